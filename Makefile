@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# An editable install holds a copy of the migrations, so a change to them means installing again.
+INPUTS := pyproject.toml constraints.txt $(wildcard alembic/*.py alembic/versions/*.py)
+
+.PHONY: install serve demo test lint bench
+
+install: .venv/installed
+
+serve: .venv/installed
+	$(BIN)/nextbest serve
+
+demo: .venv/installed
+	$(BIN)/nextbest demo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(INPUTS) | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-%: $(INPUTS) | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@ .venv/installed

@@ -1,0 +1,1 @@
+"""Nextbest: an ask/tell optimisation service."""

@@ -1,0 +1,1 @@
+"""Simulated problems for the demo and the benchmarks."""

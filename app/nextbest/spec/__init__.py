@@ -1,0 +1,1 @@
+"""What a study is: its models, their validation, and values to levels and back."""
