@@ -1,0 +1,69 @@
+"""Precomputed received powers, so that a reward costs one look-up a link."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextbest.problems.radio.layout import Floats, Indices, Layout
+from nextbest.problems.radio.propagation import TILTS, from_db, signal_dbm
+
+# Keeps time and memory linear in the size of the network. With up to this many adjustable cells
+# nothing is left out; with more, a pixel's far-off cells interfere as they do at their live tilts.
+LINKS_PER_PIXEL = 63
+PIXELS_PER_CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Links:
+    """Each pixel's links to the adjustable cells that reach it, and a background of all others."""
+
+    cells: Indices  # [link, pixel]
+    power_mw: Floats  # [level, link, pixel]
+    background_strongest_mw: Floats  # [pixel]
+    background_total_mw: Floats  # [pixel]
+
+    def received_mw(self, levels: Indices) -> Floats:
+        """The power on every link when the adjustable cells are at these levels: [link, pixel]."""
+        size = self.cells.size
+        flat_indices = (levels * size)[self.cells] + np.arange(size).reshape(self.cells.shape)
+        return self.power_mw.take(flat_indices)
+
+    def strongest_and_total_mw(
+        self, received_mw: Floats, pixels: Indices | slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """Combines what those pixels receive on their links with their background."""
+        return (
+            np.maximum(received_mw.max(axis=0), self.background_strongest_mw[pixels]),
+            received_mw.sum(axis=0) + self.background_total_mw[pixels],
+        )
+
+
+def pixel_chunks(layout: Layout) -> list[slice]:
+    """All cells at all tilts over all pixels would take gigabytes in a large network."""
+    starts = range(0, len(layout.traffic), PIXELS_PER_CHUNK)
+    return [slice(start, start + PIXELS_PER_CHUNK) for start in starts]
+
+
+def build_links(
+    layout: Layout, live_levels: Indices, adjustable: int, links_per_pixel: int = LINKS_PER_PIXEL
+) -> Links:
+    """The first `adjustable` cells of the layout are the adjustable ones."""
+    kept, pixels = min(adjustable, links_per_pixel), len(layout.traffic)
+    links = Links(
+        cells=np.empty((kept, pixels), dtype=np.intp),
+        power_mw=np.empty((len(TILTS), kept, pixels)),
+        background_strongest_mw=np.empty(pixels),
+        background_total_mw=np.empty(pixels),
+    )
+    for chunk in pixel_chunks(layout):
+        signal = signal_dbm(layout, chunk)
+        at_best_tilt = signal[:, :adjustable].max(axis=0)
+        reaching = np.argpartition(-at_best_tilt, kept - 1, axis=0)[:kept]
+        links.cells[:, chunk] = reaching
+        links.power_mw[..., chunk] = from_db(np.take_along_axis(signal, reaching[None], axis=1))
+
+        background = from_db(signal[live_levels, np.arange(len(live_levels))])
+        np.put_along_axis(background, reaching, 0, axis=0)
+        links.background_strongest_mw[chunk] = background.max(axis=0)
+        links.background_total_mw[chunk] = background.sum(axis=0)
+    return links

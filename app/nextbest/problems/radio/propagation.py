@@ -1,0 +1,62 @@
+"""The link budget of a macro cell, in the style of 3GPP TR 36.814, and what a user gets from it."""
+
+import numpy as np
+
+from nextbest.problems.radio.layout import Floats, Layout
+
+TILTS = (2, 5, 8, 11, 14)
+
+TRANSMIT_DBM = 18.0
+PEAK_GAIN_DBI = 17.0
+HORIZONTAL_BEAMWIDTH_DEG = 70.0
+VERTICAL_BEAMWIDTH_DEG = 7.0
+MAX_PATTERN_LOSS_DB = 25.0
+MAX_VERTICAL_LOSS_DB = 20.0
+LOSS_AT_1_KM_DB = 128.1
+LOSS_PER_DECADE_DB = 37.6
+INDOOR_LOSS_DB = 20.0
+MIN_DISTANCE_M = 35.0
+NOISE_DBM = -123.0
+
+COVERED_SIGNAL_DBM = -110.0
+COVERED_SINR_DB = -3.0
+MAX_BITS_PER_HZ = 4.4
+
+
+def signal_dbm(layout: Layout, pixels: slice) -> Floats:
+    """What those pixels receive from every cell at every tilt: [level, cell, pixel]."""
+    offsets = layout.pixel_positions_m[None, pixels] - layout.site_positions_m[:, None]
+    east, north = offsets[..., 0], offsets[..., 1]
+    distance_m = np.maximum(np.hypot(east, north), MIN_DISTANCE_M)
+    bearing = np.degrees(np.arctan2(east, north))
+    below_horizon = np.degrees(np.arctan2(layout.mast_heights_m[:, None], distance_m))
+    path_loss = LOSS_AT_1_KM_DB + LOSS_PER_DECADE_DB * np.log10(distance_m / 1000) + INDOOR_LOSS_DB
+    on_boresight = TRANSMIT_DBM + PEAK_GAIN_DBI - path_loss - layout.shadowing_db[:, pixels]
+
+    sites = layout.cell_sites
+    off_azimuth = (bearing[sites] - layout.cell_azimuths_deg[:, None] + 180) % 360 - 180
+    off_tilt = below_horizon - np.reshape(TILTS, (-1, 1, 1))
+    horizontal = _beam_loss_db(off_azimuth, HORIZONTAL_BEAMWIDTH_DEG, MAX_PATTERN_LOSS_DB)
+    vertical = _beam_loss_db(off_tilt, VERTICAL_BEAMWIDTH_DEG, MAX_VERTICAL_LOSS_DB)
+    pattern_loss = np.minimum(horizontal + vertical[:, sites], MAX_PATTERN_LOSS_DB)
+    signal: Floats = on_boresight[sites] - pattern_loss
+    return signal
+
+
+def quality(serving_mw: Floats, total_mw: Floats) -> Floats:
+    """The mean of coverage and capacity, from 0 to 1. `total_mw` is the sum over all cells."""
+    sinr = serving_mw / (total_mw - serving_mw + from_db(NOISE_DBM))
+    covered = (serving_mw > from_db(COVERED_SIGNAL_DBM)) & (sinr > from_db(COVERED_SINR_DB))
+    capacity = np.minimum(np.log2(1 + sinr), MAX_BITS_PER_HZ) / MAX_BITS_PER_HZ
+    mean: Floats = (covered + capacity) / 2
+    return mean
+
+
+def from_db(decibels: Floats | float) -> Floats:
+    """dBm to milliwatts, or dB to a ratio."""
+    linear: Floats = np.exp(decibels * (np.log(10) / 10))
+    return linear
+
+
+def _beam_loss_db(off_axis_deg: Floats, beamwidth_deg: float, max_loss_db: float) -> Floats:
+    return np.minimum(12 * (off_axis_deg / beamwidth_deg) ** 2, max_loss_db)
