@@ -1,0 +1,1 @@
+"""What a candidate is worth, given the models."""

@@ -1,0 +1,1 @@
+"""Where candidates come from, with a model and without one."""

@@ -1,0 +1,1 @@
+"""What can be suggested: sampling, neighbours, crossover and distance."""

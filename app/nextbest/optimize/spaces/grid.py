@@ -1,0 +1,174 @@
+"""The product of finite axes.
+
+Locked axes are dropped on the way in and put back on the way out, so everywhere else d counts
+the free axes, and points are int64 tensors of d levels. Shapes: m points, b bases, k changes.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.contract import Axis, Point
+from nextbest.optimize.spaces.ball import list_ball, sample_ball
+
+MAX_CHANGES_PER_AXIS = 32
+
+
+@dataclass(frozen=True)
+class Changes:
+    """k ways to change one axis of any point: add `shifts[j]` to the level of `axes[j]`."""
+
+    axes: Tensor
+    shifts: Tensor
+
+
+@dataclass(frozen=True)
+class Moves:
+    """k one-axis changes of each of b bases. Kernels evaluate these far faster than points."""
+
+    bases: Tensor
+    """(b, d)"""
+    axes: Tensor
+    """(k,) the axis that each change touches."""
+    points: Tensor
+    """(b, k, d) where the changes lead."""
+
+    @property
+    def levels(self) -> Tensor:
+        """(b, k) the new levels."""
+        return self.points[:, torch.arange(len(self.axes), device=self.axes.device), self.axes]
+
+
+class Grid:
+    def __init__(self, axes: Sequence[Axis], device: torch.device) -> None:
+        self.device = device
+        self.width = len(axes)
+        self.free = np.flatnonzero([axis.size > 1 for axis in axes])
+        self.dimension = len(self.free)
+        self.sizes = np.array([axes[i].size for i in self.free], dtype=np.int64)
+        # Two levels are in order either way round, and ordered axes are the cheaper kind.
+        self.ordered = np.array([axes[i].ordered for i in self.free], bool) | (self.sizes == 2)
+        self.size: int = math.prod(self.sizes.tolist())
+        self._sizes = self.tensor(self.sizes)
+        self._ordered = self.tensor(self.ordered)
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.tensor(array, device=self.device)
+
+    def from_rows(self, rows: NDArray[np.integer[Any]]) -> Tensor:
+        """(m, d) points from rows that have a level for every axis, locked or not."""
+        return self.tensor(rows[:, self.free].astype(np.int64, order="C"))
+
+    def to_point(self, point: Tensor) -> Point:
+        row = np.zeros(self.width, dtype=np.int64)
+        row[self.free] = point.cpu().numpy()
+        return tuple(row.tolist())
+
+    def from_unit_cube(self, shares: NDArray[np.float64]) -> Tensor:
+        """(m, d) points from numbers in [0, 1), each level owning an equal slice."""
+        return self.tensor(np.minimum((shares * self.sizes).astype(np.int64), self.sizes - 1))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Tensor:
+        return self.tensor(rng.integers(self.sizes, size=(count, self.dimension)))
+
+    def everything(self) -> Tensor:
+        """(size, d) every point. For small spaces only."""
+        strides = self._sizes.cumprod(0) // self._sizes
+        return torch.arange(self.size, device=self.device)[:, None] // strides % self._sizes
+
+    def distance(self, left: Tensor, right: Tensor) -> Tensor:
+        """(m, n) Euclidean distances, with every axis 1 across and any mismatch counting 1."""
+        spans = (self._sizes - 1).double()
+        along = torch.cdist(
+            (left / spans)[:, self._ordered],
+            (right / spans)[:, self._ordered],
+            compute_mode="donot_use_mm_for_euclid_dist",
+        )
+        across = torch.cdist(
+            left[:, ~self._ordered].double(), right[:, ~self._ordered].double(), p=0
+        )
+        return (along.square() + across).sqrt()
+
+    def ball(self, centre: Tensor, radius: int, limit: int, rng: np.random.Generator) -> Tensor:
+        """The points within `radius` steps of `centre`: all, or a sample if over `limit`."""
+        levels = centre.cpu().numpy()
+        points = list_ball(levels, self.sizes, self.ordered, radius, limit)
+        if points is None:
+            points = sample_ball(levels, self.sizes, self.ordered, radius, limit, rng)
+        return self.tensor(points)
+
+    def neighbours(self, points: Tensor, limit: int, rng: np.random.Generator) -> Tensor:
+        """The points one step from any of `points`: all, or a sample if over `limit`.
+
+        A step off the end of an axis stays where it is.
+        """
+        counts = np.where(self.ordered, 2, self.sizes - 1)
+        ends = counts.cumsum()
+        parents, steps = np.divmod(_at_most(limit, len(points) * int(ends[-1]), rng), ends[-1])
+        axes = ends.searchsorted(steps, side="right")
+        nth = steps - (ends - counts)[axes]
+        shifts = np.where(self.ordered[axes], 2 * nth - 1, nth + 1)
+        children, columns = points[self.tensor(parents)], self.tensor(axes)
+        rows = torch.arange(len(children), device=self.device)
+        children[rows, columns] = self._shift(children[rows, columns], columns, self.tensor(shifts))
+        return children
+
+    def crossover(
+        self, parents: Tensor, supernodes: NDArray[np.int64], limit: int, rng: np.random.Generator
+    ) -> Tensor:
+        """Each parent with one supernode taken from another: all, or a sample if over `limit`.
+
+        `supernodes` is (d,), and numbers the supernode of each axis from 0.
+        """
+        shape = (len(parents), len(parents) - 1, int(supernodes.max()) + 1)
+        takers, others, taken = np.unravel_index(_at_most(limit, math.prod(shape), rng), shape)
+        givers = others + (others >= takers)
+        exchanged = self.tensor(supernodes) == self.tensor(taken)[:, None]
+        return torch.where(exchanged, parents[self.tensor(givers)], parents[self.tensor(takers)])
+
+    def changes(self, limit: int, rng: np.random.Generator) -> Changes:
+        """At most `limit` one-axis changes: to every other level, where the axis is short.
+
+        A long ordered axis gets jumps of geometrically growing length both ways, so that a
+        climb can cross it and also settle on a level. A long unordered one gets a sample.
+        """
+        counts = np.minimum(self.sizes - 1, MAX_CHANGES_PER_AXIS)
+        ends = counts.cumsum()
+        chosen = _at_most(limit, int(ends[-1]), rng)
+        axes = ends.searchsorted(chosen, side="right")
+        nth = chosen - (ends - counts)[axes]
+        spans = self.sizes[axes] - 1
+        rungs = (nth // 2 + rng.random(len(nth))) / (MAX_CHANGES_PER_AXIS // 2)
+        # The square root puts more rungs among the long jumps, which a model can tell apart.
+        lengths = np.where(nth < 2, 1, spans ** np.sqrt(rungs)).astype(np.int64)
+        far = np.where(self.ordered[axes], lengths * (nth % 2 * 2 - 1), rng.integers(spans) + 1)
+        shifts = np.where(spans > MAX_CHANGES_PER_AXIS, far, nth + 1)
+        return Changes(self.tensor(axes), self.tensor(shifts))
+
+    def moves(self, bases: Tensor, changes: Changes) -> Moves:
+        axes = changes.axes
+        levels, sizes = bases[:, axes], self._sizes[axes]
+        points = bases[:, None].repeat(1, len(axes), 1)
+        points[:, torch.arange(len(axes), device=self.device), axes] = torch.where(
+            sizes - 1 > MAX_CHANGES_PER_AXIS,
+            self._shift(levels, axes, changes.shifts),
+            (levels + changes.shifts) % sizes,
+        )
+        return Moves(bases, axes, points)
+
+    def _shift(self, levels: Tensor, axes: Tensor, shifts: Tensor) -> Tensor:
+        """Ordered axes stop at their ends, and unordered ones wrap round."""
+        sizes, shifted = self._sizes[axes], levels + shifts
+        stopped = shifted.clamp_min(0).minimum(sizes - 1)
+        return torch.where(self._ordered[axes], stopped, shifted % sizes)
+
+
+def _at_most(limit: int, total: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """The numbers under `total`, or `limit` of them at random."""
+    return np.arange(total) if total <= limit else rng.choice(total, limit, replace=False)

@@ -1,0 +1,1 @@
+"""Models of the results: kernels, their fitting, and the Gaussian process over them."""
