@@ -1,0 +1,62 @@
+"""Carries out operations with blocking I/O. Any number of threads may share a connection."""
+
+import time
+from contextlib import closing
+from typing import cast
+
+import httpx
+from tenacity import Retrying
+
+from ._errors import NextbestError
+from ._protocol import Operation, Pause, Reply, Request, T
+from ._retry import RetryPolicy
+from ._settings import Settings
+
+# Each waiting ask holds a connection, so a cap would queue tells and heartbeats behind asks.
+LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
+
+
+class Connection:
+    def __init__(
+        self, settings: Settings, retry_seconds: float, transport: httpx.BaseTransport | None
+    ) -> None:
+        if transport is None and settings.is_this_machine:
+            # With a transport of our own, httpx leaves the environment's proxies out.
+            transport = httpx.HTTPTransport(limits=LIMITS)
+        self._http = httpx.Client(
+            base_url=settings.base_url, headers=settings.headers, limits=LIMITS, transport=transport
+        )
+        self._policy = RetryPolicy(settings.url, retry_seconds)
+
+    def run(self, operation: Operation[T]) -> T:
+        with closing(operation):
+            try:
+                step = next(operation)
+                while True:
+                    try:
+                        reply = self._perform(step)
+                    except NextbestError as error:
+                        step = operation.throw(error)
+                    else:
+                        step = operation.send(reply)
+            except StopIteration as finished:
+                return cast(T, finished.value)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _perform(self, step: Request | Pause) -> Reply | None:
+        if isinstance(step, Pause):
+            time.sleep(step.seconds)
+            return None
+        retrying = Retrying(**self._policy.options(step.max_retry_seconds))
+        try:
+            response = retrying(self._send, step.build(self._http))
+        except httpx.RequestError as error:
+            raise self._policy.unreachable(error) from error
+        return Reply.read(response)
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        if self._http.is_closed:
+            raise NextbestError("The client has been closed.")
+        return self._http.send(request)

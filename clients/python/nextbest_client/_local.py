@@ -1,0 +1,111 @@
+"""The private server behind `Client.local`."""
+
+import atexit
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+
+import httpx
+
+from ._connection import LIMITS
+from ._errors import LocalServerError
+
+READY_PREFIX = b"Nextbest is listening on "
+STOP_SECONDS = 10.0
+LOG_TAIL_BYTES = 4_000
+
+
+class LocalServer(httpx.HTTPTransport):
+    """A server process, and the transport to it, so that closing the client stops it.
+
+    The server runs for as long as its standard input is open. The system closes that pipe however
+    this process ends, so not even SIGKILL leaves a server behind.
+    """
+
+    def __init__(self, database: str, workers: int | None, device: str | None) -> None:
+        _require_server_package()
+        super().__init__(limits=LIMITS)
+        # A file, since a pipe would block the server once it filled up.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            _command(database, workers, device),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            # Out of Ctrl-C's reach on POSIX and on Windows: the script still has results to tell.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        atexit.register(self.close)
+        try:
+            self.url = self._await_url()
+        except BaseException:
+            self.close()
+            raise
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return super().handle_request(request)
+        except httpx.TransportError as error:
+            # Nobody restarts this server, so there is no outage to ride out.
+            if self._process.poll() is not None and not self._log.closed:
+                raise self._failure("has stopped") from error
+            raise
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        super().close()
+        self._stop()
+        self._log.close()
+
+    def _await_url(self) -> str:
+        assert self._process.stdout is not None
+        for line in self._process.stdout:
+            if line.startswith(READY_PREFIX):
+                return str(line.removeprefix(READY_PREFIX).decode("ascii").strip())
+        self._stop()
+        raise self._failure("did not start")
+
+    def _stop(self) -> None:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        self._process.stdin.close()
+        # A forked child of this process may still hold the pipe open.
+        for insist in (self._process.terminate, self._process.kill):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(STOP_SECONDS)
+                break
+            insist()
+        self._process.wait()
+        self._process.stdout.close()
+
+    def _failure(self, what: str) -> LocalServerError:
+        size = self._log.seek(0, os.SEEK_END)
+        self._log.seek(max(0, size - LOG_TAIL_BYTES))
+        tail = self._log.read().decode("utf-8", "replace").strip()
+        return LocalServerError(
+            f"The local server {what} (exit code {self._process.returncode}).\n{tail}".strip()
+        )
+
+
+def _require_server_package() -> None:
+    spec = importlib.util.find_spec("nextbest")
+    # A mere folder of that name, such as a clone, has a spec without an origin.
+    if spec is None or spec.origin is None:
+        raise LocalServerError(
+            "Client.local needs the server, and only the client is installed. Install `nextbest` "
+            "in place of `nextbest-client`, or connect to a running server with Client(url)."
+        )
+
+
+def _command(database: str, workers: int | None, device: str | None) -> list[str]:
+    command = [sys.executable, "-m", "nextbest", "serve", "--stop-with-stdin"]
+    command += ["--host", "127.0.0.1", "--port", "0", "--database", database]
+    if workers is not None:
+        command += ["--workers", str(workers)]
+    if device is not None:
+        command += ["--device", device]
+    return command

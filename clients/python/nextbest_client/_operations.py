@@ -1,0 +1,181 @@
+"""The HTTP API as operations: every path, poll and page, and no I/O."""
+
+import math
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from ._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
+from ._protocol import Operation, Pause, Reply, Request, call
+from ._results import Result, tell_body
+from ._values import JSON, encode, plain, without_none
+
+STUDIES = "/v1/studies"
+PAGE_SIZE = 1_000
+# Short enough for the idle time-outs of common proxies.
+LONG_POLL_SECONDS = 25.0
+
+
+def create_study(spec: JSON) -> Operation[JSON]:
+    return call(Request("POST", STUDIES, spec))
+
+
+def list_studies() -> Operation[list[JSON]]:
+    return _all_pages(STUDIES)
+
+
+def poll_pauses() -> Iterator[float]:
+    """Seconds between looks at something that may take a moment or an hour."""
+    seconds = 0.05
+    while True:
+        yield seconds
+        seconds = min(1.5 * seconds, 2.0)
+
+
+class StudyOperations:
+    """Everything under the path of one study."""
+
+    def __init__(self, name: str) -> None:
+        self._path = f"{STUDIES}/{_segment(name)}"
+        # The keys of asks that the caller left before their answer, by request body.
+        self._unclaimed_keys: dict[bytes, list[str]] = {}
+
+    def read(self) -> Operation[JSON]:
+        return call(Request("GET", self._path))
+
+    def update(self, changes: JSON) -> Operation[JSON]:
+        return call(Request("PATCH", self._path, changes))
+
+    def delete(self) -> Operation[None]:
+        # This is also what a retry finds after a lost reply.
+        with suppress(NotFoundError):
+            yield Request("DELETE", self._path)
+
+    def ask(self, body: JSON, timeout: float | None) -> Operation[list[JSON]]:
+        """Ask until there are trials or the study is over."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        pauses = poll_pauses()
+        while True:
+            answer = yield from self.ask_once(body, deadline)
+            if answer["trials"] or answer["reason"] != "pending":
+                return list(answer["trials"])
+            if not _seconds_until(deadline):
+                raise AskTimeoutError("What is left of the study is still out with other workers.")
+            yield Pause(min(next(pauses), _seconds_until(deadline)))
+
+    def ask_once(self, body: JSON, deadline: float = math.inf) -> Operation[JSON]:
+        """Make one ask and wait for its answer, which may hold no trials.
+
+        The server finishes an ask even when its caller has timed out or was interrupted. The next
+        ask with the same body collects those trials, which would otherwise stay pending.
+        """
+        signature = encode(body)
+        try:
+            key, resumed = self._unclaimed_keys.get(signature, []).pop(), True
+        except IndexError:
+            key, resumed = _new_key(), False
+        try:
+            answer = yield from self._await_answer(body, key, deadline)
+        except BaseException:
+            self._unclaimed_keys.setdefault(signature, []).append(key)
+            raise
+        if answer["status"] == "failed":
+            raise AskFailedError(answer["message"])
+        if resumed:
+            answer["trials"] = [trial for trial in answer["trials"] if trial["status"] == "pending"]
+            if not answer["trials"]:
+                return (yield from self.ask_once(body, deadline))
+        return answer
+
+    def _await_answer(self, body: JSON, key: str, deadline: float) -> Operation[JSON]:
+        left = _seconds_until(deadline)
+        wait = min(left, LONG_POLL_SECONDS)
+        reply: Reply = yield Request(
+            "POST",
+            f"{self._path}/ask",
+            {**body, "wait": wait},
+            idempotency_key=key,
+            wait_seconds=wait,
+            max_retry_seconds=left,
+        )
+        while reply.status == 202:
+            left = _seconds_until(deadline)
+            if not left:
+                raise AskTimeoutError("The server is still working on the ask.")
+            wait = min(left, LONG_POLL_SECONDS)
+            reply = yield Request(
+                "GET",
+                f"{self._path}/asks/{reply.body['id']}",
+                query={"wait": wait},
+                wait_seconds=wait,
+                max_retry_seconds=left,
+            )
+        return reply.body
+
+    def tell(self, trial: int | str, result: Result | None, fields: JSON) -> Operation[JSON]:
+        request = Request("POST", f"{self._trial_path(trial)}/tell", tell_body(result, fields))
+        try:
+            return (yield from call(request))
+        except NextbestError as error:
+            if result is not None:
+                error.untold.append(UntoldResult(trial, plain(result)))
+            raise
+
+    def heartbeat(self, trial: int | str) -> Operation[JSON]:
+        return call(Request("POST", f"{self._trial_path(trial)}/heartbeat", {}))
+
+    def release(self, trial: int | str) -> Operation[JSON]:
+        return call(Request("POST", f"{self._trial_path(trial)}/release", {}))
+
+    def exclude(self, trial: int | str, excluded: bool) -> Operation[JSON]:
+        return call(Request("PATCH", self._trial_path(trial), {"excluded": excluded}))
+
+    def read_trial(self, trial: int | str) -> Operation[JSON]:
+        return call(Request("GET", self._trial_path(trial)))
+
+    def list_trials(self, status: str | None, worker: str | None) -> Operation[list[JSON]]:
+        return _all_pages(f"{self._path}/trials", status=status, worker=worker)
+
+    def import_trials(self, rows: Iterable[Mapping[str, Any]]) -> Operation[list[JSON]]:
+        body = {"trials": plain(rows)}
+        reply = yield Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
+        return list(reply.body["trials"])
+
+    def best(self) -> Operation[list[JSON]]:
+        pauses = poll_pauses()
+        while (reply := (yield Request("GET", f"{self._path}/best"))).status == 202:
+            yield Pause(next(pauses))
+        return list(reply.body["best"])
+
+    def _trial_path(self, trial: int | str) -> str:
+        return f"{self._path}/trials/{_segment(trial)}"
+
+
+def _all_pages(path: str, **filters: str | None) -> Operation[list[JSON]]:
+    items: list[JSON] = []
+    cursor = None
+    while True:
+        query = without_none(limit=PAGE_SIZE, cursor=cursor, **filters)
+        page = yield from call(Request("GET", path, query=query))
+        items += page["items"]
+        if (cursor := page["next"]) is None:
+            return items
+
+
+def _segment(name: int | str) -> str:
+    text = str(name)
+    # No quoting keeps these from leading to another route.
+    if text in ("", ".", "..") or "/" in text:
+        raise ValueError(f"{name!r} cannot name a study or a trial.")
+    return quote(text, safe="")
+
+
+def _new_key() -> str:
+    return uuid.uuid4().hex
+
+
+def _seconds_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())

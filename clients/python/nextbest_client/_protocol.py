@@ -1,0 +1,94 @@
+"""How a conversation with the server is written down without doing any I/O.
+
+An operation is a generator. It yields a `Request` and is sent the `Reply`, or has the
+`NextbestError` thrown into it; it yields a `Pause` to wait; and it returns its outcome.
+A connection, blocking or asynchronous, only has to carry out those two kinds of step.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+
+from ._errors import ResponseError, error_class
+from ._values import JSON, encode, without_none
+
+# The time for a reply, beyond what the server was asked to wait.
+REPLY_SECONDS = 60.0
+CONNECT_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call, which must be safe to send twice."""
+
+    method: str
+    path: str
+    body: JSON | None = None
+    query: JSON | None = None
+    idempotency_key: str | None = None
+    wait_seconds: float = 0.0
+    max_retry_seconds: float = float("inf")
+
+    def build(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+        headers = {
+            "Content-Type": None if self.body is None else "application/json",
+            "Idempotency-Key": self.idempotency_key,
+        }
+        return http.build_request(
+            self.method,
+            self.path,
+            content=None if self.body is None else encode(self.body),
+            params=self.query,
+            headers=without_none(**headers),
+            timeout=httpx.Timeout(self.wait_seconds + REPLY_SECONDS, connect=CONNECT_SECONDS),
+        )
+
+
+@dataclass(frozen=True)
+class Pause:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: JSON
+
+    @classmethod
+    def read(cls, response: httpx.Response) -> "Reply":
+        """Parse a response, or raise the error that it reports."""
+        status = response.status_code
+        body = {} if status == httpx.codes.NO_CONTENT else _json_object(response)
+        if body is not None and response.is_success:
+            return cls(status, body)
+        if body is not None and "code" in body and "detail" in body:
+            errors = body.get("errors") or ()
+            raise error_class(status)(
+                body["detail"], status=status, code=body["code"], errors=errors
+            )
+        # A stranger's page is not quoted: some proxies echo the request, token and all.
+        url = response.url.copy_with(userinfo=b"")
+        raise (error_class(status) if response.is_error else ResponseError)(
+            f"The reply from {url} is not one of Nextbest's. Check the URL and any proxy.",
+            status=status,
+        )
+
+
+T = TypeVar("T")
+Operation = Generator[Request | Pause, Any, T]
+
+
+def call(request: Request) -> Operation[JSON]:
+    """The operation of a single request."""
+    reply: Reply = yield request
+    return reply.body
+
+
+def _json_object(response: httpx.Response) -> JSON | None:
+    try:
+        body = response.json()
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) else None

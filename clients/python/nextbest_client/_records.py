@@ -1,0 +1,84 @@
+"""What the server says about studies and trials, typed. The handles add the verbs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from ._values import JSON
+
+TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the model expects of a metric, and the standard deviation of that."""
+
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Best:
+    """The best configuration. `trial` and `metrics` are None if it is only predicted."""
+
+    parameters: dict[str, Any]
+    trial: int | None
+    metrics: dict[str, float] | None
+    predicted: dict[str, Prediction] | None
+
+
+def read_best(entry: JSON) -> Best:
+    predicted = _predictions(entry["predicted"])
+    return Best(entry["parameters"], entry["trial"], entry["metrics"], predicted)
+
+
+class StudyRecord:
+    def _load(self, reply: JSON) -> None:
+        self.raw: dict[str, Any] = reply
+        self.id: str = reply["id"]
+        self.name: str = reply["name"]
+        self.parameters: list[dict[str, Any]] = reply["parameters"]
+        self.objectives: dict[str, Literal["maximize", "minimize"]] = reply["objectives"]
+        self.algorithm: dict[str, Any] = reply["algorithm"]
+        self.seed: int = reply["seed"]
+        self.budget: int | None = reply["budget"]
+        self.lease_seconds: float | None = reply["lease_seconds"]
+        self.state: Literal["open", "closed"] = reply["state"]
+        self.counts: dict[TrialStatus, int] = reply["counts"]
+        self.created_at: datetime = _time(reply["created_at"])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} {self.state}>"
+
+
+class TrialRecord:
+    def _load(self, reply: JSON) -> None:
+        self.raw: dict[str, Any] = reply
+        self.id: str = reply["id"]
+        self.number: int = reply["number"]
+        self.parameters: dict[str, Any] = reply["parameters"]
+        self.status: TrialStatus = reply["status"]
+        self.origin: str = reply["origin"]
+        self.predicted: dict[str, Prediction] | None = _predictions(reply["predicted"])
+        self.metrics: dict[str, float] = reply["metrics"] or {}
+        self.worker: str | None = reply["worker"]
+        self.metadata: dict[str, Any] = reply["metadata"] or {}
+        self.message: str | None = reply["message"]
+        self.excluded: bool = reply["excluded"]
+        self.created_at: datetime = _time(reply["created_at"])
+        self.expires_at: datetime | None = reply["expires_at"] and _time(reply["expires_at"])
+        self.finished_at: datetime | None = reply["finished_at"] and _time(reply["finished_at"])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.number} {self.status}>"
+
+
+def _predictions(reply: JSON | None) -> dict[str, Prediction] | None:
+    if reply is None:
+        return None
+    return {metric: Prediction(entry["mean"], entry["sd"]) for metric, entry in reply.items()}
+
+
+def _time(text: str) -> datetime:
+    # Python 3.10 does not read the Z.
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))

@@ -1,0 +1,83 @@
+"""When a request is sent again, and when the client gives up."""
+
+import math
+import random
+import time
+from typing import Any
+
+import httpx
+from tenacity import RetryCallState, retry_if_exception_type, retry_if_result
+
+from ._errors import UnreachableError
+
+TRANSIENT_ERRORS = (
+    httpx.NetworkError,
+    httpx.TimeoutException,
+    httpx.RemoteProtocolError,
+    httpx.ProxyError,
+)
+TRANSIENT_STATUSES = frozenset({429, 502, 503, 504})
+# A server that has never answered is more likely absent than restarting.
+FIRST_CONTACT_SECONDS = 2.0
+LONGEST_BACKOFF_SECONDS = 3.0
+
+# The global generator is the caller's: its sequence must not shift, and its seed may be shared by
+# every client of a cluster, which would undo the jitter.
+_jitter = random.SystemRandom()
+
+
+class RetryPolicy:
+    """The rules for one server, as options for tenacity's `Retrying` or `AsyncRetrying`."""
+
+    def __init__(self, url: str, seconds: float) -> None:
+        self._url = url
+        self._seconds = seconds
+        self._reached = False
+
+    def options(self, max_seconds: float) -> dict[str, Any]:
+        """For one request. The last response is returned, transient or not."""
+        first_failure = math.inf
+
+        def out_of_patience(state: RetryCallState) -> bool:
+            # Counted from the failure, since a long poll may have waited well before it.
+            nonlocal first_failure
+            now = time.monotonic()
+            first_failure = min(first_failure, now)
+            patience = min(self._seconds, max_seconds)
+            if not self._reached:
+                patience = min(patience, FIRST_CONTACT_SECONDS)
+            return now - first_failure + state.upcoming_sleep > patience
+
+        return {
+            "retry": retry_if_exception_type(TRANSIENT_ERRORS)
+            | retry_if_result(self._is_transient),
+            "wait": _backoff,
+            "stop": out_of_patience,
+            "retry_error_callback": lambda state: state.outcome.result(),
+        }
+
+    def unreachable(self, cause: httpx.RequestError) -> UnreachableError:
+        why = f"{type(cause).__name__}: {cause}"
+        if self._reached:
+            return UnreachableError(f"The server at {self._url} has stopped answering ({why}).")
+        return UnreachableError(
+            f"No server answers at {self._url} ({why}). Start one with `nextbest serve`, point "
+            'NEXTBEST_URL at a running one, or use Client.local("studies.db").'
+        )
+
+    def _is_transient(self, response: httpx.Response) -> bool:
+        transient = response.status_code in TRANSIENT_STATUSES
+        # A gateway's error page does not show that there is a server behind it.
+        if not transient or "problem+json" in response.headers.get("Content-Type", ""):
+            self._reached = True
+        return transient
+
+
+def _backoff(state: RetryCallState) -> float:
+    ceiling = min(0.05 * 2.0 ** min(state.attempt_number, 10), LONGEST_BACKOFF_SECONDS)
+    seconds = _jitter.uniform(ceiling / 2, ceiling)
+    if state.outcome is not None and not state.outcome.failed:
+        retry_after = state.outcome.result().headers.get("Retry-After", "")
+        if retry_after.isdecimal():
+            seconds += int(retry_after)
+    return seconds

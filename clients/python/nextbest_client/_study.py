@@ -1,0 +1,147 @@
+"""The handle of a study."""
+
+import os
+import socket
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ._connection import Connection
+from ._dataframe import trials_frame
+from ._operations import StudyOperations
+from ._progress import progress_bar
+from ._records import Best, StudyRecord, TrialStatus, read_best
+from ._results import Result
+from ._run import Run
+from ._trial import Trial
+from ._values import JSON, without_none
+
+if TYPE_CHECKING:
+    import pandas
+
+DEFAULT_LEASE_SECONDS = 60.0
+
+
+class Study(StudyRecord):
+    """A study on the server. Threads may share a handle.
+
+    The attributes, `counts` among them, are as of the last `refresh` or `update`.
+    """
+
+    def __init__(self, connection: Connection, reply: JSON) -> None:
+        self._connection = connection
+        self._operations = StudyOperations(reply["name"])
+        self._load(reply)
+
+    def ask(self, *, timeout: float | None = None, **fields: Any) -> Trial | None:
+        """The next trial to evaluate, or None when the study is over.
+
+        Waits while the server computes, and while all that is left is out with other workers;
+        after `timeout` seconds it raises `AskTimeoutError`.
+        `fields` are the other fields of an ask: `worker`, `lease_seconds`, `metadata`.
+        """
+        trials = self.ask_batch(1, timeout=timeout, **fields)
+        return trials[0] if trials else None
+
+    def ask_batch(self, count: int, *, timeout: float | None = None, **fields: Any) -> list[Trial]:
+        """Like `ask`, for `count` trials: fewer near the study's end, and none once it is over."""
+        body = without_none(count=count, **fields)
+        return self._handles(self._connection.run(self._operations.ask(body, timeout)))
+
+    def tell(self, trial: int | str, result: Result | None = None, **fields: Any) -> Trial:
+        """Like `Trial.tell`, for a trial known by its number or id."""
+        return self._handle(self._connection.run(self._operations.tell(trial, result, fields)))
+
+    def optimize(
+        self,
+        function: Callable[[dict[str, Any]], Result],
+        trials: int | None = None,
+        *,
+        parallel: int = 1,
+        progress: bool = True,
+        worker: str | None = None,
+        lease_seconds: float | None = None,
+    ) -> None:
+        """Ask, call `function` on each trial's parameters, and tell what it returns.
+
+        An exception, NaN or infinity makes a failed trial; if the first three all fail, this
+        raises `EvaluationError`. After any error the running evaluations are finished and told
+        first. On Ctrl-C they are released instead.
+
+        Args:
+            function: Returns a number or a dict of metrics. It is always called in a thread.
+            trials: How many more to evaluate. By default, until the study is over.
+            parallel: How many to evaluate at once.
+            progress: Whether to draw a bar, if standard error is a terminal.
+            worker: The label of the trials. By default, the host's name and the process id.
+            lease_seconds: How long the trials stay reserved if this process dies.
+                By default the study's lease, or else a minute.
+        """
+        if parallel < 1:
+            raise ValueError(f"parallel must be at least 1, not {parallel}.")
+        if trials is not None and trials < 0:
+            raise ValueError(f"trials must be at least 0, not {trials}.")
+        self.refresh()
+        if lease_seconds is None:
+            lease_seconds = self.lease_seconds or DEFAULT_LEASE_SECONDS
+        body = {
+            "worker": worker or f"{socket.gethostname()[:200]}:{os.getpid()}",
+            "lease_seconds": lease_seconds,
+        }
+
+        def ask() -> tuple[Trial | None, str | None]:
+            answer = self._connection.run(self._operations.ask_once(body))
+            return next(iter(self._handles(answer["trials"])), None), answer["reason"]
+
+        with progress_bar(self, trials, enabled=progress) as advance:
+            run = Run(ask, lambda trial: function(dict(trial.parameters)), advance, trials)
+            run.execute(parallel, heartbeat_seconds=lease_seconds / 3)
+
+    def import_trials(self, rows: Iterable[Mapping[str, Any]]) -> list[Trial]:
+        """Add earlier results, all or none: each row has `parameters` and the fields of a tell.
+
+        A row without a result is queued, and handed out by a later ask.
+        """
+        return self._handles(self._connection.run(self._operations.import_trials(rows)))
+
+    def trial(self, trial: int | str) -> Trial:
+        """The trial of this number or id."""
+        return self._handle(self._connection.run(self._operations.read_trial(trial)))
+
+    def trials(
+        self, *, status: TrialStatus | None = None, worker: str | None = None
+    ) -> list[Trial]:
+        """Every trial that matches, by number."""
+        return self._handles(self._connection.run(self._operations.list_trials(status, worker)))
+
+    def best(self) -> Best | None:
+        """The best configuration so far, or None while there is no usable result."""
+        entries = self._connection.run(self._operations.best())
+        return read_best(entries[0]) if entries else None
+
+    def dataframe(self) -> "pandas.DataFrame":
+        """The trials by number, with columns `parameters.NAME`, `metrics.NAME`, `status`, ..."""
+        return trials_frame(self, self.trials())
+
+    def refresh(self) -> "Study":
+        """Read the study again."""
+        self._load(self._connection.run(self._operations.read()))
+        return self
+
+    def update(self, **changes: Any) -> "Study":
+        """Change `budget`, `lease_seconds` or `state`. None lifts a budget or a lease."""
+        self._load(self._connection.run(self._operations.update(changes)))
+        return self
+
+    def close(self) -> "Study":
+        """Stop handing out trials. Results are still taken; `update(state="open")` reopens."""
+        return self.update(state="closed")
+
+    def delete(self) -> None:
+        """Remove the study and its trials for good. It is no error if it has already gone."""
+        self._connection.run(self._operations.delete())
+
+    def _handle(self, reply: JSON) -> Trial:
+        return Trial(self._connection, self._operations, reply)
+
+    def _handles(self, replies: list[JSON]) -> list[Trial]:
+        return [self._handle(reply) for reply in replies]

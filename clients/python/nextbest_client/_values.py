@@ -1,0 +1,34 @@
+"""From the caller's values to JSON."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsFloat
+
+JSON = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    """Rebuild a value from JSON's own types.
+
+    NumPy, pandas and torch values are known by their `tolist`, so none of them is imported.
+    """
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, SupportsFloat):
+        return float(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return [plain(item) for item in value]
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON: {value!r}")
+
+
+def encode(body: JSON) -> bytes:
+    # NaN and lone surrogates go through: the server refuses them and names the field.
+    return json.dumps(plain(body), separators=(",", ":")).encode("ascii")
+
+
+def without_none(**fields: Any) -> JSON:
+    return {name: value for name, value in fields.items() if value is not None}
