@@ -58,7 +58,8 @@ class NextbestError(Exception):
 
     def __str__(self) -> str:
         lines = [self.detail if self.status is None else f"{self.detail} (HTTP {self.status})"]
-        lines += [f"  {error.get('field')}: {error.get('message')}" for error in self.errors]
+        reasons = (f"{error.get('field')}: {error.get('message')}" for error in self.errors)
+        lines += [f"  {reason}" for reason in reasons if reason not in self.detail]
         # If nobody catches the error, its traceback is the last copy of these.
         lines += map(str, self.untold)
         return "\n".join(lines)

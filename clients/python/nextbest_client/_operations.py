@@ -1,5 +1,6 @@
 """The HTTP API as operations: every path, poll and page, and no I/O."""
 
+import logging
 import math
 import time
 import uuid
@@ -12,6 +13,8 @@ from ._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundErr
 from ._protocol import Operation, Pause, Reply, Request, call
 from ._results import Result, tell_body
 from ._values import JSON, encode, plain, without_none
+
+logger = logging.getLogger("nextbest_client")
 
 STUDIES = "/v1/studies"
 PAGE_SIZE = 1_000
@@ -139,9 +142,13 @@ class StudyOperations:
     def list_trials(self, status: str | None, worker: str | None) -> Operation[list[JSON]]:
         return _all_pages(f"{self._path}/trials", status=status, worker=worker)
 
-    def import_trials(self, rows: Iterable[Mapping[str, Any]]) -> Operation[list[JSON]]:
-        body = {"trials": plain(rows)}
+    def import_trials(
+        self, rows: Iterable[Mapping[str, Any]], skip_invalid: bool
+    ) -> Operation[list[JSON]]:
+        body = {"trials": list(rows), "skip_invalid": skip_invalid}
         reply = yield Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
+        for skipped in reply.body["skipped"]:
+            logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])
         return list(reply.body["trials"])
 
     def best(self) -> Operation[list[JSON]]:

@@ -96,12 +96,17 @@ class Study(StudyRecord):
             run = Run(ask, lambda trial: function(dict(trial.parameters)), advance, trials)
             run.execute(parallel, heartbeat_seconds=lease_seconds / 3)
 
-    def import_trials(self, rows: Iterable[Mapping[str, Any]]) -> list[Trial]:
+    def import_trials(
+        self, rows: Iterable[Mapping[str, Any]], *, skip_invalid: bool = False
+    ) -> list[Trial]:
         """Add earlier results, all or none: each row has `parameters` and the fields of a tell.
 
-        A row without a result is queued, and handed out by a later ask.
+        A row without a result is queued, and handed out by a later ask. With `skip_invalid`, rows
+        that do not fit the study are left out, each with a logged warning.
         """
-        return self._handles(self._connection.run(self._operations.import_trials(rows)))
+        return self._handles(
+            self._connection.run(self._operations.import_trials(rows, skip_invalid))
+        )
 
     def trial(self, trial: int | str) -> Trial:
         """The trial of this number or id."""

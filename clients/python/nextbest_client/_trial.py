@@ -25,7 +25,7 @@ class Trial(TrialRecord):
     def tell(self, result: Result | None = None, **fields: Any) -> "Trial":
         """Report the result: a number, or a dict of metrics that covers the objective.
 
-        `fields` are the other fields of a tell, such as `metadata` or `standard_errors`.
+        `fields` are the other fields of a tell, such as `message` and `metadata`.
         If the result cannot be stored, the exception holds it in `untold`.
         """
         return self._apply(self._operations.tell(self.id, result, fields))
