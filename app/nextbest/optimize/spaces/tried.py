@@ -66,10 +66,14 @@ class Tried:
 
     def untried(self, points: Tensor) -> Tensor:
         """The different untried points among (m, d), in the order of their keys."""
+        return points[self.first_untried(points)]
+
+    def first_untried(self, points: Tensor) -> Tensor:
+        """The positions of `untried(points)` among `points`."""
         keys, order = self._keys(points).sort(stable=True)
         keep = ~self._has(keys)
         keep[1:] &= keys[1:] != keys[:-1]
-        return points[order[keep]]
+        return order[keep]
 
     def sample_untried(self, count: int, rng: np.random.Generator) -> Tensor:
         """From 1 to `count` random untried points. The space must have one left."""

@@ -1,0 +1,59 @@
+"""The acquisition functions, all from BoTorch. Everything is in the units of the targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from botorch.acquisition import AcquisitionFunction
+from botorch.acquisition.analytic import (
+    LogExpectedImprovement,
+    LogProbabilityOfImprovement,
+    UpperConfidenceBound,
+)
+from botorch.generation.sampling import MaxPosteriorSampling
+from botorch.models.model import Model
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Scalars on the model's device."""
+
+    to_beat: Tensor
+    beta: Tensor
+
+
+def expected_improvement(model: Model, goal: Goal) -> AcquisitionFunction:
+    return LogExpectedImprovement(model, goal.to_beat)
+
+
+def probability_of_improvement(model: Model, goal: Goal) -> AcquisitionFunction:
+    return LogProbabilityOfImprovement(model, goal.to_beat)
+
+
+def upper_confidence_bound(model: Model, goal: Goal) -> AcquisitionFunction:
+    return UpperConfidenceBound(model, goal.beta)
+
+
+def take_first(model: Model, shortlist: Tensor, rng: np.random.Generator) -> Tensor:
+    return shortlist[0]
+
+
+def take_best_of_a_draw(model: Model, shortlist: Tensor, rng: np.random.Generator) -> Tensor:
+    """Thompson sampling: the (d,) maximiser of one joint draw over (q, d) points."""
+    X = shortlist.double()
+    # Our own normals, because BoTorch would take them from torch's global generator.
+    normals = X.new_tensor(rng.standard_normal((1, len(X), 1)))
+    draw = model.posterior(X).rsample_from_base_samples(torch.Size([1]), normals)
+    best: Tensor = MaxPosteriorSampling(model).maximize_samples(X, draw)
+    return best[0].long()
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """The search ranks candidates by `score`; `take` then picks one of the top `shortlist`."""
+
+    score: Callable[[Model, Goal], AcquisitionFunction]
+    take: Callable[[Model, Tensor, np.random.Generator], Tensor] = take_first
+    shortlist: int = 1

@@ -1,0 +1,72 @@
+"""Points chosen without a model: the design, random search, and the move when a model fails."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import rank
+from nextbest.optimize.contract import Problem
+from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.randomness import Purpose, stream
+from nextbest.optimize.search.designs import Design
+from nextbest.optimize.search.local import untried_near
+from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.spaces.tried import Tried
+
+SAMPLE = 32
+AVOIDED_LEVELS = 2**16
+
+
+class ModelFree:
+    """Each method gives a (d,) point for each number in `drawn`, and adds it to those tried."""
+
+    def __init__(self, space: Grid, problem: Problem, evidence: Evidence, tried: Tried) -> None:
+        self._space = space
+        self._problem = problem
+        self._evidence = evidence
+        self._tried = tried
+
+    def design(self, design: Design, drawn: range) -> list[Tensor]:
+        """The design's points. One that is tried gives way to a point far from the others.
+
+        So do all of them, once the planned design is through and has nothing but failures.
+        """
+        if not drawn:
+            return []
+        space, evidence = self._space, self._evidence
+        planned = self._problem.options.initial_trials
+        all_failed = not len(evidence.results) and len(evidence.failures) >= max(1, planned)
+        shares = design(space.dimension, planned, self._problem.seed, drawn.start)
+        most_avoided = AVOIDED_LEVELS // space.width
+        known = space.from_rows(evidence.history.points[-most_avoided:])
+        points = []
+        for number in drawn:
+            point = space.from_unit_cube(next(shares))
+            if all_failed or self._tried.contains(point[None]):
+                sample = self._tried.sample_untried(SAMPLE, self._stream(number))
+                point = sample[rank(space.distance(sample, known).amin(1))[0]]
+            known = torch.cat([known, point[None]])[-most_avoided:]
+            points.append(self._take(point))
+        return points
+
+    def uniform(self, drawn: range) -> list[Tensor]:
+        return [
+            self._take(self._tried.sample_untried(SAMPLE, self._stream(number))[0])
+            for number in drawn
+        ]
+
+    def near_best(self, drawn: range) -> list[Tensor]:
+        """Random untried points, as near the best result as there are any."""
+        best = self._space.from_rows(self._evidence.history.points[self._evidence.best_rows(1)])[0]
+        points = []
+        for rng in map(self._stream, drawn):
+            near = untried_near(self._space, self._tried, best, 1, 4 * SAMPLE, rng)
+            points.append(self._take(near[int(rng.integers(len(near)))]))
+        return points
+
+    def _stream(self, number: int) -> np.random.Generator:
+        return stream(self._problem.seed, Purpose.SUGGESTION, number)
+
+    def _take(self, point: Tensor) -> Tensor:
+        self._tried.add(point)
+        return point

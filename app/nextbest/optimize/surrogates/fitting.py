@@ -1,0 +1,66 @@
+"""A kernel's hyperparameters as one vector, and its maximum a posteriori fit."""
+
+import numpy as np
+import scipy.optimize
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.surrogates.factor import add_noise
+from nextbest.optimize.surrogates.kernel import SpaceKernel
+
+Vector = NDArray[np.float64]
+
+BOUND_IN_SDS = 4.5
+
+
+class Hyperparameters:
+    """Vectors count prior standard deviations from the prior mean, so zeros are the prior's mode.
+
+    That also puts every entry on one scale, which a fit of a few steps needs.
+    """
+
+    def __init__(self, kernel: SpaceKernel) -> None:
+        self._kernel = kernel
+        priors = [(get(module), prior) for _, module, prior, get, _ in kernel.named_priors()]
+        self._logs: list[Tensor] = [logs for logs, _ in priors]
+        self._means = torch.cat([prior.loc.expand_as(logs) for logs, prior in priors])
+        self._sds = torch.cat([prior.scale.expand_as(logs) for logs, prior in priors])
+
+    def __len__(self) -> int:
+        return len(self._means)
+
+    @torch.no_grad()
+    def load(self, vector: Vector) -> None:
+        values = self._means + self._sds * self._sds.new_tensor(vector)
+        for logs, part in zip(self._logs, values.split([len(logs) for logs in self._logs])):
+            logs.copy_(part)
+
+    def fit(self, points: Tensor, targets: Tensor, start: Vector, steps: int) -> Vector:
+        """Takes L-BFGS steps from `start`, on (n, d) points and their (n,) targets."""
+        fitted: Vector = scipy.optimize.minimize(
+            self.loss,
+            start,
+            args=(points, targets),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-4},
+        ).x
+        return fitted
+
+    def loss(self, vector: Vector, points: Tensor, targets: Tensor) -> tuple[float, Vector]:
+        """The negative log posterior, up to a constant, and its gradient."""
+        self.load(vector)
+        with torch.enable_grad():
+            covariance = add_noise(self._kernel.forward(points, points), self._kernel)
+        lower = torch.linalg.cholesky(covariance.detach())
+        inverse = torch.cholesky_inverse(lower)
+        weights = inverse @ targets
+        misfit = weights @ targets / 2 + lower.diagonal().log().sum()
+        # The gradient by the covariance has a closed form, much cheaper than autograd's way
+        # back through the factorisation.
+        by_covariance = (inverse - weights[:, None] * weights) / 2
+        by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
+        gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
+        return float(misfit) + float(vector @ vector) / 2, gradient + vector

@@ -1,0 +1,70 @@
+"""What the Gaussian process needs of a kernel, beyond GPyTorch's interface.
+
+Points are tensors of levels, as int64 or float64 (which holds every level up to 2**53).
+Shapes: d axes, m and n points, b bases with k moves each.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import gpytorch
+import torch
+from torch import Tensor
+
+from nextbest.optimize.spaces.grid import Moves
+
+ELEMENTS_PER_CHUNK = 2**20
+
+
+def log_normal(
+    module: gpytorch.Module, name: str, mean: float, sd: float, size: int = 1
+) -> torch.nn.Parameter:
+    """Registers `size` hyperparameters as their logs, under a normal prior and at its mean."""
+    logs = torch.nn.Parameter(torch.full((size,), mean, dtype=torch.float64))
+    prior = gpytorch.priors.NormalPrior(*torch.tensor([mean, sd], dtype=torch.float64))
+    module.register_parameter(name, logs)
+    module.register_prior(f"{name}_prior", prior, name)
+    return logs
+
+
+class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
+    """A prior covariance of standardised results, together with the variance of their noise."""
+
+    work_per_pair: int
+    """Tensor elements that one covariance takes. Every bound on time and memory rests on it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_noise = log_normal(self, "log_noise", -7.0, 2.0)
+
+    @property
+    def noise(self) -> Tensor:
+        return self.log_noise.exp()
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the tables that the kernel and its parts hold."""
+        held = [value for module in self.modules() for value in vars(module).values()]
+        tensors = [value for value in held if isinstance(value, Tensor)]
+        return sum((t.values() if t.is_sparse else t).nbytes for t in tensors)
+
+    @abstractmethod
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        """(m, n) covariances of (m, d) and (n, d) int64 points."""
+
+    @abstractmethod
+    def variance(self, points: Tensor) -> Tensor:
+        """(m,) the diagonal of `between(points, points)`."""
+
+    def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
+        """(b k, n) covariances of the moved points with `right`, and their (b k,) variances."""
+        points = moves.points.flatten(0, 1)
+        return self.forward(points, right), self.variance(points)
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        left, right = x1.long(), x2.long()
+        if diag and torch.equal(left, right):
+            return self.variance(left)
+        rows = max(1, ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, len(right))))
+        matrix = torch.cat([self.between(chunk, right) for chunk in left.split(rows)])
+        return matrix.diagonal() if diag else matrix

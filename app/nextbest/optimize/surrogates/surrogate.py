@@ -1,0 +1,115 @@
+"""Keeps one Gaussian process up to date: when it is refitted, and on which rows."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.contract import ModelState
+from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates.factor import Factor
+from nextbest.optimize.surrogates.fitting import Hyperparameters, Vector
+from nextbest.optimize.surrogates.gp import GaussianProcess
+from nextbest.optimize.surrogates.kernel import SpaceKernel
+
+Rows = NDArray[np.int64]
+
+WARM_STEPS = 12
+COLD_STEPS = 30
+REFITS_PER_DOUBLING = 8
+MAX_FITTED, FIT_WORK = 256, 2**21
+MAX_MODELLED, MODEL_WORK = 1024, 2**27
+MAX_PENDING = 512
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What a process is trained on: some of a history's rows, and a target for each."""
+
+    levels: NDArray[np.integer[Any]]
+    """The history's points, all of them."""
+    rows: Rows
+    targets: Vector
+    """Standardised. Where not all rows fit into the model, the highest have priority."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    process: GaussianProcess
+    state: ModelState
+    fit_seconds: float
+
+
+def last_refit(results: int) -> int:
+    """The latest count of results, up to `results`, at which a refit is due."""
+    return results - results % max(1, (1 << results.bit_length()) // (2 * REFITS_PER_DOUBLING))
+
+
+def choose_rows(targets: Vector, limit: int) -> Rows:
+    """At most `limit` positions, in order: the best, the latest, and a spread of the others.
+
+    The choice among the older ones stands while an eighth of the limit comes in, so the kept
+    factor mostly needs new rows only.
+    """
+    if len(targets) <= limit:
+        return np.arange(len(targets))
+    latest = max(1, limit // 8)
+    settled = len(targets) - len(targets) % latest
+    ranked = np.argsort(-targets[:settled], kind="stable")
+    best, others = ranked[: limit // 2], np.sort(ranked[limit // 2 :])
+    spread = others[np.linspace(0, len(others) - 1, limit - latest - len(best)).astype(np.int64)]
+    return np.sort(np.concatenate([best, spread, np.arange(settled, len(targets))]))
+
+
+class Surrogate:
+    def __init__(self, space: Grid, kernel: SpaceKernel) -> None:
+        self._space = space
+        self._kernel = kernel
+        self._hyperparameters = Hyperparameters(kernel)
+        self._factor: Factor | None = None
+        self._factored_with = np.empty(0)
+        self._fit_limit = min(MAX_FITTED, max(32, math.isqrt(FIT_WORK // kernel.work_per_pair)))
+        self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // kernel.work_per_pair))
+        self.pending_limit = min(MAX_PENDING, self._model_limit)
+
+    @property
+    def nbytes(self) -> int:
+        return self._kernel.nbytes + (self._factor.nbytes if self._factor else 0)
+
+    def train(self, seen: Observations, state: ModelState | None) -> Trained:
+        """The process for these observations, refitted from `state` if that is due."""
+        results, fit_seconds = len(seen.rows), 0.0
+        if state is not None and len(state["hyperparameters"]) != len(self._hyperparameters):
+            state = None  # Stored by a version with another kernel.
+        if state is None or last_refit(state["results"]) != last_refit(results):
+            started = time.perf_counter()
+            state = {"results": results, "hyperparameters": self._fit(seen, state).tolist()}
+            fit_seconds = time.perf_counter() - started
+
+        vector = np.array(state["hyperparameters"])
+        self._hyperparameters.load(vector)
+        points, targets = self._tensors(seen, self._model_limit)
+        if self._factor is None or not np.array_equal(vector, self._factored_with):
+            self._factor, self._factored_with = Factor(self._kernel, points), vector
+        else:
+            self._factor.update(points)
+        return Trained(GaussianProcess(self._factor, targets), state, fit_seconds)
+
+    def _fit(self, seen: Observations, state: ModelState | None) -> Vector:
+        points, targets = self._tensors(seen, self._fit_limit)
+        prior_mode = np.zeros(len(self._hyperparameters))
+        if not seen.targets.any():
+            return prior_mode  # Equal results would only teach that nothing varies.
+        if state is None:
+            return self._hyperparameters.fit(points, targets, prior_mode, COLD_STEPS)
+        start = np.array(state["hyperparameters"])
+        return self._hyperparameters.fit(points, targets, start, WARM_STEPS)
+
+    def _tensors(self, seen: Observations, limit: int) -> tuple[Tensor, Tensor]:
+        chosen = choose_rows(seen.targets, limit)
+        points = self._space.from_rows(seen.levels[seen.rows[chosen]])
+        return points, self._space.tensor(seen.targets[chosen])
