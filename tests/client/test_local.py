@@ -1,0 +1,91 @@
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import nextbest_client as nb
+from tests.client.support import eventually
+
+SCRIPT = """
+    import signal, sys
+    from nextbest_client import Client, boolean
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    client = Client.local("studies.db", workers=1)
+    study = client.create_study("s", [boolean("on")], {"score": "maximize"}, algorithm="random")
+    try:
+        print("ready")
+        sys.stdin.read()
+    except KeyboardInterrupt:
+        print(study.ask().tell(1).status)
+"""
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def servers_of(database):
+    children = filter(is_running, psutil.Process().children())
+    return [child for child in children if str(database) in child.cmdline()]
+
+
+def start_with_server(start_script):
+    script = start_script(SCRIPT)
+    assert script.stdout.readline() == "ready\n", script.stderr.read()
+    family = psutil.Process(script.pid).children(recursive=True)
+    assert family
+    return script, family
+
+
+def test_closing_stops_the_server_quietly(tmp_path, capfd):
+    database = tmp_path / "my studies.db"
+    with nb.Client.local(database, workers=1, device="cpu") as client:
+        assert client.studies() == []
+        [server] = servers_of(database)
+        family = [server, *server.children(recursive=True)]
+    assert not is_running(server)
+    eventually(lambda: not any(map(is_running, family)))
+    assert database.exists()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_server_outlasts_ctrl_c_and_stops_with_the_script(start_script):
+    script, family = start_with_server(start_script)
+    os.killpg(script.pid, signal.SIGINT)
+    assert script.stdout.readline() == "complete\n"
+    assert script.communicate(timeout=60) == ("", "")
+    eventually(lambda: not any(map(is_running, family)))
+
+
+def test_no_process_outlives_a_killed_script(start_script):
+    script, family = start_with_server(start_script)
+    script.kill()
+    eventually(lambda: not any(map(is_running, family)))
+
+
+def test_a_dead_server_is_reported_and_not_waited_for(tmp_path):
+    with nb.Client.local(tmp_path / "studies.db", workers=1) as client:
+        client.studies()
+        [server] = servers_of(tmp_path / "studies.db")
+        server.kill()
+        with pytest.raises(nb.LocalServerError, match="has stopped"):
+            client.studies()
+
+
+def test_a_failed_start_shows_the_servers_reason(tmp_path):
+    database = tmp_path / "notes.txt"
+    database.write_text("These are notes. " * 100)
+    with pytest.raises(nb.LocalServerError, match=r"(?s)did not start.*not a database"):
+        nb.Client.local(database)
+
+
+def test_a_missing_server_package_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nextbest", None)
+    with pytest.raises(nb.LocalServerError, match="only the client is installed"):
+        nb.Client.local(tmp_path / "studies.db")
