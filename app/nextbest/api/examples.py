@@ -1,0 +1,60 @@
+"""The examples of the OpenAPI document. A test sends each one as it stands."""
+
+from typing import Any
+
+from fastapi.openapi.models import Example
+
+
+def _examples(**values: Any) -> dict[str, Example]:
+    return {name: Example(summary=name.replace("_", " "), value=v) for name, v in values.items()}
+
+
+STUDY_NAME = _examples(north="north")
+TRIAL_NUMBER = _examples(first="1")
+
+SPEC = _examples(
+    antenna_tilts={
+        "name": "north",
+        "objectives": {"reward": "maximize"},
+        "parameters": [
+            {"name": cell, "type": "ordinal", "values": [2, 4, 6, 8, 10]}
+            for cell in ("N1", "N2", "N3")
+        ],
+        "graph": {
+            "edges": [
+                {"source": "N1", "target": "N2", "weight": 0.8},
+                {"source": "N2", "target": "N3", "weight": 0.3},
+            ]
+        },
+    },
+    every_parameter_type={
+        "name": "reactor",
+        "objectives": {"cost": "minimize"},
+        "parameters": [
+            {"name": "grade", "type": "ordinal", "values": ["low", "medium", "high"]},
+            {"name": "minutes", "type": "integer", "low": 10, "high": 120, "step": 5},
+            {"name": "ratio", "type": "float", "low": 0.5, "high": 1.5, "step": 0.1},
+            {"name": "stirred", "type": "boolean"},
+            {"name": "solvent", "type": "categorical", "values": ["water", "ethanol", None]},
+        ],
+        "algorithm": {"name": "lsbo", "acquisition": "ucb"},
+        "budget": 60,
+        "lease_seconds": 3600,
+    },
+)
+STUDY_CHANGES = _examples(set_a_budget={"budget": 200}, close={"state": "closed"})
+ASK = _examples(one_trial={}, a_leased_batch={"count": 4, "worker": "rack-7", "lease_seconds": 900})
+TELL = _examples(
+    a_result={"value": 0.87},
+    several_metrics={"metrics": {"reward": 0.87, "coverage": 0.96}},
+    a_failed_run={"status": "failed", "message": "The licence server was down."},
+)
+IMPORT = _examples(
+    a_result_and_a_queued_configuration={
+        "trials": [
+            {"parameters": {"N1": 6, "N2": 6, "N3": 6}, "value": 0.81},
+            {"parameters": {"N1": 4, "N2": 8, "N3": 6}},
+        ]
+    }
+)
+TRIAL_CHANGES = _examples(exclude={"excluded": True})

@@ -1,0 +1,46 @@
+"""What endpoints take, besides their bodies."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, Header, Path, Query, Request
+
+from nextbest import limits
+from nextbest.api import examples
+from nextbest.api.waiting import Waiters
+from nextbest.store.database import Database
+from nextbest.studies.jobs import Workers
+
+DEFAULT_PAGE_ITEMS = 100
+
+
+@dataclass(frozen=True)
+class Service:
+    database: Database
+    workers: Workers
+    waiters: Waiters = field(default_factory=Waiters)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+StudyName = Annotated[str, Path(openapi_examples=examples.STUDY_NAME)]
+TrialNumber = Annotated[
+    str, Path(description="The trial's number or id.", openapi_examples=examples.TRIAL_NUMBER)
+]
+Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)]
+Wait = Annotated[
+    float, Query(ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait before answering 202.")
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=limits.LABEL_CHARACTERS,
+        description="Sent again with the same key, the request gives the same trials.",
+    ),
+]

@@ -1,0 +1,1 @@
+"""The endpoints: each a few lines over a use case in `studies`."""

@@ -1,0 +1,59 @@
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Body, Response
+from fastapi.concurrency import run_in_threadpool
+
+from nextbest.api import examples
+from nextbest.api.inputs import IdempotencyKey, Service, StudyName, TheService, Wait
+from nextbest.api.routing import strict_router
+from nextbest.spec.replies import Ask
+from nextbest.spec.requests import DEFAULT_WAIT_SECONDS, AskRequest
+from nextbest.studies import ask as asks
+
+router = strict_router("asks", "/v1/studies/{study}")
+
+STILL_RUNNING: dict[int | str, dict[str, Any]] = {
+    202: {"model": Ask, "description": "Not ready yet: GET the `Location`."}
+}
+
+
+@router.post("/ask", responses=STILL_RUNNING)
+async def ask(
+    service: TheService,
+    study: StudyName,
+    response: Response,
+    request: Annotated[AskRequest, Body(openapi_examples=examples.ASK)] = AskRequest(),  # noqa: B008
+    key: IdempotencyKey = None,
+) -> Ask:
+    """Retries come first, then queued rows, then new configurations."""
+    reply = await run_in_threadpool(
+        asks.submit_ask, service.database, service.workers, study, request, key
+    )
+    if reply.status != "running":
+        return reply
+    return await _wait_for(service, study, reply.id, request.wait, response)
+
+
+@router.get("/asks/{id}", responses=STILL_RUNNING)
+async def read_ask(
+    service: TheService,
+    study: StudyName,
+    id: str,
+    response: Response,
+    wait: Wait = DEFAULT_WAIT_SECONDS,
+) -> Ask:
+    return await _wait_for(service, study, id, wait, response)
+
+
+async def _wait_for(
+    service: Service, study: str, ask_id: str, seconds: float, response: Response
+) -> Ask:
+    read = partial(run_in_threadpool, asks.read_ask, service.database, study, ask_id)
+    reply = await service.waiters.wait(ask_id, seconds, read)
+    if reply.status == "running":
+        response.status_code = 202
+        response.headers["Location"] = f"/v1/studies/{study}/asks/{ask_id}"
+        if not await run_in_threadpool(service.workers.count_alive):
+            reply.message = "No worker is alive. The ask is kept, and is served when one starts."
+    return reply

@@ -1,0 +1,95 @@
+from typing import Annotated, Literal
+
+from fastapi import Body, Query
+from fastapi.responses import StreamingResponse
+
+from nextbest.api import examples
+from nextbest.api.inputs import (
+    DEFAULT_PAGE_ITEMS,
+    IdempotencyKey,
+    Limit,
+    StudyName,
+    TheService,
+    TrialNumber,
+)
+from nextbest.api.routing import strict_router
+from nextbest.spec.fields import Label
+from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
+from nextbest.spec.requests import ImportRequest, Tell, TrialChanges
+from nextbest.studies import export, imports, leases, listing, tell
+
+router = strict_router("trials", "/v1/studies/{study}/trials")
+
+
+@router.post("/{number}/tell")
+def tell_trial(
+    service: TheService,
+    study: StudyName,
+    number: TrialNumber,
+    result: Annotated[Tell, Body(openapi_examples=examples.TELL)],
+) -> Trial:
+    """Never too late, and safe to repeat. A second, different result is a 409."""
+    return tell.tell_trial(service.database, study, number, result)
+
+
+@router.post("/{number}/heartbeat")
+def renew_lease(service: TheService, study: StudyName, number: TrialNumber) -> Trial:
+    """Also revives an expired trial, as long as its retry is not out."""
+    return leases.renew_lease(service.database, study, number)
+
+
+@router.post("/{number}/release")
+def release_trial(service: TheService, study: StudyName, number: TrialNumber) -> Trial:
+    """Gives a pending trial back. It costs neither budget nor one of the three retries."""
+    return leases.release_trial(service.database, study, number)
+
+
+@router.post("", status_code=201)
+def import_trials(
+    service: TheService,
+    study: StudyName,
+    request: Annotated[ImportRequest, Body(openapi_examples=examples.IMPORT)],
+    key: IdempotencyKey = None,
+) -> Imported:
+    """All or nothing. A row with no result is queued for the next ask."""
+    return imports.import_trials(service.database, study, request, key)
+
+
+@router.get(
+    "",
+    response_model=Page[Trial],
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+def list_trials(
+    service: TheService,
+    study: StudyName,
+    status: TrialStatus | None = None,
+    worker: Label | None = None,
+    limit: Limit = DEFAULT_PAGE_ITEMS,
+    cursor: Annotated[str, Query(pattern=r"^[0-9]{1,9}$")] = "0",
+    format: Literal["json", "csv"] = "json",
+) -> Page[Trial] | StreamingResponse:
+    """By number. As CSV, all that match the filters, whatever `limit` and `cursor` say."""
+    only = listing.TrialFilter(status, worker)
+    if format == "json":
+        return listing.list_trials(service.database, study, only, limit, int(cursor))
+    return StreamingResponse(
+        export.export_csv(service.database, study, only),
+        media_type="text/csv",
+        headers={"Content-Disposition": f'attachment; filename="{study}.csv"'},
+    )
+
+
+@router.get("/{number}")
+def read_trial(service: TheService, study: StudyName, number: TrialNumber) -> Trial:
+    return listing.read_trial(service.database, study, number)
+
+
+@router.patch("/{number}")
+def change_trial(
+    service: TheService,
+    study: StudyName,
+    number: TrialNumber,
+    changes: Annotated[TrialChanges, Body(openapi_examples=examples.TRIAL_CHANGES)],
+) -> Trial:
+    return tell.set_excluded(service.database, study, number, changes.excluded)

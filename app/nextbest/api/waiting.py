@@ -1,0 +1,63 @@
+"""Lets a request wait for a job without holding a thread or a database connection."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from nextbest.spec.replies import Ask
+from nextbest.store.database import Database
+
+# Only for announcements that were missed, as when another server shares the SQLite file.
+POLL_SECONDS = 2.0
+
+
+class Waiters:
+    def __init__(self) -> None:
+        self._events: dict[str, set[asyncio.Event]] = {}
+        self._dismissed = False
+
+    @contextmanager
+    def listening_to(self, database: Database) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def relay(job_id: str) -> None:
+            loop.call_soon_threadsafe(self._wake, job_id)
+
+        with database.listen(relay):
+            yield
+
+    def dismiss(self) -> None:
+        """Ends every wait now, so that a server that is stopping need not sit them out."""
+        self._dismissed = True
+        for job_id in self._events:
+            self._wake(job_id)
+
+    async def wait(self, job_id: str, seconds: float, read: Callable[[], Awaitable[Ask]]) -> Ask:
+        """The ask once it has ended, or as it stands when the time is up."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        with self._watching(job_id) as ended:
+            while True:
+                ended.clear()
+                ask = await read()
+                left = deadline - loop.time()
+                if ask.status != "running" or left <= 0 or self._dismissed:
+                    return ask
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(ended.wait(), min(left, POLL_SECONDS))
+
+    @contextmanager
+    def _watching(self, job_id: str) -> Iterator[asyncio.Event]:
+        event = asyncio.Event()
+        watchers = self._events.setdefault(job_id, set())
+        watchers.add(event)
+        try:
+            yield event
+        finally:
+            watchers.remove(event)
+            if not watchers:
+                del self._events[job_id]
+
+    def _wake(self, job_id: str) -> None:
+        for event in self._events.get(job_id, ()):
+            event.set()

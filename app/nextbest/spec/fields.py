@@ -1,0 +1,90 @@
+"""The base model and the field types that every request shares."""
+
+import json
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from nextbest import limits
+
+MOST_KEYS = 100
+
+
+class Model(BaseModel):
+    """Strict, so that `"3"` and `true` are never read as numbers."""
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_flood_of_keys(cls, data: Any) -> Any:
+        # Otherwise each unknown key costs an error object, and a body can hold millions.
+        if isinstance(data, dict) and len(data) > MOST_KEYS:
+            raise ValueError(f"has unknown keys; it takes {', '.join(cls.model_fields)}")
+        return data
+
+
+def by_value(value: Any) -> Any:
+    """3.0 becomes 3; anything else stays as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def whole(low: int, high: int) -> tuple[Any, ...]:
+    """Annotations for a bounded integer that may be written as 3.0."""
+    return Field(ge=low, le=high), BeforeValidator(by_value)
+
+
+def at_most(count: int, what: str) -> BeforeValidator:
+    """Refuses a long list or object before any of its items is looked at."""
+
+    def check(items: Any) -> Any:
+        if isinstance(items, list | dict) and len(items) > count:
+            raise ValueError(f"the limit is {count:,} {what}, and this has {len(items):,}")
+        return items
+
+    return BeforeValidator(check)
+
+
+def _check_scalar(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        raise ValueError("must be a string, number, boolean or null")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("must be a finite number")
+    return value
+
+
+def _check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    try:
+        text = json.dumps(metadata, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+    except ValueError:
+        raise ValueError("must not contain NaN or an infinity") from None
+    if len(text.encode()) > limits.METADATA_BYTES:
+        raise ValueError(f"the limit is {limits.METADATA_BYTES // 1024} KiB of metadata")
+    layer: list[Any] = [metadata]
+    for _ in range(limits.METADATA_DEPTH):
+        members = (part.values() if isinstance(part, dict) else part for part in layer)
+        layer = [item for items in members for item in items if isinstance(item, list | dict)]
+    if layer:
+        raise ValueError(f"the limit is {limits.METADATA_DEPTH} levels of nesting in metadata")
+    return metadata
+
+
+def _refuse_unless_empty(value: Any) -> None:
+    if value not in (None, []):
+        raise ValueError("is not supported by this version; leave it out")
+
+
+Value = bool | int | float | str | None
+Scalar = Annotated[Value, BeforeValidator(_check_scalar)]
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
+# PostgreSQL's text cannot hold NUL.
+Label = Annotated[str, Field(max_length=limits.LABEL_CHARACTERS, pattern=r"^[^\x00]*$")]
+Lease = Annotated[float, Field(gt=0, le=limits.LEASE_SECONDS)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
+Unsupported = Annotated[
+    SkipJsonSchema[None], BeforeValidator(_refuse_unless_empty), Field(exclude=True)
+]

@@ -1,0 +1,90 @@
+"""Transactions, with the same guarantees on every database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import sqlalchemy as sa
+import structlog
+
+from nextbest.errors import UnavailableError
+
+log = structlog.get_logger()
+
+JobListener = Callable[[str], None]
+
+
+@dataclass
+class Transaction:
+    connection: sa.Connection
+    after_commit: list[Callable[[], None]] = field(default_factory=list)
+
+
+class Database(ABC):
+    engine: sa.Engine
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Sees one consistent state, and blocks nobody."""
+        with self._outages_reported(), self._reading() as connection:
+            yield Transaction(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """What was written is on disk once the block has ended without an exception."""
+        with self._outages_reported(), self._writing() as connection:
+            transaction = Transaction(connection)
+            yield transaction
+        for callback in transaction.after_commit:
+            callback()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @property
+    def location(self) -> str:
+        """Where the database is, fit for a log: a URL's query can hold a password too."""
+        return self.engine.url.set(query={}).render_as_string(hide_password=True)
+
+    @abstractmethod
+    def now(self, transaction: Transaction) -> datetime:
+        """The time on the one clock that all processes share."""
+
+    @abstractmethod
+    def lock_schema(self, transaction: Transaction) -> None:
+        """Keeps every other migration out until this write ends."""
+
+    @abstractmethod
+    def announce(self, transaction: Transaction, job_id: str) -> None:
+        """Tells the listeners, when the write commits, that a job has ended."""
+
+    @abstractmethod
+    def listen(self, listener: JobListener) -> AbstractContextManager[None]:
+        """Calls `listener`, on any thread, with the ids announced. Some may be missed."""
+
+    @abstractmethod
+    def _reading(self) -> AbstractContextManager[sa.Connection]: ...
+
+    @abstractmethod
+    def _writing(self) -> AbstractContextManager[sa.Connection]: ...
+
+    @contextmanager
+    def _outages_reported(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
+                raise self._unavailable(error.orig) from error
+            raise
+        except (sa.exc.TimeoutError, OSError) as error:
+            raise self._unavailable(error) from error
+
+    @staticmethod
+    def _unavailable(cause: BaseException | None) -> UnavailableError:
+        log.warning("database unavailable", cause=str(cause))
+        return UnavailableError(
+            "database_unavailable",
+            "The database is unreachable, busy or out of disk space. Send the request again.",
+        )

@@ -1,0 +1,42 @@
+"""From what a user gives as `--database` to a database."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from nextbest.errors import SetupError
+from nextbest.store.database import Database
+from nextbest.store.postgres import PostgresDatabase
+from nextbest.store.sqlite import SqliteDatabase
+
+FORMS = "Give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
+
+
+def open_database(location: str) -> Database:
+    """Connects to nothing yet. No message repeats a URL, which may hold a password."""
+    if "://" not in location:
+        return _open_file(location)
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError(f"The database URL cannot be read. {FORMS}") from None
+    if "@" in (url.host or ""):
+        raise SetupError("Write an @ in the database password as %40.")
+    match url.get_backend_name():
+        case "sqlite":
+            return _open_file(url.database or "")
+        case "postgresql" | "postgres":
+            return PostgresDatabase(url)
+        case other:
+            raise SetupError(f"{other} databases are not supported. {FORMS}")
+
+
+def _open_file(name: str) -> SqliteDatabase:
+    if name in ("", ":memory:"):
+        raise SetupError(f"A database in memory would lose every result. {FORMS}")
+    path = Path(name).expanduser().resolve()
+    if path.is_dir():
+        raise SetupError(f"{path} is a folder. {FORMS}")
+    if not path.parent.is_dir():
+        raise SetupError(f"The folder for the database, {path.parent}, does not exist.")
+    return SqliteDatabase(path)

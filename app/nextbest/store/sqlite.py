@@ -1,0 +1,76 @@
+"""A database in one SQLite file."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from nextbest.store.database import Database, JobListener, Transaction
+
+BUSY_SECONDS = 30
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            # We begin transactions ourselves: the driver would do so only at the first write,
+            # after the reads that the write depends on.
+            connect_args={"isolation_level": None, "timeout": BUSY_SECONDS},
+            pool_size=16,
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        sa.event.listen(self.engine, "connect", _configure)
+        # Writers queue here and not in SQLite's busy handler, which sleeps and keeps no order.
+        self._thread_lock = threading.Lock()
+        # SQLite before 3.51.3 can corrupt the log when one connection writes while another
+        # checkpoints. A checkpoint is part of a commit, so this lock keeps the two apart.
+        self._process_lock = FileLock(f"{path}-lock", timeout=BUSY_SECONDS, poll_interval=0.005)
+        self._logs_ahead = False
+        self._listeners: list[JobListener] = []
+
+    def now(self, transaction: Transaction) -> datetime:
+        return datetime.now(UTC)
+
+    def lock_schema(self, transaction: Transaction) -> None:
+        """A write already has the whole file to itself."""
+
+    def announce(self, transaction: Transaction, job_id: str) -> None:
+        transaction.after_commit.extend(partial(each, job_id) for each in self._listeners)
+
+    @contextmanager
+    def listen(self, listener: JobListener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    @contextmanager
+    def _reading(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def _writing(self) -> Iterator[sa.Connection]:
+        with self._thread_lock, self._process_lock, self.engine.begin() as connection:
+            if not self._logs_ahead:
+                # Under the lock, because two connections that switch at once get SQLITE_BUSY.
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+                self._logs_ahead = True
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection

@@ -1,0 +1,143 @@
+"""The declared schema. A test holds the migrations in `alembic/` equal to it."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_name)s_key",
+    }
+)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite stores no zone, and PostgreSQL answers in the session's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+# Not JSONB, which reorders keys, rewrites numbers and refuses NUL.
+Json = sa.JSON(none_as_null=True)
+Id = sa.String(36)
+
+
+def _study_id(*, primary_key: bool = True) -> sa.Column[str]:
+    reference = sa.ForeignKey("studies.id", ondelete="CASCADE")
+    return sa.Column("study_id", Id, reference, primary_key=primary_key, nullable=False)
+
+
+# Every write to a study updates its row first, which locks it. So the row stays small.
+studies = sa.Table(
+    "studies",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("name", sa.String(128), nullable=False, unique=True),
+    sa.Column("state", sa.String(16), nullable=False),
+    sa.Column("budget", sa.Integer),
+    sa.Column("lease_seconds", sa.Double),
+    # Counts the writes.
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("last_number", sa.Integer, nullable=False),
+    # Counts the optimiser's suggestions that became trials.
+    sa.Column("drawn", sa.Integer, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+specs = sa.Table(
+    "specs",
+    metadata,
+    _study_id(),
+    # Kept apart, so that a change of defaults neither alters a study nor makes the script that
+    # created it conflict with it.
+    sa.Column("submitted", Json, nullable=False),
+    sa.Column("filled", Json, nullable=False),
+)
+
+model_states = sa.Table(
+    "model_states",
+    metadata,
+    _study_id(),
+    sa.Column("state", Json),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    _study_id(),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("id", Id, nullable=False, unique=True),
+    # The study's revision when this row last changed.
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    # A trial whose lease has run out stays `pending` here until its retry is out.
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("origin", sa.String(16), nullable=False),
+    sa.Column("digest", sa.String(32), nullable=False),
+    # The objective, negated when it is minimised.
+    sa.Column("score", sa.Double),
+    sa.Column("excluded", sa.Boolean, nullable=False),
+    # Handed out by an ask, and so subject to the budget.
+    sa.Column("asked", sa.Boolean, nullable=False),
+    sa.Column("retries_used", sa.Integer, nullable=False),
+    sa.Column("released", sa.Boolean, nullable=False),
+    # Another trial has brought a result for this configuration, so it needs no retry.
+    sa.Column("superseded", sa.Boolean, nullable=False),
+    sa.Column("lease_seconds", sa.Double),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("expires_at", Moment),
+    sa.Column("finished_at", Moment),
+    sa.Column("worker", sa.Text),
+    sa.Column("point", Json, nullable=False),
+    sa.Column("predicted", Json),
+    sa.Column("metrics", Json),
+    sa.Column("message", sa.Text),
+    sa.Column("metadata", Json, nullable=False),
+    # Counts, the budget, retries and the queue, without reading a row.
+    sa.Index("trials_by_status", "study_id", "status", "expires_at", "asked"),
+    # Whether a configuration has been tried.
+    sa.Index("trials_by_digest", "study_id", "digest"),
+    # The best result.
+    sa.Index("trials_by_score", "study_id", "excluded", "score", "number"),
+    # What has changed since a cached history was read.
+    sa.Index("trials_by_revision", "study_id", "revision"),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _study_id(primary_key=False),
+    # The study's revision on arrival: the order in which its jobs are served.
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("count", sa.Integer, nullable=False),
+    sa.Column("crashes", sa.Integer, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    # Set on a job that handed out nothing, so that polling does not grow the table for ever.
+    sa.Column("discard_at", Moment),
+    sa.Column("request", Json),
+    sa.Column("outcome", Json),
+    # The open jobs of one study, or of all.
+    sa.Index("jobs_by_status", "status", "study_id", "position"),
+    # Discarding, and deleting a study.
+    sa.Index("jobs_by_study", "study_id", "discard_at"),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    _study_id(),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.String(32), nullable=False),
+    # The id of an ask, or the first trial number of an import.
+    sa.Column("target", sa.String(36), nullable=False),
+)

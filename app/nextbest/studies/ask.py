@@ -1,0 +1,98 @@
+"""Asking for trials, and looking at an ask again."""
+
+import sqlalchemy as sa
+
+from nextbest import limits
+from nextbest.errors import BusyError, InvalidError, NotFoundError, brief
+from nextbest.spec.replies import Ask
+from nextbest.spec.requests import AskRequest
+from nextbest.store.database import Database
+from nextbest.store.tables import jobs, trials
+from nextbest.studies import idempotency
+from nextbest.studies.handout import answer_asks, count_trials
+from nextbest.studies.jobs import Workers, open_jobs
+from nextbest.studies.records import UUID, digest_of, new_id, trial_reply
+from nextbest.studies.scope import StudyScope, reading, writing
+
+
+def submit_ask(
+    database: Database, workers: Workers, name: str, request: AskRequest, key: str | None
+) -> Ask:
+    """Stores the ask, and answers it at once if it needs no new configuration."""
+    fingerprint = digest_of({"ask": request.count})
+    with writing(database, name) as study:
+        ask_id = idempotency.recall(study, key, fingerprint)
+        if ask_id is None:
+            _check_queue_length(study)
+            ask_id = _add_job(study, request, key)
+            idempotency.remember(study, key, fingerprint, ask_id)
+            if answer_asks(study):
+                workers.wake(study)
+            check_room(study, "count")
+        return _ask_reply(study, ask_id)
+
+
+def read_ask(database: Database, name: str, ask_id: str) -> Ask:
+    with reading(database, name) as study:
+        return _ask_reply(study, ask_id)
+
+
+def check_room(study: StudyScope, field: str, adding: int = 0) -> None:
+    """Refuses a write that takes the study past its limit, counting what open asks will add."""
+    stored = study.row.last_number + adding
+    wanted = sum(job.size for job in open_jobs(study))
+    if stored + wanted <= limits.TRIALS_PER_STUDY:
+        return
+    queued = count_trials(study, trials.c.status == "queued")
+    if stored + max(0, wanted - queued) > limits.TRIALS_PER_STUDY:
+        raise InvalidError.at(
+            field,
+            f"the limit is {limits.TRIALS_PER_STUDY:,} trials a study; go on in a new one",
+            code="study_full",
+        )
+
+
+def _check_queue_length(study: StudyScope) -> None:
+    waiting = study.select(jobs, sa.func.count()).where(jobs.c.status == "running")
+    if study.execute(waiting).scalar_one() >= limits.UNANSWERED_ASKS:
+        raise BusyError(
+            "too_many_asks",
+            f"The limit is {limits.UNANSWERED_ASKS:,} unanswered asks a study. "
+            "Wait for those, or ask for several trials at once with `count`.",
+        )
+
+
+def _add_job(study: StudyScope, request: AskRequest, key: str | None) -> str:
+    ask_id = new_id()
+    row = {
+        "id": ask_id,
+        "study_id": study.id,
+        "position": study.row.revision,
+        "kind": "ask",
+        "status": "running",
+        "count": request.count,
+        "crashes": 0,
+        "created_at": study.now,
+        "request": request.model_dump(exclude={"count", "wait"}) | {"key": key},
+    }
+    study.execute(jobs.insert(), row)
+    return ask_id
+
+
+def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
+    query = study.select(jobs, jobs.c.status, jobs.c.outcome).where(jobs.c.id == ask_id)
+    job = study.execute(query).first() if UUID.fullmatch(ask_id) else None
+    if job is None:
+        raise NotFoundError("ask_not_found", f"Study {study.row.name} has no ask {brief(ask_id)}.")
+    if job.status == "running":
+        return Ask(id=ask_id, status="running", trials=[], reason=None, message=None)
+    numbers = job.outcome["numbers"]
+    rows = study.execute(study.select(trials).where(trials.c.number.in_(numbers)))
+    by_number = {row.number: trial_reply(study, row) for row in rows}
+    return Ask(
+        id=ask_id,
+        status=job.status,
+        trials=[by_number[number] for number in numbers],
+        reason=job.outcome["reason"],
+        message=job.outcome["message"],
+    )

@@ -1,0 +1,51 @@
+"""The part of a study that never changes, parsed once and kept."""
+
+import threading
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from nextbest.spec.space import Space
+from nextbest.spec.study import StudySpec
+from nextbest.store.tables import specs
+
+CACHED_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True)
+class Definition:
+    spec: StudySpec
+    space: Space
+    objective: str
+    sign: float
+    """Turns the objective into a score to maximise, and back."""
+
+    @classmethod
+    def of(cls, spec: StudySpec) -> "Definition":
+        ((objective, direction),) = spec.objectives.items()
+        return cls(
+            spec, Space(spec.parameters), objective, 1.0 if direction == "maximize" else -1.0
+        )
+
+
+def _rough_bytes(definition: Definition) -> int:
+    spec = definition.spec
+    values = sum(len(getattr(parameter, "values", ())) for parameter in spec.parameters)
+    objects = len(spec.parameters) + len(spec.graph.edges if spec.graph else ())
+    return min(4_000 + 600 * objects + 100 * values, CACHED_BYTES)
+
+
+_cache: LRUCache[str, Definition] = LRUCache(CACHED_BYTES, _rough_bytes)
+_cache_lock = threading.Lock()
+
+
+def definition_of(connection: sa.Connection, study_id: str) -> Definition:
+    with _cache_lock:
+        definition = _cache.get(study_id)
+    if definition is None:
+        filled = connection.scalar(sa.select(specs.c.filled).where(specs.c.study_id == study_id))
+        definition = Definition.of(StudySpec.model_validate(filled))
+        with _cache_lock:
+            _cache[study_id] = definition
+    return definition

@@ -1,0 +1,144 @@
+"""Answers asks, in order of arrival: retries first, then queued rows, then new configurations."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from nextbest.optimize.contract import Suggestion
+from nextbest.spec.replies import Reason
+from nextbest.store.tables import trials
+from nextbest.studies.jobs import end_job, open_jobs, request_of
+from nextbest.studies.records import (
+    Values,
+    add_trials,
+    change_trial,
+    current_status,
+    digest_of,
+    has_lapsed,
+    lease,
+    queued_trial,
+)
+from nextbest.studies.scope import Row, StudyScope
+
+MOST_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class Share:
+    """Where the trials for an ask would come from."""
+
+    retries: Sequence[Row] = ()
+    queued: Sequence[Row] = ()
+    new: int = 0
+
+
+def awaits_retry(study: StudyScope) -> sa.ColumnElement[bool]:
+    has_retry_left = sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
+    return sa.and_(has_lapsed(study), ~trials.c.superseded, has_retry_left)
+
+
+def share_for(study: StudyScope, count: int) -> Share:
+    room = min(count, _budget_left(study))
+    if study.row.state == "closed" or room <= 0:
+        return Share()
+    retries = _oldest(study, awaits_retry(study), int(room))
+    queued = _oldest(study, trials.c.status == "queued", int(room) - len(retries))
+    return Share(retries, queued, _untried(study, int(room) - len(retries) - len(queued)))
+
+
+def answer_asks(study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> bool:
+    """Answers open asks until one needs more suggestions than are left. True if one does."""
+    fresh = _still_untried(study, suggestions)
+    while asks := open_jobs(study, limit=1):
+        ask = asks[0]
+        share = share_for(study, ask.size)
+        if share.new > len(fresh):
+            return True
+        numbers = _hand_out(study, ask.id, share, fresh[: share.new])
+        del fresh[: share.new]
+        end_job(study, ask.id, numbers, _why_short(study) if len(numbers) < ask.size else None)
+    return False
+
+
+def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Suggestion]) -> list[int]:
+    request = request_of(study, ask_id)
+    metadata = request["metadata"] or {}
+    handed = {"status": "pending", "asked": True, "worker": request["worker"], "metadata": metadata}
+    handed |= lease(study, request["lease_seconds"] or study.row.lease_seconds)
+
+    for row in share.retries:
+        change_trial(study, row, status="expired")
+    numbers = list(add_trials(study, [_retry_of(row) | handed for row in share.retries]))
+    for row in share.queued:
+        change_trial(study, row, **handed | {"metadata": row.metadata | metadata})
+        numbers.append(row.number)
+    if new:
+        numbers += add_trials(study, [_trial_from(study, each) | handed for each in new])
+        study.change(drawn=study.row.drawn + len(new))
+    return numbers
+
+
+def _retry_of(row: Row) -> Values:
+    retries_used = row.retries_used if row.released else row.retries_used + 1
+    return queued_trial(row.point, "retry") | {
+        "retries_used": retries_used,
+        "predicted": row.predicted,
+    }
+
+
+def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
+    row = queued_trial(suggestion.point, suggestion.origin)
+    guess, definition = suggestion.prediction, study.definition
+    if guess and math.isfinite(guess.mean) and math.isfinite(guess.sd):
+        estimate = {"mean": definition.sign * guess.mean, "sd": guess.sd}
+        row["predicted"] = {definition.objective: estimate}
+    return row
+
+
+def _still_untried(study: StudyScope, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
+    """An import may have brought the same configuration while the worker was computing."""
+    if not suggestions:
+        return []
+    by_digest = {digest_of(suggestion.point): suggestion for suggestion in suggestions}
+    query = study.select(trials, trials.c.digest).where(trials.c.digest.in_(by_digest))
+    tried = set(study.execute(query).scalars())
+    return [suggestion for digest, suggestion in by_digest.items() if digest not in tried]
+
+
+def _why_short(study: StudyScope) -> Reason:
+    if study.row.state == "closed":
+        return "closed"
+    out = sa.and_(trials.c.status == "pending", current_status(study) == "pending")
+    if _untried(study, 1) == 0 and count_trials(study, out):
+        return "pending"
+    if _budget_left(study) <= 0:
+        leased = count_trials(study, out, trials.c.expires_at.is_not(None))
+        return "pending" if leased else "budget"
+    return "exhausted"
+
+
+def count_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> int:
+    return int(study.execute(study.select(trials, sa.func.count()).where(*where)).scalar_one())
+
+
+def _budget_left(study: StudyScope) -> float:
+    if study.row.budget is None:
+        return math.inf
+    spent = count_trials(study, trials.c.asked, current_status(study) != "expired")
+    return int(study.row.budget) - spent
+
+
+def _untried(study: StudyScope, at_most: int) -> int:
+    size = study.definition.space.size
+    if size >= study.row.last_number + at_most:
+        return at_most
+    distinct = study.select(trials, sa.func.count(trials.c.digest.distinct()))
+    return min(at_most, size - int(study.execute(distinct).scalar_one()))
+
+
+def _oldest(study: StudyScope, where: sa.ColumnElement[bool], limit: int) -> Sequence[Row]:
+    # `+ 0` stops the planner from walking the whole study by number to save itself a sort.
+    query = study.select(trials).where(where).order_by(trials.c.number + 0)
+    return study.execute(query.limit(limit)).all()

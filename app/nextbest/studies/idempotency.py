@@ -1,0 +1,32 @@
+"""Idempotency keys, which make a repeated ask or import harmless."""
+
+from nextbest.errors import ConflictError, brief
+from nextbest.store.tables import idempotency_keys as keys
+from nextbest.studies.scope import StudyScope
+
+
+def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
+    """What the key's first use produced, or None if it is unused."""
+    if key is None:
+        return None
+    row = study.execute(study.select(keys).where(keys.c.key == key)).first()
+    if row is None:
+        return None
+    if row.fingerprint != fingerprint:
+        raise ConflictError(
+            "idempotency_key_reused",
+            f"The Idempotency-Key {brief(key)} was used in this study for a different request "
+            "(another count, or other rows). Send a new key.",
+        )
+    return str(row.target)
+
+
+def remember(study: StudyScope, key: str | None, fingerprint: str, target: str) -> None:
+    if key is not None:
+        row = {"study_id": study.id, "key": key, "fingerprint": fingerprint, "target": target}
+        study.execute(keys.insert(), row)
+
+
+def forget(study: StudyScope, key: str | None) -> None:
+    if key is not None:
+        study.execute(keys.delete().where(keys.c.study_id == study.id, keys.c.key == key))

@@ -1,0 +1,124 @@
+"""Trial rows: making, finding and changing them, and how they read to a caller."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextbest.errors import NotFoundError, brief
+from nextbest.spec.replies import Origin, Trial, TrialStatus
+from nextbest.store.tables import trials
+from nextbest.studies.scope import Row, StudyScope
+
+Values = dict[str, Any]
+
+FINISHED = ("complete", "failed", "infeasible")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NUMBER = re.compile(r"[0-9]{1,9}")
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def digest_of(data: Any) -> str:
+    text = json.dumps(data, sort_keys=True, separators=(",", ":"))
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def queued_trial(point: Sequence[int], origin: Origin) -> Values:
+    """The columns of a trial that nothing has happened to yet."""
+    return dict.fromkeys(trials.c.keys()) | {
+        "id": new_id(),
+        "point": point,
+        "digest": digest_of(point),
+        "origin": origin,
+        "status": "queued",
+        "excluded": False,
+        "asked": False,
+        "retries_used": 0,
+        "released": False,
+        "superseded": False,
+        "metadata": {},
+    }
+
+
+def add_trials(study: StudyScope, rows: Sequence[Values]) -> range:
+    """Stores the rows under the next numbers, and returns those."""
+    numbers = range(study.row.last_number + 1, study.row.last_number + 1 + len(rows))
+    if rows:
+        shared = {"study_id": study.id, "revision": study.row.revision, "created_at": study.now}
+        numbered = [row | shared | {"number": n} for row, n in zip(rows, numbers, strict=True)]
+        study.execute(trials.insert(), numbered)
+        study.change(last_number=numbers[-1])
+    return numbers
+
+
+def update_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> sa.Update:
+    """Every change goes through here, so that cached histories notice it."""
+    update = trials.update().where(trials.c.study_id == study.id, *where)
+    return update.values(revision=study.row.revision)
+
+
+def change_trial(study: StudyScope, row: Row, **values: Any) -> Row:
+    update = update_trials(study, trials.c.number == row.number).values(values)
+    return study.execute(update.returning(trials)).one()
+
+
+def find_trial(study: StudyScope, reference: str) -> Row:
+    matches: sa.ColumnElement[bool] = sa.false()
+    if _NUMBER.fullmatch(reference):
+        matches = trials.c.number == int(reference)
+    elif UUID.fullmatch(reference):
+        matches = trials.c.id == reference
+    row = study.execute(study.select(trials).where(matches)).first()
+    if row is None:
+        raise NotFoundError(
+            "trial_not_found",
+            f"Study {study.row.name} has no trial with the number or id {brief(reference)}.",
+        )
+    return row
+
+
+def lease(study: StudyScope, seconds: float | None) -> Values:
+    """The columns of a lease that starts now."""
+    expires_at = None if seconds is None else study.now + timedelta(seconds=seconds)
+    return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
+
+
+def has_lapsed(study: StudyScope) -> sa.ColumnElement[bool]:
+    """Expired by the clock, with no retry out."""
+    return sa.and_(trials.c.status == "pending", trials.c.expires_at <= study.now)
+
+
+def current_status(study: StudyScope) -> sa.ColumnElement[TrialStatus]:
+    return sa.case((has_lapsed(study), "expired"), else_=trials.c.status)
+
+
+def status_of(study: StudyScope, row: Row) -> TrialStatus:
+    lapsed = row.status == "pending" and row.expires_at is not None and row.expires_at <= study.now
+    return "expired" if lapsed else row.status
+
+
+def trial_reply(study: StudyScope, row: Row) -> Trial:
+    return Trial(
+        number=row.number,
+        id=row.id,
+        parameters=study.definition.space.configuration_at(row.point),
+        status=status_of(study, row),
+        origin=row.origin,
+        predicted=row.predicted,
+        metrics=row.metrics,
+        worker=row.worker,
+        metadata=row.metadata,
+        message=row.message,
+        excluded=row.excluded,
+        created_at=row.created_at,
+        expires_at=row.expires_at,
+        finished_at=row.finished_at,
+    )

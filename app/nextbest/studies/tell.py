@@ -1,0 +1,83 @@
+"""Recording how a trial went, and taking a wrong result out again."""
+
+from collections.abc import Collection
+
+from nextbest.errors import ConflictError, InvalidError, brief
+from nextbest.spec.replies import Trial
+from nextbest.spec.requests import Result, Tell
+from nextbest.store.database import Database
+from nextbest.store.tables import trials
+from nextbest.studies.records import (
+    FINISHED,
+    Values,
+    change_trial,
+    find_trial,
+    status_of,
+    trial_reply,
+    update_trials,
+)
+from nextbest.studies.scope import StudyScope, writing
+
+
+def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Trial:
+    """Lateness never matters. Only a second, different result is turned away."""
+    with writing(database, name) as study:
+        row = find_trial(study, reference)
+        result = tell.result(study.definition.objective)
+        if result is None:
+            raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
+        if result == Result(row.status, row.metrics):
+            return trial_reply(study, row)
+        if row.status in ("complete", "infeasible"):
+            raise ConflictError(
+                "already_told",
+                f"Trial {row.number} already has another result, "
+                f"{brief(row.metrics or row.status)}. To correct it, exclude the trial and "
+                "import the right result.",
+            )
+        row = change_trial(
+            study,
+            row,
+            **result_columns(study, result),
+            message=storable(tell.message),
+            metadata=row.metadata | (tell.metadata or {}),
+        )
+        if result.status != "failed":
+            cancel_retries(study, [row.digest])
+        return trial_reply(study, row)
+
+
+def set_excluded(database: Database, name: str, reference: str, excluded: bool) -> Trial:
+    with writing(database, name) as study:
+        row = find_trial(study, reference)
+        if excluded and row.status not in FINISHED:
+            raise ConflictError(
+                "trial_not_finished",
+                f"Trial {row.number} is {status_of(study, row)}; only a finished trial can be "
+                "excluded.",
+            )
+        return trial_reply(study, change_trial(study, row, excluded=excluded))
+
+
+def result_columns(study: StudyScope, result: Result) -> Values:
+    definition = study.definition
+    return {
+        "status": result.status,
+        "metrics": result.metrics,
+        "score": definition.sign * result.metrics[definition.objective] if result.metrics else None,
+        # An excluded failure does not taint the result that replaces it.
+        "excluded": False,
+        "expires_at": None,
+        "finished_at": study.now,
+    }
+
+
+def storable(message: str | None) -> str | None:
+    """A crashed program's output may hold NUL, which PostgreSQL's text cannot."""
+    return message and message.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def cancel_retries(study: StudyScope, digests: Collection[str]) -> None:
+    """These configurations have results now, so no trial of theirs is offered again."""
+    unfinished = update_trials(study, trials.c.status == "pending", trials.c.digest.in_(digests))
+    study.execute(unfinished.values(superseded=True))

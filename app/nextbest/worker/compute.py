@@ -1,0 +1,35 @@
+"""Step two of a job: a pure function of the snapshot. Only this part of a worker loads torch."""
+
+import torch
+from cachetools import LRUCache
+
+from nextbest.errors import SetupError
+from nextbest.optimize.contract import Answer
+from nextbest.optimize.devices import pick_device
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.worker.snapshot import Snapshot
+
+CACHED_BYTES = 512 * 2**20
+OPTIMIZER_OVERHEAD_BYTES = 200_000
+
+
+class Computer:
+    """Keeps recent studies' optimisers, which saves time and changes no answer."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        torch.set_num_threads(threads)
+        try:
+            self.device = pick_device(device)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        self._optimizers: LRUCache[str, Optimizer] = LRUCache(
+            CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
+        )
+
+    def __call__(self, snapshot: Snapshot) -> Answer:
+        # Taken out, so that one left half-updated by an exception is not used again.
+        optimizer = self._optimizers.pop(snapshot.study_id, None)
+        optimizer = optimizer or Optimizer(snapshot.problem, self.device)
+        answer = optimizer.suggest(snapshot.request)
+        self._optimizers[snapshot.study_id] = optimizer
+        return answer

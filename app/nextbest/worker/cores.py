@@ -1,0 +1,21 @@
+"""How many workers, and how many threads for each, suit this machine."""
+
+import os
+
+# Each worker holds a copy of torch, and our matrices are too small to keep more threads busy.
+MOST_WORKERS = 4
+MOST_THREADS = 4
+
+
+def _spare_cores() -> int:
+    """One core is left to the API."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) - 1)
+
+
+def default_workers() -> int:
+    return min(MOST_WORKERS, _spare_cores())
+
+
+def threads_per_worker(workers: int) -> int:
+    return max(1, min(MOST_THREADS, _spare_cores() // max(1, workers)))

@@ -1,0 +1,56 @@
+"""Step one of a job: read what the optimiser needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextbest import limits
+from nextbest.optimize.contract import Axis, Edges, Options, Problem, Request
+from nextbest.spec.study import StudySpec
+from nextbest.store.tables import model_states
+from nextbest.studies.handout import share_for
+from nextbest.studies.jobs import open_jobs
+from nextbest.studies.scope import StudyScope
+from nextbest.worker.history import Histories
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    study_id: str
+    ask_ids: list[str]
+    problem: Problem
+    request: Request
+
+
+def take_snapshot(study: StudyScope, histories: Histories) -> Snapshot | None:
+    """Covers as many of the oldest asks as fit one batch. None if they need nothing new."""
+    ask_ids, wanted = [], 0
+    for ask in open_jobs(study, limit=limits.TRIALS_PER_ASK):
+        if wanted + ask.size > limits.TRIALS_PER_ASK:
+            break
+        ask_ids.append(ask.id)
+        wanted += ask.size
+        if ask.crashes:
+            # Alone, so that a second crash is known to be its own doing.
+            break
+    count = share_for(study, wanted).new
+    if count == 0:
+        return None
+    state = study.execute(study.select(model_states, model_states.c.state)).scalar_one()
+    request = Request(histories.read(study), count, study.row.drawn, state)
+    return Snapshot(study.id, ask_ids, problem_of(study.definition.spec), request)
+
+
+def problem_of(spec: StudySpec) -> Problem:
+    assert spec.seed is not None, "a stored spec has its seed"
+    edges = None
+    if spec.graph:
+        axis_of = {parameter.name: axis for axis, parameter in enumerate(spec.parameters)}
+        edges = Edges(
+            sources=np.array([axis_of[edge.source] for edge in spec.graph.edges], np.int64),
+            targets=np.array([axis_of[edge.target] for edge in spec.graph.edges], np.int64),
+            weights=np.array([edge.weight for edge in spec.graph.edges], np.float64),
+            threshold=spec.graph.threshold,
+        )
+    axes = tuple(Axis(parameter.size, parameter.ordered) for parameter in spec.parameters)
+    return Problem(axes, edges, Options(**spec.algorithm.model_dump()), spec.seed)

@@ -1,0 +1,40 @@
+import os
+import uuid
+
+import pytest
+
+from tests.support.postgres import Postgres, find_programs
+from tests.support.server import Server
+
+# A developer's own settings must not reach the servers and clients under test.
+for variable in [name for name in os.environ if name.startswith("NEXTBEST_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server") / "studies.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    programs = find_programs()
+    if programs is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("PostgreSQL is not installed: no pg_ctl was found")
+    with Postgres(programs) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty_database(request, tmp_path):
+    """What `--database` takes, for a database of each kind with nothing in it."""
+    if request.param == "sqlite":
+        return str(tmp_path / "studies.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def name():
+    return f"study-{uuid.uuid4().hex[:12]}"

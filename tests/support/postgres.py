@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+
+def find_programs():
+    """The folder of PostgreSQL's server programs, or None."""
+    if on_path := shutil.which("pg_ctl"):
+        return Path(on_path).resolve().parent
+    return max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+
+
+class Postgres:
+    """A real server, reachable only through a socket in a private folder."""
+
+    def __init__(self, programs):
+        self._programs = programs
+        # Not under pytest's folder: a socket's path must be short, and `nobody` must reach it.
+        self.folder = Path(tempfile.mkdtemp(prefix="nextbest-pg-"))
+        self._user = "nobody" if os.geteuid() == 0 else None
+
+    def __enter__(self):
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "--username=nextbest", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        # A zone other than UTC, to show that nothing depends on it.
+        settings = f"-k {self.folder} -c listen_addresses='' -c timezone=Asia/Kolkata"
+        self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", settings)
+
+    def stop(self):
+        """As a crash would: the next start has to recover from the write-ahead log."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def url(self, name):
+        return f"postgresql://nextbest@/{name}?host={self.folder}"
+
+    def execute(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, program, *arguments):
+        finished = subprocess.run(
+            [self._programs / program, "-D", self.folder / "data", *arguments],
+            user=self._user,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
+        assert finished.returncode == 0, finished.stdout + finished.stderr
