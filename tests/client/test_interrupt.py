@@ -58,6 +58,12 @@ def test_running_trials_are_released_and_the_process_exits(start_script, server,
 
 def test_a_simulator_killed_by_the_same_ctrl_c_is_not_a_failure(start_script, server, study):
     source = """
+        from nextbest_client import _run
+        _run.FAILURE_DELAY_SECONDS *= 100
+        def notice_late(*arguments):
+            time.sleep(0.3)
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGINT, notice_late)
         def evaluate(parameters):
             simulator = "import os, time; os.write(1, b'ready\\\\n'); time.sleep(100)"
             subprocess.run([sys.executable, "-c", simulator], check=True)
@@ -120,3 +126,26 @@ def test_a_result_that_comes_after_ctrl_c_is_told_if_the_process_lives(start_scr
     os.killpg(script.pid, signal.SIGINT)
     assert script.stdout.readline() == "expired\n"
     eventually(lambda: statuses(study) == ["complete"])
+
+
+def test_a_late_result_is_logged_if_the_process_exits_during_its_tell(start_script, server, study):
+    source = """
+        released, telling = threading.Event(), threading.Event()
+        class Stuck(httpx.HTTPTransport):
+            def handle_request(self, request):
+                if request.url.path.endswith("/tell"):
+                    telling.set()
+                    time.sleep(3600)
+                return super().handle_request(request)
+        def evaluate(parameters):
+            ready()
+            released.wait()
+            return 0.8125
+        try:
+            open_study(Stuck()).optimize(evaluate, trials=50)
+        except KeyboardInterrupt:
+            released.set()
+            telling.wait()
+    """
+    _, errors = press_ctrl_c(start_script, server, study, source)
+    assert "may not have been stored: 0.8125" in errors

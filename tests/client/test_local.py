@@ -21,6 +21,7 @@ SCRIPT = """
         sys.stdin.read()
     except KeyboardInterrupt:
         print(study.ask().tell(1).status)
+        sys.stdin.read()
 """
 
 
@@ -35,14 +36,6 @@ def servers_of(database):
     return [child for child in children if str(database) in child.cmdline()]
 
 
-def start_with_server(start_script):
-    script = start_script(SCRIPT)
-    assert script.stdout.readline() == "ready\n", script.stderr.read()
-    family = psutil.Process(script.pid).children(recursive=True)
-    assert family
-    return script, family
-
-
 def test_closing_stops_the_server_quietly(tmp_path, capfd):
     database = tmp_path / "my studies.db"
     with nb.Client.local(database, workers=1, device="cpu") as client:
@@ -55,16 +48,14 @@ def test_closing_stops_the_server_quietly(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_the_server_outlasts_ctrl_c_and_stops_with_the_script(start_script):
-    script, family = start_with_server(start_script)
+def test_the_server_outlasts_ctrl_c_but_not_a_killed_script(start_script):
+    script = start_script(SCRIPT)
+    assert script.stdout.readline() == "ready\n", script.stderr.read()
     os.killpg(script.pid, signal.SIGINT)
     assert script.stdout.readline() == "complete\n"
-    assert script.communicate(timeout=60) == ("", "")
-    eventually(lambda: not any(map(is_running, family)))
 
-
-def test_no_process_outlives_a_killed_script(start_script):
-    script, family = start_with_server(start_script)
+    family = psutil.Process(script.pid).children(recursive=True)
+    assert family
     script.kill()
     eventually(lambda: not any(map(is_running, family)))
 

@@ -144,7 +144,7 @@ def test_optimize_rides_out_a_killed_server(tmp_path, network):
         return score(parameters)
 
     with (
-        Server(tmp_path / "studies.db") as server,
+        Server(tmp_path / "studies.db", "--workers", "1") as server,
         nb.Client(server.url, transport=network) as client,
         ThreadPoolExecutor() as pool,
     ):

@@ -5,6 +5,7 @@ The calling thread only watches, so Ctrl-C never lands between a result and its 
 are daemons, because Python cannot interrupt an evaluation and the process must be free to exit.
 """
 
+import atexit
 import logging
 import math
 import threading
@@ -103,6 +104,8 @@ class Run:
             _wait_until(lambda: _all_ended(releases + self._talking(slots)), WIND_DOWN_SECONDS)
         finally:
             self._log_untold()
+            # An evaluation may yet finish, and the process exit in the middle of its tell.
+            atexit.register(self._log_untold)
 
     def _talking(self, slots: list[threading.Thread]) -> list[threading.Thread]:
         """The slots that are not held up by an evaluation."""
