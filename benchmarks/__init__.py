@@ -1,0 +1,1 @@
+"""Nextbest against its peers: see docs/benchmarks.md."""
