@@ -1,8 +1,11 @@
 import os
 import uuid
+from contextlib import closing
 
 import pytest
 
+from nextbest.store.location import open_database
+from nextbest.store.migrations import migrate
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import Server
 
@@ -33,6 +36,13 @@ def empty_database(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "studies.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def database(empty_database):
+    with closing(open_database(empty_database)) as opened:
+        migrate(opened)
+        yield opened
 
 
 @pytest.fixture

@@ -1,0 +1,99 @@
+import csv
+import io
+
+from tests.support.api import RANDOM, expect, faults, problem, tilts
+
+
+def table(study, **query):
+    reply = study.get("/trials", format="csv", **query)
+    assert reply.headers["content-type"] == "text/csv; charset=utf-8"
+    return list(csv.DictReader(io.StringIO(reply.text, newline="")))
+
+
+def test_rows_become_finished_or_queued_trials(study):
+    trials = study.add(
+        {"parameters": tilts(4.0), "value": 1},
+        {"parameters": tilts(6), "status": "failed", "message": "crashed"},
+        {"parameters": tilts(8)},
+    )
+    assert [trial["status"] for trial in trials] == ["complete", "failed", "queued"]
+    assert {trial["origin"] for trial in trials} == {"imported"}
+    assert repr(trials[0]["parameters"]) == repr(tilts(4))
+    assert study.tell(trials[2], 2)["status"] == "complete"
+
+
+def test_an_import_is_all_or_nothing_and_names_row_and_parameter(study):
+    rows = [
+        {"parameters": tilts(), "value": 1},
+        {"parameters": tilts(b=3), "value": 1},
+        {"parameters": {"a": 2}, "value": 1},
+        {"parameters": tilts() | {"e": 2}},
+        {"parameters": tilts(), "metrics": {"load": 1}},
+    ]
+    assert faults(study.post("/trials", trials=rows)) == {
+        "trials[1].parameters.b": "3 is not one of [2, 4, 6, 8, 10]",
+        "trials[2].parameters.b": "is missing",
+        "trials[3].parameters.e": "is not a parameter of this study",
+        "trials[4].metrics": "lacks the objective, 'reward'",
+    }
+    assert study.trials() == []
+
+
+def test_rows_that_do_not_fit_are_skipped_on_request(study):
+    rows = [{"parameters": tilts(12), "value": 1}, {"parameters": tilts(), "value": 2}]
+    reply = expect(study.post("/trials", trials=rows, skip_invalid=True), 201)
+    assert [trial["metrics"] for trial in reply["trials"]] == [{"reward": 2}]
+    assert [error["field"] for error in reply["skipped"]] == ["trials[0].parameters.a"]
+    assert study.add(rows[0], skip_invalid=True) == []
+
+
+def test_one_configuration_imported_twice_is_two_replicates(create):
+    study = create(algorithm={"initial_trials": 3})
+    study.add(*({"parameters": tilts(a), "value": v} for a, v in [(2, 1), (2, 5), (4, 2), (6, 3)]))
+    assert study.counts() == {"complete": 4}
+    assert study.ask_one()["origin"] == "model"
+
+
+def test_an_import_with_the_same_key_happens_once(study):
+    row = {"parameters": tilts(), "value": 1}
+    assert study.add(row, key="k") == study.add(row | {"value": 1.0}, key="k")
+    assert len(study.trials()) == 1
+    problem(study.post("/trials", key="k", trials=[row | {"value": 2}]), 409)
+    problem(study.post("/ask", key="k"), 409)
+
+
+def test_trials_are_paged_and_filtered(create):
+    study = create(algorithm=RANDOM)
+    trials = study.ask(3, worker="one")["trials"] + study.ask(2, worker="two")["trials"]
+    assert study.trials(limit=2) == trials
+    assert expect(study.get("/trials", limit=5))["next"] is None
+    study.tell(trials[3], 1)
+    assert study.trials(worker="two", status="pending") == [trials[4]]
+    assert list(faults(study.get("/trials", limit=1001))) == ["limit"]
+    assert list(faults(study.get("/trials", stauts="pending"))) == ["stauts"]
+
+
+def test_csv_holds_every_trial_and_every_metric(study):
+    study.add(*({"parameters": tilts(), "value": -n / 3} for n in range(450)))
+    study.add({"parameters": tilts(4), "metrics": {"reward": 1, "load": 2}})
+    study.add({"parameters": tilts(6)})
+    rows = table(study)
+    assert [row["number"] for row in rows] == [str(n) for n in range(1, 453)]
+    assert float(rows[1]["reward"]) == -1 / 3
+    assert (rows[450]["a"], rows[450]["load"], rows[451]["reward"]) == ("4", "2.0", "")
+    assert len(table(study, status="queued")) == 1
+
+
+def test_text_in_csv_is_never_a_formula(create):
+    study = create([{"name": "=cmd()", "type": "categorical", "values": ["+1", "b"]}])
+    study.add({"parameters": {"=cmd()": "+1"}, "value": -1, "message": '@x,"y"\nCittà'})
+    (row,) = table(study)
+    assert (row["'=cmd()"], row["reward"], row["message"]) == ("'+1", "-1.0", '\'@x,"y"\nCittà')
+
+
+def test_csv_columns_never_share_a_name(create):
+    study = create([{"name": each, "type": "boolean"} for each in ("status", "reward")])
+    study.add({"parameters": {"status": True, "reward": False}, "value": 3})
+    (row,) = table(study)
+    assert (row["status"], row["parameters.status"]) == ("complete", "true")
+    assert (row["reward"], row["metrics.reward"]) == ("false", "3.0")

@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import TypeAdapter, ValidationError
+
+from nextbest.spec.parameters import Parameter
+from nextbest.spec.study import StudySpec
+from tests.support.api import spec
+
+
+def parameter(kind, **fields):
+    return TypeAdapter(Parameter).validate_python({"name": "x", "type": kind} | fields)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "values"),
+    [
+        ("ordinal", {"values": [8, "auto", 0.5]}, [8, "auto", 0.5]),
+        ("categorical", {"values": [1, True, "1", None]}, [1, True, "1", None]),
+        ("boolean", {}, [False, True]),
+        ("integer", {"low": -2.0, "high": 6, "step": 3}, [-2, 1, 4]),
+        ("integer", {"low": 5, "high": 5}, [5]),
+        ("float", {"low": 0, "high": 0.35, "step": 0.1}, [0.0, 0.1, 0.2, 0.3]),
+        ("float", {"low": 0.1, "high": 0.7 - 1e-16, "step": 0.3}, [0.1, 0.4, 0.7 - 1e-16]),
+        ("float", {"low": 1e-12, "high": 3e-12, "step": 1e-12}, [1e-12, 2e-12, 3e-12]),
+    ],
+)
+def test_the_stored_numbering_of_values_never_changes(kind, fields, values):
+    built = parameter(kind, **fields)
+    assert repr([built.value_at(level) for level in range(built.size)]) == repr(values)
+    assert [built.level_of(value) for value in values] == list(range(built.size))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.floats(-1e9, 1e9), st.floats(1e-5, 1e6), st.integers(0, 10**5), st.floats(0, 1))
+def test_every_level_of_a_float_maps_to_a_value_in_range_and_back(low, step, steps, where):
+    built = parameter("float", low=low, high=low + step * steps, step=step)
+    level = int(where * (built.size - 1))
+    assert built.low <= built.value_at(level) <= built.high
+    assert built.level_of(built.value_at(level)) == level
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "value"),
+    [
+        ("ordinal", {"values": [0, 1]}, True),
+        ("ordinal", {"values": [0, 1]}, "1"),
+        ("boolean", {}, 1),
+        ("integer", {"low": 0, "high": 6, "step": 2}, 3),
+        ("integer", {"low": 0, "high": 6}, 2.5),
+        ("integer", {"low": 0, "high": 6}, True),
+        ("integer", {"low": 0, "high": 6}, 7),
+        ("float", {"low": 0, "high": 1, "step": 0.1}, 0.15),
+        ("float", {"low": 0, "high": 1, "step": 0.1}, 10**400),
+    ],
+    ids=lambda each: str(each)[:40],
+)
+def test_a_value_off_the_grid_is_never_rounded_onto_it(kind, fields, value):
+    with pytest.raises(ValueError, match="is not"):
+        parameter(kind, **fields).level_of(value)
+
+
+def test_a_listed_float_matches_despite_rounding():
+    assert parameter("ordinal", values=[0.1, 0.3]).level_of(0.1 + 0.2) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "words"),
+    [
+        ("ordinal", {"values": [3, 3.0]}, "twice"),
+        ("ordinal", {"values": [None]}, "numbers or strings"),
+        ("categorical", {"values": [[1]]}, "string, number"),
+        ("categorical", {"values": [float("nan")]}, "finite"),
+        ("integer", {"low": 2, "high": 1}, "above high"),
+        ("float", {"low": 0, "high": 1e300, "step": 1e-300}, "larger step"),
+        ("float", {"low": 1e16, "high": 1e16 + 8, "step": 1}, "too small"),
+    ],
+)
+def test_a_parameter_that_makes_no_sense_is_refused(kind, fields, words):
+    with pytest.raises(ValidationError, match=words):
+        parameter(kind, **fields)
+
+
+def test_specs_are_compared_by_meaning():
+    edges = [{"source": "x", "target": "y"}, {"source": "y", "target": "x"}]
+
+    def built(values, edges):
+        parameters = [{"name": n, "type": "categorical", "values": values} for n in "xy"]
+        return StudySpec.model_validate(spec("s", parameters, graph={"edges": edges}))
+
+    assert built([1, 2], edges).differences_from(built([1.0, 2], edges[::-1])) == []
+    assert built([1, 2], edges).differences_from(built([True, 2], edges[:1])) == [
+        "parameters (['x', 'y'])",
+        "graph",
+    ]
