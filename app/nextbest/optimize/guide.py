@@ -70,6 +70,7 @@ class Batch:
                 torch.vstack([space.from_rows(history.points[pending]), *designed])
             )
 
+    @torch.inference_mode()
     def choose(self, tried: Tried, drawn: range) -> Iterator[tuple[Tensor, Prediction]]:
         """A point for each number in `drawn`. The caller adds each to `tried`."""
         guide, evidence, levels = self._guide, self._evidence, self._evidence.history.points

@@ -72,7 +72,7 @@ class Scorer:
 
     def points(self, points: Tensor) -> Tensor:
         """(m,) scores of (m, d) points."""
-        chunks = points.split(max(1, ELEMENTS_PER_CHUNK // self.rows))
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
         return torch.cat([self._score(lambda process: process, chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:

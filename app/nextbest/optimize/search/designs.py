@@ -54,4 +54,5 @@ def _spread_hypercube(size: int, dimension: int, rng: np.random.Generator) -> Sh
     cubes = [rng.permuted(strata, axis=0) for _ in range(max(1, tries))]
     best = cubes[0] if tries < 2 or size < 2 else max(cubes, key=lambda cube: pdist(cube).min())
     # With one offset per axis, not per point, the counts of an axis's levels differ by 1 at most.
-    return (best + rng.random(dimension)) / size
+    shares: Shares = (best + rng.random(dimension)) / size
+    return shares

@@ -54,10 +54,12 @@ def sample_ball(
     cuts = np.sort(rng.integers(lengths + 1, size=(count, legs - 1)))
     points = np.tile(centre, (count, 1))
     rows = np.arange(count)
+    # One way along each axis, so that no leg of a walk undoes another.
+    directions = 2 * rng.integers(2, size=points.shape, dtype=np.int8) - 1
     for steps in np.diff(cuts, prepend=0, append=lengths).T:
         axes = rng.integers(len(centre), size=count)
         levels = points[rows, axes]
-        walked = np.clip(levels + steps * rng.choice([-1, 1], count), 0, sizes[axes] - 1)
+        walked = np.clip(levels + steps * directions[rows, axes], 0, sizes[axes] - 1)
         redrawn = np.where(steps > 0, rng.integers(sizes[axes]), levels)
         points[rows, axes] = np.where(ordered[axes], walked, redrawn)
     return points

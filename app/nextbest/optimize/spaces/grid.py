@@ -7,6 +7,7 @@ the free axes, and points are int64 tensors of d levels. Shapes: m points, b bas
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,13 +37,16 @@ class Moves:
     """(b, d)"""
     axes: Tensor
     """(k,) the axis that each change touches."""
-    points: Tensor
-    """(b, k, d) where the changes lead."""
+    levels: Tensor
+    """(b, k) its new level."""
 
-    @property
-    def levels(self) -> Tensor:
-        """(b, k) the new levels."""
-        return self.points[:, torch.arange(len(self.axes), device=self.axes.device), self.axes]
+    @cached_property
+    def points(self) -> Tensor:
+        """(b, k, d) where the changes lead."""
+        points = self.bases[:, None].repeat(1, len(self.axes), 1)
+        return points.scatter_(
+            2, self.axes.expand_as(self.levels)[..., None], self.levels[..., None]
+        )
 
 
 class Grid:
@@ -51,9 +55,9 @@ class Grid:
         self.width = len(axes)
         self.free = np.flatnonzero([axis.size > 1 for axis in axes])
         self.dimension = len(self.free)
-        self.sizes = np.array([axes[i].size for i in self.free], dtype=np.int64)
+        self.sizes = np.array([axis.size for axis in axes], dtype=np.int64)[self.free]
         # Two levels are in order either way round, and ordered axes are the cheaper kind.
-        self.ordered = np.array([axes[i].ordered for i in self.free], bool) | (self.sizes == 2)
+        self.ordered = np.array([axis.ordered for axis in axes])[self.free] | (self.sizes == 2)
         self.size: int = math.prod(self.sizes.tolist())
         self._sizes = self.tensor(self.sizes)
         self._ordered = self.tensor(self.ordered)
@@ -154,13 +158,12 @@ class Grid:
     def moves(self, bases: Tensor, changes: Changes) -> Moves:
         axes = changes.axes
         levels, sizes = bases[:, axes], self._sizes[axes]
-        points = bases[:, None].repeat(1, len(axes), 1)
-        points[:, torch.arange(len(axes), device=self.device), axes] = torch.where(
+        moved = torch.where(
             sizes - 1 > MAX_CHANGES_PER_AXIS,
             self._shift(levels, axes, changes.shifts),
             (levels + changes.shifts) % sizes,
         )
-        return Moves(bases, axes, points)
+        return Moves(bases, axes, moved)
 
     def _shift(self, levels: Tensor, axes: Tensor, shifts: Tensor) -> Tensor:
         """Ordered axes stop at their ends, and unordered ones wrap round."""

@@ -3,11 +3,12 @@
 Before centring, an ordered axis has an RBF over its positions plus a little of the identity
 (its *roughness*), and an unordered one has the identity. Each is centred, so that it holds no
 constant, and scaled to a mean variance of its amplitude squared.
-Shapes: a axes, with p levels of each on the left and q on the right.
+Shapes: d axes, with p levels of each on the left and q on the right; k picks of an axis.
 """
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import gpytorch
 import numpy as np
@@ -21,12 +22,25 @@ MAX_TABLE = 16
 """Axes of up to this many levels are tabulated. Longer ones are centred on this many nodes."""
 
 
+class Terms(Protocol):
+    """The k_i at fixed hyperparameters."""
+
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        """(d, p, q) from (d, p) and (d, q) levels."""
+
+    def variance(self, levels: Tensor) -> Tensor:
+        """(d, p)"""
+
+    def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """For (k, p) levels of (k,) axes: (k, p, q) against (d, q) levels, and (k, p) variances."""
+
+
 @dataclass(frozen=True)
 class Formula:
-    """The kernels of a axes at fixed hyperparameters. Every field is (a, 1), or (a, nodes)."""
+    """`Terms` for axes of any length. Fields are (d, 1), and the last two (d, nodes)."""
 
-    rate: Tensor
-    """The RBF is exp(-(rate * difference in levels)²)."""
+    decay: Tensor
+    """The RBF is exp(decay * difference in levels²)."""
     smooth: Tensor
     rough: Tensor
     constant: Tensor
@@ -36,23 +50,50 @@ class Formula:
     def of(self, axes: Tensor) -> "Formula":
         return Formula(*(field[axes] for field in vars(self).values()))
 
-    def between(self, left: Tensor, right: Tensor, right_offsets: Tensor | None = None) -> Tensor:
-        """(a, p, q) from (a, p) and (a, q) levels. Pass `offsets(right)` if it is known."""
-        if right_offsets is None:
-            right_offsets = self.offsets(right)
-        differences = left.double()[..., None] - right.double()[:, None]
-        centring = -self.offsets(left)[..., None] - right_offsets[:, None]
-        rough = torch.addcmul(centring, self.rough[..., None], differences == 0)
-        return torch.addcmul(rough, self.smooth[..., None], _bell(self.rate, differences))
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        return self._centred(left, right, self._offsets(right))
 
     def variance(self, levels: Tensor) -> Tensor:
-        """(a, p)"""
-        return self.smooth + self.rough - 2 * self.offsets(levels)
+        return self.smooth + self.rough - 2 * self._offsets(levels)
 
-    def offsets(self, levels: Tensor) -> Tensor:
-        """(a, p) what centring takes from the row, and from the column, of each level."""
-        bells = _bell(self.rate, levels[..., None] - self.nodes[:, None])
+    def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        picked = self.of(axes)
+        return picked._centred(left, right[axes], self._offsets(right)[axes]), picked.variance(left)
+
+    def _centred(self, left: Tensor, right: Tensor, right_offsets: Tensor) -> Tensor:
+        differences = left.double()[..., None] - right.double()[:, None]
+        centring = -self._offsets(left)[..., None] - right_offsets[:, None]
+        rough = torch.addcmul(centring, self.rough[..., None], differences == 0)
+        return torch.addcmul(rough, self.smooth[..., None], _bell(self.decay, differences))
+
+    def _offsets(self, levels: Tensor) -> Tensor:
+        """(d, p) what centring takes from the row, and from the column, of each level."""
+        bells = _bell(self.decay, levels[..., None] - self.nodes[:, None])
         return self.smooth * (bells @ self.node_weights[..., None])[..., 0] + self.constant
+
+
+class Tables:
+    """`Terms` for short axes, looked up."""
+
+    def __init__(self, formula: Formula, levels: Tensor) -> None:
+        self._levels = levels
+        every = levels.expand(len(formula.decay), -1)
+        self._tables = formula.between(every, every)
+
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        # Products with one-hot rows, because their gradient is much faster than indexing's.
+        return (left[..., None] == self._levels).double() @ self._tables @ self._one_hot(right)
+
+    def variance(self, levels: Tensor) -> Tensor:
+        return self._tables.diagonal(dim1=1, dim2=2).gather(1, levels)
+
+    def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        rows = (self._tables @ self._one_hot(right)).flatten(0, 1)
+        picked = torch.nn.functional.embedding(axes[:, None] * len(self._levels) + left, rows)
+        return picked, self._tables[axes[:, None], left, left]
+
+    def _one_hot(self, right: Tensor) -> Tensor:
+        return (right[:, None] == self._levels[:, None]).double()
 
 
 class AxisKernels(gpytorch.Module):  # type: ignore[misc]
@@ -71,14 +112,12 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self._node_weights = space.tensor((places < counts) / counts)
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
         self._fineness = (4 / self._spans).clamp_max(1).square()
-        self._short = space.tensor(np.flatnonzero(space.sizes <= MAX_TABLE))
-        self._long = space.tensor(np.flatnonzero(space.sizes > MAX_TABLE))
-        self._table_levels = space.tensor(np.arange(sizes[sizes <= MAX_TABLE].max(initial=0)))
+        self._table_levels = space.tensor(places) if sizes.max() <= MAX_TABLE else None
 
-    def formula(self) -> Formula:
-        rate = math.sqrt(0.5) / (self.log_length.exp() * self._spans)
+    def terms(self) -> Terms:
+        decay = -0.5 / (self.log_length.exp() * self._spans).square()
         nodes, weights = self._nodes, self._node_weights
-        bells = _bell(rate, nodes[..., None] - nodes[:, None])
+        bells = _bell(decay, nodes[..., None] - nodes[:, None])
         mean_bell = (weights[:, None] @ bells @ weights[..., None])[..., 0]
         rough = self._ordered * self._fineness * self.log_roughness.exp() + (1 - self._ordered)
         mean_rough = rough / (self._spans + 1)
@@ -86,26 +125,10 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         scale = (2 * self.log_amplitudes[:, None]).exp() / variance
         smooth = scale * self._ordered
         constant = (scale * mean_rough - smooth * mean_bell) / 2
-        return Formula(rate, smooth, scale * rough, constant, nodes, weights)
-
-    def between(self, formula: Formula, left: Tensor, right: Tensor) -> Tensor:
-        """(d, m, n) from (m, d) and (n, d) points."""
-        short, long = self._short, self._long
-        if not len(long):
-            return self._looked_up(formula, left.T, right.T)
-        terms = formula.rate.new_empty(left.shape[1], len(left), len(right))
-        terms[long] = formula.of(long).between(left.T[long], right.T[long])
-        terms[short] = self._looked_up(formula.of(short), left.T[short], right.T[short])
-        return terms
-
-    def _looked_up(self, formula: Formula, left: Tensor, right: Tensor) -> Tensor:
-        # Products with one-hot rows, because their gradient is much faster than indexing's.
-        levels = self._table_levels.expand(len(left), -1)
-        rows = (left[..., None] == self._table_levels).double()
-        columns = (right[:, None] == self._table_levels[:, None]).double()
-        return rows @ formula.between(levels, levels) @ columns
+        formula = Formula(decay, smooth, scale * rough, constant, nodes, weights)
+        return formula if self._table_levels is None else Tables(formula, self._table_levels)
 
 
-def _bell(rate: Tensor, differences: Tensor) -> Tensor:
-    """(a, p, q)"""
-    return (-rate.square()[..., None] * differences.square()).exp()
+def _bell(decay: Tensor, differences: Tensor) -> Tensor:
+    """(d, p, q)"""
+    return (decay[..., None] * differences.square()).exp()

@@ -25,13 +25,13 @@ class SquaredDistance:
     def at_moves(self, moves: Moves, right: Tensor, weights: Tensor) -> Tensor:
         """(b, k, n) from the moved points to (n, d) points."""
         axes = moves.axes
-        theirs = right.T[axes]
-        after = self._along(axes, moves.levels[..., None] - theirs)
-        before = self._along(axes, moves.bases[:, axes, None] - theirs)
-        from_bases = self.between(moves.bases, right, weights)[:, None]
-        return torch.addcmul(from_bases, after - before, weights[axes, None])
+        theirs = right.T.double().contiguous()
+        before = weights[:, None] * self._along(slice(None), moves.bases[..., None] - theirs)
+        after = self._along(axes, moves.levels[..., None] - theirs.index_select(0, axes))
+        without = before.sum(1, keepdim=True) - before
+        return without.index_select(1, axes).addcmul(weights[axes, None], after)
 
-    def _along(self, axes: Tensor, differences: Tensor) -> Tensor:
+    def _along(self, axes: Tensor | slice, differences: Tensor) -> Tensor:
         squares = (differences * self._steps[axes, None]).square()
         if not len(self._unordered_axes):
             return squares

@@ -34,8 +34,8 @@ class Factor:
         kept = int((points[:shared] == self.points[:shared]).all(1).cumprod(0).sum())
         lower = self.lower[:kept, :kept]
         if added := len(points) - kept:
-            rows = self.kernel.forward(points[kept:], points)
-            below = torch.linalg.solve_triangular(lower, rows[:, :kept].T, upper=False).T
+            rows = self.kernel.forward(points[kept:], points) if kept else self.kernel.gram(points)
+            below = self.whiten(rows[:, :kept].T).T
             corner = torch.linalg.cholesky(add_noise(rows[:, kept:], self.kernel) - below @ below.T)
             lower = torch.nn.functional.pad(lower, (0, added, 0, added))
             lower[kept:, :kept], lower[kept:, kept:] = below, corner

@@ -32,9 +32,12 @@ class Hyperparameters:
 
     @torch.no_grad()
     def load(self, vector: Vector) -> None:
+        """Sets the kernel's hyperparameters, and leaves it in evaluation mode."""
         values = self._means + self._sds * self._sds.new_tensor(vector)
-        for logs, part in zip(self._logs, values.split([len(logs) for logs in self._logs])):
+        parts = torch.split(values, [len(logs) for logs in self._logs])
+        for logs, part in zip(self._logs, parts, strict=True):
             logs.copy_(part)
+        self._kernel.train().eval()  # Passing through training mode drops what it had cached.
 
     def fit(self, points: Tensor, targets: Tensor, start: Vector, steps: int) -> Vector:
         """Takes L-BFGS steps from `start`, on (n, d) points and their (n,) targets."""
@@ -45,7 +48,7 @@ class Hyperparameters:
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
-            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-4},
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-3},
         ).x
         return fitted
 
@@ -53,7 +56,7 @@ class Hyperparameters:
         """The negative log posterior, up to a constant, and its gradient."""
         self.load(vector)
         with torch.enable_grad():
-            covariance = add_noise(self._kernel.forward(points, points), self._kernel)
+            covariance = add_noise(self._kernel.gram(points), self._kernel)
         lower = torch.linalg.cholesky(covariance.detach())
         inverse = torch.cholesky_inverse(lower)
         weights = inverse @ targets

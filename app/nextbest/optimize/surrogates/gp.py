@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from botorch.models.model import Model
-from botorch.posteriors import Posterior
+from botorch.posteriors.posterior import Posterior
 from torch import Tensor
 
 from nextbest.optimize.spaces.grid import Moves

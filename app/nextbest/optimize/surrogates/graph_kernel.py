@@ -6,6 +6,8 @@ The k_i are `AxisKernels`, and w is the graph's couplings scaled to sum 1. The t
 catch what the graph misses. A tensor of `terms` holds the k_i along its first dimension.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +15,7 @@ from torch import Tensor
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.graph import Couplings, find_couplings
 from nextbest.optimize.spaces.grid import Grid, Moves
-from nextbest.optimize.surrogates.axis_kernels import AxisKernels
+from nextbest.optimize.surrogates.axis_kernels import AxisKernels, Terms
 from nextbest.optimize.surrogates.distance import SquaredDistance
 from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
 
@@ -21,75 +23,100 @@ MAX_DENSE_AXES = 256
 SPARSE_EDGES_PER_AXIS = 4
 
 
+@dataclass(frozen=True)
+class _Coefficients:
+    """All that follows from the hyperparameters alone."""
+
+    axes: Terms
+    main: Tensor
+    edges: Tensor
+    pairs: Tensor
+    rest: Tensor
+    distance_weights: Tensor
+    dense_weights: Tensor | None
+    """(d, d) the weight of each pair, edges included, where d is small enough."""
+
+
 class GraphKernel(SpaceKernel):
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
         super().__init__()
         self.work_per_pair = 4 + space.dimension
-        self._dimension = space.dimension
         self._distance = SquaredDistance(space)
         couplings = find_couplings(edges, space)
-        self._graph = _weight_matrix(couplings, space) if len(couplings.pairs) else None
+        self._graph = _weight_matrix(couplings, space)
+        self._cached: _Coefficients | None = None
 
         self.axes = AxisKernels(space)
         self.log_main = log_normal(self, "log_main", 0.0, 1.0)
         self.log_edges = log_normal(self, "log_edges", -1.5, 1.5)
-        self.log_pairs = log_normal(self, "log_pairs", -1.5 if self._graph is None else -4.0, 1.5)
+        self.log_pairs = log_normal(self, "log_pairs", -4.0 if len(couplings.pairs) else -1.5, 1.5)
         self.log_rest = log_normal(self, "log_rest", -3.0, 1.5)
         self.log_rest_length = log_normal(self, "log_rest_length", 0.0, 0.7)
         self.to(space.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
-        terms = self.axes.between(self.axes.formula(), left, right)
-        squares = self._distance.between(left, right, self._distance_weights())
-        return self._polynomial(terms, self._fields(terms)) + self._rest(squares)
+        c = self._coefficients()
+        terms = c.axes.between(left.T, right.T)
+        squares = self._distance.between(left, right, c.distance_weights)
+        return _polynomial(terms, self._factors(c, terms)) + c.rest * (-squares / 2).exp()
 
     def variance(self, points: Tensor) -> Tensor:
-        terms = self.axes.formula().variance(points.T)
-        return self._polynomial(terms, self._fields(terms)) + self.log_rest.exp()
+        c = self._coefficients()
+        terms = c.axes.variance(points.T)
+        return _polynomial(terms, self._factors(c, terms)) + c.rest
 
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
         """The polynomial is linear in each k_i, so a move costs the same however many axes."""
-        formula = self.axes.formula()
-        axes, bases, levels = moves.axes, moves.bases.T, moves.levels.T
-        moved, offsets = formula.of(axes), formula.offsets(right.T)
-        # A point's variance changes by the same rule, so it rides along as one more column.
-        before = _beside(formula.between(bases, right.T, offsets), formula.variance(bases))
-        after = _beside(moved.between(levels, right.T[axes], offsets[axes]), moved.variance(levels))
-        fields = self._fields(before)
-        slopes = self.log_main.exp() / self._dimension + 2 * fields
-        changed = torch.addcmul(
-            self._polynomial(before, fields), slopes[axes], after - before[axes]
+        c, axes, bases = self._coefficients(), moves.axes, moves.bases.T
+
+        def after_moves(before: Tensor, after: Tensor) -> Tensor:
+            """(b, k, ...) from the bases' (d, b, ...) terms and the (k, b, ...) new ones."""
+            factors = self._factors(c, before)
+            slopes = 2 * factors - c.main  # A pair is counted from both of its ends.
+            without = _polynomial(before, factors) - slopes * before
+            moved = without.index_select(0, axes).addcmul(slopes.index_select(0, axes), after)
+            return moved.transpose(0, 1)
+
+        cross, own = c.axes.along(axes, moves.levels.T, right.T)
+        rest = (-self._distance.at_moves(moves, right, c.distance_weights) / 2).exp()
+        cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
+        variances = c.rest + after_moves(c.axes.variance(bases), own)
+        return cross.flatten(0, 1), variances.flatten()
+
+    def _factors(self, c: _Coefficients, terms: Tensor) -> Tensor:
+        """What each k_i is multiplied by: a/d, plus every other k_j times the pair's weight."""
+        flat = terms.flatten(1)
+        if c.dense_weights is not None:
+            return torch.addmm(c.main, c.dense_weights, flat).view_as(terms)
+        factors = torch.addcmul(c.main + c.pairs * flat.sum(0), -c.pairs, flat)
+        return factors.addcmul(c.edges, torch.sparse.mm(self._graph, flat)).view_as(terms)
+
+    def _coefficients(self) -> _Coefficients:
+        """Kept in evaluation mode, as is GPyTorch's custom."""
+        if self._cached is not None:
+            return self._cached
+        d = len(self._graph)
+        edges, pairs = self.log_edges.exp(), self.log_pairs.exp() / max(1, d * (d - 1))
+        coefficients = _Coefficients(
+            axes=self.axes.terms(),
+            main=self.log_main.exp() / d,
+            edges=edges,
+            pairs=pairs,
+            rest=self.log_rest.exp(),
+            distance_weights=(2 * (self.axes.log_amplitudes - self.log_rest_length)).exp(),
+            dense_weights=(
+                None if self._graph.is_sparse else (edges * self._graph + pairs).fill_diagonal_(0)
+            ),
         )
-        changed = changed.transpose(0, 1)  # (b, k, n + 1)
-        rest = self._rest(self._distance.at_moves(moves, right, self._distance_weights()))
-        variances = changed[..., -1] + self.log_rest.exp()
-        return (rest + changed[..., :-1]).flatten(0, 1), variances.flatten()
+        self._cached = None if self.training else coefficients
+        return coefficients
 
-    def _polynomial(self, terms: Tensor, fields: Tensor) -> Tensor:
-        main = self.log_main.exp() / self._dimension
-        return 1 + main * terms.sum(0) + (terms * fields).sum(0)
-
-    def _fields(self, terms: Tensor) -> Tensor:
-        """For each axis i, the sum over the others of k_j times the weight of the pair."""
-        d, flat = self._dimension, terms.flatten(1)
-        pair = self.log_pairs.exp() / max(1, d * (d - 1))
-        if self._graph is not None and not self._graph.is_sparse:
-            weights = self.log_edges.exp() * self._graph + pair
-            return ((weights - weights.diag().diag()) @ flat).view_as(terms)
-        fields = pair * (flat.sum(0) - flat)
-        if self._graph is not None:
-            fields = torch.addcmul(fields, self.log_edges.exp(), torch.sparse.mm(self._graph, flat))
-        return fields.view_as(terms)
-
-    def _distance_weights(self) -> Tensor:
-        return (2 * (self.axes.log_amplitudes - self.log_rest_length)).exp()
-
-    def _rest(self, squared_distances: Tensor) -> Tensor:
-        return (self.log_rest - squared_distances / 2).exp()
+    def _clear_cache(self) -> None:
+        self._cached = None
 
 
-def _beside(covariances: Tensor, variances: Tensor) -> Tensor:
-    return torch.cat([covariances, variances[..., None]], dim=-1)
+def _polynomial(terms: Tensor, factors: Tensor) -> Tensor:
+    return 1 + (terms * factors).sum(0)
 
 
 def _weight_matrix(couplings: Couplings, space: Grid) -> Tensor:

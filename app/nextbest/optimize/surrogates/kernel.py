@@ -13,15 +13,17 @@ from torch import Tensor
 
 from nextbest.optimize.spaces.grid import Moves
 
-ELEMENTS_PER_CHUNK = 2**20
+ELEMENTS_PER_CHUNK = 2**18
+MIN_ROWS_PER_CHUNK = 8
 
 
 def log_normal(
     module: gpytorch.Module, name: str, mean: float, sd: float, size: int = 1
 ) -> torch.nn.Parameter:
     """Registers `size` hyperparameters as their logs, under a normal prior and at its mean."""
-    logs = torch.nn.Parameter(torch.full((size,), mean, dtype=torch.float64))
-    prior = gpytorch.priors.NormalPrior(*torch.tensor([mean, sd], dtype=torch.float64))
+    moments = torch.tensor([mean, sd], dtype=torch.float64)
+    logs = torch.nn.Parameter(moments[0].repeat(size))
+    prior = gpytorch.priors.NormalPrior(*moments)
     module.register_parameter(name, logs)
     module.register_prior(f"{name}_prior", prior, name)
     return logs
@@ -65,6 +67,17 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
         left, right = x1.long(), x2.long()
         if diag and torch.equal(left, right):
             return self.variance(left)
-        rows = max(1, ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, len(right))))
-        matrix = torch.cat([self.between(chunk, right) for chunk in left.split(rows)])
+        chunks = torch.split(left, self._rows_per_chunk(len(right)))
+        matrix = torch.cat([self.between(chunk, right) for chunk in chunks])
         return matrix.diagonal() if diag else matrix
+
+    def gram(self, points: Tensor) -> Tensor:
+        """(n, n) `forward(points, points)`, computing little more than one triangle."""
+        n, rows = len(points), self._rows_per_chunk(len(points))
+        blocks = [self.between(points[i : i + rows], points[: i + rows]) for i in range(0, n, rows)]
+        lower = torch.cat([torch.nn.functional.pad(b, (0, n - b.shape[1])) for b in blocks])
+        return lower.tril() + lower.tril(-1).T
+
+    def _rows_per_chunk(self, columns: int) -> int:
+        """Chunks bound memory, and are fastest when they fit into the processor's cache."""
+        return max(MIN_ROWS_PER_CHUNK, ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, columns)))

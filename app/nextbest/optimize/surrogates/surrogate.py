@@ -86,14 +86,14 @@ class Surrogate:
         if state is not None and len(state["hyperparameters"]) != len(self._hyperparameters):
             state = None  # Stored by a version with another kernel.
         if state is None or last_refit(state["results"]) != last_refit(results):
-            started = time.perf_counter()
+            self._factor, started = None, time.perf_counter()
             state = {"results": results, "hyperparameters": self._fit(seen, state).tolist()}
             fit_seconds = time.perf_counter() - started
 
         vector = np.array(state["hyperparameters"])
-        self._hyperparameters.load(vector)
         points, targets = self._tensors(seen, self._model_limit)
         if self._factor is None or not np.array_equal(vector, self._factored_with):
+            self._hyperparameters.load(vector)
             self._factor, self._factored_with = Factor(self._kernel, points), vector
         else:
             self._factor.update(points)

@@ -10,9 +10,9 @@ from nextbest.optimize.contract import Prediction
 
 Values = NDArray[np.float64]
 
-CLIFF_RATIO = 1e3
-MIN_ABOVE_CLIFF = 3
-EARLY_RESULTS = 24
+EARLY_RESULTS = 16
+CLIFF = 1e4
+CLIFF_UNDER_MOST = 30
 KNEE = 3.0
 
 
@@ -23,18 +23,18 @@ def find_penalties(values: Values) -> NDArray[np.bool_]:
     """
     distinct = np.unique(values / 4)[::-1]  # Quarters, so that differences can't overflow.
     while len(distinct) > 2:
-        drops = distinct[1:-1] - distinct[2:]
-        above = np.arange(2, len(distinct))
-        steep = drops / CLIFF_RATIO > distinct[0] - distinct[1:-1]
-        # Near-ties at the top of a converged search are not a plateau above a cliff: the drop
-        # after them is small in the whole range, or there are few of them and many below.
-        tall = drops > (distinct[0] - distinct[-1]) / 10
-        backed = (above > MIN_ABOVE_CLIFF) | (above == len(distinct) - 1)
-        cliffs = above[steep & tall & backed]
+        above, edges, feet = np.arange(2, len(distinct)), distinct[1:-1], distinct[2:]
+        # The near-ties of a converged search can look like a plateau over a cliff. So it takes
+        # far more to be one unless most early results are on top, and in any case it must be
+        # tall in the whole range, and have several values above it or just one below.
+        under_most = (above >= 6) & (edges <= np.median(values[:EARLY_RESULTS] / 4))
+        steep = (edges - feet) / np.where(under_most, CLIFF_UNDER_MOST, CLIFF) > distinct[0] - edges
+        tall = edges - feet > (distinct[0] - distinct[-1]) / 100
+        cliffs = above[steep & tall & ((above >= 4) | (above == len(distinct) - 1))]
         if not len(cliffs):
             break
         distinct = distinct[: cliffs[-1]]
-    return values / 4 < distinct.min(initial=np.inf)
+    return values / 4 < float(distinct.min(initial=np.inf))
 
 
 class Scale:
