@@ -163,3 +163,17 @@ def test_wrong_tilts_are_refused_by_name(small):
 def test_wrong_levels_are_refused(small, levels):
     with pytest.raises(ValueError, match="expected 4 levels from 0 to 4"):
         small.reward_at(levels)
+
+
+@pytest.mark.parametrize("tilts", [(2, 2, 2, 2), (5, 14, 8, 11)])
+def test_throughput_is_the_geometric_mean_over_users_who_share_their_cell(small, tilts):
+    pixels, users = [], Counter()
+    by_hand = signals_by_hand(small, dict(zip(small.cells, tilts, strict=True)))
+    for traffic, signals in zip(small.layout.traffic, by_hand, strict=True):
+        server = max(signals, key=signals.get)
+        serving = 10 ** (signals.pop(server) / 10)
+        sinr = serving / sum(10 ** (dbm / 10) for dbm in [*signals.values(), -123])
+        users[server] += 80 * traffic
+        pixels.append((traffic, server, 20 * min(math.log2(1 + sinr), 4.4)))
+    expected = math.prod((rate / users[server]) ** traffic for traffic, server, rate in pixels)
+    assert small.throughput_at([TILTS.index(tilt) for tilt in tilts]) == pytest.approx(expected)

@@ -1,1 +1,1 @@
-"""Simulated problems for the demo and the benchmarks."""
+"""Simulated problems for the demo and the benchmarks. `catalogue.PROBLEMS` lists them by name."""

@@ -19,6 +19,7 @@ class Links:
 
     cells: Indices  # [link, pixel]
     power_mw: Floats  # [level, link, pixel]
+    background_strongest_cell: Indices  # [pixel]
     background_strongest_mw: Floats  # [pixel]
     background_total_mw: Floats  # [pixel]
 
@@ -37,6 +38,16 @@ class Links:
             received_mw.sum(axis=0) + self.background_total_mw[pixels],
         )
 
+    def serving_cells(self, received_mw: Floats) -> Indices:
+        """The strongest cell at each pixel, adjustable or not.
+
+        A site's sectors tie wherever their pattern loss is at its cap. Then the first one serves.
+        """
+        cells = np.vstack([self.cells, self.background_strongest_cell])
+        power = np.vstack([received_mw, self.background_strongest_mw])
+        serving: Indices = np.where(power == power.max(axis=0), cells, cells.max()).min(axis=0)
+        return serving
+
 
 def pixel_chunks(layout: Layout) -> list[slice]:
     """All cells at all tilts over all pixels would take gigabytes in a large network."""
@@ -52,6 +63,7 @@ def build_links(
     links = Links(
         cells=np.empty((kept, pixels), dtype=np.intp),
         power_mw=np.empty((len(TILTS), kept, pixels)),
+        background_strongest_cell=np.empty(pixels, dtype=np.intp),
         background_strongest_mw=np.empty(pixels),
         background_total_mw=np.empty(pixels),
     )
@@ -64,6 +76,7 @@ def build_links(
 
         background = from_db(signal[live_levels, np.arange(len(live_levels))])
         np.put_along_axis(background, reaching, 0, axis=0)
+        links.background_strongest_cell[chunk] = background.argmax(axis=0)
         links.background_strongest_mw[chunk] = background.max(axis=0)
         links.background_total_mw[chunk] = background.sum(axis=0)
     return links

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from nextbest.problems.radio.adjacency import adjacency_graph
 from nextbest.problems.radio.layout import Indices, draw_layout
 from nextbest.problems.radio.links import build_links
-from nextbest.problems.radio.propagation import TILTS, quality
+from nextbest.problems.radio.propagation import (
+    BANDWIDTH_MHZ,
+    TILTS,
+    USERS_PER_CELL,
+    bits_per_hz,
+    quality,
+    signal_to_interference,
+)
 
 MAX_CELLS = 1000
 
@@ -72,6 +79,18 @@ class RadioNetwork:
         # Not a dot product: BLAS rounds differently with the number of its threads.
         weighted = self.layout.traffic * quality(*self.links.strongest_and_total_mw(received))
         return float(weighted.sum())
+
+    def throughput_at(self, levels: ArrayLike) -> float:
+        """The geometric mean of the users' Mbit/s, when each cell's users share its bandwidth.
+
+        Less additive than the reward: a cell that takes over a pixel slows all its other users.
+        """
+        received = self.links.received_mw(self._checked(levels))
+        serving, traffic = self.links.serving_cells(received), self.layout.traffic
+        users = np.bincount(serving, traffic) * USERS_PER_CELL * len(self.layout.cell_names)
+        sinr = signal_to_interference(*self.links.strongest_and_total_mw(received))
+        megabits = BANDWIDTH_MHZ * bits_per_hz(sinr) / users[serving]
+        return float(np.exp((traffic * np.log(megabits)).sum()))
 
     def _checked(self, levels: ArrayLike) -> Indices:
         array = np.asarray(levels)

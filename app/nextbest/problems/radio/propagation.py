@@ -21,6 +21,8 @@ NOISE_DBM = -123.0
 COVERED_SIGNAL_DBM = -110.0
 COVERED_SINR_DB = -3.0
 MAX_BITS_PER_HZ = 4.4
+BANDWIDTH_MHZ = 20.0
+USERS_PER_CELL = 10
 
 
 def signal_dbm(layout: Layout, pixels: slice) -> Floats:
@@ -45,11 +47,20 @@ def signal_dbm(layout: Layout, pixels: slice) -> Floats:
 
 def quality(serving_mw: Floats, total_mw: Floats) -> Floats:
     """The mean of coverage and capacity, from 0 to 1. `total_mw` is the sum over all cells."""
-    sinr = serving_mw / (total_mw - serving_mw + from_db(NOISE_DBM))
+    sinr = signal_to_interference(serving_mw, total_mw)
     covered = (serving_mw > from_db(COVERED_SIGNAL_DBM)) & (sinr > from_db(COVERED_SINR_DB))
-    capacity = np.minimum(np.log2(1 + sinr), MAX_BITS_PER_HZ) / MAX_BITS_PER_HZ
+    capacity = bits_per_hz(sinr) / MAX_BITS_PER_HZ
     mean: Floats = (covered + capacity) / 2
     return mean
+
+
+def signal_to_interference(serving_mw: Floats, total_mw: Floats) -> Floats:
+    """The SINR as a ratio: noise counts as interference."""
+    return serving_mw / (total_mw - serving_mw + from_db(NOISE_DBM))
+
+
+def bits_per_hz(sinr: Floats) -> Floats:
+    return np.minimum(np.log2(1 + sinr), MAX_BITS_PER_HZ)
 
 
 def from_db(decibels: Floats | float) -> Floats:
