@@ -30,12 +30,19 @@ def postgres():
         yield running
 
 
+@pytest.fixture
+def postgres_url(postgres):
+    url = postgres.new_database()
+    yield url
+    postgres.drop_database(url)
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def empty_database(request, tmp_path):
     """What `--database` takes, for a database of each kind with nothing in it."""
     if request.param == "sqlite":
         return str(tmp_path / "studies.db")
-    return request.getfixturevalue("postgres").new_database()
+    return request.getfixturevalue("postgres_url")
 
 
 @pytest.fixture

@@ -43,6 +43,10 @@ class BadRequestError(RefusalError):
     pass
 
 
+class UnknownCallerError(RefusalError):
+    pass
+
+
 class ForbiddenError(RefusalError):
     pass
 

@@ -19,13 +19,15 @@ def configure_logging(level: str = "info") -> None:
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
     structlog.configure(
-        processors=[*shared, renderer],
+        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: logging.getLogger("nextbest"),
         cache_logger_on_first_use=True,
     )
-    # Libraries use the standard module. Their warnings are shown in the same form.
+    # Through the standard module, which libraries use too, and which survives a full disk.
     handler = logging.StreamHandler(sys.stderr)
     formatter = structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("nextbest").setLevel(logging.DEBUG)
+    logging.captureWarnings(True)

@@ -1,13 +1,22 @@
 import subprocess
 from contextlib import closing
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic import command
 
+from nextbest.access import has_tokens
 from nextbest.errors import SetupError
+from nextbest.spec.requests import ImportRequest
+from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
+from nextbest.store.queue_schema import MARK, migration_files
+from nextbest.studies.catalogue import create_study
+from nextbest.studies.imports import import_trials
+from nextbest.studies.listing import TrialFilter, list_trials
+from tests.support.api import spec, tilts
 from tests.support.processes import NEXTBEST
 
 
@@ -42,3 +51,28 @@ def test_a_database_from_a_newer_version_is_refused(database):
         transaction.connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     with pytest.raises(SetupError, match="newer version"):
         migrate(database)
+
+
+def test_an_upgrade_keeps_what_the_first_schema_held(empty_database):
+    with closing(open_database(empty_database)) as database:
+        migrate(database, "0001")
+        create_study(database, StudySpec.model_validate(spec("s")))
+        rows = [{"parameters": tilts(4), "value": 0.1}, {"parameters": tilts(6)}]
+        before = import_trials(database, "s", ImportRequest(trials=rows), "k")
+        assert migrate(database)
+        assert list_trials(database, "s", TrialFilter(), 10, 0).items == before.trials
+        assert import_trials(database, "s", ImportRequest(trials=rows), "k") == before
+        assert not has_tokens(database)
+
+
+def test_an_older_queue_is_upgraded_and_a_strangers_is_left_alone(postgres_url):
+    *older, _newest = migration_files()
+    with closing(open_database(postgres_url)) as database:
+        with psycopg.connect(postgres_url, autocommit=True) as connection:
+            for file in older:
+                connection.execute(file.read_text())
+            with pytest.raises(SetupError, match="another program"):
+                migrate(database)
+            connection.execute(f"COMMENT ON TABLE procrastinate_jobs IS '{MARK}{older[-1].stem}'")
+        assert migrate(database)
+        assert not migrate(database)

@@ -68,9 +68,8 @@ def test_an_announcement_reaches_a_listener(database):
     assert heard.get() == "job"
 
 
-def test_the_request_after_postgresql_drops_a_connection_succeeds(postgres):
-    url = postgres.new_database()
-    with closing(open_database(url)) as database:
+def test_the_request_after_postgresql_drops_a_connection_succeeds(postgres, postgres_url):
+    with closing(open_database(postgres_url)) as database:
         migrate(database)
         postgres.execute(
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "

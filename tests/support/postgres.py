@@ -6,6 +6,7 @@ import uuid
 from pathlib import Path
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 
 
 def find_programs():
@@ -18,7 +19,9 @@ def find_programs():
 class Postgres:
     """A real server, reachable only through a socket in a private folder."""
 
-    def __init__(self, programs):
+    def __init__(self, programs, fsync=False):
+        # Only a power cut can tell the difference, apart from a benchmark.
+        self._fsync = "on" if fsync else "off"
         self._programs = programs
         # Not under pytest's folder: a socket's path must be short, and `nobody` must reach it.
         self.folder = Path(tempfile.mkdtemp(prefix="nextbest-pg-"))
@@ -38,6 +41,7 @@ class Postgres:
     def start(self):
         # A zone other than UTC, to show that nothing depends on it.
         settings = f"-k {self.folder} -c listen_addresses='' -c timezone=Asia/Kolkata"
+        settings += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", settings)
 
     def stop(self):
@@ -55,6 +59,9 @@ class Postgres:
         name = f"test_{uuid.uuid4().hex}"
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_database(self, url):
+        self.execute(f"DROP DATABASE {conninfo_to_dict(url)['dbname']} WITH (FORCE)")
 
     def _run(self, program, *arguments):
         finished = subprocess.run(

@@ -11,7 +11,6 @@ from nextbest.studies.imports import import_trials
 from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded, tell_trial
 from nextbest.worker.history import Histories
-from nextbest.worker.pool import LocalPool
 from nextbest.worker.rounds import Rounds, WorkerDiedError
 from tests.support.api import spec
 
@@ -29,14 +28,20 @@ class Bench:
         self.database = database
         study, _ = catalogue.create_study(database, StudySpec.model_validate(spec("s", LINE)))
         self.id = study.id
-        self.rounds = Rounds(database)
+        self.rounds = Rounds(database, self)
+        self.woken = False
+
+    def wake(self, _study):
+        self.woken = True
 
     def ask(self, key=None, **fields):
-        nobody = LocalPool(self.database, 0, "cpu")
-        return submit_ask(self.database, nobody, "s", AskRequest(**fields), key).id
+        return submit_ask(self.database, self, "s", AskRequest(**fields), key).id
 
     def serve(self, compute=lowest_untried):
-        return self.rounds.serve(self.id, compute)
+        """Whether the round asked for another."""
+        self.woken = False
+        self.rounds.serve(self.id, compute)
+        return self.woken
 
     def read(self, ask_id):
         return read_ask(self.database, "s", ask_id)
@@ -91,7 +96,8 @@ def test_a_point_imported_meanwhile_is_not_handed_out(bench):
 def test_a_round_that_runs_twice_stores_its_trials_once(bench):
     first = bench.ask()
     later = []
-    assert bench.serve(after(lambda: (bench.serve(), later.append(bench.ask()))))
+    bench.serve(after(lambda: (bench.serve(), later.append(bench.ask()))))
+    assert bench.read(later[0]).status == "running"
     bench.serve()
     assert (bench.values(first), bench.values(later[0])) == ([0], [1])
 

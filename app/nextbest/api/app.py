@@ -8,8 +8,9 @@ from typing import Any
 from fastapi import FastAPI
 
 from nextbest.api import problems
-from nextbest.api.guard import BrowserGuard
+from nextbest.api.guard import HEALTH_CHECKS, Guard
 from nextbest.api.inputs import Service
+from nextbest.api.request_log import RequestLog
 from nextbest.api.routes import asks, health, studies, trials
 
 DESCRIPTION = """Create a study, **ask** which configuration to try, run it, **tell** the result,
@@ -33,7 +34,8 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    app.add_middleware(BrowserGuard)
+    app.add_middleware(Guard, database=service.database, needs_token=service.needs_token)
+    app.add_middleware(RequestLog)
     problems.install_handlers(app)
     for routes in (studies, asks, trials, health):
         app.include_router(routes.router)
@@ -42,10 +44,13 @@ def create_app(service: Service) -> FastAPI:
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """FastAPI files every response model under the route's own media type."""
+        """Adds what FastAPI cannot see: the guard's tokens, and the media type of problems."""
         document = super().openapi()
-        for operations in document["paths"].values():
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for path, operations in document["paths"].items():
             for operation in operations.values():
+                # Optional, because a server that has never had a token asks for none.
+                operation["security"] = [] if path in HEALTH_CHECKS else [{"token": []}, {}]
                 for statuses in ("4XX", "5XX"):
                     response = operation["responses"][statuses]
                     (content,) = response["content"].values()

@@ -1,15 +1,23 @@
-"""Keeps web pages away from a server that trusts whoever can reach it."""
+"""Decides, before any route is looked up or any body is read, who is calling."""
 
 import ipaddress
 from urllib.parse import urlsplit
 
+import structlog
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from nextbest import access
+from nextbest.access import ANYONE, Caller
 from nextbest.api.problems import refusal_response
-from nextbest.errors import BadRequestError, ForbiddenError, RefusalError, brief
+from nextbest.errors import BadRequestError, ForbiddenError, RefusalError, UnknownCallerError, brief
+from nextbest.roles import Role
+from nextbest.store.database import Database
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+HEALTH_CHECKS = ("/healthz", "/readyz")
+PROBE = Caller(None, Role.VIEWER, ())
 
 
 def is_loopback(host: str) -> bool:
@@ -19,28 +27,58 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class BrowserGuard:
-    def __init__(self, app: ASGIApp) -> None:
+class Guard:
+    def __init__(self, app: ASGIApp, database: Database, needs_token: bool) -> None:
         self._app = app
+        self._database = database
+        self._needs_token = needs_token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = _refusal(scope) if scope["type"] == "http" else None
-        await (refusal_response(refusal) if refusal else self._app)(scope, receive, send)
+        if scope["type"] == "http":
+            try:
+                scope["caller"] = await self._admit(scope)
+            except RefusalError as refusal:
+                return await refusal_response(refusal)(scope, receive, send)
+            structlog.contextvars.bind_contextvars(caller=scope["caller"].name)
+        return await self._app(scope, receive, send)
 
+    async def _admit(self, scope: Scope) -> Caller:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        # A page can send a POST with no body across origins without our consent.
+        if origin and scope["method"] not in SAFE_METHODS and origin.partition("://")[2] != host:
+            raise ForbiddenError("cross_origin", "A page on another origin may change nothing.")
+        # A page can point its own name at 127.0.0.1, but it cannot change the Host that it sends.
+        if not is_loopback(_name_in(host)) and not await self._is_closed():
+            raise BadRequestError(
+                "host_not_allowed",
+                f"Until it has an access token, this server answers to localhost only, not to "
+                f"{brief(host)}. Create one with `nextbest token create`.",
+            )
+        if scope["path"] in HEALTH_CHECKS:
+            return PROBE
+        if not await self._is_closed():
+            return ANYONE
+        return await self._bearer_of(headers.get("authorization", ""))
 
-def _refusal(scope: Scope) -> RefusalError | None:
-    headers = Headers(scope=scope)
-    host = headers.get("host", "")
-    # A page can point its own name at 127.0.0.1, but it cannot change the Host that it sends.
-    if not is_loopback(_name_in(host)):
-        return BadRequestError(
-            "host_not_allowed", f"This server answers to localhost only, not to {brief(host)}."
-        )
-    # A POST with no body needs no permission from us to be sent across origins.
-    origin = headers.get("origin")
-    if origin and scope["method"] not in SAFE_METHODS and origin.partition("://")[2] != host:
-        return ForbiddenError("cross_origin", "A page on another origin may change nothing.")
-    return None
+    async def _is_closed(self) -> bool:
+        """Once true, true for good. Until then, a token may be created at any moment."""
+        if not self._needs_token and await run_in_threadpool(access.has_tokens, self._database):
+            self._needs_token = True
+        return self._needs_token
+
+    async def _bearer_of(self, authorization: str) -> Caller:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnknownCallerError(
+                "token_required",
+                "Send an access token as `Authorization: Bearer TOKEN` (in the Python client, set "
+                "NEXTBEST_TOKEN). `nextbest token create` makes one.",
+            )
+        caller = await run_in_threadpool(access.find_caller, self._database, token.strip())
+        if caller is None:
+            raise UnknownCallerError("token_invalid", "The access token is unknown or revoked.")
+        return caller
 
 
 def _name_in(host: str) -> str:

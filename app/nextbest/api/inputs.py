@@ -1,12 +1,13 @@
 """What endpoints take, besides their bodies."""
 
-from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
 
 from nextbest import limits
+from nextbest.access import Caller
 from nextbest.api import examples
+from nextbest.api.metrics import Metrics
 from nextbest.api.waiting import Waiters
 from nextbest.store.database import Database
 from nextbest.studies.jobs import Workers
@@ -14,11 +15,13 @@ from nextbest.studies.jobs import Workers
 DEFAULT_PAGE_ITEMS = 100
 
 
-@dataclass(frozen=True)
 class Service:
-    database: Database
-    workers: Workers
-    waiters: Waiters = field(default_factory=Waiters)
+    def __init__(self, database: Database, workers: Workers, needs_token: bool) -> None:
+        self.database = database
+        self.workers = workers
+        self.needs_token = needs_token
+        self.waiters = Waiters()
+        self.metrics = Metrics(database, workers)
 
 
 async def _service(request: Request) -> Service:
@@ -26,6 +29,12 @@ async def _service(request: Request) -> Service:
     return service
 
 
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+TheCaller = Annotated[Caller, Depends(_caller)]
 TheService = Annotated[Service, Depends(_service)]
 StudyName = Annotated[str, Path(openapi_examples=examples.STUDY_NAME)]
 TrialNumber = Annotated[

@@ -11,11 +11,12 @@ from starlette.exceptions import HTTPException
 
 from nextbest import errors
 from nextbest.errors import FieldError, InvalidError, RefusalError
-from nextbest.spec.study import STUDY_NAME
+from nextbest.spec.study import NAME_RULE, STUDY_NAME
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[RefusalError], int] = {
     errors.BadRequestError: 400,
+    errors.UnknownCallerError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
@@ -25,7 +26,11 @@ STATUSES: dict[type[RefusalError], int] = {
     errors.BusyError: 429,
     errors.UnavailableError: 503,
 }
-HEADERS = {429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 PLAIN_WORDS = {
     "extra_forbidden": "is not a known field",
     "missing": "is required",
@@ -83,10 +88,6 @@ def install_handlers(app: FastAPI) -> None:
         detail = f"{error.detail}: {route}. /docs lists the routes."
         return problem_response(error.status_code, code, detail, headers=error.headers)
 
-    @app.exception_handler(Exception)
-    async def crashed(_request: Request, _error: Exception) -> Response:
-        return problem_response(500, "internal_error", "A fault in Nextbest; its log has details.")
-
 
 def _field_error(error: Mapping[str, Any]) -> FieldError:
     context = error.get("ctx", {})
@@ -94,8 +95,7 @@ def _field_error(error: Mapping[str, Any]) -> FieldError:
     if error["type"] in PLAIN_WORDS:
         message = PLAIN_WORDS[error["type"]].format_map(context)
     elif context.get("pattern") == STUDY_NAME:
-        message = "must be 1 to 128 letters, digits, '.', '_' or '-', and start with one of the "
-        message += "first two"
+        message = NAME_RULE
     return FieldError(_field_name(error["loc"])[:LONGEST_FIELD], message)
 
 

@@ -1,4 +1,4 @@
-"""What every route checks before its endpoint runs: the query's keys, and the body."""
+"""What every route checks before its endpoint runs: the caller's rights, the query, the body."""
 
 import re
 from collections.abc import Callable, Coroutine
@@ -7,9 +7,12 @@ from typing import Any
 import pydantic_core
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
 
 from nextbest import limits
-from nextbest.errors import InvalidError, TooLargeError, WrongMediaTypeError
+from nextbest.access import Caller
+from nextbest.errors import BadRequestError, InvalidError, TooLargeError, WrongMediaTypeError
+from nextbest.roles import Role
 
 _JSON_TYPE = re.compile(r"application/([^;\s]+\+)?json\s*(;.*)?", re.IGNORECASE)
 
@@ -27,12 +30,22 @@ class _ReadRequest(Request):
         return self.document
 
 
+OPEN_TO_SIMULATORS = {"x-role": Role.SIMULATOR.value}
+"""A route's `openapi_extra`. Without it, a GET needs a viewer and anything else an admin."""
+
+
 class StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         query_keys = {field.alias for field in self.dependant.query_params}
+        usual_role = Role.VIEWER if self.methods == {"GET"} else Role.ADMIN
+        role = Role((self.openapi_extra or {}).get("x-role", usual_role))
 
         async def check_then_handle(request: Request) -> Response:
+            caller: Caller = request.scope["caller"]
+            caller.require_role(role)
+            if "study" in request.path_params:
+                caller.require_study(request.path_params["study"])
             for key in request.query_params.keys() - query_keys:
                 raise InvalidError.at(key, "is not a query parameter of this route")
             read = _ReadRequest(request.scope, request.receive)
@@ -53,9 +66,12 @@ def strict_router(tag: str, prefix: str = "") -> APIRouter:
 async def _read_json_body(request: Request) -> bytes:
     _check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        _check_size(len(body))
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            _check_size(len(body))
+    except ClientDisconnect:
+        raise BadRequestError("body_incomplete", "The caller left before its body ended.") from None
     if body and not _JSON_TYPE.fullmatch(request.headers.get("content-type", "")):
         raise WrongMediaTypeError(
             "not_json", "Send the body as JSON, with the header Content-Type: application/json."

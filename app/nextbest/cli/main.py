@@ -1,20 +1,21 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import signal
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from nextbest.cli.options import (
+from nextbest.cli import tokens, upkeep
+from nextbest.cli.common import (
     DEFAULT_DATABASE,
     DatabaseOption,
     DeviceOption,
     LogLevelOption,
+    errors_explained,
     option,
 )
-from nextbest.errors import RefusalError, SetupError
-from nextbest.logs import configure_logging
+from nextbest.worker.settings import WorkerSettings, default_workers, threads_per_worker
 
 app = typer.Typer(
     help="Nextbest picks which configuration your simulator should try next.",
@@ -22,20 +23,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@contextmanager
-def _errors_explained() -> Iterator[None]:
-    try:
-        yield
-    except (SetupError, RefusalError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+app.add_typer(upkeep.app)
+app.add_typer(tokens.app, name="token")
 
 
 @app.command()
 def serve(
-    host: Annotated[str, option("host", "The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, option("host", "Beyond loopback, it needs a token.")] = "127.0.0.1",
     port: Annotated[int, option("port", "0 takes a free one.", min=0, max=65535)] = 8000,
     database: DatabaseOption = DEFAULT_DATABASE,
     workers: Annotated[
@@ -48,9 +42,29 @@ def serve(
     """Migrate the database, start the workers and answer HTTP."""
     from nextbest.cli import serve
 
-    configure_logging(log_level)
-    with _errors_explained():
-        serve.serve(host, port, database, workers, device, stop_with_stdin)
+    size = default_workers() if workers is None else workers
+    settings = WorkerSettings(device, threads_per_worker(size), log_level)
+    with errors_explained(log_level):
+        serve.serve(host, port, database, size, settings, stop_with_stdin)
+
+
+@app.command()
+def worker(
+    database: Annotated[str, option("database", "A PostgreSQL URL.")],
+    device: DeviceOption = "auto",
+    threads: Annotated[int, option("threads", "Threads for the mathematics.", min=1)] = 1,
+    log_level: LogLevelOption = "info",
+) -> None:
+    """Serve asks from a PostgreSQL database. SIGTERM lets it finish the one in hand."""
+    from nextbest.store.migrations import migrate
+    from nextbest.worker.remote import RemoteWorker, open_shared_database
+
+    with errors_explained(log_level), closing(open_shared_database(database)) as opened:
+        migrate(opened)
+        remote = RemoteWorker(opened, WorkerSettings(device, threads, log_level))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, remote.drain)
+        remote.run()
 
 
 @app.command()
@@ -63,15 +77,3 @@ def demo(
     from nextbest.cli.demo import DEFAULT_SEED, DEFAULT_TRIALS, run_demo
 
     run_demo(DEFAULT_SEED if seed is None else seed, trials or DEFAULT_TRIALS, device)
-
-
-@app.command()
-def migrate(database: DatabaseOption = DEFAULT_DATABASE) -> None:
-    """Create the database's tables, or bring them up to this version."""
-    from nextbest.store import migrations
-    from nextbest.store.location import open_database
-
-    configure_logging("error")
-    with _errors_explained(), closing(open_database(database)) as opened:
-        changed = migrations.migrate(opened)
-        typer.echo(f"{opened.location} {'was migrated' if changed else 'is up to date'}.")

@@ -12,6 +12,7 @@ from nextbest.spec.fields import Lease, Model, Name, Unsupported, at_most, by_va
 from nextbest.spec.parameters import Parameter
 
 STUDY_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+NAME_RULE = "must be 1 to 128 letters, digits, '.', '_' or '-', and start with a letter or digit"
 
 Budget = Annotated[int, *whole(1, 10**9)]
 Direction = Literal["maximize", "minimize"]

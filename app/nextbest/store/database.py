@@ -40,6 +40,10 @@ class Database(ABC):
         for callback in transaction.after_commit:
             callback()
 
+    def ping(self) -> None:
+        with self.read() as transaction:
+            transaction.connection.execute(sa.select(1))
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -55,6 +59,10 @@ class Database(ABC):
     @abstractmethod
     def lock_schema(self, transaction: Transaction) -> None:
         """Keeps every other migration out until this write ends."""
+
+    @abstractmethod
+    def migrate_queue(self, transaction: Transaction) -> bool:
+        """Brings the job queue's own tables up to date. True if anything changed."""
 
     @abstractmethod
     def announce(self, transaction: Transaction, job_id: str) -> None:
@@ -76,13 +84,13 @@ class Database(ABC):
             yield
         except sa.exc.DBAPIError as error:
             if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
-                raise self._unavailable(error.orig) from error
+                raise self.outage(error.orig) from error
             raise
         except (sa.exc.TimeoutError, OSError) as error:
-            raise self._unavailable(error) from error
+            raise self.outage(error) from error
 
     @staticmethod
-    def _unavailable(cause: BaseException | None) -> UnavailableError:
+    def outage(cause: BaseException | None) -> UnavailableError:
         log.warning("database unavailable", cause=str(cause))
         return UnavailableError(
             "database_unavailable",

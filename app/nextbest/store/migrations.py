@@ -28,7 +28,7 @@ def migrate(database: Database, revision: str = "head") -> bool:
             before = _revision_of(connection)
             _refuse_unknown(before)
             command.upgrade(alembic_config(connection), revision)
-            return _revision_of(connection) != before
+            return database.migrate_queue(transaction) or _revision_of(connection) != before
     except (UnavailableError, sa.exc.DBAPIError) as error:
         cause = error.__cause__ if isinstance(error, UnavailableError) else error
         reason = getattr(cause, "orig", cause)

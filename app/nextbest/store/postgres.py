@@ -7,12 +7,22 @@ from datetime import datetime
 
 import psycopg
 import sqlalchemy as sa
+from psycopg.conninfo import make_conninfo
 
+from nextbest.store import queue_schema
 from nextbest.store.database import Database, JobListener, Transaction
 from nextbest.store.tables import Moment
 
 CHANNEL = "nextbest_jobs"
 SCHEMA_LOCK = int.from_bytes(b"nextbest")
+# Left to the system, a server that vanishes from the network is noticed only after hours.
+NETWORK_TIMEOUTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
 # A frozen or cut-off process must not keep a study locked.
 WRITE_TIMEOUTS = (
     "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
@@ -22,10 +32,8 @@ WRITE_TIMEOUTS = (
 
 class PostgresDatabase(Database):
     def __init__(self, url: sa.URL) -> None:
-        url = url.set(query={"connect_timeout": "5", **url.query})
-        self.conninfo = url.set(drivername="postgresql").render_as_string(hide_password=False)
         self.engine = sa.create_engine(
-            url.set(drivername="postgresql+psycopg"),
+            url.set(drivername="postgresql+psycopg", query={**NETWORK_TIMEOUTS, **url.query}),
             # Writers rely on seeing what was committed while they waited for a study's lock.
             isolation_level="READ COMMITTED",
             pool_pre_ping=True,
@@ -33,6 +41,12 @@ class PostgresDatabase(Database):
             max_overflow=10,
             hide_parameters=True,
         )
+
+    @property
+    def conninfo(self) -> str:
+        """For connections outside the pool. It holds the password."""
+        _, settings = self.engine.dialect.create_connect_args(self.engine.url)
+        return make_conninfo(**{key: value for key, value in settings.items() if key != "context"})
 
     def now(self, transaction: Transaction) -> datetime:
         clock = sa.func.clock_timestamp(type_=Moment())
@@ -42,6 +56,9 @@ class PostgresDatabase(Database):
         transaction.connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
         lock = sa.func.pg_advisory_xact_lock(sa.literal(SCHEMA_LOCK, sa.BigInteger))
         transaction.connection.execute(sa.select(lock))
+
+    def migrate_queue(self, transaction: Transaction) -> bool:
+        return queue_schema.migrate_queue(transaction.connection)
 
     def announce(self, transaction: Transaction, job_id: str) -> None:
         transaction.connection.execute(sa.select(sa.func.pg_notify(CHANNEL, job_id)))

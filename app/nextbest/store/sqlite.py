@@ -48,6 +48,10 @@ class SqliteDatabase(Database):
     def lock_schema(self, transaction: Transaction) -> None:
         """A write already has the whole file to itself."""
 
+    def migrate_queue(self, transaction: Transaction) -> bool:
+        """The queue is in the server's memory."""
+        return False
+
     def announce(self, transaction: Transaction, job_id: str) -> None:
         transaction.after_commit.extend(partial(each, job_id) for each in self._listeners)
 

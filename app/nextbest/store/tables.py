@@ -141,3 +141,35 @@ idempotency_keys = sa.Table(
     # The id of an ask, or the first trial number of an import.
     sa.Column("target", sa.String(36), nullable=False),
 )
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("digest", sa.String(64), primary_key=True),
+    sa.Column("name", sa.String(128), nullable=False),
+    sa.Column("role", sa.String(16), nullable=False),
+    # Study names, or null for all.
+    sa.Column("studies", Json),
+    sa.Column("created_at", Moment, nullable=False),
+    # Revoked tokens are kept, because a server with no token at all is open.
+    sa.Column("revoked_at", Moment),
+    # A name can be used again once its token is revoked.
+    sa.Index(
+        "tokens_by_live_name",
+        "name",
+        unique=True,
+        sqlite_where=sa.text("revoked_at IS NULL"),
+        postgresql_where=sa.text("revoked_at IS NULL"),
+    ),
+)
+
+# Workers share nothing with the API but the database, so their metrics travel through it.
+# Each process adds to a row of its own, and so waits for no other.
+worker_totals = sa.Table(
+    "worker_totals",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("fits", sa.BigInteger, nullable=False),
+    sa.Column("fit_seconds", sa.Double, nullable=False),
+    sa.Column("fallbacks", sa.BigInteger, nullable=False),
+)

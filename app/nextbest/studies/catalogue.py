@@ -1,18 +1,18 @@
 """Creating, reading, listing, changing and deleting studies."""
 
 import secrets
-from typing import get_args
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from nextbest.errors import ConflictError
-from nextbest.spec.replies import Page, Study, TrialStatus
+from nextbest.spec.replies import Page, Study
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.store.database import Database, Transaction
 from nextbest.store.tables import model_states, specs, studies, trials
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import open_jobs
-from nextbest.studies.records import current_status, new_id
+from nextbest.studies.records import count_by_status, new_id
 from nextbest.studies.scope import Row, StudyScope, reading, writing
 
 
@@ -30,8 +30,12 @@ def read_study(database: Database, name: str) -> Study:
         return _study_reply(study)
 
 
-def list_studies(database: Database, limit: int, cursor: str | None) -> Page[Study]:
+def list_studies(
+    database: Database, limit: int, cursor: str | None, only: Sequence[str] | None = None
+) -> Page[Study]:
     query = sa.select(studies).where(studies.c.name > (cursor or "")).order_by(studies.c.name)
+    if only is not None:
+        query = query.where(studies.c.name.in_(only))
     with database.read() as transaction:
         rows = transaction.connection.execute(query.limit(limit + 1)).all()
         items = [_study_reply(StudyScope(database, transaction, row)) for row in rows[:limit]]
@@ -101,14 +105,12 @@ def _check_same(study: StudyScope, spec: StudySpec) -> None:
 
 
 def _study_reply(study: StudyScope) -> Study:
-    statuses = study.select(trials, current_status(study).label("status")).subquery()
-    tally = sa.select(statuses.c.status, sa.func.count().label("trials")).group_by("status")
+    connection = study.transaction.connection
     row = study.row
     return Study.model_construct(
         **dict(study.definition.spec) | {"budget": row.budget, "lease_seconds": row.lease_seconds},
         id=row.id,
         state=row.state,
-        counts=dict.fromkeys(get_args(TrialStatus), 0)
-        | {each.status: each.trials for each in study.execute(tally)},
+        counts=count_by_status(connection, study.now, trials.c.study_id == study.id),
         created_at=row.created_at,
     )

@@ -14,11 +14,11 @@ from nextbest.studies.records import (
     Values,
     add_trials,
     change_trial,
-    current_status,
     digest_of,
     has_lapsed,
     lease,
     queued_trial,
+    status_at,
 )
 from nextbest.studies.scope import Row, StudyScope
 
@@ -36,7 +36,7 @@ class Share:
 
 def awaits_retry(study: StudyScope) -> sa.ColumnElement[bool]:
     has_retry_left = sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
-    return sa.and_(has_lapsed(study), ~trials.c.superseded, has_retry_left)
+    return sa.and_(has_lapsed(study.now), ~trials.c.superseded, has_retry_left)
 
 
 def share_for(study: StudyScope, count: int) -> Share:
@@ -110,7 +110,7 @@ def _still_untried(study: StudyScope, suggestions: Sequence[Suggestion]) -> list
 def _why_short(study: StudyScope) -> Reason:
     if study.row.state == "closed":
         return "closed"
-    out = sa.and_(trials.c.status == "pending", current_status(study) == "pending")
+    out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
     if _untried(study, 1) == 0 and count_trials(study, out):
         return "pending"
     if _budget_left(study) <= 0:
@@ -126,7 +126,7 @@ def count_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> int:
 def _budget_left(study: StudyScope) -> float:
     if study.row.budget is None:
         return math.inf
-    spent = count_trials(study, trials.c.asked, current_status(study) != "expired")
+    spent = count_trials(study, trials.c.asked, status_at(study.now) != "expired")
     return int(study.row.budget) - spent
 
 

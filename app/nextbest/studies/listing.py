@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from nextbest.spec.replies import Best, BestEntry, Page, Trial, TrialStatus
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.records import current_status, find_trial, trial_reply
+from nextbest.studies.records import find_trial, status_at, trial_reply
 from nextbest.studies.scope import ById, StudyScope, reading
 
 
@@ -19,7 +19,7 @@ class TrialFilter:
     def conditions(self, study: StudyScope) -> list[sa.ColumnElement[bool]]:
         conditions = []
         if self.status is not None:
-            conditions.append(current_status(study) == self.status)
+            conditions.append(status_at(study.now) == self.status)
         if self.worker is not None:
             conditions.append(trials.c.worker == self.worker)
         return conditions

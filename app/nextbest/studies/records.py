@@ -5,8 +5,8 @@ import json
 import re
 import uuid
 from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
@@ -91,13 +91,22 @@ def lease(study: StudyScope, seconds: float | None) -> Values:
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
 
 
-def has_lapsed(study: StudyScope) -> sa.ColumnElement[bool]:
+def has_lapsed(now: datetime) -> sa.ColumnElement[bool]:
     """Expired by the clock, with no retry out."""
-    return sa.and_(trials.c.status == "pending", trials.c.expires_at <= study.now)
+    return sa.and_(trials.c.status == "pending", trials.c.expires_at <= now)
 
 
-def current_status(study: StudyScope) -> sa.ColumnElement[TrialStatus]:
-    return sa.case((has_lapsed(study), "expired"), else_=trials.c.status)
+def status_at(now: datetime) -> sa.ColumnElement[TrialStatus]:
+    return sa.case((has_lapsed(now), "expired"), else_=trials.c.status)
+
+
+def count_by_status(
+    connection: sa.Connection, now: datetime, *where: sa.ColumnElement[bool]
+) -> dict[TrialStatus, int]:
+    each = sa.select(status_at(now).label("status")).where(*where).subquery()
+    tally = sa.select(each.c.status, sa.func.count().label("trials")).group_by(each.c.status)
+    counts = {row.status: row.trials for row in connection.execute(tally)}
+    return {status: counts.get(status, 0) for status in get_args(TrialStatus)}
 
 
 def status_of(study: StudyScope, row: Row) -> TrialStatus:

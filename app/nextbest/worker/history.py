@@ -78,7 +78,7 @@ def _fill(history: History, rows: Sequence[Row]) -> None:
 def _without_abandoned(study: StudyScope, history: History) -> History:
     """A lease runs out without any write, so this part cannot be cached."""
     query = study.select(trials, trials.c.number - 1)
-    abandoned = study.execute(query.where(has_lapsed(study), sa.not_(awaits_retry(study))))
+    abandoned = study.execute(query.where(has_lapsed(study.now), sa.not_(awaits_retry(study))))
     outcomes = history.outcomes.copy()
     outcomes[list(abandoned.scalars())] = Outcome.ABANDONED
     return History(history.points, outcomes, history.values, history.searched)

@@ -1,63 +1,54 @@
-"""Local workers. Each is a thread that reads and commits, and a process that computes."""
+"""Workers for SQLite. Each is a thread that reads and commits, and a process that computes."""
 
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing.connection import Connection
 
 import structlog
 
-from nextbest.errors import SetupError, UnavailableError
+from nextbest.errors import UnavailableError
 from nextbest.optimize.contract import Answer
 from nextbest.store.database import Database
 from nextbest.studies.jobs import studies_with_open_jobs
 from nextbest.studies.scope import StudyScope
-from nextbest.worker.cores import threads_per_worker
-from nextbest.worker.process import ComputeProcess
+from nextbest.worker.crew import Crew
+from nextbest.worker.loading import load_computer
+from nextbest.worker.process import WorkerProcess
 from nextbest.worker.rounds import Rounds, WorkerDiedError
+from nextbest.worker.settings import WorkerSettings
 from nextbest.worker.snapshot import Snapshot
 from nextbest.worker.turns import Turns
 
 log = structlog.get_logger()
 
-IDLE_CHECK_SECONDS = 0.5
+IDLE_CHECK_SECONDS = 0.2
 SWEEP_SECONDS = 2.0
 
 
 class LocalPool:
-    def __init__(self, database: Database, size: int, device: str) -> None:
+    def __init__(self, database: Database, size: int, settings: WorkerSettings) -> None:
         self._database = database
-        self._size = size
-        self._start_process = partial(ComputeProcess, device, threads_per_worker(size))
-        self._rounds = Rounds(database)
+        self._crew = Crew(size, _compute_on_request, settings)
+        self._rounds = Rounds(database, self)
         self._turns = Turns()
-        self._processes: list[ComputeProcess] = []
-        self._stopping = threading.Event()
+        self._stopping = self._crew.stopping
 
     def wake(self, study: StudyScope) -> None:
         study.transaction.after_commit.append(partial(self._turns.add, study.id))
 
     def count_alive(self) -> int:
-        return sum(process.is_ready for process in self._processes)
+        return sum(process.is_ready for process in self._crew.processes)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Enters once every worker is ready."""
-        self._processes = [self._start_process() for _ in range(self._size)]
-        try:
-            try:
-                for process in self._processes:
-                    _await(process)
-            except WorkerDiedError:
-                raise SetupError("A worker died while it was starting.") from None
+        with self._crew.running():
             threading.Thread(target=self._sweep, daemon=True).start()
-            for worker in range(self._size):
+            for worker in range(self._crew.size):
                 threading.Thread(target=self._work, args=(worker,), daemon=True).start()
             yield
-        finally:
-            self._stopping.set()
-            for process in self._processes:
-                process.kill()
 
     def _sweep(self) -> None:
         """Finds the asks that an earlier server left open, or that an outage interrupted."""
@@ -69,42 +60,41 @@ class LocalPool:
 
     def _work(self, worker: int) -> None:
         while not self._stopping.is_set():
-            try:
-                if not self._processes[worker].is_ready:
-                    self._replace(worker)
-                elif study_id := self._turns.take(worker, IDLE_CHECK_SECONDS):
-                    self._take_turn(worker, study_id)
-            except UnavailableError:
+            process = self._crew.processes[worker]
+            if not process.is_ready:
                 self._stopping.wait(IDLE_CHECK_SECONDS)
-            except Exception:
-                log.exception("worker failed")
-                self._stopping.wait(SWEEP_SECONDS)
+            elif study_id := self._turns.take(worker, IDLE_CHECK_SECONDS):
+                self._take_turn(process, study_id)
+                self._turns.finish(worker)
 
-    def _replace(self, worker: int) -> None:
-        log.warning("worker died; starting another", pid=self._processes[worker].pid)
-        self._processes[worker].kill()
-        self._processes[worker] = self._start_process()
-        with suppress(WorkerDiedError):
-            _await(self._processes[worker])
-
-    def _take_turn(self, worker: int, study_id: str) -> None:
-        process = self._processes[worker]
+    def _take_turn(self, process: WorkerProcess, study_id: str) -> None:
+        if not process.is_ready:
+            self._turns.add(study_id)
+            return
         try:
-            if not process.is_ready or self._rounds.serve(study_id, partial(self._ask, process)):
-                self._turns.add(study_id)
-        finally:
-            self._turns.finish(worker)
+            self._rounds.serve(study_id, partial(self._compute_in, process))
+        except Exception:
+            log.exception("round failed", study_id=study_id)
 
-    def _ask(self, process: ComputeProcess, snapshot: Snapshot) -> Answer:
+    def _compute_in(self, process: WorkerProcess, snapshot: Snapshot) -> Answer:
         try:
-            return process(snapshot)
+            answer: Answer = process.call(snapshot)
         except WorkerDiedError:
             if self._stopping.is_set():
-                # We killed it ourselves, which is no fault of the ask.
+                # We ended it ourselves, which is no fault of the ask.
                 raise UnavailableError("stopping", "The server is stopping.") from None
             raise
+        return answer
 
 
-def _await(process: ComputeProcess) -> None:
-    process.wait_until_ready()
-    log.info("worker ready", pid=process.pid, device=process.device)
+def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
+    compute = load_computer(settings)
+    reply: object = "ready"
+    while True:
+        pipe.send(reply)
+        snapshot = pipe.recv()
+        try:
+            reply = compute(snapshot)
+        except Exception:
+            # As text, because unpickling the exception itself could load torch in the server.
+            reply = RuntimeError(traceback.format_exc())

@@ -1,52 +1,57 @@
-"""A child process that computes for the server, so that the server never loads torch."""
+"""A worker as a child of the server, which keeps torch out of the server and dies with it."""
 
 import multiprocessing
 import os
 import signal
 import threading
-import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from nextbest.errors import SetupError
-from nextbest.optimize.contract import Answer
+from nextbest.logs import configure_logging
 from nextbest.worker.rounds import WorkerDiedError
-from nextbest.worker.snapshot import Snapshot
+from nextbest.worker.settings import WorkerSettings
 
 # The optimiser bounds its work far below this, so a process that takes longer is stuck.
 LONGEST_SILENCE_SECONDS = 600
 
+ChildMain = Callable[[Connection, WorkerSettings], None]
+"""Runs in the child. It sends something down the pipe once it is ready."""
 
-class ComputeProcess:
-    def __init__(self, device: str, threads: int) -> None:
+
+class WorkerProcess:
+    def __init__(self, main: ChildMain, settings: WorkerSettings) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(
-            target=_compute_until_orphaned, args=(theirs, device, threads), daemon=True
-        )
+        self._process = context.Process(target=_run, args=(main, theirs, settings), daemon=True)
         self._process.start()
         theirs.close()
+        self._was_ready = False
         self.pid = self._process.pid
-        self.device: str | None = None
-        """The device that the process got, once it is ready."""
 
     def wait_until_ready(self) -> None:
-        self.device = self._receive()
+        self._receive()
+        self._was_ready = True
 
     @property
     def is_ready(self) -> bool:
-        return self.device is not None and self._process.is_alive()
+        return self._was_ready and self._process.is_alive()
 
-    def __call__(self, snapshot: Snapshot) -> Answer:
+    def call(self, message: object) -> Any:
         try:
-            self._pipe.send(snapshot)
+            self._pipe.send(message)
         except OSError:
             raise WorkerDiedError from None
-        answer: Answer = self._receive()
-        return answer
+        return self._receive()
 
-    def kill(self) -> None:
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def kill(self, after_seconds: float = 0) -> None:
         """Safe at any moment: the process holds nothing but caches."""
+        self._process.join(after_seconds)
         self._process.kill()
         self._process.join()
 
@@ -63,29 +68,16 @@ class ComputeProcess:
         return reply
 
 
-def _compute_until_orphaned(pipe: Connection, device: str, threads: int) -> None:
+def _run(main: ChildMain, pipe: Connection, settings: WorkerSettings) -> None:
     # Ctrl-C reaches the whole process group; the server decides when we stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    from nextbest.worker.compute import Computer
-
-    try:
-        computer = Computer(device, threads)
-    except SetupError as error:
-        pipe.send(error)
-        return
-    reply: object = str(computer.device)
-    while True:
+    configure_logging(settings.log_level)
+    with suppress(EOFError, ConnectionError):
         try:
-            pipe.send(reply)
-            snapshot = pipe.recv()
-        except (EOFError, OSError):
-            return
-        try:
-            reply = computer(snapshot)
-        except Exception:
-            # As text, because unpickling the exception itself could load torch in the server.
-            reply = RuntimeError(traceback.format_exc())
+            main(pipe, settings)
+        except SetupError as error:
+            pipe.send(error)
 
 
 def _exit_with_parent() -> None:

@@ -1,15 +1,19 @@
 """One round of work on a study: snapshot, compute, commit. Running it twice does no harm."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import structlog
 
 from nextbest.errors import NotFoundError, UnavailableError
-from nextbest.optimize.contract import Answer
+from nextbest.optimize.contract import Answer, Suggestion
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
+from nextbest.studies.activity import add_to_totals
 from nextbest.studies.handout import answer_asks
-from nextbest.studies.jobs import end_job, open_jobs, record_crash
+from nextbest.studies.jobs import Workers, end_job, open_jobs, record_crash
+from nextbest.studies.records import new_id
 from nextbest.studies.scope import ById, StudyScope, reading, writing
 from nextbest.worker.history import Histories
 from nextbest.worker.snapshot import Snapshot, take_snapshot
@@ -24,57 +28,78 @@ class WorkerDiedError(Exception):
 
 
 class Rounds:
-    def __init__(self, database: Database) -> None:
+    """A round that leaves asks open wakes the workers again, so that studies take turns.
+
+    One that an outage cuts short just ends: the workers' sweep finds its asks.
+    """
+
+    def __init__(self, database: Database, workers: Workers) -> None:
         self._database = database
+        self._workers = workers
         self._histories = Histories()
+        self._totals_id = new_id()
 
-    def serve(self, study_id: str, compute: Compute) -> bool:
-        """True if the study needs another round. Raises only `UnavailableError`."""
-        try:
-            with structlog.contextvars.bound_contextvars(study_id=study_id):
-                return self._serve_or_fail(ById(study_id), compute)
-        except NotFoundError:
-            return False
+    def serve(self, study_id: str, compute: Compute) -> None:
+        context = structlog.contextvars.bound_contextvars(study_id=study_id)
+        with context, suppress(NotFoundError, UnavailableError):
+            try:
+                self._serve(ById(study_id), compute)
+            except (NotFoundError, UnavailableError):
+                raise
+            except WorkerDiedError:
+                self.blame(study_id)
+            except Exception as error:
+                log.exception("ask failed")
+                self._fail_oldest(ById(study_id), error)
 
-    def _serve_or_fail(self, key: ById, compute: Compute) -> bool:
-        try:
-            return self._serve(key, compute)
-        except (NotFoundError, UnavailableError):
-            raise
-        except WorkerDiedError:
-            log.warning("worker died during an ask")
-            with writing(self._database, key) as study:
-                record_crash(study)
-        except Exception as error:
-            log.exception("ask failed")
-            failure = f"The worker hit a {type(error).__name__}; its log has the details."
-            with writing(self._database, key) as study:
-                for job in open_jobs(study, limit=1):
-                    end_job(study, job.id, failure=failure)
-        return True
+    def blame(self, study_id: str) -> None:
+        """Records that a worker was lost in the middle of this study's round."""
+        log.warning("a worker was lost during an ask", study_id=study_id)
+        with (
+            suppress(NotFoundError, UnavailableError),
+            writing(self._database, ById(study_id)) as study,
+        ):
+            record_crash(study)
+            self._answer(study)
 
-    def _serve(self, key: ById, compute: Compute) -> bool:
+    def _serve(self, key: ById, compute: Compute) -> None:
         with reading(self._database, key) as study:
-            if not open_jobs(study, limit=1):
-                return False
             snapshot = take_snapshot(study, self._histories)
         if snapshot is None:
+            # Under the lock, which also waits for an ask that is being stored right now.
             with writing(self._database, key) as study:
-                return answer_asks(study)
+                self._answer(study)
+            return
+        line = log.bind(study=study.row.name, ask_ids=snapshot.ask_ids)
+        line.debug("round started")
+        started = time.perf_counter()
         answer = compute(snapshot)
+        if len({each.point for each in answer.suggestions}) != snapshot.request.count:
+            raise RuntimeError("the optimiser gave the wrong number of distinct points")
         if answer.fallback_cause:
-            log.warning("no model; fell back", asks=snapshot.ask_ids, cause=answer.fallback_cause)
+            line.warning("no model; fell back", cause=answer.fallback_cause)
         with writing(self._database, key) as study:
-            return _commit(study, snapshot, answer)
+            self._commit(study, snapshot, answer)
+        milliseconds = round(1000 * (time.perf_counter() - started), 1)
+        line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
 
+    def _commit(self, study: StudyScope, snapshot: Snapshot, answer: Answer) -> None:
+        if study.row.drawn != snapshot.request.drawn:
+            # Another worker got there first, so these suggestions are out of date.
+            return self._answer(study)
+        if answer.state != snapshot.request.state:
+            this_study = model_states.c.study_id == study.id
+            study.execute(model_states.update().where(this_study).values(state=answer.state))
+        add_to_totals(study, self._totals_id, answer)
+        return self._answer(study, answer.suggestions)
 
-def _commit(study: StudyScope, snapshot: Snapshot, answer: Answer) -> bool:
-    if study.row.drawn != snapshot.request.drawn:
-        # Another worker got there first, so these suggestions are out of date.
-        return answer_asks(study)
-    if len({suggestion.point for suggestion in answer.suggestions}) != snapshot.request.count:
-        raise RuntimeError("the optimiser gave the wrong number of distinct points")
-    if answer.state != snapshot.request.state:
-        this_study = model_states.c.study_id == study.id
-        study.execute(model_states.update().where(this_study).values(state=answer.state))
-    return answer_asks(study, answer.suggestions)
+    def _fail_oldest(self, key: ById, error: Exception) -> None:
+        failure = f"The worker hit a {type(error).__name__}; its log has the details."
+        with writing(self._database, key) as study:
+            for job in open_jobs(study, limit=1):
+                end_job(study, job.id, failure=failure)
+            self._answer(study)
+
+    def _answer(self, study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> None:
+        if answer_asks(study, suggestions):
+            self._workers.wake(study)

@@ -3,10 +3,11 @@ from typing import Annotated, Any
 
 from fastapi import Body, Response
 from fastapi.concurrency import run_in_threadpool
+from structlog.contextvars import bind_contextvars
 
 from nextbest.api import examples
 from nextbest.api.inputs import IdempotencyKey, Service, StudyName, TheService, Wait
-from nextbest.api.routing import strict_router
+from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.replies import Ask
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS, AskRequest
 from nextbest.studies import ask as asks
@@ -18,7 +19,7 @@ STILL_RUNNING: dict[int | str, dict[str, Any]] = {
 }
 
 
-@router.post("/ask", responses=STILL_RUNNING)
+@router.post("/ask", responses=STILL_RUNNING, openapi_extra=OPEN_TO_SIMULATORS)
 async def ask(
     service: TheService,
     study: StudyName,
@@ -27,12 +28,14 @@ async def ask(
     key: IdempotencyKey = None,
 ) -> Ask:
     """Retries come first, then queued rows, then new configurations."""
-    reply = await run_in_threadpool(
-        asks.submit_ask, service.database, service.workers, study, request, key
-    )
-    if reply.status != "running":
-        return reply
-    return await _wait_for(service, study, reply.id, request.wait, response)
+    with service.metrics.ask_seconds.time():
+        reply = await run_in_threadpool(
+            asks.submit_ask, service.database, service.workers, study, request, key
+        )
+        bind_contextvars(ask_id=reply.id)
+        if reply.status != "running":
+            return reply
+        return await _wait_for(service, study, reply.id, request.wait, response)
 
 
 @router.get("/asks/{id}", responses=STILL_RUNNING)
@@ -43,6 +46,7 @@ async def read_ask(
     response: Response,
     wait: Wait = DEFAULT_WAIT_SECONDS,
 ) -> Ask:
+    bind_contextvars(ask_id=id[:36])
     return await _wait_for(service, study, id, wait, response)
 
 

@@ -1,9 +1,9 @@
 from typing import Literal
 
-import sqlalchemy as sa
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from nextbest.api.inputs import TheService
+from nextbest.api.inputs import TheCaller, TheService
 from nextbest.api.routing import strict_router
 from nextbest.errors import UnavailableError
 from nextbest.spec.replies import Reply
@@ -24,11 +24,17 @@ async def check_alive() -> Health:
 @router.get("/readyz")
 def check_ready(service: TheService) -> Health:
     """200 once the database answers and a worker is alive."""
-    with service.database.read() as transaction:
-        transaction.connection.execute(sa.select(1))
+    service.database.ping()
     if not service.workers.count_alive():
         raise UnavailableError("no_worker", "No worker is alive, so asks wait. Tells still work.")
     return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def read_metrics(service: TheService, caller: TheCaller) -> PlainTextResponse:
+    """In Prometheus' text format."""
+    caller.require_every_study()
+    return PlainTextResponse(service.metrics.as_text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/", include_in_schema=False)

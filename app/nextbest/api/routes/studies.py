@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Body, Query, Response
 
 from nextbest.api import examples
-from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheService, Wait
+from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheCaller, TheService, Wait
 from nextbest.api.routing import strict_router
 from nextbest.errors import InvalidError
 from nextbest.spec.replies import Best, Page, Study
@@ -21,10 +21,12 @@ router = strict_router("studies", "/v1/studies")
 )
 def create_study(
     service: TheService,
+    caller: TheCaller,
     spec: Annotated[StudySpec, Body(openapi_examples=examples.SPEC)],
     response: Response,
 ) -> Study:
     """Safe to repeat. The same name with another spec is a 409 that names what differs."""
+    caller.require_study(spec.name)
     study, is_new = catalogue.create_study(service.database, spec)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"/v1/studies/{study.name}"
@@ -34,11 +36,12 @@ def create_study(
 @router.get("")
 def list_studies(
     service: TheService,
+    caller: TheCaller,
     limit: Limit = DEFAULT_PAGE_ITEMS,
     cursor: Annotated[str | None, Query(pattern=STUDY_NAME)] = None,
 ) -> Page[Study]:
-    """By name."""
-    return catalogue.list_studies(service.database, limit, cursor)
+    """Those that the caller may see, by name."""
+    return catalogue.list_studies(service.database, limit, cursor, caller.studies)
 
 
 @router.get("/{study}")

@@ -12,7 +12,7 @@ from nextbest.api.inputs import (
     TheService,
     TrialNumber,
 )
-from nextbest.api.routing import strict_router
+from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.fields import Label
 from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
 from nextbest.spec.requests import ImportRequest, Tell, TrialChanges
@@ -21,7 +21,7 @@ from nextbest.studies import export, imports, leases, listing, tell
 router = strict_router("trials", "/v1/studies/{study}/trials")
 
 
-@router.post("/{number}/tell")
+@router.post("/{number}/tell", openapi_extra=OPEN_TO_SIMULATORS)
 def tell_trial(
     service: TheService,
     study: StudyName,
@@ -32,13 +32,13 @@ def tell_trial(
     return tell.tell_trial(service.database, study, number, result)
 
 
-@router.post("/{number}/heartbeat")
+@router.post("/{number}/heartbeat", openapi_extra=OPEN_TO_SIMULATORS)
 def renew_lease(service: TheService, study: StudyName, number: TrialNumber) -> Trial:
     """Also revives an expired trial, as long as its retry is not out."""
     return leases.renew_lease(service.database, study, number)
 
 
-@router.post("/{number}/release")
+@router.post("/{number}/release", openapi_extra=OPEN_TO_SIMULATORS)
 def release_trial(service: TheService, study: StudyName, number: TrialNumber) -> Trial:
     """Gives a pending trial back. It costs neither budget nor one of the three retries."""
     return leases.release_trial(service.database, study, number)

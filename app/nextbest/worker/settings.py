@@ -1,10 +1,18 @@
-"""How many workers, and how many threads for each, suit this machine."""
+"""How workers are set up, and how many of them suit this machine."""
 
 import os
+from dataclasses import dataclass
 
 # Each worker holds a copy of torch, and our matrices are too small to keep more threads busy.
 MOST_WORKERS = 4
 MOST_THREADS = 4
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    device: str
+    threads: int
+    log_level: str
 
 
 def _spare_cores() -> int:

@@ -1,0 +1,48 @@
+"""What the commands share: options, the database, and how errors are shown."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from nextbest.errors import RefusalError, SetupError
+from nextbest.logs import configure_logging
+
+if TYPE_CHECKING:
+    from nextbest.store.database import Database
+
+DEFAULT_DATABASE = "nextbest.db"
+
+
+def option(name: str, help: str, **settings: Any) -> Any:
+    """Every option is also a NEXTBEST_* variable."""
+    variable = "NEXTBEST_" + name.upper().replace("-", "_")
+    return typer.Option(f"--{name}", envvar=variable, help=help, **settings)
+
+
+DatabaseOption = Annotated[str, option("database", "A SQLite file, or a PostgreSQL URL.")]
+DeviceOption = Annotated[str, option("device", "Where models are fitted: auto, cpu, cuda, cuda:N.")]
+LogLevelOption = Annotated[
+    Literal["debug", "info", "warning", "error"], option("log-level", "The least that is logged.")
+]
+
+
+@contextmanager
+def errors_explained(log_level: str = "error") -> Iterator[None]:
+    configure_logging(log_level)
+    try:
+        yield
+    except (SetupError, RefusalError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def migrated(location: str, *, must_exist: bool = False) -> Iterator["Database"]:
+    from nextbest.store.location import open_database
+    from nextbest.store.migrations import migrate
+
+    with errors_explained(), closing(open_database(location, must_exist=must_exist)) as database:
+        migrate(database)
+        yield database

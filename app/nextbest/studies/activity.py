@@ -1,0 +1,47 @@
+"""Figures about the whole service, for monitoring."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from nextbest.optimize.contract import Answer
+from nextbest.spec.replies import TrialStatus
+from nextbest.store.database import Database
+from nextbest.store.tables import jobs, worker_totals
+from nextbest.studies.records import count_by_status
+from nextbest.studies.scope import StudyScope
+
+
+@dataclass(frozen=True)
+class Activity:
+    trials: dict[TrialStatus, int]
+    open_asks: int
+    fits: int
+    fit_seconds: float
+    fallbacks: int
+
+
+def add_to_totals(study: StudyScope, worker_id: str, answer: Answer) -> None:
+    amounts = {
+        "fits": int(answer.fit_seconds > 0),
+        "fit_seconds": answer.fit_seconds,
+        "fallbacks": sum(suggestion.origin == "fallback" for suggestion in answer.suggestions),
+    }
+    if not any(amounts.values()):
+        return
+    sums = {name: worker_totals.c[name] + amount for name, amount in amounts.items()}
+    update = worker_totals.update().where(worker_totals.c.id == worker_id).values(sums)
+    if not study.execute(update).rowcount:
+        study.execute(worker_totals.insert().values(id=worker_id, **amounts))
+
+
+def read_activity(database: Database) -> Activity:
+    with database.read() as transaction:
+        execute = transaction.connection.execute
+        counts = count_by_status(transaction.connection, database.now(transaction))
+        open_asks = execute(sa.select(sa.func.count()).where(jobs.c.status == "running"))
+        totals = worker_totals.c["fits", "fit_seconds", "fallbacks"]
+        fits, seconds, fallbacks = execute(sa.select(*map(sa.func.sum, totals))).one()
+        return Activity(
+            counts, open_asks.scalar_one(), int(fits or 0), seconds or 0.0, int(fallbacks or 0)
+        )

@@ -1,0 +1,83 @@
+"""What every PostgreSQL worker does on the side, so that no study waits for a lost one."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Status
+from procrastinate.manager import JobManager
+
+from nextbest.errors import NotFoundError, UnavailableError
+from nextbest.store.database import Database
+from nextbest.studies.scope import ById, writing
+from nextbest.worker.queue import STALLED_AFTER_SECONDS, Queue
+
+BEAT_SECONDS = 0.5
+SWEEP_SECONDS = 1.0
+# In the past on every clock, ours or the database's.
+AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Watch:
+    """Sends this worker's heartbeat, and frees the rounds of workers that have stopped theirs.
+
+    Procrastinate's own heartbeat ends for good at its first error, and while a worker drains.
+    """
+
+    def __init__(self, manager: JobManager, running_job: Callable[[], int | None]) -> None:
+        self._manager = manager
+        self._running_job = running_job
+        self._last_beat = self._steady_since = time.monotonic()
+        self._suspects: set[int | None] = set()
+
+    async def tick(self, worker_id: int) -> None:
+        try:
+            await self._manager.update_heartbeat(worker_id)
+            if time.monotonic() - self._last_beat > STALLED_AFTER_SECONDS - 2 * BEAT_SECONDS:
+                # If it was the database that was away, the others need time to be heard again.
+                self._steady_since = time.monotonic()
+            self._last_beat = time.monotonic()
+            await self._drop_own_leftovers(worker_id)
+            if time.monotonic() - self._steady_since > 2 * BEAT_SECONDS:
+                await self._free_stalled()
+        except ConnectorException:
+            # An outage, or another worker freed the same job first. The next tick looks again.
+            return
+
+    async def _free_stalled(self) -> None:
+        stalled = await self._manager.get_stalled_jobs(
+            seconds_since_heartbeat=STALLED_AFTER_SECONDS
+        )
+        for job in stalled:
+            if job.worker_id is None:
+                # Its worker signed off, so the ask did not kill it. The sweep queues a new round.
+                await self._manager.finish_job(job, Status.ABORTED, delete_job=True)
+            else:
+                await self._manager.retry_job(job, retry_at=AT_ONCE)
+
+    async def _drop_own_leftovers(self, worker_id: int) -> None:
+        """A job whose end could not be recorded would block its study for as long as we live."""
+        doing = await self._manager.list_jobs_async(status="doing")
+        idle = [
+            job for job in doing if job.worker_id == worker_id and job.id != self._running_job()
+        ]
+        # Twice in a row, because a job is `doing` for a moment before it starts and after it ends.
+        suspects, self._suspects = self._suspects, {job.id for job in idle}
+        for job in idle:
+            if job.id in suspects:
+                await self._manager.finish_job(job, Status.ABORTED, delete_job=True)
+
+
+async def sweep_for_ever(database: Database, queue: Queue) -> None:
+    def sweep() -> None:
+        for study_id in queue.forgotten_studies():
+            with suppress(NotFoundError), writing(database, ById(study_id)) as study:
+                queue.wake(study)
+
+    while True:
+        with suppress(UnavailableError):
+            await asyncio.to_thread(sweep)
+        await asyncio.sleep(SWEEP_SECONDS)

@@ -1,0 +1,122 @@
+"""Servers and workers that share nothing but PostgreSQL."""
+
+import signal
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from nextbest.store.location import open_database
+from nextbest.studies.jobs import record_crash
+from nextbest.studies.scope import writing
+from tests.support.api import StudyApi, configurations, connect, expect
+from tests.support.commands import refused
+from tests.support.processes import wait_until
+from tests.support.server import Server
+from tests.support.worker import Worker
+
+WIDE = [{"name": f"x{i}", "type": "integer", "low": 0, "high": 9} for i in range(12)]
+
+
+@pytest.fixture(scope="module")
+def replica(postgres):
+    with Server(postgres.new_database(), "--workers", "0") as server:
+        yield server
+
+
+@pytest.fixture
+def http(replica):
+    with connect(replica.url) as client:
+        yield client
+
+
+@pytest.fixture
+def worker(replica):
+    """Not started yet."""
+    with closing(Worker(replica.database, "--device", "cpu", "--log-level", "debug")) as idle:
+        yield idle
+
+
+def begin(study, **body):
+    return expect(study.post("/ask", wait=0, **body), 202)["id"]
+
+
+def outcome(study, ask_id):
+    return expect(study.get(f"/asks/{ask_id}", wait=120))
+
+
+def held_at_commit(replica, study):
+    """While this is open, a worker can compute the study's round but not commit it."""
+    connection = psycopg.connect(replica.database)
+    connection.execute("SELECT FROM studies WHERE name = %s FOR UPDATE", [study.name])
+    return connection
+
+
+def test_asks_wait_for_a_worker_and_studies_take_turns(replica, http, name):
+    heavy, light = (StudyApi.create(http, name + suffix, WIDE) for suffix in "ab")
+    heavy_asks = [begin(heavy, count=256) for _ in range(3)]
+    light_ask = begin(light)
+    with Worker(replica.database) as worker:
+        batches = [outcome(heavy, ask)["trials"] for ask in heavy_asks]
+        (trial,) = outcome(light, light_ask)["trials"]
+        expect(http.get("/readyz"))
+        assert '"device": "' in worker.log
+    assert [batch[0]["number"] for batch in batches] == [1, 257, 513]
+    assert trial["created_at"] < batches[1][0]["created_at"]
+
+
+def test_a_worker_drains_on_sigterm(replica, http, name, worker):
+    study = StudyApi.create(http, name)
+    ask = begin(study)
+    with held_at_commit(replica, study):
+        worker.start()
+        wait_until(lambda: ask in worker.log)
+        worker.process.terminate()
+    assert worker.process.wait() == 0
+    assert expect(study.get(f"/asks/{ask}", wait=0))["status"] == "done"
+
+
+def test_a_frozen_workers_ask_is_taken_over_and_stored_once(replica, http, name, worker):
+    study = StudyApi.create(http, name)
+    ask = begin(study)
+    with held_at_commit(replica, study):
+        worker.start()
+        wait_until(lambda: ask in worker.log)
+        worker.process.send_signal(signal.SIGSTOP)
+    with Worker(replica.database):
+        trials = outcome(study, ask)["trials"]
+    worker.process.send_signal(signal.SIGCONT)
+    trials += study.ask(2)["trials"]
+    assert study.trials() == trials
+    assert len(set(configurations(trials))) == 3
+
+
+def test_an_ask_that_kills_every_worker_fails_with_a_reason(replica, http, name, worker):
+    study = StudyApi.create(http, name)
+    ask = begin(study)
+    # Two of its three lives are taken here, to spare the test two more starts of torch.
+    with closing(open_database(replica.database)) as database, writing(database, name) as scope:
+        record_crash(scope)
+        record_crash(scope)
+    with held_at_commit(replica, study):
+        worker.start()
+        wait_until(lambda: ask in worker.log)
+        worker.kill()
+    worker.start()
+    failed = outcome(study, ask)
+    assert (failed["status"], failed["trials"]) == ("failed", [])
+    assert "died" in failed["message"]
+    assert study.ask_one()["number"] == 1
+
+
+def test_an_ask_whose_round_was_lost_is_found_again(replica, http, name, worker):
+    study = StudyApi.create(http, name)
+    ask = begin(study)
+    with psycopg.connect(replica.database) as connection:
+        assert connection.execute("DELETE FROM procrastinate_jobs").rowcount
+    worker.start()
+    assert outcome(study, ask)["status"] == "done"
+
+
+def test_a_separate_worker_refuses_sqlite(tmp_path):
+    assert "PostgreSQL" in refused("worker", "--database", tmp_path / "studies.db")
