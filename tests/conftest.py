@@ -7,6 +7,7 @@ import pytest
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from tests.support.postgres import Postgres, find_programs
+from tests.support.programs import missing
 from tests.support.server import Server
 
 # A developer's own settings must not reach the servers and clients under test.
@@ -24,8 +25,7 @@ def server(tmp_path_factory):
 def postgres():
     programs = find_programs()
     if programs is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("PostgreSQL is not installed: no pg_ctl was found")
+        missing("PostgreSQL (pg_ctl)")
     with Postgres(programs) as running:
         yield running
 

@@ -43,6 +43,8 @@ class LocalServer(httpx.HTTPTransport):
         try:
             self.url = self._await_url()
         except BaseException:
+            # A server that is still starting would finish that before it looked at its input.
+            self._process.terminate()
             self.close()
             raise
 

@@ -1,0 +1,51 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.pages import ROOT, snippets
+
+
+def run(*command, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    finished = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+def test_the_readmes_python_loop_finds_the_optimum(tmp_path):
+    (script,) = snippets("README.md", "python")
+    # The snippet draws its own seed, which a test must not.
+    seeded = script.replace("objectives=", "seed=1, objectives=")
+    printed = run(sys.executable, "-c", seeded, folder=tmp_path)
+    assert printed == "{'N1': 6, 'N2': 6, 'N3': 6, 'N4': 6}\n"
+
+
+def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, tmp_path):
+    (script,) = snippets("README.md", "bash")
+    printed = run(
+        "bash", "-ec", script.replace("http://127.0.0.1:8000", server.url), folder=tmp_path
+    )
+    _study, ask, _told, best = map(json.loads, printed.splitlines())
+    assert best["best"][0]["parameters"] == ask["trials"][0]["parameters"]
+    assert best["best"][0]["metrics"] == {"reward": 0.88}
+
+
+def test_the_commands_of_the_operations_page_run(tmp_path):
+    printed = run("bash", "-ec", "".join(snippets("docs/operations.md", "bash")), folder=tmp_path)
+    assert re.search(r"rack-7 +simulator +north, south .* revoked", printed)
+    assert (tmp_path / "monday.db").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("[de]*/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_to_files_that_exist(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
