@@ -1,96 +1,93 @@
-"""Runs the benchmarks, prints their tables, and after a full run puts them into the docs."""
+"""The command behind `make bench`."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import json
+from collections.abc import Callable
 from enum import StrEnum
+from fnmatch import filter as matching
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from benchmarks import report
-from benchmarks.cache import Cache
-from benchmarks.cases import REGRET_CASES, SPEED_CASES, SPEED_ROUNDS
-from benchmarks.methods.base import Method
-from benchmarks.methods.product import product
-from benchmarks.progress import progress
-from benchmarks.regret import RegretCase, measure_regret
-from benchmarks.speed import SpeedCase, measure_speed
-from nextbest_client import Client
+from benchmarks.archive import Archive
+from benchmarks.runner import Runner
+from benchmarks.scope import Scope
+from benchmarks.sections import ROW_KEYS, Sections
 
-KEPT_RESULTS = Path(__file__).parent / "results"
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-PACKAGES = ("nextbest", "optuna", "torch")
+FOLDER = Path(__file__).parent
+ARCHIVE = Archive(committed=FOLDER / "results", scratch=FOLDER.parent / ".benchmark_cache")
 
 
-class Part(StrEnum):
-    REGRET = "regret"
+class Section(StrEnum):
+    EVALUATIONS = "evaluations"
+    THESIS = "thesis"
     SPEED = "speed"
+    SCALE = "scale"
     PEERS = "peers"
+    ABLATION = "ablation"
 
 
+FULL_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE]
+QUICK_SEEDS, QUICK_ROUNDS = 2, 5
+# One run of each method under the thesis's network protocol alone takes minutes.
+QUICK_ROWS = [key for key in ROW_KEYS if key != "thesis-network"]
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
 def main(
-    only: Annotated[
-        Part | None, typer.Option(help="One part. 'peers' is their regret, with no server.")
+    sections: Annotated[list[Section] | None, typer.Argument(show_default="the first four")] = None,
+    row: Annotated[
+        list[str] | None,
+        typer.Option(help=f"Only these rows; repeat it, or use * and ?. {', '.join(ROW_KEYS)}."),
     ] = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="How many seeds, for regret.")] = None,
-    first_seed: Annotated[int, typer.Option(min=0, help="Tune on other seeds than 0-19.")] = 0,
-    rounds: Annotated[int, typer.Option(min=1, help="How many to time.")] = SPEED_ROUNDS,
+    quick: Annotated[bool, typer.Option("--quick", help="A five-minute pass.")] = False,
+    seeds: Annotated[int | None, typer.Option(min=1, help="At most so many for a row.")] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="Time at most so many.")] = None,
+    tuning: Annotated[bool, typer.Option("--tuning", help="Take seeds from 1000 on.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, help="Untimed runs of Nextbest at once.")] = 1,
+    algorithm: Annotated[
+        list[str] | None,
+        typer.Option(help="For `ablation`: a study's algorithm, as JSON. Repeat it for more."),
+    ] = None,
 ) -> None:
-    """Compare Nextbest with its peers. Only a part run at its full size rewrites the docs."""
-    regret_cases = [
-        replace(case, seeds=range(first_seed, first_seed + (seeds or len(case.seeds))))
-        for case in REGRET_CASES
-    ]
-    if only is Part.PEERS:
-        print(_regret_tables(regret_cases, None))
-        return
-    with _served_product() as ours:
-        if only is not Part.SPEED:
-            tables = _regret_tables(regret_cases, ours)
-            _publish(Part.REGRET, tables, full_size=regret_cases == REGRET_CASES)
-        if only is not Part.REGRET:
-            table = report.speed_table(
-                (case, _time(case, ours, rounds), _time(case, case.peer, rounds))
-                for case in SPEED_CASES
-            )
-            _publish(Part.SPEED, table, full_size=rounds == SPEED_ROUNDS)
+    """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
+    if not sections:
+        # `scale` has no rows, so a choice of rows leaves it out.
+        chosen = [section for section in FULL_PASS if not (row and section is Section.SCALE)]
+        sections = [Section.ABLATION] if algorithm else chosen
+    if algorithm and Section.ABLATION not in sections:
+        raise typer.BadParameter("only `ablation` takes it", param_hint="--algorithm")
+    if unknown := [pattern for pattern in row or [] if not matching(ROW_KEYS, pattern)]:
+        raise typer.BadParameter(f"no row is called {unknown[0]!r}", param_hint="--row")
+    algorithms = [_parse_algorithm(text) for text in algorithm or []]
+    if quick:
+        row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
+
+    parts = Sections(Scope(row or ["*"], seeds, rounds, tuning), Runner(ARCHIVE, jobs), report.PAGE)
+    actions: dict[Section, Callable[[], None]] = {
+        Section.EVALUATIONS: parts.evaluations,
+        Section.THESIS: parts.thesis,
+        Section.SPEED: parts.speed,
+        Section.SCALE: parts.scale,
+        Section.PEERS: parts.peers,
+        Section.ABLATION: lambda: parts.ablation(algorithms),
+    }
+    for section in sections:
+        actions[section]()
 
 
-@contextmanager
-def _served_product() -> Iterator[Method]:
-    # A study runs on one worker in any case, and with only one the warm-up is sure to reach it.
-    with (
-        tempfile.TemporaryDirectory(prefix="nextbest-bench-") as folder,
-        Client.local(Path(folder) / "studies.db", workers=1, device="cpu") as client,
-    ):
-        yield product(client)
-
-
-def _regret_tables(cases: list[RegretCase], ours: Method | None) -> str:
-    tables = []
-    for case in cases:
-        methods = [ours, *case.peers] if ours else case.peers
-        with progress(f"Regret on {case.family.key}", len(case.seeds) * len(methods)) as advance:
-            regrets = measure_regret(case, methods, Cache(KEPT_RESULTS), advance)
-        tables.append(report.regret_table(case, regrets, ours))
-    return "\n\n".join(tables)
-
-
-def _time(case: SpeedCase, method: Method, rounds: int) -> list[float]:
-    with progress(f"{method.title} at {case.results} results", rounds) as advance:
-        return measure_speed(case, method, rounds, advance)
-
-
-def _publish(part: Part, tables: str, *, full_size: bool) -> None:
-    content = f"{tables}\n\n{report.environment(PACKAGES)}"
-    print(f"\n{content}\n", flush=True)
-    if full_size:
-        report.replace_section(PAGE, part, content)
-        print(f"Updated {PAGE}\n", flush=True)
+def _parse_algorithm(text: str) -> dict[str, Any]:
+    try:
+        algorithm = json.loads(text)
+    except json.JSONDecodeError:
+        algorithm = None
+    if not isinstance(algorithm, dict):
+        raise typer.BadParameter(f"{text!r} is not a JSON object", param_hint="--algorithm")
+    return algorithm
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

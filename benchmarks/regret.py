@@ -1,97 +1,120 @@
-"""How close each method comes to the best known value in a given number of evaluations."""
+"""How close each method comes to the best known value, and how sure a comparison is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.cache import Cache
+from benchmarks.archive import Archive
 from benchmarks.methods.base import Method
-from benchmarks.problems import Family, Problem
+from benchmarks.runs import MATCH_TOLERANCE, Run, Trace
 
-RANDOM_MEAN_SAMPLES = 2000
-# Raise this after any change to a long search or to how the random mean is taken.
-REFERENCE_VERSION = "1"
-# Kept values may come from a machine that rounds differently.
-MATCH_TOLERANCE = 1e-9
-
-#: Evaluations used so far and the new best value, at each improvement.
-Improvements = Sequence[tuple[int, float]]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class RegretCase:
-    family: Family
-    seeds: range
-    #: The numbers of evaluations to report on, ascending. A run stops at the last.
-    checkpoints: tuple[int, ...]
-    peers: tuple[Method, ...]
+class Estimate:
+    """A mean over seeds, and its standard error. One seed gives no error."""
+
+    mean: float
+    error: float | None
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else None
+        return cls(float(values.mean()), error)
+
+    def __format__(self, spec: str) -> str:
+        if self.error is None:
+            return format(self.mean, spec)
+        return f"{self.mean:{spec}} ± {self.error:{spec.removeprefix('+')}}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A method's runs on one course. All methods' seeds start at the same one and have no gaps."""
+
+    method: Method
+    #: [seed, evaluation]. Under noise, NaN until the first recommendation.
+    regret: Floats
+    #: [seed] the true value of the best configuration at the end, and the best known value.
+    found: Floats
+    best_known: Floats
 
     @property
-    def evaluations(self) -> int:
-        return self.checkpoints[-1]
+    def final(self) -> Floats:
+        return self.regret[:, -1]
+
+    @property
+    def seeds(self) -> int:
+        return len(self.regret)
+
+    @property
+    def matches(self) -> int:
+        return int(np.count_nonzero(self.final == 0))
 
 
-def measure_regret(
-    case: RegretCase, methods: Sequence[Method], cache: Cache, advance: Callable[[], None]
-) -> dict[Method, NDArray[np.float64]]:
-    """Each method's regret as [seed, evaluation]. Calls `advance` after each run."""
-    regrets: dict[Method, list[NDArray[np.float64]]] = {method: [] for method in methods}
-    for seed in case.seeds:
-        problem = case.family.build(seed)
-        best_so_far = {}
-        for method in methods:
-            improvements = _kept_or_fresh_run(case, method, problem, seed, cache)
-            best_so_far[method] = _best_so_far(improvements, case.evaluations)
-            advance()
-        reference = cache.get(
-            f"{case.family.key}/reference",
-            f"seed {seed}",
-            f"{REFERENCE_VERSION} on {problem.fingerprint()}",
-            partial(_reference, problem),
-        )
-        best_known = max(reference["best"], *(best[-1] for best in best_so_far.values()))
-        for method, best in best_so_far.items():
-            regret = (best_known - best) / (best_known - reference["random_mean"])
-            regrets[method].append(np.where(regret < MATCH_TOLERANCE, 0, regret))
-    return {method: np.stack(rows) for method, rows in regrets.items()}
+@dataclass(frozen=True)
+class Pairing:
+    """Two methods' final regrets on the seeds that both have run."""
+
+    ours: Floats
+    theirs: Floats
+
+    @classmethod
+    def of(cls, ours: Outcome, theirs: Outcome) -> Self:
+        shared = min(ours.seeds, theirs.seeds)
+        return cls(ours.final[:shared], theirs.final[:shared])
+
+    @property
+    def share(self) -> float:
+        """Our mean regret over theirs. With no regret on either side, it is 0."""
+        ours, theirs = float(self.ours.mean()), float(self.theirs.mean())
+        if not theirs:
+            return np.inf if ours else 0.0
+        return ours / theirs
+
+    @property
+    def difference(self) -> Estimate:
+        return Estimate.of(self.ours - self.theirs)
+
+    @property
+    def standing(self) -> str:
+        """`level` is within two standard errors of the paired difference."""
+        difference = self.difference
+        if abs(difference.mean) <= 2 * (difference.error or 0):
+            return "level"
+        return "ahead" if difference.mean < 0 else "behind"
 
 
-def _kept_or_fresh_run(
-    case: RegretCase, method: Method, problem: Problem, seed: int, cache: Cache
-) -> Improvements:
-    run = partial(_run, method, problem, seed, case.evaluations)
-    if method.version is None:
-        return run()
-    return cache.get(
-        f"{case.family.key}/{method.key}",
-        f"seed {seed}, {case.evaluations} evaluations",
-        f"{method.version()} on {problem.fingerprint()}",
-        run,
-    )
+def outcomes(archive: Archive, runs: Sequence[Run]) -> list[Outcome]:
+    """One for each method, in the order of `runs`. These share a course, and are all kept."""
+    course = runs[0].course
+    references = {seed: archive.reference(course.problem, seed) for seed in {r.seed for r in runs}}
+    best_known = {seed: reference.best for seed, reference in references.items()}
+    curves: dict[Method, dict[int, Floats]] = defaultdict(dict)
+    for run in runs:
+        trace = archive.trace(run)
+        if trace is None:
+            raise LookupError(f"{run.method.title} has not run on {course} with seed {run.seed}")
+        curves[run.method][run.seed] = _curve(trace, course.evaluations)
+        best_known[run.seed] = max(best_known[run.seed], *(value for _, value in trace))
+
+    def outcome(method: Method) -> Outcome:
+        values = np.stack(list(curves[method].values()))
+        top = np.array([[best_known[seed]] for seed in curves[method]])
+        bottom = np.array([[references[seed].random_mean] for seed in curves[method]])
+        regret = np.where(top - values < MATCH_TOLERANCE, 0, (top - values) / (top - bottom))
+        return Outcome(method, regret, values[:, -1], top[:, 0])
+
+    return [outcome(method) for method in curves]
 
 
-def _run(method: Method, problem: Problem, seed: int, evaluations: int) -> Improvements:
-    search = method.start(problem, seed, {})
-    improvements: list[tuple[int, float]] = []
-    for used in range(1, evaluations + 1):
-        value = problem.evaluate(search.ask())
-        search.tell(value)
-        if not improvements or value > improvements[-1][1]:
-            improvements.append((used, value))
-    return improvements
-
-
-def _best_so_far(improvements: Improvements, evaluations: int) -> NDArray[np.float64]:
-    best = np.empty(evaluations)
-    for used, value in improvements:
-        best[used - 1 :] = value
-    return best
-
-
-def _reference(problem: Problem) -> Mapping[str, float]:
-    rng = np.random.default_rng(0)
-    values = [problem.evaluate(problem.sample(rng)) for _ in range(RANDOM_MEAN_SAMPLES)]
-    return {"best": problem.long_search(), "random_mean": float(np.mean(values))}
+def _curve(trace: Trace, evaluations: int) -> Floats:
+    values = np.full(evaluations, np.nan)
+    for used, value in trace:
+        values[used - 1 :] = value
+    return values

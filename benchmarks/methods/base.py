@@ -1,20 +1,25 @@
 """What the benchmarks need of an optimiser."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Protocol
 
-from benchmarks.problems import Levels, Problem
+from nextbest.problems.problem import Levels, Problem
 
 Results = Mapping[Levels, float]
 
 
 class Search(Protocol):
-    """One run of a method on a problem. Each ask is followed by its tell."""
+    """One run of a method on a problem."""
 
     def ask(self) -> Levels: ...
 
-    def tell(self, value: float) -> None: ...
+    def tell(self, levels: Levels, value: float) -> None: ...
+
+    def recommend(self) -> Levels:
+        """The configuration to put into service, given that the results were noisy."""
 
 
 @dataclass(frozen=True)
@@ -23,5 +28,17 @@ class Method:
     title: str
     #: Takes the problem, a seed and the results to start from.
     start: Callable[[Problem, int, Results], Search]
-    #: Results on disk are reused while this stays the same. None: always run afresh.
-    version: Callable[[], str] | None = None
+    #: Runs on disk are reused while this stays the same.
+    version: Callable[[], str]
+    #: How many evaluations are under way at once. Only the product is run with more than one.
+    simulators: int = 1
+    #: Peers run in this process and their runs are committed. The product has a server.
+    is_peer: bool = True
+
+
+def best_on_average(results: Iterable[tuple[Levels, float]]) -> Levels:
+    """The recommendation of a method that has no model of the mean."""
+    repeats = defaultdict(list)
+    for levels, value in results:
+        repeats[levels].append(value)
+    return max(repeats, key=lambda levels: fmean(repeats[levels]))

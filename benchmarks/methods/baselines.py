@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from benchmarks.methods.base import Results
-from benchmarks.problems import Levels, Problem
+from benchmarks.methods.base import Results, best_on_average
+from nextbest.problems.problem import Levels, Problem
 
 # Raise this after any change to what the searches below suggest.
 VERSION = "1"
@@ -16,21 +16,19 @@ class RandomSearch:
         self._problem = problem
         self._rng = np.random.default_rng(seed)
         self._results = dict(results)
-        self._asked: Levels = ()
 
     def ask(self) -> Levels:
-        self._asked = self._choose()
-        return self._asked
-
-    def tell(self, value: float) -> None:
-        self._results[self._asked] = value
-
-    def _choose(self) -> Levels:
         if len(self._results) == math.prod(self._problem.sizes):
             raise ValueError("every configuration has been tried")
         while (levels := self._problem.sample(self._rng)) in self._results:
             pass
         return levels
+
+    def tell(self, levels: Levels, value: float) -> None:
+        self._results[levels] = value
+
+    def recommend(self) -> Levels:
+        return best_on_average(self._results.items())
 
 
 class HillClimbing(RandomSearch):
@@ -43,16 +41,16 @@ class HillClimbing(RandomSearch):
         super().__init__(problem, seed, results)
         self._current = max(results, key=results.__getitem__, default=None)
 
-    def tell(self, value: float) -> None:
-        super().tell(value)
+    def tell(self, levels: Levels, value: float) -> None:
+        super().tell(levels, value)
         if self._current is None or value > self._results[self._current]:
-            self._current = self._asked
+            self._current = levels
 
-    def _choose(self) -> Levels:
+    def ask(self) -> Levels:
         if self._current is not None and (untried := self._untried_neighbours(self._current)):
             return untried[self._rng.integers(len(untried))]
         self._current = None
-        return super()._choose()
+        return super().ask()
 
     def _untried_neighbours(self, levels: Levels) -> list[Levels]:
         neighbours = [

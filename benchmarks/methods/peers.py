@@ -1,20 +1,47 @@
-"""The table of peers."""
+"""The table of peers. Their packages load on first use, so all else works without them."""
 
+from functools import partial
 from importlib.metadata import version
+from pkgutil import resolve_name
 
 from benchmarks.methods import baselines
 from benchmarks.methods.base import Method, Results, Search
-from benchmarks.problems import Problem
+from nextbest.problems.problem import Problem
+
+# SMAC sizes its initial design by the length of the run, so it is told that length.
+SMAC_BUDGET = 60
 
 
-def _start_optuna_gp(problem: Problem, seed: int, results: Results) -> Search:
-    # Imported late: everything else works without the `bench` extra.
-    from benchmarks.methods.optuna_gp import OptunaGPSearch
+def _packaged(key: str, title: str, package: str, search: str, **options: int) -> Method:
+    def start(problem: Problem, seed: int, results: Results) -> Search:
+        search_class = resolve_name(f"benchmarks.methods.{search}")
+        _use_one_thread()
+        started: Search = search_class(problem, seed, results, **options)
+        return started
 
-    return OptunaGPSearch(problem, seed, results)
+    return Method(key, title, start, partial(version, package))
 
 
-OPTUNA_GP = Method("optuna-gp", "Optuna GPSampler", _start_optuna_gp, lambda: version("optuna"))
+def _use_one_thread() -> None:
+    """GPSampler's documentation advises one thread for speed, as torch and OpenBLAS compete.
+
+    It says to set OMP_NUM_THREADS, but the server would inherit that and not run at its defaults.
+    """
+    # Only pools that are loaded can be limited, and SciPy has one of its own.
+    import scipy.optimize  # noqa: F401
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+
+OPTUNA_GP = _packaged("optuna-gp", "Optuna GPSampler", "optuna", "optuna_samplers:GPSearch")
+OPTUNA_TPE = _packaged("optuna-tpe", "Optuna TPE", "optuna", "optuna_samplers:TPESearch")
+AX = _packaged("ax", "Ax", "ax-platform", "ax_client:AxSearch")
+SMAC = _packaged(
+    f"smac-{SMAC_BUDGET}", "SMAC3", "smac", "smac_facade:SmacSearch", budget=SMAC_BUDGET
+)
 HILL_CLIMBING = Method(
     "hill-climbing", "Hill climbing", baselines.HillClimbing, lambda: baselines.VERSION
 )

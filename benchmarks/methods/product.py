@@ -1,26 +1,73 @@
-"""Nextbest as a user gets it: the default algorithm, no budget, through HTTP."""
+"""Nextbest as a user gets it: through HTTP, with no budget, and by default with no settings."""
 
+import hashlib
+import json
 import uuid
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
 
+import nextbest.optimize
 from benchmarks.methods.base import Method, Results
-from benchmarks.problems import Levels, Problem
-from nextbest_client import Client, ordinal
+from benchmarks.servers import Connect
+from nextbest.problems.problem import Levels, Problem, without_graph
+from nextbest_client import Client, Trial, boolean, categorical, ordinal
 
 
-def product(client: Client) -> Method:
-    return Method("nextbest", "Nextbest", partial(NextbestSearch, client))
+@dataclass(frozen=True)
+class Usage:
+    """How the product is used in a run."""
+
+    gives_graph: bool = True
+    simulators: int = 1
+    #: A study's `algorithm`. None is the default.
+    algorithm: Mapping[str, Any] | None = None
+
+
+def product(connect: Connect, usage: Usage, title: str = "Nextbest") -> Method:
+    def start(problem: Problem, seed: int, results: Results) -> NextbestSearch:
+        given = problem if usage.gives_graph else without_graph(problem)
+        return NextbestSearch(connect(), given, seed, results, usage.algorithm)
+
+    digest = hashlib.sha256(json.dumps(asdict(usage), sort_keys=True).encode()).hexdigest()
+    key = f"nextbest-{digest[:8]}"
+    return Method(key, title, start, optimizer_version, usage.simulators, is_peer=False)
+
+
+@cache
+def optimizer_version() -> str:
+    return source_hash(Path(nextbest.optimize.__file__).parent)
+
+
+def source_hash(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.py")):
+        digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 class NextbestSearch:
-    def __init__(self, client: Client, problem: Problem, seed: int, results: Results) -> None:
-        self._values = problem.parameters
+    def __init__(
+        self,
+        client: Client,
+        problem: Problem,
+        seed: int,
+        results: Results,
+        algorithm: Mapping[str, Any] | None = None,
+    ) -> None:
+        parameters = [_parameter(*item, problem.ordered) for item in problem.parameters.items()]
+        self._values = {each["name"]: each.get("values", [False, True]) for each in parameters}
+        self._pending: list[tuple[Levels, Trial]] = []
         self._study = client.create_study(
             f"benchmark-{uuid.uuid4().hex}",
-            [ordinal(name, values) for name, values in self._values.items()],
+            parameters,
             objectives={"value": "maximize"},
             graph=problem.graph,
+            algorithm=algorithm,
             seed=seed,
+            noisy=True if problem.noise_sd else None,
         )
         if results:
             self._study.import_trials(
@@ -29,18 +76,38 @@ class NextbestSearch:
             )
 
     def ask(self) -> Levels:
-        trial = self._study.ask()
-        if trial is None:
+        return self.ask_batch(1)[0]
+
+    def ask_batch(self, count: int) -> list[Levels]:
+        trials = self._study.ask_batch(count)
+        if len(trials) < count:
             raise RuntimeError("the study ended before its run did")
         # A fallback is quick and model-free, so it would pass a broken fit off as speed.
-        if trial.origin == "fallback":
-            raise RuntimeError(f"the fit failed at trial {trial.number}")
-        self._trial = trial
-        return tuple(values.index(trial.parameters[name]) for name, values in self._values.items())
+        if failed := [trial.number for trial in trials if trial.origin == "fallback"]:
+            raise RuntimeError(f"the fit failed at trial {failed[0]}")
+        asked = [self._levels(trial.parameters) for trial in trials]
+        self._pending += zip(asked, trials, strict=True)
+        return asked
 
-    def tell(self, value: float) -> None:
-        self._trial.tell(value)
+    def tell(self, levels: Levels, value: float) -> None:
+        _, trial = self._pending.pop([asked for asked, _ in self._pending].index(levels))
+        trial.tell(value)
 
-    def _configuration(self, levels: Levels) -> dict[str, float]:
+    def recommend(self) -> Levels:
+        best = self._study.best()
+        if best is None:
+            raise RuntimeError("the study has results but no best")
+        return self._levels(best.parameters)
+
+    def _levels(self, configuration: Mapping[str, Any]) -> Levels:
+        return tuple(values.index(configuration[name]) for name, values in self._values.items())
+
+    def _configuration(self, levels: Levels) -> dict[str, Any]:
         pairs = zip(self._values.items(), levels, strict=True)
         return {name: values[level] for (name, values), level in pairs}
+
+
+def _parameter(name: str, values: Sequence[int], ordered: bool) -> dict[str, Any]:
+    if ordered:
+        return ordinal(name, values)
+    return boolean(name) if len(values) == 2 else categorical(name, values)

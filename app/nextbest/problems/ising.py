@@ -31,4 +31,4 @@ def ising_grid(seed: int, side: int = 6) -> Problem:
             best_ending_in = own + (best_ending_in + between).max(axis=1)
         return float(best_ending_in.max())
 
-    return Problem(numbered("spin", side * side, 2), evaluate, optimum)
+    return Problem(numbered("spin", side * side, 2), evaluate, optimum, best_is_proven=True)

@@ -11,7 +11,10 @@ LOWEST_ENERGY = 153
 
 def labs() -> Problem:
     return Problem(
-        numbered("bit", LENGTH, 2), merit_factor, lambda: LENGTH**2 / (2 * LOWEST_ENERGY)
+        numbered("bit", LENGTH, 2),
+        merit_factor,
+        best_known=lambda: LENGTH**2 / (2 * LOWEST_ENERGY),
+        best_is_proven=True,
     )
 
 

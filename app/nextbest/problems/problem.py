@@ -23,6 +23,7 @@ class Problem:
     evaluate: Callable[[Levels], float]
     #: The optimum where it can be had, else the result of a long search. It may take seconds.
     best_known: Callable[[], float]
+    best_is_proven: bool = False
     #: Whether the order of a parameter's values means anything.
     ordered: bool = False
     #: Which parameters interact, as far as a user would know. It may carry a `threshold`.

@@ -31,6 +31,7 @@ def binary_quadratic(seed: int) -> Problem:
         parameters,
         evaluate,
         best_known=lambda: max(map(evaluate, itertools.product((0, 1), repeat=BITS))),
+        best_is_proven=True,
         graph=graph,
     )
 

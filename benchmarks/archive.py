@@ -1,0 +1,100 @@
+"""Runs and reference values, computed once and kept as JSON. Neither depends on the machine."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.runs import Run, Trace, build_problem
+from nextbest.problems.catalogue import FIRST_TUNING_SEED
+from nextbest.problems.problem import Problem
+
+# Raise these after a change to a long search or the random mean, or to how a run is played.
+REFERENCE_VERSION = "1"
+PLAY_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The two ends of the scale of regret."""
+
+    best: float
+    random_mean: float
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A file for each problem and method, and a line for each seed, so that diffs stay small."""
+
+    #: For what a clone should not have to compute again: peers and references on reporting seeds.
+    committed: Path
+    #: For the rest, which goes out of date with every change to the optimiser.
+    scratch: Path
+
+    def trace(self, run: Run) -> Trace | None:
+        """The kept trace, if there is one. It may go on for longer than `run` does."""
+        entry = _read(self.path(run), run.seed, _version(run))
+        if entry is None or entry["evaluations"] < run.course.evaluations:
+            return None
+        return [(used, value) for used, value in entry["trace"]]
+
+    def keep(self, run: Run, trace: Trace) -> None:
+        entry = {"evaluations": run.course.evaluations, "trace": trace}
+        _write(self.path(run), run.seed, _version(run), entry)
+
+    def path(self, run: Run) -> Path:
+        start = run.course.random_start
+        name = f"{run.method.key}-after-{start}-random" if start else run.method.key
+        root = self._root(run.seed) if run.method.is_peer else self.scratch
+        return root / run.course.problem / f"{name}.json"
+
+    def reference(self, problem_name: str, seed: int) -> Reference:
+        """Computed now, unless it is kept."""
+        # Noise moves neither end of the scale.
+        name = problem_name.removesuffix("-noisy")
+        problem, path = build_problem(name, seed), self._root(seed) / name / "reference.json"
+        version = f"{REFERENCE_VERSION} on {_fingerprint(problem)}"
+        entry = _read(path, seed, version)
+        if entry is None:
+            entry = {"best": problem.best_known(), "random_mean": problem.random_values().mean()}
+            _write(path, seed, version, entry)
+        return Reference(entry["best"], entry["random_mean"])
+
+    def _root(self, seed: int) -> Path:
+        return self.committed if seed < FIRST_TUNING_SEED else self.scratch
+
+
+def _version(run: Run) -> str:
+    version = f"{run.method.version()}, play {PLAY_VERSION} on {_fingerprint(run.problem)}"
+    # With several simulators a short run is no prefix of a long one, as it stops asking sooner.
+    return f"{version} for {run.course.evaluations}" if run.method.simulators > 1 else version
+
+
+def _fingerprint(problem: Problem) -> str:
+    """Changes when the function or its noise does, so that runs on the old one are not used."""
+    rng, observe = np.random.default_rng(0), problem.observer(0)
+    probes = [f"{observe(problem.sample(rng)):.8g}" for _ in range(8)]
+    return hashlib.sha256(repr((problem.sizes, probes)).encode()).hexdigest()[:8]
+
+
+def _entries(path: Path) -> dict[str, dict[str, Any]]:
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def _read(path: Path, seed: int, version: str) -> dict[str, Any] | None:
+    entry = _entries(path).get(str(seed))
+    return entry if entry and entry["version"] == version else None
+
+
+def _write(path: Path, seed: int, version: str, entry: dict[str, Any]) -> None:
+    entries = _entries(path) | {str(seed): {"version": version, **entry}}
+    lines = [f'"{key}": {json.dumps(entries[key])}' for key in sorted(entries, key=int)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Renaming is atomic, so an interrupted pass keeps everything that it had finished.
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    partial.replace(path)

@@ -1,0 +1,1 @@
+"""How many evaluations a method needs: against peers, in ablations, and as in the thesis."""

@@ -1,0 +1,106 @@
+"""The comparisons with peers. A new problem, peer or target is one more entry here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from benchmarks.evaluations.targets import Target, level_or_ahead, matches_at_least, regret_at_most
+from benchmarks.methods.base import Method
+from benchmarks.methods.peers import AX, HILL_CLIMBING, OPTUNA_GP, OPTUNA_TPE, RANDOM_SEARCH, SMAC
+from benchmarks.methods.product import Usage
+from benchmarks.runs import Course, Run
+from benchmarks.scope import Scope
+
+PEERS = (OPTUNA_GP, OPTUNA_TPE, HILL_CLIMBING, RANDOM_SEARCH)
+COSTLY_PEERS = {AX: 5, SMAC: 5}
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    title: str
+    course: Course
+    seeds: int
+    targets: tuple[Target, ...]
+    usage: Usage = field(default_factory=Usage)
+    peers: tuple[Method, ...] = PEERS
+    #: Further peers, each with the smaller number of seeds that it runs on.
+    costly_peers: Mapping[Method, int] = field(default_factory=dict)
+
+    def runs_of(self, method: Method, scope: Scope) -> list[Run]:
+        seeds = scope.seeds(self.costly_peers.get(method, self.seeds))
+        return [Run(self.course, method, seed) for seed in seeds]
+
+    def peer_runs(self, scope: Scope) -> list[Run]:
+        peers = [*self.peers, *self.costly_peers]
+        return [run for peer in peers for run in self.runs_of(peer, scope)]
+
+
+def _rugged(problem: str, title: str) -> Row:
+    return Row(problem, title, Course(problem, 200), seeds=5, targets=(level_or_ahead,))
+
+
+ROWS = [
+    Row(
+        "network-12",
+        "Network, 12 cells",
+        Course("network-12", 60),
+        seeds=20,
+        targets=(
+            regret_at_most(Fraction(1, 8)),
+            regret_at_most(Fraction(1, 2), of=OPTUNA_GP),
+            matches_at_least(Fraction(3, 4)),
+        ),
+        costly_peers=COSTLY_PEERS,
+    ),
+    Row(
+        "network-12-no-graph",
+        "Network, 12 cells, no graph",
+        Course("network-12", 60),
+        seeds=20,
+        targets=(regret_at_most(Fraction(1, 2)),),
+        usage=Usage(gives_graph=False),
+        costly_peers=COSTLY_PEERS,
+    ),
+    Row(
+        "network-12-throughput",
+        "Network, 12 cells, no graph, throughput",
+        Course("network-12-throughput", 60),
+        seeds=20,
+        targets=(regret_at_most(Fraction(1, 2)),),
+        usage=Usage(gives_graph=False),
+    ),
+    Row(
+        "network-12-async",
+        "Network, 12 cells, 8 simulators",
+        Course("network-12", 100),
+        seeds=20,
+        targets=(regret_at_most(Fraction(1)),),
+        usage=Usage(simulators=8),
+    ),
+    Row(
+        "network-12-noisy",
+        "Network, 12 cells, noisy",
+        Course("network-12-noisy", 100),
+        seeds=20,
+        targets=(regret_at_most(Fraction(1, 2)),),
+    ),
+    Row(
+        "network-63",
+        "Network, 63 cells",
+        Course("network-63", 200),
+        seeds=5,
+        targets=(regret_at_most(Fraction(1, 3)),),
+    ),
+    Row(
+        "binary-quadratic",
+        "Binary quadratic",
+        Course("binary-quadratic", 70, random_start=20),
+        seeds=100,
+        targets=(matches_at_least(Fraction(1)),),
+    ),
+    _rugged("pest-control", "Pest control"),
+    _rugged("contamination", "Contamination"),
+    _rugged("labs-50", "LABS-50"),
+    _rugged("ising", "Ising grid"),
+]

@@ -1,0 +1,40 @@
+"""How much of the benchmark a command runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Protocol, TypeVar
+
+from nextbest.problems.catalogue import FIRST_TUNING_SEED
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=Keyed)
+
+
+@dataclass(frozen=True)
+class Scope:
+    #: Shell patterns for the keys of rows.
+    rows: Sequence[str] = ("*",)
+    most_seeds: int | None = None
+    most_rounds: int | None = None
+    tuning: bool = False
+
+    def choose(self, rows: Sequence[Row]) -> list[Row]:
+        return [row for row in rows if any(fnmatchcase(row.key, pattern) for pattern in self.rows)]
+
+    def seeds(self, full_count: int) -> range:
+        first = FIRST_TUNING_SEED if self.tuning else 0
+        return range(first, first + min(full_count, self.most_seeds or full_count))
+
+    def rounds(self, full_count: int) -> int:
+        return min(full_count, self.most_rounds or full_count)
+
+    @property
+    def is_full_size(self) -> bool:
+        """Only such figures go into the docs."""
+        return not (self.most_seeds or self.most_rounds or self.tuning)

@@ -1,0 +1,91 @@
+"""The service against itself: a long history against a shorter one, a batch against single asks."""
+
+import re
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import psutil
+
+from benchmarks import report
+from benchmarks.methods.product import NextbestSearch
+from benchmarks.progress import progress
+from benchmarks.speed.timing import BATCH, Size, clocked, time_batches, time_rounds, warmed_up
+from nextbest_client import Client
+
+SHORT, LONG = Size("network-12", 1_000), Size("network-12", 10_000)
+BATCHED = Size("network-12", 100)
+
+MOST_ASK_GROWTH = 10
+# Calls of a few milliseconds jitter, so "no slower" needs a margin. Linear growth would give 10.
+MOST_FLAT_GROWTH = 1.5
+MOST_ASKS_PER_BATCH = 8
+MOST_WORKER_BYTES = 2 * 10**9
+
+
+def scale_table(client: Client, rounds: int, batches: int) -> str:
+    """The client's server must be the only one that this process has running."""
+    short, short_peak = _seconds_by_call(client, SHORT, rounds), _worker_peak_bytes()
+    long, long_peak = _seconds_by_call(client, LONG, rounds), _worker_peak_bytes()
+    # Both cover the same stretch of history, and so the same refits.
+    start = partial(NextbestSearch, client)
+    singles = time_rounds(warmed_up(start, BATCHED), BATCHED.problem, batches * BATCH)
+    batched = time_batches(warmed_up(start, BATCHED), BATCHED.problem, batches)
+
+    sizes = f"at {LONG.results:,} results, against {SHORT.results:,}"
+    limits = {"Ask": MOST_ASK_GROWTH, "Tell": MOST_FLAT_GROWTH, "`best`": MOST_FLAT_GROWTH}
+    lines = [
+        *(_line(f"{call} {sizes}", long[call], short[call], limits.get(call)) for call in long),
+        [
+            f"Worker's peak memory {sizes}",
+            f"{long_peak / 1e6:,.0f} MB",
+            f"{short_peak / 1e6:,.0f} MB",
+            f"{long_peak / short_peak:.2f}",
+            f"under {MOST_WORKER_BYTES / 1e6:,.0f} MB",
+            report.met(long_peak < MOST_WORKER_BYTES),
+        ],
+        _line(
+            f"Batch of {BATCH} at {BATCHED.results} results, against one ask",
+            batched.mean_ask,
+            singles.mean_ask,
+            MOST_ASKS_PER_BATCH,
+        ),
+    ]
+    return report.table(["What", "Measured", "Baseline", "Ratio", "Target", "Met"], lines)
+
+
+def _seconds_by_call(client: Client, size: Size, rounds: int) -> dict[str, float]:
+    search = warmed_up(partial(NextbestSearch, client), size)
+    bests: list[float] = []
+    with progress(f"Nextbest at {size.results:,} results", rounds) as advance:
+
+        def read_best() -> None:
+            clocked(bests, search.recommend)
+            advance()
+
+        timings = time_rounds(search, size.problem, rounds, read_best)
+    return {
+        "Ask": timings.mean_ask,
+        "Slowest ask": max(timings.asks),
+        "Tell": fmean(timings.tells),
+        "`best`": fmean(bests),
+    }
+
+
+def _line(what: str, seconds: float, baseline: float, limit: float | None) -> list[str]:
+    ratio = seconds / baseline
+    judged = [f"at most {limit} times", report.met(ratio <= limit)] if limit else ["", ""]
+    return [what, *map(report.milliseconds, (seconds, baseline)), f"{ratio:.2f}", *judged]
+
+
+def _worker_peak_bytes() -> int:
+    """The worker holds torch, which makes it the largest of the server's processes."""
+    return max(map(_peak_bytes, psutil.Process().children(recursive=True)))
+
+
+def _peak_bytes(process: psutil.Process) -> int:
+    """Only Linux tells another process's peak. Elsewhere, its present size has to do."""
+    status = Path(f"/proc/{process.pid}/status")
+    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+) kB", status.read_text())):
+        return 1024 * int(peak[1])
+    return int(process.memory_info().rss)
