@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Acquisition, Goal
 from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.spaces.tried import Tried
 from nextbest.optimize.surrogates.gp import GaussianProcess
 
 RESOLUTION = 1e-6
@@ -36,9 +37,21 @@ class Scored:
     scores: Tensor
     """(m,) minus infinity where a point must not be suggested."""
 
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: Tensor) -> "Scored":
+        return Scored(self.points[rows], self.scores[rows])
+
+    @staticmethod
+    def join(*parts: "Scored") -> "Scored":
+        return Scored(torch.cat([p.points for p in parts]), torch.cat([p.scores for p in parts]))
+
     def best(self, count: int) -> "Scored":
-        order = rank(self.scores)[:count]
-        return Scored(self.points[order], self.scores[order])
+        return self[rank(self.scores)[:count]]
+
+    def untried(self, tried: Tried) -> "Scored":
+        return self[tried.first_untried(self.points)]
 
 
 def rank(scores: Tensor) -> Tensor:

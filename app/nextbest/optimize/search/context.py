@@ -39,4 +39,4 @@ class Context:
 
 class Search(Protocol):
     def __call__(self, context: Context) -> Scored:
-        """Different candidates with their scores, at least one of them untried."""
+        """One or more different untried candidates, with their scores."""

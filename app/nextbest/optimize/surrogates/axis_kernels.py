@@ -21,6 +21,9 @@ from nextbest.optimize.surrogates.kernel import log_normal
 MAX_TABLE = 16
 """Axes of up to this many levels are tabulated. Longer ones are centred on this many nodes."""
 
+LONG_AXIS = 0.7
+"""A long axis's lengthscale, as a share of its range, against that of a short one."""
+
 
 class Terms(Protocol):
     """The k_i at fixed hyperparameters."""
@@ -112,10 +115,12 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self._node_weights = space.tensor((places < counts) / counts)
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
         self._fineness = (4 / self._spans).clamp_max(1).square()
+        # A long axis has room for more turns, and a search that rules them out gets stuck.
+        self._length_units = space.tensor((sizes - 1) * np.where(sizes > MAX_TABLE, LONG_AXIS, 1))
         self._table_levels = space.tensor(places) if sizes.max() <= MAX_TABLE else None
 
     def terms(self) -> Terms:
-        decay = -0.5 / (self.log_length.exp() * self._spans).square()
+        decay = -0.5 / (self.log_length.exp() * self._length_units).square()
         nodes, weights = self._nodes, self._node_weights
         bells = _bell(decay, nodes[..., None] - nodes[:, None])
         mean_bell = (weights[:, None] @ bells @ weights[..., None])[..., 0]

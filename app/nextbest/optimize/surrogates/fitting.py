@@ -48,7 +48,7 @@ class Hyperparameters:
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
-            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-3},
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
         ).x
         return fitted
 

@@ -1,6 +1,6 @@
 """The graph kernel: an effect for each axis, and an interaction for each edge of the graph.
 
-    k(x, x') = 1 + (a/d) Σ_i k_i + Σ_{i≠j} (p w_ij + q / d(d-1)) k_i k_j + r RBF(x, x')
+    k(x, x') = 1 + (a/d) Σ_i k_i + Σ_{i≠j} (p w_ij + q / d(d-1)) k_i k_j + r Matérn(x, x')
 
 The k_i are `AxisKernels`, and w is the graph's couplings scaled to sum 1. The terms in q and r
 catch what the graph misses. A tensor of `terms` holds the k_i along its first dimension.
@@ -15,12 +15,13 @@ from torch import Tensor
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.graph import Couplings, find_couplings
 from nextbest.optimize.spaces.grid import Grid, Moves
-from nextbest.optimize.surrogates.axis_kernels import AxisKernels, Terms
+from nextbest.optimize.surrogates.axis_kernels import MAX_TABLE, AxisKernels, Terms
 from nextbest.optimize.surrogates.distance import SquaredDistance
 from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
+from nextbest.optimize.surrogates.stationary import MaternKernel
 
-MAX_DENSE_AXES = 256
-SPARSE_EDGES_PER_AXIS = 4
+MAX_DENSE_AXES = 512
+SPARSE_EDGES_PER_AXIS = 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class _Coefficients:
 class GraphKernel(SpaceKernel):
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
         super().__init__()
-        self.work_per_pair = 4 + space.dimension
+        # Axes too long for a table, and sparse products, each take about three times as long.
+        slow = space.dimension > MAX_DENSE_AXES or space.sizes.max() > MAX_TABLE
+        self.work_per_pair = 4 + space.dimension * (3 if slow else 1)
         self._distance = SquaredDistance(space)
         couplings = find_couplings(edges, space)
         self._graph = _weight_matrix(couplings, space)
@@ -58,7 +61,9 @@ class GraphKernel(SpaceKernel):
         c = self._coefficients()
         terms = c.axes.between(left.T, right.T)
         squares = self._distance.between(left, right, c.distance_weights)
-        return _polynomial(terms, self._factors(c, terms)) + c.rest * (-squares / 2).exp()
+        return _polynomial(terms, self._factors(c, terms)) + c.rest * MaternKernel.correlation(
+            squares
+        )
 
     def variance(self, points: Tensor) -> Tensor:
         c = self._coefficients()
@@ -78,7 +83,7 @@ class GraphKernel(SpaceKernel):
             return moved.transpose(0, 1)
 
         cross, own = c.axes.along(axes, moves.levels.T, right.T)
-        rest = (-self._distance.at_moves(moves, right, c.distance_weights) / 2).exp()
+        rest = MaternKernel.correlation(self._distance.at_moves(moves, right, c.distance_weights))
         cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
         variances = c.rest + after_moves(c.axes.variance(bases), own)
         return cross.flatten(0, 1), variances.flatten()

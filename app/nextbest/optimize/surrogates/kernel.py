@@ -4,6 +4,7 @@ Points are tensors of levels, as int64 or float64 (which holds every level up to
 Shapes: d axes, m and n points, b bases with k moves each.
 """
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor
 from nextbest.optimize.spaces.grid import Moves
 
 ELEMENTS_PER_CHUNK = 2**18
+MAX_ELEMENTS = 2**20
 MIN_ROWS_PER_CHUNK = 8
 
 
@@ -43,6 +45,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def noise(self) -> Tensor:
         return self.log_noise.exp()
 
+    def expect_noise(self, variance: float) -> None:
+        """Moves the centre of the noise's prior."""
+        self.log_noise_prior.loc.fill_(math.log(variance))
+
     @property
     def nbytes(self) -> int:
         """The size of the tables that the kernel and its parts hold."""
@@ -68,15 +74,20 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
         if diag and torch.equal(left, right):
             return self.variance(left)
         chunks = torch.split(left, self._rows_per_chunk(len(right)))
-        matrix = torch.cat([self.between(chunk, right) for chunk in chunks])
+        matrix = torch.cat([self._strip(chunk, right) for chunk in chunks])
         return matrix.diagonal() if diag else matrix
 
     def gram(self, points: Tensor) -> Tensor:
         """(n, n) `forward(points, points)`, computing little more than one triangle."""
         n, rows = len(points), self._rows_per_chunk(len(points))
-        blocks = [self.between(points[i : i + rows], points[: i + rows]) for i in range(0, n, rows)]
+        blocks = [self._strip(points[i : i + rows], points[: i + rows]) for i in range(0, n, rows)]
         lower = torch.cat([torch.nn.functional.pad(b, (0, n - b.shape[1])) for b in blocks])
         return lower.tril() + lower.tril(-1).T
+
+    def _strip(self, left: Tensor, right: Tensor) -> Tensor:
+        """`between`, in pieces where even the fewest rows would make a large tensor."""
+        columns = max(1, MAX_ELEMENTS // (self.work_per_pair * max(1, len(left))))
+        return torch.cat([self.between(left, piece) for piece in torch.split(right, columns)], 1)
 
     def _rows_per_chunk(self, columns: int) -> int:
         """Chunks bound memory, and are fastest when they fit into the processor's cache."""

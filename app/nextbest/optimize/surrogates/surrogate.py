@@ -21,9 +21,9 @@ Rows = NDArray[np.int64]
 WARM_STEPS = 12
 COLD_STEPS = 30
 REFITS_PER_DOUBLING = 8
-MAX_FITTED, FIT_WORK = 256, 2**21
+# Rows are capped by a count, and by the work of their covariance matrix.
+MIN_FITTED, MAX_FITTED, FIT_WORK = 16, 256, 2**21
 MAX_MODELLED, MODEL_WORK = 1024, 2**27
-MAX_PENDING = 512
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,11 @@ class Surrogate:
         self._hyperparameters = Hyperparameters(kernel)
         self._factor: Factor | None = None
         self._factored_with = np.empty(0)
-        self._fit_limit = min(MAX_FITTED, max(32, math.isqrt(FIT_WORK // kernel.work_per_pair)))
+        self._fit_limit = min(
+            MAX_FITTED, max(MIN_FITTED, math.isqrt(FIT_WORK // kernel.work_per_pair))
+        )
         self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // kernel.work_per_pair))
-        self.pending_limit = min(MAX_PENDING, self._model_limit)
+        self.pending_limit = self._model_limit // 4
 
     @property
     def nbytes(self) -> int:
