@@ -1,0 +1,83 @@
+import pytest
+import torch
+
+from nextbest.optimize.contract import Axis, Outcome
+from nextbest.optimize.devices import pick_device
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.surrogates import graph_kernel
+from tests.optimize.study import MIXED, Study, edges
+
+METHODS = [{}, {"acquisition": "thompson"}, {"name": "lsbo", "kernel": "matern"}]
+SPACES = {"short": MIXED, "long": (*MIXED, Axis(1000, True)), "sparse": MIXED * 2}
+
+
+@pytest.fixture(autouse=True)
+def sparse_from_ten_axes(monkeypatch):
+    monkeypatch.setattr(graph_kernel, "MAX_DENSE_AXES", 9)
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    def pretend(count):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "expected"),
+    [
+        ("auto", 0, "cpu"),
+        ("auto", 2, "cuda:0"),
+        ("cpu", 2, "cpu"),
+        ("cuda", 1, "cuda:0"),
+        ("cuda:1", 2, "cuda:1"),
+    ],
+)
+def test_a_name_picks_its_device(name, count, expected, gpus):
+    gpus(count)
+    assert pick_device(name) == torch.device(expected)
+
+
+@pytest.mark.parametrize(("name", "count"), [("cuda", 0), ("cuda:2", 2)])
+def test_a_missing_gpu_is_refused(name, count, gpus):
+    gpus(count)
+    with pytest.raises(ValueError, match="not available"):
+        pick_device(name)
+
+
+@pytest.mark.parametrize("name", ["", "gpu", "mps", "cuda:", "cuda:-1", "cpu:0"])
+def test_an_unknown_name_is_refused_with_the_choices(name):
+    with pytest.raises(ValueError, match="auto, cpu, cuda or cuda:N"):
+        pick_device(name)
+
+
+def busy_study(space, options):
+    study = Study(SPACES[space], edges((0, 2, 1.0), (4, 5, 2.0)), initial_trials=17, **options)
+    study.add_random(16).outcomes[:2] = Outcome.FAILED, Outcome.PENDING
+    return study
+
+
+@pytest.mark.parametrize("options", METHODS, ids=str)
+@pytest.mark.parametrize("space", SPACES)
+def test_no_tensor_is_left_to_the_default_device(space, options, monkeypatch):
+    # A tensor made without naming its device lands on `meta` here, and spoils what it touches.
+    study = busy_study(space, options)
+    study.optimizer.suggest(study.request(2))  # GPyTorch can't build a kernel on `meta`.
+    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)  # It would move BoTorch's there.
+    with torch.device("meta"):
+        assert study.ask(3)[-1].origin == "model"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("options", METHODS, ids=str)
+@pytest.mark.parametrize("space", SPACES)
+def test_cuda_answers_as_the_cpu_does(space, options):
+    study = busy_study(space, options)
+    on_gpu = Optimizer(study.problem, pick_device("cuda")).suggest(study.request(3))
+    assert on_gpu.fallback_cause is None
+    for ours, theirs in zip(study.ask(3)[1:], on_gpu.suggestions[1:], strict=True):
+        assert theirs.point == ours.point
+        assert theirs.prediction.mean == pytest.approx(ours.prediction.mean, rel=1e-4, abs=1e-4)
+        assert theirs.prediction.sd == pytest.approx(ours.prediction.sd, rel=1e-3)

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import approx_fprime
+from scipy.stats import multivariate_normal, norm
+from torch.testing import assert_close
+
+from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.scorer import Scored, Scorer
+from nextbest.optimize.algorithms import ACQUISITIONS
+from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates.factor import Factor
+from nextbest.optimize.surrogates.fitting import Hyperparameters
+from nextbest.optimize.surrogates.gp import GaussianProcess
+from nextbest.optimize.surrogates.graph_kernel import GraphKernel
+from nextbest.optimize.surrogates.surrogate import choose_rows
+from tests.optimize.study import CPU, MIXED, edges
+
+SPACE = Grid(MIXED, CPU)
+POINTS, CANDIDATES = SPACE.sample(26, np.random.default_rng(0)).split(20)
+TARGETS = torch.tensor(np.random.default_rng(1).normal(size=20))
+
+
+@pytest.fixture
+def kernel():
+    with torch.no_grad():
+        yield GraphKernel(SPACE, edges((0, 2, 1.0)))
+
+
+@pytest.fixture
+def process(kernel):
+    return GaussianProcess(Factor(kernel, POINTS), TARGETS)
+
+
+def noisy_covariance(kernel, points):
+    return kernel.forward(points, points) + kernel.noise * torch.eye(len(points))
+
+
+def textbook_posterior(kernel, points=POINTS, targets=TARGETS):
+    cross = kernel.forward(CANDIDATES, points)
+    gain = cross @ noisy_covariance(kernel, points).inverse()
+    return gain @ targets, kernel.forward(CANDIDATES, CANDIDATES) - gain @ cross.T
+
+
+def scorer(name, process):
+    return Scorer(ACQUISITIONS[name], process, Goal(*torch.tensor([0.5, 3.0]).double()), None)
+
+
+def test_the_posterior_is_the_textbook_one(kernel, process):
+    mean, covariance = textbook_posterior(kernel)
+    posterior = process.posterior(CANDIDATES.double())
+    assert_close(posterior.mean[:, 0], mean, rtol=1e-5, atol=1e-6)
+    assert_close(posterior.variance[:, 0], covariance.diagonal())
+    assert_close(posterior.covariance(), covariance)
+
+
+def test_draws_have_the_posteriors_mean_and_covariance(kernel, process):
+    mean, covariance = textbook_posterior(kernel)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        draws = process.posterior(CANDIDATES.double()).rsample(torch.Size([50_000]))[..., 0]
+    assert_close(draws.mean(0), mean, rtol=0, atol=0.02)
+    assert_close(draws.T.cov(), covariance, rtol=0, atol=0.02)
+
+
+def test_pending_points_act_as_results_at_their_posterior_mean(kernel, process):
+    believed = textbook_posterior(kernel)[0][:2]
+    assert_close(process.add_pending(CANDIDATES[:2]), believed, rtol=1e-5, atol=1e-6)
+    mean, covariance = textbook_posterior(
+        kernel, torch.cat([POINTS, CANDIDATES[:2]]), torch.cat([TARGETS, believed])
+    )
+    posterior = process.posterior(CANDIDATES.double())
+    assert_close(posterior.mean[:, 0], mean, rtol=1e-5, atol=1e-6)
+    assert_close(posterior.variance[:, 0], covariance.diagonal())
+
+
+@pytest.mark.parametrize(
+    "points", [POINTS, POINTS[:4], POINTS.flip(0), torch.cat([POINTS[:6], CANDIDATES])]
+)
+def test_an_updated_factor_equals_a_new_one(kernel, points):
+    factor = Factor(kernel, POINTS[:10])
+    factor.update(points)
+    assert_close(factor.lower, torch.linalg.cholesky(noisy_covariance(kernel, points)))
+
+
+def test_a_new_result_costs_the_factor_one_row(kernel, monkeypatch):
+    factor, between, rows = Factor(kernel, POINTS[:-1]), kernel.between, []
+    monkeypatch.setattr(kernel, "between", lambda a, b: rows.append(len(a)) or between(a, b))
+    factor.update(POINTS)
+    assert rows == [1]
+
+
+@pytest.mark.parametrize("name", ["ei", "pi", "ucb"])
+def test_scores_follow_the_formulas(name, kernel, process):
+    mean, covariance = textbook_posterior(kernel)
+    mean, sd = mean.numpy(), covariance.diagonal().sqrt().numpy()
+    z = (mean - 0.5) / sd
+    expected = {
+        "ei": np.log(sd * (z * norm.cdf(z) + norm.pdf(z))),
+        "pi": norm.logcdf(z),
+        "ucb": mean + np.sqrt(3.0) * sd,
+    }
+    assert scorer(name, process).points(CANDIDATES).numpy() == pytest.approx(expected[name], 1e-4)
+
+
+def test_moves_score_as_their_points_do(process):
+    moves = SPACE.moves(CANDIDATES, SPACE.changes(100, np.random.default_rng(0)))
+    scoring = scorer("ei", process)
+    assert_close(scoring.moves(moves).flatten(), scoring.points(moves.points.flatten(0, 1)))
+
+
+def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, process):
+    mean, covariance = textbook_posterior(kernel)
+    rng, scoring = np.random.default_rng(0), scorer("thompson", process)
+    draws = rng.multivariate_normal(mean.numpy(), covariance.numpy(), 20_000)
+    expected = np.bincount(draws.argmax(1), minlength=6)
+    scored = Scored(CANDIDATES, scoring.points(CANDIDATES))
+    picks = torch.stack([scoring.choose(scored, rng) for _ in range(300)])
+    shares = (picks[:, None] == CANDIDATES).all(-1).double().mean(0)
+    assert shares.numpy() == pytest.approx(expected / 20_000, abs=0.08)
+
+
+def test_the_fit_minimises_the_negative_log_posterior(kernel):
+    hyperparameters = Hyperparameters(kernel)
+
+    def direct(vector):
+        hyperparameters.load(vector)
+        likelihood = multivariate_normal(cov=noisy_covariance(kernel, POINTS)).logpdf(TARGETS)
+        return -likelihood - norm.logpdf(vector).sum()
+
+    start = np.random.default_rng(0).normal(size=len(hyperparameters))
+    fitted = hyperparameters.fit(POINTS, TARGETS, start, steps=30)
+    loss, gradient = hyperparameters.loss(start, POINTS, TARGETS)
+    gain = loss - hyperparameters.loss(fitted, POINTS, TARGETS)[0]
+    assert gradient == pytest.approx(approx_fprime(start, direct, 1e-6), rel=1e-3, abs=1e-3)
+    assert gain == pytest.approx(direct(start) - direct(fitted), rel=1e-5)
+    assert gain > 1
+
+
+def test_a_capped_training_set_keeps_the_best_and_the_latest_and_grows_by_rows():
+    targets = np.random.default_rng(0).normal(size=5001)
+    before, after = choose_rows(targets[:-1], 256), choose_rows(targets, 256)
+    assert len(set(after)) == len(after) <= 256
+    assert set(np.argsort(targets)[-100:]) <= set(after)
+    assert after.tolist() == [*before, 5000]

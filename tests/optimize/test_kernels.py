@@ -1,0 +1,99 @@
+import gpytorch
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from nextbest.optimize.contract import Axis
+from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates import graph_kernel, kernel
+from nextbest.optimize.surrogates.fitting import Hyperparameters
+from nextbest.optimize.surrogates.graph_kernel import GraphKernel
+from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
+from tests.optimize.study import CPU, MIXED, edges, ordinals
+
+GRAPH = edges((0, 2, 1.0), (2, 0, -2.0), (4, 5, 0.5), (1, 4, 9.0))
+WEIGHTS = np.zeros((5, 5))
+WEIGHTS[[0, 1, 3, 4], [1, 0, 4, 3]] = np.array([3, 3, 0.5, 0.5]) / 7
+LONG = (*MIXED, Axis(2**53, True), Axis(10_000, False), Axis(40, True))
+
+
+def prepared(kind, axes, graph=None, count=15):
+    """A kernel away from its prior's mode, with its space and some points."""
+    space, rng = Grid(axes, CPU), np.random.default_rng(0)
+    made = kind(space, graph).requires_grad_(False)
+    hyperparameters = Hyperparameters(made)
+    hyperparameters.load(rng.normal(size=len(hyperparameters)))
+    return made, space, space.sample(count, rng)
+
+
+def graph_kernel_by_definition(made, space, points, weights):
+    value = {name.split("log_")[1]: logs.exp().numpy() for name, logs in made.named_parameters()}
+    terms, squares, d = [], 0, space.dimension
+    for i, (size, ordered) in enumerate(zip(space.sizes, space.ordered, strict=True)):
+        places, identity = np.linspace(0, 1, size), np.eye(size)
+        gaps = np.subtract.outer(places, places) ** 2 if ordered else 1 - identity
+        roughness = value["roughness"] * min(1, 4 / (size - 1)) ** 2
+        smooth = np.exp(-gaps / (2 * value["length"] ** 2))
+        table = smooth + roughness * identity if ordered else identity
+        table = (identity - 1 / size) @ table @ (identity - 1 / size)
+        at_points = np.ix_(points[:, i], points[:, i])
+        terms.append(value["amplitudes"][i] ** 2 * table[at_points] / table.diagonal().mean())
+        squares = squares + gaps[at_points] * (value["amplitudes"][i] / value["rest_length"]) ** 2
+    pairs = value["edges"] * weights + value["pairs"] * (1 - np.eye(d)) / (d * (d - 1))
+    interactions = np.einsum("ij,imn,jmn->mn", pairs, terms, terms)
+    matern = (1 + np.sqrt(5 * squares) + 5 * squares / 3) * np.exp(-np.sqrt(5 * squares))
+    return 1 + value["main"] / d * sum(terms) + interactions + value["rest"] * matern
+
+
+@pytest.mark.parametrize("dense_axes", [0, 256], ids=["sparse", "dense"])
+@pytest.mark.parametrize(("graph", "weights"), [(GRAPH, WEIGHTS), (None, 0)], ids=["graph", "none"])
+def test_the_graph_kernel_equals_its_definition(graph, weights, dense_axes, monkeypatch):
+    monkeypatch.setattr(graph_kernel, "MAX_DENSE_AXES", dense_axes)
+    made, space, points = prepared(GraphKernel, MIXED, graph)
+    expected = graph_kernel_by_definition(made, space, points.numpy(), weights)
+    assert_close(made(points.double()).to_dense(), torch.tensor(expected))
+
+
+def test_axes_too_long_for_a_table_follow_the_same_definition():
+    made, space, points = prepared(GraphKernel, (*MIXED[:-1], Axis(300, False)), GRAPH)
+    points[:5, -1] = 7
+    expected = graph_kernel_by_definition(made, space, points.numpy(), WEIGHTS)
+    assert_close(made.forward(points, points), torch.tensor(expected))
+
+
+@pytest.mark.parametrize(
+    ("kind", "stock"),
+    [(RbfKernel, gpytorch.kernels.RBFKernel), (MaternKernel, gpytorch.kernels.MaternKernel)],
+)
+def test_stationary_kernels_equal_gpytorchs_own_on_ordered_axes(kind, stock):
+    made, _, points = prepared(kind, ordinals(4))
+    reference = stock().double().requires_grad_(False)
+    reference.lengthscale = 4 * made.log_length.exp()
+    expected = 1 + made.log_variance.exp() * reference(points.double()).to_dense()
+    assert_close(made.forward(points, points), expected)
+
+
+@pytest.mark.parametrize("kind", [GraphKernel, RbfKernel, MaternKernel])
+@pytest.mark.parametrize("axes", [MIXED, LONG], ids=["short", "long"])
+class TestEveryKernel:
+    def test_is_positive_semidefinite(self, kind, axes):
+        made, _, points = prepared(kind, axes, GRAPH, count=200)
+        assert torch.linalg.eigvalsh(made.forward(points, points)).min() > -1e-9
+
+    def test_gives_the_same_numbers_in_chunks(self, kind, axes, monkeypatch):
+        made, _, points = prepared(kind, axes, GRAPH, count=30)
+        whole = made.between(points, points)
+        monkeypatch.setattr(kernel, "ELEMENTS_PER_CHUNK", 1)
+        monkeypatch.setattr(kernel, "MAX_ELEMENTS", 500)
+        assert_close(made.forward(points, points), whole)
+        assert_close(made.gram(points), whole)
+        assert_close(made.forward(points, points, diag=True), whole.diagonal())
+
+    def test_gives_the_same_numbers_for_moves_as_for_their_points(self, kind, axes):
+        made, space, points = prepared(kind, axes, GRAPH)
+        moves = space.moves(points[:3], space.changes(500, np.random.default_rng(0)))
+        moved = moves.points.flatten(0, 1)
+        cross, variances = made.at_moves(moves, points)
+        assert_close(cross, made.forward(moved, points))
+        assert_close(variances, made.forward(moved, moved).diagonal())
