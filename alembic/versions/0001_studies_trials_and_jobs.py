@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("last_number", sa.Integer(), nullable=False),
         sa.Column("drawn", sa.Integer(), nullable=False),
+        sa.Column("asked", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("studies_pkey")),
         sa.UniqueConstraint("name", name=op.f("studies_name_key")),
@@ -89,7 +90,6 @@ def upgrade() -> None:
         sa.Column("digest", sa.String(length=32), nullable=False),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("excluded", sa.Boolean(), nullable=False),
-        sa.Column("asked", sa.Boolean(), nullable=False),
         sa.Column("retries_used", sa.Integer(), nullable=False),
         sa.Column("released", sa.Boolean(), nullable=False),
         sa.Column("superseded", sa.Boolean(), nullable=False),
@@ -112,4 +112,9 @@ def upgrade() -> None:
     op.create_index("trials_by_digest", "trials", ["study_id", "digest"])
     op.create_index("trials_by_revision", "trials", ["study_id", "revision"])
     op.create_index("trials_by_score", "trials", ["study_id", "excluded", "score", "number"])
-    op.create_index("trials_by_status", "trials", ["study_id", "status", "expires_at", "asked"])
+    op.create_index("trials_by_status", "trials", ["study_id", "status", "expires_at", "number"])
+    if op.get_bind().dialect.name == "postgresql":
+        # Statistics would put a study that is newer than they are at one row. The planner would
+        # then take any index that starts with the study, and read all of its rows.
+        for table in ("trials", "jobs"):
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN study_id SET STATISTICS 0")

@@ -1,7 +1,7 @@
 """Transactions, with the same guarantees on every database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,9 +32,12 @@ class Database(ABC):
             yield Transaction(connection)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """What was written is on disk once the block has ended without an exception."""
-        with self._outages_reported(), self._writing() as connection:
+    def write(self, subject: Hashable = None) -> Iterator[Transaction]:
+        """What was written is on disk once the block has ended without an exception.
+
+        `subject` names what the write is going to lock, so that rivals can queue for it cheaply.
+        """
+        with self._outages_reported(), self._writing(subject) as connection:
             transaction = Transaction(connection)
             yield transaction
         for callback in transaction.after_commit:
@@ -42,7 +45,7 @@ class Database(ABC):
 
     def ping(self) -> None:
         with self.read() as transaction:
-            transaction.connection.execute(sa.select(1))
+            transaction.connection.exec_driver_sql("SELECT 1")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -76,7 +79,7 @@ class Database(ABC):
     def _reading(self) -> AbstractContextManager[sa.Connection]: ...
 
     @abstractmethod
-    def _writing(self) -> AbstractContextManager[sa.Connection]: ...
+    def _writing(self, subject: Hashable) -> AbstractContextManager[sa.Connection]: ...
 
     @contextmanager
     def _outages_reported(self) -> Iterator[None]:

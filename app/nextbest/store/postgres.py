@@ -1,8 +1,8 @@
 """A PostgreSQL database, which any number of processes can share."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 
 import psycopg
@@ -11,6 +11,7 @@ from psycopg.conninfo import make_conninfo
 
 from nextbest.store import queue_schema
 from nextbest.store.database import Database, JobListener, Transaction
+from nextbest.store.gates import Gates
 from nextbest.store.tables import Moment
 
 CHANNEL = "nextbest_jobs"
@@ -23,24 +24,45 @@ NETWORK_TIMEOUTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
 }
+POOL_CONNECTIONS = 16
 # A frozen or cut-off process must not keep a study locked.
-WRITE_TIMEOUTS = (
-    "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
-    " set_config('lock_timeout', '30s', true)"
+STALLED_WRITE_SECONDS = 10
+
+_CLOCK = sa.select(sa.func.clock_timestamp(type_=Moment()))
+_NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("job", type_=sa.Text())))
+# A client that falls silent inside a statement counts as active, and meets no timeout.
+_EVICT_STALLED = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = current_user"
+    " AND application_name = current_setting('application_name')"
+    " AND backend_xid IS NOT NULL AND state = 'active' AND wait_event_type = 'Client'"
+    " AND state_change < now() - make_interval(secs => :seconds)"
 )
 
 
 class PostgresDatabase(Database):
     def __init__(self, url: sa.URL) -> None:
+        settings = {"application_name": "nextbest", **NETWORK_TIMEOUTS, **url.query}
         self.engine = sa.create_engine(
-            url.set(drivername="postgresql+psycopg", query={**NETWORK_TIMEOUTS, **url.query}),
-            # Writers rely on seeing what was committed while they waited for a study's lock.
-            isolation_level="READ COMMITTED",
-            pool_pre_ping=True,
-            pool_size=10,
-            max_overflow=10,
+            url.set(drivername="postgresql+psycopg", query=settings),
+            # We begin transactions ourselves, with their settings in the same round trip.
+            # Nothing is prepared: a plan made while a table was small would outlive its use.
+            connect_args={"autocommit": True, "prepare_threshold": None},
+            pool_size=POOL_CONNECTIONS,
+            max_overflow=0,
             hide_parameters=True,
         )
+        # Long enough to outwait one stalled write.
+        patience = 1.5 * STALLED_WRITE_SECONDS
+        # Writers rely on seeing what was committed while they waited for a study's lock.
+        self._begin_write = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f" SET LOCAL idle_in_transaction_session_timeout = '{STALLED_WRITE_SECONDS}s';"
+            f" SET LOCAL lock_timeout = '{patience}s'"
+        )
+        # A study's writers queue here, and only the first in PostgreSQL. Otherwise they would
+        # drain the pool, and if this process froze, each would hold the study in its turn.
+        self._gates = Gates(2 * patience)
 
     @property
     def conninfo(self) -> str:
@@ -49,8 +71,7 @@ class PostgresDatabase(Database):
         return make_conninfo(**{key: value for key, value in settings.items() if key != "context"})
 
     def now(self, transaction: Transaction) -> datetime:
-        clock = sa.func.clock_timestamp(type_=Moment())
-        return transaction.connection.execute(sa.select(clock)).scalar_one()
+        return transaction.connection.execute(_CLOCK).scalar_one()
 
     def lock_schema(self, transaction: Transaction) -> None:
         transaction.connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
@@ -61,7 +82,7 @@ class PostgresDatabase(Database):
         return queue_schema.migrate_queue(transaction.connection)
 
     def announce(self, transaction: Transaction, job_id: str) -> None:
-        transaction.connection.execute(sa.select(sa.func.pg_notify(CHANNEL, job_id)))
+        transaction.connection.execute(_NOTIFY, {"job": job_id})
 
     @contextmanager
     def listen(self, listener: JobListener) -> Iterator[None]:
@@ -86,12 +107,32 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _reading(self) -> Iterator[sa.Connection]:
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        with self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as connection:
             yield connection
 
     @contextmanager
-    def _writing(self) -> Iterator[sa.Connection]:
-        with self.engine.begin() as connection:
-            connection.exec_driver_sql(WRITE_TIMEOUTS)
+    def _writing(self, subject: Hashable) -> Iterator[sa.Connection]:
+        gate = nullcontext() if subject is None else self._gates.passing(subject)
+        with gate, self._begun(self._begin_write) as connection:
+            try:
+                yield connection
+                connection.commit()
+            except sa.exc.DBAPIError as error:
+                if isinstance(error.orig, psycopg.errors.LockNotAvailable):
+                    connection.rollback()
+                    connection.execute(_EVICT_STALLED, {"seconds": STALLED_WRITE_SECONDS})
+                raise
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[sa.Connection]:
+        """Beginning also shows whether a pooled connection is alive, which saves a ping."""
+        with self.engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(begin)
+            except sa.exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                # After a rollback, SQLAlchemy connects afresh.
+                connection.rollback()
+                connection.exec_driver_sql(begin)
             yield connection

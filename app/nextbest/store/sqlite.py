@@ -2,14 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from nextbest.store.database import Database, JobListener, Transaction
 
@@ -19,6 +18,38 @@ BUSY_SECONDS = 30
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+class _ProcessLock:
+    """A lock between processes, for one thread at a time: a transaction on an empty database.
+
+    That works wherever SQLite does, and keeps its file open, so it takes only microseconds.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._connection: sqlite3.Connection | None = None
+
+    def __enter__(self) -> None:
+        try:
+            if self._connection is None:
+                self._connection = sqlite3.connect(
+                    self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
+                # So that the lock needs no room on the disk.
+                self._connection.execute("PRAGMA journal_mode = MEMORY")
+            self._connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            raise OSError(f"{self._path}: {error}") from error
+
+    def __exit__(self, *_exception: object) -> None:
+        if self._connection:
+            self._connection.rollback()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
 
 class SqliteDatabase(Database):
@@ -38,9 +69,14 @@ class SqliteDatabase(Database):
         self._thread_lock = threading.Lock()
         # SQLite before 3.51.3 can corrupt the log when one connection writes while another
         # checkpoints. A checkpoint is part of a commit, so this lock keeps the two apart.
-        self._process_lock = FileLock(f"{path}-lock", timeout=BUSY_SECONDS, poll_interval=0.005)
+        self._process_lock = _ProcessLock(f"{path}-lock")
         self._logs_ahead = False
         self._listeners: list[JobListener] = []
+
+    def close(self) -> None:
+        with self._thread_lock:
+            self._process_lock.close()
+        super().close()
 
     def now(self, transaction: Transaction) -> datetime:
         return datetime.now(UTC)
@@ -70,7 +106,7 @@ class SqliteDatabase(Database):
             yield connection
 
     @contextmanager
-    def _writing(self) -> Iterator[sa.Connection]:
+    def _writing(self, subject: Hashable) -> Iterator[sa.Connection]:
         with self._thread_lock, self._process_lock, self.engine.begin() as connection:
             if not self._logs_ahead:
                 # Under the lock, because two connections that switch at once get SQLITE_BUSY.

@@ -49,6 +49,8 @@ studies = sa.Table(
     sa.Column("last_number", sa.Integer, nullable=False),
     # Counts the optimiser's suggestions that became trials.
     sa.Column("drawn", sa.Integer, nullable=False),
+    # Counts the trials that asks have handed out, which are subject to the budget.
+    sa.Column("asked", sa.Integer, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
 )
 
@@ -84,8 +86,6 @@ trials = sa.Table(
     # The objective, negated when it is minimised.
     sa.Column("score", sa.Double),
     sa.Column("excluded", sa.Boolean, nullable=False),
-    # Handed out by an ask, and so subject to the budget.
-    sa.Column("asked", sa.Boolean, nullable=False),
     sa.Column("retries_used", sa.Integer, nullable=False),
     sa.Column("released", sa.Boolean, nullable=False),
     # Another trial has brought a result for this configuration, so it needs no retry.
@@ -101,7 +101,7 @@ trials = sa.Table(
     sa.Column("message", sa.Text),
     sa.Column("metadata", Json, nullable=False),
     # Counts, the budget, retries and the queue, without reading a row.
-    sa.Index("trials_by_status", "study_id", "status", "expires_at", "asked"),
+    sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.
     sa.Index("trials_by_digest", "study_id", "digest"),
     # The best result.

@@ -10,9 +10,16 @@ from nextbest.store.database import Database
 from nextbest.store.tables import jobs, trials
 from nextbest.studies import idempotency
 from nextbest.studies.handout import answer_asks, count_trials
-from nextbest.studies.jobs import Workers, open_jobs
+from nextbest.studies.jobs import THIS_JOB, Workers
 from nextbest.studies.records import UUID, digest_of, new_id, trial_reply
-from nextbest.studies.scope import StudyScope, reading, writing
+from nextbest.studies.scope import StudyScope, reading, rows_of, writing
+
+_BACKLOG = rows_of(
+    jobs, sa.func.count().label("asks"), sa.func.sum(jobs.c.count).label("trials")
+).where(jobs.c.status == "running")
+_INSERT = jobs.insert()
+_OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome).where(THIS_JOB)
+_NUMBERED = rows_of(trials).where(trials.c.number.in_(sa.bindparam("numbers")))
 
 
 def submit_ask(
@@ -40,7 +47,7 @@ def read_ask(database: Database, name: str, ask_id: str) -> Ask:
 def check_room(study: StudyScope, field: str, adding: int = 0) -> None:
     """Refuses a write that takes the study past its limit, counting what open asks will add."""
     stored = study.row.last_number + adding
-    wanted = sum(job.size for job in open_jobs(study))
+    wanted = study.run(_BACKLOG).one().trials or 0
     if stored + wanted <= limits.TRIALS_PER_STUDY:
         return
     queued = count_trials(study, trials.c.status == "queued")
@@ -53,8 +60,7 @@ def check_room(study: StudyScope, field: str, adding: int = 0) -> None:
 
 
 def _check_queue_length(study: StudyScope) -> None:
-    waiting = study.select(jobs, sa.func.count()).where(jobs.c.status == "running")
-    if study.execute(waiting).scalar_one() >= limits.UNANSWERED_ASKS:
+    if study.run(_BACKLOG).one().asks >= limits.UNANSWERED_ASKS:
         raise BusyError(
             "too_many_asks",
             f"The limit is {limits.UNANSWERED_ASKS:,} unanswered asks a study. "
@@ -75,19 +81,18 @@ def _add_job(study: StudyScope, request: AskRequest, key: str | None) -> str:
         "created_at": study.now,
         "request": request.model_dump(exclude={"count", "wait"}) | {"key": key},
     }
-    study.execute(jobs.insert(), row)
+    study.execute(_INSERT, row)
     return ask_id
 
 
 def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
-    query = study.select(jobs, jobs.c.status, jobs.c.outcome).where(jobs.c.id == ask_id)
-    job = study.execute(query).first() if UUID.fullmatch(ask_id) else None
+    job = study.run(_OUTCOME, job=ask_id).first() if UUID.fullmatch(ask_id) else None
     if job is None:
         raise NotFoundError("ask_not_found", f"Study {study.row.name} has no ask {brief(ask_id)}.")
     if job.status == "running":
         return Ask(id=ask_id, status="running", trials=[], reason=None, message=None)
     numbers = job.outcome["numbers"]
-    rows = study.execute(study.select(trials).where(trials.c.number.in_(numbers)))
+    rows = study.run(_NUMBERED, numbers=numbers)
     by_number = {row.number: trial_reply(study, row) for row in rows}
     return Ask(
         id=ask_id,

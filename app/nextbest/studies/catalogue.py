@@ -78,6 +78,7 @@ def _insert(database: Database, transaction: Transaction, spec: StudySpec) -> Ro
         revision=0,
         last_number=0,
         drawn=0,
+        asked=0,
         created_at=database.now(transaction),
     )
     connection = transaction.connection

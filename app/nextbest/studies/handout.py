@@ -20,9 +20,22 @@ from nextbest.studies.records import (
     queued_trial,
     status_at,
 )
-from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.scope import LIMIT, NOW, Row, StudyScope, rows_of
 
 MOST_RETRIES = 3
+MAY_BE_RETRIED = sa.and_(
+    ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
+)
+
+# `+ 0` stops the planner from walking the whole study by number to save itself a sort.
+_RETRIES = (
+    rows_of(trials).where(has_lapsed(NOW), MAY_BE_RETRIED).order_by(trials.c.number + 0)
+).limit(LIMIT)
+# A queued trial has no lease, so this is the order of numbers, and the index holds it.
+_QUEUED = (
+    rows_of(trials).where(trials.c.status == "queued").order_by(*trials.c["expires_at", "number"])
+).limit(LIMIT)
+_TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
 
 
 @dataclass(frozen=True)
@@ -34,18 +47,13 @@ class Share:
     new: int = 0
 
 
-def awaits_retry(study: StudyScope) -> sa.ColumnElement[bool]:
-    has_retry_left = sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
-    return sa.and_(has_lapsed(study.now), ~trials.c.superseded, has_retry_left)
-
-
 def share_for(study: StudyScope, count: int) -> Share:
-    room = min(count, _budget_left(study))
+    room = _affordable(study, count)
     if study.row.state == "closed" or room <= 0:
         return Share()
-    retries = _oldest(study, awaits_retry(study), int(room))
-    queued = _oldest(study, trials.c.status == "queued", int(room) - len(retries))
-    return Share(retries, queued, _untried(study, int(room) - len(retries) - len(queued)))
+    retries = study.run(_RETRIES, now=study.now, limit=room).all()
+    queued = study.run(_QUEUED, limit=room - len(retries)).all()
+    return Share(retries, queued, _untried(study, room - len(retries) - len(queued)))
 
 
 def answer_asks(study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> bool:
@@ -65,7 +73,7 @@ def answer_asks(study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> bo
 def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Suggestion]) -> list[int]:
     request = request_of(study, ask_id)
     metadata = request["metadata"] or {}
-    handed = {"status": "pending", "asked": True, "worker": request["worker"], "metadata": metadata}
+    handed = {"status": "pending", "worker": request["worker"], "metadata": metadata}
     handed |= lease(study, request["lease_seconds"] or study.row.lease_seconds)
 
     for row in share.retries:
@@ -76,7 +84,7 @@ def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Suggestion
         numbers.append(row.number)
     if new:
         numbers += add_trials(study, [_trial_from(study, each) | handed for each in new])
-        study.change(drawn=study.row.drawn + len(new))
+    study.change(drawn=study.row.drawn + len(new), asked=study.row.asked + len(numbers))
     return numbers
 
 
@@ -102,8 +110,7 @@ def _still_untried(study: StudyScope, suggestions: Sequence[Suggestion]) -> list
     if not suggestions:
         return []
     by_digest = {digest_of(suggestion.point): suggestion for suggestion in suggestions}
-    query = study.select(trials, trials.c.digest).where(trials.c.digest.in_(by_digest))
-    tried = set(study.execute(query).scalars())
+    tried = set(study.run(_TRIED, digests=list(by_digest)).scalars())
     return [suggestion for digest, suggestion in by_digest.items() if digest not in tried]
 
 
@@ -113,7 +120,7 @@ def _why_short(study: StudyScope) -> Reason:
     out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
     if _untried(study, 1) == 0 and count_trials(study, out):
         return "pending"
-    if _budget_left(study) <= 0:
+    if _affordable(study, 1) <= 0:
         leased = count_trials(study, out, trials.c.expires_at.is_not(None))
         return "pending" if leased else "budget"
     return "exhausted"
@@ -123,11 +130,13 @@ def count_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> int:
     return int(study.execute(study.select(trials, sa.func.count()).where(*where)).scalar_one())
 
 
-def _budget_left(study: StudyScope) -> float:
-    if study.row.budget is None:
-        return math.inf
-    spent = count_trials(study, trials.c.asked, status_at(study.now) != "expired")
-    return int(study.row.budget) - spent
+def _affordable(study: StudyScope, at_most: int) -> int:
+    """Expired trials cost nothing, and need counting only near the end of the budget."""
+    budget, asked = study.row.budget, study.row.asked
+    if budget is None or budget >= asked + at_most:
+        return at_most
+    retried = count_trials(study, trials.c.status == "expired")
+    return min(at_most, int(budget - asked) + retried + count_trials(study, has_lapsed(study.now)))
 
 
 def _untried(study: StudyScope, at_most: int) -> int:
@@ -136,9 +145,3 @@ def _untried(study: StudyScope, at_most: int) -> int:
         return at_most
     distinct = study.select(trials, sa.func.count(trials.c.digest.distinct()))
     return min(at_most, size - int(study.execute(distinct).scalar_one()))
-
-
-def _oldest(study: StudyScope, where: sa.ColumnElement[bool], limit: int) -> Sequence[Row]:
-    # `+ 0` stops the planner from walking the whole study by number to save itself a sort.
-    query = study.select(trials).where(where).order_by(trials.c.number + 0)
-    return study.execute(query.limit(limit)).all()

@@ -1,15 +1,20 @@
 """Idempotency keys, which make a repeated ask or import harmless."""
 
+import sqlalchemy as sa
+
 from nextbest.errors import ConflictError, brief
 from nextbest.store.tables import idempotency_keys as keys
-from nextbest.studies.scope import StudyScope
+from nextbest.studies.scope import StudyScope, rows_of
+
+_FIND = rows_of(keys).where(keys.c.key == sa.bindparam("key"))
+_INSERT = keys.insert()
 
 
 def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
     """What the key's first use produced, or None if it is unused."""
     if key is None:
         return None
-    row = study.execute(study.select(keys).where(keys.c.key == key)).first()
+    row = study.run(_FIND, key=key).first()
     if row is None:
         return None
     if row.fingerprint != fingerprint:
@@ -24,7 +29,7 @@ def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
 def remember(study: StudyScope, key: str | None, fingerprint: str, target: str) -> None:
     if key is not None:
         row = {"study_id": study.id, "key": key, "fingerprint": fingerprint, "target": target}
-        study.execute(keys.insert(), row)
+        study.execute(_INSERT, row)
 
 
 def forget(study: StudyScope, key: str | None) -> None:

@@ -6,13 +6,24 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
+from nextbest import limits
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
-from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.scope import LIMIT, STUDY, Row, StudyScope, rows_of
 
 MOST_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
+
+THIS_JOB = jobs.c.id == sa.bindparam("job")
+_OPEN = (
+    rows_of(jobs, jobs.c.id, jobs.c.count.label("size"), jobs.c.crashes)
+    .where(jobs.c.status == "running")
+    .order_by(jobs.c.position)
+    .limit(LIMIT)
+)
+_REQUEST = rows_of(jobs, jobs.c.request).where(THIS_JOB)
+_CHANGE = jobs.update().where(jobs.c.study_id == STUDY, THIS_JOB)
 
 
 class Workers(Protocol):
@@ -24,11 +35,9 @@ class Workers(Protocol):
     def count_alive(self) -> int: ...
 
 
-def open_jobs(study: StudyScope, limit: int | None = None) -> Sequence[Row]:
+def open_jobs(study: StudyScope, limit: int = limits.UNANSWERED_ASKS) -> Sequence[Row]:
     """Oldest first, and without their requests, which may be large."""
-    query = study.select(jobs, jobs.c.id, jobs.c.count.label("size"), jobs.c.crashes)
-    running = query.where(jobs.c.status == "running").order_by(jobs.c.position)
-    return study.execute(running.limit(limit)).all()
+    return study.run(_OPEN, limit=limit).all()
 
 
 def studies_with_open_jobs(database: Database) -> Sequence[str]:
@@ -38,7 +47,7 @@ def studies_with_open_jobs(database: Database) -> Sequence[str]:
 
 
 def request_of(study: StudyScope, job_id: str) -> dict[str, Any]:
-    return dict(study.execute(sa.select(jobs.c.request).where(jobs.c.id == job_id)).scalar_one())
+    return dict(study.run(_REQUEST, job=job_id).scalar_one())
 
 
 def end_job(
@@ -55,15 +64,13 @@ def end_job(
         study.execute(
             jobs.delete().where(jobs.c.study_id == study.id, jobs.c.discard_at < study.now)
         )
-    study.execute(
-        jobs.update()
-        .where(jobs.c.id == job_id)
-        .values(
-            status="done" if failure is None else "failed",
-            outcome={"numbers": list(numbers), "reason": reason, "message": failure},
-            request=None,
-            discard_at=discard_at,
-        )
+    study.run(
+        _CHANGE,
+        job=job_id,
+        status="done" if failure is None else "failed",
+        outcome={"numbers": list(numbers), "reason": reason, "message": failure},
+        request=None,
+        discard_at=discard_at,
     )
     study.database.announce(study.transaction, job_id)
 
@@ -71,7 +78,7 @@ def end_job(
 def record_crash(study: StudyScope) -> None:
     """Blames the oldest open job, so that one which always kills its worker is given up."""
     for job in open_jobs(study, limit=1):
-        study.execute(jobs.update().where(jobs.c.id == job.id).values(crashes=job.crashes + 1))
+        study.run(_CHANGE, job=job.id, crashes=job.crashes + 1)
         if job.crashes + 1 >= MOST_CRASHES:
             end_job(
                 study,

@@ -13,13 +13,19 @@ import sqlalchemy as sa
 from nextbest.errors import NotFoundError, brief
 from nextbest.spec.replies import Origin, Trial, TrialStatus
 from nextbest.store.tables import trials
-from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
 
 Values = dict[str, Any]
 
 FINISHED = ("complete", "failed", "infeasible")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NUMBER = re.compile(r"[0-9]{1,9}")
+
+UPDATE_TRIALS = trials.update().where(trials.c.study_id == STUDY)
+_INSERT = trials.insert()
+_CHANGE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial")).returning(trials)
+_BY_NUMBER = rows_of(trials).where(trials.c.number == sa.bindparam("trial"))
+_BY_ID = rows_of(trials).where(trials.c.id == sa.bindparam("trial"))
 
 
 def new_id() -> str:
@@ -40,7 +46,6 @@ def queued_trial(point: Sequence[int], origin: Origin) -> Values:
         "origin": origin,
         "status": "queued",
         "excluded": False,
-        "asked": False,
         "retries_used": 0,
         "released": False,
         "superseded": False,
@@ -54,29 +59,26 @@ def add_trials(study: StudyScope, rows: Sequence[Values]) -> range:
     if rows:
         shared = {"study_id": study.id, "revision": study.row.revision, "created_at": study.now}
         numbered = [row | shared | {"number": n} for row, n in zip(rows, numbers, strict=True)]
-        study.execute(trials.insert(), numbered)
+        study.execute(_INSERT, numbered)
         study.change(last_number=numbers[-1])
     return numbers
 
 
-def update_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> sa.Update:
+def update_trials(study: StudyScope, update: sa.Update, **values: Any) -> sa.CursorResult[Any]:
     """Every change goes through here, so that cached histories notice it."""
-    update = trials.update().where(trials.c.study_id == study.id, *where)
-    return update.values(revision=study.row.revision)
+    return study.run(update, revision=study.row.revision, **values)
 
 
 def change_trial(study: StudyScope, row: Row, **values: Any) -> Row:
-    update = update_trials(study, trials.c.number == row.number).values(values)
-    return study.execute(update.returning(trials)).one()
+    return update_trials(study, _CHANGE, trial=row.number, **values).one()
 
 
 def find_trial(study: StudyScope, reference: str) -> Row:
-    matches: sa.ColumnElement[bool] = sa.false()
+    row = None
     if _NUMBER.fullmatch(reference):
-        matches = trials.c.number == int(reference)
+        row = study.run(_BY_NUMBER, trial=int(reference)).first()
     elif UUID.fullmatch(reference):
-        matches = trials.c.id == reference
-    row = study.execute(study.select(trials).where(matches)).first()
+        row = study.run(_BY_ID, trial=reference).first()
     if row is None:
         raise NotFoundError(
             "trial_not_found",
@@ -91,7 +93,7 @@ def lease(study: StudyScope, seconds: float | None) -> Values:
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
 
 
-def has_lapsed(now: datetime) -> sa.ColumnElement[bool]:
+def has_lapsed(now: datetime | sa.ColumnElement[datetime]) -> sa.ColumnElement[bool]:
     """Expired by the clock, with no retry out."""
     return sa.and_(trials.c.status == "pending", trials.c.expires_at <= now)
 

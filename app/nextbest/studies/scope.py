@@ -1,7 +1,11 @@
-"""A study inside a transaction: what every use case works on."""
+"""A study inside a transaction: what every use case works on.
+
+SQLAlchemy takes several times longer to build a statement than the database takes to run it. So
+the statements of every ask and tell are constants, with placeholders that `StudyScope.run` fills.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,10 +17,24 @@ import sqlalchemy as sa
 from nextbest.errors import NotFoundError, brief
 from nextbest.spec.study import STUDY_NAME
 from nextbest.store.database import Database, Transaction
-from nextbest.store.tables import studies
+from nextbest.store.tables import Moment, studies
 from nextbest.studies.definition import Definition, definition_of
 
 Row = sa.Row[*tuple[Any, ...]]
+Select = sa.Select[*tuple[Any, ...]]
+
+STUDY = sa.bindparam("study", type_=sa.String())
+NOW = sa.bindparam("now", type_=Moment())
+LIMIT = sa.bindparam("limit", type_=sa.Integer())
+
+_READ = {key: sa.select(studies).where(studies.c[key] == STUDY) for key in ("id", "name")}
+_CHANGE = {key: studies.update().where(studies.c[key] == STUDY).returning(studies) for key in _READ}
+_LOCK = {key: _CHANGE[key].values(revision=studies.c.revision + 1) for key in _READ}
+
+
+def rows_of(table: sa.Table, *columns: Any) -> Select:
+    """One study's rows of `table`, as a statement for `StudyScope.run`."""
+    return sa.select(*columns or [table]).where(table.c.study_id == STUDY)
 
 
 @dataclass(frozen=True)
@@ -48,39 +66,40 @@ class StudyScope:
     def execute(self, statement: sa.Executable, rows: Any = None) -> sa.CursorResult[Any]:
         return self.transaction.connection.execute(statement, rows)
 
-    def select(self, table: sa.Table, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    def run(self, statement: sa.Executable, /, **values: Any) -> sa.CursorResult[Any]:
+        """Fills `STUDY` and the named placeholders. In an update, other names are columns."""
+        return self.execute(statement, {"study": self.id, **values})
+
+    def select(self, table: sa.Table, *columns: Any) -> Select:
         """This study's rows of `table`: the given columns, or all."""
         return sa.select(*columns or [table]).where(table.c.study_id == self.id)
 
     def change(self, **values: Any) -> None:
-        update = studies.update().where(studies.c.id == self.id).values(values)
-        self.row = self.execute(update.returning(studies)).one()
+        self.row = self.run(_CHANGE["id"], **values).one()
 
 
 @contextmanager
 def reading(database: Database, study: str | ById) -> Iterator[StudyScope]:
     with database.read() as transaction:
-        row = transaction.connection.execute(sa.select(studies).where(_matches(study))).first()
-        if row is None:
-            raise _not_found(study)
-        yield StudyScope(database, transaction, row)
+        yield StudyScope(database, transaction, _find(transaction, _READ, study))
 
 
 @contextmanager
 def writing(database: Database, study: str | ById) -> Iterator[StudyScope]:
     """Locks the study, so that its writes happen one after another."""
-    lock = studies.update().where(_matches(study)).values(revision=studies.c.revision + 1)
-    with database.write() as transaction:
-        row = transaction.connection.execute(lock.returning(studies)).first()
-        if row is None:
-            raise _not_found(study)
-        yield StudyScope(database, transaction, row)
+    with database.write(study) as transaction:
+        yield StudyScope(database, transaction, _find(transaction, _LOCK, study))
 
 
-def _matches(study: str | ById) -> sa.ColumnElement[bool]:
+def _find(transaction: Transaction, by: Mapping[str, sa.Executable], study: str | ById) -> Row:
+    row = None
     if isinstance(study, ById):
-        return studies.c.id == study.id
-    return studies.c.name == study if re.fullmatch(STUDY_NAME, study) else sa.false()
+        row = transaction.connection.execute(by["id"], {"study": study.id}).first()
+    elif re.fullmatch(STUDY_NAME, study):
+        row = transaction.connection.execute(by["name"], {"study": study}).first()
+    if row is None:
+        raise _not_found(study)
+    return row
 
 
 def _not_found(study: str | ById) -> NotFoundError:

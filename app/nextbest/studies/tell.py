@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import sqlalchemy as sa
+
 from nextbest.errors import ConflictError, InvalidError, brief
 from nextbest.spec.replies import Trial
 from nextbest.spec.requests import Result, Tell
@@ -9,6 +11,7 @@ from nextbest.store.database import Database
 from nextbest.store.tables import trials
 from nextbest.studies.records import (
     FINISHED,
+    UPDATE_TRIALS,
     Values,
     change_trial,
     find_trial,
@@ -17,6 +20,10 @@ from nextbest.studies.records import (
     update_trials,
 )
 from nextbest.studies.scope import StudyScope, writing
+
+_PENDING_TWINS = UPDATE_TRIALS.where(
+    trials.c.status == "pending", trials.c.digest.in_(sa.bindparam("digests"))
+)
 
 
 def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Trial:
@@ -79,5 +86,4 @@ def storable(message: str | None) -> str | None:
 
 def cancel_retries(study: StudyScope, digests: Collection[str]) -> None:
     """These configurations have results now, so no trial of theirs is offered again."""
-    unfinished = update_trials(study, trials.c.status == "pending", trials.c.digest.in_(digests))
-    study.execute(unfinished.values(superseded=True))
+    update_trials(study, _PENDING_TWINS, digests=list(digests), superseded=True)

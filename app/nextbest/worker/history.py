@@ -9,9 +9,9 @@ from cachetools import LRUCache
 
 from nextbest.optimize.contract import History, Outcome
 from nextbest.store.tables import trials
-from nextbest.studies.handout import awaits_retry
+from nextbest.studies.handout import MAY_BE_RETRIED
 from nextbest.studies.records import has_lapsed
-from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
 
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
@@ -24,6 +24,9 @@ OUTCOMES = {
     "expired": Outcome.ABANDONED,
 }
 COLUMNS = trials.c["number", "point", "status", "excluded", "score", "origin"]
+
+_CHANGED = rows_of(trials, *COLUMNS).where(trials.c.revision > sa.bindparam("since"))
+_ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
 
 
 class Histories:
@@ -47,8 +50,7 @@ class Histories:
         else:
             for name, array in vars(known).items():
                 getattr(history, name)[: len(array)] = array
-        changed = study.select(trials, *COLUMNS).where(trials.c.revision > revision)
-        for rows in study.execute(changed).partitions(BATCH_ROWS):
+        for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
             _fill(history, rows)
         with self._lock:
             self._cache[study.id] = study.row.revision, history
@@ -77,8 +79,7 @@ def _fill(history: History, rows: Sequence[Row]) -> None:
 
 def _without_abandoned(study: StudyScope, history: History) -> History:
     """A lease runs out without any write, so this part cannot be cached."""
-    query = study.select(trials, trials.c.number - 1)
-    abandoned = study.execute(query.where(has_lapsed(study.now), sa.not_(awaits_retry(study))))
+    abandoned = study.run(_ABANDONED, now=study.now)
     outcomes = history.outcomes.copy()
     outcomes[list(abandoned.scalars())] = Outcome.ABANDONED
     return History(history.points, outcomes, history.values, history.searched)

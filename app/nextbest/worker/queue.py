@@ -19,8 +19,11 @@ STALLED_AFTER_SECONDS = 3.0
 
 _rounds = sa.table("procrastinate_jobs", sa.column("lock", sa.Text), sa.column("status"))
 _workers = sa.table("procrastinate_workers", sa.column("last_heartbeat"))
-# Literals, so that a prepared statement can use Procrastinate's partial index.
+# A literal, because the column is an enum, and Procrastinate's index on it is partial.
 _is_waiting = sa.text("procrastinate_jobs.status = 'todo'")
+_HAS_ROUND_WAITING = sa.select(
+    sa.exists().where(_rounds.c.lock == sa.bindparam("lock"), _is_waiting)
+)
 
 
 class Queue:
@@ -32,9 +35,7 @@ class Queue:
     def wake(self, study: StudyScope) -> None:
         """The study's lock orders its enqueues, which Procrastinate's own lock relies on."""
         lock = LOCK_PREFIX + study.id
-        if study.execute(
-            sa.select(sa.exists().where(_rounds.c.lock == lock, _is_waiting))
-        ).scalar():
+        if study.execute(_HAS_ROUND_WAITING, {"lock": lock}).scalar():
             return
         connection = study.transaction.connection.connection.driver_connection
         try:

@@ -10,8 +10,10 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.tables import model_states
 from nextbest.studies.handout import share_for
 from nextbest.studies.jobs import open_jobs
-from nextbest.studies.scope import StudyScope
+from nextbest.studies.scope import StudyScope, rows_of
 from nextbest.worker.history import Histories
+
+_STATE = rows_of(model_states, model_states.c.state)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def take_snapshot(study: StudyScope, histories: Histories) -> Snapshot | None:
     count = share_for(study, wanted).new
     if count == 0:
         return None
-    state = study.execute(study.select(model_states, model_states.c.state)).scalar_one()
+    state = study.run(_STATE).scalar_one()
     request = Request(histories.read(study), count, study.row.drawn, state)
     return Snapshot(study.id, ask_ids, problem_of(study.definition.spec), request)
 
