@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import structlog
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 from procrastinate.manager import JobManager
@@ -15,10 +16,15 @@ from nextbest.store.database import Database
 from nextbest.studies.scope import ById, writing
 from nextbest.worker.queue import STALLED_AFTER_SECONDS, Queue
 
+log = structlog.get_logger()
+
 BEAT_SECONDS = 0.5
 SWEEP_SECONDS = 1.0
 # In the past on every clock, ours or the database's.
 AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+SILENT_SINCE_RESTART = (
+    "SELECT id FROM procrastinate_workers WHERE last_heartbeat < pg_postmaster_start_time()"
+)
 
 
 class Watch:
@@ -51,9 +57,13 @@ class Watch:
         stalled = await self._manager.get_stalled_jobs(
             seconds_since_heartbeat=STALLED_AFTER_SECONDS
         )
+        if not stalled:
+            return
+        cut_off = await self._manager.connector.execute_query_all_async(SILENT_SINCE_RESTART)
         for job in stalled:
-            if job.worker_id is None:
-                # Its worker signed off, so the ask did not kill it. The sweep queues a new round.
+            if job.worker_id is None or job.worker_id in {worker["id"] for worker in cut_off}:
+                # Its worker signed off or lost the database, so the ask is not to blame.
+                # The sweep queues a new round.
                 await self._manager.finish_job(job, Status.ABORTED, delete_job=True)
             else:
                 await self._manager.retry_job(job, retry_at=AT_ONCE)
@@ -78,6 +88,10 @@ async def sweep_for_ever(database: Database, queue: Queue) -> None:
                 queue.wake(study)
 
     while True:
-        with suppress(UnavailableError):
-            await asyncio.to_thread(sweep)
+        try:
+            with suppress(UnavailableError):
+                await asyncio.to_thread(sweep)
+        except Exception:
+            # Nobody awaits this task, so it would end unnoticed.
+            log.exception("sweep failed")
         await asyncio.sleep(SWEEP_SECONDS)

@@ -38,6 +38,7 @@ class RemoteWorker:
         self._rounds = Rounds(database, self._queue)
         self._compute = load_computer(settings)
         self._running_job: int | None = None
+        self._worker_id: int | None = None
         self._draining = False
         self._on_ready: Callable[[], None] | None = None
 
@@ -79,12 +80,16 @@ class RemoteWorker:
             stalled_worker_timeout=FORGET_WORKERS_SECONDS,
         )
         async with app.open_async():
+            if self._worker_id is not None:
+                # Left behind by an outage, it would pass for a worker that an ask has killed.
+                await app.job_manager.unregister_worker(self._worker_id)
             watch = Watch(app.job_manager, lambda: self._running_job)
             working = asyncio.create_task(worker.run())
             while not working.done():
                 if worker.worker_id is None:
                     await asyncio.wait([working], timeout=0.01)
                     continue
+                self._worker_id = worker.worker_id
                 if self._on_ready:
                     self._on_ready()
                     self._on_ready = None
