@@ -1,8 +1,10 @@
-"""What can go wrong with a request. `api.errors` turns each of these into a response."""
+"""What can go wrong with a request. `api.problems` turns each of these into a response."""
 
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+_LONGEST_FIELD = 200
 
 _short = reprlib.Repr()
 _short.maxstring = 80
@@ -15,6 +17,11 @@ brief = _short.repr
 class FieldError:
     field: str
     message: str
+
+    def __post_init__(self) -> None:
+        # A field's name is made of the caller's own keys, which may be megabytes long.
+        if len(self.field) > _LONGEST_FIELD:
+            object.__setattr__(self, "field", self.field[:_LONGEST_FIELD] + "...")
 
 
 class RefusalError(Exception):

@@ -4,6 +4,8 @@ BODY_BYTES = 32 * 2**20
 BODY_CONTAINERS = 1_000_000
 PARAMETERS = 5_000
 LISTED_VALUES = 10_000
+# Every trial in a reply spells its configuration out, so this bounds the reply to an ask.
+CONFIGURATION_BYTES = 2**20
 EDGES = 200_000
 TRIALS_PER_ASK = 256
 TRIALS_PER_IMPORT = 10_000
@@ -16,6 +18,8 @@ NAME_CHARACTERS = 1_024
 LABEL_CHARACTERS = 256
 MESSAGE_CHARACTERS = 65_536
 PAGE_ITEMS = 1_000
+# A page ends early, with a cursor, after the item that takes it past this.
+PAGE_BYTES = 16 * 2**20
 WAIT_SECONDS = 120
 LEASE_SECONDS = 366 * 24 * 3600
 # Beyond this, a float64 can no longer tell neighbouring integers apart.

@@ -39,6 +39,13 @@ def test_an_import_is_all_or_nothing_and_names_row_and_parameter(study):
     assert study.trials() == []
 
 
+def test_malformed_rows_are_named_up_to_a_hundred(study):
+    rows = [{"parameters": tilts(), "value": 1}, {"parameters": tilts(), "value": "1"}] * 150
+    assert list(faults(study.post("/trials", trials=rows))) == [
+        f"trials[{row}].value" for row in range(1, 200, 2)
+    ]
+
+
 def test_rows_that_do_not_fit_are_skipped_on_request(study):
     rows = [{"parameters": tilts(12), "value": 1}, {"parameters": tilts(), "value": 2}]
     reply = expect(study.post("/trials", trials=rows, skip_invalid=True), 201)
@@ -71,6 +78,8 @@ def test_trials_are_paged_and_filtered(create):
     assert study.trials(worker="two", status="pending") == [trials[4]]
     assert list(faults(study.get("/trials", limit=1001))) == ["limit"]
     assert list(faults(study.get("/trials", stauts="pending"))) == ["stauts"]
+    assert "once" in faults(study.get("/trials", status=["pending", "complete"]))["status"]
+    assert "`next`" in faults(study.get("/trials", cursor="x"))["cursor"]
 
 
 def test_csv_holds_every_trial_and_every_metric(study):

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -78,6 +79,30 @@ def test_a_body_must_be_declared_as_json(http, name, content_type):
 @pytest.mark.parametrize("body", [b"", b"{", b"[]", b"null", b'"\xff"'])
 def test_a_body_that_is_no_json_object_is_explained(http, body):
     assert list(faults(http.post("/v1/studies", content=body, headers=JSON))) == ["body"]
+
+
+def test_a_compressed_body_is_explained(http, name):
+    body, headers = gzip.compress(json.dumps(spec(name)).encode()), {"content-encoding": "gzip"}
+    refusal = problem(http.post("/v1/studies", content=body, headers=JSON | headers), 415)
+    assert "uncompressed" in refusal["detail"]
+
+
+def test_a_body_may_start_with_a_byte_order_mark(http, name):
+    body = json.dumps(spec(name)).encode("utf-8-sig")
+    expect(http.post("/v1/studies", content=body, headers=JSON), 201)
+
+
+def test_metrics_are_limited_in_a_trial_and_in_the_columns_of_an_export(idle_study):
+    def row(prefix, count):
+        metrics = {f"{prefix}{n}": n for n in range(count)}
+        return {"parameters": tilts(), "value": 1, "metrics": metrics}
+
+    refusal = faults(idle_study.post("/trials", trials=[row("a", 10_001)]))
+    assert "10,000 metrics" in refusal["trials[0].metrics"]
+    idle_study.add(row("a", 10_000))
+    assert idle_study.get("/trials", format="csv").status_code == 200
+    idle_study.add(row("b", 1))
+    assert "10,000 columns" in faults(idle_study.get("/trials", format="csv"))["format"]
 
 
 def test_a_route_that_takes_no_fields_ignores_none(study):

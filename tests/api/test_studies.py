@@ -74,6 +74,10 @@ def test_a_reused_name_inherits_nothing(http, create):
     problem(study.get(f"/asks/{first_ask['id']}"), 404)
 
 
+def test_an_empty_list_of_constraints_asks_for_nothing(create):
+    assert "constraints" not in expect(create(constraints=[]).get())
+
+
 def test_names_are_kept_exactly(create):
     names = ["a", "A", "cell 1/2", "Città", "test", "nul\0", "'; DROP TABLE trials; --", "📡"]
     study = create([{"name": each, "type": "boolean"} for each in names])
@@ -110,6 +114,7 @@ def test_a_parameter_with_one_value_is_locked(create):
     ("fields", "field"),
     [
         ({"baseline": tilts()}, "baseline"),
+        ({"baseline": []}, "baseline"),
         ({"noisy": True}, "noisy"),
         ({"warm_start": "earlier"}, "warm_start"),
         ({"constraints": [{"type": "max_changes", "count": 1}]}, "constraints"),
@@ -132,10 +137,12 @@ def test_what_is_not_built_is_refused_rather_than_ignored(http, name, fields, fi
         ({"name": "x\n"}, "name", "letters, digits"),
         ({"budgett": 3}, "budgett", "not a known field"),
         ({"budget": "3"}, "budget", "integer"),
+        ({"budget": 0}, "budget", "must be at least 1"),
+        ({"objectives": {"": "maximize"}}, "objectives", "in a name: must not be empty"),
         ({"budget": True}, "budget", "integer"),
         ({"parameters": TILTS * 2}, "parameters", "two parameters are named 'a'"),
         ({"parameters": [{"name": "x", "type": "ordinal"}]}, "parameters[0].values", "required"),
-        ({"algorithm": {"name": "lsbo", "best_k": 3}}, "algorithm.best_k", "not a known field"),
+        ({"algorithm": {"name": "lsbo", "best_k": 3}}, "algorithm.best_k", "field of 'lsbo'"),
         ({"graph": {"edges": [{"source": "a", "target": "z"}]}}, "graph", "edges[0] names 'z'"),
     ],
 )

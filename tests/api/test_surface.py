@@ -14,6 +14,10 @@ def test_unknown_routes_and_methods_are_problem_documents(http):
     problem(http.get("/v1/studies/%00"), 404)
 
 
+def test_a_wrong_method_is_answered_with_all_the_right_ones(study):
+    assert study.http.put(study.path).headers["allow"] == "DELETE, GET, HEAD, PATCH"
+
+
 @pytest.mark.parametrize("view", ["plan", "insights"])
 def test_views_that_are_not_built_say_so(study, view):
     assert "this version" in problem(study.get(f"/{view}"), 422)["detail"]

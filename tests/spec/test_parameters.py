@@ -45,6 +45,7 @@ def test_every_level_of_a_float_maps_to_a_value_in_range_and_back(low, step, ste
     [
         ("ordinal", {"values": [0, 1]}, True),
         ("ordinal", {"values": [0, 1]}, "1"),
+        ("ordinal", {"values": [10**12, 10**400]}, 1e12 + 1),
         ("boolean", {}, 1),
         ("integer", {"low": 0, "high": 6, "step": 2}, 3),
         ("integer", {"low": 0, "high": 6}, 2.5),
@@ -62,6 +63,11 @@ def test_a_value_off_the_grid_is_never_rounded_onto_it(kind, fields, value):
 
 def test_a_listed_float_matches_despite_rounding():
     assert parameter("ordinal", values=[0.1, 0.3]).level_of(0.1 + 0.2) == 1
+    assert parameter("ordinal", values=[1.5, "off", 1, 0.5]).level_of(sum([0.1] * 10)) == 2
+
+
+def test_of_listed_numbers_that_are_nearly_equal_the_nearest_matches():
+    assert parameter("ordinal", values=[1.0, 1 + 1e-10]).level_of(1 + 9e-11) == 1
 
 
 @pytest.mark.parametrize(

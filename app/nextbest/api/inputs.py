@@ -1,5 +1,6 @@
 """What endpoints take, besides their bodies."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
@@ -20,6 +21,7 @@ class Service:
         self.database = database
         self.workers = workers
         self.needs_token = needs_token
+        self.large_body_turn = asyncio.Lock()
         self.waiters = Waiters()
         self.metrics = Metrics(database, workers)
 

@@ -1,17 +1,17 @@
 """Every error as an RFC 9457 problem document."""
 
-from collections.abc import Mapping, Sequence
-from http import HTTPStatus
-from typing import Any
+from collections.abc import Mapping
+from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from nextbest import errors
+from nextbest.api.wording import explain
 from nextbest.errors import FieldError, InvalidError, RefusalError
-from nextbest.spec.study import NAME_RULE, STUDY_NAME
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[RefusalError], int] = {
@@ -31,16 +31,6 @@ HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
-PLAIN_WORDS = {
-    "extra_forbidden": "is not a known field",
-    "missing": "is required",
-    "model_type": "must be a JSON object",
-    "model_attributes_type": "must be a JSON object",
-    "dict_type": "must be a JSON object",
-    "union_tag_not_found": "needs a {discriminator}",
-    "union_tag_invalid": "{discriminator} must be one of {expected_tags} in this version",
-}
-LONGEST_FIELD = 2_000
 
 
 class Problem(BaseModel):
@@ -77,34 +67,25 @@ def install_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        # FastAPI's own reply echoes the input, which may be huge, or NaN and so not JSON.
-        found = error.errors()[: InvalidError.MOST_REPORTED]
-        return refusal_response(InvalidError([_field_error(each) for each in found]))
+        # A location starts with where the field is, such as "query".
+        found = [each | {"loc": each["loc"][1:]} for each in error.errors()]
+        return refusal_response(InvalidError(explain(found)))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = HTTPStatus(error.status_code).name.lower()
         route = f"{request.method} {errors.brief(request.scope['path'])}"
         detail = f"{error.detail}: {route}. /docs lists the routes."
-        return problem_response(error.status_code, code, detail, headers=error.headers)
+        headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else None
+        return problem_response(error.status_code, code, detail, headers=headers)
 
 
-def _field_error(error: Mapping[str, Any]) -> FieldError:
-    context = error.get("ctx", {})
-    message = error["msg"].removeprefix("Value error, ")
-    if error["type"] in PLAIN_WORDS:
-        message = PLAIN_WORDS[error["type"]].format_map(context)
-    elif context.get("pattern") == STUDY_NAME:
-        message = NAME_RULE
-    return FieldError(_field_name(error["loc"])[:LONGEST_FIELD], message)
+def _allowed_methods(request: Request) -> str:
+    """Starlette would name only those of the first route with this path."""
 
+    def is_routed(method: str) -> bool:
+        # FastAPI answers a HEAD with the route for GET.
+        scope = {**request.scope, "method": "GET" if method == "HEAD" else method}
+        return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
 
-def _field_name(location: Sequence[str | int]) -> str:
-    source, *path = location
-    # Pydantic inserts the tag of the union member that it tried, which is no field.
-    if path[:1] == ["parameters"]:
-        del path[2:3]
-    elif path[:1] == ["algorithm"]:
-        del path[1:2]
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-    return "".join(steps).removeprefix(".") or str(source)
+    return ", ".join(filter(is_routed, HTTPMethod))

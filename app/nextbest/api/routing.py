@@ -1,33 +1,37 @@
 """What every route checks before its endpoint runs: the caller's rights, the query, the body."""
 
-import re
+import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-import pydantic_core
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
-from starlette.requests import ClientDisconnect
+from pydantic import BaseModel
 
-from nextbest import limits
 from nextbest.access import Caller
-from nextbest.errors import BadRequestError, InvalidError, TooLargeError, WrongMediaTypeError
+from nextbest.api import bodies
+from nextbest.errors import InvalidError
 from nextbest.roles import Role
 
-_JSON_TYPE = re.compile(r"application/([^;\s]+\+)?json\s*(;.*)?", re.IGNORECASE)
+# Smaller bodies are validated in less time than is worth a thread.
+THREADED_BODY_BYTES = 2**14
+# Parsed, a body can take fifteen times its size. So larger ones take turns.
+LARGE_BODY_BYTES = 2**20
 
 
-class _ReadRequest(Request):
-    """A request whose body has been read and parsed already."""
+class _ValidatedRequest(Request):
+    """Hands FastAPI a finished model, which it would otherwise build on the event loop."""
 
-    content: bytes = b""
-    document: Any = None
+    def __init__(self, request: Request, model: BaseModel | None) -> None:
+        super().__init__(request.scope, request.receive)
+        self._model = model
 
     async def body(self) -> bytes:
-        return self.content
+        return b"" if self._model is None else b"{}"
 
-    async def json(self) -> Any:
-        return self.document
+    async def json(self) -> BaseModel | None:
+        return self._model
 
 
 OPEN_TO_SIMULATORS = {"x-role": Role.SIMULATOR.value}
@@ -38,6 +42,8 @@ class StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         query_keys = {field.alias for field in self.dependant.query_params}
+        model: Any = self.body_field.field_info.annotation if self.body_field else None
+        may_wait = inspect.iscoroutinefunction(self.endpoint)
         usual_role = Role.VIEWER if self.methods == {"GET"} else Role.ADMIN
         role = Role((self.openapi_extra or {}).get("x-role", usual_role))
 
@@ -46,15 +52,17 @@ class StrictRoute(APIRoute):
             caller.require_role(role)
             if "study" in request.path_params:
                 caller.require_study(request.path_params["study"])
-            for key in request.query_params.keys() - query_keys:
-                raise InvalidError.at(key, "is not a query parameter of this route")
-            read = _ReadRequest(request.scope, request.receive)
-            read.content = await _read_json_body(request)
-            if read.content:
-                read.document = _parse(read.content)
-                if self.body_field is None and read.document not in ({}, None):
-                    raise InvalidError.at("body", "this route takes no fields")
-            return await handle(read)
+            _check_query(request, query_keys)
+            body = await bodies.receive(request)
+            if len(body) <= LARGE_BODY_BYTES:
+                return await handle(await _validated(request, body, model))
+            async with request.app.state.service.large_body_turn:
+                validated = await _validated(request, body, model)
+                del body
+                if not may_wait:
+                    return await handle(validated)
+            # An ask keeps nothing large, and must not hold the turn while it waits for a worker.
+            return await handle(validated)
 
         return check_then_handle
 
@@ -63,38 +71,15 @@ def strict_router(tag: str, prefix: str = "") -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute)
 
 
-async def _read_json_body(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            _check_size(len(body))
-    except ClientDisconnect:
-        raise BadRequestError("body_incomplete", "The caller left before its body ended.") from None
-    if body and not _JSON_TYPE.fullmatch(request.headers.get("content-type", "")):
-        raise WrongMediaTypeError(
-            "not_json", "Send the body as JSON, with the header Content-Type: application/json."
-        )
-    return bytes(body)
+def _check_query(request: Request, known_keys: set[str]) -> None:
+    for key in request.query_params:
+        if key not in known_keys:
+            raise InvalidError.at(key, "is not a query parameter of this route")
+        if len(request.query_params.getlist(key)) > 1:
+            raise InvalidError.at(key, "may be given only once")
 
 
-def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise TooLargeError(
-            "body_too_large",
-            f"The limit is {limits.BODY_BYTES >> 20} MiB a body. Split an import into several.",
-        )
-
-
-def _parse(body: bytes) -> Any:
-    # Parsed, `[[],[],...]` takes twenty times the memory of its text.
-    if body.count(b"[") + body.count(b"{") > limits.BODY_CONTAINERS:
-        raise TooLargeError(
-            "body_too_large", f"The limit is {limits.BODY_CONTAINERS:,} opening brackets a body."
-        )
-    try:
-        # NaN gets through here so that validation can name the field that holds it.
-        return pydantic_core.from_json(body, allow_inf_nan=True)
-    except ValueError as error:
-        raise InvalidError.at("body", f"is not valid JSON: {error}", "invalid_json") from None
+async def _validated(request: Request, body: bytes, model: type[BaseModel] | None) -> Request:
+    if len(body) > THREADED_BODY_BYTES:
+        return _ValidatedRequest(request, await run_in_threadpool(bodies.validate, body, model))
+    return _ValidatedRequest(request, bodies.validate(body, model) if body else None)

@@ -27,7 +27,7 @@ class _ModelBased(_Algorithm):
 class Gbo(_ModelBased):
     """Chooses among mutations and supernode crossovers of the best configurations."""
 
-    name: Literal["gbo"]
+    name: Literal["gbo"] = "gbo"
     best_k: Annotated[int, *whole(1, 1_000)] = Options.best_k
     genetic_every: Annotated[int, *whole(1, limits.TRIALS_PER_STUDY)] = Options.genetic_every
     refine: bool = Options.refine

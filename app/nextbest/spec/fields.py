@@ -4,12 +4,23 @@ import json
 import math
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from nextbest import limits
+from nextbest.errors import InvalidError
 
 MOST_KEYS = 100
+NO_NUL = r"^[^\x00]*$"
 
 
 class Model(BaseModel):
@@ -38,15 +49,46 @@ def whole(low: int, high: int) -> tuple[Any, ...]:
     return Field(ge=low, le=high), BeforeValidator(by_value)
 
 
-def at_most(count: int, what: str) -> BeforeValidator:
-    """Refuses a long list or object before any of its items is looked at."""
+def at_most(count: int, what: str) -> tuple[Any, ...]:
+    """Annotations that refuse a long list or object before any of its items is looked at."""
 
     def check(items: Any) -> Any:
         if isinstance(items, list | dict) and len(items) > count:
             raise ValueError(f"the limit is {count:,} {what}, and this has {len(items):,}")
         return items
 
-    return BeforeValidator(check)
+    return Field(max_length=count), BeforeValidator(check)
+
+
+def _validate_until_enough_errors(items: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if not (isinstance(items, list) and items):
+        return validate(items)
+    valid: list[Any] = []
+    errors: list[Any] = []
+    for index, item in enumerate(items):
+        try:
+            valid += validate([item])
+        except ValidationError as error:
+            errors += [each | {"loc": (index, *each["loc"][1:])} for each in error.errors()]
+            if len(errors) >= InvalidError.MOST_REPORTED:
+                break
+    if not errors:
+        return valid
+    try:
+        raise ValidationError.from_exception_data("items", errors)
+    finally:
+        # Their tracebacks lead back here: a cycle that would keep the whole parsed body alive.
+        errors.clear()
+
+
+UNTIL_ENOUGH_ERRORS = WrapValidator(_validate_until_enough_errors)
+"""Annotates a list. Pydantic alone stops at the first bad item, or gathers errors by millions."""
+
+
+def json_bytes(value: Any) -> int:
+    """The size of `value` as compact JSON. Raises `ValueError` at NaN or an infinity."""
+    text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+    return len(text.encode())
 
 
 def _check_scalar(value: Any) -> Any:
@@ -57,24 +99,32 @@ def _check_scalar(value: Any) -> Any:
     return value
 
 
-def _check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
-    try:
-        text = json.dumps(metadata, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
-    except ValueError:
-        raise ValueError("must not contain NaN or an infinity") from None
-    if len(text.encode()) > limits.METADATA_BYTES:
-        raise ValueError(f"the limit is {limits.METADATA_BYTES // 1024} KiB of metadata")
+def _check_metadata(metadata: Any) -> Any:
+    if not isinstance(metadata, dict):
+        return metadata
+    too_large = f"the limit is {limits.METADATA_BYTES // 1024} KiB of metadata"
     layer: list[Any] = [metadata]
     for _ in range(limits.METADATA_DEPTH):
+        # Each member takes a byte at least, so millions are refused without being visited.
+        if sum(map(len, layer)) > limits.METADATA_BYTES:
+            raise ValueError(too_large)
         members = (part.values() if isinstance(part, dict) else part for part in layer)
         layer = [item for items in members for item in items if isinstance(item, list | dict)]
-    if layer:
+        if not layer:
+            break
+    else:
         raise ValueError(f"the limit is {limits.METADATA_DEPTH} levels of nesting in metadata")
+    try:
+        size = json_bytes(metadata)
+    except ValueError:
+        raise ValueError("must not contain NaN or an infinity") from None
+    if size > limits.METADATA_BYTES:
+        raise ValueError(too_large)
     return metadata
 
 
-def _refuse_unless_empty(value: Any) -> None:
-    if value not in (None, []):
+def _refuse_unless_null(value: Any) -> None:
+    if value is not None:
         raise ValueError("is not supported by this version; leave it out")
 
 
@@ -82,9 +132,16 @@ Value = bool | int | float | str | None
 Scalar = Annotated[Value, BeforeValidator(_check_scalar)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 # PostgreSQL's text cannot hold NUL.
-Label = Annotated[str, Field(max_length=limits.LABEL_CHARACTERS, pattern=r"^[^\x00]*$")]
+Label = Annotated[str, Field(max_length=limits.LABEL_CHARACTERS, pattern=NO_NUL)]
 Lease = Annotated[float, Field(gt=0, le=limits.LEASE_SECONDS)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
+Metadata = Annotated[
+    dict[str, Any],
+    Field(
+        description=f"Any object, up to {limits.METADATA_BYTES // 1024} KiB as compact JSON "
+        f"and {limits.METADATA_DEPTH} levels deep."
+    ),
+    BeforeValidator(_check_metadata),
+]
 Unsupported = Annotated[
-    SkipJsonSchema[None], BeforeValidator(_refuse_unless_empty), Field(exclude=True)
+    SkipJsonSchema[None], BeforeValidator(_refuse_unless_null), Field(exclude=True)
 ]

@@ -4,12 +4,13 @@ Trials are stored as levels, so a type's numbering is part of the storage format
 """
 
 import math
+from bisect import bisect
 from collections.abc import Hashable
 from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeGuard
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from nextbest import limits
 from nextbest.errors import brief
@@ -26,13 +27,15 @@ def _is_number(value: Any) -> TypeGuard[float]:
 
 def _identity(value: Value) -> Hashable:
     """Python has 1 == 1.0 == True; only the first two are the same value here."""
-    return isinstance(value, bool), value
+    return (value,) if isinstance(value, bool) else value
 
 
 class _Listed(Model):
     name: Name
     values: Annotated[
-        list[Scalar], Field(min_length=1, fail_fast=True), at_most(limits.LISTED_VALUES, "values")
+        list[Scalar],
+        Field(min_length=1, fail_fast=True, json_schema_extra={"uniqueItems": True}),
+        *at_most(limits.LISTED_VALUES, "values"),
     ]
 
     @field_validator("values")
@@ -49,6 +52,11 @@ class _Listed(Model):
     def _levels(self) -> dict[Hashable, int]:
         return {_identity(value): level for level, value in enumerate(self.values)}
 
+    @cached_property
+    def _sorted_numbers(self) -> list[float]:
+        numbers = filter(_is_number, self.values)
+        return sorted(n for n in numbers if isinstance(n, float) or abs(n) <= limits.EXACT_INTEGER)
+
     @property
     def size(self) -> int:
         return len(self.values)
@@ -61,16 +69,24 @@ class _Listed(Model):
         if level is not None:
             return level
         if isinstance(value, float):
-            for level, listed in enumerate(self.values):
-                if isinstance(listed, float) and math.isclose(
-                    listed, value, rel_tol=RELATIVE_TOLERANCE
-                ):
-                    return level
+            above = bisect(self._sorted_numbers, value)
+            neighbours = self._sorted_numbers[max(0, above - 1) : above + 1]
+            for listed in sorted(neighbours, key=lambda each: abs(each - value)):
+                # Rounding does not turn one integer into another.
+                is_other_integer = isinstance(listed, int) and value.is_integer()
+                if not is_other_integer and math.isclose(listed, value, rel_tol=RELATIVE_TOLERANCE):
+                    return self._levels[listed]
         raise ValueError(f"{brief(value)} is not one of {brief(self.values)}")
+
+
+def _describe_ordinal_values(schema: dict[str, Any]) -> None:
+    schema["properties"]["values"]["items"] = {"type": ["number", "string"]}
 
 
 class Ordinal(_Listed):
     """Numbers or strings in an order: neighbours in the list are taken to behave alike."""
+
+    model_config = ConfigDict(json_schema_extra=_describe_ordinal_values)
 
     type: Literal["ordinal"]
     ordered: ClassVar[bool] = True
@@ -162,7 +178,7 @@ class SteppedFloat(_Range):
 
     type: Literal["float"]
     step: float = Field(gt=0)
-    log: Literal[False] = False
+    log: bool = Field(default=False, json_schema_extra={"const": False})
 
     @model_validator(mode="before")
     @classmethod
@@ -181,26 +197,35 @@ class SteppedFloat(_Range):
         return self
 
     @cached_property
-    def _grid(self) -> tuple[Fraction, Fraction]:
-        """Low and step as they were written, so that 0.8 + 0.1 is 0.9."""
-        return Fraction(repr(self.low)), Fraction(repr(self.step))
+    def _grid(self) -> tuple[int, int, int]:
+        """Low and step as they were written, over one denominator, so that 0.8 + 0.1 is 0.9."""
+        low, step = Fraction(repr(self.low)), Fraction(repr(self.step))
+        scale = math.lcm(low.denominator, step.denominator)
+        return int(low * scale), int(step * scale), scale
 
     @cached_property
     def size(self) -> int:
-        low, step = self._grid
-        return math.floor((Fraction(repr(self.high)) - low) / step + STEP_TOLERANCE) + 1
+        low, step, scale = self._grid
+        return math.floor((Fraction(repr(self.high)) * scale - low) / step + STEP_TOLERANCE) + 1
 
     def value_at(self, level: int) -> float:
-        low, step = self._grid
-        return min(float(low + level * step), self.high)
+        low, step, scale = self._grid
+        try:
+            return min((low + level * step) / scale, self.high)
+        except OverflowError:
+            # The tolerance can put the last level just past the largest float.
+            return self.high
 
     def level_of(self, value: Value) -> int:
         if _is_number(value):
-            low, step = self._grid
-            steps = (Fraction(value) - low) / step
-            level = round(steps)
+            low, step, scale = self._grid
+            # In integers: fractions would take most of a minute over a large import.
+            numerator, denominator = value.as_integer_ratio()
+            offset, stride = numerator * scale - low * denominator, step * denominator
+            level = (2 * offset + stride) // (2 * stride)
             if 0 <= level < self.size and (
-                abs(steps - level) <= STEP_TOLERANCE or self.value_at(level) == value
+                self.value_at(level) == value
+                or abs(offset - level * stride) <= STEP_TOLERANCE * stride
             ):
                 return level
         raise self._off_grid(value)

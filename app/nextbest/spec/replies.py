@@ -22,7 +22,7 @@ class Reply(BaseModel):
 class Page(Reply, Generic[Item]):
     items: list[Item]
     next: str | None
-    """The `cursor` of the next page, or null on the last."""
+    """The `cursor` of the next page, or null on the last. Large items make short pages."""
 
 
 class Study(StudySpec):

@@ -8,6 +8,7 @@ from pydantic import Field
 from nextbest import limits
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.fields import (
+    UNTIL_ENOUGH_ERRORS,
     Label,
     Lease,
     Metadata,
@@ -22,6 +23,7 @@ from nextbest.spec.fields import (
 DEFAULT_WAIT_SECONDS = 30.0
 
 FinalStatus = Literal["complete", "failed", "infeasible"]
+Metrics = Annotated[dict[Name, float], *at_most(limits.METRICS, "metrics")]
 
 
 class AskRequest(Model):
@@ -47,7 +49,7 @@ class Result:
 class Tell(Model):
     value: float | None = None
     """The objective's value."""
-    metrics: Annotated[dict[Name, float], at_most(limits.METRICS, "metrics")] | None = None
+    metrics: Metrics | None = None
     """Metric name to number. Without `value`, it must hold the objective."""
     status: FinalStatus | None = None
     """`failed` (the run broke) or `infeasible` (not allowed), in place of a result."""
@@ -80,7 +82,7 @@ class Tell(Model):
 class ImportRow(Tell):
     """With no result and no status, the configuration is queued for the next ask."""
 
-    parameters: Annotated[dict[Name, Scalar], at_most(limits.PARAMETERS, "parameters")]
+    parameters: Annotated[dict[Name, Scalar], *at_most(limits.PARAMETERS, "parameters")]
     task: Unsupported = None
 
 
@@ -88,7 +90,8 @@ class ImportRequest(Model):
     trials: Annotated[
         list[ImportRow],
         Field(min_length=1),
-        at_most(limits.TRIALS_PER_IMPORT, "trials in an import"),
+        UNTIL_ENOUGH_ERRORS,
+        *at_most(limits.TRIALS_PER_IMPORT, "trials in an import"),
     ]
     skip_invalid: bool = False
     """Leave out the rows that don't fit the study, and list them in `skipped`."""

@@ -2,17 +2,37 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from nextbest.errors import FieldError, InvalidError
 from nextbest.optimize.contract import Point
-from nextbest.spec.fields import Value
-from nextbest.spec.parameters import Parameter
+from nextbest.spec.fields import Value, json_bytes
+from nextbest.spec.parameters import Categorical, Ordinal, Parameter
+
+_LONGEST_FLOAT = -2.2250738585072014e-308
+
+
+def longest_configuration_bytes(parameters: Sequence[Parameter]) -> int:
+    """About the size, as JSON, of the configuration that takes most room."""
+    return json_bytes({parameter.name: _longest_value(parameter) for parameter in parameters})
+
+
+def _longest_value(parameter: Parameter) -> Value:
+    if isinstance(parameter, Ordinal | Categorical):
+        return max(parameter.values, key=lambda value: len(ascii(value)))
+    return _LONGEST_FLOAT
 
 
 class Space:
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self._parameters = {parameter.name: parameter for parameter in parameters}
         self.size = math.prod(parameter.size for parameter in parameters)
+
+    @cached_property
+    def locked_bytes(self) -> int:
+        """The size, as JSON, of the part of a configuration that a caller may leave out."""
+        locked = (each for each in self._parameters.values() if each.size == 1)
+        return json_bytes({parameter.name: parameter.value_at(0) for parameter in locked})
 
     def configuration_at(self, point: Sequence[int]) -> dict[str, Value]:
         return {

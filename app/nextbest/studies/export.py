@@ -1,18 +1,25 @@
-"""All of a study's trials as CSV, in constant memory."""
+"""A study's trials in constant memory: one by one, or all as CSV."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
+from nextbest import limits
+from nextbest.errors import InvalidError
 from nextbest.spec.replies import Trial
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.listing import TrialFilter, list_trials
-from nextbest.studies.scope import ById, reading
+from nextbest.studies.listing import TrialFilter
+from nextbest.studies.records import trial_reply
+from nextbest.studies.scope import ById, StudyScope, reading
 
-PAGE_ROWS = 200
+# Few, because one trial can take megabytes.
+FETCHED_ROWS = 16
+CHUNK_ROWS = 1_000
+CHUNK_CHARACTERS = 2**20
 LEADING = ["number", "status", "origin"]
 TRAILING = ["excluded", "worker", "message", "metadata", "id", "created_at", "finished_at"]
 # A spreadsheet would run a cell that starts with one of these. The quote that defuses them is
@@ -20,28 +27,58 @@ TRAILING = ["excluded", "worker", "message", "metadata", "id", "created_at", "fi
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
+def each_trial(
+    database: Database, name: str | ById, only: TrialFilter, after: int, limit: int
+) -> Generator[Trial, None, None]:
+    """By number, from one transaction, which lasts until the generator ends or is closed."""
+    with reading(database, name) as study:
+        query = study.select(trials).where(trials.c.number > after, *only.conditions(study))
+        query = query.order_by(trials.c.number).limit(limit)
+        with study.execute(query.execution_options(yield_per=FETCHED_ROWS)) as rows:
+            yield from (trial_reply(study, row) for row in rows)
+
+
 def export_csv(database: Database, name: str, only: TrialFilter) -> Iterator[str]:
     """Fails here, if at all, rather than once the reply has begun."""
     with reading(database, name) as study:
         parameters = [parameter.name for parameter in study.definition.spec.parameters]
-        metrics = {study.definition.objective: None}
-        query = study.select(trials, trials.c.metrics).where(*only.conditions(study))
-        ordered = query.order_by(trials.c.number).execution_options(yield_per=PAGE_ROWS)
-        for told in study.execute(ordered).scalars():
-            metrics |= dict.fromkeys(told or ())
-    return _chunks(database, ById(study.id), only, parameters, list(metrics))
+        metrics = _metric_names(study, only)
+    return _chunks(database, ById(study.id), only, parameters, metrics)
+
+
+def _metric_names(study: StudyScope, only: TrialFilter) -> list[str]:
+    names = {study.definition.objective: None}
+    query = study.select(trials, trials.c.metrics).where(*only.conditions(study))
+    ordered = query.order_by(trials.c.number).execution_options(yield_per=FETCHED_ROWS)
+    with study.execute(ordered) as rows:
+        for told in rows.scalars():
+            names |= dict.fromkeys(told or ())
+            if len(names) > limits.METRICS + 1:
+                raise InvalidError.at(
+                    "format",
+                    f"the limit is {limits.METRICS:,} columns of metrics besides the objective, "
+                    "and these trials need more; read them as JSON",
+                )
+    return list(names)
 
 
 def _chunks(
     database: Database, study: ById, only: TrialFilter, parameters: list[str], metrics: list[str]
 ) -> Iterator[str]:
-    yield _as_csv([_header(parameters, metrics)])
-    # A transaction for each page, so that a slow download holds nothing in the database.
-    cursor: str | None = "0"
-    while cursor is not None:
-        page = list_trials(database, study, only, PAGE_ROWS, int(cursor))
-        yield _as_csv(_row(trial, metrics) for trial in page.items)
-        cursor = page.next
+    yield _line(_header(parameters, metrics))
+    last_number = 0
+    while True:
+        chunk = io.StringIO()
+        # A transaction for each chunk, so that a slow download holds nothing in the database.
+        with closing(each_trial(database, study, only, last_number, CHUNK_ROWS)) as following:
+            for trial in following:
+                chunk.write(_line(_row(trial, metrics)))
+                last_number = trial.number
+                if chunk.tell() > CHUNK_CHARACTERS:
+                    break
+        if not chunk.tell():
+            return
+        yield chunk.getvalue()
 
 
 def _header(parameters: list[str], metrics: list[str]) -> list[str]:
@@ -75,7 +112,7 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _as_csv(rows: Iterable[list[Any]]) -> str:
+def _line(row: Iterable[Any]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    csv.writer(text).writerow(map(_cell, row))
     return text.getvalue()

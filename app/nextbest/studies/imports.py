@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from nextbest import limits
 from nextbest.errors import FieldError, InvalidError
-from nextbest.optimize.contract import Point
 from nextbest.spec.replies import Imported
 from nextbest.spec.requests import ImportRequest, ImportRow, Result
 from nextbest.store.database import Database
@@ -18,9 +18,9 @@ from nextbest.studies.tell import cancel_retries, result_columns, storable
 
 @dataclass(frozen=True)
 class _Checked:
-    point: Point
+    queued: Values
+    """The columns, apart from those of the result."""
     result: Result | None
-    row: ImportRow
 
 
 def import_trials(
@@ -29,10 +29,13 @@ def import_trials(
     """All or nothing. Rows are checked and replies built outside the study's lock."""
     with reading(database, name) as study:
         definition, same_study = study.definition, ById(study.id)
+    _check_size_in_full(definition, request.trials)
     checked, errors = _check_rows(definition, request.trials)
     if errors and not request.skip_invalid:
         raise InvalidError(errors)
-    fingerprint = digest_of([(each.point, each.result and vars(each.result)) for each in checked])
+    fingerprint = digest_of(
+        [(each.queued["digest"], each.result and vars(each.result)) for each in checked]
+    )
 
     with writing(database, same_study) as study:
         recalled = idempotency.recall(study, key, fingerprint)
@@ -45,6 +48,17 @@ def import_trials(
         return Imported(trials=[trial_reply(study, row) for row in rows], skipped=errors)
 
 
+def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:
+    """Locked parameters are stored and answered with even where the rows leave them out."""
+    most_rows = limits.BODY_BYTES // definition.space.locked_bytes
+    if len(rows) > most_rows:
+        raise InvalidError.at(
+            "trials",
+            f"the limit is {limits.BODY_BYTES >> 20} MiB an import, counting the locked "
+            f"parameters that it leaves out; send at most {most_rows:,} rows at a time",
+        )
+
+
 def _check_rows(
     definition: Definition, rows: list[ImportRow]
 ) -> tuple[list[_Checked], list[FieldError]]:
@@ -52,7 +66,9 @@ def _check_rows(
     for index, row in enumerate(rows):
         try:
             point = definition.space.point_of(row.parameters)
-            checked.append(_Checked(point, row.result(definition.objective), row))
+            notes = {"message": storable(row.message), "metadata": row.metadata or {}}
+            queued = queued_trial(point, "imported") | notes
+            checked.append(_Checked(queued, row.result(definition.objective)))
         except InvalidError as error:
             errors += [FieldError(f"trials[{index}].{e.field}", e.message) for e in error.errors]
     return checked, errors
@@ -67,6 +83,4 @@ def _store(study: StudyScope, checked: list[_Checked]) -> int:
 
 
 def _columns(study: StudyScope, checked: _Checked) -> Values:
-    columns = queued_trial(checked.point, "imported")
-    columns |= {"message": storable(checked.row.message), "metadata": checked.row.metadata or {}}
-    return columns | result_columns(study, checked.result) if checked.result else columns
+    return checked.queued | (result_columns(study, checked.result) if checked.result else {})

@@ -1,9 +1,11 @@
+from collections.abc import Generator
 from typing import Annotated
 
 from fastapi import Body, Query, Response
 
 from nextbest.api import examples
 from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheCaller, TheService, Wait
+from nextbest.api.pages import page_of
 from nextbest.api.routing import strict_router
 from nextbest.errors import InvalidError
 from nextbest.spec.replies import Best, Page, Study
@@ -33,15 +35,23 @@ def create_study(
     return study
 
 
-@router.get("")
+@router.get("", response_model=Page[Study])
 def list_studies(
     service: TheService,
     caller: TheCaller,
     limit: Limit = DEFAULT_PAGE_ITEMS,
     cursor: Annotated[str | None, Query(pattern=STUDY_NAME)] = None,
-) -> Page[Study]:
+) -> Response:
     """Those that the caller may see, by name."""
-    return catalogue.list_studies(service.database, limit, cursor, caller.studies)
+
+    def one_by_one(after: str | None) -> Generator[Study, None, None]:
+        while True:
+            page = catalogue.list_studies(service.database, 1, after, caller.studies)
+            yield from page.items
+            if (after := page.next) is None:
+                return
+
+    return page_of(one_by_one(cursor), limit, lambda study: study.name)
 
 
 @router.get("/{study}")

@@ -1,6 +1,6 @@
 from typing import Annotated, Literal
 
-from fastapi import Body, Query
+from fastapi import Body, Query, Response
 from fastapi.responses import StreamingResponse
 
 from nextbest.api import examples
@@ -12,6 +12,7 @@ from nextbest.api.inputs import (
     TheService,
     TrialNumber,
 )
+from nextbest.api.pages import page_of
 from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.fields import Label
 from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
@@ -68,11 +69,12 @@ def list_trials(
     limit: Limit = DEFAULT_PAGE_ITEMS,
     cursor: Annotated[str, Query(pattern=r"^[0-9]{1,9}$")] = "0",
     format: Literal["json", "csv"] = "json",
-) -> Page[Trial] | StreamingResponse:
+) -> Response:
     """By number. As CSV, all that match the filters, whatever `limit` and `cursor` say."""
     only = listing.TrialFilter(status, worker)
     if format == "json":
-        return listing.list_trials(service.database, study, only, limit, int(cursor))
+        following = export.each_trial(service.database, study, only, int(cursor), limit + 1)
+        return page_of(following, limit, lambda trial: str(trial.number))
     return StreamingResponse(
         export.export_csv(service.database, study, only),
         media_type="text/csv",
