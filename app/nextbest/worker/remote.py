@@ -104,8 +104,8 @@ class RemoteWorker:
         try:
             if context.job.attempts:
                 self._rounds.blame(study_id)
-            else:
-                self._rounds.serve(study_id, self._compute)
+            # At once, even after a crash: the ask has already waited for its turn.
+            self._rounds.serve(study_id, self._compute)
         finally:
             self._running_job = None
 
