@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # An editable install holds a copy of the migrations, so a change to them means installing again.
 INPUTS := pyproject.toml constraints.txt $(wildcard alembic/*.py alembic/versions/*.py)
 
-.PHONY: install serve demo test lint bench
+.PHONY: install serve demo test lint bench soak load
 
 install: .venv/installed
 
@@ -25,6 +25,12 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.faults.soak $(ARGS)
+
+load: .venv/installed-dev
+	$(BIN)/python -m benchmarks.load $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -8,8 +8,8 @@ from tests.support.processes import NEXTBEST
 class Worker:
     """A real `nextbest worker`."""
 
-    def __init__(self, database, *arguments):
-        self._command = [*NEXTBEST, "worker", "--database", database, *arguments]
+    def __init__(self, database, *arguments, program=NEXTBEST):
+        self._command = [*program, "worker", "--database", database, *arguments]
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         self.process = None
@@ -29,6 +29,16 @@ class Worker:
     @property
     def log(self):
         return self._log.read_text()
+
+    @property
+    def last_line(self):
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 4096))
+            return log.read().decode(errors="replace").rstrip().rpartition("\n")[2]
+
+    @property
+    def starts(self):
+        return self.log.count("worker loaded")
 
     def start(self):
         with self._log.open("a") as log:

@@ -11,6 +11,7 @@ from nextbest.studies.jobs import record_crash
 from nextbest.studies.scope import writing
 from tests.support.api import StudyApi, configurations, connect, expect
 from tests.support.commands import refused
+from tests.support.postgres import study_locked
 from tests.support.processes import wait_until
 from tests.support.server import Server
 from tests.support.worker import Worker
@@ -47,9 +48,7 @@ def outcome(study, ask_id):
 
 def held_at_commit(replica, study):
     """While this is open, a worker can compute the study's round but not commit it."""
-    connection = psycopg.connect(replica.database)
-    connection.execute("SELECT FROM studies WHERE name = %s FOR UPDATE", [study.name])
-    return connection
+    return study_locked(replica.database, study.name)
 
 
 def test_asks_wait_for_a_worker_and_studies_take_turns(replica, http, name):

@@ -1,0 +1,81 @@
+"""What the clients were promised, and the audit of the stored trials against it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass
+class Ledger:
+    """Clients only append and set keys, so their threads need no lock."""
+
+    asks: dict = field(default_factory=dict)
+    """An ask's idempotency key to its final reply, or to None while it has none."""
+    results: dict = field(default_factory=dict)
+    """A trial's id to its acknowledged value. No two results have the same value."""
+    releases: dict = field(default_factory=dict)
+    """A trial's id to the moment at which it was given back."""
+    imported: list = field(default_factory=list)
+    """The ids of acknowledged rows."""
+
+    def replies(self):
+        return [reply for reply in self.asks.values() if reply]
+
+    def handed_out(self):
+        return [trial for reply in self.replies() for trial in reply["trials"]]
+
+    def failed_asks(self):
+        return [reply for reply in self.replies() if reply["status"] == "failed"]
+
+
+def audit(ledger, studies):
+    """Every broken promise, in words. `studies` holds a list of trials for each study."""
+    stored = {trial["id"]: trial for trials in studies for trial in trials}
+    findings = [*_asks(ledger, stored), *_results(ledger, stored)]
+    lapses = {t["id"]: t["expires_at"] for t in ledger.handed_out()} | ledger.releases
+    for trials in studies:
+        if [trial["number"] for trial in trials] != list(range(1, len(trials) + 1)):
+            findings.append("gap in a study's trial numbers")
+        findings += _repeats(trials, lapses)
+    return findings
+
+
+def _asks(ledger, stored):
+    yield from (f"ask unanswered: {key}" for key, reply in ledger.asks.items() if not reply)
+    handed = ledger.handed_out()
+    for trial in handed:
+        if stored.get(trial["id"], {}).get("parameters") != trial["parameters"]:
+            yield f"trial lost: {trial['id']}"
+    yield from (f"trial lost: {each}" for each in ledger.imported if each not in stored)
+    times = Counter(trial["id"] for trial in handed)
+    yield from (f"trial given to two asks: {each}" for each, n in times.items() if n > 1)
+    # A request that was sent again and acted twice leaves a trial that no client knows of.
+    for each in stored.keys() - times.keys() - set(ledger.imported):
+        yield f"trial nobody received: {each}"
+
+
+def _results(ledger, stored):
+    values = {each: t["metrics"]["reward"] for each, t in stored.items() if t["metrics"]}
+    for each, value in ledger.results.items():
+        if values.get(each) != value:
+            yield f"result lost: {each}"
+    yield from (f"result stored twice: {v}" for v, n in Counter(values.values()).items() if n > 1)
+    yield from (f"result nobody told: {each}" for each in values.keys() - ledger.results.keys())
+
+
+def _repeats(trials, lapses):
+    """Only an import may bring a configuration again, or one retry for each lease that ran out."""
+    seen, unused_lapses = set(), defaultdict(list)
+    for trial in trials:
+        configuration = repr(trial["parameters"])
+        unused = unused_lapses[configuration]
+        if trial["origin"] == "retry":
+            if unused and min(unused) <= datetime.fromisoformat(trial["created_at"]):
+                unused.remove(min(unused))
+            else:
+                yield f"retry without a lapse: {trial['id']}"
+        elif trial["origin"] != "imported" and configuration in seen:
+            yield f"configuration handed out twice: {trial['id']}"
+        seen.add(configuration)
+        if lapse := lapses.get(trial["id"]):
+            unused.append(datetime.fromisoformat(lapse))
