@@ -37,10 +37,11 @@ def bowl(point):
 
 
 class Study:
-    def __init__(self, axes, graph=None, seed=0, device=CPU, **options):
-        self.problem = Problem(tuple(axes), graph, Options(**options), seed)
+    def __init__(self, axes, graph=None, seed=0, device=CPU, noisy=False, **options):
+        self.problem = Problem(tuple(axes), graph, Options(**options), seed, noisy)
         self.optimizer = Optimizer(self.problem, device)
         self.points, self.outcomes, self.values, self.searched = [], [], [], []
+        self.errors = {}
         self.drawn = 0
         self.state = None
 
@@ -50,6 +51,7 @@ class Study:
             np.array(self.outcomes, dtype=np.int8),
             np.array(self.values, dtype=float),
             np.array(self.searched, dtype=bool),
+            np.array([self.errors.get(row, np.nan) for row in range(len(self.points))]),
         )
         return Request(history, count, self.drawn, self.state)
 
@@ -58,7 +60,8 @@ class Study:
         answer = self.optimizer.suggest(self.request(count))
         points = {suggestion.point for suggestion in answer.suggestions}
         assert answer.fallback_cause is None, answer.fallback_cause
-        assert len(answer.suggestions) == len(points - set(self.points)) == count
+        assert len(answer.suggestions) == count
+        assert self.problem.noisy or len(points - set(self.points)) == count
         levels = np.array(list(points))
         assert ((levels >= 0) & (levels < [axis.size for axis in self.problem.axes])).all()
         self.state = json.loads(json.dumps(answer.state, allow_nan=False))
@@ -89,6 +92,9 @@ class Study:
         for _ in range(rounds):
             self.tell(-1, function(self.ask()[0].point))
         return self
+
+    def recommend(self):
+        return self.optimizer.recommend(self.request().history, self.state)
 
     @property
     def best(self):

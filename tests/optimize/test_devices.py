@@ -7,7 +7,13 @@ from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import graph_kernel
 from tests.optimize.study import MIXED, Study, edges
 
-METHODS = [{}, {"acquisition": "thompson"}, {"name": "lsbo", "kernel": "matern"}]
+METHODS = [
+    {},
+    {"acquisition": "thompson"},
+    {"name": "lsbo", "kernel": "matern"},
+    {"name": "naive-bo"},
+    {"noisy": True},
+]
 SPACES = {"short": MIXED, "long": (*MIXED, Axis(1000, True)), "sparse": MIXED * 2}
 
 
@@ -67,7 +73,8 @@ def test_no_tensor_is_left_to_the_default_device(space, options, monkeypatch):
     study.optimizer.suggest(study.request(2))  # GPyTorch can't build a kernel on `meta`.
     monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)  # It would move BoTorch's there.
     with torch.device("meta"):
-        assert study.ask(3)[-1].origin == "model"
+        assert study.ask(7)[-1].origin == "model"
+        assert study.recommend().prediction is not None
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

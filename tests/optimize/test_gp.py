@@ -10,7 +10,7 @@ from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import Hyperparameters
+from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
 from nextbest.optimize.surrogates.surrogate import choose_rows
@@ -19,6 +19,7 @@ from tests.optimize.study import CPU, MIXED, edges
 SPACE = Grid(MIXED, CPU)
 POINTS, CANDIDATES = SPACE.sample(26, np.random.default_rng(0)).split(20)
 TARGETS = torch.tensor(np.random.default_rng(1).normal(size=20))
+SAMPLE = Sample(POINTS, TARGETS, torch.zeros_like(TARGETS))
 
 
 @pytest.fixture
@@ -115,9 +116,8 @@ def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, proc
     draws = rng.multivariate_normal(mean.numpy(), covariance.numpy(), 20_000)
     expected = np.bincount(draws.argmax(1), minlength=6)
     scored = Scored(CANDIDATES, scoring.points(CANDIDATES))
-    picks = torch.stack([scoring.choose(scored, rng) for _ in range(300)])
-    shares = (picks[:, None] == CANDIDATES).all(-1).double().mean(0)
-    assert shares.numpy() == pytest.approx(expected / 20_000, abs=0.08)
+    shares = np.bincount([scoring.choose(scored, rng) for _ in range(300)], minlength=6) / 300
+    assert shares == pytest.approx(expected / 20_000, abs=0.08)
 
 
 def test_the_fit_minimises_the_negative_log_posterior(kernel):
@@ -129,9 +129,9 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel):
         return -likelihood - norm.logpdf(vector).sum()
 
     start = np.random.default_rng(0).normal(size=len(hyperparameters))
-    fitted = hyperparameters.fit(POINTS, TARGETS, start, steps=30)
-    loss, gradient = hyperparameters.loss(start, POINTS, TARGETS)
-    gain = loss - hyperparameters.loss(fitted, POINTS, TARGETS)[0]
+    fitted = hyperparameters.fit(SAMPLE, start, steps=30)
+    loss, gradient = hyperparameters.loss(start, SAMPLE)
+    gain = loss - hyperparameters.loss(fitted, SAMPLE)[0]
     assert gradient == pytest.approx(approx_fprime(start, direct, 1e-6), rel=1e-3, abs=1e-3)
     assert gain == pytest.approx(direct(start) - direct(fitted), rel=1e-5)
     assert gain > 1

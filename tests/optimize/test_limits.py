@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize import guide
+from nextbest.optimize import batch
 from nextbest.optimize.contract import Axis, Edges, History, Request
 from nextbest.optimize.search.genetic import GeneticSearch
 from tests.optimize.study import Study, ordinals
@@ -49,7 +49,7 @@ def test_100000_trials_of_57_axes():
 def test_a_batch_too_costly_for_a_search_each_shares_them(monkeypatch):
     searches, search = [], GeneticSearch.__call__
     monkeypatch.setattr(GeneticSearch, "__call__", lambda *a: searches.append(a) or search(*a))
-    monkeypatch.setattr(guide, "WORK_PER_BATCH", 1000)
+    monkeypatch.setattr(batch, "WORK_PER_BATCH", 1000)
     assert origins(Study(ordinals(8)).add_random(20).ask(32)) == {"model"}
     assert len(searches) <= 8
 

@@ -14,7 +14,13 @@ from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates.fitting import Hyperparameters
 from tests.optimize.study import CPU, MIXED, Study, bowl, edges, ordinals
 
-METHODS = [{}, {"name": "lsbo"}, {"kernel": "rbf", "refine": False}, {"acquisition": "thompson"}]
+METHODS = [
+    {},
+    {"name": "lsbo"},
+    {"kernel": "rbf", "refine": False},
+    {"acquisition": "thompson"},
+    {"name": "naive-bo", "kernel": "rbf"},
+]
 
 
 def points_of(answer):
@@ -47,11 +53,11 @@ def test_the_last_points_are_found_far_from_a_converged_model(options):
     assert {suggestion.point for suggestion in study.ask(2)} == {(298,), (299,)}
 
 
-def test_a_batch_beside_pending_trials_is_new_and_equals_single_asks():
+def test_a_small_batch_beside_pending_trials_is_new_and_equals_single_asks():
     batched, singly = (Study(ordinals(6), initial_trials=10).run(bowl, 10) for _ in range(2))
     batched.ask(4)
-    assert {suggestion.origin for suggestion in batched.ask(5)} == {"model"}
-    for _ in range(9):
+    assert {suggestion.origin for suggestion in batched.ask(4)} == {"model"}
+    for _ in range(8):
         singly.ask()
     assert batched.points == singly.points
 
@@ -87,9 +93,9 @@ def test_torchs_global_generator_is_left_alone():
 def test_refits_are_warm_and_thin_out_with_the_count_of_results(monkeypatch):
     study, fit, starts = Study(ordinals(6)).add_random(64), Hyperparameters.fit, {}
 
-    def record(self, points, targets, start, steps):
-        starts[len(points)] = start
-        return fit(self, points, targets, start, steps)
+    def record(self, sample, start, steps):
+        starts[len(sample.points)] = start
+        return fit(self, sample, start, steps)
 
     monkeypatch.setattr(Hyperparameters, "fit", record)
     study.run(bowl, 17)

@@ -10,6 +10,7 @@ from nextbest.optimize.search import designs
 from nextbest.optimize.search.context import Search
 from nextbest.optimize.search.genetic import GeneticSearch
 from nextbest.optimize.search.local import LocalSearch
+from nextbest.optimize.search.relaxed import RelaxedSearch
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
 from nextbest.optimize.surrogates.kernel import SpaceKernel
@@ -59,6 +60,7 @@ def _gp(search: SearchFactory) -> Callable[[Options], Composition]:
 ALGORITHMS: dict[str, Callable[[Options], Composition | None]] = {
     "gbo": _gp(GeneticSearch),
     "lsbo": _gp(LocalSearch),
+    "naive-bo": _gp(RelaxedSearch),
     "random": lambda options: None,
 }
 """An algorithm with no composition has no model, and goes on with uniformly random points."""

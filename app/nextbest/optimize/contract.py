@@ -57,6 +57,8 @@ class Problem:
     edges: Edges | None
     options: Options
     seed: int
+    noisy: bool = False
+    """Results vary from run to run, so points may be repeated and no result is taken as exact."""
 
 
 class Outcome(IntEnum):
@@ -81,13 +83,15 @@ class History:
     """(n,) results to maximise; meaningful where the outcome is COMPLETE."""
     searched: NDArray[np.bool_]
     """(n,) whether the search chose the point, as against a design, an import or a retry."""
+    errors: NDArray[np.float64] | None = None
+    """(n,) told standard errors of the results, in their units; NaN where none was told."""
 
 
 @dataclass(frozen=True)
 class Request:
     history: History
     count: int
-    """Points wanted: at least 1, and never more than the space has left."""
+    """Points wanted: at least 1. Unless the problem is noisy, no more than the space has left."""
     drawn: int
     """Points suggested so far. With the seed, the only source of randomness."""
     state: ModelState | None
@@ -109,9 +113,17 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    row: int
+    """The COMPLETE row of the history whose point is believed to be the best."""
+    prediction: Prediction | None
+    """Of that point's true value. None if the choice was made without a model."""
+
+
+@dataclass(frozen=True)
 class Answer:
     suggestions: list[Suggestion]
-    """Exactly `Request.count` points, all different and all untried."""
+    """Exactly `Request.count` points. Unless the problem is noisy, all different and untried."""
     state: ModelState | None
     fit_seconds: float = 0.0
     """Time spent fitting hyperparameters for this answer."""

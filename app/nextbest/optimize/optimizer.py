@@ -5,9 +5,19 @@ import logging
 import torch
 
 from nextbest.optimize.algorithms import ALGORITHMS, DESIGNS, Composition
-from nextbest.optimize.contract import Answer, Problem, Request, Suggestion
+from nextbest.optimize.batch import Batch
+from nextbest.optimize.contract import (
+    Answer,
+    History,
+    ModelState,
+    Problem,
+    Recommendation,
+    Request,
+    Suggestion,
+)
 from nextbest.optimize.evidence import Evidence
-from nextbest.optimize.guide import Batch, Guide
+from nextbest.optimize.guide import Guide, Models
+from nextbest.optimize.recommendation import best_by_model, best_on_average
 from nextbest.optimize.search.model_free import ModelFree
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.tried import Keys, Tried
@@ -37,6 +47,8 @@ class Optimizer:
     @torch.no_grad()
     def suggest(self, request: Request) -> Answer:
         """The design comes first, and lasts until there is a result. Then the model takes over."""
+        if not self._space.dimension:  # Only a noisy problem asks twice for its one point.
+            return Answer([Suggestion((0,) * self._space.width, "initial")] * request.count, None)
         evidence = Evidence(request.history)
         tried = Tried(self._space, self._keys, request.history.points)
         model_free = ModelFree(self._space, self._problem, evidence, tried)
@@ -53,10 +65,11 @@ class Optimizer:
             return Answer(suggestions, request.state)
 
         try:
-            batch = Batch(self._guide_for(self._composition), evidence, request.state, points)
-            for point, prediction in batch.choose(tried, drawn[owed:]):
+            guide = self._guide_for(self._composition)
+            models = Models(guide, evidence, request.state)
+            batch = Batch(models, tried.forgotten() if self._problem.noisy else tried, points)
+            for point, prediction in batch.choose(drawn[owed:]):
                 suggestions.append(Suggestion(self._space.to_point(point), "model", prediction))
-                tried.add(point)
         except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
             logger.debug("The model failed.", exc_info=True)
             # The caches or the stored hyperparameters may be the cause, so neither is kept.
@@ -64,7 +77,24 @@ class Optimizer:
             for point in model_free.near_best(drawn[len(suggestions) :]):
                 suggestions.append(Suggestion(self._space.to_point(point), "fallback"))
             return Answer(suggestions, {}, fallback_cause=f"{type(error).__name__}: {error}")
-        return Answer(suggestions, batch.state, batch.fit_seconds)
+        return Answer(suggestions, models.state, models.fit_seconds)
+
+    @torch.no_grad()
+    def recommend(self, history: History, state: ModelState | None) -> Recommendation | None:
+        """The result whose point is believed best, or None if there is no result.
+
+        A refit that is due is made for this answer alone, so later suggestions stay as they were.
+        """
+        evidence = Evidence(history)
+        if not len(evidence.results):
+            return None
+        if self._composition is not None and self._space.dimension:
+            try:
+                return best_by_model(Models(self._guide_for(self._composition), evidence, state))
+            except Exception:
+                logger.debug("The model failed.", exc_info=True)
+                self._guide = None
+        return best_on_average(evidence)
 
     def _guide_for(self, composition: Composition) -> Guide:
         if self._guide is None:

@@ -11,7 +11,6 @@ from botorch.acquisition.analytic import (
     LogProbabilityOfImprovement,
     UpperConfidenceBound,
 )
-from botorch.generation.sampling import MaxPosteriorSampling
 from botorch.models.model import Model
 from torch import Tensor
 
@@ -36,18 +35,17 @@ def upper_confidence_bound(model: Model, goal: Goal) -> AcquisitionFunction:
     return UpperConfidenceBound(model, goal.beta)
 
 
-def take_first(model: Model, shortlist: Tensor, rng: np.random.Generator) -> Tensor:
-    return shortlist[0]
+def take_first(model: Model, shortlist: Tensor, rng: np.random.Generator) -> int:
+    return 0
 
 
-def take_best_of_a_draw(model: Model, shortlist: Tensor, rng: np.random.Generator) -> Tensor:
-    """Thompson sampling: the (d,) maximiser of one joint draw over (q, d) points."""
+def take_best_of_a_draw(model: Model, shortlist: Tensor, rng: np.random.Generator) -> int:
+    """Thompson sampling: the position of the maximum of one joint draw over (q, d) points."""
     X = shortlist.double()
     # Our own normals, because BoTorch would take them from torch's global generator.
     normals = X.new_tensor(rng.standard_normal((1, len(X), 1)))
     draw = model.posterior(X).rsample_from_base_samples(torch.Size([1]), normals)
-    best: Tensor = MaxPosteriorSampling(model).maximize_samples(X, draw)
-    return best[0].long()
+    return int(draw.argmax())
 
 
 @dataclass(frozen=True)
@@ -55,5 +53,5 @@ class Acquisition:
     """The search ranks candidates by `score`; `take` then picks one of the top `shortlist`."""
 
     score: Callable[[Model, Goal], AcquisitionFunction]
-    take: Callable[[Model, Tensor, np.random.Generator], Tensor] = take_first
+    take: Callable[[Model, Tensor, np.random.Generator], int] = take_first
     shortlist: int = 1

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
 from botorch.acquisition.analytic import LogProbabilityOfImprovement
-from botorch.models.model import Model
 from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Acquisition, Goal
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.spaces.tried import Tried
-from nextbest.optimize.surrogates.gp import GaussianProcess
+from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+from nextbest.optimize.surrogates.posterior import GivenMoments
 
 RESOLUTION = 1e-6
 """Scores closer than this are tied, so that rounding decides nothing."""
@@ -20,6 +21,8 @@ RESOLUTION = 1e-6
 ELEMENTS_PER_CHUNK = 2**21
 SAFE_ODDS = 0.6
 COST_OF_RISK = 1e3
+
+Where = TypeVar("Where", Tensor, Moves)
 
 
 @dataclass(frozen=True)
@@ -64,51 +67,76 @@ class Scorer:
         self, acquisition: Acquisition, process: GaussianProcess, goal: Goal, safety: Safety | None
     ) -> None:
         self._acquisition = acquisition
-        self._process = process
+        self.process = process
         self._goal = goal
         self._safety = safety
+        self._moments = GivenMoments()
+        self._score = acquisition.score(self._moments, goal)
 
     @property
     def rows(self) -> int:
         """How many points the models hold. Scoring a move takes work in proportion."""
-        held = len(self._process.factor.points)
+        held = len(self.process.factor.points)
         return max(held, len(self._safety.process.factor.points)) if self._safety else held
 
     @property
+    def shortlist(self) -> int:
+        return self._acquisition.shortlist
+
+    @property
     def work_per_point(self) -> int:
-        return self.rows * self._process.factor.kernel.work_per_pair
+        return self.rows * self.process.factor.kernel.work_per_pair
 
     def add_pending(self, points: Tensor) -> None:
         """Conditions on (m, d) points, whose believed results then have to be beaten too."""
-        believed = self._process.add_pending(points)
-        self._goal = replace(self._goal, to_beat=self._goal.to_beat.maximum(believed.max()))
+        self.expect(self.process.add_pending(points).max())
+
+    def expect(self, result: Tensor) -> None:
+        """Raises the result to beat to this one, if it is higher."""
+        if result > self._goal.to_beat:
+            self._goal = replace(self._goal, to_beat=result)
+            self._score = self._acquisition.score(self._moments, self._goal)
 
     def points(self, points: Tensor) -> Tensor:
         """(m,) scores of (m, d) points."""
         chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
-        return torch.cat([self._score(lambda process: process, chunk) for chunk in chunks])
+        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
         """(b, k) scores of the moved points."""
-        shape = moves.points.shape[:2]
-        numbers = torch.arange(shape.numel(), device=moves.points.device)[:, None]
-        return self._score(lambda process: process.over(moves), numbers).view(shape)
+        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
 
-    def choose(self, candidates: Scored, rng: np.random.Generator) -> Tensor:
-        """The (d,) point to suggest."""
+    def positions(self, positions: Tensor) -> Tensor:
+        """(m,) differentiable scores of (m, d) positions between levels."""
+        return self._at(GaussianProcess.at_positions, positions)
+
+    def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
+        """(m,) acquisition values of (m,) moments of the objective."""
+        scores: Tensor = self._score(_as_input(mean, variance))
+        return scores
+
+    def choose(self, candidates: Scored, rng: np.random.Generator) -> int:
+        """The position of the candidate to suggest."""
         if not (candidates.scores < torch.inf).all():
             raise FloatingPointError("The acquisition function is not finite.")
-        best = candidates.best(self._acquisition.shortlist)
-        allowed = best.scores > best.scores[0] - COST_OF_RISK / 100
-        return self._acquisition.take(self._process, best.points[allowed], rng)
+        best = rank(candidates.scores)[: self._acquisition.shortlist]
+        scores = candidates.scores[best]
+        allowed = best[scores > scores[0] - COST_OF_RISK / 100]
+        return int(allowed[self._acquisition.take(self.process, candidates.points[allowed], rng)])
 
-    def _score(self, view: Callable[[GaussianProcess], Model], inputs: Tensor) -> Tensor:
-        X = inputs.double()[:, None]
-        scores: Tensor = self._acquisition.score(view(self._process), self._goal)(X)
+    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
+        objective = marginals(self.process, where)
+        scores = self.promise(objective.mean, objective.variance)
         if self._safety is None:
             return scores
-        safety = self._safety
-        log_odds: Tensor = LogProbabilityOfImprovement(view(safety.process), safety.threshold)(X)
+        success = marginals(self._safety.process, where)
+        safe = LogProbabilityOfImprovement(self._moments, self._safety.threshold)
+        log_odds: Tensor = safe(_as_input(success.mean, success.variance))
         # Weighting by the chance of success is not enough. Once the safe region holds little
         # more promise, a large gain at a tiny chance would win every time.
         return scores + log_odds + COST_OF_RISK * (log_odds.exp() - SAFE_ODDS).clamp_max(0)
+
+
+def _as_input(mean: Tensor, variance: Tensor) -> Tensor:
+    """(m, 1, 2) for `GivenMoments`."""
+    return torch.stack([mean, variance], 1)[:, None]

@@ -14,6 +14,7 @@ MAX_CLIMBS = 4
 MAX_ROUNDS = 8
 MAX_LEAPS = 6
 MIN_GAIN = 1e-3
+KEPT_PER_PICK = 2
 MOVES_SHARE = 256
 """The part of the work that the moves of one round get: one in so many."""
 
@@ -32,15 +33,17 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     incumbent = Scored(context.elite[:1], candidates.scores.new_full((1,), -torch.inf))
     front, seen = Scored.join(candidates.best(climbs - 1), incumbent), [candidates]
     for _ in range(rounds):
-        front = _step(space, context, front, changes)
+        reached = _step(space, context, front, changes)
+        seen.append(Scored(reached.points.flatten(0, 1), reached.scores.flatten()))
+        best = Scored(reached.points[:, 0], reached.scores[:, 0])
+        front = best[best.scores > front.scores + MIN_GAIN]
         if not len(front):
             break
-        seen.append(front)
     return Scored.join(*seen).untried(context.tried)
 
 
 def _step(space: Grid, context: Context, front: Scored, changes: Changes) -> Scored:
-    """The best untried move or leap from each point, for those that have a better one."""
+    """(b, j, d) the best few moves and leaps from each point, best first. Tried ones come last."""
     scorer, tried = context.scorer, context.tried
     moves = space.moves(front.points, changes)
     reached = moves.points
@@ -50,8 +53,9 @@ def _step(space: Grid, context: Context, front: Scored, changes: Changes) -> Sco
         leap_scores = scorer.points(leaps.flatten(0, 1)).view(leaps.shape[:2])
         reached = torch.cat([reached, leaps], 1)
         scores = torch.cat([scores, leap_scores.masked_fill(tried.contains(leaps), -torch.inf)], 1)
-    best = torch.arange(len(front), device=space.device), rank(scores)[:, 0]
-    return Scored(reached[best], scores[best])[scores[best] > front.scores + MIN_GAIN]
+    kept = rank(scores)[:, : KEPT_PER_PICK * context.picks]
+    best = torch.arange(len(front), device=space.device)[:, None], kept
+    return Scored(reached[best], scores[best])
 
 
 def _leaps(moves: Moves, scores: Tensor) -> Tensor:

@@ -27,6 +27,8 @@ class Context:
     work: int
     """The tensor elements that a thorough search may compute. Large batches get less."""
     rng: np.random.Generator
+    picks: int = 1
+    """How many points will be chosen from the candidates."""
 
     def affordable(self, work: int, work_each: int) -> int:
         """How many candidates fit into `work`, and into memory."""

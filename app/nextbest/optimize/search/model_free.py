@@ -18,13 +18,21 @@ AVOIDED_LEVELS = 2**16
 
 
 class ModelFree:
-    """Each method gives a (d,) point for each number in `drawn`, and adds it to those tried."""
+    """Each method gives a (d,) point for each number in `drawn`, and adds it to those tried.
+
+    Even a noisy problem gets untried points from these, for as long as it has any.
+    """
 
     def __init__(self, space: Grid, problem: Problem, evidence: Evidence, tried: Tried) -> None:
         self._space = space
         self._problem = problem
         self._evidence = evidence
-        self._tried = tried
+        self._all_tried = tried
+
+    @property
+    def _tried(self) -> Tried:
+        tried = self._all_tried
+        return tried.forgotten() if self._problem.noisy and tried.fills_space else tried
 
     def design(self, design: Design, drawn: range) -> list[Tensor]:
         """The design's points. One that is tried gives way to a point far from the others.
@@ -68,5 +76,5 @@ class ModelFree:
         return stream(self._problem.seed, Purpose.SUGGESTION, number)
 
     def _take(self, point: Tensor) -> Tensor:
-        self._tried.add(point)
+        self._all_tried.add(point)
         return point

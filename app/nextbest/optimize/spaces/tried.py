@@ -48,12 +48,20 @@ class Keys:
 
 
 class Tried:
-    """The points of a history, and those added since."""
+    """The points of a history, and those added since. A search must not suggest them."""
 
     def __init__(self, space: Grid, keys: Keys, rows: NDArray[np.integer[Any]]) -> None:
         self._space = space
         self._keys = keys
         self._sorted = keys.of_history(rows).sort().values
+
+    @property
+    def fills_space(self) -> bool:
+        keys, size = self._sorted, self._space.size
+        return size <= len(keys) and size <= 1 + int((keys[1:] != keys[:-1]).sum())
+
+    def forgotten(self) -> "Tried":
+        return NothingTried(self._space, self._keys)
 
     def add(self, point: Tensor) -> None:
         key = self._keys(point[None])
@@ -89,3 +97,15 @@ class Tried:
     def _has(self, keys: Tensor) -> Tensor:
         above = torch.searchsorted(self._sorted, keys, right=True)
         return above > torch.searchsorted(self._sorted, keys)
+
+
+class NothingTried(Tried):
+    """For noisy problems, where any point may be suggested again."""
+
+    def __init__(self, space: Grid, keys: Keys) -> None:
+        self._space = space
+        self._keys = keys
+        self._sorted = space.tensor(np.empty(0, dtype=np.int64))
+
+    def add(self, point: Tensor) -> None:
+        pass

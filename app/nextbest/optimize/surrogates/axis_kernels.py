@@ -76,18 +76,23 @@ class Formula:
 
 
 class Tables:
-    """`Terms` for short axes, looked up."""
+    """`Terms` for short axes, looked up. Positions between levels are left to the formula."""
 
     def __init__(self, formula: Formula, levels: Tensor) -> None:
+        self._formula = formula
         self._levels = levels
         every = levels.expand(len(formula.decay), -1)
         self._tables = formula.between(every, every)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
+        if left.is_floating_point():
+            return self._formula.between(left, right)
         # Products with one-hot rows, because their gradient is much faster than indexing's.
         return (left[..., None] == self._levels).double() @ self._tables @ self._one_hot(right)
 
     def variance(self, levels: Tensor) -> Tensor:
+        if levels.is_floating_point():
+            return self._formula.variance(levels)
         return self._tables.diagonal(dim1=1, dim2=2).gather(1, levels)
 
     def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,7 @@
 """A kernel's hyperparameters as one vector, and its maximum a posteriori fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.optimize
 import torch
@@ -12,6 +14,15 @@ from nextbest.optimize.surrogates.kernel import SpaceKernel
 Vector = NDArray[np.float64]
 
 BOUND_IN_SDS = 4.5
+
+
+class Sample(NamedTuple):
+    points: Tensor
+    """(n, d)"""
+    targets: Tensor
+    """(n,)"""
+    told_noise: Tensor
+    """(n,) variances; 0 where none was told."""
 
 
 class Hyperparameters:
@@ -39,12 +50,12 @@ class Hyperparameters:
             logs.copy_(part)
         self._kernel.train().eval()  # Passing through training mode drops what it had cached.
 
-    def fit(self, points: Tensor, targets: Tensor, start: Vector, steps: int) -> Vector:
-        """Takes L-BFGS steps from `start`, on (n, d) points and their (n,) targets."""
+    def fit(self, sample: Sample, start: Vector, steps: int) -> Vector:
+        """Takes L-BFGS steps from `start`."""
         fitted: Vector = scipy.optimize.minimize(
             self.loss,
             start,
-            args=(points, targets),
+            args=(sample,),
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
@@ -52,11 +63,12 @@ class Hyperparameters:
         ).x
         return fitted
 
-    def loss(self, vector: Vector, points: Tensor, targets: Tensor) -> tuple[float, Vector]:
+    def loss(self, vector: Vector, sample: Sample) -> tuple[float, Vector]:
         """The negative log posterior, up to a constant, and its gradient."""
+        points, targets, told_noise = sample
         self.load(vector)
         with torch.enable_grad():
-            covariance = add_noise(self._kernel.gram(points), self._kernel)
+            covariance = add_noise(self._kernel.gram(points), self._kernel, told_noise)
         lower = torch.linalg.cholesky(covariance.detach())
         inverse = torch.cholesky_inverse(lower)
         weights = inverse @ targets

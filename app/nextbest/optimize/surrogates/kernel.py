@@ -58,7 +58,7 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     @abstractmethod
     def between(self, left: Tensor, right: Tensor) -> Tensor:
-        """(m, n) covariances of (m, d) and (n, d) int64 points."""
+        """(m, n) covariances of (m, d) and (n, d) points."""
 
     @abstractmethod
     def variance(self, points: Tensor) -> Tensor:
@@ -68,6 +68,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
         """(b k, n) covariances of the moved points with `right`, and their (b k,) variances."""
         points = moves.points.flatten(0, 1)
         return self.forward(points, right), self.variance(points)
+
+    def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, n) covariances and (m,) variances of float positions, off the ordered levels."""
+        return self.between(positions, right), self.variance(positions)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         left, right = x1.long(), x2.long()

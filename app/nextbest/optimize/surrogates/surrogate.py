@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import Hyperparameters, Vector
+from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample, Vector
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.kernel import SpaceKernel
 
@@ -34,12 +33,19 @@ class Observations:
     """The history's points, all of them."""
     rows: Rows
     targets: Vector
-    """Standardised. Where not all rows fit into the model, the highest have priority."""
+    """Standardised."""
+    told_noise: Vector
+    """The variance of each target, where one was told; otherwise 0."""
+    favours_best: bool = True
+    """Whether the highest targets have priority where not all rows fit. Under noise that would
+    keep the lucky results, and bias the model."""
 
 
 @dataclass(frozen=True)
 class Trained:
     process: GaussianProcess
+    rows: Rows
+    """Those of the history that the process holds."""
     state: ModelState
     fit_seconds: float
 
@@ -49,7 +55,7 @@ def last_refit(results: int) -> int:
     return results - results % max(1, (1 << results.bit_length()) // (2 * REFITS_PER_DOUBLING))
 
 
-def choose_rows(targets: Vector, limit: int) -> Rows:
+def choose_rows(targets: Vector, limit: int, favours_best: bool = True) -> Rows:
     """At most `limit` positions, in order: the best, the latest, and a spread of the others.
 
     The choice among the older ones stands while an eighth of the limit comes in, so the kept
@@ -60,7 +66,8 @@ def choose_rows(targets: Vector, limit: int) -> Rows:
     latest = max(1, limit // 8)
     settled = len(targets) - len(targets) % latest
     ranked = np.argsort(-targets[:settled], kind="stable")
-    best, others = ranked[: limit // 2], np.sort(ranked[limit // 2 :])
+    favoured = limit // 2 if favours_best else 0
+    best, others = ranked[:favoured], np.sort(ranked[favoured:])
     spread = others[np.linspace(0, len(others) - 1, limit - latest - len(best)).astype(np.int64)]
     return np.sort(np.concatenate([best, spread, np.arange(settled, len(targets))]))
 
@@ -93,25 +100,28 @@ class Surrogate:
             fit_seconds = time.perf_counter() - started
 
         vector = np.array(state["hyperparameters"])
-        points, targets = self._tensors(seen, self._model_limit)
+        rows, (points, targets, told_noise) = self._sample(seen, self._model_limit)
         if self._factor is None or not np.array_equal(vector, self._factored_with):
             self._hyperparameters.load(vector)
-            self._factor, self._factored_with = Factor(self._kernel, points), vector
+            self._factor, self._factored_with = Factor(self._kernel, points, told_noise), vector
         else:
-            self._factor.update(points)
-        return Trained(GaussianProcess(self._factor, targets), state, fit_seconds)
+            self._factor.update(points, told_noise)
+        return Trained(GaussianProcess(self._factor, targets), rows, state, fit_seconds)
 
     def _fit(self, seen: Observations, state: ModelState | None) -> Vector:
-        points, targets = self._tensors(seen, self._fit_limit)
+        _, sample = self._sample(seen, self._fit_limit)
         prior_mode = np.zeros(len(self._hyperparameters))
         if not seen.targets.any():
             return prior_mode  # Equal results would only teach that nothing varies.
         if state is None:
-            return self._hyperparameters.fit(points, targets, prior_mode, COLD_STEPS)
+            return self._hyperparameters.fit(sample, prior_mode, COLD_STEPS)
         start = np.array(state["hyperparameters"])
-        return self._hyperparameters.fit(points, targets, start, WARM_STEPS)
+        return self._hyperparameters.fit(sample, start, WARM_STEPS)
 
-    def _tensors(self, seen: Observations, limit: int) -> tuple[Tensor, Tensor]:
-        chosen = choose_rows(seen.targets, limit)
-        points = self._space.from_rows(seen.levels[seen.rows[chosen]])
-        return points, self._space.tensor(seen.targets[chosen])
+    def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
+        space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)
+        rows = seen.rows[chosen]
+        targets, told_noise = seen.targets[chosen], seen.told_noise[chosen]
+        return rows, Sample(
+            space.from_rows(seen.levels[rows]), space.tensor(targets), space.tensor(told_noise)
+        )

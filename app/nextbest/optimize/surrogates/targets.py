@@ -14,6 +14,8 @@ EARLY_RESULTS = 16
 CLIFF = 1e4
 CLIFF_UNDER_MOST = 30
 KNEE = 3.0
+UNITS_PER_DOUBLING = 8
+MAX_ERROR = 1e3
 
 
 def find_penalties(values: Values) -> NDArray[np.bool_]:
@@ -58,6 +60,18 @@ class Scale:
     def distance(self, amount: float) -> float:
         """A difference from the best result, in the units of the targets."""
         return min(_ldexp(amount, -self._exponent) / self._knee / self._sd, 1e6)
+
+    def variances(self, errors: Values) -> Values:
+        """Of the targets, from the results' standard errors. NaN gives 0.
+
+        The unit is rounded by up to 4%. Otherwise each new result would change every variance,
+        and no factor could be kept.
+        """
+        doublings = math.log2(self._knee) + math.log2(self._sd)
+        unit = 2 ** (round(doublings * UNITS_PER_DOUBLING) / UNITS_PER_DOUBLING)
+        with np.errstate(over="ignore"):
+            scaled = np.ldexp(np.nan_to_num(errors), -self._exponent) / unit
+        return np.square(np.minimum(scaled, MAX_ERROR))
 
     def prediction(self, mean: float, sd: float) -> Prediction:
         """From the units of the targets. In the tail, by the slope at the mean."""
