@@ -49,7 +49,8 @@ class Histories:
             revision = -1
         else:
             for name, array in vars(known).items():
-                getattr(history, name)[: len(array)] = array
+                if array is not None:
+                    getattr(history, name)[: len(array)] = array
         for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
             _fill(history, rows)
         with self._lock:
