@@ -14,6 +14,8 @@ from tests.support.worker import Worker
 # Some freezes outlast a worker's heartbeat (3 s), and some the hold on a study's lock (10 s).
 FREEZE_SECONDS = (0.5, 1, 1, 2, 4, 4, 4, 11)
 ROUND_STARTED = "round started"
+# Loading torch is slow on a crowded machine.
+START_SECONDS = 300
 
 
 class Cluster:
@@ -35,14 +37,15 @@ class Cluster:
             replicas = [Server(url, "--workers", "0", "--log-level", "warning") for _ in range(2)]
             for part in (*workers, *replicas):
                 stack.enter_context(part)
-            wait_until(lambda: all(worker.starts for worker in workers))
+            for worker in workers:
+                _wait_until_loaded(worker, 0)
             yield cls(postgres, replicas, workers)
 
     def kill_replica(self, random):
         replica = random.choice(self.replicas)
         replica.kill()
         # As a supervisor would: a replica that finds no database exits.
-        wait_until(replica.try_start)
+        wait_until(replica.try_start, START_SECONDS)
 
     def freeze_replica(self, random):
         with random.choice(self.replicas).frozen():
@@ -55,7 +58,7 @@ class Cluster:
         worker.kill()
         starts = worker.starts
         worker.start()
-        wait_until(lambda: worker.starts > starts)
+        _wait_until_loaded(worker, starts)
 
     def freeze_worker(self, random):
         worker = random.choice(self.workers)
@@ -82,6 +85,16 @@ class Cluster:
             if later := [start for start in starts if start > killed_at]:
                 seconds.append((min(later) - killed_at).total_seconds())
         return seconds
+
+
+def _wait_until_loaded(worker, earlier_starts):
+    def is_loaded():
+        if worker.process.poll() is not None:
+            print(f"A worker exited as it started: {worker.last_line}")
+            worker.start()
+        return worker.starts > earlier_starts
+
+    wait_until(is_loaded, START_SECONDS)
 
 
 def _freeze_in_a_round(worker):

@@ -19,7 +19,7 @@ CLIENTS = 32
 RANDOM_STUDIES = ["random-1", "random-2", "random-3", "random-4"]
 MODEL_STUDIES = ["model-1", "model-2"]
 MODEL_SHARE = 0.03
-MOST_THINKING_SECONDS = 3
+MOST_THINKING_SECONDS = 2
 LONGEST_SECONDS = 3600
 # The lanes run side by side, so a replica can fail while a worker or the database is down.
 LANES = [

@@ -38,7 +38,7 @@ class Worker:
 
     @property
     def starts(self):
-        return self.log.count("worker loaded")
+        return self._log.read_bytes().count(b"worker loaded")
 
     def start(self):
         with self._log.open("a") as log:
