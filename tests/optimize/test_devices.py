@@ -1,11 +1,13 @@
 import pytest
 import torch
 
+from nextbest.optimize import devices, optimizer
 from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.devices import pick_device
+from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import graph_kernel
-from tests.optimize.study import MIXED, Study, edges
+from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
 
 METHODS = [
     {},
@@ -57,6 +59,48 @@ def test_a_missing_gpu_is_refused(name, count, gpus):
 def test_an_unknown_name_is_refused_with_the_choices(name):
     with pytest.raises(ValueError, match="auto, cpu, cuda or cuda:N"):
         pick_device(name)
+
+
+@pytest.fixture
+def placements(monkeypatch):
+    """The devices that engines are built for. Whatever they are told, they compute on the CPU."""
+    asked = []
+
+    def build(problem, device):
+        asked.append(device.type)
+        engine = Engine(problem, CPU)
+        engine.device = device
+        return engine
+
+    monkeypatch.setattr(optimizer, "Engine", build)
+    return asked
+
+
+@pytest.mark.parametrize(("auto", "expected"), [(True, ["cpu", "cuda"]), (False, ["cuda"])])
+def test_auto_moves_a_study_to_the_gpu_once_it_is_large(auto, expected, placements, monkeypatch):
+    monkeypatch.setattr(devices, "GPU_PAYS_FROM", 3 * 14)
+    study = Study(ordinals(3)).add_random(12)
+    study.optimizer = Optimizer(study.problem, torch.device("cuda"), auto=auto)
+    for _ in range(4):
+        study.ask()
+    assert placements == expected
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError("full"), RuntimeError("CUDA error: out of memory")], ids=str
+)
+def test_a_full_gpu_gives_way_to_the_cpu_with_the_same_answers(error, placements, monkeypatch):
+    def cholesky(matrix, factorise=torch.linalg.cholesky):
+        if placements[-1] == "cuda":
+            raise error
+        return factorise(matrix)
+
+    monkeypatch.setattr(torch.linalg, "cholesky", cholesky)
+    on_gpu = Study(ordinals(3), device=torch.device("cuda")).add_random(12)
+    answers = on_gpu.ask(), on_gpu.ask()
+    assert placements == ["cuda", "cpu"]
+    on_cpu = Study(ordinals(3)).add_random(12)
+    assert answers == (on_cpu.ask(), on_cpu.ask())
 
 
 def busy_study(space, options):

@@ -6,6 +6,7 @@ from scipy.stats import multivariate_normal, norm
 from torch.testing import assert_close
 
 from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.pool import Pool
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.spaces.grid import Grid
@@ -108,6 +109,30 @@ def test_moves_score_as_their_points_do(process):
     moves = SPACE.moves(CANDIDATES, SPACE.changes(100, np.random.default_rng(0)))
     scoring = scorer("ei", process)
     assert_close(scoring.moves(moves).flatten(), scoring.points(moves.points.flatten(0, 1)))
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
+    points, rng = SPACE.sample(40, np.random.default_rng(2)), np.random.default_rng(0)
+    fast, full = (scorer("ei", GaussianProcess(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
+    pool = Pool(fast, Scored(points, fast.points(points)), picks=10, repeats=repeats)
+    barred = torch.zeros(len(points), dtype=torch.bool)
+    while not pool.is_spent:
+        place = full.points(points).masked_fill(barred, -torch.inf).argmax()
+        expected = full.process.at_points(points[place, None])
+        point, mean, sd = pool.pick(rng)
+        assert torch.equal(point, points[place])
+        assert (mean, sd**2) == pytest.approx((float(expected.mean), float(expected.variance)))
+        full.add_pending(point[None])
+        barred[place] = not repeats
+
+
+def test_told_noise_is_added_to_each_results_own_variance(kernel):
+    told = torch.linspace(0, 2, len(POINTS)).double()
+    factor = Factor(kernel, POINTS)
+    factor.update(POINTS, told)
+    gain = kernel.gram(POINTS) @ (noisy_covariance(kernel, POINTS) + told.diag()).inverse()
+    assert_close(GaussianProcess(factor, TARGETS).fitted_means(), gain @ TARGETS)
 
 
 def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, process):

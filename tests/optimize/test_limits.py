@@ -46,12 +46,13 @@ def test_100000_trials_of_57_axes():
     assert MEGABYTE < optimizer.nbytes < 32 * MEGABYTE
 
 
-def test_a_batch_too_costly_for_a_search_each_shares_them(monkeypatch):
+@pytest.mark.parametrize(("work", "most"), [(batch.WORK_PER_BATCH, 4), (20_000, 2)])
+def test_a_batch_of_32_shares_a_few_searches_and_fewer_if_they_are_costly(work, most, monkeypatch):
     searches, search = [], GeneticSearch.__call__
     monkeypatch.setattr(GeneticSearch, "__call__", lambda *a: searches.append(a) or search(*a))
-    monkeypatch.setattr(batch, "WORK_PER_BATCH", 1000)
+    monkeypatch.setattr(batch, "WORK_PER_BATCH", work)
     assert origins(Study(ordinals(8)).add_random(20).ask(32)) == {"model"}
-    assert len(searches) <= 8
+    assert len(searches) <= most
 
 
 def test_a_batch_of_256():

@@ -84,6 +84,20 @@ def test_an_older_request_gets_its_old_answer_again():
     assert (points_of(again), again.state) == (points_of(first), first.state)
 
 
+def test_warming_up_leaves_the_first_ask_nothing_to_import():
+    code = """
+import sys
+from nextbest.optimize.warm_up import warm_up
+from tests.optimize.study import CPU, Study, ordinals
+study = Study(ordinals(4)).add_random(12)
+warm_up(CPU)
+loaded = set(sys.modules)
+study.ask()
+sys.exit(" ".join(set(sys.modules) - loaded) or None)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_torchs_global_generator_is_left_alone():
     before = torch.get_rng_state()
     Study(ordinals(5), acquisition="thompson").run(bowl, 14)
@@ -91,15 +105,15 @@ def test_torchs_global_generator_is_left_alone():
 
 
 def test_refits_are_warm_and_thin_out_with_the_count_of_results(monkeypatch):
-    study, fit, starts = Study(ordinals(6)).add_random(64), Hyperparameters.fit, {}
+    study, fit, starts = Study(ordinals(6)).add_random(60), Hyperparameters.fit, {}
 
     def record(self, sample, start, steps):
         starts[len(sample.points)] = start
         return fit(self, sample, start, steps)
 
     monkeypatch.setattr(Hyperparameters, "fit", record)
-    study.run(bowl, 17)
-    assert list(starts) == [64, 72, 80]
+    study.run(bowl, 21)
+    assert list(starts) == [60, 64, 80]
     assert [start.any() for start in starts.values()] == [False, True, True]
 
 

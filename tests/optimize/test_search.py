@@ -4,10 +4,12 @@ from itertools import product
 
 import numpy as np
 import pytest
+import torch
 
 from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.search.relaxed import RelaxedSearch
 from nextbest.optimize.spaces.grid import Grid
-from tests.optimize.study import Study, bowl, edges, ordinals
+from tests.optimize.study import MIXED, Study, bowl, edges, ordinals
 
 AXES = ordinals(5, size=4)
 EVERY_POINT = np.array(list(product(range(4), repeat=5)))
@@ -88,3 +90,31 @@ def test_refinement_reaches_further_than_any_child():
         return bowl(study.ask()[0].point)
 
     assert choice(refine=True) > -10 > choice(refine=False)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "matern", "graph"])
+def test_naive_bo_takes_the_untried_point_nearest_to_the_continuous_maximum(kernel, monkeypatch):
+    ascend, peaks = RelaxedSearch._ascend, []
+
+    def record(self, context, starts):
+        found = ascend(self, context, starts)
+        scores = context.scorer.positions(found)
+        mesh = torch.cartesian_prod(*[torch.linspace(0.01, 5.99, 60).double()] * 2)
+        assert scores.max() > context.scorer.positions(mesh).max() - 0.02
+        peaks.append(found[scores.argmax()].numpy())
+        return found
+
+    monkeypatch.setattr(RelaxedSearch, "_ascend", record)
+    study = Study(ordinals(2, 7), name="naive-bo", kernel=kernel, initial_trials=8).run(bowl, 8)
+    for _ in range(4):
+        untried = np.array(list(set(product(range(7), repeat=2)) - set(study.points)))
+        chosen = study.run(bowl, 1).points[-1]
+        nearest = np.linalg.norm(untried - peaks[-1], axis=1).min()
+        assert np.linalg.norm(chosen - peaks[-1]) == pytest.approx(nearest, abs=1e-4)
+    assert (1, 2) in study.points
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "graph"])
+def test_naive_bo_takes_unordered_and_locked_axes_and_batches(kernel):
+    study = Study(MIXED, name="naive-bo", kernel=kernel).add_random(14)
+    assert {suggestion.origin for suggestion in study.ask(6)} == {"model"}

@@ -4,12 +4,20 @@ import re
 
 import torch
 
+from nextbest.optimize.contract import History, Problem
+
+CPU = torch.device("cpu")
+
+GPU_PAYS_FROM = 2**13
+"""Trials times free axes. Under it an ask is hundreds of tiny operations, each of which a GPU
+takes longer to launch than a CPU to do. The figure is an estimate, not a measurement."""
+
 
 def pick_device(name: str) -> torch.device:
     """The device called `auto`, `cpu`, `cuda` or `cuda:N`; `auto` is a GPU if there is one."""
     gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
     if name == "cpu" or (name == "auto" and not gpus):
-        return torch.device("cpu")
+        return CPU
     match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", name)
     if match is None:
         raise ValueError(f"Unknown device {name!r}: use auto, cpu, cuda or cuda:N.")
@@ -20,3 +28,14 @@ def pick_device(name: str) -> torch.device:
             "device(s) here. Use auto or cpu."
         )
     return torch.device("cuda", index)
+
+
+def gpu_pays(problem: Problem, history: History) -> bool:
+    free_axes = sum(axis.size > 1 for axis in problem.axes)
+    return len(history.points) * free_axes >= GPU_PAYS_FROM
+
+
+def is_out_of_gpu_memory(error: Exception) -> bool:
+    """Only torch's own allocator has a class for it. The driver and cuBLAS just have messages."""
+    signs = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)

@@ -1,102 +1,65 @@
-"""The entry point: a request in, new points out."""
+"""The entry point: a request in, new points out, on the device that suits the work."""
 
 import logging
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
-from nextbest.optimize.algorithms import ALGORITHMS, DESIGNS, Composition
-from nextbest.optimize.batch import Batch
-from nextbest.optimize.contract import (
-    Answer,
-    History,
-    ModelState,
-    Problem,
-    Recommendation,
-    Request,
-    Suggestion,
-)
-from nextbest.optimize.evidence import Evidence
-from nextbest.optimize.guide import Guide, Models
-from nextbest.optimize.recommendation import best_by_model, best_on_average
-from nextbest.optimize.search.model_free import ModelFree
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.spaces.tried import Keys, Tried
+from nextbest.optimize.contract import Answer, History, ModelState, Problem, Recommendation, Request
+from nextbest.optimize.devices import CPU, gpu_pays, is_out_of_gpu_memory
+from nextbest.optimize.engine import Engine
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 class Optimizer:
     """Suggests points for one problem.
 
     It holds caches only: a new one gives the same answer to the same request, up to rounding.
+    Once a GPU has run out of memory, it goes on on the CPU.
     """
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
+    def __init__(self, problem: Problem, device: torch.device, *, auto: bool = False) -> None:
+        """With `auto`, a study stays on the CPU until it is large enough for `device` to pay."""
         self._problem = problem
-        self._space = Grid(problem.axes, device)
-        self._keys = Keys(self._space, problem.seed)
-        self._design = DESIGNS[problem.options.initial_design]
-        self._composition = ALGORITHMS[problem.options.name](problem.options)
-        self._guide: Guide | None = None
+        self._device = device
+        self._auto = auto
+        self._engine: Engine | None = None
 
     @property
     def nbytes(self) -> int:
         """Roughly how much memory the caches take."""
-        return self._keys.nbytes + (self._guide.nbytes if self._guide else 0)
+        return self._engine.nbytes if self._engine else 0
 
-    @torch.no_grad()
     def suggest(self, request: Request) -> Answer:
         """The design comes first, and lasts until there is a result. Then the model takes over."""
-        if not self._space.dimension:  # Only a noisy problem asks twice for its one point.
-            return Answer([Suggestion((0,) * self._space.width, "initial")] * request.count, None)
-        evidence = Evidence(request.history)
-        tried = Tried(self._space, self._keys, request.history.points)
-        model_free = ModelFree(self._space, self._problem, evidence, tried)
-        drawn = range(request.drawn, request.drawn + request.count)
-        owed = max(0, self._problem.options.initial_trials - evidence.live_trials)
-        if self._composition is not None and not len(evidence.results):
-            owed = request.count
+        return self._run(request.history, lambda engine: engine.suggest(request))
 
-        points = model_free.design(self._design, drawn[:owed])
-        if self._composition is None:
-            points += model_free.uniform(drawn[owed:])
-        suggestions = [Suggestion(self._space.to_point(point), "initial") for point in points]
-        if self._composition is None or owed >= request.count:
-            return Answer(suggestions, request.state)
-
-        try:
-            guide = self._guide_for(self._composition)
-            models = Models(guide, evidence, request.state)
-            batch = Batch(models, tried.forgotten() if self._problem.noisy else tried, points)
-            for point, prediction in batch.choose(drawn[owed:]):
-                suggestions.append(Suggestion(self._space.to_point(point), "model", prediction))
-        except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
-            logger.debug("The model failed.", exc_info=True)
-            # The caches or the stored hyperparameters may be the cause, so neither is kept.
-            self._guide = None
-            for point in model_free.near_best(drawn[len(suggestions) :]):
-                suggestions.append(Suggestion(self._space.to_point(point), "fallback"))
-            return Answer(suggestions, {}, fallback_cause=f"{type(error).__name__}: {error}")
-        return Answer(suggestions, models.state, models.fit_seconds)
-
-    @torch.no_grad()
     def recommend(self, history: History, state: ModelState | None) -> Recommendation | None:
         """The result whose point is believed best, or None if there is no result.
 
         A refit that is due is made for this answer alone, so later suggestions stay as they were.
         """
-        evidence = Evidence(history)
-        if not len(evidence.results):
-            return None
-        if self._composition is not None and self._space.dimension:
-            try:
-                return best_by_model(Models(self._guide_for(self._composition), evidence, state))
-            except Exception:
-                logger.debug("The model failed.", exc_info=True)
-                self._guide = None
-        return best_on_average(evidence)
+        return self._run(history, lambda engine: engine.recommend(history, state))
 
-    def _guide_for(self, composition: Composition) -> Guide:
-        if self._guide is None:
-            self._guide = Guide(self._space, self._problem, composition)
-        return self._guide
+    def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
+        too_small = self._auto and not gpu_pays(self._problem, history)
+        device = CPU if too_small else self._device
+        try:
+            return job(self._engine_on(device))
+        except RuntimeError as error:
+            if device == CPU or not is_out_of_gpu_memory(error):
+                raise
+        # Outside the handler, whose traceback would keep the GPU's tensors alive.
+        logger.warning("%s is out of memory, so this study goes on on the CPU.", device)
+        self._device, self._engine = CPU, None
+        torch.cuda.empty_cache()
+        return job(self._engine_on(CPU))
+
+    def _engine_on(self, device: torch.device) -> Engine:
+        if self._engine is None or self._engine.device != device:
+            self._engine = Engine(self._problem, device)
+        return self._engine

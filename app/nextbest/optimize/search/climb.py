@@ -32,11 +32,13 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     # The best result is a start too. It is tried, so any untried move away from it is a gain.
     incumbent = Scored(context.elite[:1], candidates.scores.new_full((1,), -torch.inf))
     front, seen = Scored.join(candidates.best(climbs - 1), incumbent), [candidates]
-    for _ in range(rounds):
+    for done in range(rounds):
         reached = _step(space, context, front, changes)
         seen.append(Scored(reached.points.flatten(0, 1), reached.scores.flatten()))
         best = Scored(reached.points[:, 0], reached.scores[:, 0])
         front = best[best.scores > front.scores + MIN_GAIN]
+        if done:  # From now on the laggard is given up each round. It seldom catches up.
+            front = front.best(max(1, climbs - done))
         if not len(front):
             break
     return Scored.join(*seen).untried(context.tried)

@@ -10,7 +10,7 @@ from nextbest.optimize.search.context import Context
 from nextbest.optimize.search.local import score_ball
 from nextbest.optimize.spaces.grid import Grid
 
-REFINED_SHARE = 64
+REFINED_SHARE = 256
 """When children are only where a climb starts, they get this part of the work: one in so many."""
 
 

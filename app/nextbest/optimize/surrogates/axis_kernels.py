@@ -88,7 +88,7 @@ class Tables:
         if left.is_floating_point():
             return self._formula.between(left, right)
         # Products with one-hot rows, because their gradient is much faster than indexing's.
-        return (left[..., None] == self._levels).double() @ self._tables @ self._one_hot(right)
+        return self._one_hot(left).mT @ self._tables @ self._one_hot(right)
 
     def variance(self, levels: Tensor) -> Tensor:
         if levels.is_floating_point():
@@ -100,8 +100,9 @@ class Tables:
         picked = torch.nn.functional.embedding(axes[:, None] * len(self._levels) + left, rows)
         return picked, self._tables[axes[:, None], left, left]
 
-    def _one_hot(self, right: Tensor) -> Tensor:
-        return (right[:, None] == self._levels[:, None]).double()
+    def _one_hot(self, levels: Tensor) -> Tensor:
+        """(d, levels, p) Contiguous, or a batched product would copy each matrix by itself."""
+        return (levels.contiguous()[:, None] == self._levels[:, None]).double()
 
 
 class AxisKernels(gpytorch.Module):  # type: ignore[misc]

@@ -7,6 +7,7 @@ catch what the graph misses. A tensor of `terms` holds the k_i along its first d
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,14 +62,12 @@ class GraphKernel(SpaceKernel):
         c = self._coefficients()
         terms = c.axes.between(left.T, right.T)
         squares = self._distance.between(left, right, c.distance_weights)
-        return _polynomial(terms, self._factors(c, terms)) + c.rest * MaternKernel.correlation(
-            squares
-        )
+        return self._polynomial(c, terms).addcmul(c.rest, MaternKernel.correlation(squares))
 
     def variance(self, points: Tensor) -> Tensor:
         c = self._coefficients()
         terms = c.axes.variance(points.T)
-        return _polynomial(terms, self._factors(c, terms)) + c.rest
+        return self._polynomial(c, terms) + c.rest
 
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
         """The polynomial is linear in each k_i, so a move costs the same however many axes."""
@@ -78,7 +77,7 @@ class GraphKernel(SpaceKernel):
             """(b, k, ...) from the bases' (d, b, ...) terms and the (k, b, ...) new ones."""
             factors = self._factors(c, before)
             slopes = 2 * factors - c.main  # A pair is counted from both of its ends.
-            without = _polynomial(before, factors) - slopes * before
+            without = _total(before, factors) - slopes * before
             moved = without.index_select(0, axes).addcmul(slopes.index_select(0, axes), after)
             return moved.transpose(0, 1)
 
@@ -87,6 +86,12 @@ class GraphKernel(SpaceKernel):
         cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
         variances = c.rest + after_moves(c.axes.variance(bases), own)
         return cross.flatten(0, 1), variances.flatten()
+
+    def _polynomial(self, c: _Coefficients, terms: Tensor) -> Tensor:
+        if c.dense_weights is None or not terms.requires_grad:
+            return _total(terms, self._factors(c, terms))
+        flat: Tensor = _DensePolynomial.apply(terms.flatten(1), c.main, c.dense_weights)  # type: ignore[no-untyped-call]
+        return flat.view(terms.shape[1:])
 
     def _factors(self, c: _Coefficients, terms: Tensor) -> Tensor:
         """What each k_i is multiplied by: a/d, plus every other k_j times the pair's weight."""
@@ -120,8 +125,25 @@ class GraphKernel(SpaceKernel):
         self._cached = None
 
 
-def _polynomial(terms: Tensor, factors: Tensor) -> Tensor:
+def _total(terms: Tensor, factors: Tensor) -> Tensor:
     return 1 + (terms * factors).sum(0)
+
+
+class _DensePolynomial(torch.autograd.Function):
+    """`_total` of (d, m) terms. With symmetric weights its gradient takes half of autograd's work."""
+
+    @staticmethod
+    def forward(ctx: Any, terms: Tensor, main: Tensor, weights: Tensor) -> Tensor:
+        factors = torch.addmm(main, weights, terms)
+        ctx.save_for_backward(terms, factors, main)
+        return _total(terms, factors)
+
+    @staticmethod
+    def backward(ctx: Any, by_total: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        terms, factors, main = ctx.saved_tensors
+        weighted = terms * by_total
+        by_terms = torch.addcmul(-main * by_total, factors, 2 * by_total)
+        return by_terms, weighted.sum().view(1), weighted @ terms.T
 
 
 def _weight_matrix(couplings: Couplings, space: Grid) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from nextbest.optimize.spaces.grid import Moves
 
-ELEMENTS_PER_CHUNK = 2**18
+ELEMENTS_PER_CHUNK = 2**17
 MAX_ELEMENTS = 2**20
 MIN_ROWS_PER_CHUNK = 8
 

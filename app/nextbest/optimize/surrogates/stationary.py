@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 
+import torch
 from torch import Tensor
 
 from nextbest.optimize.contract import Edges
@@ -47,4 +48,4 @@ class MaternKernel(StationaryKernel):
     def correlation(squared_distance: Tensor) -> Tensor:
         # The floor keeps the root's gradient finite at distance 0.
         scaled = (5 * squared_distance).clamp_min(1e-30).sqrt()
-        return (1 + scaled + scaled.square() / 3) * (-scaled).exp()
+        return torch.addcmul(1 + scaled, scaled, scaled, value=1 / 3) * (-scaled).exp()

@@ -19,7 +19,7 @@ Rows = NDArray[np.int64]
 
 WARM_STEPS = 12
 COLD_STEPS = 30
-REFITS_PER_DOUBLING = 8
+REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
 # Rows are capped by a count, and by the work of their covariance matrix.
 MIN_FITTED, MAX_FITTED, FIT_WORK = 16, 256, 2**21
 MAX_MODELLED, MODEL_WORK = 1024, 2**27
@@ -52,7 +52,8 @@ class Trained:
 
 def last_refit(results: int) -> int:
     """The latest count of results, up to `results`, at which a refit is due."""
-    return results - results % max(1, (1 << results.bit_length()) // (2 * REFITS_PER_DOUBLING))
+    per_doubling = REFITS_PER_DOUBLING if results < LATE else LATE_REFITS_PER_DOUBLING
+    return results - results % max(1, (1 << results.bit_length()) // (2 * per_doubling))
 
 
 def choose_rows(targets: Vector, limit: int, favours_best: bool = True) -> Rows:
