@@ -101,6 +101,7 @@ def upgrade() -> None:
         sa.Column("point", sa.JSON(), nullable=False),
         sa.Column("predicted", sa.JSON(), nullable=True),
         sa.Column("metrics", sa.JSON(), nullable=True),
+        sa.Column("standard_errors", sa.JSON(), nullable=True),
         sa.Column("message", sa.Text(), nullable=True),
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(

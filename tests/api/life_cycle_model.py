@@ -46,7 +46,7 @@ class Study:
     keys: dict = field(default_factory=dict)
 
     def ask(self, count, lease, key, suggested):
-        """The trials, and the reasons that may be given. New ones are taken from `suggested`."""
+        """The trials, and the reason. New ones are taken from `suggested`."""
         if key in self.keys:
             return self._recall(key, count)
         handed = []
@@ -55,7 +55,7 @@ class Study:
                 break
             trial.status, trial.asked, trial.lease = "pending", True, lease or self.lease_seconds
             handed.append(trial)
-        reply = handed, self._why_short() if len(handed) < count else {None}
+        reply = handed, self._why_short() if len(handed) < count else None
         if key and handed:
             self.keys[key] = count, reply
         return reply
@@ -134,15 +134,14 @@ class Study:
 
     def _why_short(self):
         if self.state == "closed":
-            return {"closed"}
+            return "closed"
         out = self._with("pending")
         if not self._has_budget() and any(trial.lease for trial in out):
-            return {"pending"}
+            return "pending"
         if out and not self._untried():
-            # Whether a trial that waits for budget is "left of the space" is not laid down.
             waiting = self._with("queued") or any(trial.awaits_retry for trial in self.trials)
-            return {"pending", "budget"} if waiting else {"pending"}
-        return {"exhausted" if self._has_budget() else "budget"}
+            return "budget" if waiting else "pending"
+        return "exhausted" if self._has_budget() else "budget"
 
     def _has_budget(self):
         spent = sum(trial.asked and trial.status != "expired" for trial in self.trials)

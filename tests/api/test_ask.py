@@ -88,6 +88,7 @@ def test_a_study_in_which_everything_failed_still_answers(create):
     [
         {"name": "gbo", "kernel": "rbf", "refine": False, "genetic_every": 10},
         {"name": "gbo", "acquisition": "thompson", "initial_design": "sobol"},
+        {"name": "naive-bo", "kernel": "rbf"},
         {"name": "lsbo", "kernel": "matern", "acquisition": "ucb", "beta": 1},
         {"name": "lsbo", "diameter": 1, "acquisition": "pi", "initial_design": "random"},
     ],

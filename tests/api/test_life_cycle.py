@@ -68,10 +68,10 @@ class LifeCycle(RuleBasedStateMachine):
         reply = self.api.post("/ask", key, count=count, lease_seconds=lease, wait=120)
         given = reply.json().get("trials", [])
         with self.judging(reply):
-            trials, reasons = self.model.ask(count, lease, key, [t["parameters"] for t in given])
+            trials, reason = self.model.ask(count, lease, key, [t["parameters"] for t in given])
             assert reply.json()["status"] == "done"
             assert [trial["number"] for trial in given] == [trial.number for trial in trials]
-            assert reply.json()["reason"] in reasons
+            assert reply.json()["reason"] == reason
 
     @rule(times=st.integers(2, 5), releasing=st.booleans())
     def lose_trials_in_a_row(self, times, releasing):

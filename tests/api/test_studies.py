@@ -115,7 +115,6 @@ def test_a_parameter_with_one_value_is_locked(create):
     [
         ({"baseline": tilts()}, "baseline"),
         ({"baseline": []}, "baseline"),
-        ({"noisy": True}, "noisy"),
         ({"warm_start": "earlier"}, "warm_start"),
         ({"constraints": [{"type": "max_changes", "count": 1}]}, "constraints"),
         ({"tasks": {"goal": "average", "items": []}}, "tasks"),

@@ -12,8 +12,8 @@ from nextbest.spec.requests import AskRequest, Tell
 from nextbest.spec.study import StudySpec
 from nextbest.store.sqlite import SqliteDatabase
 from nextbest.studies.ask import read_ask, submit_ask
+from nextbest.studies.best import find_best
 from nextbest.studies.catalogue import create_study
-from nextbest.studies.listing import find_best
 from nextbest.studies.records import add_trials, queued_trial
 from nextbest.studies.scope import writing
 from nextbest.studies.tell import tell_trial
@@ -49,7 +49,7 @@ class Loop:
         self.rounds.serve(self.id, next_point)
         (trial,) = read_ask(self.database, self.name, ask.id).trials
         tell_trial(self.database, self.name, trial.id, Tell(value=1))
-        assert find_best(self.database, self.name).best
+        assert find_best(self.database, self, self.name).best.best
 
 
 def next_point(snapshot):

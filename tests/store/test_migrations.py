@@ -15,7 +15,7 @@ from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
 from nextbest.store.queue_schema import MARK, migration_files
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.imports import import_trials
-from nextbest.studies.listing import TrialFilter, list_trials
+from nextbest.studies.listing import TrialFilter, each_trial
 from tests.support.api import spec, tilts
 from tests.support.processes import NEXTBEST
 
@@ -60,7 +60,7 @@ def test_an_upgrade_keeps_what_the_first_schema_held(empty_database):
         rows = [{"parameters": tilts(4), "value": 0.1}, {"parameters": tilts(6)}]
         before = import_trials(database, "s", ImportRequest(trials=rows), "k")
         assert migrate(database)
-        assert list_trials(database, "s", TrialFilter(), 10, 0).items == before.trials
+        assert list(each_trial(database, "s", TrialFilter(), 0, 10)) == before.trials
         assert import_trials(database, "s", ImportRequest(trials=rows), "k") == before
         assert not has_tokens(database)
 

@@ -8,7 +8,7 @@ import pytest
 from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
-from nextbest.studies.catalogue import create_study, list_studies, read_study
+from nextbest.studies.catalogue import create_study, each_study, read_study
 from nextbest.studies.scope import reading, writing
 from tests.support.api import spec
 from tests.support.processes import wait_until
@@ -75,4 +75,4 @@ def test_the_request_after_postgresql_drops_a_connection_succeeds(postgres, post
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
             f"WHERE datname = '{database.engine.url.database}'"
         )
-        assert list_studies(database, 1, None).items == []
+        assert list(each_study(database, "")) == []

@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
 
 from nextbest import limits
 from nextbest.access import Caller
@@ -24,6 +25,11 @@ class Service:
         self.large_body_turn = asyncio.Lock()
         self.waiters = Waiters()
         self.metrics = Metrics(database, workers)
+
+    async def explain_delay(self) -> str | None:
+        if await run_in_threadpool(self.workers.count_alive):
+            return None
+        return "No worker is alive. The request is kept, and is served when one starts."
 
 
 async def _service(request: Request) -> Service:

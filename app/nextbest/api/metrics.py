@@ -31,7 +31,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         now = read_activity(self._database)
-        yield GaugeMetricFamily("nextbest_queue_depth", "Unanswered asks.", now.open_asks)
+        yield GaugeMetricFamily("nextbest_queue_depth", "Jobs that wait.", now.open_jobs)
         yield GaugeMetricFamily("nextbest_workers", "Live workers.", self._workers.count_alive())
         yield SummaryMetricFamily(
             "nextbest_fit_seconds", "Time spent fitting hyperparameters.", now.fits, now.fit_seconds

@@ -3,12 +3,20 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Protocol, TypeVar
 
-from nextbest.spec.replies import Ask
 from nextbest.store.database import Database
 
 # Only for announcements that were missed, as when another server shares the SQLite file.
 POLL_SECONDS = 2.0
+
+
+class _HasStatus(Protocol):
+    @property
+    def status(self) -> str: ...
+
+
+Job = TypeVar("Job", bound=_HasStatus)
 
 
 class Waiters:
@@ -32,17 +40,17 @@ class Waiters:
         for job_id in self._events:
             self._wake(job_id)
 
-    async def wait(self, job_id: str, seconds: float, read: Callable[[], Awaitable[Ask]]) -> Ask:
-        """The ask once it has ended, or as it stands when the time is up."""
+    async def wait(self, job_id: str, seconds: float, read: Callable[[], Awaitable[Job]]) -> Job:
+        """The job once it has ended, or as it stands when the time is up."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
         with self._watching(job_id) as ended:
             while True:
                 ended.clear()
-                ask = await read()
+                job = await read()
                 left = deadline - loop.time()
-                if ask.status != "running" or left <= 0 or self._dismissed:
-                    return ask
+                if job.status != "running" or left <= 0 or self._dismissed:
+                    return job
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), min(left, POLL_SECONDS))
 

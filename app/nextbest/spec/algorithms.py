@@ -40,6 +40,12 @@ class Lsbo(_ModelBased):
     diameter: Annotated[int, *whole(1, 1_000_000)] = Options.diameter
 
 
+class NaiveBo(_ModelBased):
+    """Searches as if the parameters were continuous, then takes the nearest untried values."""
+
+    name: Literal["naive-bo"]
+
+
 class Random(_Algorithm):
     name: Literal["random"]
 
@@ -51,5 +57,5 @@ def _name_the_default(data: Any) -> Any:
 
 
 Algorithm = Annotated[
-    Gbo | Lsbo | Random, Field(discriminator="name"), BeforeValidator(_name_the_default)
+    Gbo | Lsbo | NaiveBo | Random, Field(discriminator="name"), BeforeValidator(_name_the_default)
 ]

@@ -48,6 +48,7 @@ class Trial(Reply):
     predicted: dict[str, Estimate] | None
     """What the model expected when it chose this configuration."""
     metrics: dict[str, float] | None
+    standard_errors: dict[str, float] | None
     worker: str | None
     metadata: dict[str, Any]
     message: str | None
@@ -81,3 +82,8 @@ class BestEntry(Reply):
 class Best(Reply):
     best: list[BestEntry]
     """One entry, or none while no trial has a result."""
+
+
+class Running(Reply):
+    status: Literal["running"] = "running"
+    message: str | None

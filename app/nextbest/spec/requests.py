@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from nextbest import limits
 from nextbest.errors import InvalidError, brief
@@ -24,6 +24,7 @@ DEFAULT_WAIT_SECONDS = 30.0
 
 FinalStatus = Literal["complete", "failed", "infeasible"]
 Metrics = Annotated[dict[Name, float], *at_most(limits.METRICS, "metrics")]
+StandardErrors = Annotated[dict[Name, NonNegativeFloat], *at_most(limits.METRICS, "metrics")]
 
 
 class AskRequest(Model):
@@ -44,6 +45,7 @@ class Result:
 
     status: FinalStatus
     metrics: dict[str, float] | None
+    standard_errors: dict[str, float] | None = None
 
 
 class Tell(Model):
@@ -51,18 +53,19 @@ class Tell(Model):
     """The objective's value."""
     metrics: Metrics | None = None
     """Metric name to number. Without `value`, it must hold the objective."""
+    standard_errors: StandardErrors | None = None
+    """Metric name to the standard error of its number. The model uses the objective's."""
     status: FinalStatus | None = None
     """`failed` (the run broke) or `infeasible` (not allowed), in place of a result."""
     message: str | None = Field(default=None, max_length=limits.MESSAGE_CHARACTERS)
     metadata: Metadata | None = None
     """Merged, key by key, into the trial's."""
-    standard_errors: Unsupported = None
     parts: Unsupported = None
     follower: Unsupported = None
 
     def result(self, objective: str) -> Result | None:
         """None when this says nothing about how the trial went."""
-        has_numbers = self.value is not None or self.metrics is not None
+        has_numbers = self.value is not None or self.metrics is not None or self.standard_errors
         if self.status in ("failed", "infeasible"):
             if has_numbers:
                 raise InvalidError.at(
@@ -76,7 +79,10 @@ class Tell(Model):
             raise InvalidError.at("value", f"differs from {brief(objective)} in `metrics`")
         if objective not in metrics:
             raise InvalidError.at("metrics", f"lacks the objective, {brief(objective)}")
-        return Result("complete", metrics)
+        for name in self.standard_errors or ():
+            if name not in metrics:
+                raise InvalidError.at("standard_errors", f"{brief(name)} is not a told metric")
+        return Result("complete", metrics, self.standard_errors or None)
 
 
 class ImportRow(Tell):

@@ -70,19 +70,13 @@ class StudySpec(Model):
     """A cap on asked trials. Imported results and expired trials don't count."""
     lease_seconds: Lease | None = None
     """How long a trial may stay silent before it is offered again. Null: for ever."""
-    noisy: bool = Field(default=False, json_schema_extra={"const": False})
+    noisy: bool = False
+    """Results vary from run to run: configurations may be repeated, and the model picks `best`."""
     baseline: Unsupported = None
     warm_start: Unsupported = None
     constraints: Annotated[Unsupported, BeforeValidator(_none_if_empty)] = None
     tasks: Unsupported = None
     follower: Unsupported = None
-
-    @field_validator("noisy")
-    @classmethod
-    def _refuse_noise(cls, noisy: bool) -> bool:
-        if noisy:
-            raise ValueError("noisy studies are not supported by this version")
-        return noisy
 
     @field_validator("parameters")
     @classmethod

@@ -98,6 +98,7 @@ trials = sa.Table(
     sa.Column("point", Json, nullable=False),
     sa.Column("predicted", Json),
     sa.Column("metrics", Json),
+    sa.Column("standard_errors", Json),
     sa.Column("message", sa.Text),
     sa.Column("metadata", Json, nullable=False),
     # Counts, the budget, retries and the queue, without reading a row.

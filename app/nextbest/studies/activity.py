@@ -15,7 +15,7 @@ from nextbest.studies.scope import StudyScope
 @dataclass(frozen=True)
 class Activity:
     trials: dict[TrialStatus, int]
-    open_asks: int
+    open_jobs: int
     fits: int
     fit_seconds: float
     fallbacks: int
@@ -39,9 +39,9 @@ def read_activity(database: Database) -> Activity:
     with database.read() as transaction:
         execute = transaction.connection.execute
         counts = count_by_status(transaction.connection, database.now(transaction))
-        open_asks = execute(sa.select(sa.func.count()).where(jobs.c.status == "running"))
+        open_jobs = execute(sa.select(sa.func.count()).where(jobs.c.status == "running"))
         totals = worker_totals.c["fits", "fit_seconds", "fallbacks"]
         fits, seconds, fallbacks = execute(sa.select(*map(sa.func.sum, totals))).one()
         return Activity(
-            counts, open_asks.scalar_one(), int(fits or 0), seconds or 0.0, int(fallbacks or 0)
+            counts, open_jobs.scalar_one(), int(fits or 0), seconds or 0.0, int(fallbacks or 0)
         )

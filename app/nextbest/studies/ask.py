@@ -10,15 +10,13 @@ from nextbest.store.database import Database
 from nextbest.store.tables import jobs, trials
 from nextbest.studies import idempotency
 from nextbest.studies.handout import answer_asks, count_trials
-from nextbest.studies.jobs import THIS_JOB, Workers
+from nextbest.studies.jobs import Workers, add_job, find_job
 from nextbest.studies.records import UUID, digest_of, new_id, trial_reply
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
 
 _BACKLOG = rows_of(
     jobs, sa.func.count().label("asks"), sa.func.sum(jobs.c.count).label("trials")
-).where(jobs.c.status == "running")
-_INSERT = jobs.insert()
-_OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome).where(THIS_JOB)
+).where(jobs.c.status == "running", jobs.c.kind == "ask")
 _NUMBERED = rows_of(trials).where(trials.c.number.in_(sa.bindparam("numbers")))
 
 
@@ -31,7 +29,9 @@ def submit_ask(
         ask_id = idempotency.recall(study, key, fingerprint)
         if ask_id is None:
             _check_queue_length(study)
-            ask_id = _add_job(study, request, key)
+            ask_id = new_id()
+            settings = request.model_dump(exclude={"wait"})
+            add_job(study, ask_id, "ask", key=key, **settings)
             idempotency.remember(study, key, fingerprint, ask_id)
             if answer_asks(study):
                 workers.wake(study)
@@ -68,25 +68,8 @@ def _check_queue_length(study: StudyScope) -> None:
         )
 
 
-def _add_job(study: StudyScope, request: AskRequest, key: str | None) -> str:
-    ask_id = new_id()
-    row = {
-        "id": ask_id,
-        "study_id": study.id,
-        "position": study.row.revision,
-        "kind": "ask",
-        "status": "running",
-        "count": request.count,
-        "crashes": 0,
-        "created_at": study.now,
-        "request": request.model_dump(exclude={"count", "wait"}) | {"key": key},
-    }
-    study.execute(_INSERT, row)
-    return ask_id
-
-
 def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
-    job = study.run(_OUTCOME, job=ask_id).first() if UUID.fullmatch(ask_id) else None
+    job = find_job(study, ask_id, "ask") if UUID.fullmatch(ask_id) else None
     if job is None:
         raise NotFoundError("ask_not_found", f"Study {study.row.name} has no ask {brief(ask_id)}.")
     if job.status == "running":
@@ -98,6 +81,6 @@ def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
         id=ask_id,
         status=job.status,
         trials=[by_number[number] for number in numbers],
-        reason=job.outcome["reason"],
+        reason=job.outcome.get("reason"),
         message=job.outcome["message"],
     )

@@ -1,28 +1,33 @@
 """Creating, reading, listing, changing and deleting studies."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 
-from nextbest.errors import ConflictError
-from nextbest.spec.replies import Page, Study
+from nextbest import limits
+from nextbest.errors import ConflictError, NotFoundError
+from nextbest.spec.replies import Study
 from nextbest.spec.study import StudyChanges, StudySpec
-from nextbest.store.database import Database, Transaction
+from nextbest.store.database import Database
 from nextbest.store.tables import model_states, specs, studies, trials
+from nextbest.studies.definition import Definition, keep_definition
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import open_jobs
 from nextbest.studies.records import count_by_status, new_id
-from nextbest.studies.scope import Row, StudyScope, reading, writing
+from nextbest.studies.scope import StudyScope, reading, writing
 
 
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
     """The study, and whether it is new. Submitting the same spec again finds the same study."""
-    try:
-        return _create_or_find(database, spec)
-    except sa.exc.IntegrityError:
-        # Another process took the name between our look and our insert.
-        return _create_or_find(database, spec)
+    while True:
+        with suppress(NotFoundError), reading(database, spec.name) as study:
+            _check_same(study, spec)
+            return _study_reply(study), False
+        # Someone else may take the name first, and then it is looked at again.
+        with suppress(sa.exc.IntegrityError):
+            return _create(database, spec), True
 
 
 def read_study(database: Database, name: str) -> Study:
@@ -30,16 +35,16 @@ def read_study(database: Database, name: str) -> Study:
         return _study_reply(study)
 
 
-def list_studies(
-    database: Database, limit: int, cursor: str | None, only: Sequence[str] | None = None
-) -> Page[Study]:
-    query = sa.select(studies).where(studies.c.name > (cursor or "")).order_by(studies.c.name)
+def each_study(
+    database: Database, after: str, only: Sequence[str] | None = None
+) -> Generator[Study, None, None]:
+    """By name, from one transaction, which lasts until the generator ends or is closed."""
+    query = sa.select(studies).where(studies.c.name > after).order_by(studies.c.name)
     if only is not None:
         query = query.where(studies.c.name.in_(only))
     with database.read() as transaction:
-        rows = transaction.connection.execute(query.limit(limit + 1)).all()
-        items = [_study_reply(StudyScope(database, transaction, row)) for row in rows[:limit]]
-    return Page[Study](items=items, next=items[-1].name if len(rows) > limit else None)
+        for row in transaction.connection.execute(query.limit(limits.PAGE_ITEMS + 1)).all():
+            yield _study_reply(StudyScope(database, transaction, row))
 
 
 def change_study(database: Database, name: str, changes: StudyChanges) -> Study:
@@ -57,18 +62,13 @@ def delete_study(database: Database, name: str) -> None:
         study.execute(studies.delete().where(studies.c.id == study.id))
 
 
-def _create_or_find(database: Database, spec: StudySpec) -> tuple[Study, bool]:
-    with database.write() as transaction:
-        # A lock, so that the study is not deleted while we read the rest of it.
-        query = sa.select(studies).where(studies.c.name == spec.name).with_for_update()
-        found = transaction.connection.execute(query).first()
-        study = StudyScope(database, transaction, found or _insert(database, transaction, spec))
-        if found:
-            _check_same(study, spec)
-        return _study_reply(study), not found
-
-
-def _insert(database: Database, transaction: Transaction, spec: StudySpec) -> Row:
+def _create(database: Database, spec: StudySpec) -> Study:
+    # A large spec takes seconds to copy, which must not be spent holding up other writes.
+    submitted = spec.model_dump(exclude_unset=True)
+    if spec.seed is None:
+        spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
+    documents = {"submitted": submitted, "filled": spec.model_dump()}
+    definition = Definition.of(spec)
     insert = studies.insert().values(
         id=new_id(),
         name=spec.name,
@@ -79,18 +79,14 @@ def _insert(database: Database, transaction: Transaction, spec: StudySpec) -> Ro
         last_number=0,
         drawn=0,
         asked=0,
-        created_at=database.now(transaction),
     )
-    connection = transaction.connection
-    row = connection.execute(insert.returning(studies)).one()
-    seed = secrets.randbelow(2**31) if spec.seed is None else spec.seed
-    documents = {
-        "submitted": spec.model_dump(exclude_unset=True),
-        "filled": spec.model_dump() | {"seed": seed},
-    }
-    connection.execute(specs.insert().values(study_id=row.id, **documents))
-    connection.execute(model_states.insert().values(study_id=row.id))
-    return row
+    with database.write(spec.name) as transaction:
+        execute = transaction.connection.execute
+        row = execute(insert.values(created_at=database.now(transaction)).returning(studies)).one()
+        execute(specs.insert().values(study_id=row.id, **documents))
+        execute(model_states.insert().values(study_id=row.id))
+        keep_definition(row.id, definition)
+        return _study_reply(StudyScope(database, transaction, row))
 
 
 def _check_same(study: StudyScope, spec: StudySpec) -> None:

@@ -10,7 +10,7 @@ from nextbest.spec.space import Space
 from nextbest.spec.study import StudySpec
 from nextbest.store.tables import specs
 
-CACHED_BYTES = 512 * 2**20
+CACHED_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ def definition_of(connection: sa.Connection, study_id: str) -> Definition:
     if definition is None:
         filled = connection.scalar(sa.select(specs.c.filled).where(specs.c.study_id == study_id))
         definition = Definition.of(StudySpec.model_validate(filled))
-        with _cache_lock:
-            _cache[study_id] = definition
+        keep_definition(study_id, definition)
     return definition
+
+
+def keep_definition(study_id: str, definition: Definition) -> None:
+    with _cache_lock:
+        _cache[study_id] = definition

@@ -1,9 +1,9 @@
-"""A study's trials in constant memory: one by one, or all as CSV."""
+"""All of a study's trials as CSV, in constant memory."""
 
 import csv
 import io
 import json
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -12,30 +12,25 @@ from nextbest.errors import InvalidError
 from nextbest.spec.replies import Trial
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.listing import TrialFilter
-from nextbest.studies.records import trial_reply
+from nextbest.studies.listing import FETCHED_ROWS, TrialFilter, each_trial
 from nextbest.studies.scope import ById, StudyScope, reading
 
-# Few, because one trial can take megabytes.
-FETCHED_ROWS = 16
 CHUNK_ROWS = 1_000
 CHUNK_CHARACTERS = 2**20
 LEADING = ["number", "status", "origin"]
-TRAILING = ["excluded", "worker", "message", "metadata", "id", "created_at", "finished_at"]
+TRAILING = [
+    "standard_errors",
+    "excluded",
+    "worker",
+    "message",
+    "metadata",
+    "id",
+    "created_at",
+    "finished_at",
+]
 # A spreadsheet would run a cell that starts with one of these. The quote that defuses them is
 # itself among them, so that a reader can always take one leading quote off.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
-
-
-def each_trial(
-    database: Database, name: str | ById, only: TrialFilter, after: int, limit: int
-) -> Generator[Trial, None, None]:
-    """By number, from one transaction, which lasts until the generator ends or is closed."""
-    with reading(database, name) as study:
-        query = study.select(trials).where(trials.c.number > after, *only.conditions(study))
-        query = query.order_by(trials.c.number).limit(limit)
-        with study.execute(query.execution_options(yield_per=FETCHED_ROWS)) as rows:
-            yield from (trial_reply(study, row) for row in rows)
 
 
 def export_csv(database: Database, name: str, only: TrialFilter) -> Iterator[str]:

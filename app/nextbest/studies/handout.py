@@ -1,6 +1,5 @@
 """Answers asks, in order of arrival: retries first, then queued rows, then new configurations."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from nextbest.studies.records import (
     add_trials,
     change_trial,
     digest_of,
+    estimates_of,
     has_lapsed,
     lease,
     queued_trial,
@@ -59,14 +59,15 @@ def share_for(study: StudyScope, count: int) -> Share:
 def answer_asks(study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> bool:
     """Answers open asks until one needs more suggestions than are left. True if one does."""
     fresh = _still_untried(study, suggestions)
-    while asks := open_jobs(study, limit=1):
+    while asks := open_jobs(study, limit=1, kind="ask"):
         ask = asks[0]
         share = share_for(study, ask.size)
         if share.new > len(fresh):
             return True
         numbers = _hand_out(study, ask.id, share, fresh[: share.new])
         del fresh[: share.new]
-        end_job(study, ask.id, numbers, _why_short(study) if len(numbers) < ask.size else None)
+        reason = _why_short(study) if len(numbers) < ask.size else None
+        end_job(study, ask.id, numbers, {"reason": reason})
     return False
 
 
@@ -97,18 +98,14 @@ def _retry_of(row: Row) -> Values:
 
 
 def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
-    row = queued_trial(suggestion.point, suggestion.origin)
-    guess, definition = suggestion.prediction, study.definition
-    if guess and math.isfinite(guess.mean) and math.isfinite(guess.sd):
-        estimate = {"mean": definition.sign * guess.mean, "sd": guess.sd}
-        row["predicted"] = {definition.objective: estimate}
-    return row
+    predicted = estimates_of(study, suggestion.prediction)
+    return queued_trial(suggestion.point, suggestion.origin) | {"predicted": predicted}
 
 
 def _still_untried(study: StudyScope, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
     """An import may have brought the same configuration while the worker was computing."""
-    if not suggestions:
-        return []
+    if not suggestions or study.definition.spec.noisy:
+        return list(suggestions)
     by_digest = {digest_of(suggestion.point): suggestion for suggestion in suggestions}
     tried = set(study.run(_TRIED, digests=list(by_digest)).scalars())
     return [suggestion for digest, suggestion in by_digest.items() if digest not in tried]
@@ -118,12 +115,18 @@ def _why_short(study: StudyScope) -> Reason:
     if study.row.state == "closed":
         return "closed"
     out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
-    if _untried(study, 1) == 0 and count_trials(study, out):
+    if _untried(study, 1) == 0 and count_trials(study, out) and not _has_unsent(study):
         return "pending"
     if _affordable(study, 1) <= 0:
         leased = count_trials(study, out, trials.c.expires_at.is_not(None))
         return "pending" if leased else "budget"
     return "exhausted"
+
+
+def _has_unsent(study: StudyScope) -> bool:
+    """Whether a retry or a queued row is waiting, as it may for the budget."""
+    waiting = sa.or_(trials.c.status == "queued", sa.and_(has_lapsed(study.now), MAY_BE_RETRIED))
+    return count_trials(study, waiting) > 0
 
 
 def count_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> int:
@@ -141,7 +144,7 @@ def _affordable(study: StudyScope, at_most: int) -> int:
 
 def _untried(study: StudyScope, at_most: int) -> int:
     size = study.definition.space.size
-    if size >= study.row.last_number + at_most:
+    if study.definition.spec.noisy or size >= study.row.last_number + at_most:
         return at_most
     distinct = study.select(trials, sa.func.count(trials.c.digest.distinct()))
     return min(at_most, size - int(study.execute(distinct).scalar_one()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import sqlalchemy as sa
 
@@ -12,18 +12,24 @@ from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
 from nextbest.studies.scope import LIMIT, STUDY, Row, StudyScope, rows_of
 
+Kind = Literal["ask", "best"]
+
 MOST_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
 
-THIS_JOB = jobs.c.id == sa.bindparam("job")
+_THIS_JOB = jobs.c.id == sa.bindparam("job")
 _OPEN = (
-    rows_of(jobs, jobs.c.id, jobs.c.count.label("size"), jobs.c.crashes)
+    rows_of(jobs, jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes)
     .where(jobs.c.status == "running")
     .order_by(jobs.c.position)
     .limit(LIMIT)
 )
-_REQUEST = rows_of(jobs, jobs.c.request).where(THIS_JOB)
-_CHANGE = jobs.update().where(jobs.c.study_id == STUDY, THIS_JOB)
+_OF_KIND = jobs.c.kind == sa.bindparam("kind")
+_OPEN_OF_KIND = _OPEN.where(_OF_KIND)
+_INSERT = jobs.insert()
+_OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome).where(_THIS_JOB, _OF_KIND)
+_REQUEST = rows_of(jobs, jobs.c.request).where(_THIS_JOB)
+_CHANGE = jobs.update().where(jobs.c.study_id == STUDY, _THIS_JOB)
 
 
 class Workers(Protocol):
@@ -35,9 +41,32 @@ class Workers(Protocol):
     def count_alive(self) -> int: ...
 
 
-def open_jobs(study: StudyScope, limit: int = limits.UNANSWERED_ASKS) -> Sequence[Row]:
+def add_job(study: StudyScope, job_id: str, kind: Kind, count: int = 0, **request: Any) -> None:
+    """`count` is the number of trials that it asks for."""
+    row = {
+        "id": job_id,
+        "study_id": study.id,
+        "position": study.row.revision,
+        "kind": kind,
+        "status": "running",
+        "count": count,
+        "crashes": 0,
+        "created_at": study.now,
+        "request": request,
+    }
+    study.execute(_INSERT, row)
+
+
+def find_job(study: StudyScope, job_id: str, kind: Kind) -> Row | None:
+    """Its status and outcome."""
+    return study.run(_OUTCOME, job=job_id, kind=kind).first()
+
+
+def open_jobs(
+    study: StudyScope, limit: int = limits.UNANSWERED_ASKS, kind: Kind | None = None
+) -> Sequence[Row]:
     """Oldest first, and without their requests, which may be large."""
-    return study.run(_OPEN, limit=limit).all()
+    return study.run(_OPEN_OF_KIND if kind else _OPEN, limit=limit, kind=kind).all()
 
 
 def studies_with_open_jobs(database: Database) -> Sequence[str]:
@@ -54,12 +83,13 @@ def end_job(
     study: StudyScope,
     job_id: str,
     numbers: Sequence[int] = (),
-    reason: str | None = None,
+    findings: dict[str, Any] | None = None,
     failure: str | None = None,
 ) -> None:
+    """`numbers` are the trials that it handed out, and `findings` the rest of its outcome."""
     discard_at = None
     if not numbers:
-        idempotency.forget(study, request_of(study, job_id)["key"])
+        idempotency.forget(study, request_of(study, job_id).get("key"))
         discard_at = study.now + EMPTY_JOBS_KEPT
         study.execute(
             jobs.delete().where(jobs.c.study_id == study.id, jobs.c.discard_at < study.now)
@@ -68,7 +98,7 @@ def end_job(
         _CHANGE,
         job=job_id,
         status="done" if failure is None else "failed",
-        outcome={"numbers": list(numbers), "reason": reason, "message": failure},
+        outcome={"numbers": list(numbers), "message": failure, **(findings or {})},
         request=None,
         discard_at=discard_at,
     )
@@ -83,6 +113,6 @@ def record_crash(study: StudyScope) -> None:
             end_job(
                 study,
                 job.id,
-                failure=f"A worker died or hung on this ask {MOST_CRASHES} times. It may lack "
+                failure=f"A worker died or hung on this request {MOST_CRASHES} times. It may lack "
                 "memory: see its log, then ask again, perhaps for fewer trials.",
             )

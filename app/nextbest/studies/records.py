@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import uuid
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
+from nextbest.optimize.contract import Prediction
 from nextbest.spec.replies import Origin, Trial, TrialStatus
 from nextbest.store.tables import trials
 from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
@@ -93,6 +95,14 @@ def lease(study: StudyScope, seconds: float | None) -> Values:
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
 
 
+def estimates_of(study: StudyScope, guess: Prediction | None) -> Values | None:
+    """A prediction of the score, as one of the objective."""
+    if guess is None or not (math.isfinite(guess.mean) and math.isfinite(guess.sd)):
+        return None
+    definition = study.definition
+    return {definition.objective: {"mean": definition.sign * guess.mean, "sd": guess.sd}}
+
+
 def has_lapsed(now: datetime | sa.ColumnElement[datetime]) -> sa.ColumnElement[bool]:
     """Expired by the clock, with no retry out."""
     return sa.and_(trials.c.status == "pending", trials.c.expires_at <= now)
@@ -125,6 +135,7 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
         origin=row.origin,
         predicted=row.predicted,
         metrics=row.metrics,
+        standard_errors=row.standard_errors,
         worker=row.worker,
         metadata=row.metadata,
         message=row.message,

@@ -33,7 +33,7 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
         result = tell.result(study.definition.objective)
         if result is None:
             raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
-        if result == Result(row.status, row.metrics):
+        if result == Result(row.status, row.metrics, row.standard_errors):
             return trial_reply(study, row)
         if row.status in ("complete", "infeasible"):
             raise ConflictError(
@@ -71,6 +71,7 @@ def result_columns(study: StudyScope, result: Result) -> Values:
     return {
         "status": result.status,
         "metrics": result.metrics,
+        "standard_errors": result.standard_errors,
         "score": definition.sign * result.metrics[definition.objective] if result.metrics else None,
         # An excluded failure does not taint the result that replaces it.
         "excluded": False,

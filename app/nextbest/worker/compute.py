@@ -4,10 +4,10 @@ import torch
 from cachetools import LRUCache
 
 from nextbest.errors import SetupError
-from nextbest.optimize.contract import Answer
 from nextbest.optimize.devices import pick_device
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.worker.snapshot import Snapshot
+from nextbest.optimize.warm_up import warm_up
+from nextbest.worker.snapshot import Computed, Snapshot
 
 CACHED_BYTES = 512 * 2**20
 OPTIMIZER_OVERHEAD_BYTES = 200_000
@@ -22,14 +22,20 @@ class Computer:
             self.device = pick_device(device)
         except ValueError as error:
             raise SetupError(str(error)) from None
+        warm_up(self.device)
         self._optimizers: LRUCache[str, Optimizer] = LRUCache(
             CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
         )
 
-    def __call__(self, snapshot: Snapshot) -> Answer:
+    def __call__(self, snapshot: Snapshot) -> Computed:
         # Taken out, so that one left half-updated by an exception is not used again.
         optimizer = self._optimizers.pop(snapshot.study_id, None)
         optimizer = optimizer or Optimizer(snapshot.problem, self.device)
-        answer = optimizer.suggest(snapshot.request)
+        request = snapshot.request
+        computed: Computed
+        if snapshot.kind == "best":
+            computed = optimizer.recommend(request.history, request.state)
+        else:
+            computed = optimizer.suggest(request)
         self._optimizers[snapshot.study_id] = optimizer
-        return answer
+        return computed

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -23,7 +24,7 @@ OUTCOMES = {
     "infeasible": Outcome.FAILED,
     "expired": Outcome.ABANDONED,
 }
-COLUMNS = trials.c["number", "point", "status", "excluded", "score", "origin"]
+COLUMNS = trials.c["number", "point", "status", "excluded", "score", "origin", "standard_errors"]
 
 _CHANGED = rows_of(trials, *COLUMNS).where(trials.c.revision > sa.bindparam("since"))
 _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
@@ -52,7 +53,7 @@ class Histories:
                 if array is not None:
                     getattr(history, name)[: len(array)] = array
         for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
-            _fill(history, rows)
+            _fill(history, rows, study.definition.objective)
         with self._lock:
             self._cache[study.id] = study.row.revision, history
         return _without_abandoned(study, history)
@@ -67,15 +68,18 @@ def _blank(study: StudyScope) -> History:
         outcomes=np.empty(count, np.int8),
         values=np.empty(count, np.float64),
         searched=np.empty(count, np.bool_),
+        errors=np.empty(count, np.float64),
     )
 
 
-def _fill(history: History, rows: Sequence[Row]) -> None:
+def _fill(history: History, rows: Sequence[Row], objective: str) -> None:
     at = [row.number - 1 for row in rows]
     history.points[at] = [row.point for row in rows]
     history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
     history.values[at] = [np.nan if row.score is None else row.score for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
+    assert history.errors is not None
+    history.errors[at] = [(row.standard_errors or {}).get(objective, np.nan) for row in rows]
 
 
 def _without_abandoned(study: StudyScope, history: History) -> History:
@@ -83,4 +87,4 @@ def _without_abandoned(study: StudyScope, history: History) -> History:
     abandoned = study.run(_ABANDONED, now=study.now)
     outcomes = history.outcomes.copy()
     outcomes[list(abandoned.scalars())] = Outcome.ABANDONED
-    return History(history.points, outcomes, history.values, history.searched)
+    return replace(history, outcomes=outcomes)

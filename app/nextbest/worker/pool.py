@@ -10,7 +10,6 @@ from multiprocessing.connection import Connection
 import structlog
 
 from nextbest.errors import UnavailableError
-from nextbest.optimize.contract import Answer
 from nextbest.store.database import Database
 from nextbest.studies.jobs import studies_with_open_jobs
 from nextbest.studies.scope import StudyScope
@@ -19,7 +18,7 @@ from nextbest.worker.loading import load_computer
 from nextbest.worker.process import WorkerProcess
 from nextbest.worker.rounds import Rounds, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
-from nextbest.worker.snapshot import Snapshot
+from nextbest.worker.snapshot import Computed, Snapshot
 from nextbest.worker.turns import Turns
 
 log = structlog.get_logger()
@@ -76,15 +75,15 @@ class LocalPool:
         except Exception:
             log.exception("round failed", study_id=study_id)
 
-    def _compute_in(self, process: WorkerProcess, snapshot: Snapshot) -> Answer:
+    def _compute_in(self, process: WorkerProcess, snapshot: Snapshot) -> Computed:
         try:
-            answer: Answer = process.call(snapshot)
+            computed: Computed = process.call(snapshot)
         except WorkerDiedError:
             if self._stopping.is_set():
                 # We ended it ourselves, which is no fault of the ask.
                 raise UnavailableError("stopping", "The server is stopping.") from None
             raise
-        return answer
+        return computed
 
 
 def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:

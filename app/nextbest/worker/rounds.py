@@ -11,16 +11,17 @@ from nextbest.optimize.contract import Answer, Suggestion
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
 from nextbest.studies.activity import add_to_totals
+from nextbest.studies.best import end_rankings
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import Workers, end_job, open_jobs, record_crash
 from nextbest.studies.records import new_id
 from nextbest.studies.scope import ById, StudyScope, reading, writing
 from nextbest.worker.history import Histories
-from nextbest.worker.snapshot import Snapshot, take_snapshot
+from nextbest.worker.snapshot import Computed, Snapshot, take_snapshot
 
 log = structlog.get_logger()
 
-Compute = Callable[[Snapshot], Answer]
+Compute = Callable[[Snapshot], Computed]
 
 
 class WorkerDiedError(Exception):
@@ -70,20 +71,25 @@ class Rounds:
             with writing(self._database, key) as study:
                 self._answer(study)
             return
-        line = log.bind(study=study.row.name, ask_ids=snapshot.ask_ids)
+        line = log.bind(study=study.row.name, kind=snapshot.kind, ask_ids=snapshot.job_ids)
         line.debug("round started")
         started = time.perf_counter()
-        answer = compute(snapshot)
-        if len({each.point for each in answer.suggestions}) != snapshot.request.count:
-            raise RuntimeError("the optimiser gave the wrong number of distinct points")
-        if answer.fallback_cause:
-            line.warning("no model; fell back", cause=answer.fallback_cause)
+        computed = compute(snapshot)
         with writing(self._database, key) as study:
-            self._commit(study, snapshot, answer)
+            if isinstance(computed, Answer):
+                if computed.fallback_cause:
+                    line.warning("no model; fell back", cause=computed.fallback_cause)
+                self._commit(study, snapshot, computed)
+            else:
+                end_rankings(study, snapshot.job_ids, computed)
+                self._answer(study)
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
 
     def _commit(self, study: StudyScope, snapshot: Snapshot, answer: Answer) -> None:
+        points = [suggestion.point for suggestion in answer.suggestions]
+        if len(points if snapshot.problem.noisy else set(points)) != snapshot.request.count:
+            raise RuntimeError("the optimiser gave the wrong number of points")
         if study.row.drawn != snapshot.request.drawn:
             # Another worker got there first, so these suggestions are out of date.
             return self._answer(study)
@@ -101,5 +107,5 @@ class Rounds:
             self._answer(study)
 
     def _answer(self, study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> None:
-        if answer_asks(study, suggestions):
+        if answer_asks(study, suggestions) or open_jobs(study, limit=1):
             self._workers.wake(study)

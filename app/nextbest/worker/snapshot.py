@@ -5,13 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextbest import limits
-from nextbest.optimize.contract import Axis, Edges, Options, Problem, Request
+from nextbest.optimize.contract import (
+    Answer,
+    Axis,
+    Edges,
+    Options,
+    Problem,
+    Recommendation,
+    Request,
+)
 from nextbest.spec.study import StudySpec
 from nextbest.store.tables import model_states
 from nextbest.studies.handout import share_for
-from nextbest.studies.jobs import open_jobs
+from nextbest.studies.jobs import Kind, open_jobs
 from nextbest.studies.scope import StudyScope, rows_of
 from nextbest.worker.history import Histories
+
+Computed = Answer | Recommendation | None
+"""An answer for asks; for `best`, a recommendation if there is any result."""
 
 _STATE = rows_of(model_states, model_states.c.state)
 
@@ -19,28 +30,35 @@ _STATE = rows_of(model_states, model_states.c.state)
 @dataclass(frozen=True)
 class Snapshot:
     study_id: str
-    ask_ids: list[str]
+    kind: Kind
+    job_ids: list[str]
     problem: Problem
     request: Request
 
 
 def take_snapshot(study: StudyScope, histories: Histories) -> Snapshot | None:
-    """Covers as many of the oldest asks as fit one batch. None if they need nothing new."""
-    ask_ids, wanted = [], 0
-    for ask in open_jobs(study, limit=limits.TRIALS_PER_ASK):
-        if wanted + ask.size > limits.TRIALS_PER_ASK:
+    """Covers the oldest job and, up to one batch, those of its kind that wait behind it.
+
+    None if there is no job, or if the asks need no new configuration.
+    """
+    waiting = open_jobs(study, limit=limits.TRIALS_PER_ASK)
+    if not waiting:
+        return None
+    kind, job_ids, wanted = waiting[0].kind, [], 0
+    for job in (job for job in waiting if job.kind == kind):
+        if wanted + job.size > limits.TRIALS_PER_ASK:
             break
-        ask_ids.append(ask.id)
-        wanted += ask.size
-        if ask.crashes:
+        job_ids.append(job.id)
+        wanted += job.size
+        if job.crashes:
             # Alone, so that a second crash is known to be its own doing.
             break
     count = share_for(study, wanted).new
-    if count == 0:
+    if kind == "ask" and count == 0:
         return None
     state = study.run(_STATE).scalar_one()
     request = Request(histories.read(study), count, study.row.drawn, state)
-    return Snapshot(study.id, ask_ids, problem_of(study.definition.spec), request)
+    return Snapshot(study.id, kind, job_ids, problem_of(study.definition.spec), request)
 
 
 def problem_of(spec: StudySpec) -> Problem:
@@ -55,4 +73,4 @@ def problem_of(spec: StudySpec) -> Problem:
             threshold=spec.graph.threshold,
         )
     axes = tuple(Axis(parameter.size, parameter.ordered) for parameter in spec.parameters)
-    return Problem(axes, edges, Options(**spec.algorithm.model_dump()), spec.seed)
+    return Problem(axes, edges, Options(**spec.algorithm.model_dump()), spec.seed, spec.noisy)

@@ -61,6 +61,7 @@ class TrialRecord:
         self.origin: str = reply["origin"]
         self.predicted: dict[str, Prediction] | None = _predictions(reply["predicted"])
         self.metrics: dict[str, float] = reply["metrics"] or {}
+        self.standard_errors: dict[str, float] = reply["standard_errors"] or {}
         self.worker: str | None = reply["worker"]
         self.metadata: dict[str, Any] = reply["metadata"] or {}
         self.message: str | None = reply["message"]

@@ -58,6 +58,5 @@ async def _wait_for(
     if reply.status == "running":
         response.status_code = 202
         response.headers["Location"] = f"/v1/studies/{study}/asks/{ask_id}"
-        if not await run_in_threadpool(service.workers.count_alive):
-            reply.message = "No worker is alive. The ask is kept, and is served when one starts."
+        reply.message = await service.explain_delay()
     return reply

@@ -1,17 +1,19 @@
-from collections.abc import Generator
+from functools import partial
 from typing import Annotated
 
 from fastapi import Body, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 
 from nextbest.api import examples
 from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheCaller, TheService, Wait
 from nextbest.api.pages import page_of
 from nextbest.api.routing import strict_router
 from nextbest.errors import InvalidError
-from nextbest.spec.replies import Best, Page, Study
+from nextbest.spec.replies import Best, Page, Running, Study
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
 from nextbest.spec.study import STUDY_NAME, StudyChanges, StudySpec
-from nextbest.studies import catalogue, listing
+from nextbest.studies import best, catalogue
 
 router = strict_router("studies", "/v1/studies")
 
@@ -43,15 +45,8 @@ def list_studies(
     cursor: Annotated[str | None, Query(pattern=STUDY_NAME)] = None,
 ) -> Response:
     """Those that the caller may see, by name."""
-
-    def one_by_one(after: str | None) -> Generator[Study, None, None]:
-        while True:
-            page = catalogue.list_studies(service.database, 1, after, caller.studies)
-            yield from page.items
-            if (after := page.next) is None:
-                return
-
-    return page_of(one_by_one(cursor), limit, lambda study: study.name)
+    following = catalogue.each_study(service.database, cursor or "", caller.studies)
+    return page_of(following, limit, lambda study: study.name)
 
 
 @router.get("/{study}")
@@ -74,10 +69,24 @@ def delete_study(service: TheService, study: StudyName) -> None:
     catalogue.delete_study(service.database, study)
 
 
-@router.get("/{study}/best")
-def read_best(service: TheService, study: StudyName, wait: Wait = DEFAULT_WAIT_SECONDS) -> Best:
-    """Covers every acknowledged tell. It needs no worker, and so never has to wait."""
-    return listing.find_best(service.database, study)
+@router.get(
+    "/{study}/best",
+    response_model=Best,
+    responses={202: {"model": Running, "description": "Not ready yet: send this again."}},
+)
+async def read_best(
+    service: TheService, study: StudyName, wait: Wait = DEFAULT_WAIT_SECONDS
+) -> Best | Response:
+    """Covers every acknowledged tell. Only a noisy study needs a worker for it."""
+    ranking = await run_in_threadpool(best.find_best, service.database, service.workers, study)
+    if ranking.best is None:
+        job_id = ranking.job_id
+        read = partial(run_in_threadpool, best.read_ranking, service.database, study, job_id)
+        ranking = await service.waiters.wait(job_id, wait, read)
+    if ranking.best is None:
+        running = Running(message=await service.explain_delay())
+        return JSONResponse(running.model_dump(), 202, {"Location": f"/v1/studies/{study}/best"})
+    return ranking.best
 
 
 @router.get("/{study}/plan", include_in_schema=False)

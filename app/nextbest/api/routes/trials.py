@@ -73,7 +73,7 @@ def list_trials(
     """By number. As CSV, all that match the filters, whatever `limit` and `cursor` say."""
     only = listing.TrialFilter(status, worker)
     if format == "json":
-        following = export.each_trial(service.database, study, only, int(cursor), limit + 1)
+        following = listing.each_trial(service.database, study, only, int(cursor), limit + 1)
         return page_of(following, limit, lambda trial: str(trial.number))
     return StreamingResponse(
         export.export_csv(service.database, study, only),
