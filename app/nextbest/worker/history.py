@@ -50,8 +50,7 @@ class Histories:
             revision = -1
         else:
             for name, array in vars(known).items():
-                if array is not None:
-                    getattr(history, name)[: len(array)] = array
+                getattr(history, name)[: len(array)] = array
         for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
             _fill(history, rows, study.definition.objective)
         with self._lock:
