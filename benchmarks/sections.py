@@ -51,7 +51,7 @@ class Sections:
         with servers() as connect:
 
             def runs_of(row: Row) -> list[Run]:
-                return comparison.against_peers(row, self.scope, connect)
+                return comparison.against_peers(row, self.scope, connect, self.runner.archive)
 
             self.runner.complete(run for row in rows for run in runs_of(row))
         is_whole = self._is_whole([run for row in ROWS for run in runs_of(row)])

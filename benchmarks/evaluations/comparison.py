@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from benchmarks import report
+from benchmarks.archive import Archive
 from benchmarks.evaluations.rows import Row
 from benchmarks.methods.product import product
 from benchmarks.regret import Estimate, Outcome, Pairing
@@ -21,8 +22,9 @@ class Comparison:
     others: Sequence[Outcome]
 
 
-def against_peers(row: Row, scope: Scope, connect: Connect) -> list[Run]:
-    return row.runs_of(product(connect, row.usage), scope) + row.peer_runs(scope)
+def against_peers(row: Row, scope: Scope, connect: Connect, archive: Archive) -> list[Run]:
+    ours = row.runs_of(product(connect, row.usage), scope)
+    return ours + row.affordable_peer_runs(scope, archive)
 
 
 def against_variants(
@@ -56,14 +58,15 @@ def regret_table(comparison: Comparison) -> str:
         against = [f"{pairing.share:.3f}", f"{pairing.difference:+.4f}, {pairing.standing}"]
         return [
             outcome.method.title,
+            str(outcome.seeds),
             f"{Estimate.of(outcome.regret[:, midway - 1]):.4f}",
             f"{Estimate.of(outcome.final):.4f}",
             f"{outcome.found.mean():.4f}",
-            f"{outcome.matches} of {outcome.seeds}",
+            str(outcome.matches),
             *(["", ""] if outcome is ours else against),
         ]
 
-    header = ["Method", f"After {midway}", f"After {evaluations}", "Value found"]
+    header = ["Method", "Seeds", f"After {midway}", f"After {evaluations}", "Value found"]
     header += ["Best known matched", "Ours as a share", "Ours minus theirs"]
     table = report.table(header, map(line, [ours, *comparison.others]))
     return f"### {comparison.row.title}\n\n{table}"

@@ -25,7 +25,7 @@ def draw_headline(comparison: Comparison, path: Path) -> None:
     _draw(axes, comparison)
     axes.set(xlabel="Evaluations", ylabel="Mean regret (lower is better)")
     labels = [
-        f"{outcome.method.title} ({outcome.seeds} runs)"
+        f"{outcome.method.title} (n = {outcome.seeds})"
         for outcome in [comparison.ours, *comparison.others]
     ]
     axes.legend(axes.lines, labels, loc="lower left", frameon=False, fontsize="small")

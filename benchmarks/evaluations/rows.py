@@ -1,9 +1,10 @@
 """The comparisons with peers. A new problem, peer or target is one more entry here."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import takewhile
 
+from benchmarks.archive import Archive
 from benchmarks.evaluations.targets import Target, level_or_ahead, matches_at_least, regret_at_most
 from benchmarks.methods.base import Method
 from benchmarks.methods.peers import AX, HILL_CLIMBING, OPTUNA_GP, OPTUNA_TPE, RANDOM_SEARCH, SMAC
@@ -12,7 +13,7 @@ from benchmarks.runs import Course, Run
 from benchmarks.scope import Scope
 
 PEERS = (OPTUNA_GP, OPTUNA_TPE, HILL_CLIMBING, RANDOM_SEARCH)
-COSTLY_PEERS = {AX: 5, SMAC: 5}
+COSTLY_SEEDS = 5
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,34 @@ class Row:
     targets: tuple[Target, ...]
     usage: Usage = field(default_factory=Usage)
     peers: tuple[Method, ...] = PEERS
-    #: Further peers, each with the smaller number of seeds that it runs on.
-    costly_peers: Mapping[Method, int] = field(default_factory=dict)
+    #: Those of the peers that take minutes for a run.
+    costly: tuple[Method, ...] = ()
 
     def runs_of(self, method: Method, scope: Scope) -> list[Run]:
-        seeds = scope.seeds(self.costly_peers.get(method, self.seeds))
+        seeds = scope.seeds(COSTLY_SEEDS if method in self.costly else self.seeds)
         return [Run(self.course, method, seed) for seed in seeds]
 
     def peer_runs(self, scope: Scope) -> list[Run]:
-        peers = [*self.peers, *self.costly_peers]
-        return [run for peer in peers for run in self.runs_of(peer, scope)]
+        return [run for peer in self.peers for run in self.runs_of(peer, scope)]
+
+    def affordable_peer_runs(self, scope: Scope, archive: Archive) -> list[Run]:
+        """A costly peer takes part with its first seed, and as many more as are kept."""
+        runs = []
+        for peer in self.peers:
+            first, *rest = self.runs_of(peer, scope)
+            runs += [first, *(takewhile(archive.trace, rest) if peer in self.costly else rest)]
+        return runs
 
 
 def _rugged(problem: str, title: str) -> Row:
-    return Row(problem, title, Course(problem, 200), seeds=5, targets=(level_or_ahead,))
+    return Row(
+        problem,
+        title,
+        Course(problem, 200),
+        seeds=5,
+        targets=(level_or_ahead,),
+        costly=(OPTUNA_GP,),
+    )
 
 
 ROWS = [
@@ -51,7 +66,8 @@ ROWS = [
             regret_at_most(Fraction(1, 2), of=OPTUNA_GP),
             matches_at_least(Fraction(3, 4)),
         ),
-        costly_peers=COSTLY_PEERS,
+        peers=(*PEERS, AX, SMAC),
+        costly=(AX, SMAC),
     ),
     Row(
         "network-12-no-graph",
@@ -60,7 +76,8 @@ ROWS = [
         seeds=20,
         targets=(regret_at_most(Fraction(1, 2)),),
         usage=Usage(gives_graph=False),
-        costly_peers=COSTLY_PEERS,
+        peers=(*PEERS, AX, SMAC),
+        costly=(AX, SMAC),
     ),
     Row(
         "network-12-throughput",
@@ -91,6 +108,7 @@ ROWS = [
         Course("network-63", 200),
         seeds=5,
         targets=(regret_at_most(Fraction(1, 3)),),
+        costly=(OPTUNA_GP,),
     ),
     Row(
         "binary-quadratic",

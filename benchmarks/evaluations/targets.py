@@ -29,7 +29,7 @@ def regret_at_most(share: Fraction, of: Method | None = None) -> Target:
         limit = "no more than" if share == 1 else f"at most {share} of"
         return Verdict(
             f"regret {limit} {of.title if of else 'the best peer'}'s",
-            f"{pairing.share:.3f} of {closest.method.title}'s, on {len(pairing.ours)} seeds",
+            f"{pairing.share:.3f} of {closest.method.title}'s, on {_seeds(pairing)}",
             pairing.share <= share,
         )
 
@@ -59,6 +59,10 @@ def level_or_ahead(ours: Outcome, peers: Sequence[Outcome]) -> Verdict:
     return Verdict(
         "level with the best peer, or ahead",
         f"{pairing.standing}: {pairing.difference:+.3f} against {closest.method.title}, "
-        f"on {len(pairing.ours)} seeds",
+        f"on {_seeds(pairing)}",
         pairing.standing != "behind",
     )
+
+
+def _seeds(pairing: Pairing) -> str:
+    return f"{len(pairing.ours)} seeds" if len(pairing.ours) > 1 else "one seed only"

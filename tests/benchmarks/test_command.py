@@ -72,6 +72,13 @@ def test_a_shortened_or_tuning_run_prints_its_tables_and_leaves_the_page_alone(p
     assert page.read_bytes() == before
 
 
+def test_a_costly_peer_runs_one_seed_until_the_peers_section_adds_the_rest(page, monkeypatch):
+    monkeypatch.setattr(sections, "ROWS", [replace(ROW, seeds=5, costly=(HILL_CLIMBING,))])
+    assert re.search(r"\| Hill climbing +\| 1 ", bench("evaluations").output)
+    bench("peers", "--seeds", "3")
+    assert re.search(r"\| Hill climbing +\| 3 ", bench("evaluations").output)
+
+
 def test_an_ablation_compares_the_default_with_each_algorithm_and_runs_no_peer(page, archive):
     output = bench("--row", "one", "--tuning", "--algorithm", '{"name": "random"}').output
     assert re.search(r'\| Nextbest .*\n\| `\{"name": "random"\}`', output)

@@ -27,8 +27,8 @@ def comparison(ours, *others, targets=()):
 def test_the_regret_table_gives_means_standard_errors_matches_and_paired_differences():
     table = regret_table(comparison(outcome("ours", 0, 0.2), outcome("peer", 0.1, 0.7)))
     ours, peer = body_rows(table)
-    assert ours == ["Ours", "1.0000 ± 0.0000", "0.1000 ± 0.1000", "9.0000", "1 of 2", "", ""]
-    assert peer[2:] == ["0.4000 ± 0.3000", "6.0000", "0 of 2", "0.250", "-0.3000 ± 0.2000, level"]
+    assert ours == ["Ours", "2", "1.0000 ± 0.0000", "0.1000 ± 0.1000", "9.0000", "1", "", ""]
+    assert peer[3:] == ["0.4000 ± 0.3000", "6.0000", "0", "0.250", "-0.3000 ± 0.2000, level"]
 
 
 def test_a_missed_target_is_shown_beside_a_met_one():
@@ -44,7 +44,7 @@ def test_a_peer_with_fewer_seeds_is_compared_on_those_seeds_alone():
     ours, full = outcome("ours", 0.4, 0, 0, 0), outcome("full", 0.4, 0.4, 0.4, 0.4)
     peers = [full, outcome("costly", 0.5)]
     verdict = regret_at_most(Fraction(1, 2))(ours, peers)
-    assert (verdict.measured, verdict.is_met) == ("0.800 of Costly's, on 1 seeds", False)
+    assert (verdict.measured, verdict.is_met) == ("0.800 of Costly's, on one seed only", False)
     assert regret_at_most(Fraction(1, 2), of=full.method)(ours, peers).is_met
 
 

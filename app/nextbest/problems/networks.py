@@ -7,6 +7,9 @@ from nextbest.problems.problem import Problem
 from nextbest.problems.radio import TILTS, RadioNetwork, best_known
 
 CELLS = 63
+SEARCH_STARTS = 200
+# A climb over all cells takes forty times as long as one over twelve.
+WHOLE_NETWORK_SEARCH_STARTS = 30
 # Fewer than the reward's search takes: loads couple all pixels, so no move can be scored locally.
 THROUGHPUT_SEARCH_STARTS = 50
 
@@ -28,10 +31,11 @@ def network_throughput(seed: int, adjustable: int) -> Problem:
 
 
 def _reward_problem(network: RadioNetwork) -> Problem:
+    starts = SEARCH_STARTS if len(network.cells) < CELLS else WHOLE_NETWORK_SEARCH_STARTS
     return Problem(
         parameters=dict.fromkeys(network.cells, TILTS),
         evaluate=network.reward_at,
-        best_known=lambda: best_known(network)[1],
+        best_known=lambda: best_known(network, starts)[1],
         ordered=True,
         graph=network.graph,
     )
