@@ -55,7 +55,8 @@ def regret_table(comparison: Comparison) -> str:
 
     def line(outcome: Outcome) -> list[str]:
         pairing = Pairing.of(ours, outcome)
-        against = [f"{pairing.share:.3f}", f"{pairing.difference:+.4f}, {pairing.standing}"]
+        share = f"{pairing.share:.3f}" if pairing.theirs.any() else ""
+        against = [share, f"{pairing.difference:+.4f}, {pairing.standing}"]
         return [
             outcome.method.title,
             str(outcome.seeds),
