@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.contract import Axis, Outcome, Recommendation
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import surrogate
@@ -113,3 +116,12 @@ def test_no_errors_are_the_same_as_unknown_ones():
     request = study.request()
     without = replace(request, history=replace(request.history, errors=None))
     assert Optimizer(study.problem, CPU).suggest(without).suggestions == study.ask()
+
+
+def test_boldness_widens_the_posterior_that_is_scored():
+    def promise(boldness, sd):
+        goal = Goal(torch.tensor(1.0).double(), torch.tensor(2.0).double(), boldness)
+        moments = torch.tensor([[0.0], [sd**2]]).double()
+        return Scorer(ACQUISITIONS["ei"], None, goal, None).promise(*moments)
+
+    assert promise(2.0, sd=0.25) == promise(1.0, sd=0.5) > promise(1.0, sd=0.25)

@@ -20,6 +20,10 @@ OBJECTIVE, SUCCESS = "objective", "success"
 EXPECTED_NOISE = 0.05
 """Of a noisy problem, as a share of the results' variance. The fit goes on from there."""
 
+NOISY_BOLDNESS = 2.0
+"""Expected improvement takes the next result to be exact. Under noise it then stays so near
+the best point that the differences drown."""
+
 SUCCESS_NOISE = 0.5
 """Unlike results, failures are often down to chance. A few together mustn't close off a region."""
 
@@ -83,7 +87,9 @@ class Models:
         # The best of many noisy results is mostly luck, and too high for anything to beat.
         best = (self.scale.targets if self._exact else self._fitted_means).max()
         to_beat = best + self.scale.distance(options.xi)
-        goal = Goal(*guide.space.tensor(np.array([to_beat, options.beta])))
+        boldness = NOISY_BOLDNESS if not self._exact and options.acquisition == "ei" else 1.0
+        level, beta = guide.space.tensor(np.array([to_beat, options.beta]))
+        goal = Goal(level, beta, boldness)
         safety = self._train_safety() if len(self.evidence.failures) else None
         return Scorer(guide.composition.acquisition, self.objective.process, goal, safety)
 

@@ -17,10 +17,12 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Goal:
-    """Scalars on the model's device."""
+    """Its tensors are scalars on the model's device."""
 
     to_beat: Tensor
     beta: Tensor
+    boldness: float = 1.0
+    """The factor by which posterior standard deviations are widened before they are scored."""
 
 
 def expected_improvement(model: Model, goal: Goal) -> AcquisitionFunction:

@@ -112,7 +112,7 @@ class Scorer:
 
     def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) acquisition values of (m,) moments of the objective."""
-        scores: Tensor = self._score(_as_input(mean, variance))
+        scores: Tensor = self._score(_as_input(mean, self._goal.boldness**2 * variance))
         return scores
 
     def choose(self, candidates: Scored, rng: np.random.Generator) -> int:

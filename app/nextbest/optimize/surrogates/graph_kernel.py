@@ -130,7 +130,7 @@ def _total(terms: Tensor, factors: Tensor) -> Tensor:
 
 
 class _DensePolynomial(torch.autograd.Function):
-    """`_total` of (d, m) terms. With symmetric weights its gradient takes half of autograd's work."""
+    """`_total` of (d, m) terms. Symmetric weights save a product in the gradient."""
 
     @staticmethod
     def forward(ctx: Any, terms: Tensor, main: Tensor, weights: Tensor) -> Tensor:
