@@ -82,5 +82,9 @@ class UnavailableError(RefusalError):
     """Nothing is wrong with the request: it can be sent again."""
 
 
+class GivenUpError(RefusalError):
+    """Sending the request again at once would fail in the same way."""
+
+
 class SetupError(Exception):
     """A command cannot run as configured. The message is for whoever typed it."""

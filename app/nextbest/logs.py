@@ -29,5 +29,5 @@ def configure_logging(level: str = "info") -> None:
     formatter = structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("nextbest").setLevel(logging.DEBUG)
+    logging.getLogger("nextbest").setLevel(level.upper())
     logging.captureWarnings(True)

@@ -107,3 +107,9 @@ def test_metrics_are_limited_in_a_trial_and_in_the_columns_of_an_export(idle_stu
 
 def test_a_route_that_takes_no_fields_ignores_none(study):
     assert "body" in faults(study.act(study.ask_one(), "heartbeat", lease_seconds=5))
+
+
+def test_a_health_check_holds_no_body_however_it_is_sent(http):
+    padded = [b"{", b" " * 2**11, b"}"]
+    for content in (b"".join(padded), iter(padded)):
+        assert "body" in faults(http.request("GET", "/healthz", content=content, headers=JSON))

@@ -80,3 +80,12 @@ def test_standard_errors_are_checked_stored_and_part_of_the_result(study):
     assert study.tell(trial, 1, standard_errors=errors)["standard_errors"] == errors
     study.tell(trial, 1, standard_errors=errors)
     problem(study.act(trial, "tell", value=1, standard_errors={"reward": 2}), 409)
+
+
+def test_one_replicates_result_does_not_cancel_the_retry_of_another(create):
+    study = create(noisy=True)
+    study.add(*[{"parameters": tilts()}] * 2)
+    first, second = study.ask(2)["trials"]
+    study.tell(first, 1)
+    expect(study.act(second, "release"))
+    assert study.ask_one()["origin"] == "retry"

@@ -40,3 +40,14 @@ def test_deleting_a_study_ends_its_waiting_asks(idle_http, idle_study):
         waiting = pool.submit(idle_study.get, f"/asks/{ask['id']}", wait=120)
         idle_http.delete(idle_study.path)
         problem(waiting.result(), 404)
+
+
+def test_a_queued_row_or_a_release_answers_a_waiting_ask(idle_study):
+    def after(action):
+        ask = expect(idle_study.post("/ask", wait=0), 202)
+        action()
+        (trial,) = expect(idle_study.get(f"/asks/{ask['id']}", wait=0))["trials"]
+        return trial
+
+    queued = after(lambda: idle_study.add({"parameters": tilts(4)}))
+    assert after(lambda: idle_study.act(queued, "release"))["origin"] == "retry"

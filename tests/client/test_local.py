@@ -25,6 +25,12 @@ SCRIPT = """
 """
 
 
+def is_server_of(process, database):
+    return "serve" in process.cmdline() and process.environ().get("NEXTBEST_DATABASE") == str(
+        database
+    )
+
+
 def is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -33,7 +39,7 @@ def is_running(process):
 
 def servers_of(database):
     children = filter(is_running, psutil.Process().children())
-    return [child for child in children if str(database) in child.cmdline()]
+    return [child for child in children if is_server_of(child, database)]
 
 
 def test_closing_stops_the_server_quietly(tmp_path, capfd):

@@ -10,6 +10,8 @@ from tests.faults.ledger import audit
 from tests.faults.storm import weather
 from tests.support.postgres import find_programs
 
+TAKEOVER_SECONDS = 5
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -40,7 +42,8 @@ def main():
         print(f"Failed ask: {reply['message']}")
     errors = [line for line in after.logs.splitlines() if '"level": "error"' in line]
     print(f"Errors in the logs: {len(errors)}", *(line[-600:] for line in errors[:10]), sep="\n")
-    sys.exit(bool(findings or ledger.failed_asks()))
+    too_slow = max(after.takeover_seconds, default=0) > TAKEOVER_SECONDS
+    sys.exit(bool(findings or ledger.failed_asks() or too_slow))
 
 
 if __name__ == "__main__":

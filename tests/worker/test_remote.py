@@ -12,7 +12,7 @@ from nextbest.studies.scope import writing
 from tests.support.api import StudyApi, configurations, connect, expect
 from tests.support.commands import refused
 from tests.support.postgres import study_locked
-from tests.support.processes import wait_until
+from tests.support.processes import nextbest_with, wait_until
 from tests.support.server import Server
 from tests.support.worker import Worker
 
@@ -115,6 +115,16 @@ def test_an_ask_whose_round_was_lost_is_found_again(replica, http, name, worker)
         assert connection.execute("DELETE FROM procrastinate_jobs").rowcount
     worker.start()
     assert outcome(study, ask)["status"] == "done"
+
+
+def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):
+    study = StudyApi.create(http, name)
+    begin(study)
+    impatient = nextbest_with("nextbest.worker.remote", LONGEST_ROUND_SECONDS=1)
+    with held_at_commit(replica, study), Worker(replica.database, program=impatient) as worker:
+        assert worker.process.wait() == 1
+        assert "in _take_round" in worker.log
+    http.delete(study.path)
 
 
 def test_a_separate_worker_refuses_sqlite(tmp_path):

@@ -2,11 +2,13 @@
 
 import pytest
 
-from nextbest.optimize.contract import Answer, Outcome, Suggestion
+from nextbest.errors import GivenUpError
+from nextbest.optimize.contract import Answer, Outcome, Recommendation, Suggestion
 from nextbest.spec.requests import AskRequest, ImportRequest, Tell
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.studies import catalogue
 from nextbest.studies.ask import read_ask, submit_ask
+from nextbest.studies.best import find_best
 from nextbest.studies.imports import import_trials
 from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded, tell_trial
@@ -24,9 +26,11 @@ def lowest_untried(snapshot):
 
 
 class Bench:
-    def __init__(self, database):
+    def __init__(self, database, **fields):
         self.database = database
-        study, _ = catalogue.create_study(database, StudySpec.model_validate(spec("s", LINE)))
+        study, _ = catalogue.create_study(
+            database, StudySpec.model_validate(spec("s", LINE, **fields))
+        )
         self.id = study.id
         self.rounds = Rounds(database, self)
         self.woken = False
@@ -155,3 +159,20 @@ def test_a_cached_history_equals_a_fresh_one(bench):
         Outcome.FAILED,
         Outcome.PENDING,
     ]
+
+
+def test_a_ranking_that_kills_its_workers_is_given_up_until_the_next_result(database):
+    bench = Bench(database, noisy=True)
+    rows = ImportRequest.model_validate({"trials": [{"parameters": {"x": 0}, "value": 1}]})
+    import_trials(database, "s", rows, None)
+    for _ in range(3):
+        assert find_best(database, bench, "s").status == "running"
+        bench.serve(raising(WorkerDiedError()))
+    with pytest.raises(GivenUpError, match="died"):
+        find_best(database, bench, "s")
+    import_trials(database, "s", rows, None)
+    ask = bench.ask()
+    find_best(database, bench, "s")
+    assert bench.serve()
+    assert not bench.serve(lambda _snapshot: Recommendation(1, None))
+    assert (bench.values(ask), find_best(database, bench, "s").best.best[0].trial) == ([1], 2)

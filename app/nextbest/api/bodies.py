@@ -1,7 +1,9 @@
 """From the bytes of a request to a valid model, in bounded time and memory."""
 
+import asyncio
 import codecs
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import numpy as np
@@ -14,19 +16,32 @@ from nextbest import limits
 from nextbest.api.wording import explain
 from nextbest.errors import BadRequestError, InvalidError, TooLargeError, WrongMediaTypeError
 
+LARGE_BYTES = 2**20
+EMPTY_BYTES = 2**10
+SILENCE_SECONDS = 60
+
 _JSON_TYPE = re.compile(r"application/([^;\s]+\+)?json\s*(;.*)?", re.IGNORECASE)
 _NEITHER_QUOTE_NOR_OPENING = bytes(set(range(256)) - set(b'"[{'))
 
 
-async def receive(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
+async def receive(
+    request: Request, takes_fields: bool, wait_for_room: Callable[[], Awaitable[object]]
+) -> bytes:
+    """Calls `wait_for_room` before it holds more than `LARGE_BYTES`."""
+    _check_size(int(request.headers.get("content-length", 0)), takes_fields)
+    body, chunks = bytearray(), request.stream()
     try:
-        async for chunk in request.stream():
+        while True:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                chunk = await anext(chunks, None)
+            if chunk is None:
+                break
+            if len(body) <= LARGE_BYTES < len(body) + len(chunk):
+                await wait_for_room()
             body += chunk
-            _check_size(len(body))
-    except ClientDisconnect:
-        raise BadRequestError("body_incomplete", "The caller left before its body ended.") from None
+            _check_size(len(body), takes_fields)
+    except (ClientDisconnect, TimeoutError):
+        raise BadRequestError("body_incomplete", "The body stopped before its end.") from None
     if body and not _JSON_TYPE.fullmatch(request.headers.get("content-type", "")):
         raise WrongMediaTypeError(
             "not_json", "Send the body as JSON, with the header Content-Type: application/json."
@@ -51,7 +66,10 @@ def validate(body: bytes, model: type[BaseModel] | None) -> BaseModel | None:
     raise InvalidError(found)
 
 
-def _check_size(size: int) -> None:
+def _check_size(size: int, takes_fields: bool) -> None:
+    # Health checks need no token, so anyone could have us hold their bodies.
+    if not takes_fields and size > EMPTY_BYTES:
+        raise InvalidError.at("body", "this route takes no fields")
     if size > limits.BODY_BYTES:
         raise TooLargeError(
             "body_too_large",

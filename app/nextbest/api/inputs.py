@@ -1,6 +1,5 @@
 """What endpoints take, besides their bodies."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
@@ -9,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from nextbest import limits
 from nextbest.access import Caller
 from nextbest.api import examples
+from nextbest.api.admission import Admission
 from nextbest.api.metrics import Metrics
 from nextbest.api.waiting import Waiters
 from nextbest.store.database import Database
@@ -22,7 +22,7 @@ class Service:
         self.database = database
         self.workers = workers
         self.needs_token = needs_token
-        self.large_body_turn = asyncio.Lock()
+        self.admission = Admission()
         self.waiters = Waiters()
         self.metrics = Metrics(database, workers)
 

@@ -24,6 +24,7 @@ STATUSES: dict[type[RefusalError], int] = {
     errors.WrongMediaTypeError: 415,
     errors.InvalidError: 422,
     errors.BusyError: 429,
+    errors.GivenUpError: 500,
     errors.UnavailableError: 503,
 }
 HEADERS = {

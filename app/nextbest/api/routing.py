@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -11,13 +13,12 @@ from pydantic import BaseModel
 
 from nextbest.access import Caller
 from nextbest.api import bodies
+from nextbest.api.admission import Admission
 from nextbest.errors import InvalidError
 from nextbest.roles import Role
 
 # Smaller bodies are validated in less time than is worth a thread.
 THREADED_BODY_BYTES = 2**14
-# Parsed, a body can take fifteen times its size. So larger ones take turns.
-LARGE_BODY_BYTES = 2**20
 
 
 class _ValidatedRequest(Request):
@@ -53,15 +54,20 @@ class StrictRoute(APIRoute):
             if "study" in request.path_params:
                 caller.require_study(request.path_params["study"])
             _check_query(request, query_keys)
-            body = await bodies.receive(request)
-            if len(body) <= LARGE_BODY_BYTES:
-                return await handle(await _validated(request, body, model))
-            async with request.app.state.service.large_body_turn:
+            admission: Admission = request.app.state.service.admission
+            async with AsyncExitStack() as turns:
+                wait_for_room = partial(turns.enter_async_context, admission.large_upload)
+                body = await bodies.receive(request, model is not None, wait_for_room)
+                if len(body) > bodies.LARGE_BYTES:
+                    await turns.enter_async_context(admission.large_parse)
                 validated = await _validated(request, body, model)
                 del body
                 if not may_wait:
+                    if request.method != "GET":
+                        study = request.path_params.get("study", "")
+                        await turns.enter_async_context(admission.writing(study))
                     return await handle(validated)
-            # An ask keeps nothing large, and must not hold the turn while it waits for a worker.
+            # An ask keeps nothing large, and must not hold a turn while it waits for a worker.
             return await handle(validated)
 
         return check_then_handle

@@ -18,7 +18,7 @@ class Gates:
         with self._guard:
             lock = self._locks.setdefault(key, threading.Lock())
         if not lock.acquire(timeout=self._patience_seconds):
-            raise TimeoutError("earlier writes to the same study have not ended")
+            raise TimeoutError("earlier writes have not ended")
         try:
             yield
         finally:

@@ -1,7 +1,6 @@
 """A database in one SQLite file."""
 
 import sqlite3
-import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from nextbest.store.database import Database, JobListener, Transaction
+from nextbest.store.gates import Gates
 
 BUSY_SECONDS = 30
 
@@ -66,7 +66,7 @@ class SqliteDatabase(Database):
         )
         sa.event.listen(self.engine, "connect", _configure)
         # Writers queue here and not in SQLite's busy handler, which sleeps and keeps no order.
-        self._thread_lock = threading.Lock()
+        self._gates = Gates(BUSY_SECONDS)
         # SQLite before 3.51.3 can corrupt the log when one connection writes while another
         # checkpoints. A checkpoint is part of a commit, so this lock keeps the two apart.
         self._process_lock = _ProcessLock(f"{path}-lock")
@@ -74,7 +74,7 @@ class SqliteDatabase(Database):
         self._listeners: list[JobListener] = []
 
     def close(self) -> None:
-        with self._thread_lock:
+        with self._gates.passing(self.path):
             self._process_lock.close()
         super().close()
 
@@ -107,7 +107,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _writing(self, subject: Hashable) -> Iterator[sa.Connection]:
-        with self._thread_lock, self._process_lock, self.engine.begin() as connection:
+        with self._gates.passing(self.path), self._process_lock, self.engine.begin() as connection:
             if not self._logs_ahead:
                 # Under the lock, because two connections that switch at once get SQLITE_BUSY.
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()

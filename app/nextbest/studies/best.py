@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from nextbest.errors import UnavailableError
+from nextbest.errors import GivenUpError, NotFoundError
 from nextbest.optimize.contract import Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.store.database import Database
@@ -46,9 +46,8 @@ def find_best(database: Database, workers: Workers, name: str) -> Ranking:
 def read_ranking(database: Database, name: str, job_id: str) -> Ranking:
     with reading(database, name) as study:
         job = find_job(study, job_id, "best")
-        if job is None or job.status == "failed":
-            cause = job.outcome["message"] if job else "The study was replaced meanwhile."
-            raise UnavailableError("ranking_failed", f"The results could not be ranked. {cause}")
+        if job is None:
+            raise NotFoundError("study_not_found", "The study has been deleted.")
         return _ranking_from(study, job_id, job)
 
 
@@ -67,7 +66,10 @@ def _known_ranking(study: StudyScope) -> Ranking | None:
         return Ranking(_reply(study, highest))
     job_id = _ranking_id(study)
     job = find_job(study, job_id, "best")
-    return None if job is None or job.status == "failed" else _ranking_from(study, job_id, job)
+    # A failure stands for a while, or callers who keep asking could keep killing workers.
+    if job is None or (job.status == "failed" and job.discard_at < study.now):
+        return None
+    return _ranking_from(study, job_id, job)
 
 
 def _ranking_id(study: StudyScope) -> str:
@@ -82,6 +84,12 @@ def _ranking_id(study: StudyScope) -> str:
 def _ranking_from(study: StudyScope, job_id: str, job: Row) -> Ranking:
     if job.status == "running":
         return Ranking(None, job_id)
+    if job.status == "failed":
+        raise GivenUpError(
+            "ranking_failed",
+            f"The results could not be ranked. {job.outcome['message']} "
+            "It is tried again after the next result, or in an hour.",
+        )
     number = job.outcome["trial"]
     row = find_trial(study, str(number)) if number else None
     return Ranking(_reply(study, row, job.outcome.get("predicted")))

@@ -12,7 +12,7 @@ from nextbest.spec.replies import Study
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states, specs, studies, trials
-from nextbest.studies.definition import Definition, keep_definition
+from nextbest.studies.definition import Definition, drop_definition, keep_definition
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import open_jobs
 from nextbest.studies.records import count_by_status, new_id
@@ -60,6 +60,7 @@ def delete_study(database: Database, name: str) -> None:
         for job in open_jobs(study):
             database.announce(study.transaction, job.id)
         study.execute(studies.delete().where(studies.c.id == study.id))
+    drop_definition(study.id)
 
 
 def _create(database: Database, spec: StudySpec) -> Study:

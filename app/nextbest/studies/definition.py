@@ -1,7 +1,9 @@
 """The part of a study that never changes, parsed once and kept."""
 
+import sys
 import threading
 from dataclasses import dataclass
+from itertools import chain
 
 import sqlalchemy as sa
 from cachetools import LRUCache
@@ -31,9 +33,12 @@ class Definition:
 
 def _rough_bytes(definition: Definition) -> int:
     spec = definition.spec
-    values = sum(len(getattr(parameter, "values", ())) for parameter in spec.parameters)
-    objects = len(spec.parameters) + len(spec.graph.edges if spec.graph else ())
-    return min(4_000 + 600 * objects + 100 * values, CACHED_BYTES)
+    values = [value for each in spec.parameters for value in getattr(each, "values", ())]
+    edges = spec.graph.edges if spec.graph else []
+    ends = (end for edge in edges for end in (edge.source, edge.target))
+    texts = chain(values, ends, (parameter.name for parameter in spec.parameters))
+    size = sum(map(sys.getsizeof, texts)) + 100 * len(values)
+    return min(4_000 + 500 * (len(spec.parameters) + len(edges)) + size, CACHED_BYTES)
 
 
 _cache: LRUCache[str, Definition] = LRUCache(CACHED_BYTES, _rough_bytes)
@@ -53,3 +58,8 @@ def definition_of(connection: sa.Connection, study_id: str) -> Definition:
 def keep_definition(study_id: str, definition: Definition) -> None:
     with _cache_lock:
         _cache[study_id] = definition
+
+
+def drop_definition(study_id: str) -> None:
+    with _cache_lock:
+        _cache.pop(study_id, None)

@@ -11,6 +11,7 @@ from nextbest.store.tables import trials
 from nextbest.studies import idempotency
 from nextbest.studies.ask import check_room
 from nextbest.studies.definition import Definition
+from nextbest.studies.handout import answer_asks
 from nextbest.studies.records import Values, add_trials, digest_of, queued_trial, trial_reply
 from nextbest.studies.scope import ById, StudyScope, reading, writing
 from nextbest.studies.tell import cancel_retries, result_columns, storable
@@ -79,7 +80,9 @@ def _store(study: StudyScope, checked: list[_Checked]) -> int:
     rows = [_columns(study, each) for each in checked]
     answered = {row["digest"] for row in rows if row["status"] in ("complete", "infeasible")}
     cancel_retries(study, answered)
-    return add_trials(study, rows).start
+    numbers = add_trials(study, rows)
+    answer_asks(study)
+    return numbers.start
 
 
 def _columns(study: StudyScope, checked: _Checked) -> Values:

@@ -27,7 +27,9 @@ _OPEN = (
 _OF_KIND = jobs.c.kind == sa.bindparam("kind")
 _OPEN_OF_KIND = _OPEN.where(_OF_KIND)
 _INSERT = jobs.insert()
-_OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome).where(_THIS_JOB, _OF_KIND)
+_OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome, jobs.c.discard_at).where(
+    _THIS_JOB, _OF_KIND
+)
 _REQUEST = rows_of(jobs, jobs.c.request).where(_THIS_JOB)
 _CHANGE = jobs.update().where(jobs.c.study_id == STUDY, _THIS_JOB)
 
@@ -58,7 +60,6 @@ def add_job(study: StudyScope, job_id: str, kind: Kind, count: int = 0, **reques
 
 
 def find_job(study: StudyScope, job_id: str, kind: Kind) -> Row | None:
-    """Its status and outcome."""
     return study.run(_OUTCOME, job=job_id, kind=kind).first()
 
 

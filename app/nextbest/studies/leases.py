@@ -3,6 +3,7 @@
 from nextbest.errors import ConflictError
 from nextbest.spec.replies import Trial
 from nextbest.store.database import Database
+from nextbest.studies.handout import answer_asks
 from nextbest.studies.records import change_trial, find_trial, lease, status_of, trial_reply
 from nextbest.studies.scope import Row, writing
 
@@ -22,6 +23,7 @@ def release_trial(database: Database, name: str, reference: str) -> Trial:
         status = status_of(study, row)
         if status == "pending":
             row = change_trial(study, row, expires_at=study.now, released=True)
+            answer_asks(study)
         elif status != "expired":
             raise _not_pending(row, "there is nothing to give back")
         return trial_reply(study, row)

@@ -86,5 +86,9 @@ def storable(message: str | None) -> str | None:
 
 
 def cancel_retries(study: StudyScope, digests: Collection[str]) -> None:
-    """These configurations have results now, so no trial of theirs is offered again."""
-    update_trials(study, _PENDING_TWINS, digests=list(digests), superseded=True)
+    """These configurations have results now, so no trial of theirs is offered again.
+
+    Except in a noisy study, where each replicate was wanted for itself.
+    """
+    if not study.definition.spec.noisy:
+        update_trials(study, _PENDING_TWINS, digests=list(digests), superseded=True)

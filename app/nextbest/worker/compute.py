@@ -22,6 +22,7 @@ class Computer:
             self.device = pick_device(device)
         except ValueError as error:
             raise SetupError(str(error)) from None
+        self._auto = device == "auto"
         warm_up(self.device)
         self._optimizers: LRUCache[str, Optimizer] = LRUCache(
             CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
@@ -30,7 +31,7 @@ class Computer:
     def __call__(self, snapshot: Snapshot) -> Computed:
         # Taken out, so that one left half-updated by an exception is not used again.
         optimizer = self._optimizers.pop(snapshot.study_id, None)
-        optimizer = optimizer or Optimizer(snapshot.problem, self.device)
+        optimizer = optimizer or Optimizer(snapshot.problem, self.device, auto=self._auto)
         request = snapshot.request
         computed: Computed
         if snapshot.kind == "best":

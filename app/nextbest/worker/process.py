@@ -11,11 +11,8 @@ from typing import Any
 
 from nextbest.errors import SetupError
 from nextbest.logs import configure_logging
-from nextbest.worker.rounds import WorkerDiedError
+from nextbest.worker.rounds import LONGEST_ROUND_SECONDS, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
-
-# The optimiser bounds its work far below this, so a process that takes longer is stuck.
-LONGEST_SILENCE_SECONDS = 600
 
 ChildMain = Callable[[Connection, WorkerSettings], None]
 """Runs in the child. It sends something down the pipe once it is ready."""
@@ -57,7 +54,7 @@ class WorkerProcess:
 
     def _receive(self) -> Any:
         try:
-            if not self._pipe.poll(LONGEST_SILENCE_SECONDS):
+            if not self._pipe.poll(LONGEST_ROUND_SECONDS):
                 raise TimeoutError
             reply = self._pipe.recv()
         except (EOFError, OSError):

@@ -1,6 +1,7 @@
 """A worker for PostgreSQL. It shares nothing with the servers but the database."""
 
 import asyncio
+import faulthandler
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ from nextbest.store.postgres import PostgresDatabase
 from nextbest.worker.loading import load_computer
 from nextbest.worker.queue import TASK, Queue
 from nextbest.worker.recovery import BEAT_SECONDS, Watch, sweep_for_ever
-from nextbest.worker.rounds import Rounds
+from nextbest.worker.rounds import LONGEST_ROUND_SECONDS, Rounds
 from nextbest.worker.settings import WorkerSettings
 
 log = structlog.get_logger()
@@ -101,12 +102,15 @@ class RemoteWorker:
 
     def _take_round(self, context: procrastinate.JobContext, study_id: str) -> None:
         self._running_job = context.job.id
+        # Heartbeats go on while a computation hangs. Dying hands the round to another worker.
+        faulthandler.dump_traceback_later(LONGEST_ROUND_SECONDS, exit=True)
         try:
             if context.job.attempts:
                 self._rounds.blame(study_id)
             # At once, even after a crash: the ask has already waited for its turn.
             self._rounds.serve(study_id, self._compute)
         finally:
+            faulthandler.cancel_dump_traceback_later()
             self._running_job = None
 
 

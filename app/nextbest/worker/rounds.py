@@ -21,6 +21,9 @@ from nextbest.worker.snapshot import Computed, Snapshot, take_snapshot
 
 log = structlog.get_logger()
 
+# The optimiser bounds its work far below this, so a round that takes longer is stuck.
+LONGEST_ROUND_SECONDS = 600
+
 Compute = Callable[[Snapshot], Computed]
 
 

@@ -31,7 +31,9 @@ class LocalServer(httpx.HTTPTransport):
         # A file, since a pipe would block the server once it filled up.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            _command(database, workers, device),
+            _command(workers, device),
+            # Not an argument, which other users could read: a URL may hold a password.
+            env=os.environ | {"NEXTBEST_DATABASE": database},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -103,9 +105,9 @@ def _require_server_package() -> None:
         )
 
 
-def _command(database: str, workers: int | None, device: str | None) -> list[str]:
+def _command(workers: int | None, device: str | None) -> list[str]:
     command = [sys.executable, "-m", "nextbest", "serve", "--stop-with-stdin"]
-    command += ["--host", "127.0.0.1", "--port", "0", "--database", database]
+    command += ["--host", "127.0.0.1", "--port", "0"]
     if workers is not None:
         command += ["--workers", str(workers)]
     if device is not None:

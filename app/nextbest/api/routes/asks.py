@@ -29,9 +29,10 @@ async def ask(
 ) -> Ask:
     """Retries come first, then queued rows, then new configurations."""
     with service.metrics.ask_seconds.time():
-        reply = await run_in_threadpool(
-            asks.submit_ask, service.database, service.workers, study, request, key
-        )
+        async with service.admission.writing(study):
+            reply = await run_in_threadpool(
+                asks.submit_ask, service.database, service.workers, study, request, key
+            )
         bind_contextvars(ask_id=reply.id)
         if reply.status != "running":
             return reply
