@@ -2,6 +2,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from importlib.metadata import version
 
 import pytest
 import sqlalchemy as sa
@@ -85,3 +86,7 @@ def test_studies_behind_tokens_are_not_copied_into_the_open(tmp_path):
     source, target = tmp_path / "a.db", tmp_path / "b.db"
     nextbest("token", "create", "ops", "--role", "admin", "--database", source)
     assert "token create" in refused("copy", "--database", source, "--to", target)
+
+
+def test_the_version_is_the_packages():
+    assert nextbest("--version") == f"{version('nextbest')}\n"

@@ -86,3 +86,11 @@ def test_a_missing_server_package_is_explained(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "nextbest", None)
     with pytest.raises(nb.LocalServerError, match="only the client is installed"):
         nb.Client.local(tmp_path / "studies.db")
+
+
+def test_files_in_the_working_folder_are_not_imported_by_the_server(tmp_path, monkeypatch):
+    for module in ("queue", "signal", "pydoc"):
+        (tmp_path / f"{module}.py").write_text("raise SystemExit('imported')")
+    monkeypatch.chdir(tmp_path)
+    with Client.local("studies.db") as client:
+        assert client.studies() == []

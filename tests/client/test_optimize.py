@@ -158,3 +158,12 @@ def test_no_bar_is_drawn_when_turned_off_or_piped(study, monkeypatch, stream, pr
     monkeypatch.setattr(sys, "stderr", output := stream())
     study.optimize(score, trials=1, progress=progress)
     assert output.getvalue() == ""
+
+
+def test_the_handle_is_current_afterwards_and_an_empty_run_says_why(study, caplog):
+    study.update(budget=3)
+    study.tell(study.ask(), 1)
+    study.optimize(lambda parameters: 1)
+    assert (study.counts["complete"], caplog.text) == (3, "")
+    study.optimize(lambda parameters: 1, trials=2)
+    assert "Nothing was evaluated: the study is over (budget)" in caplog.text

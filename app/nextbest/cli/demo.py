@@ -112,11 +112,12 @@ def _show_progress(
     ) as bar:
         for count, trial in enumerate(bar.track(finished, total), start=1):
             if (reward := trial.metrics["reward"]) > best:
+                if f"{reward:.4f}" != f"{best:.4f}":
+                    console.print(
+                        f"  result {count:>{len(str(total))}} of {total}: "
+                        f"new best {reward:.4f} ({reward / live_reward - 1:+.2%})"
+                    )
                 best = reward
-                console.print(
-                    f"  result {count:>{len(str(total))}} of {total}: "
-                    f"new best {reward:.4f} ({reward / live_reward - 1:+.2%})"
-                )
 
 
 def _tilts_table(network: RadioNetwork, best: Best) -> Table:

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import closing
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -25,6 +26,21 @@ app = typer.Typer(
 )
 app.add_typer(upkeep.app)
 app.add_typer(tokens.app, name="token")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(version("nextbest"))
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()

@@ -21,10 +21,17 @@ def create(
 ) -> None:
     """Print a new token. From the first one on, every caller needs one."""
     from nextbest.access import create_token
+    from nextbest.studies.transfer import study_names
 
     with migrated(database) as opened:
         typer.echo(create_token(opened, name, role, study or ()))
         typer.echo(f"Keep it now: {opened.location} holds only its hash.", err=True)
+        if not study_names(opened):
+            typer.echo(
+                "That database has no studies. If a server is running on another, it is still "
+                "open: name its database with --database.",
+                err=True,
+            )
 
 
 @app.command("list")

@@ -98,7 +98,7 @@ def _check_same(study: StudyScope, spec: StudySpec) -> None:
             "study_exists",
             f"Study {spec.name} exists, and differs from this spec in: {', '.join(differences)}. "
             "Choose another name, or send the spec as it was first submitted. "
-            "A budget or a lease is changed with PATCH.",
+            "A budget or a lease is changed with PATCH (in Python, `study.update`).",
         )
 
 

@@ -20,6 +20,8 @@ ChildMain = Callable[[Connection, WorkerSettings], None]
 
 class WorkerProcess:
     def __init__(self, main: ChildMain, settings: WorkerSettings) -> None:
+        # Or the child would start by importing any `signal.py` in the working folder.
+        os.environ["PYTHONSAFEPATH"] = "1"
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_run, args=(main, theirs, settings), daemon=True)

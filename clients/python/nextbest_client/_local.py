@@ -106,7 +106,8 @@ def _require_server_package() -> None:
 
 
 def _command(workers: int | None, device: str | None) -> list[str]:
-    command = [sys.executable, "-m", "nextbest", "serve", "--stop-with-stdin"]
+    # Without -P, a `queue.py` in the working folder would take the place of Python's own.
+    command = [sys.executable, "-P", "-m", "nextbest", "serve", "--stop-with-stdin"]
     command += ["--host", "127.0.0.1", "--port", "0"]
     if workers is not None:
         command += ["--workers", str(workers)]

@@ -62,6 +62,7 @@ class Run:
         self._first_trials: list[Trial] = []
         self._first_failures = 0
         self._any_succeeded = False
+        self._ended_by: str | None = None
 
     def execute(self, parallel: int, heartbeat_seconds: float) -> None:
         slots: list[threading.Thread] = []
@@ -83,6 +84,8 @@ class Run:
             else:
                 self._log_untold()
             raise error
+        if self._ended_by and not self._first_trials:
+            logger.warning("Nothing was evaluated: the study is over (%s).", self._ended_by)
 
     def _exit_request(self) -> BaseException | None:
         """A SystemExit or KeyboardInterrupt that an evaluation raised, which counts as Ctrl-C."""
@@ -139,6 +142,7 @@ class Run:
             if reason == "pending":
                 self._stop_asking.wait(next(pauses))
             else:
+                self._ended_by = reason
                 self._stop_asking.set()
         return None
 
@@ -183,7 +187,9 @@ class Run:
             self._first_failures += trial in self._first_trials
             if self._first_failures == FAILURES_TO_GIVE_UP and not self._any_succeeded:
                 raise EvaluationError(
-                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}"
+                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}\n"
+                    "Failed configurations count as tried. If the fault was the function's, "
+                    "`study.delete()` lets you start afresh."
                 ) from failure
 
     def _stop_with(self, error: BaseException) -> None:

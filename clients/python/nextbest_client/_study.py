@@ -3,10 +3,12 @@
 import os
 import socket
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ._connection import Connection
 from ._dataframe import trials_frame
+from ._errors import NextbestError
 from ._operations import StudyOperations
 from ._progress import progress_bar
 from ._records import Best, StudyRecord, TrialStatus, read_best
@@ -47,8 +49,10 @@ class Study(StudyRecord):
         body = without_none(count=count, **fields)
         return self._handles(self._connection.run(self._operations.ask(body, timeout)))
 
-    def tell(self, trial: int | str, result: Result | None = None, **fields: Any) -> Trial:
-        """Like `Trial.tell`, for a trial known by its number or id."""
+    def tell(self, trial: Trial | int | str, result: Result | None = None, **fields: Any) -> Trial:
+        """Like `Trial.tell`, also for a trial known only by its number or id."""
+        if isinstance(trial, Trial):
+            return trial.tell(result, **fields)
         return self._handle(self._connection.run(self._operations.tell(trial, result, fields)))
 
     def optimize(
@@ -95,6 +99,9 @@ class Study(StudyRecord):
         with progress_bar(self, trials, enabled=progress) as advance:
             run = Run(ask, lambda trial: function(dict(trial.parameters)), advance, trials)
             run.execute(parallel, heartbeat_seconds=lease_seconds / 3)
+        # Every result is stored, so an outage now is no reason to raise.
+        with suppress(NextbestError):
+            self.refresh()
 
     def import_trials(
         self, rows: Iterable[Mapping[str, Any]], *, skip_invalid: bool = False
