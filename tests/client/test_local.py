@@ -92,5 +92,5 @@ def test_files_in_the_working_folder_are_not_imported_by_the_server(tmp_path, mo
     for module in ("queue", "signal", "pydoc"):
         (tmp_path / f"{module}.py").write_text("raise SystemExit('imported')")
     monkeypatch.chdir(tmp_path)
-    with Client.local("studies.db") as client:
+    with nb.Client.local("studies.db") as client:
         assert client.studies() == []

@@ -187,8 +187,8 @@ class Run:
             self._first_failures += trial in self._first_trials
             if self._first_failures == FAILURES_TO_GIVE_UP and not self._any_succeeded:
                 raise EvaluationError(
-                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}\n"
-                    "Failed configurations count as tried. If the fault was the function's, "
+                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}"
+                    "\nFailed configurations count as tried. If the fault was the function's, "
                     "`study.delete()` lets you start afresh."
                 ) from failure
 
