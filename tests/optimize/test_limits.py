@@ -46,7 +46,7 @@ def test_100000_trials_of_57_axes():
     assert MEGABYTE < optimizer.nbytes < 32 * MEGABYTE
 
 
-@pytest.mark.parametrize(("work", "most"), [(batch.WORK_PER_BATCH, 4), (20_000, 2)])
+@pytest.mark.parametrize(("work", "most"), [(batch.WORK_PER_BATCH, 3), (20_000, 2)])
 def test_a_batch_of_32_shares_a_few_searches_and_fewer_if_they_are_costly(work, most, monkeypatch):
     searches, search = [], GeneticSearch.__call__
     monkeypatch.setattr(GeneticSearch, "__call__", lambda *a: searches.append(a) or search(*a))

@@ -19,8 +19,9 @@ WORK_PER_BATCH = 2**30
 SMALLEST_SEARCH = 32
 """About how many points any search scores, however little work it is given."""
 
-SEARCHES = 4
-"""A batch up to this size has a search for each point. A larger one shares this many."""
+SMALL_BATCH = 4
+"""Up to this size, each point has a search of its own."""
+SHARED_SEARCHES = 3
 MAX_PICKS = 16
 """Candidates go stale, so a very large batch gets further searches if it can afford them."""
 POOLED_PER_PICK = 24
@@ -67,5 +68,6 @@ class Batch:
     def _plan(self, count: int) -> tuple[int, int]:
         """How many of `count` points each search gives, and the work that it may take."""
         affordable = WORK_PER_BATCH // (SMALLEST_SEARCH * self._scorer.work_per_point)
-        searches = max(1, min(count, affordable, max(SEARCHES, count // MAX_PICKS)))
+        wanted = count if count <= SMALL_BATCH else max(SHARED_SEARCHES, count // MAX_PICKS)
+        searches = max(1, min(wanted, affordable))
         return math.ceil(count / searches), min(WORK_PER_SEARCH, WORK_PER_BATCH // searches)
