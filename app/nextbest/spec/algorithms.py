@@ -21,7 +21,7 @@ class _ModelBased(_Algorithm):
     beta: float = Field(default=Options.beta, ge=0, le=1e6)
     """UCB is the mean plus sqrt(beta) standard deviations."""
     xi: float = Field(default=Options.xi, ge=0, le=1e6)
-    """The margin that EI and PI ask of an improvement, in standard deviations of the results."""
+    """The margin that EI and PI ask of an improvement, in the objective's units."""
 
 
 class Gbo(_ModelBased):

@@ -15,7 +15,7 @@ from nextbest.studies.scope import StudyScope
 
 TASK = "nextbest.round"
 LOCK_PREFIX = "study:"
-STALLED_AFTER_SECONDS = 3.0
+STALLED_AFTER_SECONDS = 2.5
 
 _rounds = sa.table("procrastinate_jobs", sa.column("lock", sa.Text), sa.column("status"))
 _workers = sa.table("procrastinate_workers", sa.column("last_heartbeat"))
