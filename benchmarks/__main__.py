@@ -9,11 +9,22 @@ from typing import Annotated, Any
 
 import typer
 
-from benchmarks import report
+from benchmarks import (
+    bilevel,
+    continuous,
+    networks,
+    pareto,
+    permutations,
+    report,
+    tasks,
+    warm_start,
+)
 from benchmarks.archive import Archive
 from benchmarks.runner import Runner
 from benchmarks.scope import Scope
-from benchmarks.sections import ROW_KEYS, Sections
+from benchmarks.sections import ROW_KEYS as CORE_ROW_KEYS
+from benchmarks.sections import Sections
+from benchmarks.topic import Topic
 
 FOLDER = Path(__file__).parent
 ARCHIVE = Archive(committed=FOLDER / "results", scratch=FOLDER.parent / ".benchmark_cache")
@@ -24,11 +35,28 @@ class Section(StrEnum):
     THESIS = "thesis"
     SPEED = "speed"
     SCALE = "scale"
+    PERMUTATIONS = "permutations"
+    CONTINUOUS = "continuous"
+    BILEVEL = "bilevel"
+    TASKS = "tasks"
+    NETWORKS = "networks"
+    WARM_START = "warm-start"
+    PARETO = "pareto"
     PEERS = "peers"
     ABLATION = "ablation"
 
 
-FULL_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE]
+TOPICS: dict[Section, Topic] = {
+    Section.PERMUTATIONS: permutations.TOPIC,
+    Section.CONTINUOUS: continuous.TOPIC,
+    Section.BILEVEL: bilevel.TOPIC,
+    Section.TASKS: tasks.TOPIC,
+    Section.NETWORKS: networks.TOPIC,
+    Section.WARM_START: warm_start.TOPIC,
+    Section.PARETO: pareto.TOPIC,
+}
+ROW_KEYS = [*CORE_ROW_KEYS, *(key for topic in TOPICS.values() for key in topic.row_keys)]
+FULL_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE, *TOPICS]
 QUICK_SEEDS, QUICK_ROUNDS = 2, 5
 # One run of each method under the thesis's network protocol alone takes minutes.
 QUICK_ROWS = [key for key in ROW_KEYS if key != "thesis-network"]
@@ -38,7 +66,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @app.command()
 def main(
-    sections: Annotated[list[Section] | None, typer.Argument(show_default="the first four")] = None,
+    sections: Annotated[
+        list[Section] | None, typer.Argument(show_default="all but the last two")
+    ] = None,
     row: Annotated[
         list[str] | None,
         typer.Option(help=f"Only these rows; repeat it, or use * and ?. {', '.join(ROW_KEYS)}."),
@@ -51,6 +81,10 @@ def main(
     algorithm: Annotated[
         list[str] | None,
         typer.Option(help="For `ablation`: a study's algorithm, as JSON. Repeat it for more."),
+    ] = None,
+    qaplib: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="A folder of QAPLIB's .dat files."),
     ] = None,
 ) -> None:
     """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
@@ -66,7 +100,8 @@ def main(
     if quick:
         row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
 
-    parts = Sections(Scope(row or ["*"], seeds, rounds, tuning), Runner(ARCHIVE, jobs), report.PAGE)
+    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib)
+    parts = Sections(scope, Runner(ARCHIVE, jobs), report.PAGE)
     actions: dict[Section, Callable[[], None]] = {
         Section.EVALUATIONS: parts.evaluations,
         Section.THESIS: parts.thesis,
@@ -76,7 +111,10 @@ def main(
         Section.ABLATION: lambda: parts.ablation(algorithms),
     }
     for section in sections:
-        actions[section]()
+        if section in TOPICS:
+            TOPICS[section].run(scope, ARCHIVE)
+        else:
+            actions[section]()
 
 
 def _parse_algorithm(text: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,15 @@ class Archive:
             entry = {"best": problem.best_known(), "random_mean": problem.random_values().mean()}
             _write(path, seed, version, entry)
         return Reference(entry["best"], entry["random_mean"])
+
+    def once(
+        self, name: str, seed: int, version: str, compute: Callable[[], Any], *, lasting: bool
+    ) -> Any:
+        """Any JSON value, under a name like `problem/method`. Peers' runs and references last."""
+        path = (self._root(seed) if lasting else self.scratch) / f"{name}.json"
+        if _read(path, seed, version) is None:
+            _write(path, seed, version, {"value": compute()})
+        return _entries(path)[str(seed)]["value"]
 
     def _root(self, seed: int) -> Path:
         return self.committed if seed < FIRST_TUNING_SEED else self.scratch

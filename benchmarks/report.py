@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+DOCS = Path(__file__).parent.parent / "docs"
+PAGE = DOCS / "benchmarks.md"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -32,6 +33,15 @@ def environment(*packages: str) -> str:
         f"Measured on {os.cpu_count()} logical cores of {_processor()}, {platform.system()}. "
         f"Python {platform.python_version()}, {versions}."
     )
+
+
+def publish(page: Path, section: str, parts: Sequence[str], is_whole: bool) -> None:
+    """Prints the parts. Only a section that is whole and at full size goes into the page."""
+    content = "\n\n".join(parts)
+    print(f"\n{content}\n", flush=True)
+    if is_whole:
+        replace_section(page, section, content)
+        print(f"Updated {page}\n", flush=True)
 
 
 def replace_section(page: Path, name: str, content: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from nextbest.problems.catalogue import FIRST_TUNING_SEED
@@ -23,6 +24,7 @@ class Scope:
     most_seeds: int | None = None
     most_rounds: int | None = None
     tuning: bool = False
+    qaplib: Path | None = None
 
     def choose(self, rows: Sequence[Row]) -> list[Row]:
         return [row for row in rows if any(fnmatchcase(row.key, pattern) for pattern in self.rows)]

@@ -64,7 +64,7 @@ class Sections:
             *map(comparison.regret_table, comparisons),
             report.environment(*OUR_PACKAGES, *PEER_PACKAGES),
         ]
-        self._publish("evaluations", parts, is_whole)
+        report.publish(self.page, "evaluations", parts, is_whole)
 
     def ablation(self, algorithms: Sequence[Mapping[str, Any]]) -> None:
         rows = self.scope.choose(ROWS)
@@ -88,7 +88,7 @@ class Sections:
             protocol.table(outcomes(self.runner.archive, runs[protocol.key]))
             for protocol in (PROTOCOLS if is_whole else chosen)
         ]
-        self._publish("thesis", [*tables, report.environment(*OUR_PACKAGES)], is_whole)
+        report.publish(self.page, "thesis", [*tables, report.environment(*OUR_PACKAGES)], is_whole)
 
     def speed(self) -> None:
         races = self.scope.choose(RACES)
@@ -97,12 +97,14 @@ class Sections:
         with servers() as connect:
             table = rounds_table(races, product(connect, Usage()), self.scope.rounds(ROUNDS))
         parts = [table, report.environment(*OUR_PACKAGES, *PEER_PACKAGES)]
-        self._publish("speed", parts, self.scope.is_full_size and races == RACES)
+        report.publish(self.page, "speed", parts, self.scope.is_full_size and races == RACES)
 
     def scale(self) -> None:
         with servers() as connect:
             table = scale_table(connect(), self.scope.rounds(ROUNDS), self.scope.rounds(BATCHES))
-        self._publish("scale", [table, report.environment(*OUR_PACKAGES)], self.scope.is_full_size)
+        report.publish(
+            self.page, "scale", [table, report.environment(*OUR_PACKAGES)], self.scope.is_full_size
+        )
 
     def _is_whole(self, runs: Sequence[Run]) -> bool:
         return self.scope.is_full_size and not self.runner.missing(runs)
@@ -120,10 +122,3 @@ class Sections:
         plots.draw_headline(comparisons[0], beside / "images" / "headline.png")
         plots.draw_overview(comparisons, beside / "images" / "convergence.png")
         print(f"Drew the plots in {beside / 'images'}")
-
-    def _publish(self, section: str, parts: Sequence[str], is_whole: bool) -> None:
-        content = "\n\n".join(parts)
-        print(f"\n{content}\n", flush=True)
-        if is_whole:
-            report.replace_section(self.page, section, content)
-            print(f"Updated {self.page}\n", flush=True)

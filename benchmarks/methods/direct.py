@@ -29,7 +29,7 @@ class DirectSearch:
         history = contract.History(
             points=self._points,
             outcomes=np.full(told, contract.Outcome.COMPLETE, dtype=np.int8),
-            values=self._values,
+            values=self._values[:, None],
             searched=np.arange(told) >= self._imported,
         )
         request = contract.Request(history, count, told - self._imported, self._state)

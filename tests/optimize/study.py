@@ -49,9 +49,9 @@ class Study:
         history = History(
             np.array(self.points, dtype=np.int64).reshape(-1, len(self.problem.axes)),
             np.array(self.outcomes, dtype=np.int8),
-            np.array(self.values, dtype=float),
+            np.array(self.values, dtype=float)[:, None],
             np.array(self.searched, dtype=bool),
-            np.array([self.errors.get(row, np.nan) for row in range(len(self.points))]),
+            np.array([self.errors.get(row, np.nan) for row in range(len(self.points))])[:, None],
         )
         return Request(history, count, self.drawn, self.state)
 
@@ -94,7 +94,7 @@ class Study:
         return self
 
     def recommend(self):
-        return self.optimizer.recommend(self.request().history, self.state)
+        return next(iter(self.optimizer.recommend(self.request())), None)
 
     @property
     def best(self):

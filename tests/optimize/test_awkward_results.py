@@ -20,22 +20,22 @@ def test_scale_and_offset_change_nothing_but_the_units_of_predictions(offset, sc
     study = Study(ordinals(5)).add_random(20, lambda point: offset + scale * bowl(point))
     scaled = study.ask()[0]
     assert scaled.point == plain.point
-    assert (scaled.prediction.mean - offset) / scale == pytest.approx(
-        plain.prediction.mean, abs=0.01
+    assert (scaled.predictions[0].mean - offset) / scale == pytest.approx(
+        plain.predictions[0].mean, abs=0.01
     )
-    assert scaled.prediction.sd / scale == pytest.approx(plain.prediction.sd, rel=0.01)
+    assert scaled.predictions[0].sd / scale == pytest.approx(plain.predictions[0].sd, rel=0.01)
 
 
 def test_results_at_both_ends_of_the_floats_give_finite_predictions():
     study = Study(ordinals(5)).add_random(20, lambda p: sys.float_info.max * ((p[0] - 2) / 2))
-    prediction = study.ask()[0].prediction
+    prediction = study.ask()[0].predictions[0]
     assert 1e308 < prediction.mean < np.inf
     assert 0 <= prediction.sd < np.inf
 
 
 def test_predictions_come_true():
     for suggestion in Study(ordinals(5)).add_random(120).ask(3):
-        prediction = suggestion.prediction
+        prediction = suggestion.predictions[0]
         assert prediction.mean == pytest.approx(bowl(suggestion.point), abs=0.5)
         assert 0 < prediction.sd < 1
 
@@ -51,7 +51,7 @@ def test_xi_is_a_margin_in_the_units_of_the_results():
 @pytest.mark.parametrize("constant", [1.0, 0.0, -1e30])
 def test_constant_results_still_give_new_points(constant):
     study = Study(ordinals(4), initial_trials=3).run(lambda point: constant, 8)
-    assert study.ask()[0].prediction.mean == pytest.approx(constant)
+    assert study.ask()[0].predictions[0].mean == pytest.approx(constant)
 
 
 def test_replicates_that_disagree_are_averaged():
@@ -61,7 +61,7 @@ def test_replicates_that_disagree_are_averaged():
             study.add([level], -(((level - 24) / 10) ** 2) + error)
     suggestion = study.ask()[0]
     assert abs(suggestion.point[0] - 24) <= 3
-    assert suggestion.prediction.mean == pytest.approx(0, abs=0.2)
+    assert suggestion.predictions[0].mean == pytest.approx(0, abs=0.2)
 
 
 @pytest.mark.parametrize(

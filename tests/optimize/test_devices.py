@@ -118,7 +118,7 @@ def test_no_tensor_is_left_to_the_default_device(space, options, monkeypatch):
     monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)  # It would move BoTorch's there.
     with torch.device("meta"):
         assert study.ask(7)[-1].origin == "model"
-        assert study.recommend().prediction is not None
+        assert study.recommend().predictions
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -130,5 +130,7 @@ def test_cuda_answers_as_the_cpu_does(space, options):
     assert on_gpu.fallback_cause is None
     for ours, theirs in zip(study.ask(3)[1:], on_gpu.suggestions[1:], strict=True):
         assert theirs.point == ours.point
-        assert theirs.prediction.mean == pytest.approx(ours.prediction.mean, rel=1e-4, abs=1e-4)
-        assert theirs.prediction.sd == pytest.approx(ours.prediction.sd, rel=1e-3)
+        assert theirs.predictions[0].mean == pytest.approx(
+            ours.predictions[0].mean, rel=1e-4, abs=1e-4
+        )
+        assert theirs.predictions[0].sd == pytest.approx(ours.predictions[0].sd, rel=1e-3)

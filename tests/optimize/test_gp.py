@@ -6,8 +6,7 @@ from scipy.stats import multivariate_normal, norm
 from torch.testing import assert_close
 
 from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.pool import Pool
-from nextbest.optimize.acquisition.scorer import Scored, Scorer
+from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
@@ -45,7 +44,7 @@ def textbook_posterior(kernel, points=POINTS, targets=TARGETS):
 
 
 def scorer(name, process):
-    return Scorer(ACQUISITIONS[name], process, Goal(*torch.tensor([0.5, 3.0]).double()), None)
+    return ACQUISITIONS[name](process, Goal(*torch.tensor([0.5, 3.0]).double()), [])
 
 
 def test_the_posterior_is_the_textbook_one(kernel, process):
@@ -115,14 +114,12 @@ def test_moves_score_as_their_points_do(process):
 def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
     points, rng = SPACE.sample(40, np.random.default_rng(2)), np.random.default_rng(0)
     fast, full = (scorer("ei", GaussianProcess(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
-    pool = Pool(fast, Scored(points, fast.points(points)), picks=10, repeats=repeats)
+    pool = fast.pool(Scored(points, fast.points(points)), picks=10, repeats=repeats)
     barred = torch.zeros(len(points), dtype=torch.bool)
     while not pool.is_spent:
         place = full.points(points).masked_fill(barred, -torch.inf).argmax()
-        expected = full.process.at_points(points[place, None])
-        point, mean, sd = pool.pick(rng)
+        point = pool.pick(rng)
         assert torch.equal(point, points[place])
-        assert (mean, sd**2) == pytest.approx((float(expected.mean), float(expected.variance)))
         full.add_pending(point[None])
         barred[place] = not repeats
 
@@ -141,7 +138,8 @@ def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, proc
     draws = rng.multivariate_normal(mean.numpy(), covariance.numpy(), 20_000)
     expected = np.bincount(draws.argmax(1), minlength=6)
     scored = Scored(CANDIDATES, scoring.points(CANDIDATES))
-    shares = np.bincount([scoring.choose(scored, rng) for _ in range(300)], minlength=6) / 300
+    picks = torch.stack([scoring.pool(scored, 1, False).pick(rng) for _ in range(300)])
+    shares = (picks[:, None] == CANDIDATES).all(2).double().mean(0).numpy()
     assert shares == pytest.approx(expected / 20_000, abs=0.08)
 
 

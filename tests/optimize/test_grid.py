@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.contract import Axis
+from nextbest.optimize.contract import Axis, Options, Problem
 from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.tried import Keys, Tried
 from tests.optimize.study import CPU, MIXED, ordinals
 
@@ -87,16 +88,20 @@ def test_moves_along_a_long_axis_are_both_short_and_long(rng):
     assert jumps.max() > 100_000
 
 
+def whole(space):
+    return Region(space, Problem(tuple(map(Axis, space.sizes, space.ordered)), None, Options(), 0))
+
+
 def test_the_one_untried_point_of_a_space_is_found(rng):
     space = Grid(ordinals(6, size=6), CPU)
     rows = space.everything().numpy()
-    tried = Tried(space, Keys(space, seed=0), np.delete(rows, 12_345, axis=0))
+    tried = Tried(whole(space), Keys(space, seed=0), np.delete(rows, 12_345, axis=0))
     assert tried.sample_untried(8, rng).tolist() == [rows[12_345].tolist()]
 
 
 def test_points_of_a_vast_space_are_told_apart_by_one_level():
     space = Grid([Axis(2**53, True)] * 4, CPU)
     top = 2**53 - 1
-    tried = Tried(space, Keys(space, seed=0), np.array([[top] * 4]))
+    tried = Tried(whole(space), Keys(space, seed=0), np.array([[top] * 4]))
     points = torch.tensor([[top] * 4, [top, top, top, top - 1], [top, top, top, top - 1]])
     assert tried.untried(points).tolist() == [[top, top, top, top - 1]]

@@ -38,7 +38,9 @@ def test_100000_trials_of_57_axes():
     rng, n = np.random.default_rng(0), 100_000
     points = rng.integers(11, size=(n, 57), dtype=np.int8)
     outcomes = (np.arange(n) % 100 == 0).astype(np.int8)  # One in a hundred is pending.
-    history = History(points, outcomes, points.sum(1, dtype=float), np.zeros(n, bool))
+    history = History(
+        points, outcomes, points.sum(1, dtype=float, keepdims=True), np.zeros(n, bool)
+    )
     optimizer = Study(ordinals(57, size=11)).optimizer
     (suggestion,) = optimizer.suggest(Request(history, 1, 0, None)).suggestions
     assert suggestion.origin == "model"

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.contract import Axis, Outcome, Recommendation
 from nextbest.optimize.optimizer import Optimizer
@@ -53,7 +52,7 @@ def test_the_recommendation_is_the_first_result_at_the_top_and_not_the_luckiest(
     recommended = study.recommend()
     assert study.best == LUCKY
     assert recommended.row == study.points.index(TOP)
-    assert abs(recommended.prediction.mean) < 3 * recommended.prediction.sd < 1
+    assert abs(recommended.predictions[0].mean) < 3 * recommended.predictions[0].sd < 1
 
 
 def test_results_that_the_model_has_no_room_for_can_be_recommended(monkeypatch):
@@ -75,7 +74,7 @@ def test_only_complete_rows_are_recommended():
 def test_recommending_changes_no_suggestion_and_needs_no_cache():
     curious, plain = (Study(ordinals(4), noisy=True).add_random(31) for _ in range(2))
     for _ in range(4):
-        fresh = Optimizer(curious.problem, CPU).recommend(curious.request().history, curious.state)
+        (fresh,) = Optimizer(curious.problem, CPU).recommend(curious.request())
         assert curious.recommend().row == fresh.row
         assert curious.run(bowl, 1).points == plain.run(bowl, 1).points
         assert curious.state == plain.state
@@ -89,7 +88,7 @@ def test_without_a_model_the_best_mean_of_replicates_is_recommended(monkeypatch)
     study = Study(ordinals(2), noisy=True)
     for point, value in [(LUCKY, 9.0), (TOP, 4.0), (LUCKY, -3.0), (TOP, 3.0)]:
         study.add(point, value)
-    assert study.recommend() == Recommendation(row=1, prediction=None)
+    assert study.recommend() == Recommendation(study.points[1], row=1)
 
 
 @pytest.mark.parametrize("unit", [1.0, 1e-200])
@@ -122,6 +121,6 @@ def test_boldness_widens_the_posterior_that_is_scored():
     def promise(boldness, sd):
         goal = Goal(torch.tensor(1.0).double(), torch.tensor(2.0).double(), boldness)
         moments = torch.tensor([[0.0], [sd**2]]).double()
-        return Scorer(ACQUISITIONS["ei"], None, goal, None).promise(*moments)
+        return ACQUISITIONS["ei"](None, goal, []).promise(*moments)
 
     assert promise(2.0, sd=0.25) == promise(1.0, sd=0.5) > promise(1.0, sd=0.25)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.gp_scorer import GpScorer
 from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates.fitting import Hyperparameters
@@ -151,7 +151,7 @@ def test_a_broken_model_gives_way_to_moves_near_the_best_and_then_recovers(fault
         if fault == "fit":
             patch.setattr(torch.linalg, "cholesky", fail)
         else:
-            patch.setattr(Scorer, "points", lambda self, points: points.double().sum(1) * np.nan)
+            patch.setattr(GpScorer, "points", lambda self, points: points.double().sum(1) * np.nan)
         answer = study.optimizer.suggest(study.request(3))
     assert {"fit": "not positive definite", "scores": "not finite"}[fault] in answer.fallback_cause
     assert [suggestion.origin for suggestion in answer.suggestions] == ["fallback"] * 3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.gp_scorer import GpScorer
 from nextbest.optimize.search.relaxed import RelaxedSearch
 from nextbest.optimize.spaces.grid import Grid
 from tests.optimize.study import MIXED, Study, bowl, edges, ordinals
@@ -19,14 +19,14 @@ THESIS = {"kernel": "rbf", "refine": False}
 @pytest.fixture
 def scored(monkeypatch):
     """Collects the candidates that are scored, as point to score."""
-    scores, score = {}, Scorer.points
+    scores, score = {}, GpScorer.points
 
     def record(self, points):
         values = score(self, points)
         scores.update(zip(map(tuple, points.tolist()), values.tolist(), strict=True))
         return values
 
-    monkeypatch.setattr(Scorer, "points", record)
+    monkeypatch.setattr(GpScorer, "points", record)
     return scores
 
 

@@ -174,5 +174,5 @@ def test_a_ranking_that_kills_its_workers_is_given_up_until_the_next_result(data
     ask = bench.ask()
     find_best(database, bench, "s")
     assert bench.serve()
-    assert not bench.serve(lambda _snapshot: Recommendation(1, None))
+    assert not bench.serve(lambda _snapshot: Recommendation((0,), 1))
     assert (bench.values(ask), find_best(database, bench, "s").best.best[0].trial) == ([1], 2)

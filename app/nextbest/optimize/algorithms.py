@@ -1,33 +1,38 @@
 """The names that a study can use, and the parts that they stand for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+
+import torch
 
 from nextbest.optimize.acquisition import functions
+from nextbest.optimize.acquisition.entropy import EntropyScorer
 from nextbest.optimize.acquisition.functions import Acquisition
-from nextbest.optimize.contract import Edges, Options, Problem
+from nextbest.optimize.acquisition.gp_scorer import GpScorer
+from nextbest.optimize.acquisition.paths import PathScorer
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.pareto import SeveralObjectives
+from nextbest.optimize.beliefs.parts import SumOfParts
+from nextbest.optimize.beliefs.radial import RadialNetwork
+from nextbest.optimize.beliefs.single import SingleObjective
+from nextbest.optimize.beliefs.tasks import AcrossTasks
+from nextbest.optimize.beliefs.warm import WarmStarted
+from nextbest.optimize.contract import Problem
+from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.guide import Composition, KernelFactory, ScorerFactory, SearchFactory
 from nextbest.optimize.search import designs
-from nextbest.optimize.search.context import Search
+from nextbest.optimize.search.evolution import EvolutionSearch
 from nextbest.optimize.search.genetic import GeneticSearch
+from nextbest.optimize.search.gradient import GradientSearch
 from nextbest.optimize.search.local import LocalSearch
+from nextbest.optimize.search.memetic import MemeticSearch
 from nextbest.optimize.search.relaxed import RelaxedSearch
+from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
-from nextbest.optimize.surrogates.kernel import SpaceKernel
+from nextbest.optimize.surrogates.permutation_kernel import PermutationKernel
+from nextbest.optimize.surrogates.relevance import RelevanceMatern, RelevanceRbf
 from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
-
-KernelFactory = Callable[[Grid, Edges | None], SpaceKernel]
-SearchFactory = Callable[[Grid, Problem], Search]
-
-
-@dataclass(frozen=True)
-class Composition:
-    """How points are chosen once the initial design is done."""
-
-    kernel: KernelFactory
-    acquisition: Acquisition
-    search: SearchFactory
-
 
 DESIGNS: dict[str, designs.Design] = {
     "lhs": designs.latin_hypercubes,
@@ -40,27 +45,66 @@ KERNELS: dict[str, KernelFactory] = {
     "rbf": RbfKernel,
     "matern": MaternKernel,
 }
+BO_KERNELS = KERNELS | {"rbf": RelevanceRbf, "matern": RelevanceMatern}
 
-ACQUISITIONS: dict[str, Acquisition] = {
-    "ei": Acquisition(functions.expected_improvement),
-    "pi": Acquisition(functions.probability_of_improvement),
-    "ucb": Acquisition(functions.upper_confidence_bound),
-    "thompson": Acquisition(
-        functions.upper_confidence_bound, take=functions.take_best_of_a_draw, shortlist=128
-    ),
+_THOMPSON = Acquisition(functions.upper_confidence_bound, functions.take_best_of_a_draw, 128)
+ACQUISITIONS: dict[str, ScorerFactory] = {
+    "ei": partial(GpScorer, Acquisition(functions.expected_improvement)),
+    "pi": partial(GpScorer, Acquisition(functions.probability_of_improvement)),
+    "ucb": partial(GpScorer, Acquisition(functions.upper_confidence_bound)),
+    "thompson": partial(GpScorer, _THOMPSON),
+}
+BO_ACQUISITIONS = ACQUISITIONS | {"thompson": PathScorer, "pes": EntropyScorer}
+
+BO_SEARCHES: dict[str, SearchFactory] = {
+    "gradient": GradientSearch,
+    "differential-evolution": EvolutionSearch,
 }
 
 
-def _gp(search: SearchFactory) -> Callable[[Options], Composition]:
-    return lambda options: Composition(
-        KERNELS[options.kernel], ACQUISITIONS[options.acquisition], search
+def _gp(
+    search: SearchFactory,
+    problem: Problem,
+    kernels: dict[str, KernelFactory] = KERNELS,
+    acquisitions: dict[str, ScorerFactory] = ACQUISITIONS,
+) -> Composition:
+    kernel = kernels[problem.options.kernel]
+    if problem.permutations:
+        kernel = partial(PermutationKernel, others=kernel)
+    # The acquisition functions of tasks come with their beliefs.
+    return Composition(
+        kernel, acquisitions["ei" if problem.tasks else problem.options.acquisition], search
     )
 
 
-ALGORITHMS: dict[str, Callable[[Options], Composition | None]] = {
-    "gbo": _gp(GeneticSearch),
-    "lsbo": _gp(LocalSearch),
-    "naive-bo": _gp(RelaxedSearch),
-    "random": lambda options: None,
+def _bo(problem: Problem) -> Composition:
+    return _gp(BO_SEARCHES[problem.options.search], problem, BO_KERNELS, BO_ACQUISITIONS)
+
+
+ALGORITHMS: dict[str, Callable[[Problem], Composition | None]] = {
+    "gbo": partial(_gp, GeneticSearch),
+    "lsbo": partial(_gp, LocalSearch),
+    "naive-bo": partial(_gp, RelaxedSearch),
+    "bo": _bo,
+    "rbfn": partial(_gp, MemeticSearch),
+    "random": lambda problem: None,
 }
 """An algorithm with no composition has no model, and goes on with uniformly random points."""
+
+
+def space_of(problem: Problem, device: torch.device) -> Grid:
+    if problem.permutations:
+        return Arrangement(problem.axes, problem.permutations, device)
+    return Grid(problem.axes, device)
+
+
+def beliefs_for(problem: Problem, evidence: Evidence) -> type[Beliefs]:
+    if problem.options.name == "rbfn":
+        return RadialNetwork
+    if problem.tasks:
+        return AcrossTasks
+    if problem.objectives > 1:
+        return SeveralObjectives
+    if SumOfParts.suits(problem, evidence):
+        return SumOfParts
+    return WarmStarted if problem.earlier else SingleObjective

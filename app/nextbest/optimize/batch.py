@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.pool import Pool
-from nextbest.optimize.contract import Prediction
-from nextbest.optimize.guide import OBJECTIVE, Models
+from nextbest.optimize.acquisition.scorer import Pool
+from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.spaces.tried import Tried
@@ -30,44 +29,43 @@ POOLED_PER_PICK = 24
 class Batch:
     """Chooses one request's points, and adds them to those tried."""
 
-    def __init__(self, models: Models, tried: Tried, designed: list[Tensor]) -> None:
+    def __init__(self, beliefs: Beliefs, tried: Tried, designed: list[Tensor]) -> None:
         """`designed` are the points that this same request takes from the design."""
-        self._models, self._tried = models, tried
-        self._scorer = models.scorer()
-        guide, evidence = models.guide, models.evidence
-        self._room_for_pending = limit = guide.surrogate(OBJECTIVE).pending_limit
-        pending = guide.space.from_rows(evidence.history.points[evidence.pending[-limit:]])
+        self._beliefs, self._tried = beliefs, tried
+        self._scorer = beliefs.scorer()
+        evidence, limit = beliefs.evidence, self._scorer.pending_limit
+        pending = beliefs.space.from_rows(evidence.history.points[evidence.pending[-limit:]])
         if len(pending) or designed:
             self._scorer.add_pending(torch.vstack([pending, *designed])[-limit:])
 
-    def choose(self, drawn: range) -> Iterator[tuple[Tensor, Prediction]]:
+    def choose(self, drawn: range) -> Iterator[Tensor]:
         """A (d,) point for each number in `drawn`."""
-        models, scorer, tried = self._models, self._scorer, self._tried
-        problem, space, evidence = models.guide.problem, models.guide.space, models.evidence
-        levels = evidence.history.points
-        elite = space.from_rows(levels[models.elite(problem.options.best_k)])
-        walked = space.from_rows(levels[evidence.searched[-1:]])
+        beliefs, scorer, tried = self._beliefs, self._scorer, self._tried
+        problem, evidence = beliefs.problem, beliefs.evidence
+        elite = beliefs.elite(problem.options.best_k)
+        walked = beliefs.space.from_rows(evidence.history.points[evidence.searched[-1:]])
         current = walked[0] if len(walked) else elite[0]
         picks, work = self._plan(len(drawn))
         pool: Pool | None = None
         for nth, number in enumerate(drawn):
             rng = stream(problem.seed, Purpose.SUGGESTION, number)
             if pool is None or pool.is_spent:
-                if pool is not None and nth <= self._room_for_pending:
-                    scorer.add_pending(torch.stack(pool.picked))
+                if pool is not None and nth <= scorer.pending_limit:
+                    pool.close()
+                scorer.renew(elite, rng)
                 step = len(evidence.searched) + nth
                 context = Context(scorer, tried, elite, current, step, work, rng, picks)
                 pooled = max(POOLED_PER_PICK * (picks - 1), scorer.shortlist)
                 size = min(pooled, max(picks, context.affordable(work, scorer.work_per_point)))
-                candidates = models.guide.search(context)
-                pool = Pool(scorer, candidates.best(size), picks, repeats=problem.noisy)
-            current, mean, sd = pool.pick(rng)
+                pool = scorer.pool(beliefs.search(context).best(size), picks, problem.noisy)
+            current = pool.pick(rng)
             tried.add(current)
-            yield current, models.scale.prediction(mean, sd)
+            yield current
 
     def _plan(self, count: int) -> tuple[int, int]:
         """How many of `count` points each search gives, and the work that it may take."""
         affordable = WORK_PER_BATCH // (SMALLEST_SEARCH * self._scorer.work_per_point)
-        wanted = count if count <= SMALL_BATCH else max(SHARED_SEARCHES, count // MAX_PICKS)
+        shares = self._scorer.shares_searches and count > SMALL_BATCH
+        wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
         searches = max(1, min(wanted, affordable))
         return math.ceil(count / searches), min(WORK_PER_SEARCH, WORK_PER_BATCH // searches)

@@ -1,10 +1,14 @@
 """What goes into the optimiser and what comes out, as plain data that needs no torch.
 
 A parameter's values are numbered from 0; those numbers are its *levels*. A *point* is a
-configuration as one level per parameter. Shapes: d parameters, n trials, e edges.
+configuration as one level per *axis*. A parameter is one axis, except that a permutation has an
+axis for each position, and a study with tasks has a last axis for the task.
+Shapes: d axes, n trials, e edges, c modelled metrics.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -16,12 +20,85 @@ ModelState = dict[str, Any]
 """Fitted hyperparameters and when they were fitted, as finite, plain JSON."""
 
 
+CONTINUOUS_LEVELS = 2**40 + 1
+"""A continuous range is cut this fine, so that it too has levels."""
+
+
 @dataclass(frozen=True)
 class Axis:
-    """One parameter. Ordered levels are evenly spaced; a single level means locked."""
+    """Ordered levels are taken to be evenly spaced; a single level means locked."""
 
     size: int
     ordered: bool
+    continuous: bool = False
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The numbers that an axis's levels stand for: straight lines between knots."""
+
+    levels: tuple[int, ...]
+    """Rising, from 0 to the last level."""
+    values: tuple[float, ...]
+    """In any order, since a list of values need not be sorted."""
+    log: bool = False
+    """The lines are straight in the logarithm of the values."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Limits on the sum of each coefficient times its axis's number."""
+
+    coefficients: Mapping[int, float]
+    at_least: float = -math.inf
+    at_most: float = math.inf
+
+
+LINEAR_TOLERANCE = 1e-9
+"""By how much a sum may pass its limit, as a share of the largest that its terms can add up to."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every suggestion keeps."""
+
+    linear: tuple[Linear, ...] = ()
+    numbers: Mapping[int, Numbers] = field(default_factory=dict)
+    """For each axis of `linear`."""
+    levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    """The only levels that these axes may take, rising. Very many come as a `range`."""
+    max_changes: int | None = None
+    """How many axes may differ from the baseline."""
+
+
+@dataclass(frozen=True)
+class Tasks:
+    goal: Literal["per_task", "average"]
+    weights: tuple[float, ...]
+    """They sum to 1."""
+    features: NDArray[np.float64] | None = None
+    """(tasks, features) on any scale."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What arises at each axis, of the first metric, for some trials."""
+
+    rows: NDArray[np.int64]
+    """(p,) the trials' places in their history, rising."""
+    values: NDArray[np.float64]
+    """(p, d) turned like that metric; NaN where none was told."""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier study's results, on this study's axes."""
+
+    points: NDArray[np.int64]
+    """(n, d) the nearest levels; -1 on an axis that it lacked, or where no level is like its."""
+    values: NDArray[np.float64]
+    """(n,) its objective, turned to be maximised."""
+    parts: Parts | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +124,8 @@ class Options:
     genetic_every: int = 1
     refine: bool = True
     diameter: int = 2
+    search: str = "gradient"
+    distance: str = "hamming"
 
 
 @dataclass(frozen=True)
@@ -59,6 +138,14 @@ class Problem:
     seed: int
     noisy: bool = False
     """Results vary from run to run, so points may be repeated and no result is taken as exact."""
+    objectives: int = 1
+    permutations: tuple[range, ...] = ()
+    """The axes of each. Their levels number its items, so each level occurs once among them."""
+    baseline: Point | None = None
+    """Keeps `rules`. It is suggested first, unless it has been tried."""
+    rules: Rules = Rules()
+    tasks: Tasks | None = None
+    earlier: Earlier | None = None
 
 
 class Outcome(IntEnum):
@@ -80,11 +167,23 @@ class History:
     outcomes: NDArray[np.int8]
     """(n,) members of `Outcome`."""
     values: NDArray[np.float64]
-    """(n,) results to maximise; meaningful where the outcome is COMPLETE."""
+    """(n, c) the objectives, turned to be maximised, and then the other metrics that have bounds.
+    Meaningful where the outcome is COMPLETE."""
     searched: NDArray[np.bool_]
     """(n,) whether the search chose the point, as against a design, an import or a retry."""
     errors: NDArray[np.float64] | None = None
-    """(n,) told standard errors of the results, in their units; NaN where none was told."""
+    """(n, c) told standard errors of the values, in their units; NaN where none was told."""
+    parts: Parts | None = None
+    """Of the latest trials that have any, whatever their outcome is now."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What a column of `History.values` must keep, for its result to count as the best."""
+
+    column: int
+    at_least: float = -math.inf
+    at_most: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -95,6 +194,10 @@ class Request:
     drawn: int
     """Points suggested so far. With the seed, the only source of randomness."""
     state: ModelState | None
+    bounds: tuple[Bound, ...] = ()
+    """One for a column at most. They can change, as some follow the baseline's result."""
+    task: int | None = None
+    """The task of every point wanted. None leaves the choice to the optimiser."""
 
 
 @dataclass(frozen=True)
@@ -105,27 +208,59 @@ class Prediction:
     sd: float
 
 
+Predictions = tuple[Prediction, ...]
+"""For the first columns of `History.values`, as far as they are modelled. Empty without a model."""
+
+Shortfall = Literal["exhausted", "no_feasible_point"]
+"""Every point that keeps the rules is proven to be tried; or no such point could be found."""
+
+
 @dataclass(frozen=True)
 class Suggestion:
     point: Point
-    origin: Literal["initial", "model", "fallback"]
-    prediction: Prediction | None = None
+    origin: Literal["baseline", "initial", "model", "fallback"]
+    predictions: Predictions = ()
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    row: int
-    """The COMPLETE row of the history whose point is believed to be the best."""
-    prediction: Prediction | None
-    """Of that point's true value. None if the choice was made without a model."""
+    """A point that is believed to be the best, or one of the best."""
+
+    point: Point
+    row: int | None
+    """Its earliest result in the history, if it has one."""
+    predictions: Predictions = ()
+    """Of its true values."""
+    any_task: bool = False
+    """It is for all tasks together, so the level of the task axis means nothing."""
+
+
+@dataclass(frozen=True)
+class Step:
+    axis: int
+    """Of a permutation, its first."""
+    gain: float | None
+    """Predicted for the first column, once the earlier steps are made. None without a model."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The way from the baseline to `target`."""
+
+    target: Recommendation
+    steps: list[Step]
+    """In the order in which to make them."""
+    baseline: Predictions = ()
 
 
 @dataclass(frozen=True)
 class Answer:
     suggestions: list[Suggestion]
-    """Exactly `Request.count` points. Unless the problem is noisy, all different and untried."""
+    """`Request.count` points or a `shortfall`. Unless the problem is noisy, each is untried."""
     state: ModelState | None
     fit_seconds: float = 0.0
     """Time spent fitting hyperparameters for this answer."""
     fallback_cause: str | None = None
     """Why the model could not be used, when a suggestion's origin is `fallback`."""
+    shortfall: Shortfall | None = None
+    """Why there are fewer suggestions than were wanted."""

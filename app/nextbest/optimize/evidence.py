@@ -6,19 +6,24 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.contract import History, Outcome
+from nextbest.optimize.contract import Outcome, Point, Problem, Request
+from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.targets import find_penalties
 
 Rows = NDArray[np.int64]
+Values = NDArray[np.float64]
 
 
 class Evidence:
     """Rows of the history, oldest first. A result that is a huge penalty counts as a failure."""
 
-    def __init__(self, history: History) -> None:
-        self.history = history
+    def __init__(self, problem: Problem, region: Region, request: Request) -> None:
+        self.history = history = request.history
+        self.bounds = request.bounds
+        self._region = region
         complete = self._having(Outcome.COMPLETE)
-        penalised = find_penalties(history.values[complete])
+        objectives = history.values[complete, : problem.objectives].T
+        penalised = np.logical_or.reduce([find_penalties(column) for column in objectives])
         self.results = complete[~penalised]
         self.failures = np.union1d(self._having(Outcome.FAILED), complete[penalised])
         self.pending = self._having(Outcome.PENDING)
@@ -35,34 +40,67 @@ class Evidence:
         rows = self._having(Outcome.EXCLUDED).astype("<i8")
         return hashlib.blake2b(rows.tobytes(), digest_size=8).hexdigest()
 
-    @property
-    def errors(self) -> NDArray[np.float64]:
+    @cached_property
+    def eligible(self) -> Rows:
+        """The results that may be called the best: those that keep the rules and the bounds."""
+        return np.compress(self._faults[self.results] == 0, self.results)
+
+    def values(self, column: int = 0) -> Values:
+        """Of each of `results`."""
+        values: Values = self.history.values[self.results, column]
+        return values
+
+    def errors(self, column: int = 0) -> Values:
         """The standard error of each of `results`, or NaN."""
         told = self.history.errors
-        return np.full(len(self.results), np.nan) if told is None else told[self.results]
+        return np.full(len(self.results), np.nan) if told is None else told[self.results, column]
+
+    def point(self, row: int) -> Point:
+        return tuple(self.history.points[row].tolist())
+
+    def first_result_at(self, point: Point) -> int | None:
+        """The earliest eligible one."""
+        rows = self.eligible
+        for axis, level in enumerate(point):
+            rows = rows[self.history.points[rows, axis] == level]
+        return int(rows[0]) if len(rows) else None
 
     def best_rows(self, count: int) -> Rows:
         """The results of up to `count` different points, best first."""
-        return self.best_of(self.results, self.history.values[self.results], count)
+        return self.best_of(self.results, self.values(), count)
 
-    def best_of(self, among: Rows, values: NDArray[np.float64], count: int) -> Rows:
-        """The rows of up to `count` different points, by falling value."""
+    def best_of(self, among: Rows, values: Values, count: int) -> Rows:
+        """The rows of up to `count` different points: the eligible by falling value, and then
+        those that come nearest to being so."""
         rows: dict[bytes, int] = {}
-        for row in among[np.argsort(-values, kind="stable")]:
+        for row in among[np.lexsort((-values, self._faults[among]))]:
             rows.setdefault(self.history.points[row].tobytes(), row)
             if len(rows) >= count:
                 break
-        return np.array(list(rows.values()))
+        return np.array(list(rows.values()), dtype=np.int64)
 
-    def replicates(self) -> tuple[Rows, NDArray[np.float64]]:
-        """The first result's row of each different point, in order, and the point's mean result."""
+    def replicates(self, column: int = 0) -> tuple[Rows, Values]:
+        """The first eligible row of each different point, in order, and the mean of all such."""
         firsts: dict[bytes, int] = {}
         points = self.history.points
-        leaders = [firsts.setdefault(points[row].tobytes(), row) for row in self.results]
-        rows, groups, counts = np.unique(leaders, return_inverse=True, return_counts=True)
+        leaders = [firsts.setdefault(points[row].tobytes(), row) for row in self.eligible]
+        rows, groups, counts = np.unique(
+            np.array(leaders, dtype=np.int64), return_inverse=True, return_counts=True
+        )
         # Divided before they are added, so that the sums can't overflow.
-        shares = self.history.values[self.results] / counts[groups]
+        shares = self.history.values[self.eligible, column] / counts[groups]
         return rows, np.bincount(groups, shares).astype(np.float64)
+
+    @cached_property
+    def _faults(self) -> Values:
+        """(n,) 0 for an eligible result. Else, how many others miss each bound by less."""
+        faults = np.where(self._region.allows_rows(self.history.points), 0.0, np.inf)
+        for bound in self.bounds:
+            values = self.values(bound.column)
+            broken = (values < bound.at_least) | (values > bound.at_most)
+            misses = np.maximum(bound.at_least / 2 - values / 2, values / 2 - bound.at_most / 2)
+            faults[self.results[broken]] += 1 + misses[broken].argsort().argsort()
+        return faults
 
     def _having(self, outcome: Outcome) -> Rows:
         return np.flatnonzero(self.history.outcomes == outcome)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from nextbest.optimize.contract import Answer, History, ModelState, Problem, Recommendation, Request
+from nextbest.optimize.contract import Answer, History, Plan, Problem, Recommendation, Request
 from nextbest.optimize.devices import CPU, gpu_pays, is_out_of_gpu_memory
 from nextbest.optimize.engine import Engine
 
@@ -38,12 +38,16 @@ class Optimizer:
         """The design comes first, and lasts until there is a result. Then the model takes over."""
         return self._run(request.history, lambda engine: engine.suggest(request))
 
-    def recommend(self, history: History, state: ModelState | None) -> Recommendation | None:
-        """The result whose point is believed best, or None if there is no result.
+    def recommend(self, request: Request) -> list[Recommendation]:
+        """What is believed best: a point, the Pareto set, or one for each task. Perhaps nothing.
 
         A refit that is due is made for this answer alone, so later suggestions stay as they were.
         """
-        return self._run(history, lambda engine: engine.recommend(history, state))
+        return self._run(request.history, lambda engine: engine.recommend(request))
+
+    def plan(self, request: Request, max_changes: int | None, row: int | None = None) -> Plan:
+        """The changes from the baseline to the best result, or to the result in `row`."""
+        return self._run(request.history, lambda engine: engine.plan(request, max_changes, row))
 
     def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
         too_small = self._auto and not gpu_pays(self._problem, history)

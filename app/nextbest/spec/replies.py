@@ -9,7 +9,7 @@ from nextbest.errors import FieldError
 from nextbest.spec.study import StudySpec, StudyState
 
 TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
-Origin = Literal["initial", "model", "retry", "imported", "fallback"]
+Origin = Literal["baseline", "initial", "model", "retry", "imported", "fallback"]
 Reason = Literal["closed", "pending", "budget", "exhausted"]
 
 Item = TypeVar("Item")

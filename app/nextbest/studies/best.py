@@ -53,8 +53,8 @@ def read_ranking(database: Database, name: str, job_id: str) -> Ranking:
 
 def end_rankings(study: StudyScope, job_ids: list[str], chosen: Recommendation | None) -> None:
     outcome: Values = {"trial": None}
-    if chosen:
-        outcome = {"trial": chosen.row + 1, "predicted": estimates_of(study, chosen.prediction)}
+    if chosen and chosen.row is not None:
+        outcome = {"trial": chosen.row + 1, "predicted": estimates_of(study, chosen.predictions)}
     for job in open_jobs(study, kind="best"):
         if job.id in job_ids:
             end_job(study, job.id, findings=outcome)

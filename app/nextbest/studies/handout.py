@@ -98,7 +98,7 @@ def _retry_of(row: Row) -> Values:
 
 
 def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
-    predicted = estimates_of(study, suggestion.prediction)
+    predicted = estimates_of(study, suggestion.predictions)
     return queued_trial(suggestion.point, suggestion.origin) | {"predicted": predicted}
 
 

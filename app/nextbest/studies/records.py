@@ -12,7 +12,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
-from nextbest.optimize.contract import Prediction
+from nextbest.optimize.contract import Predictions
 from nextbest.spec.replies import Origin, Trial, TrialStatus
 from nextbest.store.tables import trials
 from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
@@ -95,8 +95,9 @@ def lease(study: StudyScope, seconds: float | None) -> Values:
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
 
 
-def estimates_of(study: StudyScope, guess: Prediction | None) -> Values | None:
+def estimates_of(study: StudyScope, guesses: Predictions) -> Values | None:
     """A prediction of the score, as one of the objective."""
+    guess = next(iter(guesses), None)
     if guess is None or not (math.isfinite(guess.mean) and math.isfinite(guess.sd)):
         return None
     definition = study.definition

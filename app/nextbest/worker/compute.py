@@ -35,7 +35,7 @@ class Computer:
         request = snapshot.request
         computed: Computed
         if snapshot.kind == "best":
-            computed = optimizer.recommend(request.history, request.state)
+            computed = next(iter(optimizer.recommend(request)), None)
         else:
             computed = optimizer.suggest(request)
         self._optimizers[snapshot.study_id] = optimizer

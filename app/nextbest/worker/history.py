@@ -50,7 +50,8 @@ class Histories:
             revision = -1
         else:
             for name, array in vars(known).items():
-                getattr(history, name)[: len(array)] = array
+                if array is not None:
+                    getattr(history, name)[: len(array)] = array
         for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
             _fill(history, rows, study.definition.objective)
         with self._lock:
@@ -65,9 +66,9 @@ def _blank(study: StudyScope) -> History:
     return History(
         points=np.empty((count, len(parameters)), level_type),
         outcomes=np.empty(count, np.int8),
-        values=np.empty(count, np.float64),
+        values=np.empty((count, 1), np.float64),
         searched=np.empty(count, np.bool_),
-        errors=np.empty(count, np.float64),
+        errors=np.empty((count, 1), np.float64),
     )
 
 
@@ -75,10 +76,10 @@ def _fill(history: History, rows: Sequence[Row], objective: str) -> None:
     at = [row.number - 1 for row in rows]
     history.points[at] = [row.point for row in rows]
     history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
-    history.values[at] = [np.nan if row.score is None else row.score for row in rows]
+    history.values[at, 0] = [np.nan if row.score is None else row.score for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
     assert history.errors is not None
-    history.errors[at] = [(row.standard_errors or {}).get(objective, np.nan) for row in rows]
+    history.errors[at, 0] = [(row.standard_errors or {}).get(objective, np.nan) for row in rows]
 
 
 def _without_abandoned(study: StudyScope, history: History) -> History:

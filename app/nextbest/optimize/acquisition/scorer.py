@@ -1,36 +1,17 @@
-"""Scores candidates: the acquisition value, less a cost for the risk that the trial fails."""
+"""What a search needs of an acquisition function, whatever models lie behind it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from botorch.acquisition.analytic import LogProbabilityOfImprovement
 from torch import Tensor
 
-from nextbest.optimize.acquisition.functions import Acquisition, Goal
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.spaces.tried import Tried
-from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
-from nextbest.optimize.surrogates.posterior import GivenMoments
 
 RESOLUTION = 1e-6
 """Scores closer than this are tied, so that rounding decides nothing."""
-
-ELEMENTS_PER_CHUNK = 2**21
-SAFE_ODDS = 0.6
-COST_OF_RISK = 1e3
-
-Where = TypeVar("Where", Tensor, Moves)
-
-
-@dataclass(frozen=True)
-class Safety:
-    """A model of which trials succeed: those where it is over `threshold`."""
-
-    process: GaussianProcess
-    threshold: Tensor
 
 
 @dataclass(frozen=True)
@@ -56,87 +37,95 @@ class Scored:
     def untried(self, tried: Tried) -> "Scored":
         return self[tried.first_untried(self.points)]
 
+    def check_finite(self) -> None:
+        if not (self.scores < torch.inf).all():
+            raise FloatingPointError("The acquisition function is not finite.")
+
 
 def rank(scores: Tensor) -> Tensor:
     """Positions along the last dimension, best first. Ties keep their order."""
     return (scores / RESOLUTION).round().argsort(dim=-1, descending=True, stable=True)
 
 
-class Scorer:
-    def __init__(
-        self, acquisition: Acquisition, process: GaussianProcess, goal: Goal, safety: Safety | None
-    ) -> None:
-        self._acquisition = acquisition
-        self.process = process
-        self._goal = goal
-        self._safety = safety
-        self._moments = GivenMoments()
-        self._score = acquisition.score(self._moments, goal)
+class Scorer(ABC):
+    """Higher scores are better. Climbs count a gain of 10⁻³, so logarithms suit them best."""
+
+    shortlist = 1
+    """How many of the best candidates a pick looks at."""
+    shares_searches = True
+    """Whether several points of a large batch may come from one search."""
 
     @property
+    @abstractmethod
     def rows(self) -> int:
-        """How many points the models hold. Scoring a move takes work in proportion."""
-        held = len(self.process.factor.points)
-        return max(held, len(self._safety.process.factor.points)) if self._safety else held
+        """The tensor elements that scoring one move takes."""
 
     @property
-    def shortlist(self) -> int:
-        return self._acquisition.shortlist
-
-    @property
+    @abstractmethod
     def work_per_point(self) -> int:
-        return self.rows * self.process.factor.kernel.work_per_pair
+        """The same for any point."""
 
+    @property
+    @abstractmethod
+    def pending_limit(self) -> int:
+        """How many pending points it has room for."""
+
+    @abstractmethod
     def add_pending(self, points: Tensor) -> None:
-        """Conditions on (m, d) points, whose believed results then have to be beaten too."""
-        self.expect(self.process.add_pending(points).max())
+        """Takes (m, d) points to be under evaluation, so that others like them lose worth."""
 
-    def expect(self, result: Tensor) -> None:
-        """Raises the result to beat to this one, if it is higher."""
-        if result > self._goal.to_beat:
-            self._goal = replace(self._goal, to_beat=result)
-            self._score = self._acquisition.score(self._moments, self._goal)
-
+    @abstractmethod
     def points(self, points: Tensor) -> Tensor:
         """(m,) scores of (m, d) points."""
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
-        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
         """(b, k) scores of the moved points."""
-        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
+        return self.points(moves.points.flatten(0, 1)).view(moves.levels.shape)
 
     def positions(self, positions: Tensor) -> Tensor:
         """(m,) differentiable scores of (m, d) positions between levels."""
-        return self._at(GaussianProcess.at_positions, positions)
+        raise NotImplementedError(f"{type(self).__name__} scores whole levels only.")
 
-    def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
-        """(m,) acquisition values of (m,) moments of the objective."""
-        scores: Tensor = self._score(_as_input(mean, self._goal.boldness**2 * variance))
-        return scores
+    def renew(self, elite: Tensor, rng: np.random.Generator) -> None:  # noqa: B027
+        """Called before each search, for whatever a scorer draws at random."""
 
-    def choose(self, candidates: Scored, rng: np.random.Generator) -> int:
-        """The position of the candidate to suggest."""
-        if not (candidates.scores < torch.inf).all():
-            raise FloatingPointError("The acquisition function is not finite.")
-        best = rank(candidates.scores)[: self._acquisition.shortlist]
-        scores = candidates.scores[best]
-        allowed = best[scores > scores[0] - COST_OF_RISK / 100]
-        return int(allowed[self._acquisition.take(self.process, candidates.points[allowed], rng)])
-
-    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
-        objective = marginals(self.process, where)
-        scores = self.promise(objective.mean, objective.variance)
-        if self._safety is None:
-            return scores
-        success = marginals(self._safety.process, where)
-        safe = LogProbabilityOfImprovement(self._moments, self._safety.threshold)
-        log_odds: Tensor = safe(_as_input(success.mean, success.variance))
-        # Weighting by the chance of success is not enough. Once the safe region holds little
-        # more promise, a large gain at a tiny chance would win every time.
-        return scores + log_odds + COST_OF_RISK * (log_odds.exp() - SAFE_ODDS).clamp_max(0)
+    def pool(self, candidates: Scored, picks: int, repeats: bool) -> "Pool":
+        return Pool(self, candidates, picks, repeats)
 
 
-def _as_input(mean: Tensor, variance: Tensor) -> Tensor:
-    """(m, 1, 2) for `GivenMoments`."""
-    return torch.stack([mean, variance], 1)[:, None]
+class Pool:
+    """Several picks from one search's candidates, each made as if the earlier ones were pending."""
+
+    def __init__(self, scorer: Scorer, candidates: Scored, picks: int, repeats: bool) -> None:
+        self._scorer = scorer
+        self._candidates = candidates
+        self._picks = picks if repeats else min(picks, len(candidates))
+        self._repeats = repeats
+        self._picked: list[Tensor] = []
+
+    @property
+    def is_spent(self) -> bool:
+        return len(self._picked) >= self._picks
+
+    def pick(self, rng: np.random.Generator) -> Tensor:
+        """The (d,) point to suggest next."""
+        self._candidates.check_finite()
+        place = self._choose(rng)
+        self._picked.append(self._candidates.points[place])
+        if not self.is_spent:
+            self._rescore_after(place)
+        return self._picked[-1]
+
+    def close(self) -> None:
+        """Tells the scorer of the picks that it doesn't know yet."""
+        self._scorer.add_pending(self._picked[-1][None])
+
+    def _choose(self, rng: np.random.Generator) -> int:
+        return int(rank(self._candidates.scores)[0])
+
+    def _rescore_after(self, place: int) -> None:
+        points = self._candidates.points
+        self._scorer.add_pending(points[place, None])
+        if not self._repeats:
+            points = torch.cat([points[:place], points[place + 1 :]])
+        self._candidates = Scored(points, self._scorer.points(points))

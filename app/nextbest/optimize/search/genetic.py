@@ -34,7 +34,9 @@ class GeneticSearch:
         parents = torch.cat([context.elite, context.current[None], space.sample(1, rng)])
         mutants = space.neighbours(parents, limit, rng)
         crosses = space.crossover(parents, self._supernodes, limit, rng)
-        children = context.tried.untried(torch.cat([mutants, crosses]))
+        children = context.tried.untried(
+            context.tried.region.repair(torch.cat([mutants, crosses]), rng)
+        )
         if not len(children):
             return score_ball(space, context, radius=2)
         # Children come in scrambled order, so the first ones are a fair sample.

@@ -1,7 +1,10 @@
 """Points chosen without a model: the design, random search, and the move when a model fails."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import rank
@@ -34,43 +37,42 @@ class ModelFree:
         tried = self._all_tried
         return tried.forgotten() if self._problem.noisy and tried.fills_space else tried
 
-    def design(self, design: Design, drawn: range) -> list[Tensor]:
+    def design(self, design: Design, drawn: range) -> Iterator[Tensor]:
         """The design's points. One that is tried gives way to a point far from the others.
 
         So do all of them, once the planned design is through and has nothing but failures.
         """
         if not drawn:
-            return []
+            return
         space, evidence = self._space, self._evidence
         planned = self._problem.options.initial_trials
         all_failed = not len(evidence.results) and len(evidence.failures) >= max(1, planned)
         shares = design(space.dimension, planned, self._problem.seed, drawn.start)
         most_avoided = AVOIDED_LEVELS // space.width
         known = space.from_rows(evidence.history.points[-most_avoided:])
-        points = []
         for number in drawn:
-            point = space.from_unit_cube(next(shares))
+            point = self._tried.region.from_unit_cube(next(shares), self._stream(number))
             if all_failed or self._tried.contains(point[None]):
                 sample = self._tried.sample_untried(SAMPLE, self._stream(number))
                 point = sample[rank(space.distance(sample, known).amin(1))[0]]
             known = torch.cat([known, point[None]])[-most_avoided:]
-            points.append(self._take(point))
-        return points
+            yield self._take(point)
 
-    def uniform(self, drawn: range) -> list[Tensor]:
-        return [
-            self._take(self._tried.sample_untried(SAMPLE, self._stream(number))[0])
-            for number in drawn
-        ]
+    def unless_tried(self, levels: NDArray[np.int64]) -> Iterator[Tensor]:
+        points = self._space.from_rows(levels[None])
+        if not self._all_tried.contains(points):
+            yield self._take(points[0])
 
-    def near_best(self, drawn: range) -> list[Tensor]:
+    def uniform(self, drawn: range) -> Iterator[Tensor]:
+        for rng in map(self._stream, drawn):
+            yield self._take(self._tried.sample_untried(SAMPLE, rng)[0])
+
+    def near_best(self, drawn: range) -> Iterator[Tensor]:
         """Random untried points, as near the best result as there are any."""
         best = self._space.from_rows(self._evidence.history.points[self._evidence.best_rows(1)])[0]
-        points = []
         for rng in map(self._stream, drawn):
             near = untried_near(self._space, self._tried, best, 1, 4 * SAMPLE, rng)
-            points.append(self._take(near[int(rng.integers(len(near)))]))
-        return points
+            yield self._take(near[int(rng.integers(len(near)))])
 
     def _stream(self, number: int) -> np.random.Generator:
         return stream(self._problem.seed, Purpose.SUGGESTION, number)

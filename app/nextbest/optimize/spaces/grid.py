@@ -58,6 +58,7 @@ class Grid:
         self.sizes = np.array([axis.size for axis in axes], dtype=np.int64)[self.free]
         # Two levels are in order either way round, and ordered axes are the cheaper kind.
         self.ordered = np.array([axis.ordered for axis in axes])[self.free] | (self.sizes == 2)
+        self.continuous = np.array([axis.continuous for axis in axes])[self.free]
         self.size: int = math.prod(self.sizes.tolist())
         self._sizes = self.tensor(self.sizes)
         self._ordered = self.tensor(self.ordered)

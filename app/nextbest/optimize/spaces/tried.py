@@ -7,10 +7,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.contract import Shortfall
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.spaces.region import Region
 
 LEVELS_PER_CHUNK = 2**21
+
+
+class NothingLeftError(Exception):
+    def __init__(self, shortfall: Shortfall) -> None:
+        super().__init__(shortfall)
+        self.shortfall = shortfall
 
 
 class Keys:
@@ -48,10 +56,12 @@ class Keys:
 
 
 class Tried:
-    """The points of a history, and those added since. A search must not suggest them."""
+    """What a search must not suggest: a history's points, those added since, and any point
+    outside the region."""
 
-    def __init__(self, space: Grid, keys: Keys, rows: NDArray[np.integer[Any]]) -> None:
-        self._space = space
+    def __init__(self, region: Region, keys: Keys, rows: NDArray[np.integer[Any]]) -> None:
+        self.region = region
+        self._space = region.space
         self._keys = keys
         self._sorted = keys.of_history(rows).sort().values
 
@@ -61,7 +71,7 @@ class Tried:
         return size <= len(keys) and size <= 1 + int((keys[1:] != keys[:-1]).sum())
 
     def forgotten(self) -> "Tried":
-        return NothingTried(self._space, self._keys)
+        return NothingTried(self.region, self._keys)
 
     def add(self, point: Tensor) -> None:
         key = self._keys(point[None])
@@ -69,8 +79,8 @@ class Tried:
         self._sorted = torch.cat([self._sorted[:place], key, self._sorted[place:]])
 
     def contains(self, points: Tensor) -> Tensor:
-        """(...) whether each of (..., d) points has been tried."""
-        return self._has(self._keys(points))
+        """(...) whether each of (..., d) points is ruled out."""
+        return self._has(self._keys(points)) | ~self.region.allows(points)
 
     def untried(self, points: Tensor) -> Tensor:
         """The different untried points among (m, d), in the order of their keys."""
@@ -79,18 +89,18 @@ class Tried:
     def first_untried(self, points: Tensor) -> Tensor:
         """The positions of `untried(points)` among `points`."""
         keys, order = self._keys(points).sort(stable=True)
-        keep = ~self._has(keys)
+        keep = ~self._has(keys) & self.region.allows(points)[order]
         keep[1:] &= keys[1:] != keys[:-1]
         return order[keep]
 
     def sample_untried(self, count: int, rng: np.random.Generator) -> Tensor:
-        """From 1 to `count` random untried points. The space must have one left."""
-        while not len(points := self.untried(self._space.sample(count, rng))):
+        """From 1 to `count` random untried points. Raises `NothingLeftError`."""
+        while not len(points := self.untried(self.region.sample(count, rng))):
             # Only a space that the history nearly fills is listed, so it is a small one.
             if self._space.size <= 2 * len(self._sorted):
                 points = self.untried(self._space.everything())
                 if not len(points):
-                    raise ValueError("Every point of the space has been tried.")
+                    raise NothingLeftError("exhausted")
                 break
         return points[self._space.tensor(rng.permutation(len(points))[:count])]
 
@@ -102,10 +112,11 @@ class Tried:
 class NothingTried(Tried):
     """For noisy problems, where any point may be suggested again."""
 
-    def __init__(self, space: Grid, keys: Keys) -> None:
-        self._space = space
+    def __init__(self, region: Region, keys: Keys) -> None:
+        self.region = region
+        self._space = region.space
         self._keys = keys
-        self._sorted = space.tensor(np.empty(0, dtype=np.int64))
+        self._sorted = region.space.tensor(np.empty(0, dtype=np.int64))
 
     def add(self, point: Tensor) -> None:
         pass

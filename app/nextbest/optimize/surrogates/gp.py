@@ -32,29 +32,35 @@ class GaussianProcess(SingleOutput):
     and takes the variance away around it.
     """
 
-    def __init__(self, factor: Factor, targets: Tensor) -> None:
+    def __init__(self, factor: Factor, targets: Tensor, pending_limit: int = 256) -> None:
         super().__init__()
         self.factor = factor
-        self._targets = targets
+        self.targets = targets
+        self.pending_limit = pending_limit
         self._whitened_targets = factor.whiten(targets[:, None])[:, 0]
 
     def add_pending(self, points: Tensor) -> Tensor:
         """Conditions on (m, d) points, and returns their (m,) believed results."""
-        start, results = len(self.factor.points), len(self._targets)
+        start, results = len(self.factor.points), len(self.targets)
         self.factor.extend(points)
         return self.factor.lower[start:, :results] @ self._whitened_targets
 
     def fitted_means(self) -> Tensor:
         """(n,) the posterior means at the results' own points, without evaluating the kernel."""
-        n = len(self._targets)
+        n = len(self.targets)
         upper, right = self.factor.lower[:n, :n].T, self._whitened_targets[:, None]
         weights: Tensor = torch.linalg.solve_triangular(upper, right, upper=True)[:, 0]
-        return self._targets - (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
+        return self.targets - (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
 
     def at_points(self, points: Tensor) -> Marginals:
         """At (m, d) points."""
         kernel = self.factor.kernel
         return self._condition(kernel.forward(points, self.factor.points), kernel.variance(points))
+
+    def before_pending(self, points: Tensor) -> Marginals:
+        """At (m, d) points, from the results alone."""
+        kernel, results = self.factor.kernel, self.factor.points[: len(self.targets)]
+        return self._condition(kernel.forward(points, results), kernel.variance(points))
 
     def at_moves(self, moves: Moves) -> Marginals:
         """At the b k moved points, by the kernel's fast path."""
@@ -67,7 +73,7 @@ class GaussianProcess(SingleOutput):
     def _condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
         """From (m, N) covariances with the factor's points, and (m,) variances."""
         whitened = self.factor.whiten(cross.T)
-        mean = self._whitened_targets @ whitened[: len(self._targets)]
+        mean = self._whitened_targets @ whitened[: len(self.targets)]
         return Marginals(mean, (prior_variance - whitened.square().sum(0)).clamp_min(0), whitened)
 
     def _posterior(self, X: Tensor) -> GaussianPosterior:

@@ -84,7 +84,6 @@ class Surrogate:
             MAX_FITTED, max(MIN_FITTED, math.isqrt(FIT_WORK // kernel.work_per_pair))
         )
         self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // kernel.work_per_pair))
-        self.pending_limit = self._model_limit // 4
 
     @property
     def nbytes(self) -> int:
@@ -107,7 +106,8 @@ class Surrogate:
             self._factor, self._factored_with = Factor(self._kernel, points, told_noise), vector
         else:
             self._factor.update(points, told_noise)
-        return Trained(GaussianProcess(self._factor, targets), rows, state, fit_seconds)
+        process = GaussianProcess(self._factor, targets, self._model_limit // 4)
+        return Trained(process, rows, state, fit_seconds)
 
     def _fit(self, seen: Observations, state: ModelState | None) -> Vector:
         _, sample = self._sample(seen, self._fit_limit)

@@ -61,6 +61,14 @@ class Scale:
         """A difference from the best result, in the units of the targets."""
         return min(_ldexp(amount, -self._exponent) / self._knee / self._sd, 1e6)
 
+    def target(self, value: float) -> float:
+        """Where a value lies in the units of the targets. An infinite one stays infinite."""
+        if math.isinf(value):
+            return value
+        shortfall = (self._best - _ldexp(value, -self._exponent)) / self._knee
+        bent = float(_bend(np.array(min(max(shortfall, -1e6), 1e300))))
+        return (-bent - self._mean) / self._sd
+
     def variances(self, errors: Values) -> Values:
         """Of the targets, from the results' standard errors. NaN gives 0.
 

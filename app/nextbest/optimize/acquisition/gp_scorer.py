@@ -1,0 +1,134 @@
+"""Scores by the mean and variance of one Gaussian process, less the costs of the risks."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.functions import Acquisition, Goal
+from nextbest.optimize.acquisition.risk import COST_OF_RISK, BoundRisk, Risk
+from nextbest.optimize.acquisition.scorer import Pool, Scored, Scorer, rank
+from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.surrogates.factor import JITTER
+from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+from nextbest.optimize.surrogates.posterior import GivenMoments
+
+ELEMENTS_PER_CHUNK = 2**21
+
+Where = TypeVar("Where", Tensor, Moves)
+
+
+class GpScorer(Scorer):
+    def __init__(
+        self, acquisition: Acquisition, process: GaussianProcess, goal: Goal, risks: Sequence[Risk]
+    ) -> None:
+        self.acquisition = acquisition
+        self.shortlist = acquisition.shortlist
+        self.process = process
+        self.risks = risks
+        self._goal = goal
+        self._moments = GivenMoments()
+        self._score = acquisition.score(self._moments, goal)
+
+    @property
+    def rows(self) -> int:
+        processes = [self.process, *(risk.process for risk in self.risks)]
+        return max(len(process.factor.points) for process in processes)
+
+    @property
+    def work_per_point(self) -> int:
+        return self.rows * self.process.factor.kernel.work_per_pair
+
+    @property
+    def pending_limit(self) -> int:
+        return self.process.pending_limit
+
+    def add_pending(self, points: Tensor) -> None:
+        """Their believed results then have to be beaten too."""
+        believed = self.process.add_pending(points)
+        for risk in self.risks:
+            if risk.process is not self.process:
+                believed = believed.masked_fill(~risk.add_pending(points), -torch.inf)
+        self.expect(believed.max())
+
+    def expect(self, result: Tensor) -> None:
+        """Raises the result to beat to this one, if it is higher."""
+        if result > self._goal.to_beat:
+            self._goal = replace(self._goal, to_beat=result)
+            self._score = self.acquisition.score(self._moments, self._goal)
+
+    def points(self, points: Tensor) -> Tensor:
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
+
+    def moves(self, moves: Moves) -> Tensor:
+        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
+
+    def positions(self, positions: Tensor) -> Tensor:
+        return self._at(GaussianProcess.at_positions, positions)
+
+    def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
+        """(m,) acquisition values of (m,) moments of the objective."""
+        moments = torch.stack([mean, self._goal.boldness**2 * variance], 1)
+        scores: Tensor = self._score(moments[:, None])
+        return scores
+
+    def pool(self, candidates: Scored, picks: int, repeats: bool) -> Pool:
+        return GpPool(self, candidates, picks, repeats)
+
+    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
+        objective = marginals(self.process, where)
+        scores = self.promise(objective.mean, objective.variance)
+        for risk in self.risks:
+            scores = scores + risk.cost(marginals(risk.process, where))
+        return scores
+
+
+class GpPool(Pool):
+    """A pick changes the covariance of the m candidates by rank one, so it costs one kernel row."""
+
+    _scorer: GpScorer
+
+    def __init__(self, scorer: GpScorer, candidates: Scored, picks: int, repeats: bool) -> None:
+        super().__init__(scorer, candidates, picks, repeats)
+        if self._picks == 1:
+            return
+        at = scorer.process.at_points(candidates.points)
+        self._mean, self._variance = at.mean, at.variance
+        self._whitened = at.whitened
+        """(N, m) by the model's points."""
+        self._updates = at.mean.new_zeros(self._picks - 1, len(candidates))
+        """The further rows of `_whitened`, one for each pick."""
+        self._rest = candidates.scores - scorer.promise(self._mean, self._variance)
+        """(m,) the part of each score that no pick changes: the cost of its risks."""
+        self._has_bounds = any(isinstance(risk, BoundRisk) for risk in scorer.risks)
+
+    def close(self) -> None:
+        self._scorer.add_pending(torch.stack(self._picked))
+
+    def _choose(self, rng: np.random.Generator) -> int:
+        scorer, candidates = self._scorer, self._candidates
+        best = rank(candidates.scores)[: scorer.shortlist]
+        scores = candidates.scores[best]
+        allowed = best[scores > scores[0] - COST_OF_RISK / 100]
+        return int(
+            allowed[scorer.acquisition.take(scorer.process, candidates.points[allowed], rng)]
+        )
+
+    def _rescore_after(self, place: int) -> None:
+        scorer, points = self._scorer, self._candidates.points
+        kernel = scorer.process.factor.kernel
+        prior = kernel.between(points[place, None], points)[0]
+        explained = sum(rows[:, place] @ rows for rows in (self._whitened, self._updates))
+        spread = self._variance[place] + kernel.noise + JITTER * prior[place]
+        update = self._updates[len(self._picked) - 1] = (prior - explained) / spread.sqrt()
+        self._variance = (self._variance - update.square()).clamp_min(0)
+        if not self._has_bounds or self._rest[place] > math.log(0.5):
+            scorer.expect(self._mean[place])
+        if not self._repeats:
+            self._rest[place] = -torch.inf
+        self._candidates = Scored(points, scorer.promise(self._mean, self._variance) + self._rest)

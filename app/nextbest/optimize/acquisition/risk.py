@@ -1,0 +1,72 @@
+"""What a candidate's score loses for the chance that its trial is of no use."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in
+from torch import Tensor
+
+from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+
+SAFE_ODDS = 0.6
+COST_OF_RISK = 1e3
+LEAST_VARIANCE = 1e-12
+NARROWEST_BAND = 1e-6
+
+
+class Risk(Protocol):
+    @property
+    def process(self) -> GaussianProcess: ...
+
+    def cost(self, at: Marginals) -> Tensor:
+        """(m,) to be added to logarithmic scores, from the process's marginals. At most 0."""
+
+    def add_pending(self, points: Tensor) -> Tensor:
+        """Takes note of (m, d) points, and says which are expected to count as results."""
+
+
+@dataclass(frozen=True)
+class FailureRisk:
+    """Trials succeed where the process is over `threshold`."""
+
+    process: GaussianProcess
+    threshold: float
+
+    def cost(self, at: Marginals) -> Tensor:
+        log_odds: Tensor = log_ndtr((at.mean - self.threshold) / _sd(at))
+        # Weighting by the chance of success is not enough. Once the safe region holds little
+        # more promise, a large gain at a tiny chance would win every time.
+        return log_odds + COST_OF_RISK * (log_odds.exp() - SAFE_ODDS).clamp_max(0)
+
+    def add_pending(self, points: Tensor) -> Tensor:
+        return points.new_ones(len(points)).bool()
+
+
+@dataclass(frozen=True)
+class BoundRisk:
+    """A result is eligible where the process lies between two limits, one perhaps infinite."""
+
+    process: GaussianProcess
+    low: float
+    high: float
+
+    def cost(self, at: Marginals) -> Tensor:
+        sd = _sd(at)
+        log_odds: Tensor
+        if math.isinf(self.high):
+            log_odds = log_ndtr((at.mean - self.low) / sd)
+        elif math.isinf(self.low):
+            log_odds = log_ndtr((self.high - at.mean) / sd)
+        else:
+            high = max(self.high, self.low + NARROWEST_BAND)
+            log_odds = log_prob_normal_in((self.low - at.mean) / sd, (high - at.mean) / sd)
+        return log_odds
+
+    def add_pending(self, points: Tensor) -> Tensor:
+        believed = self.process.add_pending(points)
+        return (believed >= self.low) & (believed <= self.high)
+
+
+def _sd(at: Marginals) -> Tensor:
+    return at.variance.clamp_min(LEAST_VARIANCE).sqrt()

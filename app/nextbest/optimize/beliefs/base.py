@@ -1,0 +1,141 @@
+"""What every kind of study's models have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from nextbest.optimize.acquisition.risk import BoundRisk, FailureRisk, Risk
+from nextbest.optimize.acquisition.scorer import Scored, Scorer
+from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
+from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.guide import Guide
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.surrogates.kernel import SpaceKernel
+from nextbest.optimize.surrogates.surrogate import Observations, Surrogate, Trained
+from nextbest.optimize.surrogates.targets import Scale
+
+EXPECTED_NOISE = 0.05
+"""Of a noisy problem, as a share of the results' variance. The fit goes on from there."""
+
+SUCCESS_NOISE = 0.5
+"""Unlike results, failures are often down to chance. A few together mustn't close off a region."""
+
+SAFE_SHARE = 0.7
+"""A point is safe where its success rate is at least this much of the study's."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The model of one column of the history's values."""
+
+    trained: Trained
+    scale: Scale
+    sign: float = 1.0
+    """It models the values times this, so that the scale's long tail lies on the unwanted side."""
+
+    def predict(self, points: Tensor) -> list[Prediction]:
+        at = self.trained.process.before_pending(points)
+        moments = zip(at.mean.tolist(), at.variance.sqrt().tolist(), strict=True)
+        turned = (self.scale.prediction(mean, sd) for mean, sd in moments)
+        return [Prediction(self.sign * each.mean, each.sd) for each in turned]
+
+
+class Beliefs(ABC):
+    """A study's models, trained on one request's evidence. It holds at least one result."""
+
+    def __init__(self, guide: Guide, evidence: Evidence, state: ModelState | None) -> None:
+        self.guide, self.evidence = guide, evidence
+        self.space, self.problem = guide.space, guide.problem
+        # A warm start would keep a trace of a result that has been taken out.
+        self.stored = state if state and state.get("excluded") == evidence.excluded_digest else {}
+        self.state: ModelState = {"excluded": evidence.excluded_digest}
+        self.fit_seconds = 0.0
+        self._metrics: dict[int, Metric] = {}
+
+    @abstractmethod
+    def scorer(self) -> Scorer: ...
+
+    @abstractmethod
+    def recommend(self) -> list[Recommendation]:
+        """What is believed best, of what keeps the rules and the bounds."""
+
+    def elite(self, count: int) -> Tensor:
+        """(count, d) different points to search from, the best first; fewer if need be."""
+        return self.space.from_rows(self.evidence.history.points[self.evidence.best_rows(count)])
+
+    def search(self, context: Context) -> Scored:
+        return self.guide.search(context)
+
+    def predict(self, points: Tensor) -> list[Predictions]:
+        """For each of (m, d) points, from the results alone."""
+        columns = range(self.evidence.history.values.shape[1])
+        return list(zip(*(self.metric(column).predict(points) for column in columns), strict=True))
+
+    def kernel(self) -> SpaceKernel:
+        """A new one, for any of the study's Gaussian processes."""
+        return self.guide.composition.kernel(self.space, self.problem.edges)
+
+    def metric(self, column: int) -> Metric:
+        if column not in self._metrics:
+            self._metrics[column] = self._model(column)
+        return self._metrics[column]
+
+    @cached_property
+    def risks(self) -> list[Risk]:
+        """That a trial fails, and that its result breaks a bound."""
+        risks: list[Risk] = [self._failure_risk()] if len(self.evidence.failures) else []
+        for bound in self.evidence.bounds:
+            metric = self.metric(bound.column)
+            ends = (metric.scale.target(metric.sign * e) for e in (bound.at_least, bound.at_most))
+            risks.append(BoundRisk(metric.trained.process, *sorted(ends)))
+        return risks
+
+    def train(
+        self,
+        name: str,
+        seen: Observations,
+        noise: float | None = None,
+        kernel: Callable[[], SpaceKernel] | None = None,
+    ) -> Trained:
+        """The process that is kept, and whose hyperparameters are stored, under `name`."""
+
+        def build() -> Surrogate:
+            built = (kernel or self.kernel)()
+            if noise is not None or self.problem.noisy:
+                built.expect_noise(noise or EXPECTED_NOISE)
+            return Surrogate(self.space, built)
+
+        trained = self.guide.kept(name, build).train(seen, self.stored.get(name))
+        self.state[name] = trained.state
+        self.fit_seconds += trained.fit_seconds
+        return trained
+
+    def _model(self, column: int) -> Metric:
+        evidence, is_objective = self.evidence, column < self.problem.objectives
+        only_capped = any(b.column == column and math.isinf(b.at_least) for b in evidence.bounds)
+        sign = -1.0 if only_capped and not is_objective else 1.0
+        scale = Scale(sign * evidence.values(column))
+        seen = Observations(
+            evidence.history.points,
+            evidence.results,
+            scale.targets,
+            scale.variances(evidence.errors(column)),
+            favours_best=is_objective and not self.problem.noisy,
+        )
+        return Metric(self.train(f"metric {column}" if column else "objective", seen), scale, sign)
+
+    def _failure_risk(self) -> Risk:
+        """Regresses on success as 1 and failure as 0. Failures at random come out as noise."""
+        evidence = self.evidence
+        rows = np.union1d(evidence.results, evidence.failures)
+        succeeded = np.isin(rows, evidence.results)
+        rate, sd = succeeded.mean(), succeeded.std()
+        targets = (succeeded - rate) / sd
+        seen = Observations(evidence.history.points, rows, targets, np.zeros(len(rows)))
+        process = self.train("success", seen, SUCCESS_NOISE).process
+        return FailureRisk(process, float((SAFE_SHARE - 1) * rate / sd))

@@ -1,0 +1,64 @@
+"""One objective, under one Gaussian process."""
+
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.contract import Recommendation
+from nextbest.optimize.evidence import Rows, Values
+
+NOISY_BOLDNESS = 2.0
+"""Expected improvement takes the next result to be exact. Under noise it then stays so near
+the best point that the differences drown."""
+
+MAX_UNMODELLED = 256
+"""Of the results that the model has no room for, the best so many may be recommended."""
+
+
+class SingleObjective(Beliefs):
+    def scorer(self) -> Scorer:
+        objective, options = self.metric(0), self.problem.options
+        rows, believed = self._believed
+        eligible = believed[np.isin(rows, self.evidence.eligible)]
+        # Until a result is eligible, any point would be a gain, and only the risks tell them apart.
+        best = eligible.max() if len(eligible) else believed.min() - 1
+        to_beat = best + objective.scale.distance(options.xi)
+        boldness = NOISY_BOLDNESS if self.problem.noisy and options.acquisition == "ei" else 1.0
+        level, beta = self.space.tensor(np.array([to_beat, options.beta]))
+        goal = Goal(level, beta, boldness)
+        return self.guide.composition.acquisition(objective.trained.process, goal, self.risks)
+
+    def elite(self, count: int) -> Tensor:
+        if not self.problem.noisy:
+            return super().elite(count)
+        rows, means = self._believed
+        best = self.evidence.best_of(rows, np.round(means / RESOLUTION), count)
+        return self.space.from_rows(self.evidence.history.points[best])
+
+    def recommend(self) -> list[Recommendation]:
+        """The earliest result at the point with the highest posterior mean."""
+        evidence, trained = self.evidence, self.metric(0).trained
+        points = evidence.history.points
+        rows, means = trained.rows, trained.process.fitted_means().cpu().numpy()
+        if len(rows) < len(evidence.results):
+            rows = np.union1d(evidence.best_of(rows, means, 1), evidence.best_rows(MAX_UNMODELLED))
+            means = trained.process.at_points(self.space.from_rows(points[rows])).mean.cpu().numpy()
+        if not np.isfinite(means).all():
+            raise FloatingPointError("The posterior mean is not finite.")
+        best = evidence.best_of(rows, np.round(means / RESOLUTION), 1)
+        point = evidence.point(best[0])
+        if (row := evidence.first_result_at(point)) is None:
+            return []
+        return [Recommendation(point, row, self.predict(self.space.from_rows(points[best]))[0])]
+
+    @cached_property
+    def _believed(self) -> tuple[Rows, Values]:
+        """Results and their true values. The best of many noisy ones is mostly luck."""
+        objective = self.metric(0)
+        if not self.problem.noisy:
+            return self.evidence.results, objective.scale.targets
+        return objective.trained.rows, objective.trained.process.fitted_means().cpu().numpy()

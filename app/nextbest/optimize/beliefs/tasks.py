@@ -1,0 +1,7 @@
+"""One model across tasks."""
+
+from nextbest.optimize.beliefs.single import SingleObjective
+
+
+class AcrossTasks(SingleObjective):
+    pass

@@ -1,0 +1,7 @@
+"""One objective, with an earlier study to learn from."""
+
+from nextbest.optimize.beliefs.single import SingleObjective
+
+
+class WarmStarted(SingleObjective):
+    pass

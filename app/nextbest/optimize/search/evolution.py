@@ -1,0 +1,7 @@
+"""Differential evolution."""
+
+from nextbest.optimize.search.genetic import GeneticSearch
+
+
+class EvolutionSearch(GeneticSearch):
+    pass

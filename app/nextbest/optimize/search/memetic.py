@@ -1,0 +1,7 @@
+"""Memetic search."""
+
+from nextbest.optimize.search.genetic import GeneticSearch
+
+
+class MemeticSearch(GeneticSearch):
+    pass

@@ -1,0 +1,3 @@
+from benchmarks.topic import Topic
+
+TOPIC = Topic([], lambda scope, archive: None)
