@@ -17,7 +17,7 @@ from nextbest.optimize.contract import Answer, Plan, Problem, Recommendation, Re
 from nextbest.optimize.devices import is_out_of_gpu_memory
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.guide import Guide
-from nextbest.optimize.plan import plan_changes
+from nextbest.optimize.plan import Planner
 from nextbest.optimize.ranking import best_on_average
 from nextbest.optimize.search.model_free import ModelFree
 from nextbest.optimize.spaces.region import Region
@@ -72,8 +72,10 @@ class Engine:
     @torch.no_grad()
     def plan(self, request: Request, max_changes: int | None, row: int | None) -> Plan:
         evidence = self._evidence(request)
-        job = partial(plan_changes, self._problem, self._region_for(None), evidence)
-        return self._with_any_model(lambda b: job(b, max_changes, row), evidence, request)
+        planner = partial(Planner, self._problem, self._region_for(None), evidence)
+        return self._with_any_model(
+            lambda beliefs: planner(beliefs).plan(max_changes, row), evidence, request
+        )
 
     def _fill(self, answer: Answer, request: Request) -> Answer:
         """Adds to the answer's suggestions as it goes, so that they outlast a shortfall."""

@@ -60,10 +60,13 @@ class Evidence:
 
     def first_result_at(self, point: Point) -> int | None:
         """The earliest eligible one."""
-        rows = self.eligible
-        for axis, level in enumerate(point):
-            rows = rows[self.history.points[rows, axis] == level]
+        rows = self.rows_at(point, self.eligible)
         return int(rows[0]) if len(rows) else None
+
+    def rows_at(self, point: Point, among: Rows) -> Rows:
+        for axis, level in enumerate(point):
+            among = among[self.history.points[among, axis] == level]
+        return among
 
     def best_rows(self, count: int) -> Rows:
         """The results of up to `count` different points, best first."""

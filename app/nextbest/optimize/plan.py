@@ -1,17 +1,109 @@
-"""A change plan: which of the best configuration's changes to make, and in what order."""
+"""A change plan: which configuration to go to from the baseline, and in what order."""
+
+from dataclasses import replace
+
+import numpy as np
 
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.contract import Plan, Problem
-from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.changes import Changes, Forecast, first_axes
+from nextbest.optimize.contract import Plan, Point, Predictions, Problem, Recommendation, Step
+from nextbest.optimize.evidence import Evidence, Rows, Values
+from nextbest.optimize.ranking import best_on_average
 from nextbest.optimize.spaces.region import Region
 
+ROWS_PER_CHUNK = 1024
+MAX_PREDICTED = 256
+"""Of noisy results that are few enough changes away, the best so many are judged by the model."""
 
-def plan_changes(
-    problem: Problem,
-    region: Region,
-    evidence: Evidence,
-    beliefs: Beliefs | None,
-    max_changes: int | None,
-    row: int | None,
-) -> Plan:
-    raise NotImplementedError
+
+class Planner:
+    """Without `beliefs`, a plan leads to a simulated result, and has no predictions."""
+
+    def __init__(
+        self, problem: Problem, region: Region, evidence: Evidence, beliefs: Beliefs | None
+    ) -> None:
+        assert problem.baseline is not None, "the service refuses a plan without a baseline"
+        self._problem, self._region = problem, region
+        self._evidence, self._beliefs = evidence, beliefs
+        self._live = problem.baseline
+
+    def plan(self, max_changes: int | None, row: int | None) -> Plan:
+        """Towards the result in `row`, or else the best one."""
+        target = self._best() if row is None else Recommendation(self._evidence.point(row), row)
+        if max_changes is not None and len(Changes(self._problem, target.point)) > max_changes:
+            target = self._smaller(target.point, max_changes)
+        target = replace(target, predictions=self._predict(target.point))
+        return Plan(target, self._steps(target.point), self._predict(self._live))
+
+    def _best(self) -> Recommendation:
+        evidence = self._evidence
+        if not self._problem.noisy:
+            rows = evidence.eligible
+        elif self._beliefs:
+            rows = np.array([each.row for each in self._beliefs.recommend()], dtype=np.int64)
+        else:
+            rows = np.array(
+                [each.row for each in best_on_average(self._problem, evidence)], np.int64
+            )
+        return self._best_simulated(rows)[0]
+
+    def _smaller(self, point: Point, most: int) -> Recommendation:
+        """Some of the changes to `point`, unless a simulated result of that size is as good."""
+        simulated, value = self._best_simulated(self._within(most))
+        if self._beliefs is None:
+            return simulated
+        changes = Changes(self._problem, point)
+        selection, mean = Forecast(changes, self._beliefs, self._region).best_selection(most)
+        chosen = tuple(changes.points(selection[None])[0].tolist())
+        evidence = self._evidence
+        # What has been simulated has had its chance, whatever the model makes of it.
+        is_known = len(evidence.rows_at(chosen, np.union1d(evidence.results, evidence.failures)))
+        return Recommendation(chosen, None) if mean > value and not is_known else simulated
+
+    def _best_simulated(self, rows: Rows) -> tuple[Recommendation, float]:
+        """Of some eligible rows, with its value. The baseline, unless one of them beats it."""
+        evidence = self._evidence
+        own = evidence.rows_at(self._live, evidence.results)
+        staying = Recommendation(self._live, int(own[0]) if len(own) else None)
+        # A baseline that breaks a bound is no option, however high its result.
+        value = self._values(np.intersect1d(own, evidence.eligible))[1].max(initial=-np.inf)
+        rows, values = self._values(rows)
+        if values.max(initial=-np.inf) <= value:
+            return staying, value
+        row = int(rows[values.argmax()])
+        return Recommendation(evidence.point(row), row), float(values.max())
+
+    def _values(self, rows: Rows) -> tuple[Rows, Values]:
+        """The rows that count, in order, and their values as far as they are known."""
+        history = self._evidence.history
+        if not self._problem.noisy or not len(rows):
+            return rows, history.values[rows, 0]
+        if self._beliefs is None:
+            firsts, means = self._evidence.replicates()
+            return firsts[np.isin(firsts, rows)], means[np.isin(firsts, rows)]
+        rows = np.sort(rows[np.argsort(-history.values[rows, 0], kind="stable")[:MAX_PREDICTED]])
+        predicted = self._beliefs.predict(self._beliefs.space.from_rows(history.points[rows]))
+        return rows, np.array([each[0].mean for each in predicted])
+
+    def _within(self, most: int) -> Rows:
+        """The eligible results that change at most so many parameters."""
+        rows, points = self._evidence.eligible, self._evidence.history.points
+        starts = np.unique(first_axes(self._problem))
+        counts = [
+            np.logical_or.reduceat(points[chunk] != self._live, starts, axis=1).sum(1)
+            for chunk in np.split(rows, range(ROWS_PER_CHUNK, len(rows), ROWS_PER_CHUNK))
+        ]
+        return np.compress(np.concatenate(counts) <= most, rows)
+
+    def _steps(self, point: Point) -> list[Step]:
+        changes = Changes(self._problem, point)
+        if self._beliefs is None or not len(changes):
+            return [Step(axis, None) for axis in changes.axes.tolist()]
+        forecast = Forecast(changes, self._beliefs, self._region)
+        order = forecast.order()
+        return list(map(Step, changes.axes[order].tolist(), forecast.gains(order).tolist()))
+
+    def _predict(self, point: Point) -> Predictions:
+        if self._beliefs is None:
+            return ()
+        return self._beliefs.predict(self._beliefs.space.from_rows(np.array([point])))[0]
