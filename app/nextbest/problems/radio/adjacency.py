@@ -5,7 +5,7 @@ import numpy as np
 
 from nextbest.problems.radio.layout import Indices, Layout
 from nextbest.problems.radio.links import pixel_chunks
-from nextbest.problems.radio.propagation import signal_dbm
+from nextbest.problems.radio.propagation import Paths
 
 OVERLAP_WINDOW_DB = 10.0
 
@@ -15,7 +15,7 @@ def adjacency_graph(layout: Layout, levels: Indices) -> nx.DiGraph:
     names = layout.cell_names
     overlaps = np.zeros((len(names), len(names)))
     for chunk in pixel_chunks(layout):
-        signal = signal_dbm(layout, chunk)[levels, np.arange(len(names))]
+        signal = Paths(layout, chunk).at_levels(levels)
         neighbours, pixels = np.nonzero(signal >= signal.max(axis=0) - OVERLAP_WINDOW_DB)
         np.add.at(overlaps, (signal.argmax(axis=0)[pixels], neighbours), 1)
 

@@ -64,6 +64,22 @@ def draw_layout(cells: int, rng: np.random.Generator) -> Layout:
     )
 
 
+def shifted_traffic(layout: Layout, correlation: float, rng: np.random.Generator) -> Floats:
+    """Traffic of the same kind, whose logarithm has about that correlation with the layout's."""
+    east, north = (
+        ((layout.pixel_positions_m - layout.pixel_positions_m.min(axis=0)) / PIXEL_M)
+        .round()
+        .astype(np.intp)
+        .T
+    )
+    in_service = np.zeros((north.max() + 1, east.max() + 1), dtype=np.bool_)
+    in_service[north, east] = True
+    fresh = LOG_TRAFFIC_SD * _smooth_field(in_service, TRAFFIC_SMOOTHING_M, rng)
+    traffic = layout.traffic**correlation * np.exp(math.sqrt(1 - correlation**2) * fresh)
+    shares: Floats = traffic / traffic.sum()
+    return shares
+
+
 def _hexagonal_lattice(sites: int) -> Floats:
     """The lattice points nearest to the origin, nearest first."""
     rings = math.isqrt(sites) + 1

@@ -1,11 +1,12 @@
 """Precomputed received powers, so that a reward costs one look-up a link."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nextbest.problems.radio.layout import Floats, Indices, Layout
-from nextbest.problems.radio.propagation import TILTS, from_db, signal_dbm
+from nextbest.problems.radio.propagation import TILTS, Paths, from_db
 
 # Keeps time and memory linear in the size of the network. With up to this many adjustable cells
 # nothing is left out; with more, a pixel's far-off cells interfere as they do at their live tilts.
@@ -25,9 +26,13 @@ class Links:
 
     def received_mw(self, levels: Indices) -> Floats:
         """The power on every link when the adjustable cells are at these levels: [link, pixel]."""
-        size = self.cells.size
-        flat_indices = (levels * size)[self.cells] + np.arange(size).reshape(self.cells.shape)
+        flat_indices = (levels * self.cells.size)[self.cells]
+        flat_indices += self._places
         return self.power_mw.take(flat_indices)
+
+    @cached_property
+    def _places(self) -> Indices:
+        return np.arange(self.cells.size).reshape(self.cells.shape)
 
     def strongest_and_total_mw(
         self, received_mw: Floats, pixels: Indices | slice = slice(None)
@@ -43,9 +48,11 @@ class Links:
 
         A site's sectors tie wherever their pattern loss is at its cap. Then the first one serves.
         """
-        cells = np.vstack([self.cells, self.background_strongest_cell])
-        power = np.vstack([received_mw, self.background_strongest_mw])
-        serving: Indices = np.where(power == power.max(axis=0), cells, cells.max()).min(axis=0)
+        strongest = np.maximum(received_mw.max(axis=0), self.background_strongest_mw)
+        from_background = self.background_strongest_mw == strongest
+        serving = np.where(from_background, self.background_strongest_cell, np.iinfo(np.intp).max)
+        tied = np.flatnonzero(received_mw == strongest)
+        np.minimum.at(serving, tied % len(strongest), self.cells.take(tied))
         return serving
 
 
@@ -68,13 +75,12 @@ def build_links(
         background_total_mw=np.empty(pixels),
     )
     for chunk in pixel_chunks(layout):
-        signal = signal_dbm(layout, chunk)
-        at_best_tilt = signal[:, :adjustable].max(axis=0)
-        reaching = np.argpartition(-at_best_tilt, kept - 1, axis=0)[:kept]
+        paths = Paths(layout, chunk)
+        reaching = np.argpartition(-paths.at_best_tilt()[:adjustable], kept - 1, axis=0)[:kept]
         links.cells[:, chunk] = reaching
-        links.power_mw[..., chunk] = from_db(np.take_along_axis(signal, reaching[None], axis=1))
+        links.power_mw[..., chunk] = from_db(paths.at_every_tilt(reaching))
 
-        background = from_db(signal[live_levels, np.arange(len(live_levels))])
+        background = from_db(paths.at_levels(live_levels))
         np.put_along_axis(background, reaching, 0, axis=0)
         links.background_strongest_cell[chunk] = background.argmax(axis=0)
         links.background_strongest_mw[chunk] = background.max(axis=0)

@@ -1,25 +1,45 @@
 """The simulator as its callers see it: tilts in, reward out."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, Self
 
 import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nextbest.problems.radio.adjacency import adjacency_graph
-from nextbest.problems.radio.layout import Indices, draw_layout
+from nextbest.problems.radio.layout import Floats, Indices, Layout, draw_layout
 from nextbest.problems.radio.links import build_links
 from nextbest.problems.radio.propagation import (
     BANDWIDTH_MHZ,
     TILTS,
     USERS_PER_CELL,
     bits_per_hz,
+    coverage_and_capacity,
     quality,
     signal_to_interference,
 )
 
 MAX_CELLS = 1000
+
+#: A pixel counts for the cell that serves it at the live tilts, or at the tilts evaluated.
+Attribution = Literal["area", "serving"]
+
+
+@dataclass(frozen=True)
+class Kpis:
+    """Traffic-weighted means from 0 to 1. The reward is the mean of the other two."""
+
+    reward: float
+    coverage: float
+    capacity: float
+    #: What each cell, adjustable or not, adds to the reward, the coverage and the capacity.
+    parts: dict[str, float]
+    coverage_parts: dict[str, float]
+    capacity_parts: dict[str, float]
 
 
 class RadioNetwork:
@@ -35,12 +55,31 @@ class RadioNetwork:
         if not 1 <= adjustable <= cells:
             raise ValueError(f"adjustable must be from 1 to cells ({cells}), not {adjustable}")
         rng = np.random.default_rng(seed)
-        self.layout = draw_layout(cells, rng)
-        #: The level in service for every cell of the layout, never the lowest or the highest.
-        self.live_levels: Indices = rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp)
+        layout = draw_layout(cells, rng)
+        self._build(layout, rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp), adjustable)
+
+    def _build(self, layout: Layout, live_levels: Indices, adjustable: int) -> None:
+        self.layout = layout
+        #: The level in service for every cell of the layout.
+        self.live_levels = live_levels
         #: The names of the adjustable cells.
-        self.cells = self.layout.cell_names[:adjustable]
-        self.links = build_links(self.layout, self.live_levels, adjustable)
+        self.cells = layout.cell_names[:adjustable]
+        self.links = build_links(layout, live_levels, adjustable)
+
+    @classmethod
+    def of_layout(cls, layout: Layout, live_levels: Indices, adjustable: int) -> Self:
+        """The first `adjustable` cells of the layout are the adjustable ones."""
+        network = cls.__new__(cls)
+        network._build(layout, live_levels, adjustable)
+        return network
+
+    def with_traffic(self, traffic: Floats) -> Self:
+        """The same cells, with these amounts of traffic by pixel. It shares their tables."""
+        if traffic.shape != self.layout.traffic.shape or traffic.min() < 0 or not traffic.sum() > 0:
+            raise ValueError(f"expected {len(self.layout.traffic)} amounts of traffic, from 0 up")
+        network = copy.copy(self)
+        network.layout = replace(self.layout, traffic=traffic / traffic.sum())
+        return network
 
     @property
     def live_tilts(self) -> dict[str, int]:
@@ -64,14 +103,39 @@ class RadioNetwork:
         """Names a level for each adjustable cell as tilts by cell."""
         return dict(zip(self.cells, np.take(TILTS, self._checked(levels)).tolist(), strict=True))
 
-    def reward(self, tilts: Mapping[str, float]) -> float:
-        """The traffic-weighted mean of coverage and capacity, from 0 to 1. Higher is better."""
+    def levels_of(self, tilts: Mapping[str, float]) -> list[int]:
+        """The reverse of `tilts_at`."""
         if mismatched := tilts.keys() ^ set(self.cells):
             raise ValueError(f"missing or not adjustable: {', '.join(sorted(mismatched))}")
         for cell, tilt in tilts.items():
             if tilt not in TILTS:
                 raise ValueError(f"the tilt of {cell} must be one of {TILTS}, not {tilt!r}")
-        return self.reward_at([TILTS.index(tilts[cell]) for cell in self.cells])
+        return [TILTS.index(tilts[cell]) for cell in self.cells]
+
+    def reward(self, tilts: Mapping[str, float]) -> float:
+        """The traffic-weighted mean of coverage and capacity, from 0 to 1. Higher is better."""
+        return self.reward_at(self.levels_of(tilts))
+
+    def kpis(self, tilts: Mapping[str, float], by: Attribution = "serving") -> Kpis:
+        return self.kpis_at(self.levels_of(tilts), by)
+
+    def kpis_at(self, levels: ArrayLike, by: Attribution = "serving") -> Kpis:
+        """The reward, what it is made of, and where it arises."""
+        received, traffic = self.links.received_mw(self._checked(levels)), self.layout.traffic
+        covered, capacity = coverage_and_capacity(*self.links.strongest_and_total_mw(received))
+        owners = self._areas if by == "area" else self.links.serving_cells(received)
+        names = self.layout.cell_names
+        amounts = [traffic * each for each in ((covered + capacity) / 2, covered, capacity)]
+        totals = [float(each.sum()) for each in amounts]
+        by_cell = [
+            dict(zip(names, np.bincount(owners, each, len(names)).tolist(), strict=True))
+            for each in amounts
+        ]
+        return Kpis(totals[0], totals[1], totals[2], by_cell[0], by_cell[1], by_cell[2])
+
+    @cached_property
+    def _areas(self) -> Indices:
+        return self.links.serving_cells(self.links.received_mw(self.live_levels[: len(self.cells)]))
 
     def reward_at(self, levels: ArrayLike) -> float:
         """The reward, given an index into `TILTS` for each adjustable cell."""
