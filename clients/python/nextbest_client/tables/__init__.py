@@ -1,0 +1,23 @@
+"""Readers for an operator's tables, as CSV, TSV or a workbook.
+
+Each returns what it read with a `summary`, or raises a `TableError` that names the place.
+"""
+
+from ._adjacency import Adjacency, read_adjacency
+from ._cells import Cells, read_cells
+from ._kpis import Kpis, read_kpis, read_parts
+from ._report import Summary, TableError
+from ._table import Format
+
+__all__ = [
+    "Adjacency",
+    "Cells",
+    "Format",
+    "Kpis",
+    "Summary",
+    "TableError",
+    "read_adjacency",
+    "read_cells",
+    "read_kpis",
+    "read_parts",
+]

@@ -1,0 +1,151 @@
+"""A table of cells: the parameters of a study, and its baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from .._parameters import integer, ordinal, real
+from .._values import JSON
+from ._files import FilePath
+from ._names import Column, folded
+from ._numbers import simplest
+from ._report import Summary, TableError, counted, quoted, shown
+from ._table import Format, Row, Table
+
+
+def _setting(role: str, *words: str, also: Sequence[str] = ()) -> Column:
+    forms = ("{}", "{} tilt", "tilt {}", "{} value")
+    headings = [form.format(word) for word in (role, *words) for form in forms]
+    return Column(role, [*headings, *also], numeric=True, option=f"--{role}-column")
+
+
+CELL = Column(
+    "cell",
+    ["cell", "cell name", "cell id", "sector", "parameter", "name"],
+    required=True,
+    option="--cell-column",
+)
+CURRENT = _setting("current", "live", "baseline", also=["tilt"])
+RANGE = [_setting("min", "minimum", "low"), _setting("max", "maximum", "high"), _setting("step")]
+LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"])
+
+# With what Excel calls TRUE and FALSE in Italian, German, French and Spanish.
+YES = {"yes", "y", "x", "1", "true", "vero", "wahr", "vrai", "verdadero", "sì", "sí", "si", "ja"}
+NO = {"no", "n", "0", "false", "falso", "falsch", "faux", "nein"}
+DEGREES = "°"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`parameters` and `baseline` are as `Client.create_study` takes them."""
+
+    parameters: list[JSON]
+    baseline: dict[str, float] | None
+    summary: Summary
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter["name"] for parameter in self.parameters]
+
+
+def read_cells(
+    path: FilePath,
+    *,
+    cell_column: str | None = None,
+    current_column: str | None = None,
+    min_column: str | None = None,
+    max_column: str | None = None,
+    step_column: str | None = None,
+    locked_column: str | None = None,
+    low: float | None = None,
+    high: float | None = None,
+    step: float | None = None,
+    format: Format | None = None,
+) -> Cells:
+    """Read a table with the columns `cell`, `current`, `min`, `max`, `step` and `locked`.
+
+    The `*_column` arguments name columns that are headed otherwise. `low`, `high` and `step`
+    serve the cells for which the table has none. Without `current` there is no baseline.
+    """
+    columns = [CELL, CURRENT, LOCKED, *RANGE]
+    given = [cell_column, current_column, locked_column, min_column, max_column, step_column]
+    table = Table(path, [c.headed(name) for c, name in zip(columns, given, strict=True)], format)
+    cell_place, current_place, locked_place, *range_places = table.places
+
+    parameters, baseline, first_rows = [], {}, dict[str, Row]()
+    locked, off_grid = [], []
+    for name, row in table.named_rows(cell_place):
+        if (first := first_rows.setdefault(name, row)) is not row:
+            if any(table.text(row, place) != table.text(first, place) for place in table.places):
+                reason = f"{shown(name)} is in row {first.number} already, with other values."
+                raise table.error(row, cell_place, reason)
+            table.summary.leave_out(row.number, "the same as an earlier row")
+            continue
+        if current_place is not None:
+            baseline[name] = simplest(table.number(row, current_place, DEGREES))
+        if read_flag(table, row, locked_place):
+            if name not in baseline:
+                reason = "a locked cell needs its live value. Name that with --current-column."
+                raise table.error(row, locked_place, reason)
+            parameters.append(ordinal(name, [baseline[name]]))
+            locked.append(name)
+            continue
+        grid = _range(table, row, range_places, [low, high, step])
+        whole = [number for number in grid if isinstance(number, int)]
+        parameters.append(integer(name, *whole) if whole == grid else real(name, *grid))
+        if name in baseline and not _is_on_grid(baseline[name], *grid):
+            off_grid.append(name)
+
+    if not parameters:
+        raise TableError(table.file, "there are no cells in it.")
+    summary = table.summary
+    summary.read = counted(len(parameters), "cell") + (", with live values" if baseline else "")
+    if locked:
+        summary.notes.append(f"Locked: {quoted(locked)}.")
+    if off_grid:
+        summary.notes.append(f"Live values outside min, max and step: {quoted(off_grid)}.")
+    if not baseline:
+        summary.notes.append("No live values, so no baseline and no plan: see --current-column.")
+    if cell_place is not None and any(isinstance(r.fields[cell_place], float) for r in table.rows):
+        summary.notes.append("Some names are stored as numbers, which have no leading zeros.")
+    return Cells(parameters, baseline or None, summary)
+
+
+def read_flag(table: Table, row: Row, place: int | None) -> bool:
+    """A yes or a no. An empty field is a no."""
+    word = folded(table.text(row, place)).removesuffix(".0")
+    if word and word not in YES and word not in NO:
+        raise table.error(row, place, f"{shown(table.text(row, place))} is neither yes nor no.")
+    return word in YES
+
+
+def _range(
+    table: Table, row: Row, places: list[int | None], defaults: list[float | None]
+) -> list[float]:
+    numbers: list[float] = []
+    for column, place, default in zip(RANGE, places, defaults, strict=True):
+        if table.text(row, place):
+            numbers.append(table.number(row, place, DEGREES))
+        elif default is not None:
+            numbers.append(default)
+        elif len(numbers) == 2 and numbers[0] == numbers[1]:
+            numbers.append(1)
+        elif place is None:
+            reason = f"there is no column {shown(column.role)}, only {quoted(table.headings)}."
+            advice = f"Name yours with {column.option}, or give all cells one with --{column.role}."
+            raise TableError(table.file, f"{reason} {advice}")
+        else:
+            raise table.error(row, place, f"is empty. Fill it, or give --{column.role}.")
+    low, high, step = numbers
+    if low > high:
+        raise table.error(row, places[0], f"the min, {low:g}, is above the max, {high:g}.")
+    if low < high and not 0 < step <= high - low + 1e-9:
+        reason = f"a step of {step:g} leads nowhere between {low:g} and {high:g}."
+        raise table.error(row, places[2], reason)
+    # A workbook's formulas leave 0.30000000000000004, and Excel itself shows 15 digits.
+    return [simplest(float(f"{each:.15g}")) for each in (low, high, step if low < high else 1)]
+
+
+def _is_on_grid(value: float, low: float, high: float, step: float) -> bool:
+    steps = (Fraction(str(value)) - Fraction(str(low))) / Fraction(str(step))
+    return low <= value <= high and steps.denominator == 1

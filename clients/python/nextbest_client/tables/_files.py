@@ -1,0 +1,135 @@
+"""From a file's bytes to rows of fields."""
+
+import csv
+import datetime
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ._report import TableError, quoted, shown
+
+FilePath = str | os.PathLike[str]
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+# What Excel and Notepad write in the West. Given every code page to choose from, the detector
+# takes a few accented names for Czech or Korean.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# One field of an export holds the parts of thousands of cells.
+LONGEST_FIELD = 2**30
+
+
+class DateText(str):
+    """A workbook's date or time, which is what Excel makes of a name such as 1-2 or MAR1."""
+
+
+#: Text, or a workbook's own number.
+Field = str | float
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One way to see a file as rows: a sheet of a workbook, or text split at a separator."""
+
+    format: str
+    rows: Callable[[], Iterator[list[Field]]]
+    separator: str | None = None
+    sheet: str | None = None
+
+
+def read_bytes(path: FilePath) -> bytes:
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise TableError(os.fspath(path), f"cannot be read: {error.strerror}.") from None
+    if not data.strip():
+        raise TableError(os.fspath(path), "the file is empty.")
+    return data
+
+
+def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff"), encoding
+        except (LookupError, UnicodeError) as error:
+            raise TableError(file, f"cannot be read as {encoding}: {error}.") from None
+
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise TableError(file, "is not UTF-8, UTF-16 or Windows-1252 text. Give its --encoding.")
+    return str(match), ENCODING_NAMES.get(match.encoding, match.encoding)
+
+
+def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Grid]:
+    file, data = os.fspath(path), read_bytes(path)
+    if data.startswith(WORKBOOK_SIGNATURES):
+        return _sheets(file, data, sheet)
+    if sheet is not None:
+        raise TableError(file, f"is no workbook, so it has no sheet {shown(sheet)}.")
+    text, encoding = decode(file, data, encoding)
+    # Fixed-width exports pad with NUL.
+    text = text.replace("\0", "")
+    return [
+        Grid(f"{encoding}, {name}", partial(_split, file, text, separator), separator)
+        for separator, name in SEPARATORS.items()
+    ]
+
+
+def _split(file: str, text: str, separator: str) -> Iterator[list[Field]]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
+    # Leading spaces are kept, as an export's text needs, unless they hide opening quotes.
+    padded_quotes = re.search(re.escape(separator) + r' +"(?!")', text) is not None
+    lines = io.StringIO(text, newline="")
+    # Strict, or an unclosed quote would swallow the rest of the file.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded_quotes, strict=True)
+    row = 1
+    try:
+        for fields in reader:
+            yield list(fields)
+            row += 1
+    except csv.Error as error:
+        raise TableError(file, f"a quotation mark is out of place ({error}).", row) from None
+
+
+def _sheets(file: str, data: bytes, wanted: str | None) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+    def field(value: object) -> Field:
+        if isinstance(value, CellError):
+            return value.value
+        if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+            return DateText(value)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return float(value) if isinstance(value, int | float) else str(value)
+
+    def grid(name: str) -> Grid:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        # With the empty rows above, so that rows keep their numbers. Errors would read as blanks.
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        return Grid(
+            f"sheet {shown(name)}", lambda: (list(map(field, row)) for row in rows), sheet=name
+        )
+
+    try:
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+            names = [
+                each.name
+                for each in workbook.sheets_metadata
+                if each.name.casefold() == (wanted or each.name).casefold()
+                and (wanted or each.visible == SheetVisibleEnum.Visible)
+            ]
+            if not names:
+                reason = f"has no sheet {shown(wanted or '')}, only {quoted(workbook.sheet_names)}."
+                raise TableError(file, reason)
+            return [grid(name) for name in names]
+    except CalamineError as error:
+        raise TableError(file, f"cannot be opened as a workbook: {error}.") from None

@@ -1,0 +1,79 @@
+"""What a reader tells its user: a summary of what it read, or an error that says where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .._errors import NextbestError
+
+MOST_LISTED = 8
+
+
+class TableError(NextbestError):
+    """A file cannot be read as it stands. Rows are numbered as a spreadsheet shows them."""
+
+    def __init__(
+        self, file: str, reason: str, row: int | None = None, column: str | None = None
+    ) -> None:
+        place = [file]
+        if row is not None:
+            place.append(f"row {row}")
+        if column is not None:
+            place.append(f"column {shown(column)}")
+        super().__init__(f"{', '.join(place)}: {reason}", code="invalid_file")
+        self.file, self.reason, self.row, self.column = file, reason, row, column
+
+
+@dataclass
+class Summary:
+    """What was taken from a file. `print` shows it.
+
+    Attributes:
+        format: The sheet, or the encoding and the separator.
+        read: What came of it, in a line.
+        columns: For each thing that was looked for, the heading it was found under.
+        left_out: For each reason, the rows that it kept out.
+        notes: Whatever else deserves a look, such as a name that was matched loosely.
+    """
+
+    file: str
+    format: str
+    read: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    unused_columns: list[str] = field(default_factory=list)
+    left_out: dict[str, list[int]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, row: int, reason: str) -> None:
+        self.left_out.setdefault(reason, []).append(row)
+
+    def __str__(self) -> str:
+        renamed = [
+            f"{shown(heading)} as {role}"
+            for role, heading in self.columns.items()
+            if heading.casefold() != role.casefold()
+        ]
+        details = [f"Read {listed(renamed)}."] if renamed else []
+        if self.unused_columns:
+            details.append(f"Columns not used: {quoted(self.unused_columns)}.")
+        for reason, rows in self.left_out.items():
+            numbers = listed([str(row) for row in rows])
+            details.append(f"Left out {counted(len(rows), 'row')} ({numbers}): {reason}.")
+        return "\n  ".join([f"{self.file} ({self.format}): {self.read}", *details, *self.notes])
+
+
+def shown(text: str) -> str:
+    """A user's text, quoted, cut short and with its control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(items: Sequence[str]) -> str:
+    more = len(items) - MOST_LISTED
+    return ", ".join(items[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def quoted(texts: Sequence[str]) -> str:
+    return listed([shown(text) for text in texts])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,193 @@
+"""A table found in a file: its header, its rows, and their fields as text or numbers."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ._files import DateText, Field, FilePath, Grid
+from ._header import find_header, text_of
+from ._names import CellNames, Column, folded, tidy
+from ._numbers import ABSENT, readings
+from ._report import Summary, TableError, shown
+
+TOTALS = {"total", "totals", "totale", "grand total", "sum", "summe", "gesamt", "average", "mean"}
+REMARK_STARTS = ("#", "```")
+# Excel's way with a long number, once it has been saved as text.
+_SHORTENED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Format:
+    """What a file may leave open. None of it is needed until an error asks for it.
+
+    Attributes:
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252, such as "cp1250".
+        decimal: "." or ",", for a file in which nothing says what 1.234 means.
+        sheet: For a workbook in which several sheets have the columns.
+    """
+
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+
+
+class Row(NamedTuple):
+    number: int
+    fields: list[Field]
+
+
+class Table:
+    """Columns are addressed by their place in the header; None is a column that the file lacks."""
+
+    def __init__(self, path: FilePath, columns: Sequence[Column], format: Format | None) -> None:
+        format = format or Format()
+        self.file = os.fspath(path)
+        header = find_header(path, columns, format.encoding, format.sheet)
+        self.headings = header.headings
+        #: For each of `columns` in turn, its place.
+        self.places = [header.places.get(index) for index in range(len(columns))]
+        self._decimal = format.decimal
+        self._separator = header.grid.separator
+        found = list(zip(columns, self.places, strict=True))
+        self._numeric = [place for column, place in found if column.numeric and place is not None]
+        self.summary = Summary(self.file, header.grid.format)
+        self.summary.columns = {
+            column.role: self.heading(place) for column, place in found if place is not None
+        }
+        self.rows = self._body(header.grid, header.row)
+        claimed = set(self.places)
+        #: The places of the columns that nobody looked for, if they hold anything.
+        self.others = [
+            place
+            for place in range(len(self.headings))
+            if place not in claimed and any(self.text(row, place) for row in self.rows)
+        ]
+        self.summary.unused_columns = [self.heading(place) for place in self.others]
+
+    def heading(self, place: int) -> str:
+        return self.headings[place].strip() or f"column {place + 1}"
+
+    def error(self, row: Row, place: int | None, reason: str) -> TableError:
+        if row is self.rows[0] and not re.search("[0-9]", "".join(map(str, row.fields))):
+            reason += " If this row holds units, delete it."
+        column = None if place is None else self.heading(place)
+        return TableError(self.file, reason, row.number, column)
+
+    def verbatim(self, row: Row, place: int | None) -> str:
+        return "" if place is None else text_of(row.fields[place])
+
+    def text(self, row: Row, place: int | None) -> str:
+        return tidy(self.verbatim(row, place))
+
+    def name(self, row: Row, place: int | None) -> str:
+        """A cell's name, unless a spreadsheet has damaged it beyond repair."""
+        name = self.text(row, place)
+        if place is not None and (
+            isinstance(row.fields[place], DateText) or _SHORTENED.fullmatch(name)
+        ):
+            reason = f"a spreadsheet has turned a name into {shown(name)}."
+            raise self.error(row, place, f"{reason} Format the column as text and fill it again.")
+        return name
+
+    def cell(self, row: Row, place: int | None, names: CellNames) -> str | None:
+        """The study's cell that a field names, if it names one."""
+        try:
+            return names.find(self.text(row, place))
+        except ValueError as error:
+            raise self.error(row, place, str(error)) from None
+
+    def is_absent(self, row: Row, place: int | None) -> bool:
+        return self.text(row, place).casefold() in ABSENT
+
+    def number(self, row: Row, place: int | None, unit: str = "") -> float:
+        """The number in a field, which may have `unit` after it."""
+        if place is not None and isinstance(field := row.fields[place], float):
+            return field
+        text = self.text(row, place)
+        options = readings(text.removesuffix(unit))
+        if self._decimal:
+            options = {mark: options[mark] for mark in options if mark == self._decimal}
+        if not options:
+            mark = f" with the decimal mark {self._decimal!r}" if self._decimal else ""
+            reason = f"{shown(text)} is not a number{mark}." if text else "is empty."
+            raise self.error(row, place, reason)
+        if len(set(options.values())) == 1:
+            return next(iter(options.values()))
+        if len(self._marks) == 1:
+            return options[next(iter(self._marks))]
+        if self._separator == "," and "." in text and not self._marks:
+            return options["."]
+        low, high = sorted(options.values(), key=abs)
+        reason = f"{shown(text)} could be {low:g} or {high:g}."
+        raise self.error(row, place, f"{reason} Say which with --decimal point or --decimal comma.")
+
+    def holds_numbers(self, place: int) -> bool:
+        """Whether a column has numbers and nothing else. 007 is taken for a label."""
+        filled = [row for row in self.rows if not self.is_absent(row, place)]
+        with suppress(TableError):
+            for row in filled:
+                self.number(row, place)
+            return bool(filled) and not any(re.match("0[0-9]", self.text(r, place)) for r in filled)
+        return False
+
+    def named_rows(self, place: int | None) -> Iterator[tuple[str, Row]]:
+        """The rows of a table that has one for each cell, with that cell's name."""
+        for row in self.rows:
+            name = self.name(row, place)
+            label = name or next(filter(None, map(text_of, row.fields)))
+            if folded(label).rstrip(":") in TOTALS:
+                self.summary.leave_out(row.number, "a total, not a cell")
+            elif not name:
+                raise self.error(row, place, "is empty.")
+            elif re.search(r"[\x00-\x1f\x7f]", name):
+                raise self.error(row, place, f"{shown(name)} has a control character in it.")
+            else:
+                yield name, row
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the table's unambiguous numbers show."""
+        fields = {row.fields[place] for row in self.rows for place in self._numeric}
+        options = (readings(field) for field in fields if isinstance(field, str))
+        return {mark for each in options if len(each) == 1 for mark in each}
+
+    def _body(self, grid: Grid, header_row: int) -> list[Row]:
+        rows = []
+        for number, fields in enumerate(grid.rows(), start=1):
+            filled = [text for text in map(text_of, fields) if text.strip()]
+            if not filled or number == header_row:
+                continue
+            if number < header_row:
+                self.summary.leave_out(number, "above the header")
+            elif len(fields) == 1 < len(self.headings) and filled[0].startswith(REMARK_STARTS):
+                self.summary.leave_out(number, "a remark")
+            elif fields == self.headings:
+                self.summary.leave_out(number, "the header again")
+            else:
+                rows.append(Row(number, fields))
+        if not rows:
+            raise TableError(self.file, "there are no rows below the header.", header_row)
+        self._check_widths(rows)
+        width = len(self.headings)
+        return [Row(number, (fields + [""] * width)[:width]) for number, fields in rows]
+
+    def _check_widths(self, rows: list[Row]) -> None:
+        """A separator inside a value shifts the rest of its row into the wrong columns."""
+        commas = self._separator == ","
+        width = len(self.headings)
+        named = max(place + 1 for place in range(width) if self.headings[place].strip())
+        usual = max(width, min(len(row.fields) for row in rows))
+        for number, fields in rows:
+            beyond = fields[named if commas else width :]
+            if any(text_of(field).strip() for field in beyond) or (commas and len(fields) > usual):
+                reason = f"has {len(fields)} fields for {named} headings. Quote a value with a "
+                cause = "comma in it, such as a decimal comma" if commas else "separator in it"
+                raise TableError(self.file, f"{reason}{cause}.", number)
