@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nextbest.errors import RefusalError, SetupError
 from nextbest.logs import configure_logging
+from nextbest_client.commands.common import option as option
 
 if TYPE_CHECKING:
     from nextbest.store.database import Database
 
 DEFAULT_DATABASE = "nextbest.db"
-
-
-def option(name: str, help: str, **settings: Any) -> Any:
-    """Every option is also a NEXTBEST_* variable."""
-    variable = "NEXTBEST_" + name.upper().replace("-", "_")
-    return typer.Option(f"--{name}", envvar=variable, help=help, **settings)
 
 
 DatabaseOption = Annotated[str, option("database", "A SQLite file, or a PostgreSQL URL.")]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextbest.cli import tokens, upkeep
+from nextbest.cli import simulator, tokens, upkeep
 from nextbest.cli.common import (
     DEFAULT_DATABASE,
     DatabaseOption,
@@ -17,6 +17,7 @@ from nextbest.cli.common import (
     option,
 )
 from nextbest.worker.settings import WorkerSettings, default_workers, threads_per_worker
+from nextbest_client.commands.main import commands as client_commands
 
 app = typer.Typer(
     help="Nextbest picks which configuration your simulator should try next.",
@@ -24,6 +25,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(client_commands)
+app.add_typer(simulator.app, name="simulator")
 app.add_typer(upkeep.app)
 app.add_typer(tokens.app, name="token")
 

@@ -1,6 +1,7 @@
 """The Python client of Nextbest."""
 
 from ._client import Client
+from ._constraints import linear, max_changes, max_step, metric_limit
 from ._errors import (
     AccessError,
     AskFailedError,
@@ -17,6 +18,7 @@ from ._errors import (
     UntoldResult,
 )
 from ._parameters import boolean, categorical, integer, ordinal, permutation, real
+from ._plan import Change, Plan
 from ._records import Best, Prediction
 from ._study import Study
 from ._trial import Trial
@@ -26,6 +28,7 @@ __all__ = [
     "AskFailedError",
     "AskTimeoutError",
     "Best",
+    "Change",
     "Client",
     "ConflictError",
     "EvaluationError",
@@ -33,6 +36,7 @@ __all__ = [
     "LocalServerError",
     "NextbestError",
     "NotFoundError",
+    "Plan",
     "Prediction",
     "ResponseError",
     "ServerError",
@@ -43,6 +47,10 @@ __all__ = [
     "boolean",
     "categorical",
     "integer",
+    "linear",
+    "max_changes",
+    "max_step",
+    "metric_limit",
     "ordinal",
     "permutation",
     "real",

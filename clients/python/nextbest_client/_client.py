@@ -10,7 +10,7 @@ from . import _operations
 from ._connection import Connection
 from ._local import LocalServer
 from ._settings import Settings
-from ._spec import NetworkxGraph, study_spec
+from ._spec import NetworkxGraph, Parameters, Tasks, study_spec
 from ._study import Study
 
 
@@ -66,13 +66,18 @@ class Client:
     def create_study(
         self,
         name: str,
-        parameters: Iterable[Mapping[str, Any]],
+        parameters: Parameters,
         objectives: Mapping[str, str],
         *,
         graph: NetworkxGraph | Mapping[str, Any] | None = None,
         algorithm: str | Mapping[str, Any] | None = None,
         seed: int | None = None,
         budget: int | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        constraints: Iterable[Mapping[str, Any]] | None = None,
+        tasks: Tasks | None = None,
+        follower: Parameters | Mapping[str, Any] | None = None,
+        warm_start: Study | str | None = None,
         **fields: Any,
     ) -> Study:
         """Create a study, or take up the one of this name if it was created with the same spec.
@@ -86,9 +91,16 @@ class Client:
             algorithm: A name, or a dict of `name` and options.
             seed: Makes the suggestions repeatable.
             budget: The most trials that the study hands out.
+            baseline: The live configuration, as a value for each parameter.
+            constraints: As made by `max_changes`, `max_step`, `linear` and `metric_limit`.
+            tasks: Names, for a best configuration each; or a dict of `goal` and `items`.
+            follower: The follower's parameters, which make the study bilevel.
+            warm_start: An earlier study to learn from, or its name.
             fields: Any other field of a spec, such as `lease_seconds`.
         """
         fields.update(name=name, objectives=objectives, seed=seed, budget=budget)
+        fields.update(baseline=baseline, constraints=constraints, warm_start=warm_start)
+        fields.update(tasks=tasks, follower=follower)
         spec = study_spec(parameters, graph, algorithm, **fields)
         return Study(self._connection, self._connection.run(_operations.create_study(spec)))
 

@@ -51,12 +51,26 @@ class Connection:
             return None
         retrying = Retrying(**self._policy.options(step.max_retry_seconds))
         try:
-            response = retrying(self._send, step.build(self._http))
+            response = retrying(self._send, step.build(self._http), step.sink is not None)
+            if step.sink is not None and _is_table(response):
+                with closing(response):
+                    for chunk in response.iter_bytes():
+                        step.sink(chunk)
+                return Reply(response.status_code, {})
         except httpx.RequestError as error:
             raise self._policy.unreachable(error) from error
         return Reply.read(response)
 
-    def _send(self, request: httpx.Request) -> httpx.Response:
+    def _send(self, request: httpx.Request, stream_table: bool) -> httpx.Response:
         if self._http.is_closed:
             raise NextbestError("The client has been closed.")
-        return self._http.send(request)
+        response = self._http.send(request, stream=stream_table)
+        if not _is_table(response):
+            with closing(response):
+                response.read()
+        return response
+
+
+def _is_table(response: httpx.Response) -> bool:
+    media_type: str = response.headers.get("Content-Type", "")
+    return response.status_code == httpx.codes.OK and media_type.startswith("text/csv")

@@ -9,10 +9,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
+from ._downloads import Sink
 from ._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
 from ._protocol import Operation, Pause, Reply, Request, call
-from ._results import Result, tell_body
-from ._values import JSON, encode, plain, without_none
+from ._results import Result, kept_result, tell_body
+from ._values import JSON, encode, without_none
 
 logger = logging.getLogger("nextbest_client")
 
@@ -123,8 +124,8 @@ class StudyOperations:
         try:
             return (yield from call(request))
         except NextbestError as error:
-            if result is not None:
-                error.untold.append(UntoldResult(trial, plain(result)))
+            if (kept := kept_result(result, fields)) is not None:
+                error.untold.append(UntoldResult(trial, kept))
             raise
 
     def heartbeat(self, trial: int | str) -> Operation[JSON]:
@@ -152,10 +153,34 @@ class StudyOperations:
         return list(reply.body["trials"])
 
     def best(self) -> Operation[list[JSON]]:
+        return list((yield from self._computed("best", {}))["best"])
+
+    def plan(
+        self, max_changes: int | None, trial: int | str | None, sink: Sink | None = None
+    ) -> Operation[JSON]:
+        """With a sink, the plan goes there as CSV."""
+        query = without_none(max_changes=max_changes, trial=trial, format=sink and "csv")
+        return self._computed("plan", query, sink)
+
+    def export(self, status: str | None, worker: str | None, sink: Sink) -> Operation[JSON]:
+        query = without_none(status=status, worker=worker, format="csv")
+        return call(Request("GET", f"{self._path}/trials", query=query, sink=sink))
+
+    def _computed(self, view: str, query: JSON, sink: Sink | None = None) -> Operation[JSON]:
+        """Read something that may have to wait for a worker."""
+        wait = LONG_POLL_SECONDS
+        request = Request(
+            "GET",
+            f"{self._path}/{view}",
+            query=query | {"wait": wait},
+            wait_seconds=wait,
+            sink=sink,
+        )
         pauses = poll_pauses()
-        while (reply := (yield Request("GET", f"{self._path}/best"))).status == 202:
+        reply: Reply
+        while (reply := (yield request)).status == 202:
             yield Pause(next(pauses))
-        return list(reply.body["best"])
+        return reply.body
 
     def _trial_path(self, trial: int | str) -> str:
         return f"{self._path}/trials/{_segment(trial)}"

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
+from ._downloads import Sink
 from ._errors import ResponseError, error_class
 from ._values import JSON, encode, without_none
 
@@ -21,7 +22,7 @@ CONNECT_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Request:
-    """One call, which must be safe to send twice."""
+    """One call, which must be safe to send twice. A reply in CSV goes to `sink`, if any."""
 
     method: str
     path: str
@@ -30,6 +31,7 @@ class Request:
     idempotency_key: str | None = None
     wait_seconds: float = 0.0
     max_retry_seconds: float = float("inf")
+    sink: Sink | None = None
 
     def build(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         headers = {

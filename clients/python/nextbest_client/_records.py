@@ -1,6 +1,6 @@
 """What the server says about studies and trials, typed. The handles add the verbs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -19,17 +19,27 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Best:
-    """The best configuration. `trial` and `metrics` are None if it is only predicted."""
+    """A best configuration. `trial` and `metrics` are None if it is only predicted."""
 
     parameters: dict[str, Any]
     trial: int | None
     metrics: dict[str, float] | None
     predicted: dict[str, Prediction] | None
+    task: str | None = None
+    follower: dict[str, Any] | None = None
+    raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 def read_best(entry: JSON) -> Best:
-    predicted = _predictions(entry["predicted"])
-    return Best(entry["parameters"], entry["trial"], entry["metrics"], predicted)
+    return Best(
+        parameters=entry["parameters"],
+        trial=entry["trial"],
+        metrics=entry["metrics"],
+        predicted=_predictions(entry["predicted"]),
+        task=entry.get("task"),
+        follower=entry.get("follower"),
+        raw=entry,
+    )
 
 
 class StudyRecord:
@@ -43,6 +53,11 @@ class StudyRecord:
         self.seed: int = reply["seed"]
         self.budget: int | None = reply["budget"]
         self.lease_seconds: float | None = reply["lease_seconds"]
+        self.baseline: dict[str, Any] | None = reply.get("baseline")
+        self.constraints: list[dict[str, Any]] = reply.get("constraints") or []
+        self.tasks: dict[str, Any] | None = reply.get("tasks")
+        self.follower: dict[str, Any] | None = reply.get("follower")
+        self.warm_start: str | None = reply.get("warm_start")
         self.state: Literal["open", "closed"] = reply["state"]
         self.counts: dict[TrialStatus, int] = reply["counts"]
         self.created_at: datetime = _time(reply["created_at"])
@@ -62,6 +77,10 @@ class TrialRecord:
         self.predicted: dict[str, Prediction] | None = _predictions(reply["predicted"])
         self.metrics: dict[str, float] = reply["metrics"] or {}
         self.standard_errors: dict[str, float] = reply["standard_errors"] or {}
+        self.parts: dict[str, float] = reply.get("parts") or {}
+        self.task: str | None = reply.get("task")
+        self.follower_start: dict[str, Any] | None = reply.get("follower_start")
+        self.follower: dict[str, Any] | None = reply.get("follower")
         self.worker: str | None = reply["worker"]
         self.metadata: dict[str, Any] = reply["metadata"] or {}
         self.message: str | None = reply["message"]

@@ -1,40 +1,86 @@
 """The body of a tell."""
 
 import math
+import reprlib
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
-from ._values import JSON, plain, without_none
+from ._values import JSON, by_name, plain, without_none
 
-Result = SupportsFloat | Mapping[str, SupportsFloat]
+# A number, a dict of metrics, or a whole tell.
+Result = SupportsFloat | Mapping[str, Any]
 
 MESSAGE_LIMIT = 65_536
+NUMBERS_BY_NAME = ("metrics", "standard_errors", "parts")
+OTHER_FIELDS = ("follower", "status", "message", "metadata")
 
 
 def tell_body(result: Result | None, fields: JSON) -> JSON:
-    body = without_none(**fields)
+    if not isinstance(result, Mapping):
+        told: JSON = {"value": result}
+    else:
+        told = dict(result) if _is_whole_tell(result) else {"metrics": result}
+    body = without_none(**fields) | without_none(**told)
+    if "value" in body:
+        body["value"] = _scalar(body["value"])
+    for field in NUMBERS_BY_NAME:
+        if hasattr(body.get(field), "items"):
+            body[field] = {name: _scalar(value) for name, value in by_name(body[field]).items()}
     if isinstance(body.get("message"), str):
         body["message"] = _storable(body["message"])
-    if isinstance(result, Mapping):
-        body["metrics"] = {name: _scalar(value) for name, value in result.items()}
-    elif result is not None:
-        body["value"] = _scalar(result)
     return body
 
 
+def kept_result(result: Result | None, fields: JSON) -> Any:
+    """One value that holds everything measured, so that a tell can be sent again."""
+    measured = (*NUMBERS_BY_NAME, "value", "follower")
+    if any(fields.get(field) is not None for field in measured):
+        return plain(tell_body(result, fields))
+    return plain(result)
+
+
 def checked_result(returned: Any) -> Result:
-    """What an evaluation returned, if it is a finite number or a dict of them."""
+    """What an evaluation returned, if it gives a status or a result, and only finite numbers."""
     try:
-        result: Result = plain(returned)
-        values = result.values() if isinstance(result, Mapping) else [result]
-        usable = all(math.isfinite(_scalar(value)) for value in values)
-    except TypeError:
-        usable = False
-    if not usable:
+        body = plain(tell_body(returned, {}))
+        unusable = [name for name, number in _numbers(body) if not math.isfinite(number)]
+    except (TypeError, AttributeError, OverflowError):
+        body, unusable = {}, []
+    if unusable or body.keys().isdisjoint({"value", "metrics", "status"}):
+        culprit = f" Not finite: {reprlib.repr(unusable)}." if unusable else ""
         raise ValueError(
-            f"The function must return a finite number or a dict of them, not {returned!r}."
+            "The result must be a finite number, a dict of them or a tell, "
+            f"not {reprlib.repr(returned)}.{culprit}"
         )
+    result: Result = body if _is_whole_tell(returned) else plain(returned)
     return result
+
+
+def reported_failure(result: Result) -> str | None:
+    """The message of a result that says that the evaluation broke."""
+    if isinstance(result, Mapping) and result.get("status") == "failed":
+        return str(result.get("message") or "The evaluation reported that it failed.")
+    return None
+
+
+def _is_whole_tell(result: Any) -> bool:
+    """A metric is a number, so no dict of metrics looks like this, whatever their names."""
+    return isinstance(result, Mapping) and (
+        set(result) == {"value"}
+        or any(
+            value is None or isinstance(value, str) or hasattr(value, "items")
+            for field, value in result.items()
+            if field in NUMBERS_BY_NAME + OTHER_FIELDS
+        )
+    )
+
+
+def _numbers(body: JSON) -> list[tuple[str, Any]]:
+    numbers = [pair for field in NUMBERS_BY_NAME for pair in body.get(field, {}).items()]
+    for name, holder in (("value", body), ("follower", body.get("follower", {}))):
+        if "value" in holder:
+            numbers.append((name, holder["value"]))
+    return numbers
 
 
 def _scalar(value: Any) -> Any:

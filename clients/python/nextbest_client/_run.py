@@ -16,7 +16,7 @@ from contextlib import suppress
 
 from ._errors import EvaluationError, NextbestError, UnreachableError, UntoldResult
 from ._operations import poll_pauses
-from ._results import Result, checked_result
+from ._results import Result, checked_result, reported_failure
 from ._trial import Trial
 
 logger = logging.getLogger("nextbest_client")
@@ -121,9 +121,15 @@ class Run:
                 try:
                     result = checked_result(self._evaluate(trial))
                 except Exception as failure:
-                    self._tell_failure(trial, failure)
+                    summary = "".join(traceback.format_exception_only(failure)).strip()
+                    message = "".join(traceback.format_exception(failure))
+                    told = {"status": "failed", "message": message}
+                    self._tell_failure(trial, told, summary, failure)
                 else:
-                    self._tell_result(trial, result)
+                    if (reported := reported_failure(result)) is None:
+                        self._tell_result(trial, result)
+                    else:
+                        self._tell_failure(trial, result, reported)
         except BaseException as error:
             self._stop_with(error)
             if self._interrupted.is_set():
@@ -173,15 +179,16 @@ class Run:
             self._untold.pop(trial, None)
             self._on_told(trial)
 
-    def _tell_failure(self, trial: Trial, failure: Exception) -> None:
+    def _tell_failure(
+        self, trial: Trial, told: Result, summary: str, cause: Exception | None = None
+    ) -> None:
         self._interrupted.wait(FAILURE_DELAY_SECONDS)
         with self._lock:
             del self._evaluating[trial]
             if self._interrupted.is_set():
                 return  # The wind-down releases it.
-        summary = "".join(traceback.format_exception_only(failure)).strip()
         logger.warning("Trial %d failed: %s", trial.number, summary)
-        trial.fail("".join(traceback.format_exception(failure)))
+        trial.tell(told)
         with self._lock:
             self._on_told(trial)
             self._first_failures += trial in self._first_trials
@@ -190,7 +197,7 @@ class Run:
                     f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}"
                     "\nFailed configurations count as tried. If the fault was the function's, "
                     "`study.delete()` lets you start afresh."
-                ) from failure
+                ) from cause
 
     def _stop_with(self, error: BaseException) -> None:
         with self._lock:

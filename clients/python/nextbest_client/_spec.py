@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
-from ._values import JSON, plain, without_none
+from ._records import StudyRecord
+from ._values import JSON, by_name, plain, without_none
 
 
 @runtime_checkable
@@ -23,10 +24,20 @@ class NetworkxGraph(Protocol):
     def is_directed(self) -> bool: ...
 
 
+Parameters = Iterable[Mapping[str, Any]]
+Tasks = Iterable[str | Mapping[str, Any]] | Mapping[str, Any]
+
+
 def study_spec(
-    parameters: Iterable[Mapping[str, Any]],
-    graph: NetworkxGraph | Mapping[str, Any] | None,
-    algorithm: str | Mapping[str, Any] | None,
+    parameters: Parameters,
+    graph: NetworkxGraph | Mapping[str, Any] | None = None,
+    algorithm: str | Mapping[str, Any] | None = None,
+    *,
+    baseline: Mapping[str, Any] | None = None,
+    constraints: Iterable[Mapping[str, Any]] | None = None,
+    tasks: Tasks | None = None,
+    follower: Parameters | Mapping[str, Any] | None = None,
+    warm_start: StudyRecord | str | None = None,
     **fields: Any,
 ) -> JSON:
     listed = plain(parameters)
@@ -34,7 +45,26 @@ def study_spec(
         graph = _graph_spec(graph, {parameter.get("name") for parameter in listed})
     if isinstance(algorithm, str):
         algorithm = {"name": algorithm}
-    return without_none(parameters=listed, graph=graph, algorithm=algorithm, **fields)
+    if follower is not None and not isinstance(follower, Mapping):
+        follower = {"parameters": follower}
+    return without_none(
+        parameters=listed,
+        graph=graph,
+        algorithm=algorithm,
+        baseline=None if baseline is None else by_name(baseline),
+        constraints=plain(constraints),
+        tasks=None if tasks is None else _tasks_spec(plain(tasks)),
+        follower=plain(follower),
+        warm_start=warm_start.name if isinstance(warm_start, StudyRecord) else warm_start,
+        **fields,
+    )
+
+
+def _tasks_spec(tasks: Any) -> JSON:
+    spec = tasks if isinstance(tasks, dict) else {"goal": "per_task", "items": tasks}
+    if isinstance(items := spec.get("items"), list):
+        spec["items"] = [item if isinstance(item, dict) else {"name": item} for item in items]
+    return spec
 
 
 def _graph_spec(graph: NetworkxGraph, names: set[str]) -> JSON:

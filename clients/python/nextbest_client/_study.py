@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ._calling import evaluator
 from ._connection import Connection
 from ._dataframe import trials_frame
+from ._downloads import Destination, csv_sink
 from ._errors import NextbestError
 from ._operations import StudyOperations
+from ._plan import Plan, read_plan
 from ._progress import progress_bar
 from ._records import Best, StudyRecord, TrialStatus, read_best
 from ._results import Result
@@ -39,7 +42,7 @@ class Study(StudyRecord):
 
         Waits while the server computes, and while all that is left is out with other workers;
         after `timeout` seconds it raises `AskTimeoutError`.
-        `fields` are the other fields of an ask: `worker`, `lease_seconds`, `metadata`.
+        `fields` are the other fields of an ask: `task`, `worker`, `lease_seconds`, `metadata`.
         """
         trials = self.ask_batch(1, timeout=timeout, **fields)
         return trials[0] if trials else None
@@ -57,10 +60,11 @@ class Study(StudyRecord):
 
     def optimize(
         self,
-        function: Callable[[dict[str, Any]], Result],
+        function: Callable[..., Result],
         trials: int | None = None,
         *,
         parallel: int = 1,
+        task: str | None = None,
         progress: bool = True,
         worker: str | None = None,
         lease_seconds: float | None = None,
@@ -72,9 +76,13 @@ class Study(StudyRecord):
         first. On Ctrl-C they are released instead.
 
         Args:
-            function: Returns a number or a dict of metrics. It is always called in a thread.
+            function: Returns what `Trial.tell` takes: a number, a dict of metrics, or a whole tell
+                such as `{"value": 1.5, "parts": {...}}` or `{"status": "infeasible"}`. If it has
+                further arguments named `task`, `follower_start` or `trial`, it is given those.
+                It is always called in a thread.
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.
+            task: The only task to evaluate. By default the server chooses each trial's.
             progress: Whether to draw a bar, if standard error is a terminal.
             worker: The label of the trials. By default, the host's name and the process id.
             lease_seconds: How long the trials stay reserved if this process dies.
@@ -87,17 +95,16 @@ class Study(StudyRecord):
         self.refresh()
         if lease_seconds is None:
             lease_seconds = self.lease_seconds or DEFAULT_LEASE_SECONDS
-        body = {
-            "worker": worker or f"{socket.gethostname()[:200]}:{os.getpid()}",
-            "lease_seconds": lease_seconds,
-        }
+        evaluate = evaluator(function, self, task)
+        worker = worker or f"{socket.gethostname()[:200]}:{os.getpid()}"
+        body = without_none(worker=worker, lease_seconds=lease_seconds, task=task)
 
         def ask() -> tuple[Trial | None, str | None]:
             answer = self._connection.run(self._operations.ask_once(body))
             return next(iter(self._handles(answer["trials"])), None), answer["reason"]
 
         with progress_bar(self, trials, enabled=progress) as advance:
-            run = Run(ask, lambda trial: function(dict(trial.parameters)), advance, trials)
+            run = Run(ask, evaluate, advance, trials)
             run.execute(parallel, heartbeat_seconds=lease_seconds / 3)
         # Every result is stored, so an outage now is no reason to raise.
         with suppress(NextbestError):
@@ -125,10 +132,51 @@ class Study(StudyRecord):
         """Every trial that matches, by number."""
         return self._handles(self._connection.run(self._operations.list_trials(status, worker)))
 
-    def best(self) -> Best | None:
-        """The best configuration so far, or None while there is no usable result."""
-        entries = self._connection.run(self._operations.best())
-        return read_best(entries[0]) if entries else None
+    def best(self, task: str | None = None) -> Best | None:
+        """The best configuration so far, or None while there is no usable result.
+
+        Where each task has its own, name the task. Several objectives have no single best, and
+        need `all_best`.
+        """
+        if len(self.objectives) > 1:
+            raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
+        tasks = self.tasks["items"] if self.tasks and self.tasks["goal"] == "per_task" else []
+        names = [item["name"] for item in tasks]
+        if names and task not in names:
+            raise ValueError(
+                f"{self.name} has a best for each of the tasks {names}: "
+                "name one, as in best(task=...), or use all_best()."
+            )
+        if task is not None and not names:
+            raise ValueError(f"{self.name} has no best for each task: leave `task` out.")
+        return next((entry for entry in self.all_best() if entry.task == task), None)
+
+    def all_best(self) -> list[Best]:
+        """The Pareto set, or the best of each task, or the one best; none before a result."""
+        return [read_best(entry) for entry in self._connection.run(self._operations.best())]
+
+    def plan(self, max_changes: int | None = None, *, trial: int | str | None = None) -> Plan:
+        """The changes from the baseline to the best configuration.
+
+        Args:
+            max_changes: Asks for the best plan of at most this many, which may be only predicted.
+            trial: Leads to this trial's configuration instead, such as one of a Pareto set.
+        """
+        return read_plan(self._connection.run(self._operations.plan(max_changes, trial)))
+
+    def export_plan(
+        self, file: Destination, max_changes: int | None = None, *, trial: int | str | None = None
+    ) -> None:
+        """Write `plan` as CSV, to a path or a binary file."""
+        with csv_sink(file) as sink:
+            self._connection.run(self._operations.plan(max_changes, trial, sink))
+
+    def export(
+        self, file: Destination, *, status: TrialStatus | None = None, worker: str | None = None
+    ) -> None:
+        """Write the trials that match as CSV, to a path or a binary file."""
+        with csv_sink(file) as sink:
+            self._connection.run(self._operations.export(status, worker, sink))
 
     def dataframe(self) -> "pandas.DataFrame":
         """The trials by number, with columns `parameters.NAME`, `metrics.NAME`, `status`, ..."""

@@ -23,9 +23,11 @@ class Trial(TrialRecord):
         self._load(reply)
 
     def tell(self, result: Result | None = None, **fields: Any) -> "Trial":
-        """Report the result: a number, or a dict of metrics that covers the objective.
+        """Report the result: a number, a dict of metrics, or a whole tell as the HTTP API has it.
 
-        `fields` are the other fields of a tell, such as `message` and `metadata`.
+        `fields` are the other fields of a tell: `parts` (parameter name to its share of the
+        objective), `follower` (a dict of `parameters` and `value`), `standard_errors`, `message`
+        and `metadata`.
         If the result cannot be stored, the exception holds it in `untold`.
         """
         return self._apply(self._operations.tell(self.id, result, fields))

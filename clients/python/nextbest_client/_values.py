@@ -25,6 +25,11 @@ def plain(value: Any) -> Any:
     raise TypeError(f"A {type(value).__name__} cannot be sent as JSON: {value!r}")
 
 
+def by_name(values: Any) -> JSON:
+    """A mapping or a pandas Series, with its keys spelt as the builders spell names."""
+    return {str(name): value for name, value in values.items()}
+
+
 def encode(body: JSON) -> bytes:
     # NaN and lone surrogates go through: the server refuses them and names the field.
     return json.dumps(plain(body), separators=(",", ":")).encode("ascii")

@@ -1,0 +1,5 @@
+"""`nextbest create`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`nextbest import`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,17 @@
+"""The `nextbest-client` command. `nextbest` mounts the same `commands`."""
+
+import typer
+
+from . import create, imports
+
+commands = typer.Typer()
+for module in (create, imports):
+    commands.add_typer(module.app)
+
+app = typer.Typer(
+    help="Work with the studies of a Nextbest server.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(commands)

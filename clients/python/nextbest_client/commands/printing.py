@@ -1,0 +1,126 @@
+"""What a command prints. Users' text is shown as it is, and never acts on the terminal."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.cells import cell_len
+
+from .._downloads import csv_sink
+
+GAP = "  "
+# Control characters, and the marks that reverse the direction of the text after them.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# A spreadsheet would run a cell that starts with one of these. The server's tables do the same.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, numbers or any other JSON. Without headings, it is a list of facts."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def lines(self, encoding: str, width: int | None) -> list[str]:
+        """Aligned columns; or, if those are wider than `width`, a paragraph for each row."""
+        headings = [printable(heading, encoding) for heading in self.headings]
+        rows = [[printable(spelt(cell), encoding) for cell in row] for row in self.rows]
+        grid = [headings, *rows] if headings else rows
+        widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+        if width and len(headings) > 2 and sum(widths) + len(GAP) * (len(widths) - 1) > width:
+            paragraphs = (
+                ["", *(f"{name}: {cell}" for name, cell in zip(headings, row, strict=True) if cell)]
+                for row in rows
+            )
+            return [line for paragraph in paragraphs for line in paragraph][1:]
+        return [
+            GAP.join(
+                cell + " " * (size - cell_len(cell)) for cell, size in zip(row, widths, strict=True)
+            ).rstrip(" ")
+            for row in grid
+        ]
+
+    def csv(self) -> bytes:
+        text = io.StringIO()
+        for row in [self.headings, *self.rows] if self.headings else self.rows:
+            csv.writer(text).writerow(
+                "'" + cell
+                if isinstance(cell, str) and cell.startswith(FORMULA_STARTS)
+                else spelt(cell)
+                for cell in row
+            )
+        return text.getvalue().encode("utf-8")
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where a command's answer goes and in what form, from `--json` and `--output`."""
+
+    as_json: bool = False
+    path: Path | None = None
+
+    @property
+    def format(self) -> str:
+        suffix = self.path.suffix.lower() if self.path else ""
+        if self.as_json or suffix == ".json":
+            return "json"
+        return "csv" if suffix == ".csv" else "text"
+
+    def show(self, data: Any, *blocks: str | Table) -> None:
+        """Give `data` as JSON, or the blocks as paragraphs of text, or the last table as CSV."""
+        tables = [block for block in blocks if isinstance(block, Table)]
+        if self.path and self.format == "csv":
+            with csv_sink(self.path) as write:
+                write(tables[-1].csv() if tables else b"")
+        elif self.path:
+            self.path.write_text(self._text(data, blocks, "utf-8", None), encoding="utf-8")
+        else:
+            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+            sys.stdout.write(self._text(data, blocks, _encoding(sys.stdout), width))
+            sys.stdout.flush()
+
+    def _text(
+        self, data: Any, blocks: Sequence[str | Table], encoding: str, width: int | None
+    ) -> str:
+        if self.format == "json":
+            # All ASCII, so that it survives any console and any shell's redirection.
+            return json.dumps(data) + "\n"
+        paragraphs = (
+            block.lines(encoding, width) if isinstance(block, Table) else _lines(block, encoding)
+            for block in blocks
+        )
+        return "\n".join("\n".join(lines) + "\n" for lines in paragraphs if lines)
+
+
+def note(text: str) -> None:
+    """Say something on standard error, apart from the command's answer."""
+    sys.stderr.write("\n".join(_lines(text, _encoding(sys.stderr))) + "\n")
+    sys.stderr.flush()
+
+
+def spelt(value: Any) -> str:
+    """A value in full: text as it is, and the rest as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def printable(text: str, encoding: str) -> str:
+    """Write as escapes the characters that a terminal would obey, or cannot show."""
+    tame = UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return tame.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _lines(text: str, encoding: str) -> list[str]:
+    lines = text.expandtabs().split("\n") if text else []
+    return [printable(line, encoding) for line in lines]
+
+
+def _encoding(stream: Any) -> str:
+    return getattr(stream, "encoding", None) or "utf-8"
