@@ -156,6 +156,8 @@ class Outcome(IntEnum):
     FAILED = 2
     EXCLUDED = 3
     ABANDONED = 4
+    INFEASIBLE = 5
+    """Not allowed: unlike a failure, it would be so again."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -129,9 +129,11 @@ class Engine:
         for place, predictions in enumerate(beliefs.predict(torch.stack(points)), first):
             suggestions[place] = replace(suggestions[place], predictions=predictions)
 
-    @property
+    @cached_property
     def _has_model(self) -> bool:
-        return self._composition is not None and self._space.dimension > 0
+        problem = self._problem
+        parameters = problem.axes[:-1] if problem.tasks else problem.axes
+        return self._composition is not None and any(axis.size > 1 for axis in parameters)
 
     def _evidence(self, request: Request) -> Evidence:
         return Evidence(self._problem, self._region_for(None), request)

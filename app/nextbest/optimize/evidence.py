@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.contract import Outcome, Point, Problem, Request
+from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.targets import find_penalties
 
@@ -20,12 +20,13 @@ class Evidence:
     def __init__(self, problem: Problem, region: Region, request: Request) -> None:
         self.history = history = request.history
         self.bounds = request.bounds
-        self._region = region
+        self.region = region
         complete = self._having(Outcome.COMPLETE)
-        objectives = history.values[complete, : problem.objectives].T
-        penalised = np.logical_or.reduce([find_penalties(column) for column in objectives])
+        penalised = _penalised(problem, history, complete)
         self.results = complete[~penalised]
-        self.failures = np.union1d(self._having(Outcome.FAILED), complete[penalised])
+        self.infeasible = self._having(Outcome.INFEASIBLE)
+        broken = np.union1d(self._having(Outcome.FAILED), complete[penalised])
+        self.failures = np.union1d(broken, self.infeasible)
         self.pending = self._having(Outcome.PENDING)
         self.searched = np.flatnonzero(history.searched)
 
@@ -97,7 +98,7 @@ class Evidence:
     @cached_property
     def _faults(self) -> Values:
         """(n,) 0 for an eligible result. Else, how many others miss each bound by less."""
-        faults = np.where(self._region.allows_rows(self.history.points), 0.0, np.inf)
+        faults = np.where(self.region.allows_rows(self.history.points), 0.0, np.inf)
         for bound in self.bounds:
             values = self.values(bound.column)
             broken = (values < bound.at_least) | (values > bound.at_most)
@@ -107,3 +108,13 @@ class Evidence:
 
     def _having(self, outcome: Outcome) -> Rows:
         return np.flatnonzero(self.history.outcomes == outcome)
+
+
+def _penalised(problem: Problem, history: History, complete: Rows) -> NDArray[np.bool_]:
+    """Judged task by task, as one task's results may all lie far under another's."""
+    penalised = np.zeros(len(complete), dtype=np.bool_)
+    tasks = history.points[complete, -1] if problem.tasks else np.zeros(len(complete))
+    for own in (tasks == task for task in np.unique(tasks)):
+        for column in history.values[complete[own], : problem.objectives].T:
+            penalised[own] |= find_penalties(column)
+    return penalised
