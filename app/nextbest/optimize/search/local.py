@@ -10,6 +10,7 @@ from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.tried import Tried
 
 MAX_WIDENINGS = 8
+MAX_REPAIRED = 256
 
 
 def untried_near(
@@ -19,6 +20,11 @@ def untried_near(
     for _ in range(MAX_WIDENINGS):
         if len(points := tried.untried(space.ball(centre, radius, limit, rng))):
             return points
+        if not tried.region.is_whole:
+            # Widening alone might never reach a region that is thin, or far from the centre.
+            sample = space.ball(centre, radius, min(limit, MAX_REPAIRED), rng)
+            if len(points := tried.untried(tried.region.repair(sample, rng))):
+                return points
         radius += max(1, radius // 2)
     return tried.sample_untried(limit, rng)
 

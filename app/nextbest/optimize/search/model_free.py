@@ -1,6 +1,7 @@
 """Points chosen without a model: the design, random search, and the move when a model fails."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.designs import Design
 from nextbest.optimize.search.local import untried_near
 from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.spaces.tried import Tried
+from nextbest.optimize.spaces.tried import NothingLeftError, Tried
 
 SAMPLE = 32
 AVOIDED_LEVELS = 2**16
@@ -31,11 +32,14 @@ class ModelFree:
         self._problem = problem
         self._evidence = evidence
         self._all_tried = tried
+        self._repeating: Tried | None = None
 
     @property
     def _tried(self) -> Tried:
         tried = self._all_tried
-        return tried.forgotten() if self._problem.noisy and tried.fills_space else tried
+        if self._repeating is None and self._problem.noisy and tried.fills_space:
+            self._repeating = tried.forgotten()
+        return self._repeating or tried
 
     def design(self, design: Design, drawn: range) -> Iterator[Tensor]:
         """The design's points. One that is tried gives way to a point far from the others.
@@ -51,10 +55,10 @@ class ModelFree:
         most_avoided = AVOIDED_LEVELS // space.width
         known = space.from_rows(evidence.history.points[-most_avoided:])
         for number in drawn:
-            point = self._tried.region.from_unit_cube(next(shares), self._stream(number))
+            point = self._tried.region.from_unit_cube(next(shares), self._stream(number), known)
             if all_failed or self._tried.contains(point[None]):
-                sample = self._tried.sample_untried(SAMPLE, self._stream(number))
-                point = sample[rank(space.distance(sample, known).amin(1))[0]]
+                sample = self._sample(self._stream(number))
+                point = sample[rank(space.distance(sample, known).amin(1))[0] if len(known) else 0]
             known = torch.cat([known, point[None]])[-most_avoided:]
             yield self._take(point)
 
@@ -65,14 +69,29 @@ class ModelFree:
 
     def uniform(self, drawn: range) -> Iterator[Tensor]:
         for rng in map(self._stream, drawn):
-            yield self._take(self._tried.sample_untried(SAMPLE, rng)[0])
+            yield self._take(self._sample(rng)[0])
 
     def near_best(self, drawn: range) -> Iterator[Tensor]:
         """Random untried points, as near the best result as there are any."""
         best = self._space.from_rows(self._evidence.history.points[self._evidence.best_rows(1)])[0]
         for rng in map(self._stream, drawn):
-            near = untried_near(self._space, self._tried, best, 1, 4 * SAMPLE, rng)
+            near = self._find(
+                partial(untried_near, self._space, centre=best, radius=1, limit=4 * SAMPLE, rng=rng)
+            )
             yield self._take(near[int(rng.integers(len(near)))])
+
+    def _sample(self, rng: np.random.Generator) -> Tensor:
+        return self._find(lambda tried: tried.sample_untried(SAMPLE, rng))
+
+    def _find(self, search: Callable[[Tried], Tensor]) -> Tensor:
+        """Only a search can tell that a region is used up. A noisy problem then repeats."""
+        try:
+            return search(self._tried)
+        except NothingLeftError:
+            if not self._problem.noisy or self._repeating:
+                raise
+        self._repeating = self._all_tried.forgotten()
+        return search(self._repeating)
 
     def _stream(self, number: int) -> np.random.Generator:
         return stream(self._problem.seed, Purpose.SUGGESTION, number)

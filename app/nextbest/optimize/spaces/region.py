@@ -1,5 +1,10 @@
-"""The points of a space that keep a study's rules."""
+"""The points of a space that keep a study's rules.
 
+Shapes: m points, d free axes, k axes that occur in a sum.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +14,18 @@ from torch import Tensor
 
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.spaces.rules.allowance import Allowance, first_few
+from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Ladders, Levels, rungs_at
+from nextbest.optimize.spaces.rules.listing import Listing
+from nextbest.optimize.spaces.rules.projection import Projection
+from nextbest.optimize.spaces.rules.solver import Solver
+from nextbest.optimize.spaces.rules.sums import Sums
+
+LEVELS_PER_CHUNK = 2**20
+KEPT_MOBILITY = 1e-4
+"""An axis that is to be kept still moves if no other can."""
+SLIGHTEST_CHANGE = 2**10
+"""In levels of a continuous axis. Less is a repair's rounding, and not worth a change."""
 
 
 class Region:
@@ -16,28 +33,187 @@ class Region:
         """With a `task`, only that task's points belong to it."""
         self.space = space
         self._task = task if problem.axes[-1].size > 1 else None
+        rules, free = problem.rules, space.free
+        self._choices: list[Sequence[int]] = [
+            rules.levels.get(axis, range(problem.axes[axis].size)) for axis in free.tolist()
+        ]
+        self._limited = np.flatnonzero(list(map(len, self._choices)) != space.sizes)
+        self._ladders = Ladders([self._choices[column] for column in self._limited])
+        self._permutations = [np.flatnonzero(np.isin(free, axes)) for axes in problem.permutations]
+        baseline = None if problem.baseline is None else np.array(problem.baseline)[free]
+        self._sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
+
+        counted = ~np.isin(free, [axis for axes in problem.permutations for axis in axes])
+        if problem.tasks:
+            counted &= free != space.width - 1
+        self._allowance = None
+        if rules.max_changes is not None and rules.max_changes < counted.sum():
+            assert baseline is not None
+            self._allowance = Allowance(rules.max_changes, baseline, counted)
+        self.has_rules = bool(len(self._limited) or self._sums or self._allowance)
+        self.is_whole = not self.has_rules and self._task is None
+        """Whether every point of the space belongs to it."""
 
     def allows(self, points: Tensor) -> Tensor:
         """(...) whether each of (..., d) points belongs to it."""
-        if self._task is None:
-            return torch.ones(points.shape[:-1], dtype=torch.bool, device=points.device)
-        return points[..., -1] == self._task
+        if self.has_rules:
+            levels = points.reshape(-1, points.shape[-1]).cpu().numpy()
+            kept = self._keep_rules(levels, slice(None), Sums.allows)
+            allowed = self.space.tensor(kept).view(points.shape[:-1])
+        else:
+            allowed = torch.ones(points.shape[:-1], dtype=torch.bool, device=points.device)
+        return allowed if self._task is None else allowed & (points[..., -1] == self._task)
 
-    def allows_rows(self, rows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
-        """(n,) for a history's points."""
-        return np.ones(len(rows), dtype=np.bool_)
+    def allows_rows(self, rows: NDArray[np.integer[Any]]) -> Flags:
+        """(n,) for a history's points, of any task. Their sums get the whole tolerance."""
+        if not self.has_rules:
+            return np.ones(len(rows), dtype=np.bool_)
+        return self._keep_rules(rows, self.space.free, Sums.tolerates)
 
-    def repair(self, points: Tensor, rng: np.random.Generator) -> Tensor:
-        """(m, d) each point, or one of the region near it. A few may remain outside."""
+    def repair(
+        self, points: Tensor, rng: np.random.Generator, keep: Tensor | None = None
+    ) -> Tensor:
+        """(m, d) each point, or one of the region near it. A few may remain outside.
+
+        `keep` is (m,): the axis of each that is the last to give way. Left out, it is the point's
+        rarest change from the baseline, so that a new change displaces an inherited one.
+        """
+        if not self.has_rules:
+            return self._pinned(points)
+        levels = points.cpu().numpy().copy()
+        rungs = self._ladders.rungs(levels[:, self._limited])
+        levels[:, self._limited] = self._ladders.levels(rungs)
+        kept = np.zeros(levels.shape, dtype=np.bool_)
+        if keep is not None:
+            kept[np.arange(len(levels)), keep.cpu().numpy()] = True
+        elif self._allowance:
+            kept[np.arange(len(levels)), self._allowance.newest(levels, rng)] = True
+        return self._mend(levels, kept, np.where(kept, KEPT_MOBILITY, 1), rng, spread=False)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Tensor:
+        """(count, d) random points, spread over the region. A few may lie outside."""
+        points = self.space.sample(count, rng)
+        if not self.has_rules:
+            return self._pinned(points)
+        levels = self._within_ranges(points, rng.random(points.shape))
+        return self._mend(levels, 0, np.ones(levels.shape), rng, spread=True)
+
+    def from_unit_cube(
+        self, shares: Floats, rng: np.random.Generator, earlier: Tensor | None = None
+    ) -> Tensor:
+        """The (d,) point that a design's numbers stand for. It may lie outside.
+
+        Where changes are limited, it has those that the (m, d) `earlier` points have least.
+        """
+        point = self.space.from_unit_cube(shares)
+        if not self.has_rules:
+            return self._pinned(point)
+        levels, liking = self._within_ranges(point[None], shares[None]), 0
+        if self._allowance and earlier is not None:
+            liking = -self._allowance.changed(earlier.cpu().numpy()).sum(axis=0)
+        return self._mend(levels, liking, np.ones(levels.shape), rng, spread=True)[0]
+
+    def solve(self, rng: np.random.Generator) -> Tensor | None:
+        """(m, d) a few random points, by a slow method that copes with the hardest sums.
+
+        They may lie outside. None says that another try is unlikely to do better.
+        """
+        if not self._sums or self._sums.is_void or not len(self._sums.columns):
+            return None
+        point = self.space.sample(1, rng)
+        level_row = self._within_ranges(point, rng.random(point.shape))
+        if (solution := self._solver.near(level_row[0])) is None:
+            return None
+        levels = np.repeat(level_row, 4, axis=0)
+        levels[:, self._sums.columns] = solution
+        liking = np.isin(np.arange(self.space.dimension), self._sums.columns)
+        return self._mend(levels, liking, np.ones(levels.shape), rng, spread=False)
+
+    def listed(self, expected: int) -> Iterator[Tensor]:
+        """All its points, in (m, d) pieces, among a few others.
+
+        Raises `TooLargeError` after much more work than `expected` points should take.
+        """
+        choices = self._choices if self._task is None else [*self._choices[:-1], [self._task]]
+        listing = Listing(choices, self._permutations, self._sums, self._allowance)
+        return map(self.space.tensor, listing(expected))
+
+    @cached_property
+    def _projection(self) -> Projection:
+        assert self._sums is not None
+        return Projection(self._sums)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        assert self._sums is not None
+        return Solver(self._sums, self._allowance)
+
+    def _pinned(self, points: Tensor) -> Tensor:
         if self._task is not None:
             points = points.clone()
             points[..., -1] = self._task
         return points
 
-    def sample(self, count: int, rng: np.random.Generator) -> Tensor:
-        """(count, d) random points, spread over the region. A few may lie outside."""
-        return self.repair(self.space.sample(count, rng), rng)
+    def _keep_rules(
+        self,
+        rows: NDArray[np.integer[Any]],
+        columns: slice | NDArray[np.intp],
+        keep_sums: Callable[[Sums, Levels], Flags],
+    ) -> Flags:
+        kept = np.ones(len(rows), dtype=np.bool_)
+        width = self.space.width + (len(self._sums.low) if self._sums else 0)
+        size = max(1, LEVELS_PER_CHUNK // width)
+        for start in range(0, len(rows), size):
+            points = rows[start : start + size, columns].astype(np.int64, copy=False)
+            limited, verdicts = points[:, self._limited], kept[start : start + size]
+            verdicts &= (self._ladders.levels(self._ladders.rungs(limited)) == limited).all(axis=1)
+            if self._allowance:
+                verdicts &= self._allowance.spare(points) >= 0
+            if self._sums:
+                verdicts &= keep_sums(self._sums, points)
+        return kept
 
-    def from_unit_cube(self, shares: NDArray[np.float64], rng: np.random.Generator) -> Tensor:
-        """The (d,) point that a design's numbers stand for. It may lie outside."""
-        return self.repair(self.space.from_unit_cube(shares)[None], rng)[0]
+    def _within_ranges(self, points: Tensor, shares: Floats) -> Levels:
+        """The points, with each axis that the rules narrow put where its share says."""
+        levels, ladders, sums = points.cpu().numpy().copy(), self._ladders, self._sums
+        rungs = rungs_at(shares[:, self._limited], 0, ladders.counts - 1)
+        levels[:, self._limited] = ladders.levels(rungs)
+        if sums and not sums.is_void:
+            rungs = rungs_at(shares[:, sums.columns], sums.lowest, sums.highest)
+            levels[:, sums.columns] = sums.terms.ladders.levels(rungs)
+        return levels
+
+    def _mend(
+        self,
+        levels: Levels,
+        liking: NDArray[Any] | int,
+        mobility: Floats,
+        rng: np.random.Generator,
+        *,
+        spread: bool,
+    ) -> Tensor:
+        """Drops the least liked of too many changes, by lot among equals. Then mends the sums."""
+        sums, allowance = self._sums, self._allowance
+        if allowance:
+            levels = allowance.trim(levels, liking + rng.random(levels.shape))
+        if sums and not sums.is_void and len(sums.columns):
+            columns, mobility = sums.columns, mobility[:, sums.columns]
+            if allowance:
+                mobility = mobility * _may_change(levels, sums, allowance, rng)
+            moved = self._projection(levels[:, columns], mobility, rng, spread=spread)
+            if allowance:
+                live = allowance.baseline[columns]
+                slight = sums.continuous & (abs(moved - live) < SLIGHTEST_CHANGE)
+                moved = np.where(slight & (moved != levels[:, columns]), live, moved)
+            levels[:, columns] = moved
+        return self._pinned(self.space.tensor(levels))
+
+
+def _may_change(
+    points: Levels, sums: Sums, allowance: Allowance, rng: np.random.Generator
+) -> Flags:
+    """(m, k) the changed axes, and as many others as can be spared: first those of broken sums."""
+    changed = allowance.changed(points)[:, sums.columns]
+    in_broken = (abs(sums.matrix).T @ sums.broken(sums.totals_at(points)).T).T > 0
+    liking = np.where(changed, -1, in_broken + rng.random(changed.shape))
+    return changed | first_few(liking, allowance.spare(points))

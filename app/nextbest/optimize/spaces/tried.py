@@ -1,5 +1,6 @@
 """Which points have been tried, answered on the device for many candidates at once."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,13 @@ from nextbest.optimize.contract import Shortfall
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.region import Region
+from nextbest.optimize.spaces.rules.listing import TooLargeError
 
 LEVELS_PER_CHUNK = 2**21
+LEVELS_PER_DRAW = 2**14
+FURTHER_DRAWS = (32, 256)
+SOLVER_TRIES = 6
+MAX_SPARE = 2**12
 
 
 class NothingLeftError(Exception):
@@ -59,6 +65,11 @@ class Tried:
     """What a search must not suggest: a history's points, those added since, and any point
     outside the region."""
 
+    _spare: Tensor | None = None
+    """Points that it took a listing to find, for the rest of the request."""
+    _listing_ended: Shortfall | None = None
+    """What to say once those are used up, if another listing would find no more."""
+
     def __init__(self, region: Region, keys: Keys, rows: NDArray[np.integer[Any]]) -> None:
         self.region = region
         self._space = region.space
@@ -95,14 +106,64 @@ class Tried:
 
     def sample_untried(self, count: int, rng: np.random.Generator) -> Tensor:
         """From 1 to `count` random untried points. Raises `NothingLeftError`."""
-        while not len(points := self.untried(self.region.sample(count, rng))):
+        points = self._in_space(count, rng) if self.region.is_whole else self._in_region(count, rng)
+        return points[self._space.tensor(rng.permutation(len(points))[:count])]
+
+    def _in_space(self, count: int, rng: np.random.Generator) -> Tensor:
+        while not len(points := self.untried(self._space.sample(count, rng))):
             # Only a space that the history nearly fills is listed, so it is a small one.
             if self._space.size <= 2 * len(self._sorted):
-                points = self.untried(self._space.everything())
-                if not len(points):
+                if not len(points := self.untried(self._space.everything())):
                     raise NothingLeftError("exhausted")
                 break
-        return points[self._space.tensor(rng.permutation(len(points))[:count])]
+        return points
+
+    def _in_region(self, count: int, rng: np.random.Generator) -> Tensor:
+        for candidates in self._ever_costlier(count, rng):
+            if len(points := self.untried(candidates)):
+                return points
+        raise NothingLeftError(self._listing_ended or "no_feasible_point")
+
+    def _ever_costlier(self, count: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        if self._spare is not None:
+            yield self._spare
+        if self._is_listed_whole:
+            return
+        most, is_easy = max(2, LEVELS_PER_DRAW // self._space.dimension), False
+        for size in (min(count, most), *(min(size, 4 * most) for size in FURTHER_DRAWS)):
+            yield (sample := self.region.sample(size, rng))
+            is_easy |= bool(self.region.allows(sample).any())
+        # A region that is easy to hit must be nearly used up, and so small enough to list.
+        if is_easy:
+            yield from self._listed()
+        for _ in range(0 if self._is_listed_whole else SOLVER_TRIES):
+            if (solved := self.region.solve(rng)) is None:
+                break
+            yield solved
+        yield from self._listed()
+
+    @property
+    def _is_listed_whole(self) -> bool:
+        return self._listing_ended == "exhausted"
+
+    def _listed(self) -> Iterator[Tensor]:
+        if self._listing_ended:
+            return
+        wanted = min(MAX_SPARE, LEVELS_PER_CHUNK // self._space.dimension)
+        found, count, is_empty = [], 0, True
+        try:
+            for points in self.region.listed(len(self._sorted)):
+                is_empty &= not self.region.allows(points).any()
+                found.append(self.untried(points))
+                if (count := count + len(found[-1])) >= wanted:
+                    break
+            else:
+                self._listing_ended = "no_feasible_point" if is_empty else "exhausted"
+        except TooLargeError:
+            self._listing_ended = None if count else "no_feasible_point"
+        if count:
+            self._spare = torch.cat(found)
+            yield self._spare
 
     def _has(self, keys: Tensor) -> Tensor:
         above = torch.searchsorted(self._sorted, keys, right=True)

@@ -1,0 +1,158 @@
+"""Moves many points at once to where their sums keep the limits.
+
+Each round makes the least change that would mend a point's broken sums if its axes were
+continuous, and rounds that to rungs at random. Rounding is unbiased, so a whole-numbered point
+wanders near the limits until it keeps them.
+"""
+
+import numpy as np
+
+from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
+from nextbest.optimize.spaces.rules.sums import Sums
+
+MAX_ROUNDS = 96
+MIRRORED_ROUNDS = 40
+MAX_WORK = 2**28
+STRAGGLERS = 16
+"""The last points of a large set take most of the rounds. One in so many is given up."""
+HOLD = 0.9
+"""The chance that a mended sum is held for another round. Two sums that meet at a sharp angle
+would otherwise break each other in turn, and holding for good could leave no way out."""
+MAX_SOLVER_STEPS = 32
+MAX_BLOCKINGS = 3
+RIDGE = 1e-9
+
+
+class Projection:
+    def __init__(self, sums: Sums) -> None:
+        self._sums = sums
+        self._transposed = sums.matrix.T.tocsr()
+        self._squares = sums.matrix.power(2)
+        self._solver_steps = min(len(sums.low), MAX_SOLVER_STEPS)
+        terms = sums.terms
+        self._gaps = terms.gaps * np.where(terms.is_log, sums.least, 1)
+        leverage = (abs(sums.matrix) / sums.reach[:, None]).max(axis=0).toarray()
+        self._grains = np.where(sums.continuous, 0, self._gaps * leverage)
+        """(k,) the share of a sum's reach that one rung of each axis makes up."""
+
+    def __call__(
+        self, levels: Levels, mobility: Floats, rng: np.random.Generator, *, spread: bool
+    ) -> Levels:
+        """(m, k) from (m, k). An axis takes a share of the change that follows its `mobility`.
+
+        The nearest points all lie on the border. With `spread`, a point is mirrored in the limits
+        that it breaks instead, which fills the inside: for rules of order, that is to sort it.
+        """
+        sums, terms = self._sums, self._sums.terms
+        settled = np.clip(terms.ladders.rungs(levels), sums.lowest, sums.highest)
+        left = np.arange(len(levels))
+        mended = np.zeros((len(left), len(sums.low)), dtype=np.bool_)
+        to_halve = np.full(len(left), np.inf)
+        work = given_up = 0
+        for done in range(MAX_ROUNDS):
+            numbers = terms.numbers(settled[left])
+            totals = sums.totals(numbers)
+            broken = sums.broken(totals)
+            going = broken.any(axis=1)
+            left, numbers = left[going], numbers[going]
+            totals, broken = totals[going], broken[going]
+            given_up = given_up if done else len(left) // STRAGGLERS
+            if len(left) <= given_up or work > MAX_WORK:
+                break
+            work += len(left) * (sums.matrix.nnz * self._solver_steps + 16 * len(sums.columns))
+
+            mirror = spread and done < MIRRORED_ROUNDS and work < MAX_WORK / 2
+            held = broken | sums.is_narrow | (mended[going] & (rng.random(broken.shape) < HOLD))
+            mended = held & (not mirror)
+            excess = totals - np.clip(totals, sums.aim_low, sums.aim_high)
+            excess *= broken | (held & sums.has_margin)
+            # Axes that are too coarse for what is missing rest, for as long as the others get on.
+            miss = (abs(excess) / sums.reach).max(axis=1)
+            able = (self._grains <= 1.001 * miss[:, None]) & (mobility[left] > 0)
+            gentle = (miss < to_halve[going] / 2) & able.any(axis=1)
+            to_halve = np.where(gentle, miss, np.inf)
+            weights = self._weights(numbers) * mobility[left] * (able | ~gentle[:, None])
+
+            excess = self._overshot(excess, rng) if mirror else excess
+            change = self._unblocked_change(settled[left], weights, excess, held)
+            wanted = self._mirrored(numbers + change) if mirror else numbers + change
+            drift = np.where(change == 0, 0, terms.rungs(wanted) - settled[left])
+            settled[left] = self._rounded(settled[left], drift, ~gentle, rng)
+        return terms.ladders.levels(settled)
+
+    def _weights(self, numbers: Floats) -> Floats:
+        """They make a change as costly as the share of its axis that it crosses."""
+        sums = self._sums
+        spans, is_log = np.tile(sums.most - sums.least, (len(numbers), 1)), sums.terms.is_log
+        spans[:, is_log] = numbers[:, is_log] * np.log(sums.most[is_log] / sums.least[is_log])
+        weights: Floats = np.square(spans)
+        return weights
+
+    def _overshot(self, excess: Floats, rng: np.random.Generator) -> Floats:
+        """Evenly spread points lie nearer to a limit the more terms it has."""
+        sums = self._sums
+        widths = np.clip(sums.aim_high - sums.aim_low, 0, 4)
+        depths = abs(excess) / np.maximum(sums.lengths - 1, 1)
+        depths = np.where(depths > widths, widths * rng.random(excess.shape), depths)
+        overshot: Floats = excess + np.sign(excess) * depths
+        return overshot
+
+    def _mirrored(self, numbers: Floats) -> Floats:
+        floor, ceiling = self._sums.least - self._gaps / 2, self._sums.most + self._gaps / 2
+        mirrored: Floats = 2 * np.clip(numbers, floor, ceiling) - numbers
+        return mirrored
+
+    def _unblocked_change(
+        self, rungs: Floats, weights: Floats, excess: Floats, held: Flags
+    ) -> Floats:
+        """An axis that would leave by the end at which it stands hands its share to the others."""
+        at_floor, at_ceiling = rungs <= self._sums.lowest, rungs >= self._sums.highest
+        for _ in range(MAX_BLOCKINGS):
+            change = self._least_change(weights, excess, held)
+            blocked = np.where(change < 0, at_floor, at_ceiling & (change > 0))
+            if not blocked.any():
+                break
+            weights = weights * ~blocked
+        return change
+
+    def _least_change(self, weights: Floats, excess: Floats, held: Flags) -> Floats:
+        """(m, k) that takes `excess` off the held sums, by conjugate gradients.
+
+        Every point has a system of its own, which SciPy's solvers could only take one by one.
+        """
+        diagonal = (self._squares @ weights.T).T * held
+        inverse = _ratio(np.ones_like(diagonal), diagonal)
+        residual, change = -excess * (inverse > 0), np.zeros_like(weights)
+        direction = residual * inverse
+        size = first_size = (residual * direction).sum(axis=1, keepdims=True)
+        for _ in range(self._solver_steps):
+            move = weights * (self._transposed @ direction.T).T
+            effect = (self._sums.totals(move) + RIDGE * diagonal * direction) * (inverse > 0)
+            length = _ratio(size, (direction * effect).sum(axis=1, keepdims=True))
+            change += length * move
+            residual -= length * effect
+            last_size, size = size, (np.square(residual) * inverse).sum(axis=1, keepdims=True)
+            size *= size > RIDGE**2 * first_size
+            if not size.any():
+                break
+            direction = residual * inverse + _ratio(size, last_size) * direction
+        return change
+
+    def _rounded(
+        self, rungs: Floats, drift: Floats, stalled: Flags, rng: np.random.Generator
+    ) -> Floats:
+        """A stalled point takes a whole step on average, however little it misses by."""
+        sums = self._sums
+        drift = np.clip(drift, sums.lowest - rungs, sums.highest - rungs)
+        steps = (abs(drift) * ~sums.continuous).sum(axis=1, keepdims=True)
+        hurried = stalled[:, None] & (steps > 0) & (steps < 1) & ~sums.continuous
+        np.divide(drift, steps, out=drift, where=hurried)
+        moved = rungs + np.floor(drift + rng.random(drift.shape))
+        rounded: Floats = np.clip(moved, sums.lowest, sums.highest)
+        return rounded
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    """0 where there is nothing to divide by."""
+    ratio: Floats = np.divide(above, below, out=np.zeros_like(above), where=below > 1e-200)
+    return ratio

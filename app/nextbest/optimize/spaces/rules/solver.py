@@ -1,0 +1,109 @@
+"""Integer programming, for sums that are too hard to meet by projection."""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from nextbest.optimize.spaces.rules.allowance import Allowance
+from nextbest.optimize.spaces.rules.ladders import Floats, Levels
+from nextbest.optimize.spaces.rules.sums import Sums
+
+MAX_LISTED_RUNGS = 256
+MAX_WHOLE_RUNGS = 2**20
+"""Any more lie closer together than the solver's own tolerance."""
+OPTIONS = {"node_limit": 500, "mip_rel_gap": 0.25}
+"""A time limit would make the answer depend on the machine."""
+
+
+class Solver:
+    """Its variables are those that make up each axis's position from 0 to 1; then each axis's
+    distance from a target; and under an allowance, whether each axis is changed."""
+
+    def __init__(self, sums: Sums, allowance: Allowance | None) -> None:
+        self._sums, self._allowance = sums, allowance
+        self._spans = np.where(sums.most > sums.least, sums.most - sums.least, 1)
+        k = len(sums.columns)
+        factors, tops, whole = zip(*map(self._variables, range(k)), strict=True)
+        lengths = np.array([len(each) for each in factors])
+        self._positions = sparse.csr_array(sparse.block_diag([each[None] for each in factors]))
+        """(k, v)"""
+        flags = k if allowance else 0
+        self._tops = np.concatenate([np.repeat(tops, lengths), np.ones(k + flags)])
+        self._whole = np.concatenate([np.repeat(whole, lengths), np.zeros(k), np.ones(flags)])
+        self._costs = np.repeat([0, 1, 0], [lengths.sum(), k, flags])
+
+        matrix, low, high = sums.in_unit_cube(sums.low, sums.high)
+        # A single rung must count for more than the solver's tolerance.
+        self._rules = [self._rows(matrix @ self._positions, low, high, unit_steps=True)]
+        if (lengths > 1).any():
+            self._rules.append(self._rows(self._positions[lengths > 1].sign(), 0, 1))
+        if allowance:
+            live, each = self._position(allowance.baseline), sparse.eye_array(k)
+            self._rules += [
+                self._rows(self._positions, -np.inf, live, -each),
+                self._rows(self._positions, live, np.inf, each),
+                LinearConstraint(np.repeat([0, 1], [lengths.sum() + k, k]), ub=allowance.limit),
+            ]
+
+    def near(self, point: Levels) -> Levels | None:
+        """(k,) levels not far from those of a (d,) point. Rounding may leave them just outside."""
+        sums, target = self._sums, self._position(point)
+        k, v = self._positions.shape
+        distances = sparse.eye_array(k, len(self._costs) - v)
+        found = milp(
+            self._costs,
+            integrality=self._whole,
+            bounds=Bounds(0, self._tops),
+            constraints=[
+                *self._rules,
+                LinearConstraint(sparse.hstack([self._positions, -distances]), ub=target),
+                LinearConstraint(sparse.hstack([self._positions, distances]), lb=target),
+            ],
+            options=dict(OPTIONS),
+        )
+        if found.x is None:
+            return None
+        numbers = sums.least + self._positions @ found.x[:v] * (sums.most - sums.least)
+        levels: Levels = sums.terms.ladders.levels(np.rint(sums.terms.rungs(numbers[None])))[0]
+        if self._allowance:
+            return np.where(found.x[-k:] < 0.5, self._allowance.baseline[sums.columns], levels)
+        return levels
+
+    def _position(self, point: Levels) -> Floats:
+        sums, terms = self._sums, self._sums.terms
+        numbers = terms.numbers(terms.ladders.rungs(point[None, sums.columns]))[0]
+        position: Floats = (numbers - sums.least) / self._spans
+        return position
+
+    def _variables(self, term: int) -> tuple[Floats, float, bool]:
+        """An axis's variables: what each adds to its position, their top, and if they are whole.
+
+        Evenly spaced rungs are counted by one. A few uneven ones each have their own.
+        """
+        sums = self._sums
+        steps = sums.highest[term] - sums.lowest[term]
+        shares = np.linspace(0, 1, int(min(steps, MAX_LISTED_RUNGS)) + 1)[1:]
+        rungs = (sums.lowest[term] + steps * shares)[:, None]
+        numbers = sums.terms.numbers(rungs, np.array([term]))[:, 0]
+        positions = (numbers - sums.least[term]) / self._spans[term]
+        if steps <= MAX_WHOLE_RUNGS and np.allclose(positions, shares, rtol=0, atol=1e-9):
+            return np.array([1 / max(steps, 1)]), steps, True
+        return (positions, 1, True) if steps <= MAX_LISTED_RUNGS else (np.ones(1), 1, False)
+
+    def _rows(
+        self,
+        matrix: sparse.csr_array,
+        low: Floats | float,
+        high: Floats | float,
+        on_flags: sparse.dia_array | None = None,
+        *,
+        unit_steps: bool = False,
+    ) -> LinearConstraint:
+        rows, v = matrix.shape
+        if unit_steps:
+            scales = np.maximum(abs(matrix).max(axis=1).toarray(), 1e-9)
+            matrix, low, high = matrix / scales[:, None], low / scales, high / scales
+        ending = [] if on_flags is None else [on_flags]
+        gap = len(self._costs) - v - sum(block.shape[1] for block in ending)
+        blocks = [matrix, sparse.csr_array((rows, gap)), *ending]
+        return LinearConstraint(sparse.hstack(blocks), low, high)

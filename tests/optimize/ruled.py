@@ -1,0 +1,133 @@
+"""Studies with rules, bounds or several objectives, and a judge of the rules in plain Python."""
+
+import json
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from nextbest.optimize.algorithms import space_of
+from nextbest.optimize.contract import (
+    CONTINUOUS_LEVELS,
+    Axis,
+    History,
+    Linear,
+    Numbers,
+    Options,
+    Outcome,
+    Problem,
+    Request,
+    Rules,
+)
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.spaces.region import Region
+from tests.optimize.study import CPU
+
+
+def integer(low, high):
+    if low == high:
+        return listed(low)
+    return Axis(high - low + 1, True), Numbers((0, high - low), (low, high))
+
+
+def listed(*values):
+    return Axis(len(values), True), Numbers(tuple(range(len(values))), values)
+
+
+def real(low, high, log=False):
+    axis = Axis(CONTINUOUS_LEVELS, True, continuous=True)
+    return axis, Numbers((0, CONTINUOUS_LEVELS - 1), (low, high), log)
+
+
+def total(count, **limits):
+    return Linear(dict.fromkeys(range(count), 1), **limits)
+
+
+def rising(count, gap=1):
+    return [Linear({axis: -1, axis + 1: 1}, at_least=gap) for axis in range(count - 1)]
+
+
+def problem_of(parameters, linear=(), levels=None, max_changes=None, options=None, **fields):
+    axes, numbers = zip(*parameters, strict=True)
+    rules = Rules(tuple(linear), dict(enumerate(numbers)), levels or {}, max_changes)
+    return Problem(
+        axes, None, Options(**options or {}), fields.pop("seed", 0), rules=rules, **fields
+    )
+
+
+def region_of(problem, task=None):
+    return Region(space_of(problem, CPU), problem, task)
+
+
+def numbers_at(problem, point):
+    def number(numbers, level):
+        if level in numbers.levels:
+            return numbers.values[numbers.levels.index(level)]
+        (low, high), share = numbers.values, Fraction(level, numbers.levels[-1])
+        return low * (high / low) ** float(share) if numbers.log else low + (high - low) * share
+
+    return [number(problem.rules.numbers[axis], int(level)) for axis, level in enumerate(point)]
+
+
+def keeps(problem, point, slack=0):
+    rules, numbers = problem.rules, numbers_at(problem, point)
+    sums = [sum(c * numbers[a] for a, c in rule.coefficients.items()) for rule in rules.linear]
+    pairs = zip(rules.linear, sums, strict=True)
+    moved = {axis for axes in problem.permutations for axis in axes}
+    changes = sum(
+        a != b and i not in moved
+        for i, (a, b) in enumerate(zip(point, problem.baseline or point, strict=True))
+    )
+    return (
+        all(rule.at_least - slack <= each <= rule.at_most + slack for rule, each in pairs)
+        and all(int(point[axis]) in levels for axis, levels in rules.levels.items())
+        and changes <= (math.inf if rules.max_changes is None else rules.max_changes)
+    )
+
+
+class RuledStudy:
+    def __init__(self, problem, columns=None, bounds=()):
+        self.problem, self.bounds = problem, tuple(bounds)
+        self.optimizer = Optimizer(problem, CPU)
+        self.points, self.outcomes, self.searched = [], [], []
+        self.values = np.empty((0, columns or problem.objectives))
+        self.drawn, self.state = 0, None
+
+    def request(self, count=1, task=None):
+        history = History(
+            np.array(self.points, dtype=np.int64).reshape(-1, len(self.problem.axes)),
+            np.array(self.outcomes, dtype=np.int8),
+            self.values,
+            np.array(self.searched, dtype=bool),
+        )
+        return Request(history, count, self.drawn, self.state, self.bounds, task)
+
+    def ask(self, count=1, task=None):
+        answer = self.optimizer.suggest(self.request(count, task))
+        self.state = json.loads(json.dumps(answer.state, allow_nan=False))
+        self.drawn += len(answer.suggestions)
+        for suggestion in answer.suggestions:
+            assert self.problem.noisy or suggestion.point not in self.points
+            self.add(suggestion.point, np.nan, Outcome.PENDING, suggestion.origin == "model")
+        assert (len(answer.suggestions) < count) == (answer.shortfall is not None)
+        return answer
+
+    def add(self, point, values, outcome=Outcome.COMPLETE, searched=False):
+        self.points.append(tuple(map(int, point)))
+        self.values = np.vstack([self.values, np.broadcast_to(values, self.values.shape[1])])
+        self.outcomes.append(outcome)
+        self.searched.append(searched)
+
+    def run(self, function, rounds, batch=1):
+        """The function takes a point's numbers. It returns None for a failure."""
+        for _ in range(rounds):
+            answer = self.ask(batch)
+            assert answer.fallback_cause is None, answer.fallback_cause
+            for row in range(-len(answer.suggestions), 0):
+                values = function(np.array(numbers_at(self.problem, self.points[row]), float))
+                self.outcomes[row] = Outcome.FAILED if values is None else Outcome.COMPLETE
+                self.values[row] = np.nan if values is None else values
+        return self
+
+    def recommend(self):
+        return self.optimizer.recommend(self.request())

@@ -1,0 +1,250 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextbest.optimize.contract import Linear, Tasks
+from nextbest.optimize.engine import Engine
+from nextbest.optimize.spaces.tried import Keys, Tried
+from tests.optimize.ruled import (
+    RuledStudy,
+    integer,
+    keeps,
+    listed,
+    numbers_at,
+    problem_of,
+    real,
+    region_of,
+    rising,
+    total,
+)
+
+RANDOM = {"name": "random"}
+ALGORITHMS = ["gbo", "lsbo", "naive-bo", "bo", "random"]
+
+
+def everything(problem):
+    return list(itertools.product(*(range(axis.size) for axis in problem.axes)))
+
+
+def numbers_of(study):
+    return np.array([numbers_at(study.problem, point) for point in study.points], float)
+
+
+@st.composite
+def small_problems(draw):
+    ranges = st.builds(lambda low, n: integer(low, low + n), st.integers(-3, 3), st.integers(0, 3))
+    lists = st.lists(st.integers(-9, 9), min_size=1, max_size=4, unique=True)
+    parameters = draw(st.lists(ranges | lists.map(lambda v: listed(*v)), min_size=1, max_size=3))
+    parameters.append(integer(0, 1))
+    free = problem_of(parameters)
+    point = draw(st.sampled_from(everything(free)))
+    is_live, numbers = draw(st.booleans()), numbers_at(free, point)
+    axes = st.integers(0, len(parameters) - 1)
+    linear = []
+    for factors in draw(
+        st.lists(st.dictionaries(axes, st.integers(-3, 3), min_size=1), max_size=3)
+    ):
+        there = sum(factor * numbers[axis] for axis, factor in factors.items())
+        there += 0 if is_live else draw(st.integers(-2, 2))
+        below, above = (draw(st.sampled_from([0, 0, 1, 2.5, np.inf])) for _ in "ab")
+        linear.append(Linear(factors, there - below, there + above))
+    levels = {
+        axis: sorted({point[axis], *draw(st.sets(st.integers(0, free.axes[axis].size - 1)))})
+        for axis in draw(st.sets(axes, max_size=2))
+    }
+    changes = draw(st.none() | st.integers(0, 3)) if is_live else None
+    return problem_of(
+        parameters, linear, levels, changes, RANDOM, baseline=point if is_live else None
+    )
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(small_problems())
+def test_a_small_region_is_suggested_whole_and_only_then_called_exhausted(problem):
+    points, region = everything(problem), region_of(problem)
+    verdicts = [keeps(problem, point) for point in points]
+    assert region.allows_rows(np.array(points)).tolist() == verdicts
+    assert region.allows(region.space.from_rows(np.array(points))).tolist() == verdicts
+    kept = set(itertools.compress(points, verdicts))
+    assert kept <= {region.space.to_point(p) for piece in region.listed(0) for p in piece}
+    if problem.rules.linear and (solved := region.solve(np.random.default_rng(0))) is not None:
+        assert region.allows(solved).any()
+
+    study = RuledStudy(problem)
+    assert study.ask(len(points) + 1).shortfall == ("exhausted" if kept else "no_feasible_point")
+    assert set(study.points) == kept
+
+
+CASES = {
+    "rising": ([integer(1, 20)] * 7, rising(7), {}),
+    "shares": ([real(0, 1)] * 4, [total(4, at_least=1, at_most=1)], {}),
+    "mixed sliver": (
+        [real(0.1, 0.7), real(1e-4, 10, log=True), integer(0, 9), listed(8, 1, 4, 2), listed(3)],
+        [total(5, at_least=10.299999, at_most=10.3)],
+        {},
+    ),
+    "safe changes": (
+        [integer(0, 4)] * 9,
+        [total(9, at_least=18, at_most=18)],
+        {"levels": dict.fromkeys(range(4), range(1, 4)), "max_changes": 3, "baseline": (2,) * 9},
+    ),
+}
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("case", CASES)
+def test_every_algorithm_keeps_the_rules(case, algorithm):
+    parameters, linear, rest = CASES[case]
+    options = {"name": algorithm, "initial_trials": 3}
+    study = RuledStudy(problem_of(parameters, linear, options=options, **rest))
+    study.add([0] * len(parameters), 9.0)  # An import that breaks them, and is the best result.
+    study.run(lambda x: -np.square(x - 1).sum() / 100, rounds=2, batch=2)
+    slack = 1e-11 if case == "shares" else 0
+    assert len(study.points) == 5
+    assert all(keeps(study.problem, point, slack) for point in study.points[1:])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_fallback_keeps_the_rules(case, monkeypatch):
+    parameters, linear, rest = CASES[case]
+    study = RuledStudy(problem_of(parameters, linear, options={"initial_trials": 1}, **rest))
+    study.add([0] * len(parameters), 1.0)
+    monkeypatch.setattr(Engine, "_beliefs", lambda *_: 1 / 0)
+    assert study.ask(4).suggestions[-1].origin == "fallback"
+    assert all(keeps(study.problem, point, 1e-11) for point in study.points[1:])
+
+
+HARD = {
+    "two equalities": (
+        [real(0, 1)] * 5,
+        [total(5, at_least=1, at_most=1), Linear(dict(enumerate([2, 3, 3.5, 4, 5])), 3.2, 3.2)],
+    ),
+    "an equality in disguise": (
+        [real(0, 1)] * 3,
+        [total(3, at_most=1), total(2, at_least=0.6), Linear({2: 1}, at_least=0.4)],
+    ),
+    "a sharp wedge": (
+        [real(0, 1)] * 2,
+        [Linear({0: 1, 1: -1}, at_least=0), Linear({0: 1, 1: -1.001}, at_most=0)],
+    ),
+    "large coins": (
+        [integer(0, 1000)] * 3,
+        [Linear({0: 10007, 1: 9973, 2: 7919}, 12345678, 12345678)],
+    ),
+    "a long order": ([integer(0, 45)] * 40, rising(40)),
+    "wide integers": ([integer(0, 10**15)] * 3, [total(3, at_most=10**15)]),
+    "a corner of a log scale": ([real(1e-9, 1e3, log=True)] * 3, [total(3, at_most=1e-7)]),
+    "5,000 shares": ([real(0, 1)] * 5000, [total(5000, at_least=1, at_most=1)]),
+}
+
+
+@pytest.mark.parametrize("case", HARD)
+def test_hard_regions_are_found(case):
+    study = RuledStudy(problem_of(*HARD[case], options=RANDOM))
+    assert study.ask(3).shortfall is None
+    slack = 1e-9 if "equalit" in case or "shares" in case else 0
+    assert all(keeps(study.problem, point, slack) for point in study.points)
+
+
+def test_a_repair_ends_just_inside_the_limit_in_floating_point():
+    problem = problem_of([real(0.1, 0.7)] * 6, [total(6, at_most=0.9)])
+    region, rng = region_of(problem), np.random.default_rng(0)
+    repaired = region.repair(region.space.sample(50, rng), rng)
+    repaired = repaired[region.allows(repaired)].tolist()
+    sums = np.array([sum(numbers_at(problem, point)) for point in repaired])
+    assert len(sums) > 45
+    assert ((sums <= 0.9) & (sums > 0.9 - 1e-9)).all()
+
+
+def test_decimal_steps_may_lie_on_the_limit():
+    study = RuledStudy(problem_of([listed(0.1, 0.2)] * 2, [total(2, at_most=0.3)]))
+    assert study.ask(4).shortfall == "exhausted"
+    assert set(study.points) == {(0, 0), (0, 1), (1, 0)}
+
+
+def test_a_baseline_that_rounding_puts_beyond_the_limit_still_comes_first():
+    baseline = (2**39 + 1, 2**39)
+    problem = problem_of([real(0, 1)] * 2, [total(2, at_most=1)], baseline=baseline)
+    assert RuledStudy(problem).ask().suggestions[0].point == baseline
+
+
+@pytest.mark.parametrize(
+    ("parameters", "linear"),
+    [
+        ([real(0, 1)] * 3, [total(3, at_least=2), total(3, at_most=1.9)]),
+        ([integer(0, 1000)] * 6, [Linear(dict.fromkeys(range(6), 2), 3001, 3001)]),
+    ],
+)
+def test_an_empty_region_is_not_called_exhausted(parameters, linear):
+    answer = RuledStudy(problem_of(parameters, linear)).ask(2)
+    assert (answer.suggestions, answer.shortfall) == ([], "no_feasible_point")
+
+
+def test_a_model_uses_up_a_sliver_of_a_large_space():
+    study = RuledStudy(problem_of([integer(0, 7)] * 7, rising(7), options={"initial_trials": 3}))
+    study.run(np.sum, rounds=2, batch=3)
+    assert study.ask(3).shortfall == "exhausted"
+    assert set(study.points) == set(itertools.combinations(range(8), 7))
+
+
+@pytest.mark.parametrize("algorithm", ["gbo", "random"])
+def test_a_noisy_study_repeats_the_few_points_that_keep_the_rules(algorithm):
+    options = {"name": algorithm, "initial_trials": 6}
+    problem = problem_of([integer(0, 3)] * 3, rising(3), options=options, noisy=True)
+    study = RuledStudy(problem).run(np.sum, rounds=2, batch=6)
+    assert len(study.points) == 12
+    assert set(study.points[:4]) == set(study.points) == set(itertools.combinations(range(4), 3))
+
+
+def test_a_pinned_task_is_used_up_alone_and_is_no_change():
+    tasks = Tasks("per_task", (0.5, 0.5))
+    problem = problem_of(
+        [integer(0, 1)] * 4, max_changes=1, options=RANDOM, baseline=(0,) * 4, tasks=tasks
+    )
+    study = RuledStudy(problem)
+    assert study.ask(9, task=1).shortfall == "exhausted"
+    assert set(study.points) == {(0, 0, 0, 1), (1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1)}
+    assert len(study.ask(9).suggestions) == 4
+
+
+def test_a_design_fills_the_inside_of_a_simplex():
+    study = RuledStudy(problem_of([real(0, 1)] * 3, [total(3, at_least=1, at_most=1)]))
+    study.ask(48)
+    shares = numbers_of(study)
+    assert shares.min() > 0
+    # Uniform points have means of 1/3 and standard deviations of 0.236.
+    assert shares.mean(axis=0) == pytest.approx([1 / 3] * 3, abs=0.07)
+    assert shares.std(axis=0) == pytest.approx([0.236] * 3, abs=0.06)
+
+
+def test_a_design_uses_the_allowance_and_covers_the_axes_evenly():
+    study = RuledStudy(problem_of([integer(0, 4)] * 30, max_changes=5, baseline=(2,) * 30))
+    for _ in range(13):
+        study.ask()
+    changed = np.array(study.points) != 2
+    assert changed.sum(axis=1).tolist() == [0] + [5] * 12
+    assert set(changed.sum(axis=0)) <= {1, 2, 3}
+
+
+def test_a_new_change_displaces_an_inherited_one():
+    problem = problem_of([integer(0, 4)] * 40, max_changes=2, baseline=(2,) * 40)
+    children = torch.full((38, 40), 2)
+    children[:, :2], children[range(38), range(2, 40)] = 4, 0
+    repaired = region_of(problem).repair(children, np.random.default_rng(0))
+    assert torch.equal(repaired[:, 2:], children[:, 2:])
+    assert Counter(map(tuple, repaired[:, :2].tolist())).keys() == {(2, 4), (4, 2)}
+
+
+def test_no_tensor_of_a_region_is_left_to_the_default_device():
+    parameters, linear, rest = CASES["safe changes"]
+    region, rng = region_of(problem_of(parameters, linear, **rest)), np.random.default_rng(0)
+    with torch.device("meta"):
+        tried = Tried(region, Keys(region.space, 0), np.empty((0, 9), dtype=np.int64))
+        sample = tried.sample_untried(4, rng)
+        for points in region.repair(sample + 1, rng), region.solve(rng), next(region.listed(0)):
+            assert len(tried.contains(points).tolist()) == len(points)
