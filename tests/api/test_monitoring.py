@@ -48,4 +48,4 @@ def test_an_ask_can_be_followed_through_the_log(server, name):
 
     logged = wait_until(lines)
     assert logged["request"].items() >= {"request_id": name, "study": name, "status": 200}.items()
-    assert logged["round"].items() >= {"study": name, "ask_ids": [ask_id]}.items()
+    assert logged["round"].items() >= {"study": name, "job_ids": [ask_id]}.items()

@@ -57,7 +57,7 @@ def test_schemas_use_only_keywords_that_json_schema_knows(document):
     [
         ("StudySpec.parameters", "maxItems", limits.PARAMETERS),
         ("StudySpec.parameters", "minItems", 1),
-        ("StudySpec.objectives", "maxProperties", 1),
+        ("StudySpec.objectives", "maxProperties", limits.OBJECTIVES),
         ("StudySpec.seed", "exclusiveMaximum", 2**63),
         ("StudyChanges.budget", "minimum", 1),
         ("Ordinal.values", "maxItems", limits.LISTED_VALUES),

@@ -74,8 +74,9 @@ def test_a_reused_name_inherits_nothing(http, create):
     problem(study.get(f"/asks/{first_ask['id']}"), 404)
 
 
-def test_an_empty_list_of_constraints_asks_for_nothing(create):
-    assert "constraints" not in expect(create(constraints=[]).get())
+@pytest.mark.parametrize("none", [[], None])
+def test_no_constraints_read_back_as_an_empty_list(create, none):
+    assert expect(create(constraints=none).get())["constraints"] == []
 
 
 def test_names_are_kept_exactly(create):
@@ -108,25 +109,6 @@ def test_a_parameter_with_one_value_is_locked(create):
     study = create([*TILTS, {"name": "fixed", "type": "ordinal", "values": [8]}])
     assert study.ask_one()["parameters"]["fixed"] == 8
     assert study.add({"parameters": tilts(), "value": 1})[0]["parameters"]["fixed"] == 8
-
-
-@pytest.mark.parametrize(
-    ("fields", "field"),
-    [
-        ({"baseline": tilts()}, "baseline"),
-        ({"baseline": []}, "baseline"),
-        ({"warm_start": "earlier"}, "warm_start"),
-        ({"constraints": [{"type": "max_changes", "count": 1}]}, "constraints"),
-        ({"tasks": {"goal": "average", "items": []}}, "tasks"),
-        ({"follower": {"parameters": []}}, "follower"),
-        ({"objectives": {"a": "maximize", "b": "minimize"}}, "objectives"),
-        ({"algorithm": {"name": "bo"}}, "algorithm"),
-        ({"parameters": [{"name": "x", "type": "float", "low": 0, "high": 1}]}, "parameters[0]"),
-        ({"parameters": [{"name": "x", "type": "permutation", "items": [1]}]}, "parameters[0]"),
-    ],
-)
-def test_what_is_not_built_is_refused_rather_than_ignored(http, name, fields, field):
-    assert "this version" in faults(http.post("/v1/studies", json=spec(name) | fields))[field]
 
 
 @pytest.mark.parametrize(

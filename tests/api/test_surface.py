@@ -18,9 +18,8 @@ def test_a_wrong_method_is_answered_with_all_the_right_ones(study):
     assert study.http.put(study.path).headers["allow"] == "DELETE, GET, HEAD, PATCH"
 
 
-@pytest.mark.parametrize("view", ["plan", "insights"])
-def test_views_that_are_not_built_say_so(study, view):
-    assert "this version" in problem(study.get(f"/{view}"), 422)["detail"]
+def test_insights_are_not_built_and_say_so(study):
+    assert "this version" in problem(study.get("/insights"), 422)["detail"]
 
 
 @pytest.mark.parametrize("host", ["site.example", "localhost.site.example", "a@localhost", "["])

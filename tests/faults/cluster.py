@@ -80,7 +80,7 @@ class Cluster:
         seconds = []
         for ask_id, killed_at in self._interrupted:
             starts = [
-                datetime.fromisoformat(r["timestamp"]) for r in rounds if ask_id in r["ask_ids"]
+                datetime.fromisoformat(r["timestamp"]) for r in rounds if ask_id in r["job_ids"]
             ]
             if later := [start for start in starts if start > killed_at]:
                 seconds.append((min(later) - killed_at).total_seconds())
@@ -103,7 +103,7 @@ def _freeze_in_a_round(worker):
         if ROUND_STARTED in (line := worker.last_line):
             worker.process.send_signal(signal.SIGSTOP)
             if worker.last_line == line:
-                return json.loads(line)["ask_ids"][0]
+                return json.loads(line)["job_ids"][0]
             worker.process.send_signal(signal.SIGCONT)
         time.sleep(0.005)
     worker.process.send_signal(signal.SIGSTOP)

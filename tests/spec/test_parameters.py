@@ -8,8 +8,8 @@ from nextbest.spec.study import StudySpec
 from tests.support.api import spec
 
 
-def parameter(kind, **fields):
-    return TypeAdapter(Parameter).validate_python({"name": "x", "type": kind} | fields)
+def scale(kind, **fields):
+    return TypeAdapter(Parameter).validate_python({"name": "x", "type": kind} | fields).scale
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def parameter(kind, **fields):
     ],
 )
 def test_the_stored_numbering_of_values_never_changes(kind, fields, values):
-    built = parameter(kind, **fields)
+    built = scale(kind, **fields)
     assert repr([built.value_at(level) for level in range(built.size)]) == repr(values)
     assert [built.level_of(value) for value in values] == list(range(built.size))
 
@@ -34,9 +34,9 @@ def test_the_stored_numbering_of_values_never_changes(kind, fields, values):
 @settings(derandomize=True, deadline=None)
 @given(st.floats(-1e9, 1e9), st.floats(1e-5, 1e6), st.integers(0, 10**5), st.floats(0, 1))
 def test_every_level_of_a_float_maps_to_a_value_in_range_and_back(low, step, steps, where):
-    built = parameter("float", low=low, high=low + step * steps, step=step)
+    built = scale("float", low=low, high=low + step * steps, step=step)
     level = int(where * (built.size - 1))
-    assert built.low <= built.value_at(level) <= built.high
+    assert low <= built.value_at(level) <= low + step * steps
     assert built.level_of(built.value_at(level)) == level
 
 
@@ -58,16 +58,16 @@ def test_every_level_of_a_float_maps_to_a_value_in_range_and_back(low, step, ste
 )
 def test_a_value_off_the_grid_is_never_rounded_onto_it(kind, fields, value):
     with pytest.raises(ValueError, match="is not"):
-        parameter(kind, **fields).level_of(value)
+        scale(kind, **fields).level_of(value)
 
 
 def test_a_listed_float_matches_despite_rounding():
-    assert parameter("ordinal", values=[0.1, 0.3]).level_of(0.1 + 0.2) == 1
-    assert parameter("ordinal", values=[1.5, "off", 1, 0.5]).level_of(sum([0.1] * 10)) == 2
+    assert scale("ordinal", values=[0.1, 0.3]).level_of(0.1 + 0.2) == 1
+    assert scale("ordinal", values=[1.5, "off", 1, 0.5]).level_of(sum([0.1] * 10)) == 2
 
 
 def test_of_listed_numbers_that_are_nearly_equal_the_nearest_matches():
-    assert parameter("ordinal", values=[1.0, 1 + 1e-10]).level_of(1 + 9e-11) == 1
+    assert scale("ordinal", values=[1.0, 1 + 1e-10]).level_of(1 + 9e-11) == 1
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_of_listed_numbers_that_are_nearly_equal_the_nearest_matches():
 )
 def test_a_parameter_that_makes_no_sense_is_refused(kind, fields, words):
     with pytest.raises(ValidationError, match=words):
-        parameter(kind, **fields)
+        scale(kind, **fields)
 
 
 def test_specs_are_compared_by_meaning():

@@ -12,9 +12,10 @@ from nextbest.spec.requests import AskRequest, Tell
 from nextbest.spec.study import StudySpec
 from nextbest.store.sqlite import SqliteDatabase
 from nextbest.studies.ask import read_ask, submit_ask
-from nextbest.studies.best import find_best
+from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.records import add_trials, queued_trial
+from nextbest.studies.reports import find_report
 from nextbest.studies.scope import writing
 from nextbest.studies.tell import tell_trial
 from nextbest.worker.rounds import Rounds
@@ -49,7 +50,7 @@ class Loop:
         self.rounds.serve(self.id, next_point)
         (trial,) = read_ask(self.database, self.name, ask.id).trials
         tell_trial(self.database, self.name, trial.id, Tell(value=1))
-        assert find_best(self.database, self, self.name).best.best
+        assert find_report(self.database, self, self.name, BEST).reply.best
 
 
 def next_point(snapshot):

@@ -1,5 +1,8 @@
+import json
 import subprocess
 from contextlib import closing
+from datetime import datetime
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -8,15 +11,19 @@ from alembic import command
 
 from nextbest.access import has_tokens
 from nextbest.errors import SetupError
-from nextbest.spec.requests import ImportRequest
+from nextbest.optimize.contract import Answer, Suggestion
+from nextbest.spec.requests import AskRequest, ImportRequest
 from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
 from nextbest.store.queue_schema import MARK, migration_files
+from nextbest.studies.ask import read_ask, submit_ask
+from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.imports import import_trials
 from nextbest.studies.listing import TrialFilter, each_trial
-from tests.support.api import spec, tilts
+from nextbest.studies.reports import find_report
+from nextbest.worker.rounds import Rounds
 from tests.support.processes import NEXTBEST
 
 
@@ -53,16 +60,49 @@ def test_a_database_from_a_newer_version_is_refused(database):
         migrate(database)
 
 
-def test_an_upgrade_keeps_what_the_first_schema_held(empty_database):
+OLD_ROWS = Path(__file__).with_name("schema_0002.json")
+"""Every row of a database that the version with that schema wrote."""
+
+
+def test_an_upgrade_keeps_what_an_older_version_stored(empty_database):
+    old = json.loads(OLD_ROWS.read_text())
     with closing(open_database(empty_database)) as database:
-        migrate(database, "0001")
-        create_study(database, StudySpec.model_validate(spec("s")))
-        rows = [{"parameters": tilts(4), "value": 0.1}, {"parameters": tilts(6)}]
-        before = import_trials(database, "s", ImportRequest(trials=rows), "k")
+        migrate(database, "0002")
+        insert_all(database, old["tables"])
         assert migrate(database)
-        assert list(each_trial(database, "s", TrialFilter(), 0, 10)) == before.trials
-        assert import_trials(database, "s", ImportRequest(trials=rows), "k") == before
+
+        study, is_new = create_study(database, StudySpec.model_validate(old["spec"]))
+        assert not is_new
+        assert holds(study.model_dump(mode="json"), old["study"])
+        for trial, before in zip(
+            each_trial(database, "s", TrialFilter(), 0, 10), old["trials"], strict=True
+        ):
+            assert holds(trial.model_dump(mode="json"), before)
+        assert find_report(database, None, "s", BEST).reply.best[0].trial == 1
+        repeated = import_trials(database, "s", ImportRequest(trials=old["imported"]), "import")
+        assert [trial.number for trial in repeated.trials] == [1, 2, 3]
+        assert submit_ask(database, None, "s", AskRequest(), "ask").trials[0].number == 3
+
+        rounds = Rounds(database, None)
+        rounds.serve(study.id, lambda _: Answer([Suggestion((0, 0, 1), "model")], None))
+        (trial,) = read_ask(database, "s", old["open_ask"]).trials
+        assert trial.parameters == {"tilt": 2, "power": 0.8, "mode": True}
         assert not has_tokens(database)
+
+
+def insert_all(database, tables):
+    with database.write() as transaction:
+        reflected = sa.MetaData()
+        reflected.reflect(transaction.connection, only=list(tables))
+        for table in reflected.sorted_tables:
+            for row in tables[table.name]:
+                told = {name: value for name, value in row.items() if value is not None}
+                times = {n: datetime.fromisoformat(v) for n, v in told.items() if n.endswith("_at")}
+                transaction.connection.execute(table.insert(), told | times)
+
+
+def holds(reply, older_reply):
+    return reply.items() >= older_reply.items()
 
 
 def test_an_older_queue_is_upgraded_and_a_strangers_is_left_alone(postgres_url):

@@ -8,8 +8,9 @@ from nextbest.spec.requests import AskRequest, ImportRequest, Tell
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.studies import catalogue
 from nextbest.studies.ask import read_ask, submit_ask
-from nextbest.studies.best import find_best
+from nextbest.studies.best import BEST
 from nextbest.studies.imports import import_trials
+from nextbest.studies.reports import find_report
 from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded, tell_trial
 from nextbest.worker.history import Histories
@@ -49,6 +50,9 @@ class Bench:
 
     def read(self, ask_id):
         return read_ask(self.database, "s", ask_id)
+
+    def best(self):
+        return find_report(self.database, self, "s", BEST)
 
     def values(self, ask_id):
         return [trial.parameters["x"] for trial in self.read(ask_id).trials]
@@ -166,13 +170,13 @@ def test_a_ranking_that_kills_its_workers_is_given_up_until_the_next_result(data
     rows = ImportRequest.model_validate({"trials": [{"parameters": {"x": 0}, "value": 1}]})
     import_trials(database, "s", rows, None)
     for _ in range(3):
-        assert find_best(database, bench, "s").status == "running"
+        assert bench.best().status == "running"
         bench.serve(raising(WorkerDiedError()))
     with pytest.raises(GivenUpError, match="died"):
-        find_best(database, bench, "s")
+        bench.best()
     import_trials(database, "s", rows, None)
     ask = bench.ask()
-    find_best(database, bench, "s")
+    bench.best()
     assert bench.serve()
-    assert not bench.serve(lambda _snapshot: Recommendation((0,), 1))
-    assert (bench.values(ask), find_best(database, bench, "s").best.best[0].trial) == ([1], 2)
+    assert not bench.serve(lambda _snapshot: [Recommendation((0,), 1)])
+    assert (bench.values(ask), bench.best().reply.best[0].trial) == ([1], 2)

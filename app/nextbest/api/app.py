@@ -11,7 +11,7 @@ from nextbest.api import problems
 from nextbest.api.guard import HEALTH_CHECKS, Guard
 from nextbest.api.inputs import Service
 from nextbest.api.request_log import RequestLog
-from nextbest.api.routes import asks, health, studies, trials
+from nextbest.api.routes import asks, health, reports, studies, trials
 
 DESCRIPTION = """Create a study, **ask** which configuration to try, run it, **tell** the result,
 and read the **best**. The examples run as they stand, in that order."""
@@ -37,7 +37,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, database=service.database, needs_token=service.needs_token)
     app.add_middleware(RequestLog)
     problems.install_handlers(app)
-    for routes in (studies, asks, trials, health):
+    for routes in (studies, reports, asks, trials, health):
         app.include_router(routes.router)
     return app
 

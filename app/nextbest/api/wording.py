@@ -30,9 +30,10 @@ PLAIN_WORDS = {
     "less_than_equal": "must be at most {le:,.0f}",
     "literal_error": "must be {expected}",
     "union_tag_not_found": "needs a {discriminator}",
-    "union_tag_invalid": "{discriminator} must be one of {expected_tags} in this version",
+    "union_tag_invalid": "{discriminator} must be one of {expected_tags}",
 }
-_TAG_POSITIONS = {"parameters": 2, "algorithm": 1}
+# Where in a path pydantic inserts the tag of the union member that it tried, which is no field.
+_TAG_POSITIONS = {"parameters": 2, "algorithm": 1, "constraints": 2, "follower": 3}
 PATTERN_WORDS = {STUDY_NAME: NAME_RULE, NO_NUL: "must not contain the NUL character"}
 
 
@@ -45,7 +46,6 @@ def _field_error(error: Mapping[str, Any]) -> FieldError:
     path, message = list(error["loc"]), _message(error)
     if path[-1:] == ["[key]"] and error["type"].startswith("string_too_"):
         path, message = path[:-2], f"in a name: {message}"
-    # Pydantic inserts the tag of the union member that it tried, which is no field.
     tag_at = _TAG_POSITIONS.get(path[0]) if path else None
     if tag_at and len(path) > tag_at:
         tag = path.pop(tag_at)

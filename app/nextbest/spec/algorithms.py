@@ -1,30 +1,38 @@
 """The algorithms that a study can name, and the options of each."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from nextbest import limits
 from nextbest.optimize.contract import Options
-from nextbest.spec.fields import Model, whole
+from nextbest.spec.fields import Model, show_no_default, whole
+
+# An option that is left out depends on the study: see `StudySpec.filled`.
+_DEPENDS = Field(json_schema_extra=show_no_default)
 
 
 class _Algorithm(Model):
-    initial_trials: Annotated[int, *whole(0, limits.TRIALS_PER_STUDY)] = Options.initial_trials
+    initial_trials: Annotated[int, *whole(0, limits.TRIALS_PER_STUDY), _DEPENDS] = (
+        Options.initial_trials
+    )
     """Trials to take from the initial design before searching. Imported results count."""
-    initial_design: Literal["lhs", "sobol", "random"] = "lhs"
+    initial_design: Annotated[Literal["lhs", "sobol", "random"], _DEPENDS] = "lhs"
 
 
-class _ModelBased(_Algorithm):
-    kernel: Literal["graph", "rbf", "matern"] = "graph"
-    acquisition: Literal["ei", "ucb", "pi", "thompson"] = "ei"
+class GpBased(_Algorithm):
+    kernel: Annotated[Literal["graph", "rbf", "matern"], _DEPENDS] = "graph"
+    acquisition: Annotated[
+        Literal["ei", "ucb", "pi", "thompson", "pes", "revi", "kg"], _DEPENDS
+    ] = "ei"
+    """`pes` needs `bo`. A study with tasks takes `revi` (per task), or `kg` or `ei` (average)."""
     beta: float = Field(default=Options.beta, ge=0, le=1e6)
     """UCB is the mean plus sqrt(beta) standard deviations."""
     xi: float = Field(default=Options.xi, ge=0, le=1e6)
     """The margin that EI and PI ask of an improvement, in the objective's units."""
 
 
-class Gbo(_ModelBased):
+class Gbo(GpBased):
     """Chooses among mutations and supernode crossovers of the best configurations."""
 
     name: Literal["gbo"] = "gbo"
@@ -33,29 +41,35 @@ class Gbo(_ModelBased):
     refine: bool = Options.refine
 
 
-class Lsbo(_ModelBased):
+class Lsbo(GpBased):
     """Chooses among the configurations within `diameter` level steps of the last one."""
 
     name: Literal["lsbo"]
     diameter: Annotated[int, *whole(1, 1_000_000)] = Options.diameter
 
 
-class NaiveBo(_ModelBased):
+class Bo(GpBased):
+    """Searches continuous parameters as such, alone or beside discrete ones."""
+
+    name: Literal["bo"]
+    search: Literal["gradient", "differential-evolution"] = "gradient"
+
+
+class NaiveBo(GpBased):
     """Searches as if the parameters were continuous, then takes the nearest untried values."""
 
     name: Literal["naive-bo"]
+
+
+class Rbfn(_Algorithm):
+    """A radial basis function network over permutations, searched by a memetic algorithm."""
+
+    name: Literal["rbfn"]
+    distance: Literal["hamming", "swap"] = "hamming"
 
 
 class Random(_Algorithm):
     name: Literal["random"]
 
 
-def _name_the_default(data: Any) -> Any:
-    if data is None:
-        data = {}
-    return {"name": "gbo"} | data if isinstance(data, dict) else data
-
-
-Algorithm = Annotated[
-    Gbo | Lsbo | NaiveBo | Random, Field(discriminator="name"), BeforeValidator(_name_the_default)
-]
+Algorithm = Annotated[Gbo | Lsbo | Bo | NaiveBo | Rbfn | Random, Field(discriminator="name")]

@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Annotated, Any
+from collections.abc import Hashable, Iterable
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import (
     BaseModel,
@@ -14,10 +15,9 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 
 from nextbest import limits
-from nextbest.errors import InvalidError
+from nextbest.errors import InvalidError, brief
 
 MOST_KEYS = 100
 NO_NUL = r"^[^\x00]*$"
@@ -42,6 +42,35 @@ class Model(BaseModel):
 def by_value(value: Any) -> Any:
     """3.0 becomes 3; anything else stays as it is."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def is_number(value: Any) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_quantity(value: Any) -> TypeGuard[float]:
+    """A number that a float holds exactly, so that it can be computed with."""
+    return is_number(value) and (isinstance(value, float) or abs(value) <= limits.EXACT_INTEGER)
+
+
+def identity(value: Any) -> Hashable:
+    """Python has 1 == 1.0 == True; only the first two are the same value here."""
+    if isinstance(value, list):
+        return ("list", *map(identity, value))
+    return (value,) if isinstance(value, bool) else value
+
+
+def refuse_repeats(values: Iterable[Any], complaint: str = "lists {} twice") -> None:
+    seen = set()
+    for value in values:
+        if identity(value) in seen:
+            raise ValueError(complaint.format(brief(value)))
+        seen.add(identity(value))
+
+
+def show_no_default(schema: dict[str, Any]) -> None:
+    """A field's `json_schema_extra`, where leaving the field out has no one meaning."""
+    schema.pop("default", None)
 
 
 def whole(low: int, high: int) -> tuple[Any, ...]:
@@ -99,6 +128,16 @@ def _check_scalar(value: Any) -> Any:
     return value
 
 
+def _check_setting(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise ValueError("must be a string, number, boolean or null, or a list for a permutation")
+    if not isinstance(value, list):
+        return _check_scalar(value)
+    if len(value) > limits.PERMUTED_ITEMS:
+        raise ValueError(f"the limit is {limits.PERMUTED_ITEMS:,} items")
+    return list(map(_check_scalar, value))
+
+
 def _check_metadata(metadata: Any) -> Any:
     if not isinstance(metadata, dict):
         return metadata
@@ -123,14 +162,15 @@ def _check_metadata(metadata: Any) -> Any:
     return metadata
 
 
-def _refuse_unless_null(value: Any) -> None:
-    if value is not None:
-        raise ValueError("is not supported by this version; leave it out")
-
-
 Value = bool | int | float | str | None
 Scalar = Annotated[Value, BeforeValidator(_check_scalar)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
+Setting = Value | list[Value]
+"""What a parameter is set to."""
+Configuration = Annotated[
+    dict[Name, Annotated[Setting, BeforeValidator(_check_setting)]],
+    *at_most(limits.PARAMETERS, "parameters"),
+]
 # PostgreSQL's text cannot hold NUL.
 Label = Annotated[str, Field(max_length=limits.LABEL_CHARACTERS, pattern=NO_NUL)]
 Lease = Annotated[float, Field(gt=0, le=limits.LEASE_SECONDS)]
@@ -141,7 +181,4 @@ Metadata = Annotated[
         f"and {limits.METADATA_DEPTH} levels deep."
     ),
     BeforeValidator(_check_metadata),
-]
-Unsupported = Annotated[
-    SkipJsonSchema[None], BeforeValidator(_refuse_unless_null), Field(exclude=True)
 ]

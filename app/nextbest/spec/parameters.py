@@ -1,82 +1,43 @@
-"""The parameter types. Each numbers its values from 0, and maps values to those levels and back.
-
-Trials are stored as levels, so a type's numbering is part of the storage format.
-"""
+"""The parameter types. Each has a scale, which numbers its values."""
 
 import math
-from bisect import bisect
-from collections.abc import Hashable
-from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeGuard
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from nextbest import limits
-from nextbest.errors import brief
-from nextbest.spec.fields import Model, Name, Scalar, Value, at_most, by_value, whole
+from nextbest.spec.fields import (
+    UNTIL_ENOUGH_ERRORS,
+    Model,
+    Name,
+    Scalar,
+    Setting,
+    Value,
+    at_most,
+    json_bytes,
+    refuse_repeats,
+    whole,
+)
+from nextbest.spec.ranges import Continuum, DecimalSteps, WholeSteps
+from nextbest.spec.scales import Listed, Order, Scale, Truth
 
-# How far a number may lie from a level and still match it.
-RELATIVE_TOLERANCE = 1e-9
-STEP_TOLERANCE = Fraction(1, 10**6)
+_LONGEST_FLOAT = -2.2250738585072014e-308
 
 
-def _is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def _check_distinct(values: list[Value]) -> list[Value]:
+    refuse_repeats(values)
+    return values
 
 
-def _identity(value: Value) -> Hashable:
-    """Python has 1 == 1.0 == True; only the first two are the same value here."""
-    return (value,) if isinstance(value, bool) else value
+def _distinct(most: int, what: str) -> tuple[Any, ...]:
+    field = Field(min_length=1, fail_fast=True, json_schema_extra={"uniqueItems": True})
+    return field, *at_most(most, what), AfterValidator(_check_distinct)
 
 
 class _Listed(Model):
     name: Name
-    values: Annotated[
-        list[Scalar],
-        Field(min_length=1, fail_fast=True, json_schema_extra={"uniqueItems": True}),
-        *at_most(limits.LISTED_VALUES, "values"),
-    ]
-
-    @field_validator("values")
-    @classmethod
-    def _check_distinct(cls, values: list[Value]) -> list[Value]:
-        seen = set()
-        for value in values:
-            if _identity(value) in seen:
-                raise ValueError(f"lists {brief(value)} twice")
-            seen.add(_identity(value))
-        return values
-
-    @cached_property
-    def _levels(self) -> dict[Hashable, int]:
-        return {_identity(value): level for level, value in enumerate(self.values)}
-
-    @cached_property
-    def _sorted_numbers(self) -> list[float]:
-        numbers = filter(_is_number, self.values)
-        return sorted(n for n in numbers if isinstance(n, float) or abs(n) <= limits.EXACT_INTEGER)
-
-    @property
-    def size(self) -> int:
-        return len(self.values)
-
-    def value_at(self, level: int) -> Value:
-        return self.values[level]
-
-    def level_of(self, value: Value) -> int:
-        level = self._levels.get(_identity(value))
-        if level is not None:
-            return level
-        if isinstance(value, float):
-            above = bisect(self._sorted_numbers, value)
-            neighbours = self._sorted_numbers[max(0, above - 1) : above + 1]
-            for listed in sorted(neighbours, key=lambda each: abs(each - value)):
-                # Rounding does not turn one integer into another.
-                is_other_integer = isinstance(listed, int) and value.is_integer()
-                if not is_other_integer and math.isclose(listed, value, rel_tol=RELATIVE_TOLERANCE):
-                    return self._levels[listed]
-        raise ValueError(f"{brief(value)} is not one of {brief(self.values)}")
+    values: Annotated[list[Scalar], *_distinct(limits.LISTED_VALUES, "values")]
 
 
 def _describe_ordinal_values(schema: dict[str, Any]) -> None:
@@ -89,7 +50,6 @@ class Ordinal(_Listed):
     model_config = ConfigDict(json_schema_extra=_describe_ordinal_values)
 
     type: Literal["ordinal"]
-    ordered: ClassVar[bool] = True
 
     @field_validator("values")
     @classmethod
@@ -98,55 +58,46 @@ class Ordinal(_Listed):
             raise ValueError("must be numbers or strings; a categorical takes any scalar")
         return values
 
+    @cached_property
+    def scale(self) -> Scale:
+        return Listed(self.values, ordered=True)
+
 
 class Categorical(_Listed):
     """JSON scalars in no order. Their types are kept."""
 
     type: Literal["categorical"]
-    ordered: ClassVar[bool] = False
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Listed(self.values, ordered=False)
 
 
 class Boolean(Model):
     name: Name
     type: Literal["boolean"]
-    ordered: ClassVar[bool] = False
 
-    @property
-    def size(self) -> int:
-        return 2
-
-    def value_at(self, level: int) -> Value:
-        return bool(level)
-
-    def level_of(self, value: Value) -> int:
-        if not isinstance(value, bool):
-            raise ValueError(f"{brief(value)} is not true or false")
-        return int(value)
+    @cached_property
+    def scale(self) -> Scale:
+        return Truth()
 
 
 class _Range(Model):
     name: Name
     low: float
     high: float
-    step: float
-    ordered: ClassVar[bool] = True
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         if self.low > self.high:
             raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
-        if self.size > limits.EXACT_INTEGER:
+        if self.scale.size > limits.EXACT_INTEGER:
             raise ValueError("the limit is 2**53 values in a range; use a larger step")
         return self
 
-    @property
-    def size(self) -> int:
+    @cached_property
+    def scale(self) -> Scale:
         raise NotImplementedError
-
-    def _off_grid(self, value: Value) -> ValueError:
-        return ValueError(
-            f"{brief(value)} is not a number from {self.low} to {self.high} in steps of {self.step}"
-        )
 
 
 class Integer(_Range):
@@ -157,88 +108,90 @@ class Integer(_Range):
     high: Annotated[int, *whole(-limits.EXACT_INTEGER, limits.EXACT_INTEGER)]
     step: Annotated[int, *whole(1, limits.EXACT_INTEGER)] = 1
 
-    @property
-    def size(self) -> int:
-        return (self.high - self.low) // self.step + 1
-
-    def value_at(self, level: int) -> Value:
-        return self.low + level * self.step
-
-    def level_of(self, value: Value) -> int:
-        number = by_value(value)
-        if _is_number(number) and isinstance(number, int):
-            level, rest = divmod(number - self.low, self.step)
-            if rest == 0 and 0 <= level < self.size:
-                return level
-        raise self._off_grid(value)
+    @cached_property
+    def scale(self) -> Scale:
+        return WholeSteps(self.low, self.high, self.step)
 
 
-class SteppedFloat(_Range):
-    """`low`, `low + step` and so on, up to `high`, in decimal arithmetic."""
+class Float(_Range):
+    """Any number from `low` to `high`, or a grid of them."""
 
     type: Literal["float"]
-    step: float = Field(gt=0)
-    log: bool = Field(default=False, json_schema_extra={"const": False})
+    step: float | None = Field(default=None, gt=0)
+    """With it, the values are `low`, `low + step` and so on, in decimal arithmetic."""
+    log: bool = False
+    """Ratios matter rather than differences. It needs a `low` above 0, and no `step`."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_continuous(cls, data: Any) -> Any:
-        if isinstance(data, dict) and (data.get("step") is None or data.get("log") is True):
+    @cached_property
+    def scale(self) -> Scale:
+        if self.step is None:
+            if self.log and self.low <= 0:
+                raise ValueError("with `log`, low must be above 0")
+            return Continuum(self.low, self.high, self.log)
+        if self.log:
             raise ValueError(
-                "continuous and log-scaled floats are not supported by this version; "
-                "give a `step`, or list the values in an ordinal"
+                "`log` with `step` is not supported; drop one, or list the values in an ordinal"
             )
-        return data
+        return DecimalSteps(self.low, self.high, self.step)
 
     @model_validator(mode="after")
     def _check_resolution(self) -> Self:
-        if self.size > 1 and self.step < 4 * math.ulp(max(abs(self.low), abs(self.high))):
+        finest = 4 * math.ulp(max(abs(self.low), abs(self.high)))
+        if self.step is not None and self.scale.size > 1 and self.step < finest:
             raise ValueError("step is too small for floats of this size to differ by it")
         return self
 
-    @cached_property
-    def _grid(self) -> tuple[int, int, int]:
-        """Low and step as they were written, over one denominator, so that 0.8 + 0.1 is 0.9."""
-        low, step = Fraction(repr(self.low)), Fraction(repr(self.step))
-        scale = math.lcm(low.denominator, step.denominator)
-        return int(low * scale), int(step * scale), scale
+
+class Permutation(Model):
+    """Its value is a list of the items, in some order."""
+
+    name: Name
+    type: Literal["permutation"]
+    items: Annotated[list[Scalar], *_distinct(limits.PERMUTED_ITEMS, "items")]
 
     @cached_property
-    def size(self) -> int:
-        low, step, scale = self._grid
-        return math.floor((Fraction(repr(self.high)) * scale - low) / step + STEP_TOLERANCE) + 1
-
-    def value_at(self, level: int) -> float:
-        low, step, scale = self._grid
-        try:
-            return min((low + level * step) / scale, self.high)
-        except OverflowError:
-            # The tolerance can put the last level just past the largest float.
-            return self.high
-
-    def level_of(self, value: Value) -> int:
-        if _is_number(value):
-            low, step, scale = self._grid
-            # In integers: fractions would take most of a minute over a large import.
-            numerator, denominator = value.as_integer_ratio()
-            offset, stride = numerator * scale - low * denominator, step * denominator
-            level = (2 * offset + stride) // (2 * stride)
-            if 0 <= level < self.size and (
-                self.value_at(level) == value
-                or abs(offset - level * stride) <= STEP_TOLERANCE * stride
-            ):
-                return level
-        raise self._off_grid(value)
-
-
-def _refuse_permutation(data: Any) -> Any:
-    if isinstance(data, dict) and data.get("type") == "permutation":
-        raise ValueError("permutations are not supported by this version")
-    return data
+    def scale(self) -> Order:
+        return Order(self.items)
 
 
 Parameter = Annotated[
-    Ordinal | Integer | SteppedFloat | Boolean | Categorical,
-    Field(discriminator="type"),
-    BeforeValidator(_refuse_permutation),
+    Ordinal | Integer | Float | Boolean | Categorical | Permutation, Field(discriminator="type")
+]
+
+
+def check_configuration_size(configuration: dict[str, Setting]) -> dict[str, Setting]:
+    if json_bytes(configuration) > limits.CONFIGURATION_BYTES:
+        raise ValueError(
+            f"the limit is {limits.CONFIGURATION_BYTES >> 20} MiB for one configuration as "
+            "JSON; use shorter names or values"
+        )
+    return configuration
+
+
+def _longest_setting(parameter: Parameter) -> Setting:
+    if isinstance(parameter, Permutation):
+        return parameter.items
+    if isinstance(parameter, _Listed):
+        return max(parameter.values, key=lambda value: len(ascii(value)))
+    return _LONGEST_FLOAT
+
+
+def _check_together(parameters: list[Parameter]) -> list[Parameter]:
+    refuse_repeats((parameter.name for parameter in parameters), "two parameters are named {}")
+    axes = sum(len(each.items) if isinstance(each, Permutation) else 1 for each in parameters)
+    if axes > limits.PARAMETERS:
+        raise ValueError(
+            f"the limit is {limits.PARAMETERS:,} parameters, counting each item of a "
+            f"permutation, and this has {axes:,}"
+        )
+    check_configuration_size({each.name: _longest_setting(each) for each in parameters})
+    return parameters
+
+
+Parameters = Annotated[
+    list[Parameter],
+    Field(min_length=1),
+    UNTIL_ENOUGH_ERRORS,
+    *at_most(limits.PARAMETERS, "parameters"),
+    AfterValidator(_check_together),
 ]

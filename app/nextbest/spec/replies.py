@@ -3,16 +3,23 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from nextbest.errors import FieldError
 from nextbest.spec.study import StudySpec, StudyState
 
 TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
 Origin = Literal["baseline", "initial", "model", "retry", "imported", "fallback"]
-Reason = Literal["closed", "pending", "budget", "exhausted"]
+Reason = Literal["closed", "pending", "budget", "exhausted", "no_feasible_point"]
 
 Item = TypeVar("Item")
+
+_ABSENT: Any = object()
+
+
+def _where_it_applies() -> Any:
+    """A field that is in the reply only if it is given."""
+    return Field(default_factory=lambda: _ABSENT, exclude_if=lambda value: value is _ABSENT)
 
 
 class Reply(BaseModel):
@@ -38,6 +45,11 @@ class Estimate(Reply):
     sd: float
 
 
+class FollowerResult(Reply):
+    parameters: dict[str, Any]
+    value: float | None
+
+
 class Trial(Reply):
     number: int
     id: str
@@ -49,6 +61,7 @@ class Trial(Reply):
     """What the model expected when it chose this configuration."""
     metrics: dict[str, float] | None
     standard_errors: dict[str, float] | None
+    parts: dict[str, float] | None
     worker: str | None
     metadata: dict[str, Any]
     message: str | None
@@ -56,6 +69,10 @@ class Trial(Reply):
     created_at: datetime
     expires_at: datetime | None
     finished_at: datetime | None
+    task: str = _where_it_applies()
+    follower_start: dict[str, Any] | None = _where_it_applies()
+    """The follower's answer to the nearest earlier configuration, or null while none is known."""
+    follower: FollowerResult | None = _where_it_applies()
 
 
 class Ask(Reply):
@@ -72,16 +89,48 @@ class Imported(Reply):
     skipped: list[FieldError]
 
 
-class BestEntry(Reply):
+class Evidence(Reply):
+    trial: int | None
+    """Null if the configuration has no result."""
+    metrics: dict[str, float] | None
+    predicted: dict[str, Estimate] | None
+
+
+class Candidate(Evidence):
     parameters: dict[str, Any]
-    trial: int
-    metrics: dict[str, float]
-    predicted: dict[str, Estimate] | None = None
+
+
+class BestEntry(Candidate):
+    task: str = _where_it_applies()
+    follower: FollowerResult | None = _where_it_applies()
 
 
 class Best(Reply):
     best: list[BestEntry]
-    """One entry, or none while no trial has a result."""
+    """One entry, the Pareto set, or one for each task. None while nothing feasible is known."""
+
+
+class Change(Reply):
+    parameter: str
+    live: Any
+    new: Any
+    predicted_gain: float | None
+    """Once the earlier changes are made. In the objective's units, and positive is better."""
+    predicted_total: float | None
+    """Of this change and the earlier ones."""
+
+
+class ChangePlan(Reply):
+    objective: str
+    changes: list[Change]
+    """In the order in which to make them. Empty when nothing beats the baseline."""
+    simulated: bool
+    """Whether the configuration after all the changes has a result."""
+    gain: float | None
+    """By how much that result beats the baseline's, if both are known."""
+    predicted_gain: float | None
+    baseline: Evidence
+    result: Candidate
 
 
 class Running(Reply):

@@ -1,21 +1,18 @@
 """What a caller sends about trials: asks, tells, imports and corrections."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat
 
 from nextbest import limits
-from nextbest.errors import InvalidError, brief
 from nextbest.spec.fields import (
     UNTIL_ENOUGH_ERRORS,
+    Configuration,
     Label,
     Lease,
     Metadata,
     Model,
     Name,
-    Scalar,
-    Unsupported,
     at_most,
     whole,
 )
@@ -36,60 +33,43 @@ class AskRequest(Model):
     lease_seconds: Lease | None = None
     """Overrides the study's lease for these trials."""
     metadata: Metadata | None = None
-    task: Unsupported = None
+    task: Name | None = None
+    """In a study with tasks, that of every trial. Left out, the service chooses."""
 
 
-@dataclass(frozen=True)
-class Result:
-    """What decides whether two tells are the same."""
-
-    status: FinalStatus
-    metrics: dict[str, float] | None
-    standard_errors: dict[str, float] | None = None
+class FollowerAnswer(Model):
+    parameters: Configuration
+    value: float | None = None
+    """The follower's own objective."""
 
 
 class Tell(Model):
     value: float | None = None
-    """The objective's value."""
+    """The objective's value, when the study has one objective."""
     metrics: Metrics | None = None
-    """Metric name to number. Without `value`, it must hold the objective."""
+    """Metric name to number. With `value`, it covers every objective and constrained metric."""
     standard_errors: StandardErrors | None = None
-    """Metric name to the standard error of its number. The model uses the objective's."""
+    """Metric name to the standard error of its number."""
+    parts: Annotated[dict[Name, float], *at_most(limits.PARTS, "parts")] | None = None
+    """Parameter name to the amount of the one objective that arises there. Others are stored."""
+    follower: FollowerAnswer | None = None
+    """In a bilevel study, how the follower answered this configuration."""
     status: FinalStatus | None = None
     """`failed` (the run broke) or `infeasible` (not allowed), in place of a result."""
     message: str | None = Field(default=None, max_length=limits.MESSAGE_CHARACTERS)
     metadata: Metadata | None = None
     """Merged, key by key, into the trial's."""
-    parts: Unsupported = None
-    follower: Unsupported = None
-
-    def result(self, objective: str) -> Result | None:
-        """None when this says nothing about how the trial went."""
-        has_numbers = self.value is not None or self.metrics is not None or self.standard_errors
-        if self.status in ("failed", "infeasible"):
-            if has_numbers:
-                raise InvalidError.at(
-                    "status", f"{self.status} takes the place of a result; drop one or the other"
-                )
-            return Result(self.status, None)
-        if not has_numbers and self.status is None:
-            return None
-        metrics = dict(self.metrics or {})
-        if self.value is not None and metrics.setdefault(objective, self.value) != self.value:
-            raise InvalidError.at("value", f"differs from {brief(objective)} in `metrics`")
-        if objective not in metrics:
-            raise InvalidError.at("metrics", f"lacks the objective, {brief(objective)}")
-        for name in self.standard_errors or ():
-            if name not in metrics:
-                raise InvalidError.at("standard_errors", f"{brief(name)} is not a told metric")
-        return Result("complete", metrics, self.standard_errors or None)
 
 
 class ImportRow(Tell):
     """With no result and no status, the configuration is queued for the next ask."""
 
-    parameters: Annotated[dict[Name, Scalar], *at_most(limits.PARAMETERS, "parameters")]
-    task: Unsupported = None
+    parameters: Configuration
+    task: Name | None = None
+    """Required in a study with tasks."""
+    excluded: bool = False
+    """Keeps the record of a finished trial out of the model and of `best`."""
+    worker: Label | None = None
 
 
 class ImportRequest(Model):

@@ -1,34 +1,40 @@
 """A study's spec: what a caller submits to create one, and may change later."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from nextbest import limits
 from nextbest.errors import brief
-from nextbest.spec.algorithms import Algorithm, Gbo
+from nextbest.optimize.defaults import default_name, default_options
+from nextbest.spec.algorithms import Algorithm
+from nextbest.spec.constraints import Constraints
 from nextbest.spec.fields import (
-    UNTIL_ENOUGH_ERRORS,
+    Configuration,
     Lease,
     Model,
     Name,
-    Unsupported,
     at_most,
     by_value,
+    refuse_repeats,
+    show_no_default,
     whole,
 )
-from nextbest.spec.parameters import Parameter
-from nextbest.spec.space import longest_configuration_bytes
+from nextbest.spec.parameters import Parameters, Permutation, check_configuration_size
+from nextbest.spec.space import Space
 
 STUDY_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "must be 1 to 128 letters, digits, '.', '_' or '-', and start with a letter or digit"
+TASK_ACQUISITIONS = {"per_task": ("revi",), "average": ("kg", "ei")}
+"""The first is the default."""
 
 Budget = Annotated[int, *whole(1, 10**9)]
 # OpenAPI's bounds are floats, and 2**63 - 1 is not one.
 Seed = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(by_value)]
 Direction = Literal["maximize", "minimize"]
 StudyState = Literal["open", "closed"]
+Features = Annotated[list[float], Field(min_length=1), *at_most(limits.TASK_FEATURES, "features")]
 
 
 class Edge(Model):
@@ -45,25 +51,48 @@ class Graph(Model):
     """Edges under this weight join no supernode. Null: chosen to leave several supernodes."""
 
 
-def _none_if_empty(items: Any) -> Any:
-    return None if items == [] else items
+class Task(Model):
+    name: Name
+    weight: float = Field(default=1.0, gt=0)
+    features: Features | None = None
+    """Numbers that say which tasks are alike, on any scale."""
+
+
+class TaskSet(Model):
+    """Conditions under which a configuration can be evaluated."""
+
+    goal: Literal["per_task", "average"]
+    """The best configuration for each task, or the one that is best on weighted average."""
+    items: Annotated[list[Task], Field(min_length=1), *at_most(limits.TASKS, "tasks")]
+
+    @field_validator("items")
+    @classmethod
+    def _check_together(cls, items: list[Task]) -> list[Task]:
+        refuse_repeats((task.name for task in items), "two tasks are named {}")
+        if len({len(task.features or ()) for task in items}) > 1:
+            raise ValueError("give every task the same number of features, or none")
+        return items
+
+
+class Follower(Model):
+    """The lower level of a bilevel problem, which the caller solves for each trial."""
+
+    parameters: Parameters
 
 
 class StudySpec(Model):
     name: str = Field(pattern=STUDY_NAME)
     """1 to 128 letters, digits, `.`, `_` and `-`, starting with a letter or digit."""
-    parameters: Annotated[
-        list[Parameter],
-        Field(min_length=1),
-        UNTIL_ENOUGH_ERRORS,
-        *at_most(limits.PARAMETERS, "parameters"),
-    ]
+    parameters: Parameters
     objectives: Annotated[
-        dict[Name, Direction], Field(min_length=1), *at_most(1, "objective in this version")
+        dict[Name, Direction], Field(min_length=1), *at_most(limits.OBJECTIVES, "objectives")
     ]
-    """The metric to optimise, and in which direction."""
+    """The metrics to optimise, and in which direction. Several make a Pareto study."""
     graph: Graph | None = None
-    algorithm: Algorithm = Gbo()
+    algorithm: Algorithm = Field(
+        default=None, validate_default=True, json_schema_extra=show_no_default
+    )
+    """Left out: `gbo`, or `bo` when a parameter is continuous."""
     seed: Seed | None = None
     """Left out, one is drawn and stored."""
     budget: Budget | None = None
@@ -72,31 +101,22 @@ class StudySpec(Model):
     """How long a trial may stay silent before it is offered again. Null: for ever."""
     noisy: bool = False
     """Results vary from run to run: configurations may be repeated, and the model picks `best`."""
-    baseline: Unsupported = None
-    warm_start: Unsupported = None
-    constraints: Annotated[Unsupported, BeforeValidator(_none_if_empty)] = None
-    tasks: Unsupported = None
-    follower: Unsupported = None
+    baseline: Annotated[Configuration, AfterValidator(check_configuration_size)] | None = None
+    """The live configuration, which is suggested first. A value off the grid becomes a level."""
+    warm_start: str | None = Field(default=None, pattern=STUDY_NAME)
+    """An earlier study. Its results so far, matched by parameter name, inform the model."""
+    constraints: Constraints = Field(default_factory=list)
+    tasks: TaskSet | None = None
+    follower: Follower | None = None
+    """Makes a bilevel study, whose `parameters` are the leader's."""
 
-    @field_validator("parameters")
+    @field_validator("algorithm", mode="before")
     @classmethod
-    def _check_names_differ(cls, parameters: list[Parameter]) -> list[Parameter]:
-        seen = set()
-        for parameter in parameters:
-            if parameter.name in seen:
-                raise ValueError(f"two parameters are named {brief(parameter.name)}")
-            seen.add(parameter.name)
-        return parameters
-
-    @field_validator("parameters")
-    @classmethod
-    def _check_configuration_size(cls, parameters: list[Parameter]) -> list[Parameter]:
-        if longest_configuration_bytes(parameters) > limits.CONFIGURATION_BYTES:
-            raise ValueError(
-                f"the limit is {limits.CONFIGURATION_BYTES >> 20} MiB for one configuration as "
-                "JSON; use shorter names or values"
-            )
-        return parameters
+    def _name_the_default(cls, data: Any, info: ValidationInfo) -> Any:
+        data = {} if data is None else data
+        if isinstance(data, dict) and "name" not in data:
+            return {"name": default_name(Space(info.data.get("parameters", ())).axes)} | data
+        return data
 
     @field_validator("graph")
     @classmethod
@@ -104,11 +124,39 @@ class StudySpec(Model):
         cls, graph: Graph | None, info: ValidationInfo
     ) -> Graph | None:
         if graph and "parameters" in info.data:
-            names = {parameter.name for parameter in info.data["parameters"]}
+            parameters = info.data["parameters"]
+            orders = {each.name for each in parameters if isinstance(each, Permutation)}
+            names = {each.name for each in parameters} - orders
             for index, edge in enumerate(graph.edges):
                 for end in {edge.source, edge.target} - names:
-                    raise ValueError(f"edges[{index}] names {brief(end)}, which is no parameter")
+                    what = "a permutation; that is not supported" if end in orders else ""
+                    raise ValueError(
+                        f"edges[{index}] names {brief(end)}, which is {what or 'no parameter'}"
+                    )
         return graph
+
+    def make_space(self) -> Space:
+        tasks = [task.name for task in self.tasks.items] if self.tasks else []
+        return Space(self.parameters, self.baseline, tasks)
+
+    def filled(self, warm: bool) -> Self:
+        """With every option of the algorithm. `warm` says that there are earlier results."""
+        space, algorithm = self.make_space(), self.algorithm
+        options = default_options(
+            algorithm.name,
+            space.axes,
+            permutations=bool(space.permutations),
+            tasks=len(space.tasks),
+            warm=warm,
+        )
+        defaults = dict(vars(options))
+        if self.tasks:
+            defaults["acquisition"] = TASK_ACQUISITIONS[self.tasks.goal][0]
+        elif len(self.objectives) > 1:
+            defaults["acquisition"] = "ei"
+        left_out = type(algorithm).model_fields.keys() - algorithm.model_fields_set
+        whole_algorithm = algorithm.model_copy(update={name: defaults[name] for name in left_out})
+        return self.model_copy(update={"algorithm": whole_algorithm})
 
     def differences_from(self, other: "StudySpec") -> list[str]:
         """The fields that differ in meaning: numbers match by value, and edges in any order."""
@@ -123,17 +171,18 @@ class StudySpec(Model):
 
     def _comparable(self) -> dict[str, Any]:
         fields = self.model_dump()
-        for parameter in fields["parameters"]:
-            parameter["values"] = [by_value(value) for value in parameter.get("values", ())]
-        # As text, because Python has 1 == True.
-        fields["parameters"] = [(each["name"], json.dumps(each)) for each in fields["parameters"]]
+        fields["parameters"] = [(each["name"], _as_text(each)) for each in fields["parameters"]]
+        for name in ("baseline", "follower"):
+            fields[name] = _as_text(fields[name])
         if self.graph:
             fields["graph"]["edges"].sort(key=lambda edge: tuple(edge.values()))
         return fields
 
 
-def _show_no_default(schema: dict[str, Any]) -> None:
-    del schema["default"]
+def _as_text(data: Any) -> str:
+    """In which 3.0 is 3, and 1 is not true, as it is to Python."""
+    by_values = json.loads(json.dumps(data), parse_float=lambda text: by_value(float(text)))
+    return json.dumps(by_values, sort_keys=True)
 
 
 class StudyChanges(Model):
@@ -141,5 +190,5 @@ class StudyChanges(Model):
 
     budget: Budget | None = None
     lease_seconds: Lease | None = None
-    state: StudyState = Field(default="open", json_schema_extra=_show_no_default)
+    state: StudyState = Field(default="open", json_schema_extra=show_no_default)
     """A closed study hands out nothing, and still takes results."""

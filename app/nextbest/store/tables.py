@@ -83,7 +83,7 @@ trials = sa.Table(
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("origin", sa.String(16), nullable=False),
     sa.Column("digest", sa.String(32), nullable=False),
-    # The objective, negated when it is minimised.
+    # The first objective, negated when it is minimised. Null if the result can never be the best.
     sa.Column("score", sa.Double),
     sa.Column("excluded", sa.Boolean, nullable=False),
     sa.Column("retries_used", sa.Integer, nullable=False),
@@ -101,6 +101,12 @@ trials = sa.Table(
     sa.Column("standard_errors", Json),
     sa.Column("message", sa.Text),
     sa.Column("metadata", Json, nullable=False),
+    # The last level of the point, in a study with tasks.
+    sa.Column("task", sa.Integer),
+    sa.Column("parts", Json),
+    # The follower's answer, as a point of its own parameters and a value.
+    sa.Column("follower", Json),
+    sa.Column("follower_start", Json),
     # Counts, the budget, retries and the queue, without reading a row.
     sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.
@@ -109,6 +115,26 @@ trials = sa.Table(
     sa.Index("trials_by_score", "study_id", "excluded", "score", "number"),
     # What has changed since a cached history was read.
     sa.Index("trials_by_revision", "study_id", "revision"),
+    # The latest answers of a follower.
+    sa.Index(
+        "trials_with_follower",
+        "study_id",
+        "number",
+        sqlite_where=sa.text("follower IS NOT NULL"),
+        postgresql_where=sa.text("follower IS NOT NULL"),
+    ),
+)
+
+# What a warm start took from the earlier study, on the axes of the study that it informs.
+earlier_results = sa.Table(
+    "earlier_results",
+    metadata,
+    _study_id(),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("levels", Json, nullable=False),
+    sa.Column("score", sa.Double, nullable=False),
+    # A number or null for each axis, turned like the score.
+    sa.Column("parts", Json),
 )
 
 jobs = sa.Table(
@@ -127,6 +153,8 @@ jobs = sa.Table(
     sa.Column("discard_at", Moment),
     sa.Column("request", Json),
     sa.Column("outcome", Json),
+    # The level of the task that an ask names.
+    sa.Column("task", sa.Integer),
     # The open jobs of one study, or of all.
     sa.Index("jobs_by_status", "status", "study_id", "position"),
     # Discarding, and deleting a study.

@@ -11,27 +11,29 @@ from nextbest.store.tables import jobs, trials
 from nextbest.studies import idempotency
 from nextbest.studies.handout import answer_asks, count_trials
 from nextbest.studies.jobs import Workers, add_job, find_job
-from nextbest.studies.records import UUID, digest_of, new_id, trial_reply
+from nextbest.studies.records import UUID, digest_of, new_id, numbered_trials, trial_reply
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
 
 _BACKLOG = rows_of(
     jobs, sa.func.count().label("asks"), sa.func.sum(jobs.c.count).label("trials")
 ).where(jobs.c.status == "running", jobs.c.kind == "ask")
-_NUMBERED = rows_of(trials).where(trials.c.number.in_(sa.bindparam("numbers")))
 
 
 def submit_ask(
     database: Database, workers: Workers, name: str, request: AskRequest, key: str | None
 ) -> Ask:
     """Stores the ask, and answers it at once if it needs no new configuration."""
-    fingerprint = digest_of({"ask": request.count})
+    fingerprint = digest_of(
+        {"ask": request.count} | ({"task": request.task} if request.task else {})
+    )
     with writing(database, name) as study:
+        task = study.definition.space.task_level(request.task)
         ask_id = idempotency.recall(study, key, fingerprint)
         if ask_id is None:
             _check_queue_length(study)
             ask_id = new_id()
-            settings = request.model_dump(exclude={"wait"})
-            add_job(study, ask_id, "ask", key=key, **settings)
+            settings = request.model_dump(exclude={"wait", "task"})
+            add_job(study, ask_id, "ask", task=task, key=key, **settings)
             idempotency.remember(study, key, fingerprint, ask_id)
             if answer_asks(study):
                 workers.wake(study)
@@ -74,13 +76,11 @@ def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
         raise NotFoundError("ask_not_found", f"Study {study.row.name} has no ask {brief(ask_id)}.")
     if job.status == "running":
         return Ask(id=ask_id, status="running", trials=[], reason=None, message=None)
-    numbers = job.outcome["numbers"]
-    rows = study.run(_NUMBERED, numbers=numbers)
-    by_number = {row.number: trial_reply(study, row) for row in rows}
+    rows = numbered_trials(study, job.outcome["numbers"])
     return Ask(
         id=ask_id,
         status=job.status,
-        trials=[by_number[number] for number in numbers],
+        trials=[trial_reply(study, row) for row in rows],
         reason=job.outcome.get("reason"),
         message=job.outcome["message"],
     )

@@ -3,24 +3,28 @@
 import secrets
 from collections.abc import Generator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from nextbest import limits
 from nextbest.errors import ConflictError, NotFoundError
+from nextbest.spec.combinations import check_combinations
 from nextbest.spec.replies import Study
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.store.database import Database
-from nextbest.store.tables import model_states, specs, studies, trials
+from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
 from nextbest.studies.definition import Definition, drop_definition, keep_definition
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import open_jobs
 from nextbest.studies.records import count_by_status, new_id
-from nextbest.studies.scope import StudyScope, reading, writing
+from nextbest.studies.scope import StudyScope, reading, rows_of, writing
+from nextbest.studies.warm_start import results_to_inherit
 
 
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
     """The study, and whether it is new. Submitting the same spec again finds the same study."""
+    check_combinations(spec)
     while True:
         with suppress(NotFoundError), reading(database, spec.name) as study:
             _check_same(study, spec)
@@ -68,8 +72,10 @@ def _create(database: Database, spec: StudySpec) -> Study:
     submitted = spec.model_dump(exclude_unset=True)
     if spec.seed is None:
         spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
-    documents = {"submitted": submitted, "filled": spec.model_dump()}
     definition = Definition.of(spec)
+    earlier = results_to_inherit(database, definition)
+    definition = replace(definition, spec=spec.filled(warm=bool(earlier)))
+    documents = {"submitted": submitted, "filled": definition.spec.model_dump()}
     insert = studies.insert().values(
         id=new_id(),
         name=spec.name,
@@ -86,13 +92,19 @@ def _create(database: Database, spec: StudySpec) -> Study:
         row = execute(insert.values(created_at=database.now(transaction)).returning(studies)).one()
         execute(specs.insert().values(study_id=row.id, **documents))
         execute(model_states.insert().values(study_id=row.id))
+        if earlier:
+            execute(earlier_results.insert().values(study_id=row.id), earlier)
         keep_definition(row.id, definition)
         return _study_reply(StudyScope(database, transaction, row))
 
 
 def _check_same(study: StudyScope, spec: StudySpec) -> None:
-    submitted = study.execute(study.select(specs, specs.c.submitted)).scalar_one()
-    differences = spec.differences_from(StudySpec.model_validate(submitted))
+    submitted = StudySpec.model_validate(study.run(rows_of(specs, specs.c.submitted)).scalar_one())
+    warm = (
+        study.run(rows_of(earlier_results, earlier_results.c.number).limit(1)).first() is not None
+    )
+    spec = spec.filled(warm)
+    differences = spec.differences_from(submitted.filled(warm))
     if differences and spec.differences_from(study.definition.spec):
         raise ConflictError(
             "study_exists",

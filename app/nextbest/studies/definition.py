@@ -8,7 +8,10 @@ from itertools import chain
 import sqlalchemy as sa
 from cachetools import LRUCache
 
-from nextbest.spec.space import Space
+from nextbest.optimize.contract import Point
+from nextbest.spec.goals import Goals
+from nextbest.spec.rules import Rulebook
+from nextbest.spec.space import Space, StoredPoint
 from nextbest.spec.study import StudySpec
 from nextbest.store.tables import specs
 
@@ -19,26 +22,45 @@ CACHED_BYTES = 256 * 2**20
 class Definition:
     spec: StudySpec
     space: Space
-    objective: str
-    sign: float
-    """Turns the objective into a score to maximise, and back."""
+    rules: Rulebook
+    goals: Goals
+    follower: Space | None
 
     @classmethod
     def of(cls, spec: StudySpec) -> "Definition":
-        ((objective, direction),) = spec.objectives.items()
+        """Raises `InvalidError` if the baseline or a constraint does not fit the parameters."""
+        space = spec.make_space()
         return cls(
-            spec, Space(spec.parameters), objective, 1.0 if direction == "maximize" else -1.0
+            spec,
+            space,
+            Rulebook(space, spec.constraints),
+            Goals(spec.objectives, spec.constraints),
+            Space(spec.follower.parameters) if spec.follower else None,
         )
+
+    def checked_point(self, levels: Point) -> StoredPoint:
+        """For a point of the optimiser's own making, which must keep the rules."""
+        point = self.space.point_at(levels)
+        if fault := self.rules.fault_of(point):
+            raise RuntimeError(f"the optimiser gave a point that {fault}")
+        return point
 
 
 def _rough_bytes(definition: Definition) -> int:
     spec = definition.spec
-    values = [value for each in spec.parameters for value in getattr(each, "values", ())]
+    parameters = [*spec.parameters, *(spec.follower.parameters if spec.follower else ())]
     edges = spec.graph.edges if spec.graph else []
+    tasks = spec.tasks.items if spec.tasks else []
+    lists = (
+        getattr(owner, field, None) or ()
+        for owner in chain(parameters, spec.constraints, tasks)
+        for field in ("values", "items", "coefficients", "parameters", "features")
+    )
+    values = [*chain.from_iterable(lists), *(spec.baseline or {}).values()]
     ends = (end for edge in edges for end in (edge.source, edge.target))
-    texts = chain(values, ends, (parameter.name for parameter in spec.parameters))
+    texts = chain(values, ends, (parameter.name for parameter in parameters))
     size = sum(map(sys.getsizeof, texts)) + 100 * len(values)
-    return min(4_000 + 500 * (len(spec.parameters) + len(edges)) + size, CACHED_BYTES)
+    return min(4_000 + 1_000 * len(parameters) + 500 * len(edges) + size, CACHED_BYTES)
 
 
 _cache: LRUCache[str, Definition] = LRUCache(CACHED_BYTES, _rough_bytes)

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from nextbest.optimize.contract import Suggestion
+from nextbest.optimize.contract import Shortfall, Suggestion
 from nextbest.spec.replies import Reason
 from nextbest.store.tables import trials
+from nextbest.studies.follower import FollowerStarts
 from nextbest.studies.jobs import end_job, open_jobs, request_of
 from nextbest.studies.records import (
     Values,
     add_trials,
     change_trial,
-    digest_of,
-    estimates_of,
     has_lapsed,
     lease,
     queued_trial,
@@ -27,15 +26,22 @@ MAY_BE_RETRIED = sa.and_(
     ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
 )
 
+_TASK = sa.bindparam("task", type_=sa.Integer())
+_OF_TASK = sa.or_(_TASK.is_(None), trials.c.task == _TASK)
 # `+ 0` stops the planner from walking the whole study by number to save itself a sort.
 _RETRIES = (
-    rows_of(trials).where(has_lapsed(NOW), MAY_BE_RETRIED).order_by(trials.c.number + 0)
+    rows_of(trials).where(has_lapsed(NOW), MAY_BE_RETRIED, _OF_TASK).order_by(trials.c.number + 0)
 ).limit(LIMIT)
 # A queued trial has no lease, so this is the order of numbers, and the index holds it.
 _QUEUED = (
-    rows_of(trials).where(trials.c.status == "queued").order_by(*trials.c["expires_at", "number"])
-).limit(LIMIT)
+    rows_of(trials)
+    .where(trials.c.status == "queued", _OF_TASK)
+    .order_by(*trials.c["expires_at", "number"])
+    .limit(LIMIT)
+)
 _TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
+_COUNT = rows_of(trials, sa.func.count()).where(_OF_TASK)
+_COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).where(_OF_TASK)
 
 
 @dataclass(frozen=True)
@@ -47,44 +53,61 @@ class Share:
     new: int = 0
 
 
-def share_for(study: StudyScope, count: int) -> Share:
+@dataclass(frozen=True)
+class Supply:
+    """What the optimiser found for the asks that name `task`."""
+
+    suggestions: Sequence[Suggestion] = ()
+    task: int | None = None
+    shortfall: Shortfall | None = None
+
+
+def share_for(study: StudyScope, count: int, task: int | None) -> Share:
     room = _affordable(study, count)
     if study.row.state == "closed" or room <= 0:
         return Share()
-    retries = study.run(_RETRIES, now=study.now, limit=room).all()
-    queued = study.run(_QUEUED, limit=room - len(retries)).all()
-    return Share(retries, queued, _untried(study, room - len(retries) - len(queued)))
+    retries = study.run(_RETRIES, now=study.now, task=task, limit=room).all()
+    queued = study.run(_QUEUED, task=task, limit=room - len(retries)).all()
+    return Share(retries, queued, _untried(study, room - len(retries) - len(queued), task))
 
 
-def answer_asks(study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> bool:
+def answer_asks(study: StudyScope, supply: Supply | None = None) -> bool:
     """Answers open asks until one needs more suggestions than are left. True if one does."""
-    fresh = _still_untried(study, suggestions)
+    supply = supply or Supply()
+    fresh = _still_untried(study, [_trial_from(study, each) for each in supply.suggestions])
     while asks := open_jobs(study, limit=1, kind="ask"):
         ask = asks[0]
-        share = share_for(study, ask.size)
-        if share.new > len(fresh):
+        share = share_for(study, ask.size, ask.task)
+        if share.new and ask.task != supply.task:
+            return True
+        shortfall = supply.shortfall if share.new > len(fresh) else None
+        if share.new > len(fresh) and not shortfall:
             return True
         numbers = _hand_out(study, ask.id, share, fresh[: share.new])
         del fresh[: share.new]
-        reason = _why_short(study) if len(numbers) < ask.size else None
+        reason = _why_short(study, ask.task, shortfall) if len(numbers) < ask.size else None
         end_job(study, ask.id, numbers, {"reason": reason})
     return False
 
 
-def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Suggestion]) -> list[int]:
+def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Values]) -> list[int]:
     request = request_of(study, ask_id)
     metadata = request["metadata"] or {}
     handed = {"status": "pending", "worker": request["worker"], "metadata": metadata}
     handed |= lease(study, request["lease_seconds"] or study.row.lease_seconds)
+    start_at = FollowerStarts(study).at
+
+    def hand_out_as_new(rows: list[Values]) -> range:
+        return add_trials(study, [row | handed | start_at(row["point"]) for row in rows])
 
     for row in share.retries:
         change_trial(study, row, status="expired")
-    numbers = list(add_trials(study, [_retry_of(row) | handed for row in share.retries]))
+    numbers = list(hand_out_as_new([_retry_of(row) for row in share.retries]))
     for row in share.queued:
-        change_trial(study, row, **handed | {"metadata": row.metadata | metadata})
+        own = start_at(row.point) | {"metadata": row.metadata | metadata}
+        change_trial(study, row, **handed | own)
         numbers.append(row.number)
-    if new:
-        numbers += add_trials(study, [_trial_from(study, each) | handed for each in new])
+    numbers += hand_out_as_new(new)
     study.change(drawn=study.row.drawn + len(new), asked=study.row.asked + len(numbers))
     return numbers
 
@@ -98,39 +121,41 @@ def _retry_of(row: Row) -> Values:
 
 
 def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
-    predicted = estimates_of(study, suggestion.predictions)
-    return queued_trial(suggestion.point, suggestion.origin) | {"predicted": predicted}
+    definition = study.definition
+    point = definition.space.point_at(suggestion.point)
+    predicted = definition.goals.estimates(suggestion.predictions)
+    return queued_trial(point, suggestion.origin) | {"predicted": predicted}
 
 
-def _still_untried(study: StudyScope, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
+def _still_untried(study: StudyScope, rows: list[Values]) -> list[Values]:
     """An import may have brought the same configuration while the worker was computing."""
-    if not suggestions or study.definition.spec.noisy:
-        return list(suggestions)
-    by_digest = {digest_of(suggestion.point): suggestion for suggestion in suggestions}
-    tried = set(study.run(_TRIED, digests=list(by_digest)).scalars())
-    return [suggestion for digest, suggestion in by_digest.items() if digest not in tried]
+    if not rows or study.definition.spec.noisy:
+        return rows
+    tried = set(study.run(_TRIED, digests=[row["digest"] for row in rows]).scalars())
+    return [row for row in rows if row["digest"] not in tried]
 
 
-def _why_short(study: StudyScope) -> Reason:
+def _why_short(study: StudyScope, task: int | None, shortfall: Shortfall | None) -> Reason:
     if study.row.state == "closed":
         return "closed"
     out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
-    if _untried(study, 1) == 0 and count_trials(study, out) and not _has_unsent(study):
+    none_left = shortfall or _untried(study, 1, task) == 0
+    if none_left and count_trials(study, out, task=task) and not _has_unsent(study, task):
         return "pending"
     if _affordable(study, 1) <= 0:
         leased = count_trials(study, out, trials.c.expires_at.is_not(None))
         return "pending" if leased else "budget"
-    return "exhausted"
+    return shortfall or "exhausted"
 
 
-def _has_unsent(study: StudyScope) -> bool:
+def _has_unsent(study: StudyScope, task: int | None) -> bool:
     """Whether a retry or a queued row is waiting, as it may for the budget."""
     waiting = sa.or_(trials.c.status == "queued", sa.and_(has_lapsed(study.now), MAY_BE_RETRIED))
-    return count_trials(study, waiting) > 0
+    return count_trials(study, waiting, task=task) > 0
 
 
-def count_trials(study: StudyScope, *where: sa.ColumnElement[bool]) -> int:
-    return int(study.execute(study.select(trials, sa.func.count()).where(*where)).scalar_one())
+def count_trials(study: StudyScope, *where: sa.ColumnElement[bool], task: int | None = None) -> int:
+    return int(study.run(_COUNT.where(*where), task=task).scalar_one())
 
 
 def _affordable(study: StudyScope, at_most: int) -> int:
@@ -142,9 +167,12 @@ def _affordable(study: StudyScope, at_most: int) -> int:
     return min(at_most, int(budget - asked) + retried + count_trials(study, has_lapsed(study.now)))
 
 
-def _untried(study: StudyScope, at_most: int) -> int:
-    size = study.definition.space.size
-    if study.definition.spec.noisy or size >= study.row.last_number + at_most:
+def _untried(study: StudyScope, at_most: int, task: int | None) -> int:
+    """Without regard to the rules: only the optimiser can tell what those leave."""
+    space = study.definition.space
+    if study.definition.spec.noisy or space.is_continuous:
         return at_most
-    distinct = study.select(trials, sa.func.count(trials.c.digest.distinct()))
-    return min(at_most, size - int(study.execute(distinct).scalar_one()))
+    size = space.size * (len(space.tasks) if space.tasks and task is None else 1)
+    if size >= study.row.last_number + at_most:
+        return at_most
+    return min(at_most, size - int(study.run(_COUNT_DISTINCT, task=task).scalar_one()))

@@ -1,27 +1,26 @@
 """Importing earlier results, and queueing configurations to try."""
 
-from dataclasses import dataclass
-
 from nextbest import limits
-from nextbest.errors import FieldError, InvalidError
+from nextbest.errors import FieldError, InvalidError, brief
 from nextbest.spec.replies import Imported
-from nextbest.spec.requests import ImportRequest, ImportRow, Result
+from nextbest.spec.requests import ImportRequest, ImportRow
+from nextbest.spec.results import result_of
 from nextbest.store.database import Database
-from nextbest.store.tables import trials
 from nextbest.studies import idempotency
 from nextbest.studies.ask import check_room
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import answer_asks
-from nextbest.studies.records import Values, add_trials, digest_of, queued_trial, trial_reply
+from nextbest.studies.records import (
+    FINISHED,
+    Values,
+    add_trials,
+    digest_of,
+    numbered_trials,
+    queued_trial,
+    trial_reply,
+)
 from nextbest.studies.scope import ById, StudyScope, reading, writing
 from nextbest.studies.tell import cancel_retries, result_columns, storable
-
-
-@dataclass(frozen=True)
-class _Checked:
-    queued: Values
-    """The columns, apart from those of the result."""
-    result: Result | None
 
 
 def import_trials(
@@ -34,9 +33,7 @@ def import_trials(
     checked, errors = _check_rows(definition, request.trials)
     if errors and not request.skip_invalid:
         raise InvalidError(errors)
-    fingerprint = digest_of(
-        [(each.queued["digest"], each.result and vars(each.result)) for each in checked]
-    )
+    fingerprint = digest_of(list(map(_essence, checked)))
 
     with writing(database, same_study) as study:
         recalled = idempotency.recall(study, key, fingerprint)
@@ -44,8 +41,7 @@ def import_trials(
         if not recalled:
             idempotency.remember(study, key, fingerprint, str(first))
     with reading(database, same_study) as study:
-        query = study.select(trials).where(trials.c.number.between(first, first + len(checked) - 1))
-        rows = study.execute(query.order_by(trials.c.number))
+        rows = numbered_trials(study, range(first, first + len(checked)))
         return Imported(trials=[trial_reply(study, row) for row in rows], skipped=errors)
 
 
@@ -62,28 +58,50 @@ def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:
 
 def _check_rows(
     definition: Definition, rows: list[ImportRow]
-) -> tuple[list[_Checked], list[FieldError]]:
+) -> tuple[list[Values], list[FieldError]]:
     checked, errors = [], []
     for index, row in enumerate(rows):
         try:
-            point = definition.space.point_of(row.parameters)
-            notes = {"message": storable(row.message), "metadata": row.metadata or {}}
-            queued = queued_trial(point, "imported") | notes
-            checked.append(_Checked(queued, row.result(definition.objective)))
+            checked.append(_columns(definition, row))
         except InvalidError as error:
             errors += [FieldError(f"trials[{index}].{e.field}", e.message) for e in error.errors]
     return checked, errors
 
 
-def _store(study: StudyScope, checked: list[_Checked]) -> int:
+def _columns(definition: Definition, row: ImportRow) -> Values:
+    space = definition.space
+    point, task = space.point_of(row.parameters), space.task_level(row.task)
+    if space.tasks:
+        if task is None:
+            raise InvalidError.at("task", f"is required: one of {brief(space.tasks)}")
+        point = [*point, task]
+    notes = {"message": storable(row.message), "metadata": row.metadata or {}, "worker": row.worker}
+    columns = queued_trial(point, "imported") | notes
+    if result := result_of(row, definition.goals, definition.follower):
+        return columns | result_columns(definition, point, result) | {"excluded": row.excluded}
+    if row.excluded:
+        raise InvalidError.at("excluded", "only a row with a result or a status can be excluded")
+    if fault := definition.rules.fault_of(point):
+        raise InvalidError.at("parameters", f"{fault}; so it cannot be queued")
+    return columns
+
+
+def _essence(row: Values) -> object:
+    """What a repeat of the row has in common with it. Stored keys rely on this form."""
+    if row["status"] == "queued":
+        return row["digest"], None
+    result = {name: row[name] for name in ("status", "metrics", "standard_errors")}
+    extras = {name: row[name] for name in ("parts", "follower", "excluded") if row[name]}
+    return row["digest"], result | extras
+
+
+def _store(study: StudyScope, checked: list[Values]) -> int:
     check_room(study, "trials", adding=len(checked))
-    rows = [_columns(study, each) for each in checked]
-    answered = {row["digest"] for row in rows if row["status"] in ("complete", "infeasible")}
+    rows = [
+        row | {"finished_at": study.now} if row["status"] in FINISHED else row for row in checked
+    ]
+    answered = {row["digest"] for row in checked if row["status"] in ("complete", "infeasible")}
     cancel_retries(study, answered)
     numbers = add_trials(study, rows)
     answer_asks(study)
     return numbers.start
-
-
-def _columns(study: StudyScope, checked: _Checked) -> Values:
-    return checked.queued | (result_columns(study, checked.result) if checked.result else {})

@@ -12,14 +12,14 @@ from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
 from nextbest.studies.scope import LIMIT, STUDY, Row, StudyScope, rows_of
 
-Kind = Literal["ask", "best"]
+Kind = Literal["ask", "best", "plan"]
 
 MOST_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
 
 _THIS_JOB = jobs.c.id == sa.bindparam("job")
 _OPEN = (
-    rows_of(jobs, jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes)
+    rows_of(jobs, jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes, jobs.c.task)
     .where(jobs.c.status == "running")
     .order_by(jobs.c.position)
     .limit(LIMIT)
@@ -43,8 +43,15 @@ class Workers(Protocol):
     def count_alive(self) -> int: ...
 
 
-def add_job(study: StudyScope, job_id: str, kind: Kind, count: int = 0, **request: Any) -> None:
-    """`count` is the number of trials that it asks for."""
+def add_job(
+    study: StudyScope,
+    job_id: str,
+    kind: Kind,
+    count: int = 0,
+    task: int | None = None,
+    **request: Any,
+) -> None:
+    """`count` is the number of trials that it asks for, and `task` the level of theirs."""
     row = {
         "id": job_id,
         "study_id": study.id,
@@ -52,6 +59,7 @@ def add_job(study: StudyScope, job_id: str, kind: Kind, count: int = 0, **reques
         "kind": kind,
         "status": "running",
         "count": count,
+        "task": task,
         "crashes": 0,
         "created_at": study.now,
         "request": request,

@@ -9,7 +9,7 @@ from nextbest.spec.replies import Trial, TrialStatus
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
 from nextbest.studies.records import find_trial, status_at, trial_reply
-from nextbest.studies.scope import ById, StudyScope, reading
+from nextbest.studies.scope import ById, StudyScope, reading, rows_of
 
 # Few, because one trial can take megabytes.
 FETCHED_ROWS = 16
@@ -39,7 +39,7 @@ def each_trial(
 ) -> Generator[Trial, None, None]:
     """By number, from one transaction, which lasts until the generator ends or is closed."""
     with reading(database, name) as study:
-        query = study.select(trials).where(trials.c.number > after, *only.conditions(study))
+        query = rows_of(trials).where(trials.c.number > after, *only.conditions(study))
         query = query.order_by(trials.c.number).limit(limit)
-        with study.execute(query.execution_options(yield_per=FETCHED_ROWS)) as rows:
+        with study.run(query.execution_options(yield_per=FETCHED_ROWS)) as rows:
             yield from (trial_reply(study, row) for row in rows)

@@ -2,24 +2,24 @@
 
 import hashlib
 import json
-import math
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
-from nextbest.optimize.contract import Predictions
 from nextbest.spec.replies import Origin, Trial, TrialStatus
+from nextbest.spec.space import StoredPoint
 from nextbest.store.tables import trials
 from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
 
 Values = dict[str, Any]
 
 FINISHED = ("complete", "failed", "infeasible")
+NUMBERS_AT_ONCE = 256
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
@@ -28,6 +28,7 @@ _INSERT = trials.insert()
 _CHANGE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial")).returning(trials)
 _BY_NUMBER = rows_of(trials).where(trials.c.number == sa.bindparam("trial"))
 _BY_ID = rows_of(trials).where(trials.c.id == sa.bindparam("trial"))
+_NUMBERED = rows_of(trials).where(trials.c.number.in_(sa.bindparam("numbers")))
 
 
 def new_id() -> str:
@@ -39,7 +40,7 @@ def digest_of(data: Any) -> str:
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def queued_trial(point: Sequence[int], origin: Origin) -> Values:
+def queued_trial(point: StoredPoint, origin: Origin) -> Values:
     """The columns of a trial that nothing has happened to yet."""
     return dict.fromkeys(trials.c.keys()) | {
         "id": new_id(),
@@ -60,6 +61,8 @@ def add_trials(study: StudyScope, rows: Sequence[Values]) -> range:
     numbers = range(study.row.last_number + 1, study.row.last_number + 1 + len(rows))
     if rows:
         shared = {"study_id": study.id, "revision": study.row.revision, "created_at": study.now}
+        if study.definition.space.tasks:
+            rows = [row | {"task": row["point"][-1]} for row in rows]
         numbered = [row | shared | {"number": n} for row, n in zip(rows, numbers, strict=True)]
         study.execute(_INSERT, numbered)
         study.change(last_number=numbers[-1])
@@ -95,15 +98,6 @@ def lease(study: StudyScope, seconds: float | None) -> Values:
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
 
 
-def estimates_of(study: StudyScope, guesses: Predictions) -> Values | None:
-    """A prediction of the score, as one of the objective."""
-    guess = next(iter(guesses), None)
-    if guess is None or not (math.isfinite(guess.mean) and math.isfinite(guess.sd)):
-        return None
-    definition = study.definition
-    return {definition.objective: {"mean": definition.sign * guess.mean, "sd": guess.sd}}
-
-
 def has_lapsed(now: datetime | sa.ColumnElement[datetime]) -> sa.ColumnElement[bool]:
     """Expired by the clock, with no retry out."""
     return sa.and_(trials.c.status == "pending", trials.c.expires_at <= now)
@@ -127,16 +121,44 @@ def status_of(study: StudyScope, row: Row) -> TrialStatus:
     return "expired" if lapsed else row.status
 
 
+def numbered_trials(study: StudyScope, numbers: Sequence[int], *columns: Any) -> Iterator[Row]:
+    """In the order given: their number and those columns, or all."""
+    query = _NUMBERED.with_only_columns(trials.c.number, *columns) if columns else _NUMBERED
+    for start in range(0, len(numbers), NUMBERS_AT_ONCE):
+        some = list(numbers[start : start + NUMBERS_AT_ONCE])
+        by_number = {row.number: row for row in study.run(query, numbers=some)}
+        yield from (by_number[number] for number in some)
+
+
+def follower_reply(study: StudyScope, row: Row | None) -> Values:
+    """The `follower` field of a reply, if the study has one."""
+    space = study.definition.follower
+    if space is None:
+        return {}
+    if row is None or row.follower is None:
+        return {"follower": None}
+    parameters = space.configuration_at(row.follower["point"])
+    return {"follower": {"parameters": parameters, "value": row.follower["value"]}}
+
+
 def trial_reply(study: StudyScope, row: Row) -> Trial:
+    space, follower = study.definition.space, study.definition.follower
+    extras = follower_reply(study, row)
+    if follower:
+        start = row.follower_start
+        extras["follower_start"] = start and follower.configuration_at(start)
+    if space.tasks:
+        extras["task"] = space.tasks[row.task]
     return Trial(
         number=row.number,
         id=row.id,
-        parameters=study.definition.space.configuration_at(row.point),
+        parameters=space.configuration_at(row.point),
         status=status_of(study, row),
         origin=row.origin,
         predicted=row.predicted,
         metrics=row.metrics,
         standard_errors=row.standard_errors,
+        parts=row.parts,
         worker=row.worker,
         metadata=row.metadata,
         message=row.message,
@@ -144,4 +166,5 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
         created_at=row.created_at,
         expires_at=row.expires_at,
         finished_at=row.finished_at,
+        **extras,
     )

@@ -70,10 +70,6 @@ class StudyScope:
         """Fills `STUDY` and the named placeholders. In an update, other names are columns."""
         return self.execute(statement, {"study": self.id, **values})
 
-    def select(self, table: sa.Table, *columns: Any) -> Select:
-        """This study's rows of `table`: the given columns, or all."""
-        return sa.select(*columns or [table]).where(table.c.study_id == self.id)
-
     def change(self, **values: Any) -> None:
         self.row = self.run(_CHANGE["id"], **values).one()
 

@@ -5,10 +5,14 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from nextbest.errors import ConflictError, InvalidError, brief
+from nextbest.spec.goals import keeps
 from nextbest.spec.replies import Trial
-from nextbest.spec.requests import Result, Tell
+from nextbest.spec.requests import Tell
+from nextbest.spec.results import Result, result_of
+from nextbest.spec.space import StoredPoint
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
+from nextbest.studies.definition import Definition
 from nextbest.studies.records import (
     FINISHED,
     UPDATE_TRIALS,
@@ -30,10 +34,11 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
     """Lateness never matters. Only a second, different result is turned away."""
     with writing(database, name) as study:
         row = find_trial(study, reference)
-        result = tell.result(study.definition.objective)
+        definition = study.definition
+        result = result_of(tell, definition.goals, definition.follower)
         if result is None:
             raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
-        if result == Result(row.status, row.metrics, row.standard_errors):
+        if result == Result(row.status, row.metrics, row.standard_errors, row.parts, row.follower):
             return trial_reply(study, row)
         if row.status in ("complete", "infeasible"):
             raise ConflictError(
@@ -45,7 +50,8 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
         row = change_trial(
             study,
             row,
-            **result_columns(study, result),
+            **result_columns(definition, row.point, result),
+            finished_at=study.now,
             message=storable(tell.message),
             metadata=row.metadata | (tell.metadata or {}),
         )
@@ -66,18 +72,12 @@ def set_excluded(database: Database, name: str, reference: str, excluded: bool) 
         return trial_reply(study, change_trial(study, row, excluded=excluded))
 
 
-def result_columns(study: StudyScope, result: Result) -> Values:
-    definition = study.definition
-    return {
-        "status": result.status,
-        "metrics": result.metrics,
-        "standard_errors": result.standard_errors,
-        "score": definition.sign * result.metrics[definition.objective] if result.metrics else None,
-        # An excluded failure does not taint the result that replaces it.
-        "excluded": False,
-        "expires_at": None,
-        "finished_at": study.now,
-    }
+def result_columns(definition: Definition, point: StoredPoint, result: Result) -> Values:
+    goals, metrics, score = definition.goals, result.metrics, None
+    if metrics and keeps(goals.fixed_bounds, metrics) and not definition.rules.fault_of(point):
+        score = goals.columns(metrics)[0]
+    # An excluded failure does not taint the result that replaces it.
+    return vars(result) | {"score": score, "excluded": False, "expires_at": None}
 
 
 def storable(message: str | None) -> str | None:

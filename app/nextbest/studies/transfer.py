@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from nextbest.errors import ConflictError
 from nextbest.store.database import Database
 from nextbest.store.tables import metadata, studies, trials
-from nextbest.studies.scope import StudyScope, reading
+from nextbest.studies.scope import STUDY, StudyScope, reading, rows_of
 
 BATCH_ROWS = 500
 
@@ -33,13 +33,13 @@ def copy_study(source: Database, target: Database, name: str) -> bool:
         there.execute(studies.insert(), study.row._asdict())
         for table in metadata.sorted_tables:
             if "study_id" in table.c:
-                for rows in study.execute(study.select(table)).partitions(BATCH_ROWS):
+                for rows in study.run(rows_of(table)).partitions(BATCH_ROWS):
                     there.execute(table.insert(), [row._asdict() for row in rows])
         return True
 
 
 def _has_same_trials(study: StudyScope, there: sa.Connection) -> bool:
     """Equal revisions prove nothing: both sides may have had as many writes since the copy."""
-    query = study.select(trials).order_by(trials.c.number).execution_options(yield_per=BATCH_ROWS)
-    with study.execute(query) as ours, there.execute(query) as theirs:
+    query = rows_of(trials).order_by(trials.c.number).execution_options(yield_per=BATCH_ROWS)
+    with study.run(query) as ours, there.execute(query, {STUDY.key: study.id}) as theirs:
         return all(mine == other for mine, other in zip_longest(ours, theirs))

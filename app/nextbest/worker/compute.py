@@ -35,7 +35,9 @@ class Computer:
         request = snapshot.request
         computed: Computed
         if snapshot.kind == "best":
-            computed = next(iter(optimizer.recommend(request)), None)
+            computed = optimizer.recommend(request)
+        elif snapshot.kind == "plan":
+            computed = optimizer.plan(request, snapshot.max_changes, snapshot.row)
         else:
             computed = optimizer.suggest(request)
         self._optimizers[snapshot.study_id] = optimizer

@@ -1,90 +1,135 @@
 """A study's trials as arrays for the optimiser, reading only the rows that have changed."""
 
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sqlalchemy as sa
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
-from nextbest.optimize.contract import History, Outcome
+from nextbest.optimize.contract import History, Outcome, Parts
 from nextbest.store.tables import trials
+from nextbest.studies.definition import Definition
 from nextbest.studies.handout import MAY_BE_RETRIED
-from nextbest.studies.records import has_lapsed
+from nextbest.studies.records import has_lapsed, numbered_trials
 from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
 
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
+# Parts are read from the latest trials only, up to the first of these that is reached.
+MOST_TRIALS_WITH_PARTS = 2_000
+MOST_PARTS = 2**20
 OUTCOMES = {
     "complete": Outcome.COMPLETE,
     "pending": Outcome.PENDING,
     "queued": Outcome.PENDING,
     "failed": Outcome.FAILED,
-    "infeasible": Outcome.FAILED,
+    "infeasible": Outcome.INFEASIBLE,
     "expired": Outcome.ABANDONED,
 }
-COLUMNS = trials.c["number", "point", "status", "excluded", "score", "origin", "standard_errors"]
+COLUMNS = trials.c["number", "point", "status", "excluded", "metrics", "origin", "standard_errors"]
 
-_CHANGED = rows_of(trials, *COLUMNS).where(trials.c.revision > sa.bindparam("since"))
+_CHANGED = rows_of(trials, *COLUMNS, trials.c.parts.is_not(None).label("has_parts")).where(
+    trials.c.revision > sa.bindparam("since")
+)
 _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
+
+PartsByRow = Mapping[int, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class _Known:
+    revision: int
+    history: History
+    parts: PartsByRow
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.history.points, self.history.values, *self.parts.values()
+        return min(2 * sum(array.nbytes for array in arrays) + 1_000, CACHED_BYTES)
 
 
 class Histories:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._cache: LRUCache[str, tuple[int, History]] = LRUCache(
-            CACHED_BYTES, lambda entry: min(2 * entry[1].points.nbytes + 1_000, CACHED_BYTES)
-        )
+        self._cache: LRUCache[str, _Known] = LRUCache(CACHED_BYTES, lambda known: known.nbytes)
 
     def read(self, study: StudyScope) -> History:
         with self._lock:
-            revision, known = self._cache.get(study.id, (-1, None))
+            known = self._cache.get(study.id)
         history = _blank(study)
         # A database that was restored from a backup is behind what we remember.
         if (
             known is None
-            or revision > study.row.revision
-            or len(known.values) > len(history.values)
+            or known.revision > study.row.revision
+            or len(known.history.values) > len(history.values)
         ):
-            revision = -1
+            known = _Known(-1, history, {})
         else:
-            for name, array in vars(known).items():
+            for name, array in vars(known.history).items():
                 if array is not None:
                     getattr(history, name)[: len(array)] = array
-        for rows in study.run(_CHANGED, since=revision).partitions(BATCH_ROWS):
-            _fill(history, rows, study.definition.objective)
+        with_parts = set(known.parts)
+        for rows in study.run(_CHANGED, since=known.revision).partitions(BATCH_ROWS):
+            _fill(history, rows, study.definition)
+            with_parts.update(row.number - 1 for row in rows if row.has_parts)
+        parts = _latest_parts(study, sorted(with_parts), known.parts)
         with self._lock:
-            self._cache[study.id] = study.row.revision, history
-        return _without_abandoned(study, history)
+            self._cache[study.id] = _Known(study.row.revision, history, parts)
+        return replace(history, outcomes=_outcomes_now(study, history), parts=told_parts(parts))
+
+
+def told_parts(parts: PartsByRow) -> Parts | None:
+    """Of the rows that have a part for any axis."""
+    if not parts:
+        return None
+    rows = np.array(sorted(parts), np.int64)
+    values = np.stack([parts[row] for row in rows.tolist()])
+    told = ~np.isnan(values).all(axis=1)
+    return Parts(rows[told], values[told]) if told.any() else None
 
 
 def _blank(study: StudyScope) -> History:
-    parameters = study.definition.spec.parameters
+    axes, columns = study.definition.space.axes, len(study.definition.goals.signs)
     count = study.row.last_number
-    level_type = np.min_scalar_type(-max(parameter.size for parameter in parameters))
+    level_type = np.min_scalar_type(-max(axis.size for axis in axes))
     return History(
-        points=np.empty((count, len(parameters)), level_type),
+        points=np.empty((count, len(axes)), level_type),
         outcomes=np.empty(count, np.int8),
-        values=np.empty((count, 1), np.float64),
+        values=np.empty((count, columns), np.float64),
         searched=np.empty(count, np.bool_),
-        errors=np.empty((count, 1), np.float64),
+        errors=np.empty((count, columns), np.float64),
     )
 
 
-def _fill(history: History, rows: Sequence[Row], objective: str) -> None:
-    at = [row.number - 1 for row in rows]
-    history.points[at] = [row.point for row in rows]
+def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None:
+    at, goals = [row.number - 1 for row in rows], definition.goals
+    unknown = [np.nan] * len(goals.signs)
+    history.points[at] = [definition.space.levels_of(row.point) for row in rows]
     history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
-    history.values[at, 0] = [np.nan if row.score is None else row.score for row in rows]
+    history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
     assert history.errors is not None
-    history.errors[at, 0] = [(row.standard_errors or {}).get(objective, np.nan) for row in rows]
+    errors = (row.standard_errors or {} for row in rows)
+    history.errors[at] = [[told.get(name, np.nan) for name in goals.signs] for told in errors]
 
 
-def _without_abandoned(study: StudyScope, history: History) -> History:
+def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:
+    """A trial's parts never change, so each is read once."""
+    space, sign = study.definition.space, study.definition.goals.sign
+    rows = rows[-min(MOST_TRIALS_WITH_PARTS, MOST_PARTS // len(space.axes)) :]
+    parts = {row: known[row] for row in rows if row in known}
+    unread = [row + 1 for row in rows if row not in known]
+    for trial in numbered_trials(study, unread, trials.c.parts):
+        parts[trial.number - 1] = np.array(space.by_axis(trial.parts, sign), np.float64)
+    return parts
+
+
+def _outcomes_now(study: StudyScope, history: History) -> NDArray[np.int8]:
     """A lease runs out without any write, so this part cannot be cached."""
     abandoned = study.run(_ABANDONED, now=study.now)
     outcomes = history.outcomes.copy()
     outcomes[list(abandoned.scalars())] = Outcome.ABANDONED
-    return replace(history, outcomes=outcomes)
+    return outcomes

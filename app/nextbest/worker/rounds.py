@@ -1,23 +1,25 @@
 """One round of work on a study: snapshot, compute, commit. Running it twice does no harm."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
 from nextbest.errors import NotFoundError, UnavailableError
-from nextbest.optimize.contract import Answer, Suggestion
+from nextbest.optimize.contract import Answer, Plan
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
 from nextbest.studies.activity import add_to_totals
-from nextbest.studies.best import end_rankings
-from nextbest.studies.handout import answer_asks
+from nextbest.studies.best import best_from
+from nextbest.studies.definition import Definition
+from nextbest.studies.handout import Supply, answer_asks
 from nextbest.studies.jobs import Workers, end_job, open_jobs, record_crash
+from nextbest.studies.plan import plan_from
 from nextbest.studies.records import new_id
+from nextbest.studies.reports import end_reports
 from nextbest.studies.scope import ById, StudyScope, reading, writing
-from nextbest.worker.history import Histories
-from nextbest.worker.snapshot import Computed, Snapshot, take_snapshot
+from nextbest.worker.snapshot import Computed, Snapshot, Snapshots
 
 log = structlog.get_logger()
 
@@ -40,7 +42,7 @@ class Rounds:
     def __init__(self, database: Database, workers: Workers) -> None:
         self._database = database
         self._workers = workers
-        self._histories = Histories()
+        self._snapshots = Snapshots()
         self._totals_id = new_id()
 
     def serve(self, study_id: str, compute: Compute) -> None:
@@ -68,31 +70,35 @@ class Rounds:
 
     def _serve(self, key: ById, compute: Compute) -> None:
         with reading(self._database, key) as study:
-            snapshot = take_snapshot(study, self._histories)
+            snapshot, definition = self._snapshots.take(study), study.definition
         if snapshot is None:
             # Under the lock, which also waits for an ask that is being stored right now.
             with writing(self._database, key) as study:
                 self._answer(study)
             return
-        line = log.bind(study=study.row.name, kind=snapshot.kind, ask_ids=snapshot.job_ids)
+        line = log.bind(study=study.row.name, kind=snapshot.kind, job_ids=snapshot.job_ids)
         line.debug("round started")
         started = time.perf_counter()
         computed = compute(snapshot)
+        if isinstance(computed, Answer):
+            _check(computed, snapshot, definition)
         with writing(self._database, key) as study:
             if isinstance(computed, Answer):
                 if computed.fallback_cause:
                     line.warning("no model; fell back", cause=computed.fallback_cause)
                 self._commit(study, snapshot, computed)
             else:
-                end_rankings(study, snapshot.job_ids, computed)
+                reply = (
+                    plan_from(study, computed)
+                    if isinstance(computed, Plan)
+                    else best_from(study, computed)
+                )
+                end_reports(study, snapshot.kind, snapshot.job_ids, reply)
                 self._answer(study)
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
 
     def _commit(self, study: StudyScope, snapshot: Snapshot, answer: Answer) -> None:
-        points = [suggestion.point for suggestion in answer.suggestions]
-        if len(points if snapshot.problem.noisy else set(points)) != snapshot.request.count:
-            raise RuntimeError("the optimiser gave the wrong number of points")
         if study.row.drawn != snapshot.request.drawn:
             # Another worker got there first, so these suggestions are out of date.
             return self._answer(study)
@@ -100,7 +106,9 @@ class Rounds:
             this_study = model_states.c.study_id == study.id
             study.execute(model_states.update().where(this_study).values(state=answer.state))
         add_to_totals(study, self._totals_id, answer)
-        return self._answer(study, answer.suggestions)
+        return self._answer(
+            study, Supply(answer.suggestions, snapshot.request.task, answer.shortfall)
+        )
 
     def _fail_oldest(self, key: ById, error: Exception) -> None:
         failure = f"The worker hit a {type(error).__name__}; its log has the details."
@@ -109,6 +117,19 @@ class Rounds:
                 end_job(study, job.id, failure=failure)
             self._answer(study)
 
-    def _answer(self, study: StudyScope, suggestions: Sequence[Suggestion] = ()) -> None:
-        if answer_asks(study, suggestions) or open_jobs(study, limit=1):
+    def _answer(self, study: StudyScope, supply: Supply | None = None) -> None:
+        if answer_asks(study, supply) or open_jobs(study, limit=1):
             self._workers.wake(study)
+
+
+def _check(answer: Answer, snapshot: Snapshot, definition: Definition) -> None:
+    """A failed ask is better than a trial that breaks what the study promises."""
+    request, points = snapshot.request, [suggestion.point for suggestion in answer.suggestions]
+    if not snapshot.problem.noisy and len(set(points)) < len(points):
+        raise RuntimeError("the optimiser gave a point twice")
+    if len(points) > request.count or (len(points) < request.count and not answer.shortfall):
+        raise RuntimeError("the optimiser gave the wrong number of points")
+    for point in points:
+        if request.task not in (None, point[-1]):
+            raise RuntimeError("the optimiser gave a point of another task")
+        definition.checked_point(point)

@@ -1,28 +1,25 @@
 """Step one of a job: read what the optimiser needs."""
 
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+from cachetools import LRUCache
 
 from nextbest import limits
-from nextbest.optimize.contract import (
-    Answer,
-    Axis,
-    Edges,
-    Options,
-    Problem,
-    Recommendation,
-    Request,
-)
-from nextbest.spec.study import StudySpec
+from nextbest.optimize.contract import Answer, Plan, Problem, Recommendation, Request
 from nextbest.store.tables import model_states
+from nextbest.studies.baseline import current_bounds
 from nextbest.studies.handout import share_for
-from nextbest.studies.jobs import Kind, open_jobs
-from nextbest.studies.scope import StudyScope, rows_of
+from nextbest.studies.jobs import Kind, open_jobs, request_of
+from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.worker.history import Histories
+from nextbest.worker.problem import problem_of, rough_bytes
 
-Computed = Answer | Recommendation | None
-"""An answer for asks; for `best`, a recommendation if there is any result."""
+Computed = Answer | list[Recommendation] | Plan
+"""For asks, for `best`, and for a plan."""
+
+CACHED_PROBLEM_BYTES = 128 * 2**20
 
 _STATE = rows_of(model_states, model_states.c.state)
 
@@ -34,43 +31,60 @@ class Snapshot:
     job_ids: list[str]
     problem: Problem
     request: Request
+    max_changes: int | None = None
+    row: int | None = None
+    """Of the result that a plan is to lead to."""
 
 
-def take_snapshot(study: StudyScope, histories: Histories) -> Snapshot | None:
-    """Covers the oldest job and, up to one batch, those of its kind that wait behind it.
-
-    None if there is no job, or if the asks need no new configuration.
-    """
-    waiting = open_jobs(study, limit=limits.TRIALS_PER_ASK)
-    if not waiting:
-        return None
-    kind, job_ids, wanted = waiting[0].kind, [], 0
-    for job in (job for job in waiting if job.kind == kind):
-        if wanted + job.size > limits.TRIALS_PER_ASK:
-            break
-        job_ids.append(job.id)
-        wanted += job.size
-        if job.crashes:
-            # Alone, so that a second crash is known to be its own doing.
-            break
-    count = share_for(study, wanted).new
-    if kind == "ask" and count == 0:
-        return None
-    state = study.run(_STATE).scalar_one()
-    request = Request(histories.read(study), count, study.row.drawn, state)
-    return Snapshot(study.id, kind, job_ids, problem_of(study.definition.spec), request)
-
-
-def problem_of(spec: StudySpec) -> Problem:
-    assert spec.seed is not None, "a stored spec has its seed"
-    edges = None
-    if spec.graph:
-        axis_of = {parameter.name: axis for axis, parameter in enumerate(spec.parameters)}
-        edges = Edges(
-            sources=np.array([axis_of[edge.source] for edge in spec.graph.edges], np.int64),
-            targets=np.array([axis_of[edge.target] for edge in spec.graph.edges], np.int64),
-            weights=np.array([edge.weight for edge in spec.graph.edges], np.float64),
-            threshold=spec.graph.threshold,
+class Snapshots:
+    def __init__(self) -> None:
+        self._histories = Histories()
+        self._lock = threading.Lock()
+        self._problems: LRUCache[str, Problem] = LRUCache(
+            CACHED_PROBLEM_BYTES, lambda problem: min(rough_bytes(problem), CACHED_PROBLEM_BYTES)
         )
-    axes = tuple(Axis(parameter.size, parameter.ordered) for parameter in spec.parameters)
-    return Problem(axes, edges, Options(**spec.algorithm.model_dump()), spec.seed, spec.noisy)
+
+    def take(self, study: StudyScope) -> Snapshot | None:
+        """None if there is no job, or if the asks need no new configuration."""
+        served = _served_together(open_jobs(study, limit=limits.TRIALS_PER_ASK))
+        if not served:
+            return None
+        first = served[0]
+        count = share_for(study, sum(job.size for job in served), first.task).new
+        if first.kind == "ask" and count == 0:
+            return None
+        goals = study.definition.goals
+        request = Request(
+            self._histories.read(study),
+            count,
+            study.row.drawn,
+            study.run(_STATE).scalar_one(),
+            goals.in_columns(current_bounds(study) or goals.fixed_bounds),
+            first.task,
+        )
+        settings = request_of(study, first.id) if first.kind == "plan" else {}
+        job_ids = [job.id for job in served]
+        return Snapshot(study.id, first.kind, job_ids, self._problem(study), request, **settings)
+
+    def _problem(self, study: StudyScope) -> Problem:
+        with self._lock:
+            problem = self._problems.get(study.id)
+        if problem is None:
+            problem = problem_of(study)
+            with self._lock:
+                self._problems[study.id] = problem
+        return problem
+
+
+def _served_together(waiting: Sequence[Row]) -> list[Row]:
+    """The oldest job and, up to one batch, those behind it that one computation also answers."""
+    served, wanted = [], 0
+    for job in (job for job in waiting if job.kind == waiting[0].kind):
+        wanted += job.size
+        if wanted > limits.TRIALS_PER_ASK or job.task != waiting[0].task:
+            break
+        served.append(job)
+        # After a crash alone, so that a second one is known to be its own doing.
+        if job.crashes or job.kind == "plan":
+            break
+    return served

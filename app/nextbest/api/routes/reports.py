@@ -1,0 +1,84 @@
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+
+from nextbest.api.inputs import Service, StudyName, TheService, Wait
+from nextbest.api.routing import strict_router
+from nextbest.errors import InvalidError
+from nextbest.spec.replies import Best, ChangePlan, Running
+from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
+from nextbest.studies.best import BEST
+from nextbest.studies.plan import plan_csv, plan_question
+from nextbest.studies.reports import Question, View, find_report, read_report
+
+router = strict_router("studies", "/v1/studies/{study}")
+
+STILL_RUNNING: dict[int | str, dict[str, Any]] = {
+    202: {"model": Running, "description": "Not ready yet: send this again."}
+}
+
+
+@router.get("/best", response_model=Best, responses=STILL_RUNNING)
+async def read_best(
+    service: TheService, study: StudyName, request: Request, wait: Wait = DEFAULT_WAIT_SECONDS
+) -> Best | Response:
+    """Covers every acknowledged tell. Only a noisy study, or one with tasks, needs a worker."""
+    return await _answer(service, study, BEST, wait) or await _not_ready(service, request)
+
+
+@router.get(
+    "/plan",
+    response_model=ChangePlan,
+    responses=STILL_RUNNING | {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+async def read_plan(
+    service: TheService,
+    study: StudyName,
+    request: Request,
+    max_changes: Annotated[
+        int | None, Query(ge=0, description="Gives the best plan with no more changes than this.")
+    ] = None,
+    trial: Annotated[
+        str | None,
+        Query(description="The result to plan towards. Required with several objectives."),
+    ] = None,
+    format: Literal["json", "csv"] = "json",
+    wait: Wait = DEFAULT_WAIT_SECONDS,
+) -> ChangePlan | Response:
+    """The changes from the baseline to the best configuration, in the order to make them."""
+    plan = await _answer(service, study, plan_question(max_changes, trial), wait)
+    if plan is None:
+        return await _not_ready(service, request)
+    if format == "json":
+        return plan
+    return Response(
+        await run_in_threadpool(plan_csv, service.database, study, plan),
+        media_type="text/csv",
+        headers={"Content-Disposition": f'attachment; filename="{study}-plan.csv"'},
+    )
+
+
+@router.get("/insights", include_in_schema=False)
+def refuse_insights(study: StudyName, wait: str = "") -> None:
+    raise InvalidError.at("path", "insights are not supported by this version")
+
+
+async def _answer(
+    service: Service, study: str, question: Question[View], seconds: float
+) -> View | None:
+    database = service.database
+    report = await run_in_threadpool(find_report, database, service.workers, study, question)
+    if report.reply is None:
+        read = partial(run_in_threadpool, read_report, database, study, question, report.job_id)
+        report = await service.waiters.wait(report.job_id, seconds, read)
+    return report.reply
+
+
+async def _not_ready(service: Service, request: Request) -> Response:
+    url = request.url.remove_query_params("wait")
+    location = f"{url.path}?{url.query}" if url.query else url.path
+    running = Running(message=await service.explain_delay())
+    return JSONResponse(running.model_dump(), 202, {"Location": location})

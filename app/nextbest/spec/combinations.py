@@ -1,0 +1,97 @@
+"""Which features of a study need each other, and which do not go together."""
+
+from collections.abc import Iterator
+
+from nextbest.errors import FieldError, InvalidError
+from nextbest.spec.algorithms import GpBased
+from nextbest.spec.constraints import MaxChanges, MaxStep, MetricConstraint
+from nextbest.spec.space import Space
+from nextbest.spec.study import TASK_ACQUISITIONS, StudySpec
+
+# Each feature as a message names it.
+TASKS, PARETO, PERMUTATION = "`tasks`", "several objectives", "a permutation"
+BASELINE, WARM_START, FOLLOWER = "`baseline`", "`warm_start`", "`follower`"
+METRIC, RELATIVE = "a `metric` constraint", "a `relative` constraint"
+MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
+BO, NAIVE_BO, RBFN = "the algorithm `bo`", "the algorithm `naive-bo`", "the algorithm `rbfn`"
+PES, REVI, KG = "the acquisition `pes`", "the acquisition `revi`", "the acquisition `kg`"
+
+EXCLUDES = {
+    TASKS: (BASELINE, PARETO, METRIC, WARM_START, FOLLOWER, RBFN),
+    PARETO: (WARM_START, FOLLOWER, RBFN),
+    PERMUTATION: (MAX_CHANGES, NAIVE_BO, WARM_START),
+    RBFN: (METRIC,),
+}
+NEEDS = {
+    MAX_CHANGES: BASELINE,
+    MAX_STEP: BASELINE,
+    RELATIVE: BASELINE,
+    RBFN: PERMUTATION,
+    PES: BO,
+    REVI: TASKS,
+    KG: TASKS,
+}
+
+
+def check_combinations(spec: StudySpec) -> None:
+    if errors := list(_faults(spec)):
+        raise InvalidError(errors)
+
+
+def _faults(spec: StudySpec) -> Iterator[FieldError]:
+    space, algorithm = Space(spec.parameters), spec.algorithm
+    fields = _features(spec, space)
+    for feature, others in EXCLUDES.items():
+        for other in others:
+            if feature in fields and other in fields:
+                yield FieldError(fields[other], f"{other} with {feature} is not supported")
+    for feature, needed in NEEDS.items():
+        if feature in fields and needed not in fields:
+            yield FieldError(fields[feature], f"{feature} is not supported without {needed}")
+    if algorithm.name in ("gbo", "lsbo") and space.is_continuous:
+        yield FieldError(
+            "algorithm.name",
+            f"`{algorithm.name}` with a continuous parameter is not supported; "
+            "use `bo`, or give each float a `step`",
+        )
+    if acquisition := _named_acquisition(spec):
+        choices: tuple[str, ...] = ("ei",)
+        setting = PARETO
+        if spec.tasks:
+            choices, setting = TASK_ACQUISITIONS[spec.tasks.goal], f"the goal `{spec.tasks.goal}`"
+        if (TASKS in fields or PARETO in fields) and acquisition not in choices:
+            yield FieldError(
+                "algorithm.acquisition",
+                f"`{acquisition}` with {setting} is not supported; use `{'` or `'.join(choices)}`",
+            )
+
+
+def _named_acquisition(spec: StudySpec) -> str | None:
+    algorithm = spec.algorithm
+    if isinstance(algorithm, GpBased) and "acquisition" in algorithm.model_fields_set:
+        return algorithm.acquisition
+    return None
+
+
+def _features(spec: StudySpec, space: Space) -> dict[str, str]:
+    """Those that the study has, and the field that brings each."""
+    fields = {
+        f"the algorithm `{spec.algorithm.name}`": "algorithm.name",
+        f"the acquisition `{_named_acquisition(spec)}`": "algorithm.acquisition",
+    }
+    for field in ("tasks", "baseline", "warm_start", "follower"):
+        if getattr(spec, field) is not None:
+            fields[f"`{field}`"] = field
+    if len(spec.objectives) > 1:
+        fields[PARETO] = "objectives"
+    if space.permutations:
+        fields[PERMUTATION] = "parameters"
+    for index, constraint in enumerate(spec.constraints):
+        field = f"constraints[{index}]"
+        if isinstance(constraint, MaxChanges | MaxStep):
+            fields.setdefault(f"`{constraint.type}`", field)
+        elif isinstance(constraint, MetricConstraint):
+            fields.setdefault(METRIC, field)
+            if constraint.relative:
+                fields.setdefault(RELATIVE, field)
+    return fields

@@ -1,0 +1,97 @@
+"""The constraint types."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from nextbest import limits
+from nextbest.spec.fields import UNTIL_ENOUGH_ERRORS, Model, Name, at_most, whole
+
+
+class MaxChanges(Model):
+    """No suggestion differs from the baseline in more than `count` parameters."""
+
+    type: Literal["max_changes"]
+    count: Annotated[int, *whole(0, 10**9)]
+
+
+class MaxStep(Model):
+    """No suggestion lies further from the baseline than `amount`, in a parameter's own units."""
+
+    type: Literal["max_step"]
+    amount: float = Field(ge=0)
+    parameters: (
+        Annotated[
+            list[Name],
+            Field(min_length=1, fail_fast=True),
+            *at_most(limits.PARAMETERS, "parameters"),
+        ]
+        | None
+    ) = None
+    """Null: every numeric parameter."""
+
+
+class _Bounded(Model):
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("needs `at_most`, `at_least` or both")
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError(
+                f"at_least ({self.at_least}) must not be above at_most ({self.at_most})"
+            )
+        return self
+
+
+Coefficients = Annotated[
+    dict[Name, float], Field(min_length=1), *at_most(limits.PARAMETERS, "parameters")
+]
+
+
+class LinearConstraint(_Bounded):
+    """Bounds, for every suggestion, on the sum of each coefficient times its parameter."""
+
+    type: Literal["linear"]
+    coefficients: Coefficients
+
+
+class MetricConstraint(_Bounded):
+    """Bounds on a told metric. They steer the search, and a result outside them is never best."""
+
+    type: Literal["metric"]
+    metric: Name
+    relative: bool = False
+    """The bounds are multiples of the baseline's result."""
+
+
+Constraint = Annotated[
+    MaxChanges | MaxStep | LinearConstraint | MetricConstraint, Field(discriminator="type")
+]
+
+
+def _check_totals(constraints: list[Constraint]) -> list[Constraint]:
+    terms = sum(len(c.coefficients) for c in constraints if isinstance(c, LinearConstraint))
+    if terms > limits.COEFFICIENTS:
+        raise ValueError(f"the limit is {limits.COEFFICIENTS:,} coefficients in all")
+    metrics = {c.metric for c in constraints if isinstance(c, MetricConstraint)}
+    if len(metrics) > limits.CONSTRAINED_METRICS:
+        raise ValueError(f"the limit is {limits.CONSTRAINED_METRICS} constrained metrics")
+    return constraints
+
+
+def _empty_if_null(constraints: Any) -> Any:
+    return [] if constraints is None else constraints
+
+
+_ConstraintList = Annotated[
+    list[Constraint],
+    UNTIL_ENOUGH_ERRORS,
+    *at_most(limits.CONSTRAINTS, "constraints"),
+    AfterValidator(_check_totals),
+]
+Constraints = Annotated[
+    _ConstraintList, BeforeValidator(_empty_if_null, json_schema_input_type=_ConstraintList | None)
+]

@@ -1,0 +1,138 @@
+"""The scales of numbers from `low` to `high`: whole steps, decimal steps, or a continuum."""
+
+import math
+from fractions import Fraction
+
+from nextbest.errors import brief
+from nextbest.optimize.contract import CONTINUOUS_LEVELS
+from nextbest.spec.fields import Setting, by_value, is_number
+from nextbest.spec.scales import RELATIVE_TOLERANCE, Scale
+
+# How far a number may lie from a level and still match it, as a share of the step.
+STEP_TOLERANCE = Fraction(1, 10**6)
+# Levels of a continuum lie so many roundings apart that a level's value leads back to it.
+ROUNDINGS_PER_LEVEL = 16
+
+
+def as_written(number: float) -> Fraction:
+    """The decimal that the caller wrote, so that 0.8 + 0.1 is 0.9."""
+    return Fraction(repr(number))
+
+
+class _Range(Scale):
+    ordered = numeric = rising = True
+
+    def __init__(self, low: float, high: float, step: float) -> None:
+        self._low, self._high, self._step = low, high, step
+
+    def _off_grid(self, value: Setting) -> ValueError:
+        return ValueError(
+            f"{brief(value)} is not a number from {self._low} to {self._high} "
+            f"in steps of {self._step}"
+        )
+
+
+class WholeSteps(_Range):
+    def __init__(self, low: int, high: int, step: int) -> None:
+        super().__init__(low, high, step)
+        self._values = range(low, high + 1, step)
+        self.size = len(self._values)
+
+    def value_at(self, level: int) -> int:
+        return self._values[level]
+
+    def level_of(self, value: Setting) -> int:
+        number = by_value(value)
+        if is_number(number) and isinstance(number, int) and number in self._values:
+            return self._values.index(number)
+        raise self._off_grid(value)
+
+
+class DecimalSteps(_Range):
+    def __init__(self, low: float, high: float, step: float) -> None:
+        super().__init__(low, high, step)
+        first, stride = as_written(low), as_written(step)
+        scale = math.lcm(first.denominator, stride.denominator)
+        self._over_one_denominator = int(first * scale), int(stride * scale), scale
+        self.size = math.floor((as_written(high) - first) / stride + STEP_TOLERANCE) + 1
+
+    def value_at(self, level: int) -> float:
+        low, step, scale = self._over_one_denominator
+        try:
+            return min((low + level * step) / scale, self._high)
+        except OverflowError:
+            # The tolerance can put the last level just past the largest float.
+            return self._high
+
+    def level_of(self, value: Setting) -> int:
+        if is_number(value):
+            low, step, scale = self._over_one_denominator
+            # In integers: fractions would take most of a minute over a large import.
+            numerator, denominator = value.as_integer_ratio()
+            offset, stride = numerator * scale - low * denominator, step * denominator
+            level = (2 * offset + stride) // (2 * stride)
+            if 0 <= level < self.size and (
+                self.value_at(level) == value
+                or abs(offset - level * stride) <= STEP_TOLERANCE * stride
+            ):
+                return level
+        raise self._off_grid(value)
+
+
+class Continuum(Scale):
+    """Any float in a range. Trials store the float itself: the levels are for the optimiser."""
+
+    ordered = numeric = rising = True
+
+    def __init__(self, low: float, high: float, log: bool, live: float | None = None) -> None:
+        """`live` gets its nearest level to itself, so that staying there is no change."""
+        self._low, self._high, self.log = low, high, log
+        self._start, self._end = self._warped(low), self._warped(high)
+        rounding = math.ulp(max(abs(self._start), abs(self._end)))
+        if log:
+            rounding = max(rounding, math.ulp(low) / low, math.ulp(1.0))
+        gaps = self._end / rounding - self._start / rounding
+        fitting = 2 ** max(0, math.frexp(gaps / ROUNDINGS_PER_LEVEL)[1] - 1)
+        self.size = 1 if low == high else min(CONTINUOUS_LEVELS, fitting + 1)
+        self._live = live
+        self._live_level = None if live is None else self._nearest(live)
+
+    def with_live(self, value: Setting) -> "Continuum":
+        return Continuum(self._low, self._high, self.log, self.checked(value))
+
+    def checked(self, value: Setting, tolerance: float = RELATIVE_TOLERANCE) -> float:
+        """A value past an end, by no more than `tolerance` of the range, is taken for that end."""
+        slack = tolerance * self._high - tolerance * self._low
+        below = min(slack, tolerance * self._low) if self.log else slack
+        if not (is_number(value) and self._low - below <= value <= self._high + slack):
+            raise ValueError(f"{brief(value)} is not a number from {self._low} to {self._high}")
+        # Adding zero turns -0.0 into 0.0, which is the same configuration.
+        return min(max(value, self._low), self._high) + 0.0
+
+    def value_at(self, level: int) -> float:
+        if self._live is not None and level == self._live_level:
+            return self._live
+        if level in (0, self.size - 1):
+            return (self._high if level else self._low) + 0.0
+        share = level / (self.size - 1)
+        warped = (1 - share) * self._start + share * self._end
+        return min(max(math.exp(warped) if self.log else warped, self._low), self._high) + 0.0
+
+    def level_of(self, value: Setting) -> int:
+        number = self.checked(value)
+        level = self._nearest(number)
+        if self._live is not None and level == self._live_level and number != self._live:
+            is_above = level == 0 or (number > self._live and level < self.size - 1)
+            return level + 1 if is_above else level - 1
+        return level
+
+    def _warped(self, number: float) -> float:
+        return math.log(number) if self.log else number
+
+    def _nearest(self, number: float) -> int:
+        if self.size <= 2:
+            return int(number - self._low > self._high - number)
+        # Halved if the range is wider than the largest float.
+        unit = 1.0 if math.isfinite(self._end - self._start) else 0.5
+        start, end = unit * self._start, unit * self._end
+        return round((unit * self._warped(number) - start) / (end - start) * (self.size - 1))

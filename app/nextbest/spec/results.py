@@ -1,0 +1,75 @@
+"""A tell, checked against its study."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nextbest.errors import InvalidError, brief
+from nextbest.spec.goals import Goals
+from nextbest.spec.requests import FinalStatus, FollowerAnswer, Tell
+from nextbest.spec.space import Space
+
+# As a share of a parameter's range: how far past a bound a solver's answer may end.
+SOLVER_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Result:
+    """What decides whether two tells are the same. Each field is a column of the trial."""
+
+    status: FinalStatus
+    metrics: dict[str, float] | None = None
+    standard_errors: dict[str, float] | None = None
+    parts: dict[str, float] | None = None
+    follower: dict[str, Any] | None = None
+
+
+def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None:
+    """None when the tell says nothing about how the trial went."""
+    answer = _follower_answer(tell.follower, follower)
+    has_numbers = (
+        tell.value is not None or tell.metrics is not None or tell.standard_errors or tell.parts
+    )
+    if tell.status in ("failed", "infeasible"):
+        if has_numbers:
+            raise InvalidError.at(
+                "status", f"{tell.status} takes the place of a result; drop one or the other"
+            )
+        return Result(tell.status, follower=answer)
+    if not (has_numbers or answer or tell.status):
+        return None
+    if tell.parts and len(goals.objectives) > 1:
+        raise InvalidError.at("parts", "`parts` with several objectives is not supported")
+    metrics = _all_metrics(tell, goals)
+    for name in tell.standard_errors or ():
+        if name not in metrics:
+            raise InvalidError.at("standard_errors", f"{brief(name)} is not a told metric")
+    return Result("complete", metrics, tell.standard_errors or None, tell.parts or None, answer)
+
+
+def _all_metrics(tell: Tell, goals: Goals) -> dict[str, float]:
+    metrics = dict(tell.metrics or {})
+    if tell.value is not None:
+        objective, *others = goals.objectives
+        if others:
+            raise InvalidError.at(
+                "value",
+                f"the study has several objectives; give {brief(goals.objectives)} in `metrics`",
+            )
+        if metrics.setdefault(objective, tell.value) != tell.value:
+            raise InvalidError.at("value", f"differs from {brief(objective)} in `metrics`")
+    for name in goals.signs:
+        if name not in metrics:
+            role = "objective" if name in goals.objectives else "constrained metric"
+            raise InvalidError.at("metrics", f"lacks the {role}, {brief(name)}")
+    return metrics
+
+
+def _follower_answer(answer: FollowerAnswer | None, space: Space | None) -> dict[str, Any] | None:
+    if answer is None:
+        return None
+    if space is None:
+        raise InvalidError.at("follower", "this study has no follower; leave it out")
+    point = space.point_of(
+        answer.parameters, field="follower.parameters", tolerance=SOLVER_TOLERANCE
+    )
+    return {"point": point, "value": answer.value}

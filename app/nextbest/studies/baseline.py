@@ -1,0 +1,51 @@
+"""The baseline's result, and the bounds on metrics that follow from it."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from nextbest.spec.goals import Bounds, Metrics
+from nextbest.spec.space import StoredPoint
+from nextbest.store.tables import trials
+from nextbest.studies.records import digest_of
+from nextbest.studies.scope import StudyScope, rows_of
+
+# The rest is sorted out in Python, so that the planner is not tempted by another index.
+_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics"]).where(
+    trials.c.digest == sa.bindparam("digest")
+)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the results of one configuration say together."""
+
+    trial: int
+    """The earliest."""
+    metrics: dict[str, float]
+    """The mean of each metric that all of them have."""
+
+
+def measured_at(study: StudyScope, point: StoredPoint | None) -> Measured | None:
+    if point is None:
+        return None
+    rows = study.run(_REPLICATES, digest=digest_of(point))
+    results = {row.number: row.metrics for row in rows if row.metrics and not row.excluded}
+    return Measured(min(results), _means(list(results.values()))) if results else None
+
+
+def _means(replicates: Sequence[Metrics]) -> dict[str, float]:
+    shared = (name for name in replicates[0] if all(name in each for each in replicates))
+    # Exact, so that equal replicates keep a bound of 1 times their mean.
+    return {name: statistics.mean(each[name] for each in replicates) for name in shared}
+
+
+def current_bounds(study: StudyScope) -> Bounds | None:
+    """None while some wait for the baseline's result. Until then, nothing is known to be best."""
+    definition = study.definition
+    if not definition.goals.follow_baseline:
+        return definition.goals.fixed_bounds
+    baseline = measured_at(study, definition.space.baseline)
+    return None if baseline is None else definition.goals.bounds(baseline.metrics)

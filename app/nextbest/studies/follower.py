@@ -1,0 +1,63 @@
+"""Where a follower's solver should start: at its answer to the nearest earlier configuration."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from nextbest.spec.space import StoredPoint
+from nextbest.store.tables import trials
+from nextbest.studies.records import Values
+from nextbest.studies.scope import LIMIT, Row, StudyScope, rows_of
+
+# Only the latest answers are searched, as this happens under the study's lock.
+MOST_ANSWERS = 2_000
+MOST_LEVELS = 100_000
+
+_LATEST = (
+    rows_of(trials, trials.c.number, trials.c.point)
+    .where(trials.c.follower.is_not(None), ~trials.c.excluded)
+    .order_by(trials.c.number.desc())
+    .limit(LIMIT)
+)
+_ANSWER = rows_of(trials, trials.c.follower).where(trials.c.number == sa.bindparam("trial"))
+
+
+class FollowerStarts:
+    """Reads nothing until it is asked, and then once."""
+
+    def __init__(self, study: StudyScope) -> None:
+        self._study = study
+        self._space = study.definition.space
+
+    def at(self, point: StoredPoint) -> Values:
+        """The columns of a trial that is handed out. Of equally near answers, the latest."""
+        if self._study.definition.follower is None or not self._answered:
+            return {}
+        gaps = np.abs(self._levels - self._space.levels_of(point))
+        spans, weights = self._measures
+        distances = np.minimum(gaps / spans, 1) ** 2 @ weights
+        nearest = self._answered[int(distances.argmin())]
+        answer = self._study.run(_ANSWER, trial=nearest.number).scalar_one()
+        return {"follower_start": answer["point"]}
+
+    @cached_property
+    def _answered(self) -> Sequence[Row]:
+        most = min(MOST_ANSWERS, MOST_LEVELS // len(self._space.axes))
+        return self._study.run(_LATEST, limit=most).all()
+
+    @cached_property
+    def _levels(self) -> NDArray[np.int64]:
+        return np.array([self._space.levels_of(row.point) for row in self._answered], np.int64)
+
+    @cached_property
+    def _measures(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The gap that counts as 1 on each axis, and weights that let parameters count alike."""
+        axes = self._space.axes
+        spans = np.array([max(1, axis.size - 1) if axis.ordered else 1 for axis in axes], float)
+        weights = np.ones(len(axes))
+        for positions in self._space.permutations:
+            weights[positions] = 1 / len(positions)
+        return spans, weights

@@ -1,0 +1,126 @@
+"""The change plan: from the baseline to the best configuration, one parameter at a time."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from nextbest.errors import InvalidError
+from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
+from nextbest.spec.replies import Candidate, Change, ChangePlan, Evidence
+from nextbest.spec.space import Space, StoredPoint
+from nextbest.store.database import Database
+from nextbest.studies.baseline import Measured, current_bounds, measured_at
+from nextbest.studies.cells import csv_line, setting_cell
+from nextbest.studies.leaders import has_candidates, is_eligible
+from nextbest.studies.records import Values, find_trial, status_of
+from nextbest.studies.reports import Question
+from nextbest.studies.scope import StudyScope, reading
+
+HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
+
+
+def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
+    return Question("plan", ChangePlan, partial(_look, max_changes, trial))
+
+
+def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> ChangePlan | Values:
+    space = study.definition.space
+    if space.baseline is None:
+        raise InvalidError.at("baseline", "a plan starts from it, and this study has none")
+    if max_changes is not None and max_changes >= len(space.scales):
+        max_changes = None
+    if trial is not None:
+        return {"max_changes": max_changes, "row": _target_number(study, trial) - 1}
+    if len(study.definition.goals.objectives) > 1:
+        raise InvalidError.at(
+            "trial", "is required with several objectives: choose one of those in `best`"
+        )
+    if current_bounds(study) is None or not has_candidates(study):
+        return plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
+    return {"max_changes": max_changes, "row": None}
+
+
+def _target_number(study: StudyScope, trial: str) -> int:
+    row, bounds = find_trial(study, trial), current_bounds(study)
+    if row.status != "complete" or row.excluded:
+        state = "excluded" if row.excluded else status_of(study, row)
+        raise InvalidError.at("trial", f"{row.number} is {state}; name one whose result counts")
+    if bounds is None:
+        raise InvalidError.at(
+            "trial", "cannot be held to the relative constraints until the baseline has a result"
+        )
+    if not is_eligible(row, bounds):
+        raise InvalidError.at("trial", f"{row.number} breaks a constraint of the study")
+    return int(row.number)
+
+
+def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
+    definition = study.definition
+    space, goals = definition.space, definition.goals
+    before = measured_at(study, space.baseline)
+    point, after = _destination(study, plan)
+    changes = _changes(space, point, plan.steps)
+    gain = None
+    if before and after:
+        gain = _finite(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
+
+    def evidence(measured: Measured | None, predictions: Predictions) -> Values:
+        told = vars(measured) if measured else {"trial": None, "metrics": None}
+        return told | {"predicted": goals.estimates(predictions)}
+
+    return ChangePlan(
+        objective=goals.objectives[0],
+        changes=changes,
+        simulated=after is not None,
+        gain=gain,
+        predicted_gain=changes[-1].predicted_total if changes else 0.0,
+        baseline=Evidence(**evidence(before, plan.baseline)),
+        result=Candidate(
+            parameters=space.configuration_at(point), **evidence(after, plan.target.predictions)
+        ),
+    )
+
+
+def _destination(study: StudyScope, plan: Plan) -> tuple[StoredPoint, Measured | None]:
+    definition, target = study.definition, plan.target
+    if target.row is None or not plan.steps:
+        point = definition.checked_point(target.point)
+        return point, measured_at(study, point)
+    row = find_trial(study, str(target.row + 1))
+    if definition.spec.noisy:
+        return row.point, measured_at(study, row.point)
+    return row.point, Measured(row.number, row.metrics)
+
+
+def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Change]:
+    assert space.baseline is not None
+    names = {axis: name for name, axis in space.axis_of.items()}
+    changes, total = [], 0.0
+    for step in steps:
+        name, gain = names[step.axis], math.nan if step.gain is None else step.gain
+        total += gain
+        changes.append(
+            Change(
+                parameter=name,
+                live=space.setting_at(space.baseline, name),
+                new=space.setting_at(point, name),
+                predicted_gain=_finite(gain),
+                predicted_total=_finite(total),
+            )
+        )
+    return changes
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
+    with reading(database, name) as study:
+        space = study.definition.space
+    lines = [csv_line(HEADER)]
+    for step, change in enumerate(plan.changes, 1):
+        settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
+        gains = change.predicted_gain, change.predicted_total
+        lines.append(csv_line([step, change.parameter, *settings, *gains]))
+    return "".join(lines)

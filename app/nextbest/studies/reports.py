@@ -1,0 +1,127 @@
+"""Views of a study that may need a worker. The job of each is also its cache."""
+
+import uuid
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from nextbest import limits
+from nextbest.errors import BusyError, GivenUpError, NotFoundError
+from nextbest.spec.replies import Reply
+from nextbest.store.database import Database
+from nextbest.store.tables import jobs, trials
+from nextbest.studies.jobs import Kind, Workers, add_job, end_job, find_job, open_jobs
+from nextbest.studies.records import FINISHED, Values, digest_of
+from nextbest.studies.scope import Row, StudyScope, reading, rows_of, writing
+
+View = TypeVar("View", bound=Reply)
+
+FAILURES = {
+    "best": ("ranking_failed", "The results could not be ranked."),
+    "plan": ("plan_failed", "The plan could not be made."),
+}
+
+_LATEST_RESULT = (
+    rows_of(trials, trials.c.revision)
+    # As an expression, so that the planner walks back by revision and not through the statuses.
+    .where(trials.c.status.concat("").in_(FINISHED))
+    .order_by(trials.c.revision.desc())
+    .limit(1)
+)
+
+
+@dataclass(frozen=True)
+class Question(Generic[View]):
+    kind: Kind
+    reply_type: type[View]
+    look: Callable[[StudyScope], View | Values]
+    """The reply, if it needs no worker. Otherwise what to ask of one."""
+
+
+@dataclass(frozen=True)
+class Report(Generic[View]):
+    reply: View | None
+    """None while its job is running."""
+    job_id: str = ""
+
+    @property
+    def status(self) -> str:
+        return "done" if self.reply else "running"
+
+
+def find_report(
+    database: Database, workers: Workers, name: str, question: Question[View]
+) -> Report[View]:
+    """Covers every result that is stored by now."""
+    with reading(database, name) as study:
+        if isinstance(known := _known(study, question), Report):
+            return known
+    with writing(database, name) as study:
+        if isinstance(known := _known(study, question), Report):
+            return known
+        if question.kind == "plan":
+            _check_queue_length(study)
+        job_id = _job_id(study, question.kind, known)
+        # An earlier try may have failed.
+        study.execute(jobs.delete().where(jobs.c.id == job_id))
+        add_job(study, job_id, question.kind, **known)
+        workers.wake(study)
+        return Report(None, job_id)
+
+
+def read_report(
+    database: Database, name: str, question: Question[View], job_id: str
+) -> Report[View]:
+    with reading(database, name) as study:
+        job = find_job(study, job_id, question.kind)
+        if job is None:
+            raise NotFoundError("study_not_found", "The study has been deleted.")
+        return _report_from(question, job_id, job)
+
+
+def end_reports(study: StudyScope, kind: Kind, job_ids: Collection[str], reply: Reply) -> None:
+    findings = {"reply": reply.model_dump()}
+    for job in open_jobs(study, kind=kind):
+        if job.id in job_ids:
+            end_job(study, job.id, findings=findings)
+
+
+def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values:
+    """The report, or else the request of the job that it lacks."""
+    seen = question.look(study)
+    if not isinstance(seen, dict):
+        return Report(seen)
+    job_id = _job_id(study, question.kind, seen)
+    job = find_job(study, job_id, question.kind)
+    # A failure stands for a while, or callers who keep asking could keep killing workers.
+    if job is None or (job.status == "failed" and job.discard_at < study.now):
+        return seen
+    return _report_from(question, job_id, job)
+
+
+def _job_id(study: StudyScope, kind: Kind, request: Values) -> str:
+    """The same until a result is told, excluded or restored, so that one job serves all callers."""
+    revision = study.run(_LATEST_RESULT).scalar()
+    return str(uuid.uuid5(uuid.UUID(study.id), digest_of([kind, revision, request])))
+
+
+def _report_from(question: Question[View], job_id: str, job: Row) -> Report[View]:
+    if job.status == "running":
+        return Report(None, job_id)
+    if job.status == "failed":
+        code, summary = FAILURES[question.kind]
+        raise GivenUpError(
+            code,
+            f"{summary} {job.outcome['message']} "
+            "It is tried again after the next result, or in an hour.",
+        )
+    return Report(question.reply_type.model_validate(job.outcome["reply"]))
+
+
+def _check_queue_length(study: StudyScope) -> None:
+    """Each plan takes a round of its own, which the study's asks have to wait for."""
+    if len(open_jobs(study, limits.UNANSWERED_PLANS, "plan")) == limits.UNANSWERED_PLANS:
+        raise BusyError(
+            "too_many_plans",
+            f"The limit is {limits.UNANSWERED_PLANS} unanswered plans a study. Wait for those.",
+        )
