@@ -1,7 +1,55 @@
-"""Differential evolution."""
+"""`bo` by SciPy's differential evolution, which needs no gradients."""
 
-from nextbest.optimize.search.genetic import GeneticSearch
+import numpy as np
+import scipy.optimize
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.freedom import Floats, Mask
+from nextbest.optimize.search.refining import FURTHEST, NEAREST, RefiningSearch
+
+POPULATION = 32
+MAX_GENERATIONS = 20
+OVERHANG = 0.1
+"""SciPy redraws what leaves its box, and would never hit an end. So its box is a little wider."""
+RULED_OUT = 1e30
 
 
-class EvolutionSearch(GeneticSearch):
-    pass
+class EvolutionSearch(RefiningSearch):
+    def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
+        """The population shares the other axes of the best start."""
+        freedom, region, rng = self._freedom, context.tried.region, context.rng
+        origins = starts.best(len(starts)).points.cpu().numpy().astype(np.float64)
+        moving = freedom.moving(origins[:1], axes)[0]
+        if not moving.any():
+            return None
+        low, spans = freedom.low[moving], freedom.spans[moving]
+
+        def points(shares: Floats) -> Tensor:
+            positions = np.tile(origins[0], (len(shares), 1))
+            positions[:, moving] = low + shares * spans
+            return region.repair(self._rounded(positions), rng)
+
+        def losses(columns: Floats) -> Floats:
+            members = points(columns.T)
+            scores = context.scorer.points(members).clamp_min(-RULED_OUT)
+            return -scores.masked_fill(context.tried.contains(members), -RULED_OUT).cpu().numpy()
+
+        members = np.resize((origins[:, moving] - low) / spans, (POPULATION, len(low)))
+        reach = np.geomspace(NEAREST, FURTHEST, POPULATION)[:, None]
+        members[len(origins) :] += (reach * rng.standard_normal(members.shape))[len(origins) :]
+        affordable = context.work // (4 * POPULATION * context.scorer.work_per_point)
+        evolved = scipy.optimize.differential_evolution(
+            losses,
+            [(-OVERHANG, 1 + OVERHANG)] * len(low),
+            maxiter=max(1, min(MAX_GENERATIONS, affordable)),
+            tol=0,
+            atol=1e-4,
+            init=members,
+            rng=rng,
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+        )
+        return points(evolved.population)

@@ -4,14 +4,13 @@ Unordered axes have nothing between their levels, so each ascent keeps those of 
 Shapes: b ascents, d axes.
 """
 
-import numpy as np
 import scipy.optimize
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, rank
 from nextbest.optimize.contract import Problem
+from nextbest.optimize.search.ascent import affordable_steps, ascend
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.search.local import untried_near
 from nextbest.optimize.spaces.grid import Grid
@@ -52,26 +51,13 @@ class RelaxedSearch:
         return positions[rank(scorer.positions(positions))[:ASCENTS]]
 
     def _ascend(self, context: Context, starts: Tensor) -> Tensor:
-        """(b, d) positions. The ascents are independent, so they are run as one, on their sum."""
+        """(b, d) positions."""
 
         def positions(shares: Tensor) -> Tensor:
             return torch.where(self._ordered, shares.view_as(starts) * self._spans, starts)
 
-        def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            shares = self._space.tensor(flat).requires_grad_()
-            with torch.enable_grad():
-                total = -context.scorer.positions(positions(shares)).sum()
-            (gradient,) = torch.autograd.grad(total, shares)
-            return float(total.detach()), gradient.cpu().numpy()
-
-        affordable = context.work // (len(starts) * context.scorer.work_per_point)
-        steps = max(1, min(MAX_STEPS, affordable))
-        found = scipy.optimize.minimize(
-            loss,
-            (starts / self._spans).flatten().cpu().numpy(),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=scipy.optimize.Bounds(MARGIN, 1 - MARGIN),
-            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-6},
+        start = (starts / self._spans).flatten().cpu().numpy()
+        bounds = scipy.optimize.Bounds(MARGIN, 1 - MARGIN)
+        return ascend(
+            context, positions, start, bounds, affordable_steps(context, starts, MAX_STEPS)
         )
-        return positions(self._space.tensor(found.x))

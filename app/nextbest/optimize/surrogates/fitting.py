@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import gpytorch
 import numpy as np
 import scipy.optimize
 import torch
@@ -33,6 +34,7 @@ class Hyperparameters:
 
     def __init__(self, kernel: SpaceKernel) -> None:
         self._kernel = kernel
+        self._caching = [each for each in kernel.modules() if isinstance(each, gpytorch.Module)]
         priors = [(get(module), prior) for _, module, prior, get, _ in kernel.named_priors()]
         self._logs: list[Tensor] = [logs for logs, _ in priors]
         self._means = torch.cat([prior.loc.expand_as(logs) for logs, prior in priors])
@@ -48,7 +50,11 @@ class Hyperparameters:
         parts = torch.split(values, [len(logs) for logs in self._logs])
         for logs, part in zip(self._logs, parts, strict=True):
             logs.copy_(part)
-        self._kernel.train().eval()  # Passing through training mode drops what it had cached.
+        if self._kernel.training:
+            self._kernel.eval()
+        # A pass through training mode does the same, but takes a quarter of a small fit's time.
+        for module in self._caching:
+            module._clear_cache()
 
     def fit(self, sample: Sample, start: Vector, steps: int) -> Vector:
         """Takes L-BFGS steps from `start`."""

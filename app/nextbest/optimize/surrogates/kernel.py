@@ -36,10 +36,13 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     work_per_pair: int
     """Tensor elements that one covariance takes. Every bound on time and memory rests on it."""
+    refit_rate = 1
+    """How many times as often as usual its hyperparameters are refitted."""
 
-    def __init__(self) -> None:
+    def __init__(self, noise_prior: tuple[float, float] = (-7.0, 2.0)) -> None:
+        """The prior is the mean and standard deviation of the logarithm of the variance."""
         super().__init__()
-        self.log_noise = log_normal(self, "log_noise", -7.0, 2.0)
+        self.log_noise = log_normal(self, "log_noise", *noise_prior)
 
     @property
     def noise(self) -> Tensor:

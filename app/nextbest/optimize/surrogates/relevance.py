@@ -1,11 +1,127 @@
-"""Kernels with a lengthscale for each axis."""
+"""Kernels that learn how much each axis matters, for continuous and mixed spaces.
 
+    k(x, x') = 1 + a t + b t² + v correlation(r)
+
+r is the distance with a lengthscale for each axis, and t the inner product, from the centre of the
+space, that belongs to the same distance. So a t + b t² is a quadratic trend in the axes that
+matter. It carries a slope on to a bound, where the stationary term alone falls back to the mean.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.contract import Edges
+from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
 from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
 
+SHORTEST_LENGTH = 0.01
+"""Of an axis's range. With less, the rounding of distances could outgrow the factor's jitter."""
 
-class RelevanceRbf(RbfKernel):
-    pass
+
+@dataclass(frozen=True)
+class _Coefficients:
+    """All that follows from the hyperparameters alone."""
+
+    origin: Tensor
+    steps: Tensor
+    mismatch_weights: Tensor
+    linear: Tensor
+    quadratic: Tensor
+    variance: Tensor
 
 
-class RelevanceMatern(MaternKernel):
-    pass
+class RelevanceKernel(SpaceKernel):
+    refit_rate = 2
+
+    def __init__(self, space: Grid, edges: Edges | None = None) -> None:
+        # An optimum can be located no finer than the noise, so exact results must count as such.
+        super().__init__(noise_prior=(-12.0, 3.0))
+        self.work_per_pair = 6 + space.dimension // 16 + int((~space.ordered).sum())
+        self._unordered_axes = space.tensor(np.flatnonzero(~space.ordered))
+        self._steps = space.tensor(space.ordered / (space.sizes - 1))
+        # An unordered axis's levels are the corners of a simplex, all as far from its centre.
+        corner = (1 - 1 / space.sizes) / 2
+        self._origin = space.tensor(-np.where(space.ordered, 0.5, np.sqrt(corner)))
+        line = (1 + 2 / (space.sizes - 1)) / 12
+        self._mean_squares = space.tensor(np.where(space.ordered, line, corner))
+        self._cached: _Coefficients | None = None
+
+        # The mode of the dimension-scaled prior of Hvarfner, Hellsten and Nardi, as in BoTorch.
+        # Part of its spread is shared by all axes, so that few results teach them together.
+        mode = math.log(0.2) + math.log(space.dimension) / 2
+        self.log_length = log_normal(self, "log_length", mode, 1.0)
+        self.log_stretches = log_normal(self, "log_stretches", 0.0, 1.3, space.dimension)
+        self.log_variance = log_normal(self, "log_variance", 0.0, 1.5)
+        self.log_linear = log_normal(self, "log_linear", -2.0, 2.5)
+        self.log_quadratic = log_normal(self, "log_quadratic", -3.0, 2.5)
+        self.to(space.device)
+
+    @staticmethod
+    @abstractmethod
+    def correlation(squared_distance: Tensor) -> Tensor: ...
+
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        return self._between(left, right)[0]
+
+    def variance(self, points: Tensor) -> Tensor:
+        return self._combined(self._scaled(points)[1])
+
+    def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        covariances, norms = self._between(positions, right)
+        return covariances, self._combined(norms)
+
+    def _between(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, n) covariances, and the (m,) squared distances of `left` from the centre."""
+        (u, left_norms), (v, right_norms) = self._scaled(left), self._scaled(right)
+        inner = u @ v.T
+        if len(axes := self._unordered_axes):
+            mismatches = left[:, None, axes] != right[:, axes]
+            inner = inner - mismatches.double() @ self._coefficients().mismatch_weights
+        squares = torch.add(left_norms[:, None] + right_norms, inner, alpha=-2)
+        return self._combined(inner, self.correlation(squares)), left_norms
+
+    def _scaled(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, d) offsets from the centre in lengthscales, and the (m,) sums of their squares."""
+        c = self._coefficients()
+        offsets = torch.addcmul(c.origin, points, c.steps)
+        return offsets, (offsets * offsets).sum(1)
+
+    def _combined(self, inner: Tensor, correlation: Tensor | None = None) -> Tensor:
+        c = self._coefficients()
+        stationary = c.variance if correlation is None else c.variance * correlation
+        return torch.addcmul(stationary + 1, inner, torch.addcmul(c.linear, c.quadratic, inner))
+
+    def _coefficients(self) -> _Coefficients:
+        """Kept in evaluation mode, as is GPyTorch's custom."""
+        if self._cached is not None:
+            return self._cached
+        inverses = (SHORTEST_LENGTH + (self.log_length + self.log_stretches).exp()).reciprocal()
+        weights = inverses.square()
+        typical_norm = self._mean_squares @ weights
+        coefficients = _Coefficients(
+            origin=self._origin * inverses,
+            steps=self._steps * inverses,
+            mismatch_weights=weights[self._unordered_axes] / 2,
+            linear=self.log_linear.exp() / typical_norm,
+            quadratic=self.log_quadratic.exp() / typical_norm.square(),
+            variance=self.log_variance.exp(),
+        )
+        self._cached = None if self.training else coefficients
+        return coefficients
+
+    def _clear_cache(self) -> None:
+        self._cached = None
+
+
+class RelevanceRbf(RelevanceKernel):
+    correlation = staticmethod(RbfKernel.correlation)
+
+
+class RelevanceMatern(RelevanceKernel):
+    correlation = staticmethod(MaternKernel.correlation)

@@ -50,9 +50,9 @@ class Trained:
     fit_seconds: float
 
 
-def last_refit(results: int) -> int:
+def last_refit(results: int, rate: int = 1) -> int:
     """The latest count of results, up to `results`, at which a refit is due."""
-    per_doubling = REFITS_PER_DOUBLING if results < LATE else LATE_REFITS_PER_DOUBLING
+    per_doubling = rate * (REFITS_PER_DOUBLING if results < LATE else LATE_REFITS_PER_DOUBLING)
     return results - results % max(1, (1 << results.bit_length()) // (2 * per_doubling))
 
 
@@ -91,10 +91,10 @@ class Surrogate:
 
     def train(self, seen: Observations, state: ModelState | None) -> Trained:
         """The process for these observations, refitted from `state` if that is due."""
-        results, fit_seconds = len(seen.rows), 0.0
+        results, rate, fit_seconds = len(seen.rows), self._kernel.refit_rate, 0.0
         if state is not None and len(state["hyperparameters"]) != len(self._hyperparameters):
             state = None  # Stored by a version with another kernel.
-        if state is None or last_refit(state["results"]) != last_refit(results):
+        if state is None or last_refit(state["results"], rate) != last_refit(results, rate):
             self._factor, started = None, time.perf_counter()
             state = {"results": results, "hyperparameters": self._fit(seen, state).tolist()}
             fit_seconds = time.perf_counter() - started

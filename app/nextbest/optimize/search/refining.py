@@ -1,0 +1,102 @@
+"""The search of `bo`: sample, slide the best along their ordered axes, step, and slide again.
+
+Shapes: b starts, m candidates, d axes.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.contract import Problem
+from nextbest.optimize.search.climb import climb
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.freedom import Floats, Freedom, Mask
+from nextbest.optimize.spaces.grid import Grid
+
+MAX_SAMPLED = 384
+"""Of each kind: anywhere in the region, and near the best results."""
+SAMPLES_SHARE = 16
+"""The part of the work that each kind gets: one in so many."""
+STARTS = 3
+"""From each kind, and one more for each further pick."""
+MAX_STARTS = 16
+NEAREST, FURTHEST = 1e-4, 0.3
+"""How far from a result its samples lie, as shares of the ranges."""
+SAME = 1e-7
+"""Continuous values that differ by less of their range would only repeat a result."""
+
+
+class RefiningSearch(ABC):
+    def __init__(self, space: Grid, problem: Problem) -> None:
+        self._space = space
+        self._freedom = Freedom(space, problem)
+        self._same = space.tensor(np.where(space.continuous, SAME * self._freedom.spans, 0))
+
+    def __call__(self, context: Context) -> Scored:
+        freedom, scorer, rng = self._freedom, context.scorer, context.rng
+        affordable = context.affordable(context.work // SAMPLES_SHARE, scorer.work_per_point)
+        count = min(MAX_SAMPLED, affordable)
+        samples = [context.tried.sample_untried(count, rng), self._near_elite(context, count)]
+        samples[1] = context.tried.untried(samples[1])
+        # Scored at once, so that a scorer which draws at its first points sees both kinds.
+        found = context.score(torch.cat(samples))
+        kinds = torch.arange(len(found), device=self._space.device).split(list(map(len, samples)))
+        starts = min(STARTS + context.picks - 1, MAX_STARTS)
+        front = Scored.join(*(found[kind].best(starts) for kind in kinds))
+
+        slid = self._slide(context, front, freedom.sliding) if freedom.sliding.any() else None
+        found = self._with(context, found, slid)
+        if slid is None or not freedom.wide.all():
+            found = climb(self._space, context, found)
+        if slid is not None and freedom.wide.any():
+            found = self._with(context, found, self._slide(context, found.best(1), freedom.wide))
+        return self._without_repeats(context, found)
+
+    @abstractmethod
+    def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
+        """(m, d) better points, which differ from a start on the (d,) axes only.
+
+        None if the scorer doesn't lend itself to it.
+        """
+
+    def _near_elite(self, context: Context, count: int) -> Tensor:
+        """A converging search's peaks are too narrow for random points to find."""
+        space, freedom, rng = self._space, self._freedom, context.rng
+        parents = context.elite
+        if not freedom.wide.all():
+            steps = space.neighbours(parents, count // 2, rng)
+            parents = torch.cat([parents, steps])
+        if freedom.wide.any():
+            # Half of them come from the very best.
+            picked = rng.integers(len(parents), size=count) * rng.integers(2, size=count)
+            levels = parents.cpu().numpy()[picked].astype(np.float64)
+            reach = NEAREST * (FURTHEST / NEAREST) ** rng.random((count, 1))
+            # From one axis to all of them: of very many, a change in all is never a gain.
+            shares = float(freedom.wide.sum()) ** -rng.random((count, 1))
+            lots = np.where(freedom.wide, rng.random(levels.shape), np.inf)
+            moved = lots <= np.maximum(shares, lots.min(1, keepdims=True))
+            shifts = moved * reach * freedom.spans * rng.standard_normal(levels.shape)
+            parents = self._rounded(levels + shifts)
+        return context.tried.region.repair(parents, rng)
+
+    def _rounded(self, positions: Floats) -> Tensor:
+        """(m, d) points. Sliding axes stop at their ends, which is how an end gets hit."""
+        freedom = self._freedom
+        stopped = np.where(freedom.sliding, positions.clip(freedom.low, freedom.high), positions)
+        return self._space.tensor(stopped.round().astype(np.int64))
+
+    def _with(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
+        if points is not None:
+            new = context.tried.untried(context.tried.region.repair(points, context.rng))
+            found = Scored.join(found, context.score(new)) if len(new) else found
+        return found.untried(context.tried)
+
+    def _without_repeats(self, context: Context, found: Scored) -> Scored:
+        """Unless there is nothing else."""
+        is_new = torch.ones_like(found.scores, dtype=torch.bool)
+        for known in (*context.elite, context.current):
+            is_new &= ((found.points - known).abs() > self._same).any(1)
+        return found[is_new] if is_new.any() else found
