@@ -87,7 +87,7 @@ class _Slides:
             return sign * (sums[chosen] - limits[rules])
 
         def slopes(variables: Floats) -> Floats:
-            return sign * own * self._numbers(variables)[1][self._moving] * self._units
+            return np.multiply(sign * own, self._numbers(variables)[1][self._moving] * self._units)
 
         return {"type": kind, "fun": margins, "jac": slopes}
 

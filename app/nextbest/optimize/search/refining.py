@@ -43,9 +43,9 @@ class RefiningSearch(ABC):
         samples[1] = context.tried.untried(samples[1])
         # Scored at once, so that a scorer which draws at its first points sees both kinds.
         found = context.score(torch.cat(samples))
-        kinds = torch.arange(len(found), device=self._space.device).split(list(map(len, samples)))
+        is_near = torch.arange(len(found), device=self._space.device) >= len(samples[0])
         starts = min(STARTS + context.picks - 1, MAX_STARTS)
-        front = Scored.join(*(found[kind].best(starts) for kind in kinds))
+        front = Scored.join(found[is_near].best(starts), found[~is_near].best(starts))
 
         slid = self._slide(context, front, freedom.sliding) if freedom.sliding.any() else None
         found = self._with(context, found, slid)

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
+from nextbest.optimize.surrogates.kernel import MAX_ELEMENTS, SpaceKernel, log_normal
 from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
 
 SHORTEST_LENGTH = 0.01
@@ -76,9 +76,17 @@ class RelevanceKernel(SpaceKernel):
         covariances, norms = self._between(positions, right)
         return covariances, self._combined(norms)
 
+    def gram(self, points: Tensor) -> Tensor:
+        if len(points) ** 2 * self.work_per_pair > MAX_ELEMENTS:
+            return super().gram(points)
+        return self.between(
+            points, points
+        )  # Cutting so little into strips costs more than it saves.
+
     def _between(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         """(m, n) covariances, and the (m,) squared distances of `left` from the centre."""
-        (u, left_norms), (v, right_norms) = self._scaled(left), self._scaled(right)
+        u, left_norms = scaled = self._scaled(left)
+        v, right_norms = scaled if right is left else self._scaled(right)
         inner = u @ v.T
         if len(axes := self._unordered_axes):
             mismatches = left[:, None, axes] != right[:, axes]
