@@ -80,14 +80,15 @@ class _Slides:
         """For the (b, k) chosen sums."""
         ascents, rules = chosen.nonzero()
         coefficients = self._freedom.coefficients
-        own = coefficients[rules][:, self._axes] * (ascents[:, None] == self._ascents)
+        own: Floats = coefficients[rules][:, self._axes] * (ascents[:, None] == self._ascents)
 
         def margins(variables: Floats) -> Floats:
             sums: Floats = self._numbers(variables)[0] @ coefficients.T
             return sign * (sums[chosen] - limits[rules])
 
         def slopes(variables: Floats) -> Floats:
-            return np.multiply(sign * own, self._numbers(variables)[1][self._moving] * self._units)
+            by_unit: Floats = self._numbers(variables)[1][self._moving] * self._units
+            return sign * by_unit * own
 
         return {"type": kind, "fun": margins, "jac": slopes}
 
