@@ -1,5 +1,165 @@
 """`nextbest create`."""
 
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from .._values import without_none
+from ..tables import read_adjacency, read_cells, read_spec
+from .common import (
+    ExitCode,
+    JsonOption,
+    Output,
+    OutputOption,
+    TokenOption,
+    UrlOption,
+    connected,
+    fail,
+    option,
+)
+from .spec_options import check, describe, limits_of, objectives_of, parameter_names
+from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, table_format
+
 app = typer.Typer()
+
+
+def _goal(name: str, help: str, metavar: str, **settings: Any) -> Any:
+    return option(name, help, metavar=metavar, rich_help_panel="Objectives and limits", **settings)
+
+
+def _bound(name: str, help: str, number: str) -> Any:
+    return _goal(name, f"{help} Repeatable.", f"METRIC={number}")
+
+
+def _search(name: str, help: str, **settings: Any) -> Any:
+    return option(name, help, rich_help_panel="Search", **settings)
+
+
+def _reading(name: str, help: str, **settings: Any) -> Any:
+    return option(name, help, rich_help_panel=READING, **settings)
+
+
+def _column(role: str, help: str) -> Any:
+    return _reading(f"{role}-column", f"The heading of {help}.", metavar="HEADING")
+
+
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+
+
+@app.command()
+def create(
+    file: Annotated[Path | None, typer.Argument(help="A spec in JSON, YAML or TOML.")] = None,
+    name: Annotated[Text, option("name", "The study's name.")] = None,
+    cells: Annotated[
+        Path | None, option("cells", "A table: cell, current, min, max, step.")
+    ] = None,
+    adjacency: Annotated[
+        Path | None, option("adjacency", "A table: source, target, weight.")
+    ] = None,
+    maximize: Annotated[Texts, _goal("maximize", "An objective. Repeatable.", "METRIC")] = None,
+    minimize: Annotated[Texts, _goal("minimize", "An objective. Repeatable.", "METRIC")] = None,
+    max_changes: Annotated[
+        int | None, _goal("max-changes", "The most cells that may change.", "COUNT", min=0)
+    ] = None,
+    max_step: Annotated[
+        Number, _goal("max-step", "How far a cell may move from its live value.", "AMOUNT", min=0)
+    ] = None,
+    at_least: Annotated[Texts, _bound("at-least", "A floor.", "VALUE")] = None,
+    at_most: Annotated[Texts, _bound("at-most", "A ceiling.", "VALUE")] = None,
+    at_least_relative: Annotated[
+        Texts, _bound("at-least-relative", "A floor, in multiples of the live result.", "FACTOR")
+    ] = None,
+    at_most_relative: Annotated[
+        Texts, _bound("at-most-relative", "A ceiling, in multiples of the live result.", "FACTOR")
+    ] = None,
+    budget: Annotated[int | None, _search("budget", "The most trials to hand out.", min=1)] = None,
+    seed: Annotated[int | None, _search("seed", "Makes the trials repeatable.", min=0)] = None,
+    noisy: Annotated[bool, _search("noisy", "Results vary from run to run.")] = False,
+    warm_start: Annotated[Text, _search("warm-start", "An earlier study to learn from.")] = None,
+    algorithm: Annotated[Text, _search("algorithm", "In place of the default.")] = None,
+    low: Annotated[Number, _reading("min", "For cells that have no min.")] = None,
+    high: Annotated[Number, _reading("max", "For cells that have no max.")] = None,
+    step: Annotated[Number, _reading("step", "For cells that have no step.")] = None,
+    cell_column: Annotated[Text, _column("cell", "the cells' names")] = None,
+    current_column: Annotated[Text, _column("current", "their live values")] = None,
+    min_column: Annotated[Text, _column("min", "their lowest values")] = None,
+    max_column: Annotated[Text, _column("max", "their highest values")] = None,
+    step_column: Annotated[Text, _column("step", "their steps")] = None,
+    locked_column: Annotated[Text, _column("locked", "whether they are locked")] = None,
+    source_column: Annotated[Text, _column("source", "the edges' sources")] = None,
+    target_column: Annotated[Text, _column("target", "their targets")] = None,
+    weight_column: Annotated[Text, _column("weight", "their weights")] = None,
+    unweighted: Annotated[bool, _reading("unweighted", "Every adjacency counts as 1.")] = False,
+    cells_sheet: Annotated[Text, _reading("cells-sheet", "If several have the columns.")] = None,
+    adjacency_sheet: Annotated[Text, _reading("adjacency-sheet", "The same.")] = None,
+    encoding: EncodingOption = None,
+    decimal: DecimalOption = None,
+    dry_run: DryRunOption = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Create a study from a table of cells, or from a spec. Options override the spec."""
+    if not (file or cells):
+        fail("Give a spec FILE, or --name, --cells and --maximize.", ExitCode.USAGE)
+    objectives = objectives_of(maximize or [], minimize or [])
+    bounds = {
+        "--at-least": at_least,
+        "--at-most": at_most,
+        "--at-least-relative": at_least_relative,
+        "--at-most-relative": at_most_relative,
+    }
+
+    with connected(url, token) as client:
+        spec = read_spec(file, encoding) if file else {}
+        spec |= without_none(
+            name=name,
+            objectives=objectives or None,
+            constraints=limits_of(spec, max_changes, max_step, bounds),
+            budget=budget,
+            seed=seed,
+            noisy=noisy or None,
+            warm_start=warm_start,
+            algorithm=algorithm and {"name": algorithm},
+        )
+        summaries = []
+        if cells:
+            table = read_cells(
+                cells,
+                cell_column=cell_column,
+                current_column=current_column,
+                min_column=min_column,
+                max_column=max_column,
+                step_column=step_column,
+                locked_column=locked_column,
+                low=low,
+                high=high,
+                step=step,
+                format=table_format(encoding, decimal, cells_sheet),
+            )
+            spec |= without_none(parameters=table.parameters, baseline=table.baseline)
+            summaries.append(table.summary)
+        check(spec)
+        if adjacency:
+            edges = read_adjacency(
+                adjacency,
+                parameter_names(spec),
+                source_column=source_column,
+                target_column=target_column,
+                weight_column=weight_column,
+                weighted=not unweighted,
+                format=table_format(encoding, decimal, adjacency_sheet),
+            )
+            spec["graph"] = (spec.get("graph") or {}) | edges.graph
+            summaries.append(edges.summary)
+
+        study = spec if dry_run else client.create_study(**spec).raw
+        answer = {"dry_run": dry_run, "tables": [asdict(summary) for summary in summaries]}
+        Output(as_json, output).show(
+            study | answer, "\n".join(map(str, summaries)), describe(study, dry_run)
+        )

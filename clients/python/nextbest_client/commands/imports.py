@@ -1,5 +1,69 @@
 """`nextbest import`."""
 
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ..tables import import_history
+from .common import (
+    JsonOption,
+    Output,
+    OutputOption,
+    StudyArgument,
+    TokenOption,
+    UrlOption,
+    connected,
+    option,
+)
+from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, pair, table_format
+
 app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    study: StudyArgument,
+    file: Annotated[Path, typer.Argument(help="CSV, TSV or a workbook, with a row for each run.")],
+    skip_invalid: Annotated[
+        bool, option("skip-invalid", "Leave out the rows that do not fit the study.")
+    ] = False,
+    column: Annotated[
+        list[str] | None,
+        option(
+            "column",
+            "Where a parameter or metric has another heading. Repeatable.",
+            metavar="NAME=HEADING",
+            rich_help_panel=READING,
+        ),
+    ] = None,
+    sheet: Annotated[
+        str | None, option("sheet", "If several have the columns.", rich_help_panel=READING)
+    ] = None,
+    encoding: EncodingOption = None,
+    decimal: DecimalOption = None,
+    dry_run: DryRunOption = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Add past runs, or an export, to a study. Runs that it has already are left out."""
+    columns = dict(pair(text, "--column", "NAME=HEADING") for text in column or ())
+    with connected(url, token) as client:
+        history = import_history(
+            client.study(study),
+            file,
+            columns=columns,
+            skip_invalid=skip_invalid,
+            dry_run=dry_run,
+            format=table_format(encoding, decimal, sheet),
+        )
+        count = len(history.trials)
+        answer = {"study": study, "dry_run": dry_run, "imported": count, "rows": history.rows}
+        Output(as_json, output).show(
+            answer | {"tables": [asdict(history.summary)]},
+            str(history.summary),
+            f"{'Would add' if dry_run else 'Added'} {count:,} to the trials of {study}.",
+        )

@@ -7,7 +7,7 @@ from fractions import Fraction
 from .._parameters import integer, ordinal, real
 from .._values import JSON
 from ._files import FilePath
-from ._names import Column, folded
+from ._names import Column
 from ._numbers import simplest
 from ._report import Summary, TableError, counted, quoted, shown
 from ._table import Format, Row, Table
@@ -29,9 +29,6 @@ CURRENT = _setting("current", "live", "baseline", also=["tilt"])
 RANGE = [_setting("min", "minimum", "low"), _setting("max", "maximum", "high"), _setting("step")]
 LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"])
 
-# With what Excel calls TRUE and FALSE in Italian, German, French and Spanish.
-YES = {"yes", "y", "x", "1", "true", "vero", "wahr", "vrai", "verdadero", "sì", "sí", "si", "ja"}
-NO = {"no", "n", "0", "false", "falso", "falsch", "faux", "nein"}
 DEGREES = "°"
 
 
@@ -83,7 +80,7 @@ def read_cells(
             continue
         if current_place is not None:
             baseline[name] = simplest(table.number(row, current_place, DEGREES))
-        if read_flag(table, row, locked_place):
+        if table.flag(row, locked_place):
             if name not in baseline:
                 reason = "a locked cell needs its live value. Name that with --current-column."
                 raise table.error(row, locked_place, reason)
@@ -109,14 +106,6 @@ def read_cells(
     if cell_place is not None and any(isinstance(r.fields[cell_place], float) for r in table.rows):
         summary.notes.append("Some names are stored as numbers, which have no leading zeros.")
     return Cells(parameters, baseline or None, summary)
-
-
-def read_flag(table: Table, row: Row, place: int | None) -> bool:
-    """A yes or a no. An empty field is a no."""
-    word = folded(table.text(row, place)).removesuffix(".0")
-    if word and word not in YES and word not in NO:
-        raise table.error(row, place, f"{shown(table.text(row, place))} is neither yes nor no.")
-    return word in YES
 
 
 def _range(

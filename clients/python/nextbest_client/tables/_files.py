@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -15,10 +16,10 @@ from ._report import TableError, quoted, shown
 FilePath = str | os.PathLike[str]
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# What Excel and Notepad write in the West. Given every code page to choose from, the detector
-# takes a few accented names for Czech or Korean.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# In order of preference. A table has too few words for the library's own ranking, which takes
+# Italian names for Czech ones, and a lone € in UTF-8 for three characters.
 ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+ENCODINGS = list(ENCODING_NAMES)
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # One field of an export holds the parts of thousands of cells.
 LONGEST_FIELD = 2**30
@@ -62,10 +63,11 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
     if match is None:
         raise TableError(file, "is not UTF-8, UTF-16 or Windows-1252 text. Give its --encoding.")
-    return str(match), ENCODING_NAMES.get(match.encoding, match.encoding)
+    return str(match), ENCODING_NAMES[match.encoding]
 
 
 def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Grid]:

@@ -14,13 +14,11 @@ class TableError(NextbestError):
     def __init__(
         self, file: str, reason: str, row: int | None = None, column: str | None = None
     ) -> None:
-        place = [file]
-        if row is not None:
-            place.append(f"row {row}")
-        if column is not None:
-            place.append(f"column {shown(column)}")
-        super().__init__(f"{', '.join(place)}: {reason}", code="invalid_file")
         self.file, self.reason, self.row, self.column = file, reason, row, column
+        self.place = ", ".join(
+            ([f"row {row}"] if row else []) + ([f"column {shown(column)}"] if column else [])
+        )
+        super().__init__(f"{file}{self.place and ', '}{self.place}: {reason}", code="invalid_file")
 
 
 @dataclass

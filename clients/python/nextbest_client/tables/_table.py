@@ -15,6 +15,9 @@ from ._numbers import ABSENT, readings
 from ._report import Summary, TableError, shown
 
 TOTALS = {"total", "totals", "totale", "grand total", "sum", "summe", "gesamt", "average", "mean"}
+# With what Excel calls TRUE and FALSE in Italian, German, French and Spanish.
+YES = {"yes", "y", "x", "1", "true", "vero", "wahr", "vrai", "verdadero", "sì", "sí", "si", "ja"}
+NO = {"no", "n", "0", "false", "falso", "falsch", "faux", "nein"}
 REMARK_STARTS = ("#", "```")
 # Excel's way with a long number, once it has been saved as text.
 _SHORTENED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")
@@ -129,6 +132,13 @@ class Table:
         reason = f"{shown(text)} could be {low:g} or {high:g}."
         raise self.error(row, place, f"{reason} Say which with --decimal point or --decimal comma.")
 
+    def flag(self, row: Row, place: int | None) -> bool:
+        """A yes or a no. An empty field is a no."""
+        word = folded(self.text(row, place)).removesuffix(".0")
+        if word and word not in YES and word not in NO:
+            raise self.error(row, place, f"{shown(self.text(row, place))} is neither yes nor no.")
+        return word in YES
+
     def holds_numbers(self, place: int) -> bool:
         """Whether a column has numbers and nothing else. 007 is taken for a label."""
         filled = [row for row in self.rows if not self.is_absent(row, place)]
@@ -145,6 +155,8 @@ class Table:
             label = name or next(filter(None, map(text_of, row.fields)))
             if folded(label).rstrip(":") in TOTALS:
                 self.summary.leave_out(row.number, "a total, not a cell")
+            elif not any(self.text(row, each) for each in self.places):
+                self.summary.leave_out(row.number, "a remark")
             elif not name:
                 raise self.error(row, place, "is empty.")
             elif re.search(r"[\x00-\x1f\x7f]", name):

@@ -1,0 +1,127 @@
+"""From the options of `nextbest create` to the fields of a spec, and from a spec to words."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import typer
+
+from .._constraints import max_changes, max_step, metric_limit
+from .._values import JSON
+from .common import ExitCode, fail
+from .table_options import pair
+
+#: The fields that are looked into here. The server judges the rest.
+SHAPES = {
+    "name": (str, "text"),
+    "objectives": (dict, "a mapping"),
+    "parameters": (list, "a list of mappings"),
+    "constraints": (list, "a list of mappings"),
+    "baseline": (dict, "a mapping"),
+    "graph": (dict, "a mapping"),
+}
+REQUIRED = {"name": "--name", "objectives": "--maximize or --minimize", "parameters": "--cells"}
+
+
+def objectives_of(maximize: list[str], minimize: list[str]) -> dict[str, str]:
+    if both := [name for name in maximize if name in minimize]:
+        raise typer.BadParameter(f"{both[0]!r} is also to be maximised.", param_hint="--minimize")
+    return dict.fromkeys(maximize, "maximize") | dict.fromkeys(minimize, "minimize")
+
+
+def limits_of(
+    spec: JSON, changes: int | None, step: float | None, bounds: Mapping[str, list[str] | None]
+) -> list[JSON] | None:
+    """The spec's constraints with those of the options. `bounds` goes by the option's name."""
+    _check_shapes(spec)
+    limits = [] if changes is None else [max_changes(changes)]
+    limits += [] if step is None else [max_step(step)]
+    replaced = [limit["type"] for limit in limits]
+    for name, texts in bounds.items():
+        for metric, text in (pair(text, name, "METRIC=NUMBER") for text in texts or ()):
+            number = _number(text, name)
+            least, most = (number, None) if "least" in name else (None, number)
+            relative = "relative" in name
+            limits.append(metric_limit(metric, at_least=least, at_most=most, relative=relative))
+    kept = [
+        limit
+        for limit in spec.get("constraints") or ()
+        if limit.get("type") not in replaced or limit.get("parameters")
+    ]
+    return kept + limits or None
+
+
+def _number(text: str, option_name: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise typer.BadParameter(f"{text!r} is not a number such as 0.99.", param_hint=option_name)
+
+
+def _check_shapes(spec: JSON) -> None:
+    for field, (kind, words) in SHAPES.items():
+        value = spec.get(field)
+        items = value if isinstance(value, list) else []
+        if value is not None and not (
+            isinstance(value, kind) and all(isinstance(item, dict) for item in items)
+        ):
+            fail(f"The spec's `{field}` must be {words}.")
+
+
+def check(spec: JSON) -> None:
+    """The slips that options can mend. A dry run finds these, and asks no server."""
+    for field, options in REQUIRED.items():
+        if not spec.get(field):
+            fail(f"The study has no {field}: give {options}.", ExitCode.USAGE)
+    needs_baseline = any(
+        limit.get("type") in ("max_changes", "max_step") or limit.get("relative")
+        for limit in spec.get("constraints") or ()
+    )
+    if needs_baseline and not spec.get("baseline"):
+        fail("These limits need the live values: a column `current`, or a spec's `baseline`.")
+
+
+def parameter_names(spec: JSON) -> list[str]:
+    return [str(parameter.get("name")) for parameter in spec["parameters"]]
+
+
+def describe(study: JSON, dry_run: bool) -> str:
+    """What a spec, or the study made from it, is set to do."""
+    name, trials = study["name"], 0 if dry_run else sum(study["counts"].values())
+    if dry_run:
+        lines = [f"Would create the study {name}."]
+    elif trials:
+        lines = [f"The study {name} is there already, with this spec. Trials: {trials:,}."]
+    else:
+        lines = [f"The study {name} is ready."]
+    facts = {
+        "Parameters": len(study["parameters"]),
+        "Objectives": ", ".join(f"{way} {metric}" for metric, way in study["objectives"].items()),
+        "Limits": "; ".join(map(_limit_in_words, study.get("constraints") or ())),
+        "Warm start": study.get("warm_start"),
+        "Noisy": study.get("noisy") and "yes",
+        "Budget": study.get("budget"),
+        "Seed": None if study.get("seed") is None else str(study["seed"]),
+    }
+    return "\n  ".join(lines + [f"{label}: {fact}" for label, fact in facts.items() if fact])
+
+
+def _limit_in_words(limit: JSON) -> str:
+    if limit.get("type") == "max_changes":
+        return f"at most {_short(limit.get('count'))} changes"
+    if limit.get("type") == "max_step":
+        some = " for some parameters" if limit.get("parameters") else ""
+        return f"steps of at most {_short(limit.get('amount'))}{some}"
+    times = " times the baseline's" if limit.get("relative") else ""
+    bounds = [
+        f"{side.replace('_', ' ')} {_short(limit[side])}{times}"
+        for side in ("at_least", "at_most")
+        if limit.get(side) is not None
+    ]
+    return f"{limit.get('metric', 'a weighted sum')} {' and '.join(bounds)}"
+
+
+def _short(number: Any) -> str:
+    return str(number).removesuffix(".0")

@@ -1,0 +1,183 @@
+"""A table of past runs, or a study's export, as the rows of an import."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from .._values import JSON
+from ._domains import Domain
+from ._files import FilePath
+from ._names import CellNames, Column, folded
+from ._report import quoted, shown
+from ._table import Format, Row, Table
+
+#: What describes a trial's life in the study that it was exported from.
+BOOKKEEPING = ["number", "origin", "id", "created_at", "finished_at"]
+OBJECTS = ["standard_errors", "parts", "follower"]
+FIELDS = ["status", "task", "excluded", "worker", "message", "metadata", *OBJECTS]
+STATUSES = {
+    **dict.fromkeys(["complete", "completed", "ok", "done", "success", "finished"], "complete"),
+    **dict.fromkeys(["failed", "fail", "failure", "error", "crashed"], "failed"),
+    **dict.fromkeys(["queued", "pending"], "queued"),
+    "infeasible": "infeasible",
+    "expired": "expired",
+}
+PARTS_PREFIX = "parts."
+
+
+class HistoryTable:
+    """Knows which column is what, for one study and one file."""
+
+    def __init__(
+        self, path: FilePath, spec: JSON, headings: Mapping[str, str], format: Format | None
+    ) -> None:
+        live = spec.get("baseline") or {}
+        self._domains = {
+            each["name"]: Domain(each, [live[each["name"]]] if each["name"] in live else [])
+            for each in spec["parameters"]
+        }
+        limited = [each["metric"] for each in spec.get("constraints") or () if "metric" in each]
+        metrics = list(dict.fromkeys([*spec["objectives"], *limited]))
+        tasks = [item["name"] for item in (spec.get("tasks") or {}).get("items", ())]
+        self._tasks = Domain({"type": "categorical", "values": tasks}) if tasks else None
+        applies = {"task": tasks, "follower": spec.get("follower")}
+        fields = [name for name in FIELDS if applies.get(name, True)]
+
+        self._taken = {*BOOKKEEPING, *FIELDS}
+        columns = [
+            Column(name, self._headings("parameters.", name), not domain.locked, domain.numeric)
+            for name, domain in self._domains.items()
+        ]
+        columns += [Column(name, self._headings("metrics.", name), True, True) for name in metrics]
+        columns += [Column(name, [name], name == "task") for name in fields]
+        if unknown := [name for name in headings if name not in {c.role for c in columns}]:
+            raise ValueError(f"The study has no parameter or metric {quoted(unknown)}.")
+        self.table = Table(path, [c.headed(headings.get(c.role)) for c in columns], format)
+
+        places = iter(self.table.places)
+        self._parameters = {name: next(places) for name in self._domains}
+        self._metrics = {name: next(places) for name in metrics}
+        self._fields = {name: next(places) for name in fields}
+        self._sort_other_columns()
+
+    def _headings(self, prefix: str, name: str) -> list[str]:
+        """As in an export, where a name that is taken gets a prefix; bare; as in a dataframe."""
+        exported = name
+        while exported in self._taken:
+            exported = prefix + exported
+        self._taken.add(exported)
+        guarded = ["'" + name] if not name[0].isalnum() else []
+        return list(dict.fromkeys([exported, *guarded, name, prefix + name]))
+
+    def _sort_other_columns(self) -> None:
+        table = self.table
+        by_heading = {folded(heading): place for place, heading in enumerate(table.headings)}
+        self._is_export = all(name in by_heading for name in ("number", "status", "origin"))
+        self._id = by_heading.get("id") if self._is_export else None
+        unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
+        cells = CellNames(self._domains, ())
+        self._parts: dict[str, int] = {}
+        self._other_metrics: dict[str, int] = {}
+        self._notes: dict[str, int] = {}
+        for place in (place for place in table.others if place not in unused):
+            name = self._unguarded(table.headings[place]) or table.heading(place)
+            name = name if self._is_export else name.strip()
+            if name.startswith(PARTS_PREFIX) and not self._is_export:
+                cell = name.removeprefix(PARTS_PREFIX)
+                kind, name = self._parts, cells.find(cell) or cell
+            elif table.headings[place].strip() and table.holds_numbers(place):
+                bare = name.removeprefix("metrics.")
+                kind = self._other_metrics
+                name = bare if bare in self._taken or not self._is_export else name
+            else:
+                kind = self._notes
+            is_taken = name in kind or (kind is self._other_metrics and name in self._metrics)
+            kind[f"{name} (column {place + 1})" if is_taken else name] = place
+
+        summary = table.summary
+        summary.unused_columns = [table.heading(place) for place in table.others if place in unused]
+        kept = {"parts": self._parts, "metrics": self._other_metrics, "metadata": self._notes}
+        summary.notes += [
+            f"Kept as {kind}: {quoted(list(kept[kind]))}." for kind in kept if kept[kind]
+        ]
+
+    def id_of(self, row: Row) -> str:
+        """The id that an exported trial has in its own study."""
+        return self.table.text(row, self._id)
+
+    def trial(self, row: Row) -> JSON:
+        """A row of an import, but with a `status` even where that is `queued` or `expired`."""
+        table, fields = self.table, self._fields
+        trial: JSON = {
+            "parameters": {
+                name: self._domains[name].read(table, row, place, self._text(row, place))
+                for name, place in self._parameters.items()
+            },
+            "status": self._status(row),
+            "worker": self._words(row, fields["worker"]),
+            "message": self._words(row, fields["message"]),
+            "metadata": self._metadata(row),
+        }
+        if self._tasks:
+            place = fields["task"]
+            trial["task"] = self._tasks.read(table, row, place, self._text(row, place))
+        if trial["status"] == "complete":
+            trial["metrics"] = {name: table.number(row, at) for name, at in self._metrics.items()}
+            trial["metrics"] |= self._numbers(row, self._other_metrics)
+            trial |= {name: self._object(row, fields.get(name)) for name in OBJECTS}
+            trial["parts"] = trial["parts"] | self._numbers(row, self._parts)
+        else:
+            # Only a result has metrics, and what a broken run left may still be worth keeping.
+            leftovers = {**self._metrics, **self._other_metrics}
+            texts = {name: table.text(row, place) for name, place in leftovers.items()}
+            trial["metadata"] |= {name: text for name, text in texts.items() if text}
+        if trial["status"] not in ("queued", "expired"):
+            trial["excluded"] = table.flag(row, fields["excluded"])
+        return {name: value for name, value in trial.items() if value}
+
+    def _status(self, row: Row) -> str:
+        table, place = self.table, self._fields["status"]
+        has_result = not all(table.is_absent(row, at) for at in self._metrics.values())
+        word = folded(table.text(row, place))
+        if not word:
+            return "complete" if has_result else "failed"
+        if word not in STATUSES:
+            known = ", ".join(dict.fromkeys(STATUSES.values()))
+            raise table.error(row, place, f"{shown(table.text(row, place))} is not one of {known}.")
+        # Somebody has filled in the result of an exported trial that had none.
+        return (
+            "complete" if has_result and STATUSES[word] in ("queued", "expired") else STATUSES[word]
+        )
+
+    def _metadata(self, row: Row) -> JSON:
+        notes = {name: self._words(row, place) for name, place in self._notes.items()}
+        place = self._fields["metadata"]
+        if self.table.text(row, place).startswith("{"):
+            return self._object(row, place) | {name: text for name, text in notes.items() if text}
+        notes["metadata"] = self._words(row, place)
+        return {name: text for name, text in notes.items() if text}
+
+    def _numbers(self, row: Row, places: Mapping[str, int]) -> dict[str, float]:
+        return {
+            name: self.table.number(row, place)
+            for name, place in places.items()
+            if not self.table.is_absent(row, place)
+        }
+
+    def _object(self, row: Row, place: int | None) -> dict[str, Any]:
+        text = self.table.verbatim(row, place).strip()
+        with suppress(ValueError):
+            if isinstance(found := json.loads(text or "{}"), dict):
+                return found
+        raise self.table.error(row, place, f"{shown(text)} is not a JSON object.")
+
+    def _text(self, row: Row, place: int | None) -> str:
+        return self._unguarded(self.table.verbatim(row, place))
+
+    def _words(self, row: Row, place: int | None) -> str:
+        return self._text(row, place) if self._is_export else self.table.text(row, place)
+
+    def _unguarded(self, text: str) -> str:
+        """An export puts a quote before what a spreadsheet would run."""
+        return text.removeprefix("'") if self._is_export else text

@@ -1,0 +1,62 @@
+"""A study's spec, from a JSON, YAML or TOML file."""
+
+import json
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from .._values import JSON
+from ._files import FilePath, decode, read_bytes
+from ._report import TableError, quoted
+
+
+def read_spec(path: FilePath, encoding: str | None = None) -> JSON:
+    """The fields of a study, as the HTTP API names them. The file's extension gives its format."""
+    file, suffix = os.fspath(path), Path(path).suffix.lower()
+    parse = {".json": _json, ".yaml": _yaml, ".yml": _yaml, ".toml": _toml}.get(suffix)
+    if parse is None:
+        reason = "a spec is a .json, .yaml or .toml file. Give a table of cells with --cells."
+        raise TableError(file, reason)
+    text, _ = decode(file, read_bytes(path), encoding)
+    try:
+        spec = json.loads(json.dumps(parse(text), default=_refuse), parse_constant=_refuse_infinite)
+    except (ValueError, RecursionError) as error:
+        raise TableError(file, f"cannot be read as {suffix[1:].upper()}: {error}.") from None
+    if not isinstance(spec, dict):
+        raise TableError(file, "a spec has fields such as `name`, `parameters` and `objectives`.")
+    return spec
+
+
+def _refuse(value: Any) -> None:
+    raise ValueError(f"{value} is read as a {type(value).__name__}; put it in quotes")
+
+
+def _refuse_infinite(word: str) -> None:
+    raise ValueError(f"every number must be finite, and one is {word}")
+
+
+def _json(text: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> JSON:
+        if repeated := [
+            key for key, count in Counter(key for key, _ in pairs).items() if count > 1
+        ]:
+            raise ValueError(f"the key {quoted(repeated)} comes twice in one object")
+        return dict(pairs)
+
+    return json.loads(text, object_pairs_hook=without_repeats)
+
+
+def _toml(text: str) -> Any:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
+
+
+def _yaml(text: str) -> Any:
+    from ._yaml import load
+
+    return load(text)
