@@ -1,0 +1,61 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from nextbest.cli.main import app
+from nextbest.problems.radio import TILTS, RadioNetwork
+from nextbest_client.tables import read_adjacency, read_cells, read_parts
+from tests.support.commands import nextbest, refused
+
+SIMULATOR = ["simulator", "--cells", "6", "--seed", "3"]
+
+
+@pytest.fixture(scope="module")
+def network():
+    return RadioNetwork(3, 6, adjustable=6)
+
+
+def simulate(text):
+    return CliRunner().invoke(app, SIMULATOR, input=text, catch_exceptions=False)
+
+
+def test_its_tables_describe_its_network_and_overwrite_nothing(network, tmp_path):
+    nextbest(*SIMULATOR, "--write-tables", tmp_path)
+    cells = read_cells(tmp_path / "cells.csv")
+    assert cells.baseline == network.live_tilts
+    first = cells.parameters[0]
+    assert tuple(range(first["low"], first["high"] + 1, first["step"])) == TILTS
+    edges = read_adjacency(tmp_path / "adjacency.csv", cells.names).graph["edges"]
+    assert {(edge["source"], edge["target"]) for edge in edges} == set(network.graph.edges)
+    assert "exists already" in refused(*SIMULATOR, "--write-tables", tmp_path)
+
+
+def test_later_months_have_other_cells(network, tmp_path):
+    nextbest(*SIMULATOR, "--months", 1, "--write-tables", tmp_path)
+    assert len(set(read_cells(tmp_path / "cells.csv").names) - set(network.cells)) == 1
+
+
+def test_standard_input_and_files_give_the_same_kpis(network, saved, tmp_path):
+    kpis = network.kpis(network.live_tilts | {"S001B": 14})
+    metrics = {"reward": kpis.reward, "coverage": kpis.coverage, "capacity": kpis.capacity}
+    told = json.loads(simulate('{"number": 1, "parameters": {"S001B": 14}}').stdout)
+    assert told == {"metrics": metrics, "parts": kpis.parts}
+
+    files = ["--input", saved("cell,value\nS001B,14\n"), "--output", tmp_path / "kpis.csv"]
+    assert json.loads(nextbest(*SIMULATOR, *files)) == {"metrics": metrics}
+    assert read_parts(tmp_path / "kpis.csv", "reward") == kpis.parts
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "Expected a trial"),
+        ('{"parameters": {"S009A": 2}}', "no cell 'S009A'"),
+        ('{"parameters": {"S001A": 3}}', "the tilt of S001A must be one of"),
+    ],
+)
+def test_a_trial_that_it_cannot_simulate_fails_with_the_cause(text, message):
+    result = simulate(text)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr
