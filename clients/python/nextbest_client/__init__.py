@@ -6,6 +6,7 @@ from ._errors import (
     AccessError,
     AskFailedError,
     AskTimeoutError,
+    CannotEvaluateError,
     ConflictError,
     EvaluationError,
     InvalidRequestError,
@@ -21,13 +22,15 @@ from ._parameters import boolean, categorical, integer, ordinal, permutation, re
 from ._plan import Change, Plan
 from ._records import Best, Prediction
 from ._study import Study
-from ._trial import Trial
+from ._trial import Batch, Trial
 
 __all__ = [
     "AccessError",
     "AskFailedError",
     "AskTimeoutError",
+    "Batch",
     "Best",
+    "CannotEvaluateError",
     "Change",
     "Client",
     "ConflictError",

@@ -11,6 +11,7 @@ NextbestError
   AskFailedError           the server could not compute a suggestion
   AskTimeoutError          no trial came within the caller's timeout
   EvaluationError          the first evaluations of `optimize` all failed
+  CannotEvaluateError      an evaluation stopped `optimize` without failing its trial
   LocalServerError         the server of `Client.local` did not start, or has died
 """
 
@@ -103,6 +104,17 @@ class AskTimeoutError(NextbestError):
 
 class EvaluationError(NextbestError):
     """The first evaluations of `optimize` all failed; `__cause__` is the last one's exception."""
+
+    def __init__(self, detail: str, *, advice: str = "") -> None:
+        super().__init__(detail)
+        self.advice = advice
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{self.advice}".rstrip()
+
+
+class CannotEvaluateError(NextbestError):
+    """Raised by an evaluation, when the configuration is not at fault, to release it and stop."""
 
 
 class LocalServerError(NextbestError):

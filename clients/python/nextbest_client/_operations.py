@@ -58,14 +58,14 @@ class StudyOperations:
         with suppress(NotFoundError):
             yield Request("DELETE", self._path)
 
-    def ask(self, body: JSON, timeout: float | None) -> Operation[list[JSON]]:
+    def ask(self, body: JSON, timeout: float | None, wait_for_others: bool) -> Operation[JSON]:
         """Ask until there are trials or the study is over."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         pauses = poll_pauses()
         while True:
             answer = yield from self.ask_once(body, deadline)
-            if answer["trials"] or answer["reason"] != "pending":
-                return list(answer["trials"])
+            if answer["trials"] or answer["reason"] != "pending" or not wait_for_others:
+                return answer
             if not _seconds_until(deadline):
                 raise AskTimeoutError("What is left of the study is still out with other workers.")
             yield Pause(min(next(pauses), _seconds_until(deadline)))

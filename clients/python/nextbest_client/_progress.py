@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ._printable import printable
 from ._records import StudyRecord, TrialRecord
 
 
@@ -33,15 +34,18 @@ def progress_bar(
     task = bar.add_task(study.name, total=trials, summary="")
     objective, direction = next(iter(study.objectives.items()))
     better = max if direction == "maximize" else min
+    # In other studies the highest result need not be the best, which only the server knows.
+    is_ranked = len(study.required_metrics) == 1 and not (study.tasks or study.constraints)
+    label = printable(objective, bar.console.encoding)
     best: float | None = None
     failures = 0
 
     def advance(trial: TrialRecord) -> None:
         nonlocal best, failures
-        if (value := trial.metrics.get(objective)) is not None:
+        if is_ranked and (value := trial.metrics.get(objective)) is not None:
             best = value if best is None else better(best, value)
         failures += trial.status == "failed"
-        notes = [] if best is None else [f"best {objective} {best:.6g}"]
+        notes = [] if best is None else [f"best {label} {best:.6g}"]
         if failures:
             notes.append(f"{failures} failed")
         bar.update(task, advance=1, summary=", ".join(notes))

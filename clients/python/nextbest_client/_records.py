@@ -62,6 +62,12 @@ class StudyRecord:
         self.counts: dict[TrialStatus, int] = reply["counts"]
         self.created_at: datetime = _time(reply["created_at"])
 
+    @property
+    def required_metrics(self) -> list[str]:
+        """What every result must hold: the objectives, then the metrics that have limits."""
+        limited = (each["metric"] for each in self.constraints if each["type"] == "metric")
+        return list(dict.fromkeys([*self.objectives, *limited]))
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.state}>"
 

@@ -14,7 +14,13 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from ._errors import EvaluationError, NextbestError, UnreachableError, UntoldResult
+from ._errors import (
+    CannotEvaluateError,
+    EvaluationError,
+    NextbestError,
+    UnreachableError,
+    UntoldResult,
+)
 from ._operations import poll_pauses
 from ._results import Result, checked_result, reported_failure
 from ._trial import Trial
@@ -27,6 +33,7 @@ WIND_DOWN_SECONDS = 5.0
 # Ctrl-C also kills a simulator's subprocess, and its slot may notice before the calling thread
 # does. A failure is held back this long so as not to blame the configuration for that.
 FAILURE_DELAY_SECONDS = 0.25
+LOGGED_CHARACTERS = 500
 
 
 class Run:
@@ -120,6 +127,12 @@ class Run:
             while (trial := self._next_trial()) is not None:
                 try:
                     result = checked_result(self._evaluate(trial))
+                except CannotEvaluateError as error:
+                    with self._lock:
+                        del self._evaluating[trial]
+                    self._stop_with(error)
+                    _release(trial)
+                    raise
                 except Exception as failure:
                     summary = "".join(traceback.format_exception_only(failure)).strip()
                     message = "".join(traceback.format_exception(failure))
@@ -187,16 +200,17 @@ class Run:
             del self._evaluating[trial]
             if self._interrupted.is_set():
                 return  # The wind-down releases it.
-        logger.warning("Trial %d failed: %s", trial.number, summary)
+        logger.warning("Trial %d failed: %s", trial.number, _first_and_last_line(summary))
         trial.tell(told)
         with self._lock:
             self._on_told(trial)
             self._first_failures += trial in self._first_trials
             if self._first_failures == FAILURES_TO_GIVE_UP and not self._any_succeeded:
                 raise EvaluationError(
-                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. The latest: {summary}"
-                    "\nFailed configurations count as tried. If the fault was the function's, "
-                    "`study.delete()` lets you start afresh."
+                    f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. "
+                    f"The latest: {summary}",
+                    advice="Failed configurations count as tried. Once the function is mended, "
+                    "`retry_failed=True` evaluates them again.",
                 ) from cause
 
     def _stop_with(self, error: BaseException) -> None:
@@ -222,6 +236,11 @@ class Run:
             untold, self._untold = self._untold, {}
         for result in untold.values():
             logger.error("%s", result)
+
+
+def _first_and_last_line(text: str) -> str:
+    first, *rest = text.strip().splitlines() or [""]
+    return " ".join([first, *rest[-1:]])[:LOGGED_CHARACTERS]
 
 
 def _release(trial: Trial) -> None:

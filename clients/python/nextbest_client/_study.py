@@ -17,7 +17,7 @@ from ._progress import progress_bar
 from ._records import Best, StudyRecord, TrialStatus, read_best
 from ._results import Result
 from ._run import Run
-from ._trial import Trial
+from ._trial import Batch, Trial
 from ._values import JSON, without_none
 
 if TYPE_CHECKING:
@@ -47,10 +47,22 @@ class Study(StudyRecord):
         trials = self.ask_batch(1, timeout=timeout, **fields)
         return trials[0] if trials else None
 
-    def ask_batch(self, count: int, *, timeout: float | None = None, **fields: Any) -> list[Trial]:
-        """Like `ask`, for `count` trials: fewer near the study's end, and none once it is over."""
+    def ask_batch(
+        self,
+        count: int,
+        *,
+        timeout: float | None = None,
+        wait_for_others: bool = True,
+        **fields: Any,
+    ) -> Batch:
+        """Like `ask`, for `count` trials: fewer near the study's end, and none once it is over.
+
+        Without `wait_for_others`, there are also none while all that is left is out with other
+        workers; the batch's `reason` is then "pending".
+        """
         body = without_none(count=count, **fields)
-        return self._handles(self._connection.run(self._operations.ask(body, timeout)))
+        answer = self._connection.run(self._operations.ask(body, timeout, wait_for_others))
+        return Batch(self._handles(answer["trials"]), answer)
 
     def tell(self, trial: Trial | int | str, result: Result | None = None, **fields: Any) -> Trial:
         """Like `Trial.tell`, also for a trial known only by its number or id."""
@@ -65,6 +77,8 @@ class Study(StudyRecord):
         *,
         parallel: int = 1,
         task: str | None = None,
+        retry_failed: bool = False,
+        callback: Callable[[Trial], object] | None = None,
         progress: bool = True,
         worker: str | None = None,
         lease_seconds: float | None = None,
@@ -83,6 +97,8 @@ class Study(StudyRecord):
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.
             task: The only task to evaluate. By default the server chooses each trial's.
+            retry_failed: Start with the study's failed trials, whose failure a result replaces.
+            callback: Is called with each finished trial, one at a time.
             progress: Whether to draw a bar, if standard error is a terminal.
             worker: The label of the trials. By default, the host's name and the process id.
             lease_seconds: How long the trials stay reserved if this process dies.
@@ -99,12 +115,23 @@ class Study(StudyRecord):
         worker = worker or f"{socket.gethostname()[:200]}:{os.getpid()}"
         body = without_none(worker=worker, lease_seconds=lease_seconds, task=task)
 
+        failed = self.trials(status="failed") if retry_failed else []
+        retries = [t for t in reversed(failed) if not t.excluded and task in (None, t.task)]
+
         def ask() -> tuple[Trial | None, str | None]:
+            with suppress(IndexError):
+                return retries.pop(), None
             answer = self._connection.run(self._operations.ask_once(body))
             return next(iter(self._handles(answer["trials"])), None), answer["reason"]
 
         with progress_bar(self, trials, enabled=progress) as advance:
-            run = Run(ask, evaluate, advance, trials)
+
+            def on_told(trial: Trial) -> None:
+                advance(trial)
+                if callback:
+                    callback(trial)
+
+            run = Run(ask, evaluate, on_told, trials)
             run.execute(parallel, heartbeat_seconds=lease_seconds / 3)
         # Every result is stored, so an outage now is no reason to raise.
         with suppress(NextbestError):

@@ -59,3 +59,12 @@ class Trial(TrialRecord):
     def _apply(self, operation: Operation[JSON]) -> "Trial":
         self._load(self._connection.run(operation))
         return self
+
+
+class Batch(list[Trial]):
+    """The trials of one ask. `reason` says why they are fewer than asked for, if they are."""
+
+    def __init__(self, trials: list[Trial], reply: JSON) -> None:
+        super().__init__(trials)
+        self.reason: str | None = reply["reason"]
+        self.raw = reply

@@ -14,7 +14,6 @@ from .._client import Client
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
-    EvaluationError,
     NextbestError,
     ServerError,
     UnreachableError,
@@ -29,8 +28,10 @@ __all__ = [
     "OutputOption",
     "StudyArgument",
     "Table",
+    "TaskOption",
     "TokenOption",
     "UrlOption",
+    "WorkerOption",
     "connected",
     "errors_explained",
     "fail",
@@ -45,6 +46,7 @@ class ExitCode(IntEnum):
     UNAVAILABLE = 3
     STUDY_OVER = 4
     EVALUATIONS_FAILED = 5
+    ASK_AGAIN = 6
     INTERRUPTED = 130
 
 
@@ -54,8 +56,10 @@ def option(name: str, help: str, **settings: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, help=help, **settings)
 
 
-def _in_writable_folder(path: Path | None) -> Path | None:
+def _usable_output(path: Path | None) -> Path | None:
     # Checked before the command does anything, since its output may be the only copy.
+    if path and path.suffix.lower() in (".xls", ".xlsx"):
+        raise typer.BadParameter("workbooks are not written. Excel opens a .csv file.")
     if path is None or path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         return path
     raise typer.BadParameter("its folder does not exist, or cannot be written to.")
@@ -65,6 +69,8 @@ StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="The study's
 UrlOption = Annotated[str | None, option("url", "The server.", show_default=DEFAULT_URL)]
 TokenOption = Annotated[str | None, option("token", "An access token, if the server needs one.")]
 JsonOption = Annotated[bool, option("json", "Give JSON, for scripts.")]
+TaskOption = Annotated[str | None, option("task", "Only this task, in a study with tasks.")]
+WorkerOption = Annotated[str | None, option("worker", "A label to put on the trials.")]
 OutputOption = Annotated[
     Path | None,
     option(
@@ -73,7 +79,7 @@ OutputOption = Annotated[
         dir_okay=False,
         readable=False,
         writable=True,
-        callback=_in_writable_folder,
+        callback=_usable_output,
     ),
 ]
 
@@ -97,8 +103,6 @@ def errors_explained() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise  # The reader has seen enough, and Typer leaves quietly.
-    except EvaluationError as error:
-        fail(str(error), ExitCode.EVALUATIONS_FAILED)
     except (UnreachableError, ServerError, AskFailedError, AskTimeoutError) as error:
         fail(str(error), ExitCode.UNAVAILABLE)
     except (NextbestError, ValueError) as error:

@@ -2,10 +2,10 @@
 
 import typer
 
-from . import create, imports
+from . import answers, browse, create, imports, loop, run
 
 commands = typer.Typer()
-for module in (create, imports):
+for module in (create, imports, run, loop, browse, answers):
     commands.add_typer(module.app)
 
 app = typer.Typer(

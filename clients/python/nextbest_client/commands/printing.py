@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -14,10 +13,9 @@ from typing import Any
 from rich.cells import cell_len
 
 from .._downloads import csv_sink
+from .._printable import printable
 
 GAP = "  "
-# Control characters, and the marks that reverse the direction of the text after them.
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A spreadsheet would run a cell that starts with one of these. The server's tables do the same.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
@@ -109,12 +107,6 @@ def note(text: str) -> None:
 def spelt(value: Any) -> str:
     """A value in full: text as it is, and the rest as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def printable(text: str, encoding: str) -> str:
-    """Write as escapes the characters that a terminal would obey, or cannot show."""
-    tame = UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-    return tame.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _lines(text: str, encoding: str) -> list[str]:

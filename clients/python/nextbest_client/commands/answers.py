@@ -1,0 +1,166 @@
+"""`nextbest best`, `nextbest plan` and `nextbest export`."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from .._plan import Plan
+from .._records import Best, TrialStatus
+from .._study import Study
+from . import views
+from .common import (
+    JsonOption,
+    Output,
+    OutputOption,
+    StudyArgument,
+    Table,
+    TaskOption,
+    TokenOption,
+    UrlOption,
+    connected,
+    note,
+    option,
+)
+
+MOST_SIDE_BY_SIDE = 6
+
+app = typer.Typer()
+
+
+@app.command()
+def best(
+    name: StudyArgument,
+    task: TaskOption = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Show the best configuration, the Pareto set, or the best of each task."""
+    with connected(url, token) as client:
+        study = client.study(name)
+        entries = study.all_best() if task is None else list(filter(None, [study.best(task)]))
+        blocks = views.best_summary(study, entries)
+        if len(entries) > MOST_SIDE_BY_SIDE and output is None:
+            one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
+            blocks.append(f"{one} gives the values of one, and --output FILE those of all.")
+        elif entries:
+            columns = [(_heading(entry, entries), entry.parameters) for entry in entries]
+            blocks += views.configurations(study, columns, in_full=output is not None)
+        Output(as_json, output).show({"best": [entry.raw for entry in entries]}, *blocks)
+
+
+@app.command()
+def plan(
+    name: StudyArgument,
+    max_changes: Annotated[
+        int | None, option("max-changes", "The best plan of at most this many changes.", min=0)
+    ] = None,
+    trial: Annotated[
+        str | None, option("trial", "Lead to this trial, not to the best.", metavar="NUMBER")
+    ] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Show the changes from the live configuration to the best one, in the order to make them."""
+    with connected(url, token) as client:
+        study, out = client.study(name), Output(as_json, output)
+        found = study.plan(max_changes, trial=trial)
+        if output and out.format == "csv":
+            study.export_plan(output, max_changes, trial=trial)
+            out = Output()
+        out.show(found.raw, *_plan_text(study, found))
+        if output and not out.path:
+            note(f"Wrote {output}.")
+
+
+@app.command()
+def export(
+    name: StudyArgument,
+    status: Annotated[TrialStatus | None, option("status", "Only trials like this.")] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Write the trials as CSV, which `import` reads back."""
+    with connected(url, token) as client:
+        study, out = client.study(name), Output(as_json, output)
+        if out.format == "json":
+            out.show({"items": [trial.raw for trial in study.trials(status=status)]})
+        elif output:
+            study.export(output, status=status)
+        elif sys.stdout.isatty():
+            study.export(table := io.BytesIO(), status=status)
+            out.show(None, table.getvalue().decode("utf-8-sig").replace("\r\n", "\n").rstrip())
+        else:
+            study.export(sys.stdout.buffer, status=status)
+            sys.stdout.buffer.flush()
+
+
+def _heading(entry: Best, entries: Sequence[Best]) -> str:
+    return entry.task or ("Value" if len(entries) == 1 else f"Trial {entry.trial}")
+
+
+def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
+    changes = plan.changes
+    if not changes:
+        known = plan.baseline.metrics or plan.baseline.predicted
+        why = "nothing found so far beats it" if known else "it has no result to compare with yet"
+        title = f"Plan for {study.name}: change nothing. Keep the live configuration, as {why}."
+        return [title, _results(study, [("Live", plan.baseline)])]
+    steps = views.filled_columns(
+        [
+            ("Step", range(1, len(changes) + 1)),
+            ("Parameter", [change.parameter for change in changes]),
+            ("Live", [change.live for change in changes]),
+            ("New", [change.new for change in changes]),
+            ("Predicted gain", [_signed(change.predicted_gain) for change in changes]),
+            ("Predicted total", [_signed(change.predicted_total) for change in changes]),
+        ]
+    )
+    return [
+        f"Plan for {study.name}: {views.counted(len(changes), 'change')}, in this order, "
+        f"to {study.objectives[plan.objective]} {plan.objective}.",
+        steps,
+        _results(study, [("Live", plan.baseline), ("With the plan", plan.result)]),
+        "\n".join(_verdict(plan)),
+    ]
+
+
+def _results(study: Study, configurations: Sequence[tuple[str, Best]]) -> Table:
+    """For each metric and configuration, what was simulated beside what is predicted."""
+    rows: list[list[Any]] = []
+    for metric in study.required_metrics:
+        for label, entry in configurations:
+            value = (entry.metrics or {}).get(metric)
+            source = "" if entry.trial is None else f" (trial {entry.trial})"
+            simulated = "no" if value is None else views.measured(value) + source
+            expected = views.predicted((entry.predicted or {}).get(metric))
+            rows.append([metric, label, simulated, expected])
+    headings = ["Metric", "Configuration", "Simulated", "Predicted"]
+    return views.filled_columns(list(zip(headings, zip(*rows, strict=True), strict=True)))
+
+
+def _verdict(plan: Plan) -> list[str]:
+    totals = {"simulated": plan.gain, "predicted": plan.predicted_gain}
+    gains = [f"{_signed(gain)} {kind}" for kind, gain in totals.items() if gain is not None]
+    lines = [f"Total gain: {', '.join(gains) or 'unknown'}."]
+    if not plan.simulated:
+        lines.append("This plan is only predicted: it has NOT been simulated.")
+    elif plan.predicted_gain is None:
+        lines.append("The plan was simulated as a whole. There is no model to judge its steps.")
+    else:
+        lines.append("The plan was simulated as a whole. The gain of each step is only predicted.")
+    if plan.baseline.metrics is None:
+        lines.append("The live configuration has not been simulated.")
+    return lines
+
+
+def _signed(gain: float | None) -> str:
+    return "" if gain is None else f"{gain:+.4g}"

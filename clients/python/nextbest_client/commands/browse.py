@@ -1,0 +1,181 @@
+"""`nextbest list` and `nextbest show`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from .._study import Study
+from .._trial import Trial
+from .._values import JSON
+from . import views
+from .common import (
+    JsonOption,
+    Output,
+    OutputOption,
+    StudyArgument,
+    Table,
+    TokenOption,
+    UrlOption,
+    connected,
+)
+from .printing import spelt
+
+LATEST_TRIALS = 10
+
+app = typer.Typer()
+
+
+@app.command("list")
+def list_studies(
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """List the studies."""
+    with connected(url, token) as client:
+        studies = client.studies()
+        table = Table(
+            ["Study", "State", "Parameters", "Objectives", "Trials"],
+            [
+                [s.name, s.state, len(s.parameters), _objectives(s), views.tally(s.counts)]
+                for s in studies
+            ],
+        )
+        data = {"items": [study.raw for study in studies]}
+        Output(as_json, output).show(data, table if studies else "There are no studies.")
+
+
+@app.command()
+def show(
+    name: StudyArgument,
+    trial: Annotated[
+        str | None, typer.Argument(metavar="[NUMBER]", help="Show this trial instead.")
+    ] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Describe a study and its latest trials, or one trial."""
+    with connected(url, token) as client:
+        study, out, in_full = client.study(name), Output(as_json, output), output is not None
+        if trial is not None:
+            found = study.trial(trial)
+            values = views.configurations(study, [("Value", found.parameters)], in_full=in_full)
+            out.show(found.raw, _trial_facts(study, found), *values, found.message or "")
+        else:
+            latest = _latest_trials(study) if out.format == "text" else ""
+            out.show(study.raw, _study_facts(study), _parameters(study, in_full), latest)
+
+
+def _study_facts(study: Study) -> Table:
+    graph, tasks = study.raw.get("graph"), study.tasks
+    follower = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
+    return _facts(
+        ("Study", f"{study.name} ({study.state})"),
+        ("Objectives", _objectives(study) + " (noisy)" * bool(study.raw.get("noisy"))),
+        *(("Limit", _constraint(constraint)) for constraint in study.constraints),
+        ("Tasks", tasks and f"{_some([t['name'] for t in tasks['items']])} ({tasks['goal']})"),
+        ("Follower", _some(follower)),
+        ("Graph", graph and views.counted(len(graph["edges"]), "edge")),
+        ("Warm start", study.warm_start),
+        ("Algorithm", f"{study.algorithm['name']}, seed {study.seed}"),
+        ("Budget", study.budget),
+        ("Trials", views.tally(study.counts)),
+    )
+
+
+def _trial_facts(study: Study, trial: Trial) -> Table:
+    return _facts(
+        ("Trial", f"{trial.number} of {study.name}"),
+        ("Status", trial.status + ", excluded" * trial.excluded),
+        ("Task", trial.task),
+        ("Origin", trial.origin),
+        ("Worker", trial.worker),
+        *trial.metrics.items(),
+        *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
+        ("Parts", len(trial.parts) or None),
+        ("Follower's start", views.assignments(trial.follower_start)),
+        ("Follower", views.follower(trial.follower)),
+    )
+
+
+def _facts(*facts: tuple[str, Any]) -> Table:
+    return Table([], [fact for fact in facts if fact[1] not in (None, "")])
+
+
+def _latest_trials(study: Study) -> Table:
+    last = sum(study.counts.values())
+    trials = [study.trial(n + 1) for n in range(max(0, last - LATEST_TRIALS), last)]
+    return views.filled_columns(
+        [
+            ("Trial", [trial.number for trial in trials]),
+            ("Task", [trial.task or "" for trial in trials]),
+            ("Status", [trial.status + ", excluded" * trial.excluded for trial in trials]),
+            ("Origin", [trial.origin for trial in trials]),
+            *(
+                (name, [views.measured(trial.metrics.get(name)) for trial in trials])
+                for name in study.required_metrics
+            ),
+        ]
+    )
+
+
+def _parameters(study: Study, in_full: bool) -> Table:
+    if in_full or len(study.parameters) <= views.MOST_LISTED:
+        live = study.baseline or {}
+        return views.filled_columns(
+            [
+                ("Parameter", [each["name"] for each in study.parameters]),
+                ("Type", [each["type"] for each in study.parameters]),
+                ("Values", [_domain(each) for each in study.parameters]),
+                ("Live", [live.get(each["name"], "") for each in study.parameters]),
+            ]
+        )
+    alike = defaultdict(list)
+    for parameter in study.parameters:
+        alike[parameter["type"], _domain(parameter)].append(parameter["name"])
+    rows = [[_some(names, 3), *kind] for kind, names in alike.items()]
+    return Table(["Parameters", "Type", "Values"], rows)
+
+
+def _objectives(study: Study) -> str:
+    return ", ".join(f"{direction} {name}" for name, direction in study.objectives.items())
+
+
+def _domain(parameter: JSON) -> str:
+    if "low" not in parameter:
+        return _some(parameter.get("values") or parameter.get("items") or [False, True], 12)
+    step = f" by {parameter['step']}" if parameter.get("step") else ""
+    return f"{parameter['low']} to {parameter['high']}{step}{', log' * parameter.get('log', False)}"
+
+
+def _constraint(constraint: JSON) -> str:
+    match constraint["type"]:
+        case "max_changes":
+            return f"at most {views.counted(constraint['count'], 'change')}"
+        case "max_step":
+            names = constraint.get("parameters")
+            return f"steps of at most {constraint['amount']:g}" + (
+                f" for {_some(names)}" if names else ""
+            )
+        case "linear":
+            terms = [f"{weight:+g} {name}" for name, weight in constraint["coefficients"].items()]
+            subject = _some(terms, separator=" ")
+        case _:
+            subject = constraint["metric"]
+    unit = " times the live result" * bool(constraint.get("relative"))
+    bounds = [
+        f"{bound.replace('_', ' ')} {constraint[bound]:g}{unit}"
+        for bound in ("at_least", "at_most")
+        if constraint.get(bound) is not None
+    ]
+    return f"{subject} {' and '.join(bounds)}"
+
+
+def _some(items: Sequence[Any], most: int = 6, separator: str = ", ") -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(map(spelt, items[:most])) + more

@@ -1,0 +1,134 @@
+"""`nextbest ask` and `nextbest tell`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._values import JSON
+from . import views
+from .common import (
+    ExitCode,
+    JsonOption,
+    Output,
+    OutputOption,
+    StudyArgument,
+    TaskOption,
+    TokenOption,
+    UrlOption,
+    WorkerOption,
+    connected,
+    fail,
+    note,
+    option,
+)
+from .results import CellColumnOption, DecimalOption, EncodingOption, KpiColumnOption, ResultReader
+
+REASONS = {
+    "closed": "the study is closed",
+    "pending": "what is left is out with other workers, so ask again later",
+    "budget": "the budget is spent",
+    "exhausted": "every configuration has been tried",
+    "no_feasible_point": "no untried configuration was found that keeps the constraints",
+}
+
+app = typer.Typer()
+
+
+@app.command()
+def ask(
+    name: StudyArgument,
+    count: Annotated[int, option("count", "How many trials.", min=1)] = 1,
+    task: TaskOption = None,
+    worker: WorkerOption = None,
+    lease_seconds: Annotated[
+        float | None, option("lease-seconds", "Offer the trials again if untold for this long.")
+    ] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Get the next configuration to try."""
+    with connected(url, token) as client:
+        study = client.study(name)
+        batch = study.ask_batch(
+            count, wait_for_others=False, task=task, worker=worker, lease_seconds=lease_seconds
+        )
+        columns = [(f"Trial {trial.number}", trial.parameters) for trial in batch]
+        facts = views.filled_columns(
+            [
+                ("Trial", [trial.number for trial in batch]),
+                ("Task", [trial.task or "" for trial in batch]),
+                ("Origin", [trial.origin for trial in batch]),
+                ("Follower's start", [views.assignments(t.follower_start) for t in batch]),
+            ]
+        )
+        values = views.configurations(study, columns, in_full=output is not None) if batch else []
+        Output(as_json, output).show(batch.raw, facts, *values)
+        if batch.reason:
+            got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"
+            note(f"{got}: {REASONS.get(batch.reason, batch.reason)}.")
+        if not batch:
+            raise typer.Exit(
+                ExitCode.ASK_AGAIN if batch.reason == "pending" else ExitCode.STUDY_OVER
+            )
+
+
+# A negative value looks like an option.
+@app.command(context_settings={"ignore_unknown_options": True})
+def tell(
+    name: StudyArgument,
+    trial: Annotated[str, typer.Argument(metavar="NUMBER", help="The trial's number or id.")],
+    value: Annotated[
+        str | None, typer.Argument(help="A number, a tell's JSON, or - for standard input.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None, option("metric", "May be repeated.", metavar="NAME=NUMBER")
+    ] = None,
+    parts: Annotated[
+        Path | None, option("parts", "A table of per-cell KPIs. Without a value, their sum is it.")
+    ] = None,
+    failed: Annotated[bool, option("failed", "The run broke.")] = False,
+    infeasible: Annotated[bool, option("infeasible", "The configuration is not allowed.")] = False,
+    message: Annotated[str | None, option("message", "A remark to keep with the trial.")] = None,
+    kpi_column: KpiColumnOption = None,
+    cell_column: CellColumnOption = None,
+    decimal: DecimalOption = None,
+    encoding: EncodingOption = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Report a trial's result."""
+    if failed + infeasible + bool(value or metric or parts) != 1:
+        fail("Give one of: a result, --failed, --infeasible.", ExitCode.USAGE)
+    with connected(url, token) as client:
+        study = client.study(name)
+        reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
+        if value == "-":
+            value = sys.stdin.buffer.read().decode("utf-8-sig")
+        try:
+            told = _given(reader, value, metric or [])
+        except ValueError as error:
+            fail(str(error), ExitCode.USAGE)
+        if failed or infeasible:
+            told["status"] = "failed" if failed else "infeasible"
+        if parts:
+            told = reader.with_table(told, parts)
+        finished = study.tell(trial, told, message=message)
+        Output(as_json, output).show(finished.raw, views.outcome(study, finished))
+
+
+def _given(reader: ResultReader, value: str | None, metrics: list[str]) -> JSON:
+    told = {} if value is None else reader.line(value)
+    if told is None:
+        raise ValueError(f"{value!r} is not a number, a tell's JSON or an option of this command.")
+    for pair in metrics:
+        name, _, text = pair.rpartition("=")
+        if not name or (number := reader.number(text.strip())) is None:
+            raise ValueError(f"--metric takes NAME=NUMBER, not {pair!r}.")
+        told["metrics"] = {**told.get("metrics", {}), name: number}
+    return told

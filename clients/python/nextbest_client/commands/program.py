@@ -1,0 +1,154 @@
+"""A user's program, as the function that `Study.optimize` calls."""
+
+import csv
+import json
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._errors import CannotEvaluateError, NextbestError
+from .._results import checked_result
+from .._study import Study
+from .._trial import Trial
+from .._values import JSON
+from .placeholders import CommandTemplate
+from .printing import spelt
+from .process import GRACE_SECONDS, Finished, run_program
+from .results import ResultReader
+
+FILES = {"input": "input.csv", "output": "output.csv", "folder": ""}
+QUOTED_LINES = 30
+QUOTED_CHARACTERS = 4_000
+
+
+class Program:
+    """Evaluates trials from any number of threads. Leaving it ends those still running.
+
+    Args:
+        folder: Where each trial's folder is kept. Without it they are temporary.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        command: Sequence[str],
+        reader: ResultReader,
+        timeout: float | None,
+        folder: Path | None,
+    ) -> None:
+        self._study, self._reader, self._timeout = study, reader, timeout
+        self._kept_in = folder and folder.resolve()
+        self._stop = threading.Event()
+        self._running: set[Trial] = set()
+        parameters = {parameter["name"]: parameter for parameter in study.parameters}
+        # A parameter keeps its name, so each of the trial's own placeholders has a second one.
+        self._own = {
+            name: field
+            for field in (*FILES, "number", *(["task"] if study.tasks else []))
+            for name in (field, f"trial.{field}")
+            if name not in parameters
+        }
+        self._template = CommandTemplate(command, [*parameters, *self._own])
+        self._fields = {self._own[name] for name in self._template.used if name in self._own}
+        for value in self._possible_values(parameters):
+            self._template.argument(value)
+        if self._kept_in:
+            self._kept_in.mkdir(parents=True, exist_ok=True)
+
+    def __enter__(self) -> "Program":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        deadline = time.monotonic() + 3 * GRACE_SECONDS
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def evaluate(self, parameters: dict[str, Any], trial: Trial) -> JSON:
+        """The tell for this trial, which says `failed` and why if the program gave no result."""
+        self._running.add(trial)
+        try:
+            with self._folder(trial) as folder:
+                return self._run(parameters, trial, folder)
+        except OSError as error:
+            raise CannotEvaluateError(f"The program could not be run: {error}") from error
+        finally:
+            self._running.remove(trial)
+
+    def _run(self, parameters: dict[str, Any], trial: Trial, folder: Path) -> JSON:
+        files = {field: folder / name for field, name in FILES.items()}
+        _write_input(files["input"], parameters)
+        # A kept folder may be from an earlier attempt.
+        files["output"].unlink(missing_ok=True)
+        own = {"number": trial.number, "task": trial.task} | {k: str(v) for k, v in files.items()}
+        command = self._template.fill(parameters | {k: own[v] for k, v in self._own.items()})
+        stdin = json.dumps(trial.raw).encode("ascii") + b"\n"
+        finished = run_program(command, stdin, self._timeout, self._stop)
+        if self._kept_in:
+            (folder / "stdout.txt").write_text(finished.output, encoding="utf-8")
+            (folder / "stderr.txt").write_text(finished.errors, encoding="utf-8")
+        if finished.code != 0:
+            return _failure(self._ending(finished.code), finished)
+        try:
+            told = self._read(finished.output.rpartition("\n")[2], files["output"])
+            checked_result(told)
+        except (ValueError, NextbestError) as error:
+            return _failure(str(error), finished)
+        return told
+
+    def _read(self, last_line: str, table: Path) -> JSON:
+        told = self._reader.line(last_line)
+        if "output" in self._fields:
+            return self._reader.with_table(told or {}, table)
+        if told is None:
+            found = f"is {last_line[-200:]!r}" if last_line else "is missing"
+            raise ValueError(
+                f"The program's last line of output must be a number or a tell's JSON, but {found}."
+            )
+        return told
+
+    def _ending(self, code: int | None) -> str:
+        if code is None:
+            return f"The program timed out after {self._timeout or 0:g} s, and was stopped."
+        if code < 0:
+            return f"The program was ended by signal {-code}."
+        return f"The program ended with exit code {code}."
+
+    @contextmanager
+    def _folder(self, trial: Trial) -> Iterator[Path]:
+        if self._kept_in:
+            folder = self._kept_in / f"{self._study.name}-{trial.number:04}"
+            folder.mkdir(exist_ok=True)
+            yield folder
+        else:
+            with tempfile.TemporaryDirectory(
+                prefix="nextbest-", ignore_cleanup_errors=True
+            ) as path:
+                yield Path(path)
+
+    def _possible_values(self, parameters: dict[str, JSON]) -> Iterator[Any]:
+        """The text that the command's placeholders can stand for."""
+        for name in self._template.used & parameters.keys():
+            yield from parameters[name].get("values", ())
+            yield parameters[name].get("items")
+            yield (self._study.baseline or {}).get(name)
+        if self._study.tasks and "task" in self._fields:
+            yield from (item["name"] for item in self._study.tasks["items"])
+        if self._fields & FILES.keys():
+            yield str(self._kept_in or tempfile.gettempdir())
+
+
+def _write_input(path: Path, parameters: dict[str, Any]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = ((name, spelt(value)) for name, value in parameters.items())
+        csv.writer(file).writerows([("cell", "value"), *rows])
+
+
+def _failure(reason: str, finished: Finished | None = None) -> JSON:
+    said = (finished.errors or finished.output) if finished else ""
+    end = "\n".join(said[-QUOTED_CHARACTERS:].split("\n")[-QUOTED_LINES:])
+    return {"status": "failed", "message": f"{reason}\n{end}".rstrip()}

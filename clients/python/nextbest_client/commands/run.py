@@ -1,0 +1,168 @@
+"""`nextbest run`."""
+
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._errors import EvaluationError
+from .._study import Study
+from .._trial import Trial
+from . import views
+from .common import (
+    ExitCode,
+    JsonOption,
+    Output,
+    OutputOption,
+    StudyArgument,
+    TaskOption,
+    TokenOption,
+    UrlOption,
+    WorkerOption,
+    connected,
+    fail,
+    note,
+    option,
+)
+from .program import Program
+from .results import CellColumnOption, DecimalOption, EncodingOption, KpiColumnOption, ResultReader
+
+RETRY_ADVICE = (
+    "Failed configurations count as tried. Once the command is mended, add --retry-failed to "
+    "evaluate them again. --folder DIR keeps each trial's files and output."
+)
+
+app = typer.Typer()
+
+
+def _positive(seconds: float | None) -> float | None:
+    if seconds is not None and not seconds > 0:
+        raise typer.BadParameter("must be more than 0.")
+    return seconds
+
+
+@app.command()
+def run(
+    name: StudyArgument,
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+    ],
+    trials: Annotated[
+        int | None, option("trials", "How many more to run.", min=1, show_default="to the end")
+    ] = None,
+    parallel: Annotated[int, option("parallel", "How many at once.", min=1, max=1024)] = 1,
+    timeout: Annotated[
+        float | None, option("timeout", "Seconds after which a run fails.", callback=_positive)
+    ] = None,
+    folder: Annotated[
+        Path | None, option("folder", "Keep each trial's files in here.", file_okay=False)
+    ] = None,
+    retry_failed: Annotated[bool, option("retry-failed", "Start with the failed trials.")] = False,
+    task: TaskOption = None,
+    worker: WorkerOption = None,
+    kpi_column: KpiColumnOption = None,
+    cell_column: CellColumnOption = None,
+    decimal: DecimalOption = None,
+    encoding: EncodingOption = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Run a program for each trial, and tell its results.
+
+    It gets the trial as JSON on standard input. Its last line is a number or a tell's JSON.
+
+    In its arguments, {NAME} is a parameter's value, {input} a CSV file of cell and value, and
+    {output} the file for a table of per-cell KPIs. There are also {folder}, {number} and {task}.
+    """
+    with connected(url, token) as client:
+        study = client.study(name)
+        reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
+        try:
+            program = Program(study, command, reader, timeout, folder)
+        except ValueError as error:
+            fail(str(error), ExitCode.USAGE)
+        _warn_before_starting(study, trials, retry_failed)
+        log = _Log(study)
+        try:
+            with _signals_as_ctrl_c(), program:
+                study.optimize(
+                    program.evaluate,
+                    trials,
+                    parallel=parallel,
+                    task=task,
+                    retry_failed=retry_failed,
+                    callback=log.add,
+                    worker=worker,
+                )
+        except EvaluationError as error:
+            fail(f"{error.detail}\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
+        except KeyboardInterrupt:
+            left = f", with --trials {trials - len(log)}" if trials and trials > len(log) else ""
+            note(f"Interrupted. {log.summary()} To go on, run the command again{left}.")
+            raise
+        best = study.all_best()
+        data = {
+            "study": study.name,
+            "evaluated": len(log),
+            "counts": {
+                status: log.counts[status] for status in ("complete", "infeasible", "failed")
+            },
+            "best": [entry.raw for entry in best],
+        }
+        Output(as_json, output).show(data, log.summary(), *views.best_summary(study, best))
+        if 0 < len(log) == log.counts["failed"]:
+            fail(f"Every evaluation failed.\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
+
+
+class _Log:
+    """Counts the finished trials, and gives each a line where there is no progress bar."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.counts = Counter[str]()
+
+    def add(self, trial: Trial) -> None:
+        self.counts[trial.status] += 1
+        # A failure has had its line, with the reason.
+        if trial.status != "failed" and not sys.stderr.isatty():
+            note(views.outcome(self._study, trial))
+
+    def __len__(self) -> int:
+        return self.counts.total()
+
+    def summary(self) -> str:
+        detail = f": {views.tally(self.counts)}" if self.counts else ""
+        return f"Evaluated {views.counted(len(self), 'trial')}{detail}."
+
+
+def _warn_before_starting(study: Study, trials: int | None, retry_failed: bool) -> None:
+    if trials is None and study.budget is None and study.state == "open":
+        note("There is no --trials and no budget, so this may go on until Ctrl-C.")
+    if study.baseline and study.counts["failed"] and not retry_failed:
+        failed = study.trials(status="failed")
+        if any(trial.origin == "baseline" and not trial.excluded for trial in failed):
+            note("The trial of the live configuration failed. --retry-failed runs it again.")
+
+
+@contextmanager
+def _signals_as_ctrl_c() -> Iterator[None]:
+    """A scheduler's notice or a closed terminal would otherwise leave the programs running."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # One that is ignored, as under nohup, stays so.
+    taken = [n for n in known if n and in_main_thread and signal.getsignal(n) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,106 @@
+"""Trials and best configurations, in words and tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._records import Best, Prediction, StudyRecord, TrialRecord
+from .printing import Table, spelt
+
+# With more parameters than this, the screen gets a digest and a file gets them all.
+MOST_LISTED = 40
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count) or "none"
+
+
+def measured(number: float | None) -> str:
+    return "" if number is None else f"{number:.7g}"
+
+
+def predicted(prediction: Prediction | None) -> str:
+    return "" if prediction is None else f"{prediction.mean:.7g} +/- {prediction.sd:.2g}"
+
+
+def outcome(study: StudyRecord, trial: TrialRecord) -> str:
+    """A trial in one line."""
+    task = "" if trial.task is None else f" ({trial.task})"
+    numbers = [f"{name} {measured(trial.metrics[name])}" for name in _told(study, trial.metrics)]
+    if trial.parts:
+        numbers.append(counted(len(trial.parts), "part"))
+    return (
+        f"Trial {trial.number}{task} is {trial.status}{': ' * bool(numbers)}{', '.join(numbers)}."
+    )
+
+
+def changed(study: StudyRecord, parameters: Mapping[str, Any]) -> list[str]:
+    """The parameters that differ from the baseline. True is not 1, though Python finds it so."""
+    return [
+        name
+        for name, live in (study.baseline or {}).items()
+        if parameters[name] != live or isinstance(parameters[name], bool) != isinstance(live, bool)
+    ]
+
+
+def configurations(
+    study: StudyRecord, columns: Sequence[tuple[str, Mapping[str, Any]]], *, in_full: bool
+) -> list[str | Table]:
+    """A row for each parameter, and a column for each named configuration."""
+    names = [parameter["name"] for parameter in study.parameters]
+    remark = ""
+    if study.baseline:
+        if len(names) > MOST_LISTED and not in_full:
+            moved = {name for _, values in columns for name in changed(study, values)}
+            if kept := len(names) - len(moved):
+                remark = f"As live, and listed only by --output FILE: {counted(kept, 'parameter')}."
+            names = [name for name in names if name in moved]
+        columns = [("Live", study.baseline), *columns]
+    rows = [[name, *(values[name] for _, values in columns)] for name in names]
+    table = Table(["Parameter", *(heading for heading, _ in columns)], rows)
+    return [table, remark] if rows else [remark]
+
+
+def best_summary(study: StudyRecord, entries: Sequence[Best]) -> list[str | Table]:
+    if not entries:
+        return ["There is no best yet: no trial has a result that keeps the study's limits."]
+    cells: list[tuple[str, Sequence[Any]]] = [
+        ("Task", [entry.task or "" for entry in entries]),
+        ("Trial", [entry.trial or "only predicted" for entry in entries]),
+    ]
+    for name in study.required_metrics:
+        cells.append((name, [measured((e.metrics or {}).get(name)) for e in entries]))
+        cells.append(
+            (f"Predicted {name}", [predicted((e.predicted or {}).get(name)) for e in entries])
+        )
+    if study.baseline:
+        cells.append(("Changes", [len(changed(study, entry.parameters)) for entry in entries]))
+    cells.append(("Follower", [follower(entry.follower) for entry in entries]))
+    title = "The best so far:"
+    if len(study.objectives) > 1:
+        title = f"The Pareto set, {counted(len(entries), 'configuration')}:"
+    return [title, filled_columns(cells)]
+
+
+def follower(answer: Mapping[str, Any] | None) -> str:
+    if answer is None:
+        return ""
+    return f"{assignments(answer['parameters'])} (value {measured(answer['value'])})"
+
+
+def assignments(values: Mapping[str, Any] | None) -> str:
+    return ", ".join(f"{name}={spelt(value)}" for name, value in (values or {}).items())
+
+
+def filled_columns(columns: Sequence[tuple[str, Sequence[Any]]]) -> Table:
+    """A table of the columns that have anything in them."""
+    filled = [(heading, cells) for heading, cells in columns if any(cell != "" for cell in cells)]
+    rows = list(zip(*(cells for _, cells in filled), strict=True))
+    return Table([heading for heading, _ in filled], rows)
+
+
+def _told(study: StudyRecord, metrics: Mapping[str, float]) -> list[str]:
+    return [name for name in study.required_metrics if name in metrics]

@@ -1,0 +1,192 @@
+"""`run`, with real programs."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from pathlib import Path
+
+import psutil
+import pytest
+
+import nextbest_client as nb
+from nextbest_client.commands import process
+from tests.client.support import create_study, eventually, statuses
+from tests.support.processes import is_gone
+
+PRELUDE = "import json, os, sys, time\n"
+
+
+def program(source, *arguments, folder=Path()):
+    script = folder / "simulator.py"
+    script.write_text(PRELUDE + textwrap.dedent(source), encoding="utf-8")
+    return ["--", sys.executable, "-S", "-X", "utf8", str(script), *arguments]
+
+
+def test_the_program_gets_the_trial_on_stdin_and_values_as_they_are(command, client, name):
+    parameters = [nb.integer("x", -9, -1), nb.categorical("Città 1", ["a b; echo $HOME > 'x'"])]
+    study = create_study(client, name, parameters)
+    source = """
+        trial = json.load(sys.stdin)
+        assert sys.argv[1:] == [*map(str, trial["parameters"].values()), str(trial["number"])]
+        print("starting\\r50%\\r" + sys.argv[1] + "\\r\\n")
+    """
+    words = program(source, "{x}", "{Città 1}", "{number}")
+    result = command("run", name, "--trials", 4, "--parallel", 2, "--json", *words)
+    trials = study.trials()
+    assert [t.metrics for t in trials] == [{"score": t.parameters["x"]} for t in trials]
+    summary = json.loads(result.stdout)
+    assert (summary["evaluated"], summary["best"]) == (4, [study.best().raw])
+    assert "Trial 4 is complete: score -" in result.stderr
+
+
+def test_programs_run_side_by_side_each_in_a_folder_that_then_goes(command, study):
+    Path("started").mkdir()
+    source = """
+        open(os.path.join("started", sys.argv[1]), "w").write(sys.argv[2])
+        while len(os.listdir("started")) < 3:
+            time.sleep(0.02)
+        print(len(os.listdir(sys.argv[2])))
+    """
+    words = program(source, "{number}", "{folder}")
+    command("run", study.name, "--trials", 3, "--parallel", 3, "--timeout", 60, *words)
+    folders = {Path(path.read_text()) for path in Path("started").iterdir()}
+    assert [folder.exists() for folder in folders] == [False] * 3
+    assert [trial.metrics for trial in study.trials()] == [{"score": 1}] * 3
+
+
+def test_the_last_line_decides_how_a_trial_ends(command, study):
+    lines = [
+        '{"metrics": {"score": 2, "cost": 3}}',
+        '{"status": "infeasible", "message": "too close"}',
+        '{"status": "failed", "message": "diverged"}',
+        "nan",
+        "Score: 4",
+        "0,5",
+        '{"value": NaN}',
+        '{"value": 1',
+    ]
+    Path("lines.txt").write_text("\n".join(lines))
+    source = "print(open('lines.txt').readlines()[int(sys.argv[1]) - 1])"
+    command("run", study.name, "--trials", 8, *program(source, "{number}"))
+    assert statuses(study) == ["complete", "infeasible", *["failed"] * 6]
+    assert study.trial(1).metrics == {"score": 2, "cost": 3}
+    reasons = ["too close", "diverged", "finite", "'Score: 4'", "--decimal", "finite", "like JSON"]
+    for trial, reason in zip(study.trials()[1:], reasons, strict=True):
+        assert reason in trial.message
+
+
+def test_three_crashes_stop_the_run_and_can_be_retried(command, study):
+    source = r"print(1); os.write(2, b'noise\n' * 9999 + b'\x1b[2Jno licen\xe7e\0'); sys.exit(7)"
+    result = command("run", study.name, "--trials", 20, *program(source), code=5)
+    assert statuses(study) == ["failed"] * 3
+    message = study.trial(1).message
+    assert message.startswith("The program ended with exit code 7.\nnoise\n")
+    assert "no licen" in message[-20:]
+    assert len(message) < 1_000
+    assert "The first 3 evaluations all failed" in result.stderr
+    assert "--retry-failed" in result.stderr
+    assert "\x1b" not in result.stderr
+
+    command("run", study.name, "--trials", 4, "--retry-failed", *program("print(1)"))
+    assert statuses(study) == ["complete"] * 4
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ([sys.executable, "{X}"], "Did you mean {x}?"),
+        ([sys.executable, "{task}"], "no placeholder"),
+        (["no-such-program {x}"], "not the whole command in quotes"),
+        (["simulator.py"], "interpreter first"),
+        (["./simulator.bat", "{mode}"], "would act on the '&'"),
+    ],
+)
+def test_a_wrong_command_costs_no_trial(command, client, name, words, reason):
+    study = create_study(client, name, [nb.integer("x", 0, 9), nb.categorical("mode", [1, "a&b"])])
+    Path("simulator.py").touch()
+    Path("simulator.bat").touch(mode=0o755)
+    assert reason in command("run", name, "--", *words, code=2).stderr
+    assert study.trials() == []
+
+
+def test_a_program_that_cannot_start_fails_no_trial(command, study):
+    Path("broken").touch(mode=0o755)
+    assert "could not be run" in command("run", study.name, "--", "./broken", code=1).stderr
+    assert statuses(study) == ["expired"]
+
+
+def test_a_time_out_ends_every_descendant_even_a_stubborn_one(command, study, monkeypatch):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.3)
+    # One leaves the process group, and one loses its parent. Neither heeds SIGTERM.
+    script = """
+        trap '' TERM
+        setsid sleep 600 & echo $! >> pids
+        (sleep 600 & echo $! >> pids)
+        echo $$ >> pids; echo stuck >&2; wait
+    """
+    command("run", study.name, "--trials", 1, "--timeout", 2, "--", "sh", "-c", script, code=5)
+    assert study.trial(1).message == "The program timed out after 2 s, and was stopped.\nstuck"
+    pids = Path("pids").read_text().split()
+    assert len(pids) == 3
+    eventually(lambda: all(map(has_ended, pids)))
+
+
+def has_ended(pid):
+    try:
+        return is_gone(psutil.Process(int(pid)))
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_chatty_program_takes_bounded_memory(command, study, monkeypatch):
+    monkeypatch.setattr(process, "OUTPUT_BYTES", 2**20)
+    source = """
+        for _ in range(40):
+            print("y\\n" * 2**19)
+            print("e" * 2**20, file=sys.stderr)
+        print(5)
+    """
+    tracemalloc.start()
+    try:
+        command("run", study.name, "--trials", 1, *program(source))
+        assert tracemalloc.get_traced_memory()[1] < 15 * 2**20
+    finally:
+        tracemalloc.stop()
+    assert study.trial(1).metrics == {"score": 5}
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_ends_its_programs_and_can_go_on(command, study, interruption):
+    Path("started").mkdir()
+    source = """
+        if sys.argv[1] != "1":
+            open(os.path.join("started", str(os.getpid())), "w")
+            time.sleep(600)
+        print(1)
+    """
+    words = ["run", study.name, "--trials", "5", "--parallel", "2", *program(source, "{number}")]
+    with subprocess.Popen(
+        [sys.executable, "-m", "nextbest_client", *words],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as running:
+        try:
+            eventually(lambda: len(list(Path("started").iterdir())) == 2)
+        finally:
+            os.killpg(running.pid, interruption)
+        _, errors = running.communicate(timeout=60)
+    assert running.returncode == 130
+    assert "run the command again, with --trials 4" in errors
+    assert all(has_ended(path.name) for path in Path("started").iterdir())
+    assert statuses(study) == ["complete", "expired", "expired"]
+
+    command("run", study.name, "--trials", 2, *program("print(2)"))
+    released, retried = study.trials()[1:3], study.trials()[3:]
+    assert {t.parameters["x"] for t in retried} == {t.parameters["x"] for t in released}
