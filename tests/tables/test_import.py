@@ -1,0 +1,176 @@
+import json
+
+import pytest
+
+from nextbest_client import boolean, categorical, integer, ordinal, permutation, real
+from nextbest_client.tables import TableError, _importing, import_history, read_history
+from tests.support.commands import nextbest, refused
+
+PARAMETERS = [integer("N1", 0, 12, 3), real("N2", 0.8, 1.0, 0.1), ordinal("0042", [9])]
+REWARD = {"reward": "maximize"}
+SPEC = {"parameters": PARAMETERS, "objectives": REWARD}
+RUNS = """\
+N1,N2,0042,reward,load,note
+6,0.8,9,0.123456789012345,40,live
+3.0,0.9000000001,9,0.5,,=1+1
+3,0.9,9,0.5,,
+0,1,9,,7,crashed
+"""
+
+
+@pytest.fixture
+def study(client, name):
+    return client.create_study(name, PARAMETERS, REWARD)
+
+
+def test_rows_become_results_with_further_metrics_and_notes(saved):
+    first, second, _, failed = read_history(saved(RUNS), SPEC).trials
+    assert first["metrics"] == {"reward": 0.123456789012345, "load": 40}
+    assert second == {
+        "parameters": {"N1": 3, "N2": 0.9, "0042": 9},
+        "status": "complete",
+        "metrics": {"reward": 0.5},
+        "metadata": {"note": "=1+1"},
+    }
+    assert (failed["status"], failed["metadata"]) == ("failed", {"note": "crashed", "load": "7"})
+
+
+def test_a_status_column_decides_what_a_row_is(saved):
+    rows = "3,1,OK,2,5\n3,1,infeasible,,\n3,1,queued,,\n3,1,failed,0,\n"
+    path = saved("n1,N 2,Status,Score,parts.n1\n" + rows)
+    trials = read_history(path, SPEC, columns={"reward": "score"}).trials
+    assert [trial.get("status") for trial in trials] == ["complete", "infeasible", None, "failed"]
+    assert trials[0]["parts"] == {"N1": 5}
+
+
+def test_a_live_value_off_the_grid_fits(saved):
+    path = saved("N1,N2,reward\n4.5,0.8,1\n")
+    (trial,) = read_history(path, SPEC | {"baseline": {"N1": 4.5}}).trials
+    assert trial["parameters"]["N1"] == 4.5
+
+
+def test_every_bad_row_is_named_and_nothing_is_added_unless_they_are_skipped(study, saved):
+    path = saved("N1,N2,reward\n15,1,1\n3,1,2\n3,0.85,3\n")
+    with pytest.raises(TableError) as caught:
+        import_history(study, path)
+    assert "row 2, column 'N1': 15 is not in the range from 0 to 12" in str(caught.value)
+    assert "row 4, column 'N2': 0.85 is not" in str(caught.value)
+    assert study.trials() == []
+    assert import_history(study, path, skip_invalid=True).rows == [3]
+
+
+def test_what_only_the_server_refuses_is_also_named_by_row(study, saved):
+    path = saved('N1,N2,reward,standard_errors\n\n3,1,1,\n6,1,2,"{""other"": 1}"\n')
+    with pytest.raises(TableError, match="row 4, column 'standard_errors': 'other' is not"):
+        import_history(study, path)
+    assert import_history(study, path, skip_invalid=True).rows == [3]
+    assert len(study.trials()) == 1
+
+
+def test_a_file_is_imported_once_with_its_replicates_however_it_is_saved_again(study, saved):
+    assert import_history(study, saved(RUNS)).rows == [2, 3, 4, 5]
+    study.trial(1).exclude()
+    assert import_history(study, saved(RUNS)).rows == []
+
+    header, *rows = RUNS.replace("0.123456789012345", "0.123456789").splitlines()
+    grown = [header.replace("0042", "42"), *reversed(rows), rows[2], "6,0.8,9,0.1235,,"]
+    resaved = "\r\n".join(grown).replace(",", ";").replace(".", ",")
+    assert import_history(study, saved(resaved, encoding="utf-16")).rows == [6, 7]
+    assert len(study.trials()) == 6
+
+
+def test_a_queued_row_is_not_queued_again_once_it_has_run(study, saved):
+    path = saved("N1,N2,status,reward\n12,1,queued,\n")
+    import_history(study, path)
+    study.ask().tell(1.0)
+    assert import_history(study, path).rows == []
+
+
+def test_a_long_file_goes_in_several_requests_and_is_taken_up_where_it_stopped(
+    study, saved, monkeypatch
+):
+    monkeypatch.setattr(_importing, "ROWS_PER_REQUEST", 4)
+    rows = ["N1,N2,reward,worker", *(f"3,1,{run // 2}," for run in range(10))]
+    too_long = [*rows[:7], rows[7] + "w" * 300, *rows[8:]]
+    with pytest.raises(TableError, match=r"row 8, column 'worker'.*rows up to 5 are in"):
+        import_history(study, saved("\n".join(too_long)))
+    assert import_history(study, saved("\n".join(rows))).rows == list(range(6, 12))
+    assert [trial.metrics["reward"] for trial in study.trials()] == [run // 2 for run in range(10)]
+
+
+def kept_fields(study):
+    lost = ("id", "number", "origin", "created_at", "finished_at")
+    trials = [trial.raw for trial in study.trials()]
+    # As text, in which 1 is not true.
+    return [
+        json.dumps({k: v for k, v in t.items() if k not in lost}, sort_keys=True) for t in trials
+    ]
+
+
+def assert_round_trip(client, name, path, rows, **spec):
+    first, second = (client.create_study(name + end, **spec) for end in ("-a", "-b"))
+    first.import_trials(rows)
+    first.export(path)
+    assert import_history(first, path).rows == []
+    import_history(second, path)
+    assert kept_fields(second) == kept_fields(first)
+
+
+def test_an_export_imports_again_without_loss(client, name, tmp_path):
+    awkward = [1, True, "1", None, "", " a", "a", "=A1", "'b", "null", '"a"', -2.5, "007", 2**60]
+    parameters = [categorical("status", awkward), boolean("=on"), ordinal("reward", ["lo", "hi"])]
+    rows = [
+        {
+            "parameters": {"status": value, "=on": True, "reward": "hi"},
+            "metrics": {"reward": -1e-300 * index, "-load": 1.234, "id": index},
+        }
+        for index, value in enumerate(awkward)
+    ]
+    rows[0] |= {"standard_errors": {"reward": 0.1}, "parts": {"=on": 2.5}, "excluded": True}
+    rows[1] |= {"worker": "@rack", "message": ' two, "odd"\r\nlines €', "metadata": {"a": [None]}}
+    waiting = {"parameters": rows[0]["parameters"] | {"=on": False}}
+    rows += [waiting, {"parameters": rows[1]["parameters"], "status": "failed", "message": "=1"}]
+    path = tmp_path / "export.csv"
+    assert_round_trip(client, name, path, rows, parameters=parameters, objectives=REWARD)
+
+
+@pytest.mark.parametrize(
+    ("spec", "fields"),
+    [
+        ({"tasks": ["007", "=day"]}, {"task": "=day"}),
+        (
+            {"follower": [real("y", 0, 1)]},
+            {"follower": {"parameters": {"y": 0.1}, "value": 2.0}},
+        ),
+    ],
+    ids=["tasks", "bilevel"],
+)
+def test_an_export_keeps_tasks_followers_and_orders(client, name, tmp_path, spec, fields):
+    parameters, values = [real("x", 0, 1)], {"x": 1 / 3}
+    if "tasks" in spec:
+        parameters.append(permutation("order", ["a", "b", "1"]))
+        values["order"] = ["1", "a", "b"]
+    rows = [{"parameters": values, "value": 1.0, **fields}]
+    path = tmp_path / "export.csv"
+    assert_round_trip(client, name, path, rows, parameters=parameters, objectives=REWARD, **spec)
+
+
+def test_an_exports_unfinished_trials_are_queued_once(client, study, tmp_path):
+    study.import_trials([{"parameters": {"N1": 3, "N2": 1}}])
+    study.ask().release()
+    study.ask()
+    study.export(tmp_path / "export.csv")
+    copy = client.create_study(study.name + "-copy", PARAMETERS, REWARD)
+    import_history(copy, tmp_path / "export.csv")
+    assert [trial.status for trial in copy.trials()] == ["queued"]
+    assert import_history(study, tmp_path / "export.csv").rows == []
+
+
+def test_the_command_reports_and_a_dry_run_adds_nothing(server, study, saved):
+    command = ["import", study.name, saved(RUNS), "--url", server.url]
+    assert "4 trials (3 complete, 1 failed)" in nextbest(*command, "--dry-run")
+    assert json.loads(nextbest(*command, "--json"))["imported"] == 4
+    assert "Left out 4 rows (2, 3, 4, 5): in the study already" in nextbest(*command)
+    saved(RUNS.replace("reward", "score"))
+    assert "row 1: there is no column 'reward'" in refused(*command)
+    assert "Added 0" in nextbest(*command, "--column", "reward=score")
