@@ -1,11 +1,187 @@
-"""An objective that is the sum of its parts."""
+"""An objective that is the sum of its parts. See `nextbest.optimize.parts`."""
 
+import math
+import time
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
 from nextbest.optimize.beliefs.single import SingleObjective
-from nextbest.optimize.contract import Problem
-from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.contract import Prediction, Predictions, Problem, Recommendation
+from nextbest.optimize.defaults import default_name, default_options
+from nextbest.optimize.evidence import Evidence, Rows
+from nextbest.optimize.parts.ascent import Options
+from nextbest.optimize.parts.basis import MAX_UNORDERED, Basis
+from nextbest.optimize.parts.fitting import Fitter, sample_of
+from nextbest.optimize.parts.local import Hyperparameters, Sample
+from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
+from nextbest.optimize.parts.scorer import DrawScorer
+from nextbest.optimize.parts.search import PeakSearch
+from nextbest.optimize.parts.tables import Posterior
+from nextbest.optimize.parts.told import FEW_AXES, Told, row_limit
+from nextbest.optimize.parts.total import Results, Total
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
+
+LEAST_AGREEMENT, FAIR_HEARING = 0.5, 6
+"""An earlier study that agrees less than this, after so many results, is set aside."""
+LEAST_COHERENCE = 0.05
+MAX_JUDGED = 1024
+"""Of noisy results, the best so many may be recommended."""
+
+
+class Structure:
+    """What follows from the problem alone."""
+
+    def __init__(self, beliefs: SingleObjective) -> None:
+        self.basis = Basis(beliefs.problem.axes, beliefs.space)
+        self.neighbourhoods = Neighbourhoods(beliefs.problem.edges, self.basis)
+        self.options = Options(beliefs.problem, self.basis)
+        self.nbytes = self.neighbourhoods.nbytes + self.options.nbytes
 
 
 class SumOfParts(SingleObjective):
+    """While the parts show no dependence on their neighbourhoods, it is a `SingleObjective`."""
+
     @staticmethod
     def suits(problem: Problem, evidence: Evidence) -> bool:
-        return False
+        """Whether the algorithm is the default one, and the parts explain enough."""
+        if evidence.history.parts is None or problem.permutations:
+            return False
+        options, free = problem.options, [axis for axis in problem.axes if axis.size > 1]
+        name = default_name(problem.axes)
+        usual = default_options(name, problem.axes, permutations=False, tasks=0, warm=False)
+        is_default = (options.name, options.kernel) == (name, usual.kernel)
+        is_default &= options.acquisition in (usual.acquisition, "thompson")
+        # A few features of an axis can't tell very many labels apart, or find a fine optimum.
+        labels = sum(not axis.ordered and axis.size > MAX_UNORDERED + 1 for axis in free)
+        too_fine = len(free) <= FEW_AXES and any(axis.continuous for axis in free)
+        if not is_default or too_fine or 2 * labels > len(free):
+            return False
+        return Told.of(problem, evidence) is not None
+
+    def scorer(self) -> Scorer:
+        if self._total is None:
+            return super().scorer()
+        evidence = self.evidence
+        step, pending = len(evidence.searched), len(evidence.pending)
+        return DrawScorer(self._total, self.risks, step, pending, len(evidence.eligible) > 0)
+
+    def search(self, context: Context) -> Scored:
+        if self._total is None:
+            return super().search(context)
+        return PeakSearch(context, self._structure.options, self.problem)()
+
+    def elite(self, count: int) -> Tensor:
+        if not self.problem.noisy or self._total is None:
+            return super().elite(count)
+        return self.space.from_rows(self.evidence.history.points[self._best_rows(count)])
+
+    def recommend(self) -> list[Recommendation]:
+        if self._total is None:
+            return super().recommend()
+        best = self._best_rows(1)
+        point = self.evidence.point(best[0])
+        if (row := self.evidence.first_result_at(point)) is None:
+            return []
+        points = self.space.from_rows(self.evidence.history.points[best])
+        return [Recommendation(point, row, self.predict(points)[0])]
+
+    def predict(self, points: Tensor) -> list[Predictions]:
+        if self._total is None:
+            return super().predict(points)
+        wide, exponent = self._structure.basis.widen(points), self._told.now.total_exponent
+        scaled = torch.stack(
+            [self._total.means(wide) + self._top, self._total.variances(wide).sqrt()]
+        )
+        if not scaled.isfinite().all():
+            raise FloatingPointError("The prediction is not finite.")
+        with np.errstate(over="ignore"):
+            means, sds = np.nan_to_num(np.ldexp(scaled.cpu().numpy(), exponent)).tolist()
+        others = range(1, self.evidence.history.values.shape[1])
+        columns = [list(map(Prediction, means, sds))]
+        columns += [self.metric(column).predict(points) for column in others]
+        return list(zip(*columns, strict=True))
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return self.guide.kept("parts", lambda: Structure(self))
+
+    @cached_property
+    def _told(self) -> Told:
+        told = Told.of(self.problem, self.evidence)
+        assert told is not None, "`suits` has said so"
+        return told
+
+    @cached_property
+    def _top(self) -> float:
+        """The highest result, on the scale of `_total`, which counts from there."""
+        return math.ldexp(self.evidence.values().max(), -self._told.now.total_exponent)
+
+    @cached_property
+    def _total(self) -> Total | None:
+        if (trained := self._train()) is None:
+            return None
+        evidence, told, space = self.evidence, self._told, self.space
+        anchor = space.tensor(evidence.history.points[evidence.best_rows(1)[0]].astype(np.int64))
+        parts = Posterior.of(*trained, self._structure.basis, anchor, told.slope)
+
+        values, exponent = evidence.values(), told.now.total_exponent
+        has_parts = np.isin(evidence.results, told.now.rows)
+        bare = np.flatnonzero(~has_parts)
+        bare = bare[choose_rows(values[bare], row_limit(space.width), not self.problem.noisy)]
+        chosen = np.union1d(np.flatnonzero(has_parts), bare)
+        errors = np.nan_to_num(evidence.errors()[chosen]).clip(max=abs(values).max())
+        results = Results(
+            points=space.tensor(evidence.history.points[evidence.results[chosen]].astype(np.int64)),
+            totals=space.tensor(np.ldexp(values[chosen], -exponent) - self._top),
+            told_noise=space.tensor(np.square(np.ldexp(errors, -exponent))),
+            has_parts=space.tensor(has_parts[chosen]),
+            orphans=space.tensor(
+                np.isin(np.arange(space.width), space.free) & ~told.now.present.any(0)
+            ),
+            add_up=told.now.adds_up(told.slope),
+            coherence=min(max(told.now.coherence, LEAST_COHERENCE), 1),
+        )
+        return Total(parts, anchor, results)
+
+    def _train(self) -> tuple[Sample, Hyperparameters] | None:
+        """Refits if that is due, and notes the state. None if the parts are not local."""
+        told, structure = self._told, self._structure
+        state = self.stored.get("parts", {})
+
+        def prepare(warm: bool) -> tuple[Sample, Fitter]:
+            earlier = told.earlier if warm else None
+            sample = sample_of(told.now, earlier, structure.basis, structure.neighbourhoods)
+            return sample, Fitter(sample, structure.neighbourhoods, self.problem.noisy)
+
+        warm = told.earlier is not None and state.get("warm", True)
+        sample, fitter = prepare(warm)
+        fitted = fitter.loaded(state["fitted"]) if state.get("fitted") else None
+        results = len(self.evidence.results)
+        is_stale = not state or (state["fitted"] and fitted is None)
+        if is_stale or last_refit(state["results"]) != last_refit(results):
+            started = time.perf_counter()
+            fitted = fitter.fit(fitted) if fitter.parts_are_local() else None
+            is_heard = warm and told.now.count >= FAIR_HEARING
+            if fitted and is_heard and fitted.agreement.mean() < LEAST_AGREEMENT:
+                sample, fitter = prepare(warm := False)
+                fitted = fitter.fit(None)
+            state = {"results": results, "warm": warm, "fitted": fitted and fitter.stored(fitted)}
+            # As they are stored, so that the next request finds the same.
+            fitted = fitted and fitter.loaded(state["fitted"])
+            self.fit_seconds += time.perf_counter() - started
+        self.state["parts"] = state
+        return (sample, fitted) if fitted else None
+
+    def _best_rows(self, count: int) -> Rows:
+        """By their posterior means."""
+        assert self._total is not None
+        evidence = self.evidence
+        rows = evidence.best_rows(MAX_JUDGED)
+        means = self._total.means(self.space.tensor(evidence.history.points[rows].astype(np.int64)))
+        spread = self._told.now.totals.std()
+        return evidence.best_of(rows, np.round(means.cpu().numpy() / spread / RESOLUTION), count)

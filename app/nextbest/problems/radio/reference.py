@@ -66,7 +66,7 @@ def best_within(
         while True:
             changed = np.flatnonzero(search.levels != live)
             free = changed if len(changed) >= max_changes else np.arange(cells)
-            gains = np.array([search.gains(cell) for cell in free])
+            gains = np.array([search.gains(cell) for cell in free.tolist()])
             if gains.max() <= MIN_GAIN:
                 break
             place, level = divmod(int(gains.argmax()), len(TILTS))

@@ -1,0 +1,169 @@
+"""Fits every part's hyperparameters, under priors that all parts share, and stores them."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.contract import ModelState
+from nextbest.optimize.parts.basis import Basis
+from nextbest.optimize.parts.local import Hyperparameters, LocalProcesses, Sample
+from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
+from nextbest.optimize.parts.told import Record
+
+# Priors, for a part whose own axis has an effect of variance 1.
+OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.1), 0.003, 0.1
+EFFECT_CONFIDENCE, CONFIDENCE = 0.5, 2.0
+"""Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
+POOLING = 0.5
+"""How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
+SMALLEST, LARGEST = 1e-6, 1e3
+UNIT_CONFIDENCE, EARLIER_UNIT_CONFIDENCE = 0.2, 2.0
+COLD_STEPS, WARM_STEPS = 6, 2
+
+AGREEMENTS = (0.0, 0.5, 0.8, 0.92, 0.97, 0.995)
+FIRST_AGREEMENT = 0.9
+MIXTURE_STEPS = 20
+STORED_PER_DOUBLING = 16
+
+
+def sample_of(
+    now: Record, earlier: Record | None, basis: Basis, neighbourhoods: Neighbourhoods
+) -> Sample:
+    """A part's unit is its spread, allowing for how much its axes have been varied."""
+    space, records = basis.space, [now] if earlier is None else [earlier, now]
+    features, targets, present = [], [], []
+    likely, confidence = space.tensor(np.ones(space.width)), UNIT_CONFIDENCE
+    for record in records:
+        features.append(basis(space.tensor(record.points)).permute(1, 2, 0))
+        parts, told = space.tensor(record.parts.T), space.tensor(record.present.T).double()
+        varied = features[-1].var(2).sum(1)[neighbourhoods.slots]
+        others = OTHERS * (neighbourhoods.shares * varied[:, 1:]).sum(1)
+        exposure = (varied[:, 0] + others + NOISE) * (told.sum(1) - 1).clamp_min(0)
+        squares = parts.square().sum(1)
+        likely = likely * squares.sum() / (likely * exposure).sum()
+        likely = (squares + confidence * likely) / (exposure + confidence)
+        confidence = EARLIER_UNIT_CONFIDENCE
+        targets.append(parts / likely.sqrt()[:, None])
+        present.append(told)
+    return Sample(
+        torch.cat(features, 2).contiguous(),
+        torch.cat(targets, 1),
+        torch.cat(present, 1),
+        len(earlier.rows) if earlier else 0,
+        likely.sqrt() * present[-1].any(1),
+    )
+
+
+class Fitter:
+    def __init__(self, sample: Sample, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
+        self._sample, self._neighbourhoods = sample, neighbourhoods
+        ones = torch.ones_like(sample.units)[:, None]
+        self._prior = Hyperparameters(
+            neighbourhoods.slots,
+            torch.cat([ones, OTHERS * neighbourhoods.shares], 1),
+            ones * ones.new_tensor(PAIRS),
+            ones * ones.new_full((2,), NOISE_IF_NOISY if noisy else NOISE),
+            FIRST_AGREEMENT * ones[:, 0],
+        )
+        self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
+        self._told = torch.cat(self._chunks)
+
+    def parts_are_local(self) -> bool:
+        """Whether half signal and half noise, with nothing fitted, is likelier than noise alone."""
+        prior, sample = _emptied(self._prior), self._sample
+        own = sample.features.square().sum(1).mean(1)
+        squares = sample.targets.square().sum(1) / sample.present.sum(1).clamp_min(1)
+        noise = squares.clamp_min(SMALLEST)[:, None].expand(-1, 2)
+        scale = (noise[:, 0] / (own + OTHERS) / 2)[:, None]
+        half = replace(prior, effects=prior.effects * scale, noise=noise / 2)
+        none = replace(prior, effects=prior.effects * 0, noise=noise)
+        return bool(self._log_likelihoods(half).sum() > self._log_likelihoods(none).sum())
+
+    def fit(self, start: Hyperparameters | None) -> Hyperparameters:
+        fitted = start or _emptied(replace(self._prior, noise=self._prior.noise * 5))
+        for _ in range(WARM_STEPS if start else COLD_STEPS):
+            fitted = self._step(fitted)
+        return (
+            replace(fitted, agreement=self._agreement(fitted)) if self._sample.earlier else fitted
+        )
+
+    def stored(self, fitted: Hyperparameters) -> ModelState:
+        """Small whole numbers, as a large network has tens of thousands."""
+        variances = torch.cat([fitted.effects, fitted.pairs, fitted.noise], 1).clamp_min(SMALLEST)
+        return {
+            "found": fitted.slots[self._neighbourhoods.spare].tolist(),
+            "variances": (variances.log2() * STORED_PER_DOUBLING).round().long().flatten().tolist(),
+            "agreement": (fitted.agreement * 1000).round().long().tolist(),
+        }
+
+    def loaded(self, state: ModelState) -> Hyperparameters | None:
+        """None if they were stored by a version with other neighbourhoods."""
+        prior, spare = self._prior, self._neighbourhoods.spare
+        width, slots = spare.shape
+        if len(state["variances"]) != width * (slots + 4) or len(state["found"]) != spare.sum():
+            return None
+        logs = prior.effects.new_tensor(state["variances"]).view(width, -1) / STORED_PER_DOUBLING
+        effects, pairs, noise = torch.split(logs.exp2(), [slots, 2, 2], 1)
+        axes = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
+        agreement = prior.effects.new_tensor(state["agreement"]) / 1000
+        return _emptied(Hyperparameters(axes, effects, pairs, noise, agreement))
+
+    def _step(self, old: Hyperparameters) -> Hyperparameters:
+        prior, sample = self._pooled(old), self._sample
+        new = old.of(torch.arange(len(old.slots), device=old.slots.device))
+        for parts in self._chunks:
+            processes = LocalProcesses(sample, parts, old)
+            before, expected = processes.hyperparameters, prior.of(parts)
+            effects, pairs, noise, misfits = processes.leverages()
+            stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
+            stepped = stepped * (before.effects > 0)
+            new.slots[parts] = slots = self._neighbourhoods.discover(
+                parts, before.slots, stepped, misfits, sample.features
+            )
+            new.effects[parts] = torch.where(slots == before.slots, stepped, expected.effects)
+            new.pairs[parts] = pairs.step(before.pairs, expected.pairs, CONFIDENCE)
+            new.noise[parts] = noise.step(before.noise, expected.noise, CONFIDENCE)
+        for variances in (new.effects, new.pairs, new.noise):
+            variances.clamp_(SMALLEST, LARGEST)
+        return _emptied(new)
+
+    def _pooled(self, fitted: Hyperparameters) -> Hyperparameters:
+        """The priors, moved towards what the parts have in common."""
+        prior, told = self._prior.of(self._told), fitted.of(self._told)
+        others = told.effects[:, 1:] / prior.effects[:, 1:]
+        typical = others[others > 0].log().mean().nan_to_num()
+        effects = self._prior.effects.clone()
+        effects[:, 1:] *= (POOLING * typical).exp()
+        pairs, noise = (
+            (POOLING * ratios.log().mean(0)).exp()
+            for ratios in (told.pairs / prior.pairs, told.noise / prior.noise)
+        )
+        every = self._prior
+        return replace(every, effects=effects, pairs=every.pairs * pairs, noise=every.noise * noise)
+
+    def _agreement(self, fitted: Hyperparameters) -> Tensor:
+        """(w,) posterior means, under the mixture of `AGREEMENTS` that suits all parts best."""
+        levels = fitted.agreement.new_tensor(AGREEMENTS)
+        rows = []
+        for parts in self._chunks:
+            processes = LocalProcesses(self._sample, parts, fitted)
+            each = [processes.log_likelihoods(level.expand(len(parts))) for level in levels]
+            rows.append(torch.stack(each, 1))
+        likelihoods, mixture = torch.cat(rows), torch.zeros_like(levels)
+        for _ in range(MIXTURE_STEPS):
+            beliefs = (likelihoods + mixture).softmax(1)
+            mixture = (beliefs.sum(0) + 1 / len(levels)).log()
+        means = beliefs @ levels
+        return means.mean().repeat(len(fitted.slots)).index_copy(0, self._told, means)
+
+    def _log_likelihoods(self, fitted: Hyperparameters) -> Tensor:
+        each = (LocalProcesses(self._sample, parts, fitted) for parts in self._chunks)
+        return torch.cat([one.log_likelihoods(one.hyperparameters.agreement) for one in each])
+
+
+def _emptied(fitted: Hyperparameters) -> Hyperparameters:
+    filled = fitted.slots != fitted.slots[:, :1]
+    filled[:, 0] = True
+    return replace(fitted, effects=fitted.effects * filled)

@@ -1,0 +1,213 @@
+"""The parts' Gaussian processes, a chunk of them at a time.
+
+With b_k the kernel of slot k's axis, and m = Σ_{k>0} a_k b_k, a part's kernel is
+
+    constant + a_0 b_0 + m + p b_0 m + q m² / Σ_{k>0} a_k + noise
+
+That is an effect for each slot, pairs with the part's own axis, and pairs among the others.
+An earlier study's part is another draw from the same process, correlated with this study's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+ELEMENTS_PER_CHUNK = 2**19
+CONSTANT_VARIANCE = 4.0
+STRETCH_CONFIDENCE = 2.0
+"""As how many results it counts that a part has the size that its unit says."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The earlier study's trials, if any, and then this one's."""
+
+    features: Tensor
+    """(w, R, n)"""
+    targets: Tensor
+    """(w, n) in each part's own unit; 0 where missing."""
+    present: Tensor
+    """(w, n) as 0 or 1."""
+    earlier: int
+    """How many trials are the earlier study's."""
+    units: Tensor
+    """(w,) of this study's parts; 0 for one that was never told."""
+
+    @cached_property
+    def studies(self) -> Tensor:
+        """(2, n) 1 for the earlier study's trials, and for this one's."""
+        is_earlier = torch.arange(self.targets.shape[1], device=self.units.device) < self.earlier
+        return torch.stack([is_earlier, ~is_earlier]).double()
+
+    def chunks(self, slots: int) -> Iterator[Tensor]:
+        """The parts that were told, few enough at a time for their matrices to stay in cache."""
+        _, rank, trials = self.features.shape
+        size = max(1, ELEMENTS_PER_CHUNK // (trials * max(trials, slots * rank)))
+        yield from torch.split(self.units.nonzero()[:, 0], size)
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """A row for each part. Variances are in its unit."""
+
+    slots: Tensor
+    """(w, K) axes."""
+    effects: Tensor
+    """(w, K) the a_k; 0 in an empty slot."""
+    pairs: Tensor
+    """(w, 2) p and q."""
+    noise: Tensor
+    """(w, 2) in the earlier study, and in this one."""
+    agreement: Tensor
+    """(w,) the correlation between the two studies."""
+
+    def of(self, parts: Tensor) -> Self:
+        return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
+
+
+class Leverage(NamedTuple):
+    """For variances θ, with K' the derivative of the covariance K by each, and K w = targets."""
+
+    claimed: Tensor
+    """wᵀ K' w"""
+    expected: Tensor
+    """tr(K⁻¹ K'), which is what that comes to if θ is right."""
+
+    def step(self, variances: Tensor, prior: Tensor, confidence: float) -> Tensor:
+        """MacKay's update, under a prior that counts as `confidence` observed effects."""
+        claimed = variances.square() * self.claimed + confidence * prior
+        return claimed / (variances * self.expected + confidence)
+
+
+class Expansion(NamedTuple):
+    """Posterior weights of the slots' features, in the parts' units."""
+
+    effects: Tensor
+    """(c, K, R)"""
+    pairs: Tensor
+    """(c, K, R, R) a slot's features by the part's own."""
+    covariances: Tensor
+    """(c, K, R, R) of a slot's weights, while the other axes stay at the anchor."""
+
+
+class Solution(NamedTuple):
+    lower: Tensor
+    """(c, n, n)"""
+    whitened: Tensor
+    """(c, n, 1) the targets."""
+    stretch: Tensor
+    """(c,) what this study's targets were multiplied by, to be on the earlier one's scale."""
+
+
+class LocalProcesses:
+    def __init__(self, sample: Sample, parts: Tensor, every: Hyperparameters) -> None:
+        self._earlier, self._targets = sample.earlier, sample.targets[parts]
+        self.hyperparameters = own = every.of(parts)
+        present = sample.present[parts]
+        self._studies = sample.studies * present[:, None]
+        """(c, 2, n)"""
+        self._features = sample.features[own.slots].mul_(present[:, None, None])
+        """(c, K, R, n)"""
+        scaled = (self._features[:, 1:] * own.effects[:, 1:, None, None].sqrt()).flatten(1, 2)
+        self._own = self._features[:, 0].mT @ self._features[:, 0]
+        self._others = scaled.mT @ scaled
+        self._spread = own.effects[:, 1:].sum(1)[:, None, None].clamp_min(1e-12)
+        self._p, self._q = own.pairs[:, :1, None], own.pairs[:, 1:, None] / self._spread
+        self._noise = (own.noise[..., None] * self._studies).sum(1) + 1 - present
+
+    def log_likelihoods(self, agreement: Tensor) -> Tensor:
+        """(c,) up to a constant."""
+        lower, whitened, stretch = self._solve(agreement)
+        misfit = whitened.square().sum((1, 2)) + STRETCH_CONFIDENCE * stretch.square()
+        volume = lower.diagonal(dim1=1, dim2=2).log().sum(1)
+        return self._freedom * stretch.log() - volume - misfit / 2
+
+    def leverages(self) -> tuple[Leverage, Leverage, Leverage, Tensor]:
+        """Of `effects`, `pairs` and `noise`; and (c, n) K⁻¹ targets, which are the misfits."""
+        lower, whitened, _ = self._solve(self.hyperparameters.agreement)
+        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True)
+        claimed = self._traces(weights * weights.mT)
+        expected = self._traces(torch.cholesky_inverse(lower))
+        effects, pairs, noise = map(Leverage, claimed, expected)
+        return effects, pairs, noise, weights[..., 0]
+
+    def expand(self, anchor: Tensor) -> Expansion:
+        """Around a point with (w, R) features. Pairs among the other axes are exact only where
+        one of the two stays as it is there."""
+        own, features = self.hyperparameters, self._features
+        lower, whitened, stretch = self._solve(own.agreement)
+        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True).mT
+        relevance = torch.ones_like(weights)
+        relevance[..., : self._earlier] = own.agreement[:, None, None]
+        weights = weights * relevance
+
+        at, amplitudes = anchor[own.slots], own.effects[..., None]
+        others_at = (at * amplitudes)[:, 1:].flatten(1)[:, None]
+        own_kernel = at[:, :1] @ features[:, 0]
+        others_kernel = others_at @ features[:, 1:].flatten(1, 2)
+        boost = 1 + 2 * self._q * others_kernel
+        right = torch.cat([boost, self._p * features[:, 0], torch.ones_like(boost)], 1) * weights
+        sums = (features.flatten(1, 2) @ right.mT).unflatten(1, at.shape[1:]) * amplitudes[
+            ..., None
+        ]
+        effects, pairs = sums[..., 0], sums[..., 1:-1]
+        effects[:, 0], pairs[:, 0] = sums[:, 0, :, -1], 0
+
+        by_trial = amplitudes * (boost + self._p * own_kernel)
+        by_trial[:, :1] = amplitudes[:, :1] + self._p * others_kernel
+        cross = (features * (by_trial * relevance)[:, :, None]).flatten(1, 2)
+        known = torch.linalg.solve_triangular(lower, cross.mT, upper=False)
+        known = known.mT.unflatten(1, at.shape[1:])
+        others_variance = others_at @ at[:, 1:].flatten(1)[..., None]
+        own_variance = at[:, :1].square().sum(2, keepdim=True)
+        prior = amplitudes * (1 + 2 * self._q * others_variance + self._p * own_variance)
+        prior[:, :1] = amplitudes[:, :1] + self._p * others_variance
+        covariances = torch.diag_embed(prior.expand_as(at)) - known @ known.mT
+        with_itself = (at * amplitudes)[:, 1:, :, None]
+        covariances[:, 1:] += 2 * self._q[..., None] * with_itself * with_itself.mT
+        size = 1 / stretch[:, None, None, None]
+        return Expansion(effects * size[..., 0], pairs * size, covariances * size.square())
+
+    @property
+    def _freedom(self) -> Tensor:
+        return self._studies[:, 1].sum(1) - 1 + STRETCH_CONFIDENCE
+
+    def _solve(self, agreement: Tensor) -> Solution:
+        factor = (self._p * self._own).addcmul_(self._q, self._others).add_(1)
+        signal = factor.mul_(self._others)
+        signal.addcmul_(self.hyperparameters.effects[:, :1, None], self._own)
+        covariance = self._across_studies(signal, agreement)
+        covariance.baddbmm_(self._studies.mT, self._studies, alpha=CONSTANT_VARIANCE)
+        covariance.diagonal(dim1=1, dim2=2).add_(self._noise)
+        lower = torch.linalg.cholesky(covariance)
+        targets = (self._studies * self._targets[:, None]).mT
+        old, new = torch.linalg.solve_triangular(lower, targets, upper=False).unbind(2)
+        stretch = torch.ones_like(agreement)
+        if self._earlier:
+            # The most likely one, as traffic scales a cell's whole part.
+            a, b = new.square().sum(1) + STRETCH_CONFIDENCE, (old * new).sum(1)
+            stretch = ((b.square() + 4 * a * self._freedom).sqrt() - b) / (2 * a)
+        return Solution(lower, (old + stretch[:, None] * new)[..., None], stretch)
+
+    def _across_studies(self, matrices: Tensor, agreement: Tensor) -> Tensor:
+        """Scales, in place, the entries between one study's trials and the other's."""
+        first = self._earlier
+        matrices[:, :first, first:] *= agreement[:, None, None]
+        matrices[:, first:, :first] *= agreement[:, None, None]
+        return matrices
+
+    def _traces(self, matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """tr(M K') for the derivative K' by each of `effects`, `pairs` and `noise`."""
+        noise = (self._studies * matrices.diagonal(dim1=1, dim2=2)[:, None]).sum(2)
+        matrices = self._across_studies(matrices, self.hyperparameters.agreement)
+        with_own, with_others = matrices * self._own, matrices * self._others
+        by_others = matrices.addcmul(self._p, with_own).addcmul_(2 * self._q, with_others)
+        flat = self._features.flatten(1, 2)
+        effects = (flat @ by_others).mul_(flat).view(*self._features.shape[:2], -1).sum(2)
+        effects[:, 0] = with_own.sum((1, 2))
+        pairs = [with_own * self._others, with_others * self._others / self._spread]
+        return effects, torch.stack([each.sum((1, 2)) for each in pairs], 1), noise

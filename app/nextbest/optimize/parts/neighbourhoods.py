@@ -1,0 +1,116 @@
+"""Which axes each part may depend on: those that the graph names, and those that results show."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import scipy.stats
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.contract import Edges
+from nextbest.optimize.parts.basis import Basis
+
+MIN_SLOTS, MAX_SLOTS = 12, 36
+FEATURES_PER_PART, SLOTS_IN_ALL = 144, 2**16
+SPARE_SLOTS = 4
+"""So many, at least, are left for axes that the graph misses."""
+SECOND_HAND = 0.3
+"""The weight of a neighbour's neighbours. A graph that was measured at one configuration lacks
+cells that matter at others."""
+SPARE_SHARE = 0.01
+FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 1.0
+"""How many axes a part may take on by chance, in one search for new ones."""
+FINDS_AT_ONCE = 2
+
+
+class Neighbourhoods:
+    """An empty slot holds its part's own axis, as the first slot does."""
+
+    def __init__(self, edges: Edges | None, basis: Basis) -> None:
+        self._space = space = basis.space
+        affordable = min(MAX_SLOTS, FEATURES_PER_PART // basis.rank, SLOTS_IN_ALL // space.width)
+        others = min(space.dimension, max(MIN_SLOTS, affordable) - 1)
+        is_free = np.isin(np.arange(space.width), space.free)
+        holds_all = others == space.dimension
+        graph = _strongest(_couplings(edges, space.width), MAX_SLOTS)
+        onward = _by_row(graph) @ graph
+        wider = (graph + SECOND_HAND * (onward + onward.T) / 2).multiply(is_free)
+        slots, weights = _ranked(wider, others if holds_all else others - SPARE_SLOTS, others)
+        if holds_all:
+            for axis, row in enumerate(slots):
+                rest = np.setdiff1d(space.free, [axis, *row])
+                row[np.flatnonzero(row == axis)[: len(rest)]] = rest
+
+        named = weights > 0
+        totals = weights.sum(1, keepdims=True)
+        spare = np.where(totals > 0, SPARE_SHARE, 1 / min(others, MIN_SLOTS))
+        shares = np.where(named, weights / np.where(totals > 0, totals, 1), spare)
+        own = np.arange(space.width)[:, None]
+        self.slots = space.tensor(np.hstack([own, slots]))
+        """(w, K) before any result is seen."""
+        self.shares = space.tensor(shares)
+        """(w, K - 1) of the variance that other axes are expected to cause."""
+        self.spare = space.tensor(np.hstack([own < 0, ~named & (not holds_all)]))
+        """(w, K) the slots that the results fill."""
+        self._telling = min(basis.rank, 2) if space.ordered.all() else basis.rank
+        false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
+        self._bars = space.tensor(
+            scipy.stats.chi2.isf(false_finds / space.dimension, self._telling)
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self.slots.nbytes + self.shares.nbytes + self.spare.nbytes
+
+    def discover(
+        self, parts: Tensor, slots: Tensor, variances: Tensor, misfits: Tensor, features: Tensor
+    ) -> Tensor:
+        """(c, K) `slots`, with the weakest spare ones given to axes that explain the misfits.
+
+        `variances` are (c, K), `misfits` (c, n), and `features` (w, R, n).
+        """
+        if not self.spare.any():
+            return slots
+        telling = features[:, : self._telling].flatten(0, 1).T
+        spreads = (misfits.square() @ telling.square()).clamp_min(1e-300)
+        scores = ((misfits @ telling).square() / spreads).view(len(parts), -1, self._telling).sum(2)
+        scores, found = scores.scatter(1, slots, 0).topk(FINDS_AT_ONCE)
+        strengths = variances.masked_fill(~self.spare[parts], torch.inf)
+        weakest = strengths.argsort(dim=1, stable=True)[:, :FINDS_AT_ONCE]
+        taken = torch.where(scores > self._bars[parts], found, slots.gather(1, weakest))
+        return slots.scatter(1, weakest, taken)
+
+
+def _couplings(edges: Edges | None, width: int) -> Any:
+    """(w, w) sparse |W| + |W|ᵀ, up to a common factor."""
+    if edges is None or not edges.weights.any():
+        return scipy.sparse.csr_array((width, width))
+    weights = abs(edges.weights) / abs(edges.weights).max()
+    directed = scipy.sparse.csr_array((weights, (edges.sources, edges.targets)), (width, width))
+    return directed + directed.T
+
+
+def _by_row(matrix: Any) -> Any:
+    return scipy.sparse.diags_array(1 / matrix.sum(axis=1).clip(1e-300)) @ matrix
+
+
+def _strongest(matrix: Any, most: int) -> Any:
+    columns, weights = _ranked(matrix, most, most)
+    starts = np.arange(len(columns) + 1) * most
+    return scipy.sparse.csr_array((weights.ravel(), columns.ravel(), starts), matrix.shape)
+
+
+def _ranked(matrix: Any, most: int, room: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """(w, room) the columns and weights of each row's `most` largest entries off the diagonal."""
+    entries = scipy.sparse.coo_array(matrix)
+    kept = (entries.row != entries.col) & (entries.data > 0)
+    rows, columns, weights = entries.row[kept], entries.col[kept], entries.data[kept]
+    order = np.lexsort((columns, -weights, rows))
+    ranks = np.arange(len(order)) - rows[order].searchsorted(rows[order])
+    order, ranks = order[ranks < most], ranks[ranks < most]
+    table = np.repeat(np.arange(matrix.shape[0])[:, None], room, axis=1)
+    sizes = np.zeros(table.shape)
+    table[rows[order], ranks], sizes[rows[order], ranks] = columns[order], weights[order]
+    return table, sizes

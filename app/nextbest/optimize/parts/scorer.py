@@ -1,0 +1,71 @@
+"""Thompson sampling on tables: a point's score is what it gains under one random draw of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.risk import Risk
+from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.parts.total import Total
+
+BOLDNESS = 0.8
+"""A draw's spread, against the posterior's. It fades as the posterior narrows."""
+HARVEST_EVERY = 5
+"""Among hundreds of axes a draw always errs in some, so no result would show what has been
+learnt. Every so often, then, the mean itself is climbed."""
+MAX_PENDING = 256
+HOPELESS_IN_STAKES = 1e3
+
+
+class DrawScorer(Scorer):
+    """Draws are independent, which spreads a batch out by itself."""
+
+    shares_searches = False
+
+    def __init__(
+        self, total: Total, risks: Sequence[Risk], step: int, pending: int, has_eligible: bool
+    ) -> None:
+        """`step` counts the points that the search has chosen before."""
+        self.risks, self.tables = risks, total.mean
+        self._total, self._basis = total, total.mean.basis
+        self._stake = total.roots[self._basis.free].square().sum((1, 2)).mean().sqrt()
+        self._head_start = 0 if has_eligible else HOPELESS_IN_STAKES
+        # Trials that are out together would all harvest the same mean.
+        self._until_harvest = -step % max(HARVEST_EVERY, pending + 1)
+
+    @property
+    def rows(self) -> int:
+        return self._basis.rank
+
+    @property
+    def work_per_point(self) -> int:
+        return self.tables.slots.numel()
+
+    @property
+    def pending_limit(self) -> int:
+        return min([MAX_PENDING, *(risk.process.pending_limit for risk in self.risks)])
+
+    def add_pending(self, points: Tensor) -> None:
+        for risk in self.risks:
+            risk.add_pending(points)
+
+    def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
+        self._to_beat = self._basis.widen(elite[0])
+        mean, roots = self._total.mean, self._total.roots
+        errors = roots @ self._basis.space.tensor(rng.standard_normal((*roots.shape[:2], 1)))
+        boldness = BOLDNESS if self._until_harvest else 0
+        self.tables = replace(mean, effects=mean.effects + boldness * errors[..., 0])
+        self._until_harvest -= 1
+
+    def points(self, points: Tensor) -> Tensor:
+        """Like the logarithm of the gain over the best result, but finite for a loss."""
+        gains = self.tables.gains(self._basis.widen(points), self._to_beat)
+        return (gains / self._stake + self._head_start).asinh() + self.costs(points)
+
+    def costs(self, points: Tensor) -> Tensor:
+        """(m,) of the risks of (m, d) points."""
+        costs = torch.zeros(len(points), dtype=torch.float64, device=points.device)
+        return sum((risk.cost(risk.process.at_points(points)) for risk in self.risks), costs)

@@ -1,0 +1,180 @@
+"""The parts that were told, and whether they say anything about the objective."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.stats
+from numpy.typing import NDArray
+
+from nextbest.optimize.contract import Parts, Problem
+from nextbest.optimize.evidence import Evidence, Rows, Values
+from nextbest.optimize.surrogates.surrogate import choose_rows
+
+MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
+MAX_EARLIER_ROWS = 128
+EXACT = 1e-3
+"""Parts add up if what is left has at most this share of the objective's variance."""
+FEW_AXES = 16
+"""Up to so many axes are learnt as well from the objective alone as from parts that miss much
+of it. The more there are, the less of its variance the parts need to explain."""
+MOST_ASKED, LEAST_ASKED = 0.95, 0.1
+SURE_IN_SDS = 2.0
+SAME_UNITS = (1 / 3, 1.5)
+"""Missing parts flatten the objective's slope on the sum of the others. Within these, it is 1."""
+AXES_PER_RESULT = 4
+"""A trial with parts is worth as many without as there are such groups of axes."""
+FEW_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Record:
+    """One study's results that have parts, oldest first, on scales at which nothing overflows."""
+
+    rows: Rows
+    count: int
+    """How many there were, before they were cut down to `rows`."""
+    points: NDArray[np.int64]
+    """(n, w)"""
+    parts: Values
+    """(n, w) less each one's mean, times 2**-`exponent`; 0 where missing."""
+    present: NDArray[np.bool_]
+    exponent: int
+    totals: Values
+    """(n,) less their mean, times 2**-`total_exponent`."""
+    total_exponent: int
+
+    @classmethod
+    def of(
+        cls,
+        parts: Parts | None,
+        points: NDArray[np.integer[Any]],
+        results: Rows,
+        values: Values,
+        limit: int,
+        noisy: bool,
+    ) -> Self | None:
+        """`values` are those of `results`. None unless two of them have parts."""
+        if parts is None:
+            return None
+        places = np.flatnonzero(np.isin(parts.rows, results) & ~np.isnan(parts.values).all(1))
+        if (count := len(places)) < 2:
+            return None
+        total_exponent = _exponent(values)
+        totals = np.ldexp(values[results.searchsorted(parts.rows[places])], -total_exponent)
+        chosen = choose_rows(totals, limit, favours_best=not noisy)
+        rows, told, totals = (
+            parts.rows[places[chosen]],
+            parts.values[places[chosen]],
+            totals[chosen],
+        )
+        present, told = ~np.isnan(told), np.nan_to_num(told)
+        exponent = _exponent(told)
+        told = np.ldexp(told, -exponent)
+        # Less the largest first, so that a part that never varies comes to exactly 0.
+        told = present * (told - told.max(0, initial=-1, where=present))
+        told -= present * told.sum(0) / present.sum(0).clip(1)
+        totals = totals - totals.max()
+        totals -= totals.mean()
+        levels = points[rows].astype(np.int64)
+        return cls(rows, count, levels, told, present, exponent, totals, total_exponent)
+
+    @cached_property
+    def sums(self) -> Values:
+        sums: Values = self.parts.sum(1)
+        return sums
+
+    @cached_property
+    def coherence(self) -> float:
+        """The variance of the parts' sum, over the sum of their variances.
+
+        It is about 1 where each goes its own way, and small where one gains what another loses.
+        """
+        apart = np.square(np.diff(self.parts, axis=0)).sum()
+        return float(np.square(np.diff(self.sums)).sum() / apart) if apart else 0.0
+
+    def adds_up(self, slope: float) -> bool:
+        left = self.totals - slope * self.sums
+        return bool(left @ left < EXACT * (self.totals @ self.totals))
+
+    def slope(self, dimension: int) -> float | None:
+        """Of `totals` on `sums`. None if the parts tell too little about the objective."""
+        totals, sums = self.totals, self.sums
+        if not (totals @ totals) * (sums @ sums) > 0 or self._moves_as_one():
+            return None
+        same = _power_of_two(self.exponent - self.total_exponent)
+        if self.adds_up(same):
+            return same
+        slope = float(totals @ sums / (sums @ sums))
+        if len(totals) < 4:
+            return None
+        if self.adds_up(slope):
+            return slope
+        asked = min(max(FEW_AXES / dimension, LEAST_ASKED), MOST_ASKED)
+        if slope * (totals @ sums) < asked * (totals @ totals):
+            return None
+        # By ranks of differences, since a search's drift makes unrelated series look alike.
+        ranks = scipy.stats.rankdata(np.diff([totals, slope * sums]), axis=1) - len(totals) / 2
+        agreement = ranks[0] @ ranks[1] * math.sqrt(len(totals) - 2)
+        if agreement <= SURE_IN_SDS * np.linalg.norm(ranks, axis=1).prod():
+            return None
+        return same if SAME_UNITS[0] < slope / same < SAME_UNITS[1] else slope
+
+    def _moves_as_one(self) -> bool:
+        """As when the objective is simply shared out."""
+        varying = np.count_nonzero(self.parts.any(0))
+        return bool(varying < 2 or (len(self.totals) > 3 and self.coherence > varying**0.75))
+
+
+@dataclass(frozen=True)
+class Told:
+    now: Record
+    earlier: Record | None
+    slope: float
+
+    @classmethod
+    def of(cls, problem: Problem, evidence: Evidence) -> Self | None:
+        """None where the objective alone is the better guide."""
+        history, past = evidence.history, problem.earlier
+        dimension = sum(axis.size > 1 for axis in problem.axes)
+        limit, results = row_limit(len(problem.axes)), evidence.results
+        now = Record.of(
+            history.parts, history.points, results, evidence.values(), limit, problem.noisy
+        )
+        if now is None:
+            return None
+        earlier, known = None, len(results)
+        if past is not None and len(past.values):
+            rows, limit = np.arange(len(past.values)), min(limit, MAX_EARLIER_ROWS)
+            earlier = Record.of(past.parts, past.points, rows, past.values, limit, problem.noisy)
+            known += len(rows)
+        earlier_slope = earlier.slope(dimension) if earlier else None
+        if earlier_slope is None:
+            earlier = None
+
+        with_parts = now.count + (earlier.count if earlier else 0)
+        # Only the latest trials' parts are passed on, so older results mustn't outvote many.
+        if with_parts < MIN_ROWS and with_parts * dimension < AXES_PER_RESULT * (
+            known - with_parts
+        ):
+            return None
+        slope = now.slope(dimension)
+        if slope is None and earlier and earlier_slope and now.count < FEW_ROWS and now.parts.any():
+            shift = earlier.total_exponent - earlier.exponent + now.exponent - now.total_exponent
+            slope = earlier_slope * _power_of_two(shift)
+        return None if slope is None else cls(now, earlier, slope)
+
+
+def row_limit(width: int) -> int:
+    return min(MAX_ROWS, max(MIN_ROWS, math.isqrt(ROW_WORK // width)))
+
+
+def _exponent(values: Values) -> int:
+    return math.frexp(abs(values).max())[1]
+
+
+def _power_of_two(exponent: int) -> float:
+    """Stopping where its square is still finite."""
+    return math.ldexp(1, min(max(exponent, -400), 400))
