@@ -15,6 +15,9 @@ NOISY_BOLDNESS = 2.0
 """Expected improvement takes the next result to be exact. Under noise it then stays so near
 the best point that the differences drown."""
 
+PERMUTATION_BOLDNESS = 1.4
+"""Among permutations it settles for the smallest moves, whose gains are sure but slight."""
+
 MAX_UNMODELLED = 256
 """Of the results that the model has no room for, the best so many may be recommended."""
 
@@ -27,9 +30,8 @@ class SingleObjective(Beliefs):
         # Until a result is eligible, any point would be a gain, and only the risks tell them apart.
         best = eligible.max() if len(eligible) else believed.min() - 1
         to_beat = best + objective.scale.distance(options.xi)
-        boldness = NOISY_BOLDNESS if self.problem.noisy and options.acquisition == "ei" else 1.0
         level, beta = self.space.tensor(np.array([to_beat, options.beta]))
-        goal = Goal(level, beta, boldness)
+        goal = Goal(level, beta, self._boldness)
         return self.guide.composition.acquisition(objective.trained.process, goal, self.risks)
 
     def elite(self, count: int) -> Tensor:
@@ -54,6 +56,14 @@ class SingleObjective(Beliefs):
         if (row := evidence.first_result_at(point)) is None:
             return []
         return [Recommendation(point, row, self.predict(self.space.from_rows(points[best]))[0])]
+
+    @property
+    def _boldness(self) -> float:
+        if self.problem.options.acquisition != "ei":
+            return 1.0
+        if self.problem.noisy:
+            return NOISY_BOLDNESS
+        return PERMUTATION_BOLDNESS if self.problem.permutations else 1.0
 
     @cached_property
     def _believed(self) -> tuple[Rows, Values]:
