@@ -84,6 +84,18 @@ def test_a_token_for_some_studies_sees_and_touches_no_other(locked, name):
                 assert problem(http.request(method, path), 403)["code"] == "study_not_allowed"
 
 
+def test_a_warm_start_needs_access_to_the_earlier_study(locked, name):
+    earlier, later = f"{name}-earlier", spec(name, warm_start=f"{name}-earlier")
+    expect(locked.http.post("/v1/studies", json=spec(earlier), headers=locked.admin), 201)
+    narrow = locked.token(name, "admin", name)
+    assert (
+        earlier
+        in problem(locked.http.post("/v1/studies", json=later, headers=narrow), 403)["detail"]
+    )
+    wide = locked.token(earlier, "admin", name, earlier)
+    expect(locked.http.post("/v1/studies", json=later, headers=wide), 201)
+
+
 def test_with_a_token_any_host_name_is_accepted(locked):
     host = {"host": "nextbest.example"}
     expect(locked.http.get("/v1/studies", headers=locked.admin | host))

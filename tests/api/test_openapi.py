@@ -63,6 +63,10 @@ def test_schemas_use_only_keywords_that_json_schema_knows(document):
         ("Ordinal.values", "maxItems", limits.LISTED_VALUES),
         ("Ordinal.values", "type", ["number", "string"]),
         ("Categorical.values", "uniqueItems", True),
+        ("StudySpec.constraints", "maxItems", limits.CONSTRAINTS),
+        ("Permutation.items", "maxItems", limits.PERMUTED_ITEMS),
+        ("TaskSet.items", "maxItems", limits.TASKS),
+        ("Tell.parts", "maxProperties", limits.PARTS),
         ("Graph.edges", "maxItems", limits.EDGES),
         ("AskRequest.count", "maximum", limits.TRIALS_PER_ASK),
         ("AskRequest.wait", "maximum", limits.WAIT_SECONDS),
@@ -88,7 +92,7 @@ class Targets:
 
     def renew(self):
         self.http.delete(f"/v1/studies/{self.name}")
-        study = StudyApi.create(self.http, self.name, algorithm=RANDOM)
+        study = StudyApi.create(self.http, self.name, algorithm=RANDOM, baseline=tilts(4))
         outcomes = [{}, {}, {"value": 1}, {"status": "failed"}, {}]
         study.add(*({"parameters": tilts()} | outcome for outcome in outcomes))
         self.ask_id = study.ask(2, lease_seconds=3600)["id"]

@@ -1,8 +1,12 @@
+import math
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
+from nextbest.optimize.contract import CONTINUOUS_LEVELS
 from nextbest.spec.parameters import Parameter
 from nextbest.spec.study import StudySpec
 from tests.support.api import spec
@@ -79,12 +83,67 @@ def test_of_listed_numbers_that_are_nearly_equal_the_nearest_matches():
         ("categorical", {"values": [float("nan")]}, "finite"),
         ("integer", {"low": 2, "high": 1}, "above high"),
         ("float", {"low": 0, "high": 1e300, "step": 1e-300}, "larger step"),
+        ("float", {"low": 0, "high": 1, "log": True}, "above 0"),
+        ("float", {"low": 1, "high": 8, "log": True, "step": 1}, "not supported"),
+        ("permutation", {"items": ["a", "b", "a"]}, "twice"),
+        ("permutation", {"items": list(range(1_001))}, "1,000 items"),
         ("float", {"low": 1e16, "high": 1e16 + 8, "step": 1}, "too small"),
     ],
 )
 def test_a_parameter_that_makes_no_sense_is_refused(kind, fields, words):
     with pytest.raises(ValidationError, match=words):
         scale(kind, **fields)
+
+
+ANY_FLOAT = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@settings(derandomize=True, deadline=None)
+@given(ANY_FLOAT, ANY_FLOAT | st.integers(1, 5_000), st.booleans(), st.floats(0, 1))
+def test_levels_of_a_continuous_range_rise_from_end_to_end_and_map_back(one, other, log, where):
+    if isinstance(other, int):
+        other = min(one + other * math.ulp(one), sys.float_info.max)
+    low, high = sorted([one, other])
+    built = scale("float", low=low, high=high, log=log and low > 0)
+    level = int(where * (built.size - 1))
+    assert (built.value_at(0), built.value_at(built.size - 1)) == (low, high)
+    assert built.level_of(built.value_at(level)) == level
+    assert level == 0 or built.value_at(level - 1) < built.value_at(level)
+
+
+def test_a_log_range_is_even_in_ratios():
+    built = scale("float", low=1e-6, high=100, log=True)
+    assert built.size == CONTINUOUS_LEVELS
+    assert built.value_at(built.size // 2) == pytest.approx(0.01)
+
+
+def test_only_the_live_float_itself_has_its_level():
+    built = scale("float", low=0, high=1).with_live(0.3)
+    level = built.level_of(0.3)
+    assert built.value_at(level) == 0.3
+    assert built.level_of(0.1 + 0.2) == level + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "live", "values"),
+    [
+        ("ordinal", {"values": [2, 4, 6]}, 4.0, [2, 4, 6]),
+        ("ordinal", {"values": [2, 4, 6]}, 5, [2, 4, 5, 6]),
+        ("ordinal", {"values": [2, 4]}, 1.5, [1.5, 2, 4]),
+        ("ordinal", {"values": [6, 4, 2]}, 5, [6, 5, 4, 2]),
+        ("ordinal", {"values": [6, 4]}, 7, [7, 6, 4]),
+        ("ordinal", {"values": [8]}, 9, [8, 9]),
+        ("ordinal", {"values": ["low", "high"]}, "off", ["low", "high", "off"]),
+        ("categorical", {"values": [1, "a"]}, True, [1, "a", True]),
+        ("integer", {"low": 0, "high": 4, "step": 2}, 3.0, [0, 2, 3, 4]),
+        ("integer", {"low": 0, "high": 1}, -5, [-5, 0, 1]),
+        ("float", {"low": 0.8, "high": 1, "step": 0.1}, 1.25, [0.8, 0.9, 1.0, 1.25]),
+    ],
+)
+def test_a_live_value_off_the_grid_is_a_level_in_its_place(kind, fields, live, values):
+    built = scale(kind, **fields).with_live(live)
+    assert repr([built.value_at(level) for level in range(built.size)]) == repr(values)
+    assert [built.level_of(value) for value in values] == list(range(built.size))
 
 
 def test_specs_are_compared_by_meaning():

@@ -4,58 +4,15 @@ import pytest
 
 from nextbest.errors import GivenUpError
 from nextbest.optimize.contract import Answer, Outcome, Recommendation, Suggestion
-from nextbest.spec.requests import AskRequest, ImportRequest, Tell
-from nextbest.spec.study import StudyChanges, StudySpec
+from nextbest.spec.requests import ImportRequest, Tell
+from nextbest.spec.study import StudyChanges
 from nextbest.studies import catalogue
-from nextbest.studies.ask import read_ask, submit_ask
-from nextbest.studies.best import BEST
 from nextbest.studies.imports import import_trials
-from nextbest.studies.reports import find_report
 from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded, tell_trial
 from nextbest.worker.history import Histories
-from nextbest.worker.rounds import Rounds, WorkerDiedError
-from tests.support.api import spec
-
-LINE = [{"name": "x", "type": "integer", "low": 0, "high": 999}]
-
-
-def lowest_untried(snapshot):
-    tried = set(snapshot.request.history.points[:, 0].tolist())
-    free = [level for level in range(1000) if level not in tried]
-    return Answer([Suggestion((x,), "model") for x in free[: snapshot.request.count]], {"n": 1})
-
-
-class Bench:
-    def __init__(self, database, **fields):
-        self.database = database
-        study, _ = catalogue.create_study(
-            database, StudySpec.model_validate(spec("s", LINE, **fields))
-        )
-        self.id = study.id
-        self.rounds = Rounds(database, self)
-        self.woken = False
-
-    def wake(self, _study):
-        self.woken = True
-
-    def ask(self, key=None, **fields):
-        return submit_ask(self.database, self, "s", AskRequest(**fields), key).id
-
-    def serve(self, compute=lowest_untried):
-        """Whether the round asked for another."""
-        self.woken = False
-        self.rounds.serve(self.id, compute)
-        return self.woken
-
-    def read(self, ask_id):
-        return read_ask(self.database, "s", ask_id)
-
-    def best(self):
-        return find_report(self.database, self, "s", BEST)
-
-    def values(self, ask_id):
-        return [trial.parameters["x"] for trial in self.read(ask_id).trials]
+from nextbest.worker.rounds import WorkerDiedError
+from tests.worker.bench import Bench, lowest_untried
 
 
 @pytest.fixture
@@ -180,3 +137,42 @@ def test_a_ranking_that_kills_its_workers_is_given_up_until_the_next_result(data
     assert bench.serve()
     assert not bench.serve(lambda _snapshot: [Recommendation((0,), 1)])
     assert (bench.values(ask), bench.best().reply.best[0].trial) == ([1], 2)
+
+
+def giving(*levels, shortfall=None):
+    return lambda _: Answer([Suggestion((x,), "model") for x in levels], None, shortfall=shortfall)
+
+
+@pytest.mark.parametrize("shortfall", ["exhausted", "no_feasible_point"])
+def test_a_shortfall_ends_the_asks_and_is_pending_while_trials_are_out(bench, shortfall):
+    first, second = bench.ask(count=3), bench.ask()
+    assert not bench.serve(giving(7, shortfall=shortfall))
+    assert (bench.values(first), bench.values(second)) == ([7], [])
+    assert bench.read(first).reason == bench.read(second).reason == "pending"
+    tell_trial(bench.database, "s", "1", Tell(value=1))
+    last = bench.ask()
+    assert not bench.serve(giving(shortfall=shortfall))
+    assert bench.read(last).reason == shortfall
+
+
+def test_a_suggestion_that_breaks_a_rule_is_never_handed_out(database):
+    limit = {"type": "max_step", "amount": 2}
+    bench = Bench(database, baseline={"x": 5}, constraints=[limit])
+    ask = bench.ask(count=2)
+    assert not bench.serve(giving(7, 8))
+    assert (bench.read(ask).status, bench.values(ask)) == ("failed", [])
+
+
+def test_a_round_serves_the_asks_of_one_task(database):
+    bench = Bench(database, tasks={"goal": "per_task", "items": [{"name": "a"}, {"name": "b"}]})
+    asks = [bench.ask(task=task) for task in "bba"]
+    requests = []
+
+    def compute(snapshot):
+        requests.append(request := snapshot.request)
+        return Answer([Suggestion((x, request.task), "model") for x in range(request.count)], None)
+
+    assert bench.serve(compute)
+    assert not bench.serve(compute)
+    assert [(request.task, request.count) for request in requests] == [(1, 2), (0, 1)]
+    assert [bench.read(ask).trials[0].task for ask in asks] == list("bba")

@@ -27,7 +27,7 @@ SPEC = _examples(
             ]
         },
     },
-    every_parameter_type={
+    discrete_parameter_types={
         "name": "reactor",
         "objectives": {"cost": "minimize"},
         "parameters": [
@@ -41,12 +41,35 @@ SPEC = _examples(
         "budget": 60,
         "lease_seconds": 3600,
     },
+    safe_changes={
+        "name": "south",
+        "objectives": {"reward": "maximize"},
+        "parameters": [
+            {"name": cell, "type": "integer", "low": 0, "high": 12} for cell in ("S1", "S2", "S3")
+        ],
+        "baseline": {"S1": 6, "S2": 4, "S3": 8},
+        "constraints": [
+            {"type": "max_changes", "count": 2},
+            {"type": "max_step", "amount": 2},
+            {"type": "metric", "metric": "coverage", "at_least": 0.99, "relative": True},
+        ],
+    },
+    continuous_values_and_an_order_for_each_task={
+        "name": "oven",
+        "objectives": {"energy": "minimize"},
+        "parameters": [
+            {"name": "airflow", "type": "float", "low": 0.01, "high": 10, "log": True},
+            {"name": "sequence", "type": "permutation", "items": ["dry", "cure", "cool"]},
+        ],
+        "tasks": {"goal": "per_task", "items": [{"name": "summer"}, {"name": "winter"}]},
+    },
 )
 STUDY_CHANGES = _examples(set_a_budget={"budget": 200}, close={"state": "closed"})
 ASK = _examples(one_trial={}, a_leased_batch={"count": 4, "worker": "rack-7", "lease_seconds": 900})
 TELL = _examples(
     a_result={"value": 0.87},
     several_metrics={"metrics": {"reward": 0.87, "coverage": 0.96}},
+    with_each_cells_share={"value": 0.87, "parts": {"N1": 0.31, "N2": 0.27, "N3": 0.29}},
     a_failed_run={"status": "failed", "message": "The licence server was down."},
 )
 IMPORT = _examples(

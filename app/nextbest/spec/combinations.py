@@ -13,14 +13,13 @@ TASKS, PARETO, PERMUTATION = "`tasks`", "several objectives", "a permutation"
 BASELINE, WARM_START, FOLLOWER = "`baseline`", "`warm_start`", "`follower`"
 METRIC, RELATIVE = "a `metric` constraint", "a `relative` constraint"
 MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
-BO, NAIVE_BO, RBFN = "the algorithm `bo`", "the algorithm `naive-bo`", "the algorithm `rbfn`"
+BO, RBFN = "the algorithm `bo`", "the algorithm `rbfn`"
 PES, REVI, KG = "the acquisition `pes`", "the acquisition `revi`", "the acquisition `kg`"
 
 EXCLUDES = {
     TASKS: (BASELINE, PARETO, METRIC, WARM_START, FOLLOWER, RBFN),
     PARETO: (WARM_START, FOLLOWER, RBFN),
-    PERMUTATION: (MAX_CHANGES, NAIVE_BO, WARM_START),
-    RBFN: (METRIC,),
+    PERMUTATION: (MAX_CHANGES, WARM_START),
 }
 NEEDS = {
     MAX_CHANGES: BASELINE,

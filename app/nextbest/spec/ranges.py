@@ -47,6 +47,9 @@ class WholeSteps(_Range):
             return self._values.index(number)
         raise self._off_grid(value)
 
+    def with_live(self, value: Setting) -> Scale:
+        return super().with_live(by_value(value))
+
 
 class DecimalSteps(_Range):
     def __init__(self, low: float, high: float, step: float) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import LINEAR_TOLERANCE, Linear, Numbers, Rules
@@ -14,8 +15,7 @@ from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
 from nextbest.spec.space import Space, StoredPoint
 
-# The optimiser adds the same terms up in another order, and from levels.
-ROUNDING_ALLOWANCE = 1.01
+Floats = NDArray[np.float64]
 
 
 class Rulebook:
@@ -38,8 +38,7 @@ class Rulebook:
             if isinstance(each, LinearConstraint)
         }
         self._summed = self._summed_parameters()
-        largest = np.array([max(map(abs, self._numbers(name).values)) for name in self._summed])
-        self._sums = [_Sum(i, each, self._summed, largest) for i, each in self._linear.items()]
+        self._sums = self._make_sums()
         if space.baseline is not None and (fault := self.fault_of(space.baseline)):
             raise InvalidError.at("baseline", fault)
 
@@ -53,7 +52,7 @@ class Rulebook:
         for name, (low, high) in self._windows.items():
             if not low <= self._number(point, name) <= high:
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
-        numbers = np.array([self._number(point, name) for name in self._summed], np.float64)
+        numbers = self._summed_numbers(point)
         return next(filter(None, (each.fault_of(numbers) for each in self._sums)), None)
 
     def in_levels(self) -> Rules:
@@ -72,6 +71,18 @@ class Rulebook:
             if len(allowed) < self._numeric[name].size:
                 levels[axis_of[name]] = allowed
         return Rules(linear, numbers, levels, self._max_changes)
+
+    def _make_sums(self) -> list["_Sum"]:
+        space, names = self._space, self._summed
+        largest = np.array([max(map(abs, self._numbers(name).values)) for name in names])
+        # Suggestions are no finer than a continuum's levels, and may be as far out as the baseline.
+        continuous = [space.axes[space.axis_of[name]].continuous for name in names]
+        live = 0.0 if space.baseline is None else np.abs(self._summed_numbers(space.baseline))
+        least_sizes = np.where(continuous, largest, live)
+        return [_Sum(i, each, names, largest, least_sizes) for i, each in self._linear.items()]
+
+    def _summed_numbers(self, point: StoredPoint) -> Floats:
+        return np.array([self._number(point, name) for name in self._summed], np.float64)
 
     def _number(self, point: StoredPoint, name: str) -> float:
         number = self._space.setting_at(point, name)
@@ -131,21 +142,32 @@ class _Sum:
     """A linear constraint, over an array of the numbers of all summed parameters."""
 
     def __init__(
-        self, index: int, constraint: LinearConstraint, places: dict[str, int], largest: np.ndarray
+        self,
+        index: int,
+        constraint: LinearConstraint,
+        places: dict[str, int],
+        largest: Floats,
+        least_sizes: Floats,
     ) -> None:
         self._field = f"constraints[{index}]"
         self._low, self._high = _bounds_of(constraint)
         self._places = np.array([places[name] for name in constraint.coefficients])
         self._coefficients = np.array(list(constraint.coefficients.values()))
+        self._least_sizes = least_sizes[self._places]
         with np.errstate(over="ignore"):
             reach = float(np.abs(self._coefficients) @ largest[self._places])
         if not math.isfinite(2 * reach):
             raise InvalidError.at(self._field, "its sum can be too large for a float; scale it")
-        self._slack = ROUNDING_ALLOWANCE * LINEAR_TOLERANCE * reach
+        # The optimiser adds the same terms up in another order, and from levels.
+        self._rounding = 4 * (len(self._places) + 8) * sys.float_info.epsilon * reach
 
-    def fault_of(self, numbers: np.ndarray) -> str | None:
-        total = float(self._coefficients @ numbers[self._places])
-        if self._low - self._slack <= total <= self._high + self._slack:
+    def fault_of(self, numbers: Floats) -> str | None:
+        own = numbers[self._places]
+        total = float(self._coefficients @ own)
+        # A share of the terms themselves: of a wide range, it would be whole steps.
+        size = float(np.abs(self._coefficients) @ np.maximum(np.abs(own), self._least_sizes))
+        slack = LINEAR_TOLERANCE * size + self._rounding
+        if self._low - slack <= total <= self._high + slack:
             return None
         bound = f"at least {self._low}" if total < self._low else f"at most {self._high}"
         return f"breaks {self._field}: the sum is {total:.12g}, and must be {bound}"

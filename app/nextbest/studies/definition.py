@@ -40,6 +40,10 @@ class Definition:
 
     def checked_point(self, levels: Point) -> StoredPoint:
         """For a point of the optimiser's own making, which must keep the rules."""
+        if any(
+            len({levels[axis] for axis in axes}) < len(axes) for axes in self.space.permutations
+        ):
+            raise RuntimeError("the optimiser gave an order that repeats an item")
         point = self.space.point_at(levels)
         if fault := self.rules.fault_of(point):
             raise RuntimeError(f"the optimiser gave a point that {fault}")

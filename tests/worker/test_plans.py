@@ -1,0 +1,80 @@
+"""What a caller reads of the optimiser's plan, and when one is computed again."""
+
+import pytest
+
+from nextbest import limits
+from nextbest.errors import BusyError
+from nextbest.optimize.contract import Plan, Prediction, Recommendation, Step
+from nextbest.studies.plan import plan_question
+from tests.support.api import TILTS, tilts
+from tests.worker.bench import Bench
+
+WHOLE = plan_question(None, None)
+
+
+@pytest.fixture
+def bench(database):
+    bench = Bench(database, TILTS, objectives={"cost": "minimize"}, baseline=tilts())
+    bench.add(
+        *({"parameters": tilts(), "value": cost} for cost in (9, 11)),
+        {"parameters": tilts(4, 6, 8), "value": 3},
+    )
+    return bench
+
+
+def planned(bench, question, plan):
+    assert bench.report(question).status == "running"
+    assert not bench.serve(lambda _: plan)
+    return bench.report(question).reply.model_dump()
+
+
+def test_gains_are_positive_when_better_and_add_up(bench):
+    target = Recommendation((1, 2, 3, 0), 2, (Prediction(-3.5, 1),))
+    steps = [Step(2, 5.0), Step(0, 2.0), Step(1, -0.5)]
+    plan = planned(bench, WHOLE, Plan(target, steps, (Prediction(-10, 2),)))
+    assert [tuple(change.values()) for change in plan.pop("changes")] == [
+        ("c", 2, 8, 5, 5),
+        ("a", 2, 4, 2, 7),
+        ("b", 2, 6, -0.5, 6.5),
+    ]
+    assert plan == {
+        "objective": "cost",
+        "simulated": True,
+        "gain": 7,
+        "predicted_gain": 6.5,
+        "baseline": {
+            "trial": 1,
+            "metrics": {"cost": 10},
+            "predicted": {"cost": {"mean": 10, "sd": 2}},
+        },
+        "result": {
+            "parameters": tilts(4, 6, 8),
+            "trial": 3,
+            "metrics": {"cost": 3},
+            "predicted": {"cost": {"mean": 3.5, "sd": 1}},
+        },
+    }
+
+
+def test_what_is_only_predicted_has_no_trial_and_no_gain(bench):
+    smaller = Plan(Recommendation((0, 0, 3, 0), None), [Step(2, None)])
+    plan = planned(bench, plan_question(1, None), smaller)
+    assert (plan["simulated"], plan["gain"], plan["predicted_gain"]) == (False, None, None)
+    assert plan["result"]["trial"] is plan["result"]["metrics"] is None
+
+
+def test_a_plan_is_kept_until_a_result_changes(bench):
+    planned(bench, WHOLE, Plan(Recommendation((0, 0, 0, 0), 0), []))
+    bench.add({"parameters": tilts(10)})
+    assert bench.report(WHOLE).status == "done"
+    assert bench.report(plan_question(1, None)).status == "running"
+    bench.add({"parameters": tilts(10), "value": 1})
+    assert bench.report(WHOLE).status == "running"
+
+
+def test_plans_cannot_pile_up_in_front_of_asks(bench, monkeypatch):
+    monkeypatch.setattr(limits, "UNANSWERED_PLANS", 2)
+    for max_changes in (1, 2, 2):
+        bench.report(plan_question(max_changes, None))
+    with pytest.raises(BusyError, match="2 unanswered plans"):
+        bench.report(WHOLE)

@@ -1,0 +1,152 @@
+"""How a study is put to the optimiser."""
+
+from contextlib import closing
+from math import inf, nan
+
+import pytest
+from numpy.testing import assert_equal
+
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Linear, Numbers, Outcome
+from nextbest.store.location import open_database
+from nextbest.store.migrations import migrate
+from nextbest.studies import catalogue, warm_start
+from nextbest.studies.tell import set_excluded
+from nextbest.studies.transfer import copy_study
+from nextbest.worker import history
+from tests.support.api import TILTS, tilts
+from tests.worker.bench import Bench
+
+
+def metric(name, **bounds):
+    return {"type": "metric", "metric": name, **bounds}
+
+
+def test_permutations_floats_and_tasks_become_axes(database):
+    parameters = [
+        {"name": "route", "type": "permutation", "items": ["p", "q", "r"]},
+        {"name": "rate", "type": "float", "low": 1, "high": 100, "log": True},
+        TILTS[0],
+    ]
+    items = [{"name": "day", "weight": 3, "features": [1]}, {"name": "night", "features": [0]}]
+    graph = {"edges": [{"source": "a", "target": "rate"}]}
+    bench = Bench(database, parameters, tasks={"goal": "average", "items": items}, graph=graph)
+    setting = {"route": ["r", "p", "q"], "rate": 100, "a": 4}
+    bench.add({"parameters": setting, "task": "night", "status": "infeasible"})
+    snapshot = bench.snapshot()
+    problem, told = snapshot.problem, snapshot.request.history
+    continuum = Axis(CONTINUOUS_LEVELS, True, True)
+    assert problem.axes == (*[Axis(3, False)] * 3, continuum, Axis(5, True), Axis(2, False))
+    assert problem.permutations == (range(3),)
+    assert (problem.edges.sources.tolist(), problem.edges.targets.tolist()) == ([4], [3])
+    assert (problem.tasks.weights, problem.tasks.features.tolist()) == ((0.75, 0.25), [[1], [0]])
+    assert told.points.tolist() == [[2, 0, 1, CONTINUOUS_LEVELS - 1, 1, 1]]
+    assert told.outcomes.tolist() == [Outcome.INFEASIBLE]
+
+
+def test_rules_are_stated_in_levels_with_the_live_values_among_them(database):
+    parameters = [
+        {"name": "power", "type": "float", "low": 0, "high": 2, "step": 0.1},
+        {"name": "wide", "type": "integer", "low": 0, "high": 10**12, "step": 10},
+        TILTS[0],
+    ]
+    constraints = [
+        {"type": "max_step", "amount": 25},
+        {"type": "max_step", "amount": 0.3, "parameters": ["power"]},
+        {"type": "max_step", "amount": 1, "parameters": ["a"]},
+        {"type": "max_changes", "count": 2},
+        {"type": "linear", "coefficients": {"wide": 2}, "at_most": 500},
+    ]
+    baseline = {"power": 0.8, "wide": 105, "a": 5}
+    bench = Bench(database, parameters, baseline=baseline, constraints=constraints)
+    problem = bench.snapshot().problem
+    assert problem.baseline == (8, 11, 2)
+    assert problem.rules.levels == {0: range(5, 12), 1: range(8, 15), 2: (1, 2, 3)}
+    assert (problem.rules.max_changes, problem.rules.linear) == (2, (Linear({1: 2}, -inf, 500),))
+    knots = Numbers((0, 10, 11, 12, 10**11 + 1), (0, 100, 105, 110, 1e12))
+    assert problem.rules.numbers == {1: knots}
+
+
+def test_bounds_are_merged_turned_and_follow_the_baselines_results(database):
+    constraints = [
+        metric("load", at_most=9),
+        metric("cost", at_most=50),
+        metric("load", at_least=0.5, at_most=2, relative=True),
+        metric("rsrp", at_least=0.5, at_most=1.5, relative=True),
+    ]
+    bench = Bench(
+        database, TILTS, objectives={"cost": "minimize"}, baseline=tilts(), constraints=constraints
+    )
+    assert bench.snapshot().request.bounds == (Bound(0, -50, inf), Bound(1, -inf, 9))
+    bench.add(
+        *(
+            {"parameters": tilts(), "metrics": {"rsrp": -100, "load": load, "cost": 3}}
+            | {"standard_errors": {"load": 0.5}}
+            for load in (4, 8, 1000)
+        )
+    )
+    set_excluded(database, "s", "3", True)
+    request = bench.snapshot().request
+    assert request.bounds == (Bound(0, -50, inf), Bound(1, 3, 9), Bound(2, -150, -50))
+    assert_equal(request.history.values[0], [-3, 4, -100])
+    assert_equal(request.history.errors[0], [nan, 0.5, nan])
+
+
+def test_the_latest_parts_are_turned_and_placed_by_name(database, monkeypatch):
+    monkeypatch.setattr(history, "MOST_PARTS", 3 * len(TILTS))
+    bench = Bench(database, TILTS, objectives={"cost": "minimize"})
+    told = [{"a": 1}, {"b": 2}, None, {"d": 4, "elsewhere": 9}, {"elsewhere": 9}]
+    for parts in told:
+        bench.add({"parameters": tilts(), "value": 1, "parts": parts})
+        warm = bench.snapshot().request.history.parts
+    bench.restart(database)
+    for parts in (warm, bench.snapshot().request.history.parts):
+        assert parts.rows.tolist() == [1, 3]
+        assert_equal(parts.values, [[nan, -2, nan, nan], [nan, nan, nan, -4]])
+
+
+@pytest.fixture
+def earlier(database):
+    mode = {"name": "mode", "type": "categorical", "values": ["fdd", "tdd"]}
+    return Bench(database, [*TILTS[:2], mode], "earlier", objectives={"loss": "minimize"})
+
+
+def result(a, value, mode="fdd", **fields):
+    return {"parameters": {"a": a, "b": 2, "mode": mode}, "value": value, **fields}
+
+
+LATER = [
+    {"name": "new", "type": "boolean"},
+    {"name": "mode", "type": "categorical", "values": ["sdl", "fdd"]},
+    {"name": "a", "type": "integer", "low": 3, "high": 9, "step": 3},
+]
+
+
+def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, earlier, tmp_path):
+    earlier.add(
+        result(2, 1, parts={"a": 5, "b": 6}),
+        result(4, 2, excluded=True),
+        result(6, None, status="failed"),
+        result(8, 3, "tdd"),
+    )
+    bench = Bench(database, LATER, warm_start="earlier")
+    earlier.add(result(10, 4))
+    catalogue.delete_study(database, "earlier")
+
+    with closing(open_database(str(tmp_path / "copy.db"))) as copy:
+        migrate(copy)
+        assert copy_study(database, copy, "s")
+        bench.restart(copy)
+        snapshot = bench.snapshot()
+        assert bench.best().reply.best == []
+    inherited = snapshot.problem.earlier
+    assert inherited.points.tolist() == [[-1, 1, 0], [-1, -1, 2]]
+    assert inherited.values.tolist() == [-1, -3]
+    assert_equal(vars(inherited.parts), {"rows": [0], "values": [[nan, nan, -5]]})
+    assert len(snapshot.request.history.points) == 0
+
+
+def test_a_long_study_passes_on_its_best_and_its_latest(database, earlier, monkeypatch):
+    monkeypatch.setattr(warm_start, "MOST_RESULTS", 4)
+    earlier.add(*(result(2, loss) for loss in (5, 1, 6, 2, 7, 9, 8)))
+    inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.earlier
+    assert inherited.values.tolist() == [-1, -2, -9, -8]
