@@ -1,9 +1,8 @@
 """Scores by the mean and variance of one Gaussian process, less the costs of the risks."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,12 +13,10 @@ from nextbest.optimize.acquisition.risk import COST_OF_RISK, BoundRisk, Risk
 from nextbest.optimize.acquisition.scorer import Pool, Scored, Scorer, rank
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.factor import JITTER
-from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.posterior import GivenMoments
 
 ELEMENTS_PER_CHUNK = 2**21
-
-Where = TypeVar("Where", Tensor, Moves)
 
 
 class GpScorer(Scorer):
@@ -63,13 +60,13 @@ class GpScorer(Scorer):
 
     def points(self, points: Tensor) -> Tensor:
         chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
-        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
+        return torch.cat([self._at(chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
-        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
+        return self._at(moves).view(moves.levels.shape)
 
     def positions(self, positions: Tensor) -> Tensor:
-        return self._at(GaussianProcess.at_positions, positions)
+        return self._at(positions)
 
     def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) acquisition values of (m,) moments of the objective."""
@@ -80,11 +77,11 @@ class GpScorer(Scorer):
     def pool(self, candidates: Scored, picks: int, repeats: bool) -> Pool:
         return GpPool(self, candidates, picks, repeats)
 
-    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
-        objective = marginals(self.process, where)
+    def _at(self, where: Tensor | Moves) -> Tensor:
+        objective = self.process.at(where)
         scores = self.promise(objective.mean, objective.variance)
         for risk in self.risks:
-            scores = scores + risk.cost(marginals(risk.process, where))
+            scores = scores + risk.cost(risk.process.at(where))
         return scores
 
 

@@ -52,25 +52,31 @@ class GaussianProcess(SingleOutput):
         weights: Tensor = torch.linalg.solve_triangular(upper, right, upper=True)[:, 0]
         return self.targets - (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
 
+    def at(self, where: Tensor | Moves) -> Marginals:
+        """At points, positions or moves."""
+        if isinstance(where, Moves):
+            return self.at_moves(where)
+        return self.at_positions(where) if where.is_floating_point() else self.at_points(where)
+
     def at_points(self, points: Tensor) -> Marginals:
         """At (m, d) points."""
         kernel = self.factor.kernel
-        return self._condition(kernel.forward(points, self.factor.points), kernel.variance(points))
+        return self.condition(kernel.forward(points, self.factor.points), kernel.variance(points))
 
     def before_pending(self, points: Tensor) -> Marginals:
         """At (m, d) points, from the results alone."""
         kernel, results = self.factor.kernel, self.factor.points[: len(self.targets)]
-        return self._condition(kernel.forward(points, results), kernel.variance(points))
+        return self.condition(kernel.forward(points, results), kernel.variance(points))
 
     def at_moves(self, moves: Moves) -> Marginals:
         """At the b k moved points, by the kernel's fast path."""
-        return self._condition(*self.factor.kernel.at_moves(moves, self.factor.points))
+        return self.condition(*self.factor.kernel.at_moves(moves, self.factor.points))
 
     def at_positions(self, positions: Tensor) -> Marginals:
         """At (m, d) positions that may lie between the levels of ordered axes. Differentiable."""
-        return self._condition(*self.factor.kernel.at_positions(positions, self.factor.points))
+        return self.condition(*self.factor.kernel.at_positions(positions, self.factor.points))
 
-    def _condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
+    def condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
         """From (m, N) covariances with the factor's points, and (m,) variances."""
         whitened = self.factor.whiten(cross.T)
         mean = self._whitened_targets @ whitened[: len(self.targets)]
