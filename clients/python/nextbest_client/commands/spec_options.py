@@ -99,7 +99,7 @@ def describe(study: JSON, dry_run: bool) -> str:
     facts = {
         "Parameters": len(study["parameters"]),
         "Objectives": ", ".join(f"{way} {metric}" for metric, way in study["objectives"].items()),
-        "Limits": "; ".join(map(_limit_in_words, study.get("constraints") or ())),
+        "Limits": "; ".join(map(limit_in_words, study.get("constraints") or ())),
         "Warm start": study.get("warm_start"),
         "Noisy": study.get("noisy") and "yes",
         "Budget": study.get("budget"),
@@ -108,7 +108,7 @@ def describe(study: JSON, dry_run: bool) -> str:
     return "\n  ".join(lines + [f"{label}: {fact}" for label, fact in facts.items() if fact])
 
 
-def _limit_in_words(limit: JSON) -> str:
+def limit_in_words(limit: JSON) -> str:
     if limit.get("type") == "max_changes":
         return f"at most {_short(limit.get('count'))} changes"
     if limit.get("type") == "max_step":

@@ -27,7 +27,7 @@ CELL = Column(
 )
 CURRENT = _setting("current", "live", "baseline", also=["tilt"])
 RANGE = [_setting("min", "minimum", "low"), _setting("max", "maximum", "high"), _setting("step")]
-LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"])
+LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"], option="--locked-column")
 
 DEGREES = "°"
 

@@ -6,12 +6,17 @@ import io
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ._report import TableError, quoted, shown
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 FilePath = str | os.PathLike[str]
 
@@ -102,24 +107,7 @@ def _split(file: str, text: str, separator: str) -> Iterator[list[Field]]:
 
 
 def _sheets(file: str, data: bytes, wanted: str | None) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
-
-    def field(value: object) -> Field:
-        if isinstance(value, CellError):
-            return value.value
-        if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-            return DateText(value)
-        if isinstance(value, bool):
-            return str(value).lower()
-        return float(value) if isinstance(value, int | float) else str(value)
-
-    def grid(name: str) -> Grid:
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        # With the empty rows above, so that rows keep their numbers. Errors would read as blanks.
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        return Grid(
-            f"sheet {shown(name)}", lambda: (list(map(field, row)) for row in rows), sheet=name
-        )
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
@@ -132,6 +120,33 @@ def _sheets(file: str, data: bytes, wanted: str | None) -> list[Grid]:
             if not names:
                 reason = f"has no sheet {shown(wanted or '')}, only {quoted(workbook.sheet_names)}."
                 raise TableError(file, reason)
-            return [grid(name) for name in names]
+            return [
+                Grid(f"sheet {shown(name)}", partial(_fields, _values(workbook, name)), sheet=name)
+                for name in names
+            ]
     except CalamineError as error:
         raise TableError(file, f"cannot be opened as a workbook: {error}.") from None
+
+
+def _values(workbook: "CalamineWorkbook", name: str) -> Sequence[Sequence[object]]:
+    """With the empty rows above the table, so that rows keep their numbers."""
+    if sys.version_info < (3, 11):
+        # The last release for Python 3.10 reads an error such as #REF! as an empty field.
+        return workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, preserve_errors=True)
+
+
+def _fields(rows: Sequence[Sequence[object]]) -> Iterator[list[Field]]:
+    return (list(map(_field, row)) for row in rows)
+
+
+def _field(value: object) -> Field:
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return DateText(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return float(value)
+    # Text, or an error, which has its text as `value`.
+    return str(getattr(value, "value", value))

@@ -65,9 +65,10 @@ def find_header(
     rivals = [each for each in complete if len(each.matches) >= min(len(best.matches), 3)]
     if len(sheets := [each.grid.sheet for each in rivals if each.grid.sheet]) > 1:
         raise TableError(file, f"the sheets {quoted(sheets)} all have the columns. Name a sheet.")
-    for first, *others in best.matches.values():
+    for index, (first, *others) in best.matches.items():
         if others:
-            reason = f"heads both column {first + 1} and column {others[0] + 1}. Rename one."
+            places = f"column {first + 1} and column {others[0] + 1}"
+            reason = f"both {places} are headed like {shown(columns[index].role)}. Rename one."
             raise TableError(file, reason, best.row, best.headings[first])
     return best
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -22,7 +22,8 @@ class Column:
     Attributes:
         role: What summaries and errors call it.
         headings: What it may be headed, the most telling first.
-        option: The option with which a user names another heading.
+        option: The option with which a user names another heading. The headings of a column that
+            has one are synonyms: an earlier one wins, even if a later one is spelled more exactly.
     """
 
     role: str
@@ -36,6 +37,12 @@ class Column:
         if heading is None:
             return self
         return Column(self.role, [heading], True, self.numeric, self.option)
+
+    def headings_among(self, words: Container[Hashable]) -> Sequence[str]:
+        """The headings to look for in a header that has these words."""
+        present = (heading for heading in self.headings if _as_words(heading) in words)
+        first = next(present, None) if self.option else None
+        return [first] if first else self.headings
 
 
 def tidy(text: str) -> str:
@@ -75,6 +82,8 @@ def locate(columns: Sequence[Column], header: Sequence[str]) -> dict[int, list[i
     """For each column found, by its index, its places in the header. Several are a conflict."""
     found: dict[int, list[int]] = {}
     free = {place: heading for place, heading in enumerate(header) if heading.strip()}
+    words = {key(heading) for heading in free.values() for key in (_as_words, _without_unit)}
+    headings = [column.headings_among(words) for column in columns]
     for step, (file_key, wanted_key) in enumerate(_HEADING_KEYS):
         places = defaultdict(list)
         for place, heading in free.items():
@@ -83,8 +92,8 @@ def locate(columns: Sequence[Column], header: Sequence[str]) -> dict[int, list[i
         if not places:
             continue
         wanted = {
-            index: list(dict.fromkeys(map(wanted_key, column.headings)))
-            for index, column in enumerate(columns)
+            index: list(dict.fromkeys(map(wanted_key, headings[index])))
+            for index in range(len(columns))
             if index not in found
         }
         claims = Counter(key for keys in wanted.values() for key in keys)
