@@ -1,13 +1,21 @@
-"""PathScorer."""
+"""Thompson sampling: the score is one function drawn from the posterior.
 
-from collections.abc import Sequence
+The draw is exact at the anchors, and between them is the mean given those values.
+"""
 
-from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.acquisition.risk import Risk
-from nextbest.optimize.surrogates.gp import GaussianProcess
+from torch import Tensor
+
+from nextbest.optimize.acquisition.anchors import AnchoredScorer, Anchors
+from nextbest.optimize.surrogates.gp import Marginals
 
 
-class PathScorer(GpScorer):
-    def __init__(self, process: GaussianProcess, goal: Goal, risks: Sequence[Risk]) -> None:
-        raise NotImplementedError
+class PathScorer(AnchoredScorer):
+    def positions(self, positions: Tensor) -> Tensor:
+        self._anchor_at(positions)
+        return self._value(positions, self.process.at_positions(positions)) + self.risk(positions)
+
+    def _draw(self, anchors: Anchors) -> None:
+        self._anchors, self._path = anchors, self._normals(anchors, 1)[:, 0]
+
+    def _value(self, points: Tensor, at: Marginals) -> Tensor:
+        return at.mean + self._path @ self._anchors.loadings(points, at)
