@@ -1,5 +1,6 @@
-"""The acquisition functions, all from BoTorch. Everything is in the units of the targets."""
+"""The acquisition functions, from BoTorch. Everything is in the units of the targets."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,10 @@ from botorch.acquisition.analytic import (
 from botorch.models.model import Model
 from torch import Tensor
 
+LEAST_VARIANCE = 1e-12
+HOPELESS, CERTAIN = -1e4, 10.0
+"""Gains, in standard deviations."""
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -23,10 +28,38 @@ class Goal:
     beta: Tensor
     boldness: float = 1.0
     """The factor by which posterior standard deviations are widened before they are scored."""
+    power: float = 1.0
+    """They are first raised to this. Under 1, it widens the small ones most."""
+
+    def widened(self, variance: Tensor) -> Tensor:
+        if self.power != 1:
+            variance = variance.clamp_min(LEAST_VARIANCE) ** self.power
+        return self.boldness**2 * variance
+
+
+class _LogExpectedImprovement(LogExpectedImprovement):  # type: ignore[misc]
+    """An ascent scores a few points many times, so its time goes with the count of operations.
+    For it, one formula replaces BoTorch's three, at the price of clamping the far tails."""
+
+    def forward(self, X: Tensor) -> Tensor:
+        if not X.requires_grad:
+            exact: Tensor = super().forward(X)
+            return exact
+        posterior = self.model.posterior(X)
+        sd = posterior.variance.view(-1).clamp_min(LEAST_VARIANCE).sqrt()
+        gain = posterior.mean.view(-1) - self.best_f
+        z = gain / sd
+        capped = z.clamp_max(CERTAIN)
+        near = capped.clamp_min(HOPELESS)
+        # EI = sd φ(z) (1 + z Φ(z) / φ(z)), and once the gain is certain it is the gain itself.
+        ratio = math.sqrt(math.pi / 2) * torch.special.erfcx(near * -math.sqrt(0.5))
+        size = sd.maximum(gain / CERTAIN) * (1 + near * ratio)
+        value: Tensor = size.log() - (capped.square() + math.log(2 * math.pi)) / 2
+        return value
 
 
 def expected_improvement(model: Model, goal: Goal) -> AcquisitionFunction:
-    return LogExpectedImprovement(model, goal.to_beat)
+    return _LogExpectedImprovement(model, goal.to_beat)
 
 
 def probability_of_improvement(model: Model, goal: Goal) -> AcquisitionFunction:
