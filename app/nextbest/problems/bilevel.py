@@ -6,12 +6,14 @@ Both levels minimise: the leader over x, and the follower over y. Constraints ar
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
-Function = Callable[[Vector, Vector], float]
+Function = Callable[[Vector, Vector], Any]
+"""Gives a number."""
 Ranges = Sequence[tuple[float, float]]
 
 FEASIBLE_WITHIN = 1e-6

@@ -38,9 +38,9 @@ class GivenLoadings(Model):
     def num_outputs(self) -> int:
         return 1
 
-    def posterior(self, X: Tensor, observation_noise: bool = False, **options: Any) -> Any:
+    def posterior(self, X: Tensor, *others: Any, **options: Any) -> Any:
         covariance = X[..., 1:] @ X[..., 1:].mT
-        if observation_noise:
+        if options.get("observation_noise"):
             covariance = covariance + self._noise.expand(X.shape[-2]).diag()
         return SimpleNamespace(mean=X[..., :1], mvn=SimpleNamespace(covariance_matrix=covariance))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,7 +38,7 @@ class Goal:
         return self.boldness**2 * variance
 
 
-class _LogExpectedImprovement(LogExpectedImprovement):  # type: ignore[misc]
+class _LogExpectedImprovement(LogExpectedImprovement):
     """An ascent scores a few points many times, so its time goes with the count of operations.
     For it, one formula replaces BoTorch's three, at the price of clamping the far tails."""
 
@@ -45,7 +46,7 @@ class _LogExpectedImprovement(LogExpectedImprovement):  # type: ignore[misc]
         if not X.requires_grad:
             exact: Tensor = super().forward(X)
             return exact
-        posterior = self.model.posterior(X)
+        posterior: Any = self.model.posterior(X)
         sd = posterior.variance.view(-1).clamp_min(LEAST_VARIANCE).sqrt()
         gain = posterior.mean.view(-1) - self.best_f
         z = gain / sd
