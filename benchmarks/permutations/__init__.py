@@ -1,3 +1,61 @@
-from benchmarks.topic import Topic
+"""Permutations: the default against hill climbing, and `rbfn` among its paper's baselines."""
 
-TOPIC = Topic([], lambda scope, archive: None)
+import sys
+
+import numpy as np
+
+from benchmarks import report
+from benchmarks.archive import Archive
+from benchmarks.permutations.rows import ASSIGNMENTS, GENERATED, Row
+from benchmarks.permutations.runs import contenders, lowest_cost
+from benchmarks.permutations.tables import Result, against_climbing, against_paper
+from benchmarks.progress import progress
+from benchmarks.scope import Scope
+from benchmarks.servers import Connect, servers
+from benchmarks.topic import Topic
+from nextbest.problems.qaplib import QaplibError
+
+PAGE = report.DOCS / "permutations.md"
+SECTIONS = {"assignments": ASSIGNMENTS, "generated": GENERATED}
+
+
+def run(scope: Scope, archive: Archive) -> None:
+    with servers() as connect:
+        for section, all_rows in SECTIONS.items():
+            rows = [row for row in scope.choose(all_rows) if _can_run(row, scope)]
+            if results := [_measure(row, scope, archive, connect) for row in rows]:
+                tables = [against_climbing(results)]
+                if any(row.paper for row in rows):
+                    tables.append(against_paper(results))
+                report.publish(PAGE, section, tables, scope.is_full_size and rows == all_rows)
+
+
+def _can_run(row: Row, scope: Scope) -> bool:
+    if row.generate:
+        return True
+    reason = "It needs --qaplib, a folder of QAPLIB's .dat files."
+    if scope.qaplib:
+        try:
+            row.problem(0, scope.qaplib)
+        except QaplibError as error:
+            reason = str(error)
+        else:
+            return True
+    print(f"Skipped {row.key}. {reason}", file=sys.stderr)
+    return False
+
+
+def _measure(row: Row, scope: Scope, archive: Archive, connect: Connect) -> Result:
+    methods = contenders(row, connect)
+    runs = [(method, seed) for method in methods for seed in scope.seeds(method.runs)]
+    costs: dict[str, list[float]] = {method.key: [] for method in methods}
+    with progress(row.key, len(runs)) as advance:
+        for method, seed in runs:
+            problem = row.problem(seed, scope.qaplib)
+            costs[method.key].append(lowest_cost(archive, row, problem, method, seed))
+            advance()
+    titles = {method.key: method.title for method in methods}
+    return Result(row, {key: np.array(each) for key, each in costs.items()}, titles)
+
+
+TOPIC = Topic([row.key for rows in SECTIONS.values() for row in rows], run)

@@ -1,4 +1,4 @@
-"""Refinement: from the best candidates, change single axes while the score rises.
+"""Refinement: from the best candidates, rearrange and change single axes while the score rises.
 
 Shapes: b climbs under way, k moves of each, d axes.
 """
@@ -8,6 +8,8 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, rank
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.rearrange import rearrange
+from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.spaces.grid import Changes, Grid, Moves
 
 MAX_CLIMBS = 4
@@ -21,6 +23,10 @@ MOVES_SHARE = 256
 
 def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     """The candidates, and the untried points that the climbs pass through."""
+    if isinstance(space, Arrangement):
+        candidates = rearrange(space, context, candidates)
+        if not space.plain.dimension:
+            return candidates
     scorer = context.scorer
     # A round of one climb scores its leaps in full, and its moves for the price of one more.
     steps = context.work // ((MAX_LEAPS + 1) * scorer.work_per_point)

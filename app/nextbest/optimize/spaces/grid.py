@@ -113,16 +113,21 @@ class Grid:
 
         A step off the end of an axis stays where it is.
         """
+        return self.steps(points, limit, rng)[1]
+
+    def steps(self, points: Tensor, limit: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """`neighbours` along single axes, after the rows of `points` that they come from."""
         counts = np.where(self.ordered, 2, self.sizes - 1)
         ends = counts.cumsum()
-        parents, steps = np.divmod(_at_most(limit, len(points) * int(ends[-1]), rng), ends[-1])
+        parents, steps = np.divmod(at_most(limit, len(points) * int(ends[-1]), rng), ends[-1])
         axes = ends.searchsorted(steps, side="right")
         nth = steps - (ends - counts)[axes]
         shifts = np.where(self.ordered[axes], 2 * nth - 1, nth + 1)
-        children, columns = points[self.tensor(parents)], self.tensor(axes)
+        origins, columns = self.tensor(parents), self.tensor(axes)
+        children = points[origins]
         rows = torch.arange(len(children), device=self.device)
         children[rows, columns] = self._shift(children[rows, columns], columns, self.tensor(shifts))
-        return children
+        return origins, children
 
     def crossover(
         self, parents: Tensor, supernodes: NDArray[np.int64], limit: int, rng: np.random.Generator
@@ -132,7 +137,7 @@ class Grid:
         `supernodes` is (d,), and numbers the supernode of each axis from 0.
         """
         shape = (len(parents), len(parents) - 1, int(supernodes.max()) + 1)
-        takers, others, taken = np.unravel_index(_at_most(limit, math.prod(shape), rng), shape)
+        takers, others, taken = np.unravel_index(at_most(limit, math.prod(shape), rng), shape)
         givers = others + (others >= takers)
         exchanged = self.tensor(supernodes) == self.tensor(taken)[:, None]
         return torch.where(exchanged, parents[self.tensor(givers)], parents[self.tensor(takers)])
@@ -145,7 +150,7 @@ class Grid:
         """
         counts = np.minimum(self.sizes - 1, MAX_CHANGES_PER_AXIS)
         ends = counts.cumsum()
-        chosen = _at_most(limit, int(ends[-1]), rng)
+        chosen = at_most(limit, int(ends[-1]), rng)
         axes = ends.searchsorted(chosen, side="right")
         nth = chosen - (ends - counts)[axes]
         spans = self.sizes[axes] - 1
@@ -173,6 +178,6 @@ class Grid:
         return torch.where(self._ordered[axes], stopped, shifted % sizes)
 
 
-def _at_most(limit: int, total: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def at_most(limit: int, total: int, rng: np.random.Generator) -> NDArray[np.int64]:
     """The numbers under `total`, or `limit` of them at random."""
     return np.arange(total) if total <= limit else rng.choice(total, limit, replace=False)
