@@ -1,9 +1,11 @@
 """What to call the best without a model."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from nextbest.optimize.contract import Problem, Recommendation
-from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.contract import Point, Prediction, Predictions, Problem, Recommendation, Tasks
+from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.front import undominated
 
 
@@ -11,6 +13,8 @@ def best_on_average(problem: Problem, evidence: Evidence) -> list[Recommendation
     """The earliest result at each point whose replicates have the best means."""
     if not len(evidence.eligible):
         return []
+    if problem.tasks:
+        return _best_for_tasks(problem, problem.tasks, evidence)
     rows, means = evidence.replicates()
     if problem.objectives > 1:
         columns = [evidence.replicates(column)[1] for column in range(problem.objectives)]
@@ -18,3 +22,73 @@ def best_on_average(problem: Problem, evidence: Evidence) -> list[Recommendation
     else:
         best = rows[[means.argmax()]]
     return [Recommendation(evidence.point(row), int(row)) for row in best]
+
+
+def _best_for_tasks(problem: Problem, tasks: Tasks, evidence: Evidence) -> list[Recommendation]:
+    """For each task that has a result, or one for their weighted mean."""
+    weights = np.array(tasks.weights)
+    results = TaskResults(evidence, len(weights))
+    if tasks.goal == "per_task":
+        rows = map(results.best, np.eye(len(weights)))
+        return [Recommendation(evidence.point(row), row) for row in rows if row is not None]
+    if (row := results.best(weights)) is None:
+        return []
+    point, members = evidence.point(row), np.flatnonzero(weights)
+    by_task = [results.rows_at((*point[:-1], task)) for task in members.tolist()]
+    mean: Predictions = ()
+    if all(map(len, by_task)) and not problem.noisy:
+        values = weights[members] @ [[each.mean for each in results.exact(own)] for own in by_task]
+        mean = tuple(Prediction(value, 0.0) for value in values.tolist())
+    return [Recommendation(point, row if len(members) == 1 else None, mean, any_task=True)]
+
+
+class TaskResults:
+    """A study's trials by their setting, which is a point without its task."""
+
+    def __init__(self, evidence: Evidence, count: int) -> None:
+        self._evidence = evidence
+        points = evidence.history.points
+        self._rows: dict[bytes, list[int]] = defaultdict(list)
+        for row in evidence.eligible.tolist():
+            self._rows[points[row].tobytes()].append(row)
+        finished = np.union1d(evidence.results, evidence.failures)
+        self._unfit = {points[row].tobytes() for row in finished} - self._rows.keys()
+        self._firsts, means = evidence.replicates()
+        self._tasks = points[self._firsts, -1].astype(np.int64)
+        # Halves, divided before they are added, so that nothing can overflow.
+        halves, counts = means / 2, np.bincount(self._tasks, minlength=count)
+        self._leads = halves - np.bincount(self._tasks, halves / counts[self._tasks])[self._tasks]
+        numbers: dict[bytes, int] = {}
+        settings = (points[row, :-1].tobytes() for row in self._firsts)
+        self._settings = np.array([numbers.setdefault(s, len(numbers)) for s in settings], np.int64)
+
+    def rows_at(self, point: Point) -> Rows:
+        """The eligible results."""
+        return np.array(self._rows.get(self._key(point), []), dtype=np.int64)
+
+    def is_unfit(self, point: Point) -> bool:
+        """Whether it has been evaluated, and has only failed or broken a limit."""
+        return self._key(point) in self._unfit
+
+    def exact(self, rows: Rows) -> Predictions:
+        """The means of some replicates."""
+        means = (self._evidence.history.values[rows] / len(rows)).sum(0)
+        return tuple(Prediction(mean, 0.0) for mean in means.tolist())
+
+    def best(self, weights: Values) -> int | None:
+        """A result of the setting with the best weighted mean that is unfit for no weighted task.
+
+        On a task where it has no result, a setting is taken to get that task's mean.
+        """
+        counted = np.flatnonzero(weights[self._tasks])
+        leads = weights[self._tasks[counted]] * self._leads[counted]
+        totals = np.bincount(self._settings[counted], leads)[self._settings[counted]]
+        tasks = np.flatnonzero(weights).tolist()
+        for row in self._firsts[counted[np.argsort(-totals, kind="stable")]].tolist():
+            setting = self._evidence.point(row)[:-1]
+            if not any(self.is_unfit((*setting, task)) for task in tasks):
+                return int(row)
+        return None
+
+    def _key(self, point: Point) -> bytes:
+        return np.array(point, dtype=self._evidence.history.points.dtype).tobytes()

@@ -1,7 +1,138 @@
-"""One model across tasks."""
+"""One Gaussian process across tasks: for a best setting on each, or for one on average."""
 
-from nextbest.optimize.beliefs.single import SingleObjective
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer, rank
+from nextbest.optimize.acquisition.task_scorer import ImprovementScorer, KnowledgeScorer
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.task_verdicts import Verdicts
+from nextbest.optimize.contract import ModelState, Predictions, Recommendation
+from nextbest.optimize.evidence import Evidence, Values
+from nextbest.optimize.guide import Guide
+from nextbest.optimize.randomness import Purpose, stream
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.peaks import MeanScorer, Peaks
+from nextbest.optimize.spaces.task_axis import TaskAxis
+from nextbest.optimize.spaces.tried import Keys, Tried
+from nextbest.optimize.surrogates.blends import Blends
+from nextbest.optimize.surrogates.gp import GaussianProcess
+from nextbest.optimize.surrogates.kernel import SpaceKernel
+from nextbest.optimize.surrogates.surrogate import Observations
+from nextbest.optimize.surrogates.task_kernel import TaskKernel
+from nextbest.optimize.surrogates.task_scale import TaskScale
+
+MAX_STARTS = 128
+RECOMMENDING_WORK = 2**28
+"""For the searches of all the tasks together."""
 
 
-class AcrossTasks(SingleObjective):
-    pass
+class AcrossTasks(Beliefs):
+    def __init__(self, guide: Guide, evidence: Evidence, state: ModelState | None) -> None:
+        super().__init__(guide, evidence, state)
+        assert self.problem.tasks is not None
+        self._tasks, self._axis = self.problem.tasks, TaskAxis(self.problem, self.space.device)
+        self._weights = np.array(self._tasks.weights)
+        tasks = evidence.history.points[evidence.results, -1]
+        self._scale = TaskScale(evidence.values(), tasks, self._axis.count)
+
+    def kernel(self) -> SpaceKernel:
+        inner = self.guide.composition.kernel(self._axis.settings, self.problem.edges)
+        return TaskKernel(self._axis, inner, self._tasks.features)
+
+    def scorer(self) -> Scorer:
+        if self._tasks.goal == "per_task":
+            mixes = np.eye(self._axis.count)[self._weights > 0]
+        else:
+            mixes = self._weights[None]
+        worth = (mixes > 0) @ (self._weights * self._scale.units)
+        given = self._peaks(mixes), self.space.tensor(worth / worth.sum()), self._starts
+        if self.problem.options.acquisition != "ei":
+            return KnowledgeScorer(*given)
+        margin = self._scale.distance(self.problem.options.xi, self._weights)
+        return ImprovementScorer(*given, margin)
+
+    def search(self, context: Context) -> Scored:
+        """From the peaks, each on its most promising tasks, and not from the best results."""
+        scorer, tried, count = context.scorer, context.tried, self._axis.count
+        assert isinstance(scorer, KnowledgeScorer)
+        every = torch.arange(count, device=self.space.device)
+        owners = every[self.space.tensor(self._weights > 0)]
+        if self._tasks.goal == "per_task":
+            starts = self._axis.join(scorer.leaders, owners[:, None]).transpose(0, 1)
+        else:
+            starts = self._axis.join(scorer.leaders[0, :, None], owners)
+        most = context.affordable(context.work // 8, scorer.work_per_point)
+        repaired = tried.region.repair(starts.flatten(0, 1)[:most], context.rng)
+        scored = context.score(repaired.unique(dim=0))
+        elite = scored.best(self.problem.options.best_k).points
+        found = self.guide.search(replace(context, elite=elite, current=elite[0]))
+        return Scored.join(found, scored).untried(tried)
+
+    def predict(self, points: Tensor) -> list[Predictions]:
+        at, tasks = self._objective.before_pending(points), self._axis.split(points)[1]
+        moments = tasks.tolist(), at.mean.tolist(), at.variance.sqrt().tolist()
+        others = range(1, self.evidence.history.values.shape[1])
+        columns = (self.metric(column).predict(points) for column in others)
+        return list(zip(map(self._scale.prediction, *moments), *columns, strict=True))
+
+    def recommend(self) -> list[Recommendation]:
+        """For each task, or for their weighted mean: the setting with the best value, whether that
+        is a result or a prediction."""
+        per_task = self._tasks.goal == "per_task"
+        mixes = np.eye(self._axis.count) if per_task else self._weights[None]
+        rng = stream(self.problem.seed, Purpose.SUGGESTION, len(self.evidence.history.points))
+        leaders = self._peaks(mixes).find(self._starts, rng)
+        nothing = self.evidence.history.points[:0]
+        anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
+        others = range(1, self.evidence.history.values.shape[1])
+        processes = [self._objective, *(self.metric(column).trained.process for column in others)]
+        verdicts = Verdicts(self, self._axis, processes)
+
+        best = []
+        for mix, settings in zip(mixes, leaders, strict=True):
+            peaks = self._peaks(mix[None])
+            elite = self._axis.join(settings, settings.new_tensor(mix.argmax()))
+            work = RECOMMENDING_WORK // max(4, len(mixes))
+            context = Context(MeanScorer(peaks), anywhere.forgotten(), elite, elite[0], 0, work, rng)
+            found = self.guide.search(context)
+            found.check_finite()
+            top = self._axis.split(found.points[rank(found.scores)[:1]])[0]
+            best.append(verdicts.best(mix, torch.cat([settings, top]), peaks))
+        return [replace(each, any_task=not per_task) for each in best if each]
+
+    @cached_property
+    def _objective(self) -> GaussianProcess:
+        """Bounds on the objective are the same for all tasks, so they go by `metric(0)`."""
+        evidence, scale = self.evidence, self._scale
+        seen = Observations(
+            evidence.history.points,
+            evidence.results,
+            scale.targets,
+            scale.variances(evidence.errors()),
+            favours_best=not self.problem.noisy,
+        )
+        return self.train("objective by task", seen).process
+
+    @cached_property
+    def _starts(self) -> Tensor:
+        """(s, d) the settings of the best results; of eligible ones only, if there are any."""
+        evidence = self.evidence
+        targets = np.round(self._scale.targets / RESOLUTION)
+        rows = evidence.best_of(evidence.results, targets, MAX_STARTS)
+        if len(evidence.eligible):
+            rows = rows[np.isin(rows, evidence.eligible)]
+        points = self.space.from_rows(evidence.history.points[rows])
+        points = evidence.region.repair(points, stream(self.problem.seed, Purpose.SUGGESTION))
+        distinct: Tensor = self._axis.split(points)[0].unique(dim=0)
+        return distinct
+
+    def _peaks(self, mixes: Values) -> Peaks:
+        """For (G, T) weights on the tasks' values, which the model holds in units of their own."""
+        weights = mixes * self._scale.units
+        blends = Blends(self._objective, self.space.tensor(weights / weights.sum(1, keepdims=True)))
+        return Peaks(blends, self.evidence.region, self.risks)

@@ -1,0 +1,126 @@
+"""What a result on one task is worth to all of them (Pearce).
+
+REVI and `kg` are one formula: the knowledge gradients of the blends, weighted and added.
+Shapes: G blends, k settings of each, m candidates, d axes of a setting.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK
+from nextbest.optimize.acquisition.knowledge import (
+    NOTHING,
+    log_expected_excess,
+    log_knowledge_gradient,
+)
+from nextbest.optimize.acquisition.scorer import Scorer, rank
+from nextbest.optimize.search.peaks import Peaks
+from nextbest.optimize.spaces.grid import Moves
+
+MIN_RIVALS, MAX_RIVALS, RIVALS_IN_ALL = 4, 48, 120
+TINY = 1e-12
+
+
+class KnowledgeScorer(Scorer):
+    """A blend's finite set is its peak, its *rivals* and the candidate's own setting. The rivals
+    are the peak's neighbours and the tried settings that are most likely to overtake it."""
+
+    def __init__(self, peaks: Peaks, shares: Tensor, starts: Tensor) -> None:
+        """`shares` (G,) weigh the blends. Their peaks are sought from the (s, d) `starts`."""
+        self._peaks, self._blends, self._process = peaks, peaks.blends, peaks.blends.process
+        self._log_shares, self._starts = shares.log(), starts
+        self._rivals = min(MAX_RIVALS, max(MIN_RIVALS, RIVALS_IN_ALL // len(shares)))
+        self.leaders = starts[:1].expand(len(shares), 1, -1)
+        """(G, k, d) each blend's peak and its best tried settings, once `renew` has found them."""
+        self._watched = self._blends.watch(self.leaders)
+
+    @property
+    def rows(self) -> int:
+        lines = len(self._blends) * (self._rivals + 2)
+        return len(self._process.factor.points) + lines + self._peaks.risk_rows
+
+    @property
+    def work_per_point(self) -> int:
+        return self.rows * self._blends.kernel.work_per_pair
+
+    @property
+    def pending_limit(self) -> int:
+        return self._process.pending_limit
+
+    def add_pending(self, points: Tensor) -> None:
+        self._process.add_pending(points)
+        for risk in self._peaks.risks:
+            risk.add_pending(points)
+        self._watched = self._blends.watch(self._watched.settings)
+
+    def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
+        self.leaders = self._peaks.find(self._starts, rng)
+        self._watched = self._blends.watch(self._contenders(rng))
+
+    def points(self, points: Tensor) -> Tensor:
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (4 * self.rows)))
+        return torch.cat([self._at(chunk) for chunk in chunks])
+
+    def moves(self, moves: Moves) -> Tensor:
+        return self._at(moves).view(moves.points.shape[:2])
+
+    def positions(self, positions: Tensor) -> Tensor:
+        return self._at(positions)
+
+    def _contenders(self, rng: np.random.Generator) -> Tensor:
+        """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""
+        tops = self.leaders[:, :1]
+        settings = torch.cat([self.leaders, self._peaks.moves(tops[:, 0], rng).points], 1)
+        settings = torch.where(self._peaks.count(settings)[..., None], settings, tops)
+        watched = self._blends.watch(settings)
+        gaps, sds = watched.means - watched.means[:, :1], self._blends.gap_variances(watched).sqrt()
+        threats = log_expected_excess(gaps, sds).masked_fill((settings == tops).all(2), NOTHING)
+        chosen = rank(threats.clamp_min(-1e6))[:, : self._rivals, None]
+        return torch.cat([tops, settings.take_along_dim(chosen, 1)], 1)
+
+    def _gains(self, means: Tensor, slopes: Tensor) -> Tensor:
+        """(m, G) logarithms, from the lines."""
+        return log_knowledge_gradient(means, slopes)
+
+    def _at(self, where: Tensor | Moves) -> Tensor:
+        means, slopes = self._blends.lines(where, self._watched)
+        gains = self._gains(means, slopes)
+        if self._peaks.risks:
+            points = where.points.flatten(0, 1) if isinstance(where, Moves) else where
+            gains = self._at_risk(points, gains, means[..., -1] - means[..., 0])
+        return (gains + self._log_shares).logsumexp(1)
+
+    def _at_risk(self, points: Tensor, gains: Tensor, leads: Tensor) -> Tensor:
+        """A setting may be known to lead a peak, and only be in doubt of counting. Its lead is
+        then a gain as well, for the trial that takes most of the doubt away."""
+        settings, tasks = self._blends.kernel.axis.split(points)
+        own = self._peaks.risk_costs(points)[:, None]
+        whole = self._peaks.log_odds(settings.expand(len(self._blends), -1, -1)).T
+        settled = _log(-own.expm1()) - (-whole.expm1()).clamp_min(TINY).log()
+        proven = (_log(leads) + whole + settled).masked_fill(
+            self._blends.weights.T[tasks] == 0, NOTHING
+        )
+        return (gains + torch.where(leads > 0, whole.minimum(own), own)).logaddexp(proven)
+
+
+class ImprovementScorer(KnowledgeScorer):
+    """The expected improvement of the mean at the candidate's own setting, over the peak's now."""
+
+    def __init__(
+        self, peaks: Peaks, shares: Tensor, starts: Tensor, margin: float
+    ) -> None:
+        super().__init__(peaks, shares, starts)
+        self._rivals, self._margin = 0, margin
+
+    def _contenders(self, rng: np.random.Generator) -> Tensor:
+        return self.leaders[:, :1]
+
+    def _gains(self, means: Tensor, slopes: Tensor) -> Tensor:
+        lead = means[..., 1] - means[..., 0] - self._margin
+        return log_expected_excess(lead, slopes[..., 1].abs()).logaddexp(_log(lead))
+
+
+def _log(amounts: Tensor) -> Tensor:
+    """Finite, with a finite gradient, also for what is not positive."""
+    return torch.where(amounts > TINY, amounts.clamp_min(TINY).log(), NOTHING)

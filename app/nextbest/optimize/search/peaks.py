@@ -1,0 +1,136 @@
+"""Where each blend of tasks has its highest posterior mean, found for all of them at once.
+
+Shapes: G blends, k settings of each, d axes of a setting.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK
+from nextbest.optimize.acquisition.risk import Risk
+from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer, rank
+from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.spaces.region import Region
+from nextbest.optimize.surrogates.blends import Blends
+from nextbest.optimize.surrogates.gp import GaussianProcess
+
+WORK_PER_ROUND = 2**23
+MIN_MOVES, MAX_MOVES, MAX_LEVELS = 8, 256, 2**21
+MAX_ROUNDS = 12
+RUNNERS_UP = 4
+MIN_GAIN = 1e-3
+CONFIDENCE = 0.9
+COST_OF_DOUBT = 100.0
+
+
+class Peaks:
+    """A setting counts for a blend if it lies in the region, and is safe for all the blend's tasks
+    with a chance of `CONFIDENCE`."""
+
+    def __init__(self, blends: Blends, region: Region, risks: Sequence[Risk]) -> None:
+        self.blends, self.risks, self._region = blends, risks, region
+        self._axis = blends.kernel.axis
+        self._members = blends.weights.nonzero().T
+        """(2, pairs) each blend with each of its tasks."""
+
+    @property
+    def risk_rows(self) -> int:
+        """The covariances that it takes to judge one setting of every blend."""
+        return self._members.shape[1] * sum(len(risk.process.factor.points) for risk in self.risks)
+
+    @property
+    def work_per_setting(self) -> int:
+        """To score one setting of every blend."""
+        rows = len(self.blends) * len(self.blends.process.factor.points) + self.risk_rows
+        return rows * self.blends.kernel.work_per_pair
+
+    def find(self, starts: Tensor, rng: np.random.Generator) -> Tensor:
+        """(G, k, d) each blend's peak, followed by its best few of the (s, d) starts."""
+        leading = starts[rank(self.blends.means(starts).T)[:, : 2 * RUNNERS_UP]]
+        scores = self.blends.watch(leading).means + self.costs(leading)
+        order, every = rank(scores), torch.arange(len(scores), device=scores.device)
+        peaks, heights = leading[every, order[:, 0]], scores[every, order[:, 0]]
+        for _ in range(MAX_ROUNDS):
+            moves = self.moves(peaks, rng)
+            reached = self.blends.means_after(moves) + self.costs(moves.points)
+            best = rank(reached)[:, 0]
+            rises = reached[every, best] > heights + MIN_GAIN
+            if not rises.any():
+                break
+            peaks = torch.where(rises[:, None], moves.points[every, best], peaks)
+            heights = torch.where(rises, reached[every, best], heights)
+        return torch.cat([peaks[:, None], leading[every[:, None], order[:, :RUNNERS_UP]]], 1)
+
+    def moves(self, settings: Tensor, rng: np.random.Generator) -> Moves:
+        """As many moves of the (G, d) settings as can be scored."""
+        most = min(MAX_MOVES, WORK_PER_ROUND // self.work_per_setting)
+        count = max(MIN_MOVES, min(most, MAX_LEVELS // settings.numel()))
+        space = self._axis.settings
+        return space.moves(settings, space.changes(count, rng))
+
+    def log_odds(self, settings: Tensor) -> Tensor:
+        """(G, k) that each of (G, k, d) settings is safe for all the tasks of its blend."""
+        blends, tasks = self._members
+        total = self.blends.weights.new_zeros(settings.shape[:2])
+        if not self.risks:
+            return total
+        points = self._axis.join(settings[blends], tasks[:, None]).flatten(0, 1)
+        return total.index_add(0, blends, self.risk_costs(points).view(len(blends), -1))
+
+    def risk_costs(self, points: Tensor) -> Tensor:
+        """(m,) of all the risks at whole points or positions, each on its own task."""
+        at = GaussianProcess.at_positions if points.is_floating_point() else GaussianProcess.at_points
+        return torch.stack([risk.cost(at(risk.process, points)) for risk in self.risks]).sum(0)
+
+    def costs(self, settings: Tensor) -> Tensor:
+        """(G, k) for (G, k, d) settings: 0 for those that count, and far less for the others."""
+        costs = COST_OF_DOUBT * (self.log_odds(settings) - math.log(CONFIDENCE)).clamp_max(0)
+        if settings.is_floating_point():
+            return costs
+        allowed = self._region.allows(self._axis.join(settings, self._members[1, 0]))
+        return costs.masked_fill(~allowed, -torch.inf)
+
+    def count(self, settings: Tensor) -> Tensor:
+        """(G, k) whether each of (G, k, d) settings counts."""
+        return self.costs(settings) > -RESOLUTION
+
+
+class MeanScorer(Scorer):
+    """Lets a study's own search climb the one blend of `peaks`. A point's task plays no part."""
+
+    def __init__(self, peaks: Peaks) -> None:
+        self._peaks = peaks
+
+    @property
+    def rows(self) -> int:
+        return self.work_per_point // self._peaks.blends.kernel.work_per_pair
+
+    @property
+    def work_per_point(self) -> int:
+        return self._peaks.work_per_setting
+
+    @property
+    def pending_limit(self) -> int:
+        return 0
+
+    def add_pending(self, points: Tensor) -> None:
+        """They move no mean."""
+
+    def points(self, points: Tensor) -> Tensor:
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        return torch.cat([self._at(chunk, chunk) for chunk in chunks])
+
+    def moves(self, moves: Moves) -> Tensor:
+        return self._at(moves, moves.points.flatten(0, 1)).view(moves.points.shape[:2])
+
+    def positions(self, positions: Tensor) -> Tensor:
+        return self._at(positions, positions)
+
+    def _at(self, where: Tensor | Moves, points: Tensor) -> Tensor:
+        blends = self._peaks.blends
+        settings = blends.kernel.axis.split(points)[0]
+        return blends.means_at(where)[:, 0] + self._peaks.costs(settings[None])[0]

@@ -1,0 +1,110 @@
+"""A kernel across tasks:  k((x, t), (x', t')) = B[t, t'] k(x, x') + o [t = t'].
+
+    B[t, t'] = s_t s_t' (l_t l_t' + √(1 - l_t²) √(1 - l_t'²) C[t, t'])
+
+Each task has a scale s and a loading l, from -1 to 1, on what all tasks share. The rest of it is
+its own (C = I), or shared with tasks of similar features. The hyperparameters grow linearly with
+the tasks, and a task without results is taken to be a typical one.
+"""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.spaces.task_axis import TaskAxis
+from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
+from nextbest.optimize.surrogates.stationary import MaternKernel
+
+
+class TaskKernel(SpaceKernel):
+    def __init__(
+        self, axis: TaskAxis, inner: SpaceKernel, features: NDArray[np.float64] | None
+    ) -> None:
+        """`inner` is over the settings."""
+        super().__init__()
+        self.axis, self.inner = axis, inner
+        self.work_per_pair = inner.work_per_pair + 2
+        self._identity = axis.settings.tensor(np.eye(axis.count))
+        self._features = None if features is None else axis.settings.tensor(_unit_range(features))
+
+        self.log_offset = log_normal(self, "log_offset", -1.5, 2.0)
+        self.log_scales = log_normal(self, "log_scales", 0.0, 0.3, axis.count)
+        # A loading is the tanh of the sum of these two.
+        self.common_pull = log_normal(self, "common_pull", 1.2, 0.7)
+        self.own_pulls = log_normal(self, "own_pulls", 0.0, 0.6, axis.count)
+        if self._features is not None:
+            width = self._features.shape[1]
+            typical = math.log(max(1, width)) / 2 - 0.5
+            self.log_lengths = log_normal(self, "log_lengths", typical, 0.8, width)
+            self.unexplained_odds = log_normal(self, "unexplained_odds", -2.0, 1.5)
+        self.to(axis.settings.device)
+
+    def couplings(self) -> tuple[Tensor, Tensor]:
+        """(T, T) B, and (T, T) the covariance of the offsets."""
+        pulls, scales = self.common_pull + self.own_pulls, self.log_scales.exp()
+        shared, own = scales * pulls.tanh(), scales / pulls.cosh()
+        factors = shared[:, None] * shared + own[:, None] * own * self._likeness()
+        return factors, self.log_offset.exp() * self._identity
+
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        (settings, tasks), (others, theirs) = self.axis.split(left), self.axis.split(right)
+        return self._across(self.inner.between(settings, others), tasks, theirs)
+
+    def variance(self, points: Tensor) -> Tensor:
+        settings, tasks = self.axis.split(points)
+        return self._within(self.inner.variance(settings), tasks)
+
+    def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
+        others, theirs = self.axis.split(right)
+        return self.combine(*self.inner_at(moves, others), theirs)
+
+    def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        others, theirs = self.axis.split(right)
+        return self.combine(*self.inner_at(positions, others), theirs)
+
+    def combine(
+        self, cross: Tensor, variances: Tensor, tasks: Tensor, theirs: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """This kernel's covariances and variances, from the inner kernel's and the tasks."""
+        return self._across(cross, tasks, theirs), self._within(variances, tasks)
+
+    def inner_at(self, where: Tensor | Moves, others: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For m points, positions or moves: the inner kernel's (m, n) covariances with n settings
+        and its (m,) variances, and their (m,) tasks."""
+        settings, tasks = self.axis.split(
+            where.points.flatten(0, 1) if isinstance(where, Moves) else where
+        )
+        if type(where) is Moves:
+            return *self.inner.at_moves(self.axis.setting_moves(where), others), tasks
+        if settings.is_floating_point():
+            return *self.inner.at_positions(settings, others), tasks
+        return self.inner.forward(settings, others), self.inner.variance(settings), tasks
+
+    def _across(self, inner: Tensor, tasks: Tensor, theirs: Tensor) -> Tensor:
+        # Products with one-hot rows, because their gradient is much faster than indexing's.
+        left, right = self._identity[tasks], self._identity[theirs].T
+        factors, offsets = self.couplings()
+        return torch.addcmul(left @ offsets @ right, inner, left @ factors @ right)
+
+    def _within(self, inner: Tensor, tasks: Tensor) -> Tensor:
+        return inner * (2 * self.log_scales).exp()[tasks] + self.log_offset.exp()
+
+    def _likeness(self) -> Tensor:
+        """(T, T) C."""
+        if self._features is None:
+            return self._identity
+        places = self._features / self.log_lengths.exp()
+        similar = MaternKernel.correlation((places[:, None] - places).square().sum(2))
+        return torch.lerp(similar, self._identity, self.unexplained_odds.sigmoid())
+
+
+def _unit_range(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each column from 0 to 1. Halves are taken, so that differences can't overflow."""
+    above = features / 2 - features.min(axis=0) / 2
+    spans = above.max(axis=0)
+    scaled: NDArray[np.float64] = above / np.where(spans > 0, spans, 1)
+    return scaled
