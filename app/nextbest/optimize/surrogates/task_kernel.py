@@ -25,7 +25,7 @@ class TaskKernel(SpaceKernel):
         self, axis: TaskAxis, inner: SpaceKernel, features: NDArray[np.float64] | None
     ) -> None:
         """`inner` is over the settings."""
-        super().__init__()
+        super().__init__((float(inner.log_noise_prior.loc), float(inner.log_noise_prior.scale)))
         self.axis, self.inner = axis, inner
         self.work_per_pair = inner.work_per_pair + 2
         self._identity = axis.settings.tensor(np.eye(axis.count))
