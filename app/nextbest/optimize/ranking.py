@@ -4,7 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from nextbest.optimize.contract import Point, Prediction, Predictions, Problem, Recommendation, Tasks
+from nextbest.optimize.contract import (
+    Point,
+    Prediction,
+    Predictions,
+    Problem,
+    Recommendation,
+    Tasks,
+)
 from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.front import undominated
 

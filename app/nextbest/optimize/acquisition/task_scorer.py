@@ -107,9 +107,7 @@ class KnowledgeScorer(Scorer):
 class ImprovementScorer(KnowledgeScorer):
     """The expected improvement of the mean at the candidate's own setting, over the peak's now."""
 
-    def __init__(
-        self, peaks: Peaks, shares: Tensor, starts: Tensor, margin: float
-    ) -> None:
+    def __init__(self, peaks: Peaks, shares: Tensor, starts: Tensor, margin: float) -> None:
         super().__init__(peaks, shares, starts)
         self._rivals, self._margin = 0, margin
 

@@ -19,7 +19,9 @@ from nextbest.optimize.surrogates.gp import GaussianProcess
 
 
 class Verdicts:
-    def __init__(self, beliefs: Beliefs, axis: TaskAxis, processes: Sequence[GaussianProcess]) -> None:
+    def __init__(
+        self, beliefs: Beliefs, axis: TaskAxis, processes: Sequence[GaussianProcess]
+    ) -> None:
         """`processes` are those behind the predictions, one for each column."""
         self._beliefs, self._axis, self._processes = beliefs, axis, processes
         self._evidence, self._space = beliefs.evidence, beliefs.space
@@ -42,7 +44,10 @@ class Verdicts:
         points = self._axis.join(setting, self._space.tensor(tasks))
         whole: list[Point] = [self._space.to_point(point) for point in points]
         rows = [self._results.rows_at(point) for point in whole]
-        if any(map(self._results.is_unfit, whole)) or not self._evidence.region.allows(points).all():
+        if (
+            any(map(self._results.is_unfit, whole))
+            or not self._evidence.region.allows(points).all()
+        ):
             return None
         untried = points[self._space.tensor(np.array([not len(own) for own in rows]))]
         if len(untried) and peaks.risks and peaks.risk_costs(untried).sum().exp() < CONFIDENCE:

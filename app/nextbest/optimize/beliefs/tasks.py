@@ -98,7 +98,9 @@ class AcrossTasks(Beliefs):
             peaks = self._peaks(mix[None])
             elite = self._axis.join(settings, settings.new_tensor(mix.argmax()))
             work = RECOMMENDING_WORK // max(4, len(mixes))
-            context = Context(MeanScorer(peaks), anywhere.forgotten(), elite, elite[0], 0, work, rng)
+            context = Context(
+                MeanScorer(peaks), anywhere.forgotten(), elite, elite[0], 0, work, rng
+            )
             found = self.guide.search(context)
             found.check_finite()
             top = self._axis.split(found.points[rank(found.scores)[:1]])[0]

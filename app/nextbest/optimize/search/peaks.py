@@ -16,7 +16,6 @@ from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer, rank
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.blends import Blends
-from nextbest.optimize.surrogates.gp import GaussianProcess
 
 WORK_PER_ROUND = 2**23
 MIN_MOVES, MAX_MOVES, MAX_LEVELS = 8, 256, 2**21
@@ -83,8 +82,7 @@ class Peaks:
 
     def risk_costs(self, points: Tensor) -> Tensor:
         """(m,) of all the risks at whole points or positions, each on its own task."""
-        at = GaussianProcess.at_positions if points.is_floating_point() else GaussianProcess.at_points
-        return torch.stack([risk.cost(at(risk.process, points)) for risk in self.risks]).sum(0)
+        return torch.stack([risk.cost(risk.process.at(points)) for risk in self.risks]).sum(0)
 
     def costs(self, settings: Tensor) -> Tensor:
         """(G, k) for (G, k, d) settings: 0 for those that count, and far less for the others."""

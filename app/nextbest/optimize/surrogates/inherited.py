@@ -80,11 +80,13 @@ class InheritedKernel(SpaceKernel):
         earlier, theirs = self.earlier, self._recall(right).at
         known = earlier.factor.points
         cross, prior = _evaluate(earlier.factor.kernel, where, torch.cat([known, right]))
-        at = earlier._condition(cross[:, : len(known)], prior)
+        at = earlier.condition(cross[:, : len(known)], prior)
         fresh_cross, fresh_prior = _evaluate(self.fresh, where, right)
         explained = at.whitened.T @ theirs.whitened
         return (
-            self._sum(at.mean[:, None] * theirs.mean, cross[:, len(known) :], explained, fresh_cross),
+            self._sum(
+                at.mean[:, None] * theirs.mean, cross[:, len(known) :], explained, fresh_cross
+            ),
             self._sum(at.mean.square(), prior, prior - at.variance, fresh_prior),
             at.mean,
         )
@@ -135,7 +137,7 @@ class InheritedProcess(GaussianProcess):
 
     def _at(self, where: Tensor | Moves, right: Tensor) -> Marginals:
         cross, variances, earlier_means = self._kernel.moments(where, right)
-        at = self._condition(cross, variances)
+        at = self.condition(cross, variances)
         return replace(at, mean=at.mean + self._slope * earlier_means)
 
     def _prior_mean(self, points: Tensor) -> Tensor:
