@@ -1,4 +1,4 @@
-"""A Gaussian process whose prior is an earlier study's posterior, trusted as far as it proves right.
+"""A Gaussian process whose prior is an earlier study's posterior, as far as that proves right.
 
     f(x) = offset + slope m(x) + what the earlier study left open + what has changed since
 
@@ -37,7 +37,7 @@ class _Recalled:
 
 
 class InheritedKernel(SpaceKernel):
-    """A change is partly like the earlier function, and partly under a kernel that is fitted anew."""
+    """A change is partly like the earlier function, and partly under a kernel fitted anew."""
 
     def __init__(self, earlier: GaussianProcess, fresh: SpaceKernel) -> None:
         super().__init__((float(fresh.log_noise_prior.loc), float(fresh.log_noise_prior.scale)))
@@ -92,7 +92,7 @@ class InheritedKernel(SpaceKernel):
         )
 
     def _sum(self, means: Tensor, prior: Tensor, explained: Tensor, fresh: Tensor) -> Tensor:
-        """From products of m(x), the earlier kernel, what results took from it, and the fresh one."""
+        """From products of m(x), the two kernels, and what the earlier results explain."""
         return (
             OFFSET_VARIANCE
             + self.log_slope_variance.exp() * means
