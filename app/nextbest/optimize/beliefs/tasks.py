@@ -68,7 +68,7 @@ class AcrossTasks(Beliefs):
             starts = self._axis.join(scorer.leaders[0, :, None], owners)
         most = context.affordable(context.work // 8, scorer.work_per_point)
         repaired = tried.region.repair(starts.flatten(0, 1)[:most], context.rng)
-        scored = context.score(repaired.unique(dim=0))
+        scored = context.score(torch.unique(repaired, dim=0))
         elite = scored.best(self.problem.options.best_k).points
         found = self.guide.search(replace(context, elite=elite, current=elite[0]))
         return Scored.join(found, scored).untried(tried)
@@ -130,7 +130,7 @@ class AcrossTasks(Beliefs):
             rows = rows[np.isin(rows, evidence.eligible)]
         points = self.space.from_rows(evidence.history.points[rows])
         points = evidence.region.repair(points, stream(self.problem.seed, Purpose.SUGGESTION))
-        distinct: Tensor = self._axis.split(points)[0].unique(dim=0)
+        distinct: Tensor = torch.unique(self._axis.split(points)[0], dim=0)
         return distinct
 
     def _peaks(self, mixes: Values) -> Peaks:

@@ -66,7 +66,7 @@ class WarmStarted(SingleObjective):
         legacy, tried, count = self._legacy, context.tried, self.problem.options.best_k
         rows = np.argsort(-legacy.values, kind="stable")[:count]
         theirs = tried.region.repair(self.space.from_rows(legacy.points[rows]), context.rng)
-        others = torch.cat([context.elite[1:], theirs]).unique(dim=0)
+        others = torch.unique(torch.cat([context.elite[1:], theirs]), dim=0)
         others = others[rank(self.metric(0).trained.process.at_points(others).mean)]
         elite = torch.cat([context.elite[:1], others])[: max(2, count)]
         found = super().search(replace(context, elite=elite))

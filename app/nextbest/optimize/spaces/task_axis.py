@@ -28,8 +28,9 @@ class TaskAxis:
 
     def join(self, settings: Tensor, tasks: Tensor) -> Tensor:
         """The reverse of `split`. The two are broadcast against each other."""
-        settings, column = torch.broadcast_tensors(settings, tasks[..., None])
-        return settings if self.count == 1 else torch.cat([settings, column[..., :1]], -1)
+        column = tasks[..., None] + torch.zeros_like(settings[..., :1])
+        settings = settings.expand(*column.shape[:-1], -1)
+        return settings if self.count == 1 else torch.cat([settings, column], -1)
 
     def setting_moves(self, moves: Moves) -> Moves:
         """What the moves do to the settings. A change of task leaves its setting as it is."""
