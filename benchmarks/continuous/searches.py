@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from benchmarks.methods.peers import _use_one_thread
+from benchmarks.methods.peers import use_one_thread
 from benchmarks.servers import Connect
 from nextbest.problems.continuous import Configuration, Function
 
@@ -35,7 +35,7 @@ def optuna(
     """With the sampler of that name, at its defaults."""
     import optuna
 
-    _use_one_thread()
+    use_one_thread()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
     space = {each["name"]: _distribution(each) for each in function.parameters}

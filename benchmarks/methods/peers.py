@@ -15,14 +15,14 @@ SMAC_BUDGET = 60
 def _packaged(key: str, title: str, package: str, search: str, **options: int) -> Method:
     def start(problem: Problem, seed: int, results: Results) -> Search:
         search_class = resolve_name(f"benchmarks.methods.{search}")
-        _use_one_thread()
+        use_one_thread()
         started: Search = search_class(problem, seed, results, **options)
         return started
 
     return Method(key, title, start, partial(version, package))
 
 
-def _use_one_thread() -> None:
+def use_one_thread() -> None:
     """GPSampler's documentation advises one thread for speed, as torch and OpenBLAS compete.
 
     It says to set OMP_NUM_THREADS, but the server would inherit that and not run at its defaults.

@@ -70,7 +70,7 @@ class GpScorer(Scorer):
 
     def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) acquisition values of (m,) moments of the objective."""
-        moments = torch.stack([mean, self._goal.boldness**2 * variance], 1)
+        moments = torch.stack([mean, self._goal.widened(variance)], 1)
         scores: Tensor = self._score(moments[:, None])
         return scores
 

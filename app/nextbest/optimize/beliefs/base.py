@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from nextbest.optimize.acquisition.edge import EdgeRisk
 from nextbest.optimize.acquisition.risk import BoundRisk, FailureRisk, Risk
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
-from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.evidence import Evidence, Rows
 from nextbest.optimize.guide import Guide
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.kernel import SpaceKernel
@@ -88,7 +89,13 @@ class Beliefs(ABC):
     @cached_property
     def risks(self) -> list[Risk]:
         """That a trial fails, and that its result breaks a bound."""
-        risks: list[Risk] = [self._failure_risk()] if len(self.evidence.failures) else []
+        risks: list[Risk] = []
+        failures, infeasible = self.evidence.failures, self.evidence.infeasible
+        if len(infeasible) and self.space.continuous.any():
+            risks.append(EdgeRisk.of(self._failure_risk("allowed", infeasible).process))
+            failures = np.setdiff1d(failures, infeasible)
+        if len(failures):
+            risks.append(self._failure_risk("success", failures))
         for bound in self.evidence.bounds:
             metric = self.metric(bound.column)
             ends = (metric.scale.target(metric.sign * e) for e in (bound.at_least, bound.at_most))
@@ -129,13 +136,13 @@ class Beliefs(ABC):
         )
         return Metric(self.train(f"metric {column}" if column else "objective", seen), scale, sign)
 
-    def _failure_risk(self) -> Risk:
+    def _failure_risk(self, name: str, failures: Rows) -> Risk:
         """Regresses on success as 1 and failure as 0. Failures at random come out as noise."""
         evidence = self.evidence
-        rows = np.union1d(evidence.results, evidence.failures)
+        rows = np.union1d(evidence.results, failures)
         succeeded = np.isin(rows, evidence.results)
         rate, sd = succeeded.mean(), succeeded.std()
         targets = (succeeded - rate) / sd
         seen = Observations(evidence.history.points, rows, targets, np.zeros(len(rows)))
-        process = self.train("success", seen, SUCCESS_NOISE).process
+        process = self.train(name, seen, SUCCESS_NOISE).process
         return FailureRisk(process, float((SAFE_SHARE - 1) * rate / sd))

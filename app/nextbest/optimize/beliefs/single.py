@@ -7,6 +7,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Goal
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
+from nextbest.optimize.acquisition.stalling import unstalled
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Recommendation
 from nextbest.optimize.evidence import Rows, Values
@@ -32,6 +33,8 @@ class SingleObjective(Beliefs):
         to_beat = best + objective.scale.distance(options.xi)
         level, beta = self.space.tensor(np.array([to_beat, options.beta]))
         goal = Goal(level, beta, self._boldness)
+        if self.space.continuous.any() and not self.problem.noisy:
+            goal = unstalled(goal, eligible, self.evidence.live_trials)
         return self.guide.composition.acquisition(objective.trained.process, goal, self.risks)
 
     def elite(self, count: int) -> Tensor:
