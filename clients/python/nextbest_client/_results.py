@@ -78,7 +78,7 @@ def _is_whole_tell(result: Any) -> bool:
 def _numbers(body: JSON) -> list[tuple[str, Any]]:
     numbers = [pair for field in NUMBERS_BY_NAME for pair in body.get(field, {}).items()]
     for name, holder in (("value", body), ("follower", body.get("follower", {}))):
-        if "value" in holder:
+        if holder.get("value") is not None:
             numbers.append((name, holder["value"]))
     return numbers
 

@@ -1,6 +1,5 @@
 """`list`, `show`, `ask`, `tell`, `best` and `export`."""
 
-import csv
 import json
 import sys
 from pathlib import Path
@@ -9,15 +8,11 @@ import pytest
 
 import nextbest_client as nb
 from nextbest_client.commands.printing import Output, Table
+from tests.client.commands.support import rows
 from tests.client.support import create_study, reserve_dead_port, url_of
 from tests.support.commands import nextbest
 
 AWKWARD = ["[bold]x[/red]", "\x1b[2Jwipe\nout", "Città 東", "=1+1"]
-
-
-def rows(path):
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.reader(file))
 
 
 def test_a_round_by_hand_with_a_negative_result(command, study):

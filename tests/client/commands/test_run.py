@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 import tracemalloc
 from pathlib import Path
 
@@ -14,16 +13,9 @@ import pytest
 
 import nextbest_client as nb
 from nextbest_client.commands import process
+from tests.client.commands.support import program
 from tests.client.support import create_study, eventually, statuses
 from tests.support.processes import is_gone
-
-PRELUDE = "import json, os, sys, time\n"
-
-
-def program(source, *arguments, folder=Path()):
-    script = folder / "simulator.py"
-    script.write_text(PRELUDE + textwrap.dedent(source), encoding="utf-8")
-    return ["--", sys.executable, "-S", "-X", "utf8", str(script), *arguments]
 
 
 def test_the_program_gets_the_trial_on_stdin_and_values_as_they_are(command, client, name):

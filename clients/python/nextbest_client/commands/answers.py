@@ -73,7 +73,7 @@ def plan(
         found = study.plan(max_changes, trial=trial)
         if output and out.format == "csv":
             study.export_plan(output, max_changes, trial=trial)
-            out = Output()
+            out = Output(as_json)
         out.show(found.raw, *_plan_text(study, found))
         if output and not out.path:
             note(f"Wrote {output}.")
@@ -111,8 +111,8 @@ def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
     changes = plan.changes
     if not changes:
         known = plan.baseline.metrics or plan.baseline.predicted
-        why = "nothing found so far beats it" if known else "it has no result to compare with yet"
-        title = f"Plan for {study.name}: change nothing. Keep the live configuration, as {why}."
+        why = "Nothing found within the limits beats" if known else "There is no result yet for"
+        title = f"Plan for {study.name}: change nothing. {why} the live configuration."
         return [title, _results(study, [("Live", plan.baseline)])]
     steps = views.filled_columns(
         [

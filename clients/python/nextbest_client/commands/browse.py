@@ -21,6 +21,7 @@ from .common import (
     connected,
 )
 from .printing import spelt
+from .spec_options import limit_in_words
 
 LATEST_TRIALS = 10
 
@@ -77,7 +78,7 @@ def _study_facts(study: Study) -> Table:
     return _facts(
         ("Study", f"{study.name} ({study.state})"),
         ("Objectives", _objectives(study) + " (noisy)" * bool(study.raw.get("noisy"))),
-        *(("Limit", _constraint(constraint)) for constraint in study.constraints),
+        *(("Limit", limit_in_words(constraint)) for constraint in study.constraints),
         ("Tasks", tasks and f"{_some([t['name'] for t in tasks['items']])} ({tasks['goal']})"),
         ("Follower", _some(follower)),
         ("Graph", graph and views.counted(len(graph["edges"]), "edge")),
@@ -153,29 +154,6 @@ def _domain(parameter: JSON) -> str:
     return f"{parameter['low']} to {parameter['high']}{step}{', log' * parameter.get('log', False)}"
 
 
-def _constraint(constraint: JSON) -> str:
-    match constraint["type"]:
-        case "max_changes":
-            return f"at most {views.counted(constraint['count'], 'change')}"
-        case "max_step":
-            names = constraint.get("parameters")
-            return f"steps of at most {constraint['amount']:g}" + (
-                f" for {_some(names)}" if names else ""
-            )
-        case "linear":
-            terms = [f"{weight:+g} {name}" for name, weight in constraint["coefficients"].items()]
-            subject = _some(terms, separator=" ")
-        case _:
-            subject = constraint["metric"]
-    unit = " times the live result" * bool(constraint.get("relative"))
-    bounds = [
-        f"{bound.replace('_', ' ')} {constraint[bound]:g}{unit}"
-        for bound in ("at_least", "at_most")
-        if constraint.get(bound) is not None
-    ]
-    return f"{subject} {' and '.join(bounds)}"
-
-
-def _some(items: Sequence[Any], most: int = 6, separator: str = ", ") -> str:
+def _some(items: Sequence[Any], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return separator.join(map(spelt, items[:most])) + more
+    return ", ".join(map(spelt, items[:most])) + more

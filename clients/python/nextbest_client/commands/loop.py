@@ -23,7 +23,8 @@ from .common import (
     note,
     option,
 )
-from .results import CellColumnOption, DecimalOption, EncodingOption, KpiColumnOption, ResultReader
+from .results import CellColumnOption, KpiColumnOption, ResultReader
+from .table_options import DecimalOption, EncodingOption
 
 REASONS = {
     "closed": "the study is closed",

@@ -68,9 +68,9 @@ class Output:
     @property
     def format(self) -> str:
         suffix = self.path.suffix.lower() if self.path else ""
-        if self.as_json or suffix == ".json":
-            return "json"
-        return "csv" if suffix == ".csv" else "text"
+        if suffix in (".csv", ".json"):
+            return suffix.removeprefix(".")
+        return "json" if self.as_json else "text"
 
     def show(self, data: Any, *blocks: str | Table) -> None:
         """Give `data` as JSON, or the blocks as paragraphs of text, or the last table as CSV."""

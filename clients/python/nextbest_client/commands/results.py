@@ -5,30 +5,33 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 from .._records import StudyRecord
 from .._results import tell_body
 from .._values import JSON
+from ..tables import Kpis, read_kpis
 from .common import option
+from .table_options import READING, table_format
 
-if TYPE_CHECKING:
-    from ..tables import Kpis
-
-DecimalMark = Literal["point", "comma"]
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
 
 KpiColumnOption = Annotated[
-    str | None, option("kpi-column", "The heading of the KPI.", show_default="the objective")
+    str | None,
+    option(
+        "kpi-column",
+        "The heading of the KPI.",
+        show_default="the objective",
+        rich_help_panel=READING,
+    ),
 ]
 CellColumnOption = Annotated[
-    str | None, option("cell-column", "The heading of the cells' names, if it is not a usual one.")
-]
-DecimalOption = Annotated[
-    DecimalMark | None, option("decimal", "The decimal mark, where the numbers leave it open.")
-]
-EncodingOption = Annotated[
-    str | None, option("encoding", "Of the table, unless it is UTF-8, UTF-16 or Windows-1252.")
+    str | None,
+    option(
+        "cell-column",
+        "The heading of the cells' names, if it is not a usual one.",
+        rich_help_panel=READING,
+    ),
 ]
 
 
@@ -37,7 +40,7 @@ class ResultReader:
     study: StudyRecord
     kpi_column: str | None = None
     cell_column: str | None = None
-    decimal: DecimalMark | None = None
+    decimal: str | None = None
     encoding: str | None = None
 
     def number(self, text: str) -> float | None:
@@ -56,44 +59,46 @@ class ResultReader:
             number = self.number(text)
             return None if number is None else {"value": number}
         try:
-            return tell_body(json.loads(text), {})
+            told = tell_body(json.loads(text), {})
         except (json.JSONDecodeError, RecursionError) as error:
             raise ValueError(f"The result starts like JSON, but is not: {error}.") from None
+        if not isinstance(told.get("metrics", {}), dict):
+            raise ValueError("The result's `metrics` must be an object of names and numbers.")
+        return told
 
     def with_table(self, told: JSON, path: Path) -> JSON:
-        """Add the table's parts. If nothing else gives the result, it is the columns' sums."""
+        """Add what `told` lacks from a table: the parts, and each metric as its column's sum."""
         if told.get("status") in ("failed", "infeasible"):
             return told
         objective, *others = self.study.required_metrics
-        has_result = "value" in told or "metrics" in told
-        wants_parts = self.takes_parts and "parts" not in told
-        if has_result and not wants_parts:
-            return told
-        kpis = self._column(path, objective, self.kpi_column)
-        if not has_result:
-            columns = {objective: kpis} | {name: self._column(path, name, name) for name in others}
-            told = told | {"metrics": {name: _total(name, each) for name, each in columns.items()}}
-        return told | {"parts": kpis.parts} if wants_parts else told
+        known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}
+        sums = {
+            name: _total(name, self._column(path, name, name))
+            for name in others
+            if name not in known
+        }
+        # The server takes no parts with several objectives.
+        wants_parts = len(self.study.objectives) == 1 and "parts" not in told
+        if wants_parts or objective not in known:
+            kpis = self._column(path, objective, self.kpi_column)
+            if objective not in known:
+                sums = {objective: _total(objective, kpis)} | sums
+            if wants_parts:
+                told = told | {"parts": kpis.parts}
+        return told | {"metrics": {**told.get("metrics", {}), **sums}} if sums else told
 
-    @property
-    def takes_parts(self) -> bool:
-        return len(self.study.objectives) == 1
-
-    def _column(self, path: Path, metric: str, heading: str | None) -> "Kpis":
-        from ..tables import Format, read_kpis
-
-        mark = {"point": ".", "comma": ",", None: None}[self.decimal]
+    def _column(self, path: Path, metric: str, heading: str | None) -> Kpis:
         return read_kpis(
             path,
             metric,
             heading,
             cell_column=self.cell_column,
             cells=[parameter["name"] for parameter in self.study.parameters],
-            format=Format(encoding=self.encoding, decimal=mark),
+            format=table_format(self.encoding, self.decimal),
         )
 
 
-def _total(metric: str, kpis: "Kpis") -> float:
+def _total(metric: str, kpis: Kpis) -> float:
     if kpis.absent:
         # A sum without them would pass for a very good or a very bad result.
         raise ValueError(

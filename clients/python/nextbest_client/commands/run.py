@@ -31,7 +31,8 @@ from .common import (
     option,
 )
 from .program import Program
-from .results import CellColumnOption, DecimalOption, EncodingOption, KpiColumnOption, ResultReader
+from .results import CellColumnOption, KpiColumnOption, ResultReader
+from .table_options import DecimalOption, EncodingOption
 
 RETRY_ADVICE = (
     "Failed configurations count as tried. Once the command is mended, add --retry-failed to "
@@ -51,7 +52,7 @@ def _positive(seconds: float | None) -> float | None:
 def run(
     name: StudyArgument,
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+        list[str], typer.Argument(metavar="COMMAND", help="After --, the program and its arguments.")
     ],
     trials: Annotated[
         int | None, option("trials", "How many more to run.", min=1, show_default="to the end")
@@ -79,8 +80,11 @@ def run(
 
     It gets the trial as JSON on standard input. Its last line is a number or a tell's JSON.
 
-    In its arguments, {NAME} is a parameter's value, {input} a CSV file of cell and value, and
-    {output} the file for a table of per-cell KPIs. There are also {folder}, {number} and {task}.
+    In its arguments, these are filled in:
+      {NAME}    a parameter's value
+      {input}   a CSV file of cell and value
+      {output}  where it writes a table of per-cell KPIs
+      {folder}, {number}, {task}
     """
     with connected(url, token) as client:
         study = client.study(name)

@@ -1,17 +1,15 @@
 """Trials and best configurations, in words and tables."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._records import Best, Prediction, StudyRecord, TrialRecord
+from ..tables._report import counted as counted
 from .printing import Table, spelt
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
 MOST_LISTED = 40
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def tally(counts: Mapping[Any, int]) -> str:
@@ -38,12 +36,9 @@ def outcome(study: StudyRecord, trial: TrialRecord) -> str:
 
 
 def changed(study: StudyRecord, parameters: Mapping[str, Any]) -> list[str]:
-    """The parameters that differ from the baseline. True is not 1, though Python finds it so."""
-    return [
-        name
-        for name, live in (study.baseline or {}).items()
-        if parameters[name] != live or isinstance(parameters[name], bool) != isinstance(live, bool)
-    ]
+    """The parameters that differ from the baseline."""
+    live = study.baseline or {}
+    return [name for name in live if not _same(live[name], parameters[name])]
 
 
 def configurations(
@@ -88,7 +83,8 @@ def best_summary(study: StudyRecord, entries: Sequence[Best]) -> list[str | Tabl
 def follower(answer: Mapping[str, Any] | None) -> str:
     if answer is None:
         return ""
-    return f"{assignments(answer['parameters'])} (value {measured(answer['value'])})"
+    value = "" if answer["value"] is None else f" (value {measured(answer['value'])})"
+    return assignments(answer["parameters"]) + value
 
 
 def assignments(values: Mapping[str, Any] | None) -> str:
@@ -104,3 +100,10 @@ def filled_columns(columns: Sequence[tuple[str, Sequence[Any]]]) -> Table:
 
 def _told(study: StudyRecord, metrics: Mapping[str, float]) -> list[str]:
     return [name for name in study.required_metrics if name in metrics]
+
+
+def _same(live: Any, value: Any) -> bool:
+    """As the server judges it: true is not 1, and a rounding error is no change."""
+    if isinstance(live, float) and type(value) in (int, float):
+        return math.isclose(live, value)
+    return bool(live == value) and isinstance(live, bool) == isinstance(value, bool)
