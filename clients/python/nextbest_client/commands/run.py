@@ -52,7 +52,8 @@ def _positive(seconds: float | None) -> float | None:
 def run(
     name: StudyArgument,
     command: Annotated[
-        list[str], typer.Argument(metavar="COMMAND", help="After --, the program and its arguments.")
+        list[str],
+        typer.Argument(metavar="COMMAND", help="After --, the program and its arguments."),
     ],
     trials: Annotated[
         int | None, option("trials", "How many more to run.", min=1, show_default="to the end")
