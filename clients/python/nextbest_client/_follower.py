@@ -22,7 +22,7 @@ Shares = tuple[float, ...]
 Measure = Callable[[Shares], float]
 
 MAX_ITERATIONS = 100
-PRECISION, TIE = 1e-12, 1e-8
+PRECISION, TIE = 1e-10, 1e-8
 """Of the follower's value, as shares of its spread."""
 APART = 1e-3
 """Answers that differ by less of every range are the same one."""
@@ -81,6 +81,11 @@ class Follower:
         self._spread = _spread([self.cost(probe) for probe in probes])
 
     def descend(self, start: Shares) -> None:
+        if not self._keeps_constraints(start):
+            # Where nothing is feasible, SLSQP would spend hundreds of calls on finding that out.
+            start = _minimise(partial(_squared_distance, start), start, self._constraints, TIE)
+            if not self._keeps_constraints(start):
+                return
         answer = _minimise(lambda y: self.cost(y) / self._spread, start, self._constraints)
         if self._is_allowed(answer):
             self._answers.append(answer)
@@ -115,8 +120,14 @@ class Follower:
         return (self.cost(answer) - min(map(self.cost, self._answers))) / self._spread
 
     def _is_allowed(self, answer: Shares) -> bool:
-        keeps = all(constraint(answer) <= self._tolerance for constraint in self._constraints)
-        return keeps and math.isfinite(self.cost(answer))
+        return self._keeps_constraints(answer) and math.isfinite(self.cost(answer))
+
+    def _keeps_constraints(self, answer: Shares) -> bool:
+        return all(constraint(answer) <= self._tolerance for constraint in self._constraints)
+
+
+def _squared_distance(origin: Shares, answer: Shares) -> float:
+    return math.dist(origin, answer) ** 2 / 2
 
 
 def _tightened(constraint: Measure, margin: float, answer: Shares) -> float:
