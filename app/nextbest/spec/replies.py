@@ -89,14 +89,14 @@ class Imported(Reply):
     skipped: list[FieldError]
 
 
-class Evidence(Reply):
+class Performance(Reply):
     trial: int | None
     """Null if the configuration has no result."""
     metrics: dict[str, float] | None
     predicted: dict[str, Estimate] | None
 
 
-class Candidate(Evidence):
+class Candidate(Performance):
     parameters: dict[str, Any]
 
 
@@ -129,7 +129,7 @@ class ChangePlan(Reply):
     gain: float | None
     """By how much that result beats the baseline's, if both are known."""
     predicted_gain: float | None
-    baseline: Evidence
+    baseline: Performance
     result: Candidate
 
 

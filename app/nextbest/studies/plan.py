@@ -6,7 +6,7 @@ from functools import partial
 
 from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
-from nextbest.spec.replies import Candidate, Change, ChangePlan, Evidence
+from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.store.database import Database
 from nextbest.studies.baseline import Measured, current_bounds, measured_at
@@ -64,7 +64,7 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     if before and after:
         gain = _finite(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
 
-    def evidence(measured: Measured | None, predictions: Predictions) -> Values:
+    def performance(measured: Measured | None, predictions: Predictions) -> Values:
         told = vars(measured) if measured else {"trial": None, "metrics": None}
         return told | {"predicted": goals.estimates(predictions)}
 
@@ -74,9 +74,9 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         simulated=after is not None,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
-        baseline=Evidence(**evidence(before, plan.baseline)),
+        baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
-            parameters=space.configuration_at(point), **evidence(after, plan.target.predictions)
+            parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
         ),
     )
 
@@ -87,6 +87,8 @@ def _destination(study: StudyScope, plan: Plan) -> tuple[StoredPoint, Measured |
         point = definition.checked_point(target.point)
         return point, measured_at(study, point)
     row = find_trial(study, str(target.row + 1))
+    if row.score is None:
+        raise RuntimeError("the optimiser planned towards a result that breaks a constraint")
     if definition.spec.noisy:
         return row.point, measured_at(study, row.point)
     return row.point, Measured(row.number, row.metrics)
