@@ -1,6 +1,6 @@
-"""Refinement of permutations: try the moves of a good point, then the best of them together.
+"""Refinement of permutations: try the moves of a good point, then the best of them in pairs.
 
-A model of permutations predicts well only near its results, so this goes three moves at most.
+A model of permutations predicts well only near its results, so this goes two moves at most.
 """
 
 import torch
@@ -10,12 +10,11 @@ from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.spaces.arrangement import Arrangement
 
-MAX_MOVES = 1024
+MAX_MOVES = 896
 MOVES_SHARE = 4
 """The part of the work that the moves get: one in so many."""
 COMBINED, COMBINED_WITH = 4, 24
-"""So many of the best points so far are each moved in so many of the best ways."""
-MAX_LEAPS = 2
+"""So many of the best moves are each paired with so many."""
 
 
 def rearrange(space: Arrangement, context: Context, candidates: Scored) -> Scored:
@@ -26,18 +25,11 @@ def rearrange(space: Arrangement, context: Context, candidates: Scored) -> Score
     reached = context.tried.untried(space.neighbours(base[None], limit, context.rng))
     if not len(reached):
         return candidates
-    front = context.score(reached)
-    seen, ways = [candidates, front], front.best(min(COMBINED_WITH, limit // COMBINED)).points
-    for _ in range(MAX_LEAPS):
-        front = front.best(COMBINED)
-        reached = context.tried.untried(space.combine(base, front.points, ways).flatten(0, 1))
-        if not len(reached):
-            break
-        seen.append(context.score(reached))
-        if seen[-1].scores.max() <= front.scores[0]:
-            break
-        front = seen[-1]
-    return Scored.join(*seen).untried(context.tried)
+    moved = context.score(reached)
+    best = moved.best(min(COMBINED_WITH, limit // COMBINED)).points
+    pairs = context.tried.untried(space.combine(base, best[:COMBINED], best).flatten(0, 1))
+    leaps = [context.score(pairs)] if len(pairs) else []
+    return Scored.join(candidates, moved, *leaps).untried(context.tried)
 
 
 def _base(space: Arrangement, context: Context, candidates: Scored) -> Tensor:

@@ -56,9 +56,10 @@ class OrderDistances:
         self._scales = torch.tensor(scales, device=orders.offsets.device)[:, None, None]
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
-        """(distances, m, n), each scaled to a mean of 1 between random orders."""
-        if len(left) > len(right):  # Long rows are faster.
-            return self.between(right, left).mT
+        """(distances, m, n), each scaled to a mean of 1 between random orders.
+
+        It is fastest with the more numerous orders on the right.
+        """
         (ours, our_signs), (theirs, their_signs) = self._features(left), self._features(right)
         rows = max(1, ELEMENTS_PER_CHUNK // max(1, right.numel()))
         pieces = [
@@ -67,7 +68,7 @@ class OrderDistances:
         ]
         counts = torch.cat(pieces, 1)
         discordant = (self._pairs.shape[1] - our_signs.mT @ their_signs) / 2
-        return torch.cat([counts[:4], discordant, counts[4:]]).double() * self._scales
+        return torch.cat([counts[:4], discordant, counts[4:]]).double().mul_(self._scales)
 
     def _features(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """(7, p, m) what `_count` compares, and (2, q, m) which way round each pair is."""
@@ -79,7 +80,7 @@ class OrderDistances:
         stacked = torch.stack(features).to(self._dtype).mT.contiguous()
         one, other = (stacked[:2].index_select(1, end) for end in self._pairs)
         # Single precision counts exactly this far.
-        return stacked, (one - other).sign_().float()
+        return stacked, one.sub_(other).sign_().float()
 
     def _count(self, ours: Tensor, theirs: Tensor) -> Tensor:
         """(7, m, n) all but Kendall's, from (7, p, m, 1) and (7, p, 1, n) features."""

@@ -104,8 +104,10 @@ class PermutationKernel(SpaceKernel):
 
     def _distance(self, left: Tensor, right: Tensor) -> Tensor:
         """(m, n) D."""
-        chunks = torch.split(left, max(1, PAIRS_PER_CHUNK // max(1, len(right))))
-        return torch.cat([self._weigh(self._distances(chunk, right)) for chunk in chunks])
+        if len(left) > len(right):
+            return self._distance(right, left).T
+        chunks = torch.split(right, max(1, PAIRS_PER_CHUNK // max(1, len(left))))
+        return torch.cat([self._weigh(self._distances(left, chunk)) for chunk in chunks], 1)
 
     def _distances(self, left: Tensor, right: Tensor) -> Tensor:
         """(j, m, n) the d_j of every group."""
@@ -113,7 +115,8 @@ class PermutationKernel(SpaceKernel):
             return self._expected.new_empty(0, len(left), len(right))
         lefts, rights = (torch.split(side, self._widths, 1) for side in (left, right))
         parts = zip(self._groups, lefts, rights, strict=True)
-        return torch.cat([group.between(ours, theirs) for group, ours, theirs in parts])
+        each = [group.between(ours, theirs) for group, ours, theirs in parts]
+        return torch.cat(each) if len(each) > 1 else each[0]
 
     def _weigh(self, distances: Tensor) -> Tensor:
         weights = self._expected * self.log_weights.exp()
