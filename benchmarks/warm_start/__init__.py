@@ -1,3 +1,91 @@
-from benchmarks.topic import Topic
+"""What an earlier study saves next month, and what an unrelated one costs."""
 
-TOPIC = Topic([], lambda scope, archive: None)
+from functools import partial
+
+import numpy as np
+
+from benchmarks import report
+from benchmarks.archive import Archive
+from benchmarks.methods.product import optimizer_version
+from benchmarks.progress import progress
+from benchmarks.regret import Estimate, Floats, Pairing
+from benchmarks.scope import Scope
+from benchmarks.servers import servers
+from benchmarks.topic import Topic
+from benchmarks.warm_start.runs import Row, Runs, next_month
+from nextbest.problems.radio import best_known, random_mean
+
+PAGE = report.DOCS / "warm-start.md"
+SEARCH_STARTS, RANDOM_SAMPLES = 30, 300
+ROWS = [
+    Row("warm-12", "12 cells", 12, tells_parts=False, evaluations=60, seeds=10),
+    Row("warm-63-parts", "63 cells, parts", 63, tells_parts=True, evaluations=100, seeds=4),
+]
+STARTS = ("cold", "warm", "unrelated")
+SAVING_HEADER = ["Cold", "Warm", "Warm needs, for cold's regret", "At most half"]
+HARM_HEADER = ["Cold", "From an unrelated network", "Difference"]
+
+
+def run(scope: Scope, archive: Archive) -> None:
+    if not (rows := scope.choose(ROWS)):
+        return
+    savings, harms = [], []
+    total = sum(len(scope.seeds(row.seeds)) for row in rows)
+    with servers() as connect, progress("Warm starts", total) as advance:
+        for row in rows:
+            runs, by_seed = Runs(connect, row), []
+            for seed in scope.seeds(row.seeds):
+                by_seed.append(_regrets(archive, runs, row, seed))
+                advance()
+            cold, warm, unrelated = np.stack(by_seed, 1)
+            for mark in (row.evaluations // 2, row.evaluations):
+                label = [row.title, str(len(cold)), str(mark)]
+                savings.append([*label, *_saving(cold[:, mark - 1], warm, mark)])
+                harms.append([*label, *_harm(cold[:, mark - 1], unrelated[:, mark - 1])])
+    label = ["Network", "Seeds", "Evaluations"]
+    parts = [report.table(label + SAVING_HEADER, savings), report.table(label + HARM_HEADER, harms)]
+    report.publish(PAGE, "warm-start", parts, scope.is_full_size and rows == ROWS)
+
+
+def _regrets(archive: Archive, runs: Runs, row: Row, seed: int) -> Floats:
+    """[start, evaluation]. The unrelated network is the other one of a pair of seeds."""
+    network = next_month(row.adjustable, seed)
+    fingerprint = f"{network.reward(network.live_tilts):.8g}"
+    best, mean = archive.once(
+        f"{row.key}/reference",
+        seed,
+        fingerprint,
+        lambda: [best_known(network, SEARCH_STARTS)[1], random_mean(network, RANDOM_SAMPLES)],
+        lasting=True,
+    )
+    version = f"{optimizer_version()} on {fingerprint} for {row.evaluations}"
+    rewards = [
+        archive.once(
+            f"{row.key}/{start}", seed, version, partial(runs.later, seed, earlier), lasting=False
+        )
+        for start, earlier in zip(STARTS, (None, seed, seed ^ 1), strict=True)
+    ]
+    found = np.maximum.accumulate(rewards, axis=1)
+    best = max(best, found.max())
+    regrets: Floats = (best - found) / (best - mean)
+    return regrets
+
+
+def _saving(cold: Floats, warm: Floats, mark: int) -> list[str]:
+    """From cold's [seed] regrets after `mark` evaluations, and warm's [seed, evaluation]."""
+    reached = np.flatnonzero(warm.mean(axis=0) <= cold.mean()) + 1
+    return [
+        f"{Estimate.of(cold):.3f}",
+        f"{Estimate.of(warm[:, mark - 1]):.3f}",
+        str(reached[0]) if len(reached) else f"over {warm.shape[1]}",
+        report.met(bool((reached <= mark / 2).any())),
+    ]
+
+
+def _harm(cold: Floats, unrelated: Floats) -> list[str]:
+    pairing = Pairing(unrelated, cold)
+    difference = f"{pairing.difference:+.3f}, {pairing.standing}"
+    return [f"{Estimate.of(cold):.3f}", f"{Estimate.of(unrelated):.3f}", difference]
+
+
+TOPIC = Topic([row.key for row in ROWS], run)

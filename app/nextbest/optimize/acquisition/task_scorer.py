@@ -71,7 +71,7 @@ class KnowledgeScorer(Scorer):
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""
         tops = self.leaders[:, :1]
-        settings = torch.cat([self.leaders, self._peaks.moves(tops[:, 0], rng).points], 1)
+        settings = torch.cat([self.leaders, self._peaks.around(tops[:, 0], rng)[0]], 1)
         settings = torch.where(self._peaks.count(settings)[..., None], settings, tops)
         watched = self._blends.watch(settings)
         gaps, sds = watched.means - watched.means[:, :1], self._blends.gap_variances(watched).sqrt()

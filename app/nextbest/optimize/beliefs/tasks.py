@@ -27,6 +27,7 @@ from nextbest.optimize.surrogates.task_kernel import TaskKernel
 from nextbest.optimize.surrogates.task_scale import TaskScale
 
 MAX_STARTS = 128
+ROUND_WORK, RECOMMENDING_ROUND_WORK = 2**20, 2**22
 RECOMMENDING_WORK = 2**28
 """For the searches of all the tasks together."""
 
@@ -58,16 +59,18 @@ class AcrossTasks(Beliefs):
 
     def search(self, context: Context) -> Scored:
         """From the peaks, each on its most promising tasks, and not from the best results."""
-        scorer, tried, count = context.scorer, context.tried, self._axis.count
+        scorer, tried = context.scorer, context.tried
         assert isinstance(scorer, KnowledgeScorer)
-        every = torch.arange(count, device=self.space.device)
-        owners = every[self.space.tensor(self._weights > 0)]
+        owners = self.space.tensor(np.flatnonzero(self._weights))
         if self._tasks.goal == "per_task":
             starts = self._axis.join(scorer.leaders, owners[:, None]).transpose(0, 1)
         else:
             starts = self._axis.join(scorer.leaders[0, :, None], owners)
+        # Where not all can be scored, a task that is asked for comes first, and then any.
+        starts = starts[:, self.space.tensor(context.rng.permutation(len(owners)))].flatten(0, 1)
         most = context.affordable(context.work // 8, scorer.work_per_point)
-        repaired = tried.region.repair(starts.flatten(0, 1)[:most], context.rng)
+        wanted = rank(tried.region.allows(starts).double())[:most]
+        repaired = tried.region.repair(starts[wanted], context.rng)
         scored = context.score(torch.unique(repaired, dim=0))
         elite = scored.best(self.problem.options.best_k).points
         found = self.guide.search(replace(context, elite=elite, current=elite[0]))
@@ -86,7 +89,7 @@ class AcrossTasks(Beliefs):
         per_task = self._tasks.goal == "per_task"
         mixes = np.eye(self._axis.count) if per_task else self._weights[None]
         rng = stream(self.problem.seed, Purpose.SUGGESTION, len(self.evidence.history.points))
-        leaders = self._peaks(mixes).find(self._starts, rng)
+        leaders = self._peaks(mixes, RECOMMENDING_ROUND_WORK).find(self._starts, rng)
         nothing = self.evidence.history.points[:0]
         anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
         others = range(1, self.evidence.history.values.shape[1])
@@ -133,8 +136,8 @@ class AcrossTasks(Beliefs):
         distinct: Tensor = torch.unique(self._axis.split(points)[0], dim=0)
         return distinct
 
-    def _peaks(self, mixes: Values) -> Peaks:
+    def _peaks(self, mixes: Values, work: int = ROUND_WORK) -> Peaks:
         """For (G, T) weights on the tasks' values, which the model holds in units of their own."""
         weights = mixes * self._scale.units
         blends = Blends(self._objective, self.space.tensor(weights / weights.sum(1, keepdims=True)))
-        return Peaks(blends, self.evidence.region, self.risks)
+        return Peaks(blends, self.evidence.region, self.risks, work)

@@ -17,7 +17,6 @@ from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.blends import Blends
 
-WORK_PER_ROUND = 2**23
 MIN_MOVES, MAX_MOVES, MAX_LEVELS = 8, 256, 2**21
 MAX_ROUNDS = 12
 RUNNERS_UP = 4
@@ -30,8 +29,9 @@ class Peaks:
     """A setting counts for a blend if it lies in the region, and is safe for all the blend's tasks
     with a chance of `CONFIDENCE`."""
 
-    def __init__(self, blends: Blends, region: Region, risks: Sequence[Risk]) -> None:
-        self.blends, self.risks, self._region = blends, risks, region
+    def __init__(self, blends: Blends, region: Region, risks: Sequence[Risk], work: int) -> None:
+        """`work` is for each round of neighbours."""
+        self.blends, self.risks, self._region, self._work = blends, risks, region, work
         self._axis = blends.kernel.axis
         self._members = blends.weights.nonzero().T
         """(2, pairs) each blend with each of its tasks."""
@@ -50,26 +50,33 @@ class Peaks:
     def find(self, starts: Tensor, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each blend's peak, followed by its best few of the (s, d) starts."""
         leading = starts[rank(self.blends.means(starts).T)[:, : 2 * RUNNERS_UP]]
-        scores = self.blends.watch(leading).means + self.costs(leading)
+        scores = self.blends.own_means(leading) + self.costs(leading)
         order, every = rank(scores), torch.arange(len(scores), device=scores.device)
         peaks, heights = leading[every, order[:, 0]], scores[every, order[:, 0]]
         for _ in range(MAX_ROUNDS):
-            moves = self.moves(peaks, rng)
-            reached = self.blends.means_after(moves) + self.costs(moves.points)
+            near, means = self.around(peaks, rng)
+            reached = means + self.costs(near)
             best = rank(reached)[:, 0]
             rises = reached[every, best] > heights + MIN_GAIN
             if not rises.any():
                 break
-            peaks = torch.where(rises[:, None], moves.points[every, best], peaks)
+            peaks = torch.where(rises[:, None], near[every, best], peaks)
             heights = torch.where(rises, reached[every, best], heights)
         return torch.cat([peaks[:, None], leading[every[:, None], order[:, :RUNNERS_UP]]], 1)
 
-    def moves(self, settings: Tensor, rng: np.random.Generator) -> Moves:
-        """As many moves of the (G, d) settings as can be scored."""
-        most = min(MAX_MOVES, WORK_PER_ROUND // self.work_per_setting)
+    def around(self, settings: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """(G, k, d) as many neighbours of (G, d) settings as can be scored, and (G, k) means."""
+        # A move of one axis is far cheaper than a whole setting, unless risks have to judge it.
+        is_whole = self.risks or self._axis.has_permutations
+        saving = 4 if is_whole else self.blends.kernel.work_per_pair
+        most = min(MAX_MOVES, self._work * saving // self.work_per_setting)
         count = max(MIN_MOVES, min(most, MAX_LEVELS // settings.numel()))
         space = self._axis.settings
-        return space.moves(settings, space.changes(count, rng))
+        if self._axis.has_permutations:
+            near = torch.stack([space.neighbours(each[None], count, rng) for each in settings])
+            return near, self.blends.own_means(near)
+        moves = space.moves(settings, space.changes(count, rng))
+        return moves.points, self.blends.own_means(moves)
 
     def log_odds(self, settings: Tensor) -> Tensor:
         """(G, k) that each of (G, k, d) settings is safe for all the tasks of its blend."""

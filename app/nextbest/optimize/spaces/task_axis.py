@@ -15,6 +15,7 @@ class TaskAxis:
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.count = problem.axes[-1].size
+        self.has_permutations = bool(problem.permutations)
         locked = (*problem.axes[:-1], Axis(1, ordered=False))
         self.settings = space_of(replace(problem, axes=locked), device)
 

@@ -55,9 +55,11 @@ class Blends:
         """(m, G) the same at points, positions or moves, whose own tasks are ignored."""
         return self.kernel.inner_at(where, self._tried)[0] @ self._duals + self._constants
 
-    def means_after(self, moves: Moves) -> Tensor:
-        """(G, k) of each blend, after the moves of its own setting."""
-        return self._own_means(self.kernel.inner.at_moves(moves, self._tried)[0])
+    def own_means(self, where: Tensor | Moves) -> Tensor:
+        """(G, k) of each blend, at its own (G, k, d) settings or after the moves of its own."""
+        if isinstance(where, Moves):
+            return self._means_from(self.kernel.inner.at_moves(where, self._tried)[0])
+        return self._means_from(self.kernel.inner.forward(where.flatten(0, 1), self._tried))
 
     def watch(self, settings: Tensor) -> Watched:
         """Each blend at its own (G, k, d) settings."""
@@ -66,7 +68,7 @@ class Blends:
         inner = self.kernel.inner.forward(settings.flatten(0, 1), known)
         factors, offsets = self._factors[tasks].T[:, None], self._offsets[tasks].T[:, None]
         cross = torch.addcmul(offsets, inner.view(len(self), -1, len(known)), factors)
-        return Watched(settings, self._own_means(inner), factor.whiten(cross.flatten(0, 1).T))
+        return Watched(settings, self._means_from(inner), factor.whiten(cross.flatten(0, 1).T))
 
     def gap_variances(self, watched: Watched) -> Tensor:
         """(G, k) of the difference between each blend's first setting and each of its others."""
@@ -108,7 +110,7 @@ class Blends:
         means = torch.cat([watched.means.expand(shape), own_means[..., None]], 2)
         return means, (priors - explained) / spreads.sqrt()[:, None, None]
 
-    def _own_means(self, inner: Tensor) -> Tensor:
+    def _means_from(self, inner: Tensor) -> Tensor:
         """(G, k) from the inner kernel's (G k, n or more) covariances."""
         by_blend = inner[:, : len(self._tried)].reshape(len(self), -1, len(self._tried))
         return (by_blend @ self._duals.T[..., None])[..., 0] + self._constants[:, None]

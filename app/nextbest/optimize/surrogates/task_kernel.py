@@ -45,14 +45,20 @@ class TaskKernel(SpaceKernel):
 
     def couplings(self) -> tuple[Tensor, Tensor]:
         """(T, T) B, and (T, T) the covariance of the offsets."""
-        pulls, scales = self.common_pull + self.own_pulls, self.log_scales.exp()
+        likeness, scales = self._likeness(), self.log_scales.exp()
+        # Smoothed, so that a task without results takes its loading from those like it.
+        pulls = self.common_pull + likeness @ self.own_pulls / likeness.norm(dim=1)
         shared, own = scales * pulls.tanh(), scales / pulls.cosh()
-        factors = shared[:, None] * shared + own[:, None] * own * self._likeness()
+        factors = shared[:, None] * shared + own[:, None] * own * likeness
         return factors, self.log_offset.exp() * self._identity
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         (settings, tasks), (others, theirs) = self.axis.split(left), self.axis.split(right)
         return self._across(self.inner.between(settings, others), tasks, theirs)
+
+    def gram(self, points: Tensor) -> Tensor:
+        settings, tasks = self.axis.split(points)
+        return self._across(self.inner.gram(settings), tasks, tasks)
 
     def variance(self, points: Tensor) -> Tensor:
         settings, tasks = self.axis.split(points)
@@ -78,7 +84,7 @@ class TaskKernel(SpaceKernel):
         settings, tasks = self.axis.split(
             where.points.flatten(0, 1) if isinstance(where, Moves) else where
         )
-        if type(where) is Moves:
+        if isinstance(where, Moves) and not self.axis.has_permutations:
             return *self.inner.at_moves(self.axis.setting_moves(where), others), tasks
         if settings.is_floating_point():
             return *self.inner.at_positions(settings, others), tasks
@@ -98,7 +104,8 @@ class TaskKernel(SpaceKernel):
         if self._features is None:
             return self._identity
         places = self._features / self.log_lengths.exp()
-        similar = MaternKernel.correlation((places[:, None] - places).square().sum(2))
+        norms = places.square().sum(1)
+        similar = MaternKernel.correlation(norms[:, None] + norms - 2 * places @ places.T)
         return torch.lerp(similar, self._identity, self.unexplained_odds.sigmoid())
 
 

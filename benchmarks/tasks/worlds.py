@@ -1,0 +1,107 @@
+"""The problems of the benchmark for tasks, as a study sees them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from benchmarks.regret import Floats
+from nextbest.problems.radio import TILTS, RadioNetwork, best_known, random_mean
+from nextbest.problems.scenarios import (
+    SCENARIO_WEIGHTS,
+    DrawnFunctions,
+    traffic_scenarios,
+    weighted_scenario,
+)
+from nextbest_client import ordinal, real
+
+Configuration = Mapping[str, Any]
+#: The `best` and the `random` mean: of each task, and last of their weighted mean.
+#: And `common`, each task's value at the configuration that is best on average.
+Reference = dict[str, list[float]]
+
+SEARCH_STARTS, RANDOM_SAMPLES = 30, 500
+DRAWN_TASKS, GRID_STEPS = 8, 201
+
+
+@dataclass(frozen=True)
+class World:
+    parameters: list[dict[str, Any]]
+    graph: nx.DiGraph | None
+    #: A study's `tasks.items`, whose weights sum to 1.
+    items: list[dict[str, Any]]
+    #: Of a configuration on the task of that number.
+    value: Callable[[Configuration, int], float]
+    reference: Callable[[], Reference]
+
+    @property
+    def names(self) -> list[str]:
+        return [item["name"] for item in self.items]
+
+    @property
+    def weights(self) -> Floats:
+        return np.array([item["weight"] for item in self.items])
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the functions do, so that figures for the old ones are not used."""
+        probe = {each["name"]: each.get("values", [0.5])[0] for each in self.parameters}
+        return f"{self.mean_value(probe):.8g}"
+
+    def mean_value(self, configuration: Configuration) -> float:
+        values = [self.value(configuration, task) for task in range(len(self.items))]
+        return float(self.weights @ values)
+
+
+@cache
+def network(seed: int) -> World:
+    busy = RadioNetwork(seed)
+    scenarios = traffic_scenarios(busy, seed)
+    each = [scenarios[name] for name in SCENARIO_WEIGHTS]
+
+    def reference() -> Reference:
+        every = [*each, weighted_scenario(scenarios)]
+        tilts, best = zip(*(best_known(one, SEARCH_STARTS) for one in every), strict=True)
+        return {
+            "best": list(best),
+            "random": [random_mean(one, RANDOM_SAMPLES) for one in every],
+            "common": [one.reward(tilts[-1]) for one in each],
+        }
+
+    return World(
+        [ordinal(cell, TILTS) for cell in busy.cells],
+        busy.graph,
+        [{"name": name, "weight": weight} for name, weight in SCENARIO_WEIGHTS.items()],
+        lambda tilts, task: each[task].reward(tilts),
+        reference,
+    )
+
+
+@cache
+def drawn(seed: int) -> World:
+    functions = DrawnFunctions(seed, dimension=2, tasks=DRAWN_TASKS)
+
+    def reference() -> Reference:
+        line = np.linspace(0, 1, GRID_STEPS)
+        rows = [functions.values(np.column_stack([np.full(len(line), x), line])) for x in line]
+        values = np.vstack(rows)
+        every = np.column_stack([values, values.mean(axis=1)])
+        return {
+            "best": every.max(axis=0).tolist(),
+            "random": every.mean(axis=0).tolist(),
+            "common": values[every[:, -1].argmax()].tolist(),
+        }
+
+    return World(
+        [real("x", 0, 1), real("y", 0, 1)],
+        None,
+        [
+            {"name": f"task-{number}", "weight": 1 / DRAWN_TASKS, "features": [feature]}
+            for number, feature in enumerate(functions.features.tolist())
+        ],
+        lambda at, task: float(functions.values(np.array([[at["x"], at["y"]]]))[0, task]),
+        reference,
+    )
