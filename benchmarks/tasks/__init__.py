@@ -51,8 +51,8 @@ class Row:
         return f"tasks-{self.setting.key}-{self.goal.replace('_', '-')}"
 
 
-NETWORK = Setting("network", "Network", worlds.network, (100, 150), 10, 0.5)
-DRAWN = Setting("drawn", "GP draws", worlds.drawn, (30, 50), 8, 1.0)
+NETWORK = Setting("network", "Network", worlds.network, (100, 150), 8, 0.5)
+DRAWN = Setting("drawn", "GP draws", worlds.drawn, (30, 50), 5, 1.0)
 REVI, KG = (Way(name, f"`{name}`", Run.together) for name in ("revi", "kg"))
 EI = Way("ei", "`ei`", partial(Run.together, algorithm={"name": "gbo", "acquisition": "ei"}))
 RANDOM = Way("random", "Random sampling", Run.at_random)

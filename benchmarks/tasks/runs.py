@@ -26,7 +26,7 @@ class Run:
     def together(self, algorithm: dict[str, Any] | None = None) -> list[float]:
         """One study with tasks."""
         study, values = self._study_with_tasks(algorithm), []
-        for count in np.diff(self.marks, prepend=0):
+        for count in np.diff(self.marks, prepend=0).tolist():
             self._evaluate(study, count)
             values.append(self._recommended(study))
         return values
@@ -34,7 +34,7 @@ class Run:
     def at_random(self) -> list[float]:
         """Random tasks and configurations, with the same model to recommend from their results."""
         sampler, values = self._study_with_tasks({"name": "random", "initial_trials": 1}), []
-        for count in np.diff(self.marks, prepend=0):
+        for count in np.diff(self.marks, prepend=0).tolist():
             self._evaluate(sampler, count)
             judge = self._study_with_tasks(None)
             judge.import_trials(

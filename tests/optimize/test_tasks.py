@@ -87,7 +87,7 @@ def test_the_lines_of_a_blend_are_those_of_the_joint_posterior():
 
 @pytest.mark.parametrize("name", ["gbo", "lsbo"])
 def test_each_task_gets_its_own_optimum(name):
-    study = study_of("per_task", options={"name": name}).run(bowls, 12, batch=3)
+    study = study_of("per_task", options={"name": name}).run(bowls, 5, batch=6)
     assert settings(study) == PEAKS.tolist()
     assert [each.point[-1] for each in study.recommend()] == [0, 1, 2]
 
@@ -95,7 +95,7 @@ def test_each_task_gets_its_own_optimum(name):
 @pytest.mark.parametrize("acquisition", ["kg", "ei"])
 def test_the_average_follows_the_weights(acquisition):
     study = study_of("average", (1, 0, 2), options={"acquisition": acquisition})
-    (best,) = study.run(bowls, 10, batch=3).recommend()
+    (best,) = study.run(bowls, 4, batch=6).recommend()
     assert (best.point[:-1], best.any_task, best.row) == ((3, 3, 2), True, None)
     assert best.predictions[0].mean == pytest.approx(-2, abs=0.2)
 
@@ -103,7 +103,7 @@ def test_the_average_follows_the_weights(acquisition):
 def test_continuous_parameters_are_searched_by_gradients():
     options = {"name": "bo", "kernel": "matern"}
     study = study_of("per_task", (1, 1), [real(0, 1)] * 2, options=options)
-    study.run(lambda x: -np.square(x[:2] - [0.3 + 0.3 * x[2], 0.6]).sum(), 11, batch=2)
+    study.run(lambda x: -np.square(x[:2] - [0.3 + 0.3 * x[2], 0.6]).sum(), 3, batch=8)
     assert np.array(settings(study)) / 2**40 == pytest.approx(
         np.array([[0.3, 0.6], [0.6, 0.6]]), abs=0.03
     )
@@ -157,7 +157,7 @@ def test_suggestions_and_predicted_bests_keep_the_rules():
 
 def test_an_average_keeps_a_bound_on_every_task():
     study = study_of("average", columns=2, bounds=[Bound(1, at_most=3.5)])
-    study.run(lambda x: (bowls(x), x[1] + x[-1]), 8, batch=4)
+    study.run(lambda x: (bowls(x), x[1] + x[-1]), 4, batch=8)
     assert settings(study) == [[2, 1, 2]]
 
 
@@ -216,5 +216,5 @@ def test_without_a_model_the_average_is_not_won_by_the_easiest_task():
 def test_a_permutation_can_have_tasks():
     study = study_of("per_task", (1, 1), [(Axis(5, False), integer(0, 4)[1])] * 5)
     study = RuledStudy(replace(study.problem, permutations=(range(5),)))
-    study.run(lambda x: float(np.sum(x[:5] == np.arange(5))) + x[-1], 8, batch=3)
+    study.run(lambda x: float(np.sum(x[:5] == np.arange(5))) + x[-1], 4, batch=6)
     assert settings(study) == [[0, 1, 2, 3, 4]] * 2

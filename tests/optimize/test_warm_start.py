@@ -42,7 +42,7 @@ def test_a_moved_optimum_and_a_new_parameter_are_learned():
 
 
 def test_a_misleading_study_is_overruled():
-    study = study_of(earlier_of(lambda x: bowl(x, PEAK[::-1]))).run(bowl, 10, batch=3)
+    study = study_of(earlier_of(lambda x: bowl(x, PEAK[::-1]))).run(bowl, 7, batch=5)
     assert tuple(PEAK) in study.points
 
 
