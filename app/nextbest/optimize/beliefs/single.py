@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.impatience import permutation_boldness
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
 from nextbest.optimize.acquisition.stalling import unstalled
 from nextbest.optimize.beliefs.base import Beliefs
@@ -15,9 +16,6 @@ from nextbest.optimize.evidence import Rows, Values
 NOISY_BOLDNESS = 2.0
 """Expected improvement takes the next result to be exact. Under noise it then stays so near
 the best point that the differences drown."""
-
-PERMUTATION_BOLDNESS = 1.4
-"""Among permutations it settles for the smallest moves, whose gains are sure but slight."""
 
 MAX_UNMODELLED = 256
 """Of the results that the model has no room for, the best so many may be recommended."""
@@ -66,7 +64,7 @@ class SingleObjective(Beliefs):
             return 1.0
         if self.problem.noisy:
             return NOISY_BOLDNESS
-        return PERMUTATION_BOLDNESS if self.problem.permutations else 1.0
+        return permutation_boldness(self._believed[1]) if self.problem.permutations else 1.0
 
     @cached_property
     def _believed(self) -> tuple[Rows, Values]:
