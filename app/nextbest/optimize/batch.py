@@ -35,8 +35,9 @@ class Batch:
         self._scorer = beliefs.scorer()
         evidence, limit = beliefs.evidence, self._scorer.pending_limit
         pending = beliefs.space.from_rows(evidence.history.points[evidence.pending[-limit:]])
-        if len(pending) or designed:
-            self._scorer.add_pending(torch.vstack([pending, *designed])[-limit:])
+        self._pending = [*pending, *designed][-limit:]
+        if self._pending:
+            self._scorer.add_pending(torch.stack(self._pending))
 
     def choose(self, drawn: range) -> Iterator[Tensor]:
         """A (d,) point for each number in `drawn`."""
@@ -54,12 +55,14 @@ class Batch:
                     pool.close()
                 scorer.renew(elite, rng)
                 step = len(evidence.searched) + nth
-                context = Context(scorer, tried, elite, current, step, work, rng, picks)
+                pending = tuple(self._pending)
+                context = Context(scorer, tried, elite, current, step, work, rng, picks, pending)
                 pooled = max(POOLED_PER_PICK * (picks - 1), scorer.shortlist)
                 size = min(pooled, max(picks, context.affordable(work, scorer.work_per_point)))
                 pool = scorer.pool(beliefs.search(context).best(size), picks, problem.noisy)
             current = pool.pick(rng)
             tried.add(current)
+            self._pending.append(current)
             yield current
 
     def _plan(self, count: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """What a search knows when it looks for one point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,6 +30,8 @@ class Context:
     rng: np.random.Generator
     picks: int = 1
     """How many points will be chosen from the candidates."""
+    pending: Sequence[Tensor] = ()
+    """(d,) points under evaluation, this request's earlier picks included."""
 
     def affordable(self, work: int, work_each: int) -> int:
         """How many candidates fit into `work`, and into memory."""
