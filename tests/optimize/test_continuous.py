@@ -230,8 +230,9 @@ def test_a_converged_search_keeps_its_model_and_looks_further(options):
         np.random.default_rng(1).integers(-1000, 1000, (80, 2)) + np.array([0.3, 0.6]) * TOP
     ):
         study.add(point, bowl(point / TOP))
-    study.run(bowl, 2, batch=2)
-    assert abs(np.array(study.points[-4:]) / TOP - [0.3, 0.6]).max() > 1e-3
+    study.run(bowl, 1, batch=5)
+    assert abs(np.array(study.points[-5:]) / TOP - [0.3, 0.6]).max() > 1e-3
+    assert pdist(np.array(study.points[-5:]) / TOP).min() > 1e-4
 
 
 @pytest.mark.parametrize("options", [{}, EVOLUTION, *DRAWING], ids=str)

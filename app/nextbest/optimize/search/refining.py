@@ -25,15 +25,16 @@ STARTS = 3
 MAX_STARTS = 16
 NEAREST, FURTHEST = 1e-4, 0.3
 """How far from a result its samples lie, as shares of the ranges."""
-SAME = 1e-7
-"""Continuous values that differ by less of their range would only repeat a result."""
+SAME, APART = 1e-7, 1e-3
+"""How far a candidate must lie from a result, and from the others under evaluation with it."""
+MAX_AVOIDED = 256
 
 
 class RefiningSearch(ABC):
     def __init__(self, space: Grid, problem: Problem) -> None:
         self._space = space
         self._freedom = Freedom(space, problem)
-        self._same = space.tensor(np.where(space.continuous, SAME * self._freedom.spans, 0))
+        self._continuous_spans = space.tensor(space.continuous * self._freedom.spans)
 
     def __call__(self, context: Context) -> Scored:
         freedom, scorer, rng = self._freedom, context.scorer, context.rng
@@ -53,7 +54,7 @@ class RefiningSearch(ABC):
             found = climb(self._space, context, found)
         if slid is not None and freedom.wide.any():
             found = self._with(context, found, self._slide(context, found.best(1), freedom.wide))
-        return self._without_repeats(context, found)
+        return self._apart(context, found)
 
     @abstractmethod
     def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
@@ -94,9 +95,22 @@ class RefiningSearch(ABC):
             found = Scored.join(found, context.score(new)) if len(new) else found
         return found.untried(context.tried)
 
-    def _without_repeats(self, context: Context, found: Scored) -> Scored:
-        """Unless there is nothing else."""
+    def _apart(self, context: Context, found: Scored) -> Scored:
+        """Without those that all but repeat a good result, a pending point or a better candidate.
+
+        A converged model's variance is mostly noise, which no pending point takes away.
+        """
+        if not self._space.continuous.any():
+            return found
         is_new = torch.ones_like(found.scores, dtype=torch.bool)
-        for known in (*context.elite, context.current):
-            is_new &= ((found.points - known).abs() > self._same).any(1)
-        return found[is_new] if is_new.any() else found
+        for others, share in ((context.elite, SAME), (context.pending[-MAX_AVOIDED:], APART)):
+            for other in others:
+                is_new &= ((found.points - other).abs() > share * self._continuous_spans).any(1)
+        found = found[is_new] if is_new.any() else found
+        if context.picks == 1:
+            return found
+        found = found.best(len(found))
+        cells = (found.points / (APART * self._continuous_spans).clamp_min(1)).round()
+        return found[
+            self._space.tensor(np.unique(cells.cpu().numpy(), axis=0, return_index=True)[1])
+        ]

@@ -19,6 +19,7 @@ Rows = NDArray[np.int64]
 
 WARM_STEPS = 12
 COLD_STEPS = 30
+SETTLED = 32
 REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
 # Rows are capped by a count, and by the work of their covariance matrix.
 MIN_FITTED, MAX_FITTED, FIT_WORK = 16, 256, 2**21
@@ -117,7 +118,9 @@ class Surrogate:
         if state is None:
             return self._hyperparameters.fit(sample, prior_mode, COLD_STEPS)
         start = np.array(state["hyperparameters"])
-        return self._hyperparameters.fit(sample, start, WARM_STEPS)
+        # Once a few more results change little, more frequent refits can be shorter.
+        shortening = self._kernel.refit_rate if len(seen.rows) > SETTLED else 1
+        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening)
 
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
         space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)
