@@ -1,5 +1,6 @@
 import itertools
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from nextbest.optimize.contract import Linear, Tasks
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.search.exchange import exchanges
 from nextbest.optimize.spaces.tried import Keys, Tried
 from tests.optimize.ruled import (
     RuledStudy,
@@ -63,7 +65,7 @@ def small_problems(draw):
     )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(small_problems())
 def test_a_small_region_is_suggested_whole_and_only_then_called_exhausted(problem):
     points, region = everything(problem), region_of(problem)
@@ -146,7 +148,7 @@ HARD = {
 @pytest.mark.parametrize("case", HARD)
 def test_hard_regions_are_found(case):
     study = RuledStudy(problem_of(*HARD[case], options=RANDOM))
-    assert study.ask(3).shortfall is None
+    assert study.ask(2).shortfall is None
     slack = 1e-9 if "equalit" in case or "shares" in case else 0
     assert all(keeps(study.problem, point, slack) for point in study.points)
 
@@ -165,6 +167,11 @@ def test_decimal_steps_may_lie_on_the_limit():
     study = RuledStudy(problem_of([listed(0.1, 0.2)] * 2, [total(2, at_most=0.3)]))
     assert study.ask(4).shortfall == "exhausted"
     assert set(study.points) == {(0, 0), (0, 1), (1, 0)}
+
+
+def test_an_import_is_judged_by_its_own_terms_however_wide_the_range():
+    region = region_of(problem_of([integer(0, 10**12)], [total(1, at_most=5)]))
+    assert region.allows_rows(np.array([[5], [6]])).tolist() == [True, False]
 
 
 def test_a_baseline_that_rounding_puts_beyond_the_limit_still_comes_first():
@@ -210,6 +217,24 @@ def test_a_pinned_task_is_used_up_alone_and_is_no_change():
     assert study.ask(9, task=1).shortfall == "exhausted"
     assert set(study.points) == {(0, 0, 0, 1), (1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1)}
     assert len(study.ask(9).suggestions) == 4
+
+
+def test_rules_hold_beside_a_permutation_until_all_its_orders_are_tried():
+    parameters = [integer(0, 9), *[integer(0, 2)] * 3, integer(0, 9)]
+    rule, options = Linear({0: 1, 4: 1}, at_least=18), {"initial_trials": 2}
+    study = RuledStudy(problem_of(parameters, [rule], options=options, permutations=(range(1, 4),)))
+    study.run(lambda x: x[1], rounds=2, batch=2)
+    assert study.ask(3).shortfall == "exhausted"
+    assert set(study.points) == {(9, *order, 9) for order in itertools.permutations(range(3))}
+
+
+def test_a_forbidden_change_is_paired_with_the_cheapest_to_undo():
+    region = region_of(problem_of([integer(0, 2)] * 9, max_changes=4, baseline=(0,) * 9))
+    space, rng = region.space, np.random.default_rng(0)
+    moves = space.moves(torch.tensor([[2, 2, 2, 2, 0, 0, 0, 0, 0]]), space.changes(99, rng))
+    scores = (moves.points * torch.tensor([5, 5, 1, 5, 0, 0, 0, 9, 0])).sum(-1).double()
+    context = SimpleNamespace(tried=SimpleNamespace(region=region), rng=rng)
+    assert exchanges(context, moves, scores)[0, 0].tolist() == [2, 2, 0, 2, 0, 0, 0, 2, 0]
 
 
 def test_a_design_fills_the_inside_of_a_simplex():

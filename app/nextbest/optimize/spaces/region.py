@@ -64,8 +64,13 @@ class Region:
             allowed = torch.ones(points.shape[:-1], dtype=torch.bool, device=points.device)
         return allowed if self._task is None else allowed & (points[..., -1] == self._task)
 
+    def has_levels(self, points: Tensor) -> Tensor:
+        """(...) whether each axis of (..., d) points is on a level that it may take."""
+        levels = points.reshape(-1, points.shape[-1]).cpu().numpy()
+        return self.space.tensor(self._on_rungs(levels)).view(points.shape[:-1])
+
     def allows_rows(self, rows: NDArray[np.integer[Any]]) -> Flags:
-        """(n,) for a history's points, of any task. Their sums get the whole tolerance."""
+        """(n,) for a history's points, of any task. Their sums may be rounded more."""
         if not self.has_rules:
             return np.ones(len(rows), dtype=np.bool_)
         return self._keep_rules(rows, self.space.free, Sums.tolerates)
@@ -165,13 +170,19 @@ class Region:
         size = max(1, LEVELS_PER_CHUNK // width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
-            limited, verdicts = points[:, self._limited], kept[start : start + size]
-            verdicts &= (self._ladders.levels(self._ladders.rungs(limited)) == limited).all(axis=1)
+            verdicts = kept[start : start + size]
+            verdicts &= self._on_rungs(points)
             if self._allowance:
                 verdicts &= self._allowance.spare(points) >= 0
             if self._sums:
                 verdicts &= keep_sums(self._sums, points)
         return kept
+
+    def _on_rungs(self, points: Levels) -> Flags:
+        limited = points[:, self._limited]
+        nearest = self._ladders.levels(self._ladders.rungs(limited))
+        on_rungs: Flags = (nearest == limited).all(axis=1)
+        return on_rungs
 
     def _within_ranges(self, points: Tensor, shares: Floats) -> Levels:
         """The points, with each axis that the rules narrow put where its share says."""

@@ -1,5 +1,6 @@
 """Which points have been tried, answered on the device for many candidates at once."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,15 +31,15 @@ class NothingLeftError(Exception):
 class Keys:
     """Maps points to 64-bit keys, and remembers the keys of a history that only grows.
 
-    Keys are one-to-one in a space of up to 2**64 points. In a larger one, a collision can only
-    hide an untried point among very many. Their order is scrambled by the seed, which makes it
-    a fair and repeatable way to break ties.
+    Keys are one-to-one where the axes' sizes multiply to 2**64 at most. Otherwise a collision can
+    only hide an untried point among very many. Their order is scrambled by the seed, which makes
+    it a fair and repeatable way to break ties.
     """
 
     def __init__(self, space: Grid, seed: int) -> None:
         self._space = space
         odd = stream(seed, Purpose.KEYS).integers(2**64, size=space.dimension, dtype=np.uint64) | 1
-        if space.size <= 2**64:
+        if math.prod(space.sizes.tolist()) <= 2**64:
             strides = np.cumprod(np.append(1, space.sizes)[:-1].astype(np.uint64))
             odd = odd[:1] * strides
         self._multipliers = space.tensor(odd.view(np.int64))

@@ -70,9 +70,7 @@ class Solver:
         return levels
 
     def _position(self, point: Levels) -> Floats:
-        sums, terms = self._sums, self._sums.terms
-        numbers = terms.numbers(terms.ladders.rungs(point[None, sums.columns]))[0]
-        position: Floats = (numbers - sums.least) / self._spans
+        position: Floats = (self._sums.numbers_at(point[None])[0] - self._sums.least) / self._spans
         return position
 
     def _variables(self, term: int) -> tuple[Floats, float, bool]:

@@ -67,8 +67,12 @@ class Sums:
         totals: Floats = (self.matrix @ numbers.T).T
         return totals
 
+    def numbers_at(self, points: Levels) -> Floats:
+        """(m, k) from (m, d)."""
+        return self.terms.numbers(self.terms.ladders.rungs(points[:, self.columns]))
+
     def totals_at(self, points: Levels) -> Floats:
-        return self.totals(self.terms.numbers(self.terms.ladders.rungs(points[:, self.columns])))
+        return self.totals(self.numbers_at(points))
 
     def broken(self, totals: Floats) -> Flags:
         return (totals < self.low) | (totals > self.high)
@@ -79,9 +83,13 @@ class Sums:
 
     def tolerates(self, points: Levels) -> Flags:
         """(m,) for results, which may have been rounded in other ways than ours."""
-        totals, (low, high) = self.totals_at(points), self._limits
-        broken = (totals < low - LINEAR_TOLERANCE) | (totals > high + LINEAR_TOLERANCE)
-        return np.logical_not((broken & self.broken(totals)).any(axis=1))
+        numbers, (low, high) = self.numbers_at(points), self._limits
+        sizes = np.where(self.continuous, 1, abs(numbers))
+        tolerance = LINEAR_TOLERANCE * ((abs(self.matrix) @ sizes.T).T + self._locked)
+        totals = self.totals(numbers)
+        broken = (totals < low - tolerance) | (totals > high + tolerance)
+        tolerated: Flags = ~(broken & self.broken(totals)).any(axis=1)
+        return tolerated
 
     def extremes(self, least: Floats, most: Floats) -> tuple[Floats, Floats]:
         """(r,) the smallest and largest sums of numbers between these (k,) ends."""
