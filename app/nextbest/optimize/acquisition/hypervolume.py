@@ -1,0 +1,141 @@
+"""Expected hypervolume improvement, in logarithms, under an independent process for each objective.
+
+What the front doesn't dominate is cut into boxes. A result y gains Π (min(y, u) - l)⁺ of the box
+from l to u, whose expectation is Π (EI(l) - EI(u)), EI(t) being the expected improvement over t.
+
+Shapes: c objectives, n points of the front, B boxes, m candidates.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from botorch.acquisition.analytic import LogExpectedImprovement
+from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
+from torch import Tensor
+
+from nextbest.optimize.acquisition.risk import Risk
+from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.devices import CPU
+from nextbest.optimize.front import Values, spread_out, undominated
+from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+from nextbest.optimize.surrogates.posterior import GivenMoments
+
+MAX_FRONT = {2: 256, 3: 96, 4: 48}
+"""By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
+ELEMENTS_PER_CHUNK = 2**20
+NARROWEST_SIDE = 1e-12
+
+Where = TypeVar("Where", Tensor, Moves)
+
+
+class Boxes:
+    """The part of the space above a (c,) reference point that an (n, c) front leaves open."""
+
+    def __init__(self, reference: Values, front: Values, device: torch.device) -> None:
+        self._reference, self._front, self._device = reference, front, device
+        self._log_ei = LogExpectedImprovement(GivenMoments(), torch.zeros((), device=device))
+        self._partition()
+
+    def __len__(self) -> int:
+        return self._corners.shape[1]
+
+    def add(self, results: Values) -> None:
+        """Takes away what (m, c) results dominate."""
+        results = results[(results > self._reference).all(axis=1)]
+        self._front = np.vstack([self._front, results])
+        if len(self._front) > 1.5 * MAX_FRONT[len(self._reference)]:
+            self._partition()
+        elif len(results):
+            with CPU:
+                self._partitioning.update(torch.tensor(results))
+            self._index()
+
+    def log_gain(self, mean: Tensor, variance: Tensor) -> Tensor:
+        """(m,) from the (m, c) moments of independent normal results."""
+        moments = [mean[:, self._owners] - self._edges, variance[:, self._owners]]
+        over_edges = self._log_ei(torch.stack(moments, 2).view(-1, 1, 2)).view(len(mean), -1)
+        over_edges = torch.nn.functional.pad(over_edges, (0, 1), value=-torch.inf)
+        lower, upper = over_edges[:, self._corners].unbind(1)
+        sides: Tensor = lower + (-(upper - lower).clamp_max(-NARROWEST_SIDE).expm1()).log()
+        return sides.sum(2).logsumexp(1)
+
+    def _partition(self) -> None:
+        """On the host, since it is a long series of tiny operations."""
+        front = self._front[undominated(self._front)]
+        self._front = front[spread_out(front, MAX_FRONT[len(self._reference)])]
+        with CPU:
+            reference, points = torch.tensor(self._reference), torch.tensor(self._front)
+            self._partitioning = FastNondominatedPartitioning(reference, points)
+        self._index()
+
+    def _index(self) -> None:
+        """Boxes share their edges, so the costly logarithms are taken once for each edge."""
+        bounds = self._partitioning.get_hypercell_bounds().to(self._device)
+        bounds = bounds[:, (bounds[1] > bounds[0]).all(1)]
+        edges, owners, corners, count = [], [], [], 0
+        for objective, ends in enumerate(bounds.unbind(2)):
+            own = torch.unique(ends[ends.isfinite()])
+            places = count + torch.searchsorted(own, ends.contiguous())
+            corners.append(places.masked_fill(ends.isinf(), -1))
+            edges.append(own)
+            owners.append(torch.full_like(own, objective, dtype=torch.int64))
+            count += len(own)
+        self._edges, self._owners = torch.cat(edges), torch.cat(owners)
+        self._corners = torch.stack(corners, 2)
+        """(2, B, c) places among the edges, or -1 for infinity."""
+
+
+class HypervolumeScorer(Scorer):
+    def __init__(
+        self,
+        processes: Sequence[GaussianProcess],
+        boxes: Boxes,
+        risks: Sequence[Risk],
+        boldness: float = 1.0,
+    ) -> None:
+        self._processes, self._boxes, self._risks = processes, boxes, risks
+        self._boldness = boldness
+
+    @property
+    def rows(self) -> int:
+        processes = [*self._processes, *(risk.process for risk in self._risks)]
+        return max(len(self._boxes), *(len(process.factor.points) for process in processes))
+
+    @property
+    def work_per_point(self) -> int:
+        factor = self._processes[0].factor
+        return len(factor.points) * factor.kernel.work_per_pair + 4 * len(self._boxes)
+
+    @property
+    def pending_limit(self) -> int:
+        return self._processes[0].pending_limit
+
+    def add_pending(self, points: Tensor) -> None:
+        """Their believed results join the front, where they are expected to count."""
+        believed = torch.stack([process.add_pending(points) for process in self._processes], 1)
+        for risk in self._risks:
+            if not any(risk.process is process for process in self._processes):
+                believed = believed.masked_fill(~risk.add_pending(points)[:, None], -torch.inf)
+        self._boxes.add(believed.cpu().numpy())
+
+    def points(self, points: Tensor) -> Tensor:
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
+
+    def moves(self, moves: Moves) -> Tensor:
+        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
+
+    def positions(self, positions: Tensor) -> Tensor:
+        return self._at(GaussianProcess.at_positions, positions)
+
+    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
+        objectives = [marginals(process, where) for process in self._processes]
+        mean = torch.stack([each.mean for each in objectives], 1)
+        variance = torch.stack([each.variance for each in objectives], 1)
+        scores = self._boxes.log_gain(mean, self._boldness**2 * variance)
+        for risk in self._risks:
+            scores = scores + risk.cost(marginals(risk.process, where))
+        return scores
