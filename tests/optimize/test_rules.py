@@ -174,6 +174,13 @@ def test_an_import_is_judged_by_its_own_terms_however_wide_the_range():
     assert region.allows_rows(np.array([[5], [6]])).tolist() == [True, False]
 
 
+def test_a_continuous_axis_that_is_left_one_value_has_no_near_twins():
+    rules = [total(2, at_most=0.2), Linear({2: 1}, 0.3, 0.3)]
+    study = RuledStudy(problem_of([real(0.1, 1)] * 3 + [integer(0, 1)], rules))
+    assert study.ask(3).shortfall == "exhausted"
+    assert np.allclose(sorted(numbers_of(study).tolist()), [[0.1, 0.1, 0.3, k] for k in (0, 1)])
+
+
 def test_a_baseline_that_rounding_puts_beyond_the_limit_still_comes_first():
     baseline = (2**39 + 1, 2**39)
     problem = problem_of([real(0, 1)] * 2, [total(2, at_most=1)], baseline=baseline)

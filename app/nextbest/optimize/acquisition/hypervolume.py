@@ -12,18 +12,17 @@ from typing import TypeVar
 import numpy as np
 import torch
 from botorch.acquisition.analytic import LogExpectedImprovement
-from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 from torch import Tensor
 
+from nextbest.optimize.acquisition.boxes import everything_above, without_dominated
 from nextbest.optimize.acquisition.risk import Risk
 from nextbest.optimize.acquisition.scorer import Scorer
-from nextbest.optimize.devices import CPU
 from nextbest.optimize.front import Values, spread_out, undominated
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 from nextbest.optimize.surrogates.posterior import GivenMoments
 
-MAX_FRONT = {2: 256, 3: 96, 4: 48}
+MAX_FRONT = {2: 256, 3: 128, 4: 48}
 """By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
 ELEMENTS_PER_CHUNK = 2**20
 NARROWEST_SIDE = 1e-12
@@ -40,18 +39,15 @@ class Boxes:
         self._partition()
 
     def __len__(self) -> int:
-        return self._corners.shape[1]
+        return len(self._boxes)
 
     def add(self, results: Values) -> None:
         """Takes away what (m, c) results dominate."""
-        results = results[(results > self._reference).all(axis=1)]
         self._front = np.vstack([self._front, results])
         if len(self._front) > 1.5 * MAX_FRONT[len(self._reference)]:
             self._partition()
-        elif len(results):
-            with CPU:
-                self._partitioning.update(torch.tensor(results))
-            self._index()
+        else:
+            self._use(without_dominated(self._boxes, results))
 
     def log_gain(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) from the (m, c) moments of independent normal results."""
@@ -63,28 +59,22 @@ class Boxes:
         return sides.sum(2).logsumexp(1)
 
     def _partition(self) -> None:
-        """On the host, since it is a long series of tiny operations."""
         front = self._front[undominated(self._front)]
         self._front = front[spread_out(front, MAX_FRONT[len(self._reference)])]
-        with CPU:
-            reference, points = torch.tensor(self._reference), torch.tensor(self._front)
-            self._partitioning = FastNondominatedPartitioning(reference, points)
-        self._index()
+        self._use(without_dominated(everything_above(self._reference), self._front))
 
-    def _index(self) -> None:
+    def _use(self, boxes: Values) -> None:
         """Boxes share their edges, so the costly logarithms are taken once for each edge."""
-        bounds = self._partitioning.get_hypercell_bounds().to(self._device)
-        bounds = bounds[:, (bounds[1] > bounds[0]).all(1)]
-        edges, owners, corners, count = [], [], [], 0
-        for objective, ends in enumerate(bounds.unbind(2)):
-            own = torch.unique(ends[ends.isfinite()])
-            places = count + torch.searchsorted(own, ends.contiguous())
-            corners.append(places.masked_fill(ends.isinf(), -1))
-            edges.append(own)
-            owners.append(torch.full_like(own, objective, dtype=torch.int64))
-            count += len(own)
-        self._edges, self._owners = torch.cat(edges), torch.cat(owners)
-        self._corners = torch.stack(corners, 2)
+        self._boxes = boxes
+        edges, corners, count = [], [], 0
+        for ends in boxes.T:
+            edges.append(np.unique(ends[np.isfinite(ends)]))
+            corners.append(np.where(np.isfinite(ends), count + edges[-1].searchsorted(ends), -1))
+            count += len(edges[-1])
+        owners = np.repeat(np.arange(len(edges)), [len(own) for own in edges])
+        self._edges = torch.tensor(np.concatenate(edges), device=self._device)
+        self._owners = torch.tensor(owners, device=self._device)
+        self._corners = torch.tensor(np.stack(corners, axis=2), device=self._device)
         """(2, B, c) places among the edges, or -1 for infinity."""
 
 
@@ -116,10 +106,11 @@ class HypervolumeScorer(Scorer):
     def add_pending(self, points: Tensor) -> None:
         """Their believed results join the front, where they are expected to count."""
         believed = torch.stack([process.add_pending(points) for process in self._processes], 1)
+        counts = points.new_ones(len(points), dtype=torch.bool)
         for risk in self._risks:
             if not any(risk.process is process for process in self._processes):
-                believed = believed.masked_fill(~risk.add_pending(points)[:, None], -torch.inf)
-        self._boxes.add(believed.cpu().numpy())
+                counts &= risk.add_pending(points)
+        self._boxes.add(believed[counts].cpu().numpy())
 
     def points(self, points: Tensor) -> Tensor:
         chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))

@@ -14,6 +14,8 @@ from nextbest.optimize.spaces.rules.terms import Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
 TIGHTENING_WORK = 2**24
+SINGLE_VALUE = 3
+"""The most rungs that lie between the two ends of a continuous range with no width."""
 LEAST_INSIDE = 1e-9
 """Of a sum's reach. Where the rules leave less room than this, they amount to an equality."""
 
@@ -55,6 +57,7 @@ class Sums:
         """(r,) where a repair aims: far enough inside for any way of adding up to agree."""
         self.has_margin = margin > 0
         self.is_narrow = self.aim_high - self.aim_low <= 2 * tolerance + margin
+        self._pin_single_values(baseline)
         smallest, largest = self.extremes(self.least, self.most)
         self.is_void = bool(
             (self.lowest > self.highest).any()
@@ -124,6 +127,17 @@ class Sums:
                 return tighter[0], tighter[1]
             ends = tighter
         return ends[0], ends[1]
+
+    def _pin_single_values(self, baseline: Levels | None) -> None:
+        """Where the rules leave a continuous axis one value, the rungs around it count as one."""
+        ladders, widths = self.terms.ladders, self.highest - self.lowest
+        rungs = np.where(self.lowest > 0, self.lowest + widths // 2, 0)
+        rungs = np.where(self.highest < ladders.counts - 1, rungs, self.highest)
+        if baseline is not None:
+            rungs = ladders.rungs(baseline[None, self.columns])[0]
+        pinned = self.continuous & (widths >= 0) & (widths <= SINGLE_VALUE)
+        self.lowest, self.highest = np.where(pinned, rungs, [self.lowest, self.highest])
+        self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
 
     def _allow_for(self, rounding: Floats) -> tuple[Floats, Floats]:
         """(r,) by how much a suggestion's sums may pass their limits, and a repair's margin."""
