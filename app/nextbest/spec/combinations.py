@@ -11,13 +11,13 @@ from nextbest.spec.study import TASK_ACQUISITIONS, StudySpec
 # Each feature as a message names it.
 TASKS, PARETO, PERMUTATION = "`tasks`", "several objectives", "a permutation"
 BASELINE, WARM_START, FOLLOWER = "`baseline`", "`warm_start`", "`follower`"
-METRIC, RELATIVE = "a `metric` constraint", "a `relative` constraint"
+RELATIVE = "a `relative` constraint"
 MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
 BO, RBFN = "the algorithm `bo`", "the algorithm `rbfn`"
 PES, REVI, KG = "the acquisition `pes`", "the acquisition `revi`", "the acquisition `kg`"
 
 EXCLUDES = {
-    TASKS: (BASELINE, PARETO, METRIC, WARM_START, FOLLOWER, RBFN),
+    TASKS: (BASELINE, PARETO, WARM_START, FOLLOWER, RBFN),
     PARETO: (WARM_START, FOLLOWER, RBFN),
     PERMUTATION: (MAX_CHANGES, WARM_START),
 }
@@ -89,8 +89,6 @@ def _features(spec: StudySpec, space: Space) -> dict[str, str]:
         field = f"constraints[{index}]"
         if isinstance(constraint, MaxChanges | MaxStep):
             fields.setdefault(f"`{constraint.type}`", field)
-        elif isinstance(constraint, MetricConstraint):
-            fields.setdefault(METRIC, field)
-            if constraint.relative:
-                fields.setdefault(RELATIVE, field)
+        elif isinstance(constraint, MetricConstraint) and constraint.relative:
+            fields.setdefault(RELATIVE, field)
     return fields

@@ -82,6 +82,22 @@ def test_a_better_result_that_breaks_a_metric_constraint_is_best_in_no_view(crea
     assert "breaks" in faults(study.get("/plan", trial=1))["trial"]
 
 
+def test_a_tasks_best_keeps_a_metric_constraint(create):
+    tasks = {"goal": "per_task", "items": [{"name": "day"}, {"name": "night"}]}
+    study = create(TILTS[:1], constraints=[LOAD], tasks=tasks)
+    study.add(
+        *(
+            {"parameters": {"a": a}, "task": task, "metrics": {"reward": a, "load": a + shift}}
+            for task, shift in (("day", 0), ("night", -4))
+            for a in TILTS[0]["values"]
+        )
+    )
+    assert {each["task"]: each["parameters"]["a"] for each in study.best()} == {
+        "day": 4,
+        "night": 8,
+    }
+
+
 def test_relative_bounds_wait_for_the_baseline_and_follow_its_results(create):
     study = create(constraints=[LOAD | {"at_most": 1.5, "relative": True}], baseline=tilts())
     study.add(row(4, reward=2, load=14), row(6, reward=3, load=20))

@@ -61,7 +61,6 @@ def test_another_baseline_is_another_spec(http, create, name):
     [
         (tasks() | LIVE, "baseline"),
         (tasks() | TWO, "objectives"),
-        (tasks() | {"constraints": [LOAD]}, "constraints[0]"),
         (tasks() | {"warm_start": "earlier"}, "warm_start"),
         (tasks() | FOLLOWER, "follower"),
         (tasks() | having(ORDER) | algorithm("rbfn"), "algorithm.name"),
