@@ -26,8 +26,9 @@ from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
 
-LEAST_AGREEMENT, FAIR_HEARING = 0.5, 6
-"""An earlier study that agrees less than this, after so many results, is set aside."""
+LEAST_AGREEMENT, FAIR_HEARING = 0.78, 8
+"""An earlier study that agrees less than this, after so many results, is set aside. Parts start
+from the earlier ones, so even an unrelated network comes to about 0.7."""
 LEAST_COHERENCE = 0.05
 MAX_JUDGED = 1024
 """Of noisy results, the best so many may be recommended."""
@@ -73,12 +74,20 @@ class SumOfParts(SingleObjective):
     def search(self, context: Context) -> Scored:
         if self._total is None:
             return super().search(context)
+        if self._inherited is not None and not context.step:
+            repaired = context.tried.region.repair(context.elite[:1], context.rng)
+            if len(inherited := context.tried.untried(repaired)):
+                return context.score(inherited)
         return PeakSearch(context, self._structure.options, self.problem)()
 
     def elite(self, count: int) -> Tensor:
-        if not self.problem.noisy or self._total is None:
+        if self._total is None:
             return super().elite(count)
-        return self.space.from_rows(self.evidence.history.points[self._best_rows(count)])
+        rows = self._best_rows(count) if self.problem.noisy else self.evidence.best_rows(count)
+        points = self.evidence.history.points[rows]
+        if self._inherited is not None:
+            points = np.vstack([self._inherited, points])[:count]
+        return self.space.from_rows(points)
 
     def recommend(self) -> list[Recommendation]:
         if self._total is None:
@@ -122,11 +131,27 @@ class SumOfParts(SingleObjective):
         return math.ldexp(self.evidence.values().max(), -self._told.now.total_exponent)
 
     @cached_property
+    def _best_point(self) -> Rows:
+        best: Rows = self.evidence.history.points[self.evidence.best_rows(1)[0]].astype(np.int64)
+        return best
+
+    @cached_property
+    def _inherited(self) -> Rows | None:
+        """The earlier study's best point, until the search has a result of its own to go from."""
+        earlier, evidence = self.problem.earlier, self.evidence
+        if self._told.earlier is None or np.isin(evidence.searched, evidence.results).any():
+            return None
+        assert earlier is not None
+        levels = earlier.points[earlier.values.argmax()]
+        return np.where(levels < 0, self._best_point, levels)
+
+    @cached_property
     def _total(self) -> Total | None:
         if (trained := self._train()) is None:
             return None
         evidence, told, space = self.evidence, self._told, self.space
-        anchor = space.tensor(evidence.history.points[evidence.best_rows(1)[0]].astype(np.int64))
+        anchor = space.tensor(self._best_point if self._inherited is None else self._inherited)
+        coherence = min(max(told.now.coherence, LEAST_COHERENCE), 1)
         parts = Posterior.of(*trained, self._structure.basis, anchor, told.slope)
 
         values, exponent = evidence.values(), told.now.total_exponent
@@ -144,7 +169,7 @@ class SumOfParts(SingleObjective):
                 np.isin(np.arange(space.width), space.free) & ~told.now.present.any(0)
             ),
             add_up=told.now.adds_up(told.slope),
-            coherence=min(max(told.now.coherence, LEAST_COHERENCE), 1),
+            coherence=coherence,
         )
         return Total(parts, anchor, results)
 

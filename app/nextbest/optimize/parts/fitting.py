@@ -1,5 +1,6 @@
 """Fits every part's hyperparameters, under priors that all parts share, and stores them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,20 +11,22 @@ from nextbest.optimize.contract import ModelState
 from nextbest.optimize.parts.basis import Basis
 from nextbest.optimize.parts.local import Hyperparameters, LocalProcesses, Sample
 from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
-from nextbest.optimize.parts.told import Record
+from nextbest.optimize.parts.told import Record, power_of_two
 
 # Priors, for a part whose own axis has an effect of variance 1.
-OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.1), 0.003, 0.1
+OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
 EFFECT_CONFIDENCE, CONFIDENCE = 0.5, 2.0
 """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
 POOLING = 0.5
 """How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
 SMALLEST, LARGEST = 1e-6, 1e3
-UNIT_CONFIDENCE, EARLIER_UNIT_CONFIDENCE = 0.2, 2.0
+UNIT_CONFIDENCE = 0.2
+SAME_UNITS = 2.0
+"""Two studies' parts are in the same units if their spreads are within this factor."""
 COLD_STEPS, WARM_STEPS = 6, 2
 
-AGREEMENTS = (0.0, 0.5, 0.8, 0.92, 0.97, 0.995)
-FIRST_AGREEMENT = 0.9
+AGREEMENTS = (0.4, 0.7, 0.87, 0.95, 0.985, 0.997)
+FIRST_AGREEMENT = 0.95
 MIXTURE_STEPS = 20
 STORED_PER_DOUBLING = 16
 
@@ -33,26 +36,29 @@ def sample_of(
 ) -> Sample:
     """A part's unit is its spread, allowing for how much its axes have been varied."""
     space, records = basis.space, [now] if earlier is None else [earlier, now]
-    features, targets, present = [], [], []
-    likely, confidence = space.tensor(np.ones(space.width)), UNIT_CONFIDENCE
+    features, parts, present, squares, exposures = [], [], [], [], []
     for record in records:
         features.append(basis(space.tensor(record.points)).permute(1, 2, 0))
-        parts, told = space.tensor(record.parts.T), space.tensor(record.present.T).double()
+        parts.append(space.tensor(record.parts.T))
+        present.append(space.tensor(record.present.T).double())
         varied = features[-1].var(2).sum(1)[neighbourhoods.slots]
         others = OTHERS * (neighbourhoods.shares * varied[:, 1:]).sum(1)
-        exposure = (varied[:, 0] + others + NOISE) * (told.sum(1) - 1).clamp_min(0)
-        squares = parts.square().sum(1)
-        likely = likely * squares.sum() / (likely * exposure).sum()
-        likely = (squares + confidence * likely) / (exposure + confidence)
-        confidence = EARLIER_UNIT_CONFIDENCE
-        targets.append(parts / likely.sqrt()[:, None])
-        present.append(told)
+        exposures.append((varied[:, 0] + others + NOISE) * (present[-1].sum(1) - 1).clamp_min(0))
+        squares.append(parts[-1].square().sum(1))
+    if earlier:
+        then, today = (float(s.sum() / e.sum()) for s, e in zip(squares, exposures, strict=True))
+        ratio, same = math.sqrt(today / then), power_of_two(earlier.exponent - now.exponent)
+        ratio = same if 1 / SAME_UNITS < ratio / same < SAME_UNITS else ratio
+        parts[0], squares[0] = parts[0] * ratio, squares[0] * ratio**2
+    square, exposure = torch.stack(squares).sum(0), torch.stack(exposures).sum(0)
+    typical = square.sum() / exposure.sum()
+    units = ((square + UNIT_CONFIDENCE * typical) / (exposure + UNIT_CONFIDENCE)).sqrt()
     return Sample(
         torch.cat(features, 2).contiguous(),
-        torch.cat(targets, 1),
+        torch.cat(parts, 1) / units[:, None],
         torch.cat(present, 1),
         len(earlier.rows) if earlier else 0,
-        likely.sqrt() * present[-1].any(1),
+        units * present[-1].any(1),
     )
 
 
@@ -65,7 +71,7 @@ class Fitter:
             torch.cat([ones, OTHERS * neighbourhoods.shares], 1),
             ones * ones.new_tensor(PAIRS),
             ones * ones.new_full((2,), NOISE_IF_NOISY if noisy else NOISE),
-            FIRST_AGREEMENT * ones[:, 0],
+            (FIRST_AGREEMENT if sample.earlier else 1) * ones[:, 0],
         )
         self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
         self._told = torch.cat(self._chunks)

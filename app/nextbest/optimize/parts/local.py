@@ -5,7 +5,10 @@ With b_k the kernel of slot k's axis, and m = Σ_{k>0} a_k b_k, a part's kernel 
     constant + a_0 b_0 + m + p b_0 m + q m² / Σ_{k>0} a_k + noise
 
 That is an effect for each slot, pairs with the part's own axis, and pairs among the others.
-An earlier study's part is another draw from the same process, correlated with this study's.
+
+After an earlier study, a part is that study's plus a change, which has the same kernel. Times its
+`agreement` it then has the earlier part's variance. Shrinking the earlier part instead would
+upset the balance between parts that trade with each other.
 """
 
 from collections.abc import Iterator
@@ -18,8 +21,8 @@ from torch import Tensor
 
 ELEMENTS_PER_CHUNK = 2**19
 CONSTANT_VARIANCE = 4.0
-STRETCH_CONFIDENCE = 2.0
-"""As how many results it counts that a part has the size that its unit says."""
+STRETCH_CONFIDENCE = 10.0
+"""As how many results it counts that a part is as large as in the earlier study."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Hyperparameters:
     noise: Tensor
     """(w, 2) in the earlier study, and in this one."""
     agreement: Tensor
-    """(w,) the correlation between the two studies."""
+    """(w,) the correlation between the two studies; 1 if there is only one."""
 
     def of(self, parts: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
@@ -100,7 +103,7 @@ class Solution(NamedTuple):
     whitened: Tensor
     """(c, n, 1) the targets."""
     stretch: Tensor
-    """(c,) what this study's targets were multiplied by, to be on the earlier one's scale."""
+    """(c,) the earlier study's part over this one's, as far as they differ by a factor."""
 
 
 class LocalProcesses:
@@ -110,6 +113,7 @@ class LocalProcesses:
         present = sample.present[parts]
         self._studies = sample.studies * present[:, None]
         """(c, 2, n)"""
+        self._freedom = self._studies[:, 1].sum(1) - 1
         self._features = sample.features[own.slots].mul_(present[:, None, None])
         """(c, K, R, n)"""
         scaled = (self._features[:, 1:] * own.effects[:, 1:, None, None].sqrt()).flatten(1, 2)
@@ -122,9 +126,10 @@ class LocalProcesses:
     def log_likelihoods(self, agreement: Tensor) -> Tensor:
         """(c,) up to a constant."""
         lower, whitened, stretch = self._solve(agreement)
-        misfit = whitened.square().sum((1, 2)) + STRETCH_CONFIDENCE * stretch.square()
         volume = lower.diagonal(dim1=1, dim2=2).log().sum(1)
-        return self._freedom * stretch.log() - volume - misfit / 2
+        prior = STRETCH_CONFIDENCE * (stretch.log() - stretch.square() / 2)
+        rescaling = self._freedom * (agreement * stretch).log()
+        return prior + rescaling - volume - whitened.square().sum((1, 2)) / 2
 
     def leverages(self) -> tuple[Leverage, Leverage, Leverage, Tensor]:
         """Of `effects`, `pairs` and `noise`; and (c, n) K⁻¹ targets, which are the misfits."""
@@ -169,12 +174,8 @@ class LocalProcesses:
         covariances = torch.diag_embed(prior.expand_as(at)) - known @ known.mT
         with_itself = (at * amplitudes)[:, 1:, :, None]
         covariances[:, 1:] += 2 * self._q[..., None] * with_itself * with_itself.mT
-        size = 1 / stretch[:, None, None, None]
+        size = 1 / (own.agreement * stretch)[:, None, None, None]
         return Expansion(effects * size[..., 0], pairs * size, covariances * size.square())
-
-    @property
-    def _freedom(self) -> Tensor:
-        return self._studies[:, 1].sum(1) - 1 + STRETCH_CONFIDENCE
 
     def _solve(self, agreement: Tensor) -> Solution:
         factor = (self._p * self._own).addcmul_(self._q, self._others).add_(1)
@@ -186,11 +187,12 @@ class LocalProcesses:
         lower = torch.linalg.cholesky(covariance)
         targets = (self._studies * self._targets[:, None]).mT
         old, new = torch.linalg.solve_triangular(lower, targets, upper=False).unbind(2)
-        stretch = torch.ones_like(agreement)
+        new, stretch = new * agreement[:, None], torch.ones_like(agreement)
         if self._earlier:
             # The most likely one, as traffic scales a cell's whole part.
             a, b = new.square().sum(1) + STRETCH_CONFIDENCE, (old * new).sum(1)
-            stretch = ((b.square() + 4 * a * self._freedom).sqrt() - b) / (2 * a)
+            c = self._freedom + STRETCH_CONFIDENCE
+            stretch = ((b.square() + 4 * a * c).sqrt() - b) / (2 * a)
         return Solution(lower, (old + stretch[:, None] * new)[..., None], stretch)
 
     def _across_studies(self, matrices: Tensor, agreement: Tensor) -> Tensor:

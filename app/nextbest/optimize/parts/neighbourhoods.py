@@ -12,17 +12,18 @@ from torch import Tensor
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.parts.basis import Basis
 
-MIN_SLOTS, MAX_SLOTS = 12, 36
-FEATURES_PER_PART, SLOTS_IN_ALL = 144, 2**16
+MIN_SLOTS, MAX_SLOTS = 12, 48
+FEATURES_PER_PART, SLOTS_IN_ALL = 192, 2**16
+STRETCHED = 1.5
+"""Without a graph, so many times as many slots are allowed, if they then hold every axis."""
 SPARE_SLOTS = 4
 """So many, at least, are left for axes that the graph misses."""
 SECOND_HAND = 0.3
 """The weight of a neighbour's neighbours. A graph that was measured at one configuration lacks
 cells that matter at others."""
 SPARE_SHARE = 0.01
-FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 1.0
+FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 3.0
 """How many axes a part may take on by chance, in one search for new ones."""
-FINDS_AT_ONCE = 2
 
 
 class Neighbourhoods:
@@ -31,7 +32,9 @@ class Neighbourhoods:
     def __init__(self, edges: Edges | None, basis: Basis) -> None:
         self._space = space = basis.space
         affordable = min(MAX_SLOTS, FEATURES_PER_PART // basis.rank, SLOTS_IN_ALL // space.width)
-        others = min(space.dimension, max(MIN_SLOTS, affordable) - 1)
+        others = max(MIN_SLOTS, affordable) - 1
+        if space.dimension <= others * (STRETCHED if edges is None else 1):
+            others = space.dimension
         is_free = np.isin(np.arange(space.width), space.free)
         holds_all = others == space.dimension
         graph = _strongest(_couplings(edges, space.width), MAX_SLOTS)
@@ -45,7 +48,7 @@ class Neighbourhoods:
 
         named = weights > 0
         totals = weights.sum(1, keepdims=True)
-        spare = np.where(totals > 0, SPARE_SHARE, 1 / min(others, MIN_SLOTS))
+        spare = np.where(totals > 0, SPARE_SHARE, 1 / others)
         shares = np.where(named, weights / np.where(totals > 0, totals, 1), spare)
         own = np.arange(space.width)[:, None]
         self.slots = space.tensor(np.hstack([own, slots]))
@@ -54,6 +57,7 @@ class Neighbourhoods:
         """(w, K - 1) of the variance that other axes are expected to cause."""
         self.spare = space.tensor(np.hstack([own < 0, ~named & (not holds_all)]))
         """(w, K) the slots that the results fill."""
+        self._finds = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
         self._telling = min(basis.rank, 2) if space.ordered.all() else basis.rank
         false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
         self._bars = space.tensor(
@@ -76,9 +80,9 @@ class Neighbourhoods:
         telling = features[:, : self._telling].flatten(0, 1).T
         spreads = (misfits.square() @ telling.square()).clamp_min(1e-300)
         scores = ((misfits @ telling).square() / spreads).view(len(parts), -1, self._telling).sum(2)
-        scores, found = scores.scatter(1, slots, 0).topk(FINDS_AT_ONCE)
+        scores, found = scores.scatter(1, slots, 0).topk(self._finds)
         strengths = variances.masked_fill(~self.spare[parts], torch.inf)
-        weakest = strengths.argsort(dim=1, stable=True)[:, :FINDS_AT_ONCE]
+        weakest = strengths.argsort(dim=1, stable=True)[:, : self._finds]
         taken = torch.where(scores > self._bars[parts], found, slots.gather(1, weakest))
         return slots.scatter(1, weakest, taken)
 

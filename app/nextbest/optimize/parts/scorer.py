@@ -11,11 +11,14 @@ from nextbest.optimize.acquisition.risk import Risk
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.parts.total import Total
 
-BOLDNESS = 0.8
+BOLDNESS = 1.1
 """A draw's spread, against the posterior's. It fades as the posterior narrows."""
 HARVEST_EVERY = 5
 """Among hundreds of axes a draw always errs in some, so no result would show what has been
 learnt. Every so often, then, the mean itself is climbed."""
+CAUTION = 0.7
+"""A harvest favours the best point's levels by so many standard deviations. That it is the best
+is evidence too, and of many changes that just seem to gain, most lose."""
 MAX_PENDING = 256
 HOPELESS_IN_STAKES = 1e3
 
@@ -55,9 +58,13 @@ class DrawScorer(Scorer):
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
         self._to_beat = self._basis.widen(elite[0])
         mean, roots = self._total.mean, self._total.roots
-        errors = roots @ self._basis.space.tensor(rng.standard_normal((*roots.shape[:2], 1)))
-        boldness = BOLDNESS if self._until_harvest else 0
-        self.tables = replace(mean, effects=mean.effects + boldness * errors[..., 0])
+        if self._until_harvest:
+            draw = rng.standard_normal((*roots.shape[:2], 1))
+            deviations = BOLDNESS * self._basis.space.tensor(draw)
+        else:
+            towards_best = roots.mT @ self._basis(self._to_beat)[..., None]
+            deviations = CAUTION * torch.nn.functional.normalize(towards_best, eps=1e-300)
+        self.tables = replace(mean, effects=mean.effects + (roots @ deviations)[..., 0])
         self._until_harvest -= 1
 
     def points(self, points: Tensor) -> Tensor:

@@ -17,9 +17,9 @@ MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_EARLIER_ROWS = 128
 EXACT = 1e-3
 """Parts add up if what is left has at most this share of the objective's variance."""
-FEW_AXES = 16
-"""Up to so many axes are learnt as well from the objective alone as from parts that miss much
-of it. The more there are, the less of its variance the parts need to explain."""
+FEW_AXES, RESULTS_PER_AXIS = 16, 5
+"""The objective alone teaches about so many axes, and one more with each so many results. The
+smaller their share of all axes, the less of its variance the parts need to explain."""
 MOST_ASKED, LEAST_ASKED = 0.95, 0.1
 SURE_IN_SDS = 2.0
 SAME_UNITS = (1 / 3, 1.5)
@@ -104,7 +104,7 @@ class Record:
         totals, sums = self.totals, self.sums
         if not (totals @ totals) * (sums @ sums) > 0 or self._moves_as_one():
             return None
-        same = _power_of_two(self.exponent - self.total_exponent)
+        same = power_of_two(self.exponent - self.total_exponent)
         if self.adds_up(same):
             return same
         slope = float(totals @ sums / (sums @ sums))
@@ -112,7 +112,9 @@ class Record:
             return None
         if self.adds_up(slope):
             return slope
-        asked = min(max(FEW_AXES / dimension, LEAST_ASKED), MOST_ASKED)
+        asked = min(
+            max((FEW_AXES + len(totals) / RESULTS_PER_AXIS) / dimension, LEAST_ASKED), MOST_ASKED
+        )
         if slope * (totals @ sums) < asked * (totals @ totals):
             return None
         # By ranks of differences, since a search's drift makes unrelated series look alike.
@@ -163,7 +165,7 @@ class Told:
         slope = now.slope(dimension)
         if slope is None and earlier and earlier_slope and now.count < FEW_ROWS and now.parts.any():
             shift = earlier.total_exponent - earlier.exponent + now.exponent - now.total_exponent
-            slope = earlier_slope * _power_of_two(shift)
+            slope = earlier_slope * power_of_two(shift)
         return None if slope is None else cls(now, earlier, slope)
 
 
@@ -175,6 +177,6 @@ def _exponent(values: Values) -> int:
     return math.frexp(abs(values).max())[1]
 
 
-def _power_of_two(exponent: int) -> float:
+def power_of_two(exponent: int) -> float:
     """Stopping where its square is still finite."""
     return math.ldexp(1, min(max(exponent, -400), 400))

@@ -19,6 +19,9 @@ EFFECTS, TRENDS, NOISE = 0.5, 0.3, 0.3
 LEAST_LEFT = 1e-4
 """As a share of the objective's variance."""
 CONSTANT_VARIANCE = 100.0
+WIDENING = 4.0
+"""Where nothing is left, all doubt lies in the parts' slopes. That ignores their pairs: on radio
+networks, errors were twice as large as it says."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Total:
         tables, points = parts.mean, results.points
         self._basis, self._anchor = tables.basis, anchor
         self._origin = self._basis(anchor)
+        self._widening = WIDENING if results.add_up else 1.0
         self._error_roots = roots_of(parts.covariances * results.coherence)
         orphaned = tables.slopes(self._origin) * results.orphans[:, None]
         changes = self._changes(points, slice(None))
@@ -101,7 +105,7 @@ class Total:
             cross = cross + shared_cross + self._constant
             known = torch.linalg.solve_triangular(self._lower, cross, upper=False)
             variances.append(prior + shared_prior + self._constant - known.square().sum(0))
-        return torch.cat(variances).clamp_min(0)
+        return self._widening * torch.cat(variances).clamp_min(0)
 
     def _changes(self, levels: Tensor, axes: Tensor | slice) -> Tensor:
         """(axes, R, m) features less the anchor's."""

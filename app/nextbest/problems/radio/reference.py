@@ -9,7 +9,7 @@ from nextbest.problems.radio.propagation import TILTS, quality
 # Gains below this are rounding, and following them could make the search cycle.
 MIN_GAIN = 1e-13
 # As shares of what a typical cell gains from its best tilt, against its mean one.
-FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.15, 0.01
+FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.3, 0.02
 MOST_UNDONE = 4
 
 
@@ -30,7 +30,7 @@ def best_known(
     return network.tilts_at(best), network.reward_at(best)
 
 
-def annealed(network: RadioNetwork, sweeps: int = 200, seed: int = 0) -> Indices:
+def annealed(network: RadioNetwork, sweeps: int = 120, seed: int = 0) -> Indices:
     """The levels that one long coordinate search ends on, taking ever fewer steps downhill.
 
     A new start loses about as much in one district as it gains in another, so in a large network
