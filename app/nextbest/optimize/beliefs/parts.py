@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
-from nextbest.optimize.beliefs.single import SingleObjective
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.warm import WarmStarted
 from nextbest.optimize.contract import Prediction, Predictions, Problem, Recommendation
 from nextbest.optimize.defaults import default_name, default_options
 from nextbest.optimize.evidence import Evidence, Rows
@@ -37,15 +38,15 @@ MAX_JUDGED = 1024
 class Structure:
     """What follows from the problem alone."""
 
-    def __init__(self, beliefs: SingleObjective) -> None:
+    def __init__(self, beliefs: Beliefs) -> None:
         self.basis = Basis(beliefs.problem.axes, beliefs.space)
         self.neighbourhoods = Neighbourhoods(beliefs.problem.edges, self.basis)
         self.options = Options(beliefs.problem, self.basis)
         self.nbytes = self.neighbourhoods.nbytes + self.options.nbytes
 
 
-class SumOfParts(SingleObjective):
-    """While the parts show no dependence on their neighbourhoods, it is a `SingleObjective`."""
+class SumOfParts(WarmStarted):
+    """While the parts show no dependence on their neighbourhoods, it does as if it had none."""
 
     @staticmethod
     def suits(problem: Problem, evidence: Evidence) -> bool:
@@ -65,32 +66,32 @@ class SumOfParts(SingleObjective):
         return Told.of(problem, evidence) is not None
 
     def scorer(self) -> Scorer:
-        if self._total is None:
+        if self.total is None:
             return super().scorer()
         evidence = self.evidence
         step, pending = len(evidence.searched), len(evidence.pending)
-        return DrawScorer(self._total, self.risks, step, pending, len(evidence.eligible) > 0)
+        return DrawScorer(self.total, self.risks, step, pending, len(evidence.eligible) > 0)
 
     def search(self, context: Context) -> Scored:
-        if self._total is None:
+        if self.total is None:
             return super().search(context)
-        if self._inherited is not None and not context.step:
+        if self._earlier_best is not None and not context.step:
             repaired = context.tried.region.repair(context.elite[:1], context.rng)
             if len(inherited := context.tried.untried(repaired)):
                 return context.score(inherited)
         return PeakSearch(context, self._structure.options, self.problem)()
 
     def elite(self, count: int) -> Tensor:
-        if self._total is None:
+        if self.total is None:
             return super().elite(count)
         rows = self._best_rows(count) if self.problem.noisy else self.evidence.best_rows(count)
         points = self.evidence.history.points[rows]
-        if self._inherited is not None:
-            points = np.vstack([self._inherited, points])[:count]
+        if self._earlier_best is not None:
+            points = np.vstack([self._earlier_best, points])[:count]
         return self.space.from_rows(points)
 
     def recommend(self) -> list[Recommendation]:
-        if self._total is None:
+        if self.total is None:
             return super().recommend()
         best = self._best_rows(1)
         point = self.evidence.point(best[0])
@@ -100,12 +101,10 @@ class SumOfParts(SingleObjective):
         return [Recommendation(point, row, self.predict(points)[0])]
 
     def predict(self, points: Tensor) -> list[Predictions]:
-        if self._total is None:
+        if self.total is None:
             return super().predict(points)
-        wide, exponent = self._structure.basis.widen(points), self._told.now.total_exponent
-        scaled = torch.stack(
-            [self._total.means(wide) + self._top, self._total.variances(wide).sqrt()]
-        )
+        wide, exponent = self._structure.basis.widen(points), self.told.now.total_exponent
+        scaled = torch.stack([self.total.means(wide) + self.top, self.total.variances(wide).sqrt()])
         if not scaled.isfinite().all():
             raise FloatingPointError("The prediction is not finite.")
         with np.errstate(over="ignore"):
@@ -116,19 +115,23 @@ class SumOfParts(SingleObjective):
         return list(zip(*columns, strict=True))
 
     @cached_property
+    def _inherits(self) -> bool:
+        return self.problem.earlier is not None and super()._inherits
+
+    @cached_property
     def _structure(self) -> Structure:
         return self.guide.kept("parts", lambda: Structure(self))
 
     @cached_property
-    def _told(self) -> Told:
+    def told(self) -> Told:
         told = Told.of(self.problem, self.evidence)
         assert told is not None, "`suits` has said so"
         return told
 
     @cached_property
-    def _top(self) -> float:
-        """The highest result, on the scale of `_total`, which counts from there."""
-        return math.ldexp(self.evidence.values().max(), -self._told.now.total_exponent)
+    def top(self) -> float:
+        """The highest result, on the scale of `total`, which counts from there."""
+        return math.ldexp(self.evidence.values().max(), -self.told.now.total_exponent)
 
     @cached_property
     def _best_point(self) -> Rows:
@@ -136,23 +139,25 @@ class SumOfParts(SingleObjective):
         return best
 
     @cached_property
-    def _inherited(self) -> Rows | None:
+    def _earlier_best(self) -> Rows | None:
         """The earlier study's best point, until the search has a result of its own to go from."""
         earlier, evidence = self.problem.earlier, self.evidence
-        if self._told.earlier is None or np.isin(evidence.searched, evidence.results).any():
+        if self.told.earlier is None or np.isin(evidence.searched, evidence.results).any():
             return None
         assert earlier is not None
         levels = earlier.points[earlier.values.argmax()]
         return np.where(levels < 0, self._best_point, levels)
 
     @cached_property
-    def _total(self) -> Total | None:
-        if (trained := self._train()) is None:
+    def total(self) -> Total | None:
+        if self.trained is None:
             return None
-        evidence, told, space = self.evidence, self._told, self.space
-        anchor = space.tensor(self._best_point if self._inherited is None else self._inherited)
+        evidence, told, space = self.evidence, self.told, self.space
+        anchor = space.tensor(
+            self._best_point if self._earlier_best is None else self._earlier_best
+        )
         coherence = min(max(told.now.coherence, LEAST_COHERENCE), 1)
-        parts = Posterior.of(*trained, self._structure.basis, anchor, told.slope)
+        parts = Posterior.of(*self.trained, self._structure.basis, anchor, told.slope)
 
         values, exponent = evidence.values(), told.now.total_exponent
         has_parts = np.isin(evidence.results, told.now.rows)
@@ -161,8 +166,9 @@ class SumOfParts(SingleObjective):
         chosen = np.union1d(np.flatnonzero(has_parts), bare)
         errors = np.nan_to_num(evidence.errors()[chosen]).clip(max=abs(values).max())
         results = Results(
+            rows=evidence.results[chosen],
             points=space.tensor(evidence.history.points[evidence.results[chosen]].astype(np.int64)),
-            totals=space.tensor(np.ldexp(values[chosen], -exponent) - self._top),
+            totals=space.tensor(np.ldexp(values[chosen], -exponent) - self.top),
             told_noise=space.tensor(np.square(np.ldexp(errors, -exponent))),
             has_parts=space.tensor(has_parts[chosen]),
             orphans=space.tensor(
@@ -173,9 +179,10 @@ class SumOfParts(SingleObjective):
         )
         return Total(parts, anchor, results)
 
-    def _train(self) -> tuple[Sample, Hyperparameters] | None:
+    @cached_property
+    def trained(self) -> tuple[Sample, Hyperparameters] | None:
         """Refits if that is due, and notes the state. None if the parts are not local."""
-        told, structure = self._told, self._structure
+        told, structure = self.told, self._structure
         state = self.stored.get("parts", {})
 
         def prepare(warm: bool) -> tuple[Sample, Fitter]:
@@ -204,9 +211,9 @@ class SumOfParts(SingleObjective):
 
     def _best_rows(self, count: int) -> Rows:
         """By their posterior means."""
-        assert self._total is not None
+        assert self.total is not None
         evidence = self.evidence
         rows = evidence.best_rows(MAX_JUDGED)
-        means = self._total.means(self.space.tensor(evidence.history.points[rows].astype(np.int64)))
-        spread = self._told.now.totals.std()
+        means = self.total.means(self.space.tensor(evidence.history.points[rows].astype(np.int64)))
+        spread = self.told.now.totals.std()
         return evidence.best_of(rows, np.round(means.cpu().numpy() / spread / RESOLUTION), count)

@@ -140,6 +140,17 @@ class LocalProcesses:
         effects, pairs, noise = map(Leverage, claimed, expected)
         return effects, pairs, noise, weights[..., 0]
 
+    def left_out(self) -> tuple[Tensor, Tensor]:
+        """(c, n) for this study's trials: by how much each one's own target raises the mean there,
+        and by how much it lowers the variance. 0 where it is missing."""
+        agreement, own = self.hyperparameters.agreement, slice(self._earlier, None)
+        lower, whitened, stretch = self._solve(agreement)
+        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True)[..., 0]
+        precisions = torch.cholesky_inverse(lower).diagonal(dim1=1, dim2=2)
+        size = 1 / (agreement * stretch)[:, None]
+        doubts = (1 / precisions - self._noise) * self._studies[:, 1] * size
+        return (weights * doubts)[:, own], (doubts * size)[:, own]
+
     def expand(self, anchor: Tensor) -> Expansion:
         """Around a point with (w, R) features. Pairs among the other axes are exact only where
         one of the two stays as it is there."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nextbest.optimize.contract import Parts, Problem
 from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.surrogates.surrogate import choose_rows
+from nextbest.optimize.surrogates.targets import find_penalties
 
 MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_EARLIER_ROWS = 128
@@ -149,8 +150,9 @@ class Told:
             return None
         earlier, known = None, len(results)
         if past is not None and len(past.values):
-            rows, limit = np.arange(len(past.values)), min(limit, MAX_EARLIER_ROWS)
-            earlier = Record.of(past.parts, past.points, rows, past.values, limit, problem.noisy)
+            rows, limit = np.flatnonzero(~find_penalties(past.values)), min(limit, MAX_EARLIER_ROWS)
+            values = past.values[rows]
+            earlier = Record.of(past.parts, past.points, rows, values, limit, problem.noisy)
             known += len(rows)
         earlier_slope = earlier.slope(dimension) if earlier else None
         if earlier_slope is None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from nextbest.optimize.evidence import Rows
 from nextbest.optimize.parts.local import Leverage
 from nextbest.optimize.parts.tables import ELEMENTS_PER_CHUNK, Posterior, Tables, roots_of
 
@@ -26,6 +27,8 @@ networks, errors were twice as large as it says."""
 
 @dataclass(frozen=True)
 class Results:
+    rows: Rows
+    """(n,) of the history."""
     points: Tensor
     """(n, w)"""
     totals: Tensor
@@ -71,6 +74,7 @@ class Total:
         variances, self._lower = _fit(features, left, fixed, prior, NOISE * spread, results.add_up)
 
         weights = torch.cholesky_solve(left[:, None], self._lower)[:, 0]
+        self.results, self._weights = results, weights
         self._level = self._level + self._constant * weights.sum()
         learnt = variances[:, None] * (features @ weights)
         rescaling = 1 + learnt[-2, 0]
@@ -106,6 +110,11 @@ class Total:
             known = torch.linalg.solve_triangular(self._lower, cross, upper=False)
             variances.append(prior + shared_prior + self._constant - known.square().sum(0))
         return self._widening * torch.cat(variances).clamp_min(0)
+
+    def left_out(self) -> tuple[Tensor, Tensor]:
+        """(n,) means and variances of each result given the others, while the tables stand."""
+        variances = 1 / torch.cholesky_inverse(self._lower).diagonal()
+        return self.results.totals - self._weights * variances, variances
 
     def _changes(self, levels: Tensor, axes: Tensor | slice) -> Tensor:
         """(axes, R, m) features less the anchor's."""
