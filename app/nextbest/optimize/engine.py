@@ -13,10 +13,22 @@ from torch import Tensor
 from nextbest.optimize.algorithms import ALGORITHMS, DESIGNS, beliefs_for, space_of
 from nextbest.optimize.batch import Batch
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.contract import Answer, Plan, Problem, Recommendation, Request, Suggestion
+from nextbest.optimize.contract import (
+    Answer,
+    Plan,
+    Point,
+    Predictions,
+    Problem,
+    Recommendation,
+    Request,
+    Suggestion,
+)
 from nextbest.optimize.devices import is_out_of_gpu_memory
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.guide import Guide
+from nextbest.optimize.insights import analysis
+from nextbest.optimize.insights.findings import Findings
+from nextbest.optimize.insights.usual import WITHOUT_A_PROCESS, with_default_algorithm
 from nextbest.optimize.plan import Planner
 from nextbest.optimize.ranking import best_on_average
 from nextbest.optimize.search.model_free import ModelFree
@@ -42,10 +54,13 @@ class Engine:
         self._design = DESIGNS[problem.options.initial_design]
         self._composition = ALGORITHMS[problem.options.name](problem)
         self._guide: Guide | None = None
+        self._stand_in: Engine | None = None
 
     @property
     def nbytes(self) -> int:
-        return self._keys.nbytes + (self._guide.nbytes if self._guide else 0)
+        return self._keys.nbytes + sum(
+            each.nbytes for each in (self._guide, self._stand_in) if each
+        )
 
     @torch.no_grad()
     def suggest(self, request: Request) -> Answer:
@@ -76,6 +91,30 @@ class Engine:
         return self._with_any_model(
             lambda beliefs: planner(beliefs).plan(max_changes, row), evidence, request
         )
+
+    @torch.no_grad()
+    def explain(self, request: Request, column: int) -> Findings:
+        evidence = self._evidence(request)
+        supernodes = analysis.supernodes_of(self._problem, self._space)
+        bare = Findings(column, len(evidence.results), supernodes)
+        return self._explainer()._with_any_model(
+            lambda beliefs: analysis.analyse(beliefs, bare) if beliefs else bare, evidence, request
+        )
+
+    @torch.no_grad()
+    def predict(self, request: Request, point: Point, any_task: bool) -> Predictions:
+        return self._explainer()._with_any_model(
+            lambda beliefs: analysis.predict(beliefs, point, any_task) if beliefs else (),
+            self._evidence(request),
+            request,
+        )
+
+    def _explainer(self) -> "Engine":
+        if self._problem.options.name not in WITHOUT_A_PROCESS:
+            return self
+        if self._stand_in is None:
+            self._stand_in = Engine(with_default_algorithm(self._problem), self.device)
+        return self._stand_in
 
     def _fill(self, answer: Answer, request: Request) -> Answer:
         """Adds to the answer's suggestions as it goes, so that they outlast a shortfall."""

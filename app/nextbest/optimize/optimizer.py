@@ -6,9 +6,19 @@ from typing import TypeVar
 
 import torch
 
-from nextbest.optimize.contract import Answer, History, Plan, Problem, Recommendation, Request
+from nextbest.optimize.contract import (
+    Answer,
+    History,
+    Plan,
+    Point,
+    Predictions,
+    Problem,
+    Recommendation,
+    Request,
+)
 from nextbest.optimize.devices import CPU, gpu_pays, is_out_of_gpu_memory
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.insights.findings import Findings
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +58,14 @@ class Optimizer:
     def plan(self, request: Request, max_changes: int | None, row: int | None = None) -> Plan:
         """The changes from the baseline to the best result, or to the result in `row`."""
         return self._run(request.history, lambda engine: engine.plan(request, max_changes, row))
+
+    def explain(self, request: Request, column: int = 0) -> Findings:
+        """The insights into a column of the values. Trials that are pending play no part."""
+        return self._run(request.history, lambda engine: engine.explain(request, column))
+
+    def predict(self, request: Request, point: Point, any_task: bool = False) -> Predictions:
+        """At any point, even against the rules. With `any_task`, of the tasks' weighted mean."""
+        return self._run(request.history, lambda engine: engine.predict(request, point, any_task))
 
     def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
         too_small = self._auto and not gpu_pays(self._problem, history)

@@ -20,9 +20,8 @@ from nextbest.optimize.search.peaks import MeanScorer, Peaks
 from nextbest.optimize.spaces.task_axis import TaskAxis
 from nextbest.optimize.spaces.tried import Keys, Tried
 from nextbest.optimize.surrogates.blends import Blends
-from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-from nextbest.optimize.surrogates.surrogate import Observations
+from nextbest.optimize.surrogates.surrogate import Observations, Trained
 from nextbest.optimize.surrogates.task_kernel import TaskKernel
 from nextbest.optimize.surrogates.task_scale import TaskScale
 
@@ -39,7 +38,7 @@ class AcrossTasks(Beliefs):
         self._tasks, self._axis = self.problem.tasks, TaskAxis(self.problem, self.space.device)
         self._weights = np.array(self._tasks.weights)
         tasks = evidence.history.points[evidence.results, -1]
-        self._scale = TaskScale(evidence.values(), tasks, self._axis.count)
+        self.scale = TaskScale(evidence.values(), tasks, self._axis.count)
 
     def kernel(self) -> SpaceKernel:
         inner = self.guide.composition.kernel(self._axis.settings, self.problem.edges)
@@ -50,11 +49,11 @@ class AcrossTasks(Beliefs):
             mixes = np.eye(self._axis.count)[self._weights > 0]
         else:
             mixes = self._weights[None]
-        worth = (mixes > 0) @ (self._weights * self._scale.units)
+        worth = (mixes > 0) @ (self._weights * self.scale.units)
         given = self._peaks(mixes), self.space.tensor(worth / worth.sum()), self._starts
         if self.problem.options.acquisition != "ei":
             return KnowledgeScorer(*given)
-        margin = self._scale.distance(self.problem.options.xi, self._weights)
+        margin = self.scale.distance(self.problem.options.xi, self._weights)
         return ImprovementScorer(*given, margin)
 
     def search(self, context: Context) -> Scored:
@@ -77,11 +76,11 @@ class AcrossTasks(Beliefs):
         return Scored.join(found, scored).untried(tried)
 
     def predict(self, points: Tensor) -> list[Predictions]:
-        at, tasks = self._objective.before_pending(points), self._axis.split(points)[1]
+        at, tasks = self.objective.process.before_pending(points), self._axis.split(points)[1]
         moments = tasks.tolist(), at.mean.tolist(), at.variance.sqrt().tolist()
         others = range(1, self.evidence.history.values.shape[1])
         columns = (self.metric(column).predict(points) for column in others)
-        return list(zip(map(self._scale.prediction, *moments), *columns, strict=True))
+        return list(zip(map(self.scale.prediction, *moments), *columns, strict=True))
 
     def recommend(self) -> list[Recommendation]:
         """For each task, or for their weighted mean: the setting with the best value, whether that
@@ -93,7 +92,10 @@ class AcrossTasks(Beliefs):
         nothing = self.evidence.history.points[:0]
         anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
         others = range(1, self.evidence.history.values.shape[1])
-        processes = [self._objective, *(self.metric(column).trained.process for column in others)]
+        processes = [
+            self.objective.process,
+            *(self.metric(column).trained.process for column in others),
+        ]
         verdicts = Verdicts(self, self._axis, processes)
 
         best = []
@@ -111,9 +113,9 @@ class AcrossTasks(Beliefs):
         return [replace(each, any_task=not per_task) for each in best if each]
 
     @cached_property
-    def _objective(self) -> GaussianProcess:
+    def objective(self) -> Trained:
         """Bounds on the objective are the same for all tasks, so they go by `metric(0)`."""
-        evidence, scale = self.evidence, self._scale
+        evidence, scale = self.evidence, self.scale
         seen = Observations(
             evidence.history.points,
             evidence.results,
@@ -121,13 +123,13 @@ class AcrossTasks(Beliefs):
             scale.variances(evidence.errors()),
             favours_best=not self.problem.noisy,
         )
-        return self.train("objective by task", seen).process
+        return self.train("objective by task", seen)
 
     @cached_property
     def _starts(self) -> Tensor:
         """(s, d) the settings of the best results; of eligible ones only, if there are any."""
         evidence = self.evidence
-        targets = np.round(self._scale.targets / RESOLUTION)
+        targets = np.round(self.scale.targets / RESOLUTION)
         rows = evidence.best_of(evidence.results, targets, MAX_STARTS)
         if len(evidence.eligible):
             rows = rows[np.isin(rows, evidence.eligible)]
@@ -138,6 +140,8 @@ class AcrossTasks(Beliefs):
 
     def _peaks(self, mixes: Values, work: int = ROUND_WORK) -> Peaks:
         """For (G, T) weights on the tasks' values, which the model holds in units of their own."""
-        weights = mixes * self._scale.units
-        blends = Blends(self._objective, self.space.tensor(weights / weights.sum(1, keepdims=True)))
+        weights = mixes * self.scale.units
+        blends = Blends(
+            self.objective.process, self.space.tensor(weights / weights.sum(1, keepdims=True))
+        )
         return Peaks(blends, self.evidence.region, self.risks, work)

@@ -1,0 +1,1 @@
+"""What a study's models say about it: what matters, how far to trust them, and when to stop."""

@@ -1,0 +1,93 @@
+"""What the insights come to, as plain data that needs no torch.
+
+Amounts are in the units of a column of `History.values`. Shares are of the variance of that
+column's posterior mean, over the points that keep the rules.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nextbest.optimize.contract import Prediction
+
+
+@dataclass(frozen=True)
+class Effect:
+    axis: int
+    """Of a permutation, its first."""
+    importance: float
+    """The share of its own effect, and of half of each interaction that it is part of."""
+    levels: list[int]
+    curve: list[Prediction]
+    """At each of `levels`, less their average. A permutation has none."""
+
+
+@dataclass(frozen=True)
+class Interaction:
+    source: int
+    target: int
+    strength: float
+    """A share."""
+    graph_weight: float | None
+    """Of the heaviest edge between the two."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A result, and what the other results predict for it. The prediction includes the noise."""
+
+    row: int
+    result: float
+    prediction: Prediction
+
+
+@dataclass(frozen=True)
+class Quality:
+    checks: list[Check]
+    """Perhaps a sample of those that the two figures cover."""
+    r_squared: float
+    coverage: float
+    """The share of the results that lie within two standard deviations of their predictions."""
+
+
+Ground = Literal[
+    "exhausted", "design", "nothing_eligible", "poor_model", "promising", "improving", "settled"
+]
+
+
+@dataclass(frozen=True)
+class Advice:
+    ground: Ground
+    gain: float
+    """The largest expected improvement, in the first column."""
+    share: float
+    """The same, in standard deviations of the results."""
+
+    @property
+    def stop(self) -> bool:
+        return self.ground in ("exhausted", "settled")
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A grid over every free parameter. The lists are flat, and the last axis runs fastest."""
+
+    axes: list[int]
+    levels: list[list[int]]
+    predictions: list[Prediction]
+    acquisition: list[float]
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    column: int
+    results: int
+    supernodes: list[list[int]]
+    """Those of several axes."""
+    effects: list[Effect] = field(default_factory=list)
+    """The most important first."""
+    interactions: list[Interaction] = field(default_factory=list)
+    """The strongest first."""
+    quality: Quality | None = None
+    advice: Advice | None = None
+    surface: Surface | None = None

@@ -1,0 +1,96 @@
+"""What the insights need of one metric's model, whatever its kind.
+
+A model works on a scale of its own, and so do the insights, until `prediction` takes a number
+to the metric's units. Shapes: m points, n results, a swept axes with L levels each, p pairs.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.contract import Prediction
+from nextbest.optimize.evidence import Rows, Values
+from nextbest.optimize.insights.sweep import Sweep, backgrounds
+
+Pairs = NDArray[np.int64]
+"""(p, 2) free axes, the lower first."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    means: Values
+    """(a, L) the posterior mean at each level, averaged over the other axes."""
+    sds: Values
+    """(a, L) of the same, less its average along the axis."""
+    variances: Values
+    """(a,) of the posterior mean along each axis while the others stand, averaged over those."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Each result that the model holds, oldest first, as the others predict it."""
+
+    rows: Rows
+    targets: Values
+    means: Values
+    sds: Values
+
+
+class Landscape(ABC):
+    def __init__(self, beliefs: Beliefs) -> None:
+        self.beliefs, self.space = beliefs, beliefs.space
+
+    @property
+    @abstractmethod
+    def work_per_point(self) -> int:
+        """The tensor elements that `moments` takes for a point."""
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the results."""
+        return 1.0
+
+    @abstractmethod
+    def moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(m,) means and variances of the true values."""
+
+    @abstractmethod
+    def prediction(self, mean: float, sd: float) -> Prediction: ...
+
+    def prediction_for(self, row: int, mean: float, sd: float) -> Prediction:
+        """Of what `left_out` says about a row."""
+        return self.prediction(mean, sd)
+
+    def predict(self, points: Tensor) -> list[Prediction]:
+        means, variances = self.moments(points)
+        return list(map(self.prediction, means.tolist(), variances.sqrt().tolist()))
+
+    def backgrounds(self, count: int, rng: np.random.Generator) -> Tensor:
+        return backgrounds(self.beliefs, count, rng)
+
+    @abstractmethod
+    def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves: ...
+
+    @abstractmethod
+    def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
+        """Pairs, and the variance that each causes beyond what its two axes do alone.
+
+        Where not all pairs can be looked at, those of the first `suspects` are.
+        """
+
+    @abstractmethod
+    def left_out(self) -> LeftOut: ...
+
+    @abstractmethod
+    def improvement(self, to_beat: Tensor) -> Scorer:
+        """Scores by the logarithm of the expected improvement, less the costs of the risks."""
+
+
+def on_host(tensor: Tensor) -> Values:
+    values: Values = tensor.cpu().numpy()
+    return values

@@ -1,0 +1,122 @@
+"""A metric under a Gaussian process. Averages over the other axes are taken on samples.
+
+Shapes: n results, b backgrounds, a swept axes with L levels each, k = a L moves.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.functions import Acquisition, Goal, expected_improvement
+from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK, GpScorer
+from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.contract import Prediction
+from nextbest.optimize.evidence import Rows, Values
+from nextbest.optimize.insights.landscape import Curves, Landscape, LeftOut, Pairs, on_host
+from nextbest.optimize.insights.sweep import Sweep
+from nextbest.optimize.surrogates.surrogate import Trained
+
+MAX_BACKGROUNDS, CURVE_WORK = 60, 2**26
+MAX_SD_BACKGROUNDS, SD_WORK, SD_MOVES_PER_CHUNK = 12, 2**24, 256
+MAX_PAIR_BACKGROUNDS, PAIR_WORK, FURTHER_PAIR_WORK = 12, 2**26, 2**23
+MIN_SUSPECTS, MAX_SUSPECTS = 4, 32
+PAIR_LEVELS = 9
+
+
+class ProcessLandscape(Landscape):
+    def __init__(
+        self,
+        beliefs: Beliefs,
+        trained: Trained,
+        targets: Values,
+        convert: Callable[[float, float], Prediction],
+    ) -> None:
+        """`targets` are those of all the results, and `convert` takes them back to their units."""
+        super().__init__(beliefs)
+        self.process, self._rows, self._convert = trained.process, trained.rows, convert
+        self._targets = targets[beliefs.evidence.results.searchsorted(trained.rows)]
+        self._kernel = self.process.factor.kernel
+        results, axes = len(trained.rows), self.space.dimension
+        # Products of matrices are many times as quick as their elements would suggest.
+        self._work_per_move = results * (4 + results // 64) + axes * (1 + results // 16)
+        self._per_chunk = max(1, ELEMENTS_PER_CHUNK // max(results, axes))
+
+    @property
+    def work_per_point(self) -> int:
+        return len(self._rows) * self._kernel.work_per_pair
+
+    def moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        chunks = map(self._moments, torch.split(points, self._per_chunk))
+        means, variances = zip(*chunks, strict=True)
+        return torch.cat(means), torch.cat(variances)
+
+    def prediction(self, mean: float, sd: float) -> Prediction:
+        return self._convert(mean, sd)
+
+    def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves:
+        affordable = CURVE_WORK // (sweep.levels.size * self._work_per_move)
+        count = min(max(affordable, 1), MAX_BACKGROUNDS)
+        means = self._swept(sweep, self.backgrounds(count, rng))
+
+        levels = sweep.levels.shape[1]
+        work = sweep.levels.size * (10 * levels + self._kernel.work_per_pair)
+        count = min(max(math.isqrt(SD_WORK // work), 1), MAX_SD_BACKGROUNDS, count)
+        few, size = self.backgrounds(count, rng), max(1, SD_MOVES_PER_CHUNK // (count * levels))
+        sds = [self._sds(sweep[start : start + size], few) for start in range(0, len(sweep), size)]
+        return Curves(means.mean(0), np.vstack(sds), sweep.variances(means).mean(0))
+
+    def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
+        """From each pair's whole table of levels, which the background seldom changes much."""
+        levels = min(PAIR_LEVELS, int(self.space.sizes[suspects[:MAX_SUSPECTS]].max()))
+        affordable = math.isqrt(PAIR_WORK // self._work_per_move) // levels
+        axes = np.sort(suspects[: min(max(affordable, MIN_SUSPECTS), MAX_SUSPECTS)])
+        sweep = Sweep.of(self.beliefs, axes, levels)
+        affordable = FURTHER_PAIR_WORK // (sweep.levels.size**2 * self._work_per_move)
+        backgrounds = self.backgrounds(min(max(affordable, 1), MAX_PAIR_BACKGROUNDS), rng)
+        bases = sweep.moves(backgrounds).points.flatten(0, 1)
+        tables = self._swept(sweep, bases).reshape(-1, *sweep.levels.shape * 2)
+        within = sweep.variances(sweep.centred(tables).transpose(0, 3, 4, 1, 2)).mean(0)
+        variances = np.einsum("al,alb->ab", sweep.weights, within)
+        places = np.triu_indices(len(axes), 1)
+        return axes[np.stack(places, 1)], variances[places]
+
+    def left_out(self) -> LeftOut:
+        """In closed form, with the hyperparameters as they are."""
+        inverse = torch.cholesky_inverse(self.process.factor.lower)
+        variances = 1 / inverse.diagonal()
+        misses = on_host(inverse @ self.process.targets * variances)
+        return LeftOut(self._rows, self._targets, self._targets - misses, on_host(variances.sqrt()))
+
+    def improvement(self, to_beat: Tensor) -> Scorer:
+        goal = Goal(to_beat, beta=torch.zeros_like(to_beat))
+        return GpScorer(Acquisition(expected_improvement), self.process, goal, self.beliefs.risks)
+
+    def _moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        at = self.process.at_points(points)
+        return at.mean, at.variance
+
+    def _swept(self, sweep: Sweep, backgrounds: Tensor) -> Values:
+        """(b, a, L) posterior means."""
+        levels, rows = sweep.levels.shape[1], []
+        size = max(1, self._per_chunk // levels)
+        for some in torch.split(backgrounds, max(1, size // len(sweep))):
+            pieces = (sweep[start : start + size] for start in range(0, len(sweep), size))
+            means = (self.process.at_moves(piece.moves(some)).mean for piece in pieces)
+            rows.append(torch.cat([each.view(len(some), -1, levels) for each in means], 1))
+        return on_host(torch.cat(rows))
+
+    def _sds(self, sweep: Sweep, backgrounds: Tensor) -> Values:
+        """(a, L) exact for the average over these backgrounds, which is linear in the function."""
+        moves, count = sweep.moves(backgrounds), len(backgrounds)
+        whitened = self.process.at_moves(moves).whitened.reshape(len(self._rows), count, -1).mean(1)
+        prior = self._kernel.at_moves(moves, moves.points.flatten(0, 1))[0]
+        prior = prior.reshape(count, len(moves.axes), count, -1).mean((0, 2))
+        covariances = on_host(prior - whitened.T @ whitened).reshape(sweep.levels.shape * 2)
+        contrasts = np.eye(sweep.levels.shape[1]) - sweep.weights[:, None]
+        own = np.einsum("aiaj->aij", covariances)
+        sds: Values = np.sqrt(((contrasts @ own) * contrasts).sum(2).clip(0))
+        return sds
