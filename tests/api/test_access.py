@@ -64,6 +64,7 @@ def test_each_role_reaches_exactly_its_routes(locked, name, role):
     for operation, method, path in locked.routes():
         allowed = (
             method == "get"
+            or operation == "predict"
             or role == "admin"
             or (role == "simulator" and operation in SIMULATOR_ROUTES)
         )

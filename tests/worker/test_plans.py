@@ -73,7 +73,7 @@ def test_a_plan_is_kept_until_a_result_changes(bench):
 
 
 def test_plans_cannot_pile_up_in_front_of_asks(bench, monkeypatch):
-    monkeypatch.setattr(limits, "UNANSWERED_PLANS", 2)
+    monkeypatch.setattr(limits, "UNANSWERED_REPORTS", 2)
     for max_changes in (1, 2, 2):
         bench.report(plan_question(max_changes, None))
     with pytest.raises(BusyError, match="2 unanswered plans"):

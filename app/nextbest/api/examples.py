@@ -81,3 +81,4 @@ IMPORT = _examples(
     }
 )
 TRIAL_CHANGES = _examples(exclude={"excluded": True})
+PREDICTION = _examples(a_configuration={"parameters": {"N1": 4, "N2": 8, "N3": 6}})

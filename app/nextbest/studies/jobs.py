@@ -12,7 +12,9 @@ from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
 from nextbest.studies.scope import LIMIT, STUDY, Row, StudyScope, rows_of
 
-Kind = Literal["ask", "best", "plan"]
+Kind = Literal["ask", "best", "plan", "insights", "prediction"]
+UNHURRIED: tuple[Kind, ...] = ("insights", "prediction")
+"""These are served only while no job of another kind waits."""
 
 MOST_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
@@ -26,6 +28,9 @@ _OPEN = (
 )
 _OF_KIND = jobs.c.kind == sa.bindparam("kind")
 _OPEN_OF_KIND = _OPEN.where(_OF_KIND)
+_OPEN_IN_TURN = _OPEN.order_by(None).order_by(
+    sa.or_(*(jobs.c.kind == kind for kind in UNHURRIED)), jobs.c.position
+)
 _INSERT = jobs.insert()
 _OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome, jobs.c.discard_at).where(
     _THIS_JOB, _OF_KIND
@@ -74,8 +79,8 @@ def find_job(study: StudyScope, job_id: str, kind: Kind) -> Row | None:
 def open_jobs(
     study: StudyScope, limit: int = limits.UNANSWERED_ASKS, kind: Kind | None = None
 ) -> Sequence[Row]:
-    """Oldest first, and without their requests, which may be large."""
-    return study.run(_OPEN_OF_KIND if kind else _OPEN, limit=limit, kind=kind).all()
+    """In the order in which they are served, and without their requests, which may be large."""
+    return study.run(_OPEN_OF_KIND if kind else _OPEN_IN_TURN, limit=limit, kind=kind).all()
 
 
 def studies_with_open_jobs(database: Database) -> Sequence[str]:
@@ -115,7 +120,7 @@ def end_job(
 
 
 def record_crash(study: StudyScope) -> None:
-    """Blames the oldest open job, so that one which always kills its worker is given up."""
+    """Blames the first open job, so that one which always kills its worker is given up."""
     for job in open_jobs(study, limit=1):
         study.run(_CHANGE, job=job.id, crashes=job.crashes + 1)
         if job.crashes + 1 >= MOST_CRASHES:

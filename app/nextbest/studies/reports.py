@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Generic, TypeVar
 
 from nextbest import limits
@@ -10,7 +11,15 @@ from nextbest.errors import BusyError, GivenUpError, NotFoundError
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs, trials
-from nextbest.studies.jobs import Kind, Workers, add_job, end_job, find_job, open_jobs
+from nextbest.studies.jobs import (
+    EMPTY_JOBS_KEPT,
+    Kind,
+    Workers,
+    add_job,
+    end_job,
+    find_job,
+    open_jobs,
+)
 from nextbest.studies.records import FINISHED, Values, digest_of
 from nextbest.studies.scope import Row, StudyScope, reading, rows_of, writing
 
@@ -19,7 +28,13 @@ View = TypeVar("View", bound=Reply)
 FAILURES = {
     "best": ("ranking_failed", "The results could not be ranked."),
     "plan": ("plan_failed", "The plan could not be made."),
+    "insights": ("insights_failed", "The insights could not be computed."),
+    "prediction": ("prediction_failed", "The prediction could not be made."),
 }
+LIMITED = {"plan": "plans", "insights": "insights", "prediction": "predictions"}
+"""The kinds whose open jobs are counted, with their plurals."""
+OLDER_INSIGHTS_KEPT = timedelta(minutes=1)
+"""They are large, and a dashboard has new ones made after every result."""
 
 _LATEST_RESULT = (
     rows_of(trials, trials.c.revision)
@@ -59,8 +74,8 @@ def find_report(
     with writing(database, name) as study:
         if isinstance(known := _known(study, question), Report):
             return known
-        if question.kind == "plan":
-            _check_queue_length(study)
+        if question.kind in LIMITED:
+            _check_queue_length(study, question.kind)
         job_id = _job_id(study, question.kind, known)
         # An earlier try may have failed.
         study.execute(jobs.delete().where(jobs.c.id == job_id))
@@ -81,6 +96,10 @@ def read_report(
 
 def end_reports(study: StudyScope, kind: Kind, job_ids: Collection[str], reply: Reply) -> None:
     findings = {"reply": reply.model_dump()}
+    if kind == "insights":
+        is_old = jobs.c.discard_at < study.now + EMPTY_JOBS_KEPT - OLDER_INSIGHTS_KEPT
+        is_reply = (jobs.c.kind == kind) & (jobs.c.status == "done")
+        study.execute(jobs.delete().where(jobs.c.study_id == study.id, is_reply, is_old))
     for job in open_jobs(study, kind=kind):
         if job.id in job_ids:
             end_job(study, job.id, findings=findings)
@@ -118,10 +137,11 @@ def _report_from(question: Question[View], job_id: str, job: Row) -> Report[View
     return Report(question.reply_type.model_validate(job.outcome["reply"]))
 
 
-def _check_queue_length(study: StudyScope) -> None:
-    """Each plan takes a round of its own, which the study's asks have to wait for."""
-    if len(open_jobs(study, limits.UNANSWERED_PLANS, "plan")) == limits.UNANSWERED_PLANS:
+def _check_queue_length(study: StudyScope, kind: Kind) -> None:
+    """Each may take a round of its own."""
+    most, plural = limits.UNANSWERED_REPORTS, LIMITED[kind]
+    if len(open_jobs(study, most, kind)) == most:
         raise BusyError(
-            "too_many_plans",
-            f"The limit is {limits.UNANSWERED_PLANS} unanswered plans a study. Wait for those.",
+            f"too_many_{plural}",
+            f"The limit is {most} unanswered {plural} a study. Wait for those.",
         )

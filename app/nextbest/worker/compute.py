@@ -38,6 +38,10 @@ class Computer:
             computed = optimizer.recommend(request)
         elif snapshot.kind == "plan":
             computed = optimizer.plan(request, snapshot.max_changes, snapshot.row)
+        elif snapshot.kind == "insights":
+            computed = optimizer.explain(request, snapshot.column)
+        elif snapshot.kind == "prediction":
+            computed = optimizer.predict(request, tuple(snapshot.point), snapshot.any_task)
         else:
             computed = optimizer.suggest(request)
         self._optimizers[snapshot.study_id] = optimizer

@@ -8,18 +8,21 @@ import structlog
 
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.optimize.contract import Answer, Plan
+from nextbest.optimize.insights.findings import Findings
+from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
 from nextbest.studies.activity import add_to_totals
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import Supply, answer_asks
-from nextbest.studies.jobs import Workers, end_job, open_jobs, record_crash
+from nextbest.studies.insights import insights_from, predicted_from
+from nextbest.studies.jobs import Kind, Workers, end_job, open_jobs, record_crash
 from nextbest.studies.plan import plan_from
 from nextbest.studies.records import new_id
 from nextbest.studies.reports import end_reports
 from nextbest.studies.scope import ById, StudyScope, reading, writing
-from nextbest.worker.snapshot import Computed, Snapshot, Snapshots
+from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
 
 log = structlog.get_logger()
 
@@ -47,16 +50,20 @@ class Rounds:
 
     def serve(self, study_id: str, compute: Compute) -> None:
         context = structlog.contextvars.bound_contextvars(study_id=study_id)
+        key, kind = ById(study_id), None
         with context, suppress(NotFoundError, UnavailableError):
             try:
-                self._serve(ById(study_id), compute)
+                with reading(self._database, key) as study:
+                    snapshot, definition = self._snapshots.take(study), study.definition
+                kind = snapshot.kind if snapshot else None
+                self._serve(key, definition, snapshot, compute)
             except (NotFoundError, UnavailableError):
                 raise
             except WorkerDiedError:
                 self.blame(study_id)
             except Exception as error:
                 log.exception("ask failed")
-                self._fail_oldest(ById(study_id), error)
+                self._fail_first(key, kind, error)
 
     def blame(self, study_id: str) -> None:
         """Records that a worker was lost in the middle of this study's round."""
@@ -68,15 +75,15 @@ class Rounds:
             record_crash(study)
             self._answer(study)
 
-    def _serve(self, key: ById, compute: Compute) -> None:
-        with reading(self._database, key) as study:
-            snapshot, definition = self._snapshots.take(study), study.definition
+    def _serve(
+        self, key: ById, definition: Definition, snapshot: Snapshot | None, compute: Compute
+    ) -> None:
         if snapshot is None:
             # Under the lock, which also waits for an ask that is being stored right now.
             with writing(self._database, key) as study:
                 self._answer(study)
             return
-        line = log.bind(study=study.row.name, kind=snapshot.kind, job_ids=snapshot.job_ids)
+        line = log.bind(study=definition.spec.name, kind=snapshot.kind, job_ids=snapshot.job_ids)
         line.debug("round started")
         started = time.perf_counter()
         computed = compute(snapshot)
@@ -88,12 +95,7 @@ class Rounds:
                     line.warning("no model; fell back", cause=computed.fallback_cause)
                 self._commit(study, snapshot, computed)
             else:
-                reply = (
-                    plan_from(study, computed)
-                    if isinstance(computed, Plan)
-                    else best_from(study, computed)
-                )
-                end_reports(study, snapshot.kind, snapshot.job_ids, reply)
+                end_reports(study, snapshot.kind, snapshot.job_ids, _reply_to(study, computed))
                 self._answer(study)
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
@@ -110,16 +112,27 @@ class Rounds:
             study, Supply(answer.suggestions, snapshot.request.task, answer.shortfall)
         )
 
-    def _fail_oldest(self, key: ById, error: Exception) -> None:
+    def _fail_first(self, key: ById, kind: Kind | None, error: Exception) -> None:
+        """Of the round's own kind, since an ask may have gone ahead of it meanwhile."""
         failure = f"The worker hit a {type(error).__name__}; its log has the details."
         with writing(self._database, key) as study:
-            for job in open_jobs(study, limit=1):
+            for job in open_jobs(study, limit=1, kind=kind):
                 end_job(study, job.id, failure=failure)
             self._answer(study)
 
     def _answer(self, study: StudyScope, supply: Supply | None = None) -> None:
         if answer_asks(study, supply) or open_jobs(study, limit=1):
             self._workers.wake(study)
+
+
+def _reply_to(study: StudyScope, computed: Reported) -> Reply:
+    if isinstance(computed, Plan):
+        return plan_from(study, computed)
+    if isinstance(computed, Findings):
+        return insights_from(study.definition, computed)
+    if isinstance(computed, tuple):
+        return predicted_from(study.definition, computed)
+    return best_from(study, computed)
 
 
 def _check(answer: Answer, snapshot: Snapshot, definition: Definition) -> None:

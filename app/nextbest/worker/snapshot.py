@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from nextbest import limits
-from nextbest.optimize.contract import Answer, Plan, Problem, Recommendation, Request
+from nextbest.optimize.contract import Answer, Plan, Predictions, Problem, Recommendation, Request
+from nextbest.optimize.insights.findings import Findings
 from nextbest.store.tables import model_states
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.handout import share_for
@@ -16,8 +17,9 @@ from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes
 
-Computed = Answer | list[Recommendation] | Plan
-"""For asks, for `best`, and for a plan."""
+Reported = list[Recommendation] | Plan | Findings | Predictions
+"""For `best`, a plan, the insights and a prediction."""
+Computed = Answer | Reported
 
 CACHED_PROBLEM_BYTES = 128 * 2**20
 
@@ -34,6 +36,11 @@ class Snapshot:
     max_changes: int | None = None
     row: int | None = None
     """Of the result that a plan is to lead to."""
+    column: int = 0
+    """That the insights are about."""
+    point: Sequence[int] = ()
+    """That a prediction is for."""
+    any_task: bool = False
 
 
 class Snapshots:
@@ -62,7 +69,9 @@ class Snapshots:
             goals.in_columns(current_bounds(study) or goals.fixed_bounds),
             first.task,
         )
-        settings = request_of(study, first.id) if first.kind == "plan" else {}
+        settings = {} if first.kind == "ask" else request_of(study, first.id)
+        if first.kind == "insights":
+            served = [job for job in served if request_of(study, job.id) == settings]
         job_ids = [job.id for job in served]
         return Snapshot(study.id, first.kind, job_ids, self._problem(study), request, **settings)
 
@@ -77,7 +86,7 @@ class Snapshots:
 
 
 def _served_together(waiting: Sequence[Row]) -> list[Row]:
-    """The oldest job and, up to one batch, those behind it that one computation also answers."""
+    """The first job and, up to one batch, those behind it that one computation also answers."""
     served, wanted = [], 0
     for job in (job for job in waiting if job.kind == waiting[0].kind):
         wanted += job.size
@@ -85,6 +94,6 @@ def _served_together(waiting: Sequence[Row]) -> list[Row]:
             break
         served.append(job)
         # After a crash alone, so that a second one is known to be its own doing.
-        if job.crashes or job.kind == "plan":
+        if job.crashes or job.kind in ("plan", "prediction"):
             break
     return served

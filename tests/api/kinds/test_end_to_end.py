@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.api import TILTS, StudyApi, configurations, tilts
+from tests.support.api import TILTS, StudyApi, configurations, expect, tilts
 
 REALS = [
     {"name": "a", "type": "float", "low": 0, "high": 10},
@@ -66,6 +66,9 @@ def test_a_study_of_each_kind_gets_from_its_design_to_its_model(create, kind):
     assert kind == "rbfn" or all(trial["predicted"].keys() == modelled for trial in batch)
     tasks = {entry.get("task") for entry in study.best()}
     assert tasks == ({"day", "night"} if kind == "per_task" else {None})
+    insights = expect(study.get("/insights", wait=120))
+    assert sum(effect["importance"] for effect in insights["effects"]) == pytest.approx(1)
+    assert insights["stopping"]["advice"] == "continue"
 
 
 def test_a_warm_started_study_begins_with_no_trial_and_gets_to_its_model(http, name):

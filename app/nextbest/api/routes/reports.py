@@ -1,16 +1,19 @@
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import Query, Request, Response
+from fastapi import Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from nextbest.api.examples import PREDICTION
 from nextbest.api.inputs import Service, StudyName, TheService, Wait
 from nextbest.api.routing import strict_router
-from nextbest.errors import InvalidError
+from nextbest.roles import Role
+from nextbest.spec.insights import Insights, Predicted, PredictRequest
 from nextbest.spec.replies import Best, ChangePlan, Running
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
 from nextbest.studies.best import BEST
+from nextbest.studies.insights import insights_question, prediction_question
 from nextbest.studies.plan import plan_csv, plan_question
 from nextbest.studies.reports import Question, View, find_report, read_report
 
@@ -61,9 +64,36 @@ async def read_plan(
     )
 
 
-@router.get("/insights", include_in_schema=False)
-def refuse_insights(study: StudyName, wait: str = "") -> None:
-    raise InvalidError.at("path", "insights are not supported by this version")
+@router.get("/insights", response_model=Insights, responses=STILL_RUNNING)
+async def read_insights(
+    service: TheService,
+    study: StudyName,
+    request: Request,
+    metric: Annotated[
+        str | None,
+        Query(description="An objective or a constrained metric. Left out, the first objective."),
+    ] = None,
+    wait: Wait = DEFAULT_WAIT_SECONDS,
+) -> Insights | Response:
+    """What matters, how well the model predicts, and whether to stop. Waiting asks go first."""
+    question = insights_question(metric)
+    return await _answer(service, study, question, wait) or await _not_ready(service, request)
+
+
+@router.post(
+    "/predict",
+    response_model=Predicted,
+    responses=STILL_RUNNING,
+    openapi_extra={"x-role": Role.VIEWER.value},
+)
+async def predict(
+    service: TheService,
+    study: StudyName,
+    body: Annotated[PredictRequest, Body(openapi_examples=PREDICTION)],
+) -> Predicted | Response:
+    """What the model expects of any configuration. It changes nothing."""
+    question = prediction_question(body)
+    return await _answer(service, study, question, body.wait) or await _running(service)
 
 
 async def _answer(
@@ -80,5 +110,9 @@ async def _answer(
 async def _not_ready(service: Service, request: Request) -> Response:
     url = request.url.remove_query_params("wait")
     location = f"{url.path}?{url.query}" if url.query else url.path
+    return await _running(service, {"Location": location})
+
+
+async def _running(service: Service, headers: dict[str, str] | None = None) -> Response:
     running = Running(message=await service.explain_delay())
-    return JSONResponse(running.model_dump(), 202, {"Location": location})
+    return JSONResponse(running.model_dump(), 202, headers)

@@ -1,0 +1,150 @@
+"""The insights and predictions: what to ask of a worker, and its findings in the user's terms."""
+
+import math
+import sys
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from nextbest.errors import InvalidError, brief
+from nextbest.optimize.contract import Prediction, Predictions
+from nextbest.optimize.insights import findings
+from nextbest.spec import insights
+from nextbest.spec.fields import Value
+from nextbest.spec.insights import Insights, Predicted, PredictRequest
+from nextbest.spec.scales import Scale
+from nextbest.studies.definition import Definition
+from nextbest.studies.records import Values
+from nextbest.studies.reports import Question
+from nextbest.studies.scope import StudyScope
+
+REASONS: dict[findings.Ground, str] = {
+    "exhausted": "Every configuration has been tried.",
+    "design": "It is too early to tell: the search has hardly gone beyond its initial design.",
+    "nothing_eligible": "No result keeps the constraints yet.",
+    "poor_model": "The model predicts too badly to say that nothing better is left.",
+    "promising": "A further trial is expected to gain {gain:.2g}, which is {share:.1%} of the "
+    "results' standard deviation.",
+    "improving": "The model expects little more, but the latest trials still improved on the best.",
+    "settled": "The latest trials brought little, and no configuration is expected to gain more "
+    "than {gain:.2g}, which is {share:.1%} of the results' standard deviation.",
+}
+
+
+def insights_question(metric: str | None) -> Question[Insights]:
+    return Question("insights", Insights, partial(_choose_column, metric))
+
+
+def prediction_question(request: PredictRequest) -> Question[Predicted]:
+    return Question("prediction", Predicted, partial(_locate, request))
+
+
+def _choose_column(metric: str | None, study: StudyScope) -> Values:
+    modelled = list(study.definition.goals.signs)
+    if metric is not None and metric not in modelled:
+        raise InvalidError.at(
+            "metric",
+            f"{brief(metric)} is not modelled; name an objective or a constrained metric: "
+            f"{brief(modelled)}",
+        )
+    return {"column": 0 if metric is None else modelled.index(metric)}
+
+
+def _locate(request: PredictRequest, study: StudyScope) -> Values:
+    space = study.definition.space
+    live = {} if space.baseline is None else space.configuration_at(space.baseline)
+    point = list(space.levels_of(space.point_of(live | request.parameters)))
+    task = space.task_level(request.task)
+    if space.tasks:
+        point.append(task or 0)
+    return {"point": point, "any_task": bool(space.tasks) and task is None}
+
+
+def predicted_from(definition: Definition, predictions: Predictions) -> Predicted:
+    return Predicted.model_validate({"predicted": definition.goals.estimates(predictions)})
+
+
+def insights_from(definition: Definition, found: findings.Findings) -> Insights:
+    terms = _Terms(definition, found.column)
+    return Insights(
+        objective=terms.metric,
+        results=found.results,
+        effects=list(map(terms.effect, found.effects)),
+        interactions=list(map(terms.interaction, found.interactions)),
+        model=terms.quality(found.quality) if found.quality else None,
+        stopping=terms.stopping(found.advice) if found.advice else None,
+        surface=terms.surface(found.surface) if found.surface else None,
+        supernodes=[list(map(terms.names.__getitem__, axes)) for axes in found.supernodes],
+    )
+
+
+class _Terms:
+    """Axes as names, levels as values, and a column as its metric, which may be minimised."""
+
+    def __init__(self, definition: Definition, column: int) -> None:
+        self._space, self._goals = definition.space, definition.goals
+        self.metric, self._sign = list(self._goals.signs.items())[column]
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return {axis: name for name, axis in self._space.axis_of.items()}
+
+    def effect(self, effect: findings.Effect) -> insights.Effect:
+        return insights.Effect(
+            parameter=self.names[effect.axis],
+            importance=effect.importance,
+            values=self._values(effect.axis, effect.levels),
+            **self._moments(effect.curve),
+        )
+
+    def interaction(self, pair: findings.Interaction) -> insights.Interaction:
+        return insights.Interaction(
+            source=self.names[pair.source],
+            target=self.names[pair.target],
+            strength=pair.strength,
+            graph_weight=pair.graph_weight,
+        )
+
+    def quality(self, quality: findings.Quality) -> insights.ModelQuality:
+        left_out = [
+            insights.LeftOut(
+                trial=check.row + 1,
+                result=self._sign * check.result,
+                mean=_finite(self._sign * check.prediction.mean),
+                sd=_finite(check.prediction.sd),
+            )
+            for check in quality.checks
+        ]
+        return insights.ModelQuality(
+            leave_one_out=left_out, r_squared=quality.r_squared, coverage=quality.coverage
+        )
+
+    def stopping(self, advice: findings.Advice) -> insights.Stopping:
+        return insights.Stopping(
+            advice="stop" if advice.stop else "continue",
+            expected_improvement=_finite(advice.gain),
+            objective=self._goals.objectives[0],
+            reason=REASONS[advice.ground].format(gain=advice.gain, share=advice.share),
+        )
+
+    def surface(self, surface: findings.Surface) -> insights.Surface:
+        return insights.Surface(
+            parameters=[self.names[axis] for axis in surface.axes],
+            values=list(map(self._values, surface.axes, surface.levels)),
+            acquisition=surface.acquisition,
+            **self._moments(surface.predictions),
+        )
+
+    def _values(self, axis: int, levels: Sequence[int]) -> list[Value]:
+        scale = self._space.scales[self.names[axis]]
+        return list(map(scale.value_at, levels)) if isinstance(scale, Scale) else []
+
+    def _moments(self, predictions: Sequence[Prediction]) -> dict[str, list[float]]:
+        return {
+            "mean": [_finite(self._sign * each.mean) for each in predictions],
+            "sd": [_finite(each.sd) for each in predictions],
+        }
+
+
+def _finite(number: float) -> float:
+    """Differences of results near the largest float can overflow, and JSON has no infinity."""
+    return number if math.isfinite(number) else math.copysign(sys.float_info.max, number)
