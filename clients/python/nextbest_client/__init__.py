@@ -18,6 +18,7 @@ from ._errors import (
     UnreachableError,
     UntoldResult,
 )
+from ._insights import Insights
 from ._parameters import boolean, categorical, integer, ordinal, permutation, real
 from ._plan import Change, Plan
 from ._records import Best, Prediction
@@ -35,6 +36,7 @@ __all__ = [
     "Client",
     "ConflictError",
     "EvaluationError",
+    "Insights",
     "InvalidRequestError",
     "LocalServerError",
     "NextbestError",

@@ -4,8 +4,9 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -162,28 +163,43 @@ class StudyOperations:
         query = without_none(max_changes=max_changes, trial=trial, format=sink and "csv")
         return self._computed("plan", query, sink)
 
+    def insights(self, metric: str | None, timeout: float | None) -> Operation[JSON]:
+        return self._computed("insights", without_none(metric=metric), timeout=timeout)
+
+    def predict(self, parameters: Mapping[str, Any], task: str | None) -> Operation[JSON]:
+        path, body = f"{self._path}/predict", without_none(parameters=dict(parameters), task=task)
+        return _until_ready(lambda wait: Request("POST", path, body | {"wait": wait}))
+
     def export(self, status: str | None, worker: str | None, sink: Sink) -> Operation[JSON]:
         query = without_none(status=status, worker=worker, format="csv")
         return call(Request("GET", f"{self._path}/trials", query=query, sink=sink))
 
-    def _computed(self, view: str, query: JSON, sink: Sink | None = None) -> Operation[JSON]:
+    def _computed(
+        self, view: str, query: JSON, sink: Sink | None = None, timeout: float | None = None
+    ) -> Operation[JSON]:
         """Read something that may have to wait for a worker."""
-        wait = LONG_POLL_SECONDS
-        request = Request(
-            "GET",
-            f"{self._path}/{view}",
-            query=query | {"wait": wait},
-            wait_seconds=wait,
-            sink=sink,
+        path = f"{self._path}/{view}"
+        return _until_ready(
+            lambda wait: Request("GET", path, None, query | {"wait": wait}, sink=sink), timeout
         )
-        pauses = poll_pauses()
-        reply: Reply
-        while (reply := (yield request)).status == 202:
-            yield Pause(next(pauses))
-        return reply.body
 
     def _trial_path(self, trial: int | str) -> str:
         return f"{self._path}/trials/{_segment(trial)}"
+
+
+def _until_ready(
+    request_for: Callable[[float], Request], timeout: float | None = None
+) -> Operation[JSON]:
+    """Repeat a request, made for the seconds that it may wait, while the answer is 202."""
+    deadline, pauses = time.monotonic() + (math.inf if timeout is None else timeout), poll_pauses()
+    while True:
+        wait = min(_seconds_until(deadline), LONG_POLL_SECONDS)
+        reply: Reply = yield replace(request_for(wait), wait_seconds=wait)
+        if reply.status != 202:
+            return reply.body
+        if not _seconds_until(deadline):
+            raise TimeoutError(reply.body.get("message") or "The server is still working on it.")
+        yield Pause(next(pauses))
 
 
 def _all_pages(path: str, **filters: str | None) -> Operation[list[JSON]]:

@@ -35,7 +35,7 @@ def read_best(entry: JSON) -> Best:
         parameters=entry["parameters"],
         trial=entry["trial"],
         metrics=entry["metrics"],
-        predicted=_predictions(entry["predicted"]),
+        predicted=read_predictions(entry["predicted"]),
         task=entry.get("task"),
         follower=entry.get("follower"),
         raw=entry,
@@ -80,7 +80,7 @@ class TrialRecord:
         self.parameters: dict[str, Any] = reply["parameters"]
         self.status: TrialStatus = reply["status"]
         self.origin: str = reply["origin"]
-        self.predicted: dict[str, Prediction] | None = _predictions(reply["predicted"])
+        self.predicted: dict[str, Prediction] | None = read_predictions(reply["predicted"])
         self.metrics: dict[str, float] = reply["metrics"] or {}
         self.standard_errors: dict[str, float] = reply["standard_errors"] or {}
         self.parts: dict[str, float] = reply.get("parts") or {}
@@ -99,7 +99,7 @@ class TrialRecord:
         return f"<{type(self).__name__} {self.number} {self.status}>"
 
 
-def _predictions(reply: JSON | None) -> dict[str, Prediction] | None:
+def read_predictions(reply: JSON | None) -> dict[str, Prediction] | None:
     if reply is None:
         return None
     return {metric: Prediction(entry["mean"], entry["sd"]) for metric, entry in reply.items()}

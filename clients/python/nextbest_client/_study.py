@@ -11,10 +11,11 @@ from ._connection import Connection
 from ._dataframe import trials_frame
 from ._downloads import Destination, csv_sink
 from ._errors import NextbestError
+from ._insights import Insights, read_insights
 from ._operations import StudyOperations
 from ._plan import Plan, read_plan
 from ._progress import progress_bar
-from ._records import Best, StudyRecord, TrialStatus, read_best
+from ._records import Best, Prediction, StudyRecord, TrialStatus, read_best, read_predictions
 from ._results import Result
 from ._run import Run
 from ._trial import Batch, Trial
@@ -190,6 +191,26 @@ class Study(StudyRecord):
             trial: Leads to this trial's configuration instead, such as one of a Pareto set.
         """
         return read_plan(self._connection.run(self._operations.plan(max_changes, trial)))
+
+    def insights(self, metric: str | None = None, *, timeout: float | None = None) -> Insights:
+        """Which parameters matter, how well the model predicts, and whether to stop.
+
+        Args:
+            metric: An objective or a constrained metric. By default, the first objective.
+            timeout: Seconds until it raises `TimeoutError`. The study's asks are served first.
+        """
+        return read_insights(self._connection.run(self._operations.insights(metric, timeout)))
+
+    def predict(
+        self, parameters: Mapping[str, Any], *, task: str | None = None
+    ) -> dict[str, Prediction] | None:
+        """What the model expects of each metric, or None while there is no result.
+
+        Parameters that are left out take the baseline's values. In a study with tasks, it is for
+        their weighted mean unless one is named.
+        """
+        reply = self._connection.run(self._operations.predict(parameters, task))
+        return read_predictions(reply["predicted"])
 
     def export_plan(
         self, file: Destination, max_changes: int | None = None, *, trial: int | str | None = None

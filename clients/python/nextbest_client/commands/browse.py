@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
+from .._errors import NextbestError
+from .._insights import Insights
 from .._study import Study
 from .._trial import Trial
 from .._values import JSON
-from . import views
+from . import explaining, views
 from .common import (
     JsonOption,
     Output,
@@ -20,10 +22,11 @@ from .common import (
     UrlOption,
     connected,
 )
-from .printing import spelt
+from .printing import note, spelt
 from .spec_options import limit_in_words
 
 LATEST_TRIALS = 10
+INSIGHTS_SECONDS = 20.0
 
 app = typer.Typer()
 
@@ -60,7 +63,7 @@ def show(
     as_json: JsonOption = False,
     output: OutputOption = None,
 ) -> None:
-    """Describe a study and its latest trials, or one trial."""
+    """Describe a study, its latest trials and its insights, or one trial."""
     with connected(url, token) as client:
         study, out, in_full = client.study(name), Output(as_json, output), output is not None
         if trial is not None:
@@ -68,8 +71,27 @@ def show(
             values = views.configurations(study, [("Value", found.parameters)], in_full=in_full)
             out.show(found.raw, _trial_facts(study, found), *values, found.message or "")
         else:
-            latest = _latest_trials(study) if out.format == "text" else ""
-            out.show(study.raw, _study_facts(study), _parameters(study, in_full), latest)
+            _show_study(study, out, in_full)
+
+
+def _show_study(study: Study, out: Output, in_full: bool) -> None:
+    blocks: list[str | Table] = [_study_facts(study), _parameters(study, in_full)]
+    insights = None if out.format == "csv" else _insights(study)
+    if out.format == "text":
+        blocks.append(_latest_trials(study))
+    if insights:
+        direction = study.objectives[insights.objective]
+        blocks += explaining.summary(insights, direction, in_full=in_full)
+    out.show(study.raw | {"insights": insights and insights.raw}, *blocks)
+
+
+def _insights(study: Study) -> Insights | None:
+    """They need a worker, and the rest is worth showing without one."""
+    try:
+        return study.insights(timeout=INSIGHTS_SECONDS) if study.counts.get("complete") else None
+    except (TimeoutError, NextbestError) as error:
+        note(f"The insights are left out. {error}")
+        return None
 
 
 def _study_facts(study: Study) -> Table:
