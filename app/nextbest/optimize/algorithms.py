@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import torch
-
 from nextbest.optimize.acquisition import functions
 from nextbest.optimize.acquisition.entropy import EntropyScorer
 from nextbest.optimize.acquisition.functions import Acquisition
@@ -27,8 +25,6 @@ from nextbest.optimize.search.gradient import GradientSearch
 from nextbest.optimize.search.local import LocalSearch
 from nextbest.optimize.search.memetic import MemeticSearch
 from nextbest.optimize.search.relaxed import RelaxedSearch
-from nextbest.optimize.spaces.arrangement import Arrangement
-from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
 from nextbest.optimize.surrogates.permutation_kernel import PermutationKernel
 from nextbest.optimize.surrogates.relevance import RelevanceMatern, RelevanceRbf
@@ -90,12 +86,6 @@ ALGORITHMS: dict[str, Callable[[Problem], Composition | None]] = {
     "random": lambda problem: None,
 }
 """An algorithm with no composition has no model, and goes on with uniformly random points."""
-
-
-def space_of(problem: Problem, device: torch.device) -> Grid:
-    if problem.permutations:
-        return Arrangement(problem.axes, problem.permutations, device)
-    return Grid(problem.axes, device)
 
 
 def beliefs_for(problem: Problem, evidence: Evidence) -> type[Beliefs]:

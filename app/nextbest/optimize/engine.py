@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.algorithms import ALGORITHMS, DESIGNS, beliefs_for, space_of
+from nextbest.optimize.algorithms import ALGORITHMS, DESIGNS, beliefs_for
 from nextbest.optimize.batch import Batch
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import (
@@ -32,6 +32,7 @@ from nextbest.optimize.insights.usual import WITHOUT_A_PROCESS, with_default_alg
 from nextbest.optimize.plan import Planner
 from nextbest.optimize.ranking import best_on_average
 from nextbest.optimize.search.model_free import ModelFree
+from nextbest.optimize.spaces.factory import space_of
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.tried import Keys, NothingLeftError, Tried
 
