@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, rank
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.exchange import exchanges
 from nextbest.optimize.search.rearrange import rearrange
 from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.spaces.grid import Changes, Grid, Moves
@@ -55,9 +56,12 @@ def _step(space: Grid, context: Context, front: Scored, changes: Changes) -> Sco
     scorer, tried = context.scorer, context.tried
     moves = space.moves(front.points, changes)
     reached = moves.points
-    scores = scorer.moves(moves).masked_fill(tried.contains(reached), -torch.inf)
+    all_scores = scorer.moves(moves)
+    scores = all_scores.masked_fill(tried.contains(reached), -torch.inf)
     if space.dimension > 1:
         leaps = _leaps(moves, scores)
+        if tried.region.has_rules:
+            leaps = torch.cat([leaps, exchanges(context, moves, all_scores)], 1)
         leap_scores = scorer.points(leaps.flatten(0, 1)).view(leaps.shape[:2])
         reached = torch.cat([reached, leaps], 1)
         scores = torch.cat([scores, leap_scores.masked_fill(tried.contains(leaps), -torch.inf)], 1)
