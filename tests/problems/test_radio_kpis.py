@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from nextbest.problems.radio import RadioNetwork, with_changed_cells, with_shifted_traffic
+from nextbest.problems.radio.reference import annealed, best_within
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +48,12 @@ def test_changed_cells_are_replaced_removed_and_turned(network):
     assert (len(before.keys() - after.keys()), len(after.keys() - before.keys())) == (2, 1)
     assert sum(before[cell] != after[cell] for cell in before.keys() & after.keys()) == 1
     assert 0 < later.reward(later.live_tilts) < 1
+
+
+def test_long_searches_agree_with_enumeration():
+    network = RadioNetwork(seed=3, cells=6, adjustable=4)
+    every = np.indices((5,) * 4).reshape(4, -1).T
+    rewards = np.array([network.reward_at(levels) for levels in every])
+    near = (every != network.live_levels[:4]).sum(1) <= 2
+    assert network.reward_at(annealed(network, sweeps=40)) == rewards.max()
+    assert network.reward_at(best_within(network, 2, rounds=20)) == rewards[near].max()

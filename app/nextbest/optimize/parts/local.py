@@ -19,7 +19,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-ELEMENTS_PER_CHUNK = 2**19
+ELEMENTS_PER_CHUNK, ELEMENTS_PER_GPU_CHUNK = 2**19, 2**24
 CONSTANT_VARIANCE = 4.0
 STRETCH_CONFIDENCE = 10.0
 """As how many results it counts that a part is as large as in the earlier study."""
@@ -47,9 +47,10 @@ class Sample:
         return torch.stack([is_earlier, ~is_earlier]).double()
 
     def chunks(self, slots: int) -> Iterator[Tensor]:
-        """The parts that were told, few enough at a time for their matrices to stay in cache."""
+        """The parts that were told; on a CPU, so few at a time that they stay in its cache."""
         _, rank, trials = self.features.shape
-        size = max(1, ELEMENTS_PER_CHUNK // (trials * max(trials, slots * rank)))
+        elements = ELEMENTS_PER_GPU_CHUNK if self.units.is_cuda else ELEMENTS_PER_CHUNK
+        size = max(1, elements // (trials * max(trials, slots * rank)))
         yield from torch.split(self.units.nonzero()[:, 0], size)
 
 
@@ -152,8 +153,7 @@ class LocalProcesses:
         return (weights * doubts)[:, own], (doubts * size)[:, own]
 
     def expand(self, anchor: Tensor) -> Expansion:
-        """Around a point with (w, R) features. Pairs among the other axes are exact only where
-        one of the two stays as it is there."""
+        """Around a point with (w, R) features. Of m², only the slope there is kept."""
         own, features = self.hyperparameters, self._features
         lower, whitened, stretch = self._solve(own.agreement)
         weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True).mT

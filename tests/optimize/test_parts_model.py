@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+
+from nextbest.optimize.contract import Axis
+from nextbest.optimize.parts.basis import Basis
+from nextbest.optimize.parts.local import CONSTANT_VARIANCE, Hyperparameters, Sample
+from nextbest.optimize.parts.tables import Posterior
+from nextbest.optimize.spaces.grid import Grid
+from tests.optimize.study import CPU, ordinals
+
+
+def basis_of(axes):
+    return Basis(axes, Grid(axes, CPU))
+
+
+@pytest.mark.parametrize("axis", [Axis(2, True), Axis(5, True), Axis(17, False), Axis(500, True)])
+def test_features_are_centred_and_orthogonal_with_a_variance_of_one(axis):
+    levels = torch.arange(axis.size)[:, None] * torch.tensor([1, 0])
+    features, locked = basis_of([axis, Axis(1, True)])(levels).unbind(1)
+    covariance = features.T @ features / axis.size
+    assert features.mean(0).abs().max() < 1e-9
+    assert (covariance - covariance.diag().diag()).abs().max() < 1e-9
+    assert covariance.trace().item() == pytest.approx(1)
+    assert not locked.any()
+
+
+def test_tables_give_the_exact_posterior_of_any_one_change():
+    rng, basis = np.random.default_rng(0), basis_of(ordinals(3))
+    points = torch.tensor(rng.integers(5, size=(15, 3)))
+    targets, effects = torch.tensor(rng.normal(size=(3, 15))), torch.tensor([1, 0.3, 0.2]).double()
+    sample = Sample(
+        basis(points).permute(1, 2, 0), targets, targets**0, 0, torch.tensor([1.0, 0, 0]).double()
+    )
+    rows = torch.arange(3), effects, effects.new_tensor([0.5, 0.4]), effects.new_full((2,), 0.1)
+    fitted = Hyperparameters(*(row.expand(3, -1) for row in rows), effects**0)
+    anchor = torch.tensor([1, 4, 0])
+    posterior = Posterior.of(sample, fitted, basis, anchor, slope=1.0)
+
+    def kernel(left, right):
+        own, *others = torch.einsum("mar,nar->amn", basis(left), basis(right))
+        m = 0.3 * others[0] + 0.2 * others[1]
+        return CONSTANT_VARIANCE + own + m + 0.5 * own * m + 0.4 * m**2 / 0.5
+
+    inverse = (kernel(points, points) + 0.1 * torch.eye(15).double()).inverse()
+    for axis, level in [(0, 3), (1, 0), (2, 2)]:
+        pair = torch.stack([anchor, anchor.index_fill(0, torch.tensor(axis), level)])
+        contrast, change = effects.new_tensor([-1, 1]), basis(pair).diff(dim=0)[0, axis]
+        cross = contrast @ kernel(pair, points)
+        variance = contrast @ kernel(pair, pair) @ contrast - cross @ inverse @ cross
+        if axis:  # Tables leave out what m² holds of an axis paired with itself.
+            squares = (basis(points)[:, axis] @ change).square()
+            cross = cross - 0.4 * effects[axis] ** 2 / 0.5 * squares
+        else:
+            assert change @ posterior.covariances[0] @ change == pytest.approx(variance.item())
+        gain = posterior.mean.gains(pair, anchor)[1]
+        assert gain.item() == pytest.approx((cross @ inverse @ targets[0]).item())
