@@ -30,6 +30,7 @@ from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
 LEAST_AGREEMENT, FAIR_HEARING = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
 from the earlier ones, so even an unrelated network comes to about 0.7."""
+EARLY = 32
 LEAST_COHERENCE = 0.05
 MAX_JUDGED = 1024
 """Of noisy results, the best so many may be recommended."""
@@ -75,10 +76,15 @@ class SumOfParts(WarmStarted):
     def search(self, context: Context) -> Scored:
         if self.total is None:
             return super().search(context)
-        if self._earlier_best is not None and not context.step:
+        if self._earlier_best is not None and context.step == len(self.evidence.searched):
             repaired = context.tried.region.repair(context.elite[:1], context.rng)
-            if len(inherited := context.tried.untried(repaired)):
-                return context.score(inherited)
+            # Even under noise, once is enough.
+            point, rows = (
+                self.space.to_point(repaired[0]),
+                np.arange(len(self.evidence.history.points)),
+            )
+            if not context.tried.contains(repaired) and not len(self.evidence.rows_at(point, rows)):
+                return context.score(repaired)
         return PeakSearch(context, self._structure.options, self.problem)()
 
     def elite(self, count: int) -> Tensor:
@@ -140,11 +146,11 @@ class SumOfParts(WarmStarted):
 
     @cached_property
     def _earlier_best(self) -> Rows | None:
-        """The earlier study's best point, until the search has a result of its own to go from."""
+        """The earlier study's best point, which this model starts from if it takes over early."""
         earlier, evidence = self.problem.earlier, self.evidence
-        if self.told.earlier is None or np.isin(evidence.searched, evidence.results).any():
+        has_begun = "parts" in self.stored and np.isin(evidence.searched, evidence.results).any()
+        if earlier is None or not len(earlier.values) or has_begun or len(evidence.results) > EARLY:
             return None
-        assert earlier is not None
         levels = earlier.points[earlier.values.argmax()]
         return np.where(levels < 0, self._best_point, levels)
 
