@@ -52,7 +52,7 @@ class Total:
         tables, points = parts.mean, results.points
         self._basis, self._anchor = tables.basis, anchor
         self._origin = self._basis(anchor)
-        self._widening = WIDENING if results.add_up else 1.0
+        self.widening = WIDENING if results.add_up else 1.0
         self._error_roots = roots_of(parts.covariances * results.coherence)
         orphaned = tables.slopes(self._origin) * results.orphans[:, None]
         changes = self._changes(points, slice(None))
@@ -109,7 +109,7 @@ class Total:
             cross = cross + shared_cross + self._constant
             known = torch.linalg.solve_triangular(self._lower, cross, upper=False)
             variances.append(prior + shared_prior + self._constant - known.square().sum(0))
-        return self._widening * torch.cat(variances).clamp_min(0)
+        return self.widening * torch.cat(variances).clamp_min(0)
 
     def left_out(self) -> tuple[Tensor, Tensor]:
         """(n,) means and variances of each result given the others, while the tables stand."""
