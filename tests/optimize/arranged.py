@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextbest.optimize.algorithms import space_of
 from nextbest.optimize.contract import Axis, Options, Problem
 from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.spaces.factory import space_of
 from tests.optimize.study import CPU, Study, bowl
 
 

@@ -6,7 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from nextbest.optimize.algorithms import space_of
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
@@ -20,6 +19,7 @@ from nextbest.optimize.contract import (
     Rules,
 )
 from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.spaces.factory import space_of
 from nextbest.optimize.spaces.region import Region
 from tests.optimize.study import CPU
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.algorithms import space_of
 from nextbest.optimize.contract import Axis
+from nextbest.optimize.spaces.factory import space_of
 from tests.optimize.arranged import arrangement, is_valid, problem_of
 from tests.optimize.study import CPU
 
