@@ -13,10 +13,11 @@ from benchmarks.scope import Scope
 from benchmarks.servers import servers
 from benchmarks.topic import Topic
 from benchmarks.warm_start.runs import Row, Runs, next_month
-from nextbest.problems.radio import best_known, random_mean
+from nextbest.problems.radio import RadioNetwork, best_known, random_mean
+from nextbest.problems.radio.reference import annealed
 
 PAGE = report.DOCS / "warm-start.md"
-SEARCH_STARTS, RANDOM_SAMPLES = 30, 300
+SEARCH_STARTS, RANDOM_SAMPLES = 10, 300
 ROWS = [
     Row("warm-12", "12 cells", 12, tells_parts=False, evaluations=60, seeds=10),
     Row("warm-63-parts", "63 cells, parts", 63, tells_parts=True, evaluations=100, seeds=4),
@@ -55,7 +56,7 @@ def _regrets(archive: Archive, runs: Runs, row: Row, seed: int) -> Floats:
         f"{row.key}/reference",
         seed,
         fingerprint,
-        lambda: [best_known(network, SEARCH_STARTS)[1], random_mean(network, RANDOM_SAMPLES)],
+        partial(_reference, network),
         lasting=True,
     )
     version = f"{optimizer_version()} on {fingerprint} for {row.evaluations}"
@@ -69,6 +70,12 @@ def _regrets(archive: Archive, runs: Runs, row: Row, seed: int) -> Floats:
     best = max(best, found.max())
     regrets: Floats = (best - found) / (best - mean)
     return regrets
+
+
+def _reference(network: RadioNetwork) -> list[float]:
+    """The best known reward, and the mean of random tilts."""
+    best = max(best_known(network, SEARCH_STARTS)[1], network.reward_at(annealed(network)))
+    return [best, random_mean(network, RANDOM_SAMPLES)]
 
 
 def _saving(cold: Floats, warm: Floats, mark: int) -> list[str]:
