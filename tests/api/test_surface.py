@@ -5,7 +5,6 @@ from tests.support.api import expect, problem
 
 def test_a_working_server_is_healthy_and_ready(http):
     assert expect(http.get("/healthz")) == expect(http.get("/readyz")) == {"status": "ok"}
-    assert http.get("/", follow_redirects=True).url.path == "/docs"
 
 
 def test_unknown_routes_and_methods_are_problem_documents(http):
@@ -16,10 +15,6 @@ def test_unknown_routes_and_methods_are_problem_documents(http):
 
 def test_a_wrong_method_is_answered_with_all_the_right_ones(study):
     assert study.http.put(study.path).headers["allow"] == "DELETE, GET, HEAD, PATCH"
-
-
-def test_insights_are_not_built_and_say_so(study):
-    assert "this version" in problem(study.get("/insights"), 422)["detail"]
 
 
 @pytest.mark.parametrize("host", ["site.example", "localhost.site.example", "a@localhost", "["])
@@ -72,4 +67,4 @@ def test_every_openapi_example_runs_as_it_stands(http):
             for step in earlier:
                 send(step)
             send(operation_id, example)
-    assert len(operations) == 6
+    assert len(operations) == 7

@@ -17,6 +17,8 @@ class Admission:
         self.large_upload = asyncio.Semaphore(LARGE_UPLOADS)
         # Parsed, a body can take fifteen times its size.
         self.large_parse = asyncio.Lock()
+        # However many pages are open, they take one thread and one connection.
+        self.dashboard = asyncio.Lock()
         self._writers = asyncio.Semaphore(WRITERS)
         self._by_study: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from nextbest.api import problems
+from nextbest.api import problems, website
 from nextbest.api.guard import HEALTH_CHECKS, Guard
 from nextbest.api.inputs import Service
 from nextbest.api.request_log import RequestLog
-from nextbest.api.routes import asks, health, reports, studies, trials
+from nextbest.api.routes import asks, dashboard, health, reports, studies, trials
 
 DESCRIPTION = """Create a study, **ask** which configuration to try, run it, **tell** the result,
 and read the **best**. The examples run as they stand, in that order."""
@@ -29,6 +29,7 @@ def create_app(service: Service) -> FastAPI:
         version=version("nextbest"),
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         responses={"4XX": refusal, "5XX": refusal},
         generate_unique_id_function=lambda route: route.name,
@@ -37,8 +38,9 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, database=service.database, needs_token=service.needs_token)
     app.add_middleware(RequestLog)
     problems.install_handlers(app)
-    for routes in (studies, reports, asks, trials, health):
+    for routes in (studies, reports, asks, trials, dashboard, website, health):
         app.include_router(routes.router)
+    app.mount(website.ASSET_PREFIX, website.Assets())
     return app
 
 

@@ -6,11 +6,13 @@ from urllib.parse import urlsplit
 import structlog
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextbest import access
 from nextbest.access import ANYONE, Caller
-from nextbest.api.problems import refusal_response
+from nextbest.api import website
+from nextbest.api.problems import HEADERS, refusal_response
 from nextbest.errors import BadRequestError, ForbiddenError, RefusalError, UnknownCallerError, brief
 from nextbest.roles import Role
 from nextbest.store.database import Database
@@ -38,7 +40,7 @@ class Guard:
             try:
                 scope["caller"] = await self._admit(scope)
             except RefusalError as refusal:
-                return await refusal_response(refusal)(scope, receive, send)
+                return await _turn_away(scope, refusal)(scope, receive, send)
             structlog.contextvars.bind_contextvars(caller=scope["caller"].name)
         return await self._app(scope, receive, send)
 
@@ -55,7 +57,7 @@ class Guard:
                 f"Until it has an access token, this server answers to localhost only, not to "
                 f"{brief(host)}. Create one with `nextbest token create`.",
             )
-        if scope["path"] in HEALTH_CHECKS:
+        if scope["path"] in HEALTH_CHECKS or scope["path"] in website.ASSET_PATHS:
             return PROBE
         if not await self._is_closed():
             return ANYONE
@@ -79,6 +81,13 @@ class Guard:
         if caller is None:
             raise UnknownCallerError("token_invalid", "The access token is unknown or revoked.")
         return caller
+
+
+def _turn_away(scope: Scope, refusal: RefusalError) -> Response:
+    # A browser sends no token for an address. The page holds no data, and its script signs in.
+    if isinstance(refusal, UnknownCallerError) and website.wants_page(scope):
+        return website.page(401, HEADERS[401])
+    return refusal_response(refusal)
 
 
 def _name_in(host: str) -> str:

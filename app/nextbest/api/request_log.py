@@ -8,8 +8,10 @@ import structlog
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nextbest.api import website
 from nextbest.api.guard import HEALTH_CHECKS
 from nextbest.api.problems import problem_response
+from nextbest.api.routes import dashboard
 
 log = structlog.get_logger()
 
@@ -47,7 +49,7 @@ class RequestLog:
             await problem_response(500, "internal_error", detail)(scope, receive, send_with_id)
         finally:
             # Never the query or a header, where a secret may be.
-            (log.debug if scope["path"] in HEALTH_CHECKS else log.info)(
+            (log.debug if _is_routine(scope["path"], status) else log.info)(
                 "request",
                 method=scope["method"],
                 path=scope["path"][:300],
@@ -55,3 +57,9 @@ class RequestLog:
                 status=status,
                 milliseconds=round(1000 * (time.perf_counter() - started), 1),
             )
+
+
+def _is_routine(path: str, status: int | None) -> bool:
+    """Probes and open pages would drown the rest."""
+    is_for_page = path in website.ASSET_PATHS or path.startswith(dashboard.PREFIX)
+    return path in HEALTH_CHECKS or (is_for_page and status in (200, 304))

@@ -63,8 +63,10 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         host, port = self._listener.getsockname()[:2]
         address = f"[{host}]" if ":" in host else host
-        # `Client.local` reads the address from this line.
-        print(f"Nextbest is listening on http://{address}:{port}", flush=True)
+        # `Client.local` reads the address from the first line.
+        url = f"http://{address}:{port}"
+        lines = f"Nextbest is listening on {url}", f"Dashboard: {url}/", f"Reference: {url}/docs"
+        print("\n".join(lines), flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.waiters.dismiss()

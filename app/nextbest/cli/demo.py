@@ -1,11 +1,12 @@
 """`nextbest demo`: four simulators tune a radio network through a real, private server."""
 
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ LONG_SEARCH_STARTS = 50
 
 def run_demo(seed: int, trials: int, device: str) -> None:
     """Spends `trials` simulations on the network of this seed, and prints how it went."""
-    console = Console(highlight=False, markup=False)
+    console = Console(highlight=False, markup=False, soft_wrap=True)
     network = RadioNetwork(seed)
     live_reward = network.reward(network.live_tilts)
     console.print(
@@ -40,20 +41,27 @@ def run_demo(seed: int, trials: int, device: str) -> None:
         f"The reward is the mean of coverage and capacity. The live tilts earn {live_reward:.4f}.\n"
     )
     with _private_server(device) as client:
-        console.print(f"{SIMULATORS} simulators ask and tell at {client.url}")
         study = client.create_study(
             "demo",
             [ordinal(cell, TILTS) for cell in network.cells],
             objectives={"reward": "maximize"},
             graph=network.graph,
+            baseline=network.live_tilts,
             seed=seed,
         )
+        dashboard = f"{client.url}/studies/{study.name}"
+        console.print(f"{SIMULATORS} simulators ask and tell. Watch the dashboard: {dashboard}")
         study.import_trials([{"parameters": network.live_tilts, "value": live_reward}])
         _run_simulators(console, study, network, trials, seed)
         best = study.best()
-    assert best is not None, "the live result was imported"
-    console.print(_tilts_table(network, best))
-    console.print(_rewards_table(network, best, trials))
+        assert best is not None, "the live result was imported"
+        console.print(_tilts_table(network, best))
+        console.print(_rewards_table(network, best, trials))
+        if sys.stdout.isatty():
+            with suppress(KeyboardInterrupt):
+                console.print(f"The dashboard stays at {dashboard} until Ctrl-C.")
+                while True:
+                    time.sleep(3600)
 
 
 def random_search_reward(network: RadioNetwork, trials: int) -> float:

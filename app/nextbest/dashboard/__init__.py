@@ -1,0 +1,1 @@
+"""The dashboard: its files in `static/`, and the lean views of a study that they read."""

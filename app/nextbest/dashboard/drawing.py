@@ -1,0 +1,112 @@
+"""Lays the variable graph out on a plane, so that distances there follow those along its edges."""
+
+import threading
+from collections import Counter, defaultdict
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+
+from nextbest.spec.replies import Reply
+from nextbest.spec.study import StudySpec
+from nextbest.store.database import Database
+from nextbest.studies.scope import reading
+
+Link = tuple[int, int, float]
+"""The places of two parameters, and a strength from 0 to 1."""
+Floats = NDArray[np.float32]
+
+CACHED_DRAWINGS = 32
+# Drawn are the strongest links of all, and those of each parameter. More would be a grey smear.
+STRONGEST_LINKS = 40
+LINKS_PER_PARAMETER = 4
+# Above 1,000 parameters, distances are to a sample of them.
+DISTANCES = 10**6
+ROUNDS = 40
+
+
+class Drawing(Reply):
+    positions: list[tuple[float, float]]
+    """Of each parameter, in the spec's order."""
+    links: list[Link]
+    total_links: int
+
+
+def read_drawing(database: Database, name: str) -> Drawing:
+    with reading(database, name) as study:
+        study_id, spec = study.id, study.definition.spec
+    return _drawing(study_id, spec)
+
+
+@cached(LRUCache(CACHED_DRAWINGS), lambda study_id, _: study_id, threading.Lock())
+def _drawing(_study_id: str, spec: StudySpec) -> Drawing:
+    links = _links(spec)
+    seen: Counter[int] = Counter()
+    drawn = []
+    for rank, (one, other, strength) in enumerate(links):
+        if rank < STRONGEST_LINKS or min(seen[one], seen[other]) < LINKS_PER_PARAMETER:
+            drawn.append((one, other, round(strength, 3)))
+        seen.update((one, other))
+    positions = _positions(len(spec.parameters), drawn).astype(float).round(3)
+    return Drawing(positions=positions.tolist(), links=drawn, total_links=len(links))
+
+
+def _links(spec: StudySpec) -> list[Link]:
+    """Each pair once, the strongest first."""
+    place = {parameter.name: index for index, parameter in enumerate(spec.parameters)}
+    edges = [e for e in (spec.graph.edges if spec.graph else ()) if e.source != e.target]
+    # Scaled before they are added, so that weights near the largest float can't overflow.
+    heaviest = max((abs(edge.weight) for edge in edges), default=0)
+    sums: dict[tuple[int, int], float] = defaultdict(float)
+    for edge in edges:
+        if edge.weight:
+            ends = place[edge.source], place[edge.target]
+            sums[min(ends), max(ends)] += abs(edge.weight) / heaviest
+    largest = max(sums.values(), default=1)
+    links = [(*ends, total / largest) for ends, total in sums.items()]
+    return sorted(links, key=lambda link: -link[2])
+
+
+def _positions(size: int, links: list[Link]) -> Floats:
+    """Classical scaling for a start, then stress majorisation."""
+    rng = np.random.default_rng(0)
+    pivots = rng.permutation(size)[: DISTANCES // size]
+    wanted = _distances(size, links, pivots)
+    # Nudged, or parameters with the same neighbours would stay on one spot.
+    points = rng.normal(0, 0.1, (size, 2)).astype(np.float32)
+    points[:, : len(pivots)] += _classical_scaling(wanted[:, :50])
+    weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)
+    totals = np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+    pulls = weights * wanted
+    for _ in range(ROUNDS):
+        anchors = points[pivots]
+        across, up = (points[:, [axis]] - anchors[:, axis] for axis in (0, 1))
+        ratios = pulls / np.sqrt(across**2 + up**2 + 1e-9)
+        pushes = np.stack([(ratios * across).sum(axis=1), (ratios * up).sum(axis=1)], axis=1)
+        # A full step can swing back and forth, since all move at once.
+        points += 0.8 * ((weights @ anchors + pushes) / totals - points)
+    return points
+
+
+def _distances(size: int, links: list[Link], pivots: NDArray[np.int64]) -> Floats:
+    """(size, pivots) along the links, of which the strong ones are shorter."""
+    # Here, because it would add a third of a second to the server's start.
+    from scipy.sparse import csgraph, csr_array
+
+    ones, others, strengths = np.array(links).reshape(-1, 3).T
+    ends = ones.astype(np.int32), others.astype(np.int32)
+    lengths = csr_array((1.5 - 0.5 * strengths, ends), shape=(size, size))
+    distances = csgraph.dijkstra(lengths, directed=False, indices=pivots).T
+    apart = np.isinf(distances)
+    # Far enough that what is not connected lies at the rim, and no further.
+    distances[apart] = 0.5 * distances[~apart].max() + 1.5
+    return np.ascontiguousarray(distances, np.float32)
+
+
+def _classical_scaling(distances: Floats) -> Floats:
+    squares = distances**2
+    centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
+    directions, spreads, _ = np.linalg.svd(centred, full_matrices=False)
+    points = directions[:, :2] * np.sqrt(spreads[:2])
+    scaled: Floats = points * distances.max() / max(np.ptp(points), 1e-9)
+    return scaled

@@ -1,0 +1,13 @@
+"""The files that a browser loads. None holds any data."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+
+_STATIC = Path(__file__).with_name("static")
+# Only its script is used, so the package is never imported.
+_PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+
+PAGE = _STATIC / "index.html"
+"""Every page is this one. Its script looks at the address."""
+
+ASSETS = {file.name: file for file in (*_STATIC.iterdir(), _PLOTLY) if file != PAGE}

@@ -1,0 +1,107 @@
+// Numbers, settings and times, as text.
+
+import { now } from "./api.js";
+
+export const NOTHING = "–";
+
+export const count = (whole) => whole.toLocaleString("en");
+
+export const plural = (whole, noun, nouns = `${noun}s`) =>
+  `${count(whole)} ${whole === 1 ? noun : nouns}`;
+
+export function number(value, digits = 5) {
+  if (value == null) return NOTHING;
+  const size = Math.abs(value);
+  if (size >= 1e12 || (size < 1e-5 && size > 0))
+    return value.toExponential(Math.min(digits, 4) - 1);
+  if (Number.isInteger(value) || size >= 10 ** digits) return count(Math.round(value) || 0);
+  // Zeros at the end keep a column even, but 0.44 is not 0.44000.
+  const isExact = Number(value.toPrecision(digits)) === Number(value.toPrecision(12));
+  return value.toLocaleString("en", {
+    minimumSignificantDigits: isExact ? 1 : digits,
+    maximumSignificantDigits: digits,
+  });
+}
+
+export const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, digits);
+
+export const percent = (share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`;
+
+/** To the decimal place at which `scale` has its `digits`-th digit. */
+export function rounded(value, scale, digits) {
+  const decimals = digits - 1 - Math.floor(Math.log10(Math.abs(scale)));
+  if (value == null || !(decimals >= 0 && decimals <= 7)) return number(value);
+  const options = {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+    signDisplay: "negative",
+  };
+  return value.toLocaleString("en", options);
+}
+
+export const estimate = (guess) =>
+  guess ? `${rounded(guess.mean, guess.sd, 2)} ± ${number(guess.sd, 2)}` : NOTHING;
+
+/** How `value` compares with the baseline's result, as a share of it where that means something. */
+export function change(value, baseline) {
+  const share = (value - baseline) / Math.abs(baseline);
+  return Math.abs(share) < 10
+    ? (share > 0 ? "+" : "") + percent(share, 2)
+    : signed(value - baseline);
+}
+
+export function setting(value) {
+  if (Array.isArray(value)) return value.map(setting).join(" → ");
+  if (typeof value === "number" && !Number.isInteger(value))
+    return String(Number(value.toPrecision(6)));
+  return value === "" ? '""' : String(value);
+}
+
+export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+export function duration(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  if (seconds < 90) return `${seconds} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)} h`;
+  return `${Math.round(seconds / 86400)} days`;
+}
+
+export function ago(moment) {
+  const passed = now() - Date.parse(moment);
+  return passed < 10_000 ? "just now" : `${duration(passed)} ago`;
+}
+
+/** What sets a study apart, in a few words each. */
+export function traits(study) {
+  return [
+    ...study.objectives.map(({ name, direction }) => `${direction} ${name}`),
+    plural(study.parameters, "parameter"),
+    study.tasks > 0 && plural(study.tasks, "task"),
+    study.bilevel && "bilevel",
+    study.noisy && "noisy",
+  ].filter(Boolean);
+}
+
+/** The budget, and the trials that have no result. */
+export function standing({ counts, budget, spent }) {
+  const statuses = ["pending", "queued", "failed", "infeasible"].filter((status) => counts[status]);
+  const notes = statuses.map((status) => `${count(counts[status])}\u00a0${status}`);
+  if (budget) notes.unshift(`${count(spent)} of ${count(budget)} asked`);
+  return notes.join(" · ");
+}
+
+export function constraint(rule) {
+  if (rule.type === "max_changes") return `at most ${plural(rule.count, "change")}`;
+  if (rule.type === "max_step")
+    return `steps of at most ${rule.amount}${rule.parameters ? ` in ${plural(rule.parameters.length, "parameter")}` : ""}`;
+  const subject =
+    rule.metric ?? `a sum over ${plural(Object.keys(rule.coefficients).length, "parameter")}`;
+  const bounds = [
+    rule.at_least != null && `≥ ${rule.at_least}`,
+    rule.at_most != null && `≤ ${rule.at_most}`,
+  ];
+  return `${subject} ${bounds.filter(Boolean).join(" and ")}${rule.relative ? " × the baseline's" : ""}`;
+}

@@ -1,0 +1,178 @@
+// The variable graph, with its supernodes and the recommended changes.
+
+import { read } from "./feeds.js";
+import { count, percent, plural, setting } from "./format.js";
+import { hovers, label, plot } from "./plot.js";
+import { choice } from "./state.js";
+import { colour, seriesColour } from "./theme.js";
+import { card, searchBox, when } from "./widgets.js";
+
+const NAMED_NODES = 70;
+const MARKS = {
+  up: ["triangle-up", "Raise"],
+  down: ["triangle-down", "Lower"],
+  other: ["diamond", "Change"],
+  none: ["circle", "Keep"],
+};
+
+export function graphCard({ spec, views, plan, insights }) {
+  const drawing = read("drawing", `${views}/drawing`, "once");
+  const [search, setSearch] = choice("graph search", "");
+  const { links, total_links: total } = drawing.data ?? {};
+  const groups = insights?.data?.supernodes ?? [];
+  const note = [
+    "Parameters that interact lie close together.",
+    groups.length > 0 &&
+      `Colours show ${plural(groups.length, "supernode")}: groups that the search moves as one.`,
+    links?.length < total &&
+      `The strongest ${count(links.length)} of ${count(total)} links are drawn.`,
+  ];
+  const isLarge = spec.parameters.length > NAMED_NODES;
+  const settings = {
+    description: "The variable graph. The change plan lists the marked changes.",
+    size: isLarge ? "large" : "tall",
+  };
+  const show = (data) =>
+    plot({ ...settings, inputs: [data, plan?.data, insights?.data, search] }, () =>
+      figure(
+        nodesOf(spec, data, groups, plan?.data, insights?.data),
+        data.links,
+        search.toLowerCase(),
+        Boolean(plan?.data),
+      ),
+    );
+  const tools = spec.parameters.length > 24 && searchBox("Find a parameter", search, setSearch);
+  return card(
+    {
+      id: "graph",
+      title: "Variable graph",
+      note: note.filter(Boolean).join(" "),
+      tools,
+      wide: isLarge,
+    },
+    when(drawing, show),
+  );
+}
+
+function nodesOf(spec, { positions }, groups, plan, insights) {
+  const groupOf = new Map(groups.flatMap((names, group) => names.map((name) => [name, group])));
+  const changes = new Map(plan?.changes.map((each) => [each.parameter, each]));
+  const importances = new Map(insights?.effects.map((each) => [each.parameter, each.importance]));
+  return spec.parameters.map(({ name }, place) => {
+    const [x, y] = positions[place];
+    return {
+      name,
+      x,
+      y,
+      group: groupOf.get(name),
+      change: changes.get(name),
+      importance: importances.get(name),
+    };
+  });
+}
+
+function markOf({ change }) {
+  if (!change) return "none";
+  if (typeof change.new !== "number" || typeof change.live !== "number") return "other";
+  return change.new > change.live ? "up" : "down";
+}
+
+function figure(nodes, links, search, hasPlan) {
+  const size = Math.max(6, Math.min(17, 230 / Math.sqrt(nodes.length)));
+  const at = (some) => ({
+    x: some.map((node) => node.x),
+    y: some.map((node) => node.y),
+    showlegend: false,
+  });
+  const names = (some) => ({
+    text: some.map((node) => label(node.name, 16)),
+    textposition: "top center",
+    textfont: { size: 11, color: colour("text") },
+    cliponaxis: false,
+  });
+  const found = search ? nodes.filter((node) => node.name.toLowerCase().includes(search)) : [];
+  const marker = {
+    symbol: nodes.map((node) => MARKS[markOf(node)][0]),
+    size: nodes.map((node) => (node.change ? Math.max(13, 1.35 * size) : 0.8 * size)),
+    color: nodes.map((node) => (node.group == null ? colour("muted") : seriesColour(node.group))),
+    opacity: 1,
+    line: { width: 1, color: colour("surface") },
+  };
+  const details = nodes.map(({ name, change, group, importance }) => [
+    name,
+    change && `Change from ${setting(change.live)} to ${setting(change.new)}`,
+    group != null && `Supernode ${group + 1}`,
+    importance != null && `Importance ${percent(importance, 1)}`,
+  ]);
+  const ring = {
+    symbol: "circle-open",
+    size: 2 * size + 6,
+    color: colour("text"),
+    line: { width: 2 },
+  };
+  const marks = new Set(hasPlan ? nodes.map(markOf) : []);
+  const legend = Object.entries(MARKS).filter(([mark]) => marks.has(mark));
+  const data = [
+    ...linkTraces(nodes, links),
+    {
+      ...at(nodes),
+      ...hovers(details),
+      marker,
+      ...(nodes.length <= NAMED_NODES
+        ? { mode: "markers+text", ...names(nodes) }
+        : { mode: "markers" }),
+    },
+    {
+      ...at(found),
+      ...names(found),
+      mode: found.length <= NAMED_NODES ? "markers+text" : "markers",
+      marker: ring,
+      hoverinfo: "skip",
+    },
+    ...legend.map(([, [symbol, name]]) => ({
+      name,
+      x: [null],
+      y: [null],
+      mode: "markers",
+      marker: { symbol, size: 10, color: colour("muted") },
+    })),
+  ];
+  const key = {
+    orientation: "h",
+    x: 0,
+    y: 0,
+    yanchor: "top",
+    itemclick: false,
+    itemdoubleclick: false,
+  };
+  return {
+    data,
+    layout: {
+      showlegend: true,
+      legend: key,
+      margin: { l: 16, r: 16, t: 20, b: 8 },
+      xaxis: { visible: false },
+      yaxis: { visible: false },
+    },
+  };
+}
+
+/** A trace for each look, since a trace for each link would be slow. */
+function linkTraces(nodes, links) {
+  const traces = new Map();
+  const scale = nodes.length > NAMED_NODES ? 0.6 : 1;
+  for (const [one, other, strength] of links) {
+    const [from, to] = [nodes[one], nodes[other]];
+    const color =
+      from.group != null && from.group === to.group
+        ? seriesColour(from.group, 0.7)
+        : colour("muted", 0.25);
+    const line = { color, width: scale * (1 + Math.round(3 * strength)) };
+    const look = JSON.stringify(line);
+    if (!traces.has(look))
+      traces.set(look, { x: [], y: [], mode: "lines", line, hoverinfo: "skip", showlegend: false });
+    traces.get(look).x.push(from.x, to.x, null);
+    traces.get(look).y.push(from.y, to.y, null);
+  }
+  return [...traces.values()];
+}

@@ -1,0 +1,67 @@
+// The frame around every page, and which page an address shows.
+
+import { forgetToken } from "./api.js";
+import { h, render } from "./dom.js";
+import { read, startTicking } from "./feeds.js";
+import { referencePage } from "./reference.js";
+import { signInPage } from "./sign-in.js";
+import { choice, onRedraw, redraw } from "./state.js";
+import { studiesPage } from "./studies.js";
+import { studyPage } from "./study.js";
+import { theme, toggleTheme } from "./theme.js";
+import { when } from "./widgets.js";
+
+function route() {
+  const [, first, name] = location.pathname.split("/");
+  if (first === "docs") return { title: "API reference", show: referencePage };
+  if (first === "studies") return { title: name, show: (caller) => studyPage(name, caller) };
+  return { title: "Studies", show: studiesPage };
+}
+
+function topBar(caller) {
+  const link = (href, text) =>
+    h("a", { href, "aria-current": location.pathname === href && "page" }, text);
+  const signOut = () => {
+    forgetToken();
+    location.reload();
+  };
+  return h(
+    "header.top",
+    null,
+    h("a.skip", { href: "#main" }, "Skip to the content"),
+    h("a.brand", { href: "/" }, h("img", { src: "/static/logo.svg", alt: "" }), "Nextbest"),
+    h("nav", { "aria-label": "Site" }, link("/", "Studies"), link("/docs", "API")),
+    caller?.name && h("span.caller", null, `${caller.name} · ${caller.role}`),
+    caller?.name && h("button.quiet", { key: "out", type: "button", onclick: signOut }, "Sign out"),
+    h(
+      "button.quiet",
+      { type: "button", onclick: toggleTheme },
+      theme() === "dark" ? "Light" : "Dark",
+    ),
+  );
+}
+
+function noticeBar() {
+  const [notice, setNotice] = choice("notice");
+  const dismiss = h("button", { type: "button", onclick: () => setNotice(null) }, "Dismiss");
+  return notice && h("div.notice", { role: "alert" }, h("span", null, notice), dismiss);
+}
+
+const { title, show } = route();
+document.title = `${title} · Nextbest`;
+
+onRedraw(() => {
+  const [needsSignIn] = choice("needs sign-in", false);
+  const caller = needsSignIn ? null : read("caller", "/dashboard/caller", "once");
+  const content = caller ? when(caller, show) : signInPage();
+  const page = h(
+    "div",
+    null,
+    topBar(caller?.data),
+    h("main", { id: "main" }, content),
+    noticeBar(),
+  );
+  render(document.getElementById("app"), page.children);
+});
+redraw();
+startTicking();

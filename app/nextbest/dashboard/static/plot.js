@@ -1,0 +1,139 @@
+// Plotly, loaded when the first plot is shown, and told to draw only when its inputs change.
+
+import { h } from "./dom.js";
+import { shorten } from "./format.js";
+import { colour, theme } from "./theme.js";
+
+const plots = new Map();
+let queue;
+
+/** Plotly reads tags and links in every label, so all of a user's text goes through this. */
+export function label(text, most = 60) {
+  return shorten(text, most)
+    .replaceAll("&", "&amp;")
+    .replaceAll("<", "&lt;")
+    .replaceAll(">", "&gt;");
+}
+
+/** The props of a trace that shows, for each point, its lines of plain text. */
+export function hovers(linesOfEach) {
+  const hovertext = linesOfEach.map((lines) =>
+    lines
+      .filter(Boolean)
+      .map((line) => label(line, 90))
+      .join("<br>"),
+  );
+  return { hovertext, hoverinfo: "text" };
+}
+
+export const title = (text) => ({ title: { text: label(text), standoff: 10 } });
+
+/**
+ * `figure()` gives `{data, layout}`, and is called again when one of `inputs` is another object.
+ * The user's zoom is kept for as long as `view` stays the same.
+ */
+export function plot({ description, inputs, view = "", size, onPoint }, figure) {
+  const draw = (element) => {
+    const all = [theme(), view, ...inputs];
+    if (!plots.has(element)) resizes.observe(element);
+    const drawn = plots.get(element)?.inputs;
+    if (drawn?.every((input, place) => input === all[place])) return;
+    const job = { inputs: all, figure, view, size, onPoint };
+    plots.set(element, job);
+    inTurn(() => plots.get(element) === job && paint(element, job));
+  };
+  // Plotly sets classes on its element, so the size is no class.
+  return h("div", {
+    key: "plot",
+    role: "group",
+    "aria-label": description,
+    "data-plot": size ?? "usual",
+    draw,
+  });
+}
+
+/** One at a time, with a pause between, so that the page stays responsive. */
+function inTurn(work) {
+  queue ??= new Promise((onload, onerror) => {
+    const props = { src: "/static/plotly.min.js", onload, onerror };
+    document.head.append(Object.assign(document.createElement("script"), props));
+  });
+  queue = queue
+    .then(() => new Promise((resolve) => setTimeout(resolve)))
+    .then(work)
+    .catch(reportError);
+}
+
+async function paint(element, { figure, view, size, onPoint }) {
+  const { data, layout } = figure();
+  const isSmall = size === "small";
+  const config = {
+    displayModeBar: isSmall ? false : "hover",
+    modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    displaylogo: false,
+    showSendToCloud: false,
+    showTips: false,
+    typesetMath: false,
+  };
+  await Plotly.react(
+    element,
+    data,
+    { ...styled(layout, isSmall), uirevision: `view ${view}` },
+    config,
+  );
+  element.removeAllListeners("plotly_click");
+  element.on(
+    "plotly_click",
+    ({ points: [{ customdata }] }) => customdata != null && onPoint?.(customdata),
+  );
+}
+
+function styled(layout, isSmall) {
+  const font = { family: getComputedStyle(document.body).fontFamily, size: isSmall ? 11 : 12 };
+  const axis = {
+    gridcolor: colour("grid"),
+    linecolor: colour("line"),
+    zeroline: false,
+    automargin: true,
+  };
+  return {
+    font: { ...font, color: colour("muted") },
+    paper_bgcolor: colour("surface"),
+    plot_bgcolor: colour("surface"),
+    margin: { l: 8, r: 12, t: 8, b: 8 },
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hovermode: "closest",
+    hoverlabel: {
+      bgcolor: colour("surface"),
+      bordercolor: colour("line"),
+      font: { ...font, color: colour("text") },
+      align: "left",
+    },
+    modebar: {
+      bgcolor: colour("surface"),
+      color: colour("muted", 0.6),
+      activecolor: colour("accent"),
+    },
+    // A finger on a plot should scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    ...layout,
+    xaxis: { ...axis, showgrid: false, showline: true, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+    ...(layout.yaxis2 && { yaxis2: { ...axis, ...layout.yaxis2 } }),
+  };
+}
+
+const widths = new WeakMap();
+const resizes = new ResizeObserver((entries) => {
+  for (const { target, contentRect } of entries) {
+    if (!target.isConnected) {
+      resizes.unobserve(target);
+      plots.delete(target);
+      inTurn(() => Plotly.purge(target));
+    } else if (widths.has(target) && widths.get(target) !== contentRect.width) {
+      inTurn(() => plots.has(target) && target.data && Plotly.relayout(target, { autosize: true }));
+    }
+    widths.set(target, contentRect.width);
+  }
+});

@@ -1,0 +1,106 @@
+// The list of studies.
+
+import { address } from "./api.js";
+import { h } from "./dom.js";
+import { live, read } from "./feeds.js";
+import { NOTHING, change, count, number, plural, standing, traits } from "./format.js";
+import { choice } from "./state.js";
+import { alert, badge, empty, meter, pager, searchBox, table, time, when } from "./widgets.js";
+
+const PAGE = 25;
+
+const COLUMNS = [
+  { title: "Study", kind: "name", cell: nameCell },
+  { title: "Progress", cell: progressCell },
+  { title: "Best result", kind: "number", cell: bestCell },
+  { title: "Last activity", kind: "number", cell: (study) => time(study.active_at) },
+];
+
+export function studiesPage(caller) {
+  const [{ search, offset }, set] = choice("studies", { search: "", offset: 0 });
+  const feed = read(
+    "studies",
+    address("/dashboard/studies", { search, offset, limit: PAGE }),
+    live(),
+  );
+  const isNew = feed.data?.total === 0 && feed.data.search === "";
+  const list = ({ items, total }) => [
+    items.length
+      ? table("Studies", COLUMNS, items, { keyOf: (study) => study.id })
+      : empty("No name contains that."),
+    h(
+      "div.footer",
+      null,
+      pager("studies", offset, PAGE, total, (to) => set({ search, offset: to })),
+    ),
+  ];
+  return [
+    h(
+      "div.heading",
+      null,
+      h("h1", null, "Studies"),
+      !isNew && searchBox("Find a study", search, (text) => set({ search: text, offset: 0 })),
+    ),
+    feed.data && feed.error && alert(feed.error.message),
+    isNew ? firstSteps(caller) : h("div.card", null, when(feed, list)),
+  ];
+}
+
+function nameCell(study) {
+  return [
+    h("a.strong", { href: `/studies/${study.name}` }, study.name),
+    study.state === "closed" && badge("closed"),
+    h("small", null, traits(study).join(" · ")),
+  ];
+}
+
+function progressCell(study) {
+  const { counts, budget, spent } = study;
+  return [
+    plural(counts.complete, "result"),
+    budget != null && meter(spent / budget, "Budget spent"),
+    h("small.wraps", null, standing(study)),
+  ];
+}
+
+function bestCell({ tasks, leaders, noisy, objectives: [{ best, baseline }, ...others] }) {
+  if (tasks) return h("small", null, "by task");
+  if (!leaders) return NOTHING;
+  if (others.length) return [count(leaders), h("small", null, "on the Pareto front")];
+  const note = noisy
+    ? "one noisy result"
+    : baseline != null && `${change(best, baseline)} on the baseline`;
+  return [h("span.strong", null, number(best)), h("small", null, note)];
+}
+
+function firstSteps(caller) {
+  const script = `from nextbest_client import Client, ordinal
+
+with Client("${location.origin}") as client:
+    study = client.create_study(
+        "first",
+        [ordinal(cell, [2, 4, 6, 8, 10]) for cell in ("N1", "N2", "N3")],
+        objectives={"reward": "maximize"},
+    )
+    # Put your simulator in place of this function.
+    study.optimize(lambda tilts: -sum((t - 6) ** 2 for t in tilts.values()), trials=20)`;
+  return h(
+    "div.card.first-steps",
+    { key: "first steps" },
+    h("h2", null, "No studies yet"),
+    h(
+      "p",
+      null,
+      "Run this, and watch one appear here.",
+      caller.name && " It needs an admin's token in NEXTBEST_TOKEN.",
+    ),
+    h("pre", { tabindex: 0 }, script),
+    h("p", null, "Or start from a table of cells:"),
+    h(
+      "pre",
+      { tabindex: 0 },
+      `nextbest create --url ${location.origin} --name north --cells cells.csv --maximize reward`,
+    ),
+    h("p", null, "From any other language, use the ", h("a", { href: "/docs" }, "HTTP API"), "."),
+  );
+}

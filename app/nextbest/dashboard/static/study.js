@@ -1,0 +1,168 @@
+// A study's page: what it reads, and the order of its cards.
+
+import { address, now } from "./api.js";
+import { bestCard, followerCard, frontCards, tasksCard } from "./best.js";
+import { h } from "./dom.js";
+import { live, read } from "./feeds.js";
+import { constraint, count, traits } from "./format.js";
+import { graphCard } from "./graph.js";
+import { insightCards } from "./insights.js";
+import { planCard } from "./plan.js";
+import { progressCard } from "./progress.js";
+import { choice } from "./state.js";
+import { tiles } from "./tiles.js";
+import { failuresCard, pendingCard, trialsCard } from "./trials.js";
+import { alert, badge, stack, time, when } from "./widgets.js";
+
+// The longest allowed. Asking again would queue another job whenever a result had come meanwhile.
+const WAIT_SECONDS = 120;
+// After this long with nothing pending, no ask is likely to be held up.
+const QUIET_MS = 8000;
+const SHOWN_CONSTRAINTS = 6;
+
+let shownId;
+
+export function studyPage(name, caller) {
+  const overview = read("overview", `/dashboard/studies/${name}`, live());
+  if (overview.error && !overview.data) return unavailable(name, overview.error);
+  return when(overview, ({ summary, has_worker }) => {
+    // Another study has taken the name.
+    if ((shownId ??= summary.id) !== summary.id) return location.reload();
+    const outline = read("outline", `/dashboard/studies/${name}/outline`, "once");
+    return [
+      heading(summary, outline.data),
+      overview.error && alert(`${overview.error.message} This is the last that it said.`),
+      !has_worker &&
+        !overview.error &&
+        alert("No worker is alive. Asks, plans and insights wait for one."),
+      when(outline, (spec) => sections(gather(summary, spec, caller, has_worker))),
+    ];
+  });
+}
+
+/** All that the cards are drawn from. */
+function gather(summary, spec, caller, hasWorker) {
+  const api = `/v1/studies/${summary.name}`;
+  const views = `/dashboard/studies/${summary.name}`;
+  const version = summary.results_version;
+  const isBusy = summary.counts.pending > 0 || now() - Date.parse(summary.active_at) < QUIET_MS;
+  const report = (kind, query, wishes, needsWorker = true) => {
+    const url = address(`${api}/${kind}`, { ...query, wait: hasWorker ? WAIT_SECONDS : 0 });
+    return read(kind, url, version, {
+      costly: needsWorker && (isBusy || !hasWorker),
+      wish: JSON.stringify(wishes),
+    });
+  };
+
+  const isPareto = summary.objectives.length > 1;
+  const best = report(
+    "best",
+    {},
+    [],
+    summary.counts.complete > 0 && (summary.noisy || summary.tasks > 0),
+  );
+  const [picked] = choice("picked");
+  const entries = best.data?.best ?? [];
+  const entry = entries.find((each) => (each.task ?? each.trial) === picked) ?? entries[0];
+  const [limit] = choice("max changes");
+  const planQuery = { max_changes: limit, trial: isPareto ? entry?.trial : null };
+  const [metric] = choice("insight metric");
+  return {
+    summary,
+    spec,
+    caller,
+    api,
+    views,
+    isPareto,
+    best,
+    entry,
+    planQuery,
+    progress: read("progress", `${views}/progress`, version),
+    plan: spec.baseline && entry ? report("plan", planQuery, [limit, picked]) : null,
+    insights: hasInsights(summary) ? report("insights", { metric }, [metric]) : null,
+  };
+}
+
+const hasInsights = (summary) => summary.counts.complete >= 3;
+
+function sections(study) {
+  const section = (id, title, cards) =>
+    h(
+      "div.section",
+      { id, key: id },
+      title && h("p.section-title", null, title),
+      h("div.cards", null, cards),
+    );
+  return [
+    tiles(study),
+    section("results", null, resultCards(study)),
+    study.insights && section("insights", "What the model has learnt", insightCards(study)),
+    section("activity", "Activity", [pendingCard(study), failuresCard(study), trialsCard(study)]),
+  ];
+}
+
+function resultCards(study) {
+  const { spec, isPareto } = study;
+  const choosing = [
+    spec.tasks?.goal === "per_task" && tasksCard(study),
+    spec.baseline && planCard(study),
+  ];
+  const chosen = [bestCard(study), spec.follower && followerCard(study)];
+  const areShort = spec.parameters.length <= 6 || !choosing.some(Boolean);
+  return [
+    isPareto && frontCards(study),
+    progressCard(study),
+    areShort ? stack(choosing, chosen) : [choosing, stack(chosen)],
+    spec.has_graph && graphCard(study),
+  ];
+}
+
+function conditions({ constraints, warm_start: earlier }) {
+  const limits = constraints.slice(0, SHOWN_CONSTRAINTS).map(constraint);
+  if (constraints.length > limits.length)
+    limits.push(`${count(constraints.length - limits.length)} more`);
+  const lines = [
+    limits.length > 0 && `Constraints: ${limits.join(" · ")}.`,
+    earlier && `Warm start from ${earlier}.`,
+  ].filter(Boolean);
+  return lines.length > 0 && h("p.note", null, lines.join(" "));
+}
+
+function heading(summary, spec) {
+  const jump = (id, text) => h("a", { href: `#${id}` }, text);
+  return h(
+    "div.heading",
+    null,
+    h(
+      "div",
+      null,
+      h("h1", null, summary.name, badge(summary.state)),
+      h(
+        "p.note",
+        null,
+        [...traits(summary), summary.algorithm].join(" · "),
+        " · active ",
+        time(summary.active_at),
+      ),
+      spec && conditions(spec),
+    ),
+    h(
+      "nav.jumps",
+      { "aria-label": "On this page" },
+      jump("results", "Results"),
+      hasInsights(summary) && jump("insights", "Insights"),
+      jump("activity", "Trials"),
+    ),
+  );
+}
+
+function unavailable(name, error) {
+  const reason = error.status === 404 ? "There is no study of this name." : error.message;
+  return h(
+    "div.card.sign-in",
+    { key: "unavailable" },
+    h("h1", null, name),
+    alert(reason),
+    h("a", { href: "/" }, "All studies"),
+  );
+}

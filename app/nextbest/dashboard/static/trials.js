@@ -1,0 +1,269 @@
+// The trials: those under way, those that went wrong, and the table of all.
+
+import { address, download, now, request } from "./api.js";
+import { h } from "./dom.js";
+import { hurry, read } from "./feeds.js";
+import { count, duration, estimate, number, setting } from "./format.js";
+import { choice } from "./state.js";
+import {
+  action,
+  badge,
+  card,
+  empty,
+  pagedTable,
+  pager,
+  select,
+  table,
+  time,
+  when,
+} from "./widgets.js";
+
+const SHORT_PAGE = 5;
+const PAGE = 20;
+const FINISHED = ["complete", "failed", "infeasible"];
+
+/** A page of the trials that `query` selects, each of which opens to show all about it. */
+function listing(study, label, query, size, columns, ifNone) {
+  const selection = JSON.stringify(query);
+  const [paging, setPaging] = choice(`page of ${label}`);
+  const offset = paging?.selection === selection ? paging.offset : 0;
+  const feed = read(
+    label,
+    address(`${study.views}/table`, { ...query, offset, limit: size }),
+    study.summary.version,
+  );
+  const [opened, setOpened] = choice(`opened in ${label}`);
+  const opener = (row) => {
+    const props = {
+      "aria-expanded": String(opened === row.id),
+      "aria-label": `Trial ${row.number}`,
+    };
+    return h(
+      "button.opener",
+      { type: "button", onclick: () => setOpened(opened === row.id ? null : row.id), ...props },
+      row.number,
+    );
+  };
+  const options = {
+    keyOf: (row) => row.id,
+    classOf: (row) => row.excluded && "excluded",
+    below: (row) =>
+      opened === row.id &&
+      when(read(row.id, `${study.api}/trials/${row.id}`, row.revision), (trial) =>
+        details(study, trial),
+      ),
+  };
+  const [first, ...others] = columns;
+  return when(feed, ({ items, total }) => [
+    items.length
+      ? table(label, [{ ...first, cell: opener }, ...others], items, options)
+      : empty(ifNone),
+    h(
+      "div.footer",
+      null,
+      pager(label, offset, size, total, (to) => setPaging({ selection, offset: to })),
+    ),
+  ]);
+}
+
+const taskColumn = ({ spec }) =>
+  spec.tasks && { title: "Task", sort: "task", kind: "name", cell: (row) => row.task };
+const WORKER = { title: "Worker", sort: "worker", kind: "name", cell: (row) => row.worker };
+
+export function pendingCard(study) {
+  if (!study.summary.counts.pending) return null;
+  const lease = ({ expires_at: end }) =>
+    end ? `${duration(Date.parse(end) - now())} left` : "never expires";
+  const columns = [
+    { title: "Trial" },
+    taskColumn(study),
+    WORKER,
+    { title: "Created", kind: "number", cell: (row) => time(row.created_at) },
+    { title: "Lease", kind: "number", cell: lease },
+  ].filter(Boolean);
+  const rows = listing(
+    study,
+    "pending trials",
+    { only: "pending", descending: false },
+    SHORT_PAGE,
+    columns,
+    "No more are pending.",
+  );
+  return card(
+    {
+      id: "pending",
+      title: "Pending",
+      tools: badge(count(study.summary.counts.pending), "pending"),
+    },
+    rows,
+  );
+}
+
+export function failuresCard(study) {
+  const { failed, infeasible } = study.summary.counts;
+  if (!(failed + infeasible)) return null;
+  const columns = [
+    { title: "Trial" },
+    { title: "Status", cell: (row) => badge(row.status) },
+    { title: "Message", kind: "message", cell: (row) => row.message },
+    WORKER,
+  ];
+  const rows = listing(
+    study,
+    "failures",
+    { only: "without_result" },
+    SHORT_PAGE,
+    columns,
+    "No more have failed.",
+  );
+  return card(
+    { id: "failures", title: "Failures", tools: badge(count(failed + infeasible), "failed") },
+    rows,
+  );
+}
+
+export function trialsCard(study) {
+  const { summary, spec, api } = study;
+  const [only, setOnly] = choice("trial filter", "all");
+  const [order, setOrder] = choice("trial order", { sort: "number", descending: true });
+  const leaders = new Set(study.best.data?.best.map((entry) => entry.trial));
+  const sortable = (column) => {
+    if (!column.sort) return column;
+    const isSorted = order.sort === column.sort;
+    const onclick = () =>
+      setOrder({ sort: column.sort, descending: isSorted ? !order.descending : !column.startsLow });
+    const sorted = isSorted && (order.descending ? "descending" : "ascending");
+    return {
+      ...column,
+      sorted,
+      title: h("button.sorter", { type: "button", title: column.title, onclick }, column.title),
+    };
+  };
+  const columns = [
+    { title: "Trial", sort: "number" },
+    { title: "Status", sort: "status", cell: (row) => statusCell(row, leaders) },
+    taskColumn(study),
+    ...spec.metric_columns.map((name, place) => ({
+      title: name,
+      sort: `metric.${place}`,
+      kind: "number result",
+      cell: (row) => number(row.metrics[place]),
+      startsLow: summary.objectives[place]?.direction === "minimize",
+    })),
+    spec.follower && {
+      title: "Follower",
+      kind: "number",
+      cell: (row) => number(row.follower_value),
+    },
+    ...spec.parameter_columns.map((name, place) => ({
+      title: name,
+      sort: `parameter.${place}`,
+      kind: "number setting",
+      cell: (row) => setting(row.parameters[place]),
+    })),
+    { title: "Origin", sort: "origin", kind: "faint", cell: (row) => row.origin },
+    WORKER,
+    {
+      title: "Finished",
+      sort: "finished_at",
+      kind: "number faint",
+      cell: (row) => time(row.finished_at),
+    },
+    study.caller.role === "admin" && {
+      title: h("span.unseen", null, "Action"),
+      kind: "number pinned",
+      cell: (row) => excluder(api, row),
+    },
+  ].filter(Boolean);
+  const statuses = Object.entries(summary.counts).filter(
+    ([status, trials]) => trials || status === only,
+  );
+  const filters = [
+    ["all", "All trials"],
+    ...statuses.map(([status, trials]) => [status, `${status} (${count(trials)})`]),
+    ["excluded", "excluded"],
+  ];
+  const tools = [
+    select("Show", filters, only, setOnly),
+    action("trials", "Download CSV", () =>
+      download(`${api}/trials?format=csv`, `${summary.name}.csv`),
+    ),
+  ];
+  const ifNone =
+    only === "all"
+      ? ["No trials yet. Ask for one with ", h("code", null, `nextbest ask ${summary.name}`)]
+      : "No such trials.";
+  return card(
+    { id: "trials", title: "Trials", tools, wide: true },
+    listing(study, "trials", { only, ...order }, PAGE, columns.map(sortable), ifNone),
+  );
+}
+
+function statusCell(row, leaders) {
+  return [
+    badge(row.excluded ? "excluded" : row.status),
+    leaders.has(row.number) && badge("best"),
+    row.breaks_constraint && badge("breaks a constraint", "warn"),
+  ];
+}
+
+function excluder(api, row) {
+  if (!FINISHED.includes(row.status)) return "";
+  const verb = row.excluded ? "Restore" : "Exclude";
+  const toggle = async () => {
+    await request(`${api}/trials/${row.id}`, {
+      method: "PATCH",
+      body: JSON.stringify({ excluded: !row.excluded }),
+    });
+    hurry();
+  };
+  const title = row.excluded
+    ? "Count this result again"
+    : "Take this result out of the model and the best. It can be restored.";
+  return action(row.id, verb, toggle, {
+    class: "quiet",
+    title,
+    "aria-label": `${verb} trial ${row.number}`,
+  });
+}
+
+const inOrder = (parameters, values) => parameters.map(({ name }) => [name, values[name]]);
+
+function details({ spec }, trial) {
+  const list = (heading, entries, format) => {
+    const columns = [
+      { title: heading, kind: "name", cell: ([name]) => name },
+      { title: "Value", kind: "value", cell: ([, value]) => format(value) },
+    ];
+    const options = { size: 12, nameOf: ([name]) => name };
+    return (
+      entries.length > 0 &&
+      h(
+        "div",
+        { key: heading },
+        pagedTable(`${heading} of trial ${trial.number}`, columns, entries, options),
+      )
+    );
+  };
+  const text = (heading, content) =>
+    content &&
+    h("div.whole", { key: heading }, h("h3", null, heading), h("pre", { tabindex: 0 }, content));
+  return h(
+    "div.details",
+    null,
+    list("Parameter", inOrder(spec.parameters, trial.parameters), setting),
+    list("Metric", Object.entries(trial.metrics ?? {}), number),
+    list("Predicted", Object.entries(trial.predicted ?? {}), estimate),
+    list(
+      "Follower",
+      trial.follower ? inOrder(spec.follower.parameters, trial.follower.parameters) : [],
+      setting,
+    ),
+    list("Part", Object.entries(trial.parts ?? {}), number),
+    text("Message", trial.message),
+    text(
+      "Metadata",
+      Object.keys(trial.metadata).length > 0 && JSON.stringify(trial.metadata, null, 2),
+    ),
+  );
+}

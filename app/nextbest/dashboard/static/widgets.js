@@ -1,0 +1,158 @@
+// The parts that every page is built of.
+
+import { h } from "./dom.js";
+import { hurry } from "./feeds.js";
+import { NOTHING, ago, count } from "./format.js";
+import { choice } from "./state.js";
+
+export function card({ id, title, note, tools, wide }, ...content) {
+  return h(
+    "section.card",
+    { id, key: id, class: wide && "wide", "aria-labelledby": `${id}-title` },
+    h("header", null, h("h2", { id: `${id}-title` }, title), h("div.tools", null, tools)),
+    note && h("p.note", { key: "note" }, note),
+    content,
+  );
+}
+
+/** Short cards, one above the other, to stand beside a tall one. */
+export const stack = (...cards) => h("div.stack", null, cards);
+
+export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
+
+export const empty = (...text) => h("p.empty", null, text);
+
+export const alert = (text) => h("p.alert", { key: "alert", role: "alert" }, text);
+
+export const time = (moment) =>
+  moment
+    ? h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, ago(moment))
+    : NOTHING;
+
+export const meter = (share, label) =>
+  h("progress", { max: 1, value: share || 0, "aria-label": label });
+
+/** What `show` makes of a feed's data, or else why there is none yet. */
+export function when(feed, show) {
+  if (feed.data !== undefined) return show(feed.data);
+  return feed.error ? empty(feed.error.message) : h("p.empty.loading", null, "Loading…");
+}
+
+/** Says that what a worker computed lags behind, and offers to catch up. */
+export function freshness(feed) {
+  if (!feed.isStale) return null;
+  const title =
+    feed.error?.message ?? "This is computed sparingly, to leave the workers to the asks.";
+  const label = feed.isLoading ? "Updating…" : "Out of date: update";
+  return h("button.quiet", { key: "freshness", type: "button", title, onclick: hurry }, label);
+}
+
+/** A button for something that takes time and may be refused. */
+export function action(key, label, perform, props) {
+  const [isBusy, setBusy] = choice(`busy ${key}`, false);
+  const [, setNotice] = choice("notice");
+  const onclick = async () => {
+    if (isBusy) return;
+    setBusy(true);
+    await perform().catch((error) => setNotice(error.message));
+    setBusy(false);
+  };
+  // Not `disabled`, which would drop the focus.
+  return h(
+    "button",
+    { key, type: "button", onclick, "aria-disabled": String(isBusy), ...props },
+    label,
+  );
+}
+
+/** `options` are pairs of a value and its text. */
+export function select(label, options, value, set) {
+  const place = options.findIndex(([each]) => each === value);
+  const onchange = (event) => set(options[event.target.selectedIndex][0]);
+  return h(
+    "select",
+    { key: label, "aria-label": label, value: String(place), onchange },
+    options.map(([, text], index) => h("option", { value: String(index) }, text)),
+  );
+}
+
+export function searchBox(label, value, set) {
+  const oninput = (event) => set(event.target.value);
+  return h("input", {
+    key: label,
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    value,
+    oninput,
+  });
+}
+
+/** Each column has `title`, `cell(item)`, and perhaps `kind` (a class) and `sorted`. */
+export function table(label, columns, items, { keyOf, classOf, below } = {}) {
+  const heads = columns.map(({ title, kind, sorted }) =>
+    h("th", { scope: "col", class: kind, "aria-sort": sorted }, title),
+  );
+  const rows = items.map((item) => {
+    const key = keyOf?.(item);
+    const cells = columns.map(({ cell, kind }) => h("td", { class: kind }, cell(item) ?? NOTHING));
+    const more = below?.(item);
+    return [
+      h("tr", { key, class: classOf?.(item) }, cells),
+      more && h("tr.below", { key: `below ${key}` }, h("td", { colspan: columns.length }, more)),
+    ];
+  });
+  return h(
+    "div.scroller",
+    { key: label },
+    h(
+      "table",
+      { "aria-label": label },
+      h("thead", null, h("tr", null, heads)),
+      h("tbody", null, rows),
+    ),
+  );
+}
+
+export function pager(label, offset, size, total, setOffset) {
+  if (total <= size && !offset) return null;
+  const last = Math.max(0, Math.ceil(total / size) - 1) * size;
+  const step = (text, name, to) => {
+    const target = Math.min(Math.max(to, 0), last);
+    const props = { "aria-label": name, "aria-disabled": String(target === offset) };
+    return h("button", { type: "button", onclick: () => setOffset(target), ...props }, text);
+  };
+  const range = `${count(Math.min(offset + 1, total))}–${count(Math.min(offset + size, total))}`;
+  return h(
+    "nav.pager",
+    { "aria-label": `Pages of ${label}` },
+    h("span", null, `${range} of ${count(total)}`),
+    step("«", "First page", 0),
+    step("‹", "Previous page", offset - size),
+    step("›", "Next page", offset + size),
+    step("»", "Last page", last),
+  );
+}
+
+/** Pages through items that are all at hand. With `nameOf`, a long list can be searched. */
+export function paged(label, items, { size = 12, nameOf }, show) {
+  const [{ offset, search }, set] = choice(`page of ${label}`, { offset: 0, search: "" });
+  const wanted = search.toLowerCase();
+  const found = wanted
+    ? items.filter((item) => nameOf(item).toLowerCase().includes(wanted))
+    : items;
+  const start = offset < found.length ? offset : 0;
+  const canSearch = nameOf && (items.length > 2 * size || search !== "");
+  const controls = [
+    canSearch && searchBox("Find by name", search, (text) => set({ offset: 0, search: text })),
+    pager(label, start, size, found.length, (to) => set({ offset: to, search })),
+  ];
+  return [
+    found.length ? show(found.slice(start, start + size)) : empty("No name contains that."),
+    controls.some(Boolean) && h("div.footer", { key: `controls of ${label}` }, controls),
+  ];
+}
+
+export function pagedTable(label, columns, items, options = {}) {
+  return paged(label, items, options, (some) => table(label, columns, some, options));
+}

@@ -1,0 +1,127 @@
+"""Where a study stands. Pages ask every few seconds, so it is kept until the study changes."""
+
+import threading
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+from cachetools import LRUCache, cached
+
+from nextbest.spec.replies import Reply, TrialStatus
+from nextbest.spec.study import Direction, StudyState
+from nextbest.store.database import Database
+from nextbest.store.tables import studies, trials
+from nextbest.studies.baseline import current_bounds, measured_at
+from nextbest.studies.leaders import leading_trials
+from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
+from nextbest.studies.scope import NOW, StudyScope, reading, rows_of
+
+CACHED_STUDIES = 1_000
+
+_LAPSED = rows_of(trials, sa.func.count()).where(has_lapsed(NOW))
+_LATEST = rows_of(
+    trials,
+    sa.func.max(trials.c.created_at),
+    sa.func.max(trials.c.finished_at),
+    sa.func.max(trials.c.revision).filter(trials.c.status.in_(FINISHED)),
+)
+
+
+class Objective(Reply):
+    name: str
+    direction: Direction
+    baseline: float | None
+    best: float | None
+    """Of the leading trial. Null with tasks, whose results do not compare."""
+
+
+class Summary(Reply):
+    id: str
+    name: str
+    state: StudyState
+    budget: int | None
+    spent: int
+    """Of the budget."""
+    counts: dict[TrialStatus, int]
+    objectives: list[Objective]
+    leaders: int
+    """The size of the Pareto set; with one objective, 1 or 0."""
+    parameters: int
+    algorithm: str
+    noisy: bool
+    bilevel: bool
+    tasks: int
+    active_at: datetime
+    version: str
+    """Changes whenever a trial may have."""
+    results_version: int
+    """Changes when a result is told, excluded or restored."""
+
+
+class Summaries(Reply):
+    items: list[Summary]
+    total: int
+    search: str
+
+
+def read_summary(database: Database, name: str) -> Summary:
+    with reading(database, name) as study:
+        return _summary(study)
+
+
+def list_summaries(
+    database: Database, only: Sequence[str] | None, search: str, page: slice
+) -> Summaries:
+    """The newest first. `only` names the studies that the caller may see, or is None."""
+    matching = [studies.c.name.icontains(search, autoescape=True)]
+    if only is not None:
+        matching.append(studies.c.name.in_(only))
+    query = (
+        sa.select(studies).where(*matching).order_by(studies.c.created_at.desc(), studies.c.name)
+    )
+    with database.read() as transaction:
+        execute = transaction.connection.execute
+        rows = execute(query.slice(page.start, page.stop)).all()
+        return Summaries(
+            items=[_summary(StudyScope(database, transaction, row)) for row in rows],
+            total=execute(sa.select(sa.func.count()).where(*matching)).scalar_one(),
+            search=search,
+        )
+
+
+def _state_of(study: StudyScope) -> tuple[str, int, int]:
+    """A lease runs out without a write."""
+    return study.id, study.row.revision, study.run(_LAPSED, now=study.now).scalar_one()
+
+
+@cached(LRUCache(CACHED_STUDIES), _state_of, threading.Lock())
+def _summary(study: StudyScope) -> Summary:
+    row, spec = study.row, study.definition.spec
+    counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
+    *moments, results_version = study.run(_LATEST).one()
+    bounds = current_bounds(study)
+    leaders = [] if bounds is None or spec.tasks else leading_trials(study, bounds)
+    best = find_trial(study, str(leaders[0])).metrics if leaders else {}
+    measured = measured_at(study, study.definition.space.baseline)
+    baseline = measured.metrics if measured else {}
+    return Summary(
+        id=row.id,
+        name=row.name,
+        state=row.state,
+        budget=row.budget,
+        spent=max(0, row.asked - counts["expired"]),
+        counts=counts,
+        objectives=[
+            Objective(name=name, direction=way, baseline=baseline.get(name), best=best.get(name))
+            for name, way in spec.objectives.items()
+        ],
+        leaders=len(leaders),
+        parameters=len(spec.parameters),
+        algorithm=spec.algorithm.name,
+        noisy=spec.noisy,
+        bilevel=spec.follower is not None,
+        tasks=len(study.definition.space.tasks),
+        active_at=max(filter(None, [row.created_at, *moments])),
+        version=f"{row.revision}.{counts['expired']}",
+        results_version=results_version or 0,
+    )
