@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from nextbest.dashboard.files import PAGE
 from tests.support.api import StudyApi, connect, expect, problem, spec, tilts
 from tests.support.commands import nextbest, refused
 from tests.support.server import Server
@@ -136,3 +137,27 @@ def test_no_token_reaches_a_log_an_error_or_the_disk(locked):
         texts += [file.read_text("latin-1") for file in Path(database).parent.iterdir()]
     assert not any(token in text for text in texts)
     assert "first" in {json.loads(line).get("caller") for line in locked.server.log.splitlines()}
+
+
+@pytest.mark.parametrize("view", ["", "/outline", "/progress", "/drawing", "/table"])
+def test_the_dashboards_views_need_a_token_for_their_study(locked, name, view):
+    mine, theirs = f"{name}-mine", f"{name}-theirs"
+    for study in (mine, theirs):
+        expect(locked.http.post("/v1/studies", json=spec(study), headers=locked.admin), 201)
+    problem(locked.http.get(f"/dashboard/studies/{mine}{view}"), 401)
+    with connect(locked.server.url, headers=locked.token(name, "viewer", mine)) as http:
+        expect(http.get(f"/dashboard/studies/{mine}{view}"))
+        problem(http.get(f"/dashboard/studies/{theirs}{view}"), 403)
+        listed = expect(http.get("/dashboard/studies"))
+        assert ([study["name"] for study in listed["items"]], listed["total"]) == ([mine], 1)
+
+
+def test_a_browser_without_a_token_gets_the_same_empty_page_at_every_address(locked, name):
+    expect(locked.http.post("/v1/studies", json=spec(name), headers=locked.admin), 201)
+    browser = {"accept": "text/html"}
+    paths = ["/", "/docs", f"/studies/{name}", "/studies/unknown"]
+    replies = [locked.http.get(path, headers=browser) for path in paths]
+    assert {(reply.status_code, reply.text) for reply in replies} == {(401, PAGE.read_text())}
+    problem(locked.http.get("/v1/studies", headers=browser), 401)
+    assert locked.http.get("/static/main.js").status_code == 200
+    problem(locked.http.get("/static/../v1/studies"), 401)

@@ -14,12 +14,18 @@ app(["migrate"])
 """
 
 
-def test_the_wheel_holds_server_client_and_migrations(tmp_path):
+def test_the_wheel_holds_server_client_migrations_and_dashboard(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
+    static = "nextbest/dashboard/static"
+    packed, written = (
+        [file.name for file in (root / static).iterdir()]
+        for root in (tmp_path / "site", ROOT / "app")
+    )
+    assert sorted(packed) == sorted(written)
     printed = subprocess.check_output(
         [sys.executable, "-c", PROGRAM],
         cwd=tmp_path,

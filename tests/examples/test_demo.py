@@ -1,5 +1,6 @@
 import itertools
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -12,19 +13,19 @@ import pytest
 
 from nextbest.cli.demo import random_search_reward
 from nextbest.problems.radio import RadioNetwork
+from tests.support.api import connect, expect
 
 # Most configurations beat this network's live one, so even a short run improves on it.
 SEED = 1
 
 
 @contextmanager
-def running_demo(folder, trials):
-    """Yields the demo at its first improvement, with its output so far and its descendants."""
+def started(folder, trials, output=subprocess.PIPE):
     with subprocess.Popen(
         [sys.executable, "-m", "nextbest", "demo", f"--seed={SEED}", f"--trials={trials}"],
         cwd=folder,
         env=os.environ | {"TMPDIR": str(folder)},
-        stdout=subprocess.PIPE,
+        stdout=output,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         start_new_session=True,
@@ -32,13 +33,20 @@ def running_demo(folder, trials):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as demo:
         try:
-            output = ""
-            while "new best" not in output:
-                output += (line := demo.stdout.readline())
-                assert line, output
-            yield demo, output, psutil.Process(demo.pid).children(recursive=True)
+            yield demo
         finally:
             demo.kill()
+
+
+@contextmanager
+def running_demo(folder, trials):
+    """Yields the demo at its first improvement, with its output so far and its descendants."""
+    with started(folder, trials) as demo:
+        output = ""
+        while "new best" not in output:
+            output += (line := demo.stdout.readline())
+            assert line, output
+        yield demo, output, psutil.Process(demo.pid).children(recursive=True)
 
 
 def assert_nothing_is_left(folder, descendants):
@@ -60,6 +68,7 @@ def test_the_demo_recommends_tilts_that_earn_what_it_says_and_cleans_up(tmp_path
         assert demo.wait() == 0, output
     assert_nothing_is_left(tmp_path, descendants)
     assert "\x1b" not in output
+    assert re.search(r"dashboard: http://\S+/studies/demo\n", output)
 
     network = RadioNetwork(SEED)
     rows = re.findall(r"(S\d+[ABC]) +(\d+) +(\d+)", output)
@@ -77,6 +86,24 @@ def test_ctrl_c_ends_the_demo_quietly_and_cleans_up(tmp_path):
         os.killpg(demo.pid, signal.SIGINT)
         assert "Traceback" not in demo.stdout.read()
         assert demo.wait() == 130
+    assert_nothing_is_left(tmp_path, descendants)
+
+
+def test_in_a_terminal_the_demo_serves_its_dashboard_until_ctrl_c(tmp_path):
+    ours, theirs = pty.openpty()
+    with (
+        started(tmp_path, trials=1, output=theirs) as demo,
+        os.fdopen(ours, encoding="utf-8") as screen,
+    ):
+        os.close(theirs)
+        last_words = next(line for line in screen if "Ctrl-C" in line)
+        with connect(re.search(r"(http://\S+)/studies/demo", last_words)[1]) as http:
+            assert http.get("/studies/demo").status_code == 200
+            plan = expect(http.get("/v1/studies/demo/plan"))
+        assert plan["baseline"]["trial"] == 1
+        descendants = psutil.Process(demo.pid).children(recursive=True)
+        os.killpg(demo.pid, signal.SIGINT)
+        assert demo.wait() == 0
     assert_nothing_is_left(tmp_path, descendants)
 
 

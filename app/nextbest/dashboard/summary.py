@@ -21,9 +21,9 @@ CACHED_STUDIES = 1_000
 _LAPSED = rows_of(trials, sa.func.count()).where(has_lapsed(NOW))
 _LATEST = rows_of(
     trials,
-    sa.func.max(trials.c.created_at),
-    sa.func.max(trials.c.finished_at),
-    sa.func.max(trials.c.revision).filter(trials.c.status.in_(FINISHED)),
+    sa.func.max(trials.c.created_at).label("created_at"),
+    sa.func.max(trials.c.finished_at).label("finished_at"),
+    sa.func.max(trials.c.revision).filter(trials.c.status.in_(FINISHED)).label("result"),
 )
 
 
@@ -98,7 +98,7 @@ def _state_of(study: StudyScope) -> tuple[str, int, int]:
 def _summary(study: StudyScope) -> Summary:
     row, spec = study.row, study.definition.spec
     counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
-    *moments, results_version = study.run(_LATEST).one()
+    latest = study.run(_LATEST).one()
     bounds = current_bounds(study)
     leaders = [] if bounds is None or spec.tasks else leading_trials(study, bounds)
     best = find_trial(study, str(leaders[0])).metrics if leaders else {}
@@ -121,7 +121,7 @@ def _summary(study: StudyScope) -> Summary:
         noisy=spec.noisy,
         bilevel=spec.follower is not None,
         tasks=len(study.definition.space.tasks),
-        active_at=max(filter(None, [row.created_at, *moments])),
+        active_at=max(filter(None, [row.created_at, latest.created_at, latest.finished_at])),
         version=f"{row.revision}.{counts['expired']}",
-        results_version=results_version or 0,
+        results_version=latest.result or 0,
     )

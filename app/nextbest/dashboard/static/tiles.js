@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { NOTHING, change, count, number, standing } from "./format.js";
-import { meter } from "./widgets.js";
+import { freshness, meter } from "./widgets.js";
 
 function tile(id, title, figure, note, tone) {
   return h(
@@ -98,7 +98,7 @@ function adviceTile({ insights }) {
     "advice-tile",
     "Advice",
     isSettled ? "You can stop" : "Keep going",
-    stopping.reason,
+    [stopping.reason, freshness(insights)],
     isSettled && "good",
   );
 }

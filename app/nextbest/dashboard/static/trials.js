@@ -1,70 +1,16 @@
 // The trials: those under way, those that went wrong, and the table of all.
 
-import { address, download, now, request } from "./api.js";
+import { download, now, request } from "./api.js";
 import { h } from "./dom.js";
-import { hurry, read } from "./feeds.js";
-import { count, duration, estimate, number, setting } from "./format.js";
+import { hurry } from "./feeds.js";
+import { count, duration, number, setting } from "./format.js";
+import { listing } from "./listing.js";
 import { choice } from "./state.js";
-import {
-  action,
-  badge,
-  card,
-  empty,
-  pagedTable,
-  pager,
-  select,
-  table,
-  time,
-  when,
-} from "./widgets.js";
+import { action, badge, card, select, time } from "./widgets.js";
 
 const SHORT_PAGE = 5;
 const PAGE = 20;
 const FINISHED = ["complete", "failed", "infeasible"];
-
-/** A page of the trials that `query` selects, each of which opens to show all about it. */
-function listing(study, label, query, size, columns, ifNone) {
-  const selection = JSON.stringify(query);
-  const [paging, setPaging] = choice(`page of ${label}`);
-  const offset = paging?.selection === selection ? paging.offset : 0;
-  const feed = read(
-    label,
-    address(`${study.views}/table`, { ...query, offset, limit: size }),
-    study.summary.version,
-  );
-  const [opened, setOpened] = choice(`opened in ${label}`);
-  const opener = (row) => {
-    const props = {
-      "aria-expanded": String(opened === row.id),
-      "aria-label": `Trial ${row.number}`,
-    };
-    return h(
-      "button.opener",
-      { type: "button", onclick: () => setOpened(opened === row.id ? null : row.id), ...props },
-      row.number,
-    );
-  };
-  const options = {
-    keyOf: (row) => row.id,
-    classOf: (row) => row.excluded && "excluded",
-    below: (row) =>
-      opened === row.id &&
-      when(read(row.id, `${study.api}/trials/${row.id}`, row.revision), (trial) =>
-        details(study, trial),
-      ),
-  };
-  const [first, ...others] = columns;
-  return when(feed, ({ items, total }) => [
-    items.length
-      ? table(label, [{ ...first, cell: opener }, ...others], items, options)
-      : empty(ifNone),
-    h(
-      "div.footer",
-      null,
-      pager(label, offset, size, total, (to) => setPaging({ selection, offset: to })),
-    ),
-  ]);
-}
 
 const taskColumn = ({ spec }) =>
   spec.tasks && { title: "Task", sort: "task", kind: "name", cell: (row) => row.task };
@@ -225,45 +171,4 @@ function excluder(api, row) {
     title,
     "aria-label": `${verb} trial ${row.number}`,
   });
-}
-
-const inOrder = (parameters, values) => parameters.map(({ name }) => [name, values[name]]);
-
-function details({ spec }, trial) {
-  const list = (heading, entries, format) => {
-    const columns = [
-      { title: heading, kind: "name", cell: ([name]) => name },
-      { title: "Value", kind: "value", cell: ([, value]) => format(value) },
-    ];
-    const options = { size: 12, nameOf: ([name]) => name };
-    return (
-      entries.length > 0 &&
-      h(
-        "div",
-        { key: heading },
-        pagedTable(`${heading} of trial ${trial.number}`, columns, entries, options),
-      )
-    );
-  };
-  const text = (heading, content) =>
-    content &&
-    h("div.whole", { key: heading }, h("h3", null, heading), h("pre", { tabindex: 0 }, content));
-  return h(
-    "div.details",
-    null,
-    list("Parameter", inOrder(spec.parameters, trial.parameters), setting),
-    list("Metric", Object.entries(trial.metrics ?? {}), number),
-    list("Predicted", Object.entries(trial.predicted ?? {}), estimate),
-    list(
-      "Follower",
-      trial.follower ? inOrder(spec.follower.parameters, trial.follower.parameters) : [],
-      setting,
-    ),
-    list("Part", Object.entries(trial.parts ?? {}), number),
-    text("Message", trial.message),
-    text(
-      "Metadata",
-      Object.keys(trial.metadata).length > 0 && JSON.stringify(trial.metadata, null, 2),
-    ),
-  );
 }

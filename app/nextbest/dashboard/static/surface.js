@@ -1,0 +1,164 @@
+// The posterior and the acquisition function, for a study of one or two parameters.
+
+import { curveFigure, markKey, marksOf, scaleOf } from "./curves.js";
+import { h } from "./dom.js";
+import { number, setting } from "./format.js";
+import { hovers, plot, title } from "./plot.js";
+import { colour } from "./theme.js";
+import { card, freshness } from "./widgets.js";
+
+export function surfaceCard(study, { surface, objective }, parameters) {
+  const shown = surface.parameters.map((name) => parameters.get(name));
+  const inputs = [surface, study.entry, study.progress.data];
+  const place = study.summary.objectives.findIndex(({ name }) => name === objective);
+  const dots =
+    study.progress.data?.dots.filter((dot) =>
+      surface.parameters.every((name) => Object.hasOwn(dot.parameters, name)),
+    ) ?? [];
+  const results = dots.map((dot) => ({
+    number: dot.number,
+    at: surface.parameters.map((name) => dot.parameters[name]),
+    value: dot.values[place],
+  }));
+  const heading = {
+    id: "surface",
+    title: "Posterior and acquisition",
+    tools: freshness(study.insights),
+    wide: true,
+  };
+  const hint = "The search tries next where the acquisition function is high.";
+  if (shown.length === 1) {
+    const figure = () =>
+      profileFigure(
+        shown[0],
+        surface,
+        objective,
+        marksOf(study, surface.parameters[0]),
+        study.spec.tasks ? [] : results,
+      );
+    const note = `The predicted ${objective}, within two standard deviations, and the results. ${markKey(study)} ${hint}`;
+    return card(
+      { ...heading, note },
+      plot({ description: heading.title, inputs, size: "tall" }, figure),
+    );
+  }
+  const best = study.entry && surface.parameters.map((name) => study.entry.parameters[name]);
+  const isReversed = study.summary.objectives[place]?.direction === "minimize";
+  const maps = [
+    [`Predicted ${objective}`, surface.mean, { isReversed }],
+    ["Uncertainty (standard deviation)", surface.sd, { tint: "accent" }],
+    ["Acquisition", surface.acquisition, { tint: "warn" }],
+  ];
+  const map = ([description, flat, look]) =>
+    h(
+      "figure",
+      null,
+      h("figcaption.strong", null, description),
+      plot({ description, inputs }, () =>
+        mapFigure(shown, surface, flat, { ...look, best, results }),
+      ),
+    );
+  return card(
+    { ...heading, note: `The dots are results, and the star is the best. ${hint}` },
+    h("div.maps", null, maps.map(map)),
+  );
+}
+
+const aboutEach = (results) =>
+  hovers(results.map((each) => [`Trial ${each.number}`, each.value != null && number(each.value)]));
+
+/** The posterior above the acquisition function, for a study of one parameter. */
+function profileFigure(parameter, surface, objective, marks, results) {
+  const [values] = surface.values;
+  const { data, layout } = curveFigure(parameter, { ...surface, values }, marks);
+  Object.assign(layout.xaxis, title(surface.parameters[0]));
+  const { places, placeOf, isOrdered } = scaleOf(parameter, values);
+  const told = { x: results.map(({ at }) => placeOf(at[0])), y: results.map(({ value }) => value) };
+  data.push({
+    ...told,
+    mode: "markers",
+    marker: { color: colour("text"), size: 7 },
+    ...aboutEach(results),
+  });
+  const look = isOrdered
+    ? {
+        mode: "lines",
+        fill: "tozeroy",
+        fillcolor: colour("warn", 0.18),
+        line: { color: colour("warn"), width: 2 },
+      }
+    : { type: "bar", marker: { color: colour("warn") } };
+  const details = hovers(
+    values.map((value, place) => [setting(value), number(surface.acquisition[place], 3)]),
+  );
+  data.push({ x: places, y: surface.acquisition, yaxis: "y2", ...look, ...details });
+  layout.xaxis.anchor = "y2";
+  return {
+    data,
+    layout: {
+      ...layout,
+      yaxis: { ...title(objective), domain: [0.34, 1] },
+      yaxis2: { ...title("Acquisition"), domain: [0, 0.27] },
+    },
+  };
+}
+
+/** A heat map of `flat`, in which the second parameter runs fastest. `best` is marked. */
+function mapFigure(parameters, surface, flat, { tint, isReversed, best, results }) {
+  const [across, up] = surface.values;
+  const [x, y] = parameters.map((parameter, place) => scaleOf(parameter, surface.values[place]));
+  const z = up.map((_, row) => across.map((_, column) => flat[column * up.length + row]));
+  const hovertext = up.map((value, row) => {
+    const lines = across.map((other, column) => [
+      `${surface.parameters[0]}: ${setting(other)}`,
+      `${surface.parameters[1]}: ${setting(value)}`,
+      number(z[row][column]),
+    ]);
+    return hovers(lines).hovertext;
+  });
+  const colorscale = tint
+    ? [
+        [0, colour("grid")],
+        [1, colour(tint)],
+      ]
+    : "Viridis";
+  const colorbar = { thickness: 10, outlinewidth: 0, exponentformat: "e" };
+  const data = [
+    {
+      type: "heatmap",
+      x: x.places,
+      y: y.places,
+      z,
+      colorscale,
+      reversescale: isReversed,
+      colorbar,
+      hovertext,
+      hoverinfo: "text",
+    },
+  ];
+  const points = (all, marker) => ({
+    x: all.map(([first]) => x.placeOf(first)),
+    y: all.map(([, second]) => y.placeOf(second)),
+    mode: "markers",
+    marker: { ...marker, color: "#fff", line: { color: "#000", width: 1 } },
+  });
+  data.push({
+    ...points(
+      results.map(({ at }) => at),
+      { size: 5 },
+    ),
+    ...aboutEach(results),
+  });
+  if (best)
+    data.push({
+      ...points([best], { symbol: "star", size: 15 }),
+      ...hovers([["The best so far"]]),
+    });
+  const axis = (scale, place) => ({
+    ...scale.axis,
+    ...title(surface.parameters[place]),
+    showgrid: false,
+    showline: false,
+  });
+  return { data, layout: { xaxis: axis(x, 0), yaxis: axis(y, 1) } };
+}
