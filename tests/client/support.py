@@ -1,5 +1,7 @@
 """Small studies, and a network that misbehaves on request."""
 
+import asyncio
+import functools
 import socket
 import time
 
@@ -29,6 +31,10 @@ def eventually(condition):
         time.sleep(0.02)
 
 
+def asynchronous(test):
+    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
 def reserve_dead_port():
     """A socket of ours that refuses connections, since it is bound but does not listen."""
     holder = socket.socket()
@@ -40,7 +46,7 @@ def url_of(holder):
     return f"http://127.0.0.1:{holder.getsockname()[1]}"
 
 
-class Network(httpx.HTTPTransport):
+class Faults:
     """Reaches the real server, except where a fault is planned for a path's ending."""
 
     def __init__(self):
@@ -55,12 +61,22 @@ class Network(httpx.HTTPTransport):
     def sent_to(self, ending):
         return [request for request in self.requests if request.url.path.endswith(ending)]
 
-    def handle_request(self, request):
+    def _route(self, request, deliver):
         self.requests.append(request)
         for ending, faults in list(self._faults.items()):
             if faults and request.url.path.endswith(ending):
-                return faults.pop(0)(request, super().handle_request)
-        return super().handle_request(request)
+                return faults.pop(0)(request, deliver)
+        return deliver(request)
+
+
+class Network(Faults, httpx.HTTPTransport):
+    def handle_request(self, request):
+        return self._route(request, super().handle_request)
+
+
+class AsyncNetwork(Faults, httpx.AsyncHTTPTransport):
+    async def handle_async_request(self, request):
+        return await self._route(request, super().handle_async_request)
 
 
 def lose_reply(request, deliver):

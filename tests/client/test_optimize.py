@@ -134,6 +134,12 @@ def test_an_exit_from_the_function_releases_its_trial_and_propagates(study):
     assert statuses(study) == ["complete", "expired"]
 
 
+def test_stop_iteration_is_an_exception_like_any_other(study, caplog):
+    with pytest.raises(StopIteration):
+        study.optimize(in_turn(StopIteration()), trials=5, callback=in_turn(StopIteration()))
+    assert "Trial 1 failed: StopIteration" in caplog.text
+
+
 @pytest.mark.parametrize("arguments", [{"parallel": 0}, {"trials": -1}])
 def test_impossible_counts_are_refused(study, arguments):
     with pytest.raises(ValueError, match="at least"):

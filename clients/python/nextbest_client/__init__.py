@@ -1,6 +1,6 @@
 """The Python client of Nextbest."""
 
-from ._client import Client
+from ._client import AsyncClient, Client
 from ._constraints import linear, max_changes, max_step, metric_limit
 from ._errors import (
     AccessError,
@@ -22,13 +22,16 @@ from ._insights import Insights
 from ._parameters import boolean, categorical, integer, ordinal, permutation, real
 from ._plan import Change, Plan
 from ._records import Best, Prediction
-from ._study import Study
-from ._trial import Batch, Trial
+from ._study import AsyncStudy, Study
+from ._trial import AsyncTrial, Batch, Trial
 
 __all__ = [
     "AccessError",
     "AskFailedError",
     "AskTimeoutError",
+    "AsyncClient",
+    "AsyncStudy",
+    "AsyncTrial",
     "Batch",
     "Best",
     "CannotEvaluateError",

@@ -2,16 +2,16 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from ._records import StudyRecord
-from ._results import Result
-from ._trial import Trial
+from ._records import StudyRecord, TrialRecord
 
 
-def evaluator(
-    function: Callable[..., Result], study: StudyRecord, task: str | None
-) -> Callable[[Trial], Result]:
-    """Pass the parameters, and whichever of `task`, `follower_start` and `trial` is named."""
+def caller(
+    function: Callable[..., object], study: StudyRecord, task: str | None
+) -> Callable[[TrialRecord], partial[Any]]:
+    """Gives a trial's call: its parameters, and `task`, `follower_start` or `trial` if named."""
     named = _later_arguments(function)
     offered = {"task": study.tasks, "follower_start": study.follower}
     fields = [name for name, applies in offered.items() if applies and name in named]
@@ -22,16 +22,16 @@ def evaluator(
             "define it as f(parameters, task), or give optimize one `task`."
         )
 
-    def evaluate(trial: Trial) -> Result:
+    def call_for(trial: TrialRecord) -> partial[Any]:
         extras = {name: getattr(trial, name) for name in fields}
         if wants_trial:
             extras["trial"] = trial
-        return function(dict(trial.parameters), **extras)
+        return partial(function, dict(trial.parameters), **extras)
 
-    return evaluate
+    return call_for
 
 
-def _later_arguments(function: Callable[..., Result]) -> dict[str, inspect.Parameter]:
+def _later_arguments(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
     try:
         return dict(list(inspect.signature(function).parameters.items())[1:])
     except ValueError:  # Some built-in functions have no signature.

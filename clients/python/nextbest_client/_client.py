@@ -1,29 +1,36 @@
 """The entry point."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
 
 import httpx
 
 from . import _operations
+from ._async_connection import AsyncConnection
 from ._connection import Connection
-from ._local import LocalServer
+from ._local import AsyncLocalTransport, LocalServer, LocalTransport
+from ._methods import Awaiting, Blocking, operation
+from ._offloading import finished, start_thread
+from ._protocol import Operation, invoke
 from ._settings import Settings
 from ._spec import NetworkxGraph, Parameters, Tasks, study_spec
-from ._study import Study
+from ._study import AsyncStudy, BaseStudy, Study
+
+StudyT = TypeVar("StudyT", bound=BaseStudy[Any, Any])
+TransportT = TypeVar("TransportT")
+LocalT = TypeVar("LocalT")
 
 
-class Client:
-    """A connection to a Nextbest server. Threads may share it.
+class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
+    """The methods of `Client` and `AsyncClient`."""
 
-    Args:
-        url: By default NEXTBEST_URL, or else http://127.0.0.1:8000.
-        token: A bearer token. By default NEXTBEST_TOKEN, or else none.
-        retry_seconds: How long a call keeps trying when the server is down or busy.
-            Until the server has answered once, it is two seconds at most.
-        transport: Replaces httpx's own, for TLS settings or tests. It is closed with the client.
-    """
+    _connection_class: ClassVar[type[Any]]
+    _local_transport_class: ClassVar[type[Any]]
+    _study_class: type[StudyT]
 
     def __init__(
         self,
@@ -31,10 +38,12 @@ class Client:
         token: str | None = None,
         *,
         retry_seconds: float = 120.0,
-        transport: httpx.BaseTransport | None = None,
+        transport: TransportT | None = None,
     ) -> None:
         self._settings = Settings.resolve(url, token)
-        self._connection = Connection(self._settings, retry_seconds, transport)
+        self._connection: Connection | AsyncConnection = self._connection_class(
+            self._settings, retry_seconds, transport
+        )
 
     @classmethod
     def local(
@@ -43,7 +52,7 @@ class Client:
         workers: int | None = None,
         device: str | None = None,
         token: str | None = None,
-    ) -> "Client":
+    ) -> LocalT:
         """Start a private server, which stops when the client is closed or this process ends.
 
         Args:
@@ -52,19 +61,29 @@ class Client:
             device: Where they compute, such as "cpu" or "cuda".
             token: As for `Client`.
         """
-        server = LocalServer(os.fspath(path), workers, device)
-        try:
-            return cls(server.url, token, transport=server)
-        except BaseException:
-            server.close()
-            raise
+
+        def start() -> tuple[Any, LocalServer]:
+            server = LocalServer(os.fspath(path), workers, device)
+            try:
+                return cls(server.url, token, transport=cls._local_transport_class(server)), server
+            except BaseException:
+                server.close()
+                raise
+
+        return cls._launch(start)
+
+    @staticmethod
+    @abstractmethod
+    def _launch(start: Callable[[], tuple[Any, LocalServer]]) -> LocalT: ...
 
     @property
     def url(self) -> str:
         return self._settings.url
 
+    @operation
     def create_study(
         self,
+        /,
         name: str,
         parameters: Parameters,
         objectives: Mapping[str, str],
@@ -77,9 +96,9 @@ class Client:
         constraints: Iterable[Mapping[str, Any]] | None = None,
         tasks: Tasks | None = None,
         follower: Parameters | Mapping[str, Any] | None = None,
-        warm_start: Study | str | None = None,
+        warm_start: StudyT | str | None = None,
         **fields: Any,
-    ) -> Study:
+    ) -> Operation[StudyT]:
         """Create a study, or take up the one of this name if it was created with the same spec.
 
         Args:
@@ -101,22 +120,48 @@ class Client:
         fields.update(name=name, objectives=objectives, seed=seed, budget=budget)
         fields.update(baseline=baseline, constraints=constraints, warm_start=warm_start)
         fields.update(tasks=tasks, follower=follower)
-        spec = study_spec(parameters, graph, algorithm, **fields)
-        return Study(self._connection, self._connection.run(_operations.create_study(spec)))
+        spec = yield from invoke(partial(study_spec, parameters, graph, algorithm, **fields))
+        return self._study_class(self._connection, (yield from _operations.create_study(spec)))
 
-    def study(self, name: str) -> Study:
+    @operation
+    def study(self, name: str) -> Operation[StudyT]:
         """The existing study of this name."""
-        reply = self._connection.run(_operations.StudyOperations(name).read())
-        return Study(self._connection, reply)
+        reply = yield from _operations.StudyOperations(name).read()
+        return self._study_class(self._connection, reply)
 
-    def studies(self) -> list[Study]:
+    @operation
+    def studies(self) -> Operation[list[StudyT]]:
         """Every study on the server."""
-        replies = self._connection.run(_operations.list_studies())
-        return [Study(self._connection, reply) for reply in replies]
+        replies = yield from _operations.list_studies()
+        return [self._study_class(self._connection, reply) for reply in replies]
 
-    def close(self) -> None:
+    @operation
+    def close(self) -> Operation[None]:
         """Close the connections, and stop the server if it came from `local`."""
-        self._connection.close()
+        yield from invoke(self._connection.close)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.url}>"
+
+
+class Client(BaseClient[Study, httpx.BaseTransport, "Client"], Blocking):
+    """A connection to a Nextbest server. Threads may share it.
+
+    Args:
+        url: By default NEXTBEST_URL, or else http://127.0.0.1:8000.
+        token: A bearer token. By default NEXTBEST_TOKEN, or else none.
+        retry_seconds: How long a call keeps trying when the server is down or busy.
+            Until the server has answered once, it is two seconds at most.
+        transport: Replaces httpx's own, for TLS settings or tests. It is closed with the client.
+    """
+
+    _connection_class = Connection
+    _local_transport_class = LocalTransport
+    _study_class = Study
+
+    @staticmethod
+    def _launch(start: Callable[[], tuple["Client", LocalServer]]) -> "Client":
+        return start()[0]
 
     def __enter__(self) -> "Client":
         return self
@@ -124,5 +169,40 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __repr__(self) -> str:
-        return f"<Client {self.url}>"
+
+class LocalAsyncClient:
+    """Await it for the client, or use it in `async with`."""
+
+    def __init__(self, start: Callable[[], tuple["AsyncClient", LocalServer]]) -> None:
+        self._start = start
+
+    def __await__(self) -> Generator[Any, None, "AsyncClient"]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> "AsyncClient":
+        starting = start_thread(self._start)
+        try:
+            await finished(starting)
+        except asyncio.CancelledError:
+            start_thread(lambda: starting.result()[1].close())
+            raise
+        self._client, _ = starting.result()
+        return self._client
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._client.close()
+
+
+class AsyncClient(BaseClient[AsyncStudy, httpx.AsyncBaseTransport, LocalAsyncClient], Awaiting):
+    """A `Client` for asyncio, with the same arguments. The tasks of one loop may share it."""
+
+    _connection_class = AsyncConnection
+    _local_transport_class = AsyncLocalTransport
+    _study_class = AsyncStudy
+    _launch = LocalAsyncClient
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -2,13 +2,13 @@
 
 import time
 from contextlib import closing
-from typing import cast
+from typing import Any, cast
 
 import httpx
 from tenacity import Retrying
 
 from ._errors import NextbestError
-from ._protocol import Operation, Pause, Reply, Request, T
+from ._protocol import Call, Operation, Pause, Reply, Step, T
 from ._retry import RetryPolicy
 from ._settings import Settings
 
@@ -34,25 +34,32 @@ class Connection:
                 step = next(operation)
                 while True:
                     try:
-                        reply = self._perform(step)
-                    except NextbestError as error:
+                        outcome = self._perform(step)
+                    except BaseException as error:
                         step = operation.throw(error)
                     else:
-                        step = operation.send(reply)
-            except StopIteration as finished:
-                return cast(T, finished.value)
+                        step = operation.send(outcome)
+            except StopIteration as end:
+                return cast(T, end.value)
+            except RuntimeError as error:
+                # A generator disguises the StopIteration of a caller's callback.
+                if error.args == ("generator raised StopIteration",) and error.__cause__:
+                    raise error.__cause__ from None
+                raise
 
     def close(self) -> None:
         self._http.close()
 
-    def _perform(self, step: Request | Pause) -> Reply | None:
+    def _perform(self, step: Step) -> Any:
+        if isinstance(step, Call):
+            return step.function()
         if isinstance(step, Pause):
             time.sleep(step.seconds)
             return None
         retrying = Retrying(**self._policy.options(step.max_retry_seconds))
         try:
             response = retrying(self._send, step.build(self._http), step.sink is not None)
-            if step.sink is not None and _is_table(response):
+            if step.sink is not None and is_table(response):
                 with closing(response):
                     for chunk in response.iter_bytes():
                         step.sink(chunk)
@@ -62,15 +69,19 @@ class Connection:
         return Reply.read(response)
 
     def _send(self, request: httpx.Request, stream_table: bool) -> httpx.Response:
-        if self._http.is_closed:
-            raise NextbestError("The client has been closed.")
+        require_open(self._http)
         response = self._http.send(request, stream=stream_table)
-        if not _is_table(response):
+        if not is_table(response):
             with closing(response):
                 response.read()
         return response
 
 
-def _is_table(response: httpx.Response) -> bool:
+def require_open(http: httpx.Client | httpx.AsyncClient) -> None:
+    if http.is_closed:
+        raise NextbestError("The client has been closed.")
+
+
+def is_table(response: httpx.Response) -> bool:
     media_type: str = response.headers.get("Content-Type", "")
     return response.status_code == httpx.codes.OK and media_type.startswith("text/csv")

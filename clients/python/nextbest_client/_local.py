@@ -6,20 +6,22 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import httpx
 
 from ._connection import LIMITS
 from ._errors import LocalServerError
+from ._offloading import in_thread
 
 READY_PREFIX = b"Nextbest is listening on "
 STOP_SECONDS = 10.0
 LOG_TAIL_BYTES = 4_000
 
 
-class LocalServer(httpx.HTTPTransport):
-    """A server process, and the transport to it, so that closing the client stops it.
+class LocalServer:
+    """A server process.
 
     The server runs for as long as its standard input is open. The system closes that pipe however
     this process ends, so not even SIGKILL leaves a server behind.
@@ -27,7 +29,6 @@ class LocalServer(httpx.HTTPTransport):
 
     def __init__(self, database: str, workers: int | None, device: str | None) -> None:
         _require_server_package()
-        super().__init__(limits=LIMITS)
         # A file, since a pipe would block the server once it filled up.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -50,9 +51,10 @@ class LocalServer(httpx.HTTPTransport):
             self.close()
             raise
 
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
+    @contextmanager
+    def reporting_its_death(self) -> Iterator[None]:
         try:
-            return super().handle_request(request)
+            yield
         except httpx.TransportError as error:
             # Nobody restarts this server, so there is no outage to ride out.
             if self._process.poll() is not None and not self._log.closed:
@@ -61,7 +63,6 @@ class LocalServer(httpx.HTTPTransport):
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        super().close()
         self._stop()
         self._log.close()
 
@@ -93,6 +94,40 @@ class LocalServer(httpx.HTTPTransport):
         return LocalServerError(
             f"The local server {what} (exit code {self._process.returncode}).\n{tail}".strip()
         )
+
+
+class LocalTransport(httpx.HTTPTransport):
+    """Owns the server, so that closing the client stops it."""
+
+    def __init__(self, server: LocalServer) -> None:
+        super().__init__(limits=LIMITS)
+        self._server = server
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        with self._server.reporting_its_death():
+            return super().handle_request(request)
+
+    def close(self) -> None:
+        super().close()
+        self._server.close()
+
+
+class AsyncLocalTransport(httpx.AsyncHTTPTransport):
+    """Like `LocalTransport`, under asyncio."""
+
+    def __init__(self, server: LocalServer) -> None:
+        super().__init__(limits=LIMITS)
+        self._server = server
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        with self._server.reporting_its_death():
+            return await super().handle_async_request(request)
+
+    async def aclose(self) -> None:
+        try:
+            await super().aclose()
+        finally:
+            await in_thread(self._server.close)
 
 
 def _require_server_package() -> None:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from ._downloads import Sink
 from ._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
-from ._protocol import Operation, Pause, Reply, Request, call
+from ._protocol import Operation, Pause, Reply, Request, call, invoke
 from ._results import Result, kept_result, tell_body
 from ._values import JSON, encode, without_none
 
@@ -147,7 +147,7 @@ class StudyOperations:
     def import_trials(
         self, rows: Iterable[Mapping[str, Any]], skip_invalid: bool
     ) -> Operation[list[JSON]]:
-        body = {"trials": list(rows), "skip_invalid": skip_invalid}
+        body = {"trials": (yield from invoke(lambda: list(rows))), "skip_invalid": skip_invalid}
         reply = yield Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
         for skipped in reply.body["skipped"]:
             logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])

@@ -1,13 +1,15 @@
 """How a conversation with the server is written down without doing any I/O.
 
-An operation is a generator. It yields a `Request` and is sent the `Reply`, or has the
-`NextbestError` thrown into it; it yields a `Pause` to wait; and it returns its outcome.
-A connection, blocking or asynchronous, only has to carry out those two kinds of step.
+An operation is a generator. It yields a `Request` and is sent the `Reply`; it yields a `Pause` to
+wait, and a `Call` for other work that takes time; and it returns its outcome. Whatever a step
+raises is thrown into it. A connection, blocking or asynchronous, only has to carry out those steps.
 """
 
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 import httpx
 
@@ -54,6 +56,13 @@ class Pause:
 
 
 @dataclass(frozen=True)
+class Call:
+    """Under asyncio, a coroutine function is awaited and a plain one runs in a thread."""
+
+    function: partial[Any]
+
+
+@dataclass(frozen=True)
 class Reply:
     status: int
     body: JSON
@@ -79,13 +88,32 @@ class Reply:
 
 
 T = TypeVar("T")
-Operation = Generator[Request | Pause, Any, T]
+P = ParamSpec("P")
+Step = Request | Pause | Call
+Operation = Generator[Step, Any, T]
 
 
 def call(request: Request) -> Operation[JSON]:
     """The operation of a single request."""
     reply: Reply = yield request
     return reply.body
+
+
+def invoke(
+    function: Callable[P, T | Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> Operation[T]:
+    """The operation of a single `Call`: of another method, or of something that blocks."""
+    outcome: T = yield Call(partial(function, *args, **kwargs))
+    return outcome
+
+
+def within(
+    manager: AbstractContextManager[T], body: Callable[[T], Operation[object]]
+) -> Operation[None]:
+    """A `with` statement, for a context manager that blocks as it opens and completes."""
+    with ExitStack() as stack:
+        yield from body((yield from invoke(lambda: stack.enter_context(manager))))
+        yield from invoke(stack.close)
 
 
 def _json_object(response: httpx.Response) -> JSON | None:

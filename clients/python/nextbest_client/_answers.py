@@ -1,0 +1,88 @@
+"""What a study has found."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ._downloads import Destination, csv_sink
+from ._insights import Insights, read_insights
+from ._methods import operation
+from ._operations import StudyOperations
+from ._plan import Plan, read_plan
+from ._protocol import Operation, invoke, within
+from ._records import Best, Prediction, StudyRecord, read_best, read_predictions
+
+
+class StudyAnswers(StudyRecord):
+    """The methods of `Study` and `AsyncStudy` that consult the model."""
+
+    _operations: StudyOperations
+
+    @operation
+    def best(self, task: str | None = None) -> Operation[Best | None]:
+        """The best configuration so far, or None while there is no usable result.
+
+        Where each task has its own, name the task. Several objectives have no single best, and
+        need `all_best`.
+        """
+        if len(self.objectives) > 1:
+            raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
+        tasks = self.tasks["items"] if self.tasks and self.tasks["goal"] == "per_task" else []
+        names = [item["name"] for item in tasks]
+        if names and task not in names:
+            raise ValueError(
+                f"{self.name} has a best for each of the tasks {names}: "
+                "name one, as in best(task=...), or use all_best()."
+            )
+        if task is not None and not names:
+            raise ValueError(f"{self.name} has no best for each task: leave `task` out.")
+        entries = yield from invoke(self.all_best)
+        return next((entry for entry in entries if entry.task == task), None)
+
+    @operation
+    def all_best(self) -> Operation[list[Best]]:
+        """The Pareto set, or the best of each task, or the one best; none before a result."""
+        return [read_best(entry) for entry in (yield from self._operations.best())]
+
+    @operation
+    def plan(
+        self, max_changes: int | None = None, *, trial: int | str | None = None
+    ) -> Operation[Plan]:
+        """The changes from the baseline to the best configuration.
+
+        Args:
+            max_changes: Asks for the best plan of at most this many, which may be only predicted.
+            trial: Leads to this trial's configuration instead, such as one of a Pareto set.
+        """
+        return read_plan((yield from self._operations.plan(max_changes, trial)))
+
+    @operation
+    def insights(
+        self, metric: str | None = None, *, timeout: float | None = None
+    ) -> Operation[Insights]:
+        """Which parameters matter, how well the model predicts, and whether to stop.
+
+        Args:
+            metric: An objective or a constrained metric. By default, the first objective.
+            timeout: Seconds until it raises `TimeoutError`. The study's asks are served first.
+        """
+        return read_insights((yield from self._operations.insights(metric, timeout)))
+
+    @operation
+    def predict(
+        self, parameters: Mapping[str, Any], *, task: str | None = None
+    ) -> Operation[dict[str, Prediction] | None]:
+        """What the model expects of each metric, or None while there is no result.
+
+        Parameters that are left out take the baseline's values. In a study with tasks, it is for
+        their weighted mean unless one is named.
+        """
+        reply = yield from self._operations.predict(parameters, task)
+        return read_predictions(reply["predicted"])
+
+    @operation
+    def export_plan(
+        self, file: Destination, max_changes: int | None = None, *, trial: int | str | None = None
+    ) -> Operation[None]:
+        """Write `plan` as CSV, to a path or a binary file."""
+        yield from within(csv_sink(file), partial(self._operations.plan, max_changes, trial))

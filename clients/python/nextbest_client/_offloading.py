@@ -1,0 +1,67 @@
+"""Keeps whatever may block off the event loop."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from ._protocol import T
+
+
+def start_thread(function: Callable[[], T]) -> Future[T]:
+    """Call the function in a daemon thread of its own.
+
+    The loop's executor will not do: long evaluations would fill it and hold up the tells, and
+    `asyncio.run` waits for its threads before it returns.
+    """
+    future: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    context = contextvars.copy_context()
+    threading.Thread(target=context.run, args=[call], name="nextbest", daemon=True).start()
+    return future
+
+
+async def finished(future: Future[Any]) -> None:
+    """Wait for a thread. Unlike with `asyncio.wrap_future`, cancelling leaves its future alone."""
+    if future.done():
+        return
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):  # The loop has been closed.
+            loop.call_soon_threadsafe(done.set)
+
+    future.add_done_callback(wake)
+    await done.wait()
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """A first cancellation waits for the function, which may be using the caller's files."""
+    future = start_thread(function)
+    try:
+        await finished(future)
+    except asyncio.CancelledError:
+        await finished(future)
+        raise
+    return future.result()
+
+
+def is_coroutine_call(call: partial[Any]) -> bool:
+    return inspect.iscoroutinefunction(call.func)
+
+
+async def outcome_of(call: partial[Any]) -> Any:
+    """Await a coroutine function, or run a plain one in a thread."""
+    returned = call() if is_coroutine_call(call) else await in_thread(call)
+    return await returned if inspect.isawaitable(returned) else returned
