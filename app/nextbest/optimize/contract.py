@@ -55,7 +55,9 @@ class Linear:
 
 
 LINEAR_TOLERANCE = 1e-9
-"""By how much a sum may pass its limit, as a share of the largest that its terms can add up to."""
+"""By how much a result's sum may pass its limit, as a share of its continuous terms' ranges."""
+DISCRETE_SHARE = 1e-3
+"""Discrete terms count for this much of their size, or large integers would get whole steps."""
 
 
 @dataclass(frozen=True)
@@ -253,6 +255,8 @@ class Plan:
     steps: list[Step]
     """In the order in which to make them."""
     baseline: Predictions = ()
+    source: int | None = None
+    """The row of the result that the changes are taken from, if they are only some of its."""
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Engine:
     def suggest(self, request: Request) -> Answer:
         if not self._space.dimension:  # Only a noisy problem asks twice for its one point.
             only = (0,) * self._space.width
+            if not self._region_for(None).allows_rows(np.array([only]))[0]:
+                return Answer([], None, shortfall="no_feasible_point")
             is_live = self._problem.baseline is not None and not len(request.history.points)
             first = Suggestion(only, "baseline" if is_live else "initial")
             return Answer([first, *[Suggestion(only, "initial")] * (request.count - 1)], None)

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
+from nextbest.optimize.contract import Outcome, Point, Problem, Request
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.targets import find_penalties
 
 Rows = NDArray[np.int64]
 Values = NDArray[np.float64]
+
+MEAN_ROUNDING = 1e-12
+"""The baseline's replicates must keep a bound of 1 times their own mean."""
 
 
 class Evidence:
@@ -21,8 +24,9 @@ class Evidence:
         self.history = history = request.history
         self.bounds = request.bounds
         self.region = region
+        self._noisy = problem.noisy
         complete = self._having(Outcome.COMPLETE)
-        penalised = _penalised(problem, history, complete)
+        penalised = _penalised(problem, request, complete)
         self.results = complete[~penalised]
         self.infeasible = self._having(Outcome.INFEASIBLE)
         broken = np.union1d(self._having(Outcome.FAILED), complete[penalised])
@@ -102,19 +106,33 @@ class Evidence:
         for bound in self.bounds:
             values = self.values(bound.column)
             broken = (values < bound.at_least) | (values > bound.at_most)
+            if self._noisy:  # One lucky replicate doesn't speak for its point.
+                means = self._replicate_means(values)
+                slack = MEAN_ROUNDING * abs(means)
+                broken |= (means + slack < bound.at_least) | (means - slack > bound.at_most)
             misses = np.maximum(bound.at_least / 2 - values / 2, values / 2 - bound.at_most / 2)
             faults[self.results[broken]] += 1 + misses[broken].argsort().argsort()
         return faults
+
+    def _replicate_means(self, values: Values) -> Values:
+        """For each of `results`, the mean of these values over all the results at its point."""
+        numbers: dict[bytes, int] = {}
+        keys = (self.history.points[row].tobytes() for row in self.results)
+        groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+        shares = values / np.bincount(groups)[groups]
+        return np.bincount(groups, shares).astype(np.float64)[groups]
 
     def _having(self, outcome: Outcome) -> Rows:
         return np.flatnonzero(self.history.outcomes == outcome)
 
 
-def _penalised(problem: Problem, history: History, complete: Rows) -> NDArray[np.bool_]:
+def _penalised(problem: Problem, request: Request, complete: Rows) -> NDArray[np.bool_]:
     """Judged task by task, as one task's results may all lie far under another's."""
-    penalised = np.zeros(len(complete), dtype=np.bool_)
+    history, penalised = request.history, np.zeros(len(complete), dtype=np.bool_)
+    # A far worse result may then be one end of a front, the price of a bound, or the live one.
+    only_huge = problem.objectives > 1 or bool(request.bounds) or problem.baseline is not None
     tasks = history.points[complete, -1] if problem.tasks else np.zeros(len(complete))
     for own in (tasks == task for task in np.unique(tasks)):
         for column in history.values[complete[own], : problem.objectives].T:
-            penalised[own] |= find_penalties(column)
+            penalised[own] |= find_penalties(column, only_huge=only_huge)
     return penalised

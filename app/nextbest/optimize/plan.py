@@ -30,10 +30,12 @@ class Planner:
     def plan(self, max_changes: int | None, row: int | None) -> Plan:
         """Towards the result in `row`, or else the best one."""
         target = self._best() if row is None else Recommendation(self._evidence.point(row), row)
+        source = None
         if max_changes is not None and len(Changes(self._problem, target.point)) > max_changes:
-            target = self._smaller(target.point, max_changes)
+            whole, target = target, self._smaller(target.point, max_changes)
+            source = whole.row if target.row is None else None
         target = replace(target, predictions=self._predict(target.point))
-        return Plan(target, self._steps(target.point), self._predict(self._live))
+        return Plan(target, self._steps(target.point), self._predict(self._live), source)
 
     def _best(self) -> Recommendation:
         evidence = self._evidence

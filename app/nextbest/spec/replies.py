@@ -131,6 +131,8 @@ class ChangePlan(Reply):
     predicted_gain: float | None
     baseline: Performance
     result: Candidate
+    message: str | None = None
+    """Why there are no changes, where it is not for want of a better result."""
 
 
 class Running(Reply):

@@ -4,12 +4,20 @@ import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import LINEAR_TOLERANCE, Linear, Numbers, Rules
+from nextbest.optimize.contract import (
+    DISCRETE_SHARE,
+    LINEAR_TOLERANCE,
+    Linear,
+    Numbers,
+    Point,
+    Rules,
+)
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
@@ -55,6 +63,26 @@ class Rulebook:
         numbers = self._summed_numbers(point)
         return next(filter(None, (each.fault_of(numbers) for each in self._sums)), None)
 
+    def levels_of(self, point: StoredPoint) -> Point:
+        """Rounded so that a continuous value stays on its own side of a `max_step` limit."""
+        levels = list(self._space.levels_of(point))
+        for axis, (low, high), allowed in self._continuous_windows:
+            if point[axis] < low:
+                levels[axis] = min(levels[axis], allowed[0] - 1)
+            elif point[axis] > high:
+                levels[axis] = max(levels[axis], allowed[-1] + 1)
+            else:
+                levels[axis] = min(max(levels[axis], allowed[0]), allowed[-1])
+        return tuple(levels)
+
+    @cached_property
+    def _continuous_windows(self) -> list[tuple[int, tuple[float, float], Sequence[int]]]:
+        return [
+            (axis, window, self._numeric[name].levels_between(*window))
+            for name, window in self._windows.items()
+            if self._space.axes[axis := self._space.axis_of[name]].continuous
+        ]
+
     def in_levels(self) -> Rules:
         axis_of = self._space.axis_of
         linear = tuple(
@@ -79,7 +107,10 @@ class Rulebook:
         continuous = [space.axes[space.axis_of[name]].continuous for name in names]
         live = 0.0 if space.baseline is None else np.abs(self._summed_numbers(space.baseline))
         least_sizes = np.where(continuous, largest, live)
-        return [_Sum(i, each, names, largest, least_sizes) for i, each in self._linear.items()]
+        shares = np.where(continuous, 1, DISCRETE_SHARE)
+        return [
+            _Sum(i, each, names, largest, least_sizes, shares) for i, each in self._linear.items()
+        ]
 
     def _summed_numbers(self, point: StoredPoint) -> Floats:
         return np.array([self._number(point, name) for name in self._summed], np.float64)
@@ -148,12 +179,14 @@ class _Sum:
         places: dict[str, int],
         largest: Floats,
         least_sizes: Floats,
+        shares: Floats,
     ) -> None:
         self._field = f"constraints[{index}]"
         self._low, self._high = _bounds_of(constraint)
         self._places = np.array([places[name] for name in constraint.coefficients])
         self._coefficients = np.array(list(constraint.coefficients.values()))
         self._least_sizes = least_sizes[self._places]
+        self._weights = np.abs(self._coefficients) * shares[self._places]
         with np.errstate(over="ignore"):
             reach = float(np.abs(self._coefficients) @ largest[self._places])
         if not math.isfinite(2 * reach):
@@ -165,7 +198,7 @@ class _Sum:
         own = numbers[self._places]
         total = float(self._coefficients @ own)
         # A share of the terms themselves: of a wide range, it would be whole steps.
-        size = float(np.abs(self._coefficients) @ np.maximum(np.abs(own), self._least_sizes))
+        size = float(self._weights @ np.maximum(np.abs(own), self._least_sizes))
         slack = LINEAR_TOLERANCE * size + self._rounding
         if self._low - slack <= total <= self._high + slack:
             return None

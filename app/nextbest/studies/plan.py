@@ -17,6 +17,10 @@ from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope, reading
 
 HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
+NO_BASELINE_RESULT = (
+    "No result can be held to the relative constraints, because the baseline has none. "
+    "Tell one on its trial, even if that failed, or import one."
+)
 
 
 def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
@@ -35,8 +39,10 @@ def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> Chan
         raise InvalidError.at(
             "trial", "is required with several objectives: choose one of those in `best`"
         )
-    if current_bounds(study) is None or not has_candidates(study):
-        return plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
+    waits = current_bounds(study) is None
+    if waits or not has_candidates(study):
+        staying = plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
+        return staying.model_copy(update={"message": NO_BASELINE_RESULT if waits else None})
     return {"max_changes": max_changes, "row": None}
 
 
@@ -85,6 +91,12 @@ def _destination(study: StudyScope, plan: Plan) -> tuple[StoredPoint, Measured |
     definition, target = study.definition, plan.target
     if target.row is None or not plan.steps:
         point = definition.checked_point(target.point)
+        if plan.source is not None:
+            # A continuous value as it was told, and not as its level rounds it.
+            told, live = find_trial(study, str(plan.source + 1)).point, definition.space.baseline
+            assert live is not None
+            sides = zip(target.point, definition.rules.levels_of(live), live, told, strict=True)
+            point = [old if level == own else new for level, own, old, new in sides]
         return point, measured_at(study, point)
     row = find_trial(study, str(target.row + 1))
     if row.score is None:

@@ -107,7 +107,7 @@ def _blank(study: StudyScope) -> History:
 def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None:
     at, goals = [row.number - 1 for row in rows], definition.goals
     unknown = [np.nan] * len(goals.signs)
-    history.points[at] = [definition.space.levels_of(row.point) for row in rows]
+    history.points[at] = [definition.rules.levels_of(row.point) for row in rows]
     history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
     history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]

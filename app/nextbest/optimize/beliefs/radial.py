@@ -26,7 +26,9 @@ class RadialNetwork(Beliefs):
     def predict(self, points: Tensor) -> list[Predictions]:
         network = self._network
         means = network.at(network.distance.between(points, network.centres))
-        return [(self._scale.prediction(mean, network.error),) for mean in means.tolist()]
+        own = [self._scale.prediction(mean, network.error) for mean in means.tolist()]
+        others = range(1, self.evidence.history.values.shape[1])
+        return list(zip(own, *(self.metric(c).predict(points) for c in others), strict=True))
 
     @cached_property
     def _scale(self) -> Scale:

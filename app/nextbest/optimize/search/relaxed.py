@@ -52,6 +52,8 @@ class RelaxedSearch:
 
     def _ascend(self, context: Context, starts: Tensor) -> Tensor:
         """(b, d) positions."""
+        if not self._space.ordered.any():
+            return starts
 
         def positions(shares: Tensor) -> Tensor:
             return torch.where(self._ordered, shares.view_as(starts) * self._spans, starts)

@@ -18,7 +18,7 @@ UNITS_PER_DOUBLING = 8
 MAX_ERROR = 1e3
 
 
-def find_penalties(values: Values) -> NDArray[np.bool_]:
+def find_penalties(values: Values, *, only_huge: bool = False) -> NDArray[np.bool_]:
     """Which results lie under a cliff: a drop that dwarfs the range of all those above it.
 
     Such a value says that the run went wrong, and nothing about how good the point is.
@@ -30,6 +30,7 @@ def find_penalties(values: Values) -> NDArray[np.bool_]:
         # far more to be one unless most early results are on top, and in any case it must be
         # tall in the whole range, and have several values above it or just one below.
         under_most = (above >= 6) & (edges <= np.median(values[:EARLY_RESULTS] / 4))
+        under_most &= not only_huge
         steep = (edges - feet) / np.where(under_most, CLIFF_UNDER_MOST, CLIFF) > distinct[0] - edges
         tall = edges - feet > (distinct[0] - distinct[-1]) / 100
         cliffs = above[steep & tall & ((above >= 4) | (above == len(distinct) - 1))]

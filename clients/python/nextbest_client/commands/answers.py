@@ -113,6 +113,7 @@ def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
         known = plan.baseline.metrics or plan.baseline.predicted
         why = "Nothing found within the limits beats" if known else "There is no result yet for"
         title = f"Plan for {study.name}: change nothing. {why} the live configuration."
+        title = plan.raw.get("message") or title
         return [title, _results(study, [("Live", plan.baseline)])]
     steps = views.filled_columns(
         [

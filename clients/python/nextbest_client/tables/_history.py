@@ -128,6 +128,8 @@ class HistoryTable:
             trial |= {name: self._object(row, fields.get(name)) for name in OBJECTS}
             trial["parts"] = trial["parts"] | self._numbers(row, self._parts)
         else:
+            if trial["status"] in ("failed", "infeasible"):
+                trial["follower"] = self._object(row, fields.get("follower"))
             # Only a result has metrics, and what a broken run left may still be worth keeping.
             leftovers = {**self._metrics, **self._other_metrics}
             texts = {name: table.text(row, place) for name, place in leftovers.items()}

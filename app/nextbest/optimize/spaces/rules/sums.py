@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from nextbest.optimize.contract import LINEAR_TOLERANCE, Rules
+from nextbest.optimize.contract import DISCRETE_SHARE, LINEAR_TOLERANCE, Rules
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
 from nextbest.optimize.spaces.rules.terms import Terms
@@ -87,8 +87,10 @@ class Sums:
     def tolerates(self, points: Levels) -> Flags:
         """(m,) for results, which may have been rounded in other ways than ours."""
         numbers, (low, high) = self.numbers_at(points), self._limits
-        sizes = np.where(self.continuous, 1, abs(numbers))
-        tolerance = LINEAR_TOLERANCE * ((abs(self.matrix) @ sizes.T).T + self._locked)
+        sizes = np.where(self.continuous, 1, DISCRETE_SHARE * abs(numbers))
+        tolerance = LINEAR_TOLERANCE * (
+            (abs(self.matrix) @ sizes.T).T + DISCRETE_SHARE * self._locked
+        )
         totals = self.totals(numbers)
         broken = (totals < low - tolerance) | (totals > high + tolerance)
         tolerated: Flags = ~(broken & self.broken(totals)).any(axis=1)
