@@ -208,7 +208,7 @@ def test_too_few_results_give_no_model(count):
 def test_equal_results_make_nothing_important_and_are_no_reason_to_stop():
     found = explain(sampled(problem_of(GRID), lambda x: 3.0, 30))
     assert (importances(found), found.interactions) == ([0] * 5, [])
-    assert found.advice.ground == "poor_model"
+    assert not found.advice.stop
 
 
 def test_the_advice_is_to_go_on_until_the_best_is_found_and_has_stood():

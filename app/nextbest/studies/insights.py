@@ -22,11 +22,11 @@ REASONS: dict[findings.Ground, str] = {
     "design": "It is too early to tell: the search has hardly gone beyond its initial design.",
     "nothing_eligible": "No result keeps the constraints yet.",
     "poor_model": "The model predicts too badly to say that nothing better is left.",
-    "promising": "A further trial is expected to gain {gain:.2g}, which is {share:.1%} of the "
+    "promising": "A further trial is expected to gain {gain:.2g}, which is {share:.2%} of the "
     "results' standard deviation.",
     "improving": "The model expects little more, but the latest trials still improved on the best.",
     "settled": "The latest trials brought little, and no configuration is expected to gain more "
-    "than {gain:.2g}, which is {share:.1%} of the results' standard deviation.",
+    "than {gain:.2g}, which is {share:.2%} of the results' standard deviation.",
 }
 
 

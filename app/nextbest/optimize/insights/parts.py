@@ -51,7 +51,7 @@ class PartsLandscape(Landscape):
         backgrounds = self._basis.widen(self.backgrounds(BACKGROUNDS, rng))
         slopes = self._tables.slopes(self._basis(backgrounds).mean(0))[axes]
         means = on_host((features @ slopes[..., None])[..., 0])
-        sds = on_host((features @ self.total.roots[axes]).norm(dim=2))
+        sds = on_host((features @ self.total.roots[axes]).norm(dim=2) * self.total.widening**0.5)
         pairs, variances = self._interactions(sweep)
         shared = np.bincount(pairs.ravel(), variances.repeat(2), self.space.dimension)
         return Curves(means, sds, sweep.variances(means) + shared[sweep.axes])
@@ -69,7 +69,8 @@ class PartsLandscape(Landscape):
             units = self.beliefs.told.slope * sample.units[parts]
             means[results.has_parts] -= units @ rises
             variances[results.has_parts] += results.coherence * units.square() @ doubts
-        return LeftOut(results.rows, *map(on_host, (results.totals, means, variances.sqrt())))
+        sds = (self.total.widening * variances).sqrt()
+        return LeftOut(results.rows, *map(on_host, (results.totals, means, sds)))
 
     def improvement(self, to_beat: Tensor) -> Scorer:
         return _Improvement(self, to_beat)

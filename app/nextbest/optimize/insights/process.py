@@ -21,7 +21,7 @@ from nextbest.optimize.insights.sweep import Sweep
 from nextbest.optimize.surrogates.surrogate import Trained
 
 MAX_BACKGROUNDS, CURVE_WORK = 60, 2**26
-MAX_SD_BACKGROUNDS, SD_WORK, SD_MOVES_PER_CHUNK = 12, 2**24, 256
+MAX_SD_BACKGROUNDS, SD_WORK, PRIOR_MOVES = 12, 2**24, 16
 MAX_PAIR_BACKGROUNDS, PAIR_WORK, FURTHER_PAIR_WORK = 12, 2**26, 2**23
 MIN_SUSPECTS, MAX_SUSPECTS = 4, 32
 PAIR_LEVELS = 9
@@ -65,9 +65,8 @@ class ProcessLandscape(Landscape):
         levels = sweep.levels.shape[1]
         work = sweep.levels.size * (10 * levels + self._kernel.work_per_pair)
         count = min(max(math.isqrt(SD_WORK // work), 1), MAX_SD_BACKGROUNDS, count)
-        few, size = self.backgrounds(count, rng), max(1, SD_MOVES_PER_CHUNK // (count * levels))
-        sds = [self._sds(sweep[start : start + size], few) for start in range(0, len(sweep), size)]
-        return Curves(means.mean(0), np.vstack(sds), sweep.variances(means).mean(0))
+        sds = self._sds(sweep, self.backgrounds(count, rng))
+        return Curves(means.mean(0), sds, sweep.variances(means).mean(0))
 
     def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
         """From each pair's whole table of levels, which the background seldom changes much."""
@@ -101,22 +100,32 @@ class ProcessLandscape(Landscape):
 
     def _swept(self, sweep: Sweep, backgrounds: Tensor) -> Values:
         """(b, a, L) posterior means."""
-        levels, rows = sweep.levels.shape[1], []
-        size = max(1, self._per_chunk // levels)
-        for some in torch.split(backgrounds, max(1, size // len(sweep))):
-            pieces = (sweep[start : start + size] for start in range(0, len(sweep), size))
-            means = (self.process.at_moves(piece.moves(some)).mean for piece in pieces)
-            rows.append(torch.cat([each.view(len(some), -1, levels) for each in means], 1))
-        return on_host(torch.cat(rows))
+        rows = []
+        for some in torch.split(backgrounds, max(1, self._per_chunk // sweep.levels.size)):
+            moves = (piece.moves(some) for piece in sweep.pieces(self._per_chunk))
+            means = [self.process.at_moves(each).mean.view(len(some), -1) for each in moves]
+            rows.append(torch.cat(means, 1))
+        return on_host(torch.cat(rows)).reshape(-1, *sweep.levels.shape)
 
     def _sds(self, sweep: Sweep, backgrounds: Tensor) -> Values:
         """(a, L) exact for the average over these backgrounds, which is linear in the function."""
-        moves, count = sweep.moves(backgrounds), len(backgrounds)
-        whitened = self.process.at_moves(moves).whitened.reshape(len(self._rows), count, -1).mean(1)
-        prior = self._kernel.at_moves(moves, moves.points.flatten(0, 1))[0]
-        prior = prior.reshape(count, len(moves.axes), count, -1).mean((0, 2))
-        covariances = on_host(prior - whitened.T @ whitened).reshape(sweep.levels.shape * 2)
+        count = len(backgrounds)
+        priors = [self._prior(each, backgrounds) for each in sweep.pieces(PRIOR_MOVES // count)]
+        taken = [self._taken(each, backgrounds) for each in sweep.pieces(self._per_chunk // count)]
+        covariances = on_host(torch.cat(priors) - torch.cat(taken))
         contrasts = np.eye(sweep.levels.shape[1]) - sweep.weights[:, None]
-        own = np.einsum("aiaj->aij", covariances)
-        sds: Values = np.sqrt(((contrasts @ own) * contrasts).sum(2).clip(0))
+        sds: Values = np.sqrt(((contrasts @ covariances) * contrasts).sum(2).clip(0))
         return sds
+
+    def _prior(self, sweep: Sweep, backgrounds: Tensor) -> Tensor:
+        """(a, L, L) the prior covariances of the averages along each axis."""
+        moves = sweep.moves(backgrounds)
+        covariances = self._kernel.at_moves(moves, moves.points.flatten(0, 1))[0]
+        averaged = covariances.reshape((len(backgrounds), *sweep.levels.shape) * 2).mean((0, 3))
+        return torch.einsum("aiaj->aij", averaged)
+
+    def _taken(self, sweep: Sweep, backgrounds: Tensor) -> Tensor:
+        """(a, L, L) what the results take from `_prior`."""
+        whitened = self.process.at_moves(sweep.moves(backgrounds)).whitened
+        averaged = whitened.T.reshape(len(backgrounds), *sweep.levels.shape, -1).mean(0)
+        return averaged @ averaged.mT

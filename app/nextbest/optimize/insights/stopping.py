@@ -21,11 +21,12 @@ from nextbest.optimize.parts.scorer import DrawScorer
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.spaces.tried import Keys, NothingLeftError, Tried
 
-SMALL_GAIN = 0.01
-"""In standard deviations of the results."""
-SMALL_PROGRESS, PATIENCE = 0.05, 10
-"""The latest so many results must have raised the best by less than this."""
-LEAST_R_SQUARED, LEAST_COVERAGE = 0.5, 0.8
+SMALL_GAIN, SMALL_PROGRESS = 0.001, 0.01
+"""What is still expected, and what the latest results gained, in their standard deviations."""
+MIN_PATIENCE, MAX_PATIENCE = 10, 50
+"""Within these, as many results count as the latest as there are axes."""
+LEAST_R_SQUARED, LEAST_NOISY_R_SQUARED, LEAST_COVERAGE = 0.9, 0.5, 0.8
+"""What a model can't explain of exact results is no noise: it may hide better ones."""
 
 
 @dataclass(frozen=True)
@@ -52,25 +53,28 @@ def advise(objectives: Sequence[Objective], rng: np.random.Generator) -> Advice:
 
 def _ground(objectives: Sequence[Objective], share: float) -> Ground:
     beliefs = objectives[0].landscape.beliefs
-    if len(beliefs.evidence.results) < beliefs.problem.options.initial_trials + PATIENCE:
+    patience = min(max(beliefs.space.dimension, MIN_PATIENCE), MAX_PATIENCE)
+    if len(beliefs.evidence.results) < beliefs.problem.options.initial_trials + MIN_PATIENCE:
         return "design"
     if not len(beliefs.evidence.eligible):
         return "nothing_eligible"
-    for quality in (objective.quality for objective in objectives):
-        if quality.r_squared < LEAST_R_SQUARED or quality.coverage < LEAST_COVERAGE:
-            return "poor_model"
     if share >= SMALL_GAIN:
         return "promising"
-    return "improving" if max(map(_progress, objectives)) >= SMALL_PROGRESS else "settled"
+    least = LEAST_NOISY_R_SQUARED if beliefs.problem.noisy else LEAST_R_SQUARED
+    for quality in (objective.quality for objective in objectives):
+        if quality.r_squared < least or quality.coverage < LEAST_COVERAGE:
+            return "poor_model"
+    progress = max(_progress(objective, patience) for objective in objectives)
+    return "improving" if progress >= SMALL_PROGRESS else "settled"
 
 
-def _progress(objective: Objective) -> float:
+def _progress(objective: Objective, latest: int) -> float:
     """By how much the latest results have raised the best. A model can be sure and still wrong."""
     landscape, left_out = objective.landscape, objective.left_out
     evidence = landscape.beliefs.evidence
     values = left_out.means if landscape.beliefs.problem.noisy else left_out.targets
     values = np.where(np.isin(left_out.rows, evidence.eligible), values, -np.inf)
-    before = values[left_out.rows < evidence.results[-PATIENCE]].max(initial=-np.inf)
+    before = values[left_out.rows < evidence.results[-latest:][0]].max(initial=-np.inf)
     return float(values.max() - before) / landscape.spread if before > -np.inf else math.inf
 
 

@@ -3,6 +3,7 @@
 Shapes: a swept axes with up to L levels each; b backgrounds of d free axes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -39,8 +40,11 @@ class Sweep:
     def __len__(self) -> int:
         return len(self.axes)
 
-    def __getitem__(self, places: slice) -> Self:
-        return type(self)(self.axes[places], self.levels[places], self.weights[places])
+    def pieces(self, levels: int) -> Iterator[Self]:
+        """With up to so many levels in all, but at least one axis."""
+        size = max(1, levels // self.levels.shape[1])
+        for own in (slice(start, start + size) for start in range(0, len(self), size)):
+            yield type(self)(self.axes[own], self.levels[own], self.weights[own])
 
     def moves(self, backgrounds: Tensor) -> Moves:
         """To each of the a L levels, from each of (b, d) backgrounds."""
