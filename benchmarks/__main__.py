@@ -11,11 +11,13 @@ import typer
 
 from benchmarks import (
     bilevel,
+    constraints,
     continuous,
     networks,
     pareto,
     permutations,
     report,
+    stopping,
     tasks,
     warm_start,
 )
@@ -42,6 +44,8 @@ class Section(StrEnum):
     NETWORKS = "networks"
     WARM_START = "warm-start"
     PARETO = "pareto"
+    CONSTRAINTS = "constraints"
+    STOPPING = "stopping"
     PEERS = "peers"
     ABLATION = "ablation"
 
@@ -54,6 +58,8 @@ TOPICS: dict[Section, Topic] = {
     Section.NETWORKS: networks.TOPIC,
     Section.WARM_START: warm_start.TOPIC,
     Section.PARETO: pareto.TOPIC,
+    Section.CONSTRAINTS: constraints.TOPIC,
+    Section.STOPPING: stopping.TOPIC,
 }
 ROW_KEYS = [*CORE_ROW_KEYS, *(key for topic in TOPICS.values() for key in topic.row_keys)]
 FULL_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE, *TOPICS]
