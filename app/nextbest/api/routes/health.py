@@ -1,6 +1,6 @@
 from typing import Literal
 
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from nextbest.api.inputs import TheCaller, TheService
@@ -35,8 +35,3 @@ def read_metrics(service: TheService, caller: TheCaller) -> PlainTextResponse:
     """In Prometheus' text format."""
     caller.require_every_study()
     return PlainTextResponse(service.metrics.as_text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/", include_in_schema=False)
-async def go_to_docs() -> RedirectResponse:
-    return RedirectResponse("docs")
