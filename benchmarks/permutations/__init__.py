@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
-from benchmarks.permutations.rows import ASSIGNMENTS, GENERATED, Row
+from benchmarks.permutations.rows import ASSIGNMENTS, SEQUENCES, UNIMODAL, Row
 from benchmarks.permutations.runs import contenders, lowest_cost
 from benchmarks.permutations.tables import Result, against_climbing, against_paper
 from benchmarks.progress import progress
@@ -16,7 +16,7 @@ from benchmarks.topic import Topic
 from nextbest.problems.qaplib import QaplibError
 
 PAGE = report.DOCS / "permutations.md"
-SECTIONS = {"assignments": ASSIGNMENTS, "generated": GENERATED}
+SECTIONS = {"assignments": ASSIGNMENTS, "sequences": SEQUENCES, "unimodal": UNIMODAL}
 
 
 def run(scope: Scope, archive: Archive) -> None:

@@ -41,9 +41,11 @@ ASSIGNMENTS = [
     # The paper's copy of it has a fifth of QAPLIB's costs, so its figures are multiplied by 5.
     Row("kra32", None, target=108_000, paper=_paper(120_472, 123_125, 124_170, 125_040)),
 ]
-GENERATED = [
+SEQUENCES = [
     Row("tour-30", tour, reverse),
     Row("flow-shop-20", flow_shop, insert),
+]
+UNIMODAL = [
     Row("unih30", hamming_cone, paper=_paper(20.84, 25.04, 25.18, 25.80), runs=5),
     Row("unis30", swap_cone, paper=_paper(18.48, 20.91, 21.04, 21.66), runs=5),
 ]

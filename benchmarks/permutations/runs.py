@@ -19,7 +19,7 @@ from nextbest.problems.orderings import Ordering
 from nextbest_client import permutation
 
 EVALUATIONS = 100
-RBFN_RUNS = 5
+RBFN_RUNS = 3
 PAPERS_INITIAL_TRIALS = 10
 
 

@@ -71,6 +71,12 @@ def test_a_design_puts_many_items_at_each_position(design):
     assert min(len(set(items)) for items in zip(*points, strict=True)) >= 8
 
 
+def test_axes_after_a_permutation_of_16_still_tell_points_apart():
+    study = ArrangedStudy(16, LEVELS, fields={"baseline": (*range(16), 1)})
+    study.add((*range(16), 0), 0.0)
+    assert study.ask()[0].origin == "baseline"
+
+
 def test_a_failed_fit_falls_back_on_a_move_of_the_best(monkeypatch):
     study = ArrangedStudy(8).add_random(6)
     monkeypatch.setattr(torch.linalg, "cholesky", None)
