@@ -161,6 +161,16 @@ def test_a_followers_answer_shows_beside_a_thousand_parameters(page, visit):
     expect(page.locator("#best dd")).to_have_text(["y → x"])
 
 
+def test_the_script_that_an_empty_list_offers_makes_a_study(page, server, name):
+    nothing = {"items": [], "total": 0, "search": ""}
+    with page.route("**/dashboard/studies?*", lambda route: route.fulfill(json=nothing)):
+        page.goto(server.url)
+        script = page.locator("pre").first.inner_text()
+    exec(script.replace('"first"', f'"{name}"').replace("trials=20", "trials=2"), {})
+    page.get_by_label("Find a study").fill(name)
+    expect(page.locator("tbody tr")).to_have_text([re.compile(f"{name}.*2 results")])
+
+
 def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
     with Server(tmp_path / "s.db", "--workers", "0") as server, connect(server.url) as http:
         page.goto(server.url)

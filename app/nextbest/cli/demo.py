@@ -3,6 +3,7 @@
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -30,7 +31,10 @@ LONG_SEARCH_STARTS = 50
 
 
 def run_demo(seed: int, trials: int, device: str) -> None:
-    """Spends `trials` simulations on the network of this seed, and prints how it went."""
+    """Spends `trials` simulations on the network of this seed, and prints how it went.
+
+    In a terminal it then goes on serving, so that the dashboard can be looked at.
+    """
     console = Console(highlight=False, markup=False, soft_wrap=True)
     network = RadioNetwork(seed)
     live_reward = network.reward(network.live_tilts)
@@ -92,13 +96,13 @@ def _run_simulators(
     console: Console, study: Study, network: RadioNetwork, trials: int, seed: int
 ) -> None:
     def simulate(seconds: float) -> Trial:
-        trial = study.ask()
+        trial = study.ask(worker=threading.current_thread().name)
         assert trial is not None, "the study has no budget, and is far from exhausted"
         time.sleep(seconds)
         return trial.tell(network.reward(trial.parameters))
 
     run_times = np.random.default_rng(seed).uniform(*RUN_SECONDS, trials)
-    simulators = ThreadPoolExecutor(SIMULATORS)
+    simulators = ThreadPoolExecutor(SIMULATORS, "simulator")
     try:
         runs = as_completed([simulators.submit(simulate, seconds) for seconds in run_times])
         _show_progress(

@@ -8,8 +8,8 @@ const TICK_MS = 2000;
 const RETRY_MS = 4000;
 // After a fetch, a feed rests for a multiple of the time that it took. Whatever a worker computes
 // holds up the study's asks, so that rests far longer.
-const LIGHT = { factor: 5, least: 0 };
-const COSTLY = { factor: 20, least: 15_000 };
+const LIGHT = { factor: 5, least: 0, most: 3000 };
+const COSTLY = { factor: 20, least: 15_000, most: Infinity };
 
 const feeds = new Map();
 let ticks = 0;
@@ -53,8 +53,8 @@ export function read(slot, url, version, { costly = false, wish = url } = {}) {
 }
 
 function hasRested({ ended, took, error, isHurried }, costly) {
-  const { factor, least } = costly ? COSTLY : LIGHT;
-  const rest = Math.max(least, error ? RETRY_MS : factor * took);
+  const { factor, least, most } = costly ? COSTLY : LIGHT;
+  const rest = Math.max(least, error ? RETRY_MS : Math.min(most, factor * took));
   return isHurried || !ended || performance.now() >= ended + rest;
 }
 

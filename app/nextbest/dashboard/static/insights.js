@@ -6,7 +6,7 @@ import { hovers, plot, title } from "./plot.js";
 import { predictionCard } from "./prediction.js";
 import { surfaceCard } from "./surface.js";
 import { colour } from "./theme.js";
-import { badge, card, empty, meter, pagedTable, stack } from "./widgets.js";
+import { badge, card, empty, meter, pagedTable, slimStack, stack } from "./widgets.js";
 
 // Shares of the variance below this are numerical dust.
 const NEGLIGIBLE = 5e-5;
@@ -24,7 +24,7 @@ export function insightCards(study) {
     (data?.effects.length !== 1 || study.spec.metric_columns.length > 1) &&
       effectsCard(study, parameters),
     data?.model && modelCard(data),
-    parameters.size > 4 ? beside : data?.model && stack(beside),
+    data?.model && (parameters.size > 4 ? beside : (beside[0] ? stack : slimStack)(beside)),
   ];
 }
 

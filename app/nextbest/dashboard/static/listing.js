@@ -38,6 +38,8 @@ export function listing(study, label, query, size, columns, ifNone) {
         details(study, trial),
       ),
   };
+  // The last page has emptied.
+  if (offset > 0 && !feed.isStale && feed.data?.items.length === 0) setPaging(undefined);
   const [first, ...others] = columns;
   return when(feed, ({ items, total }) => [
     items.length

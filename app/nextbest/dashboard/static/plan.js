@@ -60,7 +60,8 @@ function outcome({ changes, objective, simulated, gain, predicted_gain: predicte
 function steps(changes) {
   const most = Math.max(...changes.map((each) => each.predicted_total ?? 0));
   const largest = Math.max(...changes.map((each) => Math.abs(each.predicted_total ?? 0)));
-  const gain = (value) => (value > 0 ? "+" : "") + rounded(value, largest, 3);
+  const gain = (value) =>
+    (value > 0 ? "+" : "") + rounded(value, largest, changes.length > 20 ? 4 : 3);
   const columns = [
     { title: "Step", kind: "faint", cell: (each) => each.step },
     { title: "Parameter", kind: "name", cell: (each) => each.parameter },

@@ -12,7 +12,7 @@ import { progressCard } from "./progress.js";
 import { choice } from "./state.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
-import { alert, badge, stack, time, when } from "./widgets.js";
+import { alert, badge, slimStack, stack, time, when } from "./widgets.js";
 
 // The longest allowed. Asking again would queue another job whenever a result had come meanwhile.
 const WAIT_SECONDS = 120;
@@ -55,12 +55,10 @@ function gather(summary, spec, caller, hasWorker) {
   };
 
   const isPareto = summary.objectives.length > 1;
-  const best = report(
-    "best",
-    {},
-    [],
-    summary.counts.complete > 0 && (summary.noisy || summary.tasks > 0),
-  );
+  const isModelled = summary.counts.complete > 0 && (summary.noisy || summary.tasks > 0);
+  const best = report("best", {}, [], isModelled);
+  // Otherwise it catches up in a moment, and saying so would only flicker.
+  best.isStale &&= isModelled;
   const [picked] = choice("picked");
   const entries = best.data?.best ?? [];
   const entry = entries.find((each) => (each.task ?? each.trial) === picked) ?? entries[0];
@@ -108,11 +106,12 @@ function resultCards(study) {
     spec.baseline && planCard(study),
   ];
   const chosen = [bestCard(study), spec.follower && followerCard(study)];
-  const areShort = spec.parameters.length <= 6 || !choosing.some(Boolean);
+  const shareColumn = spec.parameters.length <= 6 && choosing.some(Boolean);
+  const column = spec.parameters.length <= 12 ? slimStack : stack;
   return [
     isPareto && frontCards(study),
     progressCard(study),
-    areShort ? stack(choosing, chosen) : [choosing, stack(chosen)],
+    shareColumn ? stack(choosing, chosen) : [choosing, column(chosen)],
     spec.has_graph && graphCard(study),
   ];
 }

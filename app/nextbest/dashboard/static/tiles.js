@@ -1,8 +1,8 @@
 // The few figures at the top of a study's page.
 
 import { h } from "./dom.js";
-import { NOTHING, change, count, number, standing } from "./format.js";
-import { freshness, meter } from "./widgets.js";
+import { NOTHING, change, count, number, plural, standing } from "./format.js";
+import { meter } from "./widgets.js";
 
 function tile(id, title, figure, note, tone) {
   return h(
@@ -49,7 +49,7 @@ function bestTile(study) {
     entry.trial != null && `Trial ${entry.trial}`,
     (summary.noisy || !entry.metrics) &&
       entry.predicted &&
-      `predicted, ± ${number(entry.predicted[name].sd, 2)}`,
+      `predicted, ±\u00a0${number(entry.predicted[name].sd, 2)}`,
     spec.tasks?.goal === "average" && "on average",
   ];
   return tile(
@@ -96,9 +96,9 @@ function adviceTile({ insights }) {
   const isSettled = stopping.advice === "stop";
   return tile(
     "advice-tile",
-    "Advice",
+    insights.isStale ? `Advice, as of ${plural(insights.data.results, "result")}` : "Advice",
     isSettled ? "You can stop" : "Keep going",
-    [stopping.reason, freshness(insights)],
+    stopping.reason,
     isSettled && "good",
   );
 }

@@ -16,8 +16,12 @@ const taskColumn = ({ spec }) =>
   spec.tasks && { title: "Task", sort: "task", kind: "name", cell: (row) => row.task };
 const WORKER = { title: "Worker", sort: "worker", kind: "name", cell: (row) => row.worker };
 
+let hasHadPending = false;
+
 export function pendingCard(study) {
-  if (!study.summary.counts.pending) return null;
+  // Once there, it stays. Coming and going with each trial would shake the page.
+  hasHadPending ||= study.summary.counts.pending > 0;
+  if (!hasHadPending) return null;
   const lease = ({ expires_at: end }) =>
     end ? `${duration(Date.parse(end) - now())} left` : "never expires";
   const columns = [
@@ -33,7 +37,7 @@ export function pendingCard(study) {
     { only: "pending", descending: false },
     SHORT_PAGE,
     columns,
-    "No more are pending.",
+    "None just now.",
   );
   return card(
     {
@@ -54,14 +58,7 @@ export function failuresCard(study) {
     { title: "Message", kind: "message", cell: (row) => row.message },
     WORKER,
   ];
-  const rows = listing(
-    study,
-    "failures",
-    { only: "without_result" },
-    SHORT_PAGE,
-    columns,
-    "No more have failed.",
-  );
+  const rows = listing(study, "failures", { only: "without_result" }, SHORT_PAGE, columns, "None.");
   return card(
     { id: "failures", title: "Failures", tools: badge(count(failed + infeasible), "failed") },
     rows,

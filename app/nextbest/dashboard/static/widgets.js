@@ -18,6 +18,9 @@ export function card({ id, title, note, tools, wide }, ...content) {
 /** Short cards, one above the other, to stand beside a tall one. */
 export const stack = (...cards) => h("div.stack", null, cards);
 
+/** The same, where they need little width. */
+export const slimStack = (...cards) => h("div.stack.slim", null, cards);
+
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 
 export const empty = (...text) => h("p.empty", null, text);
