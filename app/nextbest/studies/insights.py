@@ -26,7 +26,8 @@ REASONS: dict[findings.Ground, str] = {
     "results' standard deviation.",
     "improving": "The model expects little more, but the latest trials still improved on the best.",
     "settled": "The latest trials brought little, and no configuration is expected to gain more "
-    "than {gain:.2g}, which is {share:.2%} of the results' standard deviation.",
+    "than {gain:.2g}, which is {share:.2%} of the results' standard deviation. The model cannot "
+    "rule out a better peak elsewhere.",
 }
 
 
