@@ -120,6 +120,8 @@ def first_example(operation):
         value = next(iter(body.definition["examples"].values()))["value"]
         if "trials" in value:
             value = {"trials": [{"parameters": tilts()}]}
+        if list(value) == ["parameters"]:
+            value = {"parameters": tilts()}
         if "name" in value:
             value = value | {"name": "from-the-document"}
         return operation.Case(path_parameters=names, body=value, media_type=body.media_type)
