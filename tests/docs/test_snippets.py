@@ -3,10 +3,12 @@ import os
 import re
 import subprocess
 import sys
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
 
+from nextbest_client import Client
 from tests.support.pages import ROOT, snippets
 
 
@@ -35,6 +37,28 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, tmp_path):
     _study, ask, _told, best = map(json.loads, printed.splitlines())
     assert best["best"][0]["parameters"] == ask["trials"][0]["parameters"]
     assert best["best"][0]["metrics"] == {"reward": 0.88}
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("concepts", r"\{'tilt': 7, 'shroud': False\}"),
+        ("constraints", r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
+        ("pareto", r"'coverage': 26.*'capacity': 196"),
+        ("permutations", r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
+        ("tasks", r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
+        ("warm-start", r"\{'N1': 8, 'N2': 5, 'N4'"),
+        ("networks", r"^0\.6\d+"),
+    ],
+)
+def test_the_snippet_of_each_kind_of_study_runs(page, printed, server, name, monkeypatch, capsys):
+    monkeypatch.setattr(Client, "local", lambda path: Client(server.url))
+    (script,) = snippets(f"docs/{page}.md", "python")
+    # Seeded, under names of its own on the shared server, and not at full length.
+    script = re.sub(r'create_study\(\s*"', f'create_study("{name}-', script)
+    monkeypatch.setattr(Client, "create_study", partialmethod(Client.create_study, seed=1))
+    exec(script.replace("trials=100", "trials=15"), {})
+    assert re.search(printed, capsys.readouterr().out, re.DOTALL)
 
 
 def test_the_commands_of_the_operations_page_run(tmp_path):

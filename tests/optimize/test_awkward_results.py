@@ -76,6 +76,7 @@ def test_replicates_that_disagree_are_averaged():
         ([*np.linspace(0.87, 0.88, 9), 0], 1),
         ([*np.linspace(-9, -5, 12), *np.linspace(0, 0.01, 20)], 0),
         ([0, 1, 1, 0], 0),
+        ([-15, -3, 1, 2, -1, 4, -12, 3, 0, 5, 8, 7.99999, 7.99998, 7.999973, 6.4], 0),
         (-np.logspace(-12, 3, 40), 0),
     ],
 )

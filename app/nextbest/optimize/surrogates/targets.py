@@ -30,8 +30,11 @@ def find_penalties(values: Values, *, only_huge: bool = False) -> NDArray[np.boo
         # far more to be one unless most early results are on top, and in any case it must be
         # tall in the whole range, and have several values above it or just one below.
         under_most = (above >= 6) & (edges <= np.median(values[:EARLY_RESULTS] / 4))
-        under_most &= not only_huge
-        steep = (edges - feet) / np.where(under_most, CLIFF_UNDER_MOST, CLIFF) > distinct[0] - edges
+        ratio = np.where(under_most & (not only_huge), CLIFF_UNDER_MOST, CLIFF)
+        steep = (edges - feet) / ratio > distinct[0] - edges
+        # Under such near-ties lie ordinary results, which differ by more than the drop to them.
+        sheer = (edges - feet) / CLIFF**2 > distinct[0] - edges
+        steep &= under_most | sheer | (edges - feet > feet - distinct[-1])
         tall = edges - feet > (distinct[0] - distinct[-1]) / 100
         cliffs = above[steep & tall & ((above >= 4) | (above == len(distinct) - 1))]
         if not len(cliffs):
