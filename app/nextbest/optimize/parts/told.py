@@ -28,6 +28,7 @@ SAME_UNITS = (1 / 3, 1.5)
 AXES_PER_RESULT = 4
 """A trial with parts is worth as many without as there are such groups of axes."""
 FEW_ROWS = 12
+CLEAR_TRADE = 0.5
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,10 @@ class Record:
 
         It is about 1 where each goes its own way, and small where one gains what another loses.
         """
-        apart = np.square(np.diff(self.parts, axis=0)).sum()
-        return float(np.square(np.diff(self.sums)).sum() / apart) if apart else 0.0
+        overall, early = _coherence(self.parts), _coherence(self.parts[:FEW_ROWS])
+        # A search raises all parts at once, which among very many hides that they trade. The
+        # first results come before that, but are too few to be believed unless they are clear.
+        return min(overall, early) if 0 < early < CLEAR_TRADE else overall
 
     def adds_up(self, slope: float) -> bool:
         left = self.totals - slope * self.sums
@@ -173,6 +176,12 @@ class Told:
 
 def row_limit(width: int) -> int:
     return min(MAX_ROWS, max(MIN_ROWS, math.isqrt(ROW_WORK // width)))
+
+
+def _coherence(parts: Values) -> float:
+    steps = np.diff(parts, axis=0)
+    apart = np.square(steps).sum()
+    return float(np.square(steps.sum(1)).sum() / apart) if apart else 0.0
 
 
 def _exponent(values: Values) -> int:
