@@ -44,7 +44,7 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, tmp_path):
     [
         ("concepts", r"\{'tilt': 7, 'shroud': False\}"),
         ("constraints", r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
-        ("pareto", r"'coverage': 26.*'capacity': 196"),
+        ("pareto", r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}"),
         ("permutations", r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
         ("tasks", r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
         ("warm-start", r"\{'N1': 8, 'N2': 5, 'N4'"),
@@ -73,3 +73,20 @@ def test_the_commands_of_the_operations_page_run(tmp_path):
 def test_links_lead_to_files_that_exist(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_snippet_of_the_tables_page_reads_each_table(server, name, tmp_path, monkeypatch):
+    tables = {
+        "cells": "cell,tilt,min,max,step\nA,4,2,8,2\nB,6,2,8,2\n",
+        "adjacency": "source,target,weight\nA,B,0.4\n",
+        "runs": "A,B,reward\n2,2,0.5\n",
+        "kpis": "cell,reward\nA,0.25\nB,0.5\n",
+    }
+    for table, text in tables.items():
+        (tmp_path / f"{table}.csv").write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NEXTBEST_URL", server.url)
+    (script,) = snippets("docs/tables.md", "python")
+    exec(script.replace("north", name), {})
+    with Client() as client:
+        assert [trial.metrics["reward"] for trial in client.study(name).trials()] == [0.5, 0.75]
