@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,8 +74,16 @@ class Beliefs(ABC):
 
     def predict(self, points: Tensor) -> list[Predictions]:
         """For each of (m, d) points, from the results alone."""
-        columns = range(self.evidence.history.values.shape[1])
-        return list(zip(*(self.metric(column).predict(points) for column in columns), strict=True))
+        return self.with_other_metrics(self.metric(0).predict(points), points)
+
+    def with_other_metrics(self, first: Iterable[Prediction], points: Tensor) -> list[Predictions]:
+        """The first column's predictions at (m, d) points, each joined by those of the others."""
+        others = (metric.predict(points) for metric in self.other_metrics())
+        return list(zip(first, *others, strict=True))
+
+    def other_metrics(self) -> Iterator[Metric]:
+        """Of every column but the first, which a kind of study may model in a way of its own."""
+        return map(self.metric, range(1, self.evidence.history.values.shape[1]))
 
     def kernel(self) -> SpaceKernel:
         """A new one, for any of the study's Gaussian processes."""

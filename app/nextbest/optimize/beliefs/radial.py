@@ -27,8 +27,7 @@ class RadialNetwork(Beliefs):
         network = self._network
         means = network.at(network.distance.between(points, network.centres))
         own = [self._scale.prediction(mean, network.error) for mean in means.tolist()]
-        others = range(1, self.evidence.history.values.shape[1])
-        return list(zip(own, *(self.metric(c).predict(points) for c in others), strict=True))
+        return self.with_other_metrics(own, points)
 
     @cached_property
     def _scale(self) -> Scale:

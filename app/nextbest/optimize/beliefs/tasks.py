@@ -78,9 +78,7 @@ class AcrossTasks(Beliefs):
     def predict(self, points: Tensor) -> list[Predictions]:
         at, tasks = self.objective.process.before_pending(points), self._axis.split(points)[1]
         moments = tasks.tolist(), at.mean.tolist(), at.variance.sqrt().tolist()
-        others = range(1, self.evidence.history.values.shape[1])
-        columns = (self.metric(column).predict(points) for column in others)
-        return list(zip(map(self.scale.prediction, *moments), *columns, strict=True))
+        return self.with_other_metrics(map(self.scale.prediction, *moments), points)
 
     def recommend(self) -> list[Recommendation]:
         """For each task, or for their weighted mean: the setting with the best value, whether that
@@ -91,11 +89,7 @@ class AcrossTasks(Beliefs):
         leaders = self._peaks(mixes, RECOMMENDING_ROUND_WORK).find(self._starts, rng)
         nothing = self.evidence.history.points[:0]
         anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
-        others = range(1, self.evidence.history.values.shape[1])
-        processes = [
-            self.objective.process,
-            *(self.metric(column).trained.process for column in others),
-        ]
+        processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
         verdicts = Verdicts(self, self._axis, processes)
 
         best = []
