@@ -41,9 +41,12 @@ class Metric:
 
     def predict(self, points: Tensor) -> list[Prediction]:
         at = self.trained.process.before_pending(points)
-        moments = zip(at.mean.tolist(), at.variance.sqrt().tolist(), strict=True)
-        turned = (self.scale.prediction(mean, sd) for mean, sd in moments)
-        return [Prediction(self.sign * each.mean, each.sd) for each in turned]
+        return list(map(self.prediction, at.mean.tolist(), at.variance.sqrt().tolist()))
+
+    def prediction(self, mean: float, sd: float) -> Prediction:
+        """From the model's targets back to the column's units."""
+        turned = self.scale.prediction(mean, sd)
+        return Prediction(self.sign * turned.mean, turned.sd)
 
 
 class Beliefs(ABC):

@@ -5,7 +5,7 @@ import numpy as np
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.beliefs.parts import SumOfParts
 from nextbest.optimize.beliefs.tasks import AcrossTasks
-from nextbest.optimize.contract import Point, Prediction, Predictions, Problem
+from nextbest.optimize.contract import Point, Predictions, Problem
 from nextbest.optimize.graph import find_supernodes
 from nextbest.optimize.insights.effects import Decomposition
 from nextbest.optimize.insights.findings import Findings
@@ -71,12 +71,7 @@ def landscape_of(beliefs: Beliefs, column: int) -> Landscape:
         scale = beliefs.scale
         return TaskLandscape(beliefs, beliefs.objective, scale.targets, scale.prediction)
     metric = beliefs.metric(column)
-
-    def convert(mean: float, sd: float) -> Prediction:
-        turned = metric.scale.prediction(mean, sd)
-        return Prediction(metric.sign * turned.mean, turned.sd)
-
     given = beliefs, metric.trained, metric.scale.targets
     if beliefs.problem.tasks:
-        return TaskLandscape(*given, lambda task, mean, sd: convert(mean, sd))
-    return ProcessLandscape(*given, convert)
+        return TaskLandscape(*given, lambda task, mean, sd: metric.prediction(mean, sd))
+    return ProcessLandscape(*given, metric.prediction)
