@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.optimize.contract import Outcome, Point, Problem, Request
+from nextbest.optimize.grouping import Groups, group_means, groups_of
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.targets import find_penalties
 
@@ -89,15 +90,9 @@ class Evidence:
 
     def replicates(self, column: int = 0) -> tuple[Rows, Values]:
         """The first eligible row of each different point, in order, and the mean of all such."""
-        firsts: dict[bytes, int] = {}
-        points = self.history.points
-        leaders = [firsts.setdefault(points[row].tobytes(), row) for row in self.eligible]
-        rows, groups, counts = np.unique(
-            np.array(leaders, dtype=np.int64), return_inverse=True, return_counts=True
-        )
-        # Divided before they are added, so that the sums can't overflow.
-        shares = self.history.values[self.eligible, column] / counts[groups]
-        return rows, np.bincount(groups, shares).astype(np.float64)
+        groups = self._by_point(self.eligible)
+        firsts = self.eligible[np.unique(groups, return_index=True)[1]]
+        return firsts, group_means(groups, self.history.values[self.eligible, column])
 
     @cached_property
     def _faults(self) -> Values:
@@ -107,20 +102,16 @@ class Evidence:
             values = self.values(bound.column)
             broken = (values < bound.at_least) | (values > bound.at_most)
             if self._noisy:  # One lucky replicate doesn't speak for its point.
-                means = self._replicate_means(values)
+                groups = self._by_point(self.results)
+                means = group_means(groups, values)[groups]
                 slack = MEAN_ROUNDING * abs(means)
                 broken |= (means + slack < bound.at_least) | (means - slack > bound.at_most)
             misses = np.maximum(bound.at_least / 2 - values / 2, values / 2 - bound.at_most / 2)
             faults[self.results[broken]] += 1 + misses[broken].argsort().argsort()
         return faults
 
-    def _replicate_means(self, values: Values) -> Values:
-        """For each of `results`, the mean of these values over all the results at its point."""
-        numbers: dict[bytes, int] = {}
-        keys = (self.history.points[row].tobytes() for row in self.results)
-        groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-        shares = values / np.bincount(groups)[groups]
-        return np.bincount(groups, shares).astype(np.float64)[groups]
+    def _by_point(self, rows: Rows) -> Groups:
+        return groups_of(self.history.points[row] for row in rows)
 
     def _having(self, outcome: Outcome) -> Rows:
         return np.flatnonzero(self.history.outcomes == outcome)

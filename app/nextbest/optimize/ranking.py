@@ -14,6 +14,7 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.front import undominated
+from nextbest.optimize.grouping import group_means, groups_of
 
 
 def best_on_average(problem: Problem, evidence: Evidence) -> list[Recommendation]:
@@ -34,7 +35,7 @@ def best_on_average(problem: Problem, evidence: Evidence) -> list[Recommendation
 def _best_for_tasks(problem: Problem, tasks: Tasks, evidence: Evidence) -> list[Recommendation]:
     """For each task that has a result, or one for their weighted mean."""
     weights = np.array(tasks.weights)
-    results = TaskResults(evidence, len(weights))
+    results = TaskResults(evidence)
     if tasks.goal == "per_task":
         rows = map(results.best, np.eye(len(weights)))
         return [Recommendation(evidence.point(row), row) for row in rows if row is not None]
@@ -52,7 +53,7 @@ def _best_for_tasks(problem: Problem, tasks: Tasks, evidence: Evidence) -> list[
 class TaskResults:
     """A study's trials by their setting, which is a point without its task."""
 
-    def __init__(self, evidence: Evidence, count: int) -> None:
+    def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         points = evidence.history.points
         self._rows: dict[bytes, list[int]] = defaultdict(list)
@@ -62,12 +63,9 @@ class TaskResults:
         self._unfit = {points[row].tobytes() for row in finished} - self._rows.keys()
         self._firsts, means = evidence.replicates()
         self._tasks = points[self._firsts, -1].astype(np.int64)
-        # Halves, divided before they are added, so that nothing can overflow.
-        halves, counts = means / 2, np.bincount(self._tasks, minlength=count)
-        self._leads = halves - np.bincount(self._tasks, halves / counts[self._tasks])[self._tasks]
-        numbers: dict[bytes, int] = {}
-        settings = (points[row, :-1].tobytes() for row in self._firsts)
-        self._settings = np.array([numbers.setdefault(s, len(numbers)) for s in settings], np.int64)
+        halves = means / 2  # So that their differences can't overflow.
+        self._leads = halves - group_means(self._tasks, halves)[self._tasks]
+        self._settings = groups_of(points[row, :-1] for row in self._firsts)
 
     def rows_at(self, point: Point) -> Rows:
         """The eligible results."""

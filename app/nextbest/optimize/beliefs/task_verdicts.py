@@ -25,7 +25,7 @@ class Verdicts:
         """`processes` are those behind the predictions, one for each column."""
         self._beliefs, self._axis, self._processes = beliefs, axis, processes
         self._evidence, self._space = beliefs.evidence, beliefs.space
-        self._results = TaskResults(beliefs.evidence, axis.count)
+        self._results = TaskResults(beliefs.evidence)
 
     def best(self, mix: Values, settings: Tensor, peaks: Peaks) -> Recommendation | None:
         """Of (k, d) settings and the one with the best results, for (T,) weights `mix`."""
