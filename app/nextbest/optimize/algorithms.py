@@ -67,10 +67,8 @@ def _gp(
     kernel = kernels[problem.options.kernel]
     if problem.permutations:
         kernel = partial(PermutationKernel, others=kernel)
-    # The acquisition functions of tasks come with their beliefs.
-    return Composition(
-        kernel, acquisitions["ei" if problem.tasks else problem.options.acquisition], search
-    )
+    acquisition = None if problem.tasks else acquisitions[problem.options.acquisition]
+    return Composition(kernel, acquisition, search)
 
 
 def _bo(problem: Problem) -> Composition:

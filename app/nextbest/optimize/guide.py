@@ -23,7 +23,8 @@ class Composition:
     """How points are chosen once the initial design is done."""
 
     kernel: KernelFactory
-    acquisition: ScorerFactory
+    acquisition: ScorerFactory | None
+    """None with tasks, whose beliefs bring their own."""
     search: SearchFactory
 
 

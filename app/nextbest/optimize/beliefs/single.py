@@ -33,7 +33,9 @@ class SingleObjective(Beliefs):
         goal = Goal(level, beta, self._boldness)
         if self.space.continuous.any() and not self.problem.noisy:
             goal = unstalled(goal, eligible, self.evidence.live_trials)
-        return self.guide.composition.acquisition(objective.trained.process, goal, self.risks)
+        acquisition = self.guide.composition.acquisition
+        assert acquisition is not None
+        return acquisition(objective.trained.process, goal, self.risks)
 
     def elite(self, count: int) -> Tensor:
         if not self.problem.noisy:
