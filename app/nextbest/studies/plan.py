@@ -8,15 +8,12 @@ from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
-from nextbest.store.database import Database
 from nextbest.studies.baseline import Measured, current_bounds, measured_at
-from nextbest.studies.cells import csv_line, setting_cell
 from nextbest.studies.leaders import has_candidates, is_eligible
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
-from nextbest.studies.scope import StudyScope, reading
+from nextbest.studies.scope import StudyScope
 
-HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
 NO_BASELINE_RESULT = (
     "No result can be held to the relative constraints, because the baseline has none. "
     "Tell one on its trial, even if that failed, or import one."
@@ -127,14 +124,3 @@ def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Ch
 
 def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
-
-
-def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
-    with reading(database, name) as study:
-        space = study.definition.space
-    lines = [csv_line(HEADER)]
-    for step, change in enumerate(plan.changes, 1):
-        settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
-        gains = change.predicted_gain, change.predicted_total
-        lines.append(csv_line([step, change.parameter, *settings, *gains]))
-    return "".join(lines)

@@ -14,7 +14,8 @@ from nextbest.spec.replies import Best, ChangePlan, Running
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
 from nextbest.studies.best import BEST
 from nextbest.studies.insights import insights_question, prediction_question
-from nextbest.studies.plan import plan_csv, plan_question
+from nextbest.studies.plan import plan_question
+from nextbest.studies.plan_export import plan_csv
 from nextbest.studies.reports import Question, View, find_report, read_report
 
 router = strict_router("studies", "/v1/studies/{study}")

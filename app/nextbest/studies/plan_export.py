@@ -1,0 +1,19 @@
+"""A change plan as CSV."""
+
+from nextbest.spec.replies import ChangePlan
+from nextbest.store.database import Database
+from nextbest.studies.cells import csv_line, setting_cell
+from nextbest.studies.scope import reading
+
+HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
+
+
+def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
+    with reading(database, name) as study:
+        space = study.definition.space
+    lines = [csv_line(HEADER)]
+    for step, change in enumerate(plan.changes, 1):
+        settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
+        gains = change.predicted_gain, change.predicted_total
+        lines.append(csv_line([step, change.parameter, *settings, *gains]))
+    return "".join(lines)
