@@ -52,6 +52,11 @@ class Space:
         return math.prod(scale.size for scale in self.scales.values())
 
     @cached_property
+    def name_at(self) -> dict[int, str]:
+        """The reverse of `axis_of`."""
+        return {axis: name for name, axis in self.axis_of.items()}
+
+    @cached_property
     def locked_bytes(self) -> int:
         """The size, as JSON, of the part of a configuration that a caller may leave out."""
         return json_bytes(self._locked)

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Prediction, Predictions
@@ -74,7 +74,7 @@ def insights_from(definition: Definition, found: findings.Findings) -> Insights:
         model=terms.quality(found.quality) if found.quality else None,
         stopping=terms.stopping(found.advice) if found.advice else None,
         surface=terms.surface(found.surface) if found.surface else None,
-        supernodes=[list(map(terms.names.__getitem__, axes)) for axes in found.supernodes],
+        supernodes=[[terms.names[axis] for axis in axes] for axes in found.supernodes],
     )
 
 
@@ -83,11 +83,8 @@ class _Terms:
 
     def __init__(self, definition: Definition, column: int) -> None:
         self._space, self._goals = definition.space, definition.goals
+        self.names = self._space.name_at
         self.metric, self._sign = list(self._goals.signs.items())[column]
-
-    @cached_property
-    def names(self) -> dict[int, str]:
-        return {axis: name for name, axis in self._space.axis_of.items()}
 
     def effect(self, effect: findings.Effect) -> insights.Effect:
         return insights.Effect(

@@ -105,10 +105,9 @@ def _destination(study: StudyScope, plan: Plan) -> tuple[StoredPoint, Measured |
 
 def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Change]:
     assert space.baseline is not None
-    names = {axis: name for name, axis in space.axis_of.items()}
     changes, total = [], 0.0
     for step in steps:
-        name, gain = names[step.axis], math.nan if step.gain is None else step.gain
+        name, gain = space.name_at[step.axis], math.nan if step.gain is None else step.gain
         total += gain
         changes.append(
             Change(
