@@ -107,8 +107,8 @@ class _Terms:
             insights.LeftOut(
                 trial=check.row + 1,
                 result=self._sign * check.result,
-                mean=_finite(self._sign * check.prediction.mean),
-                sd=_finite(check.prediction.sd),
+                mean=_clipped(self._sign * check.prediction.mean),
+                sd=_clipped(check.prediction.sd),
             )
             for check in quality.checks
         ]
@@ -119,7 +119,7 @@ class _Terms:
     def stopping(self, advice: findings.Advice) -> insights.Stopping:
         return insights.Stopping(
             advice="stop" if advice.stop else "continue",
-            expected_improvement=_finite(advice.gain),
+            expected_improvement=_clipped(advice.gain),
             objective=self._goals.objectives[0],
             reason=REASONS[advice.ground].format(gain=advice.gain, share=advice.share),
         )
@@ -138,11 +138,11 @@ class _Terms:
 
     def _moments(self, predictions: Sequence[Prediction]) -> dict[str, list[float]]:
         return {
-            "mean": [_finite(self._sign * each.mean) for each in predictions],
-            "sd": [_finite(each.sd) for each in predictions],
+            "mean": [_clipped(self._sign * each.mean) for each in predictions],
+            "sd": [_clipped(each.sd) for each in predictions],
         }
 
 
-def _finite(number: float) -> float:
+def _clipped(number: float) -> float:
     """Differences of results near the largest float can overflow, and JSON has no infinity."""
     return number if math.isfinite(number) else math.copysign(sys.float_info.max, number)

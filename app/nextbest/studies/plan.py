@@ -65,7 +65,7 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     changes = _changes(space, point, plan.steps)
     gain = None
     if before and after:
-        gain = _finite(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
+        gain = _finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
 
     def performance(measured: Measured | None, predictions: Predictions) -> Values:
         told = vars(measured) if measured else {"trial": None, "metrics": None}
@@ -114,12 +114,12 @@ def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Ch
                 parameter=name,
                 live=space.setting_at(space.baseline, name),
                 new=space.setting_at(point, name),
-                predicted_gain=_finite(gain),
-                predicted_total=_finite(total),
+                predicted_gain=_finite_or_none(gain),
+                predicted_total=_finite_or_none(total),
             )
         )
     return changes
 
 
-def _finite(number: float) -> float | None:
+def _finite_or_none(number: float) -> float | None:
     return number if math.isfinite(number) else None
