@@ -16,7 +16,7 @@ from nextbest.optimize.surrogates.factor import Factor
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 from nextbest.optimize.surrogates.kernel import SpaceKernel
 
-LEAST_CHANCE = 0.35
+MIN_CHANCE = 0.35
 """Under it, no gain is worth a trial. A model of the results promises most where it has none."""
 REACH = 4.0
 """In standard deviations of the smooth model."""
@@ -70,8 +70,8 @@ class EdgeRisk:
 
     def cost(self, at: Marginals) -> Tensor:
         chance = at.mean + 0.5
-        shortfall = (chance - LEAST_CHANCE).clamp_max(0)
-        return chance.clamp(LEAST_CHANCE, 1).log() + COST_OF_RISK * shortfall
+        shortfall = (chance - MIN_CHANCE).clamp_max(0)
+        return chance.clamp(MIN_CHANCE, 1).log() + COST_OF_RISK * shortfall
 
     def add_pending(self, points: Tensor) -> Tensor:
         return self.process.at_points(points).mean > 0

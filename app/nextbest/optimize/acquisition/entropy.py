@@ -18,7 +18,7 @@ from nextbest.optimize.surrogates.gp import Marginals
 
 OPTIMA = 8
 MAX_ITERATIONS = 20
-LEAST_GAIN = 1e-9
+MIN_GAIN = 1e-9
 WORK_PER_OPTIMUM = 512
 POINTS_PER_CHUNK = 1024
 
@@ -68,7 +68,7 @@ class EntropyScorer(AnchoredScorer):
 
     def _value(self, points: Tensor, at: Marginals) -> Tensor:
         chunks = torch.split(self._inputs(points, at)[:, None], POINTS_PER_CHUNK)
-        return torch.cat([self._gain(chunk) for chunk in chunks]).clamp_min(LEAST_GAIN).log()
+        return torch.cat([self._gain(chunk) for chunk in chunks]).clamp_min(MIN_GAIN).log()
 
     def _inputs(self, points: Tensor, at: Marginals) -> Tensor:
         """(m, a + 2) for `GivenLoadings`. No set holds two candidates, so they share one normal."""

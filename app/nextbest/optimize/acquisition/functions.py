@@ -16,7 +16,7 @@ from botorch.acquisition.analytic import (
 from botorch.models.model import Model
 from torch import Tensor
 
-LEAST_VARIANCE = 1e-12
+MIN_VARIANCE = 1e-12
 HOPELESS, CERTAIN = -1e4, 10.0
 """Gains, in standard deviations."""
 
@@ -34,7 +34,7 @@ class Goal:
 
     def widened(self, variance: Tensor) -> Tensor:
         if self.power != 1:
-            variance = variance.clamp_min(LEAST_VARIANCE) ** self.power
+            variance = variance.clamp_min(MIN_VARIANCE) ** self.power
         return self.boldness**2 * variance
 
 
@@ -47,7 +47,7 @@ class _LogExpectedImprovement(LogExpectedImprovement):
             exact: Tensor = super().forward(X)
             return exact
         posterior: Any = self.model.posterior(X)
-        sd = posterior.variance.view(-1).clamp_min(LEAST_VARIANCE).sqrt()
+        sd = posterior.variance.view(-1).clamp_min(MIN_VARIANCE).sqrt()
         gain = posterior.mean.view(-1) - self.best_f
         z = gain / sd
         capped = z.clamp_max(CERTAIN)

@@ -10,10 +10,10 @@ import math
 import torch
 from torch import Tensor
 
-LEAST = -300.0
+MIN_SCORE = -300.0
 """The logarithm that stands for no gain."""
 FAR = 25.0
-"""A corner beyond this adds less than `LEAST`."""
+"""A corner beyond this adds less than `MIN_SCORE`."""
 MIN_RISE = 1e-9
 """Slopes that differ by less are one and the same, but for rounding."""
 NOTHING = -1e30
@@ -26,7 +26,7 @@ def log_knowledge_gradient(intercepts: Tensor, slopes: Tensor) -> Tensor:
     path = _envelope(a.detach(), b.detach())
     terms = log_expected_excess(-a.gather(-1, path).diff(), b.gather(-1, path).diff())
     total = terms.flatten(-2).logsumexp(-1)
-    return total.logaddexp(total.new_tensor(LEAST))
+    return total.logaddexp(total.new_tensor(MIN_SCORE))
 
 
 def log_expected_excess(gaps: Tensor, sds: Tensor) -> Tensor:

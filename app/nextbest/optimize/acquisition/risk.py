@@ -7,11 +7,11 @@ from typing import Protocol
 from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in
 from torch import Tensor
 
+from nextbest.optimize.acquisition.functions import MIN_VARIANCE
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
 SAFE_ODDS = 0.6
 COST_OF_RISK = 1e3
-LEAST_VARIANCE = 1e-12
 NARROWEST_BAND = 1e-6
 
 
@@ -69,4 +69,4 @@ class BoundRisk:
 
 
 def _sd(at: Marginals) -> Tensor:
-    return at.variance.clamp_min(LEAST_VARIANCE).sqrt()
+    return at.variance.clamp_min(MIN_VARIANCE).sqrt()

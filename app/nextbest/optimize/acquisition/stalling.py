@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from nextbest.optimize.acquisition.functions import Goal
 
 TIE, TIES_TO_STALL = 3e-4, 3
-LEAST_POWER = 0.4
+MIN_POWER = 0.4
 POLISHING = 1 / 3
 """The share of a stalled search's trials that trust the model."""
 SD_AT_RESULTS = 2e-5
@@ -29,6 +29,6 @@ def unstalled(goal: Goal, targets: NDArray[np.float64], trials: int) -> Goal:
     if np.count_nonzero(targets > targets.max(initial=-np.inf) - TIE) < TIES_TO_STALL:
         return goal
     share = trials * GOLDEN_RATIO % 1
-    power = min(1.0, LEAST_POWER + (1 - LEAST_POWER) * share / (1 - POLISHING))
+    power = min(1.0, MIN_POWER + (1 - MIN_POWER) * share / (1 - POLISHING))
     # Without a margin, the doubt would make the best result itself worth another trial.
     return replace(goal, power=power, to_beat=goal.to_beat + 2 * SD_AT_RESULTS**power)

@@ -17,7 +17,7 @@ from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.front import spread_out, undominated
 
 MARGIN = 0.1
-LEAST_MARGIN = 0.5
+MIN_MARGIN = 0.5
 """The reference point lies under the front by this share of its extent, and by at least this
 many standard deviations of the results. Without a margin, its ends would be worth nothing."""
 
@@ -59,7 +59,7 @@ class SeveralObjectives(Beliefs):
         # Until a result is eligible, any point would be a gain, and only the risks tell them apart.
         frame = front if len(front) else self._targets
         extent = np.ptp(frame, axis=0)
-        reference: Values = frame.min(axis=0) - np.maximum(MARGIN * extent, LEAST_MARGIN)
+        reference: Values = frame.min(axis=0) - np.maximum(MARGIN * extent, MIN_MARGIN)
         return reference
 
     @cached_property

@@ -25,7 +25,7 @@ SMALL_GAIN, SMALL_PROGRESS = 0.001, 0.01
 """What is still expected, and what the latest results gained, in their standard deviations."""
 MIN_PATIENCE, MAX_PATIENCE = 10, 50
 """Within these, as many results count as the latest as there are axes."""
-LEAST_R_SQUARED, LEAST_NOISY_R_SQUARED, LEAST_COVERAGE = 0.9, 0.5, 0.8
+MIN_R_SQUARED, MIN_NOISY_R_SQUARED, MIN_COVERAGE = 0.9, 0.5, 0.8
 """What a model can't explain of exact results is no noise: it may hide better ones."""
 
 
@@ -60,9 +60,9 @@ def _ground(objectives: Sequence[Objective], share: float) -> Ground:
         return "nothing_eligible"
     if share >= SMALL_GAIN:
         return "promising"
-    least = LEAST_NOISY_R_SQUARED if beliefs.problem.noisy else LEAST_R_SQUARED
+    least = MIN_NOISY_R_SQUARED if beliefs.problem.noisy else MIN_R_SQUARED
     for quality in (objective.quality for objective in objectives):
-        if quality.r_squared < least or quality.coverage < LEAST_COVERAGE:
+        if quality.r_squared < least or quality.coverage < MIN_COVERAGE:
             return "poor_model"
     progress = max(_progress(objective, patience) for objective in objectives)
     return "improving" if progress >= SMALL_PROGRESS else "settled"

@@ -10,7 +10,7 @@ from nextbest.problems.radio.propagation import TILTS, quality
 MIN_GAIN = 1e-13
 # As shares of what a typical cell gains from its best tilt, against its mean one.
 FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.3, 0.02
-MOST_UNDONE = 4
+MAX_UNDONE = 4
 
 
 def random_mean(network: RadioNetwork, samples: int = 2000, seed: int = 0) -> float:
@@ -59,7 +59,7 @@ def best_within(
     best = live
     for _ in range(rounds if max_changes else 0):
         start = best.copy()
-        undone = rng.permutation(np.flatnonzero(best != live))[: rng.integers(MOST_UNDONE) + 1]
+        undone = rng.permutation(np.flatnonzero(best != live))[: rng.integers(MAX_UNDONE) + 1]
         start[undone] = live[undone]
         start[rng.integers(cells)] = rng.integers(len(TILTS))
         search.start(start)

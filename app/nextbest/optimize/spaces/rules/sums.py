@@ -16,7 +16,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 TIGHTENING_WORK = 2**24
 SINGLE_VALUE = 3
 """The most rungs that lie between the two ends of a continuous range with no width."""
-LEAST_INSIDE = 1e-9
+MIN_INSIDE = 1e-9
 """Of a sum's reach. Where the rules leave less room than this, they amount to an equality."""
 
 
@@ -180,7 +180,7 @@ class Sums:
                 LinearConstraint(sparse.hstack([matrix, -room]), lb=low),
             ],
         )
-        return bool(found.success and found.x[-1] > LEAST_INSIDE)
+        return bool(found.success and found.x[-1] > MIN_INSIDE)
 
 
 def _tabulate(
