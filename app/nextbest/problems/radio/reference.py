@@ -13,30 +13,28 @@ FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.3, 0.02
 MAX_UNDONE = 4
 
 
-def random_mean(network: RadioNetwork, samples: int = 2000, seed: int = 0) -> float:
+def random_mean(network: RadioNetwork, samples: int = 2000) -> float:
     """The mean reward of uniformly random tilts."""
-    draws = np.random.default_rng(seed).integers(len(TILTS), size=(samples, len(network.cells)))
+    draws = np.random.default_rng(0).integers(len(TILTS), size=(samples, len(network.cells)))
     return float(np.mean([network.reward_at(levels) for levels in draws]))
 
 
-def best_known(
-    network: RadioNetwork, starts: int = 200, seed: int = 0
-) -> tuple[dict[str, int], float]:
+def best_known(network: RadioNetwork, starts: int = 200) -> tuple[dict[str, int], float]:
     """The best tilts, and their reward, that coordinate search finds from `starts` random ones."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     search = _CoordinateSearch(network)
     draws = rng.integers(len(TILTS), size=(starts, len(network.cells)), dtype=np.intp)
     best = max((search.climb(start, rng) for start in draws), key=network.reward_at)
     return network.tilts_at(best), network.reward_at(best)
 
 
-def annealed(network: RadioNetwork, sweeps: int = 120, seed: int = 0) -> Indices:
+def annealed(network: RadioNetwork, sweeps: int = 120) -> Indices:
     """The levels that one long coordinate search ends on, taking ever fewer steps downhill.
 
     A new start loses about as much in one district as it gains in another, so in a large network
     this finds far better tilts than `best_known`.
     """
-    rng, cells = np.random.default_rng(seed), len(network.cells)
+    rng, cells = np.random.default_rng(0), len(network.cells)
     search = _CoordinateSearch(network)
     search.climb(network.live_levels[:cells], rng)
     stake = -np.median([search.gains(cell).mean() for cell in range(cells)])
@@ -47,14 +45,12 @@ def annealed(network: RadioNetwork, sweeps: int = 120, seed: int = 0) -> Indices
     return search.climb(search.levels, rng)
 
 
-def best_within(
-    network: RadioNetwork, max_changes: int, rounds: int = 100, seed: int = 0
-) -> Indices:
+def best_within(network: RadioNetwork, max_changes: int, rounds: int = 100) -> Indices:
     """The best levels found that differ from the live ones in at most `max_changes` cells.
 
     Each round undoes a few changes of the best so far, makes one at random, and goes on greedily.
     """
-    rng, cells = np.random.default_rng(seed), len(network.cells)
+    rng, cells = np.random.default_rng(0), len(network.cells)
     search, live = _CoordinateSearch(network), network.live_levels[:cells]
     best = live
     for _ in range(rounds if max_changes else 0):
