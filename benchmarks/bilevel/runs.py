@@ -1,12 +1,12 @@
 """One run on a TP problem, through the SDK's helper, and the check of what it found."""
 
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from benchmarks.playing import new_study_name, unless_fallback
 from nextbest.problems.bilevel import FEASIBLE_WITHIN, BilevelProblem, Function, Ranges, Vector
 from nextbest_client import Client, bilevel, linear, real
 from nextbest_client.bilevel import Bilevel, Level
@@ -52,10 +52,9 @@ def play(client: Client, problem: BilevelProblem, leader_calls: int, seed: int) 
         linear({f"x{n}": each for n, each in enumerate(coefficients, 1)}, at_most=most)
         for coefficients, most in problem.linear
     ]
-    study = solver.create_study(client, f"tp-{uuid.uuid4().hex}", constraints=rules, seed=seed)
+    study = solver.create_study(client, new_study_name(), constraints=rules, seed=seed)
     while leader_calls > 0 and (trial := study.ask()):
-        if trial.origin == "fallback":
-            raise RuntimeError(f"the fit failed at trial {trial.number}")
+        unless_fallback(trial)
         before = solver.calls.leader
         result = solver(trial.parameters, trial.follower_start)
         warm(trial.parameters, trial.follower_start)

@@ -1,10 +1,10 @@
 """The methods that are compared, each as an endless loop over one function."""
 
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from benchmarks.methods.peers import use_one_thread
+from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from nextbest.problems.continuous import Configuration, Function
 
@@ -15,16 +15,13 @@ Search = Callable[[Function, int, Sequence[Configuration]], Iterator[tuple[Confi
 def nextbest(
     connect: Connect, function: Function, seed: int, known: Sequence[Configuration]
 ) -> Iterator[tuple[Configuration, float]]:
-    name = f"benchmark-{uuid.uuid4().hex}"
+    name = new_study_name()
     study = connect().create_study(name, function.parameters, {"value": "minimize"}, seed=seed)
     if known:
         study.import_trials(
             {"parameters": each, "value": function.evaluate(each)} for each in known
         )
-    while trial := study.ask():
-        # A fallback is quick and model-free, so it would pass a broken fit off as speed.
-        if trial.origin == "fallback":
-            raise RuntimeError(f"the fit failed at trial {trial.number}")
+    for trial in asked(study):
         trial.tell(value := function.evaluate(trial.parameters))
         yield trial.parameters, value
 
@@ -47,9 +44,11 @@ def optuna(
         study.add_trial(optuna.trial.create_trial(params=params, distributions=space, value=value))
     while True:
         trial = study.ask(space)
-        asked = trial.params | {name: values[trial.params[name]] for name, values in listed.items()}
-        study.tell(trial, value := function.evaluate(asked))
-        yield asked, value
+        chosen = trial.params | {
+            name: values[trial.params[name]] for name, values in listed.items()
+        }
+        study.tell(trial, value := function.evaluate(chosen))
+        yield chosen, value
 
 
 def _distribution(parameter: Mapping[str, Any]) -> Any:

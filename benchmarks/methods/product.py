@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any
 
 import nextbest.optimize
 from benchmarks.methods.base import Method, Results
+from benchmarks.playing import new_study_name, unless_fallback
 from benchmarks.servers import Connect
 from nextbest.problems.problem import Levels, Problem, without_graph
 from nextbest_client import Client, Trial, boolean, categorical, ordinal
@@ -61,7 +61,7 @@ class NextbestSearch:
         self._values = {each["name"]: each.get("values", [False, True]) for each in parameters}
         self._pending: list[tuple[Levels, Trial]] = []
         self._study = client.create_study(
-            f"benchmark-{uuid.uuid4().hex}",
+            new_study_name(),
             parameters,
             objectives={"value": "maximize"},
             graph=problem.graph,
@@ -82,10 +82,7 @@ class NextbestSearch:
         trials = self._study.ask_batch(count)
         if len(trials) < count:
             raise RuntimeError("the study ended before its run did")
-        # A fallback is quick and model-free, so it would pass a broken fit off as speed.
-        if failed := [trial.number for trial in trials if trial.origin == "fallback"]:
-            raise RuntimeError(f"the fit failed at trial {failed[0]}")
-        asked = [self._levels(trial.parameters) for trial in trials]
+        asked = [self._levels(unless_fallback(trial).parameters) for trial in trials]
         self._pending += zip(asked, trials, strict=True)
         return asked
 

@@ -1,6 +1,5 @@
 """The methods that are compared. Each takes a problem and a seed, and gives its results."""
 
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 
 from benchmarks.methods.peers import use_one_thread
 from benchmarks.methods.product import optimizer_version
+from benchmarks.playing import asked, new_study_name
 from benchmarks.regret import Floats
 from benchmarks.servers import Connect
 from nextbest.problems.trade_offs import TradeOff
@@ -31,15 +31,12 @@ class Method:
 
 def run_study(client: Client, problem: TradeOff, evaluations: int, **spec: Any) -> Study:
     study = client.create_study(
-        f"benchmark-{uuid.uuid4().hex}",
+        new_study_name(),
         [ordinal(name, values) for name, values in problem.parameters.items()],
         graph=problem.graph,
         **spec,
     )
-    for done in range(evaluations):
-        trial = study.ask()
-        if trial is None or trial.origin == "fallback":
-            raise RuntimeError(f"the model gave no trial after {done} results")
+    for trial in asked(study, evaluations):
         results = problem.evaluate(problem.levels(trial.parameters))
         trial.tell(dict(zip(problem.objectives, results, strict=True)))
     return study

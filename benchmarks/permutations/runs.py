@@ -1,7 +1,6 @@
 """The methods, and the lowest cost that a run of each reaches."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from benchmarks.methods.product import optimizer_version
 from benchmarks.permutations import baselines
 from benchmarks.permutations.baselines import Search
 from benchmarks.permutations.rows import RUNS, Row
+from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from nextbest.problems.orderings import Ordering
 from nextbest_client import permutation
@@ -73,15 +73,13 @@ def play(problem: Ordering, search: Search, evaluations: int) -> float:
 
 def _study(connect: Connect, algorithm: Mapping[str, Any] | None, size: int, seed: int) -> Search:
     study = connect().create_study(
-        f"benchmark-{uuid.uuid4().hex}",
+        new_study_name(),
         [permutation("order", range(size))],
         objectives={"cost": "minimize"},
         algorithm=algorithm,
         seed=seed,
     )
-    while trial := study.ask():
-        if trial.origin == "fallback":
-            raise RuntimeError(f"the fit failed at trial {trial.number}")
+    for trial in asked(study):
         trial.tell((yield np.array(trial.parameters["order"])))
 
 

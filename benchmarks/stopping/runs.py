@@ -1,6 +1,5 @@
 """Studies that run through the service until the insights advise stopping."""
 
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.archive import Archive
-from benchmarks.playing import asked
+from benchmarks.playing import asked, new_study_name
 from benchmarks.runs import build_problem
 from nextbest.problems.continuous import FUNCTIONS, Configuration
 from nextbest.problems.problem import Levels
@@ -76,7 +75,7 @@ def continuous(name: str, _archive: Archive, seed: int) -> Case:
 
 def follow_advice(client: Client, case: Case, seed: int, most: int) -> dict[str, Any]:
     """Whether it said stop within `most` evaluations, how many were made, and `best`'s regret."""
-    name, stopped = f"benchmark-{uuid.uuid4().hex}", False
+    name, stopped = new_study_name(), False
     study = client.create_study(
         name, case.parameters, {"value": "maximize"}, seed=seed, **case.fields
     )

@@ -3,14 +3,13 @@
 A run gives the true weighted value of what it recommends, after each of some counts of evaluations.
 """
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from benchmarks.playing import asked
+from benchmarks.playing import asked, new_study_name
 from benchmarks.tasks.worlds import World
 from nextbest_client import Client, Study
 
@@ -82,7 +81,7 @@ class Run:
         return self._study(seed=self.seed, tasks=tasks, algorithm=algorithm)
 
     def _study(self, **fields: Any) -> Study:
-        name, world = f"benchmark-{uuid.uuid4().hex}", self.world
+        name, world = new_study_name(), self.world
         return self.client.create_study(
             name, world.parameters, {"value": "maximize"}, graph=world.graph, **fields
         )

@@ -1,11 +1,10 @@
 """This month's study of a network, and next month's with and without it, through the service."""
 
-import uuid
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from benchmarks.playing import asked
+from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from nextbest.problems.radio import TILTS, RadioNetwork, with_changed_cells, with_shifted_traffic
 from nextbest_client import Study, ordinal
@@ -64,7 +63,7 @@ class Runs:
     def _tune(
         self, network: RadioNetwork, parameters: list[dict[str, Any]], **fields: Any
     ) -> tuple[Study, list[float]]:
-        name, rewards = f"benchmark-{uuid.uuid4().hex}", []
+        name, rewards = new_study_name(), []
         study = self._connect().create_study(
             name, parameters, {"reward": "maximize"}, graph=network.graph, **fields
         )
