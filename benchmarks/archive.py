@@ -78,6 +78,11 @@ class Archive:
         return self.committed if seed < FIRST_TUNING_SEED else self.scratch
 
 
+def short_digest(text: str) -> str:
+    """To put in a version, for what a kept value depends on."""
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
 def _version(run: Run) -> str:
     version = f"{run.method.version()}, play {PLAY_VERSION} on {_fingerprint(run.problem)}"
     # With several simulators a short run is no prefix of a long one, as it stops asking sooner.
@@ -88,7 +93,7 @@ def _fingerprint(problem: Problem) -> str:
     """Changes when the function or its noise does, so that runs on the old one are not used."""
     rng, observe = np.random.default_rng(0), problem.observer(0)
     probes = [f"{observe(problem.sample(rng)):.8g}" for _ in range(8)]
-    return hashlib.sha256(repr((problem.sizes, probes)).encode()).hexdigest()[:8]
+    return short_digest(repr((problem.sizes, probes)))
 
 
 def _entries(path: Path) -> dict[str, dict[str, Any]]:

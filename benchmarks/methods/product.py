@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import nextbest.optimize
+from benchmarks.archive import short_digest
 from benchmarks.methods.base import Method, Results
 from benchmarks.playing import new_study_name, unless_fallback
 from benchmarks.servers import Connect
@@ -31,8 +32,7 @@ def product(connect: Connect, usage: Usage, title: str = "Nextbest") -> Method:
         given = problem if usage.gives_graph else without_graph(problem)
         return NextbestSearch(connect(), given, seed, results, usage.algorithm)
 
-    digest = hashlib.sha256(json.dumps(asdict(usage), sort_keys=True).encode()).hexdigest()
-    key = f"nextbest-{digest[:8]}"
+    key = f"nextbest-{short_digest(json.dumps(asdict(usage), sort_keys=True))}"
     return Method(key, title, start, optimizer_version, usage.simulators, is_peer=False)
 
 

@@ -1,6 +1,5 @@
 """Hypervolume after a hundred evaluations, against Optuna's samplers for several objectives."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from benchmarks import report
-from benchmarks.archive import Archive
+from benchmarks.archive import Archive, short_digest
 from benchmarks.pareto.fronts import hypervolume, long_search, random_results
 from benchmarks.pareto.methods import EVALUATIONS, PEERS, Method, product
 from benchmarks.progress import progress
@@ -42,7 +41,7 @@ class Instance:
         randoms = np.array(list(random_results(self._problem).values()))
         self.references = randoms.mean(axis=0), randoms.min(axis=0)
         probes = " ".join(f"{value:.8g}" for value in randoms[:8].ravel())
-        self._fingerprint = hashlib.sha256(probes.encode()).hexdigest()[:8]
+        self._fingerprint = short_digest(probes)
 
     @cached_property
     def best_known(self) -> Floats:

@@ -1,6 +1,5 @@
 """The methods, and the lowest cost that a run of each reaches."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.archive import Archive
+from benchmarks.archive import Archive, short_digest
 from benchmarks.methods.product import optimizer_version
 from benchmarks.permutations import baselines
 from benchmarks.permutations.baselines import Search
@@ -87,4 +86,4 @@ def _fingerprint(problem: Ordering) -> str:
     """Changes when the problem does, so that runs on the old one are not used."""
     rng = np.random.default_rng(0)
     probes = [f"{problem.cost(rng.permutation(problem.size)):.8g}" for _ in range(8)]
-    return hashlib.sha256(repr(probes).encode()).hexdigest()[:8]
+    return short_digest(repr(probes))
