@@ -115,10 +115,7 @@ class SumOfParts(WarmStarted):
             raise FloatingPointError("The prediction is not finite.")
         with np.errstate(over="ignore"):
             means, sds = np.nan_to_num(np.ldexp(scaled.cpu().numpy(), exponent)).tolist()
-        others = range(1, self.evidence.history.values.shape[1])
-        columns = [list(map(Prediction, means, sds))]
-        columns += [self.metric(column).predict(points) for column in others]
-        return list(zip(*columns, strict=True))
+        return self.with_other_metrics(map(Prediction, means, sds), points)
 
     @cached_property
     def _inherits(self) -> bool:
