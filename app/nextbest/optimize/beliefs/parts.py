@@ -27,11 +27,11 @@ from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
 
-LEAST_AGREEMENT, FAIR_HEARING = 0.78, 8
+MIN_AGREEMENT, FAIR_HEARING = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
 from the earlier ones, so even an unrelated network comes to about 0.7."""
 EARLY = 32
-LEAST_COHERENCE = 0.05
+MIN_COHERENCE = 0.05
 MAX_JUDGED = 1024
 """Of noisy results, the best so many may be recommended."""
 
@@ -159,7 +159,7 @@ class SumOfParts(WarmStarted):
         anchor = space.tensor(
             self._best_point if self._earlier_best is None else self._earlier_best
         )
-        coherence = min(max(told.now.coherence, LEAST_COHERENCE), 1)
+        coherence = min(max(told.now.coherence, MIN_COHERENCE), 1)
         parts = Posterior.of(*self.trained, self._structure.basis, anchor, told.slope)
 
         values, exponent = evidence.values(), told.now.total_exponent
@@ -202,7 +202,7 @@ class SumOfParts(WarmStarted):
             started = time.perf_counter()
             fitted = fitter.fit(fitted) if fitter.parts_are_local() else None
             is_heard = warm and told.now.count >= FAIR_HEARING
-            if fitted and is_heard and fitted.agreement.mean() < LEAST_AGREEMENT:
+            if fitted and is_heard and fitted.agreement.mean() < MIN_AGREEMENT:
                 sample, fitter = prepare(warm := False)
                 fitted = fitter.fit(None)
             state = {"results": results, "warm": warm, "fitted": fitted and fitter.stored(fitted)}

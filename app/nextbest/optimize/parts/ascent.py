@@ -15,7 +15,7 @@ MAX_OPTIONS = 24
 NEAR_OPTIONS = 8
 """Of a long axis's options, so many lie close to its present level."""
 MAX_ROUNDS, MAX_EXCHANGES = 40, 6
-LEAST_GAIN = 1e-7
+MIN_GAIN = 1e-7
 """As a share of a typical effect. Less may be rounding."""
 
 
@@ -65,7 +65,7 @@ class Ascent:
         self.options = options
         """(L, w) Where changes are limited, the baseline comes first."""
         self._features = self._basis(options)
-        self._least = LEAST_GAIN * tables.effects.abs().mean()
+        self._least = MIN_GAIN * tables.effects.abs().mean()
 
     def gains(self, point: Tensor) -> Tensor:
         """(L, w) of giving one axis each of its options."""

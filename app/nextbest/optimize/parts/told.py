@@ -21,7 +21,7 @@ EXACT = 1e-3
 FEW_AXES, RESULTS_PER_AXIS = 16, 5
 """The objective alone teaches about so many axes, and one more with each so many results. The
 smaller their share of all axes, the less of its variance the parts need to explain."""
-MOST_ASKED, LEAST_ASKED = 0.95, 0.1
+MAX_ASKED, MIN_ASKED = 0.95, 0.1
 SURE_IN_SDS = 2.0
 SAME_UNITS = (1 / 3, 1.5)
 """Missing parts flatten the objective's slope on the sum of the others. Within these, it is 1."""
@@ -117,7 +117,7 @@ class Record:
         if self.adds_up(slope):
             return slope
         asked = min(
-            max((FEW_AXES + len(totals) / RESULTS_PER_AXIS) / dimension, LEAST_ASKED), MOST_ASKED
+            max((FEW_AXES + len(totals) / RESULTS_PER_AXIS) / dimension, MIN_ASKED), MAX_ASKED
         )
         if slope * (totals @ sums) < asked * (totals @ totals):
             return None

@@ -17,7 +17,7 @@ STEPS = 5
 CONFIDENCE = 0.5
 # Priors, as shares of the variance that is left.
 EFFECTS, TRENDS, NOISE = 0.5, 0.3, 0.3
-LEAST_LEFT = 1e-4
+MIN_LEFT = 1e-4
 """As a share of the objective's variance."""
 CONSTANT_VARIANCE = 100.0
 WIDENING = 4.0
@@ -63,7 +63,7 @@ class Total:
         self._level = left[results.has_parts].mean()
         left = left - self._level
 
-        spread = left[results.has_parts].var() + LEAST_LEFT * results.totals.var()
+        spread = left[results.has_parts].var() + MIN_LEFT * results.totals.var()
         errors = (self._error_roots.mT @ changes).flatten(0, 1)
         self._constant = CONSTANT_VARIANCE * (spread + errors.square().sum(0).mean())
         fixed = errors.T @ errors + self._constant + results.told_noise.diag()
