@@ -12,7 +12,7 @@ from benchmarks.archive import Archive
 from benchmarks.methods.product import optimizer_version
 from benchmarks.playing import asked
 from benchmarks.servers import Connect
-from benchmarks.speed.scale import _worker_peak_bytes
+from benchmarks.speed.scale import worker_peak_bytes
 from nextbest.problems.radio import TILTS, Attribution, RadioNetwork, random_mean
 from nextbest.problems.radio.reference import annealed, best_within
 from nextbest_client import max_changes, ordinal
@@ -89,7 +89,7 @@ class Case:
             "rewards": rewards,
             "seconds": seconds,
             "cpu_seconds": cpu_seconds,
-            "peak_bytes": _worker_peak_bytes(),
+            "peak_bytes": worker_peak_bytes(),
         }
 
 

@@ -25,8 +25,8 @@ MOST_WORKER_BYTES = 2 * 10**9
 
 def scale_table(client: Client, rounds: int, batches: int) -> str:
     """The client's server must be the only one that this process has running."""
-    short, short_peak = _seconds_by_call(client, SHORT, rounds), _worker_peak_bytes()
-    long, long_peak = _seconds_by_call(client, LONG, rounds), _worker_peak_bytes()
+    short, short_peak = _seconds_by_call(client, SHORT, rounds), worker_peak_bytes()
+    long, long_peak = _seconds_by_call(client, LONG, rounds), worker_peak_bytes()
     # Both cover the same stretch of history, and so the same refits.
     start = partial(NextbestSearch, client)
     singles = time_rounds(warmed_up(start, BATCHED), BATCHED.problem, batches * BATCH)
@@ -78,7 +78,7 @@ def _line(what: str, seconds: float, baseline: float, limit: float | None) -> li
     return [what, *map(report.milliseconds, (seconds, baseline)), f"{ratio:.2f}", *judged]
 
 
-def _worker_peak_bytes() -> int:
+def worker_peak_bytes() -> int:
     """The worker holds torch, which makes it the largest of the server's processes."""
     return max(map(_peak_bytes, psutil.Process().children(recursive=True)))
 

@@ -50,7 +50,7 @@ def test_the_scale_table_shows_which_calls_grow_with_the_history(spend, monkeypa
         )
 
     monkeypatch.setattr(scale, "NextbestSearch", search)
-    monkeypatch.setattr(scale, "_worker_peak_bytes", iter([1e9, 3e9]).__next__)
+    monkeypatch.setattr(scale, "worker_peak_bytes", iter([1e9, 3e9]).__next__)
     for name, results in {"SHORT": 50, "LONG": 200, "BATCHED": 100}.items():
         monkeypatch.setattr(scale, name, Size("slope", results))
     lines = body_rows(scale.scale_table(None, rounds=2, batches=1))
