@@ -1,7 +1,6 @@
 """A whole network's study through the service, and the references that it is judged by."""
 
 import time
-import uuid
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ import psutil
 
 from benchmarks.archive import Archive
 from benchmarks.methods.product import optimizer_version
-from benchmarks.playing import asked
+from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from benchmarks.speed.scale import worker_peak_bytes
 from nextbest.problems.radio import TILTS, Attribution, RadioNetwork, random_mean
@@ -68,7 +67,7 @@ class Case:
         network, course = self._network, self._course
         is_limited = course.max_changes is not None
         study = connect().create_study(
-            f"benchmark-{uuid.uuid4().hex}",
+            new_study_name(),
             [ordinal(cell, TILTS) for cell in network.cells],
             {"reward": "maximize"},
             graph=network.graph,
