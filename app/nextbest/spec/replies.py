@@ -132,7 +132,7 @@ class ChangePlan(Reply):
     baseline: Performance
     result: Candidate
     message: str | None = None
-    """Why there are no changes, where it is not for want of a better result."""
+    """Says so if the baseline breaks a metric constraint, or lacks the result that one needs."""
 
 
 class Running(Reply):

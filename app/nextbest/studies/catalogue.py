@@ -109,7 +109,7 @@ def _check_same(study: StudyScope, spec: StudySpec) -> None:
         raise ConflictError(
             "study_exists",
             f"Study {spec.name} exists, and differs from this spec in: {', '.join(differences)}. "
-            "Choose another name, or send the spec as it was first submitted. "
+            "Choose another name, delete that study, or send the spec as it was first submitted. "
             "A budget or a lease is changed with PATCH (in Python, `study.update`).",
         )
 

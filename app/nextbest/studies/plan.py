@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from nextbest.errors import InvalidError
+from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
+from nextbest.spec.goals import keeps
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.studies.baseline import Measured, current_bounds, measured_at
@@ -13,11 +14,6 @@ from nextbest.studies.leaders import has_candidates, is_eligible
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
-
-NO_BASELINE_RESULT = (
-    "No result can be held to the relative constraints, because the baseline has none. "
-    "Tell one on its trial, even if that failed, or import one."
-)
 
 
 def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
@@ -36,10 +32,8 @@ def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> Chan
         raise InvalidError.at(
             "trial", "is required with several objectives: choose one of those in `best`"
         )
-    waits = current_bounds(study) is None
-    if waits or not has_candidates(study):
-        staying = plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
-        return staying.model_copy(update={"message": NO_BASELINE_RESULT if waits else None})
+    if current_bounds(study) is None or not has_candidates(study):
+        return plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
     return {"max_changes": max_changes, "row": None}
 
 
@@ -77,6 +71,7 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         simulated=after is not None,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
+        message=_warning(study, before),
         baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
             parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
@@ -123,3 +118,22 @@ def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Ch
 
 def _finite_or_none(number: float) -> float | None:
     return number if math.isfinite(number) else None
+
+
+def _warning(study: StudyScope, live: Measured | None) -> str | None:
+    """What keeps an empty plan from meaning that the live configuration is fine."""
+    bounds = current_bounds(study)
+    if bounds is None:
+        return (
+            "The relative constraints need the baseline's result, and the baseline has none. "
+            "Run the study; or if its trial failed, tell that trial a result or import one."
+        )
+    for name, ends in bounds.items():
+        if live and not keeps({name: ends}, live.metrics):
+            value, (low, high) = live.metrics[name], ends
+            limit = f"at least {low:.6g}" if value < low else f"at most {high:.6g}"
+            return (
+                f"The live configuration breaks a constraint: its {brief(name)} is {value:.6g}, "
+                f"and must be {limit}."
+            )
+    return None

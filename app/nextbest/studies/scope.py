@@ -102,5 +102,6 @@ def _not_found(study: str | ById) -> NotFoundError:
     if isinstance(study, ById):
         return NotFoundError("study_not_found", "The study has been deleted.")
     return NotFoundError(
-        "study_not_found", f"There is no study named {brief(study)}. GET /v1/studies lists them."
+        "study_not_found",
+        f"There is no study named {brief(study)}. `nextbest list` or GET /v1/studies lists them.",
     )

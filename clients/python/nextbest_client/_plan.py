@@ -26,6 +26,7 @@ class Plan:
         simulated: Whether the configuration with all the changes has been evaluated.
         gain: Its measured gain over the baseline, if both have been.
         predicted_gain: What the model expects of all the changes together.
+        message: Says so if the baseline breaks a limit, or lacks the result that one needs.
     """
 
     objective: str
@@ -35,6 +36,7 @@ class Plan:
     predicted_gain: float | None
     baseline: Best
     result: Best
+    message: str | None
     raw: JSON = field(repr=False)
 
 
@@ -52,5 +54,6 @@ def read_plan(reply: JSON) -> Plan:
         predicted_gain=reply["predicted_gain"],
         baseline=read_best({"parameters": live, **reply["baseline"]}),
         result=read_best(reply["result"]),
+        message=reply["message"],
         raw=reply,
     )

@@ -88,6 +88,10 @@ def test_a_plan_says_what_was_simulated_and_what_is_only_predicted(command, clie
     smaller = command("plan", name, "--max-changes", 1).stdout
     assert "NOT been simulated" in smaller
     assert re.search(r"Total gain: \+[\d.]+ predicted\.", smaller)
+    for _ in range(2):
+        assert "plan is trial" in command("plan", name, "--max-changes", 1, "--queue").stderr
+    (queued,) = study.trials(status="queued")
+    assert queued.parameters == study.plan(1).result.parameters
     assert json.loads(command("plan", name, "--trial", 3, "--json").stdout)["gain"] == 11
 
 
@@ -123,3 +127,20 @@ def test_a_program_is_told_its_task(command, client, name):
     assert [(t.task, t.metrics) for t in study.trials()] == [("night", {"score": 5})]
     assert re.search(r"night +1 +5", command("best", name, "--task", "night").stdout)
     assert "day" in command("ask", name, "--task", "day").stdout
+
+
+def test_a_plan_says_that_the_live_configuration_breaks_a_limit(command, client, name):
+    limit = {"type": "metric", "metric": "cover", "at_least": 0.9}
+    tilt = {"name": "tilt", "type": "ordinal", "values": [2, 4]}
+    study = client.create_study(
+        name, [tilt], {"score": "maximize"}, baseline={"tilt": 2}, constraints=[limit]
+    )
+    study.ask().tell({"score": 1, "cover": 0.7})
+    assert "is 0.7, and must be at least 0.9" in " ".join(command("plan", name).stdout.split())
+
+
+def test_a_study_is_deleted_only_once_that_is_confirmed(command, study):
+    command("delete", study.name, input="n\n", code=1)
+    command("show", study.name)
+    command("delete", study.name, input="y\n")
+    assert "no study named" in command("show", study.name, code=1).stderr

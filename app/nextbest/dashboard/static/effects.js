@@ -2,7 +2,7 @@
 
 import { curveFigure, markKey, marksOf } from "./curves.js";
 import { h } from "./dom.js";
-import { percent, plural } from "./format.js";
+import { overTasks, percent, plural } from "./format.js";
 import { plot } from "./plot.js";
 import { choice } from "./state.js";
 import { card, empty, freshness, meter, paged, select, when } from "./widgets.js";
@@ -18,7 +18,7 @@ export function effectsCard(study, parameters) {
   const { objective, results, effects = [] } = insights.data ?? {};
   const note =
     effects.some(({ values }) => values.length) &&
-    `How each parameter moves ${objective} from its average, within two standard deviations, from ${plural(results, "result")}. The most important come first. ${markKey(study)}`;
+    `How each parameter moves ${objective} from its average, within two standard deviations, from ${plural(results, "result")}. The most important come first. ${overTasks(study)} ${markKey(study)}`;
   const tile = (effect, range) =>
     h(
       "figure",

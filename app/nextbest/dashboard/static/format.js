@@ -105,3 +105,6 @@ export function constraint(rule) {
   ];
   return `${subject} ${bounds.filter(Boolean).join(" and ")}${rule.relative ? " × the baseline's" : ""}`;
 }
+
+export const overTasks = ({ summary }) =>
+  summary.tasks > 0 ? "The model is shown as the weighted mean over all tasks." : "";

@@ -36,11 +36,12 @@ export function planCard({ summary, api, plan, planQuery }) {
     ),
     action("plan", "Download CSV", file),
   ];
-  const show = ({ changes }) =>
+  const show = ({ changes, message }) =>
     changes.length
       ? steps(changes)
       : empty(
-          `Nothing ${limit == null ? "so far" : "within that limit"} beats the live configuration.`,
+          message ??
+            `Nothing ${limit == null ? "so far" : "within that limit"} beats the live configuration.`,
         );
   const note = plan?.data?.changes.length > 0 && outcome(plan.data);
   return card(

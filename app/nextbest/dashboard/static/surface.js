@@ -2,7 +2,7 @@
 
 import { curveFigure, markKey, marksOf, scaleOf } from "./curves.js";
 import { h } from "./dom.js";
-import { number, setting } from "./format.js";
+import { number, overTasks, setting } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { colour } from "./theme.js";
 import { card, freshness } from "./widgets.js";
@@ -36,7 +36,7 @@ export function surfaceCard(study, { surface, objective }, parameters) {
         marksOf(study, surface.parameters[0]),
         study.spec.tasks ? [] : results,
       );
-    const note = `The predicted ${objective}, within two standard deviations, and the results. ${markKey(study)} ${hint}`;
+    const note = `The predicted ${objective}, within two standard deviations, and the results. ${markKey(study)} ${overTasks(study)} ${hint}`;
     return card(
       { ...heading, note },
       plot({ description: heading.title, inputs, size: "tall" }, figure),
@@ -59,7 +59,7 @@ export function surfaceCard(study, { surface, objective }, parameters) {
       ),
     );
   return card(
-    { ...heading, note: `The dots are results, and the star is the best. ${hint}` },
+    { ...heading, note: `The dots are results, and the star is the best. ${overTasks(study)} ${hint}` },
     h("div.maps", null, maps.map(map)),
   );
 }

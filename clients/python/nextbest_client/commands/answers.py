@@ -62,6 +62,9 @@ def plan(
     trial: Annotated[
         str | None, option("trial", "Lead to this trial, not to the best.", metavar="NUMBER")
     ] = None,
+    queue: Annotated[
+        bool, option("queue", "If the plan is only predicted, have the next run simulate it.")
+    ] = False,
     url: UrlOption = None,
     token: TokenOption = None,
     as_json: JsonOption = False,
@@ -77,6 +80,16 @@ def plan(
         out.show(found.raw, *_plan_text(study, found))
         if output and not out.path:
             note(f"Wrote {output}.")
+        if found.changes and not found.simulated:
+            note(_queue(study, found) if queue else "Add --queue to have the next run simulate it.")
+
+
+def _queue(study: Study, plan: Plan) -> str:
+    configuration = plan.result.parameters
+    waiting = [*study.trials(status="queued"), *study.trials(status="pending")]
+    same = [trial for trial in waiting if trial.parameters == configuration]
+    trial, *_ = same or study.import_trials([{"parameters": configuration}])
+    return f"The plan is trial {trial.number}. Once that has run, ask for the plan again."
 
 
 @app.command()
@@ -113,7 +126,8 @@ def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
         known = plan.baseline.metrics or plan.baseline.predicted
         why = "Nothing found within the limits beats" if known else "There is no result yet for"
         title = f"Plan for {study.name}: change nothing. {why} the live configuration."
-        title = plan.raw.get("message") or title
+        if plan.message:
+            title = f"There is no plan for {study.name} yet. {plan.message}"
         return [title, _results(study, [("Live", plan.baseline)])]
     steps = views.filled_columns(
         [
@@ -158,6 +172,8 @@ def _verdict(plan: Plan) -> list[str]:
         lines.append("The plan was simulated as a whole. There is no model to judge its steps.")
     else:
         lines.append("The plan was simulated as a whole. The gain of each step is only predicted.")
+    if plan.message:
+        lines.append(plan.message)
     if plan.baseline.metrics is None:
         lines.append("The live configuration has not been simulated.")
     return lines

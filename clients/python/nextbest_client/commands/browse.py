@@ -1,4 +1,4 @@
-"""`nextbest list` and `nextbest show`."""
+"""`nextbest list`, `nextbest show` and `nextbest delete`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,6 +50,25 @@ def list_studies(
         )
         data = {"items": [study.raw for study in studies]}
         Output(as_json, output).show(data, table if studies else "There are no studies.")
+
+
+@app.command()
+def delete(
+    name: StudyArgument,
+    # No variable stands for this one, since it would then hold for every later deletion too.
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a study and all its trials, for good."""
+    with connected(url, token) as client:
+        study = client.study(name)
+        if not yes:
+            trials = views.counted(sum(study.counts.values()), "trial")
+            typer.confirm(f"Delete {study.name} and its {trials}?", abort=True, err=True)
+        study.delete()
+        Output(as_json).show({"deleted": study.name}, f"Deleted {study.name}.")
 
 
 @app.command()

@@ -42,7 +42,8 @@ def read_kpis(
         others = table.summary.unused_columns
         if len(others) != 1:
             reason = f"there is no column {shown(objective)}, only {quoted(table.headings)}."
-            raise TableError(table.file, f"{reason} Name the one that holds each cell's share.")
+            advice = "Check the objective's name, or name the column of each cell's share"
+            raise TableError(table.file, f"{reason} {advice} (--kpi-column).")
         table = Table(path, [CELL.headed(cell_column), kpi.headed(others[0])], format)
     cell_place, kpi_place = table.places
 
