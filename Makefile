@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # An editable install holds a copy of the migrations, so a change to them means installing again.
 INPUTS := pyproject.toml constraints.txt $(wildcard alembic/*.py alembic/versions/*.py)
 
-.PHONY: install serve demo test lint bench soak load
+.PHONY: install serve demo test lint pytest bench soak load
 
 install: .venv/installed
 
@@ -14,8 +14,11 @@ serve: .venv/installed
 demo: .venv/installed
 	$(BIN)/nextbest demo
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+test: lint pytest
+
+# Three on two cores, as many tests wait for leases and restarts.
+pytest: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

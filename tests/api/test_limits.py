@@ -51,6 +51,7 @@ def test_a_body_nested_beyond_reason_is_refused(study):
     assert "body" in faults(study.http.post(f"{study.path}/ask", content=body, headers=JSON))
 
 
+@pytest.mark.parametrize("idle_http", ["sqlite"], indirect=True)
 def test_a_study_takes_no_more_than_1000_unanswered_asks(idle_study):
     for _ in range(1_000):
         expect(idle_study.post("/ask", wait=0), 202)

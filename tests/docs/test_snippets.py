@@ -29,8 +29,9 @@ def test_the_readmes_python_loop_finds_the_optimum(tmp_path):
     assert printed == "{'N1': 6, 'N2': 6, 'N3': 6, 'N4': 6}\n"
 
 
-def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, tmp_path):
+def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_path):
     (script,) = snippets("README.md", "bash")
+    script = script.replace("south", name)
     printed = run(
         "bash", "-ec", script.replace("http://127.0.0.1:8000", server.url), folder=tmp_path
     )

@@ -42,6 +42,7 @@ def test_gains_are_positive_when_better_and_add_up(bench):
         "simulated": True,
         "gain": 7,
         "predicted_gain": 6.5,
+        "message": None,
         "baseline": {
             "trial": 1,
             "metrics": {"cost": 10},
