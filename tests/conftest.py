@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 from contextlib import closing
@@ -13,6 +14,11 @@ from tests.support.server import Server
 # A developer's own settings must not reach the servers and clients under test.
 for variable in [name for name in os.environ if name.startswith("NEXTBEST_")]:
     del os.environ[variable]
+
+
+def pytest_collection_finish():
+    # The modules stay, and each full collection would walk them all.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

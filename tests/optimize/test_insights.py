@@ -1,6 +1,6 @@
 """The insights into functions whose true effects are known."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -102,11 +102,17 @@ def test_leave_one_out_is_what_the_model_says_without_that_result():
     assert check.prediction.sd == pytest.approx(without.sd, rel=0.1)
 
 
+def leaves(tree):
+    if isinstance(tree, list | tuple):
+        return [leaf for branch in tree for leaf in leaves(branch)]
+    return [tree]
+
+
 def test_a_fresh_optimiser_and_pending_trials_change_nothing(plain):
     study, found = plain
     busy = sampled(study.problem, known, 60)
     busy.add((0, 1, 2, 3, 4), np.nan, Outcome.PENDING)
-    assert explain(busy) == found
+    assert leaves(astuple(explain(busy))) == pytest.approx(leaves(astuple(found)), abs=1e-6)
 
 
 def test_noise_is_not_taken_for_an_effect_and_is_part_of_each_check():

@@ -8,6 +8,7 @@ import typer
 
 from nextbest.errors import RefusalError, SetupError
 from nextbest.logs import configure_logging
+from nextbest.startup import lasting_imports
 from nextbest_client.commands.common import option as option
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ def errors_explained(log_level: str = "error") -> Iterator[None]:
 
 @contextmanager
 def migrated(location: str, *, must_exist: bool = False) -> Iterator["Database"]:
-    from nextbest.store.location import open_database
-    from nextbest.store.migrations import migrate
+    with lasting_imports():
+        from nextbest.store.location import open_database
+        from nextbest.store.migrations import migrate
 
     with errors_explained(), closing(open_database(location, must_exist=must_exist)) as database:
         migrate(database)

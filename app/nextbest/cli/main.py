@@ -16,6 +16,7 @@ from nextbest.cli.common import (
     errors_explained,
     option,
 )
+from nextbest.startup import lasting_imports
 from nextbest.worker.settings import WorkerSettings, default_workers, threads_per_worker
 from nextbest_client.commands.main import commands as client_commands
 
@@ -59,7 +60,8 @@ def serve(
     stop_with_stdin: Annotated[bool, typer.Option("--stop-with-stdin", hidden=True)] = False,
 ) -> None:
     """Migrate the database, start the workers and answer HTTP."""
-    from nextbest.cli import serve
+    with lasting_imports():
+        from nextbest.cli import serve
 
     size = default_workers() if workers is None else workers
     settings = WorkerSettings(device, threads_per_worker(size), log_level)
@@ -75,8 +77,9 @@ def worker(
     log_level: LogLevelOption = "info",
 ) -> None:
     """Serve asks from a PostgreSQL database. SIGTERM lets it finish the one in hand."""
-    from nextbest.store.migrations import migrate
-    from nextbest.worker.remote import RemoteWorker, open_shared_database
+    with lasting_imports():
+        from nextbest.store.migrations import migrate
+        from nextbest.worker.remote import RemoteWorker, open_shared_database
 
     with errors_explained(log_level), closing(open_shared_database(database)) as opened:
         migrate(opened)

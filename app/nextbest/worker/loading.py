@@ -4,6 +4,7 @@ import os
 
 import structlog
 
+from nextbest.startup import lasting_imports
 from nextbest.worker.rounds import Compute
 from nextbest.worker.settings import WorkerSettings
 
@@ -11,7 +12,8 @@ log = structlog.get_logger()
 
 
 def load_computer(settings: WorkerSettings) -> Compute:
-    from nextbest.worker.compute import Computer
+    with lasting_imports():
+        from nextbest.worker.compute import Computer
 
     computer = Computer(settings.device, settings.threads)
     log.info(
