@@ -62,7 +62,8 @@ TOPICS: dict[Section, Topic] = {
     Section.STOPPING: stopping.TOPIC,
 }
 ROW_KEYS = [*CORE_ROW_KEYS, *(key for topic in TOPICS.values() for key in topic.row_keys)]
-FULL_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE, *TOPICS]
+QUICK_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE]
+FULL_PASS = [*QUICK_PASS, *TOPICS]
 QUICK_SEEDS, QUICK_ROUNDS = 2, 5
 # One run of each method under the thesis's network protocol alone takes minutes.
 QUICK_ROWS = [key for key in ROW_KEYS if key != "thesis-network"]
@@ -96,7 +97,8 @@ def main(
     """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
     if not sections:
         # `scale` has no rows, so a choice of rows leaves it out.
-        chosen = [section for section in FULL_PASS if not (row and section is Section.SCALE)]
+        every = QUICK_PASS if quick else FULL_PASS
+        chosen = [section for section in every if not (row and section is Section.SCALE)]
         sections = [Section.ABLATION] if algorithm else chosen
     if algorithm and Section.ABLATION not in sections:
         raise typer.BadParameter("only `ablation` takes it", param_hint="--algorithm")
