@@ -98,11 +98,11 @@ class Evidence:
     def _faults(self) -> Values:
         """(n,) 0 for an eligible result. Else, how many others miss each bound by less."""
         faults = np.where(self.region.allows_rows(self.history.points), 0.0, np.inf)
+        groups = self._by_point(self.results) if self._noisy and self.bounds else None
         for bound in self.bounds:
             values = self.values(bound.column)
             broken = (values < bound.at_least) | (values > bound.at_most)
-            if self._noisy:  # One lucky replicate doesn't speak for its point.
-                groups = self._by_point(self.results)
+            if groups is not None:  # One lucky replicate doesn't speak for its point.
                 means = group_means(groups, values)[groups]
                 slack = MEAN_ROUNDING * abs(means)
                 broken |= (means + slack < bound.at_least) | (means - slack > bound.at_most)
