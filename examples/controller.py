@@ -18,7 +18,7 @@ PARAMETERS = [
     integer("period_ms", 5, 200),
     categorical("windup", ["allowed", "frozen", "clamped"]),
 ]
-WIND_LOAD, MOST_OVERSHOOT = 0.2, 0.05
+WIND_LOAD, MAX_OVERSHOOT = 0.2, 0.05
 
 
 def step_response(settings: dict[str, Any]) -> dict[str, float]:
@@ -45,7 +45,7 @@ def optimise(client: Client, trials: int) -> None:
         f"controller-{uuid.uuid4().hex[:8]}",
         PARAMETERS,
         objectives={"lag": "minimize"},
-        constraints=[metric_limit("overshoot", at_most=MOST_OVERSHOOT)],
+        constraints=[metric_limit("overshoot", at_most=MAX_OVERSHOOT)],
         seed=0,
     )
     study.optimize(step_response, trials)

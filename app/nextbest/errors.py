@@ -34,12 +34,12 @@ class RefusalError(Exception):
 
 
 class InvalidError(RefusalError):
-    MOST_REPORTED = 100
+    MAX_REPORTED = 100
 
     def __init__(self, errors: Sequence[FieldError], code: str = "invalid_request") -> None:
         detail = "; ".join(f"{error.field}: {error.message}" for error in errors[:3])
         super().__init__(code, detail + ("; and more, see `errors`" if errors[3:] else ""))
-        self.errors = list(errors[: self.MOST_REPORTED])
+        self.errors = list(errors[: self.MAX_REPORTED])
 
     @classmethod
     def at(cls, field: str, message: str, code: str = "invalid_request") -> "InvalidError":

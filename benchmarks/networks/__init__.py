@@ -16,7 +16,7 @@ from nextbest.problems.radio import Attribution
 
 PAGE = report.DOCS / "networks.md"
 TITLES = {"area": "by fixed area", "serving": "by serving cell", None: "none"}
-MOST_GROWTH, MOST_BYTES = 15, 4 * 10**9
+MAX_GROWTH, MAX_BYTES = 15, 4 * 10**9
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,13 @@ def _cost_table(scope: Scope, archive: Archive) -> str:
     lines = []
     for title, key in [("Mean ask", "seconds"), ("Its processor time", "cpu_seconds")]:
         small, large = (each[key] for each in runs)
-        judged = [f"at most {MOST_GROWTH} times", report.met(large <= MOST_GROWTH * small)]
+        judged = [f"at most {MAX_GROWTH} times", report.met(large <= MAX_GROWTH * small)]
         lines.append(
             [title, *map(report.milliseconds, (small, large)), f"{large / small:.1f}", *judged]
         )
     small, large = (each["peak_bytes"] for each in runs)
     sizes = [f"{small / 1e6:,.0f} MB", f"{large / 1e6:,.0f} MB", f"{large / small:.1f}"]
-    judged = [f"under {MOST_BYTES / 1e6:,.0f} MB", report.met(large < MOST_BYTES)]
+    judged = [f"under {MAX_BYTES / 1e6:,.0f} MB", report.met(large < MAX_BYTES)]
     lines.append(["Worker's peak memory", *sizes, *judged])
     return report.table(["What", "100 cells", "1,000 cells", "Ratio", "Target", "Met"], lines)
 

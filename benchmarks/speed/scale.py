@@ -16,11 +16,11 @@ from nextbest_client import Client
 SHORT, LONG = Size("network-12", 1_000), Size("network-12", 10_000)
 BATCHED = Size("network-12", 100)
 
-MOST_ASK_GROWTH = 10
+MAX_ASK_GROWTH = 10
 # Calls of a few milliseconds jitter, so "no slower" needs a margin. Linear growth would give 10.
-MOST_FLAT_GROWTH = 1.5
-MOST_ASKS_PER_BATCH = 8
-MOST_WORKER_BYTES = 2 * 10**9
+MAX_FLAT_GROWTH = 1.5
+MAX_ASKS_PER_BATCH = 8
+MAX_WORKER_BYTES = 2 * 10**9
 
 
 def scale_table(client: Client, rounds: int, batches: int) -> str:
@@ -33,7 +33,7 @@ def scale_table(client: Client, rounds: int, batches: int) -> str:
     batched = time_batches(warmed_up(start, BATCHED), BATCHED.problem, batches)
 
     sizes = f"at {LONG.results:,} results, against {SHORT.results:,}"
-    limits = {"Ask": MOST_ASK_GROWTH, "Tell": MOST_FLAT_GROWTH, "`best`": MOST_FLAT_GROWTH}
+    limits = {"Ask": MAX_ASK_GROWTH, "Tell": MAX_FLAT_GROWTH, "`best`": MAX_FLAT_GROWTH}
     lines = [
         *(_line(f"{call} {sizes}", long[call], short[call], limits.get(call)) for call in long),
         [
@@ -41,14 +41,14 @@ def scale_table(client: Client, rounds: int, batches: int) -> str:
             f"{long_peak / 1e6:,.0f} MB",
             f"{short_peak / 1e6:,.0f} MB",
             f"{long_peak / short_peak:.2f}",
-            f"under {MOST_WORKER_BYTES / 1e6:,.0f} MB",
-            report.met(long_peak < MOST_WORKER_BYTES),
+            f"under {MAX_WORKER_BYTES / 1e6:,.0f} MB",
+            report.met(long_peak < MAX_WORKER_BYTES),
         ],
         _line(
             f"Batch of {BATCH} at {BATCHED.results} results, against one ask",
             batched.mean_ask,
             singles.mean_ask,
-            MOST_ASKS_PER_BATCH,
+            MAX_ASKS_PER_BATCH,
         ),
     ]
     return report.table(["What", "Measured", "Baseline", "Ratio", "Target", "Met"], lines)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 # A lease that has run out by the next request, and one that outlasts any test.
 INSTANT, LONG = 1e-6, 86_400
 FINISHED = ("complete", "failed", "infeasible")
-MOST_RETRIES = 3
+MAX_RETRIES = 3
 
 
 class ConflictError(Exception):
@@ -31,7 +31,7 @@ class Trial:
     @property
     def awaits_retry(self):
         settled = self.retry_out or self.retry_cancelled
-        has_one_left = self.released or self.retries < MOST_RETRIES
+        has_one_left = self.released or self.retries < MAX_RETRIES
         return self.status == "expired" and has_one_left and not settled
 
 

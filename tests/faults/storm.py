@@ -19,7 +19,7 @@ CLIENTS = 32
 RANDOM_STUDIES = ["random-1", "random-2", "random-3", "random-4"]
 MODEL_STUDIES = ["model-1", "model-2"]
 MODEL_SHARE = 0.03
-MOST_THINKING_SECONDS = 2
+MAX_THINKING_SECONDS = 2
 LONGEST_SECONDS = 3600
 # The lanes run side by side, so a replica can fail while a worker or the database is down.
 LANES = [
@@ -45,7 +45,7 @@ def weather(programs, seed, trials, faults):
 
     def work(simulator, random):
         while not (calm.is_set() and len(ledger.results) >= trials):
-            if abandoned.wait(random.uniform(0, MOST_THINKING_SECONDS)):
+            if abandoned.wait(random.uniform(0, MAX_THINKING_SECONDS)):
                 return
             assert time.monotonic() < deadline, "the run made too little progress"
             names = MODEL_STUDIES if random.random() < MODEL_SHARE else RANDOM_STUDIES

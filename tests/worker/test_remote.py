@@ -120,7 +120,7 @@ def test_an_ask_whose_round_was_lost_is_found_again(replica, http, name, worker)
 def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):
     study = StudyApi.create(http, name)
     begin(study)
-    impatient = nextbest_with("nextbest.worker.remote", LONGEST_ROUND_SECONDS=1)
+    impatient = nextbest_with("nextbest.worker.remote", MAX_ROUND_SECONDS=1)
     with held_at_commit(replica, study), Worker(replica.database, program=impatient) as worker:
         assert worker.process.wait() == 1
         assert "in _take_round" in worker.log

@@ -92,7 +92,7 @@ def test_bounds_are_merged_turned_and_follow_the_baselines_results(database):
 
 
 def test_the_latest_parts_are_turned_and_placed_by_name(database, monkeypatch):
-    monkeypatch.setattr(history, "MOST_PARTS", 3 * len(TILTS))
+    monkeypatch.setattr(history, "MAX_PARTS", 3 * len(TILTS))
     bench = Bench(database, TILTS, objectives={"cost": "minimize"})
     told = [{"a": 1}, {"b": 2}, None, {"d": 4, "elsewhere": 9}, {"elsewhere": 9}]
     for parts in told:
@@ -146,7 +146,7 @@ def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, 
 
 
 def test_a_long_study_passes_on_its_best_and_its_latest(database, earlier, monkeypatch):
-    monkeypatch.setattr(warm_start, "MOST_RESULTS", 4)
+    monkeypatch.setattr(warm_start, "MAX_RESULTS", 4)
     earlier.add(*(result(2, loss) for loss in (5, 1, 6, 2, 7, 9, 8)))
     inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.earlier
     assert inherited.values.tolist() == [-1, -2, -9, -8]

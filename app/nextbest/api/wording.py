@@ -39,7 +39,7 @@ PATTERN_WORDS = {STUDY_NAME: NAME_RULE, NO_NUL: "must not contain the NUL charac
 
 def explain(errors: Sequence[Mapping[str, Any]]) -> list[FieldError]:
     """Never echoes the input, which may be huge, or NaN and so not JSON."""
-    return [_field_error(error) for error in errors[: InvalidError.MOST_REPORTED]]
+    return [_field_error(error) for error in errors[: InvalidError.MAX_REPORTED]]
 
 
 def _field_error(error: Mapping[str, Any]) -> FieldError:

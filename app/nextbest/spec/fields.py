@@ -19,7 +19,7 @@ from pydantic import (
 from nextbest import limits
 from nextbest.errors import InvalidError, brief
 
-MOST_KEYS = 100
+MAX_KEYS = 100
 NO_NUL = r"^[^\x00]*$"
 
 
@@ -34,7 +34,7 @@ class Model(BaseModel):
     @classmethod
     def _refuse_a_flood_of_keys(cls, data: Any) -> Any:
         # Otherwise each unknown key costs an error object, and a body can hold millions.
-        if isinstance(data, dict) and len(data) > MOST_KEYS:
+        if isinstance(data, dict) and len(data) > MAX_KEYS:
             raise ValueError(f"has unknown keys; it takes {', '.join(cls.model_fields)}")
         return data
 
@@ -99,7 +99,7 @@ def _validate_until_enough_errors(items: Any, validate: ValidatorFunctionWrapHan
             valid += validate([item])
         except ValidationError as error:
             errors += [each | {"loc": (index, *each["loc"][1:])} for each in error.errors()]
-            if len(errors) >= InvalidError.MOST_REPORTED:
+            if len(errors) >= InvalidError.MAX_REPORTED:
                 break
     if not errors:
         return valid

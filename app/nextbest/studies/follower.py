@@ -13,8 +13,8 @@ from nextbest.studies.records import Values
 from nextbest.studies.scope import LIMIT, Row, StudyScope, rows_of
 
 # Only the latest answers are searched, as this happens under the study's lock.
-MOST_ANSWERS = 2_000
-MOST_LEVELS = 100_000
+MAX_ANSWERS = 2_000
+MAX_LEVELS = 100_000
 
 _LATEST = (
     rows_of(trials, trials.c.number, trials.c.point)
@@ -45,7 +45,7 @@ class FollowerStarts:
 
     @cached_property
     def _answered(self) -> Sequence[Row]:
-        most = min(MOST_ANSWERS, MOST_LEVELS // len(self._space.axes))
+        most = min(MAX_ANSWERS, MAX_LEVELS // len(self._space.axes))
         return self._study.run(_LATEST, limit=most).all()
 
     @cached_property

@@ -21,9 +21,9 @@ from nextbest.studies.records import (
 )
 from nextbest.studies.scope import LIMIT, NOW, Row, StudyScope, rows_of
 
-MOST_RETRIES = 3
+MAX_RETRIES = 3
 MAY_BE_RETRIED = sa.and_(
-    ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MOST_RETRIES)
+    ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MAX_RETRIES)
 )
 
 _TASK = sa.bindparam("task", type_=sa.Integer())

@@ -16,7 +16,7 @@ Kind = Literal["ask", "best", "plan", "insights", "prediction"]
 UNHURRIED: tuple[Kind, ...] = ("insights", "prediction")
 """These are served only while no job of another kind waits."""
 
-MOST_CRASHES = 3
+MAX_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
 
 _THIS_JOB = jobs.c.id == sa.bindparam("job")
@@ -123,10 +123,10 @@ def record_crash(study: StudyScope) -> None:
     """Blames the first open job, so that one which always kills its worker is given up."""
     for job in open_jobs(study, limit=1):
         study.run(_CHANGE, job=job.id, crashes=job.crashes + 1)
-        if job.crashes + 1 >= MOST_CRASHES:
+        if job.crashes + 1 >= MAX_CRASHES:
             end_job(
                 study,
                 job.id,
-                failure=f"A worker died or hung on this request {MOST_CRASHES} times. It may lack "
+                failure=f"A worker died or hung on this request {MAX_CRASHES} times. It may lack "
                 "memory: see its log, then ask again, perhaps for fewer trials.",
             )

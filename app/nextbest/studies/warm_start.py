@@ -14,8 +14,8 @@ from nextbest.studies.records import Values, numbered_trials
 from nextbest.studies.scope import StudyScope, reading, rows_of
 
 # Half of them are the best, and the rest the latest.
-MOST_RESULTS = 1_000
-MOST_LEVELS = 1_000_000
+MAX_RESULTS = 1_000
+MAX_LEVELS = 1_000_000
 NO_LEVEL = -1
 
 _RESULTS = (
@@ -44,7 +44,7 @@ def _translated(earlier: StudyScope, heir: Definition) -> list[Values]:
     levels_of = _translation(earlier.definition.space, heir.space)
     with earlier.run(_RESULTS) as rows:
         scores = {row.number: sign * row.metrics[metric] for row in rows}
-    chosen = _best_and_latest(scores, min(MOST_RESULTS, MOST_LEVELS // len(heir.space.axes)))
+    chosen = _best_and_latest(scores, min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes)))
     return [
         {
             "number": row.number,

@@ -19,8 +19,8 @@ from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
 # Parts are read from the latest trials only, up to the first of these that is reached.
-MOST_TRIALS_WITH_PARTS = 2_000
-MOST_PARTS = 2**20
+MAX_TRIALS_WITH_PARTS = 2_000
+MAX_PARTS = 2**20
 OUTCOMES = {
     "complete": Outcome.COMPLETE,
     "pending": Outcome.PENDING,
@@ -119,7 +119,7 @@ def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None
 def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:
     """A trial's parts never change, so each is read once."""
     space, sign = study.definition.space, study.definition.goals.sign
-    rows = rows[-min(MOST_TRIALS_WITH_PARTS, MOST_PARTS // len(space.axes)) :]
+    rows = rows[-min(MAX_TRIALS_WITH_PARTS, MAX_PARTS // len(space.axes)) :]
     parts = {row: known[row] for row in rows if row in known}
     unread = [row + 1 for row in rows if row not in known]
     for trial in numbered_trials(study, unread, trials.c.parts):

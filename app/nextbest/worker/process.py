@@ -11,7 +11,7 @@ from typing import Any
 
 from nextbest.errors import SetupError
 from nextbest.logs import configure_logging
-from nextbest.worker.rounds import LONGEST_ROUND_SECONDS, WorkerDiedError
+from nextbest.worker.rounds import MAX_ROUND_SECONDS, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
 
 ChildMain = Callable[[Connection, WorkerSettings], None]
@@ -56,7 +56,7 @@ class WorkerProcess:
 
     def _receive(self) -> Any:
         try:
-            if not self._pipe.poll(LONGEST_ROUND_SECONDS):
+            if not self._pipe.poll(MAX_ROUND_SECONDS):
                 raise TimeoutError
             reply = self._pipe.recv()
         except (EOFError, OSError):

@@ -21,7 +21,7 @@ from nextbest.store.postgres import PostgresDatabase
 from nextbest.worker.loading import load_computer
 from nextbest.worker.queue import TASK, Queue
 from nextbest.worker.recovery import BEAT_SECONDS, Watch, sweep_for_ever
-from nextbest.worker.rounds import LONGEST_ROUND_SECONDS, Rounds
+from nextbest.worker.rounds import MAX_ROUND_SECONDS, Rounds
 from nextbest.worker.settings import WorkerSettings
 
 log = structlog.get_logger()
@@ -103,7 +103,7 @@ class RemoteWorker:
     def _take_round(self, context: procrastinate.JobContext, study_id: str) -> None:
         self._running_job = context.job.id
         # Heartbeats go on while a computation hangs. Dying hands the round to another worker.
-        faulthandler.dump_traceback_later(LONGEST_ROUND_SECONDS, exit=True)
+        faulthandler.dump_traceback_later(MAX_ROUND_SECONDS, exit=True)
         try:
             if context.job.attempts:
                 self._rounds.blame(study_id)

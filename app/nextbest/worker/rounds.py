@@ -27,7 +27,7 @@ from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
 log = structlog.get_logger()
 
 # The optimiser bounds its work far below this, so a round that takes longer is stuck.
-LONGEST_ROUND_SECONDS = 600
+MAX_ROUND_SECONDS = 600
 
 Compute = Callable[[Snapshot], Computed]
 

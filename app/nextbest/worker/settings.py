@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 
 # Each worker holds a copy of torch, and our matrices are too small to keep more threads busy.
-MOST_WORKERS = 4
-MOST_THREADS = 4
+MAX_WORKERS = 4
+MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ def _spare_cores() -> int:
 
 
 def default_workers() -> int:
-    return min(MOST_WORKERS, _spare_cores())
+    return min(MAX_WORKERS, _spare_cores())
 
 
 def threads_per_worker(workers: int) -> int:
-    return max(1, min(MOST_THREADS, _spare_cores() // max(1, workers)))
+    return max(1, min(MAX_THREADS, _spare_cores() // max(1, workers)))

@@ -19,7 +19,7 @@ TRANSIENT_ERRORS = (
 TRANSIENT_STATUSES = frozenset({429, 502, 503, 504})
 # A server that has never answered is more likely absent than restarting.
 FIRST_CONTACT_SECONDS = 2.0
-LONGEST_BACKOFF_SECONDS = 3.0
+MAX_BACKOFF_SECONDS = 3.0
 
 # The global generator is the caller's: its sequence must not shift, and its seed may be shared by
 # every client of a cluster, which would undo the jitter.
@@ -74,7 +74,7 @@ class RetryPolicy:
 
 
 def _backoff(state: RetryCallState) -> float:
-    ceiling = min(0.05 * 2.0 ** min(state.attempt_number, 10), LONGEST_BACKOFF_SECONDS)
+    ceiling = min(0.05 * 2.0 ** min(state.attempt_number, 10), MAX_BACKOFF_SECONDS)
     seconds = _jitter.uniform(ceiling / 2, ceiling)
     if state.outcome is not None and not state.outcome.failed:
         retry_after = state.outcome.result().headers.get("Retry-After", "")

@@ -4,7 +4,7 @@ import { estimate, setting } from "./format.js";
 import { hovers, label } from "./plot.js";
 import { colour } from "./theme.js";
 
-const MOST_TICKS = 8;
+const MAX_TICKS = 8;
 
 /** An axis for a parameter, and where its values go on it. A value that it lacks goes nowhere. */
 export function scaleOf(parameter, values) {
@@ -14,7 +14,7 @@ export function scaleOf(parameter, values) {
   }
   const places = values.map((_, place) => place);
   const placeOf = (value) => (values.includes(value) ? values.indexOf(value) : undefined);
-  const tickvals = places.filter((place) => place % Math.ceil(values.length / MOST_TICKS) === 0);
+  const tickvals = places.filter((place) => place % Math.ceil(values.length / MAX_TICKS) === 0);
   const ticktext = tickvals.map((place) => label(setting(values[place]), 12));
   return { places, placeOf, isOrdered: parameter.type === "ordinal", axis: { tickvals, ticktext } };
 }

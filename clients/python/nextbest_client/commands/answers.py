@@ -25,7 +25,7 @@ from .common import (
     option,
 )
 
-MOST_SIDE_BY_SIDE = 6
+MAX_SIDE_BY_SIDE = 6
 
 app = typer.Typer()
 
@@ -44,7 +44,7 @@ def best(
         study = client.study(name)
         entries = study.all_best() if task is None else list(filter(None, [study.best(task)]))
         blocks = views.best_summary(study, entries)
-        if len(entries) > MOST_SIDE_BY_SIDE and output is None:
+        if len(entries) > MAX_SIDE_BY_SIDE and output is None:
             one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
             blocks.append(f"{one} gives the values of one, and --output FILE those of all.")
         elif entries:

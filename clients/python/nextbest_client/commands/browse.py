@@ -167,7 +167,7 @@ def _latest_trials(study: Study) -> Table:
 
 
 def _parameters(study: Study, in_full: bool) -> Table:
-    if in_full or len(study.parameters) <= views.MOST_LISTED:
+    if in_full or len(study.parameters) <= views.MAX_LISTED:
         live = study.baseline or {}
         return views.filled_columns(
             [

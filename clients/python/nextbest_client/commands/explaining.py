@@ -4,7 +4,7 @@ from .._insights import Effect, Insights
 from . import views
 from .printing import Table, spelt
 
-MOST_EFFECTS, MOST_INTERACTIONS = 10, 5
+MAX_EFFECTS, MAX_INTERACTIONS = 10, 5
 
 
 def summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | Table]:
@@ -12,8 +12,8 @@ def summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | 
     model, stopping = insights.model, insights.stopping
     if model is None or stopping is None:
         return []
-    effects = insights.effects if in_full else insights.effects[:MOST_EFFECTS]
-    pairs = insights.interactions if in_full else insights.interactions[:MOST_INTERACTIONS]
+    effects = insights.effects if in_full else insights.effects[:MAX_EFFECTS]
+    pairs = insights.interactions if in_full else insights.interactions[:MAX_INTERACTIONS]
     verdict = (
         f"Advice: {stopping.advice}. {stopping.reason}\n"
         f"The model explains {max(model.r_squared, 0):.0%} of the variance of results that it is "

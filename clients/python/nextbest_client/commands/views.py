@@ -9,7 +9,7 @@ from ..tables._report import counted as counted
 from .printing import Table, spelt
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
-MOST_LISTED = 40
+MAX_LISTED = 40
 
 
 def tally(counts: Mapping[Any, int]) -> str:
@@ -48,7 +48,7 @@ def configurations(
     names = [parameter["name"] for parameter in study.parameters]
     remark = ""
     if study.baseline:
-        if len(names) > MOST_LISTED and not in_full:
+        if len(names) > MAX_LISTED and not in_full:
             moved = {name for _, values in columns for name in changed(study, values)}
             if kept := len(names) - len(moved):
                 remark = f"As live, and listed only by --output FILE: {counted(kept, 'parameter')}."

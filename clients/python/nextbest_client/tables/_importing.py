@@ -17,7 +17,7 @@ from ._table import Format
 # The server's limit on rows, and half of its limit on bytes.
 ROWS_PER_REQUEST = 10_000
 BYTES_PER_REQUEST = 16 * 2**20
-MOST_ERRORS_SHOWN = 20
+MAX_ERRORS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _skip_or_raise(errors: list[TableError], summary: Summary, skip: bool) -> No
             summary.leave_out(error.row or 0, reason)
     elif errors:
         first = errors[0]
-        first.errors = [{"field": e.place, "message": e.reason} for e in errors[:MOST_ERRORS_SHOWN]]
+        first.errors = [{"field": e.place, "message": e.reason} for e in errors[:MAX_ERRORS_SHOWN]]
         rows = counted(len({error.row for error in errors}), "invalid row")
         first.detail += f" Mend the file, or leave out its {rows} with --skip-invalid."
         raise first

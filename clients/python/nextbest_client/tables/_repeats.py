@@ -14,7 +14,7 @@ from .._values import JSON
 from ._domains import identity, is_continuous
 
 # The fewest significant digits that Excel keeps when it saves a number as text.
-FEWEST_DIGITS = 6
+MIN_DIGITS = 6
 # Bounds the search for a rounded row, among trials that are sorted by the size of their numbers.
 NEAREST_COMPARED = 32
 UNFINISHED = ("queued", "pending", "expired")
@@ -86,12 +86,12 @@ def _size(numbers: Numbers) -> float:
 
 
 def _one_rounds_the_other(first: float, second: float) -> bool:
-    if not math.isclose(first, second, rel_tol=10.0 ** (1 - FEWEST_DIGITS)):
+    if not math.isclose(first, second, rel_tol=10.0 ** (1 - MIN_DIGITS)):
         return False
     short, long = sorted(
         (Decimal(repr(number)).normalize() for number in (first, second)), key=_digits
     )
-    last_place = short.adjusted() + 1 - max(_digits(short), FEWEST_DIGITS)
+    last_place = short.adjusted() + 1 - max(_digits(short), MIN_DIGITS)
     return abs(short - long) <= Decimal(5).scaleb(last_place - 1)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from .._errors import NextbestError
 
-MOST_LISTED = 8
+MAX_LISTED = 8
 
 
 class TableError(NextbestError):
@@ -65,8 +65,8 @@ def shown(text: str) -> str:
 
 
 def listed(items: Sequence[str]) -> str:
-    more = len(items) - MOST_LISTED
-    return ", ".join(items[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(items) - MAX_LISTED
+    return ", ".join(items[:MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def quoted(texts: Sequence[str]) -> str:
