@@ -5,7 +5,7 @@ from nextbest.store.database import Database
 from nextbest.studies.cells import csv_line, setting_cell
 from nextbest.studies.scope import reading
 
-HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
+HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total", "plan_simulated"]
 
 
 def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
@@ -15,5 +15,5 @@ def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
     for step, change in enumerate(plan.changes, 1):
         settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
         gains = change.predicted_gain, change.predicted_total
-        lines.append(csv_line([step, change.parameter, *settings, *gains]))
+        lines.append(csv_line([step, change.parameter, *settings, *gains, plan.simulated]))
     return "".join(lines)

@@ -40,7 +40,10 @@ def test_a_plan_as_csv_has_live_and_new_values_and_no_formula(create):
     reply = study.get("/plan", format="csv")
     assert reply.headers["content-type"] == "text/csv; charset=utf-8"
     header, change = csv.reader(io.StringIO(reply.text))
-    assert header == ["step", "parameter", "live", "new", "predicted_gain", "predicted_total"]
+    assert (
+        ",".join(header) == "step,parameter,live,new,predicted_gain,predicted_total,plan_simulated"
+    )
+    assert change[-1] == "true"
     assert change[:4] == ["1", "'=cell", "'-a", '"1"']
 
 
