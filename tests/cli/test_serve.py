@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from nextbest.store.location import open_database
-from nextbest.studies.jobs import studies_with_open_jobs
+from nextbest.studies.jobs import SEARCH, studies_with_open_jobs
 from tests.support.api import StudyApi, connect, expect
 from tests.support.processes import NEXTBEST, has_torch, is_gone, wait_until
 from tests.support.server import Server
@@ -86,6 +86,6 @@ def test_a_server_that_stops_answers_its_waiting_asks_with_202(tmp_path):
         study = StudyApi.create(http, "s")
         waiting = pool.submit(study.post, "/ask", wait=120)
         with closing(open_database(server.database)) as database:
-            wait_until(lambda: studies_with_open_jobs(database))
+            wait_until(lambda: studies_with_open_jobs(database, SEARCH))
         server.stop()
         expect(waiting.result(), 202)

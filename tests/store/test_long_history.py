@@ -14,6 +14,7 @@ from nextbest.store.sqlite import SqliteDatabase
 from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
+from nextbest.studies.jobs import SEARCH
 from nextbest.studies.records import add_trials, queued_trial
 from nextbest.studies.reports import find_report
 from nextbest.studies.scope import writing
@@ -38,7 +39,7 @@ class Loop:
         for start in range(0, history, 1_000):
             with writing(database, name) as study:
                 add_trials(study, rows[start : start + 1_000])
-        self.rounds = Rounds(database, self)
+        self.rounds = Rounds(database, SEARCH, self.wake)
         # The worker reads the whole history once.
         self.go_round()
 

@@ -21,6 +21,7 @@ from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.imports import import_trials
+from nextbest.studies.jobs import SEARCH
 from nextbest.studies.listing import TrialFilter, each_trial
 from nextbest.studies.reports import find_report
 from nextbest.worker.rounds import Rounds
@@ -83,7 +84,7 @@ def test_an_upgrade_keeps_what_an_older_version_stored(empty_database):
         assert [trial.number for trial in repeated.trials] == [1, 2, 3]
         assert submit_ask(database, None, "s", AskRequest(), "ask").trials[0].number == 3
 
-        rounds = Rounds(database, None)
+        rounds = Rounds(database, SEARCH, None)
         rounds.serve(study.id, lambda _: Answer([Suggestion((0, 0, 1), "model")], None))
         (trial,) = read_ask(database, "s", old["open_ask"]).trials
         assert trial.parameters == {"tilt": 2, "power": 0.8, "mode": True}

@@ -7,6 +7,7 @@ from nextbest.studies import catalogue
 from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.best import BEST
 from nextbest.studies.imports import import_trials
+from nextbest.studies.jobs import ANALYSES, SEARCH
 from nextbest.studies.reports import find_report
 from nextbest.worker.rounds import Rounds
 from tests.support.api import spec
@@ -27,14 +28,15 @@ class Bench:
             database, StudySpec.model_validate(spec(name, parameters, **fields))
         )
         self.id = study.id
-        self.rounds = Rounds(database, self)
+        self.restart(database)
         self.woken = False
 
     def wake(self, _study):
         self.woken = True
 
     def restart(self, database):
-        self.database, self.rounds = database, Rounds(database, self)
+        self.database = database
+        self.rounds = {lane: Rounds(database, lane, self.wake) for lane in (SEARCH, ANALYSES)}
 
     def add(self, *rows):
         import_trials(self.database, self.name, ImportRequest(trials=list(rows)), None)
@@ -42,11 +44,14 @@ class Bench:
     def ask(self, key=None, **fields):
         return submit_ask(self.database, self, self.name, AskRequest(**fields), key).id
 
-    def serve(self, compute=lowest_untried):
+    def serve(self, compute=lowest_untried, lane=SEARCH):
         """Whether the round asked for another."""
         self.woken = False
-        self.rounds.serve(self.id, compute)
+        self.rounds[lane].serve(self.id, compute)
         return self.woken
+
+    def analyse(self, compute):
+        return self.serve(compute, ANALYSES)
 
     def snapshot(self):
         """What the optimiser is given for an ask."""

@@ -24,7 +24,7 @@ def bench(database):
 
 def planned(bench, question, plan):
     assert bench.report(question).status == "running"
-    assert not bench.serve(lambda _: plan)
+    assert not bench.analyse(lambda _: plan)
     return bench.report(question).reply.model_dump()
 
 
@@ -73,7 +73,7 @@ def test_a_plan_is_kept_until_a_result_changes(bench):
     assert bench.report(WHOLE).status == "running"
 
 
-def test_plans_cannot_pile_up_in_front_of_asks(bench, monkeypatch):
+def test_plans_cannot_pile_up(bench, monkeypatch):
     monkeypatch.setattr(limits, "UNANSWERED_REPORTS", 2)
     for max_changes in (1, 2, 2):
         bench.report(plan_question(max_changes, None))

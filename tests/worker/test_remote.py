@@ -3,16 +3,17 @@
 import signal
 from contextlib import closing
 
+import psutil
 import psycopg
 import pytest
 
 from nextbest.store.location import open_database
-from nextbest.studies.jobs import record_crash
+from nextbest.studies.jobs import SEARCH, record_crash
 from nextbest.studies.scope import writing
-from tests.support.api import StudyApi, configurations, connect, expect
+from tests.support.api import StudyApi, configurations, connect, expect, tilts
 from tests.support.commands import refused
 from tests.support.postgres import study_locked
-from tests.support.processes import nextbest_with, wait_until
+from tests.support.processes import has_torch, is_gone, nextbest_with, wait_until
 from tests.support.server import Server
 from tests.support.worker import Worker
 
@@ -95,8 +96,8 @@ def test_an_ask_that_kills_every_worker_fails_with_a_reason(replica, http, name,
     ask = begin(study)
     # Two of its three lives are taken here, to spare the test two more starts of torch.
     with closing(open_database(replica.database)) as database, writing(database, name) as scope:
-        record_crash(scope)
-        record_crash(scope)
+        record_crash(scope, SEARCH)
+        record_crash(scope, SEARCH)
     with held_at_commit(replica, study):
         worker.start()
         wait_until(lambda: ask in worker.log)
@@ -115,6 +116,28 @@ def test_an_ask_whose_round_was_lost_is_found_again(replica, http, name, worker)
         assert connection.execute("DELETE FROM procrastinate_jobs").rowcount
     worker.start()
     assert outcome(study, ask)["status"] == "done"
+
+
+def test_a_worker_answers_asks_while_its_analyst_is_stuck_and_replaces_it(
+    replica, http, name, worker
+):
+    study = StudyApi.create(http, name)
+    study.add(*({"parameters": tilts(a), "value": a} for a in (2, 4, 6)))
+    expect(study.get("/insights", wait=0), 202)
+    worker.start()
+    analyst = wait_until(lambda: analyst_of(worker))
+    analyst.suspend()
+    assert study.ask_one()["number"] == 4
+    expect(study.get("/insights", wait=0), 202)
+    analyst.kill()
+    assert expect(study.get("/insights", wait=120))["results"] == 3
+    analyst = analyst_of(worker)
+    worker.kill()
+    wait_until(lambda: is_gone(analyst))
+
+
+def analyst_of(worker):
+    return next(filter(has_torch, psutil.Process(worker.process.pid).children()), None)
 
 
 def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):

@@ -79,14 +79,17 @@ def worker(
     """Serve asks from a PostgreSQL database. SIGTERM lets it finish the one in hand."""
     with lasting_imports():
         from nextbest.store.migrations import migrate
+        from nextbest.worker.analyst import Analyst
         from nextbest.worker.remote import RemoteWorker, open_shared_database
 
     with errors_explained(log_level), closing(open_shared_database(database)) as opened:
         migrate(opened)
-        remote = RemoteWorker(opened, WorkerSettings(device, threads, log_level))
+        settings = WorkerSettings(device, threads, log_level)
+        remote = RemoteWorker(opened, settings)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, remote.drain)
-        remote.run()
+        with Analyst(opened, settings).running():
+            remote.run()
 
 
 @app.command()

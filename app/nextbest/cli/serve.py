@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 
 from nextbest.access import has_tokens
@@ -15,6 +15,7 @@ from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.store.sqlite import SqliteDatabase
 from nextbest.studies.jobs import Workers
+from nextbest.worker.analyst import Analyst
 from nextbest.worker.crew import Crew
 from nextbest.worker.pool import LocalPool
 from nextbest.worker.queue import Queue
@@ -40,7 +41,7 @@ def serve(
             server = Server(Service(database, workers, needs_token), listener)
             if stop_with_stdin:
                 server.stop_when_stdin_closes()
-            with running:
+            with running, Analyst(database, settings).running() if size else nullcontext():
                 server.serve_until_stopped()
 
 

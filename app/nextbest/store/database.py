@@ -13,7 +13,7 @@ from nextbest.errors import UnavailableError
 
 log = structlog.get_logger()
 
-JobListener = Callable[[str], None]
+Listener = Callable[[str], None]
 
 
 @dataclass
@@ -68,12 +68,16 @@ class Database(ABC):
         """Brings the job queue's own tables up to date. True if anything changed."""
 
     @abstractmethod
-    def announce(self, transaction: Transaction, job_id: str) -> None:
-        """Tells the listeners, when the write commits, that a job has ended."""
+    def announce(self, transaction: Transaction, message: str) -> None:
+        """Tells the listeners when the write commits: the id of a job that has ended, say."""
 
     @abstractmethod
-    def listen(self, listener: JobListener) -> AbstractContextManager[None]:
-        """Calls `listener`, on any thread, with the ids announced. Some may be missed."""
+    def listen(self, listener: Listener) -> AbstractContextManager[None]:
+        """Calls `listener`, on any thread, with each announcement. Some may be missed."""
+
+    @abstractmethod
+    def claim(self, key: str) -> AbstractContextManager[bool]:
+        """False if another process has it. It may lapse, so it only saves work, and guards none."""
 
     @abstractmethod
     def _reading(self) -> AbstractContextManager[sa.Connection]: ...

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from psycopg.conninfo import make_conninfo
 
 from nextbest.store import queue_schema
-from nextbest.store.database import Database, JobListener, Transaction
+from nextbest.store.database import Database, Listener, Transaction
 from nextbest.store.gates import Gates
 from nextbest.store.tables import Moment
 
@@ -27,9 +27,11 @@ NETWORK_TIMEOUTS = {
 POOL_CONNECTIONS = 16
 # A frozen or cut-off process must not keep a study locked.
 STALLED_WRITE_SECONDS = 10
+CLAIM_SECONDS = 30
 
 _CLOCK = sa.select(sa.func.clock_timestamp(type_=Moment()))
-_NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("job", type_=sa.Text())))
+_NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("message", type_=sa.Text())))
+_CLAIM = sa.text("SELECT pg_try_advisory_xact_lock(hashtextextended(:key, 0))")
 # A client that falls silent inside a statement counts as active, and meets no timeout.
 _EVICT_STALLED = sa.text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -81,11 +83,11 @@ class PostgresDatabase(Database):
     def migrate_queue(self, transaction: Transaction) -> bool:
         return queue_schema.migrate_queue(transaction.connection)
 
-    def announce(self, transaction: Transaction, job_id: str) -> None:
-        transaction.connection.execute(_NOTIFY, {"job": job_id})
+    def announce(self, transaction: Transaction, message: str) -> None:
+        transaction.connection.execute(_NOTIFY, {"message": message})
 
     @contextmanager
-    def listen(self, listener: JobListener) -> Iterator[None]:
+    def listen(self, listener: Listener) -> Iterator[None]:
         stopping = threading.Event()
         threading.Thread(target=self._relay, args=(listener, stopping), daemon=True).start()
         try:
@@ -93,7 +95,14 @@ class PostgresDatabase(Database):
         finally:
             stopping.set()
 
-    def _relay(self, listener: JobListener, stopping: threading.Event) -> None:
+    @contextmanager
+    def claim(self, key: str) -> Iterator[bool]:
+        """It ends with its connection: at once if we die, and in time if we freeze."""
+        begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{CLAIM_SECONDS}s'"
+        with self._outages_reported(), self._begun(begin) as connection:
+            yield connection.execute(_CLAIM, {"key": key}).scalar_one()
+
+    def _relay(self, listener: Listener, stopping: threading.Event) -> None:
         while not stopping.is_set():
             try:
                 with psycopg.connect(self.conninfo, autocommit=True) as connection:

@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from nextbest.store.database import Database, JobListener, Transaction
+from nextbest.store.database import Database, Listener, Transaction
 from nextbest.store.gates import Gates
 
 BUSY_SECONDS = 30
@@ -71,7 +71,7 @@ class SqliteDatabase(Database):
         # checkpoints. A checkpoint is part of a commit, so this lock keeps the two apart.
         self._process_lock = _ProcessLock(f"{path}-lock")
         self._logs_ahead = False
-        self._listeners: list[JobListener] = []
+        self._listeners: list[Listener] = []
 
     def close(self) -> None:
         with self._gates.passing(self.path):
@@ -88,16 +88,20 @@ class SqliteDatabase(Database):
         """The queue is in the server's memory."""
         return False
 
-    def announce(self, transaction: Transaction, job_id: str) -> None:
-        transaction.after_commit.extend(partial(each, job_id) for each in self._listeners)
+    def announce(self, transaction: Transaction, message: str) -> None:
+        transaction.after_commit.extend(partial(each, message) for each in self._listeners)
 
     @contextmanager
-    def listen(self, listener: JobListener) -> Iterator[None]:
+    def listen(self, listener: Listener) -> Iterator[None]:
         self._listeners.append(listener)
         try:
             yield
         finally:
             self._listeners.remove(listener)
+
+    def claim(self, key: str) -> AbstractContextManager[bool]:
+        """A file has one server."""
+        return nullcontext(True)
 
     @contextmanager
     def _reading(self) -> Iterator[sa.Connection]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from nextbest.spec.goals import Bounds, Metrics
+from nextbest.spec.goals import Bounds, Goals, Metrics
 from nextbest.spec.space import StoredPoint
 from nextbest.store.tables import trials
 from nextbest.studies.records import digest_of
@@ -43,9 +43,12 @@ def _means(replicates: Sequence[Metrics]) -> dict[str, float]:
 
 
 def current_bounds(study: StudyScope) -> Bounds | None:
+    goals, live = study.definition.goals, study.definition.space.baseline
+    return bounds_given(goals, measured_at(study, live) if goals.follow_baseline else None)
+
+
+def bounds_given(goals: Goals, baseline: Measured | None) -> Bounds | None:
     """None while some wait for the baseline's result. Until then, nothing is known to be best."""
-    definition = study.definition
-    if not definition.goals.follow_baseline:
-        return definition.goals.fixed_bounds
-    baseline = measured_at(study, definition.space.baseline)
-    return None if baseline is None else definition.goals.bounds(baseline.metrics)
+    if not goals.follow_baseline:
+        return goals.fixed_bounds
+    return None if baseline is None else goals.bounds(baseline.metrics)

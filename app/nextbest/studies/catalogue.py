@@ -16,7 +16,7 @@ from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
 from nextbest.studies.definition import Definition, drop_definition, keep_definition
 from nextbest.studies.handout import answer_asks
-from nextbest.studies.jobs import open_jobs
+from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
 from nextbest.studies.records import count_by_status, new_id
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
 from nextbest.studies.warm_start import results_to_inherit
@@ -61,7 +61,7 @@ def change_study(database: Database, name: str, changes: StudyChanges) -> Study:
 
 def delete_study(database: Database, name: str) -> None:
     with writing(database, name) as study:
-        for job in open_jobs(study):
+        for job in open_jobs(study, SEARCH + ANALYSES):
             database.announce(study.transaction, job.id)
         study.execute(studies.delete().where(studies.c.id == study.id))
     drop_definition(study.id)

@@ -75,7 +75,7 @@ def answer_asks(study: StudyScope, supply: Supply | None = None) -> bool:
     """Answers open asks until one needs more suggestions than are left. True if one does."""
     supply = supply or Supply()
     fresh = _still_untried(study, [_trial_from(study, each) for each in supply.suggestions])
-    while asks := open_jobs(study, limit=1, kind="ask"):
+    while asks := open_jobs(study, ("ask",), limit=1):
         ask = asks[0]
         share = share_for(study, ask.size, ask.task)
         if share.new and ask.task != supply.task:

@@ -2,50 +2,75 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 from typing import Any, Literal, Protocol
 
 import sqlalchemy as sa
 
 from nextbest import limits
 from nextbest.store.database import Database
-from nextbest.store.tables import jobs
+from nextbest.store.tables import jobs, trials
 from nextbest.studies import idempotency
-from nextbest.studies.scope import LIMIT, STUDY, Row, StudyScope, rows_of
+from nextbest.studies.records import FINISHED
+from nextbest.studies.scope import LIMIT, NOW, STUDY, Row, Select, StudyScope, rows_of
 
 Kind = Literal["ask", "best", "plan", "insights", "prediction"]
-UNHURRIED: tuple[Kind, ...] = ("insights", "prediction")
-"""These are served only while no job of another kind waits."""
+Lane = tuple[Kind, ...]
+"""Kinds of job that are served in one order. No lane waits for another."""
+SEARCH: Lane = ("ask", "best")
+ANALYSES: Lane = ("plan", "insights", "prediction")
+ANALYSIS_WANTED = "analysis"
+"""Announced in place of a job's id."""
 
 MAX_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
+REPLIES_KEPT = timedelta(minutes=1)
+"""Long enough for whoever waits for one. They can be large, and every result outdates them."""
 
 _THIS_JOB = jobs.c.id == sa.bindparam("job")
-_OPEN = (
-    rows_of(jobs, jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes, jobs.c.task)
-    .where(jobs.c.status == "running")
-    .order_by(jobs.c.position)
-    .limit(LIMIT)
-)
-_OF_KIND = jobs.c.kind == sa.bindparam("kind")
-_OPEN_OF_KIND = _OPEN.where(_OF_KIND)
-_OPEN_IN_TURN = _OPEN.order_by(None).order_by(
-    sa.or_(*(jobs.c.kind == kind for kind in UNHURRIED)), jobs.c.position
-)
 _INSERT = jobs.insert()
 _OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome, jobs.c.discard_at).where(
-    _THIS_JOB, _OF_KIND
+    _THIS_JOB, jobs.c.kind == sa.bindparam("kind")
 )
 _REQUEST = rows_of(jobs, jobs.c.request).where(_THIS_JOB)
 _CHANGE = jobs.update().where(jobs.c.study_id == STUDY, _THIS_JOB)
+_LATEST_RESULT = (
+    rows_of(trials, trials.c.revision)
+    # As an expression, so that the planner walks back by revision and not through the statuses.
+    .where(trials.c.status.concat("").in_(FINISHED))
+    .order_by(trials.c.revision.desc())
+    .limit(1)
+)
+# These are few, so they stay for as long as they are up to date.
+_STILL_CACHED = sa.and_(
+    jobs.c.kind.in_(["best", "insights"]),
+    jobs.c.status == "done",
+    jobs.c.position > sa.bindparam("since"),
+)
+_DISCARD = jobs.delete().where(jobs.c.study_id == STUDY, jobs.c.discard_at < NOW, ~_STILL_CACHED)
 
 
 class Workers(Protocol):
-    """Whoever runs the jobs."""
+    """Whoever serves the asks."""
 
     def wake(self, study: StudyScope) -> None:
-        """Has the study's open jobs served once its transaction has committed."""
+        """Has the study's `SEARCH` lane served once its transaction has committed."""
 
     def count_alive(self) -> int: ...
+
+
+def wake_analysts(study: StudyScope) -> None:
+    study.database.announce(study.transaction, ANALYSIS_WANTED)
+
+
+def is_open_in(lane: Lane) -> sa.ColumnElement[bool]:
+    return sa.and_(jobs.c.status == "running", sa.or_(*(jobs.c.kind == kind for kind in lane)))
+
+
+@cache
+def _open_in(lane: Lane) -> Select:
+    columns = jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes, jobs.c.task
+    return rows_of(jobs, *columns).where(is_open_in(lane)).order_by(jobs.c.position).limit(LIMIT)
 
 
 def add_job(
@@ -76,17 +101,20 @@ def find_job(study: StudyScope, job_id: str, kind: Kind) -> Row | None:
     return study.run(_OUTCOME, job=job_id, kind=kind).first()
 
 
-def open_jobs(
-    study: StudyScope, limit: int = limits.UNANSWERED_ASKS, kind: Kind | None = None
-) -> Sequence[Row]:
+def open_jobs(study: StudyScope, lane: Lane, limit: int = limits.UNANSWERED_ASKS) -> Sequence[Row]:
     """In the order in which they are served, and without their requests, which may be large."""
-    return study.run(_OPEN_OF_KIND if kind else _OPEN_IN_TURN, limit=limit, kind=kind).all()
+    return study.run(_open_in(lane), limit=limit).all()
 
 
-def studies_with_open_jobs(database: Database) -> Sequence[str]:
-    query = sa.select(jobs.c.study_id).where(jobs.c.status == "running").distinct()
+def studies_with_open_jobs(database: Database, lane: Lane) -> Sequence[str]:
+    query = sa.select(jobs.c.study_id).where(is_open_in(lane)).distinct()
     with database.read() as transaction:
         return transaction.connection.scalars(query).all()
+
+
+def results_revision(study: StudyScope) -> int:
+    """The study's revision when a result was last told, excluded or restored."""
+    return study.run(_LATEST_RESULT).scalar() or 0
 
 
 def request_of(study: StudyScope, job_id: str) -> dict[str, Any]:
@@ -99,15 +127,17 @@ def end_job(
     numbers: Sequence[int] = (),
     findings: dict[str, Any] | None = None,
     failure: str | None = None,
+    kept: timedelta = EMPTY_JOBS_KEPT,
 ) -> None:
-    """`numbers` are the trials that it handed out, and `findings` the rest of its outcome."""
+    """`numbers` are the trials that it handed out, and `findings` the rest of its outcome.
+
+    One that handed out none is `kept` for a while only.
+    """
     discard_at = None
     if not numbers:
         idempotency.forget(study, request_of(study, job_id).get("key"))
-        discard_at = study.now + EMPTY_JOBS_KEPT
-        study.execute(
-            jobs.delete().where(jobs.c.study_id == study.id, jobs.c.discard_at < study.now)
-        )
+        discard_at = study.now + kept
+        study.run(_DISCARD, now=study.now, since=results_revision(study))
     study.run(
         _CHANGE,
         job=job_id,
@@ -119,9 +149,9 @@ def end_job(
     study.database.announce(study.transaction, job_id)
 
 
-def record_crash(study: StudyScope) -> None:
+def record_crash(study: StudyScope, lane: Lane) -> None:
     """Blames the first open job, so that one which always kills its worker is given up."""
-    for job in open_jobs(study, limit=1):
+    for job in open_jobs(study, lane, limit=1):
         study.run(_CHANGE, job=job.id, crashes=job.crashes + 1)
         if job.crashes + 1 >= MAX_CRASHES:
             end_job(

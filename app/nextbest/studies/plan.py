@@ -6,10 +6,10 @@ from functools import partial
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
-from nextbest.spec.goals import keeps
+from nextbest.spec.goals import Goals, keeps
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
-from nextbest.studies.baseline import Measured, current_bounds, measured_at
+from nextbest.studies.baseline import Measured, bounds_given, current_bounds, measured_at
 from nextbest.studies.leaders import has_candidates, is_eligible
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
@@ -71,7 +71,7 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         simulated=after is not None,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
-        message=_warning(study, before),
+        message=_warning(goals, before),
         baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
             parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
@@ -120,9 +120,9 @@ def _finite_or_none(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _warning(study: StudyScope, live: Measured | None) -> str | None:
+def _warning(goals: Goals, live: Measured | None) -> str | None:
     """What keeps an empty plan from meaning that the live configuration is fine."""
-    bounds = current_bounds(study)
+    bounds = bounds_given(goals, live)
     if bounds is None:
         return (
             "The relative constraints need the baseline's result, and the baseline has none. "

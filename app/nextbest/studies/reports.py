@@ -3,25 +3,27 @@
 import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Generic, TypeVar
 
 from nextbest import limits
 from nextbest.errors import BusyError, GivenUpError, NotFoundError
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
-from nextbest.store.tables import jobs, trials
+from nextbest.store.tables import jobs
 from nextbest.studies.jobs import (
-    EMPTY_JOBS_KEPT,
+    ANALYSES,
+    REPLIES_KEPT,
     Kind,
     Workers,
     add_job,
     end_job,
     find_job,
     open_jobs,
+    results_revision,
+    wake_analysts,
 )
-from nextbest.studies.records import FINISHED, Values, digest_of
-from nextbest.studies.scope import Row, StudyScope, reading, rows_of, writing
+from nextbest.studies.records import Values, digest_of
+from nextbest.studies.scope import Row, StudyScope, reading, writing
 
 View = TypeVar("View", bound=Reply)
 
@@ -33,16 +35,6 @@ FAILURES = {
 }
 LIMITED = {"plan": "plans", "insights": "insights", "prediction": "predictions"}
 """The kinds whose open jobs are counted, with their plurals."""
-OLDER_INSIGHTS_KEPT = timedelta(minutes=1)
-"""They are large, and a dashboard has new ones made after every result."""
-
-_LATEST_RESULT = (
-    rows_of(trials, trials.c.revision)
-    # As an expression, so that the planner walks back by revision and not through the statuses.
-    .where(trials.c.status.concat("").in_(FINISHED))
-    .order_by(trials.c.revision.desc())
-    .limit(1)
-)
 
 
 @dataclass(frozen=True)
@@ -80,7 +72,8 @@ def find_report(
         # An earlier try may have failed.
         study.execute(jobs.delete().where(jobs.c.id == job_id))
         add_job(study, job_id, question.kind, **known)
-        workers.wake(study)
+        wake = wake_analysts if question.kind in ANALYSES else workers.wake
+        wake(study)
         return Report(None, job_id)
 
 
@@ -96,13 +89,9 @@ def read_report(
 
 def end_reports(study: StudyScope, kind: Kind, job_ids: Collection[str], reply: Reply) -> None:
     findings = {"reply": reply.model_dump()}
-    if kind == "insights":
-        is_old = jobs.c.discard_at < study.now + EMPTY_JOBS_KEPT - OLDER_INSIGHTS_KEPT
-        is_reply = (jobs.c.kind == kind) & (jobs.c.status == "done")
-        study.execute(jobs.delete().where(jobs.c.study_id == study.id, is_reply, is_old))
-    for job in open_jobs(study, kind=kind):
+    for job in open_jobs(study, (kind,)):
         if job.id in job_ids:
-            end_job(study, job.id, findings=findings)
+            end_job(study, job.id, findings=findings, kept=REPLIES_KEPT)
 
 
 def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values:
@@ -120,7 +109,7 @@ def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values
 
 def _job_id(study: StudyScope, kind: Kind, request: Values) -> str:
     """The same until a result is told, excluded or restored, so that one job serves all callers."""
-    revision = study.run(_LATEST_RESULT).scalar()
+    revision = results_revision(study)
     return str(uuid.uuid5(uuid.UUID(study.id), digest_of([kind, revision, request])))
 
 
@@ -140,7 +129,7 @@ def _report_from(question: Question[View], job_id: str, job: Row) -> Report[View
 def _check_queue_length(study: StudyScope, kind: Kind) -> None:
     """Each may take a round of its own."""
     most, plural = limits.UNANSWERED_REPORTS, LIMITED[kind]
-    if len(open_jobs(study, most, kind)) == most:
+    if len(open_jobs(study, (kind,), most)) == most:
         raise BusyError(
             f"too_many_{plural}",
             f"The limit is {most} unanswered {plural} a study. Wait for those.",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from nextbest.errors import SetupError
+from nextbest.errors import SetupError, UnavailableError
 from nextbest.worker.process import ChildMain, WorkerProcess
 from nextbest.worker.rounds import WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
@@ -51,7 +51,7 @@ class Crew:
             try:
                 self.processes[place] = WorkerProcess(self._main, self._settings)
                 self.processes[place].wait_until_ready()
-            except (WorkerDiedError, SetupError, OSError) as error:
+            except (WorkerDiedError, UnavailableError, SetupError, OSError) as error:
                 log.warning("worker did not start", cause=repr(error))
 
     def _stop(self) -> None:

@@ -1,6 +1,8 @@
 """The one door to torch. Only a worker's own process goes through it."""
 
 import os
+import traceback
+from multiprocessing.connection import Connection
 
 import structlog
 
@@ -20,3 +22,17 @@ def load_computer(settings: WorkerSettings) -> Compute:
         "worker loaded", pid=os.getpid(), device=str(computer.device), threads=settings.threads
     )
     return computer
+
+
+def compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
+    """The whole life of a process that only computes."""
+    compute = load_computer(settings)
+    reply: object = "ready"
+    while True:
+        pipe.send(reply)
+        snapshot = pipe.recv()
+        try:
+            reply = compute(snapshot)
+        except Exception:
+            # As text, because unpickling the exception itself could load torch in the server.
+            reply = RuntimeError(traceback.format_exc())

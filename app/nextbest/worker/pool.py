@@ -1,24 +1,21 @@
 """Workers for SQLite. Each is a thread that reads and commits, and a process that computes."""
 
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing.connection import Connection
 
 import structlog
 
 from nextbest.errors import UnavailableError
 from nextbest.store.database import Database
-from nextbest.studies.jobs import studies_with_open_jobs
+from nextbest.studies.jobs import SEARCH, studies_with_open_jobs
 from nextbest.studies.scope import StudyScope
 from nextbest.worker.crew import Crew
-from nextbest.worker.loading import load_computer
+from nextbest.worker.loading import compute_on_request
 from nextbest.worker.process import WorkerProcess
-from nextbest.worker.rounds import Rounds, WorkerDiedError
+from nextbest.worker.rounds import Rounds
 from nextbest.worker.settings import WorkerSettings
-from nextbest.worker.snapshot import Computed, Snapshot
 from nextbest.worker.turns import Turns
 
 log = structlog.get_logger()
@@ -30,8 +27,8 @@ SWEEP_SECONDS = 2.0
 class LocalPool:
     def __init__(self, database: Database, size: int, settings: WorkerSettings) -> None:
         self._database = database
-        self._crew = Crew(size, _compute_on_request, settings)
-        self._rounds = Rounds(database, self)
+        self._crew = Crew(size, compute_on_request, settings)
+        self._rounds = Rounds(database, SEARCH, self.wake)
         self._turns = Turns()
         self._stopping = self._crew.stopping
 
@@ -53,7 +50,7 @@ class LocalPool:
         """Finds the asks that an earlier server left open, or that an outage interrupted."""
         while not self._stopping.is_set():
             with suppress(UnavailableError):
-                for study_id in studies_with_open_jobs(self._database):
+                for study_id in studies_with_open_jobs(self._database, SEARCH):
                     self._turns.add(study_id)
             self._stopping.wait(SWEEP_SECONDS)
 
@@ -71,29 +68,6 @@ class LocalPool:
             self._turns.add(study_id)
             return
         try:
-            self._rounds.serve(study_id, partial(self._compute_in, process))
+            self._rounds.serve(study_id, process.compute)
         except Exception:
             log.exception("round failed", study_id=study_id)
-
-    def _compute_in(self, process: WorkerProcess, snapshot: Snapshot) -> Computed:
-        try:
-            computed: Computed = process.call(snapshot)
-        except WorkerDiedError:
-            if self._stopping.is_set():
-                # We ended it ourselves, which is no fault of the ask.
-                raise UnavailableError("stopping", "The server is stopping.") from None
-            raise
-        return computed
-
-
-def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
-    compute = load_computer(settings)
-    reply: object = "ready"
-    while True:
-        pipe.send(reply)
-        snapshot = pipe.recv()
-        try:
-            reply = compute(snapshot)
-        except Exception:
-            # As text, because unpickling the exception itself could load torch in the server.
-            reply = RuntimeError(traceback.format_exc())

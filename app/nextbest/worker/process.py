@@ -9,10 +9,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from nextbest.errors import SetupError
+from nextbest.errors import SetupError, UnavailableError
 from nextbest.logs import configure_logging
 from nextbest.worker.rounds import MAX_ROUND_SECONDS, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
+from nextbest.worker.snapshot import Computed, Snapshot
 
 ChildMain = Callable[[Connection, WorkerSettings], None]
 """Runs in the child. It sends something down the pipe once it is ready."""
@@ -27,7 +28,7 @@ class WorkerProcess:
         self._process = context.Process(target=_run, args=(main, theirs, settings), daemon=True)
         self._process.start()
         theirs.close()
-        self._was_ready = False
+        self._was_ready = self._was_stopped = False
         self.pid = self._process.pid
 
     def wait_until_ready(self) -> None:
@@ -38,14 +39,16 @@ class WorkerProcess:
     def is_ready(self) -> bool:
         return self._was_ready and self._process.is_alive()
 
-    def call(self, message: object) -> Any:
+    def compute(self, snapshot: Snapshot) -> Computed:
         try:
-            self._pipe.send(message)
+            self._pipe.send(snapshot)
         except OSError:
-            raise WorkerDiedError from None
-        return self._receive()
+            raise self._loss() from None
+        computed: Computed = self._receive()
+        return computed
 
     def ask_to_stop(self) -> None:
+        self._was_stopped = True
         self._process.terminate()
 
     def kill(self, after_seconds: float = 0) -> None:
@@ -61,10 +64,16 @@ class WorkerProcess:
             reply = self._pipe.recv()
         except (EOFError, OSError):
             self.kill()
-            raise WorkerDiedError from None
+            raise self._loss() from None
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def _loss(self) -> Exception:
+        if self._was_stopped:
+            # We ended it ourselves, which is no fault of the job.
+            return UnavailableError("stopping", "The server is stopping.")
+        return WorkerDiedError()
 
 
 def _run(main: ChildMain, pipe: Connection, settings: WorkerSettings) -> None:

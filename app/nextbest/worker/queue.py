@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs
+from nextbest.studies.jobs import SEARCH, is_open_in
 from nextbest.studies.scope import StudyScope
 
 TASK = "nextbest.round"
@@ -54,6 +55,6 @@ class Queue:
     def forgotten_studies(self) -> list[str]:
         """Those with open asks and no round to come: after an outage, or a copy from SQLite."""
         has_round = sa.exists().where(_rounds.c.lock == LOCK_PREFIX + jobs.c.study_id)
-        query = sa.select(jobs.c.study_id).where(jobs.c.status == "running", ~has_round)
+        query = sa.select(jobs.c.study_id).where(is_open_in(SEARCH), ~has_round)
         with self._database.read() as transaction:
             return list(transaction.connection.scalars(query.distinct()))

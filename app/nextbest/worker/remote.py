@@ -18,6 +18,7 @@ from procrastinate.worker import Worker
 from nextbest.errors import SetupError, UnavailableError
 from nextbest.store.location import open_database
 from nextbest.store.postgres import PostgresDatabase
+from nextbest.studies.jobs import SEARCH
 from nextbest.worker.loading import load_computer
 from nextbest.worker.queue import TASK, Queue
 from nextbest.worker.recovery import BEAT_SECONDS, Watch, sweep_for_ever
@@ -36,7 +37,7 @@ class RemoteWorker:
     def __init__(self, database: PostgresDatabase, settings: WorkerSettings) -> None:
         self._database = database
         self._queue = Queue(database)
-        self._rounds = Rounds(database, self._queue)
+        self._rounds = Rounds(database, SEARCH, self._queue.wake)
         self._compute = load_computer(settings)
         self._running_job: int | None = None
         self._worker_id: int | None = None

@@ -17,7 +17,7 @@ from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import Supply, answer_asks
 from nextbest.studies.insights import insights_from, predicted_from
-from nextbest.studies.jobs import Kind, Workers, end_job, open_jobs, record_crash
+from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash
 from nextbest.studies.plan import plan_from
 from nextbest.studies.records import new_id
 from nextbest.studies.reports import end_reports
@@ -37,42 +37,42 @@ class WorkerDiedError(Exception):
 
 
 class Rounds:
-    """A round that leaves asks open wakes the workers again, so that studies take turns.
+    """A round that leaves jobs open wakes the workers again, so that studies take turns.
 
-    One that an outage cuts short just ends: the workers' sweep finds its asks.
+    One that an outage cuts short just ends: the workers' sweep finds its jobs.
     """
 
-    def __init__(self, database: Database, workers: Workers) -> None:
+    def __init__(self, database: Database, lane: Lane, wake: Callable[[StudyScope], None]) -> None:
         self._database = database
-        self._workers = workers
+        self._lane = lane
+        self._wake = wake
         self._snapshots = Snapshots()
         self._totals_id = new_id()
 
     def serve(self, study_id: str, compute: Compute) -> None:
         context = structlog.contextvars.bound_contextvars(study_id=study_id)
-        key, kind = ById(study_id), None
+        key, snapshot = ById(study_id), None
         with context, suppress(NotFoundError, UnavailableError):
             try:
                 with reading(self._database, key) as study:
-                    snapshot, definition = self._snapshots.take(study), study.definition
-                kind = snapshot.kind if snapshot else None
+                    snapshot, definition = self._snapshots.take(study, self._lane), study.definition
                 self._serve(key, definition, snapshot, compute)
             except (NotFoundError, UnavailableError):
                 raise
             except WorkerDiedError:
                 self.blame(study_id)
             except Exception as error:
-                log.exception("ask failed")
-                self._fail_first(key, kind, error)
+                log.exception("job failed")
+                self._fail_first(key, snapshot, error)
 
     def blame(self, study_id: str) -> None:
         """Records that a worker was lost in the middle of this study's round."""
-        log.warning("a worker was lost during an ask", study_id=study_id)
+        log.warning("a worker was lost during a round", study_id=study_id)
         with (
             suppress(NotFoundError, UnavailableError),
             writing(self._database, ById(study_id)) as study,
         ):
-            record_crash(study)
+            record_crash(study, self._lane)
             self._answer(study)
 
     def _serve(
@@ -112,17 +112,19 @@ class Rounds:
             study, Supply(answer.suggestions, snapshot.request.task, answer.shortfall)
         )
 
-    def _fail_first(self, key: ById, kind: Kind | None, error: Exception) -> None:
-        """Of the round's own kind, since an ask may have gone ahead of it meanwhile."""
+    def _fail_first(self, key: ById, snapshot: Snapshot | None, error: Exception) -> None:
+        """Unless it has been answered meanwhile: the next in line is not to blame."""
         failure = f"The worker hit a {type(error).__name__}; its log has the details."
         with writing(self._database, key) as study:
-            for job in open_jobs(study, limit=1, kind=kind):
-                end_job(study, job.id, failure=failure)
+            for job in open_jobs(study, self._lane, limit=1):
+                if snapshot is None or job.id in snapshot.job_ids:
+                    end_job(study, job.id, failure=failure)
             self._answer(study)
 
     def _answer(self, study: StudyScope, supply: Supply | None = None) -> None:
-        if answer_asks(study, supply) or open_jobs(study, limit=1):
-            self._workers.wake(study)
+        asks_left = "ask" in self._lane and answer_asks(study, supply)
+        if asks_left or open_jobs(study, self._lane, limit=1):
+            self._wake(study)
 
 
 def _reply_to(study: StudyScope, computed: Reported) -> Reply:

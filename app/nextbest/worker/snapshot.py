@@ -12,7 +12,7 @@ from nextbest.optimize.insights.findings import Findings
 from nextbest.store.tables import model_states
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.handout import share_for
-from nextbest.studies.jobs import Kind, open_jobs, request_of
+from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of
 from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes
@@ -51,15 +51,20 @@ class Snapshots:
             CACHED_PROBLEM_BYTES, lambda problem: min(rough_bytes(problem), CACHED_PROBLEM_BYTES)
         )
 
-    def take(self, study: StudyScope) -> Snapshot | None:
+    def take(self, study: StudyScope, lane: Lane) -> Snapshot | None:
         """None if there is no job, or if the asks need no new configuration."""
-        served = _served_together(open_jobs(study, limit=limits.TRIALS_PER_ASK))
-        if not served:
+        waiting = open_jobs(study, lane, limits.TRIALS_PER_ASK)
+        if not waiting:
             return None
-        first = served[0]
-        count = share_for(study, sum(job.size for job in served), first.task).new
-        if first.kind == "ask" and count == 0:
-            return None
+        first, settings, count = waiting[0], {}, 0
+        served = _served_together(waiting)
+        if first.kind == "ask":
+            count = share_for(study, sum(job.size for job in served), first.task).new
+            if count == 0:
+                return None
+        else:
+            settings = request_of(study, first.id)
+            served = [job for job in served if request_of(study, job.id) == settings]
         goals = study.definition.goals
         request = Request(
             self._histories.read(study),
@@ -69,9 +74,6 @@ class Snapshots:
             goals.in_columns(current_bounds(study) or goals.fixed_bounds),
             first.task,
         )
-        settings = {} if first.kind == "ask" else request_of(study, first.id)
-        if first.kind == "insights":
-            served = [job for job in served if request_of(study, job.id) == settings]
         job_ids = [job.id for job in served]
         return Snapshot(study.id, first.kind, job_ids, self._problem(study), request, **settings)
 
@@ -86,7 +88,7 @@ class Snapshots:
 
 
 def _served_together(waiting: Sequence[Row]) -> list[Row]:
-    """The first job and, up to one batch, those behind it that one computation also answers."""
+    """The first job and, up to one batch, those behind it of its kind and task."""
     served, wanted = [], 0
     for job in (job for job in waiting if job.kind == waiting[0].kind):
         wanted += job.size
@@ -94,6 +96,6 @@ def _served_together(waiting: Sequence[Row]) -> list[Row]:
             break
         served.append(job)
         # After a crash alone, so that a second one is known to be its own doing.
-        if job.crashes or job.kind in ("plan", "prediction"):
+        if job.crashes:
             break
     return served

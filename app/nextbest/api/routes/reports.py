@@ -76,7 +76,7 @@ async def read_insights(
     ] = None,
     wait: Wait = DEFAULT_WAIT_SECONDS,
 ) -> Insights | Response:
-    """What matters, how well the model predicts, and whether to stop. Waiting asks go first."""
+    """What matters, how well the model predicts, and whether to stop."""
     question = insights_question(metric)
     return await _answer(service, study, question, wait) or await _not_ready(service, request)
 
