@@ -12,9 +12,9 @@ from nextbest.spec.replies import Trial
 from nextbest.spec.space import Space
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.cells import csv_line, setting_cell
 from nextbest.studies.listing import FETCHED_ROWS, TrialFilter, each_trial
 from nextbest.studies.scope import ById, StudyScope, reading, rows_of
+from nextbest.studies.spreadsheet import csv_line, setting_cell
 
 CHUNK_ROWS = 1_000
 CHUNK_CHARACTERS = 2**20

@@ -2,8 +2,8 @@
 
 from nextbest.spec.replies import ChangePlan
 from nextbest.store.database import Database
-from nextbest.studies.cells import csv_line, setting_cell
 from nextbest.studies.scope import reading
+from nextbest.studies.spreadsheet import csv_line, setting_cell
 
 HEADER = ["step", "parameter", "live", "new", "predicted_gain", "predicted_total", "plan_simulated"]
 

@@ -4,7 +4,7 @@ from fastapi import Body, Query, Response
 
 from nextbest.api import examples
 from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheCaller, TheService
-from nextbest.api.pages import page_of
+from nextbest.api.paging import page_of
 from nextbest.api.routing import strict_router
 from nextbest.spec.replies import Page, Study
 from nextbest.spec.study import STUDY_NAME, StudyChanges, StudySpec

@@ -12,7 +12,7 @@ from nextbest.api.inputs import (
     TheService,
     TrialNumber,
 )
-from nextbest.api.pages import page_of
+from nextbest.api.paging import page_of
 from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.fields import Label
 from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
