@@ -27,7 +27,7 @@ class Anchors:
     def __init__(self, process: GaussianProcess, points: Tensor) -> None:
         self.points = points
         self._kernel = process.factor.kernel
-        self.at = process.at_points(points)
+        self.at = process.at(points)
         prior = self._kernel.gram(points)
         explained = self.at.whitened.T @ self.at.whitened
         jitter = (10 * JITTER * prior.diagonal()).diag()
@@ -68,7 +68,7 @@ class AnchoredScorer(GpScorer):
     def points(self, points: Tensor) -> Tensor:
         self._anchor_at(points)
         chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (self.rows + MAX_ANCHORS)))
-        return torch.cat([self._value(c, self.process.at_points(c)) + self.risk(c) for c in chunks])
+        return torch.cat([self._value(c, self.process.at(c)) + self.risk(c) for c in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
         return Scorer.moves(self, moves)
@@ -80,8 +80,7 @@ class AnchoredScorer(GpScorer):
         """(m,) the costs of the risks at (m, d) points or positions."""
         total = self.process.targets.new_zeros(len(points))
         for risk in self.risks:
-            at = risk.process.at_positions if points.is_floating_point() else risk.process.at_points
-            total = total + risk.cost(at(points))
+            total = total + risk.cost(risk.process.at(points))
         return total
 
     def _anchor_at(self, points: Tensor) -> None:

@@ -74,4 +74,4 @@ class EdgeRisk:
         return chance.clamp(MIN_CHANCE, 1).log() + COST_OF_RISK * shortfall
 
     def add_pending(self, points: Tensor) -> Tensor:
-        return self.process.at_points(points).mean > 0
+        return self.process.at(points).mean > 0

@@ -94,7 +94,7 @@ class GpPool(Pool):
         super().__init__(scorer, candidates, picks, repeats)
         if self._picks == 1:
             return
-        at = scorer.process.at_points(candidates.points)
+        at = scorer.process.at(candidates.points)
         self._mean, self._variance = at.mean, at.variance
         self._whitened = at.whitened
         """(N, m) by the model's points."""

@@ -6,8 +6,7 @@ from l to u, whose expectation is Π (EI(l) - EI(u)), EI(t) being the expected i
 Shapes: c objectives, n points of the front, B boxes, m candidates.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -19,15 +18,13 @@ from nextbest.optimize.acquisition.risk import Risk
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.front import Values, spread_out, undominated
 from nextbest.optimize.spaces.grid import Moves
-from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
+from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.posterior import GivenMoments
 
 MAX_FRONT = {2: 256, 3: 128, 4: 48}
 """By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
 ELEMENTS_PER_CHUNK = 2**20
 NARROWEST_SIDE = 1e-12
-
-Where = TypeVar("Where", Tensor, Moves)
 
 
 class Boxes:
@@ -114,19 +111,19 @@ class HypervolumeScorer(Scorer):
 
     def points(self, points: Tensor) -> Tensor:
         chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
-        return torch.cat([self._at(GaussianProcess.at_points, chunk) for chunk in chunks])
+        return torch.cat([self._at(chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
-        return self._at(GaussianProcess.at_moves, moves).view(moves.levels.shape)
+        return self._at(moves).view(moves.levels.shape)
 
     def positions(self, positions: Tensor) -> Tensor:
-        return self._at(GaussianProcess.at_positions, positions)
+        return self._at(positions)
 
-    def _at(self, marginals: Callable[[GaussianProcess, Where], Marginals], where: Where) -> Tensor:
-        objectives = [marginals(process, where) for process in self._processes]
+    def _at(self, where: Tensor | Moves) -> Tensor:
+        objectives = [process.at(where) for process in self._processes]
         mean = torch.stack([each.mean for each in objectives], 1)
         variance = torch.stack([each.variance for each in objectives], 1)
         scores = self._boxes.log_gain(mean, self._boldness**2 * variance)
         for risk in self._risks:
-            scores = scores + risk.cost(marginals(risk.process, where))
+            scores = scores + risk.cost(risk.process.at(where))
         return scores

@@ -12,7 +12,7 @@ from nextbest.optimize.surrogates.gp import Marginals
 class PathScorer(AnchoredScorer):
     def positions(self, positions: Tensor) -> Tensor:
         self._anchor_at(positions)
-        return self._value(positions, self.process.at_positions(positions)) + self.risk(positions)
+        return self._value(positions, self.process.at(positions)) + self.risk(positions)
 
     def _draw(self, anchors: Anchors) -> None:
         self._anchors, self._path = anchors, self._normals(anchors, 1)[:, 0]

@@ -43,7 +43,7 @@ class RadialScorer(Scorer):
             nearest = torch.cdist(points.double(), self._pending.double(), p=0).amin(1)
             scores = scores - COST_OF_REPEAT * (nearest == 0)
         for risk in self._risks:
-            scores = scores + risk.cost(risk.process.at_points(points))
+            scores = scores + risk.cost(risk.process.at(points))
         return scores
 
     def swaps(self, bases: Tensor, swaps: Shuffles) -> Tensor:

@@ -39,6 +39,6 @@ class RadialNetwork(Beliefs):
         assert isinstance(space, Arrangement)
         name = self.problem.options.distance
         distance = self.guide.kept("radial distance", lambda: RadialDistance(space, name))
-        chosen = choose_rows(targets, distance.most_centres, not self.problem.noisy)
+        chosen = choose_rows(targets, distance.max_centres, not self.problem.noisy)
         centres = space.from_rows(evidence.history.points[evidence.results[chosen]])
         return RadialBasis(distance, centres, space.tensor(targets[chosen]))

@@ -51,7 +51,7 @@ class SingleObjective(Beliefs):
         rows, means = trained.rows, trained.process.fitted_means().cpu().numpy()
         if len(rows) < len(evidence.results):
             rows = np.union1d(evidence.best_of(rows, means, 1), evidence.best_rows(MAX_UNMODELLED))
-            means = trained.process.at_points(self.space.from_rows(points[rows])).mean.cpu().numpy()
+            means = trained.process.at(self.space.from_rows(points[rows])).mean.cpu().numpy()
         if not np.isfinite(means).all():
             raise FloatingPointError("The posterior mean is not finite.")
         best = evidence.best_of(rows, np.round(means / RESOLUTION), 1)

@@ -67,7 +67,7 @@ class WarmStarted(SingleObjective):
         rows = np.argsort(-legacy.values, kind="stable")[:count]
         theirs = tried.region.repair(self.space.from_rows(legacy.points[rows]), context.rng)
         others = torch.unique(torch.cat([context.elite[1:], theirs]), dim=0)
-        others = others[rank(self.metric(0).trained.process.at_points(others).mean)]
+        others = others[rank(self.metric(0).trained.process.at(others).mean)]
         elite = torch.cat([context.elite[:1], others])[: max(2, count)]
         found = super().search(replace(context, elite=elite))
         return Scored.join(found, context.score(theirs)).untried(tried)
@@ -85,7 +85,7 @@ class WarmStarted(SingleObjective):
         seen = Observations(
             evidence.history.points,
             evidence.results,
-            scale.targets - slope * earlier.at_points(points).mean.cpu().numpy(),
+            scale.targets - slope * earlier.at(points).mean.cpu().numpy(),
             scale.variances(evidence.errors()),
             favours_best=False,
         )

@@ -125,4 +125,4 @@ class _Improvement(Scorer):
         leads = means - self._to_beat
         scores = log_expected_excess(leads, variances.sqrt()).logaddexp(leads.clamp_min(0).log())
         risks = self._landscape.beliefs.risks
-        return sum((risk.cost(risk.process.at_points(points)) for risk in risks), scores)
+        return sum((risk.cost(risk.process.at(points)) for risk in risks), scores)

@@ -95,7 +95,7 @@ class ProcessLandscape(Landscape):
         return GpScorer(Acquisition(expected_improvement), self.process, goal, self.beliefs.risks)
 
     def _moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        at = self.process.at_points(points)
+        at = self.process.at(points)
         return at.mean, at.variance
 
     def _swept(self, sweep: Sweep, backgrounds: Tensor) -> Values:
@@ -103,7 +103,7 @@ class ProcessLandscape(Landscape):
         rows = []
         for some in torch.split(backgrounds, max(1, self._per_chunk // sweep.levels.size)):
             moves = (piece.moves(some) for piece in sweep.pieces(self._per_chunk))
-            means = [self.process.at_moves(each).mean.view(len(some), -1) for each in moves]
+            means = [self.process.at(each).mean.view(len(some), -1) for each in moves]
             rows.append(torch.cat(means, 1))
         return on_host(torch.cat(rows)).reshape(-1, *sweep.levels.shape)
 
@@ -126,6 +126,6 @@ class ProcessLandscape(Landscape):
 
     def _taken(self, sweep: Sweep, backgrounds: Tensor) -> Tensor:
         """(a, L, L) what the results take from `_prior`."""
-        whitened = self.process.at_moves(sweep.moves(backgrounds)).whitened
+        whitened = self.process.at(sweep.moves(backgrounds)).whitened
         averaged = whitened.T.reshape(len(backgrounds), *sweep.levels.shape, -1).mean(0)
         return averaged @ averaged.mT

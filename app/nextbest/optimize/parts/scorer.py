@@ -75,4 +75,4 @@ class DrawScorer(Scorer):
     def costs(self, points: Tensor) -> Tensor:
         """(m,) of the risks of (m, d) points."""
         costs = torch.zeros(len(points), dtype=torch.float64, device=points.device)
-        return sum((risk.cost(risk.process.at_points(points)) for risk in self.risks), costs)
+        return sum((risk.cost(risk.process.at(points)) for risk in self.risks), costs)

@@ -123,7 +123,7 @@ class PeakSearch:
         for start in range(0, len(axes), MOVES_PER_CHUNK):
             some = slice(start, start + MOVES_PER_CHUNK)
             moves = Moves(base, axes[some], options.reshape(1, -1)[:, some])
-            each = [risk.cost(risk.process.at_moves(moves)) for risk in self._scorer.risks]
+            each = [risk.cost(risk.process.at(moves)) for risk in self._scorer.risks]
             costs.append(torch.stack(each).sum(0))
         eased = (torch.cat(costs) - self._scorer.costs(base)).view_as(options)
         return self._basis.widen(eased * (options != base))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nextbest.optimize.contract import Parts, Problem
 from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.surrogates.surrogate import choose_rows
-from nextbest.optimize.surrogates.targets import find_penalties
+from nextbest.optimize.surrogates.targets import exponent_of, find_penalties
 
 MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_EARLIER_ROWS = 128
@@ -64,7 +64,7 @@ class Record:
         places = np.flatnonzero(np.isin(parts.rows, results) & ~np.isnan(parts.values).all(1))
         if (count := len(places)) < 2:
             return None
-        total_exponent = _exponent(values)
+        total_exponent = exponent_of(values)
         totals = np.ldexp(values[results.searchsorted(parts.rows[places])], -total_exponent)
         chosen = choose_rows(totals, limit, favours_best=not noisy)
         rows, told, totals = (
@@ -73,7 +73,7 @@ class Record:
             totals[chosen],
         )
         present, told = ~np.isnan(told), np.nan_to_num(told)
-        exponent = _exponent(told)
+        exponent = exponent_of(told)
         told = np.ldexp(told, -exponent)
         # Less the largest first, so that a part that never varies comes to exactly 0.
         told = present * (told - told.max(0, initial=-1, where=present))
@@ -182,10 +182,6 @@ def _coherence(parts: Values) -> float:
     steps = np.diff(parts, axis=0)
     apart = np.square(steps).sum()
     return float(np.square(steps.sum(1)).sum() / apart) if apart else 0.0
-
-
-def _exponent(values: Values) -> int:
-    return math.frexp(abs(values).max())[1]
 
 
 def power_of_two(exponent: int) -> float:

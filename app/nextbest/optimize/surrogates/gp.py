@@ -53,28 +53,12 @@ class GaussianProcess(SingleOutput):
         return self.targets - (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
 
     def at(self, where: Tensor | Moves) -> Marginals:
-        """At points, positions or moves."""
-        if isinstance(where, Moves):
-            return self.at_moves(where)
-        return self.at_positions(where) if where.is_floating_point() else self.at_points(where)
-
-    def at_points(self, points: Tensor) -> Marginals:
-        """At (m, d) points."""
-        kernel = self.factor.kernel
-        return self.condition(kernel.forward(points, self.factor.points), kernel.variance(points))
+        """At m points, positions or moves. At positions it is differentiable."""
+        return self._given(self.factor.points, where)
 
     def before_pending(self, points: Tensor) -> Marginals:
         """At (m, d) points, from the results alone."""
-        kernel, results = self.factor.kernel, self.factor.points[: len(self.targets)]
-        return self.condition(kernel.forward(points, results), kernel.variance(points))
-
-    def at_moves(self, moves: Moves) -> Marginals:
-        """At the b k moved points, by the kernel's fast path."""
-        return self.condition(*self.factor.kernel.at_moves(moves, self.factor.points))
-
-    def at_positions(self, positions: Tensor) -> Marginals:
-        """At (m, d) positions that may lie between the levels of ordered axes. Differentiable."""
-        return self.condition(*self.factor.kernel.at_positions(positions, self.factor.points))
+        return self._given(self.factor.points[: len(self.targets)], points)
 
     def condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
         """From (m, N) covariances with the factor's points, and (m,) variances."""
@@ -82,9 +66,12 @@ class GaussianProcess(SingleOutput):
         mean = self._whitened_targets @ whitened[: len(self.targets)]
         return Marginals(mean, (prior_variance - whitened.square().sum(0)).clamp_min(0), whitened)
 
+    def _given(self, known: Tensor, where: Tensor | Moves) -> Marginals:
+        return self.condition(*self.factor.kernel.at(where, known))
+
     def _posterior(self, X: Tensor) -> GaussianPosterior:
         points, shape = X.flatten(0, -2).long(), (*X.shape[:-1], 1)
-        at = self.at_points(points)
+        at = self.at(points)
         return GaussianPosterior(
             at.mean.view(shape),
             at.variance.view(shape),

@@ -4,6 +4,7 @@
 
 The k_i are `AxisKernels`, and w is the graph's couplings scaled to sum 1. The terms in q and r
 catch what the graph misses. A tensor of `terms` holds the k_i along its first dimension.
+Shapes: d axes; m and n points; b bases with k moves each.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from nextbest.optimize.graph import Couplings, find_couplings
 from nextbest.optimize.spaces.grid import Grid, Moves
 from nextbest.optimize.surrogates.axis_kernels import MAX_TABLE, AxisKernels, Terms
 from nextbest.optimize.surrogates.distance import SquaredDistance
-from nextbest.optimize.surrogates.kernel import SpaceKernel, log_normal
+from nextbest.optimize.surrogates.kernel import CachingKernel, log_normal
 from nextbest.optimize.surrogates.stationary import MaternKernel
 
 MAX_DENSE_AXES = 512
@@ -27,8 +28,6 @@ SPARSE_EDGES_PER_AXIS = 2
 
 @dataclass(frozen=True)
 class _Coefficients:
-    """All that follows from the hyperparameters alone."""
-
     axes: Terms
     main: Tensor
     edges: Tensor
@@ -39,7 +38,7 @@ class _Coefficients:
     """(d, d) the weight of each pair, edges included, where d is small enough."""
 
 
-class GraphKernel(SpaceKernel):
+class GraphKernel(CachingKernel[_Coefficients]):
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
         super().__init__()
         # Axes too long for a table, and sparse products, each take about three times as long.
@@ -48,7 +47,6 @@ class GraphKernel(SpaceKernel):
         self._distance = SquaredDistance(space)
         couplings = find_couplings(edges, space)
         self._graph = _weight_matrix(couplings, space)
-        self._cached: _Coefficients | None = None
 
         self.axes = AxisKernels(space)
         self.log_main = log_normal(self, "log_main", 0.0, 1.0)
@@ -101,13 +99,10 @@ class GraphKernel(SpaceKernel):
         factors = torch.addcmul(c.main + c.pairs * flat.sum(0), -c.pairs, flat)
         return factors.addcmul(c.edges, torch.sparse.mm(self._graph, flat)).view_as(terms)
 
-    def _coefficients(self) -> _Coefficients:
-        """Kept in evaluation mode, as is GPyTorch's custom."""
-        if self._cached is not None:
-            return self._cached
+    def _compute_coefficients(self) -> _Coefficients:
         d = len(self._graph)
         edges, pairs = self.log_edges.exp(), self.log_pairs.exp() / max(1, d * (d - 1))
-        coefficients = _Coefficients(
+        return _Coefficients(
             axes=self.axes.terms(),
             main=self.log_main.exp() / d,
             edges=edges,
@@ -118,11 +113,6 @@ class GraphKernel(SpaceKernel):
                 None if self._graph.is_sparse else (edges * self._graph + pairs).fill_diagonal_(0)
             ),
         )
-        self._cached = None if self.training else coefficients
-        return coefficients
-
-    def _clear_cache(self) -> None:
-        self._cached = None
 
 
 def _total(terms: Tensor, factors: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ OFFSET_VARIANCE = 9.0
 
 
 @dataclass(frozen=True)
-class _Recalled:
+class _EarlierPosterior:
     """What the earlier study says of some points."""
 
     points: Tensor
@@ -40,7 +40,7 @@ class InheritedKernel(SpaceKernel):
     """A change is partly like the earlier function, and partly under a kernel fitted anew."""
 
     def __init__(self, earlier: GaussianProcess, fresh: SpaceKernel) -> None:
-        super().__init__((float(fresh.log_noise_prior.loc), float(fresh.log_noise_prior.scale)))
+        super().__init__(fresh.noise_prior)
         self.work_per_pair, self.refit_rate = 2 * fresh.work_per_pair, fresh.refit_rate
         self.fresh = fresh
         self.log_slope_variance = log_normal(self, "log_slope_variance", math.log(0.2), 1.0)
@@ -49,23 +49,18 @@ class InheritedKernel(SpaceKernel):
         self.log_fresh_change = log_normal(self, "log_fresh_change", math.log(0.1), 1.5)
         self.to(earlier.targets.device)
         self.earlier = earlier
-        self._recalled: _Recalled | None = None
+        self._latest: _EarlierPosterior | None = None
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         return self.moments(left, right)[0]
-
-    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: object) -> Tensor:
-        """In one piece: the two kernels inside cut up their own work."""
-        matrix = self.between(x1.long(), x2.long())
-        return matrix.diagonal() if diag else matrix
 
     def variance(self, points: Tensor) -> Tensor:
         return self.moments(points, self.earlier.factor.points[:1])[1]
 
     def gram(self, points: Tensor) -> Tensor:
         with torch.no_grad():
-            recalled = self._recall(points)
-            at, prior = recalled.at, recalled.prior
+            earlier = self._earlier_at(points)
+            at, prior = earlier.at, earlier.prior
         explained = at.whitened.T @ at.whitened
         return self._sum(at.mean[:, None] * at.mean, prior, explained, self.fresh.gram(points))
 
@@ -77,19 +72,19 @@ class InheritedKernel(SpaceKernel):
 
     def moments(self, where: Tensor | Moves, right: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Of m points, positions or moves: (m, n) covariances, (m,) variances and (m,) m(x)."""
-        earlier, theirs = self.earlier, self._recall(right).at
+        earlier, theirs = self.earlier, self._earlier_at(right).at
         known = earlier.factor.points
-        cross, prior = _evaluate(earlier.factor.kernel, where, torch.cat([known, right]))
+        cross, prior = earlier.factor.kernel.at(where, torch.cat([known, right]))
         at = earlier.condition(cross[:, : len(known)], prior)
-        fresh_cross, fresh_prior = _evaluate(self.fresh, where, right)
-        explained = at.whitened.T @ theirs.whitened
-        return (
-            self._sum(
-                at.mean[:, None] * theirs.mean, cross[:, len(known) :], explained, fresh_cross
-            ),
-            self._sum(at.mean.square(), prior, prior - at.variance, fresh_prior),
-            at.mean,
-        )
+        fresh_cross, fresh_prior = self.fresh.at(where, right)
+        explained, means = at.whitened.T @ theirs.whitened, at.mean[:, None] * theirs.mean
+        covariances = self._sum(means, cross[:, len(known) :], explained, fresh_cross)
+        variances = self._sum(at.mean.square(), prior, prior - at.variance, fresh_prior)
+        return covariances, variances, at.mean
+
+    def _in_chunks(self, left: Tensor, right: Tensor) -> Tensor:
+        """The two kernels inside cut up their own work."""
+        return self.between(left, right)
 
     def _sum(self, means: Tensor, prior: Tensor, explained: Tensor, fresh: Tensor) -> Tensor:
         """From products of m(x), the two kernels, and what the earlier results explain."""
@@ -101,13 +96,13 @@ class InheritedKernel(SpaceKernel):
             + self.log_fresh_change.exp() * fresh
         )
 
-    def _recall(self, points: Tensor) -> _Recalled:
+    def _earlier_at(self, points: Tensor) -> _EarlierPosterior:
         """A fit, and then a search, ask about the same points again and again."""
-        if self._recalled is None or self._recalled.points is not points:
+        if self._latest is None or self._latest.points is not points:
             with torch.no_grad():
-                at = self.earlier.at_points(points)
-            self._recalled = _Recalled(points, at, self.earlier.factor.kernel)
-        return self._recalled
+                at = self.earlier.at(points)
+            self._latest = _EarlierPosterior(points, at, self.earlier.factor.kernel)
+        return self._latest
 
 
 class InheritedProcess(GaussianProcess):
@@ -123,35 +118,15 @@ class InheritedProcess(GaussianProcess):
     def fitted_means(self) -> Tensor:
         return super().fitted_means() + self._prior_mean(self.factor.points[: len(self.targets)])
 
-    def at_points(self, points: Tensor) -> Marginals:
-        return self._at(points, self.factor.points)
-
-    def before_pending(self, points: Tensor) -> Marginals:
-        return self._at(points, self.factor.points[: len(self.targets)])
-
-    def at_moves(self, moves: Moves) -> Marginals:
-        return self._at(moves, self.factor.points)
-
-    def at_positions(self, positions: Tensor) -> Marginals:
-        return self._at(positions, self.factor.points)
-
-    def _at(self, where: Tensor | Moves, right: Tensor) -> Marginals:
-        cross, variances, earlier_means = self._kernel.moments(where, right)
+    def _given(self, known: Tensor, where: Tensor | Moves) -> Marginals:
+        cross, variances, earlier_means = self._kernel.moments(where, known)
         at = self.condition(cross, variances)
         return replace(at, mean=at.mean + self._slope * earlier_means)
 
     def _prior_mean(self, points: Tensor) -> Tensor:
-        return self._slope * self._kernel.earlier.at_points(points).mean
+        return self._slope * self._kernel.earlier.at(points).mean
 
     @property
     def _kernel(self) -> InheritedKernel:
         assert isinstance(self.factor.kernel, InheritedKernel)
         return self.factor.kernel
-
-
-def _evaluate(kernel: SpaceKernel, where: Tensor | Moves, right: Tensor) -> tuple[Tensor, Tensor]:
-    if isinstance(where, Moves):
-        return kernel.at_moves(where, right)
-    if where.is_floating_point():
-        return kernel.at_positions(where, right)
-    return kernel.forward(where, right), kernel.variance(where)

@@ -1,12 +1,13 @@
 """What the Gaussian process needs of a kernel, beyond GPyTorch's interface.
 
-Points are tensors of levels, as int64 or float64 (which holds every level up to 2**53).
+*Points* are int64 tensors of levels. *Positions* are float64, which holds every level up to 2**53,
+and may lie between the levels of ordered axes.
 Shapes: d axes, m and n points, b bases with k moves each.
 """
 
 import math
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import gpytorch
 import torch
@@ -17,6 +18,8 @@ from nextbest.optimize.spaces.grid import Moves
 ELEMENTS_PER_CHUNK = 2**17
 MAX_ELEMENTS = 2**20
 MIN_ROWS_PER_CHUNK = 8
+
+Coefficients = TypeVar("Coefficients")
 
 
 def log_normal(
@@ -48,6 +51,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def noise(self) -> Tensor:
         return self.log_noise.exp()
 
+    @property
+    def noise_prior(self) -> tuple[float, float]:
+        return float(self.log_noise_prior.loc), float(self.log_noise_prior.scale)
+
     def expect_noise(self, variance: float) -> None:
         """Moves the centre of the noise's prior."""
         self.log_noise_prior.loc.fill_(math.log(variance))
@@ -67,21 +74,25 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def variance(self, points: Tensor) -> Tensor:
         """(m,) the diagonal of `between(points, points)`."""
 
+    def at(self, where: Tensor | Moves, right: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, n) covariances with `right`, and (m,) variances, of points, positions or moves."""
+        if isinstance(where, Moves):
+            return self.at_moves(where, right)
+        if where.is_floating_point():
+            return self.at_positions(where, right)
+        return self.forward(where, right), self.variance(where)
+
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
-        """(b k, n) covariances of the moved points with `right`, and their (b k,) variances."""
-        points = moves.points.flatten(0, 1)
-        return self.forward(points, right), self.variance(points)
+        """`at` for the b k moved points. A kernel may have a faster way."""
+        return self.at(moves.points.flatten(0, 1), right)
 
     def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-        """(m, n) covariances and (m,) variances of float positions, off the ordered levels."""
+        """`at` for positions, differentiably."""
         return self.between(positions, right), self.variance(positions)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
-        left, right = x1.long(), x2.long()
-        if diag and torch.equal(left, right):
-            return self.variance(left)
-        chunks = torch.split(left, self._rows_per_chunk(len(right)))
-        matrix = torch.cat([self._strip(chunk, right) for chunk in chunks])
+        """`between` for points, in bounded memory."""
+        matrix = self._in_chunks(x1.long(), x2.long())
         return matrix.diagonal() if diag else matrix
 
     def gram(self, points: Tensor) -> Tensor:
@@ -91,6 +102,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
         lower = torch.cat([torch.nn.functional.pad(b, (0, n - b.shape[1])) for b in blocks])
         return lower.tril() + lower.tril(-1).T
 
+    def _in_chunks(self, left: Tensor, right: Tensor) -> Tensor:
+        chunks = torch.split(left, self._rows_per_chunk(len(right)))
+        return torch.cat([self._strip(chunk, right) for chunk in chunks])
+
     def _strip(self, left: Tensor, right: Tensor) -> Tensor:
         """`between`, in pieces where even the fewest rows would make a large tensor."""
         columns = max(1, MAX_ELEMENTS // (self.work_per_pair * max(1, len(left))))
@@ -99,3 +114,21 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def _rows_per_chunk(self, columns: int) -> int:
         """Chunks bound memory, and are fastest when they fit into the processor's cache."""
         return max(MIN_ROWS_PER_CHUNK, ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, columns)))
+
+
+class CachingKernel(SpaceKernel, Generic[Coefficients]):
+    """In evaluation mode it keeps what follows from the hyperparameters, as GPyTorch's do."""
+
+    _cached: Coefficients | None = None
+
+    @abstractmethod
+    def _compute_coefficients(self) -> Coefficients: ...
+
+    def _coefficients(self) -> Coefficients:
+        coefficients = self._cached or self._compute_coefficients()
+        if self._cached is None and not self.training:
+            self._cached = coefficients
+        return coefficients
+
+    def _clear_cache(self) -> None:
+        self._cached = None

@@ -6,10 +6,10 @@ The d_j are `OrderDistances`, and k_o is any kernel on the other axes. Up to a c
 term is nearly -D: a sum of effects of single placements, precedences and links, which carry over
 to any permutation that has them. With c fitted, a search took shorter steps and got less far.
 At r = 0 the other axes add their own effects, and the larger r the more these depend on the order.
+Shapes: m and n points, j distances.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -53,18 +53,14 @@ class PermutationKernel(SpaceKernel):
         self.to(space.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
-        return self.forward(left, right)
+        (ours, our_rest), (theirs, their_rest) = map(self._space.split, (left.long(), right.long()))
+        rest = None if self.others is None else self.others.forward(our_rest, their_rest)
+        return self._combine(self._distance(ours, theirs), rest)
 
     def variance(self, points: Tensor) -> Tensor:
         if self.others is None:
             return self._expected.new_full((len(points),), 1 / CURVATURE + 1)
         return 1 / CURVATURE + self.others.variance(self._space.split(points)[1])
-
-    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
-        (ours, our_rest), (theirs, their_rest) = map(self._space.split, (x1.long(), x2.long()))
-        rest = None if self.others is None else self.others.forward(our_rest, their_rest)
-        matrix = self._combine(self._distance(ours, theirs), rest)
-        return matrix.diagonal() if diag else matrix
 
     def gram(self, points: Tensor) -> Tensor:
         """A fit asks for one matrix many times, so its distances are kept while it lasts."""
@@ -95,6 +91,10 @@ class PermutationKernel(SpaceKernel):
         rest, variances = self.others.at_positions(our_rest, their_rest)
         distance = self._distance(ours.long(), theirs)
         return self._combine(distance, rest), 1 / CURVATURE + variances
+
+    def _in_chunks(self, left: Tensor, right: Tensor) -> Tensor:
+        """The distances and the other kernel cut up their own work."""
+        return self.between(left, right)
 
     def _combine(self, distance: Tensor, rest: Tensor | None) -> Tensor:
         own = (-CURVATURE * distance).exp() / CURVATURE

@@ -17,7 +17,7 @@ from nextbest.optimize.spaces.orders import Shuffles
 
 MAX_CENTRES, CENTRES_WORK = 256, 2**26
 LEVELS_PER_CHUNK = 2**18
-SMALLEST_EIGENVALUE = 1e-10
+MIN_EIGENVALUE = 1e-10
 """As a share of the largest. Repeated points, for one, make the matrix singular."""
 
 
@@ -31,7 +31,7 @@ class RadialDistance:
         self.space = space
         self._by_swaps = name == "swap"
         self.work_per_pair = space.dimension * (8 if self._by_swaps else 1)
-        self.most_centres = min(MAX_CENTRES, math.isqrt(CENTRES_WORK // self.work_per_pair))
+        self.max_centres = min(MAX_CENTRES, math.isqrt(CENTRES_WORK // self.work_per_pair))
         self._centres = space.order_axes.new_empty(0, space.dimension)
         self._among = self._centres.new_empty(0, 0).double()
 
@@ -88,9 +88,7 @@ class RadialBasis:
         self._rate = -0.5 / distances.max().clamp_min(1).square()
         self._mean = targets.mean()
         # With these distances the matrix need not be positive definite.
-        inverse = torch.linalg.pinv(
-            self._basis(distances), rtol=SMALLEST_EIGENVALUE, hermitian=True
-        )
+        inverse = torch.linalg.pinv(self._basis(distances), rtol=MIN_EIGENVALUE, hermitian=True)
         self._weights = inverse @ (targets - self._mean)
         misses = (self._weights / inverse.diagonal()).nan_to_num(0, 0, 0)
         self.error = float(misses.square().mean().sqrt())

@@ -5,6 +5,7 @@
 r is the distance with a lengthscale for each axis, and t the inner product, from the centre of the
 space, that belongs to the same distance. So a t + b t² is a quadratic trend in the axes that
 matter. It carries a slope on to a bound, where the stationary term alone falls back to the mean.
+Shapes: d axes, m and n points.
 """
 
 import math
@@ -17,17 +18,15 @@ from torch import Tensor
 
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates.kernel import MAX_ELEMENTS, SpaceKernel, log_normal
+from nextbest.optimize.surrogates.kernel import MAX_ELEMENTS, CachingKernel, log_normal
 from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
 
-SHORTEST_LENGTH = 0.01
+MIN_LENGTH = 0.01
 """Of an axis's range. With less, the rounding of distances could outgrow the factor's jitter."""
 
 
 @dataclass(frozen=True)
 class _Coefficients:
-    """All that follows from the hyperparameters alone."""
-
     origin: Tensor
     steps: Tensor
     mismatch_weights: Tensor
@@ -36,7 +35,7 @@ class _Coefficients:
     variance: Tensor
 
 
-class RelevanceKernel(SpaceKernel):
+class RelevanceKernel(CachingKernel[_Coefficients]):
     refit_rate = 2
 
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
@@ -50,7 +49,6 @@ class RelevanceKernel(SpaceKernel):
         self._origin = space.tensor(-np.where(space.ordered, 0.5, np.sqrt(corner)))
         line = (1 + 2 / (space.sizes - 1)) / 12
         self._mean_squares = space.tensor(np.where(space.ordered, line, corner))
-        self._cached: _Coefficients | None = None
 
         # The mode of the dimension-scaled prior of Hvarfner, Hellsten and Nardi, as in BoTorch.
         # Part of its spread is shared by all axes, so that few results teach them together.
@@ -79,9 +77,8 @@ class RelevanceKernel(SpaceKernel):
     def gram(self, points: Tensor) -> Tensor:
         if len(points) ** 2 * self.work_per_pair > MAX_ELEMENTS:
             return super().gram(points)
-        return self.between(
-            points, points
-        )  # Cutting so little into strips costs more than it saves.
+        # Cutting so little into strips costs more than it saves.
+        return self.between(points, points)
 
     def _between(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         """(m, n) covariances, and the (m,) squared distances of `left` from the centre."""
@@ -105,14 +102,11 @@ class RelevanceKernel(SpaceKernel):
         stationary = c.variance if correlation is None else c.variance * correlation
         return torch.addcmul(stationary + 1, inner, torch.addcmul(c.linear, c.quadratic, inner))
 
-    def _coefficients(self) -> _Coefficients:
-        """Kept in evaluation mode, as is GPyTorch's custom."""
-        if self._cached is not None:
-            return self._cached
-        inverses = (SHORTEST_LENGTH + (self.log_length + self.log_stretches).exp()).reciprocal()
+    def _compute_coefficients(self) -> _Coefficients:
+        inverses = (MIN_LENGTH + (self.log_length + self.log_stretches).exp()).reciprocal()
         weights = inverses.square()
         typical_norm = self._mean_squares @ weights
-        coefficients = _Coefficients(
+        return _Coefficients(
             origin=self._origin * inverses,
             steps=self._steps * inverses,
             mismatch_weights=weights[self._unordered_axes] / 2,
@@ -120,11 +114,6 @@ class RelevanceKernel(SpaceKernel):
             quadratic=self.log_quadratic.exp() / typical_norm.square(),
             variance=self.log_variance.exp(),
         )
-        self._cached = None if self.training else coefficients
-        return coefficients
-
-    def _clear_cache(self) -> None:
-        self._cached = None
 
 
 class RelevanceRbf(RelevanceKernel):

@@ -51,7 +51,7 @@ class Scale:
 
     def __init__(self, values: Values) -> None:
         # A power of two divides exactly, so small differences on a large offset survive.
-        self._exponent = math.frexp(abs(values).max())[1]
+        self._exponent = exponent_of(values)
         scaled = np.ldexp(values, -self._exponent)
         self._best = float(scaled.max())
         shortfalls = self._best - scaled
@@ -63,13 +63,13 @@ class Scale:
 
     def distance(self, amount: float) -> float:
         """A difference from the best result, in the units of the targets."""
-        return min(_ldexp(amount, -self._exponent) / self._knee / self._sd, 1e6)
+        return min(finite_ldexp(amount, -self._exponent) / self._knee / self._sd, 1e6)
 
     def target(self, value: float) -> float:
         """Where a value lies in the units of the targets. An infinite one stays infinite."""
         if math.isinf(value):
             return value
-        shortfall = (self._best - _ldexp(value, -self._exponent)) / self._knee
+        shortfall = (self._best - finite_ldexp(value, -self._exponent)) / self._knee
         bent = float(_bend(np.array(min(max(shortfall, -1e6), 1e300))))
         return (-bent - self._mean) / self._sd
 
@@ -91,8 +91,8 @@ class Scale:
         slope = math.exp(min(max(bent - 1, 0), 700))
         shortfall = self._knee * (bent if bent <= 1 else slope)
         return Prediction(
-            mean=_ldexp(self._best - shortfall, self._exponent),
-            sd=_ldexp(sd * self._sd * self._knee * slope, self._exponent),
+            mean=finite_ldexp(self._best - shortfall, self._exponent),
+            sd=finite_ldexp(sd * self._sd * self._knee * slope, self._exponent),
         )
 
 
@@ -115,7 +115,12 @@ def _bend(shortfalls: Values) -> Values:
     return np.minimum(shortfalls, 1) + np.log(np.maximum(shortfalls, 1))
 
 
-def _ldexp(number: float, exponent: int) -> float:
+def exponent_of(values: Values) -> int:
+    """Of the least power of two above all their sizes."""
+    return math.frexp(abs(values).max())[1]
+
+
+def finite_ldexp(number: float, exponent: int) -> float:
     """`number` times 2**`exponent`, stopping at the largest finite float."""
     with np.errstate(over="ignore"):
         return float(np.clip(np.ldexp(number, exponent), -sys.float_info.max, sys.float_info.max))

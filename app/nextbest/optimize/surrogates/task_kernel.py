@@ -5,6 +5,7 @@
 Each task has a scale s and a loading l, from -1 to 1, on what all tasks share. The rest of it is
 its own (C = I), or shared with tasks of similar features. The hyperparameters grow linearly with
 the tasks, and a task without results is taken to be a typical one.
+Shapes: T tasks, m and n points.
 """
 
 import math
@@ -25,7 +26,7 @@ class TaskKernel(SpaceKernel):
         self, axis: TaskAxis, inner: SpaceKernel, features: NDArray[np.float64] | None
     ) -> None:
         """`inner` is over the settings."""
-        super().__init__((float(inner.log_noise_prior.loc), float(inner.log_noise_prior.scale)))
+        super().__init__(inner.noise_prior)
         self.axis, self.inner = axis, inner
         self.work_per_pair = inner.work_per_pair + 2
         self._identity = axis.settings.tensor(np.eye(axis.count))
@@ -34,22 +35,22 @@ class TaskKernel(SpaceKernel):
         self.log_offset = log_normal(self, "log_offset", -1.5, 2.0)
         self.log_scales = log_normal(self, "log_scales", 0.0, 0.3, axis.count)
         # A loading is the tanh of the sum of these two.
-        self.common_pull = log_normal(self, "common_pull", 1.2, 0.7)
-        self.own_pulls = log_normal(self, "own_pulls", 0.0, 0.6, axis.count)
+        self.common_loading = log_normal(self, "common_loading", 1.2, 0.7)
+        self.own_loadings = log_normal(self, "own_loadings", 0.0, 0.6, axis.count)
         if self._features is not None:
             width = self._features.shape[1]
             typical = math.log(max(1, width)) / 2 - 0.5
             self.log_lengths = log_normal(self, "log_lengths", typical, 0.8, width)
-            self.unexplained_odds = log_normal(self, "unexplained_odds", -2.0, 1.5)
+            self.unexplained_logit = log_normal(self, "unexplained_logit", -2.0, 1.5)
         self.to(axis.settings.device)
 
     def couplings(self) -> tuple[Tensor, Tensor]:
         """(T, T) B, and (T, T) the covariance of the offsets."""
-        likeness, scales = self._likeness(), self.log_scales.exp()
+        similarity, scales = self._similarity(), self.log_scales.exp()
         # Smoothed, so that a task without results takes its loading from those like it.
-        pulls = self.common_pull + likeness @ self.own_pulls / likeness.norm(dim=1)
-        shared, own = scales * pulls.tanh(), scales / pulls.cosh()
-        factors = shared[:, None] * shared + own[:, None] * own * likeness
+        loadings = self.common_loading + similarity @ self.own_loadings / similarity.norm(dim=1)
+        shared, own = scales * loadings.tanh(), scales / loadings.cosh()
+        factors = shared[:, None] * shared + own[:, None] * own * similarity
         return factors, self.log_offset.exp() * self._identity
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
@@ -81,14 +82,11 @@ class TaskKernel(SpaceKernel):
     def inner_at(self, where: Tensor | Moves, others: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For m points, positions or moves: the inner kernel's (m, n) covariances with n settings
         and its (m,) variances, and their (m,) tasks."""
-        settings, tasks = self.axis.split(
-            where.points.flatten(0, 1) if isinstance(where, Moves) else where
-        )
+        points = where.points.flatten(0, 1) if isinstance(where, Moves) else where
+        settings, tasks = self.axis.split(points)
         if isinstance(where, Moves) and not self.axis.has_permutations:
-            return *self.inner.at_moves(self.axis.setting_moves(where), others), tasks
-        if settings.is_floating_point():
-            return *self.inner.at_positions(settings, others), tasks
-        return self.inner.forward(settings, others), self.inner.variance(settings), tasks
+            return *self.inner.at(self.axis.setting_moves(where), others), tasks
+        return *self.inner.at(settings, others), tasks
 
     def _across(self, inner: Tensor, tasks: Tensor, theirs: Tensor) -> Tensor:
         # Products with one-hot rows, because their gradient is much faster than indexing's.
@@ -99,14 +97,14 @@ class TaskKernel(SpaceKernel):
     def _within(self, inner: Tensor, tasks: Tensor) -> Tensor:
         return inner * (2 * self.log_scales).exp()[tasks] + self.log_offset.exp()
 
-    def _likeness(self) -> Tensor:
+    def _similarity(self) -> Tensor:
         """(T, T) C."""
         if self._features is None:
             return self._identity
         places = self._features / self.log_lengths.exp()
         norms = places.square().sum(1)
         similar = MaternKernel.correlation(norms[:, None] + norms - 2 * places @ places.T)
-        return torch.lerp(similar, self._identity, self.unexplained_odds.sigmoid())
+        return torch.lerp(similar, self._identity, self.unexplained_logit.sigmoid())
 
 
 def _unit_range(features: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,14 +1,17 @@
 """Brings the results of all tasks to one level and spread, and back."""
 
-import math
-import sys
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma, polygamma
 
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.surrogates.targets import EARLY_RESULTS, Scale, Values
+from nextbest.optimize.surrogates.targets import (
+    EARLY_RESULTS,
+    Scale,
+    Values,
+    exponent_of,
+    finite_ldexp,
+)
 
 MAX_DEVIATION = 1e100
 
@@ -21,7 +24,7 @@ class TaskScale:
     """
 
     def __init__(self, values: Values, tasks: NDArray[np.integer], count: int) -> None:
-        self._exponent = math.frexp(abs(values).max())[1]
+        self._exponent = exponent_of(values)
         scaled = np.ldexp(values, -self._exponent)
         early = [scaled[tasks == task][:EARLY_RESULTS] for task in range(count)]
         self.units = _units(early, float(scaled.std()) or 1.0)
@@ -47,8 +50,7 @@ class TaskScale:
         common, unit = self._scale.prediction(mean, sd), self.units[task]
         with np.errstate(over="ignore"):
             scaled = [self._centres[task] + unit * common.mean, unit * common.sd]
-            moments = np.ldexp(scaled, self._exponent)
-        return Prediction(*moments.clip(-sys.float_info.max, sys.float_info.max).tolist())
+        return Prediction(*(finite_ldexp(each, self._exponent) for each in scaled))
 
 
 def _units(samples: list[Values], overall: float) -> Values:
