@@ -48,6 +48,11 @@ def test_xi_is_a_margin_in_the_units_of_the_results():
     assert choice(1, xi=20) == choice(1000, xi=20_000) != choice(1000, xi=20)
 
 
+def test_a_margin_far_out_of_reach_leaves_the_model_in_charge():
+    study = Study(ordinals(1, size=200), kernel="rbf", xi=1e6).add_random(30, lambda p: p[0] / 1e9)
+    assert study.ask()[0].origin == "model"
+
+
 @pytest.mark.parametrize("constant", [1.0, 0.0, -1e30])
 def test_constant_results_still_give_new_points(constant):
     study = Study(ordinals(4), initial_trials=3).run(lambda point: constant, 8)

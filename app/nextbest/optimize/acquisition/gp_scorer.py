@@ -111,7 +111,7 @@ class GpPool(Pool):
         scorer, candidates = self._scorer, self._candidates
         best = rank(candidates.scores)[: scorer.shortlist]
         scores = candidates.scores[best]
-        allowed = best[scores > scores[0] - COST_OF_RISK / 100]
+        allowed = best[scores >= scores[0] - COST_OF_RISK / 100]
         return int(
             allowed[scorer.acquisition.take(scorer.process, candidates.points[allowed], rng)]
         )
