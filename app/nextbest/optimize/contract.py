@@ -7,6 +7,7 @@ Shapes: d axes, n trials, e edges, c modelled metrics.
 """
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -19,6 +20,8 @@ Point = tuple[int, ...]
 ModelState = dict[str, Any]
 """Fitted hyperparameters and when they were fitted, as finite, plain JSON."""
 
+
+# The problem: what never changes.
 
 CONTINUOUS_LEVELS = 2**40 + 1
 """A continuous range is cut this fine, so that it too has levels."""
@@ -33,6 +36,12 @@ class Axis:
     continuous: bool = False
 
 
+RELATIVE_SLACK = 1e-12
+"""A result keeps a linear rule if it would once each number were moved by this share of itself,
+and by its axis's `Numbers.slack`. Suggestions use half of that at most."""
+CONTINUOUS_SLACK = 1e-9
+
+
 @dataclass(frozen=True)
 class Numbers:
     """The numbers that an axis's levels stand for: straight lines between knots."""
@@ -43,6 +52,12 @@ class Numbers:
     """In any order, since a list of values need not be sorted."""
     log: bool = False
     """The lines are straight in the logarithm of the values."""
+
+    def slack(self, continuous: bool) -> float:
+        """A share of a continuous range. Steps carry the rounding of the lowest number."""
+        if continuous and len(self.values) > 1:
+            return CONTINUOUS_SLACK * max(map(abs, self.values))
+        return 16 * sys.float_info.epsilon * abs(min(self.values))
 
 
 @dataclass(frozen=True)
@@ -150,6 +165,9 @@ class Problem:
     earlier: Earlier | None = None
 
 
+# The request: what has happened so far.
+
+
 class Outcome(IntEnum):
     """What a trial means to the model. Whatever the outcome, its point counts as tried."""
 
@@ -204,6 +222,9 @@ class Request:
     """The task of every point wanted. None leaves the choice to the optimiser."""
 
 
+# The answers.
+
+
 @dataclass(frozen=True)
 class Prediction:
     """In the units of `History.values`."""
@@ -215,6 +236,8 @@ class Prediction:
 Predictions = tuple[Prediction, ...]
 """For the first columns of `History.values`, as far as they are modelled. Empty without a model."""
 
+Origin = Literal["baseline", "initial", "model", "fallback"]
+
 Shortfall = Literal["exhausted", "no_feasible_point"]
 """Every point that keeps the rules is proven to be tried; or no such point could be found."""
 
@@ -222,8 +245,21 @@ Shortfall = Literal["exhausted", "no_feasible_point"]
 @dataclass(frozen=True)
 class Suggestion:
     point: Point
-    origin: Literal["baseline", "initial", "model", "fallback"]
+    origin: Origin
     predictions: Predictions = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    suggestions: list[Suggestion]
+    """`Request.count` points or a `shortfall`. Unless the problem is noisy, each is untried."""
+    state: ModelState | None
+    fit_seconds: float = 0.0
+    """Time spent fitting hyperparameters for this answer."""
+    fallback_cause: str | None = None
+    """Why the model could not be used, when a suggestion's origin is `fallback`."""
+    shortfall: Shortfall | None = None
+    """Why there are fewer suggestions than were wanted."""
 
 
 @dataclass(frozen=True)
@@ -257,16 +293,3 @@ class Plan:
     baseline: Predictions = ()
     source: int | None = None
     """The row of the result that the changes are taken from, if they are only some of its."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    suggestions: list[Suggestion]
-    """`Request.count` points or a `shortfall`. Unless the problem is noisy, each is untried."""
-    state: ModelState | None
-    fit_seconds: float = 0.0
-    """Time spent fitting hyperparameters for this answer."""
-    fallback_cause: str | None = None
-    """Why the model could not be used, when a suggestion's origin is `fallback`."""
-    shortfall: Shortfall | None = None
-    """Why there are fewer suggestions than were wanted."""
