@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.contract import Axis, Outcome
+from nextbest.optimize.contract import Axis, Outcome, Rules
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates.fitting import Hyperparameters
 from tests.optimize.study import CPU, MIXED, Study, bowl, edges, ordinals
@@ -51,6 +51,17 @@ def test_the_last_points_are_found_far_from_a_converged_model(options):
     for level in range(298):
         study.add([level], -level)
     assert {suggestion.point for suggestion in study.ask(2)} == {(298,), (299,)}
+
+
+def test_a_batch_that_uses_up_the_region_keeps_its_predictions_and_its_fit():
+    study = Study(ordinals(2), initial_trials=0)
+    for level in range(3):
+        study.add((0, level), level)
+    problem = replace(study.problem, rules=Rules(levels={0: [0]}))
+    answer = Optimizer(problem, CPU).suggest(study.request(4))
+    assert (sorted(points_of(answer)), answer.shortfall) == ([(0, 3), (0, 4)], "exhausted")
+    assert all(suggestion.predictions for suggestion in answer.suggestions)
+    assert answer.state["objective"]["results"] == 3
 
 
 def test_a_small_batch_beside_pending_trials_is_new_and_equals_single_asks():

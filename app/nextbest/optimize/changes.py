@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Point, Predictions, Problem
-from nextbest.optimize.spaces.region import Region
 
 Selections = NDArray[np.bool_]
 
@@ -32,9 +31,9 @@ def first_axes(problem: Problem) -> NDArray[np.int64]:
 
 class Changes:
     def __init__(self, problem: Problem, target: Point) -> None:
-        self._live, self._target = np.array(problem.baseline), np.array(target)
+        self._baseline, self._target = np.array(problem.baseline), np.array(target)
         firsts = first_axes(problem)
-        self.axes = np.unique(firsts[self._live != self._target])
+        self.axes = np.unique(firsts[self._baseline != self._target])
         """(k,) the first axis of each parameter that changes."""
         self._changed = np.flatnonzero(np.isin(firsts, self.axes))
         self._change_of = self.axes.searchsorted(firsts[self._changed])
@@ -44,17 +43,17 @@ class Changes:
 
     def points(self, selections: Selections) -> NDArray[np.int64]:
         """(m, d) where m selections lead."""
-        points, axes = np.tile(self._live, (len(selections), 1)), self._changed
+        points, axes = np.tile(self._baseline, (len(selections), 1)), self._changed
         made = selections[:, self._change_of]
-        points[:, axes] = np.where(made, self._target[axes], self._live[axes])
+        points[:, axes] = np.where(made, self._target[axes], self._baseline[axes])
         return points
 
 
 class Forecast:
     """Orders and thins out changes by their predicted effect."""
 
-    def __init__(self, changes: Changes, beliefs: Beliefs, region: Region) -> None:
-        self._changes, self._beliefs, self._region = changes, beliefs, region
+    def __init__(self, changes: Changes, beliefs: Beliefs) -> None:
+        self._changes, self._beliefs = changes, beliefs
         width = beliefs.space.width
         self._chunk = max(1, LEVELS_PER_CHUNK // width)
         self._affordable = max(1, LEVELS_PER_SEARCH // width)
@@ -68,8 +67,8 @@ class Forecast:
         block = math.ceil(count / max(1, self._affordable // count))
         made, order = np.zeros(count, dtype=np.bool_), []
         while len(left := np.flatnonzero(~made)):
-            means, sound = self._judge(made | (left[:, None] == np.arange(count)))
-            best = left[np.lexsort((-means, ~sound))[:block]]
+            means, is_allowed = self._judge(made | (left[:, None] == np.arange(count)))
+            best = left[np.lexsort((-means, ~is_allowed))[:block]]
             made[best] = True
             order.append(best)
         return np.concatenate(order)
@@ -77,7 +76,8 @@ class Forecast:
     def gains(self, order: NDArray[np.int64]) -> NDArray[np.float64]:
         """What each change adds to those before it."""
         means, _ = self._judge(_prefixes(order, len(order)))
-        return np.diff(means)
+        with np.errstate(over="ignore"):
+            return np.diff(means)
 
     def best_selection(self, most: int) -> tuple[Selections, float]:
         """At most so many changes that keep the limits, and their predicted result.
@@ -98,8 +98,8 @@ class Forecast:
         return selection, mean
 
     def _best(self, selections: Selections) -> tuple[Selections, float]:
-        means, sound = self._judge(selections)
-        means = np.where(sound, means, -np.inf)
+        means, is_allowed = self._judge(selections)
+        means = np.where(is_allowed, means, -np.inf)
         return selections[means.argmax()], float(means.max())
 
     def _judge(self, selections: Selections) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -108,7 +108,7 @@ class Forecast:
         for start in range(0, len(selections), self._chunk):
             points = self._changes.points(selections[start : start + self._chunk])
             predicted += beliefs.predict(beliefs.space.from_rows(points))
-            allowed.append(self._region.allows_rows(points))
+            allowed.append(beliefs.evidence.region.allows_rows(points))
         within = np.array([self._clears_bounds(each) for each in predicted])
         return np.array([each[0].mean for each in predicted]), np.concatenate(allowed) & within
 

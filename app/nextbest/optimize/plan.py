@@ -9,7 +9,6 @@ from nextbest.optimize.changes import Changes, Forecast, first_axes
 from nextbest.optimize.contract import Plan, Point, Predictions, Problem, Recommendation, Step
 from nextbest.optimize.evidence import Evidence, Rows, Values
 from nextbest.optimize.ranking import best_on_average
-from nextbest.optimize.spaces.region import Region
 
 ROWS_PER_CHUNK = 1024
 MAX_PREDICTED = 256
@@ -19,13 +18,10 @@ MAX_PREDICTED = 256
 class Planner:
     """Without `beliefs`, a plan leads to a simulated result, and has no predictions."""
 
-    def __init__(
-        self, problem: Problem, region: Region, evidence: Evidence, beliefs: Beliefs | None
-    ) -> None:
+    def __init__(self, problem: Problem, evidence: Evidence, beliefs: Beliefs | None) -> None:
         assert problem.baseline is not None, "the service refuses a plan without a baseline"
-        self._problem, self._region = problem, region
-        self._evidence, self._beliefs = evidence, beliefs
-        self._live = problem.baseline
+        self._problem, self._evidence, self._beliefs = problem, evidence, beliefs
+        self._baseline = problem.baseline
 
     def plan(self, max_changes: int | None, row: int | None) -> Plan:
         """Towards the result in `row`, or else the best one."""
@@ -35,18 +31,15 @@ class Planner:
             whole, target = target, self._smaller(target.point, max_changes)
             source = whole.row if target.row is None else None
         target = replace(target, predictions=self._predict(target.point))
-        return Plan(target, self._steps(target.point), self._predict(self._live), source)
+        return Plan(target, self._steps(target.point), self._predict(self._baseline), source)
 
     def _best(self) -> Recommendation:
         evidence = self._evidence
-        if not self._problem.noisy:
-            rows = evidence.eligible
-        elif self._beliefs:
-            rows = np.array([each.row for each in self._beliefs.recommend()], dtype=np.int64)
-        else:
-            rows = np.array(
-                [each.row for each in best_on_average(self._problem, evidence)], np.int64
-            )
+        rows = evidence.eligible
+        if self._problem.noisy:
+            beliefs = self._beliefs
+            best = beliefs.recommend() if beliefs else best_on_average(self._problem, evidence)
+            rows = np.array([each.row for each in best], dtype=np.int64)
         return self._best_simulated(rows)[0]
 
     def _smaller(self, point: Point, most: int) -> Recommendation:
@@ -55,7 +48,7 @@ class Planner:
         if self._beliefs is None:
             return simulated
         changes = Changes(self._problem, point)
-        selection, mean = Forecast(changes, self._beliefs, self._region).best_selection(most)
+        selection, mean = Forecast(changes, self._beliefs).best_selection(most)
         chosen = tuple(changes.points(selection[None])[0].tolist())
         evidence = self._evidence
         # What has been simulated has had its chance, whatever the model makes of it.
@@ -65,8 +58,8 @@ class Planner:
     def _best_simulated(self, rows: Rows) -> tuple[Recommendation, float]:
         """Of some eligible rows, with its value. The baseline, unless one of them beats it."""
         evidence = self._evidence
-        own = evidence.rows_at(self._live, evidence.results)
-        staying = Recommendation(self._live, int(own[0]) if len(own) else None)
+        own = evidence.rows_at(self._baseline, evidence.results)
+        staying = Recommendation(self._baseline, int(own[0]) if len(own) else None)
         # A baseline that breaks a bound is no option, however high its result.
         value = self._values(np.intersect1d(own, evidence.eligible))[1].max(initial=-np.inf)
         rows, values = self._values(rows)
@@ -92,7 +85,7 @@ class Planner:
         rows, points = self._evidence.eligible, self._evidence.history.points
         starts = np.unique(first_axes(self._problem))
         counts = [
-            np.logical_or.reduceat(points[chunk] != self._live, starts, axis=1).sum(1)
+            np.logical_or.reduceat(points[chunk] != self._baseline, starts, axis=1).sum(1)
             for chunk in np.split(rows, range(ROWS_PER_CHUNK, len(rows), ROWS_PER_CHUNK))
         ]
         return np.compress(np.concatenate(counts) <= most, rows)
@@ -101,7 +94,7 @@ class Planner:
         changes = Changes(self._problem, point)
         if self._beliefs is None or not len(changes):
             return [Step(axis, None) for axis in changes.axes.tolist()]
-        forecast = Forecast(changes, self._beliefs, self._region)
+        forecast = Forecast(changes, self._beliefs)
         order = forecast.order()
         return list(map(Step, changes.axes[order].tolist(), forecast.gains(order).tolist()))
 

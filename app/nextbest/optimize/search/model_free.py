@@ -5,16 +5,14 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import rank
-from nextbest.optimize.contract import Problem
+from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.designs import Design
 from nextbest.optimize.search.local import untried_near
-from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.tried import NothingLeftError, Tried
 
 SAMPLE = 32
@@ -27,8 +25,8 @@ class ModelFree:
     Even a noisy problem gets untried points from these, for as long as it has any.
     """
 
-    def __init__(self, space: Grid, problem: Problem, evidence: Evidence, tried: Tried) -> None:
-        self._space = space
+    def __init__(self, problem: Problem, evidence: Evidence, tried: Tried) -> None:
+        self._space = tried.region.space
         self._problem = problem
         self._evidence = evidence
         self._all_tried = tried
@@ -62,8 +60,8 @@ class ModelFree:
             known = torch.cat([known, point[None]])[-most_avoided:]
             yield self._take(point)
 
-    def unless_tried(self, levels: NDArray[np.int64]) -> Iterator[Tensor]:
-        points = self._space.from_rows(levels[None])
+    def unless_tried(self, point: Point) -> Iterator[Tensor]:
+        points = self._space.from_rows(np.array([point]))
         if not self._all_tried.contains(points):
             yield self._take(points[0])
 
