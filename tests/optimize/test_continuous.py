@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 
 from nextbest.optimize.acquisition.functions import Goal, expected_improvement
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.acquisition.paths import PathScorer
 from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.thompson import ThompsonScorer
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Linear, Numbers, Outcome
 from nextbest.optimize.defaults import default_options
 from nextbest.optimize.optimizer import Optimizer
@@ -121,7 +121,7 @@ def test_thompsons_draws_have_the_posteriors_mean_and_covariance():
     process = GaussianProcess(
         Factor(RelevanceMatern(space).eval(), known), known[:, 0].double() / TOP
     )
-    scorer = PathScorer(process, Goal(process.targets.max(), process.targets.max()), [])
+    scorer = ThompsonScorer(process, Goal(process.targets.max(), process.targets.max()), [])
     draws = []
     for _ in range(400):
         scorer.renew(known[:1], rng)

@@ -117,10 +117,10 @@ def test_no_errors_are_the_same_as_unknown_ones():
     assert Optimizer(study.problem, CPU).suggest(without).suggestions == study.ask()
 
 
-def test_boldness_widens_the_posterior_that_is_scored():
-    def promise(boldness, sd):
-        goal = Goal(torch.tensor(1.0).double(), torch.tensor(2.0).double(), boldness)
+def test_the_sd_factor_widens_the_posterior_that_is_scored():
+    def score(sd_factor, sd):
+        goal = Goal(torch.tensor(1.0).double(), torch.tensor(2.0).double(), sd_factor)
         moments = torch.tensor([[0.0], [sd**2]]).double()
-        return ACQUISITIONS["ei"](None, goal, []).promise(*moments)
+        return ACQUISITIONS["ei"](None, goal, []).of_moments(*moments)
 
-    assert promise(2.0, sd=0.25) == promise(1.0, sd=0.5) > promise(1.0, sd=0.25)
+    assert score(2.0, sd=0.25) == score(1.0, sd=0.5) > score(1.0, sd=0.25)

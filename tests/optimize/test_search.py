@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.search.relaxed import RelaxedSearch
+from nextbest.optimize.search.naive import NaiveSearch
 from nextbest.optimize.spaces.grid import Grid
 from tests.optimize.study import MIXED, Study, bowl, edges, ordinals
 
@@ -94,7 +94,7 @@ def test_refinement_reaches_further_than_any_child():
 
 @pytest.mark.parametrize("kernel", ["rbf", "matern", "graph"])
 def test_naive_bo_takes_the_untried_point_nearest_to_the_continuous_maximum(kernel, monkeypatch):
-    ascend, peaks = RelaxedSearch._ascend, []
+    ascend, peaks = NaiveSearch._ascend, []
 
     def record(self, context, starts):
         found = ascend(self, context, starts)
@@ -104,7 +104,7 @@ def test_naive_bo_takes_the_untried_point_nearest_to_the_continuous_maximum(kern
         peaks.append(found[scores.argmax()].numpy())
         return found
 
-    monkeypatch.setattr(RelaxedSearch, "_ascend", record)
+    monkeypatch.setattr(NaiveSearch, "_ascend", record)
     study = Study(ordinals(2, 7), name="naive-bo", kernel=kernel, initial_trials=8).run(bowl, 8)
     for _ in range(4):
         untried = np.array(list(set(product(range(7), repeat=2)) - set(study.points)))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.knowledge import log_knowledge_gradient
+from nextbest.optimize.acquisition.knowledge_gradient import log_knowledge_gradient
 from nextbest.optimize.contract import Axis, Bound, Numbers, Outcome, Tasks
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer

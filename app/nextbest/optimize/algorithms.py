@@ -7,24 +7,24 @@ from nextbest.optimize.acquisition import functions
 from nextbest.optimize.acquisition.entropy import EntropyScorer
 from nextbest.optimize.acquisition.functions import Acquisition
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.acquisition.paths import PathScorer
+from nextbest.optimize.acquisition.thompson import ThompsonScorer
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.beliefs.pareto import SeveralObjectives
 from nextbest.optimize.beliefs.parts import SumOfParts
 from nextbest.optimize.beliefs.radial import RadialNetwork
 from nextbest.optimize.beliefs.single import SingleObjective
 from nextbest.optimize.beliefs.tasks import AcrossTasks
-from nextbest.optimize.beliefs.warm import WarmStarted
+from nextbest.optimize.beliefs.warm_start import WarmStarted
+from nextbest.optimize.components import Composition, KernelFactory, ScorerFactory, SearchFactory
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.evidence import Evidence
-from nextbest.optimize.guide import Composition, KernelFactory, ScorerFactory, SearchFactory
 from nextbest.optimize.search import designs
 from nextbest.optimize.search.evolution import EvolutionSearch
 from nextbest.optimize.search.genetic import GeneticSearch
 from nextbest.optimize.search.gradient import GradientSearch
 from nextbest.optimize.search.local import LocalSearch
 from nextbest.optimize.search.memetic import MemeticSearch
-from nextbest.optimize.search.relaxed import RelaxedSearch
+from nextbest.optimize.search.naive import NaiveSearch
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
 from nextbest.optimize.surrogates.permutation_kernel import PermutationKernel
 from nextbest.optimize.surrogates.relevance import RelevanceMatern, RelevanceRbf
@@ -50,7 +50,7 @@ ACQUISITIONS: dict[str, ScorerFactory] = {
     "ucb": partial(GpScorer, Acquisition(functions.upper_confidence_bound)),
     "thompson": partial(GpScorer, _THOMPSON),
 }
-BO_ACQUISITIONS = ACQUISITIONS | {"thompson": PathScorer, "pes": EntropyScorer}
+BO_ACQUISITIONS = ACQUISITIONS | {"thompson": ThompsonScorer, "pes": EntropyScorer}
 
 BO_SEARCHES: dict[str, SearchFactory] = {
     "gradient": GradientSearch,
@@ -78,7 +78,7 @@ def _bo(problem: Problem) -> Composition:
 ALGORITHMS: dict[str, Callable[[Problem], Composition | None]] = {
     "gbo": partial(_gp, GeneticSearch),
     "lsbo": partial(_gp, LocalSearch),
-    "naive-bo": partial(_gp, RelaxedSearch),
+    "naive-bo": partial(_gp, NaiveSearch),
     "bo": _bo,
     "rbfn": partial(_gp, MemeticSearch),
     "random": lambda problem: None,

@@ -15,7 +15,7 @@ from nextbest.optimize.spaces.tried import Tried
 # Work is counted in tensor elements, not in seconds, so that answers don't depend on the machine.
 WORK_PER_SEARCH = 2**26
 WORK_PER_BATCH = 2**30
-SMALLEST_SEARCH = 32
+MIN_SCORED = 32
 """About how many points any search scores, however little work it is given."""
 
 SMALL_BATCH = 4
@@ -67,7 +67,7 @@ class Batch:
 
     def _plan(self, count: int) -> tuple[int, int]:
         """How many of `count` points each search gives, and the work that it may take."""
-        affordable = WORK_PER_BATCH // (SMALLEST_SEARCH * self._scorer.work_per_point)
+        affordable = WORK_PER_BATCH // (MIN_SCORED * self._scorer.work_per_point)
         shares = self._scorer.shares_searches and count > SMALL_BATCH
         wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
         searches = max(1, min(wanted, affordable))

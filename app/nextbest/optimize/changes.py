@@ -8,10 +8,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Point, Predictions, Problem
 
-Selections = NDArray[np.bool_]
+Selections = Flags
 
 LEVELS_PER_CHUNK = 2**19
 LEVELS_PER_SEARCH = 2**22
@@ -73,7 +74,7 @@ class Forecast:
             order.append(best)
         return np.concatenate(order)
 
-    def gains(self, order: NDArray[np.int64]) -> NDArray[np.float64]:
+    def gains(self, order: NDArray[np.int64]) -> Values:
         """What each change adds to those before it."""
         means, _ = self._judge(_prefixes(order, len(order)))
         with np.errstate(over="ignore"):
@@ -102,7 +103,7 @@ class Forecast:
         means = np.where(is_allowed, means, -np.inf)
         return selections[means.argmax()], float(means.max())
 
-    def _judge(self, selections: Selections) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    def _judge(self, selections: Selections) -> tuple[Values, Flags]:
         """Each one's predicted result, and whether it is expected to keep the limits."""
         beliefs, predicted, allowed = self._beliefs, [], []
         for start in range(0, len(selections), self._chunk):

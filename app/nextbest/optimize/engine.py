@@ -9,6 +9,7 @@ import torch
 
 from nextbest.optimize.algorithms import ALGORITHMS, beliefs_for
 from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.components import Components
 from nextbest.optimize.contract import (
     Answer,
     Plan,
@@ -20,12 +21,11 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.devices import is_out_of_gpu_memory
 from nextbest.optimize.evidence import Evidence
-from nextbest.optimize.guide import Guide
 from nextbest.optimize.insights import analysis
 from nextbest.optimize.insights.findings import Findings
 from nextbest.optimize.insights.usual import WITHOUT_A_PROCESS, with_default_algorithm
+from nextbest.optimize.observed import best_observed
 from nextbest.optimize.plan import Planner
-from nextbest.optimize.ranking import best_on_average
 from nextbest.optimize.spaces.factory import space_of
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.tried import Keys, Tried
@@ -48,13 +48,13 @@ class Engine:
         )
         self._keys = Keys(self._space, problem.seed)
         self._composition = ALGORITHMS[problem.options.name](problem)
-        self._guide: Guide | None = None
+        self._components: Components | None = None
         self._stand_in: Engine | None = None
 
     @property
     def nbytes(self) -> int:
         return self._keys.nbytes + sum(
-            each.nbytes for each in (self._guide, self._stand_in) if each
+            each.nbytes for each in (self._components, self._stand_in) if each
         )
 
     @torch.no_grad()
@@ -82,7 +82,7 @@ class Engine:
         evidence = self._evidence(request)
 
         def choose(beliefs: Beliefs | None) -> list[Recommendation]:
-            return beliefs.recommend() if beliefs else best_on_average(self._problem, evidence)
+            return beliefs.recommend() if beliefs else best_observed(self._problem, evidence)
 
         return self._with_any_model(choose, evidence, request)
 
@@ -128,10 +128,10 @@ class Engine:
         return Evidence(self._problem, self._region_for(None), request)
 
     def _beliefs(self, evidence: Evidence, request: Request) -> Beliefs:
-        if self._guide is None:
+        if self._components is None:
             assert self._composition is not None
-            self._guide = Guide(self._space, self._problem, self._composition)
-        return beliefs_for(self._problem, evidence)(self._guide, evidence, request.state)
+            self._components = Components(self._space, self._problem, self._composition)
+        return beliefs_for(self._problem, evidence)(self._components, evidence, request.state)
 
     def _with_any_model(
         self, job: Callable[[Beliefs | None], Result], evidence: Evidence, request: Request
@@ -148,4 +148,4 @@ class Engine:
         if is_out_of_gpu_memory(error):
             raise error
         logger.debug("The model failed.", exc_info=error)
-        self._guide = None
+        self._components = None

@@ -4,15 +4,12 @@ import hashlib
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import Outcome, Point, Problem, Request
 from nextbest.optimize.grouping import Groups, group_means, groups_of
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.targets import find_penalties
-
-Rows = NDArray[np.int64]
-Values = NDArray[np.float64]
 
 MEAN_ROUNDING = 1e-12
 """The baseline's replicates must keep a bound of 1 times their own mean."""
@@ -117,7 +114,7 @@ class Evidence:
         return np.flatnonzero(self.history.outcomes == outcome)
 
 
-def _penalised(problem: Problem, request: Request, complete: Rows) -> NDArray[np.bool_]:
+def _penalised(problem: Problem, request: Request, complete: Rows) -> Flags:
     """Judged task by task, as one task's results may all lie far under another's."""
     history, penalised = request.history, np.zeros(len(complete), dtype=np.bool_)
     # A far worse result may then be one end of a front, the price of a bound, or the live one.

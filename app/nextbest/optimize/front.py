@@ -1,15 +1,13 @@
 """The Pareto front of some results. It needs no torch, so that the API can use it too."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from nextbest.optimize.arrays import Flags, Rows, Values
 
 MAX_COMPARED = 96
 
 
-def undominated(values: Values) -> NDArray[np.int64]:
+def undominated(values: Values) -> Rows:
     """The rows of (n, c) values, to be maximised, that no other beats. Of equal rows, the first.
 
     They come in falling order of the first column.
@@ -20,7 +18,7 @@ def undominated(values: Values) -> NDArray[np.int64]:
     return np.compress(~_matched(rest, everyone, everyone), order)
 
 
-def spread_out(values: Values, count: int, first: int = 0) -> NDArray[np.int64]:
+def spread_out(values: Values, count: int, first: int = 0) -> Rows:
     """Up to `count` rows of (n, c) values: `first`, then each furthest from those before it."""
     rows, gaps = [first], np.full(len(values), np.inf)
     while len(rows) < min(count, len(values)):

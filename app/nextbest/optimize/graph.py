@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.spaces.grid import Grid
 
@@ -17,7 +18,7 @@ class Couplings:
 
     pairs: NDArray[np.int64]
     """(e, 2)"""
-    strengths: NDArray[np.float64]
+    strengths: Values
     """(e,) |W| + |W|ᵀ, up to a common factor."""
 
 
@@ -62,9 +63,7 @@ def _forest_of_small_trees(couplings: Couplings, dimension: int) -> list[tuple[i
     return kept
 
 
-def _between_free_axes(
-    edges: Edges | None, space: Grid
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _between_free_axes(edges: Edges | None, space: Grid) -> tuple[NDArray[np.int64], Values]:
     """(e, 2) ends and (e,) weights, without loops, zero weights and edges of locked axes."""
     if edges is None:
         return np.empty((0, 2), dtype=np.int64), np.empty(0)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Values
+
 Groups = NDArray[np.int64]
 """(n,) the number of each item's group."""
 
@@ -15,7 +17,7 @@ def groups_of(points: Iterable[NDArray[np.generic]]) -> Groups:
     return np.array([numbers.setdefault(p.tobytes(), len(numbers)) for p in points], np.int64)
 
 
-def group_means(groups: Groups, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def group_means(groups: Groups, values: Values) -> Values:
     """Of (n,) values, by the groups' numbers."""
     # Divided before they are added, so that the sums can't overflow.
     return np.bincount(groups, values / np.bincount(groups)[groups]).astype(np.float64)

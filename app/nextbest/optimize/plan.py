@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.changes import Changes, Forecast, first_axes
 from nextbest.optimize.contract import Plan, Point, Predictions, Problem, Recommendation, Step
-from nextbest.optimize.evidence import Evidence, Rows, Values
-from nextbest.optimize.ranking import best_on_average
+from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.observed import best_observed
 
 ROWS_PER_CHUNK = 1024
 MAX_PREDICTED = 256
@@ -38,7 +39,7 @@ class Planner:
         rows = evidence.eligible
         if self._problem.noisy:
             beliefs = self._beliefs
-            best = beliefs.recommend() if beliefs else best_on_average(self._problem, evidence)
+            best = beliefs.recommend() if beliefs else best_observed(self._problem, evidence)
             rows = np.array([each.row for each in best], dtype=np.int64)
         return self._best_simulated(rows)[0]
 

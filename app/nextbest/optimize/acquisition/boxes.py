@@ -6,7 +6,7 @@ BoTorch's partitioning gives about as many, but takes over a hundred times as lo
 
 import numpy as np
 
-from nextbest.optimize.front import Values
+from nextbest.optimize.arrays import Values
 
 
 def everything_above(reference: Values) -> Values:

@@ -12,7 +12,7 @@ from botorch.acquisition.predictive_entropy_search import qPredictiveEntropySear
 from botorch.models.model import Model
 from torch import Tensor
 
-from nextbest.optimize.acquisition.anchors import AnchoredScorer, Anchors
+from nextbest.optimize.acquisition.inducing import InducingPoints, SamplingScorer
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.surrogates.gp import Marginals
 
@@ -45,7 +45,7 @@ class GivenLoadings(Model):
         return SimpleNamespace(mean=X[..., :1], mvn=SimpleNamespace(covariance_matrix=covariance))
 
 
-class EntropyScorer(AnchoredScorer):
+class EntropyScorer(SamplingScorer):
     @property
     def work_per_point(self) -> int:
         return super().work_per_point + OPTIMA * WORK_PER_OPTIMUM
@@ -53,16 +53,16 @@ class EntropyScorer(AnchoredScorer):
     def positions(self, positions: Tensor) -> Tensor:
         return Scorer.positions(self, positions)
 
-    def _draw(self, anchors: Anchors) -> None:
+    def _draw(self, anchors: InducingPoints) -> None:
         """Each optimum is the highest anchor of a draw, leaving out the elite."""
         known = len(self._elite)
         worth = anchors.at.mean + self.risk(anchors.points)
         draws = worth[:, None] + anchors.lower @ self._normals(anchors, OPTIMA)
         optima = anchors.points[known + draws[known:].argmax(0)]
-        self._anchors = Anchors(self.process, torch.cat([self._elite, optima]))
+        self._inducing = InducingPoints(self.process, torch.cat([self._elite, optima]))
         # BoTorch's jitters are absolute, and would swamp the variances of a converging search.
-        self._unit = self._anchors.lower[known:].square().sum(1).mean().sqrt()
-        own = self._inputs(self._anchors.points, self._anchors.at)
+        self._unit = self._inducing.lower[known:].square().sum(1).mean().sqrt()
+        own = self._inputs(self._inducing.points, self._inducing.at)
         model = GivenLoadings(own[:known], self.process.factor.kernel.noise / self._unit**2)
         self._gain = qPredictiveEntropySearch(model, own[known:], max_ep_iterations=MAX_ITERATIONS)
 
@@ -72,7 +72,7 @@ class EntropyScorer(AnchoredScorer):
 
     def _inputs(self, points: Tensor, at: Marginals) -> Tensor:
         """(m, a + 2) for `GivenLoadings`. No set holds two candidates, so they share one normal."""
-        loadings = self._anchors.loadings(points, at)
+        loadings = self._inducing.loadings(points, at)
         rest = (at.variance - loadings.square().sum(0)).clamp_min(0).sqrt()
-        mean = at.mean - self._anchors.at.mean[0]
+        mean = at.mean - self._inducing.at.mean[0]
         return torch.vstack([mean, loadings, rest]).T / self._unit

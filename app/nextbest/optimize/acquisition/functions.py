@@ -27,15 +27,15 @@ class Goal:
 
     to_beat: Tensor
     beta: Tensor
-    boldness: float = 1.0
+    sd_factor: float = 1.0
     """The factor by which posterior standard deviations are widened before they are scored."""
-    power: float = 1.0
+    sd_power: float = 1.0
     """They are first raised to this. Under 1, it widens the small ones most."""
 
     def widened(self, variance: Tensor) -> Tensor:
-        if self.power != 1:
-            variance = variance.clamp_min(MIN_VARIANCE) ** self.power
-        return self.boldness**2 * variance
+        if self.sd_power != 1:
+            variance = variance.clamp_min(MIN_VARIANCE) ** self.sd_power
+        return self.sd_factor**2 * variance
 
 
 class _LogExpectedImprovement(LogExpectedImprovement):

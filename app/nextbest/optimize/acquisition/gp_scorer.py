@@ -32,13 +32,13 @@ class GpScorer(Scorer):
         self._score = acquisition.score(self._moments, goal)
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         processes = [self.process, *(risk.process for risk in self.risks)]
         return max(len(process.factor.points) for process in processes)
 
     @property
     def work_per_point(self) -> int:
-        return self.rows * self.process.factor.kernel.work_per_pair
+        return self.work_per_move * self.process.factor.kernel.work_per_pair
 
     @property
     def pending_limit(self) -> int:
@@ -59,7 +59,7 @@ class GpScorer(Scorer):
             self._score = self.acquisition.score(self._moments, self._goal)
 
     def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
         return torch.cat([self._at(chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
@@ -68,7 +68,7 @@ class GpScorer(Scorer):
     def positions(self, positions: Tensor) -> Tensor:
         return self._at(positions)
 
-    def promise(self, mean: Tensor, variance: Tensor) -> Tensor:
+    def of_moments(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) acquisition values of (m,) moments of the objective."""
         moments = torch.stack([mean, self._goal.widened(variance)], 1)
         scores: Tensor = self._score(moments[:, None])
@@ -79,7 +79,7 @@ class GpScorer(Scorer):
 
     def _at(self, where: Tensor | Moves) -> Tensor:
         objective = self.process.at(where)
-        scores = self.promise(objective.mean, objective.variance)
+        scores = self.of_moments(objective.mean, objective.variance)
         for risk in self.risks:
             scores = scores + risk.cost(risk.process.at(where))
         return scores
@@ -100,7 +100,7 @@ class GpPool(Pool):
         """(N, m) by the model's points."""
         self._updates = at.mean.new_zeros(self._picks - 1, len(candidates))
         """The further rows of `_whitened`, one for each pick."""
-        self._rest = candidates.scores - scorer.promise(self._mean, self._variance)
+        self._rest = candidates.scores - scorer.of_moments(self._mean, self._variance)
         """(m,) the part of each score that no pick changes: the cost of its risks."""
         self._has_bounds = any(isinstance(risk, BoundRisk) for risk in scorer.risks)
 
@@ -128,4 +128,6 @@ class GpPool(Pool):
             scorer.expect(self._mean[place])
         if not self._repeats:
             self._rest[place] = -torch.inf
-        self._candidates = Scored(points, scorer.promise(self._mean, self._variance) + self._rest)
+        self._candidates = Scored(
+            points, scorer.of_moments(self._mean, self._variance) + self._rest
+        )

@@ -16,7 +16,8 @@ from torch import Tensor
 from nextbest.optimize.acquisition.boxes import everything_above, without_dominated
 from nextbest.optimize.acquisition.risk import Risk
 from nextbest.optimize.acquisition.scorer import Scorer
-from nextbest.optimize.front import Values, spread_out, undominated
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.posterior import GivenMoments
@@ -24,7 +25,7 @@ from nextbest.optimize.surrogates.posterior import GivenMoments
 MAX_FRONT = {2: 256, 3: 128, 4: 48}
 """By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
 ELEMENTS_PER_CHUNK = 2**20
-NARROWEST_SIDE = 1e-12
+MIN_SIDE = 1e-12
 
 
 class Boxes:
@@ -52,7 +53,7 @@ class Boxes:
         over_edges = self._log_ei(torch.stack(moments, 2).view(-1, 1, 2)).view(len(mean), -1)
         over_edges = torch.nn.functional.pad(over_edges, (0, 1), value=-torch.inf)
         lower, upper = over_edges[:, self._corners].unbind(1)
-        sides: Tensor = lower + (-(upper - lower).clamp_max(-NARROWEST_SIDE).expm1()).log()
+        sides: Tensor = lower + (-(upper - lower).clamp_max(-MIN_SIDE).expm1()).log()
         return sides.sum(2).logsumexp(1)
 
     def _partition(self) -> None:
@@ -81,13 +82,13 @@ class HypervolumeScorer(Scorer):
         processes: Sequence[GaussianProcess],
         boxes: Boxes,
         risks: Sequence[Risk],
-        boldness: float = 1.0,
+        sd_factor: float = 1.0,
     ) -> None:
         self._processes, self._boxes, self._risks = processes, boxes, risks
-        self._boldness = boldness
+        self._sd_factor = sd_factor
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         processes = [*self._processes, *(risk.process for risk in self._risks)]
         return max(len(self._boxes), *(len(process.factor.points) for process in processes))
 
@@ -110,7 +111,7 @@ class HypervolumeScorer(Scorer):
         self._boxes.add(believed[counts].cpu().numpy())
 
     def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
         return torch.cat([self._at(chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
@@ -123,7 +124,7 @@ class HypervolumeScorer(Scorer):
         objectives = [process.at(where) for process in self._processes]
         mean = torch.stack([each.mean for each in objectives], 1)
         variance = torch.stack([each.variance for each in objectives], 1)
-        scores = self._boxes.log_gain(mean, self._boldness**2 * variance)
+        scores = self._boxes.log_gain(mean, self._sd_factor**2 * variance)
         for risk in self._risks:
             scores = scores + risk.cost(risk.process.at(where))
         return scores

@@ -20,14 +20,14 @@ class RadialScorer(Scorer):
         self._pending = network.centres[:0]
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         return len(self._network.centres)
 
     @property
     def work_per_point(self) -> int:
         factors = [risk.process.factor for risk in self._risks]
         risks = sum(len(factor.points) * factor.kernel.work_per_pair for factor in factors)
-        return self.rows * self._network.distance.work_per_pair + risks
+        return self.work_per_move * self._network.distance.work_per_pair + risks
 
     @property
     def pending_limit(self) -> int:

@@ -10,9 +10,9 @@ from torch import Tensor
 from nextbest.optimize.acquisition.functions import MIN_VARIANCE
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
-SAFE_ODDS = 0.6
+MIN_SAFE_CHANCE = 0.6
 COST_OF_RISK = 1e3
-NARROWEST_BAND = 1e-6
+MIN_BAND = 1e-6
 
 
 class Risk(Protocol):
@@ -34,10 +34,10 @@ class FailureRisk:
     threshold: float
 
     def cost(self, at: Marginals) -> Tensor:
-        log_odds: Tensor = log_ndtr((at.mean - self.threshold) / _sd(at))
+        log_chance: Tensor = log_ndtr((at.mean - self.threshold) / _sd(at))
         # Weighting by the chance of success is not enough. Once the safe region holds little
-        # more promise, a large gain at a tiny chance would win every time.
-        return log_odds + COST_OF_RISK * (log_odds.exp() - SAFE_ODDS).clamp_max(0)
+        # more of_moments, a large gain at a tiny chance would win every time.
+        return log_chance + COST_OF_RISK * (log_chance.exp() - MIN_SAFE_CHANCE).clamp_max(0)
 
     def add_pending(self, points: Tensor) -> Tensor:
         return points.new_ones(len(points)).bool()
@@ -53,15 +53,15 @@ class BoundRisk:
 
     def cost(self, at: Marginals) -> Tensor:
         sd = _sd(at)
-        log_odds: Tensor
+        log_chance: Tensor
         if math.isinf(self.high):
-            log_odds = log_ndtr((at.mean - self.low) / sd)
+            log_chance = log_ndtr((at.mean - self.low) / sd)
         elif math.isinf(self.low):
-            log_odds = log_ndtr((self.high - at.mean) / sd)
+            log_chance = log_ndtr((self.high - at.mean) / sd)
         else:
-            high = max(self.high, self.low + NARROWEST_BAND)
-            log_odds = log_prob_normal_in((self.low - at.mean) / sd, (high - at.mean) / sd)
-        return log_odds
+            high = max(self.high, self.low + MIN_BAND)
+            log_chance = log_prob_normal_in((self.low - at.mean) / sd, (high - at.mean) / sd)
+        return log_chance
 
     def add_pending(self, points: Tensor) -> Tensor:
         believed = self.process.add_pending(points)

@@ -57,7 +57,7 @@ class Scorer(ABC):
 
     @property
     @abstractmethod
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         """The tensor elements that scoring one move takes."""
 
     @property

@@ -9,12 +9,13 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from nextbest.optimize.acquisition.edge import EdgeRisk
+from nextbest.optimize.acquisition.feasibility import InfeasibilityRisk
 from nextbest.optimize.acquisition.risk import BoundRisk, FailureRisk, Risk
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
+from nextbest.optimize.arrays import Rows
+from nextbest.optimize.components import Components
 from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
-from nextbest.optimize.evidence import Evidence, Rows
-from nextbest.optimize.guide import Guide
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.kernel import SpaceKernel
 from nextbest.optimize.surrogates.surrogate import Observations, Surrogate, Trained
@@ -52,9 +53,11 @@ class Metric:
 class Beliefs(ABC):
     """A study's models, trained on one request's evidence. It holds at least one result."""
 
-    def __init__(self, guide: Guide, evidence: Evidence, state: ModelState | None) -> None:
-        self.guide, self.evidence = guide, evidence
-        self.space, self.problem = guide.space, guide.problem
+    def __init__(
+        self, components: Components, evidence: Evidence, state: ModelState | None
+    ) -> None:
+        self.components, self.evidence = components, evidence
+        self.space, self.problem = components.space, components.problem
         # A warm start would keep a trace of a result that has been taken out.
         self.stored = state if state and state.get("excluded") == evidence.excluded_digest else {}
         self.state: ModelState = {"excluded": evidence.excluded_digest}
@@ -73,7 +76,7 @@ class Beliefs(ABC):
         return self.space.from_rows(self.evidence.history.points[self.evidence.best_rows(count)])
 
     def search(self, context: Context) -> Scored:
-        return self.guide.search(context)
+        return self.components.search(context)
 
     def predict(self, points: Tensor) -> list[Predictions]:
         """For each of (m, d) points, from the results alone."""
@@ -90,7 +93,7 @@ class Beliefs(ABC):
 
     def kernel(self) -> SpaceKernel:
         """A new one, for any of the study's Gaussian processes."""
-        return self.guide.composition.kernel(self.space, self.problem.edges)
+        return self.components.composition.kernel(self.space, self.problem.edges)
 
     def metric(self, column: int) -> Metric:
         if column not in self._metrics:
@@ -103,7 +106,7 @@ class Beliefs(ABC):
         risks: list[Risk] = []
         failures, infeasible = self.evidence.failures, self.evidence.infeasible
         if len(infeasible) and self.space.continuous.any():
-            risks.append(EdgeRisk.of(self._failure_risk("allowed", infeasible).process))
+            risks.append(InfeasibilityRisk.of(self._failure_risk("allowed", infeasible).process))
             failures = np.setdiff1d(failures, infeasible)
         if len(failures):
             risks.append(self._failure_risk("success", failures))
@@ -128,7 +131,7 @@ class Beliefs(ABC):
                 built.expect_noise(noise or EXPECTED_NOISE)
             return Surrogate(self.space, built)
 
-        trained = self.guide.kept(name, build).train(seen, self.stored.get(name))
+        trained = self.components.cached(name, build).train(seen, self.stored.get(name))
         self.state[name] = trained.state
         self.fit_seconds += trained.fit_seconds
         return trained

@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from nextbest.optimize.acquisition.exploration import NOISY_SD_FACTOR
 from nextbest.optimize.acquisition.hypervolume import Boxes, HypervolumeScorer
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs, Metric
-from nextbest.optimize.beliefs.single import MAX_UNMODELLED, NOISY_BOLDNESS
+from nextbest.optimize.beliefs.single import MAX_UNMODELLED
 from nextbest.optimize.contract import Recommendation
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.front import spread_out, undominated
 
 MARGIN = 0.1
@@ -29,7 +30,7 @@ class SeveralObjectives(Beliefs):
             [objective.trained.process for objective in self._objectives],
             Boxes(self._reference(), front, self.space.device),
             self.risks,
-            NOISY_BOLDNESS if self.problem.noisy else 1.0,
+            NOISY_SD_FACTOR if self.problem.noisy else 1.0,
         )
 
     def elite(self, count: int) -> Tensor:

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
+from nextbest.optimize.arrays import Rows
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.beliefs.warm import WarmStarted
+from nextbest.optimize.beliefs.warm_start import WarmStarted
 from nextbest.optimize.contract import Prediction, Predictions, Problem, Recommendation
 from nextbest.optimize.defaults import default_name, default_options
-from nextbest.optimize.evidence import Evidence, Rows
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.parts.ascent import Options
 from nextbest.optimize.parts.basis import MAX_UNORDERED, Basis
 from nextbest.optimize.parts.fitting import Fitter, sample_of
@@ -27,7 +28,7 @@ from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
 
-MIN_AGREEMENT, FAIR_HEARING = 0.78, 8
+MIN_AGREEMENT, MIN_RESULTS_TO_JUDGE = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
 from the earlier ones, so even an unrelated network comes to about 0.7."""
 EARLY = 32
@@ -123,7 +124,7 @@ class SumOfParts(WarmStarted):
 
     @cached_property
     def _structure(self) -> Structure:
-        return self.guide.kept("parts", lambda: Structure(self))
+        return self.components.cached("parts", lambda: Structure(self))
 
     @cached_property
     def told(self) -> Told:
@@ -201,7 +202,7 @@ class SumOfParts(WarmStarted):
         if is_stale or last_refit(state["results"]) != last_refit(results):
             started = time.perf_counter()
             fitted = fitter.fit(fitted) if fitter.parts_are_local() else None
-            is_heard = warm and told.now.count >= FAIR_HEARING
+            is_heard = warm and told.now.count >= MIN_RESULTS_TO_JUDGE
             if fitted and is_heard and fitted.agreement.mean() < MIN_AGREEMENT:
                 sample, fitter = prepare(warm := False)
                 fitted = fitter.fit(None)

@@ -8,7 +8,7 @@ from nextbest.optimize.acquisition.radial_scorer import RadialScorer
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Predictions, Recommendation
-from nextbest.optimize.ranking import best_on_average
+from nextbest.optimize.observed import best_observed
 from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.surrogates.radial_basis import RadialBasis, RadialDistance
 from nextbest.optimize.surrogates.surrogate import choose_rows
@@ -21,7 +21,7 @@ class RadialNetwork(Beliefs):
 
     def recommend(self) -> list[Recommendation]:
         """The network passes through its results, so it has nothing to add to them."""
-        return best_on_average(self.problem, self.evidence)
+        return best_observed(self.problem, self.evidence)
 
     def predict(self, points: Tensor) -> list[Predictions]:
         network = self._network
@@ -38,7 +38,7 @@ class RadialNetwork(Beliefs):
         space, evidence, targets = self.space, self.evidence, self._scale.targets
         assert isinstance(space, Arrangement)
         name = self.problem.options.distance
-        distance = self.guide.kept("radial distance", lambda: RadialDistance(space, name))
+        distance = self.components.cached("radial distance", lambda: RadialDistance(space, name))
         chosen = choose_rows(targets, distance.max_centres, not self.problem.noisy)
         centres = space.from_rows(evidence.history.points[evidence.results[chosen]])
         return RadialBasis(distance, centres, space.tensor(targets[chosen]))

@@ -5,17 +5,16 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from nextbest.optimize.acquisition.exploration import (
+    NOISY_SD_FACTOR,
+    permutation_sd_factor,
+    widened_if_stalled,
+)
 from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.impatience import permutation_boldness
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
-from nextbest.optimize.acquisition.stalling import unstalled
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Recommendation
-from nextbest.optimize.evidence import Rows, Values
-
-NOISY_BOLDNESS = 2.0
-"""Expected improvement takes the next result to be exact. Under noise it then stays so near
-the best point that the differences drown."""
 
 MAX_UNMODELLED = 256
 """Of the results that the model has no room for, the best so many may be recommended."""
@@ -30,10 +29,10 @@ class SingleObjective(Beliefs):
         best = eligible.max() if len(eligible) else believed.min() - 1
         to_beat = best + objective.scale.distance(options.xi)
         level, beta = self.space.tensor(np.array([to_beat, options.beta]))
-        goal = Goal(level, beta, self._boldness)
+        goal = Goal(level, beta, self._sd_factor)
         if self.space.continuous.any() and not self.problem.noisy:
-            goal = unstalled(goal, eligible, self.evidence.live_trials)
-        acquisition = self.guide.composition.acquisition
+            goal = widened_if_stalled(goal, eligible, self.evidence.live_trials)
+        acquisition = self.components.composition.acquisition
         assert acquisition is not None
         return acquisition(objective.trained.process, goal, self.risks)
 
@@ -61,12 +60,12 @@ class SingleObjective(Beliefs):
         return [Recommendation(point, row, self.predict(self.space.from_rows(points[best]))[0])]
 
     @property
-    def _boldness(self) -> float:
+    def _sd_factor(self) -> float:
         if self.problem.options.acquisition != "ei":
             return 1.0
         if self.problem.noisy:
-            return NOISY_BOLDNESS
-        return permutation_boldness(self._believed[1]) if self.problem.permutations else 1.0
+            return NOISY_SD_FACTOR
+        return permutation_sd_factor(self._believed[1]) if self.problem.permutations else 1.0
 
     @cached_property
     def _believed(self) -> tuple[Rows, Values]:

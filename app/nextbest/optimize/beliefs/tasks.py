@@ -8,15 +8,13 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer, rank
-from nextbest.optimize.acquisition.task_scorer import ImprovementScorer, KnowledgeScorer
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.beliefs.task_verdicts import Verdicts
+from nextbest.optimize.components import Components
 from nextbest.optimize.contract import ModelState, Predictions, Recommendation
-from nextbest.optimize.evidence import Evidence, Values
-from nextbest.optimize.guide import Guide
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
-from nextbest.optimize.search.peaks import MeanScorer, Peaks
 from nextbest.optimize.spaces.task_axis import TaskAxis
 from nextbest.optimize.spaces.tried import Keys, Tried
 from nextbest.optimize.surrogates.blends import Blends
@@ -24,6 +22,9 @@ from nextbest.optimize.surrogates.kernel import SpaceKernel
 from nextbest.optimize.surrogates.surrogate import Observations, Trained
 from nextbest.optimize.surrogates.task_kernel import TaskKernel
 from nextbest.optimize.surrogates.task_scale import TaskScale
+from nextbest.optimize.tasks.peaks import MeanScorer, Peaks
+from nextbest.optimize.tasks.recommendation import Recommender
+from nextbest.optimize.tasks.scorers import ImprovementScorer, KnowledgeScorer
 
 MAX_STARTS = 128
 ROUND_WORK, RECOMMENDING_ROUND_WORK = 2**20, 2**22
@@ -32,8 +33,10 @@ RECOMMENDING_WORK = 2**28
 
 
 class AcrossTasks(Beliefs):
-    def __init__(self, guide: Guide, evidence: Evidence, state: ModelState | None) -> None:
-        super().__init__(guide, evidence, state)
+    def __init__(
+        self, components: Components, evidence: Evidence, state: ModelState | None
+    ) -> None:
+        super().__init__(components, evidence, state)
         assert self.problem.tasks is not None
         self._tasks, self._axis = self.problem.tasks, TaskAxis(self.problem, self.space.device)
         self._weights = np.array(self._tasks.weights)
@@ -41,7 +44,7 @@ class AcrossTasks(Beliefs):
         self.scale = TaskScale(evidence.values(), tasks, self._axis.count)
 
     def kernel(self) -> SpaceKernel:
-        inner = self.guide.composition.kernel(self._axis.settings, self.problem.edges)
+        inner = self.components.composition.kernel(self._axis.settings, self.problem.edges)
         return TaskKernel(self._axis, inner, self._tasks.features)
 
     def scorer(self) -> Scorer:
@@ -72,7 +75,7 @@ class AcrossTasks(Beliefs):
         repaired = tried.region.repair(starts[wanted], context.rng)
         scored = context.score(torch.unique(repaired, dim=0))
         elite = scored.best(self.problem.options.best_k).points
-        found = self.guide.search(replace(context, elite=elite, current=elite[0]))
+        found = self.components.search(replace(context, elite=elite, current=elite[0]))
         return Scored.join(found, scored).untried(tried)
 
     def predict(self, points: Tensor) -> list[Predictions]:
@@ -90,7 +93,7 @@ class AcrossTasks(Beliefs):
         nothing = self.evidence.history.points[:0]
         anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
         processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
-        verdicts = Verdicts(self, self._axis, processes)
+        recommender = Recommender(self, self._axis, processes)
 
         best = []
         for mix, settings in zip(mixes, leaders, strict=True):
@@ -100,10 +103,10 @@ class AcrossTasks(Beliefs):
             context = Context(
                 MeanScorer(peaks), anywhere.forgotten(), elite, elite[0], 0, work, rng
             )
-            found = self.guide.search(context)
+            found = self.components.search(context)
             found.check_finite()
             top = self._axis.split(found.points[rank(found.scores)[:1]])[0]
-            best.append(verdicts.best(mix, torch.cat([settings, top]), peaks))
+            best.append(recommender.best(mix, torch.cat([settings, top]), peaks))
         return [replace(each, any_task=not per_task) for each in best if each]
 
     @cached_property

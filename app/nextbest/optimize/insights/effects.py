@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import Edges, Prediction
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.insights.findings import Effect, Interaction
 from nextbest.optimize.insights.landscape import Curves, Landscape
 from nextbest.optimize.insights.sweep import Sweep, plain_axes

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.insights.sweep import Sweep, backgrounds
 
 Pairs = NDArray[np.int64]

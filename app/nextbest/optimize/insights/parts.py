@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.knowledge import log_expected_excess
+from nextbest.optimize.acquisition.knowledge_gradient import log_expected_excess
 from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.parts import SumOfParts
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.insights.landscape import Curves, Landscape, LeftOut, Pairs, on_host
 from nextbest.optimize.insights.sweep import Sweep
 from nextbest.optimize.parts.local import LocalProcesses
@@ -106,7 +106,7 @@ class _Improvement(Scorer):
         self._landscape, self._to_beat = landscape, to_beat
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         return self.work_per_point
 
     @property

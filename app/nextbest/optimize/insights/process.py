@@ -13,9 +13,9 @@ from torch import Tensor
 from nextbest.optimize.acquisition.functions import Acquisition, Goal, expected_improvement
 from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK, GpScorer
 from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.insights.landscape import Curves, Landscape, LeftOut, Pairs, on_host
 from nextbest.optimize.insights.sweep import Sweep
 from nextbest.optimize.surrogates.surrogate import Trained

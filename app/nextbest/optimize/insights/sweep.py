@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.evidence import Rows, Values
 from nextbest.optimize.search.designs import latin_hypercubes
 from nextbest.optimize.spaces.grid import Moves
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.evidence import Values
 from nextbest.optimize.insights.process import ProcessLandscape
 from nextbest.optimize.surrogates.blends import Blends
 from nextbest.optimize.surrogates.surrogate import Trained

@@ -40,7 +40,7 @@ class DrawScorer(Scorer):
         self._until_harvest = -step % max(HARVEST_EVERY, pending + 1)
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         return self._basis.rank
 
     @property

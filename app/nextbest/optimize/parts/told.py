@@ -9,8 +9,9 @@ import numpy as np
 import scipy.stats
 from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import Parts, Problem
-from nextbest.optimize.evidence import Evidence, Rows, Values
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.surrogates.surrogate import choose_rows
 from nextbest.optimize.surrogates.targets import exponent_of, find_penalties
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from nextbest.optimize.evidence import Rows
+from nextbest.optimize.arrays import Rows
 from nextbest.optimize.parts.local import Leverage
 from nextbest.optimize.parts.tables import ELEMENTS_PER_CHUNK, Posterior, Tables, roots_of
 

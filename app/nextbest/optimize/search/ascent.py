@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.search.context import Context
 
-Vector = NDArray[np.float64]
 Constraint = dict[str, Any]
 """As SLSQP takes them."""
 
@@ -26,7 +25,7 @@ def affordable_steps(context: Context, starts: Tensor, most: int) -> int:
 def ascend(
     context: Context,
     positions: Callable[[Tensor], Tensor],
-    start: Vector,
+    start: Values,
     bounds: scipy.optimize.Bounds,
     steps: int,
     constraints: Sequence[Constraint] = (),
@@ -38,7 +37,7 @@ def ascend(
     """
     device = context.current.device
 
-    def loss(flat: Vector) -> tuple[float, Vector]:
+    def loss(flat: Values) -> tuple[float, Values]:
         variables = torch.tensor(flat, device=device, requires_grad=True)
         with torch.enable_grad():
             total = -context.scorer.positions(positions(variables)).sum()

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from scipy.stats import qmc
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.randomness import Purpose, stream
 
-Shares = NDArray[np.float64]
-Design = Callable[[int, int, int, int], Iterator[Shares]]
+Design = Callable[[int, int, int, int], Iterator[Values]]
 """(dimension, planned size, seed, start) to points of the unit cube, from number `start` on."""
 
 MIN_LATER_BLOCK = 16
@@ -23,7 +22,7 @@ MAX_HYPERCUBES_COMPARED = 16
 COMPARISON_WORK = 2**22
 
 
-def latin_hypercubes(dimension: int, planned: int, seed: int, start: int) -> Iterator[Shares]:
+def latin_hypercubes(dimension: int, planned: int, seed: int, start: int) -> Iterator[Values]:
     """One Latin hypercube of the planned size, followed by others for as long as needed."""
     first = min(planned, MAX_BLOCK)
     later = max(first, MIN_LATER_BLOCK)
@@ -34,7 +33,7 @@ def latin_hypercubes(dimension: int, planned: int, seed: int, start: int) -> Ite
         skipped = 0
 
 
-def sobol(dimension: int, planned: int, seed: int, start: int) -> Iterator[Shares]:
+def sobol(dimension: int, planned: int, seed: int, start: int) -> Iterator[Values]:
     engine = qmc.Sobol(dimension, rng=stream(seed, Purpose.DESIGN))
     if start:
         engine.fast_forward(start)
@@ -42,17 +41,17 @@ def sobol(dimension: int, planned: int, seed: int, start: int) -> Iterator[Share
         yield engine.random(1)[0]
 
 
-def uniform(dimension: int, planned: int, seed: int, start: int) -> Iterator[Shares]:
+def uniform(dimension: int, planned: int, seed: int, start: int) -> Iterator[Values]:
     for number in count(start):
         yield stream(seed, Purpose.DESIGN, number).random(dimension)
 
 
-def _spread_hypercube(size: int, dimension: int, rng: np.random.Generator) -> Shares:
+def _spread_hypercube(size: int, dimension: int, rng: np.random.Generator) -> Values:
     """Of a few Latin hypercubes, the one whose closest two points are furthest apart."""
     strata = np.tile(np.arange(size)[:, None], dimension)
     tries = min(MAX_HYPERCUBES_COMPARED, COMPARISON_WORK // max(1, size * size * dimension))
     cubes = [rng.permuted(strata, axis=0) for _ in range(max(1, tries))]
     best = cubes[0] if tries < 2 or size < 2 else max(cubes, key=lambda cube: pdist(cube).min())
     # With one offset per axis, not per point, the counts of an axis's levels differ by 1 at most.
-    shares: Shares = (best + rng.random(dimension)) / size
+    shares: Values = (best + rng.random(dimension)) / size
     return shares

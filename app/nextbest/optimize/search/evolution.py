@@ -5,9 +5,9 @@ import scipy.optimize
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.search.context import Context
-from nextbest.optimize.search.freedom import Floats, Mask
-from nextbest.optimize.search.refining import FURTHEST, NEAREST, RefiningSearch
+from nextbest.optimize.search.multistart import MAX_REACH, MIN_REACH, MultistartSearch
 
 POPULATION = 32
 MAX_GENERATIONS = 20
@@ -16,28 +16,28 @@ OVERHANG = 0.1
 RULED_OUT = 1e30
 
 
-class EvolutionSearch(RefiningSearch):
-    def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
+class EvolutionSearch(MultistartSearch):
+    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         """The population shares the other axes of the best start."""
-        freedom, region, rng = self._freedom, context.tried.region, context.rng
+        relaxation, region, rng = self._relaxation, context.tried.region, context.rng
         origins = starts.best(len(starts)).points.cpu().numpy().astype(np.float64)
-        moving = freedom.moving(origins[:1], axes)[0]
+        moving = relaxation.moving(origins[:1], axes)[0]
         if not moving.any():
             return None
-        low, spans = freedom.low[moving], freedom.spans[moving]
+        low, spans = relaxation.low[moving], relaxation.spans[moving]
 
-        def points(shares: Floats) -> Tensor:
+        def points(shares: Values) -> Tensor:
             positions = np.tile(origins[0], (len(shares), 1))
             positions[:, moving] = low + shares * spans
             return region.repair(self._rounded(positions), rng)
 
-        def losses(columns: Floats) -> Floats:
+        def losses(columns: Values) -> Values:
             members = points(columns.T)
             scores = context.scorer.points(members).clamp_min(-RULED_OUT)
             return -scores.masked_fill(context.tried.contains(members), -RULED_OUT).cpu().numpy()
 
         members = np.resize((origins[:, moving] - low) / spans, (POPULATION, len(low)))
-        reach = np.geomspace(NEAREST, FURTHEST, POPULATION)[:, None]
+        reach = np.geomspace(MIN_REACH, MAX_REACH, POPULATION)[:, None]
         members[len(origins) :] += (reach * rng.standard_normal(members.shape))[len(origins) :]
         affordable = context.work // (4 * POPULATION * context.scorer.work_per_point)
         evolved = scipy.optimize.differential_evolution(

@@ -5,8 +5,8 @@ import torch
 from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.graph import find_supernodes
-from nextbest.optimize.search.climb import climb
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.hill_climb import climb
 from nextbest.optimize.search.local import score_ball
 from nextbest.optimize.spaces.grid import Grid
 

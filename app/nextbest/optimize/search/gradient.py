@@ -11,32 +11,33 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.search.ascent import Constraint, affordable_steps, ascend
 from nextbest.optimize.search.context import Context
-from nextbest.optimize.search.freedom import Floats, Freedom, Mask
-from nextbest.optimize.search.refining import RefiningSearch
+from nextbest.optimize.search.multistart import MultistartSearch
+from nextbest.optimize.search.relaxation import Relaxation
 
 MAX_STEPS = 6
-SHORTEST_UNIT, LONGEST_UNIT = 1e-5, 0.1
+MIN_UNIT, MAX_UNIT = 1e-5, 0.1
 MAX_CONSTRAINED = 128
 """Variables under SLSQP, whose steps take cubic time."""
 
 
-class GradientSearch(RefiningSearch):
-    def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
-        space, freedom = self._space, self._freedom
+class GradientSearch(MultistartSearch):
+    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+        space, relaxation = self._space, self._relaxation
         points = starts.best(len(starts)).points
         origins = points.cpu().numpy().astype(np.float64)
-        moving = freedom.moving(origins, axes)
-        if len(freedom.coefficients):
+        moving = relaxation.moving(origins, axes)
+        if len(relaxation.coefficients):
             moving = _at_most(MAX_CONSTRAINED, moving, context.rng)
         if not moving.any():
             return None
         # The nearer to a result, the sharper the peak. One line search serves all the ascents
         # only if each has a unit to suit.
         nearness = space.distance(points, context.elite).amin(1).cpu().numpy()
-        units = (nearness / 4).clip(SHORTEST_UNIT, LONGEST_UNIT)[:, None] * freedom.spans
-        slides = _Slides(freedom, origins, moving, units)
+        units = (nearness / 4).clip(MIN_UNIT, MAX_UNIT)[:, None] * relaxation.spans
+        slides = _Slides(relaxation, origins, moving, units)
         start, unit, where = map(space.tensor, (origins, units[moving], moving))
 
         def positions(variables: Tensor) -> Tensor:
@@ -55,51 +56,53 @@ class GradientSearch(RefiningSearch):
 class _Slides:
     """The rules in terms of the (v,) variables, each of which counts units from its origin."""
 
-    def __init__(self, freedom: Freedom, origins: Floats, moving: Mask, units: Floats) -> None:
-        self._freedom, self._origins, self._moving = freedom, origins, moving
+    def __init__(
+        self, relaxation: Relaxation, origins: Values, moving: Flags, units: Values
+    ) -> None:
+        self._relaxation, self._origins, self._moving = relaxation, origins, moving
         self._units = units[moving]
         self._ascents, self._axes = moving.nonzero()
         self.bounds = scipy.optimize.Bounds(
-            *((end - origins)[moving] / self._units for end in (freedom.low, freedom.high))
+            *((end - origins)[moving] / self._units for end in (relaxation.low, relaxation.high))
         )
 
     def rules(self) -> Iterator[Constraint]:
-        freedom = self._freedom
+        relaxation = self._relaxation
         # A rule that nothing can move would make SLSQP's equations singular.
-        touched = self._moving @ (freedom.coefficients != 0).T
-        equal = freedom.at_least == freedom.at_most
+        touched = self._moving @ (relaxation.coefficients != 0).T
+        equal = relaxation.at_least == relaxation.at_most
         for kind, sign, limits, among in (
-            ("eq", 1, freedom.at_least, equal),
-            ("ineq", 1, freedom.at_least, ~equal),
-            ("ineq", -1, freedom.at_most, ~equal),
+            ("eq", 1, relaxation.at_least, equal),
+            ("ineq", 1, relaxation.at_least, ~equal),
+            ("ineq", -1, relaxation.at_most, ~equal),
         ):
             if (chosen := touched & among & np.isfinite(limits)).any():
                 yield self._rule(kind, sign, limits, chosen)
 
-    def _rule(self, kind: str, sign: int, limits: Floats, chosen: Mask) -> Constraint:
+    def _rule(self, kind: str, sign: int, limits: Values, chosen: Flags) -> Constraint:
         """For the (b, k) chosen sums."""
         ascents, rules = chosen.nonzero()
-        coefficients = self._freedom.coefficients
-        own: Floats = coefficients[rules][:, self._axes] * (ascents[:, None] == self._ascents)
+        coefficients = self._relaxation.coefficients
+        own: Values = coefficients[rules][:, self._axes] * (ascents[:, None] == self._ascents)
 
-        def margins(variables: Floats) -> Floats:
-            sums: Floats = self._numbers(variables)[0] @ coefficients.T
+        def margins(variables: Values) -> Values:
+            sums: Values = self._numbers(variables)[0] @ coefficients.T
             return sign * (sums[chosen] - limits[rules])
 
-        def slopes(variables: Floats) -> Floats:
-            by_unit: Floats = self._numbers(variables)[1][self._moving] * self._units
+        def slopes(variables: Values) -> Values:
+            by_unit: Values = self._numbers(variables)[1][self._moving] * self._units
             return sign * by_unit * own
 
         return {"type": kind, "fun": margins, "jac": slopes}
 
-    def _numbers(self, variables: Floats) -> tuple[Floats, Floats]:
+    def _numbers(self, variables: Values) -> tuple[Values, Values]:
         positions = self._origins.copy()
         positions[self._moving] += variables * self._units
-        return self._freedom.numbers(positions)
+        return self._relaxation.numbers(positions)
 
 
-def _at_most(limit: int, moving: Mask, rng: np.random.Generator) -> Mask:
+def _at_most(limit: int, moving: Flags, rng: np.random.Generator) -> Flags:
     """The first ascents keep their variables, and the next a random part of its own."""
     places = np.arange(len(moving))[:, None] + rng.random(moving.shape)
-    kept: Mask = moving & (places <= np.sort(places[moving])[:limit].max(initial=-1))
+    kept: Flags = moving & (places <= np.sort(places[moving])[:limit].max(initial=-1))
     return kept

@@ -15,7 +15,7 @@ from nextbest.optimize.search.local import score_ball
 from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.spaces.grid import Grid, at_most
 
-POPULATION, STRANGERS = 6, 2
+POPULATION, RANDOM_MEMBERS = 6, 2
 """At first it has the best results, and so many random points."""
 GENERATIONS = 3
 MAX_DESCENT = 3
@@ -30,7 +30,7 @@ class MemeticSearch:
 
     def __call__(self, context: Context) -> Scored:
         space, tried, rng = self._space, context.tried, context.rng
-        elite = context.elite[: POPULATION - STRANGERS]
+        elite = context.elite[: POPULATION - RANDOM_MEMBERS]
         population = torch.cat([elite, tried.region.sample(POPULATION - len(elite), rng)])
         found = Scored(population[:0], population.new_empty(0).double())
         for _ in range(GENERATIONS):
@@ -62,7 +62,7 @@ class MemeticSearch:
         space, orders, scorer = self._space, self._space.orders, context.scorer
         assert isinstance(scorer, RadialScorer)
         steps = GENERATIONS * MAX_DESCENT * POPULATION
-        limit = min(MAX_SWAPS, context.affordable(context.work // steps, scorer.rows))
+        limit = min(MAX_SWAPS, context.affordable(context.work // steps, scorer.work_per_move))
         scores, reached = scorer.points(points), [points]
         for _ in range(MAX_DESCENT if orders.swaps else 0):
             numbers = at_most(limit, orders.swaps, context.rng)

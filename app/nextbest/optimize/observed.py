@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import (
     Point,
     Prediction,
@@ -12,12 +13,12 @@ from nextbest.optimize.contract import (
     Recommendation,
     Tasks,
 )
-from nextbest.optimize.evidence import Evidence, Rows, Values
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.front import undominated
 from nextbest.optimize.grouping import group_means, groups_of
 
 
-def best_on_average(problem: Problem, evidence: Evidence) -> list[Recommendation]:
+def best_observed(problem: Problem, evidence: Evidence) -> list[Recommendation]:
     """The earliest result at each point whose replicates have the best means."""
     if not len(evidence.eligible):
         return []

@@ -5,17 +5,17 @@ The draw is exact at the anchors, and between them is the mean given those value
 
 from torch import Tensor
 
-from nextbest.optimize.acquisition.anchors import AnchoredScorer, Anchors
+from nextbest.optimize.acquisition.inducing import InducingPoints, SamplingScorer
 from nextbest.optimize.surrogates.gp import Marginals
 
 
-class PathScorer(AnchoredScorer):
+class ThompsonScorer(SamplingScorer):
     def positions(self, positions: Tensor) -> Tensor:
-        self._anchor_at(positions)
+        self._draw_if_due(positions)
         return self._value(positions, self.process.at(positions)) + self.risk(positions)
 
-    def _draw(self, anchors: Anchors) -> None:
-        self._anchors, self._path = anchors, self._normals(anchors, 1)[:, 0]
+    def _draw(self, anchors: InducingPoints) -> None:
+        self._inducing, self._path = anchors, self._normals(anchors, 1)[:, 0]
 
     def _value(self, points: Tensor, at: Marginals) -> Tensor:
-        return at.mean + self._path @ self._anchors.loadings(points, at)
+        return at.mean + self._path @ self._inducing.loadings(points, at)

@@ -4,17 +4,14 @@ Shapes: b points, d axes, k linear rules.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.contract import Numbers, Problem
 from nextbest.optimize.defaults import MANY_LEVELS
 from nextbest.optimize.spaces.grid import Grid
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
-
-class Freedom:
+class Relaxation:
     def __init__(self, space: Grid, problem: Problem) -> None:
         rules, axes = problem.rules, space.free.tolist()
         allowed = [rules.levels.get(axis, range(problem.axes[axis].size)) for axis in axes]
@@ -22,8 +19,8 @@ class Freedom:
         self.high = np.array([levels[-1] for levels in allowed], dtype=np.float64)
         self.spans = self.high - self.low
         # Two levels count as ordered, but may be a permutation's or the tasks'.
-        self.sliding: Mask = space.ordered & (space.sizes > 2) & (self.spans > 0)
-        self.wide: Mask = self.sliding & (self.spans >= MANY_LEVELS)
+        self.sliding: Flags = space.ordered & (space.sizes > 2) & (self.spans > 0)
+        self.wide: Flags = self.sliding & (self.spans >= MANY_LEVELS)
         self._baseline = None
         if rules.max_changes is not None and problem.baseline is not None:
             self._baseline = np.array(problem.baseline)[space.free]
@@ -38,18 +35,18 @@ class Freedom:
         first[space.free] = 0
         scales = np.maximum(np.abs(coefficients) @ largest, np.finfo(np.float64).tiny)
         limits = np.array([(rule.at_least, rule.at_most) for rule in rules.linear]).reshape(-1, 2)
-        self.coefficients: Floats = coefficients[:, space.free] / scales[:, None]
+        self.coefficients: Values = coefficients[:, space.free] / scales[:, None]
         """(k, d) scaled so that no sum is larger than 1."""
         self.at_least, self.at_most = (limits.T - coefficients @ first) / scales
 
-    def moving(self, points: Floats, among: Mask) -> Mask:
+    def moving(self, points: Values, among: Flags) -> Flags:
         """(b, d) which of the (d,) axes may slide without making one more change."""
         if self._baseline is None:
             return np.tile(among, (len(points), 1))
-        changed: Mask = among & (points != self._baseline)
+        changed: Flags = among & (points != self._baseline)
         return changed
 
-    def numbers(self, positions: Floats) -> tuple[Floats, Floats]:
+    def numbers(self, positions: Values) -> tuple[Values, Values]:
         """(b, d) what the positions stand for in the linear rules, and its slope for each level."""
         numbers, slopes = np.zeros((2, *positions.shape))
         for axis, knots in self._numbers.items():
@@ -57,7 +54,7 @@ class Freedom:
         return numbers, slopes
 
 
-def _along(knots: Numbers, positions: Floats) -> tuple[Floats, Floats]:
+def _along(knots: Numbers, positions: Values) -> tuple[Values, Values]:
     levels = np.array(knots.levels, dtype=np.float64)
     values = np.log(knots.values) if knots.log else np.array(knots.values, dtype=np.float64)
     line = levels[1:-1].searchsorted(positions, side="right")

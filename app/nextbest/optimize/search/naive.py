@@ -23,7 +23,7 @@ MARGIN = 1e-6
 """Keeps an ascent off the end levels: exactly on a level, the graph kernel jumps a little."""
 
 
-class RelaxedSearch:
+class NaiveSearch:
     def __init__(self, space: Grid, problem: Problem) -> None:
         self._space = space
         self._ordered = space.tensor(space.ordered)

@@ -20,10 +20,10 @@ from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
-MAX_ANCHORS = 256
+MAX_INDUCING = 256
 
 
-class Anchors:
+class InducingPoints:
     def __init__(self, process: GaussianProcess, points: Tensor) -> None:
         self.points = points
         self._kernel = process.factor.kernel
@@ -41,7 +41,7 @@ class Anchors:
         return loadings
 
 
-class AnchoredScorer(GpScorer):
+class SamplingScorer(GpScorer):
     """Draws anew for each search and after each pending point.
 
     The anchors are the elite and the first points to be scored after that. So they are where the
@@ -56,18 +56,20 @@ class AnchoredScorer(GpScorer):
 
     @property
     def work_per_point(self) -> int:
-        return super().work_per_point + MAX_ANCHORS * self.process.factor.kernel.work_per_pair
+        return super().work_per_point + MAX_INDUCING * self.process.factor.kernel.work_per_pair
 
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
-        self._elite, self._rng, self._is_drawn = elite[: MAX_ANCHORS // 16], rng, False
+        self._elite, self._rng, self._is_drawn = elite[: MAX_INDUCING // 16], rng, False
 
     def add_pending(self, points: Tensor) -> None:
         super().add_pending(points)
         self._is_drawn = False
 
     def points(self, points: Tensor) -> Tensor:
-        self._anchor_at(points)
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (self.rows + MAX_ANCHORS)))
+        self._draw_if_due(points)
+        chunks = torch.split(
+            points, max(1, ELEMENTS_PER_CHUNK // (self.work_per_move + MAX_INDUCING))
+        )
         return torch.cat([self._value(c, self.process.at(c)) + self.risk(c) for c in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
@@ -83,19 +85,19 @@ class AnchoredScorer(GpScorer):
             total = total + risk.cost(risk.process.at(points))
         return total
 
-    def _anchor_at(self, points: Tensor) -> None:
+    def _draw_if_due(self, points: Tensor) -> None:
         if not self._is_drawn:
-            room = MAX_ANCHORS - len(self._elite)
+            room = MAX_INDUCING - len(self._elite)
             others = points[:: max(1, -(-len(points) // room))].detach().long()
-            self._draw(Anchors(self.process, torch.cat([self._elite, others])))
+            self._draw(InducingPoints(self.process, torch.cat([self._elite, others])))
             self._is_drawn = True
 
-    def _normals(self, anchors: Anchors, count: int) -> Tensor:
+    def _normals(self, anchors: InducingPoints, count: int) -> Tensor:
         """(a, count)"""
         return anchors.lower.new_tensor(self._rng.standard_normal((len(anchors.points), count)))
 
     @abstractmethod
-    def _draw(self, anchors: Anchors) -> None: ...
+    def _draw(self, anchors: InducingPoints) -> None: ...
 
     @abstractmethod
     def _value(self, points: Tensor, at: Marginals) -> Tensor:

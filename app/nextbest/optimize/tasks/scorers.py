@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK
-from nextbest.optimize.acquisition.knowledge import (
+from nextbest.optimize.acquisition.knowledge_gradient import (
     NOTHING,
     log_expected_excess,
     log_knowledge_gradient,
 )
 from nextbest.optimize.acquisition.scorer import Scorer, rank
-from nextbest.optimize.search.peaks import Peaks
 from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.tasks.peaks import Peaks
 
 MIN_RIVALS, MAX_RIVALS, RIVALS_IN_ALL = 4, 48, 120
 TINY = 1e-12
@@ -36,13 +36,13 @@ class KnowledgeScorer(Scorer):
         self._watched = self._blends.watch(self.leaders)
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         lines = len(self._blends) * (self._rivals + 2)
         return len(self._process.factor.points) + lines + self._peaks.risk_rows
 
     @property
     def work_per_point(self) -> int:
-        return self.rows * self._blends.kernel.work_per_pair
+        return self.work_per_move * self._blends.kernel.work_per_pair
 
     @property
     def pending_limit(self) -> int:
@@ -59,7 +59,7 @@ class KnowledgeScorer(Scorer):
         self._watched = self._blends.watch(self._contenders(rng))
 
     def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (4 * self.rows)))
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (4 * self.work_per_move)))
         return torch.cat([self._at(chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:
@@ -96,7 +96,7 @@ class KnowledgeScorer(Scorer):
         then a gain as well, for the trial that takes most of the doubt away."""
         settings, tasks = self._blends.kernel.axis.split(points)
         own = self._peaks.risk_costs(points)[:, None]
-        whole = self._peaks.log_odds(settings.expand(len(self._blends), -1, -1)).T
+        whole = self._peaks.log_chance(settings.expand(len(self._blends), -1, -1)).T
         settled = _log(-own.expm1()) - (-whole.expm1()).clamp_min(TINY).log()
         proven = (_log(leads) + whole + settled).masked_fill(
             self._blends.weights.T[tasks] == 0, NOTHING

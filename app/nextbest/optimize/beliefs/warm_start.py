@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, rank
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.beliefs.base import Metric
 from nextbest.optimize.beliefs.single import SingleObjective
 from nextbest.optimize.contract import Earlier, Problem
-from nextbest.optimize.evidence import Values
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.inherited import InheritedKernel, InheritedProcess
 from nextbest.optimize.surrogates.surrogate import Observations, choose_rows
@@ -30,14 +30,14 @@ the earlier model expects. Two results can be close by chance, so they get its c
 
 
 @dataclass(frozen=True)
-class Legacy:
+class EarlierResults:
     """The earlier results that are modelled."""
 
     points: NDArray[np.int64]
     values: Values
 
     @classmethod
-    def of(cls, problem: Problem, earlier: Earlier) -> "Legacy":
+    def of(cls, problem: Problem, earlier: Earlier) -> "EarlierResults":
         """An axis that a result lacks is put at the baseline's level, or else in the middle.
 
         The model then knows nothing of the axis's other levels, which is as it should be.
@@ -63,7 +63,7 @@ class WarmStarted(SingleObjective):
         """The earlier best points are candidates, and starts too while the model favours them."""
         if not self._inherits:
             return super().search(context)
-        legacy, tried, count = self._legacy, context.tried, self.problem.options.best_k
+        legacy, tried, count = self._earlier_results, context.tried, self.problem.options.best_k
         rows = np.argsort(-legacy.values, kind="stable")[:count]
         theirs = tried.region.repair(self.space.from_rows(legacy.points[rows]), context.rng)
         others = torch.unique(torch.cat([context.elite[1:], theirs]), dim=0)
@@ -93,27 +93,27 @@ class WarmStarted(SingleObjective):
         return Metric(replace(trained, process=InheritedProcess(trained.process, slope)), scale)
 
     @cached_property
-    def _legacy(self) -> Legacy:
+    def _earlier_results(self) -> EarlierResults:
         earlier = self.problem.earlier
         assert earlier is not None
-        return self.guide.kept("legacy", lambda: Legacy.of(self.problem, earlier))
+        return self.components.cached("legacy", lambda: EarlierResults.of(self.problem, earlier))
 
     @cached_property
     def _inherits(self) -> bool:
-        varies = len(np.unique(self._legacy.values)) > 1
+        varies = len(np.unique(self._earlier_results.values)) > 1
         return varies and len(self.evidence.results) < MAX_RESULTS
 
     @cached_property
     def _earlier(self) -> Metric:
         """Its results never change, so it is fitted once."""
-        points, scale = self._legacy.points, Scale(self._legacy.values)
+        points, scale = self._earlier_results.points, Scale(self._earlier_results.values)
         seen = Observations(points, np.arange(len(points)), scale.targets, np.zeros(len(points)))
         return Metric(self.train("earlier", seen, EARLIER_NOISE), scale)
 
     def _in_present_units(self, points: Tensor) -> Values:
         """The earlier values, with their best moved to the best at the results' `points`."""
         # Quarters, so that differences can't overflow.
-        before, now = self._legacy.values / 4, self.evidence.values() / 4
+        before, now = self._earlier_results.values / 4, self.evidence.values() / 4
         expected = [each.mean / 4 for each in self._earlier.predict(points[:EARLY_RESULTS])]
         change = self._earlier.scale.prediction(0.0, 0.5).sd / 4
         found, foreseen = np.ptp(now[:EARLY_RESULTS]), np.hypot(np.ptp(expected), change)

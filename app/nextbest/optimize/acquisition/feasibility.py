@@ -23,7 +23,7 @@ REACH = 4.0
 ROUNDING = 1e-10
 
 
-class SharpKernel(SpaceKernel):
+class ExponentialKernel(SpaceKernel):
     """exp(-r), r being the distance as another kernel sees it. So it suits any kind of space."""
 
     def __init__(self, smooth: SpaceKernel) -> None:
@@ -56,16 +56,18 @@ class SharpKernel(SpaceKernel):
 
 
 @dataclass(frozen=True)
-class EdgeRisk:
+class InfeasibilityRisk:
     """The process interpolates ½ at allowed points and -½ at refused ones."""
 
     process: GaussianProcess
 
     @classmethod
-    def of(cls, smooth: GaussianProcess) -> "EdgeRisk":
+    def of(cls, smooth: GaussianProcess) -> "InfeasibilityRisk":
         """From a fitted model whose targets are positive where a point was allowed."""
         allowed = (smooth.targets > 0).double()
-        factor = Factor(SharpKernel(smooth.factor.kernel), smooth.factor.points[: len(allowed)])
+        factor = Factor(
+            ExponentialKernel(smooth.factor.kernel), smooth.factor.points[: len(allowed)]
+        )
         return cls(GaussianProcess(factor, allowed - 0.5))
 
     def cost(self, at: Marginals) -> Tensor:

@@ -17,7 +17,7 @@ COMBINED, COMBINED_WITH = 4, 24
 """So many of the best moves are each paired with so many."""
 
 
-def rearrange(space: Arrangement, context: Context, candidates: Scored) -> Scored:
+def climb_permutations(space: Arrangement, context: Context, candidates: Scored) -> Scored:
     """The candidates, and the untried points that were tried out."""
     limit = context.affordable(context.work // MOVES_SHARE, context.scorer.work_per_point)
     limit = min(limit, MAX_MOVES)

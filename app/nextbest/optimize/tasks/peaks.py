@@ -78,7 +78,7 @@ class Peaks:
         moves = space.moves(settings, space.changes(count, rng))
         return moves.points, self.blends.own_means(moves)
 
-    def log_odds(self, settings: Tensor) -> Tensor:
+    def log_chance(self, settings: Tensor) -> Tensor:
         """(G, k) that each of (G, k, d) settings is safe for all the tasks of its blend."""
         blends, tasks = self._members
         total = self.blends.weights.new_zeros(settings.shape[:2])
@@ -93,7 +93,7 @@ class Peaks:
 
     def costs(self, settings: Tensor) -> Tensor:
         """(G, k) for (G, k, d) settings: 0 for those that count, and far less for the others."""
-        costs = COST_OF_DOUBT * (self.log_odds(settings) - math.log(CONFIDENCE)).clamp_max(0)
+        costs = COST_OF_DOUBT * (self.log_chance(settings) - math.log(CONFIDENCE)).clamp_max(0)
         if settings.is_floating_point():
             return costs
         allowed = self._region.allows(self._axis.join(settings, self._members[1, 0]))
@@ -111,7 +111,7 @@ class MeanScorer(Scorer):
         self._peaks = peaks
 
     @property
-    def rows(self) -> int:
+    def work_per_move(self) -> int:
         return self.work_per_point // self._peaks.blends.kernel.work_per_pair
 
     @property
@@ -126,7 +126,7 @@ class MeanScorer(Scorer):
         """They move no mean."""
 
     def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.rows))
+        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
         return torch.cat([self._at(chunk, chunk) for chunk in chunks])
 
     def moves(self, moves: Moves) -> Tensor:

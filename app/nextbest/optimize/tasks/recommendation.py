@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Point, Prediction, Predictions, Recommendation
-from nextbest.optimize.evidence import Rows, Values
-from nextbest.optimize.ranking import TaskResults
-from nextbest.optimize.search.peaks import CONFIDENCE, Peaks
+from nextbest.optimize.observed import TaskResults
 from nextbest.optimize.spaces.task_axis import TaskAxis
 from nextbest.optimize.surrogates.gp import GaussianProcess
+from nextbest.optimize.tasks.peaks import CONFIDENCE, Peaks
 
 
-class Verdicts:
+class Recommender:
     def __init__(
         self, beliefs: Beliefs, axis: TaskAxis, processes: Sequence[GaussianProcess]
     ) -> None:

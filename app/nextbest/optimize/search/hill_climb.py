@@ -9,7 +9,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.scorer import Scored, rank
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.search.exchange import exchanges
-from nextbest.optimize.search.rearrange import rearrange
+from nextbest.optimize.search.permutation_climb import climb_permutations
 from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.spaces.grid import Changes, Grid, Moves
 
@@ -25,7 +25,7 @@ MOVES_SHARE = 256
 def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     """The candidates, and the untried points that the climbs pass through."""
     if isinstance(space, Arrangement):
-        candidates = rearrange(space, context, candidates)
+        candidates = climb_permutations(space, context, candidates)
         if not space.plain.dimension:
             return candidates
     scorer = context.scorer
@@ -33,7 +33,7 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     steps = context.work // ((MAX_LEAPS + 1) * scorer.work_per_point)
     climbs = min(max(steps // MAX_ROUNDS, 2), MAX_CLIMBS)
     rounds = min(max(steps // climbs, 1), MAX_ROUNDS)
-    moves = context.affordable(context.work // MOVES_SHARE, scorer.rows)
+    moves = context.affordable(context.work // MOVES_SHARE, scorer.work_per_move)
     changes = space.changes(moves // climbs, context.rng)
 
     # The best result is a start too. It is tried, so any untried move away from it is a gain.

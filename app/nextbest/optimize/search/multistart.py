@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.search.climb import climb
 from nextbest.optimize.search.context import Context
-from nextbest.optimize.search.freedom import Floats, Freedom, Mask
+from nextbest.optimize.search.hill_climb import climb
+from nextbest.optimize.search.relaxation import Relaxation
 from nextbest.optimize.spaces.grid import Grid
 
 MAX_SAMPLED = 384
@@ -23,21 +24,21 @@ SAMPLES_SHARE = 16
 STARTS = 3
 """From each kind, and one more for each further pick."""
 MAX_STARTS = 16
-NEAREST, FURTHEST = 1e-4, 0.3
+MIN_REACH, MAX_REACH = 1e-4, 0.3
 """How far from a result its samples lie, as shares of the ranges."""
 SAME, APART = 1e-7, 1e-3
 """How far a candidate must lie from a result, and from the others under evaluation with it."""
 MAX_AVOIDED = 256
 
 
-class RefiningSearch(ABC):
+class MultistartSearch(ABC):
     def __init__(self, space: Grid, problem: Problem) -> None:
         self._space = space
-        self._freedom = Freedom(space, problem)
-        self._continuous_spans = space.tensor(space.continuous * self._freedom.spans)
+        self._relaxation = Relaxation(space, problem)
+        self._continuous_spans = space.tensor(space.continuous * self._relaxation.spans)
 
     def __call__(self, context: Context) -> Scored:
-        freedom, scorer, rng = self._freedom, context.scorer, context.rng
+        relaxation, scorer, rng = self._relaxation, context.scorer, context.rng
         affordable = context.affordable(context.work // SAMPLES_SHARE, scorer.work_per_point)
         count = min(MAX_SAMPLED, affordable)
         samples = [context.tried.sample_untried(count, rng), self._near_elite(context, count)]
@@ -48,16 +49,16 @@ class RefiningSearch(ABC):
         starts = min(STARTS + context.picks - 1, MAX_STARTS)
         front = Scored.join(found[is_near].best(starts), found[~is_near].best(starts))
 
-        slid = self._slide(context, front, freedom.sliding) if freedom.sliding.any() else None
+        slid = self._slide(context, front, relaxation.sliding) if relaxation.sliding.any() else None
         found = self._with(context, found, slid)
-        if slid is None or not freedom.wide.all():
+        if slid is None or not relaxation.wide.all():
             found = climb(self._space, context, found)
-        if slid is not None and freedom.wide.any():
-            found = self._with(context, found, self._slide(context, found.best(1), freedom.wide))
+        if slid is not None and relaxation.wide.any():
+            found = self._with(context, found, self._slide(context, found.best(1), relaxation.wide))
         return self._apart(context, found)
 
     @abstractmethod
-    def _slide(self, context: Context, starts: Scored, axes: Mask) -> Tensor | None:
+    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         """(m, d) better points, which differ from a start on the (d,) axes only.
 
         None if the scorer doesn't lend itself to it.
@@ -65,28 +66,30 @@ class RefiningSearch(ABC):
 
     def _near_elite(self, context: Context, count: int) -> Tensor:
         """A converging search's peaks are too narrow for random points to find."""
-        space, freedom, rng = self._space, self._freedom, context.rng
+        space, relaxation, rng = self._space, self._relaxation, context.rng
         parents = context.elite
-        if not freedom.wide.all():
+        if not relaxation.wide.all():
             steps = space.neighbours(parents, count // 2, rng)
             parents = torch.cat([parents, steps])
-        if freedom.wide.any():
+        if relaxation.wide.any():
             # Half of them come from the very best.
             picked = rng.integers(len(parents), size=count) * rng.integers(2, size=count)
             levels = parents.cpu().numpy()[picked].astype(np.float64)
-            reach = NEAREST * (FURTHEST / NEAREST) ** rng.random((count, 1))
+            reach = MIN_REACH * (MAX_REACH / MIN_REACH) ** rng.random((count, 1))
             # From one axis to all of them: of very many, a change in all is never a gain.
-            shares = float(freedom.wide.sum()) ** -rng.random((count, 1))
-            lots = np.where(freedom.wide, rng.random(levels.shape), np.inf)
+            shares = float(relaxation.wide.sum()) ** -rng.random((count, 1))
+            lots = np.where(relaxation.wide, rng.random(levels.shape), np.inf)
             moved = lots <= np.maximum(shares, lots.min(1, keepdims=True))
-            shifts = moved * reach * freedom.spans * rng.standard_normal(levels.shape)
+            shifts = moved * reach * relaxation.spans * rng.standard_normal(levels.shape)
             parents = self._rounded(levels + shifts)
         return context.tried.region.repair(parents, rng)
 
-    def _rounded(self, positions: Floats) -> Tensor:
+    def _rounded(self, positions: Values) -> Tensor:
         """(m, d) points. Sliding axes stop at their ends, which is how an end gets hit."""
-        freedom = self._freedom
-        stopped = np.where(freedom.sliding, positions.clip(freedom.low, freedom.high), positions)
+        relaxation = self._relaxation
+        stopped = np.where(
+            relaxation.sliding, positions.clip(relaxation.low, relaxation.high), positions
+        )
         return self._space.tensor(stopped.round().astype(np.int64))
 
     def _with(self, context: Context, found: Scored, points: Tensor | None) -> Scored:

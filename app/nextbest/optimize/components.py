@@ -33,10 +33,10 @@ class Cache(Protocol):
     def nbytes(self) -> int: ...
 
 
-Kept = TypeVar("Kept", bound=Cache)
+Cached = TypeVar("Cached", bound=Cache)
 
 
-class Guide:
+class Components:
     def __init__(self, space: Grid, problem: Problem, composition: Composition) -> None:
         self.space = space
         self.problem = problem
@@ -48,9 +48,9 @@ class Guide:
     def nbytes(self) -> int:
         return sum(cache.nbytes for cache in self._caches.values())
 
-    def kept(self, name: str, build: Callable[[], Kept]) -> Kept:
+    def cached(self, name: str, build: Callable[[], Cached]) -> Cached:
         """Built once. It may save time, but must not change an answer."""
         if name not in self._caches:
             self._caches[name] = build()
-        cache: Kept = self._caches[name]
+        cache: Cached = self._caches[name]
         return cache

@@ -1,0 +1,9 @@
+"""The NumPy arrays that the optimiser passes round."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.int64]
+"""Places along the first dimension of another array, most often the history's."""
+Values = NDArray[np.float64]
+Flags = NDArray[np.bool_]
