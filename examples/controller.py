@@ -1,13 +1,10 @@
 """Tune the controller of an antenna's tilt motor: three gains, a period and a choice of design."""
 
-import argparse
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
+
+import typer
 
 from nextbest_client import Client, categorical, integer, metric_limit, real
 
@@ -57,18 +54,11 @@ def optimise(client: Client, trials: int) -> None:
         print("Every trial overshot too far.")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40, help="default: 40")
-    arguments = parser.parse_args(argv)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
-        optimise(client, arguments.trials)
+def main(trials: int = 40) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
+        optimise(client, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

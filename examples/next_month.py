@@ -1,12 +1,10 @@
 """Tune 12 antennas, let a month pass, and tune them again with and without the first study."""
 
-import argparse
+import math
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+
+import typer
 
 from nextbest.problems.radio import TILTS, RadioNetwork, with_changed_cells, with_shifted_traffic
 from nextbest_client import Client, Study, ordinal
@@ -29,22 +27,16 @@ def tune(
     return study
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=60, help="of the first study; default: 60")
-    trials = parser.parse_args(argv).trials
+def main(trials: int = 60) -> None:
     network = RadioNetwork(seed=0)
     later = with_shifted_traffic(with_changed_cells(network, seed=0), seed=0)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
         first = tune(client, "This month", network, trials)
-        tune(client, "Next month, from nothing", later, trials // 4)
-        tune(client, "Next month, warm-started", later, trials // 4, first)
+        fewer = math.ceil(trials / 4)
+        tune(client, "Next month, from nothing", later, fewer)
+        tune(client, "Next month, warm-started", later, fewer, first)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -9,13 +9,12 @@ The file is a NumPy .npz with three arrays:
 
 import argparse
 import itertools
+import os
 import sys
-import tempfile
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -155,19 +154,6 @@ def _degrees(tilts: Sequence[float]) -> str:
     return f"({', '.join(f'{tilt:g}' for tilt in tilts)})"
 
 
-@contextmanager
-def connect(url: str | None) -> Iterator[Client]:
-    if url:
-        with Client(url) as client:
-            yield client
-    else:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Client.local(Path(folder) / "studies.db", workers=1) as client,
-        ):
-            yield client
-
-
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -176,15 +162,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
     parser.add_argument("--seeds", type=int, default=1, help="how many to run (default: 1)")
     parser.add_argument("--evaluations", type=int, default=40, help="for each seed (default: 40)")
-    parser.add_argument("--url", help="a running server (default: start a private one)")
+    parser.add_argument("--url", default=os.environ.get("NEXTBEST_URL"), help="a running server")
     options = parser.parse_args(argv)
     if options.seed < 0 or options.seeds < 1 or options.evaluations < 1:
         parser.error("--seed must be at least 0, and --seeds and --evaluations at least 1")
 
-    seeds = range(options.seed, options.seed + options.seeds)
+    url, seeds = options.url, range(options.seed, options.seed + options.seeds)
     try:
         maps = PowerMaps.load(options.file)
-        with connect(options.url) as client:
+        with Client(url) if url else Client.local("examples.db", workers=1) as client:
             report(client, maps, seeds, options.evaluations)
     except MapsError as error:
         sys.exit(f"Cannot use {options.file}: {error}")

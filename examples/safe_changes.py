@@ -1,12 +1,9 @@
 """Raise a network's capacity by a few small changes of tilt, and lose no coverage."""
 
-import argparse
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+
+import typer
 
 from nextbest.problems.radio import TILTS, RadioNetwork
 from nextbest_client import Client, linear, max_changes, max_step, metric_limit, ordinal
@@ -42,18 +39,11 @@ def optimise(client: Client, trials: int) -> None:
             print(f"{cell}: from {live[cell]} to {tilt} degrees")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40, help="default: 40")
-    trials = parser.parse_args(argv).trials
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
+def main(trials: int = 40) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
         optimise(client, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

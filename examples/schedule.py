@@ -1,12 +1,10 @@
 """Choose the sequence of a paint shop's jobs, and the heat of its oven, for the shortest day."""
 
-import argparse
 import os
-import tempfile
 import uuid
 from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+
+import typer
 
 from nextbest_client import Client, ordinal, permutation
 
@@ -53,18 +51,11 @@ def optimise(client: Client, trials: int) -> None:
         print(f"At {best.parameters['heat']} °C: {', '.join(best.parameters['sequence'])}")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=50, help="default: 50")
-    trials = parser.parse_args(argv).trials
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
+def main(trials: int = 50) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
         optimise(client, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

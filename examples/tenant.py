@@ -3,15 +3,12 @@
 A tower company prices power. Its tenant answers with a power level for each of three cells.
 """
 
-import argparse
 import math
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
+
+import typer
 
 from nextbest_client import Client, ordinal, real
 
@@ -70,19 +67,11 @@ def optimise(client: Client, trials: int, follower_trials: int) -> None:
         print(", ".join(f"{cell} {watts}" for cell, watts in best.follower["parameters"].items()))
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=12, help="default: 12")
-    parser.add_argument("--follower-trials", type=int, default=20, help="for each; default: 20")
-    arguments = parser.parse_args(argv)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
-        optimise(client, arguments.trials, arguments.follower_trials)
+def main(trials: int = 12, follower_trials: int = 20) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
+        optimise(client, trials, follower_trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -1,12 +1,9 @@
 """A bilevel study: set two tolls for the most revenue, knowing that drivers will reroute."""
 
-import argparse
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+
+import typer
 
 from nextbest_client import Client, real
 from nextbest_client.bilevel import Bilevel, Level
@@ -57,18 +54,11 @@ def optimise(client: Client, trials: int) -> None:
     print(f"Calls: {problem.calls.leader} of the leader, {problem.calls.follower} of the follower")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=30, help="default: 30")
-    arguments = parser.parse_args(argv)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
-        optimise(client, arguments.trials)
+def main(trials: int = 30) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
+        optimise(client, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

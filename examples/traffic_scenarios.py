@@ -1,12 +1,10 @@
 """Tilt 12 antennas for five traffic scenarios: a plan for each, or one plan for the whole week."""
 
-import argparse
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from typing import Literal
+
+import typer
 
 from nextbest.problems.radio import TILTS, RadioNetwork
 from nextbest.problems.scenarios import SCENARIO_WEIGHTS, traffic_scenarios, weighted_scenario
@@ -25,9 +23,7 @@ def optimise(client: Client, goal: str, trials: int) -> None:
         tasks={"goal": goal, "items": items},
         seed=0,
     )
-    for _ in range(trials):
-        if (trial := study.ask()) and trial.task:
-            trial.tell(scenarios[trial.task].reward(trial.parameters))
+    study.optimize(lambda tilts, task: scenarios[task].reward(tilts), trials)
 
     for best in study.all_best():
         scenario = scenarios[best.task] if best.task else weighted_scenario(scenarios)
@@ -37,19 +33,11 @@ def optimise(client: Client, goal: str, trials: int) -> None:
         print(f"{best.task or 'all week':9}  {tilts}  reward {live:.4f} -> {found:.4f} ({source})")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--goal", choices=["per_task", "average"], default="per_task")
-    parser.add_argument("--trials", type=int, default=100, help="default: 100")
-    options = parser.parse_args(argv)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
-        optimise(client, options.goal, options.trials)
+def main(goal: Literal["per_task", "average"] = "per_task", trials: int = 100) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
+        optimise(client, goal, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

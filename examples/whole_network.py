@@ -1,13 +1,10 @@
 """Tune every antenna of a simulated network, telling each cell's own KPI with each result."""
 
-import argparse
 import os
-import tempfile
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
+
+import typer
 
 from nextbest.problems.radio import TILTS, RadioNetwork
 from nextbest_client import Client, ordinal
@@ -34,19 +31,11 @@ def optimise(client: Client, cells: int, trials: int) -> None:
         print(f"Best of {trials} trials: reward {best.metrics['reward']:.4f}")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=120, help="up to 1,000; default: 120")
-    parser.add_argument("--trials", type=int, default=60, help="default: 60")
-    arguments = parser.parse_args(argv)
-    with ExitStack() as stack:
-        if url := os.environ.get("NEXTBEST_URL"):
-            client = stack.enter_context(Client(url))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            client = stack.enter_context(Client.local(folder / "studies.db", workers=1))
-        optimise(client, arguments.cells, arguments.trials)
+def main(cells: int = 120, trials: int = 60) -> None:
+    url = os.environ.get("NEXTBEST_URL")
+    with Client(url) if url else Client.local("examples.db", workers=1) as client:
+        optimise(client, cells, trials)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -1,24 +1,26 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from nextbest_client import Client, ordinal
+from tests.support.pages import ROOT, snippets
+from tests.support.programs import missing
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 AWKWARD_TEXT = "-n \"Città\" $(true) \\ 'x'\n%s"
 READY = {"id": "a1", "status": "done", "trials": [{"id": "t1"}], "reason": None}
 
-pytestmark = pytest.mark.skipif(
-    not all(map(shutil.which, ["bash", "curl", "jq"])), reason="needs bash, curl and jq"
-)
+
+@pytest.fixture(autouse=True)
+def programs():
+    if not all(map(shutil.which, ["bash", "curl", "jq"])):
+        missing("bash, curl or jq")
 
 
 def environment(url, **variables):
@@ -88,8 +90,7 @@ def test_the_two_jobs_of_the_readme_record_the_outcome(
     (tmp_path / "cluster").symlink_to(EXAMPLES / "cluster")
     (tmp_path / "simulate").write_text(f"#!/bin/sh\ncat > /dev/null\n{simulator}\n")
     (tmp_path / "simulate").chmod(0o755)
-    readme = (EXAMPLES / "README.md").read_text(encoding="utf-8")
-    for job in re.findall(r"```sh\n(.*?)```", readme.partition("## A batch cluster")[2], re.DOTALL):
+    for job in snippets("examples/README.md", "bash"):
         command = ["bash", "-ec", job.replace("north", study.name)]
         env = environment(client.url, SLURM_JOB_ID="17")
         subprocess.run(command, cwd=tmp_path, env=env, check=True)

@@ -66,10 +66,10 @@ def test_a_miss_is_reported_as_one(server, saved, capsys):
     assert "0 of 2 seeds" in output
 
 
-def test_the_script_starts_its_own_server_and_skips_enumerating_a_large_space(saved):
+def test_the_script_starts_its_own_server_and_skips_enumerating_a_large_space(saved, tmp_path):
     file = saved(**random_arrays(cells=20, tilts=(0.5, 2.5)))
     command = [sys.executable, Path(power_maps.__file__), file, "--evaluations", "3"]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    output = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "the optimum is unknown" in output
     assert "Seed 0: tilts (" in output
 
