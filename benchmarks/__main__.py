@@ -1,7 +1,7 @@
 """The command behind `make bench`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from fnmatch import filter as matching
 from pathlib import Path
@@ -22,10 +22,12 @@ from benchmarks import (
     warm_start,
 )
 from benchmarks.archive import Archive
+from benchmarks.evaluations.rows import ROWS
+from benchmarks.evaluations.thesis import PROTOCOLS
 from benchmarks.runner import Runner
 from benchmarks.scope import Scope
-from benchmarks.sections import ROW_KEYS as CORE_ROW_KEYS
 from benchmarks.sections import Sections
+from benchmarks.speed.rounds import SPEED_ROWS
 from benchmarks.topic import Topic
 
 FOLDER = Path(__file__).parent
@@ -61,12 +63,20 @@ TOPICS: dict[Section, Topic] = {
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,
 }
-ROW_KEYS = [*CORE_ROW_KEYS, *(key for topic in TOPICS.values() for key in topic.row_keys)]
+ROW_KEYS: dict[Section, Sequence[str]] = {
+    Section.EVALUATIONS: [row.key for row in ROWS],
+    Section.THESIS: [protocol.key for protocol in PROTOCOLS],
+    Section.SPEED: [row.key for row in SPEED_ROWS],
+    Section.SCALE: ["scale"],
+    **{section: topic.row_keys for section, topic in TOPICS.items()},
+}
+ALL_ROWS = [key for keys in ROW_KEYS.values() for key in keys]
+ROW_KEYS |= dict.fromkeys([Section.PEERS, Section.ABLATION], ROW_KEYS[Section.EVALUATIONS])
 QUICK_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE]
 FULL_PASS = [*QUICK_PASS, *TOPICS]
 QUICK_SEEDS, QUICK_ROUNDS = 2, 5
 # One run of each method under the thesis's network protocol alone takes minutes.
-QUICK_ROWS = [key for key in ROW_KEYS if key != "thesis-network"]
+QUICK_ROWS = [key for key in ALL_ROWS if key != "thesis-network"]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -78,11 +88,11 @@ def main(
     ] = None,
     row: Annotated[
         list[str] | None,
-        typer.Option(help=f"Only these rows; repeat it, or use * and ?. {', '.join(ROW_KEYS)}."),
+        typer.Option(help=f"Only these rows; repeat it, or use * and ?. {', '.join(ALL_ROWS)}."),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A five-minute pass.")] = False,
-    seeds: Annotated[int | None, typer.Option(min=1, help="At most so many for a row.")] = None,
-    rounds: Annotated[int | None, typer.Option(min=1, help="Time at most so many.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="The most seeds for a row.")] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="The most rounds to time.")] = None,
     tuning: Annotated[bool, typer.Option("--tuning", help="Take seeds from 1000 on.")] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Untimed runs of Nextbest at once.")] = 1,
     algorithm: Annotated[
@@ -96,14 +106,13 @@ def main(
 ) -> None:
     """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
     if not sections:
-        # `scale` has no rows, so a choice of rows leaves it out.
-        every = QUICK_PASS if quick else FULL_PASS
-        chosen = [section for section in every if not (row and section is Section.SCALE)]
-        sections = [Section.ABLATION] if algorithm else chosen
+        sections = [Section.ABLATION] if algorithm else QUICK_PASS if quick else FULL_PASS
     if algorithm and Section.ABLATION not in sections:
         raise typer.BadParameter("only `ablation` takes it", param_hint="--algorithm")
-    if unknown := [pattern for pattern in row or [] if not matching(ROW_KEYS, pattern)]:
-        raise typer.BadParameter(f"no row is called {unknown[0]!r}", param_hint="--row")
+    keys = [key for section in sections for key in ROW_KEYS[section]]
+    if unknown := [pattern for pattern in row or [] if not matching(keys, pattern)]:
+        message = f"no row is called {unknown[0]!r} in {', '.join(sections)}"
+        raise typer.BadParameter(message, param_hint="--row")
     algorithms = [_parse_algorithm(text) for text in algorithm or []]
     if quick:
         row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
@@ -119,6 +128,8 @@ def main(
         Section.ABLATION: lambda: parts.ablation(algorithms),
     }
     for section in sections:
+        if not any(map(scope.includes, ROW_KEYS[section])):
+            continue
         if section in TOPICS:
             TOPICS[section].run(scope, ARCHIVE)
         else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.methods.base import Method
 from benchmarks.runs import Run, Trace, build_problem
 from nextbest.problems.catalogue import FIRST_TUNING_SEED
 from nextbest.problems.problem import Problem
@@ -39,19 +40,19 @@ class Archive:
     def trace(self, run: Run) -> Trace | None:
         """The kept trace, if there is one. It may go on for longer than `run` does."""
         entry = _read(self.path(run), run.seed, _version(run))
-        if entry is None or entry["evaluations"] < run.course.evaluations:
+        if entry is None or entry["evaluations"] < run.setup.evaluations:
             return None
         return [(used, value) for used, value in entry["trace"]]
 
     def keep(self, run: Run, trace: Trace) -> None:
-        entry = {"evaluations": run.course.evaluations, "trace": trace}
+        entry = {"evaluations": run.setup.evaluations, "trace": trace}
         _write(self.path(run), run.seed, _version(run), entry)
 
     def path(self, run: Run) -> Path:
-        start = run.course.random_start
+        start = run.setup.random_start
         name = f"{run.method.key}-after-{start}-random" if start else run.method.key
         root = self._root(run.seed) if run.method.is_peer else self.scratch
-        return root / run.course.problem / f"{name}.json"
+        return root / run.setup.problem / f"{name}.json"
 
     def reference(self, problem_name: str, seed: int) -> Reference:
         """Computed now, unless it is kept."""
@@ -74,6 +75,13 @@ class Archive:
             _write(path, seed, version, {"value": compute()})
         return _entries(path)[str(seed)]["value"]
 
+    def run_once(
+        self, method: Method[Any], problem: str, seed: int, setup: str, compute: Callable[[], Any]
+    ) -> Any:
+        """A method's run, as any JSON value. It is run again when the text of `setup` changes."""
+        name, version = f"{problem}/{method.key}", f"{method.version()} {setup}"
+        return self.once(name, seed, version, compute, lasting=method.is_peer)
+
     def _root(self, seed: int) -> Path:
         return self.committed if seed < FIRST_TUNING_SEED else self.scratch
 
@@ -86,7 +94,7 @@ def short_digest(text: str) -> str:
 def _version(run: Run) -> str:
     version = f"{run.method.version()}, play {PLAY_VERSION} on {_fingerprint(run.problem)}"
     # With several simulators a short run is no prefix of a long one, as it stops asking sooner.
-    return f"{version} for {run.course.evaluations}" if run.method.simulators > 1 else version
+    return f"{version} for {run.setup.evaluations}" if run.method.simulators > 1 else version
 
 
 def _fingerprint(problem: Problem) -> str:

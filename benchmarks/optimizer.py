@@ -1,6 +1,6 @@
 """The optimiser's own speed and memory: `python -m benchmarks.optimizer --device cuda`.
 
-It needs the numerical packages alone, so that it runs on a borrowed GPU machine as it is.
+It needs the numerical packages alone, so that it runs on a GPU machine without the service.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def _peak_memory(device: torch.device) -> str:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit
     else:
         peak = torch.cuda.max_memory_allocated(device)
-    return f"{peak / 1e6:,.0f} MB"
+    return report.megabytes(peak)
 
 
 def _positive(text: str) -> int:

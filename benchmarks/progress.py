@@ -1,10 +1,13 @@
 """Progress on standard error: a bar in a terminal, and a line for each tenth in a log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -30,3 +33,10 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
 
     with bar:
         yield advance
+
+
+def tracked(label: str, items: Sequence[T]) -> Iterator[T]:
+    with progress(label, len(items)) as advance:
+        for item in items:
+            yield item
+            advance()

@@ -35,7 +35,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A method's runs on one course. All methods' seeds start at the same one and have no gaps."""
+    """A method's runs on one setup. All methods' seeds start at the same one and have no gaps."""
 
     method: Method
     #: [seed, evaluation]. Under noise, NaN until the first recommendation.
@@ -91,16 +91,16 @@ class Pairing:
 
 
 def outcomes(archive: Archive, runs: Sequence[Run]) -> list[Outcome]:
-    """One for each method, in the order of `runs`. These share a course, and are all kept."""
-    course = runs[0].course
-    references = {seed: archive.reference(course.problem, seed) for seed in {r.seed for r in runs}}
+    """One for each method, in the order of `runs`. These share a setup, and are all kept."""
+    setup = runs[0].setup
+    references = {seed: archive.reference(setup.problem, seed) for seed in {r.seed for r in runs}}
     best_known = {seed: reference.best for seed, reference in references.items()}
     curves: dict[Method, dict[int, Floats]] = defaultdict(dict)
     for run in runs:
         trace = archive.trace(run)
         if trace is None:
-            raise LookupError(f"{run.method.title} has not run on {course} with seed {run.seed}")
-        curves[run.method][run.seed] = _curve(trace, course.evaluations)
+            raise LookupError(f"{run.method.title} has not run on {setup} with seed {run.seed}")
+        curves[run.method][run.seed] = _curve(trace, setup.evaluations)
         best_known[run.seed] = max(best_known[run.seed], *(value for _, value in trace))
 
     def outcome(method: Method) -> Outcome:
@@ -111,6 +111,14 @@ def outcomes(archive: Archive, runs: Sequence[Run]) -> list[Outcome]:
         return Outcome(method, regret, values[:, -1], top[:, 0])
 
     return [outcome(method) for method in curves]
+
+
+def regret_curves(values: Sequence[Sequence[float]], best: float, worst: float) -> Floats:
+    """[run, evaluation] from each evaluation's value. A run that beats `best` raises it for all."""
+    found = np.maximum.accumulate(values, axis=1)
+    best = max(best, found.max())
+    regrets: Floats = (best - found) / (best - worst)
+    return regrets
 
 
 def _curve(trace: Trace, evaluations: int) -> Floats:

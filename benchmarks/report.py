@@ -27,6 +27,10 @@ def milliseconds(seconds: float) -> str:
     return f"{1000 * seconds:,.1f} ms"
 
 
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.0f} MB"
+
+
 def environment(*packages: str) -> str:
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
     return (

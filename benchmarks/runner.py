@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from benchmarks.archive import Archive
-from benchmarks.progress import progress
+from benchmarks.progress import progress, tracked
 from benchmarks.runs import Run, play
 
 
@@ -23,7 +23,7 @@ class Runner:
     def missing(self, runs: Iterable[Run]) -> list[Run]:
         """Of runs that differ only in length, the longest stands for all."""
         longest = {}
-        for run in sorted(runs, key=lambda run: run.course.evaluations):
+        for run in sorted(runs, key=lambda run: run.setup.evaluations):
             longest[self.archive.path(run), run.seed] = run
         # Seed by seed, so that a pass that is cut short has covered every row.
         by_seed = sorted(longest.values(), key=lambda run: run.seed)
@@ -31,10 +31,8 @@ class Runner:
 
     def _play_in_turn(self, runs: list[Run]) -> None:
         """Peers seed global generators, so threads would make their runs unrepeatable."""
-        with progress("Peers' runs", len(runs)) as advance:
-            for run in runs:
-                self.archive.keep(run, play(run))
-                advance()
+        for run in tracked("Peers' runs", runs):
+            self.archive.keep(run, play(run))
 
     def _play_side_by_side(self, runs: list[Run]) -> None:
         """Threads are enough, as they mostly wait for their servers."""
@@ -45,7 +43,7 @@ class Runner:
                 for finished in as_completed(started):
                     run = started[finished]
                     if error := finished.exception():
-                        error.add_note(f"{run.method.title} on {run.course}, seed {run.seed}")
+                        error.add_note(f"{run.method.title} on {run.setup}, seed {run.seed}")
                     self.archive.keep(run, finished.result())
                     advance()
         finally:

@@ -24,8 +24,8 @@ Trace = list[tuple[int, float]]
 
 
 @dataclass(frozen=True)
-class Course:
-    """What all methods of a comparison are put through."""
+class Setup:
+    """What all methods of a comparison share."""
 
     problem: str
     evaluations: int
@@ -35,13 +35,13 @@ class Course:
 
 @dataclass(frozen=True)
 class Run:
-    course: Course
+    setup: Setup
     method: Method
     seed: int
 
     @property
     def problem(self) -> Problem:
-        return build_problem(self.course.problem, self.seed)
+        return build_problem(self.setup.problem, self.seed)
 
 
 @cache
@@ -61,7 +61,7 @@ def random_results(problem: Problem, count: int, seed: int) -> Results:
 
 def play(run: Run) -> Trace:
     problem = run.problem
-    known = random_results(problem, run.course.random_start, run.seed)
+    known = random_results(problem, run.setup.random_start, run.seed)
     search = run.method.start(problem, run.seed, known)
 
     def results() -> Iterator[float]:
@@ -69,7 +69,7 @@ def play(run: Run) -> Trace:
         yield from _simulate(run, search, problem.observer(run.seed))
 
     if problem.noise_sd:
-        return _recommendations(problem, search, results(), run.course.evaluations)
+        return _recommendations(problem, search, results(), run.setup.evaluations)
     return _improvements(problem, results())
 
 
@@ -79,7 +79,7 @@ def _simulate(run: Run, search: Search, observe: Callable[[Levels], float]) -> I
     The clock is simulated, so the order of asks and tells depends on the seed alone.
     """
     rng = np.random.default_rng([run.seed, CLOCK_STREAM])
-    unasked = run.course.evaluations - run.course.random_start
+    unasked = run.setup.evaluations - run.setup.random_start
     running: list[tuple[float, Levels]] = []
     now = 0.0
     while unasked or running:

@@ -21,22 +21,25 @@ Row = TypeVar("Row", bound=Keyed)
 class Scope:
     #: Shell patterns for the keys of rows.
     rows: Sequence[str] = ("*",)
-    most_seeds: int | None = None
-    most_rounds: int | None = None
+    max_seeds: int | None = None
+    max_rounds: int | None = None
     tuning: bool = False
     qaplib: Path | None = None
 
+    def includes(self, key: str) -> bool:
+        return any(fnmatchcase(key, pattern) for pattern in self.rows)
+
     def choose(self, rows: Sequence[Row]) -> list[Row]:
-        return [row for row in rows if any(fnmatchcase(row.key, pattern) for pattern in self.rows)]
+        return [row for row in rows if self.includes(row.key)]
 
     def seeds(self, full_count: int) -> range:
         first = FIRST_TUNING_SEED if self.tuning else 0
-        return range(first, first + min(full_count, self.most_seeds or full_count))
+        return range(first, first + min(full_count, self.max_seeds or full_count))
 
     def rounds(self, full_count: int) -> int:
-        return min(full_count, self.most_rounds or full_count)
+        return min(full_count, self.max_rounds or full_count)
 
     @property
     def is_full_size(self) -> bool:
         """Only such figures go into the docs."""
-        return not (self.most_seeds or self.most_rounds or self.tuning)
+        return not (self.max_seeds or self.max_rounds or self.tuning)

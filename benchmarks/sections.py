@@ -16,15 +16,10 @@ from benchmarks.runner import Runner
 from benchmarks.runs import Run
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
-from benchmarks.speed.rounds import RACES, rounds_table
+from benchmarks.speed.rounds import SPEED_ROWS, rounds_table
 from benchmarks.speed.scale import scale_table
 from benchmarks.speed.timing import BATCHES, ROUNDS
 
-ROW_KEYS = [
-    *(row.key for row in ROWS),
-    *(protocol.key for protocol in PROTOCOLS),
-    *(race.key for race in RACES),
-]
 OUR_PACKAGES = ("nextbest", "torch")
 PEER_PACKAGES = ("optuna", "ax-platform", "smac")
 
@@ -42,12 +37,10 @@ class Sections:
         runs = [run for row in rows for run in row.peer_runs(self.scope)]
         self.runner.complete(runs)
         for run in runs:
-            self.runner.archive.reference(run.course.problem, run.seed)
+            self.runner.archive.reference(run.setup.problem, run.seed)
 
     def evaluations(self) -> None:
         rows = self.scope.choose(ROWS)
-        if not rows:
-            return
         with servers() as connect:
 
             def runs_of(row: Row) -> list[Run]:
@@ -78,8 +71,6 @@ class Sections:
 
     def thesis(self) -> None:
         chosen = self.scope.choose(PROTOCOLS)
-        if not chosen:
-            return
         with servers() as connect:
             runs = {protocol.key: protocol.runs(self.scope, connect) for protocol in PROTOCOLS}
             self.runner.complete(run for protocol in chosen for run in runs[protocol.key])
@@ -91,13 +82,11 @@ class Sections:
         report.publish(self.page, "thesis", [*tables, report.environment(*OUR_PACKAGES)], is_whole)
 
     def speed(self) -> None:
-        races = self.scope.choose(RACES)
-        if not races:
-            return
+        rows = self.scope.choose(SPEED_ROWS)
         with servers() as connect:
-            table = rounds_table(races, product(connect, Usage()), self.scope.rounds(ROUNDS))
+            table = rounds_table(rows, product(connect, Usage()), self.scope.rounds(ROUNDS))
         parts = [table, report.environment(*OUR_PACKAGES, *PEER_PACKAGES)]
-        report.publish(self.page, "speed", parts, self.scope.is_full_size and races == RACES)
+        report.publish(self.page, "speed", parts, self.scope.is_full_size and rows == SPEED_ROWS)
 
     def scale(self) -> None:
         with servers() as connect:

@@ -10,5 +10,5 @@ from benchmarks.scope import Scope
 @dataclass(frozen=True)
 class Topic:
     row_keys: Sequence[str]
-    #: Runs the rows that the scope chooses, and publishes their tables.
+    #: Runs the rows that the scope chooses, at least one, and publishes their tables.
     run: Callable[[Scope, Archive], None]

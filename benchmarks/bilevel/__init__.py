@@ -11,7 +11,7 @@ from benchmarks import report
 from benchmarks.archive import Archive
 from benchmarks.bilevel.runs import Run, play
 from benchmarks.methods.product import optimizer_version, source_hash
-from benchmarks.progress import progress
+from benchmarks.progress import tracked
 from benchmarks.scope import Scope
 from benchmarks.servers import Connect, servers
 from benchmarks.topic import Topic
@@ -19,6 +19,16 @@ from nextbest.problems.bilevel import TP
 
 PAGE = report.DOCS / "bilevel.md"
 SEEDS = 10
+GAP_HEADER = [
+    "Problem",
+    "Leader calls",
+    "Paper's",
+    "Median gap",
+    "Worst gap",
+    "Tolerance",
+    "Within",
+]
+CALLS_HEADER = ["Problem", "In all", "Paper's", "One descent, cold", "One descent, warm", "Saved"]
 
 
 @dataclass(frozen=True)
@@ -50,35 +60,18 @@ ROWS = [
 
 def run(scope: Scope, archive: Archive) -> None:
     rows, seeds = scope.choose(ROWS), scope.seeds(SEEDS)
-    if not rows:
-        return
-    runs: dict[Row, list[Run]] = {row: [] for row in rows}
-    with servers() as connect, progress("Bilevel runs", len(rows) * len(seeds)) as advance:
-        for row in rows:
-            for seed in seeds:
-                runs[row].append(_kept(archive, connect, row, seed))
-                advance()
+    with servers() as connect:
+        runs = {
+            row: [_kept(archive, connect, row, seed) for seed in tracked(row.key, seeds)]
+            for row in rows
+        }
     solved = sum(median(_gaps(own)) <= row.tolerance for row, own in runs.items())
     parts = [
-        report.table(
-            [
-                "Problem",
-                "Leader calls",
-                "Paper's",
-                "Median gap",
-                "Worst gap",
-                "Tolerance",
-                "Within",
-            ],
-            [_gap_line(row, own) for row, own in runs.items()],
-        ),
+        report.table(GAP_HEADER, [_gap_line(row, own) for row, own in runs.items()]),
         f"The median run is within the tolerance on {solved} of {len(rows)} problems, with "
         f"{sum(row.leader_calls for row in rows)} leader calls in all "
         f"(the paper: {sum(row.paper_calls[0] for row in rows)}). Follower calls in a mean run:",
-        report.table(
-            ["Problem", "In all", "Paper's", "One descent, cold", "One descent, warm", "Saved"],
-            [_calls_line(row, own) for row, own in runs.items()],
-        ),
+        report.table(CALLS_HEADER, [_calls_line(row, own) for row, own in runs.items()]),
         report.environment("nextbest", "torch", "scipy"),
     ]
     report.publish(PAGE, "bilevel", parts, scope.is_full_size and rows == ROWS)

@@ -1,17 +1,15 @@
 """More capacity from a network, with no loss of coverage and no more downtilt in all."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
-from benchmarks.methods.product import optimizer_version
+from benchmarks.methods.product import own_method
 from benchmarks.pareto.methods import run_study
-from benchmarks.progress import progress
+from benchmarks.progress import tracked
 from benchmarks.regret import Estimate
 from benchmarks.scope import Scope
 from benchmarks.servers import Connect, servers
@@ -21,29 +19,16 @@ from nextbest.problems.trade_offs import TradeOff, coverage_against_capacity
 from nextbest_client import linear, metric_limit
 
 PAGE = report.DOCS / "constraints.md"
-EVALUATIONS = 60
+KEY, SEEDS, EVALUATIONS = "constraints", 5, 60
 ANNEALING_STEPS = 12_000
 HOTTEST, COLDEST = 2e-3, 5e-5
 ALGORITHMS = {"Nextbest": None, "Random search within the linear limit": "random"}
 
 
-@dataclass(frozen=True)
-class Row:
-    key: str
-    seeds: int
-
-
-ROW = Row("constraints", 5)
-
-
 def run(scope: Scope, archive: Archive) -> None:
-    if not scope.choose([ROW]):
-        return
-    seeds, outcomes = scope.seeds(ROW.seeds), []
-    with servers() as connect, progress("Constraints", len(seeds)) as advance:
-        for seed in seeds:
-            outcomes.append(_compare(connect, archive, seed))
-            advance()
+    seeds = scope.seeds(SEEDS)
+    with servers() as connect:
+        outcomes = [_compare(connect, archive, seed) for seed in tracked(KEY, seeds)]
     by_method = zip(ALGORITHMS, np.array(outcomes).transpose(1, 2, 0), strict=True)
     table = report.table(
         ["Method", "Share of the best known gain", "Over the linear limit", "Lost coverage"],
@@ -53,23 +38,23 @@ def run(scope: Scope, archive: Archive) -> None:
         ),
     )
     heading = f"{len(seeds)} networks, {EVALUATIONS} evaluations. The last columns count trials."
-    report.publish(PAGE, ROW.key, [heading, table], scope.is_full_size)
+    report.publish(PAGE, KEY, [heading, table], scope.is_full_size)
 
 
 def _compare(connect: Connect, archive: Archive, seed: int) -> list[list[float]]:
+    """For each algorithm, the three figures of its line in the table."""
     problem = coverage_against_capacity(seed)
     live = problem.evaluate(problem.live)
-
-    def kept(name: str, version: str, job: Callable[[], list[float]], lasting: bool) -> list[float]:
-        version = f"{version} on {live[0]:.8g} {live[1]:.8g}"
-        return list(archive.once(f"{ROW.key}/{name}", seed, version, job, lasting=lasting))
-
-    version = f"{optimizer_version()} for {EVALUATIONS}"
-    runs = [
-        kept(name or "default", version, partial(_search, connect, problem, seed, name), False)
-        for name in ALGORITHMS.values()
-    ]
-    (annealed,) = kept("reference", str(ANNEALING_STEPS), lambda: [_anneal(problem)], True)
+    on, runs = f"on {live[0]:.8g} {live[1]:.8g}", []
+    for title, name in ALGORITHMS.items():
+        method = own_method(
+            name or "default", title, partial(_search, connect, problem, seed, name)
+        )
+        runs.append(archive.run_once(method, KEY, seed, f"for {EVALUATIONS} {on}", method.start))
+    version = f"{ANNEALING_STEPS} {on}"
+    (annealed,) = archive.once(
+        f"{KEY}/reference", seed, version, lambda: [_anneal(problem)], lasting=True
+    )
     best = max(annealed, *(capacity for capacity, *_ in runs))
     return [[(capacity - live[1]) / (best - live[1]), *rest] for capacity, *rest in runs]
 
@@ -121,4 +106,4 @@ def _total_tilt(problem: TradeOff, levels: Levels) -> int:
     return sum(problem.configuration(levels).values())
 
 
-TOPIC = Topic([ROW.key], run)
+TOPIC = Topic([KEY], run)

@@ -1,16 +1,15 @@
 """`bo` against Optuna's GPSampler on continuous and mixed functions, in regret and in time."""
 
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
-from benchmarks.continuous import searches, timing
-from benchmarks.continuous.runs import EVALUATIONS, OPTUNA_GP, RANDOM_SEARCH, Contender, regrets
-from benchmarks.methods.product import optimizer_version
-from benchmarks.progress import progress
+from benchmarks.continuous.methods import OPTUNA_GP, RANDOM_SEARCH, LoopMethod, product
+from benchmarks.continuous.timing import time_in_turns
+from benchmarks.progress import tracked
 from benchmarks.regret import Floats, Pairing
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
@@ -18,7 +17,9 @@ from benchmarks.topic import Topic
 from nextbest.problems.continuous import FUNCTIONS
 
 PAGE = report.DOCS / "continuous.md"
-SEEDS = 5
+SEEDS, EVALUATIONS, ROUNDS = 5, 100, 24
+# Raise this after a change to a function, or to how a run is played.
+VERSION = "1"
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,20 @@ ROWS = [
 
 def run(scope: Scope, archive: Archive) -> None:
     rows, seeds = scope.choose(ROWS), scope.seeds(SEEDS)
-    if not rows:
-        return
     regret_lines, time_lines = [], []
-    with servers() as connect, progress("Continuous problems", len(rows)) as advance:
-        search = partial(searches.nextbest, connect)
-        ours = Contender("nextbest", "Nextbest", search, optimizer_version, is_peer=False)
-        for row in rows:
+    halfway, rounds = EVALUATIONS // 2, scope.rounds(ROUNDS)
+    with servers() as connect:
+        ours = product(connect)
+        for row in tracked("Continuous problems", rows):
             curves = [
-                np.stack([regrets(archive, contender, row.key, seed) for seed in seeds])
-                for contender in (ours, OPTUNA_GP, RANDOM_SEARCH)
+                np.stack([_regrets(archive, method, row.key, seed) for seed in seeds])
+                for method in (ours, OPTUNA_GP, RANDOM_SEARCH)
             ]
-            regret_lines += [_regret_line(row, n, curves) for n in (EVALUATIONS // 2, EVALUATIONS)]
-            function, rounds = FUNCTIONS[row.key](seeds[0]), scope.rounds(timing.ROUNDS)
-            time_lines.append(
-                _time_line(row, *timing.race([ours, OPTUNA_GP], function, seeds[0], rounds))
-            )
-            advance()
+            regret_lines += [_regret_line(row, n, curves) for n in (halfway, EVALUATIONS)]
+            function = FUNCTIONS[row.key](seeds[0])
+            seconds = time_in_turns([ours, OPTUNA_GP], function, seeds[0], halfway, rounds)
+            ratios = [f"{ratio:.2f}" for ratio in seconds[0] / seconds[1]]
+            time_lines.append([row.title, *map(report.milliseconds, seconds[:, 0]), *ratios])
     titles = [ours.title, OPTUNA_GP.title]
     parts = [
         f"The best value less the minimum: the mean of {len(seeds)} seeds (and their median).",
@@ -61,11 +59,26 @@ def run(scope: Scope, archive: Archive) -> None:
             ["Problem", "Evaluations", *titles, RANDOM_SEARCH.title, "Difference", "Standing"],
             regret_lines,
         ),
-        f"An ask and its tell from {EVALUATIONS // 2} results on, Nextbest's through HTTP.",
+        f"An ask and its tell from {halfway} results on, Nextbest's through HTTP.",
         report.table(["Problem", *titles, "Ratio", "Ratio of processor times"], time_lines),
         report.environment("nextbest", "torch", "optuna"),
     ]
     report.publish(PAGE, "continuous", parts, scope.is_full_size and rows == ROWS)
+
+
+def _regrets(archive: Archive, method: LoopMethod, problem: str, seed: int) -> Floats:
+    """[evaluation] how far the best value so far lies over the minimum."""
+
+    def improvements() -> list[tuple[int, float]]:
+        function = FUNCTIONS[problem](seed)
+        steps = islice(method.start(function, seed, []), EVALUATIONS)
+        best = np.minimum.accumulate([value - function.minimum for _, value in steps])
+        return [(int(at), float(best[at])) for at in np.flatnonzero(np.diff(best, prepend=np.inf))]
+
+    curve, setup = np.empty(EVALUATIONS), f"for {EVALUATIONS}, play {VERSION}"
+    for at, regret in archive.run_once(method, problem, seed, setup, improvements):
+        curve[at:] = regret
+    return curve
 
 
 def _regret_line(row: Row, evaluations: int, curves: list[Floats]) -> list[str]:
@@ -73,16 +86,6 @@ def _regret_line(row: Row, evaluations: int, curves: list[Floats]) -> list[str]:
     pairing = Pairing(finals[0], finals[1])
     cells = [f"{final.mean():.2g} ({np.median(final):.2g})" for final in finals]
     return [row.title, str(evaluations), *cells, f"{pairing.difference:+.2g}", pairing.standing]
-
-
-def _time_line(row: Row, ours: timing.Pace, theirs: timing.Pace) -> list[str]:
-    return [
-        row.title,
-        report.milliseconds(ours.seconds),
-        report.milliseconds(theirs.seconds),
-        f"{ours.seconds / theirs.seconds:.2f}",
-        f"{ours.processor_seconds / theirs.processor_seconds:.2f}",
-    ]
 
 
 TOPIC = Topic([row.key for row in ROWS], run)

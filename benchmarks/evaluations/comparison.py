@@ -45,12 +45,12 @@ def targets_table(comparisons: Sequence[Comparison]) -> str:
         for target in row.targets:
             verdict = target(comparison.ours, comparison.others)
             judged = [verdict.target, verdict.measured, report.met(verdict.is_met)]
-            lines.append([row.title, str(row.course.evaluations), *judged])
+            lines.append([row.title, str(row.setup.evaluations), *judged])
     return report.table(["Problem", "Evaluations", "Target", "Measured", "Met"], lines)
 
 
 def regret_table(comparison: Comparison) -> str:
-    ours, evaluations = comparison.ours, comparison.row.course.evaluations
+    ours, evaluations = comparison.ours, comparison.row.setup.evaluations
     midway = max(1, evaluations // 2 // RECOMMEND_EVERY * RECOMMEND_EVERY)
 
     def line(outcome: Outcome) -> list[str]:

@@ -59,7 +59,7 @@ def _draw(axes: Axes, comparison: Comparison) -> None:
         axes.set(yscale="log", ylim=(max(LOWEST_REGRET, lowest / 2), 1.2))
     else:
         axes.set_ylim(0, 1.05)
-    axes.set_xlim(0, comparison.row.course.evaluations)
+    axes.set_xlim(0, comparison.row.setup.evaluations)
     axes.set_title(comparison.row.title, fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#EEEEEE")

@@ -9,7 +9,7 @@ from benchmarks.evaluations.targets import Target, level_or_ahead, matches_at_le
 from benchmarks.methods.base import Method
 from benchmarks.methods.peers import AX, HILL_CLIMBING, OPTUNA_GP, OPTUNA_TPE, RANDOM_SEARCH, SMAC
 from benchmarks.methods.product import Usage
-from benchmarks.runs import Course, Run
+from benchmarks.runs import Run, Setup
 from benchmarks.scope import Scope
 
 PEERS = (OPTUNA_GP, OPTUNA_TPE, HILL_CLIMBING, RANDOM_SEARCH)
@@ -20,7 +20,7 @@ COSTLY_SEEDS = 5
 class Row:
     key: str
     title: str
-    course: Course
+    setup: Setup
     seeds: int
     targets: tuple[Target, ...]
     usage: Usage = field(default_factory=Usage)
@@ -30,7 +30,7 @@ class Row:
 
     def runs_of(self, method: Method, scope: Scope) -> list[Run]:
         seeds = scope.seeds(COSTLY_SEEDS if method in self.costly else self.seeds)
-        return [Run(self.course, method, seed) for seed in seeds]
+        return [Run(self.setup, method, seed) for seed in seeds]
 
     def peer_runs(self, scope: Scope) -> list[Run]:
         return [run for peer in self.peers for run in self.runs_of(peer, scope)]
@@ -48,7 +48,7 @@ def _rugged(problem: str, title: str) -> Row:
     return Row(
         problem,
         title,
-        Course(problem, 200),
+        Setup(problem, 200),
         seeds=5,
         targets=(level_or_ahead,),
         costly=(OPTUNA_GP,),
@@ -59,7 +59,7 @@ ROWS = [
     Row(
         "network-12",
         "Network, 12 cells",
-        Course("network-12", 60),
+        Setup("network-12", 60),
         seeds=20,
         targets=(
             regret_at_most(Fraction(1, 8)),
@@ -72,7 +72,7 @@ ROWS = [
     Row(
         "network-12-no-graph",
         "Network, 12 cells, no graph",
-        Course("network-12", 60),
+        Setup("network-12", 60),
         seeds=20,
         targets=(regret_at_most(Fraction(1, 2)),),
         usage=Usage(gives_graph=False),
@@ -82,7 +82,7 @@ ROWS = [
     Row(
         "network-12-throughput",
         "Network, 12 cells, no graph, throughput",
-        Course("network-12-throughput", 60),
+        Setup("network-12-throughput", 60),
         seeds=20,
         targets=(regret_at_most(Fraction(1, 2)),),
         usage=Usage(gives_graph=False),
@@ -90,7 +90,7 @@ ROWS = [
     Row(
         "network-12-async",
         "Network, 12 cells, 8 simulators",
-        Course("network-12", 100),
+        Setup("network-12", 100),
         seeds=20,
         targets=(regret_at_most(Fraction(1)),),
         usage=Usage(simulators=8),
@@ -98,14 +98,14 @@ ROWS = [
     Row(
         "network-12-noisy",
         "Network, 12 cells, noisy",
-        Course("network-12-noisy", 100),
+        Setup("network-12-noisy", 100),
         seeds=20,
         targets=(regret_at_most(Fraction(1, 2)),),
     ),
     Row(
         "network-63",
         "Network, 63 cells",
-        Course("network-63", 200),
+        Setup("network-63", 200),
         seeds=5,
         targets=(regret_at_most(Fraction(1, 3)),),
         costly=(OPTUNA_GP,),
@@ -113,7 +113,7 @@ ROWS = [
     Row(
         "binary-quadratic",
         "Binary quadratic",
-        Course("binary-quadratic", 70, random_start=20),
+        Setup("binary-quadratic", 70, random_start=20),
         seeds=100,
         targets=(matches_at_least(Fraction(1)),),
     ),

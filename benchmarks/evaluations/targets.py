@@ -50,11 +50,11 @@ def matches_at_least(share: Fraction) -> Target:
 def level_or_ahead(ours: Outcome, peers: Sequence[Outcome]) -> Verdict:
     """With every peer. The verdict names one that is clearly ahead, or else the best."""
 
-    def threat(peer: Outcome) -> tuple[bool, float]:
+    def shortfall(peer: Outcome) -> tuple[bool, float]:
         pairing = Pairing.of(ours, peer)
         return pairing.standing == "behind", pairing.difference.mean
 
-    closest = max(peers, key=threat)
+    closest = max(peers, key=shortfall)
     pairing = Pairing.of(ours, closest)
     return Verdict(
         "level with the best peer, or ahead",

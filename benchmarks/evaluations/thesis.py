@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from benchmarks import report
 from benchmarks.methods.product import Usage, product
 from benchmarks.regret import Estimate, Outcome
-from benchmarks.runs import Course, Run
+from benchmarks.runs import Run, Setup
 from benchmarks.scope import Scope
 from benchmarks.servers import Connect
 
@@ -31,7 +31,7 @@ class Entry:
 class Protocol:
     key: str
     title: str
-    course: Course
+    setup: Setup
     seeds: int
     entries: Sequence[Entry]
     #: The name of the thesis's measure, in which less is better, and our figure for it.
@@ -44,7 +44,7 @@ class Protocol:
             product(connect, Usage(algorithm=entry.algorithm), entry.title)
             for entry in self.entries
         ]
-        return [Run(self.course, m, seed) for m in methods for seed in scope.seeds(self.seeds)]
+        return [Run(self.setup, m, seed) for m in methods for seed in scope.seeds(self.seeds)]
 
     def table(self, outcomes: Sequence[Outcome]) -> str:
         scores = [self.score(outcome) for outcome in outcomes]
@@ -71,7 +71,7 @@ PROTOCOLS = [
     Protocol(
         "thesis-quadratic",
         "Binary quadratic: 20 random evaluations, then 50 steps",
-        Course("binary-quadratic", 70, random_start=20),
+        Setup("binary-quadratic", 70, random_start=20),
         seeds=100,
         entries=[
             Entry("Naive BO", {"name": "naive-bo", **_EI}, 19),
@@ -87,7 +87,7 @@ PROTOCOLS = [
     Protocol(
         "thesis-network",
         "Network, 12 cells: 100 random evaluations, then 400 steps",
-        Course("network-12", 500, random_start=100),
+        Setup("network-12", 500, random_start=100),
         seeds=5,
         entries=[
             Entry("Naive BO", {"name": "naive-bo", **_EI}, 0.00391),

@@ -2,15 +2,14 @@
 
 import os
 import sys
-from pathlib import Path
 
 from benchmarks.load import phases
 from benchmarks.load.deployment import deployed
-from benchmarks.report import environment, milliseconds, replace_section, table
+from benchmarks.report import DOCS, environment, milliseconds, replace_section, table
 from tests.support.postgres import find_programs
 from tests.support.server import Server
 
-PAGE = Path(__file__).parents[2] / "docs" / "sizing.md"
+PAGE = DOCS / "sizing.md"
 # With the rounds that are timed, the study ends at its limit of 100,000 trials.
 LONG_HISTORY = 100_000 - phases.ROUNDS
 

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Protocol
+from typing import Generic, Protocol
+
+from typing_extensions import TypeVar
 
 from nextbest.problems.problem import Levels, Problem
 
@@ -22,12 +24,16 @@ class Search(Protocol):
         """The configuration to put into service, given that the results were noisy."""
 
 
+#: On discrete problems it takes the problem, a seed and the results to start from. A topic with
+#: problems of another kind has a signature of its own.
+Start = TypeVar("Start", covariant=True, default=Callable[[Problem, int, Results], Search])
+
+
 @dataclass(frozen=True)
-class Method:
+class Method(Generic[Start]):
     key: str
     title: str
-    #: Takes the problem, a seed and the results to start from.
-    start: Callable[[Problem, int, Results], Search]
+    start: Start
     #: Runs on disk are reused while this stays the same.
     version: Callable[[], str]
     #: How many evaluations are under way at once. Only the product is run with more than one.

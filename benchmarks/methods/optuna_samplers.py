@@ -6,22 +6,23 @@ import torch
 from optuna._gp import gp, prior
 from optuna._gp.search_space import SearchSpace
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.samplers import BaseSampler, GPSampler, TPESampler
 
 from benchmarks.methods.base import Results, best_on_average
+from benchmarks.methods.peers import optuna_study
 from nextbest.problems.problem import Levels, Problem
 
 
 class _OptunaSearch:
-    def __init__(self, problem: Problem, sampler: BaseSampler, results: Results) -> None:
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler: str
+
+    def __init__(self, problem: Problem, seed: int, results: Results) -> None:
         self._space: dict[str, BaseDistribution] = {
             name: IntDistribution(0, len(values) - 1)
             if problem.ordered
             else CategoricalDistribution(range(len(values)))
             for name, values in problem.parameters.items()
         }
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._study = optuna_study(self.sampler, ["maximize"], seed=seed)
         self._study.add_trials(
             optuna.trial.create_trial(
                 params=dict(zip(self._space, levels, strict=True)),
@@ -43,16 +44,14 @@ class _OptunaSearch:
 
 
 class TPESearch(_OptunaSearch):
-    def __init__(self, problem: Problem, seed: int, results: Results) -> None:
-        super().__init__(problem, TPESampler(seed=seed), results)
+    sampler = "TPESampler"
 
     def recommend(self) -> Levels:
         return best_on_average(self._results)
 
 
 class GPSearch(_OptunaSearch):
-    def __init__(self, problem: Problem, seed: int, results: Results) -> None:
-        super().__init__(problem, GPSampler(seed=seed), results)
+    sampler = "GPSampler"
 
     def recommend(self) -> Levels:
         """The tried configuration with the highest posterior mean under the sampler's kind of GP.

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import nextbest.optimize
 from benchmarks.archive import short_digest
@@ -15,6 +15,8 @@ from benchmarks.playing import new_study_name, unless_fallback
 from benchmarks.servers import Connect
 from nextbest.problems.problem import Levels, Problem, without_graph
 from nextbest_client import Client, Trial, boolean, categorical, ordinal
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,12 @@ def product(connect: Connect, usage: Usage, title: str = "Nextbest") -> Method:
         return NextbestSearch(connect(), given, seed, results, usage.algorithm)
 
     key = f"nextbest-{short_digest(json.dumps(asdict(usage), sort_keys=True))}"
-    return Method(key, title, start, optimizer_version, usage.simulators, is_peer=False)
+    return replace(own_method(key, title, start), simulators=usage.simulators)
+
+
+def own_method(key: str, title: str, start: T) -> Method[T]:
+    """One that runs through the service, so that its runs expire with the optimiser's source."""
+    return Method(key, title, start, optimizer_version, is_peer=False)
 
 
 @cache

@@ -1,94 +1,65 @@
 """Hypervolume after a hundred evaluations, against Optuna's samplers for several objectives."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive, short_digest
 from benchmarks.pareto.fronts import hypervolume, long_search, random_results
-from benchmarks.pareto.methods import EVALUATIONS, PEERS, Method, product
-from benchmarks.progress import progress
+from benchmarks.pareto.methods import PEERS, FrontMethod, product
+from benchmarks.progress import tracked
 from benchmarks.regret import Estimate, Floats, Pairing
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
 from benchmarks.topic import Topic
 from nextbest.optimize.front import undominated
-from nextbest.problems.trade_offs import TradeOff, coverage_against_capacity
+from nextbest.problems.trade_offs import coverage_against_capacity
 
 PAGE = report.DOCS / "pareto.md"
-
-
-@dataclass(frozen=True)
-class Row:
-    key: str
-    title: str
-    problem: Callable[[int], TradeOff]
-    seeds: int
-
-
-ROWS = [Row("pareto-2", "Coverage and capacity", coverage_against_capacity, 5)]
-
-
-class Instance:
-    """One row's problem with one seed, and the fronts that have been found for it."""
-
-    def __init__(self, row: Row, seed: int, archive: Archive) -> None:
-        self._row, self._seed, self._archive = row, seed, archive
-        self._problem = row.problem(seed)
-        randoms = np.array(list(random_results(self._problem).values()))
-        self.references = randoms.mean(axis=0), randoms.min(axis=0)
-        probes = " ".join(f"{value:.8g}" for value in randoms[:8].ravel())
-        self._fingerprint = short_digest(probes)
-
-    @cached_property
-    def best_known(self) -> Floats:
-        return self._kept("reference", "1", partial(long_search, self._problem), lasting=True)
-
-    def front_of(self, method: Method) -> Floats:
-        run = partial(method.run, self._problem, self._seed)
-        version = f"{method.version()} for {EVALUATIONS}"
-        return self._kept(method.key, version, run, lasting=method.is_peer)
-
-    def shares(self, methods: Sequence[Method]) -> Floats:
-        """[method, reference] of the hypervolume of all that is known."""
-        fronts = [self.front_of(method) for method in methods]
-        fronts.append(np.vstack([self.best_known, *fronts]))
-        volumes = np.array([[hypervolume(f, point) for point in self.references] for f in fronts])
-        shares: Floats = volumes[:-1] / volumes[-1]
-        return shares
-
-    def _kept(self, name: str, version: str, run: Callable[[], Floats], *, lasting: bool) -> Floats:
-        def front() -> object:
-            values = run()
-            return values[undominated(values)].round(7).tolist()
-
-        path, version = f"{self._row.key}/{name}", f"{version} on {self._fingerprint}"
-        return np.array(self._archive.once(path, self._seed, version, front, lasting=lasting))
+KEY, SEEDS, EVALUATIONS = "pareto-2", 5, 100
 
 
 def run(scope: Scope, archive: Archive) -> None:
+    seeds = scope.seeds(SEEDS)
     with servers() as connect:
         methods = [product(connect), *PEERS]
-        for row in scope.choose(ROWS):
-            instances = [Instance(row, seed, archive) for seed in scope.seeds(row.seeds)]
-            shares = []
-            with progress(row.title, len(instances)) as advance:
-                for instance in instances:
-                    shares.append(instance.shares(methods))
-                    advance()
-            sizes = [len(instance.best_known) for instance in instances]
-            heading = (
-                f"**{row.title}**, {len(instances)} networks. "
-                f"Their best known fronts have {min(sizes)} to {max(sizes)} points."
-            )
-            parts = [heading, _table(methods, np.array(shares))]
-            report.publish(PAGE, row.key, parts, scope.is_full_size)
+        by_seed = [_compare(methods, seed, archive) for seed in tracked(KEY, seeds)]
+    shares, sizes = zip(*by_seed, strict=True)
+    heading = (
+        f"**Coverage and capacity**, {len(seeds)} networks. "
+        f"Their best known fronts have {min(sizes)} to {max(sizes)} points."
+    )
+    report.publish(PAGE, KEY, [heading, _table(methods, np.array(shares))], scope.is_full_size)
 
 
-def _table(methods: Sequence[Method], shares: Floats) -> str:
+def _compare(methods: Sequence[FrontMethod], seed: int, archive: Archive) -> tuple[Floats, int]:
+    """[method, reference point] shares of the hypervolume of all that is known; and the size of
+    the best known front."""
+    problem = coverage_against_capacity(seed)
+    randoms = np.array(list(random_results(problem).values()))
+    fingerprint = short_digest(" ".join(f"{value:.8g}" for value in randoms[:8].ravel()))
+
+    def front(values: Floats) -> object:
+        return values[undominated(values)].round(7).tolist()
+
+    def front_of(method: FrontMethod) -> Floats:
+        def compute() -> object:
+            return front(method.start(problem, seed, EVALUATIONS))
+
+        setup = f"for {EVALUATIONS} on {fingerprint}"
+        return np.array(archive.run_once(method, KEY, seed, setup, compute))
+
+    name, version = f"{KEY}/reference", f"1 on {fingerprint}"
+    known = archive.once(name, seed, version, lambda: front(long_search(problem)), lasting=True)
+    fronts = list(map(front_of, methods))
+    fronts.append(np.vstack([known, *fronts]))
+    points = randoms.mean(axis=0), randoms.min(axis=0)
+    volumes = np.array([[hypervolume(each, point) for point in points] for each in fronts])
+    return volumes[:-1] / volumes[-1], len(known)
+
+
+def _table(methods: Sequence[FrontMethod], shares: Floats) -> str:
     """From [seed, method, reference], the product being the first method."""
 
     def verdict(place: int) -> str:
@@ -105,4 +76,4 @@ def _table(methods: Sequence[Method], shares: Floats) -> str:
     )
 
 
-TOPIC = Topic([row.key for row in ROWS], run)
+TOPIC = Topic([KEY], run)

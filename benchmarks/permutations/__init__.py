@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks import report
 from benchmarks.archive import Archive
 from benchmarks.permutations.rows import ASSIGNMENTS, SEQUENCES, UNIMODAL, Row
-from benchmarks.permutations.runs import contenders, lowest_cost
+from benchmarks.permutations.runs import lowest_cost, methods_for
 from benchmarks.permutations.tables import Result, against_climbing, against_paper
-from benchmarks.progress import progress
+from benchmarks.progress import tracked
 from benchmarks.scope import Scope
 from benchmarks.servers import Connect, servers
 from benchmarks.topic import Topic
@@ -46,14 +46,12 @@ def _can_run(row: Row, scope: Scope) -> bool:
 
 
 def _measure(row: Row, scope: Scope, archive: Archive, connect: Connect) -> Result:
-    methods = contenders(row, connect)
-    runs = [(method, seed) for method in methods for seed in scope.seeds(method.runs)]
+    methods = methods_for(row, connect)
+    runs = [(method, seed) for method, count in methods.items() for seed in scope.seeds(count)]
     costs: dict[str, list[float]] = {method.key: [] for method in methods}
-    with progress(row.key, len(runs)) as advance:
-        for method, seed in runs:
-            problem = row.problem(seed, scope.qaplib)
-            costs[method.key].append(lowest_cost(archive, row, problem, method, seed))
-            advance()
+    for method, seed in tracked(row.key, runs):
+        problem = row.problem(seed, scope.qaplib)
+        costs[method.key].append(lowest_cost(archive, row, problem, method, seed))
     titles = {method.key: method.title for method in methods}
     return Result(row, {key: np.array(each) for key, each in costs.items()}, titles)
 

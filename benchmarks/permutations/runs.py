@@ -1,14 +1,14 @@
 """The methods, and the lowest cost that a run of each reaches."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.archive import Archive, short_digest
-from benchmarks.methods.product import optimizer_version
+from benchmarks.methods.base import Method
+from benchmarks.methods.product import own_method
 from benchmarks.permutations import baselines
 from benchmarks.permutations.baselines import Search
 from benchmarks.permutations.rows import RUNS, Row
@@ -21,46 +21,38 @@ EVALUATIONS = 100
 RBFN_RUNS = 3
 PAPERS_INITIAL_TRIALS = 10
 
-
-@dataclass(frozen=True)
-class Contender:
-    key: str
-    title: str
-    #: Takes the number of items and a seed.
-    start: Callable[[int, int], Search]
-    runs: int = RUNS
-    #: The baselines take milliseconds, so only the product's runs are kept.
-    is_product: bool = False
+#: Starts from the number of items and a seed.
+OrderMethod = Method[Callable[[int, int], Search]]
 
 
-def contenders(row: Row, connect: Connect) -> list[Contender]:
-    """The default, hill climbing, and then the paper's methods if the problem is one of its own."""
+def methods_for(row: Row, connect: Connect) -> dict[OrderMethod, int]:
+    """With the number of runs of each. `rbfn` takes part on its paper's problems."""
 
-    def baseline(key: str, title: str, search: Callable[..., Search]) -> Contender:
-        return Contender(key, title, lambda size, seed: search(size, np.random.default_rng(seed)))
+    def baseline(key: str, title: str, search: Callable[..., Search]) -> OrderMethod:
+        return Method(key, title, lambda size, seed: search(size, np.random.default_rng(seed)), str)
 
-    def rbfn(distance: str) -> Contender:
+    def rbfn(distance: str) -> OrderMethod:
         algorithm = {"name": "rbfn", "distance": distance, "initial_trials": PAPERS_INITIAL_TRIALS}
         start = partial(_study, connect, algorithm | {"initial_design": "random"})
-        return Contender(f"rbfn-{distance}", f"`rbfn`, {distance}", start, RBFN_RUNS, True)
+        return own_method(f"rbfn-{distance}", f"`rbfn`, {distance}", start)
 
-    return [
-        Contender("nextbest", "Nextbest", partial(_study, connect, None), row.runs, True),
-        baseline("climb", "Hill climbing", partial(baselines.hill_climbing, row.move)),
-        *([rbfn("hamming"), rbfn("swap")] if row.paper else []),
-        baseline("genetic", "Genetic", baselines.genetic),
-        baseline("random", "Random", baselines.random_search),
-    ]
+    return {
+        own_method("nextbest", "Nextbest", partial(_study, connect, None)): row.runs,
+        baseline("climb", "Hill climbing", partial(baselines.hill_climbing, row.move)): RUNS,
+        **{rbfn(distance): RBFN_RUNS for distance in ("hamming", "swap") if row.paper},
+        baseline("genetic", "Genetic", baselines.genetic): RUNS,
+        baseline("random", "Random", baselines.random_search): RUNS,
+    }
 
 
 def lowest_cost(
-    archive: Archive, row: Row, problem: Ordering, contender: Contender, seed: int
+    archive: Archive, row: Row, problem: Ordering, method: OrderMethod, seed: int
 ) -> float:
-    run = partial(play, problem, contender.start(problem.size, seed), EVALUATIONS)
-    if not contender.is_product:
+    run = partial(play, problem, method.start(problem.size, seed), EVALUATIONS)
+    if method.is_peer:  # The baselines take milliseconds, so their runs are not kept.
         return run()
-    version = f"{optimizer_version()} for {EVALUATIONS} on {_fingerprint(problem)}"
-    return float(archive.once(f"{row.key}/{contender.key}", seed, version, run, lasting=False))
+    setup = f"for {EVALUATIONS} on {_fingerprint(problem)}"
+    return float(archive.run_once(method, row.key, seed, setup, run))
 
 
 def play(problem: Ordering, search: Search, evaluations: int) -> float:

@@ -11,7 +11,7 @@ from benchmarks.speed.timing import Size, Timings, time_rounds, warmed_up
 
 
 @dataclass(frozen=True)
-class Race:
+class SpeedRow:
     size: Size
     #: Each peer, and how many times faster than it the product is meant to be.
     targets: Mapping[Method, int]
@@ -21,32 +21,32 @@ class Race:
         return f"{self.size.problem_name}-at-{self.size.results}"
 
 
-RACES = [
-    Race(Size("network-12", 100), {OPTUNA_GP: 3, AX: 30}),
-    Race(Size("network-12", 500), {OPTUNA_GP: 10}),
-    Race(Size("network-12", 1000), {OPTUNA_GP: 20}),
-    Race(Size("network-63", 200), {OPTUNA_GP: 5}),
+SPEED_ROWS = [
+    SpeedRow(Size("network-12", 100), {OPTUNA_GP: 3, AX: 30}),
+    SpeedRow(Size("network-12", 500), {OPTUNA_GP: 10}),
+    SpeedRow(Size("network-12", 1000), {OPTUNA_GP: 20}),
+    SpeedRow(Size("network-63", 200), {OPTUNA_GP: 5}),
 ]
 
 
-def rounds_table(races: Sequence[Race], ours: Method, rounds: int) -> str:
+def rounds_table(rows: Sequence[SpeedRow], ours: Method, rounds: int) -> str:
     lines = []
-    for race in races:
-        our_timings = _time(ours, race, rounds)
-        for peer, target in race.targets.items():
-            timings = _time(peer, race, rounds)
+    for row in rows:
+        our_timings = _time(ours, row, rounds)
+        for peer, target in row.targets.items():
+            timings = _time(peer, row, rounds)
             ratio = timings.mean_round / our_timings.mean_round
             both = [*_cells(our_timings), peer.title, *_cells(timings)]
             judged = [f"{ratio:.1f}", str(target), report.met(ratio >= target)]
-            lines.append([*race.size.cells, *both, *judged])
+            lines.append([*row.size.cells, *both, *judged])
     header = ["Parameters", "Results", "Our round", "Our slowest ask", "Peer", "Its round"]
     return report.table([*header, "Its slowest ask", "Times faster", "Target", "Met"], lines)
 
 
-def _time(method: Method, race: Race, rounds: int) -> Timings:
-    search = warmed_up(method.start, race.size)
-    with progress(f"{method.title} on {race.key}", rounds) as advance:
-        return time_rounds(search, race.size.problem, rounds, advance)
+def _time(method: Method, row: SpeedRow, rounds: int) -> Timings:
+    search = warmed_up(method.start, row.size)
+    with progress(f"{method.title} on {row.key}", rounds) as advance:
+        return time_rounds(search, row.size.problem, rounds, advance)
 
 
 def _cells(timings: Timings) -> list[str]:

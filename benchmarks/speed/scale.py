@@ -1,13 +1,10 @@
 """The service against itself: a long history against a shorter one, a batch against single asks."""
 
-import re
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
-import psutil
-
 from benchmarks import report
+from benchmarks.footprint import worker_peak_bytes
 from benchmarks.methods.product import NextbestSearch
 from benchmarks.progress import progress
 from benchmarks.speed.timing import BATCH, Size, clocked, time_batches, time_rounds, warmed_up
@@ -38,10 +35,10 @@ def scale_table(client: Client, rounds: int, batches: int) -> str:
         *(_line(f"{call} {sizes}", long[call], short[call], limits.get(call)) for call in long),
         [
             f"Worker's peak memory {sizes}",
-            f"{long_peak / 1e6:,.0f} MB",
-            f"{short_peak / 1e6:,.0f} MB",
+            report.megabytes(long_peak),
+            report.megabytes(short_peak),
             f"{long_peak / short_peak:.2f}",
-            f"under {MAX_WORKER_BYTES / 1e6:,.0f} MB",
+            f"under {report.megabytes(MAX_WORKER_BYTES)}",
             report.met(long_peak < MAX_WORKER_BYTES),
         ],
         _line(
@@ -76,16 +73,3 @@ def _line(what: str, seconds: float, baseline: float, limit: float | None) -> li
     ratio = seconds / baseline
     judged = [f"at most {limit} times", report.met(ratio <= limit)] if limit else ["", ""]
     return [what, *map(report.milliseconds, (seconds, baseline)), f"{ratio:.2f}", *judged]
-
-
-def worker_peak_bytes() -> int:
-    """The worker holds torch, which makes it the largest of the server's processes."""
-    return max(map(_peak_bytes, psutil.Process().children(recursive=True)))
-
-
-def _peak_bytes(process: psutil.Process) -> int:
-    """Only Linux tells another process's peak. Elsewhere, its present size has to do."""
-    status = Path(f"/proc/{process.pid}/status")
-    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+) kB", status.read_text())):
-        return 1024 * int(peak[1])
-    return int(process.memory_info().rss)

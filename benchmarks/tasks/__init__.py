@@ -1,4 +1,4 @@
-"""Studies with tasks, against the ways to do without them and against random sampling."""
+"""Studies with tasks, against studies without them and against random sampling."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,31 +8,27 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
-from benchmarks.methods.product import optimizer_version
-from benchmarks.progress import progress
+from benchmarks.methods.base import Method
+from benchmarks.methods.product import own_method
+from benchmarks.progress import tracked
 from benchmarks.regret import Estimate, Floats, Pairing
 from benchmarks.scope import Scope
 from benchmarks.servers import Connect, servers
-from benchmarks.tasks import worlds
+from benchmarks.tasks import problems
+from benchmarks.tasks.problems import Reference, TaskProblem
 from benchmarks.tasks.runs import Run
-from benchmarks.tasks.worlds import Reference, World
 from benchmarks.topic import Topic
 
 PAGE = report.DOCS / "tasks.md"
 
-
-@dataclass(frozen=True)
-class Way:
-    key: str
-    title: str
-    play: Callable[[Run], list[float]]
+TaskMethod = Method[Callable[[Run], list[float]]]
 
 
 @dataclass(frozen=True)
 class Setting:
     key: str
     title: str
-    world: Callable[[int], World]
+    problem: Callable[[int], TaskProblem]
     marks: Sequence[int]
     seeds: int
     #: The most regret that the default may have, as a share of its rival's.
@@ -43,22 +39,27 @@ class Setting:
 class Row:
     setting: Setting
     goal: str
-    ways: Sequence[Way]
-    rival: Way
+    methods: Sequence[TaskMethod]
+    rival: TaskMethod
 
     @property
     def key(self) -> str:
         return f"tasks-{self.setting.key}-{self.goal.replace('_', '-')}"
 
 
-NETWORK = Setting("network", "Network", worlds.network, (100, 150), 8, 0.5)
-DRAWN = Setting("drawn", "GP draws", worlds.drawn, (30, 50), 5, 1.0)
-REVI, KG = (Way(name, f"`{name}`", Run.together) for name in ("revi", "kg"))
-EI = Way("ei", "`ei`", partial(Run.together, algorithm={"name": "gbo", "acquisition": "ei"}))
-RANDOM = Way("random", "Random sampling", Run.at_random)
+NETWORK = Setting("network", "Network", problems.network, (100, 150), 8, 0.5)
+DRAWN = Setting("drawn", "GP draws", problems.drawn, (30, 50), 5, 1.0)
+REVI, KG = (own_method(name, f"`{name}`", Run.together) for name in ("revi", "kg"))
+EI = own_method("ei", "`ei`", partial(Run.together, algorithm={"name": "gbo", "acquisition": "ei"}))
+RANDOM = own_method("random", "Random sampling", Run.at_random)
 ROWS = [
-    Row(NETWORK, "per_task", [REVI], Way("separate", "Five studies", Run.separately)),
-    Row(NETWORK, "average", [KG, EI], Way("every-task", "Every task each time", Run.every_task)),
+    Row(NETWORK, "per_task", [REVI], own_method("separate", "Five studies", Run.separately)),
+    Row(
+        NETWORK,
+        "average",
+        [KG, EI],
+        own_method("every-task", "Every task each time", Run.every_task),
+    ),
     Row(DRAWN, "per_task", [REVI], RANDOM),
     Row(DRAWN, "average", [KG], RANDOM),
 ]
@@ -66,22 +67,20 @@ HEADER = ["Problem", "Goal", "Seeds", "Evaluations", "Ours", "Regret", "Rival", 
 
 
 def run(scope: Scope, archive: Archive) -> None:
-    if not (rows := scope.choose(ROWS)):
-        return
-    lines, notes = [], []
-    runs = sum((len(row.ways) + 1) * len(scope.seeds(row.setting.seeds)) for row in rows)
-    with servers() as connect, progress("Tasks", runs) as advance:
+    rows, lines, notes = scope.choose(ROWS), [], []
+    with servers() as connect:
         for row in rows:
-            seeds, regrets = scope.seeds(row.setting.seeds), []
-            for way in (*row.ways, row.rival):
-                by_seed = []
-                for seed in seeds:
-                    values = _values(connect, archive, row, way, seed)
-                    by_seed.append(_regret(archive, row, seed, values))
-                    advance()
-                regrets.append(np.array(by_seed))
-            for way, ours in zip(row.ways, regrets, strict=False):
-                lines += _lines(row, way, ours, regrets[-1])
+            seeds, methods = scope.seeds(row.setting.seeds), [*row.methods, row.rival]
+            by_seed = [
+                [
+                    _regret(archive, row, seed, _values(connect, archive, row, m, seed))
+                    for m in methods
+                ]
+                for seed in tracked(row.key, seeds)
+            ]
+            *ours, theirs = np.stack(by_seed, 1)
+            for method, regrets in zip(row.methods, ours, strict=True):
+                lines += _lines(row, method, regrets, theirs)
             if row.goal == "per_task":
                 common = np.mean([_regret(archive, row, seed, None) for seed in seeds])
                 notes.append(f"{common:.3f} ({row.setting.title})")
@@ -94,38 +93,37 @@ def run(scope: Scope, archive: Archive) -> None:
     report.publish(PAGE, "tasks", parts, scope.is_full_size and rows == ROWS)
 
 
-def _values(connect: Connect, archive: Archive, row: Row, way: Way, seed: int) -> Floats:
+def _values(connect: Connect, archive: Archive, row: Row, method: TaskMethod, seed: int) -> Floats:
     setting = row.setting
-    world = setting.world(seed)
-    return np.array(
-        archive.once(
-            f"{row.key}/{way.key}",
-            seed,
-            f"{optimizer_version()} on {world.fingerprint} at {setting.marks}",
-            lambda: way.play(Run(connect(), world, row.goal, seed, setting.marks)),
-            lasting=False,
-        )
-    )
+    problem = setting.problem(seed)
+
+    def compute() -> list[float]:
+        return method.start(Run(connect(), problem, row.goal, seed, setting.marks))
+
+    setup = f"on {problem.fingerprint} at {setting.marks}"
+    return np.array(archive.run_once(method, row.key, seed, setup, compute))
 
 
 def _regret(archive: Archive, row: Row, seed: int, values: Floats | None) -> Floats:
     """Of weighted values; by default, of the configuration that is best on average."""
-    world = row.setting.world(seed)
+    problem = row.setting.problem(seed)
     name = f"tasks-{row.setting.key}/reference"
-    known: Reference = archive.once(name, seed, world.fingerprint, world.reference, lasting=True)
-    best = world.weights @ known["best"][:-1] if row.goal == "per_task" else known["best"][-1]
-    found = world.weights @ known["common"] if values is None else values
+    known: Reference = archive.once(
+        name, seed, problem.fingerprint, problem.reference, lasting=True
+    )
+    best = problem.weights @ known["best"][:-1] if row.goal == "per_task" else known["best"][-1]
+    found = problem.weights @ known["common"] if values is None else values
     regret: Floats = np.maximum(best - found, 0) / (best - known["random"][-1])
     return regret
 
 
-def _lines(row: Row, way: Way, ours: Floats, theirs: Floats) -> list[list[str]]:
+def _lines(row: Row, method: TaskMethod, ours: Floats, theirs: Floats) -> list[list[str]]:
     setting = row.setting
     pairings = map(Pairing, ours.T, theirs.T)
     return [
         [
             *(setting.title, f"`{row.goal}`", str(len(ours)), str(mark)),
-            *(way.title, f"{Estimate.of(pairing.ours):.3f}"),
+            *(method.title, f"{Estimate.of(pairing.ours):.3f}"),
             *(row.rival.title, f"{Estimate.of(pairing.theirs):.3f}"),
             *(f"{pairing.share:.2f}", f"≤ {setting.target:g}"),
             report.met(pairing.share <= setting.target),

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.playing import asked, new_study_name
-from benchmarks.tasks.worlds import World
+from benchmarks.tasks.problems import TaskProblem
 from nextbest_client import Client, Study
 
 
 @dataclass(frozen=True)
 class Run:
     client: Client
-    world: World
+    problem: TaskProblem
     goal: str
     seed: int
     marks: Sequence[int]
@@ -45,9 +45,9 @@ class Run:
 
     def separately(self) -> list[float]:
         """A study for each task, with an equal share of the evaluations."""
-        world = self.world
-        found = [self._plain(task) for task in range(len(world.items))]
-        values: list[float] = (world.weights @ found).tolist()
+        problem = self.problem
+        found = [self._plain(task) for task in range(len(problem.items))]
+        values: list[float] = (problem.weights @ found).tolist()
         return values
 
     def every_task(self) -> list[float]:
@@ -56,32 +56,34 @@ class Run:
 
     def _plain(self, task: int | None) -> list[float]:
         """A study without tasks: of one of them, or else of their weighted mean."""
-        world, tasks = self.world, len(self.world.items)
+        problem, tasks = self.problem, len(self.problem.items)
         study = self._study(seed=self.seed * tasks + (task or 0))
         results = []
         for trial in asked(study, self.marks[-1] // tasks):
             at = trial.parameters
-            results.append(world.mean_value(at) if task is None else world.value(at, task))
+            results.append(problem.mean_value(at) if task is None else problem.value(at, task))
             trial.tell(results[-1])
         return [max(results[: mark // tasks]) for mark in self.marks]
 
     def _evaluate(self, study: Study, count: int) -> None:
         for trial in asked(study, count):
-            trial.tell(self.world.value(trial.parameters, self.world.names.index(str(trial.task))))
+            trial.tell(
+                self.problem.value(trial.parameters, self.problem.names.index(str(trial.task)))
+            )
 
     def _recommended(self, study: Study) -> float:
-        world, best = self.world, {each.task: each.parameters for each in study.all_best()}
+        problem, best = self.problem, {each.task: each.parameters for each in study.all_best()}
         if self.goal == "average":
-            return world.mean_value(best[None])
-        values = [world.value(best[name], task) for task, name in enumerate(world.names)]
-        return float(world.weights @ values)
+            return problem.mean_value(best[None])
+        values = [problem.value(best[name], task) for task, name in enumerate(problem.names)]
+        return float(problem.weights @ values)
 
     def _study_with_tasks(self, algorithm: dict[str, Any] | None) -> Study:
-        tasks = {"goal": self.goal, "items": self.world.items}
+        tasks = {"goal": self.goal, "items": self.problem.items}
         return self._study(seed=self.seed, tasks=tasks, algorithm=algorithm)
 
     def _study(self, **fields: Any) -> Study:
-        name, world = new_study_name(), self.world
+        name, problem = new_study_name(), self.problem
         return self.client.create_study(
-            name, world.parameters, {"value": "maximize"}, graph=world.graph, **fields
+            name, problem.parameters, {"value": "maximize"}, graph=problem.graph, **fields
         )

@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
-from benchmarks.methods.product import optimizer_version
-from benchmarks.progress import progress
-from benchmarks.regret import Estimate, Floats, Pairing
+from benchmarks.methods.product import own_method
+from benchmarks.progress import tracked
+from benchmarks.regret import Estimate, Floats, Pairing, regret_curves
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
 from benchmarks.topic import Topic
@@ -19,25 +19,19 @@ from nextbest.problems.radio.reference import annealed
 PAGE = report.DOCS / "warm-start.md"
 SEARCH_STARTS, RANDOM_SAMPLES = 10, 300
 ROWS = [
-    Row("warm-12", "12 cells", 12, tells_parts=False, evaluations=60, seeds=10),
-    Row("warm-63-parts", "63 cells, parts", 63, tells_parts=True, evaluations=100, seeds=4),
+    Row("warm-12", "12 cells", 12, parts=None, evaluations=60, seeds=10),
+    Row("warm-63-parts", "63 cells, parts", 63, parts="serving", evaluations=100, seeds=4),
 ]
-STARTS = ("cold", "warm", "unrelated")
 SAVING_HEADER = ["Cold", "Warm", "Warm needs, for cold's regret", "At most half"]
 HARM_HEADER = ["Cold", "From an unrelated network", "Difference"]
 
 
 def run(scope: Scope, archive: Archive) -> None:
-    if not (rows := scope.choose(ROWS)):
-        return
-    savings, harms = [], []
-    total = sum(len(scope.seeds(row.seeds)) for row in rows)
-    with servers() as connect, progress("Warm starts", total) as advance:
+    rows, savings, harms = scope.choose(ROWS), [], []
+    with servers() as connect:
         for row in rows:
-            runs, by_seed = Runs(connect, row), []
-            for seed in scope.seeds(row.seeds):
-                by_seed.append(_regrets(archive, runs, row, seed))
-                advance()
+            runs, seeds = Runs(connect, row), scope.seeds(row.seeds)
+            by_seed = [_regrets(archive, runs, row, seed) for seed in tracked(row.key, seeds)]
             cold, warm, unrelated = np.stack(by_seed, 1)
             for mark in (row.evaluations // 2, row.evaluations):
                 label = [row.title, str(len(cold)), str(mark)]
@@ -52,24 +46,15 @@ def _regrets(archive: Archive, runs: Runs, row: Row, seed: int) -> Floats:
     """[start, evaluation]. The unrelated network is the other one of a pair of seeds."""
     network = next_month(row.adjustable, seed)
     fingerprint = f"{network.reward(network.live_tilts):.8g}"
-    best, mean = archive.once(
-        f"{row.key}/reference",
-        seed,
-        fingerprint,
-        partial(_reference, network),
-        lasting=True,
-    )
-    version = f"{optimizer_version()} on {fingerprint} for {row.evaluations}"
-    rewards = [
-        archive.once(
-            f"{row.key}/{start}", seed, version, partial(runs.later, seed, earlier), lasting=False
-        )
-        for start, earlier in zip(STARTS, (None, seed, seed ^ 1), strict=True)
+    name, reference = f"{row.key}/reference", partial(_reference, network)
+    ends = archive.once(name, seed, fingerprint, reference, lasting=True)
+    methods = [
+        own_method(start, "Nextbest", partial(runs.later, seed, earlier))
+        for start, earlier in {"cold": None, "warm": seed, "unrelated": seed ^ 1}.items()
     ]
-    found = np.maximum.accumulate(rewards, axis=1)
-    best = max(best, found.max())
-    regrets: Floats = (best - found) / (best - mean)
-    return regrets
+    setup = f"on {fingerprint} for {row.evaluations}"
+    rewards = [archive.run_once(each, row.key, seed, setup, each.start) for each in methods]
+    return regret_curves(rewards, *ends)
 
 
 def _reference(network: RadioNetwork) -> list[float]:

@@ -4,9 +4,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from benchmarks.networks.runs import tell_kpis
 from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
-from nextbest.problems.radio import TILTS, RadioNetwork, with_changed_cells, with_shifted_traffic
+from nextbest.problems.radio import (
+    TILTS,
+    Attribution,
+    RadioNetwork,
+    with_changed_cells,
+    with_shifted_traffic,
+)
 from nextbest_client import Study, ordinal
 
 CELLS = 63
@@ -18,7 +25,7 @@ class Row:
     key: str
     title: str
     adjustable: int
-    tells_parts: bool
+    parts: Attribution | None
     #: Of the earlier study, and of each later one.
     evaluations: int
     seeds: int
@@ -63,12 +70,8 @@ class Runs:
     def _tune(
         self, network: RadioNetwork, parameters: list[dict[str, Any]], **fields: Any
     ) -> tuple[Study, list[float]]:
-        name, rewards = new_study_name(), []
         study = self._connect().create_study(
-            name, parameters, {"reward": "maximize"}, graph=network.graph, **fields
+            new_study_name(), parameters, {"reward": "maximize"}, graph=network.graph, **fields
         )
-        for trial in asked(study, self._row.evaluations):
-            kpis = network.kpis(trial.parameters)
-            trial.tell(kpis.reward, parts=kpis.parts if self._row.tells_parts else None)
-            rewards.append(kpis.reward)
-        return study, rewards
+        trials = asked(study, self._row.evaluations)
+        return study, [tell_kpis(trial, network, self._row.parts) for trial in trials]

@@ -11,11 +11,11 @@ from benchmarks import report, sections
 from benchmarks.evaluations.rows import Row
 from benchmarks.evaluations.targets import level_or_ahead
 from benchmarks.methods.peers import HILL_CLIMBING, RANDOM_SEARCH
-from benchmarks.runs import Course
-from benchmarks.speed.rounds import Race
+from benchmarks.runs import Setup
+from benchmarks.speed.rounds import SpeedRow
 from benchmarks.speed.timing import Size
 
-ROW = Row("one", "One", Course("slope", 3), 2, (level_or_ahead,), peers=(HILL_CLIMBING,))
+ROW = Row("one", "One", Setup("slope", 3), 2, (level_or_ahead,), peers=(HILL_CLIMBING,))
 
 
 @pytest.fixture
@@ -25,13 +25,14 @@ def page(tmp_path, monkeypatch, archive, slope, client):
     copy = shutil.copyfile(report.PAGE, tmp_path / "benchmarks.md")
     monkeypatch.setattr(report, "PAGE", copy)
     monkeypatch.setattr(command, "ARCHIVE", archive)
-    monkeypatch.setattr(command, "ROW_KEYS", ["one", "two"])
+    for section in ("evaluations", "ablation"):
+        monkeypatch.setitem(command.ROW_KEYS, section, ["one", "two"])
     monkeypatch.setattr(sections.Sections, "_draw", lambda *_: None)
     for setting, value in {
         "servers": lambda: nullcontext(lambda: client),
         "PEER_PACKAGES": (),
-        "ROWS": [ROW, replace(ROW, key="two", title="Two", course=Course("slope", 4))],
-        "RACES": [Race(Size("slope", 20), {RANDOM_SEARCH: 3})],
+        "ROWS": [ROW, replace(ROW, key="two", title="Two", setup=Setup("slope", 4))],
+        "SPEED_ROWS": [SpeedRow(Size("slope", 20), {RANDOM_SEARCH: 3})],
         "ROUNDS": 2,
     }.items():
         monkeypatch.setattr(sections, setting, value)
@@ -56,7 +57,7 @@ def test_a_section_rewrites_its_own_part_of_the_page_and_no_other(page, section)
 
 
 def test_rows_can_run_one_by_one_and_the_last_writes_them_all(page, monkeypatch):
-    other = replace(ROW, key="two", title="Two", course=Course("slope", 3, random_start=1))
+    other = replace(ROW, key="two", title="Two", setup=Setup("slope", 3, random_start=1))
     monkeypatch.setattr(sections, "ROWS", [ROW, other])
     before = page.read_bytes()
     bench("evaluations", "--row", "one")
@@ -90,6 +91,7 @@ def test_an_ablation_compares_the_default_with_each_algorithm_and_runs_no_peer(p
     ("arguments", "message"),
     [
         (["--row", "three"], "no row is called 'three'"),
+        (["speed", "--row", "one"], "no row is called 'one' in speed"),
         (["--algorithm", "lsbo"], "'lsbo' is not a JSON object"),
         (["speed", "--algorithm", "{}"], "only `ablation` takes it"),
     ],

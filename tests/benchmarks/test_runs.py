@@ -5,14 +5,14 @@ import pytest
 
 from benchmarks.regret import outcomes
 from benchmarks.runner import Runner
-from benchmarks.runs import Course, Run, play
+from benchmarks.runs import Run, Setup, play
 from tests.benchmarks.scripted import scripted
 
 GRID = list(itertools.product(range(5), repeat=2))
 
 
 def regrets_of(archive, methods, evaluations):
-    runs = [Run(Course("slope", evaluations), method, 0) for method in methods]
+    runs = [Run(Setup("slope", evaluations), method, 0) for method in methods]
     Runner(archive, jobs=1).complete(runs)
     return [outcome.regret[0].tolist() for outcome in outcomes(archive, runs)]
 
@@ -39,7 +39,7 @@ def test_a_method_that_beats_the_long_search_raises_the_bar_for_all(archive, slo
 def test_only_a_proven_optimum_ends_a_run_early(slope, proven, asks):
     slope(best_is_proven=proven)
     log = []
-    trace = play(Run(Course("slope", 3), scripted((1, 1), (4, 4), (0, 0), log=log), 0))
+    trace = play(Run(Setup("slope", 3), scripted((1, 1), (4, 4), (0, 0), log=log), 0))
     assert trace == [(1, 2), (2, 8)]
     assert count(log, "ask") == asks
 
@@ -48,7 +48,7 @@ def test_all_methods_share_a_random_start_that_counts_as_evaluations(slope):
     slope()
     logs = [], []
     for log in logs:
-        play(Run(Course("slope", 7, random_start=5), scripted(*GRID, log=log), 3))
+        play(Run(Setup("slope", 7, random_start=5), scripted(*GRID, log=log), 3))
     assert logs[0][0] == logs[1][0]
     assert len(logs[0][0][1]) == 5
     assert count(logs[0], "ask") == 2
@@ -58,7 +58,7 @@ def test_under_noise_a_run_is_scored_by_the_true_value_of_its_recommendation(slo
     slope(noise_sd=1.0)
     log = []
     method = scripted(*GRID[::-1], log=log, recommends=(1, 2))
-    assert play(Run(Course("slope", 25), method, 0)) == [(10, 3), (20, 3), (25, 3)]
+    assert play(Run(Setup("slope", 25), method, 0)) == [(10, 3), (20, 3), (25, 3)]
     assert all(entry[2] != sum(entry[1]) for entry in log if entry[0] == "tell")
 
 
@@ -66,7 +66,7 @@ def test_simulators_stay_busy_and_finish_out_of_order_but_repeatably(slope):
     slope()
     first, again, other = [], [], []
     for seed, log in [(0, first), (0, again), (1, other)]:
-        play(Run(Course("slope", 25), scripted(*GRID, log=log, simulators=8), seed))
+        play(Run(Setup("slope", 25), scripted(*GRID, log=log, simulators=8), seed))
     calls = [entry[0] for entry in first[1:]]
     assert calls == ["ask"] * 8 + ["tell", "ask"] * 17 + ["tell"] * 8
     told = [entry[1] for entry in first if entry[0] == "tell"]
@@ -109,16 +109,14 @@ def test_runs_that_differ_only_in_length_are_played_once(archive, slope):
     slope()
     log = []
     method = scripted(*GRID, log=log)
-    Runner(archive, jobs=1).complete(
-        Run(Course("slope", length), method, 0) for length in (3, 5, 4)
-    )
+    Runner(archive, jobs=1).complete(Run(Setup("slope", length), method, 0) for length in (3, 5, 4))
     assert (count(log, "start"), count(log, "ask")) == (1, 5)
 
 
 def test_a_pass_that_fails_keeps_its_finished_runs_and_names_the_failed_one(archive, slope):
     slope()
-    good = Run(Course("slope", 2), scripted(*GRID, key="good", is_peer=False), 0)
-    bad = Run(Course("slope", 2), scripted((0, 0), ("?", 0), key="bad", is_peer=False), 1)
+    good = Run(Setup("slope", 2), scripted(*GRID, key="good", is_peer=False), 0)
+    bad = Run(Setup("slope", 2), scripted((0, 0), ("?", 0), key="bad", is_peer=False), 1)
     runner = Runner(archive, jobs=1)
     with pytest.raises(TypeError, match=r"Bad on .*seed 1"):
         runner.complete([good, bad])
@@ -128,7 +126,7 @@ def test_a_pass_that_fails_keeps_its_finished_runs_and_names_the_failed_one(arch
 def test_only_peers_on_reporting_seeds_go_to_the_committed_folder(archive, slope):
     slope()
     peer, ours = scripted(*GRID, key="peer"), scripted(*GRID, key="ours", is_peer=False)
-    runs = [Run(Course("slope", 1), *pair) for pair in [(peer, 0), (peer, 1000), (ours, 0)]]
+    runs = [Run(Setup("slope", 1), *pair) for pair in [(peer, 0), (peer, 1000), (ours, 0)]]
     Runner(archive, jobs=2).complete(runs)
     [committed] = archive.committed.rglob("*.json")
     assert committed.name == "peer.json"

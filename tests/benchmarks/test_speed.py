@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.methods.base import Method
 from benchmarks.speed import scale, timing
-from benchmarks.speed.rounds import Race, rounds_table
+from benchmarks.speed.rounds import SpeedRow, rounds_table
 from benchmarks.speed.timing import Size
 from tests.benchmarks.scripted import body_rows
 
@@ -33,7 +33,7 @@ def test_a_round_is_the_ask_and_the_tell_from_the_same_history_on_both_sides(spe
 
     ours = clocked("ours", [0.01, 0.03], tell=0.005)
     peers = {clocked("slow", [0.1, 0.9], tell=0): 10, clocked("close", [0.05, 0.05], tell=0): 3}
-    slow, close = body_rows(rounds_table([Race(Size("slope", 50), peers)], ours, rounds=2))
+    slow, close = body_rows(rounds_table([SpeedRow(Size("slope", 50), peers)], ours, rounds=2))
     assert slow[:7] == ["4", "50", "25.0 ms", "30.0 ms", "slow", "500.0 ms", "900.0 ms"]
     assert (slow[7:], close[7:]) == (["20.0", "10", "yes"], ["2.0", "3", "**no**"])
     assert len(histories["ours"]) == 50

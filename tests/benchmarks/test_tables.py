@@ -9,7 +9,7 @@ from benchmarks.evaluations.rows import Row
 from benchmarks.evaluations.targets import level_or_ahead, matches_at_least, regret_at_most
 from benchmarks.evaluations.thesis import PROTOCOLS
 from benchmarks.regret import Outcome
-from benchmarks.runs import Course
+from benchmarks.runs import Setup
 from tests.benchmarks.scripted import body_rows, scripted
 
 
@@ -21,7 +21,7 @@ def outcome(key, *final_regrets):
 
 
 def comparison(ours, *others, targets=()):
-    return Comparison(Row("slope", "Slope", Course("slope", 2), 2, targets), ours, others)
+    return Comparison(Row("slope", "Slope", Setup("slope", 2), 2, targets), ours, others)
 
 
 def test_the_regret_table_gives_means_standard_errors_matches_and_paired_differences():

@@ -28,7 +28,7 @@ DRAWN_TASKS, GRID_STEPS = 8, 201
 
 
 @dataclass(frozen=True)
-class World:
+class TaskProblem:
     parameters: list[dict[str, Any]]
     graph: nx.DiGraph | None
     #: A study's `tasks.items`, whose weights sum to 1.
@@ -57,7 +57,7 @@ class World:
 
 
 @cache
-def network(seed: int) -> World:
+def network(seed: int) -> TaskProblem:
     busy = RadioNetwork(seed)
     scenarios = traffic_scenarios(busy, seed)
     each = [scenarios[name] for name in SCENARIO_WEIGHTS]
@@ -71,7 +71,7 @@ def network(seed: int) -> World:
             "common": [one.reward(tilts[-1]) for one in each],
         }
 
-    return World(
+    return TaskProblem(
         [ordinal(cell, TILTS) for cell in busy.cells],
         busy.graph,
         [{"name": name, "weight": weight} for name, weight in SCENARIO_WEIGHTS.items()],
@@ -81,7 +81,7 @@ def network(seed: int) -> World:
 
 
 @cache
-def drawn(seed: int) -> World:
+def drawn(seed: int) -> TaskProblem:
     functions = DrawnFunctions(seed, dimension=2, tasks=DRAWN_TASKS)
 
     def reference() -> Reference:
@@ -95,7 +95,7 @@ def drawn(seed: int) -> World:
             "common": values[every[:, -1].argmax()].tolist(),
         }
 
-    return World(
+    return TaskProblem(
         [real("x", 0, 1), real("y", 0, 1)],
         None,
         [

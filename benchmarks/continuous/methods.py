@@ -1,20 +1,29 @@
 """The methods that are compared, each as an endless loop over one function."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from benchmarks.methods.peers import use_one_thread
+from benchmarks.methods.base import Method
+from benchmarks.methods.peers import optuna_method, optuna_study
+from benchmarks.methods.product import own_method
 from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from nextbest.problems.continuous import Configuration, Function
 
-Search = Callable[[Function, int, Sequence[Configuration]], Iterator[tuple[Configuration, float]]]
-"""From a function, a seed and configurations already evaluated. Each step asks and tells once."""
+#: Each step asks and tells once.
+Steps = Iterator[tuple[Configuration, float]]
+#: Starts from a function, a seed and configurations already evaluated.
+LoopMethod = Method[Callable[[Function, int, Sequence[Configuration]], Steps]]
 
 
-def nextbest(
+def product(connect: Connect) -> LoopMethod:
+    return own_method("nextbest", "Nextbest", partial(_nextbest, connect))
+
+
+def _nextbest(
     connect: Connect, function: Function, seed: int, known: Sequence[Configuration]
-) -> Iterator[tuple[Configuration, float]]:
+) -> Steps:
     name = new_study_name()
     study = connect().create_study(name, function.parameters, {"value": "minimize"}, seed=seed)
     if known:
@@ -26,15 +35,11 @@ def nextbest(
         yield trial.parameters, value
 
 
-def optuna(
-    sampler: str, function: Function, seed: int, known: Sequence[Configuration]
-) -> Iterator[tuple[Configuration, float]]:
+def _optuna(sampler: str, function: Function, seed: int, known: Sequence[Configuration]) -> Steps:
     """With the sampler of that name, at its defaults."""
     import optuna
 
-    use_one_thread()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    study = optuna_study(sampler, ["minimize"], seed=seed)
     space = {each["name"]: _distribution(each) for each in function.parameters}
     # Optuna has no ordinal type. As integers, their positions keep their order.
     listed = {p["name"]: p["values"] for p in function.parameters if p["type"] == "ordinal"}
@@ -62,3 +67,11 @@ def _distribution(parameter: Mapping[str, Any]) -> Any:
         case {"type": "ordinal", "values": values}:
             return distributions.IntDistribution(0, len(values) - 1)
     return distributions.CategoricalDistribution(parameter["values"])
+
+
+OPTUNA_GP: LoopMethod = optuna_method(
+    "optuna-gp", "Optuna GPSampler", partial(_optuna, "GPSampler")
+)
+RANDOM_SEARCH: LoopMethod = optuna_method(
+    "random", "Random search", partial(_optuna, "RandomSampler")
+)

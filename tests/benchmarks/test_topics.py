@@ -1,0 +1,101 @@
+"""Each topic's command, as its page gives it, on one seed and with a few evaluations."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks import __main__ as command
+from benchmarks import bilevel, constraints, continuous, networks, pareto, report, tasks, warm_start
+from benchmarks.archive import Archive
+from benchmarks.permutations import runs as permutation_runs
+from nextbest_client import Client
+from tests.support.pages import commands, dry_run, snippets
+
+
+def shortened(row):
+    return replace(row, setup=replace(row.setup, evaluations=4))
+
+
+SMALLER = {
+    networks: {
+        "WHOLE": [shortened(networks.WHOLE[0])],
+        "SAFE": shortened(networks.SAFE),
+        "COST_CELLS": (21, 24),
+    },
+    warm_start: {"ROWS": [replace(warm_start.ROWS[0], evaluations=8)]},
+    tasks: {"ROWS": [replace(r, setting=replace(r.setting, marks=(5,))) for r in tasks.ROWS[:3]]},
+    pareto: {"EVALUATIONS": 10},
+    constraints: {"EVALUATIONS": 13},
+    continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
+    bilevel: {"ROWS": [replace(bilevel.ROWS[0], leader_calls=8)]},
+    permutation_runs: {"EVALUATIONS": 4},
+}
+
+
+@pytest.fixture
+def bench(server, monkeypatch, tmp_path):
+    """Runs a page's command on the shared server, with a copy of the kept results."""
+    kept = shutil.copytree(command.ARCHIVE.committed, tmp_path / "kept")
+    monkeypatch.setattr(command, "ARCHIVE", Archive(kept, tmp_path / "scratch"))
+    monkeypatch.setattr(Client, "local", lambda *_, **__: Client(server.url))
+    monkeypatch.setattr(report, "replace_section", lambda *_: pytest.fail("It wrote to the page."))
+    monkeypatch.chdir(tmp_path)
+    for module, constants in SMALLER.items():
+        for name, value in constants.items():
+            monkeypatch.setattr(module, name, value)
+
+    def references():
+        return {path: path.read_bytes() for path in kept.rglob("reference.json")}
+
+    def run(blocks, *options):
+        (line,) = commands(*blocks)
+        _python, flag, module, *arguments = dry_run(line)[-1]
+        assert (flag, module) == ("-m", "benchmarks")
+        arguments += ["--seeds=1", "--rounds=1", *options]
+        before = references()
+        result = CliRunner().invoke(command.app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        assert references() == before, "A problem has changed since its figures were published."
+        return result
+
+    return run
+
+
+def headers(markdown):
+    lines = re.findall(r"^(\|.*\|)\n\| -", markdown, re.MULTILINE)
+    return [re.sub(r"[\d,]+| +", "", line) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("topic", "blocks"),
+    [
+        pytest.param(networks, snippets("docs/networks.md", "sh"), id="networks"),
+        pytest.param(warm_start, snippets("docs/warm-start.md", "sh"), id="warm-start"),
+        pytest.param(tasks, snippets("docs/tasks.md", "sh"), id="tasks"),
+        pytest.param(pareto, snippets("docs/pareto.md", "sh"), id="pareto"),
+        pytest.param(constraints, snippets("docs/constraints.md", "sh"), id="constraints"),
+        pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
+        pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
+    ],
+)
+def test_a_pages_command_prints_the_tables_that_the_page_has(bench, topic, blocks):
+    printed = bench(blocks).stdout
+    assert headers(printed) == headers(topic.PAGE.read_text(encoding="utf-8")) != []
+    assert "nan" not in printed.split()
+
+
+def test_permutation_rows_without_their_file_are_skipped_and_the_others_run(bench, tmp_path):
+    matrices = np.random.default_rng(0).integers(10, size=2 * 6 * 6)
+    (tmp_path / "qaplib").mkdir()
+    (tmp_path / "qaplib" / "nug30.dat").write_text(" ".join(map(str, [6, *matrices])))
+    rows = ["--row=nug30", "--row=tho30", "--row=tour-30"]
+    result = bench(snippets("docs/permutations.md", "sh"), *rows)
+    assert "Skipped tho30. Cannot read" in result.stderr
+    assert (result.stdout.count("| nug30 "), result.stdout.count("| tour-30 ")) == (2, 1)
+    assert "`rbfn`, swap" in result.stdout
+    without_folder = bench(["make bench ARGS=permutations"], "--row=kra32")
+    assert "Skipped kra32. It needs --qaplib" in without_folder.stderr
