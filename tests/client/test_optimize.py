@@ -69,6 +69,15 @@ def test_heartbeats_renew_the_lease_of_a_long_evaluation(client, name):
     assert statuses(study) == ["complete"]
 
 
+def test_a_coroutine_function_is_refused_before_it_costs_a_trial(study):
+    async def evaluate(parameters):
+        return 1
+
+    with pytest.raises(TypeError, match="AsyncClient"):
+        study.optimize(evaluate, trials=1)
+    assert study.trials() == []
+
+
 def test_what_gives_no_finite_number_makes_a_failed_trial(study, caplog):
     outcomes = [1, OSError("no licence"), math.nan, {"score": 2.5, "cost": np.inf}, None, 3]
     study.optimize(in_turn(*outcomes), trials=6)

@@ -1,6 +1,7 @@
 """Carries out operations under asyncio. Any number of one loop's tasks may share a connection."""
 
 import asyncio
+import inspect
 from contextlib import closing
 from functools import partial
 from typing import Any, cast
@@ -9,10 +10,10 @@ import httpx
 from tenacity import AsyncRetrying
 
 from ._connection import LIMITS, is_table, require_open
-from ._offloading import finished, in_thread, outcome_of, start_thread
 from ._protocol import Call, Operation, Pause, Reply, Request, Step, T
 from ._retry import RetryPolicy
 from ._settings import Settings
+from ._threads import finished, in_thread, start_thread
 
 
 class AsyncConnection:
@@ -48,7 +49,8 @@ class AsyncConnection:
 
     async def _perform(self, step: Step) -> Any:
         if isinstance(step, Call):
-            return await outcome_of(step.function)
+            is_coroutine = inspect.iscoroutinefunction(step.function)
+            return await (step.function() if is_coroutine else in_thread(step.function))
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)
         try:

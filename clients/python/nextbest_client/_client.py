@@ -14,11 +14,11 @@ from ._async_connection import AsyncConnection
 from ._connection import Connection
 from ._local import AsyncLocalTransport, LocalServer, LocalTransport
 from ._methods import Awaiting, Blocking, operation
-from ._offloading import finished, start_thread
 from ._protocol import Operation, invoke
 from ._settings import Settings
 from ._spec import NetworkxGraph, Parameters, Tasks, study_spec
 from ._study import AsyncStudy, BaseStudy, Study
+from ._threads import finished, start_thread
 
 StudyT = TypeVar("StudyT", bound=BaseStudy[Any, Any])
 TransportT = TypeVar("TransportT")

@@ -13,7 +13,7 @@ import httpx
 
 from ._connection import LIMITS
 from ._errors import LocalServerError
-from ._offloading import in_thread
+from ._threads import in_thread
 
 READY_PREFIX = b"Nextbest is listening on "
 STOP_SECONDS = 10.0

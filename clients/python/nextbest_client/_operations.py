@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from ._downloads import Sink
 from ._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
-from ._protocol import Operation, Pause, Reply, Request, call, invoke
+from ._protocol import REPLY_SECONDS, Operation, Pause, Reply, Request, call, invoke
 from ._results import Result, kept_result, tell_body
 from ._values import JSON, encode, without_none
 
@@ -61,8 +61,7 @@ class StudyOperations:
 
     def ask(self, body: JSON, timeout: float | None, wait_for_others: bool) -> Operation[JSON]:
         """Ask until there are trials or the study is over."""
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        pauses = poll_pauses()
+        deadline, pauses = _deadline(timeout), poll_pauses()
         while True:
             answer = yield from self.ask_once(body, deadline)
             if answer["trials"] or answer["reason"] != "pending" or not wait_for_others:
@@ -103,7 +102,7 @@ class StudyOperations:
             f"{self._path}/ask",
             {**body, "wait": wait},
             idempotency_key=key,
-            wait_seconds=wait,
+            timeout=wait + REPLY_SECONDS,
             max_retry_seconds=left,
         )
         while reply.status == 202:
@@ -115,7 +114,7 @@ class StudyOperations:
                 "GET",
                 f"{self._path}/asks/{reply.body['id']}",
                 query={"wait": wait},
-                wait_seconds=wait,
+                timeout=wait + REPLY_SECONDS,
                 max_retry_seconds=left,
             )
         return reply.body
@@ -129,8 +128,10 @@ class StudyOperations:
                 error.untold.append(UntoldResult(trial, kept))
             raise
 
-    def heartbeat(self, trial: int | str) -> Operation[JSON]:
-        return call(Request("POST", f"{self._trial_path(trial)}/heartbeat", {}))
+    def heartbeat(self, trial: int | str, patience: float = math.inf) -> Operation[JSON]:
+        """`patience` bounds the seconds for a reply, and those for retries."""
+        path, timeout = f"{self._trial_path(trial)}/heartbeat", min(patience, REPLY_SECONDS)
+        return call(Request("POST", path, {}, timeout=timeout, max_retry_seconds=patience))
 
     def release(self, trial: int | str) -> Operation[JSON]:
         return call(Request("POST", f"{self._trial_path(trial)}/release", {}))
@@ -191,10 +192,12 @@ def _until_ready(
     request_for: Callable[[float], Request], timeout: float | None = None
 ) -> Operation[JSON]:
     """Repeat a request, made for the seconds that it may wait, while the answer is 202."""
-    deadline, pauses = time.monotonic() + (math.inf if timeout is None else timeout), poll_pauses()
+    deadline, pauses = _deadline(timeout), poll_pauses()
     while True:
-        wait = min(_seconds_until(deadline), LONG_POLL_SECONDS)
-        reply: Reply = yield replace(request_for(wait), wait_seconds=wait)
+        left = _seconds_until(deadline)
+        wait = min(left, LONG_POLL_SECONDS)
+        request = replace(request_for(wait), timeout=wait + REPLY_SECONDS, max_retry_seconds=left)
+        reply: Reply = yield request
         if reply.status != 202:
             return reply.body
         if not _seconds_until(deadline):
@@ -223,6 +226,10 @@ def _segment(name: int | str) -> str:
 
 def _new_key() -> str:
     return uuid.uuid4().hex
+
+
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
 
 
 def _seconds_until(deadline: float) -> float:

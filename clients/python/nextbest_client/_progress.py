@@ -35,7 +35,7 @@ def progress_bar(
     objective, direction = next(iter(study.objectives.items()))
     better = max if direction == "maximize" else min
     # In other studies the highest result need not be the best, which only the server knows.
-    is_ranked = len(study.required_metrics) == 1 and not (study.tasks or study.constraints)
+    is_ranked = len(study.objectives) == 1 and not (study.tasks or study.constraints or study.noisy)
     label = printable(objective, bar.console.encoding)
     best: float | None = None
     failures = 0

@@ -31,7 +31,7 @@ class Request:
     body: JSON | None = None
     query: JSON | None = None
     idempotency_key: str | None = None
-    wait_seconds: float = 0.0
+    timeout: float = REPLY_SECONDS
     max_retry_seconds: float = float("inf")
     sink: Sink | None = None
 
@@ -46,7 +46,7 @@ class Request:
             content=None if self.body is None else encode(self.body),
             params=self.query,
             headers=without_none(**headers),
-            timeout=httpx.Timeout(self.wait_seconds + REPLY_SECONDS, connect=CONNECT_SECONDS),
+            timeout=httpx.Timeout(self.timeout, connect=CONNECT_SECONDS),
         )
 
 

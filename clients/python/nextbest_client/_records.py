@@ -53,6 +53,7 @@ class StudyRecord:
         self.seed: int = reply["seed"]
         self.budget: int | None = reply["budget"]
         self.lease_seconds: float | None = reply["lease_seconds"]
+        self.noisy: bool = reply["noisy"]
         self.baseline: dict[str, Any] | None = reply.get("baseline")
         self.constraints: list[dict[str, Any]] = reply.get("constraints") or []
         self.tasks: dict[str, Any] | None = reply.get("tasks")

@@ -1,18 +1,21 @@
-"""The rules of `optimize`, as operations that threads or tasks carry out.
+"""The loop of `optimize`.
 
-Each slot asks, evaluates and tells. Beside the slots run the heartbeats.
+Each of the `parallel` slots is a thread that asks, evaluates and tells. The calling thread only
+watches, so Ctrl-C never lands between a result and its tell.
 """
 
 import atexit
 import logging
 import math
 import threading
+import time
 import traceback
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 from ._errors import (
     CannotEvaluateError,
@@ -21,9 +24,10 @@ from ._errors import (
     UnreachableError,
     UntoldResult,
 )
+from ._lease import Lease
 from ._operations import poll_pauses
-from ._protocol import Call, Operation, T, invoke
 from ._results import Result, checked_result, reported_failure
+from ._threads import start_thread
 from ._trial import BaseTrial
 
 logger = logging.getLogger("nextbest_client")
@@ -34,48 +38,49 @@ WIND_DOWN_SECONDS = 5.0
 # Ctrl-C also kills a simulator's subprocess, and its slot may notice before the calling thread
 # does. A failure is held back this long so as not to blame the configuration for that.
 FAILURE_DELAY_SECONDS = 0.25
-LOGGED_CHARACTERS = 500
+MAX_LOGGED_CHARACTERS = 500
+# Waits are polled, because Ctrl-C does not interrupt a wait for a lock on Windows.
 POLL_SECONDS = 0.02
 
 
-class Signal(Protocol):
-    """A `threading.Event`, or its like whose `wait` is a coroutine."""
+@dataclass(frozen=True)
+class _Outcome:
+    """What to tell. A failure also has a summary, and perhaps an exception."""
 
-    def set(self) -> None: ...
-    def is_set(self) -> bool: ...
-    def wait(self, timeout: float | None = None) -> object: ...
+    result: Result
+    failure: str | None = None
+    cause: Exception | None = None
 
 
-class Run(ABC):
+class Run:
     """One call of `optimize`.
 
     Args:
-        carry_out: The connection's `run`.
         ask: Gives a trial, or None and the server's reason.
+        heartbeat: Renews a trial's lease.
         call_for: Gives the call that evaluates a trial.
-        advance: Is called with each finished trial, one at a time, and after it `callback`.
+        callbacks: Are called with each finished trial, one at a time.
         trials: How many to evaluate at most.
     """
 
-    _new_signal: ClassVar[type[Signal]]
-
     def __init__(
         self,
-        carry_out: Callable[[Operation[None]], Any],
         ask: Callable[[], object],
-        call_for: Callable[[BaseTrial], partial[Any]],
-        advance: Callable[[BaseTrial], None],
-        callback: Callable[[Any], object] | None,
+        heartbeat: Callable[[Any], object],
+        heartbeat_seconds: float,
+        call_for: Callable[[BaseTrial], Callable[[], object]],
+        callbacks: Sequence[Callable[[Any], object]],
         trials: int | None,
     ) -> None:
-        self._carry_out, self._ask, self._call_for = carry_out, ask, call_for
-        self._advance, self._callback = advance, callback
-        self._stop_asking, self._interrupted = self._new_signal(), self._new_signal()
-        self._stop_heartbeats, self._heart_stopped = self._new_signal(), self._new_signal()
+        self._ask, self._call_for, self._callbacks = ask, call_for, callbacks
+        self._heartbeat, self._heartbeat_seconds = heartbeat, heartbeat_seconds
+        self._stop_asking, self._interrupted = threading.Event(), threading.Event()
+        self._calling_back = threading.Lock()
+        self._slots: list[Future[None]] = []
 
-        self._lock = threading.Lock()  # Guards everything below. It is never held across a step.
+        self._lock = threading.Lock()  # Guards everything below. Nothing that may block holds it.
         self._asks_left = math.inf if trials is None else trials
-        self._evaluating: dict[BaseTrial, int] = {}  # To the number of its slot.
+        self._evaluating: dict[int, Lease] = {}  # By slot.
         self._untold: dict[BaseTrial, UntoldResult] = {}
         self._errors: list[BaseException] = []
         # The first trials to start, not to finish: crashes tend to overtake good evaluations.
@@ -84,19 +89,38 @@ class Run(ABC):
         self._any_succeeded = False
         self._ended_by: str | None = None
 
-    @abstractmethod
-    def execute(self, parallel: int, heartbeat_seconds: float) -> object:
-        """Start the slots and the heartbeats, watch them, and then wind down or conclude."""
+    def execute(self, parallel: int) -> object:
+        try:
+            self._run_slots(parallel)
+        except BaseException:
+            with self._winding_down() as deadline:
+                while not self._is_settled() and time.monotonic() < deadline:
+                    time.sleep(POLL_SECONDS)
+            raise
+        self._conclude()
+        return None
 
-    @abstractmethod
-    def _evaluate(self, trial: BaseTrial, call: partial[Any]) -> object: ...
+    def _request(self, method: Callable[..., object], *args: Any) -> Any:
+        """Call a method of the client. It must be safe to repeat."""
+        return method(*args)
 
-    @abstractmethod
-    def _announce(self, trial: BaseTrial) -> object: ...
+    def _call_function(self, call: Callable[[], object]) -> object:
+        return call()
 
-    def _see_through(self, function: Callable[..., Any], *args: Any) -> Operation[Any]:
-        """A call that is safe to repeat, and that an interruption must not cut short."""
-        return invoke(function, *args)
+    def _call_back(self, call: Callable[[], object]) -> object:
+        return call()
+
+    def _run_slots(self, parallel: int) -> None:
+        self._slots.extend(start_thread(partial(self._run_slot, slot)) for slot in range(parallel))
+        while not self._interrupted.is_set():
+            has_ended = all(slot.done() for slot in self._slots)
+            # A SystemExit or the like that an evaluation raised counts as Ctrl-C.
+            for error in self._errors:
+                if not isinstance(error, Exception):
+                    raise error
+            if has_ended:
+                return
+            time.sleep(POLL_SECONDS)
 
     def _conclude(self) -> None:
         if self._errors:
@@ -109,152 +133,129 @@ class Run(ABC):
         if self._ended_by and not self._first_trials:
             logger.warning("Nothing was evaluated: the study is over (%s).", self._ended_by)
 
-    def _exit_request(self) -> BaseException | None:
-        """A SystemExit or the like that an evaluation raised, which counts as Ctrl-C."""
-        return next((error for error in self._errors if not isinstance(error, Exception)), None)
-
     @contextmanager
-    def _winding_down(self) -> Iterator[tuple[list[Operation[None]], float]]:
-        """Gives the releases to start, and how long to wait for them and for asks and tells."""
-
-        def release(trial: BaseTrial) -> Operation[None]:
-            # A heartbeat still on its way would revive the trial.
-            yield from self._see_through(self._heart_stopped.wait)
-            yield from self._release(trial)
-
+    def _winding_down(self) -> Iterator[float]:
+        """Release the running trials, and give the time until which to wait for `_is_settled`."""
         try:
             with self._lock:
                 self._stop_asking.set()
-                self._stop_heartbeats.set()
                 self._interrupted.set()
-                releases = [release(trial) for trial in self._evaluating]
-            yield releases, WIND_DOWN_SECONDS
+                for lease in self._evaluating.values():
+                    lease.release()
+            yield time.monotonic() + WIND_DOWN_SECONDS
         finally:
             self._log_untold()
             # An evaluation may yet finish, and the process exit in the middle of its tell.
             atexit.register(self._log_untold)
 
-    def _not_evaluating(self, slots: list[T]) -> list[T]:
+    def _is_settled(self) -> bool:
+        """Whether every slot has ended, or is still evaluating a trial that has been released."""
         with self._lock:
-            busy = set(self._evaluating.values())
-        return [slot for number, slot in enumerate(slots) if number not in busy]
+            return all(
+                (self._evaluating[number].thread if number in self._evaluating else slot).done()
+                for number, slot in enumerate(self._slots)
+            )
 
-    def _run_slot(self, slot: int) -> Operation[None]:
-        try:
-            while (trial := (yield from self._next_trial(slot))) is not None:
-                try:
-                    returned = yield Call(partial(self._evaluate, trial, self._call_for(trial)))
-                    result = checked_result(returned)
-                except CannotEvaluateError as error:
-                    with self._lock:
-                        del self._evaluating[trial]
-                    self._stop_with(error)
-                    yield from self._release(trial)
-                    raise
-                except Exception as failure:
-                    summary = "".join(traceback.format_exception_only(failure)).strip()
-                    message = "".join(traceback.format_exception(failure))
-                    told = {"status": "failed", "message": message}
-                    yield from self._tell_failure(trial, told, summary, failure)
-                else:
-                    if (reported := reported_failure(result)) is None:
-                        yield from self._tell_result(trial, result)
-                    else:
-                        yield from self._tell_failure(trial, result, reported)
-        except BaseException as error:
-            self._stop_with(error)
-            if self._interrupted.is_set():
-                self._log_untold()
+    def _run_slot(self, slot: int) -> None:
+        with self._stopping_on_error():
+            while (trial := self._next_trial()) is not None:
+                heartbeat = partial(self._request, self._heartbeat, trial)
+                release = partial(self._request, trial.release)
+                # An error stops the run before the release, so no slot asks for the retry.
+                with (
+                    Lease(heartbeat, release, self._heartbeat_seconds) as lease,
+                    self._stopping_on_error(),
+                ):
+                    if outcome := self._evaluate(slot, trial, lease):
+                        self._tell(trial, outcome, lease)
 
-    def _next_trial(self, slot: int) -> Operation[BaseTrial | None]:
+    def _next_trial(self) -> BaseTrial | None:
         with self._lock:
             if self._asks_left <= 0:
                 return None
             self._asks_left -= 1
         pauses = poll_pauses()
-        while not self._stop_asking.is_set():
-            trial, reason = yield from self._see_through(self._ask)
-            if trial is not None:
-                return (yield from self._take_on(trial, slot))
+        trial: BaseTrial | None = None
+        while trial is None and not self._stop_asking.is_set():
+            trial, reason = self._request(self._ask)
             if reason == "pending":
-                yield from self._see_through(self._stop_asking.wait, next(pauses))
-            else:
+                self._stop_asking.wait(next(pauses))
+            elif trial is None:
                 self._ended_by = reason
                 self._stop_asking.set()
-        return None
+        return trial
 
-    def _take_on(self, trial: BaseTrial, slot: int) -> Operation[BaseTrial | None]:
-        """Start on the trial, or give it back if the run was stopped during its ask."""
+    def _evaluate(self, slot: int, trial: BaseTrial, lease: Lease) -> _Outcome | None:
+        """None if the run was stopped during the ask, or if Ctrl-C may have caused a failure."""
         with self._lock:
-            if not (self._interrupted.is_set() or self._errors):
-                self._evaluating[trial] = slot
-                if len(self._first_trials) < FAILURES_TO_GIVE_UP:
-                    self._first_trials.append(trial)
-                return trial
-        yield from self._release(trial)
-        return None
-
-    def _tell_result(self, trial: BaseTrial, result: Result) -> Operation[None]:
-        with self._lock:
-            self._any_succeeded = True
-            self._untold[trial] = UntoldResult(trial.id, result)
-            del self._evaluating[trial]
+            if self._interrupted.is_set() or self._errors:
+                return None
+            self._evaluating[slot] = lease
+            if len(self._first_trials) < FAILURES_TO_GIVE_UP:
+                self._first_trials.append(trial)
         try:
-            yield from self._see_through(trial.tell, result)
-        except NextbestError as error:
-            self._stop_with(error)
-            if not isinstance(error, UnreachableError):
-                yield from self._release(trial)
+            outcome = self._outcome_of(trial)
+            if outcome.failure:
+                return None if self._interrupted.wait(FAILURE_DELAY_SECONDS) else outcome
+            with self._lock:
+                self._any_succeeded = True
+                self._untold[trial] = UntoldResult(trial.id, outcome.result)
+            return outcome
+        finally:
+            with self._lock:
+                del self._evaluating[slot]
+
+    def _outcome_of(self, trial: BaseTrial) -> _Outcome:
+        try:
+            result = checked_result(self._call_function(self._call_for(trial)))
+        except CannotEvaluateError:
             raise
+        except Exception as error:
+            result = {"status": "failed", "message": "".join(traceback.format_exception(error))}
+            return _Outcome(result, "".join(traceback.format_exception_only(error)).strip(), error)
+        return _Outcome(result, reported_failure(result))
+
+    def _tell(self, trial: BaseTrial, outcome: _Outcome, lease: Lease) -> None:
+        if outcome.failure:
+            logger.warning("Trial %d failed: %s", trial.number, _digest(outcome.failure))
+        try:
+            self._request(trial.tell, outcome.result)
+        except UnreachableError:
+            lease.drop()  # A release would wait out the same outage again.
+            raise
+        lease.drop()
         with self._lock:
             self._untold.pop(trial, None)
-        yield from invoke(self._announce, trial)
+        with self._calling_back:
+            for callback in self._callbacks:
+                self._call_back(partial(callback, trial))
+        if outcome.failure:
+            self._count_failure(trial, outcome)
 
-    def _tell_failure(
-        self, trial: BaseTrial, told: Result, summary: str, cause: Exception | None = None
-    ) -> Operation[None]:
-        yield from self._see_through(self._interrupted.wait, FAILURE_DELAY_SECONDS)
-        with self._lock:
-            del self._evaluating[trial]
-            if self._interrupted.is_set():
-                return  # The wind-down releases it.
-        logger.warning("Trial %d failed: %s", trial.number, _first_and_last_line(summary))
-        yield from self._see_through(trial.tell, told)
-        yield from invoke(self._announce, trial)
+    def _count_failure(self, trial: BaseTrial, outcome: _Outcome) -> None:
         with self._lock:
             self._first_failures += trial in self._first_trials
             if self._first_failures == FAILURES_TO_GIVE_UP and not self._any_succeeded:
                 raise EvaluationError(
                     f"The first {FAILURES_TO_GIVE_UP} evaluations all failed. "
-                    f"The latest: {summary}",
-                    advice="Failed configurations count as tried. Once the function is mended, "
+                    f"The latest: {outcome.failure}",
+                    advice="Failed configurations count as tried. Once the function is fixed, "
                     "`retry_failed=True` evaluates them again.",
-                ) from cause
+                ) from outcome.cause
 
-    def _stop_with(self, error: BaseException) -> None:
-        with self._lock:
-            if self._evaluating and not self._errors and isinstance(error, Exception):
-                logger.warning("Stopping once the running evaluations end: %s", error)
-            self._errors.append(error)
-            self._stop_asking.set()
-
-    def _send_heartbeats(self, seconds: float) -> Operation[None]:
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
         try:
-            while not (yield from self._see_through(self._stop_heartbeats.wait, seconds)):
-                with self._lock:
-                    trials = list(self._evaluating)
-                for trial in trials:
-                    # A lost lease is no reason to stop: a late result is still taken.
-                    with suppress(NextbestError):
-                        if not self._stop_heartbeats.is_set():
-                            yield from self._see_through(trial.heartbeat)
-        finally:
-            self._heart_stopped.set()
-
-    def _release(self, trial: BaseTrial) -> Operation[None]:
-        # If this fails, the lease runs out instead.
-        with suppress(NextbestError):
-            yield from self._see_through(trial.release)
+            yield
+        except BaseException as error:
+            with self._lock:
+                must_wait = self._evaluating and not self._errors and isinstance(error, Exception)
+                self._errors.append(error)
+                self._stop_asking.set()
+            if self._interrupted.is_set():
+                self._log_untold()
+            elif must_wait:
+                logger.warning("Stopping once the running evaluations end: %s", error)
 
     def _log_untold(self) -> None:
         """The last resort, when no exception can carry the results."""
@@ -264,6 +265,7 @@ class Run(ABC):
             logger.error("%s", result)
 
 
-def _first_and_last_line(text: str) -> str:
+def _digest(text: str) -> str:
+    """The first and the last line."""
     first, *rest = text.strip().splitlines() or [""]
-    return " ".join([first, *rest[-1:]])[:LOGGED_CHARACTERS]
+    return " ".join([first, *rest[-1:]])[:MAX_LOGGED_CHARACTERS]

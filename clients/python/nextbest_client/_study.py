@@ -1,5 +1,6 @@
 """The handle of a study."""
 
+import inspect
 import os
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ._answers import StudyAnswers
 from ._async_connection import AsyncConnection
+from ._async_run import AsyncRun
 from ._calling import caller
 from ._connection import Connection
 from ._dataframe import trials_frame
@@ -21,8 +23,6 @@ from ._protocol import Operation, invoke, within
 from ._records import TrialRecord, TrialStatus
 from ._results import Result
 from ._run import Run
-from ._run_tasks import TaskRun
-from ._run_threads import ThreadRun
 from ._trial import AsyncTrial, BaseTrial, Batch, Trial, TrialT
 from ._values import JSON, without_none
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import pandas
 
 DEFAULT_LEASE_SECONDS = 60.0
+# One that hangs for a whole interval leaves time for the next.
+HEARTBEATS_PER_LEASE = 4
 
 ReturnedT = TypeVar("ReturnedT")
 
@@ -126,6 +128,10 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
             raise ValueError(f"parallel must be at least 1, not {parallel}.")
         if trials is not None and trials < 0:
             raise ValueError(f"trials must be at least 0, not {trials}.")
+        if isinstance(self, Blocking) and any(
+            map(inspect.iscoroutinefunction, (function, callback))
+        ):
+            raise TypeError("A blocking client cannot await a coroutine function: use AsyncClient.")
         yield from invoke(self.refresh)
         if lease_seconds is None:
             lease_seconds = self.lease_seconds or DEFAULT_LEASE_SECONDS
@@ -136,10 +142,13 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
         failed = (yield from invoke(self.trials, status="failed")) if retry_failed else []
         retries = [t for t in reversed(failed) if not t.excluded and task in (None, t.task)]
         ask = partial(self._ask_once, body, retries)
+        interval = lease_seconds / HEARTBEATS_PER_LEASE
+        heartbeat = partial(self._heartbeat, interval)
 
         def execute(advance: Callable[[TrialRecord], None]) -> Operation[object]:
-            run = self._run_class(self._connection.run, ask, call_for, advance, callback, trials)
-            return invoke(run.execute, parallel, heartbeat_seconds=lease_seconds / 3)
+            callbacks = [advance, callback] if callback else [advance]
+            run = self._run_class(ask, heartbeat, interval, call_for, callbacks, trials)
+            return invoke(run.execute, parallel)
 
         yield from within(progress_bar(self, trials, enabled=progress), execute)
         # Every result is stored, so an outage now is no reason to raise.
@@ -213,6 +222,11 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
         answer = yield from self._operations.ask_once(body)
         return next(iter(self._handles(answer["trials"])), None), answer["reason"]
 
+    @operation
+    def _heartbeat(self, patience: float, trial: TrialT) -> Operation[None]:
+        """Leaves the handle alone, since the reply may come after that of the trial's tell."""
+        yield from self._operations.heartbeat(trial.id, patience)
+
     def _handle(self, reply: JSON) -> TrialT:
         return self._trial_class(self._connection, self._operations, reply)
 
@@ -227,11 +241,11 @@ class Study(BaseStudy[Trial, Result], Blocking):
     """
 
     _trial_class = Trial
-    _run_class = ThreadRun
+    _run_class = Run
 
 
 class AsyncStudy(BaseStudy[AsyncTrial, Result | Awaitable[Result]], Awaiting):
     """A `Study` whose methods are coroutines. The tasks of one loop may share a handle."""
 
     _trial_class = AsyncTrial
-    _run_class = TaskRun
+    _run_class = AsyncRun

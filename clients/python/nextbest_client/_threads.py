@@ -1,13 +1,11 @@
-"""Keeps whatever may block off the event loop."""
+"""Daemon threads, and waiting for them under asyncio."""
 
 import asyncio
 import contextvars
-import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from ._protocol import T
@@ -16,8 +14,8 @@ from ._protocol import T
 def start_thread(function: Callable[[], T]) -> Future[T]:
     """Call the function in a daemon thread of its own.
 
-    The loop's executor will not do: long evaluations would fill it and hold up the tells, and
-    `asyncio.run` waits for its threads before it returns.
+    An executor will not do: long evaluations would fill it and hold up the tells. And Python cannot
+    interrupt a thread, but waits for an executor's before it exits.
     """
     future: Future[T] = Future()
 
@@ -55,13 +53,3 @@ async def in_thread(function: Callable[[], T]) -> T:
         await finished(future)
         raise
     return future.result()
-
-
-def is_coroutine_call(call: partial[Any]) -> bool:
-    return inspect.iscoroutinefunction(call.func)
-
-
-async def outcome_of(call: partial[Any]) -> Any:
-    """Await a coroutine function, or run a plain one in a thread."""
-    returned = call() if is_coroutine_call(call) else await in_thread(call)
-    return await returned if inspect.isawaitable(returned) else returned

@@ -1,0 +1,99 @@
+"""The loop of `optimize` under asyncio: the same threads, which hand every coroutine to the loop.
+
+So nothing that blocks, whether a plain function, a progress bar or a log, holds up the loop.
+"""
+
+import asyncio
+import concurrent.futures
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from ._run import POLL_SECONDS, Run
+from ._threads import finished, start_thread
+
+Tasks = set[asyncio.Task[Any]]
+
+
+class AsyncRun(Run):
+    async def execute(self, parallel: int) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._evaluations: Tasks = set()
+        self._other_tasks: Tasks = set()
+        self._is_over = False
+        slots = start_thread(partial(self._run_slots, parallel))
+        watcher = asyncio.create_task(finished(slots))
+        try:
+            await asyncio.wait([watcher])
+            await finished(slots)
+            slots.result()
+        except GeneratorExit:
+            raise
+        except BaseException:
+            await self._wind_down(watcher)
+            raise
+        self._conclude()
+
+    async def _wind_down(self, watcher: asyncio.Task[None]) -> None:
+        with self._winding_down() as deadline:
+            await _sleep_through_cancellation(0)
+            # The end of `asyncio.run` cancels every task, and before Python 3.11 so does Ctrl-C.
+            # Only that reaches the watcher. A second cancellation would cut a clean-up short.
+            if not watcher.cancelled():
+                for task in self._evaluations:
+                    task.cancel()
+            while time.monotonic() < deadline:
+                if watcher.done() and not self._evaluations and self._is_settled():
+                    break
+                await _sleep_through_cancellation(POLL_SECONDS)
+            self._is_over = True
+            for task in self._other_tasks:
+                task.cancel()
+
+    def _request(self, method: Callable[..., object], *args: Any) -> Any:
+        while True:
+            try:
+                return self._resolve(method(*args), self._other_tasks)
+            except asyncio.CancelledError:
+                # Asks, tells and releases have until the end of the wind-down.
+                if self._is_over:
+                    raise
+
+    def _call_function(self, call: Callable[[], object]) -> object:
+        return self._resolve(call(), self._evaluations)
+
+    def _call_back(self, call: Callable[[], object]) -> object:
+        return self._resolve(call(), self._other_tasks)
+
+    def _resolve(self, returned: object, tasks: Tasks) -> object:
+        """If a call returned an awaitable, wait in this thread while one of `tasks` awaits it."""
+        if not inspect.isawaitable(returned):
+            return returned
+        coroutine = self._await(returned, tasks)
+        try:
+            return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+        except concurrent.futures.CancelledError:
+            raise asyncio.CancelledError from None
+        finally:
+            # Neither has started if the loop was closed, or the task cancelled at once.
+            for each in filter(inspect.iscoroutine, (coroutine, returned)):
+                each.close()
+
+    async def _await(self, awaitable: Awaitable[object], tasks: Tasks) -> object:
+        if tasks is self._evaluations and self._interrupted.is_set():
+            raise asyncio.CancelledError
+        task = asyncio.current_task()
+        assert task is not None
+        tasks.add(task)
+        try:
+            return await awaitable
+        finally:
+            tasks.remove(task)
+
+
+async def _sleep_through_cancellation(seconds: float) -> None:
+    with suppress(asyncio.CancelledError):
+        await asyncio.sleep(seconds)
