@@ -100,7 +100,7 @@ def test_a_discrete_follower_is_refused_by_name():
 def test_without_scipy_the_error_says_what_to_install(monkeypatch):
     monkeypatch.delitem(sys.modules, "nextbest_client._follower", raising=False)
     monkeypatch.setitem(sys.modules, "scipy.optimize", None)
-    with pytest.raises(ImportError, match=r"nextbest-client\[bilevel\]"):
+    with pytest.raises(ImportError, match="pip install scipy"):
         Bilevel(Level(X, min), Level(X, min))
 
 

@@ -1,28 +1,26 @@
-import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support.pages import ROOT, snippets
+
 PACKAGE = ROOT / "clients" / "python"
 
 
-def run_snippets(start_script, page):
-    snippets = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    script = start_script("\n".join(snippets))
+def run_snippets(start_script, blocks):
+    script = start_script("\n".join(blocks))
     output, errors = script.communicate(timeout=200)
     assert (script.returncode, errors) == (0, "")
     return output
 
 
 def test_the_manual_runs(start_script):
-    assert "invalid_request" in run_snippets(start_script, ROOT / "docs" / "python.md")
+    assert "invalid_request" in run_snippets(start_script, snippets("docs/python.md", "python"))
 
 
 def test_the_readme_runs(start_script, server, client, monkeypatch):
     monkeypatch.setenv("NEXTBEST_URL", server.url)
-    assert "tilt" in run_snippets(start_script, PACKAGE / "README.md")
+    assert "tilt" in run_snippets(start_script, snippets("clients/python/README.md", "python"))
     assert client.study("mast").counts["complete"] == 8
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from nextbest.cli.demo import random_search_reward
 from nextbest.problems.radio import RadioNetwork
+from tests.client.support import reserve_dead_port, url_of
 from tests.support.api import connect, expect
 
 # Most configurations beat this network's live one, so even a short run improves on it.
@@ -20,11 +21,11 @@ SEED = 1
 
 
 @contextmanager
-def started(folder, trials, output=subprocess.PIPE):
+def started(folder, trials, output=subprocess.PIPE, **variables):
     with subprocess.Popen(
         [sys.executable, "-m", "nextbest", "demo", f"--seed={SEED}", f"--trials={trials}"],
         cwd=folder,
-        env=os.environ | {"TMPDIR": str(folder)},
+        env=os.environ | {"TMPDIR": str(folder), **variables},
         stdout=output,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -90,14 +91,16 @@ def test_ctrl_c_ends_the_demo_quietly_and_cleans_up(tmp_path):
 
 
 def test_in_a_terminal_the_demo_serves_its_dashboard_until_ctrl_c(tmp_path):
+    with reserve_dead_port() as holder:
+        port, url = holder.getsockname()[1], url_of(holder)
     ours, theirs = pty.openpty()
     with (
-        started(tmp_path, trials=1, output=theirs) as demo,
+        started(tmp_path, trials=1, output=theirs, NEXTBEST_PORT=str(port)) as demo,
         os.fdopen(ours, encoding="utf-8") as screen,
     ):
         os.close(theirs)
-        last_words = next(line for line in screen if "Ctrl-C" in line)
-        with connect(re.search(r"(http://\S+)/studies/demo", last_words)[1]) as http:
+        assert f"{url}/studies/demo" in next(line for line in screen if "Ctrl-C" in line)
+        with connect(url) as http:
             assert http.get("/studies/demo").status_code == 200
             plan = expect(http.get("/v1/studies/demo/plan"))
         assert plan["baseline"]["trial"] == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from nextbest_client.tables import Format, TableError, read_adjacency, read_kpis, read_parts
+from nextbest_client.tables import Format, TableError, read_adjacency, read_kpis
 
 CELLS = ["N1", "N2", "0042", "1.10"]
 
@@ -74,26 +74,31 @@ def test_an_adjacency_that_cannot_be_trusted_is_refused(saved, rows, message):
     ],
 )
 def test_the_rest_of_a_table_says_what_a_mark_means(saved, text, expected):
-    assert read_parts(saved(text), "kpi")["A"] == expected
+    assert read_kpis(saved(text), "kpi").parts["A"] == expected
 
 
 def test_a_mark_that_could_mean_either_has_to_be_explained(saved):
     path = saved("cell;kpi\nA;1.250\nB;3\n")
     with pytest.raises(TableError, match=r"row 2, column 'kpi': '1.250' could be 1.25 or 1250"):
-        read_parts(path, "kpi")
-    assert read_parts(path, "kpi", format=Format(decimal=",")) == {"A": 1250, "B": 3}
+        read_kpis(path, "kpi")
+    assert read_kpis(path, "kpi", format=Format(decimal=",")).parts == {"A": 1250, "B": 3}
 
 
 def test_kpis_come_from_the_objectives_column_without_totals_or_gaps(saved):
     path = saved("Cell,Load,Reward\n42,1,0.5\nOUTER,2,0.25\nN2,3,NaN\nTotal,6,0.75\n")
     kpis = read_kpis(path, "reward", cells=CELLS)
     assert (kpis.parts, kpis.absent) == ({"0042": 0.5, "OUTER": 0.25}, ["N2"])
-    assert read_parts(path, "reward", "load")["N2"] == 3
+    assert read_kpis(path, "reward", "load").parts["N2"] == 3
     with pytest.raises(TableError, match="there is no column 'quality'"):
-        read_parts(path, "quality")
+        read_kpis(path, "quality")
+
+
+def test_a_parameter_that_is_named_like_a_total_keeps_its_part(saved):
+    path = saved("cell,reward\nmean,1\nsd,2\nTotal,3\n")
+    assert read_kpis(path, "reward", cells=["mean", "sd"]).parts == {"mean": 1, "sd": 2}
 
 
 def test_a_lone_kpi_may_have_any_heading_but_a_cell_only_one_row(saved):
-    assert read_parts(saved("cell,Mbit/s\nN1,2\n"), "reward") == {"N1": 2}
+    assert read_kpis(saved("cell,Mbit/s\nN1,2\n"), "reward").parts == {"N1": 2}
     with pytest.raises(TableError, match="row 3, column 'cell': 'N1' is in row 2 already"):
-        read_parts(saved("cell,reward\nN1,2\nn1,3\n"), "reward", cells=CELLS)
+        read_kpis(saved("cell,reward\nN1,2\nn1,3\n"), "reward", cells=CELLS)

@@ -53,9 +53,14 @@ def test_a_table_reads_the_same_in_each_of_excels_encodings(saved, encoding):
     assert read_cells(saved(ITALIAN, encoding=encoding)).baseline == BASELINE
 
 
-@pytest.mark.parametrize("name", ["€", "Ω", "→ ±", "基站"])
+@pytest.mark.parametrize("name", ["€", "Ω", "→ ±", "基站", "encoding: cp1252 É"])
 def test_utf_8_is_never_taken_for_a_code_page(saved, name):
     assert read_cells(saved(f"cell\n{name}\n"), low=0, high=1, step=1).names == [name]
+
+
+def test_a_range_for_all_cells_must_be_finite(saved):
+    with pytest.raises(ValueError, match="finite"):
+        read_cells(saved("cell\nN1\n"), low=0, high=float("inf"), step=1)
 
 
 def test_another_code_page_can_be_named(saved):

@@ -93,6 +93,20 @@ def test_tables_and_options_make_a_study_and_a_dry_run_does_not(server, client, 
     assert (study["budget"], study["noisy"], len(study["constraints"])) == (40, True, 4)
 
 
+def test_a_limit_may_be_in_per_cent_and_replaces_its_like_in_the_spec(saved):
+    limit = {"type": "metric", "metric": "coverage", "relative": True}
+    spec = SPEC | {
+        "baseline": {"007": "no"},
+        "constraints": [limit | {"at_least": 1, "at_most": 2}],
+    }
+    command = ["create", saved(json.dumps(spec), "spec.json"), "--dry-run", "--json"]
+    printed = nextbest(*command, "--at-least-relative", "coverage=99.9%")
+    assert json.loads(printed)["constraints"] == [
+        limit | {"at_most": 2},
+        limit | {"at_least": 0.999},
+    ]
+
+
 def test_a_dry_run_finds_limits_that_lack_the_live_values(saved):
     command = ["create", "--dry-run", "--name", "a", "--maximize", "reward", "--max-changes", 1]
     path = saved("cell,min,max,step\nN1,0,2,1\n")
@@ -107,6 +121,9 @@ def test_a_dry_run_finds_limits_that_lack_the_live_values(saved):
         (["--maximize", "a", "--minimize", "a"], "also"),
         (["--maximize", "a", "--at-least", "coverage"], "METRIC=NUMBER"),
         (["--maximize", "a", "--at-least", "coverage=99%"], "'99%'"),
+        (["--maximize", "a", "--at-least-relative", "coverage=99"], "per cent"),
+        (["--maximize", "a", "--at-most-relative", "drops=+5%"], "is a change"),
+        (["--maximize", "a", "--at-most-relative", "drops=nan%"], "not a number"),
     ],
 )
 def test_a_slip_in_the_options_is_a_usage_error(saved, options, message):

@@ -89,7 +89,7 @@ def test_a_queued_row_is_not_queued_again_once_it_has_run(study, saved):
 def test_a_long_file_goes_in_several_requests_and_is_taken_up_where_it_stopped(
     study, saved, monkeypatch
 ):
-    monkeypatch.setattr(_importing, "ROWS_PER_REQUEST", 4)
+    monkeypatch.setattr(_importing, "MAX_ROWS_PER_REQUEST", 4)
     rows = ["N1,N2,reward,worker", *(f"3,1,{run // 2}," for run in range(10))]
     too_long = [*rows[:7], rows[7] + "w" * 300, *rows[8:]]
     with pytest.raises(TableError, match=r"row 8, column 'worker'.*rows up to 5 are in"):

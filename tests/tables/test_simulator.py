@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from nextbest.cli.main import app
 from nextbest.problems.radio import TILTS, RadioNetwork
-from nextbest_client.tables import read_adjacency, read_cells, read_parts
+from nextbest_client.tables import read_adjacency, read_cells, read_kpis
 from tests.support.commands import nextbest, refused
 
 SIMULATOR = ["simulator", "--cells", "6", "--seed", "3"]
@@ -44,7 +44,7 @@ def test_standard_input_and_files_give_the_same_kpis(network, saved, tmp_path):
 
     files = ["--input", saved("cell,value\nS001B,14\n"), "--output", tmp_path / "kpis.csv"]
     assert json.loads(nextbest(*SIMULATOR, *files)) == {"metrics": metrics}
-    assert read_parts(tmp_path / "kpis.csv", "reward") == kpis.parts
+    assert read_kpis(tmp_path / "kpis.csv", "reward").parts == kpis.parts
 
 
 @pytest.mark.parametrize(

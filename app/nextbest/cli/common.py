@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from nextbest.errors import RefusalError, SetupError
 from nextbest.logs import configure_logging
 from nextbest.startup import lasting_imports
-from nextbest_client.commands.common import option as option
+from nextbest_client.commands.common import fail, option
 
 if TYPE_CHECKING:
     from nextbest.store.database import Database
@@ -19,6 +17,7 @@ DEFAULT_DATABASE = "nextbest.db"
 
 DatabaseOption = Annotated[str, option("database", "A SQLite file, or a PostgreSQL URL.")]
 DeviceOption = Annotated[str, option("device", "Where models are fitted: auto, cpu, cuda, cuda:N.")]
+PortOption = Annotated[int, option("port", "0 takes a free one.", min=0, max=65535)]
 LogLevelOption = Annotated[
     Literal["debug", "info", "warning", "error"], option("log-level", "The least that is logged.")
 ]
@@ -30,8 +29,7 @@ def errors_explained(log_level: str = "error") -> Iterator[None]:
     try:
         yield
     except (SetupError, RefusalError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+        fail(str(error))
 
 
 @contextmanager

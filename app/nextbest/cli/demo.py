@@ -1,26 +1,20 @@
 """`nextbest demo`: four simulators tune a radio network through a real, private server."""
 
-import signal
+import itertools
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 
 from nextbest.problems.radio import TILTS, RadioNetwork, best_known
-from nextbest_client import Best, Client, NextbestError, Study, Trial, ordinal
-
-DEFAULT_SEED = 0
-DEFAULT_TRIALS = 60
+from nextbest_client import Best, Client, Study, Trial, ordinal
+from nextbest_client.commands.common import errors_explained, signals_as_ctrl_c
 
 SIMULATORS = 4
 # A simulation takes under a millisecond. Pauses stand in for a real one's uneven run times, so
@@ -30,7 +24,7 @@ RANDOM_SEARCH_RUNS = 200
 LONG_SEARCH_STARTS = 50
 
 
-def run_demo(seed: int, trials: int, device: str) -> None:
+def run_demo(seed: int, trials: int, port: int, device: str) -> None:
     """Spends `trials` simulations on the network of this seed, and prints how it went.
 
     In a terminal it then goes on serving, so that the dashboard can be looked at.
@@ -44,7 +38,12 @@ def run_demo(seed: int, trials: int, device: str) -> None:
         f"{len(TILTS) ** len(network.cells):,} configurations, and time for {trials} simulations.\n"
         f"The reward is the mean of coverage and capacity. The live tilts earn {live_reward:.4f}.\n"
     )
-    with _private_server(device) as client:
+    with (
+        errors_explained(),
+        signals_as_ctrl_c(),
+        tempfile.TemporaryDirectory(prefix="nextbest-demo-") as folder,
+        Client.local(Path(folder) / "demo.db", workers=1, device=device, port=port) as client,
+    ):
         study = client.create_study(
             "demo",
             [ordinal(cell, TILTS) for cell in network.cells],
@@ -56,7 +55,7 @@ def run_demo(seed: int, trials: int, device: str) -> None:
         dashboard = f"{client.url}/studies/{study.name}"
         console.print(f"{SIMULATORS} simulators ask and tell. Watch the dashboard: {dashboard}")
         study.import_trials([{"parameters": network.live_tilts, "value": live_reward}])
-        _run_simulators(console, study, network, trials, seed)
+        _run_simulators(study, network, trials, seed)
         best = study.best()
         assert best is not None, "the live result was imported"
         console.print(_tilts_table(network, best))
@@ -76,60 +75,24 @@ def random_search_reward(network: RadioNetwork, trials: int) -> float:
     return float(np.mean([max([live_reward, *map(network.reward_at, run)]) for run in runs]))
 
 
-@contextmanager
-def _private_server(device: str) -> Iterator[Client]:
-    # By default SIGTERM skips all clean-up, which would leave the database behind.
-    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with (
-            tempfile.TemporaryDirectory(prefix="nextbest-demo-") as folder,
-            Client.local(Path(folder) / "demo.db", workers=1, device=device) as client,
-        ):
-            yield client
-    except NextbestError as error:
-        raise SystemExit(f"Error: {error}") from None
-    finally:
-        signal.signal(signal.SIGTERM, previous_handler)
-
-
-def _run_simulators(
-    console: Console, study: Study, network: RadioNetwork, trials: int, seed: int
-) -> None:
-    def simulate(seconds: float) -> Trial:
-        trial = study.ask(worker=threading.current_thread().name)
-        assert trial is not None, "the study has no budget, and is far from exhausted"
-        time.sleep(seconds)
-        return trial.tell(network.reward(trial.parameters))
-
-    run_times = np.random.default_rng(seed).uniform(*RUN_SECONDS, trials)
-    simulators = ThreadPoolExecutor(SIMULATORS, "simulator")
-    try:
-        runs = as_completed([simulators.submit(simulate, seconds) for seconds in run_times])
-        _show_progress(
-            console, (run.result() for run in runs), trials, network.reward(network.live_tilts)
-        )
-    finally:
-        # After Ctrl-C, only the simulations under way finish, while their server is still up.
-        simulators.shutdown(cancel_futures=True)
-
-
-def _show_progress(
-    console: Console, finished: Iterable[Trial], total: int, live_reward: float
-) -> None:
+def _run_simulators(study: Study, network: RadioNetwork, trials: int, seed: int) -> None:
     """Prints a line for each improvement and, in a terminal, a bar below them."""
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    best = live_reward
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        for count, trial in enumerate(bar.track(finished, total), start=1):
-            if (reward := trial.metrics["reward"]) > best:
-                if f"{reward:.4f}" != f"{best:.4f}":
-                    console.print(
-                        f"  result {count:>{len(str(total))}} of {total}: "
-                        f"new best {reward:.4f} ({reward / live_reward - 1:+.2%})"
-                    )
-                best = reward
+    rng, counts = np.random.default_rng(seed), itertools.count(1)
+    best = live_reward = network.reward(network.live_tilts)
+
+    def simulate(tilts: dict[str, int]) -> float:
+        time.sleep(rng.uniform(*RUN_SECONDS))
+        return network.reward(tilts)
+
+    def report(trial: Trial) -> None:
+        nonlocal best
+        count, reward = next(counts), trial.metrics["reward"]
+        if round(reward, 4) > round(best, 4):
+            best = reward
+            result = f"result {count:>{len(str(trials))}} of {trials}"
+            print(f"  {result}: new best {best:.4f} ({best / live_reward - 1:+.2%})", flush=True)
+
+    study.optimize(simulate, trials, parallel=SIMULATORS, callback=report)
 
 
 def _tilts_table(network: RadioNetwork, best: Best) -> Table:

@@ -13,11 +13,12 @@ from nextbest.cli.common import (
     DatabaseOption,
     DeviceOption,
     LogLevelOption,
+    PortOption,
     errors_explained,
-    option,
 )
 from nextbest.startup import lasting_imports
 from nextbest.worker.settings import WorkerSettings, default_workers, threads_per_worker
+from nextbest_client.commands.common import option
 from nextbest_client.commands.main import commands as client_commands
 
 app = typer.Typer(
@@ -50,7 +51,7 @@ def _main(
 @app.command()
 def serve(
     host: Annotated[str, option("host", "Beyond loopback, it needs a token.")] = "127.0.0.1",
-    port: Annotated[int, option("port", "0 takes a free one.", min=0, max=65535)] = 8000,
+    port: PortOption = 8000,
     database: DatabaseOption = DEFAULT_DATABASE,
     workers: Annotated[
         int | None, option("workers", "Worker processes.", min=0, show_default="fits the cores")
@@ -94,11 +95,12 @@ def worker(
 
 @app.command()
 def demo(
-    seed: Annotated[int | None, option("seed", "Which network to simulate.", min=0)] = None,
-    trials: Annotated[int | None, option("trials", "Simulator runs to spend.", min=1)] = None,
+    seed: Annotated[int, option("seed", "Which network to simulate.", min=0)] = 0,
+    trials: Annotated[int, option("trials", "Simulator runs to spend.", min=1)] = 60,
+    port: PortOption = 0,
     device: DeviceOption = "auto",
 ) -> None:
     """Optimise the antenna tilts of a simulated network, through a real server."""
-    from nextbest.cli.demo import DEFAULT_SEED, DEFAULT_TRIALS, run_demo
+    from nextbest.cli.demo import run_demo
 
-    run_demo(DEFAULT_SEED if seed is None else seed, trials or DEFAULT_TRIALS, device)
+    run_demo(seed, trials, port, device)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from nextbest_client.commands.common import errors_explained, note
-from nextbest_client.tables import read_parts
+from nextbest_client.commands.common import errors_explained
+from nextbest_client.commands.printing import note
+from nextbest_client.tables import read_kpis
 
 if TYPE_CHECKING:
     from nextbest.problems.radio import Kpis, RadioNetwork
@@ -60,7 +61,7 @@ def simulator(
         tilts = None if tilts_file else _trial_tilts()
         network = _network(cells, seed, months)
         if tilts_file:
-            tilts = read_parts(tilts_file, "value", cells=network.cells)
+            tilts = read_kpis(tilts_file, "value", cells=network.cells).parts
         if unknown := [cell for cell in tilts or () if cell not in network.cells]:
             raise ValueError(
                 f"This network has no cell {unknown[0]!r}. Check --cells and --months."

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
-from nextbest.cli.common import DEFAULT_DATABASE, DatabaseOption, migrated, option
+from nextbest.cli.common import DEFAULT_DATABASE, DatabaseOption, migrated
 from nextbest.roles import Role
+from nextbest_client.commands.common import option
+from nextbest_client.commands.printing import Output, Table
 
 app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 
@@ -35,22 +37,18 @@ def create(
 
 
 @app.command("list")
-def show(database: DatabaseOption = DEFAULT_DATABASE) -> None:
+def list_(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     """Show every token's name, role, studies and state."""
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from nextbest.access import list_tokens
 
-    headings = ("Name", "Role", "Studies", "Created", "State")
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
+    rows = []
     with migrated(database, must_exist=True) as opened:
         for record in list_tokens(opened):
             caller = record.caller
             state = f"revoked {record.revoked_at:%Y-%m-%d}" if record.revoked_at else "live"
             studies = ", ".join(caller.studies or ["(all)"])
-            table.add_row(caller.name, caller.role, studies, f"{record.created_at:%Y-%m-%d}", state)
-    Console().print(table)
+            rows.append([caller.name, caller.role, studies, f"{record.created_at:%Y-%m-%d}", state])
+    Output().show(None, Table(["Name", "Role", "Studies", "Created", "State"], rows))
 
 
 @app.command()

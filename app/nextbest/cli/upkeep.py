@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from nextbest.cli.common import DEFAULT_DATABASE, DatabaseOption, errors_explained, migrated, option
+from nextbest.cli.common import DEFAULT_DATABASE, DatabaseOption, errors_explained, migrated
+from nextbest_client.commands.common import option
 
 app = typer.Typer()
 

@@ -27,8 +27,7 @@ class StudyAnswers(StudyRecord):
         """
         if len(self.objectives) > 1:
             raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
-        tasks = self.tasks["items"] if self.tasks and self.tasks["goal"] == "per_task" else []
-        names = [item["name"] for item in tasks]
+        names = self.task_names if self.tasks and self.tasks["goal"] == "per_task" else []
         if names and task not in names:
             raise ValueError(
                 f"{self.name} has a best for each of the tasks {names}: "

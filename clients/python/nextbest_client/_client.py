@@ -52,6 +52,7 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
         workers: int | None = None,
         device: str | None = None,
         token: str | None = None,
+        port: int = 0,
     ) -> LocalT:
         """Start a private server, which stops when the client is closed or this process ends.
 
@@ -60,10 +61,11 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
             workers: How many processes fit models. By default the server decides.
             device: Where they compute, such as "cpu" or "cuda".
             token: As for `Client`.
+            port: Where it listens. 0 takes a free one.
         """
 
         def start() -> tuple[Any, LocalServer]:
-            server = LocalServer(os.fspath(path), workers, device)
+            server = LocalServer(os.fspath(path), workers, device, port)
             try:
                 return cls(server.url, token, transport=cls._local_transport_class(server)), server
             except BaseException:

@@ -29,10 +29,8 @@ def csv_sink(destination: Destination) -> Iterator[Sink]:
 
         yield write
         whole.seek(0)
-        marked = whole.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
-        whole.seek(0)
         with Path(destination).open("wb") as file:
             # Without the mark, Excel takes the file to be in the machine's legacy encoding.
-            if not (only_ascii or marked):
+            if not only_ascii:
                 file.write(codecs.BOM_UTF8)
             shutil.copyfileobj(whole, file)

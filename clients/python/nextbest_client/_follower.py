@@ -13,9 +13,7 @@ try:
     import numpy as np
     import scipy.optimize
 except ImportError as error:
-    raise ImportError(
-        'Solving a follower needs SciPy: pip install "nextbest-client[bilevel]"'
-    ) from error
+    raise ImportError("Solving a follower needs SciPy: pip install scipy") from error
 
 Values = dict[str, Any]
 Shares = tuple[float, ...]
@@ -24,7 +22,7 @@ Measure = Callable[[Shares], float]
 MAX_ITERATIONS = 100
 PRECISION, TIE = 1e-10, 1e-8
 """Of the follower's value, as shares of its spread."""
-APART = 1e-3
+MIN_SEPARATION = 1e-3
 """Answers that differ by less of every range are the same one."""
 
 
@@ -95,7 +93,9 @@ class Follower:
         tied: list[Shares] = []
         # In the order found, so that a later copy of an answer costs the leader no second call.
         for answer in self._answers:
-            is_new = all(np.abs(np.subtract(answer, other)).max() > APART for other in tied)
+            is_new = all(
+                np.abs(np.subtract(answer, other)).max() > MIN_SEPARATION for other in tied
+            )
             if is_new and self._excess(answer) <= TIE:
                 tied.append(answer)
         return tied

@@ -17,7 +17,7 @@ from ._threads import in_thread
 
 READY_PREFIX = b"Nextbest is listening on "
 STOP_SECONDS = 10.0
-LOG_TAIL_BYTES = 4_000
+MAX_QUOTED_LOG_BYTES = 4_000
 
 
 class LocalServer:
@@ -27,12 +27,12 @@ class LocalServer:
     this process ends, so not even SIGKILL leaves a server behind.
     """
 
-    def __init__(self, database: str, workers: int | None, device: str | None) -> None:
+    def __init__(self, database: str, workers: int | None, device: str | None, port: int) -> None:
         _require_server_package()
         # A file, since a pipe would block the server once it filled up.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            _command(workers, device),
+            _command(workers, device, port),
             # Not an argument, which other users could read: a URL may hold a password.
             env=os.environ | {"NEXTBEST_DATABASE": database},
             stdin=subprocess.PIPE,
@@ -52,7 +52,7 @@ class LocalServer:
             raise
 
     @contextmanager
-    def reporting_its_death(self) -> Iterator[None]:
+    def reporting_exit(self) -> Iterator[None]:
         try:
             yield
         except httpx.TransportError as error:
@@ -89,7 +89,7 @@ class LocalServer:
 
     def _failure(self, what: str) -> LocalServerError:
         size = self._log.seek(0, os.SEEK_END)
-        self._log.seek(max(0, size - LOG_TAIL_BYTES))
+        self._log.seek(max(0, size - MAX_QUOTED_LOG_BYTES))
         tail = self._log.read().decode("utf-8", "replace").strip()
         return LocalServerError(
             f"The local server {what} (exit code {self._process.returncode}).\n{tail}".strip()
@@ -104,7 +104,7 @@ class LocalTransport(httpx.HTTPTransport):
         self._server = server
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        with self._server.reporting_its_death():
+        with self._server.reporting_exit():
             return super().handle_request(request)
 
     def close(self) -> None:
@@ -120,7 +120,7 @@ class AsyncLocalTransport(httpx.AsyncHTTPTransport):
         self._server = server
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        with self._server.reporting_its_death():
+        with self._server.reporting_exit():
             return await super().handle_async_request(request)
 
     async def aclose(self) -> None:
@@ -140,10 +140,10 @@ def _require_server_package() -> None:
         )
 
 
-def _command(workers: int | None, device: str | None) -> list[str]:
+def _command(workers: int | None, device: str | None, port: int) -> list[str]:
     # Without -P, a `queue.py` in the working folder would take the place of Python's own.
     command = [sys.executable, "-P", "-m", "nextbest", "serve", "--stop-with-stdin"]
-    command += ["--host", "127.0.0.1", "--port", "0"]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
     if workers is not None:
         command += ["--workers", str(workers)]
     if device is not None:

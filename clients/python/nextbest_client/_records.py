@@ -64,6 +64,10 @@ class StudyRecord:
         self.created_at: datetime = _time(reply["created_at"])
 
     @property
+    def task_names(self) -> list[str]:
+        return [item["name"] for item in self.tasks["items"]] if self.tasks else []
+
+    @property
     def required_metrics(self) -> list[str]:
         """What every result must hold: the objectives, then the metrics that have limits."""
         limited = (each["metric"] for each in self.constraints if each["type"] == "metric")

@@ -10,7 +10,7 @@ from ._values import JSON, by_name, plain, without_none
 # A number, a dict of metrics, or a whole tell.
 Result = SupportsFloat | Mapping[str, Any]
 
-MESSAGE_LIMIT = 65_536
+MAX_MESSAGE_CHARACTERS = 65_536
 NUMBERS_BY_NAME = ("metrics", "standard_errors", "parts")
 OTHER_FIELDS = ("follower", "status", "message", "metadata")
 
@@ -94,4 +94,4 @@ def _scalar(value: Any) -> Any:
 def _storable(message: str) -> str:
     """Fit any program's output to what the server takes, keeping the end, where the cause is."""
     escaped = message.encode("utf-8", "backslashreplace").decode("utf-8").replace("\0", r"\x00")
-    return escaped[-MESSAGE_LIMIT:]
+    return escaped[-MAX_MESSAGE_CHARACTERS:]

@@ -78,7 +78,7 @@ class Bilevel:
 
         self._lock = threading.Lock()  # Guards everything below.
         self._calls = {"leader": 0, "follower": 0}
-        self._record = math.inf
+        self._lowest_cost = math.inf
 
     @property
     def calls(self) -> Calls:
@@ -134,7 +134,7 @@ class Bilevel:
         for start in starts[:first]:
             follower.descend(start)
         answer = leader.choose(follower)
-        if answer is None or leader.rank(answer) < (0, self._record):
+        if answer is None or leader.rank(answer) < (0, self._lowest_cost):
             for start in starts[first:-1]:
                 follower.descend(start)
             answer = leader.choose(follower)
@@ -143,20 +143,20 @@ class Bilevel:
 
         excess, cost = leader.rank(answer)
         with self._lock:
-            self._record = self._record if excess else min(self._record, cost)
+            self._lowest_cost = self._lowest_cost if excess else min(self._lowest_cost, cost)
         limited = zip(self._metrics, leader.constraints, strict=True)
         return {
-            "metrics": {OBJECTIVE: _turned(self.leader, cost)} | {n: c(answer) for n, c in limited},
+            "metrics": {OBJECTIVE: _signed(self.leader, cost)} | {n: c(answer) for n, c in limited},
             "follower": {
                 "parameters": self._box.values(answer),
-                "value": _turned(self.follower, follower.cost(answer)),
+                "value": _signed(self.follower, follower.cost(answer)),
             },
         }
 
     def _cost(self, who: str, level: Level, x: dict[str, Any], y: dict[str, float]) -> float:
         with self._lock:
             self._calls[who] += 1
-        return _turned(level, level.function(x, y))
+        return _signed(level, level.function(x, y))
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,6 @@ class _Leader:
         return min(favourite, follower.slide(favourite, self.cost, self.constraints), key=self.rank)
 
 
-def _turned(level: Level, number: float) -> float:
+def _signed(level: Level, number: float) -> float:
     """A value as a cost, or a cost as a value."""
     return -number if level.maximize else number

@@ -1,6 +1,7 @@
 """`list`, `show`, `ask`, `tell`, `best` and `export`."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def test_a_round_by_hand_with_a_negative_result(command, study):
     assert "by hand" in command("show", study.name, 1).stdout
     assert "1 complete" in command("show", study.name).stdout
     assert json.loads(command("best", study.name, "--json").stdout) == {"best": [study.best().raw]}
+
+
+def test_show_says_which_parameters_are_locked(command, client, name):
+    create_study(client, name, [nb.ordinal("a", [8]), nb.integer("b", 3, 3), nb.boolean("c")])
+    assert re.findall("locked at .*", command("show", name).stdout) == [
+        "locked at 8",
+        "locked at 3",
+    ]
 
 
 def test_the_full_command_has_them_too(server, study):

@@ -12,7 +12,8 @@ PAGE = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
 
 def test_the_manual_runs(command, client, name, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    for file, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
+    texts = [*snippets("docs/cli.md", "yaml"), *snippets("docs/cli.md", "python")]
+    for file, text in zip(["hill.yaml", "simulate.py", "planner.py"], texts, strict=True):
         Path(file).write_text(text.replace("name: hill", f"name: {name}"), encoding="utf-8")
     for line in "".join(snippets("docs/cli.md", "sh")).splitlines():
         command(*(name if word == "hill" else word for word in shlex.split(line)[1:]))

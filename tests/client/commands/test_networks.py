@@ -88,6 +88,7 @@ def test_a_plan_says_what_was_simulated_and_what_is_only_predicted(command, clie
     smaller = command("plan", name, "--max-changes", 1).stdout
     assert "NOT been simulated" in smaller
     assert re.search(r"Total gain: \+[\d.]+ predicted\.", smaller)
+    assert "only predicted" in command("plan", name, "--max-changes", 1, "--output", "a.csv").stderr
     for _ in range(2):
         assert "plan is trial" in command("plan", name, "--max-changes", 1, "--queue").stderr
     (queued,) = study.trials(status="queued")

@@ -105,6 +105,13 @@ def test_a_wrong_command_costs_no_trial(command, client, name, words, reason):
     assert study.trials() == []
 
 
+@pytest.mark.parametrize("words", [["--fast"], ["--timeout", "5"]])
+def test_options_after_a_program_need_the_separator(command, study, words):
+    assert "Put -- before" in command("run", study.name, "echo", "1", *words, code=2).stderr
+    command("run", study.name, "--trials", 1, "echo", "1")
+    assert statuses(study) == ["complete"]
+
+
 def test_a_program_that_cannot_start_fails_no_trial(command, study):
     Path("broken").touch(mode=0o755)
     assert "could not be run" in command("run", study.name, "--", "./broken", code=1).stderr
@@ -135,7 +142,7 @@ def has_ended(pid):
 
 
 def test_a_chatty_program_takes_bounded_memory(command, study, monkeypatch):
-    monkeypatch.setattr(process, "OUTPUT_BYTES", 2**20)
+    monkeypatch.setattr(process, "MAX_OUTPUT_BYTES", 2**20)
     source = """
         for _ in range(40):
             print("y\\n" * 2**19)

@@ -7,23 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
+from .._client import Client
 from .._plan import Plan
 from .._records import Best, TrialStatus
 from .._study import Study
 from . import views
-from .common import (
-    JsonOption,
-    Output,
-    OutputOption,
-    StudyArgument,
-    Table,
-    TaskOption,
-    TokenOption,
-    UrlOption,
-    connected,
-    note,
-    option,
-)
+from .common import StudyArgument, TaskOption, client_command, option
+from .printing import Output, Table, note
 
 MAX_SIDE_BY_SIDE = 6
 
@@ -31,30 +21,31 @@ app = typer.Typer()
 
 
 @app.command()
+@client_command
 def best(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     task: TaskOption = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Show the best configuration, the Pareto set, or the best of each task."""
-    with connected(url, token) as client:
-        study = client.study(name)
-        entries = study.all_best() if task is None else list(filter(None, [study.best(task)]))
-        blocks = views.best_summary(study, entries)
-        if len(entries) > MAX_SIDE_BY_SIDE and output is None:
-            one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
-            blocks.append(f"{one} gives the values of one, and --output FILE those of all.")
-        elif entries:
-            columns = [(_heading(entry, entries), entry.parameters) for entry in entries]
-            blocks += views.configurations(study, columns, in_full=output is not None)
-        Output(as_json, output).show({"best": [entry.raw for entry in entries]}, *blocks)
+    study = client.study(name)
+    entries = study.all_best() if task is None else list(filter(None, [study.best(task)]))
+    blocks = views.best_summary(study, entries)
+    if len(entries) > MAX_SIDE_BY_SIDE and not out.in_full:
+        one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
+        blocks.append(f"{one} gives the values of one, and --output FILE those of all.")
+    elif entries:
+        columns = [(_heading(entry, entries), entry.parameters) for entry in entries]
+        blocks += views.configurations(study, columns, in_full=out.in_full)
+    out.show({"best": [entry.raw for entry in entries]}, *blocks)
 
 
 @app.command()
+@client_command
 def plan(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     max_changes: Annotated[
         int | None, option("max-changes", "The best plan of at most this many changes.", min=0)
@@ -65,23 +56,22 @@ def plan(
     queue: Annotated[
         bool, option("queue", "If the plan is only predicted, have the next run simulate it.")
     ] = False,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Show the changes from the live configuration to the best one, in the order to make them."""
-    with connected(url, token) as client:
-        study, out = client.study(name), Output(as_json, output)
-        found = study.plan(max_changes, trial=trial)
-        if output and out.format == "csv":
-            study.export_plan(output, max_changes, trial=trial)
-            out = Output(as_json)
+    study = client.study(name)
+    found = study.plan(max_changes, trial=trial)
+    if out.path and out.format == "csv":
+        study.export_plan(out.path, max_changes, trial=trial)
+        Output(out.as_json).show(found.raw, *_plan_text(study, found))
+        note(f"Wrote {out.path}.")
+        if study.plan(max_changes, trial=trial) != found:
+            note("A result came in meanwhile, so the file may differ from this plan. Ask again.")
+    else:
         out.show(found.raw, *_plan_text(study, found))
-        if output and not out.path:
-            note(f"Wrote {output}.")
-        if found.changes and not found.simulated:
-            note(_queue(study, found) if queue else "Add --queue to have the next run simulate it.")
+    if found.changes and not found.simulated:
+        # Also for a user who sees only the file, or nothing of standard output.
+        advice = _queue(study, found) if queue else "Add --queue to have the next run simulate it."
+        note(f"Warning: this plan is only predicted, and has not been simulated. {advice}")
 
 
 def _queue(study: Study, plan: Plan) -> str:
@@ -93,27 +83,25 @@ def _queue(study: Study, plan: Plan) -> str:
 
 
 @app.command()
+@client_command
 def export(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     status: Annotated[TrialStatus | None, option("status", "Only trials like this.")] = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Write the trials as CSV, which `import` reads back."""
-    with connected(url, token) as client:
-        study, out = client.study(name), Output(as_json, output)
-        if out.format == "json":
-            out.show({"items": [trial.raw for trial in study.trials(status=status)]})
-        elif output:
-            study.export(output, status=status)
-        elif sys.stdout.isatty():
-            study.export(table := io.BytesIO(), status=status)
-            out.show(None, table.getvalue().decode("utf-8-sig").replace("\r\n", "\n").rstrip())
-        else:
-            study.export(sys.stdout.buffer, status=status)
-            sys.stdout.buffer.flush()
+    study = client.study(name)
+    if out.format == "json":
+        out.show({"items": [trial.raw for trial in study.trials(status=status)]})
+    elif out.path:
+        study.export(out.path, status=status)
+    elif sys.stdout.isatty():
+        study.export(table := io.BytesIO(), status=status)
+        out.show(None, table.getvalue().decode("utf-8-sig").replace("\r\n", "\n").rstrip())
+    else:
+        study.export(sys.stdout.buffer, status=status)
+        sys.stdout.buffer.flush()
 
 
 def _heading(entry: Best, entries: Sequence[Best]) -> str:

@@ -6,23 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
+from .._client import Client
 from .._errors import NextbestError
 from .._insights import Insights
 from .._study import Study
 from .._trial import Trial
 from .._values import JSON
-from . import explaining, views
-from .common import (
-    JsonOption,
-    Output,
-    OutputOption,
-    StudyArgument,
-    Table,
-    TokenOption,
-    UrlOption,
-    connected,
-)
-from .printing import note, spelt
+from . import views
+from .common import StudyArgument, client_command, option
+from .insights import insights_summary
+from .printing import Output, Table, note, spelt
 from .spec_options import limit_in_words
 
 LATEST_TRIALS = 10
@@ -32,75 +25,69 @@ app = typer.Typer()
 
 
 @app.command("list")
+@client_command
 def list_studies(
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
+    client: Client,
+    out: Output,
 ) -> None:
     """List the studies."""
-    with connected(url, token) as client:
-        studies = client.studies()
-        table = Table(
-            ["Study", "State", "Parameters", "Objectives", "Trials"],
-            [
-                [s.name, s.state, len(s.parameters), _objectives(s), views.tally(s.counts)]
-                for s in studies
-            ],
-        )
-        data = {"items": [study.raw for study in studies]}
-        Output(as_json, output).show(data, table if studies else "There are no studies.")
+    studies = client.studies()
+    table = Table(
+        ["Study", "State", "Parameters", "Objectives", "Trials"],
+        [
+            [s.name, s.state, len(s.parameters), _objectives(s), views.tally(s.counts)]
+            for s in studies
+        ],
+    )
+    data = {"items": [study.raw for study in studies]}
+    out.show(data, table if studies else "There are no studies.")
 
 
 @app.command()
+@client_command
 def delete(
+    client: Client,
+    out: Output,
     name: StudyArgument,
-    # No variable stands for this one, since it would then hold for every later deletion too.
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
+    yes: Annotated[bool, option("yes", "Don't ask first.")] = False,
 ) -> None:
     """Remove a study and all its trials, for good."""
-    with connected(url, token) as client:
-        study = client.study(name)
-        if not yes:
-            trials = views.counted(sum(study.counts.values()), "trial")
-            typer.confirm(f"Delete {study.name} and its {trials}?", abort=True, err=True)
-        study.delete()
-        Output(as_json).show({"deleted": study.name}, f"Deleted {study.name}.")
+    study = client.study(name)
+    if not yes:
+        trials = views.counted(sum(study.counts.values()), "trial")
+        typer.confirm(f"Delete {study.name} and its {trials}?", abort=True, err=True)
+    study.delete()
+    out.show({"deleted": study.name}, f"Deleted {study.name}.")
 
 
 @app.command()
+@client_command
 def show(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     trial: Annotated[
         str | None, typer.Argument(metavar="[NUMBER]", help="Show this trial instead.")
     ] = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Describe a study, its latest trials and its insights, or one trial."""
-    with connected(url, token) as client:
-        study, out, in_full = client.study(name), Output(as_json, output), output is not None
-        if trial is not None:
-            found = study.trial(trial)
-            values = views.configurations(study, [("Value", found.parameters)], in_full=in_full)
-            out.show(found.raw, _trial_facts(study, found), *values, found.message or "")
-        else:
-            _show_study(study, out, in_full)
+    study = client.study(name)
+    if trial is not None:
+        found = study.trial(trial)
+        values = views.configurations(study, [("Value", found.parameters)], in_full=out.in_full)
+        out.show(found.raw, _trial_facts(study, found), *values, found.message or "")
+    else:
+        _show_study(study, out)
 
 
-def _show_study(study: Study, out: Output, in_full: bool) -> None:
-    blocks: list[str | Table] = [_study_facts(study), _parameters(study, in_full)]
+def _show_study(study: Study, out: Output) -> None:
+    blocks: list[str | Table] = [_study_facts(study), _parameters(study, out.in_full)]
     insights = None if out.format == "csv" else _insights(study)
     if out.format == "text":
         blocks.append(_latest_trials(study))
     if insights:
         direction = study.objectives[insights.objective]
-        blocks += explaining.summary(insights, direction, in_full=in_full)
+        blocks += insights_summary(insights, direction, in_full=out.in_full)
     out.show(study.raw | {"insights": insights and insights.raw}, *blocks)
 
 
@@ -118,9 +105,9 @@ def _study_facts(study: Study) -> Table:
     follower = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
     return _facts(
         ("Study", f"{study.name} ({study.state})"),
-        ("Objectives", _objectives(study) + " (noisy)" * bool(study.raw.get("noisy"))),
+        ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
         *(("Limit", limit_in_words(constraint)) for constraint in study.constraints),
-        ("Tasks", tasks and f"{_some([t['name'] for t in tasks['items']])} ({tasks['goal']})"),
+        ("Tasks", tasks and f"{_some(study.task_names)} ({tasks['goal']})"),
         ("Follower", _some(follower)),
         ("Graph", graph and views.counted(len(graph["edges"]), "edge")),
         ("Warm start", study.warm_start),
@@ -190,7 +177,10 @@ def _objectives(study: Study) -> str:
 
 def _domain(parameter: JSON) -> str:
     if "low" not in parameter:
-        return _some(parameter.get("values") or parameter.get("items") or [False, True], 12)
+        values = parameter.get("values") or parameter.get("items") or [False, True]
+        return f"locked at {spelt(values[0])}" if len(values) == 1 else _some(values, 12)
+    if parameter["low"] == parameter["high"]:
+        return f"locked at {parameter['low']}"
     step = f" by {parameter['step']}" if parameter.get("step") else ""
     return f"{parameter['low']} to {parameter['high']}{step}{', log' * parameter.get('log', False)}"
 

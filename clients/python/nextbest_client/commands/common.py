@@ -1,12 +1,15 @@
 """What the commands share: options, the connection, and how errors end a command."""
 
+import inspect
 import logging
 import os
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, Concatenate, NoReturn
 
 import typer
 
@@ -18,26 +21,9 @@ from .._errors import (
     ServerError,
     UnreachableError,
 )
+from .._protocol import P
 from .._settings import DEFAULT_URL
-from .printing import Output, Table, note
-
-__all__ = [
-    "ExitCode",
-    "JsonOption",
-    "Output",
-    "OutputOption",
-    "StudyArgument",
-    "Table",
-    "TaskOption",
-    "TokenOption",
-    "UrlOption",
-    "WorkerOption",
-    "connected",
-    "errors_explained",
-    "fail",
-    "note",
-    "option",
-]
+from .printing import Output, note
 
 
 class ExitCode(IntEnum):
@@ -115,8 +101,43 @@ def errors_explained() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
+def client_command(function: Callable[Concatenate[Client, Output, P], None]) -> Callable[..., None]:
+    """Add the options that every client command has, and pass them on as its first two arguments.
+
+    The client sends nothing until it is used.
+    """
+
+    def command(
+        *,
+        url: UrlOption = None,
+        token: TokenOption = None,
+        as_json: JsonOption = False,
+        output: OutputOption = None,
+        **own: Any,
+    ) -> None:
+        with errors_explained(), Client(url, token) as client:
+            function(client, Output(as_json, output), **own)  # type: ignore[call-arg]
+
+    # Typer takes a command's name, help and options from these.
+    *shared, _ = inspect.signature(command).parameters.values()
+    _, _, *own = inspect.signature(function).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
+    command.__annotations__ = {}
+    return command
+
+
 @contextmanager
-def connected(url: str | None, token: str | None) -> Iterator[Client]:
-    """A client, inside `errors_explained`. It sends nothing until it is used."""
-    with errors_explained(), Client(url, token) as client:
-        yield client
+def signals_as_ctrl_c() -> Iterator[None]:
+    """A scheduler's notice or a closed terminal would otherwise skip all clean-up."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # One that is ignored, as under nohup, stays so.
+    taken = [n for n in known if n and in_main_thread and signal.getsignal(n) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

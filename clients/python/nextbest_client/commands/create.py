@@ -6,19 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from .._client import Client
 from .._values import without_none
 from ..tables import read_adjacency, read_cells, read_spec
-from .common import (
-    ExitCode,
-    JsonOption,
-    Output,
-    OutputOption,
-    TokenOption,
-    UrlOption,
-    connected,
-    fail,
-    option,
-)
+from .common import ExitCode, client_command, fail, option
+from .printing import Output
 from .spec_options import check, describe, limits_of, objectives_of, parameter_names
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, table_format
 
@@ -51,7 +43,10 @@ Number = float | None
 
 
 @app.command()
+@client_command
 def create(
+    client: Client,
+    out: Output,
     file: Annotated[Path | None, typer.Argument(help="A spec in JSON, YAML or TOML.")] = None,
     name: Annotated[Text, option("name", "The study's name.")] = None,
     cells: Annotated[
@@ -71,10 +66,10 @@ def create(
     at_least: Annotated[Texts, _bound("at-least", "A floor.", "VALUE")] = None,
     at_most: Annotated[Texts, _bound("at-most", "A ceiling.", "VALUE")] = None,
     at_least_relative: Annotated[
-        Texts, _bound("at-least-relative", "A floor, in multiples of the live result.", "FACTOR")
+        Texts, _bound("at-least-relative", "A floor: 0.99 or 99% of the live result.", "FACTOR")
     ] = None,
     at_most_relative: Annotated[
-        Texts, _bound("at-most-relative", "A ceiling, in multiples of the live result.", "FACTOR")
+        Texts, _bound("at-most-relative", "A ceiling: 1.2 or 120% of the live result.", "FACTOR")
     ] = None,
     budget: Annotated[int | None, _search("budget", "The most trials to hand out.", min=1)] = None,
     seed: Annotated[int | None, _search("seed", "Makes the trials repeatable.", min=0)] = None,
@@ -99,10 +94,6 @@ def create(
     encoding: EncodingOption = None,
     decimal: DecimalOption = None,
     dry_run: DryRunOption = False,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Create a study from a table of cells, or from a spec. Options override the spec."""
     if not (file or cells):
@@ -115,51 +106,48 @@ def create(
         "--at-most-relative": at_most_relative,
     }
 
-    with connected(url, token) as client:
-        spec = read_spec(file, encoding) if file else {}
-        spec |= without_none(
-            name=name,
-            objectives=objectives or None,
-            constraints=limits_of(spec, max_changes, max_step, bounds),
-            budget=budget,
-            seed=seed,
-            noisy=noisy or None,
-            warm_start=warm_start,
-            algorithm=algorithm and {"name": algorithm},
+    spec = read_spec(file, encoding) if file else {}
+    spec |= without_none(
+        name=name,
+        objectives=objectives or None,
+        constraints=limits_of(spec, max_changes, max_step, bounds),
+        budget=budget,
+        seed=seed,
+        noisy=noisy or None,
+        warm_start=warm_start,
+        algorithm=algorithm and {"name": algorithm},
+    )
+    summaries = []
+    if cells:
+        table = read_cells(
+            cells,
+            cell_column=cell_column,
+            current_column=current_column,
+            min_column=min_column,
+            max_column=max_column,
+            step_column=step_column,
+            locked_column=locked_column,
+            low=low,
+            high=high,
+            step=step,
+            format=table_format(encoding, decimal, cells_sheet),
         )
-        summaries = []
-        if cells:
-            table = read_cells(
-                cells,
-                cell_column=cell_column,
-                current_column=current_column,
-                min_column=min_column,
-                max_column=max_column,
-                step_column=step_column,
-                locked_column=locked_column,
-                low=low,
-                high=high,
-                step=step,
-                format=table_format(encoding, decimal, cells_sheet),
-            )
-            spec |= without_none(parameters=table.parameters, baseline=table.baseline)
-            summaries.append(table.summary)
-        check(spec)
-        if adjacency:
-            edges = read_adjacency(
-                adjacency,
-                parameter_names(spec),
-                source_column=source_column,
-                target_column=target_column,
-                weight_column=weight_column,
-                weighted=not unweighted,
-                format=table_format(encoding, decimal, adjacency_sheet),
-            )
-            spec["graph"] = (spec.get("graph") or {}) | edges.graph
-            summaries.append(edges.summary)
+        spec |= without_none(parameters=table.parameters, baseline=table.baseline)
+        summaries.append(table.summary)
+    check(spec)
+    if adjacency:
+        edges = read_adjacency(
+            adjacency,
+            parameter_names(spec),
+            source_column=source_column,
+            target_column=target_column,
+            weight_column=weight_column,
+            weighted=not unweighted,
+            format=table_format(encoding, decimal, adjacency_sheet),
+        )
+        spec["graph"] = (spec.get("graph") or {}) | edges.graph
+        summaries.append(edges.summary)
 
-        study = spec if dry_run else client.create_study(**spec).raw
-        answer = {"dry_run": dry_run, "tables": [asdict(summary) for summary in summaries]}
-        Output(as_json, output).show(
-            study | answer, "\n".join(map(str, summaries)), describe(study, dry_run)
-        )
+    study = spec if dry_run else client.create_study(**spec).raw
+    answer = {"dry_run": dry_run, "tables": [asdict(summary) for summary in summaries]}
+    out.show(study | answer, "\n".join(map(str, summaries)), describe(study, dry_run))

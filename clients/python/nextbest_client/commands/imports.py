@@ -6,24 +6,20 @@ from typing import Annotated
 
 import typer
 
+from .._client import Client
 from ..tables import import_history
-from .common import (
-    JsonOption,
-    Output,
-    OutputOption,
-    StudyArgument,
-    TokenOption,
-    UrlOption,
-    connected,
-    option,
-)
+from .common import StudyArgument, client_command, option
+from .printing import Output
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, pair, table_format
 
 app = typer.Typer()
 
 
 @app.command("import")
+@client_command
 def import_(
+    client: Client,
+    out: Output,
     study: StudyArgument,
     file: Annotated[Path, typer.Argument(help="CSV, TSV or a workbook, with a row for each run.")],
     skip_invalid: Annotated[
@@ -44,26 +40,21 @@ def import_(
     encoding: EncodingOption = None,
     decimal: DecimalOption = None,
     dry_run: DryRunOption = False,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Add past runs, or an export, to a study. Runs that it has already are left out."""
     columns = dict(pair(text, "--column", "NAME=HEADING") for text in column or ())
-    with connected(url, token) as client:
-        history = import_history(
-            client.study(study),
-            file,
-            columns=columns,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            format=table_format(encoding, decimal, sheet),
-        )
-        count = len(history.trials)
-        answer = {"study": study, "dry_run": dry_run, "imported": count, "rows": history.rows}
-        Output(as_json, output).show(
-            answer | {"tables": [asdict(history.summary)]},
-            str(history.summary),
-            f"{'Would add' if dry_run else 'Added'} {count:,} to the trials of {study}.",
-        )
+    history = import_history(
+        client.study(study),
+        file,
+        columns=columns,
+        skip_invalid=skip_invalid,
+        dry_run=dry_run,
+        format=table_format(encoding, decimal, sheet),
+    )
+    count = len(history.trials)
+    answer = {"study": study, "dry_run": dry_run, "imported": count, "rows": history.rows}
+    out.show(
+        answer | {"tables": [asdict(history.summary)]},
+        str(history.summary),
+        f"{'Would add' if dry_run else 'Added'} {count:,} to the trials of {study}.",
+    )

@@ -2,10 +2,10 @@
 
 import typer
 
-from . import answers, browse, create, imports, loop, run
+from . import answers, ask_tell, browse, create, imports, run
 
 commands = typer.Typer()
-for module in (create, imports, run, loop, browse, answers):
+for module in (create, imports, run, ask_tell, browse, answers):
     commands.add_typer(module.app)
 
 app = typer.Typer(

@@ -74,7 +74,7 @@ class CommandTemplate:
             if argument.startswith("{{", at):
                 opened.append(taken := "{{")
             elif character == "{":
-                self._refuse_a_slip(argument, at)
+                self._refuse_a_typo(argument, at)
                 opened.append(taken)
             elif character == "}" and opened:
                 doubled = opened.pop() == "{{" and argument.startswith("}}", at)
@@ -82,7 +82,7 @@ class CommandTemplate:
             yield character
             at += len(taken)
 
-    def _refuse_a_slip(self, argument: str, at: int) -> None:
+    def _refuse_a_typo(self, argument: str, at: int) -> None:
         """Raise if the brace here looks meant to open a placeholder."""
         inside, closed, _ = argument[at + 1 :].partition("}")
         if inside.lstrip().startswith(("'", '"')):

@@ -72,6 +72,11 @@ class Output:
             return suffix.removeprefix(".")
         return "json" if self.as_json else "text"
 
+    @property
+    def in_full(self) -> bool:
+        """A file gets every row, where the screen gets a digest."""
+        return self.path is not None
+
     def show(self, data: Any, *blocks: str | Table) -> None:
         """Give `data` as JSON, or the blocks as paragraphs of text, or the last table as CSV."""
         tables = [block for block in blocks if isinstance(block, Table)]

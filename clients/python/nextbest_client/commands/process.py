@@ -1,6 +1,5 @@
 """One run of a program, with bounded memory, and an end for everything that it started."""
 
-import locale
 import math
 import os
 import signal
@@ -15,9 +14,9 @@ from dataclasses import dataclass
 from typing import IO
 
 # Room for a last line that is a tell with the parts of thousands of cells.
-OUTPUT_BYTES = 8 * 2**20
-ERROR_BYTES = 64 * 2**10
-KEPT_LINES = 1_000
+MAX_OUTPUT_BYTES = 8 * 2**20
+MAX_ERROR_BYTES = 64 * 2**10
+MAX_KEPT_LINES = 1_000
 POLL_SECONDS = 0.1
 # How long processes get to end by themselves: when told to, and after the first has ended.
 GRACE_SECONDS = 3.0
@@ -52,7 +51,7 @@ def run_program(
         )
     assert process.stdout is not None
     assert process.stderr is not None
-    output, errors = _Tail(process.stdout, OUTPUT_BYTES), _Tail(process.stderr, ERROR_BYTES)
+    output, errors = _Tail(process.stdout, MAX_OUTPUT_BYTES), _Tail(process.stderr, MAX_ERROR_BYTES)
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     code = None
     while code is None and time.monotonic() < deadline and not stop.is_set():
@@ -61,7 +60,7 @@ def run_program(
     if code is None:
         _end_tree(process, (output, errors))
     else:
-        _await_silence((output, errors))
+        _await_closed((output, errors))
     return Finished(code, output.text(), errors.text())
 
 
@@ -81,18 +80,11 @@ class _Tail(threading.Thread):
 
     def text(self) -> str:
         kept = self._kept.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
-        # By the line: a banner in a legacy encoding must not spoil a result in UTF-8.
-        return "\n".join(map(_decode, kept.rsplit(b"\n", KEPT_LINES)[-KEPT_LINES:]))
+        lines = kept.rsplit(b"\n", MAX_KEPT_LINES)[-MAX_KEPT_LINES:]
+        return b"\n".join(lines).decode("utf-8-sig", "backslashreplace")
 
 
-def _decode(line: bytes | bytearray) -> str:
-    try:
-        return line.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return line.decode(locale.getpreferredencoding(do_setlocale=False), "backslashreplace")
-
-
-def _await_silence(tails: Sequence[_Tail]) -> None:
+def _await_closed(tails: Sequence[_Tail]) -> None:
     """A pipe closes when the last process that holds it ends, which a daemon may never do."""
     deadline = time.monotonic() + GRACE_SECONDS
     for tail in tails:
@@ -115,5 +107,5 @@ def _end_tree(process: "subprocess.Popen[bytes]", tails: Sequence[_Tail]) -> Non
             # The group also holds the orphans, whose descent can no longer be traced.
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)
-        _await_silence(tails)
+        _await_closed(tails)
     process.wait()

@@ -21,8 +21,8 @@ from .process import GRACE_SECONDS, Finished, run_program
 from .results import ResultReader
 
 FILES = {"input": "input.csv", "output": "output.csv", "folder": ""}
-QUOTED_LINES = 30
-QUOTED_CHARACTERS = 4_000
+MAX_QUOTED_LINES = 30
+MAX_QUOTED_CHARACTERS = 4_000
 
 
 class Program:
@@ -136,8 +136,8 @@ class Program:
             yield from parameters[name].get("values", ())
             yield parameters[name].get("items")
             yield (self._study.baseline or {}).get(name)
-        if self._study.tasks and "task" in self._fields:
-            yield from (item["name"] for item in self._study.tasks["items"])
+        if "task" in self._fields:
+            yield from self._study.task_names
         if self._fields & FILES.keys():
             yield str(self._kept_in or tempfile.gettempdir())
 
@@ -148,7 +148,7 @@ def _write_input(path: Path, parameters: dict[str, Any]) -> None:
         csv.writer(file).writerows([("cell", "value"), *rows])
 
 
-def _failure(reason: str, finished: Finished | None = None) -> JSON:
-    said = (finished.errors or finished.output) if finished else ""
-    end = "\n".join(said[-QUOTED_CHARACTERS:].split("\n")[-QUOTED_LINES:])
+def _failure(reason: str, finished: Finished) -> JSON:
+    said = finished.errors or finished.output
+    end = "\n".join(said[-MAX_QUOTED_CHARACTERS:].split("\n")[-MAX_QUOTED_LINES:])
     return {"status": "failed", "message": f"{reason}\n{end}".rstrip()}

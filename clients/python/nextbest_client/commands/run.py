@@ -1,41 +1,35 @@
 """`nextbest run`."""
 
-import signal
 import sys
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from .._client import Client
 from .._errors import EvaluationError
 from .._study import Study
 from .._trial import Trial
 from . import views
 from .common import (
     ExitCode,
-    JsonOption,
-    Output,
-    OutputOption,
     StudyArgument,
     TaskOption,
-    TokenOption,
-    UrlOption,
     WorkerOption,
-    connected,
+    client_command,
     fail,
-    note,
     option,
+    signals_as_ctrl_c,
 )
+from .printing import Output, note
 from .program import Program
 from .results import CellColumnOption, KpiColumnOption, ResultReader
 from .table_options import DecimalOption, EncodingOption
 
 RETRY_ADVICE = (
-    "Failed configurations count as tried. Once the command is mended, add --retry-failed to "
+    "Failed configurations count as tried. Once the command is fixed, add --retry-failed to "
     "evaluate them again. --folder DIR keeps each trial's files and output."
 )
 
@@ -48,8 +42,27 @@ def _positive(seconds: float | None) -> float | None:
     return seconds
 
 
-@app.command()
+class _RunCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Without `--`, an option after the program's name could be its own or one of `run`."""
+        if "--" in args:
+            return super().parse_args(ctx, args)
+        given, ctx.ignore_unknown_options = list(args), True
+        rest = super().parse_args(ctx, args)
+        command = list(ctx.params["command"])
+        if given[-len(command) :] != command or any(word.startswith("-") for word in command):
+            ctx.fail(
+                "Put -- before the program, to set its options apart from those of `run`:\n"
+                "run STUDY --trials 10 -- python simulate.py --fast"
+            )
+        return rest
+
+
+@app.command(cls=_RunCommand)
+@client_command
 def run(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     command: Annotated[
         list[str],
@@ -72,10 +85,6 @@ def run(
     cell_column: CellColumnOption = None,
     decimal: DecimalOption = None,
     encoding: EncodingOption = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Run a program for each trial, and tell its results.
 
@@ -87,44 +96,41 @@ def run(
       {output}  where it writes a table of per-cell KPIs
       {folder}, {number}, {task}
     """
-    with connected(url, token) as client:
-        study = client.study(name)
-        reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
-        try:
-            program = Program(study, command, reader, timeout, folder)
-        except ValueError as error:
-            fail(str(error), ExitCode.USAGE)
-        _warn_before_starting(study, trials, retry_failed)
-        log = _Log(study)
-        try:
-            with _signals_as_ctrl_c(), program:
-                study.optimize(
-                    program.evaluate,
-                    trials,
-                    parallel=parallel,
-                    task=task,
-                    retry_failed=retry_failed,
-                    callback=log.add,
-                    worker=worker,
-                )
-        except EvaluationError as error:
-            fail(f"{error.detail}\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
-        except KeyboardInterrupt:
-            left = f", with --trials {trials - len(log)}" if trials and trials > len(log) else ""
-            note(f"Interrupted. {log.summary()} To go on, run the command again{left}.")
-            raise
-        best = study.all_best()
-        data = {
-            "study": study.name,
-            "evaluated": len(log),
-            "counts": {
-                status: log.counts[status] for status in ("complete", "infeasible", "failed")
-            },
-            "best": [entry.raw for entry in best],
-        }
-        Output(as_json, output).show(data, log.summary(), *views.best_summary(study, best))
-        if 0 < len(log) == log.counts["failed"]:
-            fail(f"Every evaluation failed.\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
+    study = client.study(name)
+    reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
+    try:
+        program = Program(study, command, reader, timeout, folder)
+    except ValueError as error:
+        fail(str(error), ExitCode.USAGE)
+    _warn_before_starting(study, trials, retry_failed)
+    log = _Log(study)
+    try:
+        with signals_as_ctrl_c(), program:
+            study.optimize(
+                program.evaluate,
+                trials,
+                parallel=parallel,
+                task=task,
+                retry_failed=retry_failed,
+                callback=log.add,
+                worker=worker,
+            )
+    except EvaluationError as error:
+        fail(f"{error.detail}\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
+    except KeyboardInterrupt:
+        left = f", with --trials {trials - len(log)}" if trials and trials > len(log) else ""
+        note(f"Interrupted. {log.summary()} To go on, run the command again{left}.")
+        raise
+    best = study.all_best()
+    data = {
+        "study": study.name,
+        "evaluated": len(log),
+        "counts": {status: log.counts[status] for status in ("complete", "infeasible", "failed")},
+        "best": [entry.raw for entry in best],
+    }
+    out.show(data, log.summary(), *views.best_summary(study, best))
+    if 0 < len(log) == log.counts["failed"]:
+        fail(f"Every evaluation failed.\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
 
 
 class _Log:
@@ -155,19 +161,3 @@ def _warn_before_starting(study: Study, trials: int | None, retry_failed: bool) 
         failed = study.trials(status="failed")
         if any(trial.origin == "baseline" and not trial.excluded for trial in failed):
             note("The trial of the live configuration failed. --retry-failed runs it again.")
-
-
-@contextmanager
-def _signals_as_ctrl_c() -> Iterator[None]:
-    """A scheduler's notice or a closed terminal would otherwise leave the programs running."""
-    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    # One that is ignored, as under nohup, stays so.
-    taken = [n for n in known if n and in_main_thread and signal.getsignal(n) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

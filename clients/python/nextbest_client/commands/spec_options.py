@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import typer
@@ -21,6 +23,9 @@ SHAPES = {
     "graph": (dict, "a mapping"),
 }
 REQUIRED = {"name": "--name", "objectives": "--maximize or --minimize", "parameters": "--cells"}
+SIDES = ("at_least", "at_most")
+# A bare multiple of the live result that is this large is more likely meant as per cent.
+MIN_AMBIGUOUS_FACTOR = 10
 
 
 def objectives_of(maximize: list[str], minimize: list[str]) -> dict[str, str]:
@@ -36,27 +41,49 @@ def limits_of(
     _check_shapes(spec)
     limits = [] if changes is None else [max_changes(changes)]
     limits += [] if step is None else [max_step(step)]
-    replaced = [limit["type"] for limit in limits]
     for name, texts in bounds.items():
         for metric, text in (pair(text, name, "METRIC=NUMBER") for text in texts or ()):
-            number = _number(text, name)
-            least, most = (number, None) if "least" in name else (None, number)
             relative = "relative" in name
+            number = _factor(text, name) if relative else float(_number(text, name))
+            least, most = (number, None) if "least" in name else (None, number)
             limits.append(metric_limit(metric, at_least=least, at_most=most, relative=relative))
-    kept = [
-        limit
-        for limit in spec.get("constraints") or ()
-        if limit.get("type") not in replaced or limit.get("parameters")
-    ]
-    return kept + limits or None
+    kept = (_not_overridden(limit, limits) for limit in spec.get("constraints") or ())
+    return [*filter(None, kept), *limits] or None
 
 
-def _number(text: str, option_name: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
+def _not_overridden(limit: JSON, options: list[JSON]) -> JSON | None:
+    """What is left of a spec's constraint, once options have replaced its like."""
+
+    def kind(each: JSON) -> list[Any]:
+        return [each.get(field) or None for field in ("type", "parameters", "metric", "relative")]
+
+    if not (alike := [each for each in options if kind(each) == kind(limit)]):
+        return limit
+    replaced = {side for side in SIDES for each in alike if side in each}
+    left = {field: value for field, value in limit.items() if field not in replaced}
+    return left if any(left.get(side) is not None for side in SIDES) else None
+
+
+def _factor(text: str, option_name: str) -> float:
+    """A multiple of the live result: 0.99 or 99%."""
+    if text.endswith("%") and not text.startswith(("+", "-")):
+        return float(_number(text.removesuffix("%"), option_name) / 100)
+    if text.endswith("%"):
+        problem = "is a change. Give the share of the live result: 105% for 5% more."
+    elif (factor := _number(text, option_name)) >= MIN_AMBIGUOUS_FACTOR:
+        problem = (
+            f"could mean per cent, or {factor:f} times the live result. "
+            f"Write {factor:f}% for the first, or {factor * 100:f}% for the second."
+        )
+    else:
+        return float(factor)
+    raise typer.BadParameter(f"{text!r} {problem}", param_hint=option_name)
+
+
+def _number(text: str, option_name: str) -> Decimal:
+    with suppress(ValueError, ArithmeticError):
+        if math.isfinite(number := Decimal(text)):
             return number
-    except ValueError:
-        pass
     raise typer.BadParameter(f"{text!r} is not a number such as 0.99.", param_hint=option_name)
 
 
@@ -71,7 +98,7 @@ def _check_shapes(spec: JSON) -> None:
 
 
 def check(spec: JSON) -> None:
-    """The slips that options can mend. A dry run finds these, and asks no server."""
+    """The mistakes that options can fix. A dry run finds these, and asks no server."""
     for field, options in REQUIRED.items():
         if not spec.get(field):
             fail(f"The study has no {field}: give {options}.", ExitCode.USAGE)
@@ -117,7 +144,7 @@ def limit_in_words(limit: JSON) -> str:
     times = " times the baseline's" if limit.get("relative") else ""
     bounds = [
         f"{side.replace('_', ' ')} {_short(limit[side])}{times}"
-        for side in ("at_least", "at_most")
+        for side in SIDES
         if limit.get(side) is not None
     ]
     return f"{limit.get('metric', 'a weighted sum')} {' and '.join(bounds)}"

@@ -6,7 +6,7 @@ Each returns what it read with a `summary`, or raises a `TableError` that names 
 from ._adjacency import Adjacency, read_adjacency
 from ._cells import Cells, read_cells
 from ._importing import History, import_history, read_history
-from ._kpis import Kpis, read_kpis, read_parts
+from ._kpis import Kpis, read_kpis
 from ._report import Summary, TableError
 from ._spec_file import read_spec
 from ._table import Format
@@ -24,6 +24,5 @@ __all__ = [
     "read_cells",
     "read_history",
     "read_kpis",
-    "read_parts",
     "read_spec",
 ]

@@ -1,5 +1,6 @@
 """A table of cells: the parameters of a study, and its baseline."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -64,6 +65,8 @@ def read_cells(
     The `*_column` arguments name columns that are headed otherwise. `low`, `high` and `step`
     serve the cells for which the table has none. Without `current` there is no baseline.
     """
+    if not all(math.isfinite(each) for each in (low, high, step) if each is not None):
+        raise ValueError("The min, max and step for all cells must be finite numbers.")
     columns = [CELL, CURRENT, LOCKED, *RANGE]
     given = [cell_column, current_column, locked_column, min_column, max_column, step_column]
     table = Table(path, [c.headed(name) for c, name in zip(columns, given, strict=True)], format)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._report import TableError, quoted, shown
 
@@ -21,13 +21,19 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# In order of preference. A table has too few words for the library's own ranking, which takes
-# Italian names for Czech ones, and a lone € in UTF-8 for three characters.
 ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-ENCODINGS = list(ENCODING_NAMES)
+# The smallest sample, so that validity decides and not likeness to prose. A table has too few words
+# for that: Italian names would pass for Czech ones, and a lone € in UTF-8 for three characters.
+DETECTION: dict[str, Any] = {
+    "cp_isolation": list(ENCODING_NAMES),
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": math.inf,
+    "preemptive_behaviour": False,
+}
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # One field of an export holds the parts of thousands of cells.
-LONGEST_FIELD = 2**30
+MAX_FIELD_CHARACTERS = 2**30
 
 
 class DateText(str):
@@ -68,8 +74,7 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
 
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    match = from_bytes(data, **DETECTION).best()
     if match is None:
         raise TableError(file, "is not UTF-8, UTF-16 or Windows-1252 text. Give its --encoding.")
     return str(match), ENCODING_NAMES[match.encoding]
@@ -91,7 +96,7 @@ def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Gr
 
 
 def _split(file: str, text: str, separator: str) -> Iterator[list[Field]]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
     # Leading spaces are kept, as an export's text needs, unless they hide opening quotes.
     padded_quotes = re.search(re.escape(separator) + r' +"(?!")', text) is not None
     lines = io.StringIO(text, newline="")

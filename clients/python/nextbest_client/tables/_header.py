@@ -10,7 +10,7 @@ from ._names import Column, locate
 from ._numbers import simplest
 from ._report import TableError, quoted, shown
 
-ROWS_SEARCHED = 50
+MAX_HEADER_ROW = 50
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def find_header(
     for grid in grids_of(path, encoding, sheet):
         rows = []
         try:
-            for number, fields in enumerate(islice(grid.rows(), ROWS_SEARCHED), start=1):
+            for number, fields in enumerate(islice(grid.rows(), MAX_HEADER_ROW), start=1):
                 headings = list(map(text_of, fields))
                 rows.append(Header(grid, number, headings, locate(columns, headings)))
                 if len(rows[-1].matches) == len(columns):

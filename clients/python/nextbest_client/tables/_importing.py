@@ -15,8 +15,8 @@ from ._report import Summary, TableError, counted, shown
 from ._table import Format
 
 # The server's limit on rows, and half of its limit on bytes.
-ROWS_PER_REQUEST = 10_000
-BYTES_PER_REQUEST = 16 * 2**20
+MAX_ROWS_PER_REQUEST = 10_000
+MAX_BYTES_PER_REQUEST = 16 * 2**20
 MAX_ERRORS_SHOWN = 20
 
 
@@ -139,7 +139,7 @@ def _skip_or_raise(errors: list[TableError], summary: Summary, skip: bool) -> No
         first = errors[0]
         first.errors = [{"field": e.place, "message": e.reason} for e in errors[:MAX_ERRORS_SHOWN]]
         rows = counted(len({error.row for error in errors}), "invalid row")
-        first.detail += f" Mend the file, or leave out its {rows} with --skip-invalid."
+        first.detail += f" Fix the file, or leave out its {rows} with --skip-invalid."
         raise first
 
 
@@ -179,7 +179,7 @@ def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
     total = 0
     for run in runs:
         size = len(encode(run.trial))
-        if batch and (len(batch) == ROWS_PER_REQUEST or total + size > BYTES_PER_REQUEST):
+        if batch and (len(batch) == MAX_ROWS_PER_REQUEST or total + size > MAX_BYTES_PER_REQUEST):
             yield batch
             batch, total = [], 0
         batch.append(run)

@@ -34,8 +34,9 @@ def read_kpis(
         objective: Heads the KPI's column, unless that is the only one beside the cells'.
         column: The KPI's heading, if it is another.
         cell_column: The heading of the cells' names, if it is not a usual one.
-        cells: The study's parameters. A name that a spreadsheet has respelled is mended to these.
+        cells: The study's parameters. A name that a spreadsheet has respelled is matched to these.
     """
+    cells = set(cells)
     kpi = Column(objective, [objective], numeric=True).headed(column)
     table = Table(path, [CELL.headed(cell_column), kpi], format)
     if table.places[1] is None:
@@ -47,7 +48,7 @@ def read_kpis(
         table = Table(path, [CELL.headed(cell_column), kpi.headed(others[0])], format)
     cell_place, kpi_place = table.places
 
-    rows = list(table.named_rows(cell_place))
+    rows = list(table.named_rows(cell_place, cells))
     names = CellNames(cells, (name for name, _ in rows))
     parts, absent, first_rows = {}, [], dict[str, int]()
     for name, row in rows:
@@ -64,18 +65,3 @@ def read_kpis(
     table.summary.read = f"the KPIs of {counted(len(parts), 'cell')}"
     table.summary.notes += names.notes()
     return Kpis(parts, absent, table.summary)
-
-
-def read_parts(
-    path: FilePath,
-    objective: str,
-    column: str | None = None,
-    *,
-    cell_column: str | None = None,
-    cells: Iterable[str] = (),
-    format: Format | None = None,
-) -> dict[str, float]:
-    """The `parts` of `read_kpis`: a number for each cell that has one."""
-    return read_kpis(
-        path, objective, column, cell_column=cell_column, cells=cells, format=format
-    ).parts

@@ -16,7 +16,7 @@ from ._domains import identity, is_continuous
 # The fewest significant digits that Excel keeps when it saves a number as text.
 MIN_DIGITS = 6
 # Bounds the search for a rounded row, among trials that are sorted by the size of their numbers.
-NEAREST_COMPARED = 32
+MAX_COMPARED = 32
 UNFINISHED = ("queued", "pending", "expired")
 
 Numbers = tuple[float, ...]
@@ -73,7 +73,7 @@ class Repeats:
         for index, (exact, numbers) in unpaired:
             group = groups[exact]
             middle = bisect(group, _size(numbers), key=lambda each: _size(each[0]))
-            nearest = range(max(0, middle - NEAREST_COMPARED), middle + NEAREST_COMPARED)
+            nearest = range(max(0, middle - MAX_COMPARED), middle + MAX_COMPARED)
             for place in sorted(nearest, key=lambda place: abs(place + 0.5 - middle)):
                 if place < len(group) and all(map(_one_rounds_the_other, numbers, group[place][0])):
                     pairs[index] = group.pop(place)[1]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -148,12 +148,17 @@ class Table:
             return bool(filled) and not any(re.match("0[0-9]", self.text(r, place)) for r in filled)
         return False
 
-    def named_rows(self, place: int | None) -> Iterator[tuple[str, Row]]:
-        """The rows of a table that has one for each cell, with that cell's name."""
+    def named_rows(
+        self, place: int | None, cells: Container[str] = ()
+    ) -> Iterator[tuple[str, Row]]:
+        """The rows of a table that has one for each cell, with that cell's name.
+
+        A row that names one of `cells` is never taken for a total.
+        """
         for row in self.rows:
             name = self.name(row, place)
             label = name or next(filter(None, map(text_of, row.fields)))
-            if folded(label).rstrip(":") in TOTALS:
+            if name not in cells and folded(label).rstrip(":") in TOTALS:
                 self.summary.leave_out(row.number, "a total, not a cell")
             elif not any(self.text(row, each) for each in self.places):
                 self.summary.leave_out(row.number, "a remark")

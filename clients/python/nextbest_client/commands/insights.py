@@ -5,9 +5,11 @@ from . import views
 from .printing import Table, spelt
 
 MAX_EFFECTS, MAX_INTERACTIONS = 10, 5
+# Below this the dashboard, too, calls the fit poor.
+MIN_R_SQUARED = 0.3
 
 
-def summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | Table]:
+def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | Table]:
     """`direction` is that of their objective."""
     model, stopping = insights.model, insights.stopping
     if model is None or stopping is None:
@@ -19,6 +21,8 @@ def summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | 
         f"The model explains {max(model.r_squared, 0):.0%} of the variance of results that it is "
         f"not given, and {model.coverage:.0%} of them lie within its error bars."
     )
+    if model.r_squared < MIN_R_SQUARED:
+        return [f"{verdict}\nThat is too little to say which parameters matter."]
     best = [_best_value(effect, direction) for effect in effects]
     importances = views.filled_columns(
         [

@@ -6,23 +6,19 @@ from typing import Annotated
 
 import typer
 
+from .._client import Client
 from .._values import JSON
 from . import views
 from .common import (
     ExitCode,
-    JsonOption,
-    Output,
-    OutputOption,
     StudyArgument,
     TaskOption,
-    TokenOption,
-    UrlOption,
     WorkerOption,
-    connected,
+    client_command,
     fail,
-    note,
     option,
 )
+from .printing import Output, note
 from .results import CellColumnOption, KpiColumnOption, ResultReader
 from .table_options import DecimalOption, EncodingOption
 
@@ -38,7 +34,10 @@ app = typer.Typer()
 
 
 @app.command()
+@client_command
 def ask(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     count: Annotated[int, option("count", "How many trials.", min=1)] = 1,
     task: TaskOption = None,
@@ -46,40 +45,36 @@ def ask(
     lease_seconds: Annotated[
         float | None, option("lease-seconds", "Offer the trials again if untold for this long.")
     ] = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Get the next configuration to try."""
-    with connected(url, token) as client:
-        study = client.study(name)
-        batch = study.ask_batch(
-            count, wait_for_others=False, task=task, worker=worker, lease_seconds=lease_seconds
-        )
-        columns = [(f"Trial {trial.number}", trial.parameters) for trial in batch]
-        facts = views.filled_columns(
-            [
-                ("Trial", [trial.number for trial in batch]),
-                ("Task", [trial.task or "" for trial in batch]),
-                ("Origin", [trial.origin for trial in batch]),
-                ("Follower's start", [views.assignments(t.follower_start) for t in batch]),
-            ]
-        )
-        values = views.configurations(study, columns, in_full=output is not None) if batch else []
-        Output(as_json, output).show(batch.raw, facts, *values)
-        if batch.reason:
-            got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"
-            note(f"{got}: {REASONS.get(batch.reason, batch.reason)}.")
-        if not batch:
-            raise typer.Exit(
-                ExitCode.ASK_AGAIN if batch.reason == "pending" else ExitCode.STUDY_OVER
-            )
+    study = client.study(name)
+    batch = study.ask_batch(
+        count, wait_for_others=False, task=task, worker=worker, lease_seconds=lease_seconds
+    )
+    columns = [(f"Trial {trial.number}", trial.parameters) for trial in batch]
+    facts = views.filled_columns(
+        [
+            ("Trial", [trial.number for trial in batch]),
+            ("Task", [trial.task or "" for trial in batch]),
+            ("Origin", [trial.origin for trial in batch]),
+            ("Follower's start", [views.assignments(t.follower_start) for t in batch]),
+        ]
+    )
+    values = views.configurations(study, columns, in_full=out.in_full) if batch else []
+    out.show(batch.raw, facts, *values)
+    if batch.reason:
+        got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"
+        note(f"{got}: {REASONS.get(batch.reason, batch.reason)}.")
+    if not batch:
+        raise typer.Exit(ExitCode.ASK_AGAIN if batch.reason == "pending" else ExitCode.STUDY_OVER)
 
 
 # A negative value looks like an option.
 @app.command(context_settings={"ignore_unknown_options": True})
+@client_command
 def tell(
+    client: Client,
+    out: Output,
     name: StudyArgument,
     trial: Annotated[str, typer.Argument(metavar="NUMBER", help="The trial's number or id.")],
     value: Annotated[
@@ -98,29 +93,24 @@ def tell(
     cell_column: CellColumnOption = None,
     decimal: DecimalOption = None,
     encoding: EncodingOption = None,
-    url: UrlOption = None,
-    token: TokenOption = None,
-    as_json: JsonOption = False,
-    output: OutputOption = None,
 ) -> None:
     """Report a trial's result."""
     if failed + infeasible + bool(value or metric or parts) != 1:
         fail("Give one of: a result, --failed, --infeasible.", ExitCode.USAGE)
-    with connected(url, token) as client:
-        study = client.study(name)
-        reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
-        if value == "-":
-            value = sys.stdin.buffer.read().decode("utf-8-sig")
-        try:
-            told = _given(reader, value, metric or [])
-        except ValueError as error:
-            fail(str(error), ExitCode.USAGE)
-        if failed or infeasible:
-            told["status"] = "failed" if failed else "infeasible"
-        if parts:
-            told = reader.with_table(told, parts)
-        finished = study.tell(trial, told, message=message)
-        Output(as_json, output).show(finished.raw, views.outcome(study, finished))
+    study = client.study(name)
+    reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
+    if value == "-":
+        value = sys.stdin.buffer.read().decode("utf-8-sig")
+    try:
+        told = _given(reader, value, metric or [])
+    except ValueError as error:
+        fail(str(error), ExitCode.USAGE)
+    if failed or infeasible:
+        told["status"] = "failed" if failed else "infeasible"
+    if parts:
+        told = reader.with_table(told, parts)
+    finished = study.tell(trial, told, message=message)
+    out.show(finished.raw, views.outcome(study, finished))
 
 
 def _given(reader: ResultReader, value: str | None, metrics: list[str]) -> JSON:

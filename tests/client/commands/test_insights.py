@@ -1,6 +1,7 @@
 """The insights in `show`."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +25,15 @@ def test_show_gives_the_advice_and_each_parameters_best_value(command, costed):
     assert float(rows[0][1].rstrip("%")) == pytest.approx(90, abs=1)
     data = json.loads(command("show", costed.name, "--json").stdout)
     assert data["insights"] == costed.insights().raw
+
+
+def test_show_ranks_nothing_by_a_model_that_explains_nothing(command, costed, monkeypatch):
+    insights = costed.insights()
+    useless = replace(insights, model=replace(insights.model, r_squared=-0.2))
+    monkeypatch.setattr(nb.Study, "insights", lambda *_, **__: useless)
+    shown = command("show", costed.name).stdout
+    assert "explains 0%" in shown
+    assert "Importance" not in shown
 
 
 def test_show_does_without_insights_that_take_too_long(command, costed, monkeypatch):

@@ -1,0 +1,20 @@
+from typer.main import get_command
+
+from nextbest.cli.main import app
+
+
+def options_of(command):
+    yield from (each for each in command.params if each.opts[0].startswith("--"))
+    for subcommand in getattr(command, "commands", {}).values():
+        yield from options_of(subcommand)
+
+
+def test_every_option_is_also_a_variable():
+    options = [each for each in options_of(get_command(app)) if not each.hidden]
+    assert {"--url", "--port", "--role", "--months"} <= {each.opts[0] for each in options}
+    for each in options:
+        word = each.opts[0].removeprefix("--").upper().replace("-", "_")
+        assert word == "VERSION" or each.envvar in (
+            f"NEXTBEST_{word}",
+            f"NEXTBEST_SIMULATOR_{word}",
+        )
