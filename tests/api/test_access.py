@@ -157,7 +157,8 @@ def test_a_browser_without_a_token_gets_the_same_empty_page_at_every_address(loc
     browser = {"accept": "text/html"}
     paths = ["/", "/docs", f"/studies/{name}", "/studies/unknown"]
     replies = [locked.http.get(path, headers=browser) for path in paths]
-    assert {(reply.status_code, reply.text) for reply in replies} == {(401, PAGE.read_text())}
+    pages = {(reply.status_code, reply.text.replace("../", "")) for reply in replies}
+    assert pages == {(401, PAGE.read_text().replace("${root}", ""))}
     problem(locked.http.get("/v1/studies", headers=browser), 401)
     assert locked.http.get("/static/main.js").status_code == 200
     problem(locked.http.get("/static/../v1/studies"), 401)

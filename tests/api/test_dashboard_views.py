@@ -2,10 +2,11 @@
 
 import itertools
 import math
+from collections import Counter
 
 import pytest
 
-from nextbest.dashboard.progress import DOTS
+from nextbest.dashboard.progress import EXTREMES, MAX_DOTS
 from tests.support.api import RANDOM, StudyApi, expect, faults, problem, tilts
 
 
@@ -31,6 +32,7 @@ def test_pages_forbid_foreign_scripts_and_serve_only_their_own_files(http, study
         reply = http.get(path)
         assert reply.status_code == status
         assert "default-src 'none'; script-src 'self';" in reply.headers["content-security-policy"]
+    assert http.get("/static/main.js").headers["content-encoding"] == "gzip"
     tag = http.head("/static/plotly.min.js").headers["etag"]
     assert http.get("/static/plotly.min.js", headers={"if-none-match": tag}).status_code == 304
     problem(http.get("/static/%2E%2E/files.py"), 404)
@@ -46,7 +48,7 @@ def test_a_summary_follows_results_and_exclusions(create):
     assert view(study)["summary"] == before
     study.exclude(best)
     after = view(study)["summary"]
-    assert after["objectives"][0]["best"] == 3
+    assert (after["objectives"][0]["best"], after["results"]) == (3, 2)
     assert after["results_version"] > before["results_version"]
     listed = expect(study.http.get("/dashboard/studies", params={"search": study.name.upper()}))
     assert listed["items"] == [after]
@@ -67,35 +69,50 @@ def test_an_ask_and_a_lapsed_lease_show_without_outdating_the_results(create):
 def test_the_best_so_far_skips_what_is_excluded_or_breaks_a_constraint(create):
     study = create(constraints=[{"type": "metric", "metric": "reward", "at_most": 8}])
     *_, wrong, _ = study.add(*results(2, 1, 9, 7, 3))
-    assert view(study, "/progress")["records"][0]["values"] == [2, 7]
+    assert view(study, "/progress")["best_so_far"][0]["values"] == [2, 7]
     study.exclude(wrong)
     progress = view(study, "/progress")
-    assert progress["records"] == [
+    assert progress["best_so_far"] == [
         {"objective": 0, "task": None, "numbers": [1, 5], "values": [2, 3]}
     ]
-    assert [dot["number"] for dot in progress["dots"] if dot["feasible"]] == [1, 2, 5]
+    assert [dot["number"] for dot in progress["dots"] if dot["breaks_constraint"]] == [3]
 
 
-def test_a_long_history_is_thinned_but_keeps_its_outliers(http, name):
+def test_no_result_is_called_infeasible_while_the_baseline_has_none(create):
+    relative = {"type": "metric", "metric": "reward", "at_least": 1, "relative": True}
+    study = create(baseline=tilts(10), constraints=[relative])
+    study.add(*results(1))
+    progress = view(study, "/progress")
+    assert (progress["dots"][0]["breaks_constraint"], progress["best_so_far"]) == (False, [])
+
+
+def test_a_long_history_is_thinned_evenly_but_keeps_its_outliers(http, name):
     study = StudyApi.create(http, name, [{"name": "x", "type": "integer", "low": 0, "high": 9999}])
-    size, outlier = DOTS + 200, 998
+    size, outlier = MAX_DOTS + 200, 998
     study.add(
         *({"parameters": {"x": x}, "value": -1e6 if x == outlier else x} for x in range(size))
     )
     progress = view(study, "/progress")
-    (records,) = progress["records"]
-    assert max(len(progress["dots"]), len(records["values"])) <= DOTS < progress["results"]
+    (steps,) = progress["best_so_far"]
+    assert (
+        max(len(progress["dots"]), len(steps["values"]))
+        <= MAX_DOTS + 2 * EXTREMES
+        < progress["results"]
+    )
     assert outlier + 1 in {dot["number"] for dot in progress["dots"]}
-    assert records["values"][-1] == size - 1
+    assert steps["values"][-1] == size - 1
+    turns = Counter(dot["number"] % 3 for dot in progress["dots"])
+    assert min(turns.values()) > 0.3 * MAX_DOTS
 
 
 def test_the_table_sorts_across_pages_with_blanks_last(study):
-    study.add(*results(2, 9, 4), {"parameters": tilts(8), "status": "failed", "message": "x" * 999})
+    text = "Traceback" + "x" * 999 + "KeyError"
+    study.add(*results(2, 9, 4), {"parameters": tilts(8), "status": "failed", "message": text})
     assert numbers(study, sort="metric.0") == [2, 3, 1, 4]
     assert numbers(study, sort="metric.0", descending=False, offset=1, limit=2) == [3, 2]
     assert numbers(study, sort="parameter.0") == [4, 3, 2, 1]
     (failure,) = view(study, "/table", only="without_result")["items"]
-    assert failure["message"] == "x" * 300 + "…"
+    assert failure["message"] == f"{text[:60]} … {text[-120:]}"
     assert "sort" in faults(study.http.get(f"/dashboard/studies/{study.name}/table?sort=metric.1"))
 
 
@@ -106,8 +123,8 @@ def test_a_drawing_puts_neighbours_close_and_no_two_parameters_on_one_spot(http,
     edges = [{"source": str(a), "target": str(b), "weight": 1e308} for a, b in pairs]
     parameters = [{"name": str(cell), "type": "boolean"} for cell in [*cells, "alone", "too"]]
     drawing = view(StudyApi.create(http, name, parameters, graph={"edges": edges}), "/drawing")
-    positions, linked = drawing["positions"], {(one, other) for one, other, _ in drawing["links"]}
-    assert len(linked) == drawing["total_links"] == len(pairs) // 2
+    positions, linked = drawing["positions"], {(one, other) for one, other, _ in drawing["edges"]}
+    assert len(linked) == drawing["total_edges"] == len(pairs) // 2
     for one, other in itertools.combinations(range(len(positions)), 2):
         distance = math.dist(positions[one], positions[other])
         assert distance < 1.5 if (one, other) in linked else distance > 0.5

@@ -29,7 +29,7 @@ def tab():
 
 @pytest.fixture
 def page(tab):
-    """Fails the test on a script's error, or on anything that the page's policy had to block."""
+    """Fails the test on a script's error, or on a request elsewhere, which the policy blocks."""
     faults = []
 
     def on_error(error):

@@ -10,7 +10,7 @@ from tests.support.api import RANDOM, TILTS, StudyApi, connect, reward, tilts
 from tests.support.commands import nextbest
 from tests.support.server import Server
 
-MARKUP = '<img src=x onerror="alert(1)"><a href="/x">&amp;</a>'
+MARKUP = "<img src=x onerror=f()><a href=x>&amp;</a>"
 TRIED = [(2, 2), (10, 4), (4, 10), (8, 8), (6, 4), (2, 8)]
 # Trial 5 is the best, with -4. The baseline has -32.
 ROWS = [{"parameters": (p := {"a": a, "b": b}), "value": reward(p)} for a, b in TRIED]
@@ -42,11 +42,19 @@ def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
         ["Result", "Best so far", "Baseline"]
     )
     expect(page.locator("#plan tbody tr")).to_have_count(2)
-    expect(page.locator("#graph .legendtext")).to_have_text(["Raise"])
+    expect(page.locator("#plan .outcome")).to_have_text(
+        "reward: -32 → -4 (+87.50%) Evaluated in trial 5"
+    )
+    expect(page.locator("#graph .legendtext")).to_have_text(["Increase"])
     expect(page.locator("#advice-tile .figure")).to_have_text("Keep going")
     expect(page.locator("#surface .hm image")).to_have_count(3)
-    expect(page.locator("#effects .js-line").first).to_be_attached()
     expect(page.locator("#model .point")).to_have_count(len(ROWS))
+    # Six scattered results predict one another badly.
+    expect(page.locator("#fit-tile .figure")).to_have_text("Poor")
+    expect(page.locator("#plan .alert")).to_contain_text("the predicted gains are guesses")
+    expect(page.locator("#effects, #interactions")).to_have_count(0)
+    page.get_by_role("button", name="Show them anyway").click()
+    expect(page.locator("#effects .js-line").first).to_be_attached()
     assert json.loads(downloaded(page, "#best")) == study.best()[0]
     assert (
         downloaded(page, "#plan").splitlines() == study.get("/plan", format="csv").text.splitlines()
@@ -55,6 +63,7 @@ def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
     page.get_by_label("At most this many changes").fill("1")
     page.keyboard.press("Enter")
     expect(page.locator("#plan tbody tr")).to_have_count(1)
+    expect(page.locator("#plan .badge")).to_have_text("Predicted only")
 
     page.locator("#prediction").get_by_label("b", exact=True).select_option(label="6")
     with page.expect_request("**/predict") as asked:
@@ -101,6 +110,55 @@ def test_a_refresh_keeps_zoom_scroll_sort_focus_and_details(page, visit):
     assert study.trial({"number": 4})["excluded"]
 
 
+def test_a_refresh_keeps_a_zoom_made_by_keyboard_and_the_page_of_the_table(page, visit):
+    queued = [{"parameters": {"x": x}} for x in range(1, 130)]
+    parameters = [{"name": "x", "type": "integer", "low": 0, "high": 200}]
+    study = visit([{"parameters": {"x": 0}, "value": 0}, *queued], parameters)
+    page.locator("#trials").get_by_label("Page number").fill("4")
+    page.keyboard.press("Enter")
+    expect(page.locator("#trials .opener").first).to_have_text("70")
+    plot = page.locator("#progress [data-plot]")
+    expect(plot.locator(".point")).to_have_count(1)
+    low, high = plot.evaluate("plot => plot.layout.xaxis.range")
+    plot.press("+")
+    plot.press("ArrowRight")
+    zoomed = plot.evaluate("plot => plot.layout.xaxis.range")
+    assert zoomed == pytest.approx([low + share * (high - low) for share in (0.29, 0.99)])
+
+    study.tell({"number": 70}, 1)
+    page.wait_for_function("plot => plot.data[0].x.length == 2", arg=plot.element_handle())
+    expect(page.locator("#trials tbody tr").first).to_contain_text("70best")
+    assert plot.evaluate("plot => plot.layout.xaxis.range") == zoomed
+    plot.press("0")
+    assert plot.evaluate("plot => plot.layout.xaxis.range[1]") > 70
+
+
+def test_a_plan_warns_that_the_live_configuration_breaks_a_constraint(page, visit):
+    floor = {"type": "metric", "metric": "reward", "at_least": -10}
+    visit([ROWS[0], ROWS[4]], baseline=BASELINE, constraints=[floor])
+    expect(page.locator("#plan tbody tr")).to_have_count(2)
+    expect(page.locator("#plan .alert")).to_contain_text("live configuration breaks a constraint")
+    expect(page.locator("#trials tbody .badge")).to_have_text(["best", "breaks a constraint"])
+
+
+def test_a_new_study_shows_how_to_start_even_under_a_proxys_path(page, http, server, name):
+    StudyApi.create(http, name, TILTS[:1])
+    root, strays = f"{server.url}/tools/nextbest", []
+
+    def strip_path(route):
+        if not route.request.url.startswith(root):
+            strays.append(route.request.url)
+        route.continue_(url=route.request.url.replace(root, server.url))
+
+    page.goto("about:blank")
+    with page.route("**", strip_path):
+        page.goto(f"{root}/")
+        page.get_by_role("link", name=name).click()
+        expect(page.locator("#start pre").first).to_contain_text(f"NEXTBEST_URL={root}\n")
+        expect(page.locator("#parameters td")).to_have_text(["a", "ordinal", "2, 4, 6, 8, 10"])
+    assert strays == []
+
+
 def test_names_and_messages_stay_text_and_an_idle_page_reads_only_the_summary(page, visit, name):
     parameters = [{"name": MARKUP, "type": "categorical", "values": [MARKUP, "b", "c", "d", "e"]}]
     rows = [
@@ -130,20 +188,26 @@ def test_names_and_messages_stay_text_and_an_idle_page_reads_only_the_summary(pa
 
 def test_a_point_of_the_pareto_front_can_be_chosen(page, visit):
     rows = [{"parameters": tilts(a), "metrics": {"gain": a, "cost": a}} for a in (4, 8)]
-    visit(rows, TILTS, objectives={"gain": "maximize", "cost": "minimize"}, baseline=tilts())
-    expect(page.locator("#front .legendtext")).to_have_text(["Front", "Chosen"])
+    visit(rows, TILTS, objectives={"gain": "maximize", "cost": "minimize"}, baseline=tilts(4))
+    expect(page.locator("#front .legendtext")).to_have_text(["Front", "Chosen", "Baseline"])
+    expect(page.locator("#plan li")).to_have_text(
+        ["gain: 4 → 8 (+100.00%)", "cost: 4 → 8 (+100.00%) worse"]
+    )
     expect(page.locator("#best .note")).to_have_text("Trial 2: gain 8, cost 8.")
     page.locator("#trade-offs").get_by_label("1", exact=True).check()
     expect(page.locator("#best .note")).to_have_text("Trial 1: gain 4, cost 4.")
-    expect(page.locator("#plan mark")).to_have_text(["4"])
+    expect(page.locator("#plan .empty")).to_be_visible()
 
 
 def test_each_task_has_its_best(page, visit):
     tasks = {"goal": "per_task", "items": [{"name": "day"}, {"name": "night"}]}
-    visit([ROWS[0] | {"task": "day"}, ROWS[1] | {"task": "night"}], tasks=tasks)
+    rows = [ROWS[0] | {"task": "day"}, ROWS[1] | {"task": "night"}, ROWS[2] | {"task": "day"}]
+    visit([row | {"parameters": tilts() | row["parameters"]} for row in rows], TILTS, tasks=tasks)
     page.locator("#tasks").get_by_label("night").check()
     expect(page.locator("#best h2")).to_have_text("Best configuration for night")
     expect(page.locator("#progress .legendtext")).to_have_text(["day", "night"])
+    expect(page.locator("#insights > header .badge")).to_have_text("Weighted mean over 2 tasks")
+    expect(page.locator("#prediction option:checked").first).to_have_text("night")
 
 
 def test_a_followers_answer_shows_beside_a_thousand_parameters(page, visit):
@@ -168,7 +232,7 @@ def test_the_script_that_an_empty_list_offers_makes_a_study(page, server, name):
         script = page.locator("pre").first.inner_text()
     exec(script.replace('"first"', f'"{name}"').replace("trials=20", "trials=2"), {})
     page.get_by_label("Find a study").fill(name)
-    expect(page.locator("tbody tr")).to_have_text([re.compile(f"{name}.*2 results")])
+    expect(page.locator("tbody tr")).to_have_text([re.compile(f"{name}.*2.results")])
 
 
 def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
@@ -199,7 +263,11 @@ def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
         expect(page.locator("#trials th").last).to_have_text("Finished")
         assert "queued" in downloaded(page, "#trials")
         assert page.context.cookies() == []
+        page.goto(f"{server.url}/studies/theirs")
+        expect(page.locator("main .card")).to_have_count(1)
+        expect(page.get_by_role("alert")).to_contain_text("token")
 
+        page.goto(server.url)
         nextbest("token", "revoke", "guest", *database)
         expect(page.get_by_label("Access token")).to_be_visible()
         assert token not in server.log + page.url

@@ -40,7 +40,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install_handlers(app)
     for routes in (studies, reports, asks, trials, dashboard, website, health):
         app.include_router(routes.router)
-    app.mount(website.ASSET_PREFIX, website.Assets())
+    app.mount(website.ASSET_PREFIX, website.assets())
     return app
 
 

@@ -86,7 +86,7 @@ class Guard:
 def _turn_away(scope: Scope, refusal: RefusalError) -> Response:
     # A browser sends no token for an address. The page holds no data, and its script signs in.
     if isinstance(refusal, UnknownCallerError) and website.wants_page(scope):
-        return website.page(401, HEADERS[401])
+        return website.page(scope, 401, HEADERS[401])
     return refusal_response(refusal)
 
 

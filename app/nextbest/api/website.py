@@ -3,12 +3,14 @@
 import mimetypes
 import os
 import re
+from string import Template
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.datastructures import Headers
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.types import ASGIApp, Scope
 
 from nextbest.api.inputs import TheCaller, TheService
 from nextbest.dashboard.files import ASSETS, PAGE
@@ -44,8 +46,11 @@ mimetypes.add_type("text/javascript", ".js")
 router = APIRouter(include_in_schema=False)
 
 
-def page(status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return HTMLResponse(PAGE.read_bytes(), status, _HEADERS | (headers or {}))
+def page(scope: Scope, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """Its links are relative, so that a proxy can serve it under a path."""
+    root = "../" * (scope["path"].count("/") - 1)
+    html = Template(PAGE.read_text("utf-8")).substitute(root=root)
+    return HTMLResponse(html, status, _HEADERS | (headers or {}))
 
 
 def wants_page(scope: Scope) -> bool:
@@ -56,21 +61,26 @@ def wants_page(scope: Scope) -> bool:
 
 @router.get("/")
 @router.get("/docs")
-def show_page() -> Response:
-    return page()
+def show_page(request: Request) -> Response:
+    return page(request.scope)
 
 
 @router.get("/studies/{study}")
-def show_study(service: TheService, caller: TheCaller, study: str) -> Response:
+def show_study(service: TheService, caller: TheCaller, request: Request, study: str) -> Response:
     caller.require_study(study)
     try:
         with reading(service.database, study):
-            return page()
+            return page(request.scope)
     except NotFoundError:
-        return page(404)
+        return page(request.scope, 404)
 
 
-class Assets(StaticFiles):
+def assets() -> ASGIApp:
+    # Plotly's script shrinks from 5 MB to under 2.
+    return GZipMiddleware(_Assets(), compresslevel=4)
+
+
+class _Assets(StaticFiles):
     """Serves the listed files, and no others."""
 
     def lookup_path(self, path: str) -> tuple[str, os.stat_result | None]:

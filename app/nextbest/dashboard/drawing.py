@@ -12,24 +12,24 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.database import Database
 from nextbest.studies.scope import reading
 
-Link = tuple[int, int, float]
+Edge = tuple[int, int, float]
 """The places of two parameters, and a strength from 0 to 1."""
 Floats = NDArray[np.float32]
 
-CACHED_DRAWINGS = 32
-# Drawn are the strongest links of all, and those of each parameter. More would be a grey smear.
-STRONGEST_LINKS = 40
-LINKS_PER_PARAMETER = 4
+MAX_CACHED_DRAWINGS = 32
+# Only the strongest edges of all, and of each parameter, are drawn. More would be illegible.
+STRONGEST_EDGES = 40
+EDGES_PER_PARAMETER = 4
 # Above 1,000 parameters, distances are to a sample of them.
-DISTANCES = 10**6
+MAX_DISTANCES = 10**6
 ROUNDS = 40
 
 
 class Drawing(Reply):
     positions: list[tuple[float, float]]
     """Of each parameter, in the spec's order."""
-    links: list[Link]
-    total_links: int
+    edges: list[Edge]
+    total_edges: int
 
 
 def read_drawing(database: Database, name: str) -> Drawing:
@@ -38,40 +38,40 @@ def read_drawing(database: Database, name: str) -> Drawing:
     return _drawing(study_id, spec)
 
 
-@cached(LRUCache(CACHED_DRAWINGS), lambda study_id, _: study_id, threading.Lock())
+@cached(LRUCache(MAX_CACHED_DRAWINGS), lambda study_id, _: study_id, threading.Lock())
 def _drawing(_study_id: str, spec: StudySpec) -> Drawing:
-    links = _links(spec)
+    edges = _undirected_edges(spec)
     seen: Counter[int] = Counter()
     drawn = []
-    for rank, (one, other, strength) in enumerate(links):
-        if rank < STRONGEST_LINKS or min(seen[one], seen[other]) < LINKS_PER_PARAMETER:
+    for rank, (one, other, strength) in enumerate(edges):
+        if rank < STRONGEST_EDGES or min(seen[one], seen[other]) < EDGES_PER_PARAMETER:
             drawn.append((one, other, round(strength, 3)))
         seen.update((one, other))
     positions = _positions(len(spec.parameters), drawn).astype(float).round(3)
-    return Drawing(positions=positions.tolist(), links=drawn, total_links=len(links))
+    return Drawing(positions=positions.tolist(), edges=drawn, total_edges=len(edges))
 
 
-def _links(spec: StudySpec) -> list[Link]:
+def _undirected_edges(spec: StudySpec) -> list[Edge]:
     """Each pair once, the strongest first."""
     place = {parameter.name: index for index, parameter in enumerate(spec.parameters)}
-    edges = [e for e in (spec.graph.edges if spec.graph else ()) if e.source != e.target]
+    directed = [e for e in (spec.graph.edges if spec.graph else ()) if e.source != e.target]
     # Scaled before they are added, so that weights near the largest float can't overflow.
-    heaviest = max((abs(edge.weight) for edge in edges), default=0)
+    heaviest = max((abs(edge.weight) for edge in directed), default=0)
     sums: dict[tuple[int, int], float] = defaultdict(float)
-    for edge in edges:
+    for edge in directed:
         if edge.weight:
             ends = place[edge.source], place[edge.target]
             sums[min(ends), max(ends)] += abs(edge.weight) / heaviest
     largest = max(sums.values(), default=1)
-    links = [(*ends, total / largest) for ends, total in sums.items()]
-    return sorted(links, key=lambda link: -link[2])
+    edges = [(*ends, total / largest) for ends, total in sums.items()]
+    return sorted(edges, key=lambda edge: -edge[2])
 
 
-def _positions(size: int, links: list[Link]) -> Floats:
+def _positions(size: int, edges: list[Edge]) -> Floats:
     """Classical scaling for a start, then stress majorisation."""
     rng = np.random.default_rng(0)
-    pivots = rng.permutation(size)[: DISTANCES // size]
-    wanted = _distances(size, links, pivots)
+    pivots = rng.permutation(size)[: MAX_DISTANCES // size]
+    wanted = _distances(size, edges, pivots)
     # Nudged, or parameters with the same neighbours would stay on one spot.
     points = rng.normal(0, 0.1, (size, 2)).astype(np.float32)
     points[:, : len(pivots)] += _classical_scaling(wanted[:, :50])
@@ -88,12 +88,12 @@ def _positions(size: int, links: list[Link]) -> Floats:
     return points
 
 
-def _distances(size: int, links: list[Link], pivots: NDArray[np.int64]) -> Floats:
-    """(size, pivots) along the links, of which the strong ones are shorter."""
+def _distances(size: int, edges: list[Edge], pivots: NDArray[np.int64]) -> Floats:
+    """(size, pivots) along the edges, of which the strong ones are shorter."""
     # Here, because it would add a third of a second to the server's start.
     from scipy.sparse import csgraph, csr_array
 
-    ones, others, strengths = np.array(links).reshape(-1, 3).T
+    ones, others, strengths = np.array(edges).reshape(-1, 3).T
     ends = ones.astype(np.int32), others.astype(np.int32)
     lengths = csr_array((1.5 - 0.5 * strengths, ends), shape=(size, size))
     distances = csgraph.dijkstra(lengths, directed=False, indices=pivots).T

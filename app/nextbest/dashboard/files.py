@@ -8,6 +8,6 @@ _STATIC = Path(__file__).with_name("static")
 _PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 
 PAGE = _STATIC / "index.html"
-"""Every page is this one. Its script looks at the address."""
+"""Every page is this one. Its script looks at the address. `$root` is the way back to `/`."""
 
 ASSETS = {file.name: file for file in (*_STATIC.iterdir(), _PLOTLY) if file != PAGE}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nextbest.dashboard.ledger import parameter_columns
+from nextbest.dashboard.trial_cache import parameter_columns
 from nextbest.store.database import Database
 from nextbest.studies.scope import reading
 

@@ -16,9 +16,12 @@ from nextbest.studies.leaders import leading_trials
 from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
 from nextbest.studies.scope import NOW, StudyScope, reading, rows_of
 
-CACHED_STUDIES = 1_000
+MAX_CACHED_SUMMARIES = 1_000
 
 _LAPSED = rows_of(trials, sa.func.count()).where(has_lapsed(NOW))
+_EXCLUDED_RESULTS = rows_of(trials, sa.func.count()).where(
+    trials.c.excluded == sa.true(), trials.c.status == "complete"
+)
 _LATEST = rows_of(
     trials,
     sa.func.max(trials.c.created_at).label("created_at"),
@@ -43,6 +46,8 @@ class Summary(Reply):
     spent: int
     """Of the budget."""
     counts: dict[TrialStatus, int]
+    results: int
+    """The complete trials that are not excluded."""
     objectives: list[Objective]
     leaders: int
     """The size of the Pareto set; with one objective, 1 or 0."""
@@ -89,12 +94,12 @@ def list_summaries(
         )
 
 
-def _state_of(study: StudyScope) -> tuple[str, int, int]:
-    """A lease runs out without a write."""
+def _cache_key(study: StudyScope) -> tuple[str, int, int]:
+    """The revision is not enough, because a lease runs out without a write."""
     return study.id, study.row.revision, study.run(_LAPSED, now=study.now).scalar_one()
 
 
-@cached(LRUCache(CACHED_STUDIES), _state_of, threading.Lock())
+@cached(LRUCache(MAX_CACHED_SUMMARIES), _cache_key, threading.Lock())
 def _summary(study: StudyScope) -> Summary:
     row, spec = study.row, study.definition.spec
     counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
@@ -111,6 +116,7 @@ def _summary(study: StudyScope) -> Summary:
         budget=row.budget,
         spent=max(0, row.asked - counts["expired"]),
         counts=counts,
+        results=counts["complete"] - study.run(_EXCLUDED_RESULTS).scalar_one(),
         objectives=[
             Objective(name=name, direction=way, baseline=baseline.get(name), best=best.get(name))
             for name, way in spec.objectives.items()

@@ -5,8 +5,9 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any, Literal
 
-from nextbest.dashboard.ledger import Line, lines_of, parameter_columns
+from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
 from nextbest.errors import InvalidError, brief
+from nextbest.spec.goals import Bounds
 from nextbest.spec.replies import Origin, Reply, TrialStatus
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
@@ -16,7 +17,8 @@ from nextbest.studies.scope import NOW, Row, StudyScope, reading, rows_of
 
 Selection = Literal[TrialStatus, "all", "excluded", "without_result"]
 
-MESSAGE_CHARACTERS = 300
+# Of a long message, both ends are shown: a traceback names the cause last.
+MESSAGE_START, MESSAGE_END = 60, 120
 
 _FIELDS = ("number", "status", "origin", "task", "worker", "finished_at")
 _LAPSED = rows_of(trials, trials.c.number).where(has_lapsed(NOW))
@@ -39,7 +41,7 @@ class TableRow(Reply):
     follower_value: float | None
     worker: str | None
     message: str | None
-    """Its start."""
+    """Shortened."""
     created_at: datetime
     expires_at: datetime | None
     finished_at: datetime | None
@@ -58,62 +60,59 @@ def read_table(
         key = _sort_key(study, sort)
         lapsed = set(study.run(_LAPSED, now=study.now).scalars())
         current = (
-            line._replace(status="expired") if line.number in lapsed else line
-            for line in lines_of(study)
+            trial._replace(status="expired") if trial.number in lapsed else trial
+            for trial in cached_trials(study)
         )
-        lines = [line for line in current if _is_selected(line, only)]
-        ranked = sorted((e for e in lines if key(e) is not None), key=key, reverse=descending)
-        shown = [*ranked, *(line for line in lines if key(line) is None)][page]
-        details = numbered_trials(study, [line.number for line in shown], *_DETAILS)
+        selected = [trial for trial in current if _is_selected(trial, only)]
+        ranked = sorted((t for t in selected if key(t) is not None), key=key, reverse=descending)
+        shown = [*ranked, *(t for t in selected if key(t) is None)][page]
+        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS)
         bounds = current_bounds(study)
-        items = [
-            _row(study, line, row, bounds is None or line.is_feasible(bounds))
-            for line, row in zip(shown, details, strict=True)
-        ]
-    return Table(items=items, total=len(lines))
+        items = [_row(study, trial, row, bounds) for trial, row in zip(shown, details, strict=True)]
+    return Table(items=items, total=len(selected))
 
 
-def _is_selected(line: Line, only: Selection) -> bool:
+def _is_selected(trial: CachedTrial, only: Selection) -> bool:
     if only == "excluded":
-        return line.excluded
+        return trial.excluded
     if only == "without_result":
-        return line.status in ("failed", "infeasible")
-    return only in ("all", line.status)
+        return trial.status in ("failed", "infeasible")
+    return only in ("all", trial.status)
 
 
-def _sort_key(study: StudyScope, sort: str) -> Callable[[Line], Any]:
+def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
     if sort in _FIELDS:
         return attrgetter(sort)
     for place, metric in enumerate(study.definition.goals.signs):
         if sort == f"metric.{place}":
-            return lambda line: line.metrics.get(metric)
+            return lambda trial: trial.metrics.get(metric)
     space = study.definition.space
     for place, name in enumerate(parameter_columns(space)):
         if sort == f"parameter.{place}":
             # By level, which is the order that the spec gives.
-            return lambda line: line.point[space.axis_of[name]]
+            return lambda trial: trial.point[space.axis_of[name]]
     raise InvalidError.at("sort", f"{brief(sort)} is not a column of this study")
 
 
-def _row(study: StudyScope, line: Line, row: Row, may_be_feasible: bool) -> TableRow:
+def _row(study: StudyScope, trial: CachedTrial, row: Row, bounds: Bounds | None) -> TableRow:
     space, message = study.definition.space, row.message
-    if message and len(message) > MESSAGE_CHARACTERS:
-        message = message[:MESSAGE_CHARACTERS] + "…"
+    if message and len(message) > MESSAGE_START + MESSAGE_END:
+        message = f"{message[:MESSAGE_START]} … {message[-MESSAGE_END:]}"
     return TableRow(
-        number=line.number,
+        number=trial.number,
         id=row.id,
         revision=row.revision,
         status=status_of(study, row),
-        origin=line.origin,
-        excluded=line.excluded,
-        breaks_constraint=bool(line.metrics) and not may_be_feasible,
-        metrics=[line.metrics.get(metric) for metric in study.definition.goals.signs],
-        parameters=[space.setting_at(line.point, name) for name in parameter_columns(space)],
-        task=None if line.task is None else space.tasks[line.task],
+        origin=trial.origin,
+        excluded=trial.excluded,
+        breaks_constraint=trial.breaks_constraint(bounds),
+        metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
+        parameters=[space.setting_at(trial.point, name) for name in parameter_columns(space)],
+        task=None if trial.task is None else space.tasks[trial.task],
         follower_value=row.follower["value"] if row.follower else None,
-        worker=line.worker,
+        worker=trial.worker,
         message=message,
         created_at=row.created_at,
         expires_at=row.expires_at,
-        finished_at=line.finished_at,
+        finished_at=trial.finished_at,
     )

@@ -3,17 +3,22 @@
 
 import { choice } from "./state.js";
 
-const TOKEN = "nextbest-token";
+/** The path under which a proxy serves the pages, or else empty. */
+export const PREFIX = new URL("..", import.meta.url).pathname.slice(0, -1);
+export const SERVER = location.origin + PREFIX;
+
+// Servers under one host name share the browser's storage, and must not get each other's token.
+const TOKEN = `nextbest-token${PREFIX}`;
 let clockOffset = 0;
 
-export class Refusal extends Error {
+export class RequestError extends Error {
   /** `status` is 0 if the server did not answer. */
   constructor(status, detail) {
     super(detail);
     this.status = status;
   }
 
-  get mayPass() {
+  get isTemporary() {
     return [0, 202, 429].includes(this.status) || this.status >= 500;
   }
 }
@@ -44,11 +49,15 @@ export async function send(
 ) {
   if (token) headers = { ...headers, Authorization: `Bearer ${token}` };
   if (body) headers = { ...headers, "Content-Type": "application/json" };
-  const response = await fetch(url, { method, body, signal, headers, cache: "no-store" }).catch(
-    () => {
-      throw new Refusal(0, "The server does not answer.");
-    },
-  );
+  const response = await fetch(SERVER + url, {
+    method,
+    body,
+    signal,
+    headers,
+    cache: "no-store",
+  }).catch(() => {
+    throw new RequestError(0, "The server does not answer.");
+  });
   const offset = Date.parse(response.headers.get("Date")) - Date.now();
   // The header is only good to a second or two.
   clockOffset = Math.abs(offset) > 5000 ? offset : 0;
@@ -64,7 +73,7 @@ export async function request(url, options) {
   const fallback = response.ok
     ? "Still waiting for a worker."
     : `The server answered ${response.status}.`;
-  throw new Refusal(response.status, problem.detail ?? problem.message ?? fallback);
+  throw new RequestError(response.status, problem.detail ?? problem.message ?? fallback);
 }
 
 export async function download(url, filename) {

@@ -1,6 +1,6 @@
 // The model's prediction along one parameter.
 
-import { estimate, setting } from "./format.js";
+import { brief, estimate, setting } from "./format.js";
 import { hovers, label } from "./plot.js";
 import { colour } from "./theme.js";
 
@@ -20,12 +20,13 @@ export function scaleOf(parameter, values) {
 }
 
 /** The mean, within two standard deviations. `marks` are pairs of a value and a colour's name. */
-export function curveFigure(parameter, { values, mean, sd }, marks = []) {
+export function curveFigure(parameter, { values, mean, sd }, marks) {
   const { places: x, placeOf, isOrdered, axis } = scaleOf(parameter, values);
   const shifted = (sds) => mean.map((each, place) => each + sds * sd[place]);
-  const details = hovers(
-    values.map((value, place) => [setting(value), estimate({ mean: mean[place], sd: sd[place] })]),
-  );
+  const details = hovers(values, (value, place) => [
+    setting(value),
+    estimate({ mean: mean[place], sd: sd[place] }),
+  ]);
   const color = colour("accent");
   const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
   const data = isOrdered
@@ -73,5 +74,15 @@ export function marksOf({ spec, entry }, name) {
   ];
 }
 
-export const markKey = ({ spec }) =>
-  `The green line is the best configuration's value${spec.baseline ? ", and the dotted one the live value" : ""}.`;
+export function bestName({ entry, isPareto }) {
+  if (isPareto) return "the chosen configuration";
+  return entry?.task == null ? "the best configuration" : `the best for ${brief(entry.task)}`;
+}
+
+export function markKey(study) {
+  const marks = [
+    study.entry && `Green line: ${bestName(study)}.`,
+    study.spec.baseline && "Dotted line: the live value.",
+  ];
+  return marks.filter(Boolean).join(" ");
+}

@@ -5,11 +5,12 @@ const descriptions = new WeakMap();
 
 /**
  * `tag` may end in classes: "td.number". Of the props, `key` names an element among its siblings,
- * and `draw(element)` takes charge of its content. Children that are false or null are left out.
+ * and `draw(element)` takes charge of its content. Children, and the items of a list as `class`,
+ * are left out if they are false or null.
  */
 export function h(tag, props, ...children) {
   const [name, ...classes] = tag.split(".");
-  if (props?.class) classes.push(props.class);
+  classes.push(...[props?.class].flat().filter(Boolean));
   const kept = children.flat(Infinity).filter((child) => child != null && child !== false);
   return {
     name,

@@ -2,72 +2,53 @@
 
 import { curveFigure, markKey, marksOf } from "./curves.js";
 import { h } from "./dom.js";
-import { overTasks, percent, plural } from "./format.js";
+import { brief, percent, plural } from "./format.js";
 import { plot } from "./plot.js";
-import { choice } from "./state.js";
-import { card, empty, freshness, meter, paged, select, when } from "./widgets.js";
+import { card, clamped, meter, paged } from "./widgets.js";
 
-export function effectsCard(study, parameters) {
-  const { insights, spec } = study;
-  const [metric, setMetric] = choice("insight metric", spec.metric_columns[0]);
-  const metrics = spec.metric_columns.map((name) => [name, name]);
-  const tools = [
-    freshness(insights),
-    metrics.length > 1 && select("Metric", metrics, metric, setMetric),
+export function effectsCard(study, isAdditive) {
+  const { objective, results, effects } = study.insights.data;
+  const note = [
+    `Each parameter's share of the variation in ${brief(objective)}, from ${plural(results, "result")}.`,
+    "Its curve shows how far each value moves the result from the average, within two standard deviations.",
+    markKey(study),
+    isAdditive && "The model finds no interactions: the effects add up.",
   ];
-  const { objective, results, effects = [] } = insights.data ?? {};
-  const note =
-    effects.some(({ values }) => values.length) &&
-    `How each parameter moves ${objective} from its average, within two standard deviations, from ${plural(results, "result")}. The most important come first. ${overTasks(study)} ${markKey(study)}`;
-  const tile = (effect, range) =>
-    h(
-      "figure",
-      { key: effect.parameter },
-      h(
-        "figcaption",
-        null,
-        h("span.strong", { title: effect.parameter }, effect.parameter),
-        meter(effect.importance / effects[0].importance, "Importance"),
-        percent(effect.importance, effect.importance < 0.1 ? 1 : 0),
-      ),
-      effect.values.length === 0 && h("small", null, "An order has no curve."),
-      effect.values.length > 0 &&
-        plot(
-          {
-            description: `The effect of ${effect.parameter}`,
-            inputs: [effect, study.entry, ...range],
-            size: "small",
-          },
-          () => {
-            const { data, layout } = curveFigure(
-              parameters.get(effect.parameter),
-              effect,
-              marksOf(study, effect.parameter),
-            );
-            return { data, layout: { ...layout, dragmode: false, yaxis: { range, nticks: 5 } } };
-          },
-        ),
-    );
   const grid = (some) => {
     const range = sharedRange(some);
     return h(
       "div.effects",
       null,
-      some.map((effect) => tile(effect, range)),
+      some.map((effect) => effectFigure(study, effect, effects[0], range)),
     );
   };
-  const show = () =>
-    effects.length
-      ? paged(
-          "effects",
-          effects,
-          { size: effects.length > 12 ? 8 : 12, nameOf: (each) => each.parameter },
-          grid,
-        )
-      : empty("The model needs three results that count.");
+  const options = { size: effects.length > 12 ? 8 : 12, nameOf: (each) => each.parameter };
   return card(
-    { id: "effects", title: "Which parameters matter", tools, note, wide: true },
-    when(insights, show),
+    { id: "effects", title: "Which parameters matter", note, wide: true },
+    paged("effects", effects, options, grid),
+  );
+}
+
+function effectFigure(study, effect, strongest, range) {
+  const { parameter: name, importance } = effect;
+  const figure = () => {
+    const { data, layout } = curveFigure(study.parameterNamed(name), effect, marksOf(study, name));
+    return { data, layout: { ...layout, yaxis: { range, nticks: 5 } } };
+  };
+  const inputs = [effect, study.entry, ...range];
+  return h(
+    "figure",
+    { key: name },
+    h(
+      "figcaption",
+      null,
+      h("span.strong", null, clamped(name)),
+      meter(importance / strongest.importance, "Importance"),
+      percent(importance, importance < 0.1 ? 1 : 0),
+    ),
+    effect.values.length
+      ? plot({ description: `The effect of ${name}`, inputs, size: "small" }, figure)
+      : h("small", null, "A permutation has no curve."),
   );
 }
 

@@ -1,15 +1,16 @@
 // Views name the data that they need each time they are drawn. It is fetched when it is missing or
 // out of date, and the last answer stays on the page meanwhile.
 
-import { Refusal, request } from "./api.js";
+import { RequestError, request } from "./api.js";
 import { redraw } from "./state.js";
 
 const TICK_MS = 2000;
 const RETRY_MS = 4000;
-// After a fetch, a feed rests for a multiple of the time that it took. Whatever a worker computes
-// holds up the study's asks, so that rests far longer.
-const LIGHT = { factor: 5, least: 0, most: 3000 };
-const COSTLY = { factor: 20, least: 15_000, most: Infinity };
+// After a fetch, a feed rests for a multiple of the time that it took, within bounds. What a worker
+// computes takes a core from the search, so it rests longer.
+const REST_FACTOR = 5;
+const LIGHT = { least: 0, most: 3000 };
+const COSTLY = { least: 10_000, most: Infinity };
 
 const feeds = new Map();
 let ticks = 0;
@@ -24,11 +25,11 @@ export function startTicking() {
     redraw();
   };
   setInterval(tick, TICK_MS);
-  document.addEventListener("visibilitychange", () => (document.hidden ? hangUp() : tick()));
+  document.addEventListener("visibilitychange", () => (document.hidden ? abortAll() : tick()));
 }
 
 /** A browser has six connections to a server, and hidden tabs must not sit on them. */
-function hangUp() {
+function abortAll() {
   for (const feed of feeds.values()) {
     if (!feed.pending) continue;
     feed.pending.abort();
@@ -37,30 +38,30 @@ function hangUp() {
 }
 
 /**
- * `{data, error, isStale, isLoading}`. It is fetched at once when the user's `wish` changes, and
- * for another `url` or `version` once the feed has rested.
+ * `{data, error, isStale, isLoading}`. It is fetched at once when `selection`, which is what the
+ * user chose, changes. For another `url` or `version` it is fetched once the feed has rested.
  */
-export function read(slot, url, version, { costly = false, wish = url } = {}) {
+export function read(slot, url, version, { costly = false, selection = url } = {}) {
   if (!feeds.has(slot)) feeds.set(slot, {});
   const feed = feeds.get(slot);
   const wanted = `${url} ${version}`;
   const isDue =
-    (feed.asked !== wanted || feed.error?.mayPass) && !feed.pending && hasRested(feed, costly);
-  if (!document.hidden && (feed.wish !== wish || isDue))
-    load(Object.assign(feed, { wish, asked: wanted }), url);
+    (feed.asked !== wanted || feed.error?.isTemporary) && !feed.pending && hasRested(feed, costly);
+  if (!document.hidden && (feed.selection !== selection || isDue))
+    load(Object.assign(feed, { selection, asked: wanted }), url);
   const isStale = feed.data !== undefined && feed.shown !== wanted;
   return { data: feed.data, error: feed.error, isStale, isLoading: Boolean(feed.pending) };
 }
 
-function hasRested({ ended, took, error, isHurried }, costly) {
-  const { factor, least, most } = costly ? COSTLY : LIGHT;
-  const rest = Math.max(least, error ? RETRY_MS : Math.min(most, factor * took));
-  return isHurried || !ended || performance.now() >= ended + rest;
+function hasRested({ ended, took, error, skipsRest }, costly) {
+  const { least, most } = costly ? COSTLY : LIGHT;
+  const rest = Math.max(least, error ? RETRY_MS : Math.min(most, REST_FACTOR * took));
+  return skipsRest || !ended || performance.now() >= ended + rest;
 }
 
 /** Cuts every rest short, for when the user has changed something or asks for an update. */
-export function hurry() {
-  for (const feed of feeds.values()) feed.isHurried = true;
+export function refreshNow() {
+  for (const feed of feeds.values()) feed.skipsRest = true;
   ticks += 1;
   redraw();
 }
@@ -69,7 +70,7 @@ async function load(feed, url) {
   feed.pending?.abort();
   const pending = new AbortController();
   const started = performance.now();
-  Object.assign(feed, { pending, isHurried: false });
+  Object.assign(feed, { pending, skipsRest: false });
   let outcome;
   try {
     const text = await (await request(url, { signal: pending.signal })).text();
@@ -78,8 +79,8 @@ async function load(feed, url) {
     outcome = { data, text, error: undefined, shown: feed.asked };
   } catch (failure) {
     const error =
-      failure instanceof Refusal ? failure : new Refusal(0, "The answer was cut short.");
-    outcome = error.mayPass ? { error } : { error, data: undefined, text: undefined };
+      failure instanceof RequestError ? failure : new RequestError(0, "The answer was cut short.");
+    outcome = error.isTemporary ? { error } : { error, data: undefined, text: undefined };
   }
   if (pending.signal.aborted) return;
   const ended = performance.now();

@@ -3,11 +3,12 @@
 import { now } from "./api.js";
 
 export const NOTHING = "–";
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\u200f\u202b\u202e\u2067\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export const count = (whole) => whole.toLocaleString("en");
 
 export const plural = (whole, noun, nouns = `${noun}s`) =>
-  `${count(whole)} ${whole === 1 ? noun : nouns}`;
+  `${count(whole)}\u00a0${whole === 1 ? noun : nouns}`;
 
 export function number(value, digits = 5) {
   if (value == null) return NOTHING;
@@ -23,7 +24,7 @@ export function number(value, digits = 5) {
   });
 }
 
-export const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, digits);
+const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, digits);
 
 export const percent = (share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`;
 
@@ -51,7 +52,7 @@ export function change(value, baseline) {
 }
 
 export function setting(value) {
-  if (Array.isArray(value)) return value.map(setting).join(" → ");
+  if (Array.isArray(value)) return value.map((item) => isolated(setting(item))).join(" → ");
   if (typeof value === "number" && !Number.isInteger(value))
     return String(Number(value.toPrecision(6)));
   return value === "" ? '""' : String(value);
@@ -59,7 +60,19 @@ export function setting(value) {
 
 export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
-export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+/** Keeps both ends, since the names of cells often differ only in their last letters. */
+export function shorten(text, most) {
+  const characters = [...text];
+  if (characters.length <= most) return text;
+  const tail = Math.floor(most / 3);
+  return `${characters.slice(0, most - tail - 1).join("")}…${characters.slice(-tail).join("")}`;
+}
+
+/** Keeps right-to-left text from reordering the words and numbers around it. */
+const isolated = (text) => (RIGHT_TO_LEFT.test(text) ? `\u2068${text}\u2069` : text);
+
+/** A user's name for something, fit to stand in a sentence. */
+export const brief = (name, most = 40) => isolated(shorten(name, most));
 
 export function duration(milliseconds) {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
@@ -77,7 +90,7 @@ export function ago(moment) {
 /** What sets a study apart, in a few words each. */
 export function traits(study) {
   return [
-    ...study.objectives.map(({ name, direction }) => `${direction} ${name}`),
+    ...study.objectives.map(({ name, direction }) => `${direction} ${brief(name)}`),
     plural(study.parameters, "parameter"),
     study.tasks > 0 && plural(study.tasks, "task"),
     study.bilevel && "bilevel",
@@ -85,10 +98,11 @@ export function traits(study) {
   ].filter(Boolean);
 }
 
-/** The budget, and the trials that have no result. */
-export function standing({ counts, budget, spent }) {
+/** The budget, and the trials that give no result. */
+export function standing({ counts, results, budget, spent }) {
   const statuses = ["pending", "queued", "failed", "infeasible"].filter((status) => counts[status]);
   const notes = statuses.map((status) => `${count(counts[status])}\u00a0${status}`);
+  if (counts.complete > results) notes.push(`${count(counts.complete - results)}\u00a0excluded`);
   if (budget) notes.unshift(`${count(spent)} of ${count(budget)} asked`);
   return notes.join(" · ");
 }
@@ -98,13 +112,12 @@ export function constraint(rule) {
   if (rule.type === "max_step")
     return `steps of at most ${rule.amount}${rule.parameters ? ` in ${plural(rule.parameters.length, "parameter")}` : ""}`;
   const subject =
-    rule.metric ?? `a sum over ${plural(Object.keys(rule.coefficients).length, "parameter")}`;
+    rule.type === "metric"
+      ? brief(rule.metric)
+      : `a sum over ${plural(Object.keys(rule.coefficients).length, "parameter")}`;
   const bounds = [
-    rule.at_least != null && `≥ ${rule.at_least}`,
-    rule.at_most != null && `≤ ${rule.at_most}`,
+    rule.at_least != null && `≥\u00a0${rule.at_least}`,
+    rule.at_most != null && `≤\u00a0${rule.at_most}`,
   ];
   return `${subject} ${bounds.filter(Boolean).join(" and ")}${rule.relative ? " × the baseline's" : ""}`;
 }
-
-export const overTasks = ({ summary }) =>
-  summary.tasks > 0 ? "The model is shown as the weighted mean over all tasks." : "";

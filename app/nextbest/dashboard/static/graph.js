@@ -5,48 +5,47 @@ import { count, percent, plural, setting } from "./format.js";
 import { hovers, label, plot } from "./plot.js";
 import { choice } from "./state.js";
 import { colour, seriesColour } from "./theme.js";
+import { fitOf } from "./trust.js";
 import { card, searchBox, when } from "./widgets.js";
 
-const NAMED_NODES = 70;
+const MAX_NAMED_NODES = 70;
+// Not "raise" and "lower": a larger tilt lowers the beam.
 const MARKS = {
-  up: ["triangle-up", "Raise"],
-  down: ["triangle-down", "Lower"],
+  up: ["triangle-up", "Increase"],
+  down: ["triangle-down", "Decrease"],
   other: ["diamond", "Change"],
   none: ["circle", "Keep"],
 };
 
-export function graphCard({ spec, views, plan, insights }) {
+export function graphCard(study) {
+  const { spec, views, plan, insights } = study;
   const drawing = read("drawing", `${views}/drawing`, "once");
   const [search, setSearch] = choice("graph search", "");
-  const { links, total_links: total } = drawing.data ?? {};
+  const { edges, total_edges: total } = drawing.data ?? {};
   const groups = insights?.data?.supernodes ?? [];
   const note = [
-    "Parameters that interact lie close together.",
+    "Edges join parameters that interact.",
     groups.length > 0 &&
-      `Colours show ${plural(groups.length, "supernode")}: groups that the search moves as one.`,
-    links?.length < total &&
-      `The strongest ${count(links.length)} of ${count(total)} links are drawn.`,
+      `Colours mark ${plural(groups.length, "supernode")}, which the search moves as one.`,
+    plan?.data?.changes.length > 0 && "Shapes mark the plan.",
+    edges?.length < total &&
+      `The strongest ${count(edges.length)} of ${count(total)} edges are drawn.`,
   ];
-  const isLarge = spec.parameters.length > NAMED_NODES;
+  const isLarge = spec.parameters.length > MAX_NAMED_NODES;
   const settings = {
     description: "The variable graph. The change plan lists the marked changes.",
     size: isLarge ? "large" : "tall",
   };
   const show = (data) =>
     plot({ ...settings, inputs: [data, plan?.data, insights?.data, search] }, () =>
-      figure(
-        nodesOf(spec, data, groups, plan?.data, insights?.data),
-        data.links,
-        search.toLowerCase(),
-        Boolean(plan?.data),
-      ),
+      figure(nodesOf(study, data, groups), data.edges, search.toLowerCase(), Boolean(plan?.data)),
     );
   const tools = spec.parameters.length > 24 && searchBox("Find a parameter", search, setSearch);
   return card(
     {
       id: "graph",
       title: "Variable graph",
-      note: note.filter(Boolean).join(" "),
+      note,
       tools,
       wide: isLarge,
     },
@@ -54,10 +53,12 @@ export function graphCard({ spec, views, plan, insights }) {
   );
 }
 
-function nodesOf(spec, { positions }, groups, plan, insights) {
+function nodesOf(study, { positions }, groups) {
+  const { spec, plan, insights } = study;
   const groupOf = new Map(groups.flatMap((names, group) => names.map((name) => [name, group])));
-  const changes = new Map(plan?.changes.map((each) => [each.parameter, each]));
-  const importances = new Map(insights?.effects.map((each) => [each.parameter, each.importance]));
+  const changes = new Map(plan?.data?.changes.map((each) => [each.parameter, each]));
+  const effects = fitOf(study)?.isPoor ? [] : insights?.data?.effects;
+  const importances = new Map(effects?.map((each) => [each.parameter, each.importance]));
   return spec.parameters.map(({ name }, place) => {
     const [x, y] = positions[place];
     return {
@@ -77,7 +78,7 @@ function markOf({ change }) {
   return change.new > change.live ? "up" : "down";
 }
 
-function figure(nodes, links, search, hasPlan) {
+function figure(nodes, edges, search, hasPlan) {
   const size = Math.max(6, Math.min(17, 230 / Math.sqrt(nodes.length)));
   const at = (some) => ({
     x: some.map((node) => node.x),
@@ -87,7 +88,11 @@ function figure(nodes, links, search, hasPlan) {
   const names = (some) => ({
     text: some.map((node) => label(node.name, 16)),
     textposition: "top center",
-    textfont: { size: 11, color: colour("text") },
+    textfont: {
+      size: 11,
+      color: colour("text"),
+      shadow: `0 0 2px ${colour("surface")}, 0 0 3px ${colour("surface")}`,
+    },
     cliponaxis: false,
   });
   const found = search ? nodes.filter((node) => node.name.toLowerCase().includes(search)) : [];
@@ -96,9 +101,9 @@ function figure(nodes, links, search, hasPlan) {
     size: nodes.map((node) => (node.change ? Math.max(13, 1.35 * size) : 0.8 * size)),
     color: nodes.map((node) => (node.group == null ? colour("muted") : seriesColour(node.group))),
     opacity: 1,
-    line: { width: 1, color: colour("surface") },
+    line: { width: 1, color: nodes.map((node) => colour(node.change ? "text" : "surface")) },
   };
-  const details = nodes.map(({ name, change, group, importance }) => [
+  const details = hovers(nodes, ({ name, change, group, importance }) => [
     name,
     change && `Change from ${setting(change.live)} to ${setting(change.new)}`,
     group != null && `Supernode ${group + 1}`,
@@ -113,19 +118,19 @@ function figure(nodes, links, search, hasPlan) {
   const marks = new Set(hasPlan ? nodes.map(markOf) : []);
   const legend = Object.entries(MARKS).filter(([mark]) => marks.has(mark));
   const data = [
-    ...linkTraces(nodes, links),
+    ...edgeTraces(nodes, edges),
     {
       ...at(nodes),
-      ...hovers(details),
+      ...details,
       marker,
-      ...(nodes.length <= NAMED_NODES
+      ...(nodes.length <= MAX_NAMED_NODES
         ? { mode: "markers+text", ...names(nodes) }
         : { mode: "markers" }),
     },
     {
       ...at(found),
       ...names(found),
-      mode: found.length <= NAMED_NODES ? "markers+text" : "markers",
+      mode: found.length <= MAX_NAMED_NODES ? "markers+text" : "markers",
       marker: ring,
       hoverinfo: "skip",
     },
@@ -157,15 +162,15 @@ function figure(nodes, links, search, hasPlan) {
   };
 }
 
-/** A trace for each look, since a trace for each link would be slow. */
-function linkTraces(nodes, links) {
+/** A trace for each look, since a trace for each edge would be slow. */
+function edgeTraces(nodes, edges) {
   const traces = new Map();
-  const scale = nodes.length > NAMED_NODES ? 0.6 : 1;
-  for (const [one, other, strength] of links) {
+  const scale = nodes.length > MAX_NAMED_NODES ? 0.6 : 1;
+  for (const [one, other, strength] of edges) {
     const [from, to] = [nodes[one], nodes[other]];
     const color =
       from.group != null && from.group === to.group
-        ? seriesColour(from.group, 0.7)
+        ? seriesColour(from.group, 0.7 * scale)
         : colour("muted", 0.25);
     const line = { color, width: scale * (1 + Math.round(3 * strength)) };
     const look = JSON.stringify(line);

@@ -1,100 +1,82 @@
-// What the model has learnt, and how far to trust it.
+// What the model has learnt: which cards there are, and the one on interactions.
 
+import { h } from "./dom.js";
 import { effectsCard } from "./effects.js";
-import { estimate, number, percent } from "./format.js";
-import { hovers, plot, title } from "./plot.js";
+import { brief, number, percent, plural } from "./format.js";
 import { predictionCard } from "./prediction.js";
+import { choice } from "./state.js";
 import { surfaceCard } from "./surface.js";
-import { colour } from "./theme.js";
-import { badge, card, empty, meter, pagedTable, slimStack, stack } from "./widgets.js";
+import { fitOf, trustCard } from "./trust.js";
+import {
+  alert,
+  badge,
+  card,
+  empty,
+  freshness,
+  meter,
+  pagedTable,
+  select,
+  when,
+} from "./widgets.js";
 
-// Shares of the variance below this are numerical dust.
-const NEGLIGIBLE = 5e-5;
+// Smaller shares of the variance are rounding errors.
+const MIN_STRENGTH = 5e-5;
+
+/** They apply to every card of the section. */
+export function insightTools({ summary, spec, insights }) {
+  const metrics = spec.metric_columns.map((name) => [name, name]);
+  const [metric, setMetric] = choice("insight metric", spec.metric_columns[0]);
+  return [
+    freshness(insights),
+    summary.tasks > 0 && badge(`Weighted mean over ${plural(summary.tasks, "task")}`, "info"),
+    metrics.length > 1 && select("Metric", metrics, metric, setMetric),
+  ];
+}
 
 export function insightCards(study) {
   const { data } = study.insights;
-  const parameters = new Map(study.spec.parameters.map((each) => [each.name, each]));
-  const beside = [
-    data?.interactions.length > 0 && interactionsCard(study, data),
-    data?.model && predictionCard(study),
-  ];
-  return [
-    data?.surface && surfaceCard(study, data, parameters),
-    // A lone parameter's effect is the posterior, and its importance is always the whole.
-    (data?.effects.length !== 1 || study.spec.metric_columns.length > 1) &&
-      effectsCard(study, parameters),
-    data?.model && modelCard(data),
-    data?.model && (parameters.size > 4 ? beside : (beside[0] ? stack : slimStack)(beside)),
-  ];
-}
-
-function modelCard({ model, objective }) {
-  const { leave_one_out: checks, r_squared: fit, coverage } = model;
-  const note = [
-    "Each result, against what the model predicts without it. Near the diagonal is good.",
-    coverage != null &&
-      `${percent(coverage)} of the results lie within two standard deviations; about 95% should.`,
-  ];
-  const [verdict, tone] =
-    fit >= 0.7 ? ["good fit", "good"] : fit >= 0.3 ? ["rough fit", "warn"] : ["poor fit", "bad"];
-  const figure = () => {
-    const [results, means] = [checks.map((each) => each.result), checks.map((each) => each.mean)];
-    const ends = [Math.min(...results, ...means), Math.max(...results, ...means)];
-    const bars = {
-      array: checks.map((each) => 2 * each.sd),
-      color: colour("accent", 0.22),
-      thickness: 1.5,
-      width: 0,
-      visible: checks.length <= 150,
-    };
-    const details = hovers(
-      checks.map((each) => [
-        `Trial ${each.trial}`,
-        `Result ${number(each.result)}`,
-        `Predicted ${estimate(each)}`,
-      ]),
+  if (!data?.model)
+    return h(
+      "div.card",
+      null,
+      when(study.insights, () => empty("The model needs more results.")),
     );
-    const data = [
-      {
-        x: ends,
-        y: ends,
-        mode: "lines",
-        line: { color: colour("muted"), dash: "dash", width: 1 },
-        hoverinfo: "skip",
-      },
-      {
-        x: results,
-        y: means,
-        mode: "markers",
-        marker: { color: colour("accent", 0.7), size: checks.length > 150 ? 4 : 7 },
-        error_y: bars,
-        ...details,
-      },
-    ];
-    return { data, layout: { xaxis: title(`Result (${objective})`), yaxis: title("Predicted") } };
-  };
-  return card(
-    {
-      id: "model",
-      title: "How far to trust the model",
-      note: note.filter(Boolean).join(" "),
-      tools: fit != null && badge(`R² ${fit.toFixed(2)}: ${verdict}`, tone),
-    },
-    plot(
-      {
-        description: "Leave-one-out predictions against results",
-        inputs: [model],
-        view: objective,
-      },
-      figure,
-    ),
+  const fit = fitOf(study);
+  const [isRevealed, setRevealed] = choice("poor insights revealed", false);
+  const isShown = !fit.isPoor || isRevealed;
+  // A lone parameter's effect is the posterior, and its importance is always the whole.
+  const hasEffects = data.effects.length > 1;
+  const interactions = isShown && hasEffects && interactionsCard(study);
+  const reveal = h(
+    "button",
+    { type: "button", onclick: () => setRevealed(!isRevealed) },
+    isRevealed ? "Hide them" : "Show them anyway",
   );
+  const warning = `The model explains ${fit.explains} of the variation in ${brief(data.objective)}, so its predictions are guesses.`;
+  return [
+    fit.isPoor &&
+      alert(
+        h(
+          "span",
+          null,
+          warning,
+          hasEffects && " Its importances and interactions may be mere chance.",
+        ),
+        hasEffects && reveal,
+      ),
+    data.surface && surfaceCard(study),
+    isShown && hasEffects && effectsCard(study, !interactions && data.interactions.length > 0),
+    trustCard(study, !interactions),
+    interactions,
+    predictionCard(study),
+  ];
 }
 
-function interactionsCard({ spec }, insights) {
-  const interactions = insights.interactions.filter(
-    (each) => each.strength >= NEGLIGIBLE || each.graph_weight != null,
+function interactionsCard({ spec, insights }) {
+  const interactions = insights.data.interactions.filter(
+    (each) => each.strength >= MIN_STRENGTH || each.graph_weight != null,
   );
+  if (!interactions.length) return null;
   const bar = (field, name, format, least = 0) => {
     const most = Math.max(least, ...interactions.map((each) => Math.abs(each[field] ?? 0)));
     return (each) =>
@@ -102,7 +84,11 @@ function interactionsCard({ spec }, insights) {
   };
   const claimed = bar("graph_weight", "Weight in the graph", (weight) => number(weight, 2));
   const columns = [
-    { title: "Pair", kind: "name", cell: ({ source, target }) => `${source} × ${target}` },
+    {
+      title: "Pair",
+      kind: "name",
+      cell: ({ source, target }) => `${brief(source)} × ${brief(target)}`,
+    },
     {
       title: "Found by the model",
       kind: "number",
@@ -113,13 +99,11 @@ function interactionsCard({ spec }, insights) {
       kind: "number",
       cell: (each) => claimed(each) ?? badge("no edge", "warn"),
     },
-  ].filter(Boolean);
+  ];
   const note =
-    "Pairs in which the effect of one parameter depends on the other, and their share of the variance.";
+    "Pairs in which the effect of one depends on the other, and their share of the variation.";
   return card(
     { id: "interactions", title: "Strongest interactions", note },
-    interactions.length
-      ? pagedTable("interactions", columns, interactions, { size: 10 })
-      : empty("The model finds none: the effects add up."),
+    pagedTable("interactions", columns, interactions, { size: 10 }),
   );
 }

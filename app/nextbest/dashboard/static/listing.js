@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { read } from "./feeds.js";
 import { estimate, number, setting } from "./format.js";
 import { choice } from "./state.js";
-import { empty, pagedTable, pager, table, when } from "./widgets.js";
+import { code, empty, pagedTable, pager, table, when } from "./widgets.js";
 
 /** A page of the trials that `query` selects, each of which opens to show all about it. */
 export function listing(study, label, query, size, columns, ifNone) {
@@ -59,7 +59,7 @@ function details({ spec }, trial) {
   const list = (heading, entries, format) => {
     const columns = [
       { title: heading, kind: "name", cell: ([name]) => name },
-      { title: "Value", kind: "value", cell: ([, value]) => format(value) },
+      { title: "Value", kind: "message number", cell: ([, value]) => format(value) },
     ];
     const options = { size: 12, nameOf: ([name]) => name };
     return (
@@ -72,8 +72,7 @@ function details({ spec }, trial) {
     );
   };
   const text = (heading, content) =>
-    content &&
-    h("div.whole", { key: heading }, h("h3", null, heading), h("pre", { tabindex: 0 }, content));
+    content && h("div.whole", { key: heading }, h("h3", null, heading), code(content));
   return h(
     "div.details",
     null,

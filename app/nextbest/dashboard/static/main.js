@@ -1,6 +1,6 @@
 // The frame around every page, and which page an address shows.
 
-import { forgetToken } from "./api.js";
+import { PREFIX, forgetToken } from "./api.js";
 import { h, render } from "./dom.js";
 import { read, startTicking } from "./feeds.js";
 import { referencePage } from "./reference.js";
@@ -9,18 +9,20 @@ import { choice, onRedraw, redraw } from "./state.js";
 import { studiesPage } from "./studies.js";
 import { studyPage } from "./study.js";
 import { theme, toggleTheme } from "./theme.js";
-import { when } from "./widgets.js";
+import { link, when } from "./widgets.js";
+
+const path = location.pathname.slice(PREFIX.length);
 
 function route() {
-  const [, first, name] = location.pathname.split("/");
+  const [, first, name] = path.split("/");
   if (first === "docs") return { title: "API reference", show: referencePage };
   if (first === "studies") return { title: name, show: (caller) => studyPage(name, caller) };
   return { title: "Studies", show: studiesPage };
 }
 
 function topBar(caller) {
-  const link = (href, text) =>
-    h("a", { href, "aria-current": location.pathname === href && "page" }, text);
+  const tab = (to, text) => link(to, text, { "aria-current": path === to && "page" });
+  const logo = h("img", { src: `${PREFIX}/static/logo.svg`, alt: "" });
   const signOut = () => {
     forgetToken();
     location.reload();
@@ -29,14 +31,14 @@ function topBar(caller) {
     "header.top",
     null,
     h("a.skip", { href: "#main" }, "Skip to the content"),
-    h("a.brand", { href: "/" }, h("img", { src: "/static/logo.svg", alt: "" }), "Nextbest"),
-    h("nav", { "aria-label": "Site" }, link("/", "Studies"), link("/docs", "API")),
+    link("/", [logo, "Nextbest"], { class: "brand" }),
+    h("nav", { "aria-label": "Site" }, tab("/", "Studies"), tab("/docs", "API")),
     caller?.name && h("span.caller", null, `${caller.name} · ${caller.role}`),
     caller?.name && h("button.quiet", { key: "out", type: "button", onclick: signOut }, "Sign out"),
     h(
       "button.quiet",
       { type: "button", onclick: toggleTheme },
-      theme() === "dark" ? "Light" : "Dark",
+      theme() === "dark" ? "Light theme" : "Dark theme",
     ),
   );
 }

@@ -1,24 +1,27 @@
 // Plotly, loaded when the first plot is shown, and told to draw only when its inputs change.
 
+import { PREFIX } from "./api.js";
 import { h } from "./dom.js";
 import { shorten } from "./format.js";
 import { colour, theme } from "./theme.js";
+import { keepZoom, zoomProps } from "./zoom.js";
 
 const plots = new Map();
-let queue;
+let plotly;
+let queue = Promise.resolve();
 
 /** Plotly reads tags and links in every label, so all of a user's text goes through this. */
-export function label(text, most = 60) {
+export function label(text, most = 44) {
   return shorten(text, most)
     .replaceAll("&", "&amp;")
     .replaceAll("<", "&lt;")
     .replaceAll(">", "&gt;");
 }
 
-/** The props of a trace that shows, for each point, its lines of plain text. */
-export function hovers(linesOfEach) {
-  const hovertext = linesOfEach.map((lines) =>
-    lines
+/** The props of a trace that shows, for each point, the lines of plain text that `linesOf` gives. */
+export function hovers(points, linesOf) {
+  const hovertext = points.map((point, place) =>
+    linesOf(point, place)
       .filter(Boolean)
       .map((line) => label(line, 90))
       .join("<br>"),
@@ -40,7 +43,11 @@ export function plot({ description, inputs, view = "", size, onPoint }, figure) 
     if (drawn?.every((input, place) => input === all[place])) return;
     const job = { inputs: all, figure, view, size, onPoint };
     plots.set(element, job);
-    inTurn(() => plots.get(element) === job && paint(element, job));
+    loadPlotly().then(
+      () => inTurn(() => plots.get(element) === job && paint(element, job)),
+      // Forgotten, so that the next redraw tries again.
+      () => plots.delete(element),
+    );
   };
   // Plotly sets classes on its element, so the size is no class.
   return h("div", {
@@ -49,15 +56,24 @@ export function plot({ description, inputs, view = "", size, onPoint }, figure) 
     "aria-label": description,
     "data-plot": size ?? "usual",
     draw,
+    ...(size !== "small" && zoomProps),
   });
+}
+
+function loadPlotly() {
+  return (plotly ??= new Promise((onload, reject) => {
+    const onerror = ({ target }) => {
+      plotly = undefined;
+      target.remove();
+      reject();
+    };
+    const props = { src: `${PREFIX}/static/plotly.min.js`, onload, onerror };
+    document.head.append(Object.assign(document.createElement("script"), props));
+  }));
 }
 
 /** One at a time, with a pause between, so that the page stays responsive. */
 function inTurn(work) {
-  queue ??= new Promise((onload, onerror) => {
-    const props = { src: "/static/plotly.min.js", onload, onerror };
-    document.head.append(Object.assign(document.createElement("script"), props));
-  });
   queue = queue
     .then(() => new Promise((resolve) => setTimeout(resolve)))
     .then(work)
@@ -69,18 +85,16 @@ async function paint(element, { figure, view, size, onPoint }) {
   const isSmall = size === "small";
   const config = {
     displayModeBar: isSmall ? false : "hover",
-    modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    modeBarButtons: [["zoom2d", "pan2d", "autoScale2d", "toImage"]],
+    doubleClick: "autosize",
     displaylogo: false,
     showSendToCloud: false,
     showTips: false,
     typesetMath: false,
   };
-  await Plotly.react(
-    element,
-    data,
-    { ...styled(layout, isSmall), uirevision: `view ${view}` },
-    config,
-  );
+  const full = { ...styled(layout, isSmall), uirevision: `view ${view}` };
+  if (!isSmall && element.layout?.uirevision === full.uirevision) keepZoom(element, full);
+  await Plotly.react(element, data, full, config);
   element.removeAllListeners("plotly_click");
   element.on(
     "plotly_click",
@@ -95,6 +109,8 @@ function styled(layout, isSmall) {
     linecolor: colour("line"),
     zeroline: false,
     automargin: true,
+    fixedrange: isSmall,
+    exponentformat: "e",
   };
   return {
     font: { ...font, color: colour("muted") },
@@ -124,16 +140,17 @@ function styled(layout, isSmall) {
   };
 }
 
-const widths = new WeakMap();
+const sizes = new WeakMap();
 const resizes = new ResizeObserver((entries) => {
   for (const { target, contentRect } of entries) {
+    const size = `${contentRect.width} ${contentRect.height}`;
     if (!target.isConnected) {
       resizes.unobserve(target);
       plots.delete(target);
-      inTurn(() => Plotly.purge(target));
-    } else if (widths.has(target) && widths.get(target) !== contentRect.width) {
+      inTurn(() => target.data && Plotly.purge(target));
+    } else if (sizes.has(target) && sizes.get(target) !== size) {
       inTurn(() => plots.has(target) && target.data && Plotly.relayout(target, { autosize: true }));
     }
-    widths.set(target, contentRect.width);
+    sizes.set(target, size);
   }
 });

@@ -2,19 +2,22 @@
 
 import { request } from "./api.js";
 import { h } from "./dom.js";
-import { estimate, plural, setting } from "./format.js";
+import { brief, estimate, plural, setting } from "./format.js";
 import { choice } from "./state.js";
-import { action, alert, card, paged, select } from "./widgets.js";
+import { action, alert, card, clamped, paged, select } from "./widgets.js";
 
-export function predictionCard({ spec, api, entry }) {
+// A parameter with more values is edited as text.
+const MAX_OPTIONS = 200;
+
+export function predictionCard({ spec, api, entry, isPareto }) {
   const starts = [
-    entry && ["best", "From the best"],
+    entry && ["best", isPareto ? "From the chosen" : "From the best"],
     spec.baseline && ["live", "From the live values"],
   ].filter(Boolean);
   if (!starts.length) return null;
   const [start, setStart] = choice("prediction start", starts[0][0]);
   const [edits, setEdits] = choice("prediction edits", new Map());
-  const [task, setTask] = choice("prediction task", spec.tasks?.items[0].name);
+  const [task, setTask] = choice("prediction task", entry?.task);
   const [answer, setAnswer] = choice("prediction");
   const origin = start === "best" && entry ? entry.parameters : (spec.baseline ?? entry.parameters);
   const parameters = { ...origin, ...Object.fromEntries(edits) };
@@ -38,11 +41,9 @@ export function predictionCard({ spec, api, entry }) {
       "label",
       {
         key: parameter.name,
-        class: [edits.has(parameter.name) && "edited", parameter.items && "whole"]
-          .filter(Boolean)
-          .join(" "),
+        class: [edits.has(parameter.name) && "edited", parameter.items && "whole"],
       },
-      h("span", { title: parameter.name }, parameter.name),
+      clamped(parameter.name),
       editor(parameter, parameters[parameter.name], (value) =>
         setEdits(new Map(edits).set(parameter.name, value)),
       ),
@@ -52,7 +53,7 @@ export function predictionCard({ spec, api, entry }) {
     spec.tasks &&
       select(
         "Task",
-        spec.tasks.items.map(({ name }) => [name, name]),
+        [[undefined, "Mean over the tasks"], ...spec.tasks.items.map(({ name }) => [name, name])],
         task,
         setTask,
       ),
@@ -63,15 +64,15 @@ export function predictionCard({ spec, api, entry }) {
         `Undo ${plural(edits.size, "edit")}`,
       ),
   ];
-  const editable = spec.parameters.filter(({ name }) => Object.hasOwn(origin, name));
   return card(
     {
       id: "prediction",
       title: "What if?",
-      note: "Change some values, and see what the model expects. No trial is made.",
+      note: "Change some values, and see what the model expects, ± one standard deviation. No trial is made.",
       tools,
+      wide: true,
     },
-    paged("values to change", editable, { nameOf: ({ name }) => name }, (some) =>
+    paged("values to change", spec.parameters, { nameOf: ({ name }) => name }, (some) =>
       h("div.fields", null, some.map(field)),
     ),
     h(
@@ -87,18 +88,18 @@ function outcome({ fault, predicted }) {
   if (fault) return alert(fault);
   if (!predicted) return "The model has no prediction yet.";
   return Object.entries(predicted).map(([name, guess]) =>
-    h("span", null, `${name} `, h("b", null, estimate(guess))),
+    h("span", null, `${brief(name)} `, h("b", null, estimate(guess))),
   );
 }
 
 function editor(parameter, value, set) {
-  if (parameter.items) {
-    const itemOf = (text) => parameter.items.find((item) => setting(item) === text.trim()) ?? text;
-    return h("input", {
-      value: setting(value),
-      onchange: ({ target }) => set(target.value.split("→").map(itemOf)),
-    });
-  }
+  const typed = (parse) =>
+    h("input", { value: setting(value), onchange: ({ target }) => set(parse(target.value)) });
+  // Text that matches nothing is sent as it is, and the server says what is wrong with it.
+  const among = (known) => (text) =>
+    known.find((each) => setting(each) === text.replace(/[\u2068\u2069]/g, "").trim()) ?? text;
+  if (parameter.items) return typed((text) => text.split("→").map(among(parameter.items)));
+  if (parameter.values?.length > MAX_OPTIONS) return typed(among(parameter.values));
   if ("low" in parameter) {
     const props = {
       type: "number",

@@ -1,21 +1,21 @@
 // The best result so far, against trials.
 
-import { count, number } from "./format.js";
+import { brief, count, number } from "./format.js";
 import { hovers, label, plot, title } from "./plot.js";
 import { choice } from "./state.js";
 import { colour, seriesColour } from "./theme.js";
-import { card, empty, select, when } from "./widgets.js";
+import { card, select, when } from "./widgets.js";
 
 // More tasks than colours are shown one at a time.
-const TASKS_AT_ONCE = 8;
+const MAX_TASKS_AT_ONCE = 8;
 
 export function progressCard({ summary, spec, progress, isPareto }) {
   const tasks = spec.tasks?.items.map((task) => task.name) ?? [];
   const [place, setPlace] = choice("progress objective", 0);
-  const [task, setTask] = choice("progress task", tasks.length > TASKS_AT_ONCE ? 0 : null);
+  const [task, setTask] = choice("progress task", tasks.length > MAX_TASKS_AT_ONCE ? 0 : null);
   const objective = summary.objectives[place];
   const taskOptions = tasks.map((name, index) => [index, name]);
-  if (tasks.length <= TASKS_AT_ONCE) taskOptions.unshift([null, "All tasks"]);
+  if (tasks.length <= MAX_TASKS_AT_ONCE) taskOptions.unshift([null, "All tasks"]);
   const tools = [
     isPareto &&
       select(
@@ -29,23 +29,19 @@ export function progressCard({ summary, spec, progress, isPareto }) {
   const { dots, results } = progress.data ?? {};
   const note = [
     `${objective.direction === "maximize" ? "Higher" : "Lower"} is better.`,
+    tasks.length > 0 && "Each line is a task's best result so far.",
     summary.noisy && "Results are noisy, so the best of them is partly luck.",
     dots?.length < results && `The dots are ${count(dots.length)} of ${count(results)} results.`,
   ];
   const description = `The best ${objective.name} so far, against trials. The table of trials has the figures.`;
   const show = (data) =>
-    data.results
-      ? plot({ description, inputs: [data, objective.baseline], view: `${place} ${task}` }, () =>
-          figure(data, objective, place, tasks, task),
-        )
-      : empty("No results yet. The first one that is told shows here.");
-  return card(
-    { id: "progress", title: "Progress", tools, note: note.filter(Boolean).join(" ") },
-    when(progress, show),
-  );
+    plot({ description, inputs: [data, objective.baseline], view: `${place} ${task}` }, () =>
+      figure(data, objective, place, tasks, task),
+    );
+  return card({ id: "progress", title: "Progress", tools, note }, when(progress, show));
 }
 
-function figure({ dots, records, last }, objective, place, tasks, task) {
+function figure({ dots, best_so_far: lines, last }, objective, place, tasks, task) {
   const isShown = (each) => task == null || each.task === task;
   const tint = (each, opacity) =>
     tasks.length ? seriesColour(each.task, opacity) : colour("accent", opacity);
@@ -57,23 +53,21 @@ function figure({ dots, records, last }, objective, place, tasks, task) {
     showlegend: !(tasks.length && name === "Result"),
     x: some.map((dot) => dot.number),
     y: some.map((dot) => dot.values[place]),
-    ...hovers(
-      some.map((dot) => [
-        `Trial ${dot.number}`,
-        tasks[dot.task],
-        `${objective.name}: ${number(dot.values[place])}`,
-      ]),
-    ),
+    ...hovers(some, (dot) => [
+      `Trial ${dot.number}`,
+      tasks[dot.task],
+      `${brief(objective.name)}: ${number(dot.values[place])}`,
+    ]),
   });
-  const feasible = dots.filter((dot) => dot.feasible && isShown(dot));
-  const others = dots.filter((dot) => !dot.feasible && isShown(dot));
-  const steps = records.filter((each) => each.objective === place && isShown(each));
+  const feasible = dots.filter((dot) => !dot.breaks_constraint && isShown(dot));
+  const others = dots.filter((dot) => dot.breaks_constraint && isShown(dot));
+  const steps = lines.filter((each) => each.objective === place && isShown(each));
   const data = [
     scatter("Result", feasible, {
       size,
       color: tasks.length ? feasible.map((dot) => tint(dot, 0.4)) : colour("accent", 0.45),
     }),
-    scatter("Not within the constraints", others, {
+    scatter("Breaks a constraint", others, {
       size,
       symbol: "x",
       color: colour("warn", 0.6),

@@ -3,11 +3,10 @@
 import { address, send } from "./api.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { shorten } from "./format.js";
 import { choice } from "./state.js";
-import { badge, card, select, table, when } from "./widgets.js";
+import { badge, card, code, select, table, when } from "./widgets.js";
 
-const SHOWN_CHARACTERS = 50_000;
+const MAX_REPLY_CHARACTERS = 50_000;
 const BOUNDS = {
   default: "default",
   minimum: "from",
@@ -165,7 +164,7 @@ function operationView(operation) {
         h("button.primary", { type: "submit" }, "Send"),
         h("output", null, reply?.status),
       ),
-      reply?.text && h("pre", { tabindex: 0 }, shorten(reply.text, SHOWN_CHARACTERS)),
+      reply?.text && code(reply.text),
       table("Replies", replyColumns, Object.entries(responses)),
     ),
   );
@@ -208,9 +207,11 @@ async function submit({ method, path, parameters = [] }, form) {
     const response = await send(url, { method, body: form.get("body"), headers: given("header") });
     const text = await response.text();
     const isJson = text && response.headers.get("Content-Type")?.includes("json");
+    const whole = isJson ? JSON.stringify(JSON.parse(text), null, 2) : text;
     return {
       status: `${response.status} ${response.statusText}`,
-      text: isJson ? JSON.stringify(JSON.parse(text), null, 2) : text,
+      text:
+        whole.length > MAX_REPLY_CHARACTERS ? `${whole.slice(0, MAX_REPLY_CHARACTERS)}…` : whole,
     };
   } catch (error) {
     return { status: error.message, text: "" };

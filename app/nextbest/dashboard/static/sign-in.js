@@ -1,7 +1,7 @@
 import { forgetToken, request, storeToken, storedToken } from "./api.js";
 import { h } from "./dom.js";
 import { choice } from "./state.js";
-import { alert } from "./widgets.js";
+import { alert, code } from "./widgets.js";
 
 const UNKNOWN = "The access token is unknown or revoked.";
 
@@ -43,6 +43,6 @@ export function signInPage() {
     fault && alert(fault),
     h("button.primary", { type: "submit" }, "Sign in"),
     h("p.note", null, "Whoever runs this server can make you one:"),
-    h("pre", null, "nextbest token create NAME --role viewer"),
+    code("nextbest token create NAME --role viewer"),
   );
 }

@@ -1,16 +1,28 @@
 // The list of studies.
 
-import { address } from "./api.js";
+import { SERVER, address } from "./api.js";
 import { h } from "./dom.js";
 import { live, read } from "./feeds.js";
 import { NOTHING, change, count, number, plural, standing, traits } from "./format.js";
 import { choice } from "./state.js";
-import { alert, badge, empty, meter, pager, searchBox, table, time, when } from "./widgets.js";
+import {
+  alert,
+  badge,
+  code,
+  empty,
+  link,
+  meter,
+  pager,
+  searchBox,
+  table,
+  time,
+  when,
+} from "./widgets.js";
 
 const PAGE = 25;
 
 const COLUMNS = [
-  { title: "Study", kind: "name", cell: nameCell },
+  { title: "Study", cell: nameCell },
   { title: "Progress", cell: progressCell },
   { title: "Best result", kind: "number", cell: bestCell },
   { title: "Last activity", kind: "number", cell: (study) => time(study.active_at) },
@@ -48,35 +60,38 @@ export function studiesPage(caller) {
 
 function nameCell(study) {
   return [
-    h("a.strong", { href: `/studies/${study.name}` }, study.name),
+    link(`/studies/${study.name}`, study.name, { class: "strong" }),
     study.state === "closed" && badge("closed"),
     h("small", null, traits(study).join(" · ")),
   ];
 }
 
 function progressCell(study) {
-  const { counts, budget, spent } = study;
+  const { results, budget, spent } = study;
   return [
-    plural(counts.complete, "result"),
+    plural(results, "result"),
     budget != null && meter(spent / budget, "Budget spent"),
-    h("small.wraps", null, standing(study)),
+    h("small", null, standing(study)),
   ];
 }
 
 function bestCell({ tasks, leaders, noisy, objectives: [{ best, baseline }, ...others] }) {
-  if (tasks) return h("small", null, "by task");
+  if (tasks) return h("small", null, "differs by task");
   if (!leaders) return NOTHING;
-  if (others.length) return [count(leaders), h("small", null, "on the Pareto front")];
+  if (others.length)
+    return [h("span.strong", null, count(leaders)), h("small", null, "on the Pareto front")];
   const note = noisy
-    ? "one noisy result"
+    ? "noisy, so partly luck"
     : baseline != null && `${change(best, baseline)} on the baseline`;
   return [h("span.strong", null, number(best)), h("small", null, note)];
 }
 
 function firstSteps(caller) {
+  if (caller.role !== "admin")
+    return h("div.card", null, empty("This token covers no study yet. An admin can create one."));
   const script = `from nextbest_client import Client, ordinal
 
-with Client("${location.origin}") as client:
+with Client("${SERVER}") as client:
     study = client.create_study(
         "first",
         [ordinal(cell, [2, 4, 6, 8, 10]) for cell in ("N1", "N2", "N3")],
@@ -91,16 +106,12 @@ with Client("${location.origin}") as client:
     h(
       "p",
       null,
-      "Run this, and watch one appear here.",
-      caller.name && " It needs an admin's token in NEXTBEST_TOKEN.",
+      "Run this in Python, and watch one appear here.",
+      caller.name && " It needs your token in NEXTBEST_TOKEN.",
     ),
-    h("pre", { tabindex: 0 }, script),
+    code(script),
     h("p", null, "Or start from a table of cells:"),
-    h(
-      "pre",
-      { tabindex: 0 },
-      `nextbest create --url ${location.origin} --name north --cells cells.csv --maximize reward`,
-    ),
-    h("p", null, "From any other language, use the ", h("a", { href: "/docs" }, "HTTP API"), "."),
+    code(`nextbest create --url ${SERVER} --name north --cells cells.csv --maximize reward`),
+    h("p", null, "From any other language, use the ", link("/docs", "HTTP API"), "."),
   );
 }

@@ -1,24 +1,26 @@
 // A study's page: what it reads, and the order of its cards.
 
 import { address, now } from "./api.js";
-import { bestCard, followerCard, frontCards, tasksCard } from "./best.js";
+import { bestCard, followerCard, tasksCard } from "./best.js";
 import { h } from "./dom.js";
 import { live, read } from "./feeds.js";
 import { constraint, count, traits } from "./format.js";
+import { frontCard, tradeOffsCard } from "./front.js";
 import { graphCard } from "./graph.js";
-import { insightCards } from "./insights.js";
+import { insightCards, insightTools } from "./insights.js";
 import { planCard } from "./plan.js";
 import { progressCard } from "./progress.js";
+import { parametersCard, startCard } from "./setup.js";
 import { choice } from "./state.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
-import { alert, badge, slimStack, stack, time, when } from "./widgets.js";
+import { alert, badge, link, slimStack, stack, time, when } from "./widgets.js";
 
 // The longest allowed. Asking again would queue another job whenever a result had come meanwhile.
 const WAIT_SECONDS = 120;
-// After this long with nothing pending, no ask is likely to be held up.
+// After this long with nothing pending, the search is not likely to need the core.
 const QUIET_MS = 8000;
-const SHOWN_CONSTRAINTS = 6;
+const MAX_SHOWN_CONSTRAINTS = 6;
 
 let shownId;
 
@@ -31,7 +33,7 @@ export function studyPage(name, caller) {
     const outline = read("outline", `/dashboard/studies/${name}/outline`, "once");
     return [
       heading(summary, outline.data),
-      overview.error && alert(`${overview.error.message} This is the last that it said.`),
+      overview.error && alert(`${overview.error.message} The page shows its last answer.`),
       !has_worker &&
         !overview.error &&
         alert("No worker is alive. Asks, plans and insights wait for one."),
@@ -46,16 +48,17 @@ function gather(summary, spec, caller, hasWorker) {
   const views = `/dashboard/studies/${summary.name}`;
   const version = summary.results_version;
   const isBusy = summary.counts.pending > 0 || now() - Date.parse(summary.active_at) < QUIET_MS;
-  const report = (kind, query, wishes, needsWorker = true) => {
-    const url = address(`${api}/${kind}`, { ...query, wait: hasWorker ? WAIT_SECONDS : 0 });
+  const wait = hasWorker ? WAIT_SECONDS : 0;
+  const report = (kind, query, selection, needsWorker = true) => {
+    const url = address(`${api}/${kind}`, { ...query, wait });
     return read(kind, url, version, {
       costly: needsWorker && (isBusy || !hasWorker),
-      wish: JSON.stringify(wishes),
+      selection: JSON.stringify(selection),
     });
   };
 
   const isPareto = summary.objectives.length > 1;
-  const isModelled = summary.counts.complete > 0 && (summary.noisy || summary.tasks > 0);
+  const isModelled = summary.results > 0 && (summary.noisy || summary.tasks > 0);
   const best = report("best", {}, [], isModelled);
   // Otherwise it catches up in a moment, and saying so would only flicker.
   best.isStale &&= isModelled;
@@ -63,7 +66,7 @@ function gather(summary, spec, caller, hasWorker) {
   const entries = best.data?.best ?? [];
   const entry = entries.find((each) => (each.task ?? each.trial) === picked) ?? entries[0];
   const [limit] = choice("max changes");
-  const planQuery = { max_changes: limit, trial: isPareto ? entry?.trial : null };
+  const planQuery = { max_changes: limit, trial: isPareto ? entry?.trial : null, wait };
   const [metric] = choice("insight metric");
   return {
     summary,
@@ -75,49 +78,50 @@ function gather(summary, spec, caller, hasWorker) {
     best,
     entry,
     planQuery,
+    parameterNamed: (name) => spec.parameters.find((each) => each.name === name),
     progress: read("progress", `${views}/progress`, version),
     plan: spec.baseline && entry ? report("plan", planQuery, [limit, picked]) : null,
     insights: hasInsights(summary) ? report("insights", { metric }, [metric]) : null,
   };
 }
 
-const hasInsights = (summary) => summary.counts.complete >= 3;
+const hasInsights = (summary) => summary.results >= 3;
 
 function sections(study) {
-  const section = (id, title, cards) =>
+  const section = (id, title, cards, tools) =>
     h(
       "div.section",
       { id, key: id },
-      title && h("p.section-title", null, title),
+      title && h("header", null, h("p.section-title", null, title), h("div.tools", null, tools)),
       h("div.cards", null, cards),
     );
+  const { summary, spec, insights } = study;
+  const opening = summary.results ? resultCards(study) : [startCard(study), parametersCard(study)];
   return [
-    tiles(study),
-    section("results", null, resultCards(study)),
-    study.insights && section("insights", "What the model has learnt", insightCards(study)),
+    summary.results > 0 && tiles(study),
+    section("results", null, [opening, spec.has_graph && graphCard(study)]),
+    insights &&
+      section("insights", "What the model has learnt", insightCards(study), insightTools(study)),
     section("activity", "Activity", [pendingCard(study), failuresCard(study), trialsCard(study)]),
   ];
 }
 
+/** Arranged by the number of parameters, so that no card stands half empty beside a plot. */
 function resultCards(study) {
   const { spec, isPareto } = study;
-  const choosing = [
-    spec.tasks?.goal === "per_task" && tasksCard(study),
-    spec.baseline && planCard(study),
-  ];
+  const size = spec.parameters.length;
+  const front = isPareto && [frontCard(study), tradeOffsCard(study)];
+  const progress = progressCard(study);
+  const beside =
+    spec.tasks?.goal === "per_task" ? tasksCard(study) : spec.baseline && planCard(study);
+  if (size <= 6 && !beside && !spec.follower) return [front, bestCard(study, true), progress];
   const chosen = [bestCard(study), spec.follower && followerCard(study)];
-  const shareColumn = spec.parameters.length <= 6 && choosing.some(Boolean);
-  const column = spec.parameters.length <= 12 ? slimStack : stack;
-  return [
-    isPareto && frontCards(study),
-    progressCard(study),
-    shareColumn ? stack(choosing, chosen) : [choosing, column(chosen)],
-    spec.has_graph && graphCard(study),
-  ];
+  if (size <= 6 && beside) return [front, progress, stack(beside, chosen)];
+  return [front, progress, beside, size <= 12 ? slimStack(chosen) : stack(chosen)];
 }
 
 function conditions({ constraints, warm_start: earlier }) {
-  const limits = constraints.slice(0, SHOWN_CONSTRAINTS).map(constraint);
+  const limits = constraints.slice(0, MAX_SHOWN_CONSTRAINTS).map(constraint);
   if (constraints.length > limits.length)
     limits.push(`${count(constraints.length - limits.length)} more`);
   const lines = [
@@ -150,7 +154,7 @@ function heading(summary, spec) {
       { "aria-label": "On this page" },
       jump("results", "Results"),
       hasInsights(summary) && jump("insights", "Insights"),
-      jump("activity", "Trials"),
+      jump("activity", "Activity"),
     ),
   );
 }
@@ -162,6 +166,6 @@ function unavailable(name, error) {
     { key: "unavailable" },
     h("h1", null, name),
     alert(reason),
-    h("a", { href: "/" }, "All studies"),
+    link("/", "All studies"),
   );
 }

@@ -1,14 +1,15 @@
 // The posterior and the acquisition function, for a study of one or two parameters.
 
-import { curveFigure, markKey, marksOf, scaleOf } from "./curves.js";
+import { bestName, curveFigure, markKey, marksOf, scaleOf } from "./curves.js";
 import { h } from "./dom.js";
-import { number, overTasks, setting } from "./format.js";
+import { brief, number, setting } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { colour } from "./theme.js";
-import { card, freshness } from "./widgets.js";
+import { card } from "./widgets.js";
 
-export function surfaceCard(study, { surface, objective }, parameters) {
-  const shown = surface.parameters.map((name) => parameters.get(name));
+export function surfaceCard(study) {
+  const { surface, objective } = study.insights.data;
+  const shown = surface.parameters.map(study.parameterNamed);
   const inputs = [surface, study.entry, study.progress.data];
   const place = study.summary.objectives.findIndex(({ name }) => name === objective);
   const dots =
@@ -20,32 +21,32 @@ export function surfaceCard(study, { surface, objective }, parameters) {
     at: surface.parameters.map((name) => dot.parameters[name]),
     value: dot.values[place],
   }));
-  const heading = {
-    id: "surface",
-    title: "Posterior and acquisition",
-    tools: freshness(study.insights),
-    wide: true,
-  };
+  const heading = { id: "surface", title: "Posterior and acquisition", wide: true };
   const hint = "The search tries next where the acquisition function is high.";
   if (shown.length === 1) {
+    // A result in one task, or of another metric, is not on this curve's scale.
+    const onCurve = study.spec.tasks || place < 0 ? [] : results;
     const figure = () =>
-      profileFigure(
-        shown[0],
-        surface,
-        objective,
-        marksOf(study, surface.parameters[0]),
-        study.spec.tasks ? [] : results,
-      );
-    const note = `The predicted ${objective}, within two standard deviations, and the results. ${markKey(study)} ${overTasks(study)} ${hint}`;
+      profileFigure(shown[0], surface, objective, marksOf(study, surface.parameters[0]), onCurve);
+    const note = [
+      `The predicted ${brief(objective)}, within two standard deviations.`,
+      onCurve.length > 0 && "The dots are results.",
+      markKey(study),
+      hint,
+    ];
     return card(
       { ...heading, note },
-      plot({ description: heading.title, inputs, size: "tall" }, figure),
+      plot({ description: heading.title, inputs, view: objective, size: "tall" }, figure),
     );
   }
   const best = study.entry && surface.parameters.map((name) => study.entry.parameters[name]);
   const isReversed = study.summary.objectives[place]?.direction === "minimize";
   const maps = [
-    [`Predicted ${objective}`, surface.mean, { isReversed }],
+    [
+      `Predicted ${brief(objective, 24)}${place < 0 ? "" : " (yellow is better)"}`,
+      surface.mean,
+      { isReversed },
+    ],
     ["Uncertainty (standard deviation)", surface.sd, { tint: "accent" }],
     ["Acquisition", surface.acquisition, { tint: "warn" }],
   ];
@@ -59,13 +60,16 @@ export function surfaceCard(study, { surface, objective }, parameters) {
       ),
     );
   return card(
-    { ...heading, note: `The dots are results, and the star is the best. ${overTasks(study)} ${hint}` },
+    {
+      ...heading,
+      note: ["The dots are results.", best && `The star is ${bestName(study)}.`, hint],
+    },
     h("div.maps", null, maps.map(map)),
   );
 }
 
 const aboutEach = (results) =>
-  hovers(results.map((each) => [`Trial ${each.number}`, each.value != null && number(each.value)]));
+  hovers(results, (each) => [`Trial ${each.number}`, each.value != null && number(each.value)]);
 
 /** The posterior above the acquisition function, for a study of one parameter. */
 function profileFigure(parameter, surface, objective, marks, results) {
@@ -88,9 +92,10 @@ function profileFigure(parameter, surface, objective, marks, results) {
         line: { color: colour("warn"), width: 2 },
       }
     : { type: "bar", marker: { color: colour("warn") } };
-  const details = hovers(
-    values.map((value, place) => [setting(value), number(surface.acquisition[place], 3)]),
-  );
+  const details = hovers(values, (value, place) => [
+    setting(value),
+    number(surface.acquisition[place], 3),
+  ]);
   data.push({ x: places, y: surface.acquisition, yaxis: "y2", ...look, ...details });
   layout.xaxis.anchor = "y2";
   return {
@@ -109,12 +114,12 @@ function mapFigure(parameters, surface, flat, { tint, isReversed, best, results 
   const [x, y] = parameters.map((parameter, place) => scaleOf(parameter, surface.values[place]));
   const z = up.map((_, row) => across.map((_, column) => flat[column * up.length + row]));
   const hovertext = up.map((value, row) => {
-    const lines = across.map((other, column) => [
-      `${surface.parameters[0]}: ${setting(other)}`,
-      `${surface.parameters[1]}: ${setting(value)}`,
+    const linesOf = (other, column) => [
+      `${brief(surface.parameters[0])}: ${setting(other)}`,
+      `${brief(surface.parameters[1])}: ${setting(value)}`,
       number(z[row][column]),
-    ]);
-    return hovers(lines).hovertext;
+    ];
+    return hovers(across, linesOf).hovertext;
   });
   const colorscale = tint
     ? [
@@ -129,6 +134,7 @@ function mapFigure(parameters, surface, flat, { tint, isReversed, best, results 
       x: x.places,
       y: y.places,
       z,
+      zsmooth: parameters.every((each) => each.type === "float" && !each.step) && "best",
       colorscale,
       reversescale: isReversed,
       colorbar,
@@ -149,16 +155,13 @@ function mapFigure(parameters, surface, flat, { tint, isReversed, best, results 
     ),
     ...aboutEach(results),
   });
-  if (best)
-    data.push({
-      ...points([best], { symbol: "star", size: 15 }),
-      ...hovers([["The best so far"]]),
-    });
+  if (best) data.push({ ...points([best], { symbol: "star", size: 15 }), hoverinfo: "skip" });
   const axis = (scale, place) => ({
     ...scale.axis,
     ...title(surface.parameters[place]),
     showgrid: false,
     showline: false,
+    ticks: "",
   });
   return { data, layout: { xaxis: axis(x, 0), yaxis: axis(y, 1) } };
 }

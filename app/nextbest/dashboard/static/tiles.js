@@ -1,104 +1,108 @@
 // The few figures at the top of a study's page.
 
+import { gainIn, valueOf, whyNoBest } from "./best.js";
 import { h } from "./dom.js";
-import { NOTHING, change, count, number, plural, standing } from "./format.js";
+import { NOTHING, brief, change, count, number, plural, rounded, standing } from "./format.js";
+import { fitOf, predictsPoorly } from "./trust.js";
 import { meter } from "./widgets.js";
 
-function tile(id, title, figure, note, tone) {
-  return h(
-    "div.tile",
-    { id, key: id, "data-tone": tone },
-    h("dt", null, title),
-    h("dd.figure", null, figure),
-    h("dd.note", null, note),
-  );
-}
-
 export function tiles(study) {
+  const all = {
+    best: study.isPareto ? frontTile(study) : bestTile(study),
+    gain: study.spec.baseline && !study.isPareto && gainTile(study),
+    results: resultsTile(study),
+    fit: fitTile(study),
+    advice: adviceTile(study),
+  };
+  const tile = ([id, { title, figure, note, tone }]) =>
+    h(
+      "div.tile",
+      { id: `${id}-tile`, key: id, "data-tone": tone },
+      h("dt", { title }, title),
+      h("dd.figure", null, figure ?? NOTHING),
+      h("dd.note", null, note),
+    );
   return h(
     "dl.tiles",
     null,
-    bestTile(study),
-    baselineTile(study),
-    resultsTile(study),
-    adviceTile(study),
+    Object.entries(all)
+      .filter(([, content]) => content)
+      .map(tile),
   );
 }
 
-/** With noise, the model's mean is nearer the truth than the result. */
-export function valueOf({ summary }, entry, metric) {
-  const [told, expected] = [entry?.metrics?.[metric], entry?.predicted?.[metric]?.mean];
-  return summary.noisy ? (expected ?? told) : (told ?? expected);
+function frontTile({ best }) {
+  const figure = best.data && count(best.data.best.length);
+  return { title: "Pareto front", figure, note: "Results that no other beats" };
 }
 
 function bestTile(study) {
-  const { summary, spec, best, entry, isPareto } = study;
+  const { summary, spec, best, entry } = study;
   const [{ name }] = summary.objectives;
-  const found = best.data?.best.length;
-  if (isPareto)
-    return tile(
-      "best-tile",
-      "Pareto front",
-      found ? count(found) : NOTHING,
-      "results that no other beats",
-    );
-  const title = `Best ${name}${entry?.task == null ? "" : ` for ${entry.task}`}`;
-  if (!entry)
-    return tile("best-tile", title, NOTHING, best.data ? "No feasible result yet" : "Loading…");
+  const title = `Best ${spec.tasks?.goal === "average" ? "mean " : ""}${brief(name)}`;
+  if (!entry) return { title, note: best.data ? whyNoBest(study) : waiting(best) };
+  const guess = (summary.noisy || !entry.metrics) && entry.predicted?.[name];
   const notes = [
-    entry.trial != null && `Trial ${entry.trial}`,
-    (summary.noisy || !entry.metrics) &&
-      entry.predicted &&
-      `predicted, ±\u00a0${number(entry.predicted[name].sd, 2)}`,
-    spec.tasks?.goal === "average" && "on average",
+    entry.task != null && `For ${brief(entry.task)}`,
+    guess && `Predicted, ±\u00a0${number(guess.sd, 2)}`,
+    entry.trial != null && `Trial\u00a0${entry.trial}`,
   ];
-  return tile(
-    "best-tile",
-    title,
-    number(valueOf(study, entry, name)),
-    notes.filter(Boolean).join(" · "),
-  );
+  const figure = guess ? rounded(guess.mean, guess.sd, 2) : number(valueOf(study, entry, name));
+  return { title, figure, note: notes.filter(Boolean).join(" · ") };
 }
 
-function baselineTile(study) {
-  const [{ name, baseline, direction }] = study.summary.objectives;
-  if (!study.spec.baseline || study.isPareto) return null;
-  const value = valueOf(study, study.entry, name);
-  const note =
-    baseline == null ? "The baseline has no result yet" : `which gives ${number(baseline)}`;
-  if (baseline == null || value == null)
-    return tile("gain-tile", "Against the baseline", NOTHING, note);
-  const isBetter = direction === "maximize" ? value > baseline : value < baseline;
-  return tile(
-    "gain-tile",
-    "Against the baseline",
-    change(value, baseline),
-    note,
-    isBetter && "good",
-  );
+function gainTile(study) {
+  const { summary, entry, plan } = study;
+  const [objective] = summary.objectives;
+  const { name } = objective;
+  const title = "Against the baseline";
+  if (objective.baseline == null) return { title, note: "The baseline has no result yet" };
+  const live = plan?.data?.baseline;
+  const baseline = valueOf(study, live, name) ?? objective.baseline;
+  const value = valueOf(study, entry, name);
+  const note = `Baseline: ${number(baseline)}`;
+  if (value == null) return { title, note };
+  const [figure, gain] = [change(value, baseline), gainIn(objective, value, baseline)];
+  if (!summary.noisy) return { title, figure, note, tone: gain > 0 && "good" };
+  const sd = Math.hypot(entry.predicted?.[name]?.sd, live?.predicted?.[name]?.sd);
+  return gain > 2 * sd && !predictsPoorly(study, name)
+    ? { title, figure, note: "Predicted, and clear of the noise", tone: "good" }
+    : { title, figure, note: gain > 0 ? "Predicted, and may be noise" : note };
 }
 
 function resultsTile({ summary }) {
-  const { counts, budget, spent } = summary;
-  const figure = [count(counts.complete), budget != null && meter(spent / budget, "Budget spent")];
-  return tile("results-tile", "Results", figure, standing(summary) || "None pending");
+  const { results, budget, spent } = summary;
+  const figure = [count(results), budget != null && meter(spent / budget, "Budget spent")];
+  return { title: "Results", figure, note: standing(summary) || "None pending" };
 }
 
-function adviceTile({ insights }) {
-  const stopping = insights?.data?.stopping;
-  if (!stopping) {
-    const note =
-      insights && !insights.data
-        ? (insights.error?.message ?? "Loading…")
-        : "It takes three results";
-    return tile("advice-tile", "Advice", NOTHING, note);
-  }
-  const isSettled = stopping.advice === "stop";
-  return tile(
-    "advice-tile",
-    insights.isStale ? `Advice, as of ${plural(insights.data.results, "result")}` : "Advice",
-    isSettled ? "You can stop" : "Keep going",
-    stopping.reason,
-    isSettled && "good",
-  );
+function fitTile(study) {
+  const fit = fitOf(study);
+  if (!fit) return { title: "Model fit", note: waiting(study.insights) };
+  const { objective } = study.insights.data;
+  const subject = study.spec.metric_columns.length > 1 ? ` in ${brief(objective, 20)}` : "";
+  const note = `Explains ${fit.explains} of the variation${subject}`;
+  return { title: "Model fit", figure: fit.verdict, note, tone: fit.tone };
 }
+
+function adviceTile({ summary, insights }) {
+  const stopping = insights?.data?.stopping;
+  if (!stopping) return { title: "Advice", note: waiting(insights) };
+  const title = insights.isStale
+    ? `Advice, as of ${plural(insights.data.results, "result")}`
+    : "Advice";
+  if (stopping.advice === "stop")
+    return { title, figure: "You can stop", note: stopping.reason, tone: "good" };
+  const obstacle =
+    summary.state === "closed"
+      ? " The study is closed."
+      : summary.budget != null && summary.spent >= summary.budget && " The budget is spent.";
+  return {
+    title,
+    figure: obstacle ? "Not settled" : "Keep going",
+    note: [stopping.reason, obstacle],
+  };
+}
+
+const waiting = (feed) =>
+  feed && !feed.data ? (feed.error?.message ?? "Loading…") : "Needs three results";

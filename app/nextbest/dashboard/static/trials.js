@@ -2,7 +2,7 @@
 
 import { download, now, request } from "./api.js";
 import { h } from "./dom.js";
-import { hurry } from "./feeds.js";
+import { refreshNow } from "./feeds.js";
 import { count, duration, number, setting } from "./format.js";
 import { listing } from "./listing.js";
 import { choice } from "./state.js";
@@ -13,8 +13,8 @@ const PAGE = 20;
 const FINISHED = ["complete", "failed", "infeasible"];
 
 const taskColumn = ({ spec }) =>
-  spec.tasks && { title: "Task", sort: "task", kind: "name", cell: (row) => row.task };
-const WORKER = { title: "Worker", sort: "worker", kind: "name", cell: (row) => row.worker };
+  spec.tasks && { title: "Task", sort: "task", kind: "setting", cell: (row) => row.task };
+const WORKER = { title: "Worker", sort: "worker", kind: "setting", cell: (row) => row.worker };
 
 let hasHadPending = false;
 
@@ -30,7 +30,7 @@ export function pendingCard(study) {
     WORKER,
     { title: "Created", kind: "number", cell: (row) => time(row.created_at) },
     { title: "Lease", kind: "number", cell: lease },
-  ].filter(Boolean);
+  ];
   const rows = listing(
     study,
     "pending trials",
@@ -56,7 +56,7 @@ export function failuresCard(study) {
     { title: "Trial" },
     { title: "Status", cell: (row) => badge(row.status) },
     { title: "Message", kind: "message", cell: (row) => row.message },
-    WORKER,
+    { ...WORKER, kind: "setting optional" },
   ];
   const rows = listing(study, "failures", { only: "without_result" }, SHORT_PAGE, columns, "None.");
   return card(
@@ -71,7 +71,7 @@ export function trialsCard(study) {
   const [order, setOrder] = choice("trial order", { sort: "number", descending: true });
   const leaders = new Set(study.best.data?.best.map((entry) => entry.trial));
   const sortable = (column) => {
-    if (!column.sort) return column;
+    if (!column?.sort) return column;
     const isSorted = order.sort === column.sort;
     const onclick = () =>
       setOrder({ sort: column.sort, descending: isSorted ? !order.descending : !column.startsLow });
@@ -84,7 +84,7 @@ export function trialsCard(study) {
   };
   const columns = [
     { title: "Trial", sort: "number" },
-    { title: "Status", sort: "status", cell: (row) => statusCell(row, leaders) },
+    { title: "Status", sort: "status", cell: (row) => statusBadge(row, leaders, study.isPareto) },
     taskColumn(study),
     ...spec.metric_columns.map((name, place) => ({
       title: name,
@@ -115,9 +115,9 @@ export function trialsCard(study) {
     study.caller.role === "admin" && {
       title: h("span.unseen", null, "Action"),
       kind: "number pinned",
-      cell: (row) => excluder(api, row),
+      cell: (row) => excludeButton(api, row),
     },
-  ].filter(Boolean);
+  ];
   const statuses = Object.entries(summary.counts).filter(
     ([status, trials]) => trials || status === only,
   );
@@ -132,25 +132,21 @@ export function trialsCard(study) {
       download(`${api}/trials?format=csv`, `${summary.name}.csv`),
     ),
   ];
-  const ifNone =
-    only === "all"
-      ? ["No trials yet. Ask for one with ", h("code", null, `nextbest ask ${summary.name}`)]
-      : "No such trials.";
+  const ifNone = only === "all" ? "No trials yet." : "No such trials.";
   return card(
     { id: "trials", title: "Trials", tools, wide: true },
     listing(study, "trials", { only, ...order }, PAGE, columns.map(sortable), ifNone),
   );
 }
 
-function statusCell(row, leaders) {
-  return [
-    badge(row.excluded ? "excluded" : row.status),
-    leaders.has(row.number) && badge("best"),
-    row.breaks_constraint && badge("breaks a constraint", "warn"),
-  ];
+function statusBadge(row, leaders, isPareto) {
+  if (row.excluded) return badge("excluded");
+  if (row.breaks_constraint) return badge("breaks a constraint", "warn");
+  if (leaders.has(row.number)) return badge(isPareto ? "on the front" : "best", "good");
+  return badge(row.status);
 }
 
-function excluder(api, row) {
+function excludeButton(api, row) {
   if (!FINISHED.includes(row.status)) return "";
   const verb = row.excluded ? "Restore" : "Exclude";
   const toggle = async () => {
@@ -158,7 +154,7 @@ function excluder(api, row) {
       method: "PATCH",
       body: JSON.stringify({ excluded: !row.excluded }),
     });
-    hurry();
+    refreshNow();
   };
   const title = row.excluded
     ? "Count this result again"

@@ -1,16 +1,22 @@
 // The parts that every page is built of.
 
+import { PREFIX } from "./api.js";
 import { h } from "./dom.js";
-import { hurry } from "./feeds.js";
+import { refreshNow } from "./feeds.js";
 import { NOTHING, ago, count } from "./format.js";
 import { choice } from "./state.js";
 
+// With more, a pager offers to go to any page.
+const MAX_STEPPED_PAGES = 5;
+
+/** `note` is a sentence, or a list of them in which false ones are left out. */
 export function card({ id, title, note, tools, wide }, ...content) {
+  const sentences = [note].flat().filter(Boolean).join(" ");
   return h(
     "section.card",
     { id, key: id, class: wide && "wide", "aria-labelledby": `${id}-title` },
     h("header", null, h("h2", { id: `${id}-title` }, title), h("div.tools", null, tools)),
-    note && h("p.note", { key: "note" }, note),
+    sentences !== "" && h("p.note", { key: "note" }, sentences),
     content,
   );
 }
@@ -25,7 +31,14 @@ export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone 
 
 export const empty = (...text) => h("p.empty", null, text);
 
-export const alert = (text) => h("p.alert", { key: "alert", role: "alert" }, text);
+export const alert = (...content) => h("p.alert", { key: "alert", role: "alert" }, content);
+
+export const code = (text) => h("pre", { tabindex: 0 }, text);
+
+export const link = (path, content, props) => h("a", { href: PREFIX + path, ...props }, content);
+
+/** A user's text, cut after a few lines. Its tooltip has the whole. */
+export const clamped = (text) => h("span.clamped", { title: text }, text);
 
 export const time = (moment) =>
   moment
@@ -45,9 +58,9 @@ export function when(feed, show) {
 export function freshness(feed) {
   if (!feed.isStale) return null;
   const title =
-    feed.error?.message ?? "This is computed sparingly, to leave the workers to the asks.";
+    feed.error?.message ?? "While trials are running, this is computed only now and then.";
   const label = feed.isLoading ? "Updating…" : "Out of date: update";
-  return h("button.quiet", { key: "freshness", type: "button", title, onclick: hurry }, label);
+  return h("button.quiet", { key: "freshness", type: "button", title, onclick: refreshNow }, label);
 }
 
 /** A button for something that takes time and may be refused. */
@@ -91,14 +104,15 @@ export function searchBox(label, value, set) {
   });
 }
 
-/** Each column has `title`, `cell(item)`, and perhaps `kind` (a class) and `sorted`. */
-export function table(label, columns, items, { keyOf, classOf, below } = {}) {
+/** Each column has `title`, `cell(item)`, and perhaps `kind` (a class) and `sorted`. False ones are left out. */
+export function table(label, allColumns, items, { keyOf, classOf, below } = {}) {
+  const columns = allColumns.filter(Boolean);
   const heads = columns.map(({ title, kind, sorted }) =>
     h("th", { scope: "col", class: kind, "aria-sort": sorted }, title),
   );
   const rows = items.map((item) => {
     const key = keyOf?.(item);
-    const cells = columns.map(({ cell, kind }) => h("td", { class: kind }, cell(item) ?? NOTHING));
+    const cells = columns.map(({ cell, kind }) => tableCell(kind, cell(item) ?? NOTHING));
     const more = below?.(item);
     return [
       h("tr", { key, class: classOf?.(item) }, cells),
@@ -117,11 +131,28 @@ export function table(label, columns, items, { keyOf, classOf, below } = {}) {
   );
 }
 
+/** These kinds hold users' text, which may be of any length. */
+function tableCell(kind = "", content) {
+  const isText = typeof content === "string" && /name|value|setting/.test(kind);
+  return h("td", { class: kind }, isText ? clamped(content) : content);
+}
+
 export function pager(label, offset, size, total, setOffset) {
   if (total <= size && !offset) return null;
-  const last = Math.max(0, Math.ceil(total / size) - 1) * size;
+  const pages = Math.max(1, Math.ceil(total / size));
+  const within = (to) => Math.min(Math.max(to, 0), (pages - 1) * size);
+  const jump = h("input", {
+    type: "number",
+    min: 1,
+    max: pages,
+    required: true,
+    value: offset / size + 1,
+    "aria-label": "Page number",
+    onchange: ({ target }) =>
+      target.reportValidity() && setOffset((target.valueAsNumber - 1) * size),
+  });
   const step = (text, name, to) => {
-    const target = Math.min(Math.max(to, 0), last);
+    const target = within(to);
     const props = { "aria-label": name, "aria-disabled": String(target === offset) };
     return h("button", { type: "button", onclick: () => setOffset(target), ...props }, text);
   };
@@ -132,8 +163,9 @@ export function pager(label, offset, size, total, setOffset) {
     h("span", null, `${range} of ${count(total)}`),
     step("«", "First page", 0),
     step("‹", "Previous page", offset - size),
+    pages > MAX_STEPPED_PAGES && jump,
     step("›", "Next page", offset + size),
-    step("»", "Last page", last),
+    step("»", "Last page", Infinity),
   );
 }
 
