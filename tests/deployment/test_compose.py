@@ -1,7 +1,6 @@
 """There may be no Docker engine, so the compose file's commands run as plain processes."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,9 +10,13 @@ import pytest
 import yaml
 
 from nextbest_client import Client, boolean
-from tests.support.pages import ROOT, snippets
+from tests.support.pages import ROOT, commands, snippets
 from tests.support.processes import NEXTBEST, wait_until
 from tests.support.programs import missing
+
+_MANY_MACHINES, CONTAINERS = snippets("docs/operations.md", "sh")
+WRITE_PASSWORD, *COMPOSE_STEPS = CONTAINERS.splitlines()
+FIRST_TOKEN, START = commands("\n".join(COMPOSE_STEPS))
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +24,7 @@ def compose():
     for command in (["docker", "compose"], ["docker-compose"]):
         if shutil.which(command[0]) and succeeds(*command, "version"):
             files = ["--file", ROOT / "docker-compose.yml"]
-            return [*command, *files, "--profile", "gpu", "config"]
+            return [*command, *files, "--profile", "gpu"]
     return missing("docker-compose")
 
 
@@ -30,14 +33,18 @@ def succeeds(*command):
 
 
 @pytest.fixture(scope="module")
-def services(compose):
-    resolved = subprocess.check_output(compose, env=os.environ | {"POSTGRES_PASSWORD": "given"})
+def services(compose, tmp_path_factory):
+    """With the password that the manual's first step writes."""
+    folder = tmp_path_factory.mktemp("compose")
+    subprocess.run(["bash", "-ec", WRITE_PASSWORD], cwd=folder, check=True)
+    assert (folder / ".env").stat().st_mode & 0o077 == 0
+    resolved = subprocess.check_output([*compose, "--env-file", folder / ".env", "config"])
     return yaml.safe_load(resolved)["services"]
 
 
 def test_there_is_no_built_in_password(compose):
     empty = os.environ | {"POSTGRES_PASSWORD": ""}
-    refusal = subprocess.run(compose, env=empty, capture_output=True, text=True)
+    refusal = subprocess.run([*compose, "config"], env=empty, capture_output=True, text=True)
     assert refusal.returncode != 0
     assert "POSTGRES_PASSWORD" in refusal.stderr
 
@@ -52,8 +59,9 @@ def test_each_service_builds_a_stage_of_the_dockerfile(services):
 def test_the_documented_steps_bring_up_a_working_service(services, postgres_url):
     environment = os.environ | services["api"]["environment"]
     environment |= {"NEXTBEST_DATABASE": postgres_url, "NEXTBEST_PORT": "0"}
-    manual = "".join(snippets("docs/operations.md", "sh"))
-    first_token = shlex.split(manual.partition("compose run --rm migrate ")[2].splitlines()[0])
+    assert FIRST_TOKEN[:5] == ["docker", "compose", "run", "--rm", "migrate"]
+    assert START[:3] == ["docker", "compose", "up"]
+    assert START[-1].partition("=")[0] in services
 
     def start(service):
         command = [*NEXTBEST, *services[service]["command"]]
@@ -68,7 +76,7 @@ def test_the_documented_steps_bring_up_a_working_service(services, postgres_url)
         return succeeds(sys.executable, *check)
 
     with ExitStack() as running:
-        token = subprocess.check_output([*NEXTBEST, *first_token], env=environment, text=True)
+        token = subprocess.check_output([*NEXTBEST, *FIRST_TOKEN[5:]], env=environment, text=True)
         assert start("migrate").wait() == 0
         port = int(start("api").stdout.readline().rpartition(":")[2])
         assert not is_healthy()

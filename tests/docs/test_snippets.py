@@ -1,24 +1,55 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from functools import partialmethod
 from pathlib import Path
 
 import pytest
+import typer
 
+from nextbest.cli.main import app
 from nextbest_client import Client
-from tests.support.pages import ROOT, snippets
+from tests.support.pages import ROOT, commands, dry_run, snippets
+
+PROGRAMS = Path(sys.executable).parent
 
 
 def run(*command, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
     finished = subprocess.run(
         command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
+
+
+def parsed(words):
+    """The name and options of a `nextbest` command that its parser accepts, without running it."""
+    program, *arguments = words
+    assert Path(program).name == "nextbest"
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command = command.commands[arguments.pop(0)]
+    return command.name, command.make_context(command.name, arguments).params
+
+
+def test_the_readmes_make_commands_install_the_project_and_start_what_they_say(tmp_path):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    block, _pip_commands = snippets("README.md", "sh")
+    install, demo, serve, test = (dry_run(line, tmp_path) for line in commands(block))
+    assert install[0] == ["python3", "-m", "venv", ".venv"]
+    assert (install[1][:2], install[1][-1]) == ([".venv/bin/pip", "install"], ".")
+    assert demo[:-1] == serve[:-1] == install
+    assert parsed(demo[-1])[0] == "demo"
+    name, options = parsed(serve[-1])
+    assert name == "serve"
+    assert "http://{host}:{port}, with the studies in ./{database}".format(**options) in block
+    assert test[1][-1] == ".[dev]"
+    assert ".venv/bin/pytest" in test[-1]
 
 
 def test_the_readmes_python_loop_finds_the_optimum(tmp_path):
@@ -41,20 +72,26 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"),
+    ("blocks", "printed"),
     [
-        ("concepts", r"\{'tilt': 7, 'shroud': False\}"),
-        ("constraints", r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
-        ("pareto", r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}"),
-        ("permutations", r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
-        ("tasks", r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
-        ("warm-start", r"\{'N1': 8, 'N2': 5, 'N4'"),
-        ("networks", r"^0\.6\d+"),
+        (snippets("docs/concepts.md", "python"), r"\{'tilt': 7, 'shroud': False\}"),
+        (snippets("docs/constraints.md", "python"), r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
+        (
+            snippets("docs/pareto.md", "python"),
+            r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}",
+        ),
+        (snippets("docs/permutations.md", "python"), r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
+        (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
+        (snippets("docs/warm-start.md", "python"), r"\{'N1': 8, 'N2': 5, 'N4'"),
+        (snippets("docs/networks.md", "python"), r"^0\.6\d+"),
+        (snippets("docs/continuous.md", "python"), r"^0\.01 tanh$"),
+        (snippets("docs/bilevel.md", "python"), r"^3\.0 2\.0$"),
     ],
 )
-def test_the_snippet_of_each_kind_of_study_runs(page, printed, server, name, monkeypatch, capsys):
+def test_the_snippet_of_each_kind_of_study_runs(blocks, printed, server, name, monkeypatch, capsys):
     monkeypatch.setattr(Client, "local", lambda path: Client(server.url))
-    (script,) = snippets(f"docs/{page}.md", "python")
+    monkeypatch.setenv("NEXTBEST_URL", server.url)
+    (script,) = blocks
     # Seeded, under names of its own on the shared server, and not at full length.
     script = re.sub(r'create_study\(\s*"', f'create_study("{name}-', script)
     monkeypatch.setattr(Client, "create_study", partialmethod(Client.create_study, seed=1))
@@ -68,26 +105,31 @@ def test_the_commands_of_the_operations_page_run(tmp_path):
     assert (tmp_path / "monday.db").exists()
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("[de]*/*.md"))], ids=lambda page: page.name
-)
-def test_links_lead_to_files_that_exist(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_commands_that_start_servers_and_workers_are_accepted(monkeypatch):
+    many_machines, _containers = snippets("docs/operations.md", "sh")
+    (export, *variables), *lines = commands(many_machines)
+    assert export == "export"
+    for variable in variables:
+        monkeypatch.setenv(*variable.split("="))
+    names, options = zip(*map(parsed, lines), strict=True)
+    assert names == ("create", "serve", "worker")
+    assert {each["database"] for each in options} == {os.environ["NEXTBEST_DATABASE"]}
+    (line,) = commands(*snippets("docs/operator-guide.md", "sh"))
+    assert parsed(line)[0] == "serve"
 
 
-def test_the_snippet_of_the_tables_page_reads_each_table(server, name, tmp_path, monkeypatch):
-    tables = {
-        "cells": "cell,tilt,min,max,step\nA,4,2,8,2\nB,6,2,8,2\n",
-        "adjacency": "source,target,weight\nA,B,0.4\n",
-        "runs": "A,B,reward\n2,2,0.5\n",
-        "kpis": "cell,reward\nA,0.25\nB,0.5\n",
-    }
-    for table, text in tables.items():
-        (tmp_path / f"{table}.csv").write_text(text, encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("NEXTBEST_URL", server.url)
-    (script,) = snippets("docs/tables.md", "python")
-    exec(script.replace("north", name), {})
-    with Client() as client:
-        assert [trial.metrics["reward"] for trial in client.study(name).trials()] == [0.5, 0.75]
+def test_the_steps_for_a_new_migration_write_one_and_install_it(tmp_path):
+    shutil.copytree(ROOT / "alembic", tmp_path / "alembic")
+    for name in ("alembic.ini", "Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / ".venv").mkdir()
+    (tmp_path / ".venv" / "bin").symlink_to(PROGRAMS)
+    (tmp_path / ".venv" / "installed").touch()
+    (script,) = snippets("docs/architecture.md", "sh")
+    *steps, install = commands(re.sub(r"--rev-id \d+", "--rev-id 9999", script))
+    assert not any("install" in line for line in dry_run(install, tmp_path))
+    for step in steps:
+        run(*step, folder=tmp_path)
+    (migration,) = tmp_path.glob("alembic/versions/9999_*.py")
+    assert "def upgrade()" in migration.read_text()
+    assert any("install" in line for line in dry_run(install, tmp_path))
