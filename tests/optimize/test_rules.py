@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from nextbest.optimize.contract import Linear, Tasks
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.spaces.rules import solver
 from nextbest.optimize.spaces.tried import Keys, Tried
 from tests.optimize.ruled import (
     RuledStudy,
@@ -157,8 +158,34 @@ def test_decimal_steps_may_lie_on_the_limit():
 
 
 def test_an_import_is_judged_by_its_own_terms_however_wide_the_range():
-    region = region_of(problem_of([integer(0, 10**12)], [total(1, at_most=5)]))
+    region = region_of(problem_of([integer(0, 10**15)], [total(1, at_most=5)]))
     assert region.allows_rows(np.array([[5], [6]])).tolist() == [True, False]
+
+
+def test_no_suggestion_is_a_whole_step_outside_however_wide_the_ranges():
+    region = region_of(problem_of([integer(0, 10**15)] * 2, rising(2)))
+    assert region.allows(torch.tensor([[0, 1], [0, 0], [3, 1]])).tolist() == [True, False, False]
+
+
+def test_a_programme_with_many_uneven_values_is_solved_as_if_they_were_continuous(monkeypatch):
+    monkeypatch.setattr(solver, "MAX_LISTED_ENTRIES", 10)
+    region = region_of(
+        problem_of([listed(1, 2, 4, 8, 16)] * 6, [total(6, at_least=30, at_most=34)])
+    )
+    assert region.allows(region.solve(np.random.default_rng(0))).any()
+
+
+def test_a_search_for_a_rare_point_ends_when_its_time_is_up(monkeypatch):
+    monkeypatch.setitem(solver.OPTIONS, "time_limit", 0)
+    assert region_of(problem_of(*HARD["large coins"])).solve(np.random.default_rng(0)) is None
+
+
+def test_a_thousand_dense_rules_are_kept():
+    rng = np.random.default_rng(0)
+    summed = [rng.choice(2000, 20, replace=False).tolist() for _ in range(1000)]
+    linear = [Linear(dict.fromkeys(axes, 1), 9.9, 10.1) for axes in summed]
+    study = RuledStudy(problem_of([real(0, 1)] * 2000, linear, options=RANDOM))
+    assert keeps(study.problem, study.ask().suggestions[0].point, slack=1e-9)
 
 
 def test_a_continuous_axis_that_is_left_one_value_has_no_near_twins():

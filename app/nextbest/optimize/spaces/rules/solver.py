@@ -11,8 +11,11 @@ from nextbest.optimize.spaces.rules.sums import Sums
 MAX_LISTED_RUNGS = 256
 MAX_WHOLE_RUNGS = 2**20
 """Any more lie closer together than the solver's own tolerance."""
-OPTIONS = {"node_limit": 500, "mip_rel_gap": 0.25}
-"""A time limit would make the answer depend on the machine."""
+MAX_LISTED_ENTRIES = 2**18
+"""Of the matrix. Past this, uneven axes are solved as continuous ones, and then rounded."""
+OPTIONS = {"node_limit": 500, "mip_rel_gap": 0.25, "time_limit": 10}
+"""The limit on nodes is what normally ends a search, on any machine alike. But the first node of a
+large programme can take hours."""
 
 
 class Solver:
@@ -22,7 +25,9 @@ class Solver:
     def __init__(self, sums: Sums, allowance: Allowance | None) -> None:
         self._sums, self._allowance = sums, allowance
         self._spans = np.where(sums.most > sums.least, sums.most - sums.least, 1)
-        k = len(sums.columns)
+        k, steps = len(sums.columns), sums.highest - sums.lowest
+        entries = np.bincount(sums.matrix.indices, minlength=k) * steps
+        self._lists = entries[steps <= MAX_LISTED_RUNGS].sum() <= MAX_LISTED_ENTRIES
         factors, tops, whole = zip(*map(self._variables, range(k)), strict=True)
         lengths = np.array([len(each) for each in factors])
         self._positions = sparse.csr_array(sparse.block_diag([each[None] for each in factors]))
@@ -86,7 +91,8 @@ class Solver:
         positions = (numbers - sums.least[term]) / self._spans[term]
         if steps <= MAX_WHOLE_RUNGS and np.allclose(positions, shares, rtol=0, atol=1e-9):
             return np.array([1 / max(steps, 1)]), steps, True
-        return (positions, 1, True) if steps <= MAX_LISTED_RUNGS else (np.ones(1), 1, False)
+        is_listed = self._lists and steps <= MAX_LISTED_RUNGS
+        return (positions, 1, True) if is_listed else (np.ones(1), 1, False)
 
     def _rows(
         self,

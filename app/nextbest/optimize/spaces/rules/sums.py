@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from nextbest.optimize.contract import DISCRETE_SHARE, LINEAR_TOLERANCE, Rules
+from nextbest.optimize.contract import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
 from nextbest.optimize.spaces.rules.terms import Terms
@@ -18,6 +18,8 @@ SINGLE_VALUE = 3
 """The most rungs that lie between the two ends of a continuous range with no width."""
 MIN_INSIDE = 1e-9
 """Of a sum's reach. Where the rules leave less room than this, they amount to an equality."""
+MAX_PROGRAMME = 2**22
+"""Sums times coefficients. More could take minutes to solve, so they count as equalities."""
 
 
 class Sums:
@@ -33,12 +35,17 @@ class Sums:
         axes = space.free[self.columns].tolist()
         self.continuous = space.continuous[self.columns]
         own_choices = [choices[column] for column in self.columns.tolist()]
-        self.terms = Terms([rules.numbers[axis] for axis in axes], own_choices)
+        numbers = [rules.numbers[axis] for axis in axes]
+        self.terms = Terms(numbers, own_choices)
         self.matrix, low, high, self._locked = _tabulate(rules, axes, self.terms.units)
+        self._weights = abs(self.matrix)
+        slacks = np.array(list(map(Numbers.slack, numbers, self.continuous))) / self.terms.units
+        self._slack = self._weights @ slacks + RELATIVE_SLACK * self._locked
         self._limits = low, high
         if baseline is not None:  # It may lie a rounding beyond a limit, and must still belong.
             live = self.totals_at(baseline[None])[0]
             low, high = np.minimum(low, live), np.maximum(high, live)
+        self._limits_with_baseline = low, high
 
         self.lengths = np.diff(self.matrix.indptr)
         """(r,) how many free axes each sum has."""
@@ -47,7 +54,7 @@ class Sums:
         """(k,) rungs, outside which no point keeps the rules."""
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
         """(k,) their numbers."""
-        self.reach = np.maximum(abs(self.matrix) @ (self.most - self.least), EPSILON)
+        self.reach = np.maximum(self._weights @ (self.most - self.least), EPSILON)
         """(r,) how far each sum varies between those."""
 
         tolerance, margin = self._allow_for(rounding)
@@ -81,20 +88,16 @@ class Sums:
         return (totals < self.low) | (totals > self.high)
 
     def allows(self, points: Levels) -> Flags:
-        """(m,) for suggestions."""
-        return np.logical_not(self.broken(self.totals_at(points)).any(axis=1))
+        """(m,) for suggestions. Half of the slack is left for other ways of adding up."""
+        numbers = self.numbers_at(points)
+        totals = self.totals(numbers)
+        broken = self.broken(totals) | self._past_slack(numbers, totals, share=0.5)
+        return np.logical_not(broken.any(axis=1))
 
     def tolerates(self, points: Levels) -> Flags:
-        """(m,) for results, which may have been rounded in other ways than ours."""
-        numbers, (low, high) = self.numbers_at(points), self._limits
-        sizes = np.where(self.continuous, 1, DISCRETE_SHARE * abs(numbers))
-        tolerance = LINEAR_TOLERANCE * (
-            (abs(self.matrix) @ sizes.T).T + DISCRETE_SHARE * self._locked
-        )
-        totals = self.totals(numbers)
-        broken = (totals < low - tolerance) | (totals > high + tolerance)
-        tolerated: Flags = ~(broken & self.broken(totals)).any(axis=1)
-        return tolerated
+        """(m,) for results, as the service judges them."""
+        numbers = self.numbers_at(points)
+        return np.logical_not(self._past_slack(numbers, self.totals(numbers), share=1).any(axis=1))
 
     def extremes(self, least: Floats, most: Floats) -> tuple[Floats, Floats]:
         """(r,) the smallest and largest sums of numbers between these (k,) ends."""
@@ -106,6 +109,13 @@ class Sums:
         matrix = sparse.csr_array(self.matrix * (self.most - self.least) / self.reach[:, None])
         start = self.matrix @ self.least
         return matrix, (low - start) / self.reach, (high - start) / self.reach
+
+    def _past_slack(self, numbers: Floats, totals: Floats, share: float) -> Flags:
+        """(m, r) Unlike `broken`, it goes by each point's own terms, however wide their ranges."""
+        low, high = self._limits_with_baseline
+        slack = share * (self._slack + RELATIVE_SLACK * (self._weights @ abs(numbers).T).T)
+        past: Flags = (totals < low - slack) | (totals > high + slack)
+        return past
 
     def _tighten(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Narrows each axis to what its sums leave it when the other terms give way, repeatedly."""
@@ -143,8 +153,7 @@ class Sums:
 
     def _allow_for(self, rounding: Floats) -> tuple[Floats, Floats]:
         """(r,) by how much a suggestion's sums may pass their limits, and a repair's margin."""
-        terms, (low, high) = self.terms, self._limits
-        weights = abs(self.matrix)
+        terms, weights, (low, high) = self.terms, self._weights, self._limits
         # Taking the locked terms off a limit rounds it too, however little is left of it.
         rounding = rounding * self._sizes_at_limits() + 4 * EPSILON * self._locked
         steps = terms.gaps * np.where(terms.is_log, self.most, 1)
@@ -154,7 +163,7 @@ class Sums:
         is_fine = weights @ (self.continuous | (steps < 2**10 * EPSILON)) > 0
         if (is_fine & ~is_equality).any() and not self._has_inside(is_fine & ~is_equality):
             is_equality = is_fine
-        tolerance = np.minimum(rounding + coarseness * is_equality, LINEAR_TOLERANCE / 2)
+        tolerance = np.minimum(rounding + coarseness * is_equality, CONTINUOUS_SLACK / 2)
         margin = np.minimum(2 * (rounding + coarseness), np.maximum(high - low, 0) / 2)
         return tolerance, margin * (is_fine & ~is_equality)
 
@@ -164,12 +173,14 @@ class Sums:
         limits = np.nan_to_num(np.abs(self._limits), posinf=0).max(axis=0)
         # Numbers are counted up from the lowest rung, and carry its rounding.
         bottoms = self.terms.numbers(np.zeros((1, len(self.columns))))[0]
-        sizes = limits + 2 * np.minimum(-below, above) + abs(self.matrix) @ abs(bottoms)
+        sizes = limits + 2 * np.minimum(-below, above) + self._weights @ abs(bottoms)
         capped: Floats = np.minimum(sizes, 1)
         return capped
 
     def _has_inside(self, judged: Flags) -> bool:
-        """Whether some numbers keep all sums, and those that are judged with room to spare."""
+        """Whether some numbers are known to keep all sums, and the judged with room to spare."""
+        if len(judged) * self.matrix.nnz > MAX_PROGRAMME:
+            return False
         matrix, low, high = self.in_unit_cube(*self._limits)
         room = sparse.csr_array(judged[:, None].astype(np.float64))
         found = milp(
