@@ -196,7 +196,7 @@ def test_an_optimum_on_a_metrics_bound_is_reached():
     assert best(study.run(lambda x: [x.sum(), x @ x - 0.5], 15)).sum() > 0.998
 
 
-def test_the_edge_of_an_infeasible_region_is_bisected():
+def test_the_border_of_an_infeasible_region_is_bisected():
     study = study_of([UNIT] * 2)
     for _ in range(22):
         study.run(lambda x: x[0] - x[1] if x[0] <= 0.71 else None, 1)

@@ -29,13 +29,13 @@ POOLED_PER_PICK = 24
 class Batch:
     """Chooses one request's points, and adds them to those tried."""
 
-    def __init__(self, beliefs: Beliefs, tried: Tried, designed: list[Tensor]) -> None:
-        """`designed` are the points that this same request takes from the design."""
+    def __init__(self, beliefs: Beliefs, tried: Tried, initial: list[Tensor]) -> None:
+        """`initial` are the points that this same request has been given without the model."""
         self._beliefs, self._tried = beliefs, tried
         self._scorer = beliefs.scorer()
         evidence, limit = beliefs.evidence, self._scorer.pending_limit
-        pending = beliefs.space.from_rows(evidence.history.points[evidence.pending[-limit:]])
-        self._pending = [*pending, *designed][-limit:]
+        pending = evidence.points(evidence.pending[-limit:])
+        self._pending = [*pending, *initial][-limit:]
         if self._pending:
             self._scorer.add_pending(torch.stack(self._pending))
 
@@ -44,15 +44,15 @@ class Batch:
         beliefs, scorer, tried = self._beliefs, self._scorer, self._tried
         problem, evidence = beliefs.problem, beliefs.evidence
         elite = beliefs.elite(problem.options.best_k)
-        walked = beliefs.space.from_rows(evidence.history.points[evidence.searched[-1:]])
-        current = walked[0] if len(walked) else elite[0]
-        picks, work = self._plan(len(drawn))
+        latest = evidence.points(evidence.searched[-1:])
+        current = latest[0] if len(latest) else elite[0]
+        picks, work = self._share_out(len(drawn))
         pool: Pool | None = None
         for nth, number in enumerate(drawn):
             rng = stream(problem.seed, Purpose.SUGGESTION, number)
             if pool is None or pool.is_spent:
                 if pool is not None and nth <= scorer.pending_limit:
-                    pool.close()
+                    pool.flush()
                 scorer.renew(elite, rng)
                 step = len(evidence.searched) + nth
                 pending = tuple(self._pending)
@@ -65,7 +65,7 @@ class Batch:
             self._pending.append(current)
             yield current
 
-    def _plan(self, count: int) -> tuple[int, int]:
+    def _share_out(self, count: int) -> tuple[int, int]:
         """How many of `count` points each search gives, and the work that it may take."""
         affordable = WORK_PER_BATCH // (MIN_SCORED * self._scorer.work_per_point)
         shares = self._scorer.shares_searches and count > SMALL_BATCH

@@ -1,4 +1,4 @@
-"""An algorithm's parts, built for one problem and kept between requests."""
+"""What an algorithm is made of, and the same built for one problem."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,6 +37,8 @@ Cached = TypeVar("Cached", bound=Cache)
 
 
 class Components:
+    """The search, and the models' caches. They are kept between requests."""
+
     def __init__(self, space: Grid, problem: Problem, composition: Composition) -> None:
         self.space = space
         self.problem = problem

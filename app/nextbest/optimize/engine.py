@@ -49,12 +49,12 @@ class Engine:
         self._keys = Keys(self._space, problem.seed)
         self._composition = ALGORITHMS[problem.options.name](problem)
         self._components: Components | None = None
-        self._stand_in: Engine | None = None
+        self._default_engine: Engine | None = None
 
     @property
     def nbytes(self) -> int:
         return self._keys.nbytes + sum(
-            each.nbytes for each in (self._components, self._stand_in) if each
+            each.nbytes for each in (self._components, self._default_engine) if each
         )
 
     @torch.no_grad()
@@ -114,9 +114,9 @@ class Engine:
     def _explainer(self) -> "Engine":
         if self._problem.options.name not in WITHOUT_A_PROCESS:
             return self
-        if self._stand_in is None:
-            self._stand_in = Engine(with_default_algorithm(self._problem), self.device)
-        return self._stand_in
+        if self._default_engine is None:
+            self._default_engine = Engine(with_default_algorithm(self._problem), self.device)
+        return self._default_engine
 
     @cached_property
     def _has_model(self) -> bool:
@@ -142,6 +142,7 @@ class Engine:
                 return job(self._beliefs(evidence, request))
             except Exception as error:
                 self._drop_model(error)
+                logger.warning("A report is made without the model, which failed: %r", error)
         return job(None)
 
     def _drop_model(self, error: Exception) -> None:

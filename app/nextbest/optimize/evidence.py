@@ -4,6 +4,7 @@ import hashlib
 from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import Outcome, Point, Problem, Request
@@ -46,7 +47,7 @@ class Evidence:
     @cached_property
     def eligible(self) -> Rows:
         """The results that may be called the best: those that keep the rules and the bounds."""
-        return np.compress(self._faults[self.results] == 0, self.results)
+        return np.compress(self._violations[self.results] == 0, self.results)
 
     def values(self, column: int = 0) -> Values:
         """Of each of `results`."""
@@ -60,6 +61,10 @@ class Evidence:
 
     def point(self, row: int) -> Point:
         return tuple(self.history.points[row].tolist())
+
+    def points(self, rows: Rows) -> Tensor:
+        """(m, d) on the device, without the locked axes."""
+        return self.region.space.from_rows(self.history.points[rows])
 
     def first_result_at(self, point: Point) -> int | None:
         """The earliest eligible one."""
@@ -79,7 +84,7 @@ class Evidence:
         """The rows of up to `count` different points: the eligible by falling value, and then
         those that come nearest to being so."""
         rows: dict[bytes, int] = {}
-        for row in among[np.lexsort((-values, self._faults[among]))]:
+        for row in among[np.lexsort((-values, self._violations[among]))]:
             rows.setdefault(self.history.points[row].tobytes(), row)
             if len(rows) >= count:
                 break
@@ -92,9 +97,10 @@ class Evidence:
         return firsts, group_means(groups, self.history.values[self.eligible, column])
 
     @cached_property
-    def _faults(self) -> Values:
-        """(n,) 0 for an eligible result. Else, how many others miss each bound by less."""
-        faults = np.where(self.region.allows_rows(self.history.points), 0.0, np.inf)
+    def _violations(self) -> Values:
+        """(n,) 0 for an eligible result, infinite against a rule, and otherwise the sum of its
+        ranks among those that miss each bound."""
+        violations = np.where(self.region.allows_rows(self.history.points), 0.0, np.inf)
         groups = self._by_point(self.results) if self._noisy and self.bounds else None
         for bound in self.bounds:
             values = self.values(bound.column)
@@ -104,8 +110,8 @@ class Evidence:
                 slack = MEAN_ROUNDING * abs(means)
                 broken |= (means + slack < bound.at_least) | (means - slack > bound.at_most)
             misses = np.maximum(bound.at_least / 2 - values / 2, values / 2 - bound.at_most / 2)
-            faults[self.results[broken]] += 1 + misses[broken].argsort().argsort()
-        return faults
+            violations[self.results[broken]] += 1 + misses[broken].argsort().argsort()
+        return violations
 
     def _by_point(self, rows: Rows) -> Groups:
         return groups_of(self.history.points[row] for row in rows)

@@ -1,4 +1,4 @@
-"""What to call the best without a model."""
+"""What to call the best by the observed results alone, without a model."""
 
 from collections import defaultdict
 

@@ -78,7 +78,7 @@ class Planner:
             firsts, means = self._evidence.replicates()
             return firsts[np.isin(firsts, rows)], means[np.isin(firsts, rows)]
         rows = np.sort(rows[np.argsort(-history.values[rows, 0], kind="stable")[:MAX_PREDICTED]])
-        predicted = self._beliefs.predict(self._beliefs.space.from_rows(history.points[rows]))
+        predicted = self._beliefs.predict(self._evidence.points(rows))
         return rows, np.array([each[0].mean for each in predicted])
 
     def _within(self, most: int) -> Rows:

@@ -1,7 +1,7 @@
 """Predictive entropy search, by BoTorch: what a result would tell of where the optimum lies.
 
 Its estimate is not smooth, so it offers no gradients.
-Shapes: s sampled optima, a anchors (those optima and the elite), m points.
+Shapes: s sampled optima, a inducing points (those optima and the elite), m points.
 """
 
 from types import SimpleNamespace
@@ -13,12 +13,11 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from nextbest.optimize.acquisition.inducing import InducingPoints, SamplingScorer
-from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.surrogates.gp import Marginals
 
 OPTIMA = 8
 MAX_ITERATIONS = 20
-MIN_GAIN = 1e-9
+MIN_INFORMATION = 1e-9
 WORK_PER_OPTIMUM = 512
 POINTS_PER_CHUNK = 1024
 
@@ -50,15 +49,12 @@ class EntropyScorer(SamplingScorer):
     def work_per_point(self) -> int:
         return super().work_per_point + OPTIMA * WORK_PER_OPTIMUM
 
-    def positions(self, positions: Tensor) -> Tensor:
-        return Scorer.positions(self, positions)
-
-    def _draw(self, anchors: InducingPoints) -> None:
-        """Each optimum is the highest anchor of a draw, leaving out the elite."""
+    def _draw(self, inducing: InducingPoints) -> None:
+        """Each optimum is the highest inducing point of a draw, leaving out the elite."""
         known = len(self._elite)
-        worth = anchors.at.mean + self.risk(anchors.points)
-        draws = worth[:, None] + anchors.lower @ self._normals(anchors, OPTIMA)
-        optima = anchors.points[known + draws[known:].argmax(0)]
+        worth = inducing.at.mean + self._risk_costs(inducing.points)
+        draws = worth[:, None] + inducing.lower @ self._normals(inducing, OPTIMA)
+        optima = inducing.points[known + draws[known:].argmax(0)]
         self._inducing = InducingPoints(self.process, torch.cat([self._elite, optima]))
         # BoTorch's jitters are absolute, and would swamp the variances of a converging search.
         self._unit = self._inducing.lower[known:].square().sum(1).mean().sqrt()
@@ -68,7 +64,7 @@ class EntropyScorer(SamplingScorer):
 
     def _value(self, points: Tensor, at: Marginals) -> Tensor:
         chunks = torch.split(self._inputs(points, at)[:, None], POINTS_PER_CHUNK)
-        return torch.cat([self._gain(chunk) for chunk in chunks]).clamp_min(MIN_GAIN).log()
+        return torch.cat([self._gain(chunk) for chunk in chunks]).clamp_min(MIN_INFORMATION).log()
 
     def _inputs(self, points: Tensor, at: Marginals) -> Tensor:
         """(m, a + 2) for `GivenLoadings`. No set holds two candidates, so they share one normal."""

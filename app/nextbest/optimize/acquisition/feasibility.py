@@ -1,9 +1,9 @@
-"""Closing in on the edge of an infeasible region, where the optimum often lies.
+"""Closing in on the border of an infeasible region, where the optimum often lies.
 
-A smooth model takes an allowed and a refused point close together for noise, and so blurs the edge
-for good. Exact interpolation under an exponential kernel has no scale of its own: between two such
-points it falls in a straight line from 1 to 0. Taken as the chance of being allowed, that puts the
-highest expected gain half way, and the search bisects.
+A smooth model takes an allowed and a refused point close together for noise, and so blurs the
+border for good. Exact interpolation under an exponential kernel has no scale of its own: between
+two such points it falls in a straight line from 1 to 0. Taken as the chance of being allowed, that
+puts the highest expected gain half way, and the search bisects.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from nextbest.optimize.surrogates.kernel import SpaceKernel
 
 MIN_CHANCE = 0.35
 """Under it, no gain is worth a trial. A model of the results promises most where it has none."""
-REACH = 4.0
+LENGTHSCALE = 4.0
 """In standard deviations of the smooth model."""
 ROUNDING = 1e-10
 
@@ -52,7 +52,7 @@ class ExponentialKernel(SpaceKernel):
         total = left_variance[:, None] + self._variance(right)
         # The root would blow rounding up, so it is drowned first.
         squares = (total - 2 * cross).clamp_min(0) + ROUNDING
-        return (squares.sqrt() / -REACH).exp()
+        return (squares.sqrt() / -LENGTHSCALE).exp()
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,30 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Acquisition, Goal
-from nextbest.optimize.acquisition.risk import COST_OF_RISK, BoundRisk, Risk
-from nextbest.optimize.acquisition.scorer import Pool, Scored, Scorer, rank
+from nextbest.optimize.acquisition.risk import (
+    COST_OF_RISK,
+    BoundRisk,
+    Risk,
+    add_pending_to,
+    most_rows,
+    with_risks,
+)
+from nextbest.optimize.acquisition.scorer import (
+    DifferentiableScorer,
+    Pool,
+    Scored,
+    rank,
+)
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.posterior import GivenMoments
 
-ELEMENTS_PER_CHUNK = 2**21
+MAX_SHORTFALL = COST_OF_RISK / 100
+"""A candidate that scores this far under the best is too risky for a shortlist."""
 
 
-class GpScorer(Scorer):
+class GpScorer(DifferentiableScorer):
     def __init__(
         self, acquisition: Acquisition, process: GaussianProcess, goal: Goal, risks: Sequence[Risk]
     ) -> None:
@@ -33,8 +46,7 @@ class GpScorer(Scorer):
 
     @property
     def work_per_move(self) -> int:
-        processes = [self.process, *(risk.process for risk in self.risks)]
-        return max(len(process.factor.points) for process in processes)
+        return most_rows([self.process], self.risks)
 
     @property
     def work_per_point(self) -> int:
@@ -47,26 +59,14 @@ class GpScorer(Scorer):
     def add_pending(self, points: Tensor) -> None:
         """Their believed results then have to be beaten too."""
         believed = self.process.add_pending(points)
-        for risk in self.risks:
-            if risk.process is not self.process:
-                believed = believed.masked_fill(~risk.add_pending(points), -torch.inf)
-        self.expect(believed.max())
+        counts = add_pending_to(self.risks, points, [self.process])
+        self.raise_goal(believed.masked_fill(~counts, -torch.inf).max())
 
-    def expect(self, result: Tensor) -> None:
+    def raise_goal(self, result: Tensor) -> None:
         """Raises the result to beat to this one, if it is higher."""
         if result > self._goal.to_beat:
             self._goal = replace(self._goal, to_beat=result)
             self._score = self.acquisition.score(self._moments, self._goal)
-
-    def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
-        return torch.cat([self._at(chunk) for chunk in chunks])
-
-    def moves(self, moves: Moves) -> Tensor:
-        return self._at(moves).view(moves.levels.shape)
-
-    def positions(self, positions: Tensor) -> Tensor:
-        return self._at(positions)
 
     def of_moments(self, mean: Tensor, variance: Tensor) -> Tensor:
         """(m,) acquisition values of (m,) moments of the objective."""
@@ -79,10 +79,7 @@ class GpScorer(Scorer):
 
     def _at(self, where: Tensor | Moves) -> Tensor:
         objective = self.process.at(where)
-        scores = self.of_moments(objective.mean, objective.variance)
-        for risk in self.risks:
-            scores = scores + risk.cost(risk.process.at(where))
-        return scores
+        return with_risks(self.of_moments(objective.mean, objective.variance), self.risks, where)
 
 
 class GpPool(Pool):
@@ -100,21 +97,20 @@ class GpPool(Pool):
         """(N, m) by the model's points."""
         self._updates = at.mean.new_zeros(self._picks - 1, len(candidates))
         """The further rows of `_whitened`, one for each pick."""
-        self._rest = candidates.scores - scorer.of_moments(self._mean, self._variance)
-        """(m,) the part of each score that no pick changes: the cost of its risks."""
+        self._risk_costs = candidates.scores - scorer.of_moments(self._mean, self._variance)
+        """(m,) the part of each score that no pick changes."""
         self._has_bounds = any(isinstance(risk, BoundRisk) for risk in scorer.risks)
 
-    def close(self) -> None:
+    def flush(self) -> None:
         self._scorer.add_pending(torch.stack(self._picked))
 
     def _choose(self, rng: np.random.Generator) -> int:
         scorer, candidates = self._scorer, self._candidates
         best = rank(candidates.scores)[: scorer.shortlist]
         scores = candidates.scores[best]
-        allowed = best[scores >= scores[0] - COST_OF_RISK / 100]
-        return int(
-            allowed[scorer.acquisition.take(scorer.process, candidates.points[allowed], rng)]
-        )
+        shortlist = best[scores >= scores[0] - MAX_SHORTFALL]
+        taken = scorer.acquisition.take(scorer.process, candidates.points[shortlist], rng)
+        return int(shortlist[taken])
 
     def _rescore_after(self, place: int) -> None:
         scorer, points = self._scorer, self._candidates.points
@@ -124,10 +120,9 @@ class GpPool(Pool):
         spread = self._variance[place] + kernel.noise + JITTER * prior[place]
         update = self._updates[len(self._picked) - 1] = (prior - explained) / spread.sqrt()
         self._variance = (self._variance - update.square()).clamp_min(0)
-        if not self._has_bounds or self._rest[place] > math.log(0.5):
-            scorer.expect(self._mean[place])
+        if not self._has_bounds or self._risk_costs[place] > math.log(0.5):
+            scorer.raise_goal(self._mean[place])
         if not self._repeats:
-            self._rest[place] = -torch.inf
-        self._candidates = Scored(
-            points, scorer.of_moments(self._mean, self._variance) + self._rest
-        )
+            self._risk_costs[place] = -torch.inf
+        scores = scorer.of_moments(self._mean, self._variance) + self._risk_costs
+        self._candidates = Scored(points, scores)

@@ -14,8 +14,11 @@ from botorch.acquisition.analytic import LogExpectedImprovement
 from torch import Tensor
 
 from nextbest.optimize.acquisition.boxes import everything_above, without_dominated
-from nextbest.optimize.acquisition.risk import Risk
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.risk import Risk, add_pending_to, most_rows, with_risks
+from nextbest.optimize.acquisition.scorer import (
+    ELEMENTS_PER_CHUNK,
+    DifferentiableScorer,
+)
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.spaces.grid import Moves
@@ -24,7 +27,6 @@ from nextbest.optimize.surrogates.posterior import GivenMoments
 
 MAX_FRONT = {2: 256, 3: 128, 4: 48}
 """By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
-ELEMENTS_PER_CHUNK = 2**20
 MIN_SIDE = 1e-12
 
 
@@ -76,21 +78,22 @@ class Boxes:
         """(2, B, c) places among the edges, or -1 for infinity."""
 
 
-class HypervolumeScorer(Scorer):
+class HypervolumeScorer(DifferentiableScorer):
+    elements_per_chunk = ELEMENTS_PER_CHUNK // 2
+
     def __init__(
         self,
         processes: Sequence[GaussianProcess],
         boxes: Boxes,
         risks: Sequence[Risk],
-        sd_factor: float = 1.0,
+        sd_factor: float,
     ) -> None:
         self._processes, self._boxes, self._risks = processes, boxes, risks
         self._sd_factor = sd_factor
 
     @property
     def work_per_move(self) -> int:
-        processes = [*self._processes, *(risk.process for risk in self._risks)]
-        return max(len(self._boxes), *(len(process.factor.points) for process in processes))
+        return max(len(self._boxes), most_rows(self._processes, self._risks))
 
     @property
     def work_per_point(self) -> int:
@@ -104,27 +107,12 @@ class HypervolumeScorer(Scorer):
     def add_pending(self, points: Tensor) -> None:
         """Their believed results join the front, where they are expected to count."""
         believed = torch.stack([process.add_pending(points) for process in self._processes], 1)
-        counts = points.new_ones(len(points), dtype=torch.bool)
-        for risk in self._risks:
-            if not any(risk.process is process for process in self._processes):
-                counts &= risk.add_pending(points)
+        counts = add_pending_to(self._risks, points, self._processes)
         self._boxes.add(believed[counts].cpu().numpy())
-
-    def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
-        return torch.cat([self._at(chunk) for chunk in chunks])
-
-    def moves(self, moves: Moves) -> Tensor:
-        return self._at(moves).view(moves.levels.shape)
-
-    def positions(self, positions: Tensor) -> Tensor:
-        return self._at(positions)
 
     def _at(self, where: Tensor | Moves) -> Tensor:
         objectives = [process.at(where) for process in self._processes]
         mean = torch.stack([each.mean for each in objectives], 1)
         variance = torch.stack([each.variance for each in objectives], 1)
         scores = self._boxes.log_gain(mean, self._sd_factor**2 * variance)
-        for risk in self._risks:
-            scores = scores + risk.cost(risk.process.at(where))
-        return scores
+        return with_risks(scores, self._risks, where)

@@ -1,9 +1,10 @@
 """The joint posterior at a few hundred points, from which whole functions can be drawn.
 
 It needs nothing of the kernel but its covariances, so it serves every kind of space.
-Shapes: a anchors, m points, N points that the process is conditioned on.
+Shapes: a inducing points, m points, N points that the process is conditioned on.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -11,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition import functions
-from nextbest.optimize.acquisition.functions import Acquisition, Goal
-from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK, GpScorer
-from nextbest.optimize.acquisition.risk import Risk
-from nextbest.optimize.acquisition.scorer import Pool, Scored, Scorer
-from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.acquisition.functions import Goal
+from nextbest.optimize.acquisition.risk import Risk, add_pending_to, most_rows, with_risks
+from nextbest.optimize.acquisition.scorer import (
+    ELEMENTS_PER_CHUNK,
+    Scorer,
+)
 from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
@@ -41,63 +42,64 @@ class InducingPoints:
         return loadings
 
 
-class SamplingScorer(GpScorer):
+class SamplingScorer(Scorer):
     """Draws anew for each search and after each pending point.
 
-    The anchors are the elite and the first points to be scored after that. So they are where the
-    search looks, and keep the study's rules.
+    The inducing points are the elite and the first points to be scored after that. So they are
+    where the search looks, and keep the study's rules.
     """
 
     shares_searches = False
 
     def __init__(self, process: GaussianProcess, goal: Goal, risks: Sequence[Risk]) -> None:
-        super().__init__(Acquisition(functions.expected_improvement), process, goal, risks)
+        """A draw has no result to beat, so `goal` plays no part."""
+        self.process, self._risks = process, risks
         self._is_drawn = False
 
     @property
+    def work_per_move(self) -> int:
+        return most_rows([self.process], self._risks)
+
+    @property
     def work_per_point(self) -> int:
-        return super().work_per_point + MAX_INDUCING * self.process.factor.kernel.work_per_pair
+        return (self.work_per_move + MAX_INDUCING) * self.process.factor.kernel.work_per_pair
+
+    @property
+    def pending_limit(self) -> int:
+        return self.process.pending_limit
 
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
         self._elite, self._rng, self._is_drawn = elite[: MAX_INDUCING // 16], rng, False
 
     def add_pending(self, points: Tensor) -> None:
-        super().add_pending(points)
+        self.process.add_pending(points)
+        add_pending_to(self._risks, points, [self.process])
         self._is_drawn = False
 
     def points(self, points: Tensor) -> Tensor:
         self._draw_if_due(points)
-        chunks = torch.split(
-            points, max(1, ELEMENTS_PER_CHUNK // (self.work_per_move + MAX_INDUCING))
-        )
-        return torch.cat([self._value(c, self.process.at(c)) + self.risk(c) for c in chunks])
+        size = max(1, ELEMENTS_PER_CHUNK // (self.work_per_move + MAX_INDUCING))
+        return torch.cat([self._at(chunk) for chunk in torch.split(points, size)])
 
-    def moves(self, moves: Moves) -> Tensor:
-        return Scorer.moves(self, moves)
+    def _at(self, points: Tensor) -> Tensor:
+        return self._value(points, self.process.at(points)) + self._risk_costs(points)
 
-    def pool(self, candidates: Scored, picks: int, repeats: bool) -> Pool:
-        return Pool(self, candidates, picks, repeats)
-
-    def risk(self, points: Tensor) -> Tensor:
-        """(m,) the costs of the risks at (m, d) points or positions."""
-        total = self.process.targets.new_zeros(len(points))
-        for risk in self.risks:
-            total = total + risk.cost(risk.process.at(points))
-        return total
+    def _risk_costs(self, points: Tensor) -> Tensor:
+        return with_risks(self.process.targets.new_zeros(len(points)), self._risks, points)
 
     def _draw_if_due(self, points: Tensor) -> None:
         if not self._is_drawn:
             room = MAX_INDUCING - len(self._elite)
-            others = points[:: max(1, -(-len(points) // room))].detach().long()
+            others = points[:: max(1, math.ceil(len(points) / room))].detach().long()
             self._draw(InducingPoints(self.process, torch.cat([self._elite, others])))
             self._is_drawn = True
 
-    def _normals(self, anchors: InducingPoints, count: int) -> Tensor:
+    def _normals(self, inducing: InducingPoints, count: int) -> Tensor:
         """(a, count)"""
-        return anchors.lower.new_tensor(self._rng.standard_normal((len(anchors.points), count)))
+        return inducing.lower.new_tensor(self._rng.standard_normal((len(inducing.points), count)))
 
     @abstractmethod
-    def _draw(self, anchors: InducingPoints) -> None: ...
+    def _draw(self, inducing: InducingPoints) -> None: ...
 
     @abstractmethod
     def _value(self, points: Tensor, at: Marginals) -> Tensor:

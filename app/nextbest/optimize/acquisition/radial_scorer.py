@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.risk import Risk
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.risk import Risk, with_risks
+from nextbest.optimize.acquisition.scorer import (
+    Scorer,
+)
 from nextbest.optimize.spaces.orders import Shuffles
 from nextbest.optimize.surrogates.radial_basis import MAX_CENTRES, RadialBasis
 
@@ -42,9 +44,7 @@ class RadialScorer(Scorer):
         if len(self._pending):
             nearest = torch.cdist(points.double(), self._pending.double(), p=0).amin(1)
             scores = scores - COST_OF_REPEAT * (nearest == 0)
-        for risk in self._risks:
-            scores = scores + risk.cost(risk.process.at(points))
-        return scores
+        return with_risks(scores, self._risks, points)
 
     def swaps(self, bases: Tensor, swaps: Shuffles) -> Tensor:
         """(b, k) scores of each swap of each of (b, d) bases, by the network alone."""

@@ -1,13 +1,16 @@
 """What a candidate's score loses for the chance that its trial is of no use."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in
 from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import MIN_VARIANCE
+from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
 MIN_SAFE_CHANCE = 0.6
@@ -24,6 +27,30 @@ class Risk(Protocol):
 
     def add_pending(self, points: Tensor) -> Tensor:
         """Takes note of (m, d) points, and says which are expected to count as results."""
+
+
+def with_risks(scores: Tensor, risks: Sequence[Risk], where: Tensor | Moves) -> Tensor:
+    """(m,) scores, and the costs of the risks at their points, positions or moves."""
+    return sum((risk.cost(risk.process.at(where)) for risk in risks), scores)
+
+
+def add_pending_to(
+    risks: Sequence[Risk], points: Tensor, objectives: Sequence[GaussianProcess]
+) -> Tensor:
+    """(m,) which of (m, d) pending points are expected to count as results.
+
+    A bound on an objective shares its process, which must not get the points twice.
+    """
+    counts = torch.ones(len(points), dtype=torch.bool, device=points.device)
+    for risk in risks:
+        if risk.process not in objectives:
+            counts &= risk.add_pending(points)
+    return counts
+
+
+def most_rows(objectives: Sequence[GaussianProcess], risks: Sequence[Risk]) -> int:
+    """The points in the largest of the processes."""
+    return max(len(each.factor.points) for each in (*objectives, *(r.process for r in risks)))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from nextbest.optimize.spaces.tried import Tried
 
 RESOLUTION = 1e-6
 """Scores closer than this are tied, so that rounding decides nothing."""
+MIN_GAIN = 1e-3
+"""A climb goes on while its score rises by this much."""
+ELEMENTS_PER_CHUNK = 2**21
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def rank(scores: Tensor) -> Tensor:
 
 
 class Scorer(ABC):
-    """Higher scores are better. Climbs count a gain of 10⁻³, so logarithms suit them best."""
+    """Higher scores are better. `MIN_GAIN` is absolute, so logarithms suit climbs best."""
 
     shortlist = 1
     """How many of the best candidates a pick looks at."""
@@ -63,7 +66,7 @@ class Scorer(ABC):
     @property
     @abstractmethod
     def work_per_point(self) -> int:
-        """The same for any point."""
+        """The same for a whole point."""
 
     @property
     @abstractmethod
@@ -93,6 +96,26 @@ class Scorer(ABC):
         return Pool(self, candidates, picks, repeats)
 
 
+class DifferentiableScorer(Scorer):
+    """Has one formula for points, moves and positions, as a Gaussian process does."""
+
+    elements_per_chunk = ELEMENTS_PER_CHUNK
+
+    @abstractmethod
+    def _at(self, where: Tensor | Moves) -> Tensor:
+        """(m,) scores, those of moves flattened."""
+
+    def points(self, points: Tensor) -> Tensor:
+        chunks = torch.split(points, max(1, self.elements_per_chunk // self.work_per_move))
+        return torch.cat([self._at(chunk) for chunk in chunks])
+
+    def moves(self, moves: Moves) -> Tensor:
+        return self._at(moves).view(moves.levels.shape)
+
+    def positions(self, positions: Tensor) -> Tensor:
+        return self._at(positions)
+
+
 class Pool:
     """Several picks from one search's candidates, each made as if the earlier ones were pending."""
 
@@ -116,7 +139,7 @@ class Pool:
             self._rescore_after(place)
         return self._picked[-1]
 
-    def close(self) -> None:
+    def flush(self) -> None:
         """Tells the scorer of the picks that it doesn't know yet."""
         self._scorer.add_pending(self._picked[-1][None])
 

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.feasibility import InfeasibilityRisk
 from nextbest.optimize.acquisition.risk import BoundRisk, FailureRisk, Risk
-from nextbest.optimize.acquisition.scorer import Scored, Scorer
-from nextbest.optimize.arrays import Rows
+from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.components import Components
 from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
 from nextbest.optimize.evidence import Evidence
@@ -29,6 +29,16 @@ SUCCESS_NOISE = 0.5
 
 SAFE_SHARE = 0.7
 """A point is safe where its success rate is at least this much of the study's."""
+
+MAX_UNMODELLED = 256
+"""Of the results that the model has no room for, the best so many may be recommended."""
+
+
+def rounded(means: Values) -> Values:
+    """Standardised means, with those tied that differ by arithmetic alone."""
+    if not np.isfinite(means).all():
+        raise FloatingPointError("The posterior mean is not finite.")
+    return np.round(means / RESOLUTION) * RESOLUTION
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Beliefs(ABC):
     ) -> None:
         self.components, self.evidence = components, evidence
         self.space, self.problem = components.space, components.problem
-        # A warm start would keep a trace of a result that has been taken out.
+        # Refitting from the stored values would keep a trace of a result that has been excluded.
         self.stored = state if state and state.get("excluded") == evidence.excluded_digest else {}
         self.state: ModelState = {"excluded": evidence.excluded_digest}
         self.fit_seconds = 0.0
@@ -73,7 +83,7 @@ class Beliefs(ABC):
 
     def elite(self, count: int) -> Tensor:
         """(count, d) different points to search from, the best first; fewer if need be."""
-        return self.space.from_rows(self.evidence.history.points[self.evidence.best_rows(count)])
+        return self.evidence.points(self.evidence.best_rows(count))
 
     def search(self, context: Context) -> Scored:
         return self.components.search(context)
@@ -116,6 +126,13 @@ class Beliefs(ABC):
             risks.append(BoundRisk(metric.trained.process, *sorted(ends)))
         return risks
 
+    def observations(self, targets: Values, told_noise: Values, favours_best: bool) -> Observations:
+        """Of every result. Under noise the best are the lucky ones, and are never favoured."""
+        points, rows = self.evidence.history.points, self.evidence.results
+        return Observations(
+            points, rows, targets, told_noise, favours_best and not self.problem.noisy
+        )
+
     def train(
         self,
         name: str,
@@ -141,12 +158,8 @@ class Beliefs(ABC):
         only_capped = any(b.column == column and math.isinf(b.at_least) for b in evidence.bounds)
         sign = -1.0 if only_capped and not is_objective else 1.0
         scale = Scale(sign * evidence.values(column))
-        seen = Observations(
-            evidence.history.points,
-            evidence.results,
-            scale.targets,
-            scale.variances(evidence.errors(column)),
-            favours_best=is_objective and not self.problem.noisy,
+        seen = self.observations(
+            scale.targets, scale.variances(evidence.errors(column)), is_objective
         )
         return Metric(self.train(f"metric {column}" if column else "objective", seen), scale, sign)
 

@@ -10,10 +10,9 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.exploration import NOISY_SD_FACTOR
 from nextbest.optimize.acquisition.hypervolume import Boxes, HypervolumeScorer
-from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
+from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.beliefs.base import Beliefs, Metric
-from nextbest.optimize.beliefs.single import MAX_UNMODELLED
+from nextbest.optimize.beliefs.base import MAX_UNMODELLED, Beliefs, Metric, rounded
 from nextbest.optimize.contract import Recommendation
 from nextbest.optimize.front import spread_out, undominated
 
@@ -43,14 +42,14 @@ class SeveralObjectives(Beliefs):
         merits = self._targets.sum(axis=1)
         merits[evidence.results.searchsorted(rows)] = merits.max() + count - np.arange(len(rows))
         best = evidence.best_of(evidence.results, merits, count)
-        return self.space.from_rows(evidence.history.points[best])
+        return evidence.points(best)
 
     def recommend(self) -> list[Recommendation]:
         """The earliest eligible result at each point of the front, by falling first objective."""
         evidence, (rows, _) = self.evidence, self._front
         if not len(rows):
             return []
-        predictions = self.predict(self.space.from_rows(evidence.history.points[rows]))
+        predictions = self.predict(evidence.points(rows))
         points = map(evidence.point, rows)
         return list(map(Recommendation, points, rows.tolist(), predictions))
 
@@ -89,9 +88,7 @@ class SeveralObjectives(Beliefs):
         wanted = {points[row].tobytes() for row in (*self.metric(0).trained.rows, *lucky)}
         firsts, _ = evidence.replicates()
         rows = firsts[[points[row].tobytes() in wanted for row in firsts]]
-        at = self.space.from_rows(points[rows])
+        at = evidence.points(rows)
         processes = (objective.trained.process for objective in self._objectives)
         means = np.stack([each.before_pending(at).mean.cpu().numpy() for each in processes], axis=1)
-        if not np.isfinite(means).all():
-            raise FloatingPointError("The posterior mean is not finite.")
-        return rows, np.round(means / RESOLUTION) * RESOLUTION
+        return rows, rounded(means)

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
+from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.arrays import Rows
-from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.base import Beliefs, rounded
 from nextbest.optimize.beliefs.warm_start import WarmStarted
-from nextbest.optimize.contract import Prediction, Predictions, Problem, Recommendation
+from nextbest.optimize.contract import Prediction, Predictions, Problem
 from nextbest.optimize.defaults import default_name, default_options
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.parts.ascent import Options
@@ -31,7 +31,8 @@ from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
 MIN_AGREEMENT, MIN_RESULTS_TO_JUDGE = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
 from the earlier ones, so even an unrelated network comes to about 0.7."""
-EARLY = 32
+MAX_RESULTS_TO_START_OVER = 32
+"""With more results of its own, a study no longer starts from the earlier study's best point."""
 MIN_COHERENCE = 0.05
 MAX_JUDGED = 1024
 """Of noisy results, the best so many may be recommended."""
@@ -48,7 +49,8 @@ class Structure:
 
 
 class SumOfParts(WarmStarted):
-    """While the parts show no dependence on their neighbourhoods, it does as if it had none."""
+    """Until the parts prove to depend on their neighbourhoods, `total` is None and the model of
+    the whole objective answers."""
 
     @staticmethod
     def suits(problem: Problem, evidence: Evidence) -> bool:
@@ -79,12 +81,10 @@ class SumOfParts(WarmStarted):
             return super().search(context)
         if self._earlier_best is not None and context.step == len(self.evidence.searched):
             repaired = context.tried.region.repair(context.elite[:1], context.rng)
-            # Even under noise, once is enough.
-            point, rows = (
-                self.space.to_point(repaired[0]),
-                np.arange(len(self.evidence.history.points)),
-            )
-            if not context.tried.contains(repaired) and not len(self.evidence.rows_at(point, rows)):
+            # By the history, since a noisy study counts nothing as tried, and once is enough.
+            everything = np.arange(len(self.evidence.history.points))
+            is_new = not len(self.evidence.rows_at(self.space.to_point(repaired[0]), everything))
+            if is_new and not context.tried.contains(repaired):
                 return context.score(repaired)
         return PeakSearch(context, self._structure.options, self.problem)()
 
@@ -97,16 +97,6 @@ class SumOfParts(WarmStarted):
             points = np.vstack([self._earlier_best, points])[:count]
         return self.space.from_rows(points)
 
-    def recommend(self) -> list[Recommendation]:
-        if self.total is None:
-            return super().recommend()
-        best = self._best_rows(1)
-        point = self.evidence.point(best[0])
-        if (row := self.evidence.first_result_at(point)) is None:
-            return []
-        points = self.space.from_rows(self.evidence.history.points[best])
-        return [Recommendation(point, row, self.predict(points)[0])]
-
     def predict(self, points: Tensor) -> list[Predictions]:
         if self.total is None:
             return super().predict(points)
@@ -117,10 +107,6 @@ class SumOfParts(WarmStarted):
         with np.errstate(over="ignore"):
             means, sds = np.nan_to_num(np.ldexp(scaled.cpu().numpy(), exponent)).tolist()
         return self.with_other_metrics(map(Prediction, means, sds), points)
-
-    @cached_property
-    def _inherits(self) -> bool:
-        return self.problem.earlier is not None and super()._inherits
 
     @cached_property
     def _structure(self) -> Structure:
@@ -147,7 +133,8 @@ class SumOfParts(WarmStarted):
         """The earlier study's best point, which this model starts from if it takes over early."""
         earlier, evidence = self.problem.earlier, self.evidence
         has_begun = "parts" in self.stored and np.isin(evidence.searched, evidence.results).any()
-        if earlier is None or not len(earlier.values) or has_begun or len(evidence.results) > EARLY:
+        is_late = has_begun or len(evidence.results) > MAX_RESULTS_TO_START_OVER
+        if earlier is None or not len(earlier.values) or is_late:
             return None
         levels = earlier.points[earlier.values.argmax()]
         return np.where(levels < 0, self._best_point, levels)
@@ -202,8 +189,8 @@ class SumOfParts(WarmStarted):
         if is_stale or last_refit(state["results"]) != last_refit(results):
             started = time.perf_counter()
             fitted = fitter.fit(fitted) if fitter.parts_are_local() else None
-            is_heard = warm and told.now.count >= MIN_RESULTS_TO_JUDGE
-            if fitted and is_heard and fitted.agreement.mean() < MIN_AGREEMENT:
+            can_judge = warm and told.now.count >= MIN_RESULTS_TO_JUDGE
+            if fitted and can_judge and fitted.agreement.mean() < MIN_AGREEMENT:
                 sample, fitter = prepare(warm := False)
                 fitted = fitter.fit(None)
             state = {"results": results, "warm": warm, "fitted": fitted and fitter.stored(fitted)}
@@ -213,6 +200,9 @@ class SumOfParts(WarmStarted):
         self.state["parts"] = state
         return (sample, fitted) if fitted else None
 
+    def _highest_mean(self) -> Rows:
+        return super()._highest_mean() if self.total is None else self._best_rows(1)
+
     def _best_rows(self, count: int) -> Rows:
         """By their posterior means."""
         assert self.total is not None
@@ -220,4 +210,4 @@ class SumOfParts(WarmStarted):
         rows = evidence.best_rows(MAX_JUDGED)
         means = self.total.means(self.space.tensor(evidence.history.points[rows].astype(np.int64)))
         spread = self.told.now.totals.std()
-        return evidence.best_of(rows, np.round(means.cpu().numpy() / spread / RESOLUTION), count)
+        return evidence.best_of(rows, rounded(means.cpu().numpy() / spread), count)

@@ -40,5 +40,5 @@ class RadialNetwork(Beliefs):
         name = self.problem.options.distance
         distance = self.components.cached("radial distance", lambda: RadialDistance(space, name))
         chosen = choose_rows(targets, distance.max_centres, not self.problem.noisy)
-        centres = space.from_rows(evidence.history.points[evidence.results[chosen]])
+        centres = evidence.points(evidence.results[chosen])
         return RadialBasis(distance, centres, space.tensor(targets[chosen]))

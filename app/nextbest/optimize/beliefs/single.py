@@ -11,13 +11,10 @@ from nextbest.optimize.acquisition.exploration import (
     widened_if_stalled,
 )
 from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer
+from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.base import MAX_UNMODELLED, Beliefs, rounded
 from nextbest.optimize.contract import Recommendation
-
-MAX_UNMODELLED = 256
-"""Of the results that the model has no room for, the best so many may be recommended."""
 
 
 class SingleObjective(Beliefs):
@@ -40,24 +37,24 @@ class SingleObjective(Beliefs):
         if not self.problem.noisy:
             return super().elite(count)
         rows, means = self._believed
-        best = self.evidence.best_of(rows, np.round(means / RESOLUTION), count)
-        return self.space.from_rows(self.evidence.history.points[best])
+        return self.evidence.points(self.evidence.best_of(rows, rounded(means), count))
 
     def recommend(self) -> list[Recommendation]:
         """The earliest result at the point with the highest posterior mean."""
-        evidence, trained = self.evidence, self.metric(0).trained
-        points = evidence.history.points
-        rows, means = trained.rows, trained.process.fitted_means().cpu().numpy()
-        if len(rows) < len(evidence.results):
-            rows = np.union1d(evidence.best_of(rows, means, 1), evidence.best_rows(MAX_UNMODELLED))
-            means = trained.process.at(self.space.from_rows(points[rows])).mean.cpu().numpy()
-        if not np.isfinite(means).all():
-            raise FloatingPointError("The posterior mean is not finite.")
-        best = evidence.best_of(rows, np.round(means / RESOLUTION), 1)
+        evidence, best = self.evidence, self._highest_mean()
         point = evidence.point(best[0])
         if (row := evidence.first_result_at(point)) is None:
             return []
-        return [Recommendation(point, row, self.predict(self.space.from_rows(points[best]))[0])]
+        return [Recommendation(point, row, self.predict(evidence.points(best))[0])]
+
+    def _highest_mean(self) -> Rows:
+        """(1,) an eligible result, if there is any."""
+        evidence, trained = self.evidence, self.metric(0).trained
+        rows, means = trained.rows, trained.process.fitted_means().cpu().numpy()
+        if len(rows) < len(evidence.results):
+            rows = np.union1d(evidence.best_of(rows, means, 1), evidence.best_rows(MAX_UNMODELLED))
+            means = trained.process.at(evidence.points(rows)).mean.cpu().numpy()
+        return evidence.best_of(rows, rounded(means), 1)
 
     @property
     def _sd_factor(self) -> float:

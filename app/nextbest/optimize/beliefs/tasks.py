@@ -7,24 +7,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer, rank
+from nextbest.optimize.acquisition.scorer import Scored, Scorer, rank
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.base import Beliefs, rounded
 from nextbest.optimize.components import Components
 from nextbest.optimize.contract import ModelState, Predictions, Recommendation
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.spaces.task_axis import TaskAxis
-from nextbest.optimize.spaces.tried import Keys, Tried
+from nextbest.optimize.spaces.tried import Keys, NothingTried
 from nextbest.optimize.surrogates.blends import Blends
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-from nextbest.optimize.surrogates.surrogate import Observations, Trained
+from nextbest.optimize.surrogates.surrogate import Trained
 from nextbest.optimize.surrogates.task_kernel import TaskKernel
 from nextbest.optimize.surrogates.task_scale import TaskScale
-from nextbest.optimize.tasks.peaks import MeanScorer, Peaks
+from nextbest.optimize.tasks.peaks import Peaks
 from nextbest.optimize.tasks.recommendation import Recommender
-from nextbest.optimize.tasks.scorers import ImprovementScorer, KnowledgeScorer
+from nextbest.optimize.tasks.scorers import ImprovementScorer, KnowledgeScorer, MeanScorer
 
 MAX_STARTS = 128
 ROUND_WORK, RECOMMENDING_ROUND_WORK = 2**20, 2**22
@@ -49,11 +49,11 @@ class AcrossTasks(Beliefs):
 
     def scorer(self) -> Scorer:
         if self._tasks.goal == "per_task":
-            mixes = np.eye(self._axis.count)[self._weights > 0]
+            blends = np.eye(self._axis.count)[self._weights > 0]
         else:
-            mixes = self._weights[None]
-        worth = (mixes > 0) @ (self._weights * self.scale.units)
-        given = self._peaks(mixes), self.space.tensor(worth / worth.sum()), self._starts
+            blends = self._weights[None]
+        worth = (blends > 0) @ (self._weights * self.scale.units)
+        given = self._peaks(blends), self.space.tensor(worth / worth.sum()), self._starts
         if self.problem.options.acquisition != "ei":
             return KnowledgeScorer(*given)
         margin = self.scale.distance(self.problem.options.xi, self._weights)
@@ -87,38 +87,31 @@ class AcrossTasks(Beliefs):
         """For each task, or for their weighted mean: the setting with the best value, whether that
         is a result or a prediction."""
         per_task = self._tasks.goal == "per_task"
-        mixes = np.eye(self._axis.count) if per_task else self._weights[None]
+        blends = np.eye(self._axis.count) if per_task else self._weights[None]
         rng = stream(self.problem.seed, Purpose.SUGGESTION, len(self.evidence.history.points))
-        leaders = self._peaks(mixes, RECOMMENDING_ROUND_WORK).find(self._starts, rng)
-        nothing = self.evidence.history.points[:0]
-        anywhere = Tried(self.evidence.region, Keys(self.space, self.problem.seed), nothing)
+        leaders = self._peaks(blends, RECOMMENDING_ROUND_WORK).find(self._starts, rng)
+        anywhere = NothingTried(self.evidence.region, Keys(self.space, self.problem.seed))
         processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
         recommender = Recommender(self, self._axis, processes)
 
         best = []
-        for mix, settings in zip(mixes, leaders, strict=True):
-            peaks = self._peaks(mix[None])
-            elite = self._axis.join(settings, settings.new_tensor(mix.argmax()))
-            work = RECOMMENDING_WORK // max(4, len(mixes))
-            context = Context(
-                MeanScorer(peaks), anywhere.forgotten(), elite, elite[0], 0, work, rng
-            )
+        for blend, settings in zip(blends, leaders, strict=True):
+            peaks = self._peaks(blend[None])
+            elite = self._axis.join(settings, settings.new_tensor(blend.argmax()))
+            work = RECOMMENDING_WORK // max(4, len(blends))
+            context = Context(MeanScorer(peaks), anywhere, elite, elite[0], 0, work, rng)
             found = self.components.search(context)
             found.check_finite()
             top = self._axis.split(found.points[rank(found.scores)[:1]])[0]
-            best.append(recommender.best(mix, torch.cat([settings, top]), peaks))
+            best.append(recommender.best(blend, torch.cat([settings, top]), peaks))
         return [replace(each, any_task=not per_task) for each in best if each]
 
     @cached_property
     def objective(self) -> Trained:
         """Bounds on the objective are the same for all tasks, so they go by `metric(0)`."""
         evidence, scale = self.evidence, self.scale
-        seen = Observations(
-            evidence.history.points,
-            evidence.results,
-            scale.targets,
-            scale.variances(evidence.errors()),
-            favours_best=not self.problem.noisy,
+        seen = self.observations(
+            scale.targets, scale.variances(evidence.errors()), favours_best=True
         )
         return self.train("objective by task", seen)
 
@@ -126,19 +119,16 @@ class AcrossTasks(Beliefs):
     def _starts(self) -> Tensor:
         """(s, d) the settings of the best results; of eligible ones only, if there are any."""
         evidence = self.evidence
-        targets = np.round(self.scale.targets / RESOLUTION)
-        rows = evidence.best_of(evidence.results, targets, MAX_STARTS)
+        rows = evidence.best_of(evidence.results, rounded(self.scale.targets), MAX_STARTS)
         if len(evidence.eligible):
             rows = rows[np.isin(rows, evidence.eligible)]
-        points = self.space.from_rows(evidence.history.points[rows])
+        points = evidence.points(rows)
         points = evidence.region.repair(points, stream(self.problem.seed, Purpose.SUGGESTION))
         distinct: Tensor = torch.unique(self._axis.split(points)[0], dim=0)
         return distinct
 
-    def _peaks(self, mixes: Values, work: int = ROUND_WORK) -> Peaks:
+    def _peaks(self, blends: Values, work: int = ROUND_WORK) -> Peaks:
         """For (G, T) weights on the tasks' values, which the model holds in units of their own."""
-        weights = mixes * self.scale.units
-        blends = Blends(
-            self.objective.process, self.space.tensor(weights / weights.sum(1, keepdims=True))
-        )
-        return Peaks(blends, self.evidence.region, self.risks, work)
+        weights = blends * self.scale.units
+        shares = self.space.tensor(weights / weights.sum(1, keepdims=True))
+        return Peaks(Blends(self.objective.process, shares), self.evidence.region, self.risks, work)

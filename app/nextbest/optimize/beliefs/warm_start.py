@@ -61,11 +61,11 @@ class EarlierResults:
 class WarmStarted(SingleObjective):
     def search(self, context: Context) -> Scored:
         """The earlier best points are candidates, and starts too while the model favours them."""
-        if not self._inherits:
+        if not self._uses_earlier:
             return super().search(context)
-        legacy, tried, count = self._earlier_results, context.tried, self.problem.options.best_k
-        rows = np.argsort(-legacy.values, kind="stable")[:count]
-        theirs = tried.region.repair(self.space.from_rows(legacy.points[rows]), context.rng)
+        earlier, tried, count = self._earlier_results, context.tried, self.problem.options.best_k
+        rows = np.argsort(-earlier.values, kind="stable")[:count]
+        theirs = tried.region.repair(self.space.from_rows(earlier.points[rows]), context.rng)
         others = torch.unique(torch.cat([context.elite[1:], theirs]), dim=0)
         others = others[rank(self.metric(0).trained.process.at(others).mean)]
         elite = torch.cat([context.elite[:1], others])[: max(2, count)]
@@ -73,22 +73,17 @@ class WarmStarted(SingleObjective):
         return Scored.join(found, context.score(theirs)).untried(tried)
 
     def _model(self, column: int) -> Metric:
-        if column or not self._inherits:
+        if column or not self._uses_earlier:
             return super()._model(column)
         evidence, earlier = self.evidence, self._earlier.trained.process
-        points = self.space.from_rows(evidence.history.points[evidence.results])
+        points = evidence.points(evidence.results)
         # One scale for both studies: a few results, all near the top, would not show the spread.
         before = self._in_present_units(points)
         scale = Scale(np.concatenate([before, evidence.values()]))
         slope = EXPECTED_SLOPE * float(scale.targets[: len(before)].std())
         scale.targets = scale.targets[len(before) :]
-        seen = Observations(
-            evidence.history.points,
-            evidence.results,
-            scale.targets - slope * earlier.at(points).mean.cpu().numpy(),
-            scale.variances(evidence.errors()),
-            favours_best=False,
-        )
+        changes = scale.targets - slope * earlier.at(points).mean.cpu().numpy()
+        seen = self.observations(changes, scale.variances(evidence.errors()), favours_best=False)
         trained = self.train("change", seen, kernel=lambda: InheritedKernel(earlier, self.kernel()))
         return Metric(replace(trained, process=InheritedProcess(trained.process, slope)), scale)
 
@@ -96,10 +91,14 @@ class WarmStarted(SingleObjective):
     def _earlier_results(self) -> EarlierResults:
         earlier = self.problem.earlier
         assert earlier is not None
-        return self.components.cached("legacy", lambda: EarlierResults.of(self.problem, earlier))
+        return self.components.cached(
+            "earlier results", lambda: EarlierResults.of(self.problem, earlier)
+        )
 
     @cached_property
-    def _inherits(self) -> bool:
+    def _uses_earlier(self) -> bool:
+        if self.problem.earlier is None:
+            return False
         varies = len(np.unique(self._earlier_results.values)) > 1
         return varies and len(self.evidence.results) < MAX_RESULTS
 

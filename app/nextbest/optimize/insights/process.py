@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Acquisition, Goal, expected_improvement
-from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK, GpScorer
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.gp_scorer import GpScorer
+from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, Scorer
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Prediction

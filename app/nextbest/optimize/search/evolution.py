@@ -17,7 +17,7 @@ RULED_OUT = 1e30
 
 
 class EvolutionSearch(MultistartSearch):
-    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+    def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         """The population shares the other axes of the best start."""
         relaxation, region, rng = self._relaxation, context.tried.region, context.rng
         origins = starts.best(len(starts)).points.cpu().numpy().astype(np.float64)

@@ -24,7 +24,7 @@ MAX_CONSTRAINED = 128
 
 
 class GradientSearch(MultistartSearch):
-    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+    def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         space, relaxation = self._space, self._relaxation
         points = starts.best(len(starts)).points
         origins = points.cpu().numpy().astype(np.float64)
@@ -37,7 +37,7 @@ class GradientSearch(MultistartSearch):
         # only if each has a unit to suit.
         nearness = space.distance(points, context.elite).amin(1).cpu().numpy()
         units = (nearness / 4).clip(MIN_UNIT, MAX_UNIT)[:, None] * relaxation.spans
-        slides = _Slides(relaxation, origins, moving, units)
+        limits = _Limits(relaxation, origins, moving, units)
         start, unit, where = map(space.tensor, (origins, units[moving], moving))
 
         def positions(variables: Tensor) -> Tensor:
@@ -46,15 +46,15 @@ class GradientSearch(MultistartSearch):
         steps = affordable_steps(context, points, MAX_STEPS)
         try:
             peaks = ascend(
-                context, positions, np.zeros(len(unit)), slides.bounds, steps, [*slides.rules()], 1
+                context, positions, np.zeros(len(unit)), limits.bounds, steps, [*limits.rules()], 1
             )
         except NotImplementedError:
             return None
         return self._rounded(peaks.cpu().numpy())
 
 
-class _Slides:
-    """The rules in terms of the (v,) variables, each of which counts units from its origin."""
+class _Limits:
+    """Ranges and rules in terms of the (v,) variables, which count units from their origins."""
 
     def __init__(
         self, relaxation: Relaxation, origins: Values, moving: Flags, units: Values
@@ -83,7 +83,7 @@ class _Slides:
         """For the (b, k) chosen sums."""
         ascents, rules = chosen.nonzero()
         coefficients = self._relaxation.coefficients
-        own: Values = coefficients[rules][:, self._axes] * (ascents[:, None] == self._ascents)
+        own: Values = coefficients[np.ix_(rules, self._axes)] * (ascents[:, None] == self._ascents)
 
         def margins(variables: Values) -> Values:
             sums: Values = self._numbers(variables)[0] @ coefficients.T

@@ -1,12 +1,13 @@
 """Refinement: from the best candidates, rearrange and change single axes while the score rises.
 
+A *leap* makes several of the best single changes at once.
 Shapes: b climbs under way, k moves of each, d axes.
 """
 
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.scorer import Scored, rank
+from nextbest.optimize.acquisition.scorer import MIN_GAIN, Scored, rank
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.search.exchange import exchanges
 from nextbest.optimize.search.permutation_climb import climb_permutations
@@ -16,7 +17,6 @@ from nextbest.optimize.spaces.grid import Changes, Grid, Moves
 MAX_CLIMBS = 4
 MAX_ROUNDS = 8
 MAX_LEAPS = 6
-MIN_GAIN = 1e-3
 KEPT_PER_PICK = 2
 MOVES_SHARE = 256
 """The part of the work that the moves of one round get: one in so many."""
@@ -38,23 +38,23 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
 
     # The best result is a start too. It is tried, so any untried move away from it is a gain.
     incumbent = Scored(context.elite[:1], candidates.scores.new_full((1,), -torch.inf))
-    front, seen = Scored.join(candidates.best(climbs - 1), incumbent), [candidates]
+    tops, seen = Scored.join(candidates.best(climbs - 1), incumbent), [candidates]
     for done in range(rounds):
-        reached = _step(space, context, front, changes)
+        reached = _step(space, context, tops, changes)
         seen.append(Scored(reached.points.flatten(0, 1), reached.scores.flatten()))
         best = Scored(reached.points[:, 0], reached.scores[:, 0])
-        front = best[best.scores > front.scores + MIN_GAIN]
-        if done:  # From now on the laggard is given up each round. It seldom catches up.
-            front = front.best(max(1, climbs - done))
-        if not len(front):
+        tops = best[best.scores > tops.scores + MIN_GAIN]
+        if done:  # From now on the lowest climb is given up each round. It seldom catches up.
+            tops = tops.best(max(1, climbs - done))
+        if not len(tops):
             break
     return Scored.join(*seen).untried(context.tried)
 
 
-def _step(space: Grid, context: Context, front: Scored, changes: Changes) -> Scored:
+def _step(space: Grid, context: Context, tops: Scored, changes: Changes) -> Scored:
     """(b, j, d) the best few moves and leaps from each point, best first. Tried ones come last."""
     scorer, tried = context.scorer, context.tried
-    moves = space.moves(front.points, changes)
+    moves = space.moves(tops.points, changes)
     reached = moves.points
     all_scores = scorer.moves(moves)
     scores = all_scores.masked_fill(tried.contains(reached), -torch.inf)
@@ -66,7 +66,7 @@ def _step(space: Grid, context: Context, front: Scored, changes: Changes) -> Sco
         reached = torch.cat([reached, leaps], 1)
         scores = torch.cat([scores, leap_scores.masked_fill(tried.contains(leaps), -torch.inf)], 1)
     kept = rank(scores)[:, : KEPT_PER_PICK * context.picks]
-    best = torch.arange(len(front), device=space.device)[:, None], kept
+    best = torch.arange(len(tops), device=space.device)[:, None], kept
     return Scored(reached[best], scores[best])
 
 

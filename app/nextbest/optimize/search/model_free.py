@@ -71,7 +71,7 @@ class ModelFree:
 
     def near_best(self, drawn: range) -> Iterator[Tensor]:
         """Random untried points, as near the best result as there are any."""
-        best = self._space.from_rows(self._evidence.history.points[self._evidence.best_rows(1)])[0]
+        best = self._evidence.points(self._evidence.best_rows(1))[0]
         for rng in map(self._stream, drawn):
             near = self._find(
                 partial(untried_near, self._space, centre=best, radius=1, limit=4 * SAMPLE, rng=rng)

@@ -1,4 +1,6 @@
-"""The search of `bo`: sample, slide the best along their ordered axes, step, and slide again.
+"""The search of `bo`: a multistart optimisation that alternates with a discrete climb.
+
+It samples, optimises the best samples along their relaxed axes, climbs, and optimises once more.
 
 Shapes: b starts, m candidates, d axes.
 """
@@ -47,18 +49,19 @@ class MultistartSearch(ABC):
         found = context.score(torch.cat(samples))
         is_near = torch.arange(len(found), device=self._space.device) >= len(samples[0])
         starts = min(STARTS + context.picks - 1, MAX_STARTS)
-        front = Scored.join(found[is_near].best(starts), found[~is_near].best(starts))
+        best = Scored.join(found[is_near].best(starts), found[~is_near].best(starts))
 
-        slid = self._slide(context, front, relaxation.sliding) if relaxation.sliding.any() else None
-        found = self._with(context, found, slid)
-        if slid is None or not relaxation.wide.all():
+        relaxed, wide = relaxation.relaxed, relaxation.wide
+        optima = self._optimise(context, best, relaxed) if relaxed.any() else None
+        found = self._joined(context, found, optima)
+        if optima is None or not wide.all():
             found = climb(self._space, context, found)
-        if slid is not None and relaxation.wide.any():
-            found = self._with(context, found, self._slide(context, found.best(1), relaxation.wide))
-        return self._apart(context, found)
+        if optima is not None and wide.any():
+            found = self._joined(context, found, self._optimise(context, found.best(1), wide))
+        return self._without_near_repeats(context, found)
 
     @abstractmethod
-    def _slide(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+    def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         """(m, d) better points, which differ from a start on the (d,) axes only.
 
         None if the scorer doesn't lend itself to it.
@@ -78,27 +81,26 @@ class MultistartSearch(ABC):
             reach = MIN_REACH * (MAX_REACH / MIN_REACH) ** rng.random((count, 1))
             # From one axis to all of them: of very many, a change in all is never a gain.
             shares = float(relaxation.wide.sum()) ** -rng.random((count, 1))
-            lots = np.where(relaxation.wide, rng.random(levels.shape), np.inf)
-            moved = lots <= np.maximum(shares, lots.min(1, keepdims=True))
+            draws = np.where(relaxation.wide, rng.random(levels.shape), np.inf)
+            moved = draws <= np.maximum(shares, draws.min(1, keepdims=True))
             shifts = moved * reach * relaxation.spans * rng.standard_normal(levels.shape)
             parents = self._rounded(levels + shifts)
         return context.tried.region.repair(parents, rng)
 
     def _rounded(self, positions: Values) -> Tensor:
-        """(m, d) points. Sliding axes stop at their ends, which is how an end gets hit."""
+        """(m, d) points. Relaxed axes stop at their ends, which is how an end gets hit."""
         relaxation = self._relaxation
-        stopped = np.where(
-            relaxation.sliding, positions.clip(relaxation.low, relaxation.high), positions
-        )
+        clipped = positions.clip(relaxation.low, relaxation.high)
+        stopped = np.where(relaxation.relaxed, clipped, positions)
         return self._space.tensor(stopped.round().astype(np.int64))
 
-    def _with(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
+    def _joined(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
         if points is not None:
             new = context.tried.untried(context.tried.region.repair(points, context.rng))
             found = Scored.join(found, context.score(new)) if len(new) else found
         return found.untried(context.tried)
 
-    def _apart(self, context: Context, found: Scored) -> Scored:
+    def _without_near_repeats(self, context: Context, found: Scored) -> Scored:
         """Without those that all but repeat a good result, a pending point or a better candidate.
 
         A converged model's variance is mostly noise, which no pending point takes away.
@@ -114,6 +116,5 @@ class MultistartSearch(ABC):
             return found
         found = found.best(len(found))
         cells = (found.points / (APART * self._continuous_spans).clamp_min(1)).round()
-        return found[
-            self._space.tensor(np.unique(cells.cpu().numpy(), axis=0, return_index=True)[1])
-        ]
+        firsts = np.unique(cells.cpu().numpy(), axis=0, return_index=True)[1]
+        return found[self._space.tensor(firsts)]

@@ -1,4 +1,4 @@
-"""How far a study's rules let the ordered axes of a point slide.
+"""A study's ordered axes taken as continuous: their ranges, and the linear rules between levels.
 
 Shapes: b points, d axes, k linear rules.
 """
@@ -19,8 +19,9 @@ class Relaxation:
         self.high = np.array([levels[-1] for levels in allowed], dtype=np.float64)
         self.spans = self.high - self.low
         # Two levels count as ordered, but may be a permutation's or the tasks'.
-        self.sliding: Flags = space.ordered & (space.sizes > 2) & (self.spans > 0)
-        self.wide: Flags = self.sliding & (self.spans >= MANY_LEVELS)
+        self.relaxed: Flags = space.ordered & (space.sizes > 2) & (self.spans > 0)
+        self.wide: Flags = self.relaxed & (self.spans >= MANY_LEVELS)
+        """Relaxed axes of so many levels that rounding to one loses nothing."""
         self._baseline = None
         if rules.max_changes is not None and problem.baseline is not None:
             self._baseline = np.array(problem.baseline)[space.free]
@@ -40,7 +41,7 @@ class Relaxation:
         self.at_least, self.at_most = (limits.T - coefficients @ first) / scales
 
     def moving(self, points: Values, among: Flags) -> Flags:
-        """(b, d) which of the (d,) axes may slide without making one more change."""
+        """(b, d) which of the (d,) axes may move without making one more change."""
         if self._baseline is None:
             return np.tile(among, (len(points), 1))
         changed: Flags = among & (points != self._baseline)

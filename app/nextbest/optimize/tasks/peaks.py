@@ -10,24 +10,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK
-from nextbest.optimize.acquisition.risk import Risk
-from nextbest.optimize.acquisition.scorer import RESOLUTION, Scorer, rank
-from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.acquisition.risk import Risk, with_risks
+from nextbest.optimize.acquisition.scorer import (
+    MIN_GAIN,
+    RESOLUTION,
+    rank,
+)
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.blends import Blends
 
 MIN_MOVES, MAX_MOVES, MAX_LEVELS = 8, 256, 2**21
 MAX_ROUNDS = 12
 RUNNERS_UP = 4
-MIN_GAIN = 1e-3
 CONFIDENCE = 0.9
-COST_OF_DOUBT = 100.0
+COST_OF_LOW_CONFIDENCE = 100.0
 
 
 class Peaks:
-    """A setting counts for a blend if it lies in the region, and is safe for all the blend's tasks
-    with a chance of `CONFIDENCE`."""
+    """A setting qualifies for a blend if it lies in the region, and is safe for all the blend's
+    tasks with a chance of `CONFIDENCE`."""
 
     def __init__(self, blends: Blends, region: Region, risks: Sequence[Risk], work: int) -> None:
         """`work` is for each round of neighbours."""
@@ -89,53 +90,18 @@ class Peaks:
 
     def risk_costs(self, points: Tensor) -> Tensor:
         """(m,) of all the risks at whole points or positions, each on its own task."""
-        return torch.stack([risk.cost(risk.process.at(points)) for risk in self.risks]).sum(0)
+        return with_risks(self.blends.weights.new_zeros(len(points)), self.risks, points)
 
     def costs(self, settings: Tensor) -> Tensor:
-        """(G, k) for (G, k, d) settings: 0 for those that count, and far less for the others."""
-        costs = COST_OF_DOUBT * (self.log_chance(settings) - math.log(CONFIDENCE)).clamp_max(0)
+        """(G, k) for (G, k, d) settings: 0 for those that qualify, and far less for the others."""
+        costs = COST_OF_LOW_CONFIDENCE * (
+            self.log_chance(settings) - math.log(CONFIDENCE)
+        ).clamp_max(0)
         if settings.is_floating_point():
             return costs
         allowed = self._region.allows(self._axis.join(settings, self._members[1, 0]))
         return costs.masked_fill(~allowed, -torch.inf)
 
-    def count(self, settings: Tensor) -> Tensor:
-        """(G, k) whether each of (G, k, d) settings counts."""
+    def qualify(self, settings: Tensor) -> Tensor:
+        """(G, k) whether each of (G, k, d) settings qualifies."""
         return self.costs(settings) > -RESOLUTION
-
-
-class MeanScorer(Scorer):
-    """Lets a study's own search climb the one blend of `peaks`. A point's task plays no part."""
-
-    def __init__(self, peaks: Peaks) -> None:
-        self._peaks = peaks
-
-    @property
-    def work_per_move(self) -> int:
-        return self.work_per_point // self._peaks.blends.kernel.work_per_pair
-
-    @property
-    def work_per_point(self) -> int:
-        return self._peaks.work_per_setting
-
-    @property
-    def pending_limit(self) -> int:
-        return 0
-
-    def add_pending(self, points: Tensor) -> None:
-        """They move no mean."""
-
-    def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // self.work_per_move))
-        return torch.cat([self._at(chunk, chunk) for chunk in chunks])
-
-    def moves(self, moves: Moves) -> Tensor:
-        return self._at(moves, moves.points.flatten(0, 1)).view(moves.points.shape[:2])
-
-    def positions(self, positions: Tensor) -> Tensor:
-        return self._at(positions, positions)
-
-    def _at(self, where: Tensor | Moves, points: Tensor) -> Tensor:
-        blends = self._peaks.blends
-        settings = blends.kernel.axis.split(points)[0]
-        return blends.means_at(where)[:, 0] + self._peaks.costs(settings[None])[0]

@@ -1,4 +1,4 @@
-"""The last word on settings for a mix of tasks, in the user's units.
+"""Picks the setting to recommend for a blend of tasks, in the user's units.
 
 An exact result stands in place of its prediction, so a prediction has to beat it to win.
 """
@@ -27,13 +27,13 @@ class Recommender:
         self._evidence, self._space = beliefs.evidence, beliefs.space
         self._results = TaskResults(beliefs.evidence)
 
-    def best(self, mix: Values, settings: Tensor, peaks: Peaks) -> Recommendation | None:
-        """Of (k, d) settings and the one with the best results, for (T,) weights `mix`."""
-        if (row := self._results.best(mix)) is not None:
-            tried = self._space.from_rows(self._evidence.history.points[[row]])
+    def best(self, blend: Values, settings: Tensor, peaks: Peaks) -> Recommendation | None:
+        """Of (k, d) settings and the one with the best results, for (T,) weights `blend`."""
+        if (row := self._results.best(blend)) is not None:
+            tried = self._evidence.points(np.array([row]))
             settings = torch.cat([self._axis.split(tried)[0], settings])
-        tasks = np.flatnonzero(mix)
-        judged = [self._judge(setting, tasks, mix[tasks], peaks) for setting in settings]
+        tasks = np.flatnonzero(blend)
+        judged = [self._judge(setting, tasks, blend[tasks], peaks) for setting in settings]
         # Of equals, the first is taken, which is the one with results.
         return max(filter(None, judged), key=lambda pair: pair[0], default=(0, None))[1]
 
@@ -44,10 +44,8 @@ class Recommender:
         points = self._axis.join(setting, self._space.tensor(tasks))
         whole: list[Point] = [self._space.to_point(point) for point in points]
         rows = [self._results.rows_at(point) for point in whole]
-        if (
-            any(map(self._results.is_unfit, whole))
-            or not self._evidence.region.allows(points).all()
-        ):
+        is_allowed = self._evidence.region.allows(points).all()
+        if not is_allowed or any(map(self._results.is_unfit, whole)):
             return None
         untried = points[self._space.tensor(np.array([not len(own) for own in rows]))]
         if len(untried) and peaks.risks and peaks.risk_costs(untried).sum().exp() < CONFIDENCE:

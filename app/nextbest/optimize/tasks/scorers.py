@@ -8,13 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.gp_scorer import ELEMENTS_PER_CHUNK
 from nextbest.optimize.acquisition.knowledge_gradient import (
     NOTHING,
     log_expected_excess,
     log_knowledge_gradient,
 )
-from nextbest.optimize.acquisition.scorer import Scorer, rank
+from nextbest.optimize.acquisition.scorer import (
+    ELEMENTS_PER_CHUNK,
+    DifferentiableScorer,
+    rank,
+)
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.tasks.peaks import Peaks
 
@@ -22,9 +25,11 @@ MIN_RIVALS, MAX_RIVALS, RIVALS_IN_ALL = 4, 48, 120
 TINY = 1e-12
 
 
-class KnowledgeScorer(Scorer):
+class KnowledgeScorer(DifferentiableScorer):
     """A blend's finite set is its peak, its *rivals* and the candidate's own setting. The rivals
     are the peak's neighbours and the tried settings that are most likely to overtake it."""
+
+    elements_per_chunk = ELEMENTS_PER_CHUNK // 4
 
     def __init__(self, peaks: Peaks, shares: Tensor, starts: Tensor) -> None:
         """`shares` (G,) weigh the blends. Their peaks are sought from the (s, d) `starts`."""
@@ -58,21 +63,11 @@ class KnowledgeScorer(Scorer):
         self.leaders = self._peaks.find(self._starts, rng)
         self._watched = self._blends.watch(self._contenders(rng))
 
-    def points(self, points: Tensor) -> Tensor:
-        chunks = torch.split(points, max(1, ELEMENTS_PER_CHUNK // (4 * self.work_per_move)))
-        return torch.cat([self._at(chunk) for chunk in chunks])
-
-    def moves(self, moves: Moves) -> Tensor:
-        return self._at(moves).view(moves.points.shape[:2])
-
-    def positions(self, positions: Tensor) -> Tensor:
-        return self._at(positions)
-
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""
         tops = self.leaders[:, :1]
         settings = torch.cat([self.leaders, self._peaks.around(tops[:, 0], rng)[0]], 1)
-        settings = torch.where(self._peaks.count(settings)[..., None], settings, tops)
+        settings = torch.where(self._peaks.qualify(settings)[..., None], settings, tops)
         watched = self._blends.watch(settings)
         gaps, sds = watched.means - watched.means[:, :1], self._blends.gap_variances(watched).sqrt()
         threats = log_expected_excess(gaps, sds).masked_fill((settings == tops).all(2), NOTHING)
@@ -87,13 +82,12 @@ class KnowledgeScorer(Scorer):
         means, slopes = self._blends.lines(where, self._watched)
         gains = self._gains(means, slopes)
         if self._peaks.risks:
-            points = where.points.flatten(0, 1) if isinstance(where, Moves) else where
-            gains = self._at_risk(points, gains, means[..., -1] - means[..., 0])
+            gains = self._at_risk(_points(where), gains, means[..., -1] - means[..., 0])
         return (gains + self._log_shares).logsumexp(1)
 
     def _at_risk(self, points: Tensor, gains: Tensor, leads: Tensor) -> Tensor:
-        """A setting may be known to lead a peak, and only be in doubt of counting. Its lead is
-        then a gain as well, for the trial that takes most of the doubt away."""
+        """The gains, less the risks. A setting may be known to beat a peak but not to be safe. Its
+        lead then counts as a gain too, for the trial that does most to prove it safe."""
         settings, tasks = self._blends.kernel.axis.split(points)
         own = self._peaks.risk_costs(points)[:, None]
         whole = self._peaks.log_chance(settings.expand(len(self._blends), -1, -1)).T
@@ -117,6 +111,37 @@ class ImprovementScorer(KnowledgeScorer):
     def _gains(self, means: Tensor, slopes: Tensor) -> Tensor:
         lead = means[..., 1] - means[..., 0] - self._margin
         return log_expected_excess(lead, slopes[..., 1].abs()).logaddexp(_log(lead))
+
+
+class MeanScorer(DifferentiableScorer):
+    """Lets a study's own search climb the one blend of `peaks`. A point's task plays no part."""
+
+    def __init__(self, peaks: Peaks) -> None:
+        self._peaks = peaks
+
+    @property
+    def work_per_move(self) -> int:
+        return self.work_per_point // self._peaks.blends.kernel.work_per_pair
+
+    @property
+    def work_per_point(self) -> int:
+        return self._peaks.work_per_setting
+
+    @property
+    def pending_limit(self) -> int:
+        return 0
+
+    def add_pending(self, points: Tensor) -> None:
+        """They move no mean."""
+
+    def _at(self, where: Tensor | Moves) -> Tensor:
+        blends = self._peaks.blends
+        settings = blends.kernel.axis.split(_points(where))[0]
+        return blends.means_at(where)[:, 0] + self._peaks.costs(settings[None])[0]
+
+
+def _points(where: Tensor | Moves) -> Tensor:
+    return where.points.flatten(0, 1) if isinstance(where, Moves) else where
 
 
 def _log(amounts: Tensor) -> Tensor:
