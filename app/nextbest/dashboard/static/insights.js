@@ -21,6 +21,7 @@ import {
 
 // Smaller shares of the variance are rounding errors.
 const MIN_STRENGTH = 5e-5;
+const MIN_PAIRS_BESIDE_PLOT = 5;
 
 /** They apply to every card of the section. */
 export function insightTools({ summary, spec, insights }) {
@@ -46,7 +47,9 @@ export function insightCards(study) {
   const isShown = !fit.isPoor || isRevealed;
   // A lone parameter's effect is the posterior, and its importance is always the whole.
   const hasEffects = data.effects.length > 1;
-  const interactions = isShown && hasEffects && interactionsCard(study);
+  const pairs = data.interactions.filter(
+    (each) => isShown && (each.strength >= MIN_STRENGTH || each.graph_weight != null),
+  );
   const reveal = h(
     "button",
     { type: "button", onclick: () => setRevealed(!isRevealed) },
@@ -65,18 +68,14 @@ export function insightCards(study) {
         hasEffects && reveal,
       ),
     data.surface && surfaceCard(study),
-    isShown && hasEffects && effectsCard(study, !interactions && data.interactions.length > 0),
-    trustCard(study, !interactions),
-    interactions,
+    isShown && hasEffects && effectsCard(study, !pairs.length && data.interactions.length > 0),
+    trustCard(study, pairs.length < MIN_PAIRS_BESIDE_PLOT),
+    pairs.length > 0 && interactionsCard(study, pairs),
     predictionCard(study),
   ];
 }
 
-function interactionsCard({ spec, insights }) {
-  const interactions = insights.data.interactions.filter(
-    (each) => each.strength >= MIN_STRENGTH || each.graph_weight != null,
-  );
-  if (!interactions.length) return null;
+function interactionsCard({ spec }, interactions) {
   const bar = (field, name, format, least = 0) => {
     const most = Math.max(least, ...interactions.map((each) => Math.abs(each[field] ?? 0)));
     return (each) =>

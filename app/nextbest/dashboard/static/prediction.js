@@ -70,7 +70,6 @@ export function predictionCard({ spec, api, entry, isPareto }) {
       title: "What if?",
       note: "Change some values, and see what the model expects, ± one standard deviation. No trial is made.",
       tools,
-      wide: true,
     },
     paged("values to change", spec.parameters, { nameOf: ({ name }) => name }, (some) =>
       h("div.fields", null, some.map(field)),

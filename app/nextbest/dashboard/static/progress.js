@@ -65,7 +65,7 @@ function figure({ dots, best_so_far: lines, last }, objective, place, tasks, tas
   const data = [
     scatter("Result", feasible, {
       size,
-      color: tasks.length ? feasible.map((dot) => tint(dot, 0.4)) : colour("accent", 0.45),
+      color: tasks.length ? feasible.map((dot) => tint(dot, 0.55)) : colour("accent", 0.55),
     }),
     scatter("Breaks a constraint", others, {
       size,
