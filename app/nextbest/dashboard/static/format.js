@@ -28,10 +28,11 @@ const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, dig
 
 export const percent = (share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`;
 
-/** To the decimal place at which `scale` has its `digits`-th digit. */
+/** To the decimal place at which `scale` has its `digits`-th digit, unless that takes too many. */
 export function rounded(value, scale, digits) {
   const decimals = digits - 1 - Math.floor(Math.log10(Math.abs(scale)));
-  if (value == null || !(decimals >= 0 && decimals <= 7)) return number(value);
+  const isLegible = decimals >= 0 && decimals <= 7 && Math.abs(value / scale) < 1e4;
+  if (value == null || !isLegible) return number(value);
   const options = {
     minimumFractionDigits: decimals,
     maximumFractionDigits: decimals,

@@ -77,7 +77,7 @@ function details({ spec }, trial) {
     "div.details",
     null,
     list("Parameter", inOrder(spec.parameters, trial.parameters), setting),
-    list("Metric", Object.entries(trial.metrics ?? {}), number),
+    list("Metric", Object.entries(trial.metrics ?? {}), String),
     list("Predicted", Object.entries(trial.predicted ?? {}), estimate),
     list(
       "Follower",

@@ -37,13 +37,13 @@ export function studyPage(name, caller) {
       !has_worker &&
         !overview.error &&
         alert("No worker is alive. Asks, plans and insights wait for one."),
-      when(outline, (spec) => sections(gather(summary, spec, caller, has_worker))),
+      when(outline, (spec) => sections(readStudy(summary, spec, caller, has_worker))),
     ];
   });
 }
 
 /** All that the cards are drawn from. */
-function gather(summary, spec, caller, hasWorker) {
+function readStudy(summary, spec, caller, hasWorker) {
   const api = `/v1/studies/${summary.name}`;
   const views = `/dashboard/studies/${summary.name}`;
   const version = summary.results_version;

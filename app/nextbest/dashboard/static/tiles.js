@@ -57,7 +57,8 @@ function gainTile(study) {
   const { name } = objective;
   const title = "Against the baseline";
   if (objective.baseline == null) return { title, note: "The baseline has no result yet" };
-  const live = plan?.data?.baseline;
+  // With noise, the model judges both sides.
+  const live = summary.noisy ? plan?.data?.baseline : null;
   const baseline = valueOf(study, live, name) ?? objective.baseline;
   const value = valueOf(study, entry, name);
   const note = `Baseline: ${number(baseline)}`;
