@@ -15,15 +15,15 @@ from nextbest.optimize.beliefs.warm_start import WarmStarted
 from nextbest.optimize.contract import Prediction, Predictions, Problem
 from nextbest.optimize.defaults import default_name, default_options
 from nextbest.optimize.evidence import Evidence
-from nextbest.optimize.parts.ascent import Options
+from nextbest.optimize.parts.ascent import LevelOptions
 from nextbest.optimize.parts.basis import MAX_UNORDERED, Basis
 from nextbest.optimize.parts.fitting import Fitter, sample_of
 from nextbest.optimize.parts.local import Hyperparameters, Sample
 from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
+from nextbest.optimize.parts.records import FEW_AXES, UsableParts, row_limit
 from nextbest.optimize.parts.scorer import DrawScorer
 from nextbest.optimize.parts.search import PeakSearch
 from nextbest.optimize.parts.tables import Posterior
-from nextbest.optimize.parts.told import FEW_AXES, Told, row_limit
 from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
@@ -44,7 +44,7 @@ class Structure:
     def __init__(self, beliefs: Beliefs) -> None:
         self.basis = Basis(beliefs.problem.axes, beliefs.space)
         self.neighbourhoods = Neighbourhoods(beliefs.problem.edges, self.basis)
-        self.options = Options(beliefs.problem, self.basis)
+        self.options = LevelOptions(beliefs.problem, self.basis)
         self.nbytes = self.neighbourhoods.nbytes + self.options.nbytes
 
 
@@ -67,7 +67,7 @@ class SumOfParts(WarmStarted):
         too_fine = len(free) <= FEW_AXES and any(axis.continuous for axis in free)
         if not is_default or too_fine or 2 * labels > len(free):
             return False
-        return Told.of(problem, evidence) is not None
+        return UsableParts.of(problem, evidence) is not None
 
     def scorer(self) -> Scorer:
         if self.total is None:
@@ -113,8 +113,8 @@ class SumOfParts(WarmStarted):
         return self.components.cached("parts", lambda: Structure(self))
 
     @cached_property
-    def told(self) -> Told:
-        told = Told.of(self.problem, self.evidence)
+    def told(self) -> UsableParts:
+        told = UsableParts.of(self.problem, self.evidence)
         assert told is not None, "`suits` has said so"
         return told
 

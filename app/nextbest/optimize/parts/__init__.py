@@ -1,8 +1,11 @@
 """A model of an objective whose parts are told: a small Gaussian process for each axis's part.
 
-`told` decides whether the parts are of use. `fitting` and `local` model each part over its
+`records` decides whether the parts are of use. `fitting` and `local` model each part over its
 `neighbourhoods`, and add the processes up into `tables`. `total` corrects those by the objective
 itself. `search` climbs a random draw of them, by `ascent`.
+
+A part depends on a few axes, which fill its *slots*. A level enters by its features in the `basis`.
+The *anchor* is the best point so far, around which the tables are exact.
 
 Unlike elsewhere, points here have a level for every axis, since a locked one may have a part.
 Shapes: w axes, and so parts; c parts of a chunk; K slots of a part, each for one axis, its own

@@ -9,7 +9,6 @@ from torch import Tensor
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.parts.basis import Basis
 from nextbest.optimize.parts.tables import Tables
-from nextbest.optimize.spaces.rules.sums import Sums
 
 MAX_OPTIONS = 24
 NEAR_OPTIONS = 8
@@ -19,8 +18,8 @@ MIN_GAIN = 1e-7
 """As a share of a typical effect. Less may be rounding."""
 
 
-class Options:
-    """The levels that the rules leave each axis, and the sums that they limit."""
+class LevelOptions:
+    """The levels that the rules leave each axis."""
 
     def __init__(self, problem: Problem, basis: Basis) -> None:
         self._space = basis.space
@@ -29,10 +28,6 @@ class Options:
         self._long = [i for i, levels in enumerate(self._choices) if len(levels) > MAX_OPTIONS]
         count = min(MAX_OPTIONS, max(map(len, self._choices)))
         self._table = np.array([np.resize(levels[:count], count) for levels in self._choices])
-        choices = [self._choices[axis] for axis in self._space.free]
-        self.sums = (
-            Sums(self._space, problem.rules, choices, None) if problem.rules.linear else None
-        )
 
     @property
     def nbytes(self) -> int:
@@ -41,31 +36,29 @@ class Options:
     def around(self, point: Tensor, rng: np.random.Generator) -> Tensor:
         """(L, w) every level of a short axis, and a sample of a long one's, ends included."""
         table, present = self._table.copy(), point.tolist()
-        spread = MAX_OPTIONS - NEAR_OPTIONS - 2
+        spread, signs = MAX_OPTIONS - NEAR_OPTIONS - 2, (-1) ** np.arange(NEAR_OPTIONS)
         for axis in self._long:
             levels = self._choices[axis]
             last = len(levels) - 1
             far = (np.arange(spread) + rng.random()) / spread * last
-            steps = np.ceil(last / spread * rng.random(NEAR_OPTIONS) ** 2) * (-1) ** np.arange(
-                NEAR_OPTIONS
-            )
-            rungs = np.concatenate([[0, last], far, bisect_left(levels, present[axis]) + steps])
-            table[axis] = [levels[rung] for rung in rungs.round().clip(0, last).astype(np.int64)]
+            steps = signs * np.ceil(last / spread * rng.random(NEAR_OPTIONS) ** 2)
+            ranks = np.concatenate([[0, last], far, bisect_left(levels, present[axis]) + steps])
+            table[axis] = [levels[rank] for rank in ranks.round().clip(0, last).astype(np.int64)]
         return self._space.tensor(table.T)
 
 
 class Ascent:
     def __init__(self, tables: Tables, options: Tensor, problem: Problem) -> None:
         self.tables, self._basis = tables, tables.basis
-        self._most = problem.rules.max_changes
+        self._max_changes = problem.rules.max_changes
         self._baseline = None
-        if self._most is not None:
+        if self._max_changes is not None:
             self._baseline = self._basis.space.tensor(np.array(problem.baseline))
             options = torch.vstack([self._baseline, options])
         self.options = options
         """(L, w) Where changes are limited, the baseline comes first."""
         self._features = self._basis(options)
-        self._least = MIN_GAIN * tables.effects.abs().mean()
+        self._min_gain = MIN_GAIN * tables.effects.abs().mean()
 
     def gains(self, point: Tensor) -> Tensor:
         """(L, w) of giving one axis each of its options."""
@@ -77,7 +70,7 @@ class Ascent:
         if self._baseline is None:
             return self._climb(start)
         peaks = torch.stack([self._exchange(self._climb(each)) for each in (start, self._baseline)])
-        return peaks[int(self.tables.gains(peaks, peaks[0])[1] > self._least)]
+        return peaks[int(self.tables.gains(peaks, peaks[0])[1] > self._min_gain)]
 
     def may_change(self, point: Tensor) -> Tensor:
         """(w,) the axes that can be moved, all at once, without too many changes."""
@@ -86,12 +79,12 @@ class Ascent:
         return point != self._baseline
 
     def _climb(self, point: Tensor) -> Tensor:
-        """An axis moves if it gains even should all that gain more, and spoil it, move too."""
+        """An axis moves if it still gains after its worst overlaps with those that gain more."""
         slots = self.tables.slots
         for _ in range(MAX_ROUNDS):
             gains, best = self.gains(point).max(0)
             order = gains.argsort(descending=True, stable=True)
-            moving = (gains > self._least) & self._affordable(point, order)
+            moving = (gains > self._min_gain) & self._affordable(point, order)
             if not moving.any():
                 break
             wanted = torch.where(moving, self.options.gather(0, best[None])[0], point)
@@ -99,15 +92,15 @@ class Ascent:
             ranks = order.argsort()
             later = torch.where(ranks[slots] > ranks[:, None], slots, slots[:, :1])
             sure = gains.index_add(0, later.flatten(), overlaps.clamp_max(0).flatten())
-            point = torch.where(sure > self._least, wanted, point)
+            point = torch.where(sure > self._min_gain, wanted, point)
         return point
 
     def _affordable(self, point: Tensor, order: Tensor) -> Tensor:
         """(w,) the changed axes, and as many of the first others in `order` as may be added."""
         changed = self.may_change(point)
-        if self._most is None:
+        if self._max_changes is None:
             return changed
-        added = (~changed[order]).cumsum(0) <= self._most - changed.sum()
+        added = (~changed[order]).cumsum(0) <= self._max_changes - changed.sum()
         return changed | added[order.argsort()]
 
     def _exchange(self, point: Tensor) -> Tensor:
@@ -117,11 +110,11 @@ class Ascent:
             gains, changed = self.gains(point), self.may_change(point)
             worth, order = (-gains[0]).masked_fill(~changed, torch.inf).sort(stable=True)
             offers = gains.amax(0).masked_fill(changed, 0).sort(descending=True).values
-            count = int((offers > worth + self._least).sum())
+            count = int((offers > worth + self._min_gain).sum())
             # Offers may spoil each other, so if all of them together fail, the best is tried alone.
             for undone in [order[:count], order[:1]][:count]:
                 other = self._climb(point.index_copy(0, undone, self._baseline[undone]))
-                if self.tables.gains(other[None], point) > self._least:
+                if self.tables.gains(other[None], point) > self._min_gain:
                     point = other
                     break
             else:

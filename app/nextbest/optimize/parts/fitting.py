@@ -10,7 +10,7 @@ from nextbest.optimize.contract import ModelState
 from nextbest.optimize.parts.basis import Basis
 from nextbest.optimize.parts.local import Hyperparameters, LocalProcesses, Sample
 from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
-from nextbest.optimize.parts.told import Record, power_of_two
+from nextbest.optimize.parts.records import Record, power_of_two
 
 # Priors, for a part whose own axis has an effect of variance 1.
 OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
@@ -18,9 +18,9 @@ EFFECT_CONFIDENCE, CONFIDENCE = 0.5, 2.0
 """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
 POOLING = 0.5
 """How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
-SMALLEST, LARGEST = 1e-6, 1e3
+MIN_VARIANCE, MAX_VARIANCE = 1e-6, 1e3
 UNIT_CONFIDENCE = 0.2
-SAME_UNITS = 2.0
+SAME_UNITS_FACTOR = 2.0
 """Two studies' parts are in the same units if their spreads are within this factor."""
 COLD_STEPS, WARM_STEPS = 6, 2
 
@@ -47,7 +47,7 @@ def sample_of(
     if earlier:
         then, today = (float(s.sum() / e.sum()) for s, e in zip(squares, exposures, strict=True))
         ratio, same = math.sqrt(today / then), power_of_two(earlier.exponent - now.exponent)
-        ratio = same if 1 / SAME_UNITS < ratio / same < SAME_UNITS else ratio
+        ratio = same if 1 / SAME_UNITS_FACTOR < ratio / same < SAME_UNITS_FACTOR else ratio
         parts[0], squares[0] = parts[0] * ratio, squares[0] * ratio**2
     square, exposure = torch.stack(squares).sum(0), torch.stack(exposures).sum(0)
     typical = square.sum() / exposure.sum()
@@ -77,29 +77,30 @@ class Fitter:
 
     def parts_are_local(self) -> bool:
         """Whether half signal and half noise, with nothing fitted, is likelier than noise alone."""
-        prior, sample = _emptied(self._prior), self._sample
+        prior, sample = _without_empty_slots(self._prior), self._sample
         own = sample.features.square().sum(1).mean(1)
         squares = sample.targets.square().sum(1) / sample.present.sum(1).clamp_min(1)
-        noise = squares.clamp_min(SMALLEST)[:, None].expand(-1, 2)
+        noise = squares.clamp_min(MIN_VARIANCE)[:, None].expand(-1, 2)
         scale = (noise[:, 0] / (own + OTHERS) / 2)[:, None]
         half = replace(prior, effects=prior.effects * scale, noise=noise / 2)
         none = replace(prior, effects=prior.effects * 0, noise=noise)
         return bool(self._log_likelihoods(half).sum() > self._log_likelihoods(none).sum())
 
     def fit(self, start: Hyperparameters | None) -> Hyperparameters:
-        fitted = start or _emptied(replace(self._prior, noise=self._prior.noise * 5))
+        fitted = start or _without_empty_slots(replace(self._prior, noise=self._prior.noise * 5))
         for _ in range(WARM_STEPS if start else COLD_STEPS):
             fitted = self._step(fitted)
-        return (
-            replace(fitted, agreement=self._agreement(fitted)) if self._sample.earlier else fitted
-        )
+        if not self._sample.earlier:
+            return fitted
+        return replace(fitted, agreement=self._agreement(fitted))
 
     def stored(self, fitted: Hyperparameters) -> ModelState:
         """Small whole numbers, as a large network has tens of thousands."""
-        variances = torch.cat([fitted.effects, fitted.pairs, fitted.noise], 1).clamp_min(SMALLEST)
+        variances = torch.cat([fitted.effects, fitted.pairs, fitted.noise], 1)
+        logs = variances.clamp_min(MIN_VARIANCE).log2() * STORED_PER_DOUBLING
         return {
             "found": fitted.slots[self._neighbourhoods.spare].tolist(),
-            "variances": (variances.log2() * STORED_PER_DOUBLING).round().long().flatten().tolist(),
+            "variances": logs.round().long().flatten().tolist(),
             "agreement": (fitted.agreement * 1000).round().long().tolist(),
         }
 
@@ -113,7 +114,7 @@ class Fitter:
         effects, pairs, noise = torch.split(logs.exp2(), [slots, 2, 2], 1)
         axes = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
         agreement = prior.effects.new_tensor(state["agreement"]) / 1000
-        return _emptied(Hyperparameters(axes, effects, pairs, noise, agreement))
+        return _without_empty_slots(Hyperparameters(axes, effects, pairs, noise, agreement))
 
     def _step(self, old: Hyperparameters) -> Hyperparameters:
         prior, sample = self._pooled(old), self._sample
@@ -131,8 +132,8 @@ class Fitter:
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, CONFIDENCE)
             new.noise[parts] = noise.step(before.noise, expected.noise, CONFIDENCE)
         for variances in (new.effects, new.pairs, new.noise):
-            variances.clamp_(SMALLEST, LARGEST)
-        return _emptied(new)
+            variances.clamp_(MIN_VARIANCE, MAX_VARIANCE)
+        return _without_empty_slots(new)
 
     def _pooled(self, fitted: Hyperparameters) -> Hyperparameters:
         """The priors, moved towards what the parts have in common."""
@@ -168,7 +169,7 @@ class Fitter:
         return torch.cat([one.log_likelihoods(one.hyperparameters.agreement) for one in each])
 
 
-def _emptied(fitted: Hyperparameters) -> Hyperparameters:
+def _without_empty_slots(fitted: Hyperparameters) -> Hyperparameters:
     filled = fitted.slots != fitted.slots[:, :1]
     filled[:, 0] = True
     return replace(fitted, effects=fitted.effects * filled)

@@ -106,6 +106,12 @@ class Solution(NamedTuple):
     stretch: Tensor
     """(c,) the earlier study's part over this one's, as far as they differ by a factor."""
 
+    @property
+    def weights(self) -> Tensor:
+        """(c, n, 1) K⁻¹ targets."""
+        weights: Tensor = torch.linalg.solve_triangular(self.lower.mT, self.whitened, upper=True)
+        return weights
+
 
 class LocalProcesses:
     def __init__(self, sample: Sample, parts: Tensor, every: Hyperparameters) -> None:
@@ -114,7 +120,7 @@ class LocalProcesses:
         present = sample.present[parts]
         self._studies = sample.studies * present[:, None]
         """(c, 2, n)"""
-        self._freedom = self._studies[:, 1].sum(1) - 1
+        self._degrees_of_freedom = self._studies[:, 1].sum(1) - 1
         self._features = sample.features[own.slots].mul_(present[:, None, None])
         """(c, K, R, n)"""
         scaled = (self._features[:, 1:] * own.effects[:, 1:, None, None].sqrt()).flatten(1, 2)
@@ -129,13 +135,13 @@ class LocalProcesses:
         lower, whitened, stretch = self._solve(agreement)
         volume = lower.diagonal(dim1=1, dim2=2).log().sum(1)
         prior = STRETCH_CONFIDENCE * (stretch.log() - stretch.square() / 2)
-        rescaling = self._freedom * (agreement * stretch).log()
+        rescaling = self._degrees_of_freedom * (agreement * stretch).log()
         return prior + rescaling - volume - whitened.square().sum((1, 2)) / 2
 
     def leverages(self) -> tuple[Leverage, Leverage, Leverage, Tensor]:
         """Of `effects`, `pairs` and `noise`; and (c, n) K⁻¹ targets, which are the misfits."""
-        lower, whitened, _ = self._solve(self.hyperparameters.agreement)
-        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True)
+        solution = self._solve(self.hyperparameters.agreement)
+        lower, weights = solution.lower, solution.weights
         claimed = self._traces(weights * weights.mT)
         expected = self._traces(torch.cholesky_inverse(lower))
         effects, pairs, noise = map(Leverage, claimed, expected)
@@ -145,18 +151,18 @@ class LocalProcesses:
         """(c, n) for this study's trials: by how much each one's own target raises the mean there,
         and by how much it lowers the variance. 0 where it is missing."""
         agreement, own = self.hyperparameters.agreement, slice(self._earlier, None)
-        lower, whitened, stretch = self._solve(agreement)
-        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True)[..., 0]
+        solution = self._solve(agreement)
+        lower, weights, stretch = solution.lower, solution.weights[..., 0], solution.stretch
         precisions = torch.cholesky_inverse(lower).diagonal(dim1=1, dim2=2)
         size = 1 / (agreement * stretch)[:, None]
-        doubts = (1 / precisions - self._noise) * self._studies[:, 1] * size
-        return (weights * doubts)[:, own], (doubts * size)[:, own]
+        reductions = (1 / precisions - self._noise) * self._studies[:, 1] * size
+        return (weights * reductions)[:, own], (reductions * size)[:, own]
 
     def expand(self, anchor: Tensor) -> Expansion:
         """Around a point with (w, R) features. Of m², only the slope there is kept."""
         own, features = self.hyperparameters, self._features
-        lower, whitened, stretch = self._solve(own.agreement)
-        weights = torch.linalg.solve_triangular(lower.mT, whitened, upper=True).mT
+        solution = self._solve(own.agreement)
+        lower, weights, stretch = solution.lower, solution.weights.mT, solution.stretch
         relevance = torch.ones_like(weights)
         relevance[..., : self._earlier] = own.agreement[:, None, None]
         weights = weights * relevance
@@ -167,9 +173,7 @@ class LocalProcesses:
         others_kernel = others_at @ features[:, 1:].flatten(1, 2)
         boost = 1 + 2 * self._q * others_kernel
         right = torch.cat([boost, self._p * features[:, 0], torch.ones_like(boost)], 1) * weights
-        sums = (features.flatten(1, 2) @ right.mT).unflatten(1, at.shape[1:]) * amplitudes[
-            ..., None
-        ]
+        sums = (features.flatten(1, 2) @ right.mT).view(*at.shape, -1) * amplitudes[..., None]
         effects, pairs = sums[..., 0], sums[..., 1:-1]
         effects[:, 0], pairs[:, 0] = sums[:, 0, :, -1], 0
 
@@ -202,7 +206,7 @@ class LocalProcesses:
         if self._earlier:
             # The most likely one, as traffic scales a cell's whole part.
             a, b = new.square().sum(1) + STRETCH_CONFIDENCE, (old * new).sum(1)
-            c = self._freedom + STRETCH_CONFIDENCE
+            c = self._degrees_of_freedom + STRETCH_CONFIDENCE
             stretch = ((b.square() + 4 * a * c).sqrt() - b) / (2 * a)
         return Solution(lower, (old + stretch[:, None] * new)[..., None], stretch)
 

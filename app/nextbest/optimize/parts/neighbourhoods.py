@@ -14,11 +14,11 @@ from nextbest.optimize.parts.basis import Basis
 
 MIN_SLOTS, MAX_SLOTS = 12, 48
 FEATURES_PER_PART, SLOTS_IN_ALL = 192, 2**16
-STRETCHED = 1.5
+STRETCH_WITHOUT_GRAPH = 1.5
 """Without a graph, so many times as many slots are allowed, if they then hold every axis."""
 SPARE_SLOTS = 4
 """So many, at least, are left for axes that the graph misses."""
-SECOND_HAND = 0.3
+TWO_HOP_WEIGHT = 0.3
 """The weight of a neighbour's neighbours. A graph that was measured at one configuration lacks
 cells that matter at others."""
 SPARE_SHARE = 0.01
@@ -30,16 +30,16 @@ class Neighbourhoods:
     """An empty slot holds its part's own axis, as the first slot does."""
 
     def __init__(self, edges: Edges | None, basis: Basis) -> None:
-        self._space = space = basis.space
+        space = basis.space
         affordable = min(MAX_SLOTS, FEATURES_PER_PART // basis.rank, SLOTS_IN_ALL // space.width)
         others = max(MIN_SLOTS, affordable) - 1
-        if space.dimension <= others * (STRETCHED if edges is None else 1):
+        if space.dimension <= others * (STRETCH_WITHOUT_GRAPH if edges is None else 1):
             others = space.dimension
         is_free = np.isin(np.arange(space.width), space.free)
         holds_all = others == space.dimension
         graph = _strongest(_couplings(edges, space.width), MAX_SLOTS)
-        onward = _by_row(graph) @ graph
-        wider = (graph + SECOND_HAND * (onward + onward.T) / 2).multiply(is_free)
+        two_hops = _by_row(graph) @ graph
+        wider = (graph + TWO_HOP_WEIGHT * (two_hops + two_hops.T) / 2).multiply(is_free)
         slots, weights = _ranked(wider, others if holds_all else others - SPARE_SLOTS, others)
         if holds_all:
             for axis, row in enumerate(slots):
@@ -57,11 +57,11 @@ class Neighbourhoods:
         """(w, K - 1) of the variance that other axes are expected to cause."""
         self.spare = space.tensor(np.hstack([own < 0, ~named & (not holds_all)]))
         """(w, K) the slots that the results fill."""
-        self._finds = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
-        self._telling = min(basis.rank, 2) if space.ordered.all() else basis.rank
+        self._finds_per_step = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
+        self._tested_features = min(basis.rank, 2) if space.ordered.all() else basis.rank
         false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
-        self._bars = space.tensor(
-            scipy.stats.chi2.isf(false_finds / space.dimension, self._telling)
+        self._thresholds = space.tensor(
+            scipy.stats.chi2.isf(false_finds / space.dimension, self._tested_features)
         )
 
     @property
@@ -77,13 +77,14 @@ class Neighbourhoods:
         """
         if not self.spare.any():
             return slots
-        telling = features[:, : self._telling].flatten(0, 1).T
-        spreads = (misfits.square() @ telling.square()).clamp_min(1e-300)
-        scores = ((misfits @ telling).square() / spreads).view(len(parts), -1, self._telling).sum(2)
-        scores, found = scores.scatter(1, slots, 0).topk(self._finds)
+        tested = features[:, : self._tested_features].flatten(0, 1).T
+        spreads = (misfits.square() @ tested.square()).clamp_min(1e-300)
+        squares = (misfits @ tested).square() / spreads
+        scores = squares.view(len(parts), -1, self._tested_features).sum(2)
+        scores, found = scores.scatter(1, slots, 0).topk(self._finds_per_step)
         strengths = variances.masked_fill(~self.spare[parts], torch.inf)
-        weakest = strengths.argsort(dim=1, stable=True)[:, : self._finds]
-        taken = torch.where(scores > self._bars[parts], found, slots.gather(1, weakest))
+        weakest = strengths.argsort(dim=1, stable=True)[:, : self._finds_per_step]
+        taken = torch.where(scores > self._thresholds[parts], found, slots.gather(1, weakest))
         return slots.scatter(1, weakest, taken)
 
 

@@ -11,16 +11,17 @@ from nextbest.optimize.acquisition.risk import Risk
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.parts.total import Total
 
-BOLDNESS = 1.1
+DRAW_SCALE = 1.1
 """A draw's spread, against the posterior's. It fades as the posterior narrows."""
-HARVEST_EVERY = 5
+EXPLOIT_EVERY = 5
 """Among hundreds of axes a draw always errs in some, so no result would show what has been
 learnt. Every so often, then, the mean itself is climbed."""
-CAUTION = 0.7
-"""A harvest favours the best point's levels by so many standard deviations. That it is the best
+INCUMBENT_BONUS = 0.7
+"""Exploiting favours the best point's levels by so many standard deviations. That it is the best
 is evidence too, and of many changes that just seem to gain, most lose."""
 MAX_PENDING = 256
-HOPELESS_IN_STAKES = 1e3
+HEAD_START_IN_SDS = 1e3
+"""Until a result keeps the bounds, every gain is raised by this, so that the risks decide."""
 
 
 class DrawScorer(Scorer):
@@ -34,10 +35,10 @@ class DrawScorer(Scorer):
         """`step` counts the points that the search has chosen before."""
         self.risks, self.tables = risks, total.mean
         self._total, self._basis = total, total.mean.basis
-        self._stake = total.roots[self._basis.free].square().sum((1, 2)).mean().sqrt()
-        self._head_start = 0 if has_eligible else HOPELESS_IN_STAKES
-        # Trials that are out together would all harvest the same mean.
-        self._until_harvest = -step % max(HARVEST_EVERY, pending + 1)
+        self._typical_sd = total.roots[self._basis.free].square().sum((1, 2)).mean().sqrt()
+        self._head_start = 0 if has_eligible else HEAD_START_IN_SDS
+        # Trials that are out together would all climb the same mean.
+        self._until_exploit = -step % max(EXPLOIT_EVERY, pending + 1)
 
     @property
     def work_per_move(self) -> int:
@@ -58,19 +59,19 @@ class DrawScorer(Scorer):
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
         self._to_beat = self._basis.widen(elite[0])
         mean, roots = self._total.mean, self._total.roots
-        if self._until_harvest:
+        if self._until_exploit:
             draw = rng.standard_normal((*roots.shape[:2], 1))
-            deviations = BOLDNESS * self._basis.space.tensor(draw)
+            deviations = DRAW_SCALE * self._basis.space.tensor(draw)
         else:
             towards_best = roots.mT @ self._basis(self._to_beat)[..., None]
-            deviations = CAUTION * torch.nn.functional.normalize(towards_best, eps=1e-300)
+            deviations = INCUMBENT_BONUS * torch.nn.functional.normalize(towards_best, eps=1e-300)
         self.tables = replace(mean, effects=mean.effects + (roots @ deviations)[..., 0])
-        self._until_harvest -= 1
+        self._until_exploit -= 1
 
     def points(self, points: Tensor) -> Tensor:
         """Like the logarithm of the gain over the best result, but finite for a loss."""
         gains = self.tables.gains(self._basis.widen(points), self._to_beat)
-        return (gains / self._stake + self._head_start).asinh() + self.costs(points)
+        return (gains / self._typical_sd + self._head_start).asinh() + self.costs(points)
 
     def costs(self, points: Tensor) -> Tensor:
         """(m,) of the risks of (m, d) points."""

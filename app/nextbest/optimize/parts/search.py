@@ -9,26 +9,29 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.parts.ascent import Ascent, Options
+from nextbest.optimize.parts.ascent import Ascent, LevelOptions
 from nextbest.optimize.parts.scorer import DrawScorer
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.spaces.arrays import Floats
 from nextbest.optimize.spaces.grid import Moves
-from nextbest.optimize.spaces.rules.ladders import Floats
 
 NEARBY = 64
-STOPS = 24
-"""How many points are looked at, on a way that changes many axes."""
-RETREATS = 3
+POINTS_PER_PATH = 24
+"""How many points are looked at, on a path that changes many axes."""
+MAX_RETREATS = 3
 SLIGHT_RISK = math.log(0.9)
 MOVES_PER_CHUNK = 2**12
+
+Measure = Callable[[Tensor], Tensor]
 
 
 class PeakSearch:
     """One search. Its points have a level for every axis, up to the last moment."""
 
-    def __init__(self, context: Context, options: Options, problem: Problem) -> None:
+    def __init__(self, context: Context, options: LevelOptions, problem: Problem) -> None:
         assert isinstance(context.scorer, DrawScorer)
-        self._context, self._scorer, self._sums = context, context.scorer, options.sums
+        self._context, self._scorer = context, context.scorer
+        self._sums = context.tried.region.sums
         self._basis = self._scorer.tables.basis
         self._start = self._basis.widen(self._repaired(context.elite[:1])[0])
         self._ascent = Ascent(
@@ -44,16 +47,16 @@ class PeakSearch:
         if is_clear and context.picks == 1:
             return context.score(narrow)
 
-        ways = [peak[None], self._nearby(peak)]
+        paths = [peak[None], self._nearby(peak)]
         if self._sums:
-            ways.append(self._retreat(peak, self._excess, self._excess_relief))
-            peak = ways[-1][-1]
-            ways.append(self._nearby(peak))
+            paths.append(self._retreat(peak, self._excess, self._excess_relief))
+            peak = paths[-1][-1]
+            paths.append(self._nearby(peak))
         if self._scorer.risks:
-            ways.append(self._retreat(peak, self._danger, self._danger_relief))
+            paths.append(self._retreat(peak, self._excess_risk, self._risk_relief))
         if self._sums or self._scorer.risks:
-            ways += [self._advance(peak), self._nearby(self._start)]
-        points = context.tried.untried(self._repaired(torch.cat(ways)[:, free]))
+            paths += [self._advance(peak), self._nearby(self._start)]
+        points = context.tried.untried(self._repaired(torch.cat(paths)[:, free]))
         if not len(points):
             points = context.tried.sample_untried(NEARBY, context.rng)
         return context.score(points)
@@ -71,51 +74,47 @@ class PeakSearch:
         singles.scatter_(1, best[:, None] % width, options.flatten()[best, None])
         mixed = singles.clone()
         for nth, others in enumerate(self._basis.space.tensor(draws)):
-            mixed[:: nth + 1] = torch.where(singles[others] != point, singles[others], mixed)[
-                :: nth + 1
-            ]
+            merged = torch.where(singles[others] != point, singles[others], mixed)
+            mixed[:: nth + 1] = merged[:: nth + 1]
         return torch.cat([singles, mixed])
 
     def _advance(self, goal: Tensor) -> Tensor:
         """Points on the way from the start, which is safe, the most gainful changes first."""
         tables, features = self._ascent.tables, self._basis(self._start)
         gains = ((self._basis(goal) - features) * tables.slopes(features)).sum(1)
-        return self._way(self._start, goal, gains)
+        return self._path(self._start, goal, gains)
 
-    def _retreat(
-        self, point: Tensor, trouble: Callable[[Tensor], Tensor], relief: Callable[[Tensor], Tensor]
-    ) -> Tensor:
-        """Points on the way to the first that is out of trouble, which comes last.
+    def _retreat(self, point: Tensor, violation: Measure, relief: Measure) -> Tensor:
+        """Points on the way to the first that is within the limits, which comes last.
 
-        `trouble` is (m,), and 0 within the limits; `relief` (L, w) by how much an option eases it.
+        `violation` is (m,), and 0 within them; `relief` (L, w) by how much an option eases it.
         """
-        ascent, ways = self._ascent, [point[None]]
-        for _ in range(RETREATS):
-            if not trouble(point[None]) > 0:
+        ascent, paths = self._ascent, [point[None]]
+        for _ in range(MAX_RETREATS):
+            if not violation(point[None]) > 0:
                 break
             eased = relief(point) * ascent.may_change(point)
             # Gains count as slight losses, or the least relief would come first.
             losses = (-ascent.gains(point)).clamp_min(1e-300)
-            bargains, best = (eased.clamp_min(0).log() - losses.log()).max(0)
-            goal = torch.where(
-                bargains > -torch.inf, ascent.options.gather(0, best[None])[0], point
-            )
-            way = self._way(point, goal, bargains)
-            ways.append(way[: int(trouble(way).argmin()) + 1])
-            point = ways[-1][-1]
-        return torch.cat(ways)
+            ratios, best = (eased.clamp_min(0).log() - losses.log()).max(0)
+            levels = ascent.options.gather(0, best[None])[0]
+            goal = torch.where(ratios > -torch.inf, levels, point)
+            path = self._path(point, goal, ratios)
+            paths.append(path[: int(violation(path).argmin()) + 1])
+            point = paths[-1][-1]
+        return torch.cat(paths)
 
-    def _way(self, start: Tensor, goal: Tensor, merits: Tensor) -> Tensor:
+    def _path(self, start: Tensor, goal: Tensor, merits: Tensor) -> Tensor:
         """Points that make more and more of the changes from `start` to `goal`, by (w,) merit."""
         changes = max(1, int((start != goal).sum()))
         order = merits.masked_fill(start == goal, -torch.inf).argsort(descending=True, stable=True)
-        counts = self._basis.space.tensor(np.unique(np.geomspace(1, changes, STOPS).round()))
-        return torch.where(order.argsort() < counts[:, None], goal, start)
+        counts = np.unique(np.geomspace(1, changes, POINTS_PER_PATH).round())[:, None]
+        return torch.where(order.argsort() < self._basis.space.tensor(counts), goal, start)
 
-    def _danger(self, points: Tensor) -> Tensor:
+    def _excess_risk(self, points: Tensor) -> Tensor:
         return (SLIGHT_RISK - self._scorer.costs(points[:, self._basis.free])).clamp_min(0)
 
-    def _danger_relief(self, point: Tensor) -> Tensor:
+    def _risk_relief(self, point: Tensor) -> Tensor:
         free = self._basis.free
         base, options = point[None, free], self._ascent.options[:, free]
         axes = torch.arange(len(free), device=free.device).repeat(len(options))
@@ -136,7 +135,7 @@ class PeakSearch:
         assert sums is not None
         axes = space.free[sums.columns]
         levels = torch.vstack([point, self._ascent.options]).cpu().numpy()[:, axes]
-        numbers = sums.terms.numbers(sums.terms.ladders.rungs(levels))
+        numbers = sums.terms.numbers(sums.terms.allowed.ranks(levels))
         prices = sums.matrix.T @ (np.sign(self._overshoots(point[None])[0]) / sums.reach)
         relief = np.zeros(self._ascent.options.shape)
         relief[:, axes] = prices * (numbers[0] - numbers[1:])

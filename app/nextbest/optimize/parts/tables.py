@@ -50,9 +50,8 @@ class Tables:
         for chunk in torch.split(points[:, axes], size):
             changes = (self.basis(chunk, axes) - before[axes]).permute(1, 2, 0).contiguous()
             others = changes[places[slots].clamp_min(0)].flatten(1, 2)
-            gains.append(
-                (torch.baddbmm(slopes[axes, :, None], pairs.mT, others) * changes).sum((0, 1))
-            )
+            factors = torch.baddbmm(slopes[axes, :, None], pairs.mT, others)
+            gains.append((factors * changes).sum((0, 1)))
         return torch.cat(gains)
 
 
@@ -70,17 +69,13 @@ class Posterior:
     ) -> Self:
         """Times `slope`."""
         (width, slots), rank, features = fitted.slots.shape, basis.rank, basis(anchor)
-        effects, covariances = (
-            features.new_zeros(width, rank),
-            features.new_zeros(width, rank, rank),
-        )
+        effects = features.new_zeros(width, rank)
+        covariances = features.new_zeros(width, rank, rank)
         pairs = features.new_zeros(width, slots, rank, rank)
         for parts in sample.chunks(slots):
             expansion = LocalProcesses(sample, parts, fitted).expand(features)
-            axes, units = (
-                fitted.slots[parts].flatten(),
-                slope * sample.units[parts, None, None, None],
-            )
+            axes = fitted.slots[parts].flatten()
+            units = slope * sample.units[parts, None, None, None]
             effects.index_add_(0, axes, (expansion.effects * units[..., 0]).flatten(0, 1))
             covariances.index_add_(0, axes, (expansion.covariances * units.square()).flatten(0, 1))
             pairs[parts] = expansion.pairs * units

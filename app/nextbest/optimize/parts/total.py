@@ -53,18 +53,18 @@ class Total:
         self._basis, self._anchor = tables.basis, anchor
         self._origin = self._basis(anchor)
         self.widening = WIDENING if results.add_up else 1.0
-        self._error_roots = roots_of(parts.covariances * results.coherence)
+        error_roots = roots_of(parts.covariances * results.coherence)
         orphaned = tables.slopes(self._origin) * results.orphans[:, None]
         changes = self._changes(points, slice(None))
         trends = torch.stack(
             [tables.gains(points, anchor), (changes * orphaned[..., None]).sum((0, 1))]
         )
         left = results.totals - trends[0]
-        self._level = left[results.has_parts].mean()
-        left = left - self._level
+        self._offset = left[results.has_parts].mean()
+        left = left - self._offset
 
         spread = left[results.has_parts].var() + MIN_LEFT * results.totals.var()
-        errors = (self._error_roots.mT @ changes).flatten(0, 1)
+        errors = (error_roots.mT @ changes).flatten(0, 1)
         self._constant = CONSTANT_VARIANCE * (spread + errors.square().sum(0).mean())
         fixed = errors.T @ errors + self._constant + results.told_noise.diag()
         # The trends are fitted as two more axes, each with a single feature.
@@ -75,26 +75,24 @@ class Total:
 
         weights = torch.cholesky_solve(left[:, None], self._lower)[:, 0]
         self.results, self._weights = results, weights
-        self._level = self._level + self._constant * weights.sum()
+        self._offset = self._offset + self._constant * weights.sum()
         learnt = variances[:, None] * (features @ weights)
         rescaling = 1 + learnt[-2, 0]
-        mended = self._error_roots @ (errors @ weights).view(*self._origin.shape, 1)
-        effects = (
-            rescaling * tables.effects + learnt[-1, 0] * orphaned + learnt[:-2] + mended[..., 0]
-        )
+        corrections = (error_roots @ (errors @ weights).view(*self._origin.shape, 1))[..., 0]
+        effects = rescaling * tables.effects + learnt[-1, 0] * orphaned + learnt[:-2] + corrections
         self.mean: Tables = replace(tables, effects=effects, pairs=rescaling * tables.pairs)
 
-        self._seen, self._variances = changes, variances[:-2]
+        self._seen = changes
         known = torch.linalg.solve_triangular(self._lower, changes.flatten(0, 1).T, upper=False)
-        known = known.T.view_as(changes) * self._variances[:, None, None]
-        further = torch.diag_embed(self._variances[:, None].expand_as(self._origin))
-        self.roots = roots_of(parts.covariances * results.coherence + further - known @ known.mT)
-        """(w, R, R) factors of the covariance of each axis's effects."""
+        known = known.T.view_as(changes) * variances[:-2, None, None]
+        further = torch.diag_embed(variances[:-2, None].expand_as(self._origin))
         self._prior_covariances = parts.covariances * results.coherence + further
+        self.roots = roots_of(self._prior_covariances - known @ known.mT)
+        """(w, R, R) factors of the covariance of each axis's effects."""
 
     def means(self, points: Tensor) -> Tensor:
         """(m,) at (m, w) points. It is quick where they have most levels in common."""
-        first = self._level + self.mean.gains(points[:1], self._anchor)
+        first = self._offset + self.mean.gains(points[:1], self._anchor)
         return first + self.mean.gains(points, points[0])
 
     def variances(self, points: Tensor) -> Tensor:

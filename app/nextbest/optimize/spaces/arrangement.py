@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.spaces.grid import Changes, Grid, at_most
+from nextbest.optimize.spaces.arrays import Floats, Levels
+from nextbest.optimize.spaces.grid import Changes, Grid, at_most, pairings
 from nextbest.optimize.spaces.orders import Orders
 
 MAX_WALK = 8
@@ -49,7 +49,7 @@ class Arrangement(Grid):
     def join(self, orders: Tensor, plain: Tensor) -> Tensor:
         return torch.cat([orders, plain], -1).index_select(-1, self._joined)
 
-    def from_unit_cube(self, shares: NDArray[np.float64]) -> Tensor:
+    def from_unit_cube(self, shares: Floats) -> Tensor:
         orders = self.orders.from_shares(shares[..., self._order_axes])
         return self.join(orders, self.plain.from_unit_cube(shares[..., self._plain_axes]))
 
@@ -95,16 +95,15 @@ class Arrangement(Grid):
         return torch.cat([self.join(moved, plain[rows]), stepped])
 
     def crossover(
-        self, parents: Tensor, supernodes: NDArray[np.int64], limit: int, rng: np.random.Generator
+        self, parents: Tensor, supernodes: Levels, limit: int, rng: np.random.Generator
     ) -> Tensor:
         """Each parent with cycles of another, with a stretch in another's sequence, or with
         another's supernode of plain axes: all pairs, or a sample if over `limit`."""
         orders, plain = self.split(parents)
         numbers, groups = np.unique(supernodes[self._plain_axes], return_inverse=True)
         ways = [self.orders.cycle_crossover, self.orders.order_crossover] * bool(orders.numel())
-        shape = (len(parents), len(parents) - 1, len(ways) + len(numbers))
-        takers, others, taken = np.unravel_index(at_most(limit, math.prod(shape), rng), shape)
-        taking, giving = self.tensor(takers), self.tensor(others + (others >= takers))
+        takers, givers, taken = pairings(len(parents), len(ways) + len(numbers), limit, rng)
+        taking, giving = self.tensor(takers), self.tensor(givers)
         crossed = orders[taking]
         for way, cross in enumerate(ways, len(numbers)):
             rows = self.tensor(np.flatnonzero(taken == way))

@@ -1,16 +1,15 @@
 """Balls in the L1 distance of a grid, where any change of an unordered axis is one step."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Levels = NDArray[np.int64]
+from nextbest.optimize.spaces.arrays import Flags, Levels
 
 MAX_RADIUS = 2**60
 MAX_SAMPLED_LEGS = 64
 
 
 def list_ball(
-    centre: Levels, sizes: Levels, ordered: NDArray[np.bool_], radius: int, limit: int
+    centre: Levels, sizes: Levels, ordered: Flags, radius: int, limit: int
 ) -> Levels | None:
     """(m, d) every point within `radius` of `centre`, itself included; None if over `limit`."""
     # Grow a tree with a layer per axis. Each node has a child, so a layer over the limit settles
@@ -39,7 +38,7 @@ def list_ball(
 def sample_ball(
     centre: Levels,
     sizes: Levels,
-    ordered: NDArray[np.bool_],
+    ordered: Flags,
     radius: int,
     count: int,
     rng: np.random.Generator,

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.contract import Axis, Point
+from nextbest.optimize.spaces.arrays import Floats, Levels, locate
 from nextbest.optimize.spaces.ball import list_ball, sample_ball
 
 MAX_CHANGES_PER_AXIS = 32
@@ -75,7 +76,7 @@ class Grid:
         row[self.free] = point.cpu().numpy()
         return tuple(row.tolist())
 
-    def from_unit_cube(self, shares: NDArray[np.float64]) -> Tensor:
+    def from_unit_cube(self, shares: Floats) -> Tensor:
         """(m, d) points from numbers in [0, 1), each level owning an equal slice."""
         return self.tensor(np.minimum((shares * self.sizes).astype(np.int64), self.sizes - 1))
 
@@ -118,10 +119,9 @@ class Grid:
     def steps(self, points: Tensor, limit: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """`neighbours` along single axes, after the rows of `points` that they come from."""
         counts = np.where(self.ordered, 2, self.sizes - 1)
-        ends = counts.cumsum()
-        parents, steps = np.divmod(at_most(limit, len(points) * int(ends[-1]), rng), ends[-1])
-        axes = ends.searchsorted(steps, side="right")
-        nth = steps - (ends - counts)[axes]
+        total = int(counts.sum())
+        parents, steps = np.divmod(at_most(limit, len(points) * total, rng), total)
+        axes, nth = locate(steps, counts)
         shifts = np.where(self.ordered[axes], 2 * nth - 1, nth + 1)
         origins, columns = self.tensor(parents), self.tensor(axes)
         children = points[origins]
@@ -130,15 +130,13 @@ class Grid:
         return origins, children
 
     def crossover(
-        self, parents: Tensor, supernodes: NDArray[np.int64], limit: int, rng: np.random.Generator
+        self, parents: Tensor, supernodes: Levels, limit: int, rng: np.random.Generator
     ) -> Tensor:
         """Each parent with one supernode taken from another: all, or a sample if over `limit`.
 
         `supernodes` is (d,), and numbers the supernode of each axis from 0.
         """
-        shape = (len(parents), len(parents) - 1, int(supernodes.max()) + 1)
-        takers, others, taken = np.unravel_index(at_most(limit, math.prod(shape), rng), shape)
-        givers = others + (others >= takers)
+        takers, givers, taken = pairings(len(parents), int(supernodes.max()) + 1, limit, rng)
         exchanged = self.tensor(supernodes) == self.tensor(taken)[:, None]
         return torch.where(exchanged, parents[self.tensor(givers)], parents[self.tensor(takers)])
 
@@ -149,14 +147,11 @@ class Grid:
         climb can cross it and also settle on a level. A long unordered one gets a sample.
         """
         counts = np.minimum(self.sizes - 1, MAX_CHANGES_PER_AXIS)
-        ends = counts.cumsum()
-        chosen = at_most(limit, int(ends[-1]), rng)
-        axes = ends.searchsorted(chosen, side="right")
-        nth = chosen - (ends - counts)[axes]
+        axes, nth = locate(at_most(limit, int(counts.sum()), rng), counts)
         spans = self.sizes[axes] - 1
-        rungs = (nth // 2 + rng.random(len(nth))) / (MAX_CHANGES_PER_AXIS // 2)
-        # The square root puts more rungs among the long jumps, which a model can tell apart.
-        lengths = np.where(nth < 2, 1, spans ** np.sqrt(rungs)).astype(np.int64)
+        shares = (nth // 2 + rng.random(len(nth))) / (MAX_CHANGES_PER_AXIS // 2)
+        # The square root makes more of the jumps long ones, which a model can tell apart.
+        lengths = np.where(nth < 2, 1, spans ** np.sqrt(shares)).astype(np.int64)
         far = np.where(self.ordered[axes], lengths * (nth % 2 * 2 - 1), rng.integers(spans) + 1)
         shifts = np.where(spans > MAX_CHANGES_PER_AXIS, far, nth + 1)
         return Changes(self.tensor(axes), self.tensor(shifts))
@@ -178,6 +173,15 @@ class Grid:
         return torch.where(self._ordered[axes], stopped, shifted % sizes)
 
 
-def at_most(limit: int, total: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def pairings(
+    parents: int, ways: int, limit: int, rng: np.random.Generator
+) -> tuple[Levels, Levels, Levels]:
+    """A parent, another, and a way to cross them: all, or a sample if over `limit`."""
+    shape = (parents, parents - 1, ways)
+    takers, others, taken = np.unravel_index(at_most(limit, math.prod(shape), rng), shape)
+    return takers, others + (others >= takers), taken
+
+
+def at_most(limit: int, total: int, rng: np.random.Generator) -> Levels:
     """The numbers under `total`, or `limit` of them at random."""
     return np.arange(total) if total <= limit else rng.choice(total, limit, replace=False)

@@ -10,14 +10,13 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-Numbers = NDArray[np.int64]
+from nextbest.optimize.spaces.arrays import Floats, Levels, locate
 
 SWAP, LATER, EARLIER, REVERSAL = range(4)
 """The kinds of move. The two in the middle take an item out, and insert it later or earlier."""
-SHORTEST = np.array([1, 2, 2, 3])
+MIN_SPANS = np.array([1, 2, 2, 3])
 """How far apart the two ends of each kind are at least. Any nearer, and it would be a swap."""
 
 
@@ -40,14 +39,14 @@ class Orders:
         self.offsets = self._tensor(np.repeat(self.starts, self.sizes))
         """(p,) the first position of each one's permutation."""
         self._lengths = self._tensor(np.repeat(self.sizes, self.sizes))
-        room = np.maximum(self.sizes - SHORTEST[:, None], 0)
+        room = np.maximum(self.sizes - MIN_SPANS[:, None], 0)
         self._counts = (room * (room + 1) // 2).flatten()
         self.moves = int(self._counts.sum())
         """How many an order has. They all lead to different orders."""
         self.swaps = int(self._counts[: len(self.sizes)].sum())
         """The moves that are numbered under this are the swaps."""
 
-    def from_shares(self, shares: NDArray[np.float64]) -> Tensor:
+    def from_shares(self, shares: Floats) -> Tensor:
         """(m, p) the ranks of numbers in [0, 1). Uniform numbers give uniform orders."""
         keys = self._tensor(shares) / 2 + self.offsets
         return self.inverse(keys.argsort(stable=True) - self.offsets)
@@ -61,15 +60,13 @@ class Orders:
         """(..., p) the position so many after each, going round within its permutation."""
         return self.offsets + (self.positions - self.offsets + steps) % self._lengths
 
-    def shuffles(self, numbers: Numbers) -> Shuffles:
+    def shuffles(self, numbers: Levels) -> Shuffles:
         """The moves with these (k,) numbers."""
-        ends = self._counts.cumsum()
-        groups = ends.searchsorted(numbers, side="right")
+        groups, nth = locate(numbers, self._counts)
         kinds, permutations = np.divmod(groups, len(self.sizes))
-        nth = numbers - (ends - self._counts)[groups]
         rows = ((np.sqrt(8 * nth + 1) - 1) / 2).astype(np.int64)  # Of a triangle of pairs.
         first = self.starts[permutations] + nth - rows * (rows + 1) // 2
-        last = self.starts[permutations] + rows + SHORTEST[kinds]
+        last = self.starts[permutations] + rows + MIN_SPANS[kinds]
         return Shuffles(self._tensor(kinds), self._tensor(first), self._tensor(last))
 
     def shuffled(self, orders: Tensor, by: Shuffles) -> Tensor:

@@ -1,6 +1,6 @@
 """The points of a space that keep a study's rules.
 
-Shapes: m points, d free axes, k axes that occur in a sum.
+Shapes: m points, n rows of a history, d free axes, k axes that occur in a sum.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,18 +13,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.contract import Problem
+from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.spaces.rules.allowance import Allowance, first_few
-from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Ladders, Levels, rungs_at
+from nextbest.optimize.spaces.rules.change_limit import ChangeLimit, mark_highest
 from nextbest.optimize.spaces.rules.listing import Listing
 from nextbest.optimize.spaces.rules.projection import Projection
+from nextbest.optimize.spaces.rules.ranks import AllowedLevels, ranks_at
 from nextbest.optimize.spaces.rules.solver import Solver
 from nextbest.optimize.spaces.rules.sums import Sums
 
 LEVELS_PER_CHUNK = 2**20
 KEPT_MOBILITY = 1e-4
 """An axis that is to be kept still moves if no other can."""
-SLIGHTEST_CHANGE = 2**10
+MIN_CHANGE = 2**10
 """In levels of a continuous axis. Less is a repair's rounding, and not worth a change."""
 
 
@@ -38,19 +39,19 @@ class Region:
             rules.levels.get(axis, range(problem.axes[axis].size)) for axis in free.tolist()
         ]
         self._limited = np.flatnonzero(list(map(len, self._choices)) != space.sizes)
-        self._ladders = Ladders([self._choices[column] for column in self._limited])
+        self._allowed = AllowedLevels([self._choices[column] for column in self._limited])
         self._permutations = [np.flatnonzero(np.isin(free, axes)) for axes in problem.permutations]
         baseline = None if problem.baseline is None else np.array(problem.baseline)[free]
-        self._sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
+        self.sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
 
         counted = ~np.isin(free, [axis for axes in problem.permutations for axis in axes])
         if problem.tasks:
             counted &= free != space.width - 1
-        self._allowance = None
+        self._change_limit = None
         if rules.max_changes is not None and rules.max_changes < counted.sum():
             assert baseline is not None
-            self._allowance = Allowance(rules.max_changes, baseline, counted)
-        self.has_rules = bool(len(self._limited) or self._sums or self._allowance)
+            self._change_limit = ChangeLimit(rules.max_changes, baseline, counted)
+        self.has_rules = bool(len(self._limited) or self.sums or self._change_limit)
         self.is_whole = not self.has_rules and self._task is None
         """Whether every point of the space belongs to it."""
 
@@ -67,7 +68,7 @@ class Region:
     def has_levels(self, points: Tensor) -> Tensor:
         """(...) whether each axis of (..., d) points is on a level that it may take."""
         levels = points.reshape(-1, points.shape[-1]).cpu().numpy()
-        return self.space.tensor(self._on_rungs(levels)).view(points.shape[:-1])
+        return self.space.tensor(self._has_levels(levels)).view(points.shape[:-1])
 
     def allows_rows(self, rows: NDArray[np.integer[Any]]) -> Flags:
         """(n,) for a history's points, of any task. Their sums may be rounded more."""
@@ -86,14 +87,14 @@ class Region:
         if not self.has_rules:
             return self._pinned(points)
         levels = points.cpu().numpy().copy()
-        rungs = self._ladders.rungs(levels[:, self._limited])
-        levels[:, self._limited] = self._ladders.levels(rungs)
+        ranks = self._allowed.ranks(levels[:, self._limited])
+        levels[:, self._limited] = self._allowed.levels(ranks)
         kept = np.zeros(levels.shape, dtype=np.bool_)
         if keep is not None:
             kept[np.arange(len(levels)), keep.cpu().numpy()] = True
-        elif self._allowance:
-            kept[np.arange(len(levels)), self._allowance.newest(levels, rng)] = True
-        return self._mend(levels, kept, np.where(kept, KEPT_MOBILITY, 1), rng, spread=False)
+        elif self._change_limit:
+            kept[np.arange(len(levels)), self._change_limit.newest(levels, rng)] = True
+        return self._enforce(levels, kept, np.where(kept, KEPT_MOBILITY, 1), rng, spread=False)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tensor:
         """(count, d) random points, spread over the region. A few may lie outside."""
@@ -101,7 +102,7 @@ class Region:
         if not self.has_rules:
             return self._pinned(points)
         levels = self._within_ranges(points, rng.random(points.shape))
-        return self._mend(levels, 0, np.ones(levels.shape), rng, spread=True)
+        return self._enforce(levels, 0, np.ones(levels.shape), rng, spread=True)
 
     def from_unit_cube(
         self, shares: Floats, rng: np.random.Generator, earlier: Tensor | None = None
@@ -113,26 +114,26 @@ class Region:
         point = self.space.from_unit_cube(shares)
         if not self.has_rules:
             return self._pinned(point)
-        levels, liking = self._within_ranges(point[None], shares[None]), 0
-        if self._allowance and earlier is not None:
-            liking = -self._allowance.changed(earlier.cpu().numpy()).sum(axis=0)
-        return self._mend(levels, liking, np.ones(levels.shape), rng, spread=True)[0]
+        levels, priorities = self._within_ranges(point[None], shares[None]), 0
+        if self._change_limit and earlier is not None:
+            priorities = -self._change_limit.changed(earlier.cpu().numpy()).sum(axis=0)
+        return self._enforce(levels, priorities, np.ones(levels.shape), rng, spread=True)[0]
 
     def solve(self, rng: np.random.Generator) -> Tensor | None:
         """(m, d) a few random points, by a slow method that copes with the hardest sums.
 
         They may lie outside. None says that another try is unlikely to do better.
         """
-        if not self._sums or self._sums.is_void or not len(self._sums.columns):
+        if not self.sums or self.sums.is_infeasible or not len(self.sums.columns):
             return None
         point = self.space.sample(1, rng)
         level_row = self._within_ranges(point, rng.random(point.shape))
         if (solution := self._solver.near(level_row[0])) is None:
             return None
         levels = np.repeat(level_row, 4, axis=0)
-        levels[:, self._sums.columns] = solution
-        liking = np.isin(np.arange(self.space.dimension), self._sums.columns)
-        return self._mend(levels, liking, np.ones(levels.shape), rng, spread=False)
+        levels[:, self.sums.columns] = solution
+        priorities = np.isin(np.arange(self.space.dimension), self.sums.columns)
+        return self._enforce(levels, priorities, np.ones(levels.shape), rng, spread=False)
 
     def listed(self, expected: int) -> Iterator[Tensor]:
         """All its points, in (m, d) pieces, among a few others.
@@ -140,18 +141,18 @@ class Region:
         Raises `TooLargeError` after much more work than `expected` points should take.
         """
         choices = self._choices if self._task is None else [*self._choices[:-1], [self._task]]
-        listing = Listing(choices, self._permutations, self._sums, self._allowance)
+        listing = Listing(choices, self._permutations, self.sums, self._change_limit)
         return map(self.space.tensor, listing(expected))
 
     @cached_property
     def _projection(self) -> Projection:
-        assert self._sums is not None
-        return Projection(self._sums)
+        assert self.sums is not None
+        return Projection(self.sums)
 
     @cached_property
     def _solver(self) -> Solver:
-        assert self._sums is not None
-        return Solver(self._sums, self._allowance)
+        assert self.sums is not None
+        return Solver(self.sums, self._change_limit)
 
     def _pinned(self, points: Tensor) -> Tensor:
         if self._task is not None:
@@ -166,65 +167,63 @@ class Region:
         keep_sums: Callable[[Sums, Levels], Flags],
     ) -> Flags:
         kept = np.ones(len(rows), dtype=np.bool_)
-        width = self.space.width + (len(self._sums.low) if self._sums else 0)
+        width = self.space.width + (len(self.sums.low) if self.sums else 0)
         size = max(1, LEVELS_PER_CHUNK // width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
             verdicts = kept[start : start + size]
-            verdicts &= self._on_rungs(points)
-            if self._allowance:
-                verdicts &= self._allowance.spare(points) >= 0
-            if self._sums:
-                verdicts &= keep_sums(self._sums, points)
+            verdicts &= self._has_levels(points)
+            if self._change_limit:
+                verdicts &= self._change_limit.spare(points) >= 0
+            if self.sums:
+                verdicts &= keep_sums(self.sums, points)
         return kept
 
-    def _on_rungs(self, points: Levels) -> Flags:
+    def _has_levels(self, points: Levels) -> Flags:
         limited = points[:, self._limited]
-        nearest = self._ladders.levels(self._ladders.rungs(limited))
-        on_rungs: Flags = (nearest == limited).all(axis=1)
-        return on_rungs
+        nearest = self._allowed.levels(self._allowed.ranks(limited))
+        has_levels: Flags = (nearest == limited).all(axis=1)
+        return has_levels
 
     def _within_ranges(self, points: Tensor, shares: Floats) -> Levels:
         """The points, with each axis that the rules narrow put where its share says."""
-        levels, ladders, sums = points.cpu().numpy().copy(), self._ladders, self._sums
-        rungs = rungs_at(shares[:, self._limited], 0, ladders.counts - 1)
-        levels[:, self._limited] = ladders.levels(rungs)
-        if sums and not sums.is_void:
-            rungs = rungs_at(shares[:, sums.columns], sums.lowest, sums.highest)
-            levels[:, sums.columns] = sums.terms.ladders.levels(rungs)
+        levels, allowed, sums = points.cpu().numpy().copy(), self._allowed, self.sums
+        ranks = ranks_at(shares[:, self._limited], 0, allowed.counts - 1)
+        levels[:, self._limited] = allowed.levels(ranks)
+        if sums and not sums.is_infeasible:
+            ranks = ranks_at(shares[:, sums.columns], sums.lowest, sums.highest)
+            levels[:, sums.columns] = sums.terms.allowed.levels(ranks)
         return levels
 
-    def _mend(
+    def _enforce(
         self,
         levels: Levels,
-        liking: NDArray[Any] | int,
+        priorities: NDArray[Any] | int,
         mobility: Floats,
         rng: np.random.Generator,
         *,
         spread: bool,
     ) -> Tensor:
-        """Drops the least liked of too many changes, by lot among equals. Then mends the sums."""
-        sums, allowance = self._sums, self._allowance
-        if allowance:
-            levels = allowance.trim(levels, liking + rng.random(levels.shape))
-        if sums and not sums.is_void and len(sums.columns):
+        """Drops surplus changes by priority, and by lot among equals. Then repairs the sums."""
+        sums, limit = self.sums, self._change_limit
+        if limit:
+            levels = limit.trim(levels, priorities + rng.random(levels.shape))
+        if sums and not sums.is_infeasible and len(sums.columns):
             columns, mobility = sums.columns, mobility[:, sums.columns]
-            if allowance:
-                mobility = mobility * _may_change(levels, sums, allowance, rng)
+            if limit:
+                mobility = mobility * _may_change(levels, sums, limit, rng)
             moved = self._projection(levels[:, columns], mobility, rng, spread=spread)
-            if allowance:
-                live = allowance.baseline[columns]
-                slight = sums.continuous & (abs(moved - live) < SLIGHTEST_CHANGE)
+            if limit:
+                live = limit.baseline[columns]
+                slight = sums.continuous & (abs(moved - live) < MIN_CHANGE)
                 moved = np.where(slight & (moved != levels[:, columns]), live, moved)
             levels[:, columns] = moved
         return self._pinned(self.space.tensor(levels))
 
 
-def _may_change(
-    points: Levels, sums: Sums, allowance: Allowance, rng: np.random.Generator
-) -> Flags:
+def _may_change(points: Levels, sums: Sums, limit: ChangeLimit, rng: np.random.Generator) -> Flags:
     """(m, k) the changed axes, and as many others as can be spared: first those of broken sums."""
-    changed = allowance.changed(points)[:, sums.columns]
+    changed = limit.changed(points)[:, sums.columns]
     in_broken = (abs(sums.matrix).T @ sums.broken(sums.totals_at(points)).T).T > 0
-    liking = np.where(changed, -1, in_broken + rng.random(changed.shape))
-    return changed | first_few(liking, allowance.spare(points))
+    priorities = np.where(changed, -1, in_broken + rng.random(changed.shape))
+    return changed | mark_highest(priorities, limit.spare(points))

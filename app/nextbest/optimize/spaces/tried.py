@@ -71,11 +71,14 @@ class Tried:
     _listing_ended: Shortfall | None = None
     """What to say once those are used up, if another listing would find no more."""
 
-    def __init__(self, region: Region, keys: Keys, rows: NDArray[np.integer[Any]]) -> None:
+    def __init__(
+        self, region: Region, keys: Keys, rows: NDArray[np.integer[Any]] | None = None
+    ) -> None:
         self.region = region
         self._space = region.space
         self._keys = keys
-        self._sorted = keys.of_history(rows).sort().values
+        nothing = region.space.tensor(np.empty(0, dtype=np.int64))
+        self._sorted = nothing if rows is None else keys.of_history(rows).sort().values
 
     @property
     def fills_space(self) -> bool:
@@ -120,12 +123,13 @@ class Tried:
         return points
 
     def _in_region(self, count: int, rng: np.random.Generator) -> Tensor:
-        for candidates in self._ever_costlier(count, rng):
+        for candidates in self._candidates_by_cost(count, rng):
             if len(points := self.untried(candidates)):
                 return points
         raise NothingLeftError(self._listing_ended or "no_feasible_point")
 
-    def _ever_costlier(self, count: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def _candidates_by_cost(self, count: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        """From ever slower sources: the last listing, samples, the solver, and a new listing."""
         if self._spare is not None:
             yield self._spare
         if self._is_listed_whole:
@@ -173,12 +177,6 @@ class Tried:
 
 class NothingTried(Tried):
     """For noisy problems, where any point may be suggested again."""
-
-    def __init__(self, region: Region, keys: Keys) -> None:
-        self.region = region
-        self._space = region.space
-        self._keys = keys
-        self._sorted = region.space.tensor(np.empty(0, dtype=np.int64))
 
     def add(self, point: Tensor) -> None:
         pass

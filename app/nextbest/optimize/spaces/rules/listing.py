@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextbest.optimize.spaces.rules.allowance import Allowance
-from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Ladders, Levels
+from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
+from nextbest.optimize.spaces.rules.change_limit import ChangeLimit
+from nextbest.optimize.spaces.rules.ranks import AllowedLevels
 from nextbest.optimize.spaces.rules.sums import Sums
 
 ELEMENTS_PER_STEP = 2**16
@@ -23,7 +24,7 @@ class TooLargeError(Exception):
 
 @dataclass(frozen=True)
 class Branches:
-    """n points whose first `depth` axes are settled, and the rungs that the next may yet take."""
+    """n points whose first `depth` axes are settled, and the ranks that the next may yet take."""
 
     depth: int
     points: Levels
@@ -45,16 +46,16 @@ class Listing:
         choices: Sequence[Sequence[int]],
         permutations: Sequence[Levels],
         sums: Sums | None,
-        allowance: Allowance | None,
+        limit: ChangeLimit | None,
     ) -> None:
         """`choices` are the levels that each axis may take; `permutations` the axes of each."""
-        self._ladders, self._sums, self._allowance = Ladders(choices), sums, allowance
+        self._allowed, self._sums, self._limit = AllowedLevels(choices), sums, limit
         self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
         self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
         self._by_column = sums.matrix.tocsc() if sums else None
-        # Sums come early, so that dead ends do. What the allowance doesn't count comes earlier
+        # Sums come early, so that dead ends do. Axes that count as no change come earlier
         # still, so that a point with no change to spare is complete.
-        self._uncounted = set(np.flatnonzero(~allowance.counted).tolist() if allowance else [])
+        self._uncounted = set(np.flatnonzero(~limit.counted).tolist() if limit else [])
         self._order = sorted(
             range(len(choices)), key=lambda c: (c not in self._uncounted, c not in self._terms)
         )
@@ -64,10 +65,10 @@ class Listing:
 
         Raises `TooLargeError` after much more work than `expected` points should take.
         """
-        sums, allowance, depth = self._sums, self._allowance, len(self._order)
-        if sums and sums.is_void:
+        sums, limit, depth = self._sums, self._limit, len(self._order)
+        if sums and sums.is_infeasible:
             return
-        points = allowance.baseline[None] if allowance else np.zeros((1, depth), dtype=np.int64)
+        points = limit.baseline[None] if limit else np.zeros((1, depth), dtype=np.int64)
         totals = np.array([sums.extremes(sums.least, sums.most)]) if sums else np.empty((1, 2, 0))
         width = depth + totals.size
         most = max(1, min(ELEMENTS_PER_STEP, MAX_HELD_ELEMENTS // depth) // width)
@@ -78,8 +79,8 @@ class Listing:
         reached = 0
         while True:
             complete = np.full(len(points), reached == depth)
-            if allowance and reached >= len(self._uncounted):
-                complete |= allowance.spare(points) <= 0
+            if limit and reached >= len(self._uncounted):
+                complete |= limit.spare(points) <= 0
             if complete.any():
                 yield points[complete]
             if not complete.all():
@@ -96,7 +97,7 @@ class Listing:
     def _branch(self, depth: int, points: Levels, totals: Floats) -> Branches:
         column, sums = self._order[depth], self._sums
         if sums is None or column not in self._terms:
-            stops = np.full(len(points), self._ladders.counts[column])
+            stops = np.full(len(points), self._allowed.counts[column])
             return Branches(depth, points, totals, np.zeros_like(stops), stops)
         term = self._terms[column]
         rows, factors, own = self._entries(term)
@@ -105,23 +106,23 @@ class Listing:
         with np.errstate(over="ignore"):
             least, most = np.sort(room / factors, axis=0)
         ends = np.stack([least.max(axis=1, initial=-1), most.min(axis=1, initial=1)], axis=1)
-        rungs = sums.terms.rungs(ends, np.array([term, term]))
-        starts = np.maximum(np.floor(rungs[:, 0]), sums.lowest[term]).astype(np.int64)
-        stops = np.minimum(np.ceil(rungs[:, 1]), sums.highest[term]).astype(np.int64) + 1
+        ranks = sums.terms.ranks(ends, np.array([term, term]))
+        starts = np.maximum(np.floor(ranks[:, 0]), sums.lowest[term]).astype(np.int64)
+        stops = np.minimum(np.ceil(ranks[:, 1]), sums.highest[term]).astype(np.int64) + 1
         return Branches(depth, points, totals, starts, np.maximum(starts, stops))
 
     def _settle(self, branches: Branches) -> tuple[Levels, Floats]:
-        """Puts the next axis on the first rung of each branch, and drops the dead ends."""
+        """Puts the next axis on the first rank of each branch, and drops the dead ends."""
         column, sums = self._order[branches.depth], self._sums
-        points, totals, rungs = branches.points, branches.totals, branches.starts[:, None]
+        points, totals, ranks = branches.points, branches.totals, branches.starts[:, None]
         if sums is None or column not in self._terms:
-            points[:, [column]] = self._ladders.levels(rungs, np.array([column]))
+            points[:, [column]] = self._allowed.levels(ranks, np.array([column]))
             alive = (points[:, self._before.get(column, [])] != points[:, [column]]).all(axis=1)
             return points[alive], totals[alive]
         which = np.array([self._terms[column]])
-        points[:, [column]] = sums.terms.ladders.levels(rungs, which)
+        points[:, [column]] = sums.terms.allowed.levels(ranks, which)
         rows, factors, own = self._entries(which[0])
-        numbers = sums.terms.numbers(rungs.astype(np.float64), which)
+        numbers = sums.terms.numbers(ranks.astype(np.float64), which)
         totals[:, :, rows] += (numbers * factors)[:, None] - own
         alive = (totals[:, 0, rows] <= sums.high[rows]) & (totals[:, 1, rows] >= sums.low[rows])
         return points[alive.all(axis=1)], totals[alive.all(axis=1)]
@@ -138,7 +139,7 @@ class Listing:
 
 
 def _split(branches: Branches, most: int) -> tuple[Branches, Branches]:
-    """A branch for each of the first `most` rungs that are open, and what remains."""
+    """A branch for each of the first `most` ranks that are open, and what remains."""
     widths = np.minimum(branches.stops - branches.starts, most)
     taken = np.clip(most - (widths.cumsum() - widths), 0, widths)
     parents = np.repeat(np.arange(len(taken)), taken)

@@ -1,21 +1,21 @@
 """Moves many points at once to where their sums keep the limits.
 
 Each round makes the least change that would mend a point's broken sums if its axes were
-continuous, and rounds that to rungs at random. Rounding is unbiased, so a whole-numbered point
+continuous, and rounds that to ranks at random. Rounding is unbiased, so a whole-numbered point
 wanders near the limits until it keeps them.
 """
 
 import numpy as np
 
-from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
+from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 from nextbest.optimize.spaces.rules.sums import Sums
 
 MAX_ROUNDS = 96
 MIRRORED_ROUNDS = 40
 MAX_WORK = 2**28
-STRAGGLERS = 16
+GIVE_UP_ONE_IN = 16
 """The last points of a large set take most of the rounds. One in so many is given up."""
-HOLD = 0.9
+HOLD_CHANCE = 0.9
 """The chance that a mended sum is held for another round. Two sums that meet at a sharp angle
 would otherwise break each other in turn, and holding for good could leave no way out."""
 MAX_SOLVER_STEPS = 32
@@ -33,7 +33,7 @@ class Projection:
         self._gaps = terms.gaps * np.where(terms.is_log, sums.least, 1)
         leverage = (abs(sums.matrix) / sums.reach[:, None]).max(axis=0).toarray()
         self._grains = np.where(sums.continuous, 0, self._gaps * leverage)
-        """(k,) the share of a sum's reach that one rung of each axis makes up."""
+        """(k,) the share of a sum's reach that one rank of each axis makes up."""
 
     def __call__(
         self, levels: Levels, mobility: Floats, rng: np.random.Generator, *, spread: bool
@@ -44,7 +44,7 @@ class Projection:
         that it breaks instead, which fills the inside: for rules of order, that is to sort it.
         """
         sums, terms = self._sums, self._sums.terms
-        settled = np.clip(terms.ladders.rungs(levels), sums.lowest, sums.highest)
+        settled = np.clip(terms.allowed.ranks(levels), sums.lowest, sums.highest)
         left = np.arange(len(levels))
         mended = np.zeros((len(left), len(sums.low)), dtype=np.bool_)
         to_halve = np.full(len(left), np.inf)
@@ -56,13 +56,14 @@ class Projection:
             going = broken.any(axis=1)
             left, numbers = left[going], numbers[going]
             totals, broken = totals[going], broken[going]
-            given_up = given_up if done else len(left) // STRAGGLERS
+            given_up = given_up if done else len(left) // GIVE_UP_ONE_IN
             if len(left) <= given_up or work > MAX_WORK:
                 break
             work += len(left) * (sums.matrix.nnz * self._solver_steps + 16 * len(sums.columns))
 
             mirror = spread and done < MIRRORED_ROUNDS and work < MAX_WORK / 2
-            held = broken | sums.is_narrow | (mended[going] & (rng.random(broken.shape) < HOLD))
+            held_on = mended[going] & (rng.random(broken.shape) < HOLD_CHANCE)
+            held = broken | sums.is_narrow | held_on
             mended = held & (not mirror)
             excess = totals - np.clip(totals, sums.aim_low, sums.aim_high)
             excess *= broken | (held & sums.has_margin)
@@ -76,9 +77,9 @@ class Projection:
             excess = self._overshot(excess, rng) if mirror else excess
             change = self._unblocked_change(settled[left], weights, excess, held)
             wanted = self._mirrored(numbers + change) if mirror else numbers + change
-            drift = np.where(change == 0, 0, terms.rungs(wanted) - settled[left])
+            drift = np.where(change == 0, 0, terms.ranks(wanted) - settled[left])
             settled[left] = self._rounded(settled[left], drift, ~gentle, rng)
-        return terms.ladders.levels(settled)
+        return terms.allowed.levels(settled)
 
     def _weights(self, numbers: Floats) -> Floats:
         """They make a change as costly as the share of its axis that it crosses."""
@@ -103,10 +104,10 @@ class Projection:
         return mirrored
 
     def _unblocked_change(
-        self, rungs: Floats, weights: Floats, excess: Floats, held: Flags
+        self, ranks: Floats, weights: Floats, excess: Floats, held: Flags
     ) -> Floats:
         """An axis that would leave by the end at which it stands hands its share to the others."""
-        at_floor, at_ceiling = rungs <= self._sums.lowest, rungs >= self._sums.highest
+        at_floor, at_ceiling = ranks <= self._sums.lowest, ranks >= self._sums.highest
         for _ in range(MAX_BLOCKINGS):
             change = self._least_change(weights, excess, held)
             blocked = np.where(change < 0, at_floor, at_ceiling & (change > 0))
@@ -139,15 +140,15 @@ class Projection:
         return change
 
     def _rounded(
-        self, rungs: Floats, drift: Floats, stalled: Flags, rng: np.random.Generator
+        self, ranks: Floats, drift: Floats, stalled: Flags, rng: np.random.Generator
     ) -> Floats:
         """A stalled point takes a whole step on average, however little it misses by."""
         sums = self._sums
-        drift = np.clip(drift, sums.lowest - rungs, sums.highest - rungs)
+        drift = np.clip(drift, sums.lowest - ranks, sums.highest - ranks)
         steps = (abs(drift) * ~sums.continuous).sum(axis=1, keepdims=True)
         hurried = stalled[:, None] & (steps > 0) & (steps < 1) & ~sums.continuous
         np.divide(drift, steps, out=drift, where=hurried)
-        moved = rungs + np.floor(drift + rng.random(drift.shape))
+        moved = ranks + np.floor(drift + rng.random(drift.shape))
         rounded: Floats = np.clip(moved, sums.lowest, sums.highest)
         return rounded
 

@@ -4,12 +4,12 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from nextbest.optimize.spaces.rules.allowance import Allowance
-from nextbest.optimize.spaces.rules.ladders import Floats, Levels
+from nextbest.optimize.spaces.arrays import Floats, Levels
+from nextbest.optimize.spaces.rules.change_limit import ChangeLimit
 from nextbest.optimize.spaces.rules.sums import Sums
 
-MAX_LISTED_RUNGS = 256
-MAX_WHOLE_RUNGS = 2**20
+MAX_LISTED_RANKS = 256
+MAX_WHOLE_RANKS = 2**20
 """Any more lie closer together than the solver's own tolerance."""
 MAX_LISTED_ENTRIES = 2**18
 """Of the matrix. Past this, uneven axes are solved as continuous ones, and then rounded."""
@@ -20,34 +20,34 @@ large programme can take hours."""
 
 class Solver:
     """Its variables are those that make up each axis's position from 0 to 1; then each axis's
-    distance from a target; and under an allowance, whether each axis is changed."""
+    distance from a target; and where changes are limited, whether each axis is changed."""
 
-    def __init__(self, sums: Sums, allowance: Allowance | None) -> None:
-        self._sums, self._allowance = sums, allowance
+    def __init__(self, sums: Sums, limit: ChangeLimit | None) -> None:
+        self._sums, self._change_limit = sums, limit
         self._spans = np.where(sums.most > sums.least, sums.most - sums.least, 1)
         k, steps = len(sums.columns), sums.highest - sums.lowest
         entries = np.bincount(sums.matrix.indices, minlength=k) * steps
-        self._lists = entries[steps <= MAX_LISTED_RUNGS].sum() <= MAX_LISTED_ENTRIES
+        self._lists = entries[steps <= MAX_LISTED_RANKS].sum() <= MAX_LISTED_ENTRIES
         factors, tops, whole = zip(*map(self._variables, range(k)), strict=True)
         lengths = np.array([len(each) for each in factors])
         self._positions = sparse.csr_array(sparse.block_diag([each[None] for each in factors]))
         """(k, v)"""
-        flags = k if allowance else 0
+        flags = k if limit else 0
         self._tops = np.concatenate([np.repeat(tops, lengths), np.ones(k + flags)])
         self._whole = np.concatenate([np.repeat(whole, lengths), np.zeros(k), np.ones(flags)])
         self._costs = np.repeat([0, 1, 0], [lengths.sum(), k, flags])
 
         matrix, low, high = sums.in_unit_cube(sums.low, sums.high)
-        # A single rung must count for more than the solver's tolerance.
+        # A single rank must count for more than the solver's tolerance.
         self._rules = [self._rows(matrix @ self._positions, low, high, unit_steps=True)]
         if (lengths > 1).any():
             self._rules.append(self._rows(self._positions[lengths > 1].sign(), 0, 1))
-        if allowance:
-            live, each = self._position(allowance.baseline), sparse.eye_array(k)
+        if limit:
+            live, each = self._position(limit.baseline), sparse.eye_array(k)
             self._rules += [
                 self._rows(self._positions, -np.inf, live, -each),
                 self._rows(self._positions, live, np.inf, each),
-                LinearConstraint(np.repeat([0, 1], [lengths.sum() + k, k]), ub=allowance.limit),
+                LinearConstraint(np.repeat([0, 1], [lengths.sum() + k, k]), ub=limit.count),
             ]
 
     def near(self, point: Levels) -> Levels | None:
@@ -69,9 +69,9 @@ class Solver:
         if found.x is None:
             return None
         numbers = sums.least + self._positions @ found.x[:v] * (sums.most - sums.least)
-        levels: Levels = sums.terms.ladders.levels(np.rint(sums.terms.rungs(numbers[None])))[0]
-        if self._allowance:
-            return np.where(found.x[-k:] < 0.5, self._allowance.baseline[sums.columns], levels)
+        levels: Levels = sums.terms.allowed.levels(np.rint(sums.terms.ranks(numbers[None])))[0]
+        if self._change_limit:
+            return np.where(found.x[-k:] < 0.5, self._change_limit.baseline[sums.columns], levels)
         return levels
 
     def _position(self, point: Levels) -> Floats:
@@ -81,17 +81,17 @@ class Solver:
     def _variables(self, term: int) -> tuple[Floats, float, bool]:
         """An axis's variables: what each adds to its position, their top, and if they are whole.
 
-        Evenly spaced rungs are counted by one. A few uneven ones each have their own.
+        Evenly spaced ranks are counted by one. A few uneven ones each have their own.
         """
         sums = self._sums
         steps = sums.highest[term] - sums.lowest[term]
-        shares = np.linspace(0, 1, int(min(steps, MAX_LISTED_RUNGS)) + 1)[1:]
-        rungs = (sums.lowest[term] + steps * shares)[:, None]
-        numbers = sums.terms.numbers(rungs, np.array([term]))[:, 0]
+        shares = np.linspace(0, 1, int(min(steps, MAX_LISTED_RANKS)) + 1)[1:]
+        ranks = (sums.lowest[term] + steps * shares)[:, None]
+        numbers = sums.terms.numbers(ranks, np.array([term]))[:, 0]
         positions = (numbers - sums.least[term]) / self._spans[term]
-        if steps <= MAX_WHOLE_RUNGS and np.allclose(positions, shares, rtol=0, atol=1e-9):
+        if steps <= MAX_WHOLE_RANKS and np.allclose(positions, shares, rtol=0, atol=1e-9):
             return np.array([1 / max(steps, 1)]), steps, True
-        is_listed = self._lists and steps <= MAX_LISTED_RUNGS
+        is_listed = self._lists and steps <= MAX_LISTED_RANKS
         return (positions, 1, True) if is_listed else (np.ones(1), 1, False)
 
     def _rows(

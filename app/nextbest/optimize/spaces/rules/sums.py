@@ -8,14 +8,14 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from nextbest.optimize.contract import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
+from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
 from nextbest.optimize.spaces.rules.terms import Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
 TIGHTENING_WORK = 2**24
-SINGLE_VALUE = 3
-"""The most rungs that lie between the two ends of a continuous range with no width."""
+MAX_PINNED_WIDTH = 3
+"""The most ranks that lie between the two ends of a continuous range with no width."""
 MIN_INSIDE = 1e-9
 """Of a sum's reach. Where the rules leave less room than this, they amount to an equality."""
 MAX_PROGRAMME = 2**22
@@ -51,7 +51,7 @@ class Sums:
         """(r,) how many free axes each sum has."""
         rounding = 2 * (self.lengths + 8) * EPSILON
         self.lowest, self.highest = self._tighten(low - rounding, high + rounding)
-        """(k,) rungs, outside which no point keeps the rules."""
+        """(k,) ranks, outside which no point keeps the rules."""
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
         """(k,) their numbers."""
         self.reach = np.maximum(self._weights @ (self.most - self.least), EPSILON)
@@ -66,7 +66,7 @@ class Sums:
         self.is_narrow = self.aim_high - self.aim_low <= 2 * tolerance + margin
         self._pin_single_values(baseline)
         smallest, largest = self.extremes(self.least, self.most)
-        self.is_void = bool(
+        self.is_infeasible = bool(
             (self.lowest > self.highest).any()
             or ((smallest > self.high) | (largest < self.low)).any()
         )
@@ -79,7 +79,7 @@ class Sums:
 
     def numbers_at(self, points: Levels) -> Floats:
         """(m, k) from (m, d)."""
-        return self.terms.numbers(self.terms.ladders.rungs(points[:, self.columns]))
+        return self.terms.numbers(self.terms.allowed.ranks(points[:, self.columns]))
 
     def totals_at(self, points: Levels) -> Floats:
         return self.totals(self.numbers_at(points))
@@ -121,7 +121,7 @@ class Sums:
         """Narrows each axis to what its sums leave it when the other terms give way, repeatedly."""
         entries = self.matrix.tocoo()
         rows, columns, factors = entries.row, entries.col, entries.data
-        ends = np.stack([np.zeros(len(self.columns)), self.terms.ladders.counts - 1.0])
+        ends = np.stack([np.zeros(len(self.columns)), self.terms.allowed.counts - 1.0])
         for _ in range(1 + min(len(low), TIGHTENING_WORK // (len(factors) + 2**12))):
             numbers = self.terms.numbers(ends)
             own = np.sort(numbers[:, columns] * factors, axis=0)
@@ -130,10 +130,10 @@ class Sums:
                 left = np.sort([low[rows] - largest, high[rows] - smallest] / factors, axis=0)
             np.maximum.at(numbers[0], columns, left[0])
             np.minimum.at(numbers[1], columns, left[1])
-            # Rounding must cost no rung, and a continuous limit may lie between two.
-            rungs = self.terms.rungs(numbers)
-            spare = np.where(self.continuous, 1, 1e-6) + 4 * EPSILON * rungs[1]
-            tighter = np.stack([np.ceil(rungs[0] - spare), np.floor(rungs[1] + spare)])
+            # Rounding must cost no rank, and a continuous limit may lie between two.
+            ranks = self.terms.ranks(numbers)
+            spare = np.where(self.continuous, 1, 1e-6) + 4 * EPSILON * ranks[1]
+            tighter = np.stack([np.ceil(ranks[0] - spare), np.floor(ranks[1] + spare)])
             tighter = np.clip(tighter, *ends)
             if np.array_equal(tighter, ends) or (tighter[0] > tighter[1]).any():
                 return tighter[0], tighter[1]
@@ -141,14 +141,14 @@ class Sums:
         return ends[0], ends[1]
 
     def _pin_single_values(self, baseline: Levels | None) -> None:
-        """Where the rules leave a continuous axis one value, the rungs around it count as one."""
-        ladders, widths = self.terms.ladders, self.highest - self.lowest
-        rungs = np.where(self.lowest > 0, self.lowest + widths // 2, 0)
-        rungs = np.where(self.highest < ladders.counts - 1, rungs, self.highest)
+        """Where the rules leave a continuous axis one value, the ranks around it count as one."""
+        allowed, widths = self.terms.allowed, self.highest - self.lowest
+        ranks = np.where(self.lowest > 0, self.lowest + widths // 2, 0)
+        ranks = np.where(self.highest < allowed.counts - 1, ranks, self.highest)
         if baseline is not None:
-            rungs = ladders.rungs(baseline[None, self.columns])[0]
-        pinned = self.continuous & (widths >= 0) & (widths <= SINGLE_VALUE)
-        self.lowest, self.highest = np.where(pinned, rungs, [self.lowest, self.highest])
+            ranks = allowed.ranks(baseline[None, self.columns])[0]
+        pinned = self.continuous & (widths >= 0) & (widths <= MAX_PINNED_WIDTH)
+        self.lowest, self.highest = np.where(pinned, ranks, [self.lowest, self.highest])
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
 
     def _allow_for(self, rounding: Floats) -> tuple[Floats, Floats]:
@@ -171,7 +171,7 @@ class Sums:
         """(r,) the most that the terms' sizes add up to where a sum is on its limit."""
         below, above = self.extremes(np.minimum(self.least, 0), np.maximum(self.most, 0))
         limits = np.nan_to_num(np.abs(self._limits), posinf=0).max(axis=0)
-        # Numbers are counted up from the lowest rung, and carry its rounding.
+        # Numbers are counted up from the lowest rank, and carry its rounding.
         bottoms = self.terms.numbers(np.zeros((1, len(self.columns))))[0]
         sizes = limits + 2 * np.minimum(-below, above) + self._weights @ abs(bottoms)
         capped: Floats = np.minimum(sizes, 1)

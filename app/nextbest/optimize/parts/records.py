@@ -22,14 +22,15 @@ EXACT = 1e-3
 FEW_AXES, RESULTS_PER_AXIS = 16, 5
 """The objective alone teaches about so many axes, and one more with each so many results. The
 smaller their share of all axes, the less of its variance the parts need to explain."""
-MAX_ASKED, MIN_ASKED = 0.95, 0.1
+MIN_EXPLAINED, MAX_EXPLAINED = 0.1, 0.95
 SURE_IN_SDS = 2.0
-SAME_UNITS = (1 / 3, 1.5)
+SAME_UNITS_SLOPES = (1 / 3, 1.5)
 """Missing parts flatten the objective's slope on the sum of the others. Within these, it is 1."""
 AXES_PER_RESULT = 4
 """A trial with parts is worth as many without as there are such groups of axes."""
 FEW_ROWS = 12
 CLEAR_TRADE = 0.5
+"""A coherence under this shows, even in few rows, that parts gain at each other's cost."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,8 @@ class Record:
         total_exponent = exponent_of(values)
         totals = np.ldexp(values[results.searchsorted(parts.rows[places])], -total_exponent)
         chosen = choose_rows(totals, limit, favours_best=not noisy)
-        rows, told, totals = (
-            parts.rows[places[chosen]],
-            parts.values[places[chosen]],
-            totals[chosen],
-        )
+        places, totals = places[chosen], totals[chosen]
+        rows, told = parts.rows[places], parts.values[places]
         present, told = ~np.isnan(told), np.nan_to_num(told)
         exponent = exponent_of(told)
         told = np.ldexp(told, -exponent)
@@ -117,17 +115,16 @@ class Record:
             return None
         if self.adds_up(slope):
             return slope
-        asked = min(
-            max((FEW_AXES + len(totals) / RESULTS_PER_AXIS) / dimension, MIN_ASKED), MAX_ASKED
-        )
-        if slope * (totals @ sums) < asked * (totals @ totals):
+        learnable = (FEW_AXES + len(totals) / RESULTS_PER_AXIS) / dimension
+        required = min(max(learnable, MIN_EXPLAINED), MAX_EXPLAINED)
+        if slope * (totals @ sums) < required * (totals @ totals):
             return None
         # By ranks of differences, since a search's drift makes unrelated series look alike.
         ranks = scipy.stats.rankdata(np.diff([totals, slope * sums]), axis=1) - len(totals) / 2
         agreement = ranks[0] @ ranks[1] * math.sqrt(len(totals) - 2)
         if agreement <= SURE_IN_SDS * np.linalg.norm(ranks, axis=1).prod():
             return None
-        return same if SAME_UNITS[0] < slope / same < SAME_UNITS[1] else slope
+        return same if SAME_UNITS_SLOPES[0] < slope / same < SAME_UNITS_SLOPES[1] else slope
 
     def _moves_as_one(self) -> bool:
         """As when the objective is simply shared out."""
@@ -136,7 +133,9 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Told:
+class UsableParts:
+    """Records whose parts explain the objective, which rises by `slope` with their sum."""
+
     now: Record
     earlier: Record | None
     slope: float
@@ -163,10 +162,9 @@ class Told:
             earlier = None
 
         with_parts = now.count + (earlier.count if earlier else 0)
+        is_outweighed = with_parts * dimension < AXES_PER_RESULT * (known - with_parts)
         # Only the latest trials' parts are passed on, so older results mustn't outvote many.
-        if with_parts < MIN_ROWS and with_parts * dimension < AXES_PER_RESULT * (
-            known - with_parts
-        ):
+        if is_outweighed and with_parts < MIN_ROWS:
             return None
         slope = now.slope(dimension)
         if slope is None and earlier and earlier_slope and now.count < FEW_ROWS and now.parts.any():

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextbest.optimize.spaces.rules.ladders import Flags, Floats, Levels
+from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 
 
 @dataclass(frozen=True)
-class Allowance:
-    limit: int
+class ChangeLimit:
+    count: int
     baseline: Levels
     """(d,)"""
     counted: Flags
@@ -22,7 +22,7 @@ class Allowance:
 
     def spare(self, points: Levels) -> Levels:
         """(m,) how many more changes each point may have."""
-        spare: Levels = self.limit - np.count_nonzero(self.changed(points), axis=1)
+        spare: Levels = self.count - np.count_nonzero(self.changed(points), axis=1)
         return spare
 
     def newest(self, points: Levels, rng: np.random.Generator) -> Levels:
@@ -32,16 +32,17 @@ class Allowance:
         newest: Levels = np.where(changed, commonness, np.inf).argmin(axis=1)
         return newest
 
-    def trim(self, points: Levels, liking: Floats) -> Levels:
-        """Each point with only as many of its changes as it may have: the best liked of (m, d)."""
+    def trim(self, points: Levels, priorities: Floats) -> Levels:
+        """Each point with only as many of its changes as it may have: by (m, d) priorities."""
         changed = self.changed(points)
-        kept = first_few(np.where(changed, liking, -np.inf), np.full(len(points), self.limit))
+        counts = np.full(len(points), self.count)
+        kept = mark_highest(np.where(changed, priorities, -np.inf), counts)
         return np.where(changed & ~kept, self.baseline, points)
 
 
-def first_few(liking: Floats, counts: Levels) -> Flags:
+def mark_highest(priorities: Floats, counts: Levels) -> Flags:
     """(m, j) marks the `counts[i]` highest entries of each row i."""
-    marks = np.empty(liking.shape, dtype=np.bool_)
-    places = np.arange(liking.shape[1])
-    np.put_along_axis(marks, (-liking).argsort(axis=1), places < counts[:, None], axis=1)
+    marks = np.empty(priorities.shape, dtype=np.bool_)
+    places = np.arange(priorities.shape[1])
+    np.put_along_axis(marks, (-priorities).argsort(axis=1), places < counts[:, None], axis=1)
     return marks

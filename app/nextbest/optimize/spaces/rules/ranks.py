@@ -1,4 +1,4 @@
-"""The levels that some axes may take, numbered from 0 as the *rungs* of a ladder for each."""
+"""The levels that the rules leave some axes, numbered from 0 by their *ranks*."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Levels = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from nextbest.optimize.spaces.arrays import Floats, Levels
+
 Which = slice | Levels
 
 ALL = slice(None)
 
 
-class Lines:
+class PiecewiseLinear:
     """`np.interp` for many columns at once, each with knots of its own."""
 
     def __init__(self, knots: Sequence[tuple[Floats, Floats]]) -> None:
@@ -44,29 +43,30 @@ class Lines:
         return y
 
 
-class Ladders:
+class AllowedLevels:
     def __init__(self, choices: Sequence[Sequence[int]]) -> None:
-        """For each axis, its levels in the order of the rungs. Very many come as a `range`."""
+        """For each axis, its levels in the order of the ranks. Very many come as a `range`."""
         self.counts = np.array([len(levels) for levels in choices], dtype=np.int64)
         knots = [knots_of(levels) for levels in choices]
-        self._levels = Lines(knots)
-        self._rungs = Lines([(np.sort(levels), rungs[levels.argsort()]) for rungs, levels in knots])
+        self._levels = PiecewiseLinear(knots)
+        inverse = [(np.sort(levels), ranks[levels.argsort()]) for ranks, levels in knots]
+        self._ranks = PiecewiseLinear(inverse)
 
-    def levels(self, rungs: NDArray[Any], which: Which = ALL) -> Levels:
-        return np.rint(self._levels(rungs, which)).astype(np.int64)
+    def levels(self, ranks: NDArray[Any], which: Which = ALL) -> Levels:
+        return np.rint(self._levels(ranks, which)).astype(np.int64)
 
-    def rungs(self, levels: Levels) -> Floats:
-        """Where the ladder's levels rise, one that it lacks gets the nearest rung."""
-        return np.rint(self._rungs(levels))
+    def ranks(self, levels: Levels) -> Floats:
+        """Where an axis's levels rise, one that is not among them gets the nearest rank."""
+        return np.rint(self._ranks(levels))
 
 
 def knots_of(levels: Sequence[int]) -> tuple[Floats, Floats]:
-    """Rungs and their levels, between which the others lie on straight lines."""
-    rungs = [0, len(levels) - 1] if isinstance(levels, range) else range(len(levels))
-    return np.array(rungs, dtype=np.float64), np.array([levels[i] for i in rungs], dtype=np.float64)
+    """Ranks and their levels, between which the others lie on straight lines."""
+    ranks = [0, len(levels) - 1] if isinstance(levels, range) else range(len(levels))
+    return np.array(ranks, dtype=np.float64), np.array([levels[i] for i in ranks], dtype=np.float64)
 
 
-def rungs_at(shares: Floats, lowest: Floats | int, highest: NDArray[Any]) -> Floats:
-    """From numbers in [0, 1), each rung between the two owning an equal slice."""
-    rungs: Floats = np.minimum(lowest + np.floor(shares * (highest - lowest + 1)), highest)
-    return rungs
+def ranks_at(shares: Floats, lowest: Floats | int, highest: NDArray[Any]) -> Floats:
+    """From numbers in [0, 1), each rank between the two owning an equal slice."""
+    ranks: Floats = np.minimum(lowest + np.floor(shares * (highest - lowest + 1)), highest)
+    return ranks
