@@ -1,5 +1,6 @@
 """Which axes each part may depend on: those that the graph names, and those that results show."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,8 @@ class Neighbourhoods:
         holds_all = others == space.dimension
         graph = _strongest(_couplings(edges, space.width), MAX_SLOTS)
         two_hops = _by_row(graph) @ graph
-        wider = (graph + TWO_HOP_WEIGHT * (two_hops + two_hops.T) / 2).multiply(is_free)
+        wider = graph + TWO_HOP_WEIGHT / 2 * (two_hops + two_hops.T)
+        wider.data *= is_free[wider.indices]
         slots, weights = _ranked(wider, others if holds_all else others - SPARE_SLOTS, others)
         if holds_all:
             for axis, row in enumerate(slots):
@@ -109,13 +111,13 @@ def _strongest(matrix: Any, most: int) -> Any:
 
 def _ranked(matrix: Any, most: int, room: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """(w, room) the columns and weights of each row's `most` largest entries off the diagonal."""
-    entries = scipy.sparse.coo_array(matrix)
-    kept = (entries.row != entries.col) & (entries.data > 0)
-    rows, columns, weights = entries.row[kept], entries.col[kept], entries.data[kept]
-    order = np.lexsort((columns, -weights, rows))
-    ranks = np.arange(len(order)) - rows[order].searchsorted(rows[order])
-    order, ranks = order[ranks < most], ranks[ranks < most]
     table = np.repeat(np.arange(matrix.shape[0])[:, None], room, axis=1)
     sizes = np.zeros(table.shape)
-    table[rows[order], ranks], sizes[rows[order], ranks] = columns[order], weights[order]
+    # Row by row, as a dense graph has millions of pairs within two hops.
+    for row, entries in enumerate(itertools.starmap(slice, itertools.pairwise(matrix.indptr))):
+        columns = matrix.indices[entries]
+        weights = matrix.data[entries] * (columns != row)
+        kept = np.flatnonzero((weights > 0) & (weights >= np.sort(weights)[-most:][:1]))
+        kept = kept[np.lexsort((columns[kept], -weights[kept]))[:most]]
+        table[row, : len(kept)], sizes[row, : len(kept)] = columns[kept], weights[kept]
     return table, sizes
