@@ -1,7 +1,8 @@
 """A study in memory, which asks and tells as the service does."""
 
 import json
-from collections.abc import Callable
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -34,6 +35,26 @@ def bowl(point):
     """Highest, at 0, where the levels go 1, 2, 3, 1, 2, 3..."""
     offsets = np.array(point) - (1 + np.arange(len(point)) % 3)
     return -float(offsets @ offsets + 0.5 * offsets[1:] @ offsets[:-1])
+
+
+def random_points(problem, count, seed=0):
+    sizes = [axis.size for axis in problem.axes]
+    return np.random.default_rng(seed).integers(sizes, size=(count, len(sizes)))
+
+
+def origins(suggestions):
+    return [suggestion.origin for suggestion in suggestions]
+
+
+@contextmanager
+def meta_as_default_device():
+    """A tensor made without naming its device lands on `meta`, and spoils what it touches.
+
+    GPyTorch can't build a kernel there, so the optimiser must have answered once before.
+    """
+    # `as_tensor` would move BoTorch's own tensors there.
+    with patch.object(torch, "as_tensor", lambda tensor: tensor), torch.device("meta"):
+        yield
 
 
 class Study:
@@ -77,9 +98,7 @@ class Study:
         self.searched.append(searched)
 
     def add_random(self, count, function=bowl):
-        sizes = [axis.size for axis in self.problem.axes]
-        rng = np.random.default_rng(len(self.points))
-        for point in rng.integers(sizes, size=(count, len(sizes))):
+        for point in random_points(self.problem, count, seed=len(self.points)):
             self.add(point, function(point))
         return self
 
@@ -88,7 +107,7 @@ class Study:
         self.outcomes[row] = Outcome.FAILED if value is None else Outcome.COMPLETE
         self.values[row] = np.nan if value is None else value
 
-    def run(self, function: Callable, rounds):
+    def run(self, function, rounds):
         for _ in range(rounds):
             self.tell(-1, function(self.ask()[0].point))
         return self

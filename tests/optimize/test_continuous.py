@@ -30,7 +30,7 @@ from tests.optimize.ruled import (
     real,
     total,
 )
-from tests.optimize.study import CPU
+from tests.optimize.study import CPU, meta_as_default_device, random_points
 
 TOP = CONTINUOUS_LEVELS - 1
 UNIT = real(0, 1)
@@ -50,8 +50,7 @@ def study_of(parameters, *rules, options=None, bounds=(), **fields):
 
 def seeded(study, function, count):
     """With random results, which cost no search."""
-    sizes = [axis.size for axis in study.problem.axes]
-    for point in np.random.default_rng(0).integers(sizes, size=(count, len(sizes))):
+    for point in random_points(study.problem, count):
         study.add(point, function(np.array(numbers_at(study.problem, point), float)))
     return study
 
@@ -236,15 +235,12 @@ def test_a_converged_search_keeps_its_model_and_looks_further(options):
 
 
 @pytest.mark.parametrize("options", [{}, EVOLUTION, *DRAWING], ids=str)
-def test_a_new_optimizer_answers_alike_and_leaves_no_tensor_to_the_default_device(
-    options, monkeypatch
-):
+def test_a_new_optimizer_answers_alike_and_leaves_no_tensor_to_the_default_device(options):
     study = study_of(MIXED, Linear({0: 1, 2: 1}, at_most=4.2), options=options)
     seeded(study, mixed_bowl, 16).outcomes[:2] = Outcome.FAILED, Outcome.PENDING
     study.ask()
     fresh = Optimizer(study.problem, CPU).suggest(study.request(2))
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)  # It would move BoTorch's there.
-    with torch.device("meta"):
+    with meta_as_default_device():
         kept = study.ask(2)
     assert kept.fallback_cause is None
     sizes = [axis.size for axis in study.problem.axes]

@@ -3,11 +3,12 @@ import pytest
 from scipy.stats import qmc
 
 from nextbest.optimize.contract import Axis, Outcome
-from tests.optimize.study import Study, bowl, ordinals
-
-
-def origins(suggestions):
-    return [suggestion.origin for suggestion in suggestions]
+from tests.optimize.study import (
+    Study,
+    bowl,
+    ordinals,
+    origins,
+)
 
 
 @pytest.mark.parametrize("design", ["lhs", "sobol", "random"])

@@ -7,7 +7,14 @@ from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import graph_kernel
-from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
+from tests.optimize.study import (
+    CPU,
+    MIXED,
+    Study,
+    edges,
+    meta_as_default_device,
+    ordinals,
+)
 
 METHODS = [
     {},
@@ -111,12 +118,10 @@ def busy_study(space, options):
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
 @pytest.mark.parametrize("space", SPACES)
-def test_no_tensor_is_left_to_the_default_device(space, options, monkeypatch):
-    # A tensor made without naming its device lands on `meta` here, and spoils what it touches.
+def test_no_tensor_is_left_to_the_default_device(space, options):
     study = busy_study(space, options)
-    study.optimizer.suggest(study.request(2))  # GPyTorch can't build a kernel on `meta`.
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)  # It would move BoTorch's there.
-    with torch.device("meta"):
+    study.optimizer.suggest(study.request(2))
+    with meta_as_default_device():
         assert study.ask(7)[-1].origin == "model"
         assert study.recommend().predictions
 

@@ -6,13 +6,9 @@ import pytest
 from nextbest.optimize import batch
 from nextbest.optimize.contract import Axis, Edges, History, Request
 from nextbest.optimize.search.genetic import GeneticSearch
-from tests.optimize.study import Study, ordinals
+from tests.optimize.study import Study, ordinals, origins
 
 MEGABYTE = 2**20
-
-
-def origins(suggestions):
-    return {suggestion.origin for suggestion in suggestions}
 
 
 @pytest.mark.parametrize(
@@ -22,7 +18,7 @@ def test_5000_axes_and_200000_edges(options):
     rng = np.random.default_rng(0)
     graph = Edges(*rng.integers(5000, size=(2, 200_000)), rng.random(200_000))
     study = Study(ordinals(5000), graph, **options).add_random(12)
-    assert origins(study.ask(2)) == {"model"}
+    assert set(origins(study.ask(2))) == {"model"}
     assert study.optimizer.nbytes < 16 * MEGABYTE
 
 
@@ -30,7 +26,7 @@ def test_5000_axes_and_200000_edges(options):
 def test_the_longest_axes_of_both_kinds(options):
     axes = [Axis(2**53, True)] * 3 + [Axis(10_000, False)] * 3
     study = Study(axes, **options).add_random(14, lambda point: float(point[0]))
-    assert origins(study.ask(2)) == {"model"}
+    assert set(origins(study.ask(2))) == {"model"}
     assert study.optimizer.nbytes < MEGABYTE
 
 
@@ -53,9 +49,9 @@ def test_a_batch_of_32_shares_a_few_searches_and_fewer_if_they_are_costly(work, 
     searches, search = [], GeneticSearch.__call__
     monkeypatch.setattr(GeneticSearch, "__call__", lambda *a: searches.append(a) or search(*a))
     monkeypatch.setattr(batch, "WORK_PER_BATCH", work)
-    assert origins(Study(ordinals(8)).add_random(20).ask(32)) == {"model"}
+    assert set(origins(Study(ordinals(8)).add_random(20).ask(32))) == {"model"}
     assert len(searches) <= most
 
 
 def test_a_batch_of_256():
-    assert origins(Study(ordinals(4)).add_random(20).ask(256)) == {"model"}
+    assert set(origins(Study(ordinals(4)).add_random(20).ask(256))) == {"model"}

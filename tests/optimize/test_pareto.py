@@ -9,7 +9,7 @@ from nextbest.optimize.contract import Bound, Outcome
 from nextbest.optimize.front import undominated
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
-from tests.optimize.study import CPU
+from tests.optimize.study import CPU, meta_as_default_device, random_points
 
 
 def two_bowls(x):
@@ -24,8 +24,7 @@ def study_of(objectives=2, columns=None, bounds=(), **fields):
 
 
 def with_results(study, count, function=two_bowls):
-    sizes = [axis.size for axis in study.problem.axes]
-    for point in np.random.default_rng(0).integers(sizes, size=(count, len(sizes))):
+    for point in random_points(study.problem, count):
         study.add(point, function(point))
     return study
 
@@ -131,8 +130,7 @@ def test_a_busy_study_answers_alike_after_a_restart_and_on_any_device(bounds, mo
     study.outcomes[:3] = Outcome.FAILED, Outcome.PENDING, Outcome.EXCLUDED
     study.ask()
     restarted = Optimizer(study.problem, CPU).suggest(study.request(6))
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    with meta_as_default_device():
         answer = study.ask(6)
     assert answer.fallback_cause is None
     assert [each.point for each in restarted.suggestions] == study.points[-6:]

@@ -15,7 +15,7 @@ from nextbest.optimize.contract import (
 )
 from nextbest.problems.orderings import hamming_cone, tour
 from tests.optimize.arranged import ArrangedStudy, is_valid
-from tests.optimize.study import bowl
+from tests.optimize.study import bowl, meta_as_default_device
 
 LEVELS = Axis(5, ordered=True)
 MIXED = (LEVELS, 7, 1, Axis(3, ordered=False), 2)
@@ -41,15 +41,12 @@ def score(ordering):
 
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
-def test_a_restart_changes_no_batch_and_no_tensor_is_left_to_the_default_device(
-    options, monkeypatch
-):
+def test_a_restart_changes_no_batch_and_no_tensor_is_left_to_the_default_device(options):
     study = busy(*MIXED, **options).run(bowl, 1)
     kept = study.optimizer.suggest(study.request(6)).suggestions
     study.restart()
-    study.optimizer.suggest(study.request(1))  # GPyTorch can't build a kernel on `meta`.
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    study.optimizer.suggest(study.request(1))
+    with meta_as_default_device():
         asked = study.ask(6)
         assert study.recommend().row is not None
     assert [each.point for each in asked] == [each.point for each in kept]

@@ -10,7 +10,7 @@ from nextbest.optimize.contract import Axis, Bound, Numbers, Outcome, Tasks
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
-from tests.optimize.study import CPU
+from tests.optimize.study import CPU, meta_as_default_device, random_points
 
 PEAKS = np.array([[1, 3, 2], [2, 3, 1], [4, 3, 2]])
 GRID = [integer(0, 4)] * 3
@@ -32,9 +32,9 @@ def bowls(point):
 
 def told(study, count, function=bowls, tasks=None):
     """With results at random points, of some tasks or all."""
-    rng, sizes = np.random.default_rng(0), [axis.size for axis in study.problem.axes]
-    for number, point in enumerate(rng.integers(sizes, size=(count, len(sizes)))):
-        point[-1] = number % sizes[-1] if tasks is None else tasks[number % len(tasks)]
+    tasks = tasks or range(study.problem.axes[-1].size)
+    for number, point in enumerate(random_points(study.problem, count)):
+        point[-1] = tasks[number % len(tasks)]
         study.add(point, function(point))
     return study
 
@@ -183,15 +183,14 @@ def test_equal_results_and_extreme_ones_are_modelled():
         assert np.isfinite(study.recommend()[0].predictions[0].mean)
 
 
-def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device(monkeypatch):
+def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device():
     study = told(study_of("per_task", (1, 1), features=np.eye(2)), 13).run(bowls, 1)
     study.outcomes[:2] = Outcome.FAILED, Outcome.PENDING
     request = study.request(2)
     fresh = Optimizer(study.problem, CPU)
     expected = [each.point for each in fresh.suggest(request).suggestions]
-    study.optimizer.suggest(request)  # GPyTorch can't build a kernel on `meta`.
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    study.optimizer.suggest(request)
+    with meta_as_default_device():
         assert [each.point for each in study.optimizer.suggest(request).suggestions] == expected
         assert all(each.predictions for each in study.recommend())
 
@@ -213,7 +212,7 @@ def test_without_a_model_the_average_is_not_won_by_the_easiest_task():
     assert (best.point[0], best.any_task, best.predictions[0].mean) == (1, True, 27.25)
 
 
-def test_a_permutation_can_have_tasks():
+def test_each_task_finds_its_permutation():
     study = study_of("per_task", (1, 1), [(Axis(5, False), integer(0, 4)[1])] * 5)
     study = RuledStudy(replace(study.problem, permutations=(range(5),)))
     study.run(lambda x: float(np.sum(x[:5] == np.arange(5))) + x[-1], 4, batch=6)

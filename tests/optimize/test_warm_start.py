@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import torch
 
 from nextbest.optimize.contract import Bound, Earlier, Outcome
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, numbers_at, problem_of, real
-from tests.optimize.study import CPU
+from tests.optimize.study import CPU, meta_as_default_device, random_points
 
 GRID = [integer(0, 4)] * 6
 PEAK = np.array([1, 4, 2, 0, 3, 1])
@@ -16,8 +15,8 @@ def bowl(x, peak=PEAK):
 
 
 def earlier_of(function=bowl, parameters=GRID, count=40):
-    problem, rng = problem_of(parameters), np.random.default_rng(0)
-    points = rng.integers([axis.size for axis in problem.axes], size=(count, len(parameters)))
+    problem = problem_of(parameters)
+    points = random_points(problem, count)
     values = [function(np.array(numbers_at(problem, point), float)) for point in points]
     return Earlier(points, np.array(values))
 
@@ -82,12 +81,11 @@ def test_an_earlier_study_with_little_to_teach_does_not_stop_the_model(values):
     assert study_of(earlier).run(bowl, 2).ask(2).suggestions[0].origin == "model"
 
 
-def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device(monkeypatch):
+def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device():
     study = study_of(earlier_of()).run(bowl, 2, batch=2)
     study.outcomes[:3] = Outcome.FAILED, Outcome.PENDING, Outcome.EXCLUDED
     request = study.request(5)
     expected = [each.point for each in Optimizer(study.problem, CPU).suggest(request).suggestions]
-    study.optimizer.suggest(request)  # GPyTorch can't build a kernel on `meta`.
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    study.optimizer.suggest(request)
+    with meta_as_default_device():
         assert [each.point for each in study.optimizer.suggest(request).suggestions] == expected
