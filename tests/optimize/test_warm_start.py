@@ -3,6 +3,7 @@ import pytest
 
 from nextbest.optimize.contract import Bound, Earlier, Outcome
 from nextbest.optimize.optimizer import Optimizer
+from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, keeps, numbers_at, problem_of, real
 from tests.optimize.study import CPU, meta_as_default_device, random_points
 
@@ -79,6 +80,15 @@ def test_the_baseline_comes_first_and_the_limits_hold():
 def test_an_earlier_study_with_little_to_teach_does_not_stop_the_model(values):
     earlier = Earlier(earlier_of().points[: len(values)], np.array(values, float))
     assert study_of(earlier).run(bowl, 2).ask(2).suggestions[0].origin == "model"
+
+
+def test_noisy_results_that_all_tie_leave_the_inherited_parts_in_use():
+    ring = Ring(12)
+    earlier = ring.study().add_random(30).as_earlier()
+    study = ring.study({"initial_trials": 2}, earlier=earlier, noisy=True)
+    study.play(4, lambda point, parts: (1.0, parts), batch=2)
+    assert study.uses_parts
+    assert study.recommend()[0].predictions
 
 
 def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device():

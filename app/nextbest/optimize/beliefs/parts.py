@@ -209,5 +209,5 @@ class SumOfParts(WarmStarted):
         evidence = self.evidence
         rows = evidence.best_rows(MAX_JUDGED)
         means = self.total.means(self.space.tensor(evidence.history.points[rows].astype(np.int64)))
-        spread = self.told.now.totals.std()
+        spread = self.told.now.totals.std() or 1.0
         return evidence.best_of(rows, rounded(means.cpu().numpy() / spread), count)
