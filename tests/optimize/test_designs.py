@@ -3,12 +3,7 @@ import pytest
 from scipy.stats import qmc
 
 from nextbest.optimize.contract import Axis, Outcome
-from tests.optimize.study import (
-    Study,
-    bowl,
-    ordinals,
-    origins,
-)
+from tests.optimize.study import Study, bowl, ordinals, origins
 
 
 @pytest.mark.parametrize("design", ["lhs", "sobol", "random"])

@@ -7,14 +7,7 @@ from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import graph_kernel
-from tests.optimize.study import (
-    CPU,
-    MIXED,
-    Study,
-    edges,
-    meta_as_default_device,
-    ordinals,
-)
+from tests.optimize.study import CPU, MIXED, Study, edges, meta_as_default_device, ordinals
 
 METHODS = [
     {},

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TypeVar
 
 import torch
@@ -35,6 +35,9 @@ logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
+MAX_REGIONS = 8
+"""Each task that is asked for has a region, with its own copy of the rules."""
+
 
 class Engine:
     """See `Optimizer`, which places it. The one error that it passes on is a full GPU."""
@@ -43,7 +46,7 @@ class Engine:
         self.device = device
         self._problem = problem
         self._space = space_of(problem, device)
-        self._region_for: Callable[[int | None], Region] = cache(
+        self._region_for: Callable[[int | None], Region] = lru_cache(MAX_REGIONS)(
             partial(Region, self._space, problem)
         )
         self._keys = Keys(self._space, problem.seed)

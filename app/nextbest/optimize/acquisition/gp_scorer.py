@@ -17,12 +17,7 @@ from nextbest.optimize.acquisition.risk import (
     most_rows,
     with_risks,
 )
-from nextbest.optimize.acquisition.scorer import (
-    DifferentiableScorer,
-    Pool,
-    Scored,
-    rank,
-)
+from nextbest.optimize.acquisition.scorer import DifferentiableScorer, Pool, Scored, rank
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess

@@ -15,10 +15,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.boxes import everything_above, without_dominated
 from nextbest.optimize.acquisition.risk import Risk, add_pending_to, most_rows, with_risks
-from nextbest.optimize.acquisition.scorer import (
-    ELEMENTS_PER_CHUNK,
-    DifferentiableScorer,
-)
+from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, DifferentiableScorer
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.spaces.grid import Moves

@@ -14,10 +14,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.functions import Goal
 from nextbest.optimize.acquisition.risk import Risk, add_pending_to, most_rows, with_risks
-from nextbest.optimize.acquisition.scorer import (
-    ELEMENTS_PER_CHUNK,
-    Scorer,
-)
+from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, Scorer
 from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 

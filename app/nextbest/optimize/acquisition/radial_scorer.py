@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.risk import Risk, with_risks
-from nextbest.optimize.acquisition.scorer import (
-    Scorer,
-)
+from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.spaces.orders import Shuffles
 from nextbest.optimize.surrogates.radial_basis import MAX_CENTRES, RadialBasis
 

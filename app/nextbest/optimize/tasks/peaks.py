@@ -11,11 +11,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.risk import Risk, with_risks
-from nextbest.optimize.acquisition.scorer import (
-    MIN_GAIN,
-    RESOLUTION,
-    rank,
-)
+from nextbest.optimize.acquisition.scorer import MIN_GAIN, RESOLUTION, rank
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.surrogates.blends import Blends
 

@@ -13,11 +13,7 @@ from nextbest.optimize.acquisition.knowledge_gradient import (
     log_expected_excess,
     log_knowledge_gradient,
 )
-from nextbest.optimize.acquisition.scorer import (
-    ELEMENTS_PER_CHUNK,
-    DifferentiableScorer,
-    rank,
-)
+from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, DifferentiableScorer, rank
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.tasks.peaks import Peaks
 
