@@ -229,6 +229,13 @@ def test_a_warm_start_relearns_only_the_cells_that_changed():
     assert warm_study(earlier).play(14, batch=2).regret < 0.02
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_parts_may_come_in_other_units_than_the_earlier_studys(unit):
+    study = warm_study(RING.study().add_random(12).as_earlier())
+    study.play(4, lambda x, p: (p.sum(), unit * np.where(coin(x).random(40) < 0.8, p, np.nan)), 2)
+    assert study.uses_parts
+
+
 def test_an_unrelated_earlier_study_is_set_aside():
     study = warm_study(Ring(40, seed=1).study().add_random(30).as_earlier()).play(36, batch=2)
     assert not study.state["parts"]["warm"]

@@ -184,5 +184,5 @@ def _coherence(parts: Values) -> float:
 
 
 def power_of_two(exponent: int) -> float:
-    """Stopping where its square is still finite."""
-    return math.ldexp(1, min(max(exponent, -400), 400))
+    """Stopping where its fourth power is still finite."""
+    return math.ldexp(1, min(max(exponent, -200), 200))
