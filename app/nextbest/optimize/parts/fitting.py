@@ -119,6 +119,7 @@ class Fitter:
     def _step(self, old: Hyperparameters) -> Hyperparameters:
         prior, sample = self._pooled(old), self._sample
         new = old.of(torch.arange(len(old.slots), device=old.slots.device))
+        regressors = self._neighbourhoods.regressors(sample.features)
         for parts in self._chunks:
             processes = LocalProcesses(sample, parts, old)
             before, expected = processes.hyperparameters, prior.of(parts)
@@ -126,7 +127,7 @@ class Fitter:
             stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
             stepped = stepped * (before.effects > 0)
             new.slots[parts] = slots = self._neighbourhoods.discover(
-                parts, before.slots, stepped, misfits, sample.features
+                parts, before.slots, stepped, misfits, regressors
             )
             new.effects[parts] = torch.where(slots == before.slots, stepped, expected.effects)
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, CONFIDENCE)

@@ -70,18 +70,22 @@ class Neighbourhoods:
     def nbytes(self) -> int:
         return self.slots.nbytes + self.shares.nbytes + self.spare.nbytes
 
+    def regressors(self, features: Tensor) -> Tensor:
+        """(2, n, w t) from (w, R, n) features: the t that are tested, and their squares."""
+        tested = features[:, : self._tested_features].flatten(0, 1)
+        return torch.stack([tested, tested.square()]).mT
+
     def discover(
-        self, parts: Tensor, slots: Tensor, variances: Tensor, misfits: Tensor, features: Tensor
+        self, parts: Tensor, slots: Tensor, variances: Tensor, misfits: Tensor, regressors: Tensor
     ) -> Tensor:
         """(c, K) `slots`, with the weakest spare ones given to axes that explain the misfits.
 
-        `variances` are (c, K), `misfits` (c, n), and `features` (w, R, n).
+        `variances` are (c, K), and `misfits` (c, n). This is a score test of each axis.
         """
         if not self.spare.any():
             return slots
-        tested = features[:, : self._tested_features].flatten(0, 1).T
-        spreads = (misfits.square() @ tested.square()).clamp_min(1e-300)
-        squares = (misfits @ tested).square() / spreads
+        spreads = (misfits.square() @ regressors[1]).clamp_min(1e-300)
+        squares = (misfits @ regressors[0]).square() / spreads
         scores = squares.view(len(parts), -1, self._tested_features).sum(2)
         scores, found = scores.scatter(1, slots, 0).topk(self._finds_per_step)
         strengths = variances.masked_fill(~self.spare[parts], torch.inf)
