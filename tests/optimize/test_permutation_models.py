@@ -95,9 +95,8 @@ def test_moves_and_positions_of_the_other_axes_agree_with_whole_points(rng):
     position[0, 0] = 2.4
 
     def total(shift):
-        return kernel.at_positions(position + shift * torch.eye(space.dimension)[0], points)[
-            0
-        ].sum()
+        shifted = position + shift * torch.eye(space.dimension)[0]
+        return kernel.at_positions(shifted, points)[0].sum()
 
     assert torch.autograd.gradcheck(total, torch.zeros(1).double().requires_grad_())
 

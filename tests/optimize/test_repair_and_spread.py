@@ -46,7 +46,7 @@ def test_a_design_fills_the_inside_of_a_simplex():
     assert shares.std(axis=0) == pytest.approx([0.236] * 3, abs=0.06)
 
 
-def test_a_design_uses_the_allowance_and_covers_the_axes_evenly():
+def test_a_design_makes_every_change_allowed_and_covers_the_axes_evenly():
     study = RuledStudy(problem_of([integer(0, 4)] * 30, max_changes=5, baseline=(2,) * 30))
     for _ in range(13):
         study.ask()

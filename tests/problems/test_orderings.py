@@ -1,16 +1,17 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 
 from nextbest.problems.orderings import hamming_cone, makespan, swap_cone, tour
 from nextbest.problems.qaplib import QaplibError, read_qaplib
-from tests.optimize.arranged import arrangement
 
 
 @pytest.mark.parametrize(
     ("cone", "counts"), [(hamming_cone, [1, 0, 6, 8, 9]), (swap_cone, [1, 6, 11, 6])]
 )
 def test_a_cone_has_the_known_number_of_orders_at_each_distance(cone, counts):
-    costs = [int(cone(0, 4).cost(order)) for order in arrangement(4).everything().numpy()]
+    costs = [int(cone(0, 4).cost(np.array(order))) for order in permutations(range(4))]
     assert np.bincount(costs).tolist() == counts
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.problems.problem import INSTANCE_STREAM
+from nextbest.problems.streams import stream
 
 Vector = NDArray[np.float64]
 Configuration = Mapping[str, Any]
@@ -72,7 +72,7 @@ def embedded(
     function: Callable[[Vector], float], minimum: float, used: int, dimension: int, seed: int
 ) -> Function:
     """The function of `used` parameters, picked at random, each shifted and perhaps mirrored."""
-    rng = np.random.default_rng([seed, INSTANCE_STREAM])
+    rng = stream(seed)
     names = [f"x{number:02}" for number in range(1, dimension + 1)]
     picked, move = rng.permutation(names)[:used].tolist(), _mover(used, rng)
     return Function(
@@ -87,7 +87,7 @@ def mixed(seed: int) -> Function:
 
     Each label has a cost, the material also shifts the optimum, and the best `gain` follows `size`.
     """
-    rng = np.random.default_rng([seed, INSTANCE_STREAM])
+    rng = stream(seed)
     materials, modes, sizes = list("abcde"), list("xyz"), [1, 2, 4, 8, 16, 32, 64, 128]
     costs = dict(zip(materials, rng.permutation([0, 0.2, 0.4, 0.7, 1.0]), strict=True))
     costs |= dict(zip(modes, rng.permutation([0, 0.3, 0.6]), strict=True))

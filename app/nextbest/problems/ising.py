@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 
-from nextbest.problems.problem import INSTANCE_STREAM, Levels, Problem, numbered
+from nextbest.problems.problem import Levels, Problem, numbered
+from nextbest.problems.streams import stream
 
 
 def ising_grid(seed: int, side: int = 6) -> Problem:
@@ -13,7 +14,7 @@ def ising_grid(seed: int, side: int = 6) -> Problem:
     The couplings' random signs already put the optimum anywhere. The grid is not given as a graph:
     the problem is there to test how a method does when it must find the pairs for itself.
     """
-    rng = np.random.default_rng([seed, INSTANCE_STREAM])
+    rng = stream(seed)
     across, down = rng.normal(size=(side, side - 1)), rng.normal(size=(side - 1, side))
 
     def evaluate(bits: Levels) -> float:

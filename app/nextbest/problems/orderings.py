@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.problems.problem import INSTANCE_STREAM
+from nextbest.problems.streams import stream
 
 #: The item at each position, numbered from 0.
 Order = NDArray[np.int64]
@@ -21,13 +21,13 @@ class Ordering:
 
 def hamming_cone(seed: int, size: int = 30) -> Ordering:
     """The number of items that are not where a hidden order has them."""
-    hidden = _stream(seed).permutation(size)
+    hidden = stream(seed).permutation(size)
     return Ordering(size, lambda order: float((order != hidden).sum()))
 
 
 def swap_cone(seed: int, size: int = 30) -> Ordering:
     """The fewest swaps that lead to a hidden order."""
-    homes = _stream(seed).permutation(size)
+    homes = stream(seed).permutation(size)
 
     def cost(order: Order) -> float:
         bound_for, swaps = homes[order].tolist(), 0
@@ -42,7 +42,7 @@ def swap_cone(seed: int, size: int = 30) -> Ordering:
 
 def tour(seed: int, size: int = 30) -> Ordering:
     """The length of a round trip through random points of a square, 1,000 across."""
-    cities = 1000 * _stream(seed).random((size, 2))
+    cities = 1000 * stream(seed).random((size, 2))
 
     def cost(order: Order) -> float:
         return float(np.linalg.norm(cities[order] - cities[np.roll(order, 1)], axis=1).sum())
@@ -52,7 +52,7 @@ def tour(seed: int, size: int = 30) -> Ordering:
 
 def flow_shop(seed: int, jobs: int = 20, machines: int = 10) -> Ordering:
     """Jobs take from 1 to 99 minutes on each machine, as in Taillard's instances."""
-    minutes = _stream(seed).integers(1, 100, size=(jobs, machines))
+    minutes = stream(seed).integers(1, 100, size=(jobs, machines))
     return Ordering(jobs, lambda order: makespan(minutes[order]))
 
 
@@ -64,7 +64,3 @@ def makespan(minutes: NDArray[np.int64]) -> float:
         idled = np.maximum.accumulate(ends - (worked - tasks))
         ends = worked + idled
     return float(ends[-1])
-
-
-def _stream(seed: int) -> np.random.Generator:
-    return np.random.default_rng([seed, INSTANCE_STREAM])

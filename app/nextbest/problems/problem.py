@@ -1,4 +1,4 @@
-"""What all test problems have in common."""
+"""A test problem with discrete parameters and one objective, and ways to vary one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +7,10 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from nextbest.problems.streams import Purpose, stream
+
 #: A configuration: for each parameter in turn, an index into its values.
 Levels = tuple[int, ...]
-
-# A method's run takes the problem's seed too. Separate streams keep its draws from echoing these.
-INSTANCE_STREAM, SHUFFLE_STREAM, NOISE_STREAM = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Problem:
 
     def observer(self, seed: int) -> Callable[[Levels], float]:
         """What a method is told. With one seed, all methods meet the same sequence of errors."""
-        rng = np.random.default_rng([seed, NOISE_STREAM])
+        rng = stream(seed, Purpose.NOISE)
         return lambda levels: self.evaluate(levels) + rng.normal(scale=self.noise_sd)
 
 
@@ -67,7 +66,7 @@ def with_moved_optimum(problem: Problem, seed: int) -> Problem:
 
     Textbook optima tend to repeat one level, and a method that favours corners would get them free.
     """
-    rng = np.random.default_rng([seed, SHUFFLE_STREAM])
+    rng = stream(seed, Purpose.SHUFFLE)
     shuffles = [rng.permutation(size).tolist() for size in problem.sizes]
 
     def evaluate(levels: Levels) -> float:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.problems.problem import INSTANCE_STREAM
 from nextbest.problems.radio import RadioNetwork, with_shifted_traffic
+from nextbest.problems.streams import stream
 
 Floats = NDArray[np.float64]
 
@@ -24,7 +24,7 @@ def traffic_scenarios(network: RadioNetwork, seed: int) -> dict[str, RadioNetwor
 
     At the event, a crowd gathers somewhere among the adjustable cells.
     """
-    rng, layout = np.random.default_rng([seed, INSTANCE_STREAM]), network.layout
+    rng, layout = stream(seed), network.layout
     scenarios = {"busy-hour": network}
     for name, correlation in CORRELATIONS.items():
         scenarios[name] = with_shifted_traffic(network, int(rng.integers(2**31)), correlation)
@@ -51,7 +51,7 @@ class DrawnFunctions:
     LENGTH, TASK_LENGTH = 0.25, 0.5
 
     def __init__(self, seed: int, dimension: int, tasks: int) -> None:
-        rng = np.random.default_rng([seed, INSTANCE_STREAM])
+        rng = stream(seed)
         self.dimension = dimension
         #: Where each task lies on the line.
         self.features = np.linspace(0, 1, tasks)

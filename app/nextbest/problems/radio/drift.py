@@ -7,11 +7,9 @@ import numpy as np
 
 from nextbest.problems.radio.layout import shifted_traffic
 from nextbest.problems.radio.network import RadioNetwork
+from nextbest.problems.streams import Purpose, stream
 
 TURN_DEG = (20.0, 60.0)
-
-# The network itself may have been drawn from the same seed.
-TRAFFIC_STREAM, CELLS_STREAM = 4, 5
 
 
 def with_shifted_traffic(
@@ -20,7 +18,7 @@ def with_shifted_traffic(
     """A `correlation` of 1 leaves the traffic as it is, and one of 0 draws it anew."""
     if not 0 <= correlation <= 1:
         raise ValueError(f"correlation must be from 0 to 1, not {correlation}")
-    rng = np.random.default_rng([seed, TRAFFIC_STREAM])
+    rng = stream(seed, Purpose.TRAFFIC)
     return network.with_traffic(shifted_traffic(network.layout, correlation, rng))
 
 
@@ -32,7 +30,7 @@ def with_changed_cells(network: RadioNetwork, seed: int, share: float = 0.05) ->
     """
     if not 0 <= share <= 1:
         raise ValueError(f"share must be from 0 to 1, not {share}")
-    rng, layout = np.random.default_rng([seed, CELLS_STREAM]), network.layout
+    rng, layout = stream(seed, Purpose.CELLS), network.layout
     changed = rng.permutation(len(network.cells))[: math.ceil(share * len(network.cells))]
     replaced, removed = changed[::3], changed[1::3]
     azimuths = layout.cell_azimuths_deg.copy()

@@ -66,12 +66,8 @@ def draw_layout(cells: int, rng: np.random.Generator) -> Layout:
 
 def shifted_traffic(layout: Layout, correlation: float, rng: np.random.Generator) -> Floats:
     """Traffic of the same kind, whose logarithm has about that correlation with the layout's."""
-    east, north = (
-        ((layout.pixel_positions_m - layout.pixel_positions_m.min(axis=0)) / PIXEL_M)
-        .round()
-        .astype(np.intp)
-        .T
-    )
+    from_corner_m = layout.pixel_positions_m - layout.pixel_positions_m.min(axis=0)
+    east, north = np.rint(from_corner_m / PIXEL_M).astype(np.intp).T
     in_service = np.zeros((north.max() + 1, east.max() + 1), dtype=np.bool_)
     in_service[north, east] = True
     fresh = LOG_TRAFFIC_SD * _smooth_field(in_service, TRAFFIC_SMOOTHING_M, rng)

@@ -122,16 +122,16 @@ class RadioNetwork:
     def kpis_at(self, levels: ArrayLike, by: Attribution = "serving") -> Kpis:
         """The reward, what it is made of, and where it arises."""
         received, traffic = self.links.received_mw(self._checked(levels)), self.layout.traffic
-        covered, capacity = coverage_and_capacity(*self.links.strongest_and_total_mw(received))
+        covered, rate = coverage_and_capacity(*self.links.strongest_and_total_mw(received))
         owners = self._areas if by == "area" else self.links.serving_cells(received)
         names = self.layout.cell_names
-        amounts = [traffic * each for each in ((covered + capacity) / 2, covered, capacity)]
-        totals = [float(each.sum()) for each in amounts]
+        amounts = [traffic * each for each in ((covered + rate) / 2, covered, rate)]
+        reward, coverage, capacity = (float(each.sum()) for each in amounts)
         by_cell = [
             dict(zip(names, np.bincount(owners, each, len(names)).tolist(), strict=True))
             for each in amounts
         ]
-        return Kpis(totals[0], totals[1], totals[2], by_cell[0], by_cell[1], by_cell[2])
+        return Kpis(reward, coverage, capacity, *by_cell)
 
     @cached_property
     def _areas(self) -> Indices:

@@ -37,11 +37,11 @@ def annealed(network: RadioNetwork, sweeps: int = 120) -> Indices:
     rng, cells = np.random.default_rng(0), len(network.cells)
     search = _CoordinateSearch(network)
     search.climb(network.live_levels[:cells], rng)
-    stake = -np.median([search.gains(cell).mean() for cell in range(cells)])
-    for temperature in stake * np.geomspace(FIRST_TEMPERATURE, LAST_TEMPERATURE, sweeps):
+    typical_gain = -np.median([search.gains(cell).mean() for cell in range(cells)])
+    for temperature in typical_gain * np.geomspace(FIRST_TEMPERATURE, LAST_TEMPERATURE, sweeps):
         for cell in rng.permutation(cells):
-            luck = temperature * rng.gumbel(size=len(TILTS))
-            search.tilt(cell, int((search.gains(cell) + luck).argmax()))
+            noise = temperature * rng.gumbel(size=len(TILTS))
+            search.tilt(cell, int((search.gains(cell) + noise).argmax()))
     return search.climb(search.levels, rng)
 
 
