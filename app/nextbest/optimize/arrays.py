@@ -5,5 +5,6 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.int64]
 """Places along the first dimension of another array, most often the history's."""
+Levels = NDArray[np.int64]
 Values = NDArray[np.float64]
 Flags = NDArray[np.bool_]

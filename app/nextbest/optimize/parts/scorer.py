@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.risk import Risk
+from nextbest.optimize.acquisition.risk import Risk, with_risks
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.parts.total import Total
 
@@ -75,5 +75,4 @@ class DrawScorer(Scorer):
 
     def costs(self, points: Tensor) -> Tensor:
         """(m,) of the risks of (m, d) points."""
-        costs = torch.zeros(len(points), dtype=torch.float64, device=points.device)
-        return sum((risk.cost(risk.process.at(points)) for risk in self.risks), costs)
+        return with_risks(points.new_zeros(len(points), dtype=torch.float64), self.risks, points)

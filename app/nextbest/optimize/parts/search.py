@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.parts.ascent import Ascent, LevelOptions
 from nextbest.optimize.parts.scorer import DrawScorer
 from nextbest.optimize.search.context import Context
-from nextbest.optimize.spaces.arrays import Floats
 from nextbest.optimize.spaces.grid import Moves
 
 NEARBY = 64
@@ -141,10 +141,10 @@ class PeakSearch:
         relief[:, axes] = prices * (numbers[0] - numbers[1:])
         return space.tensor(relief)
 
-    def _overshoots(self, points: Tensor) -> Floats:
+    def _overshoots(self, points: Tensor) -> Values:
         """(m, sums) by how much each is over its limits, or under, as a share of its reach."""
         sums = self._sums
         assert sums is not None
         totals = sums.totals_at(points[:, self._basis.free].cpu().numpy())
-        overshoots: Floats = (totals - totals.clip(sums.low, sums.high)) / sums.reach
+        overshoots: Values = (totals - totals.clip(sums.low, sums.high)) / sums.reach
         return overshoots

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.spaces.arrays import Floats, Levels
 from nextbest.optimize.spaces.grid import Changes, Grid, at_most, pairings
 from nextbest.optimize.spaces.orders import Orders
 
@@ -49,7 +49,7 @@ class Arrangement(Grid):
     def join(self, orders: Tensor, plain: Tensor) -> Tensor:
         return torch.cat([orders, plain], -1).index_select(-1, self._joined)
 
-    def from_unit_cube(self, shares: Floats) -> Tensor:
+    def from_unit_cube(self, shares: Values) -> Tensor:
         orders = self.orders.from_shares(shares[..., self._order_axes])
         return self.join(orders, self.plain.from_unit_cube(shares[..., self._plain_axes]))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextbest.optimize.spaces.arrays import Flags, Levels
+from nextbest.optimize.arrays import Flags, Levels
 
 MAX_RADIUS = 2**60
 MAX_SAMPLED_LEGS = 64

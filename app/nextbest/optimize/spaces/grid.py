@@ -15,8 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import Axis, Point
-from nextbest.optimize.spaces.arrays import Floats, Levels, locate
 from nextbest.optimize.spaces.ball import list_ball, sample_ball
 
 MAX_CHANGES_PER_AXIS = 32
@@ -76,7 +76,7 @@ class Grid:
         row[self.free] = point.cpu().numpy()
         return tuple(row.tolist())
 
-    def from_unit_cube(self, shares: Floats) -> Tensor:
+    def from_unit_cube(self, shares: Values) -> Tensor:
         """(m, d) points from numbers in [0, 1), each level owning an equal slice."""
         return self.tensor(np.minimum((shares * self.sizes).astype(np.int64), self.sizes - 1))
 
@@ -171,6 +171,13 @@ class Grid:
         sizes, shifted = self._sizes[axes], levels + shifts
         stopped = shifted.clamp_min(0).minimum(sizes - 1)
         return torch.where(self._ordered[axes], stopped, shifted % sizes)
+
+
+def locate(numbers: Levels, counts: Levels) -> tuple[Levels, Levels]:
+    """For items numbered through groups of these sizes: each one's group, and its place there."""
+    ends = counts.cumsum()
+    groups = ends.searchsorted(numbers, side="right")
+    return groups, numbers - (ends - counts)[groups]
 
 
 def pairings(

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.spaces.arrays import Floats, Levels, locate
+from nextbest.optimize.arrays import Levels, Values
+from nextbest.optimize.spaces.grid import locate
 
 SWAP, LATER, EARLIER, REVERSAL = range(4)
 """The kinds of move. The two in the middle take an item out, and insert it later or earlier."""
@@ -46,7 +47,7 @@ class Orders:
         self.swaps = int(self._counts[: len(self.sizes)].sum())
         """The moves that are numbered under this are the swaps."""
 
-    def from_shares(self, shares: Floats) -> Tensor:
+    def from_shares(self, shares: Values) -> Tensor:
         """(m, p) the ranks of numbers in [0, 1). Uniform numbers give uniform orders."""
         keys = self._tensor(shares) / 2 + self.offsets
         return self.inverse(keys.argsort(stable=True) - self.offsets)

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.change_limit import ChangeLimit, mark_highest
 from nextbest.optimize.spaces.rules.listing import Listing
@@ -105,7 +105,7 @@ class Region:
         return self._enforce(levels, 0, np.ones(levels.shape), rng, spread=True)
 
     def from_unit_cube(
-        self, shares: Floats, rng: np.random.Generator, earlier: Tensor | None = None
+        self, shares: Values, rng: np.random.Generator, earlier: Tensor | None = None
     ) -> Tensor:
         """The (d,) point that a design's numbers stand for. It may lie outside.
 
@@ -185,7 +185,7 @@ class Region:
         has_levels: Flags = (nearest == limited).all(axis=1)
         return has_levels
 
-    def _within_ranges(self, points: Tensor, shares: Floats) -> Levels:
+    def _within_ranges(self, points: Tensor, shares: Values) -> Levels:
         """The points, with each axis that the rules narrow put where its share says."""
         levels, allowed, sums = points.cpu().numpy().copy(), self._allowed, self.sums
         ranks = ranks_at(shares[:, self._limited], 0, allowed.counts - 1)
@@ -199,7 +199,7 @@ class Region:
         self,
         levels: Levels,
         priorities: NDArray[Any] | int,
-        mobility: Floats,
+        mobility: Values,
         rng: np.random.Generator,
         *,
         spread: bool,

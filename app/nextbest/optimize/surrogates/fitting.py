@@ -3,16 +3,13 @@
 from typing import NamedTuple
 
 import gpytorch
-import numpy as np
 import scipy.optimize
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.surrogates.factor import add_noise
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-
-Vector = NDArray[np.float64]
 
 BOUND_IN_SDS = 4.5
 
@@ -44,7 +41,7 @@ class Hyperparameters:
         return len(self._means)
 
     @torch.no_grad()
-    def load(self, vector: Vector) -> None:
+    def load(self, vector: Values) -> None:
         """Sets the kernel's hyperparameters, and leaves it in evaluation mode."""
         values = self._means + self._sds * self._sds.new_tensor(vector)
         parts = torch.split(values, [len(logs) for logs in self._logs])
@@ -56,9 +53,9 @@ class Hyperparameters:
         for module in self._caching:
             module._clear_cache()
 
-    def fit(self, sample: Sample, start: Vector, steps: int) -> Vector:
+    def fit(self, sample: Sample, start: Values, steps: int) -> Values:
         """Takes L-BFGS steps from `start`."""
-        fitted: Vector = scipy.optimize.minimize(
+        fitted: Values = scipy.optimize.minimize(
             self.loss,
             start,
             args=(sample,),
@@ -69,7 +66,7 @@ class Hyperparameters:
         ).x
         return fitted
 
-    def loss(self, vector: Vector, sample: Sample) -> tuple[float, Vector]:
+    def loss(self, vector: Values, sample: Sample) -> tuple[float, Values]:
         """The negative log posterior, up to a constant, and its gradient."""
         points, targets, told_noise = sample
         self.load(vector)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample, Vector
+from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-
-Rows = NDArray[np.int64]
 
 WARM_STEPS = 12
 COLD_STEPS = 30
@@ -33,9 +32,9 @@ class Observations:
     levels: NDArray[np.integer[Any]]
     """The history's points, all of them."""
     rows: Rows
-    targets: Vector
+    targets: Values
     """Standardised."""
-    told_noise: Vector
+    told_noise: Values
     """The variance of each target, where one was told; otherwise 0."""
     favours_best: bool = True
     """Whether the highest targets have priority where not all rows fit. Under noise that would
@@ -57,7 +56,7 @@ def last_refit(results: int, rate: int = 1) -> int:
     return results - results % max(1, (1 << results.bit_length()) // (2 * per_doubling))
 
 
-def choose_rows(targets: Vector, limit: int, favours_best: bool = True) -> Rows:
+def choose_rows(targets: Values, limit: int, favours_best: bool = True) -> Rows:
     """At most `limit` positions, in order: the best, the latest, and a spread of the others.
 
     The choice among the older ones stands while an eighth of the limit comes in, so the kept
@@ -110,7 +109,7 @@ class Surrogate:
         process = GaussianProcess(self._factor, targets, self._model_limit // 4)
         return Trained(process, rows, state, fit_seconds)
 
-    def _fit(self, seen: Observations, state: ModelState | None) -> Vector:
+    def _fit(self, seen: Observations, state: ModelState | None) -> Values:
         _, sample = self._sample(seen, self._fit_limit)
         prior_mode = np.zeros(len(self._hyperparameters))
         if not seen.targets.any():

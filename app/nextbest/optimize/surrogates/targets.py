@@ -4,11 +4,9 @@ import math
 import sys
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.contract import Prediction
-
-Values = NDArray[np.float64]
 
 EARLY_RESULTS = 16
 CLIFF = 1e4
@@ -18,7 +16,7 @@ UNITS_PER_DOUBLING = 8
 MAX_ERROR = 1e3
 
 
-def find_penalties(values: Values, *, only_huge: bool = False) -> NDArray[np.bool_]:
+def find_penalties(values: Values, *, only_huge: bool = False) -> Flags:
     """Which results lie under a cliff: a drop that dwarfs the range of all those above it.
 
     Such a value says that the run went wrong, and nothing about how good the point is.

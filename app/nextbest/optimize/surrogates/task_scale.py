@@ -4,14 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma, polygamma
 
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.surrogates.targets import (
-    EARLY_RESULTS,
-    Scale,
-    Values,
-    exponent_of,
-    finite_ldexp,
-)
+from nextbest.optimize.surrogates.targets import EARLY_RESULTS, Scale, exponent_of, finite_ldexp
 
 MAX_DEVIATION = 1e100
 
@@ -73,7 +68,7 @@ def _centres(samples: list[Values], units: Values) -> Values:
     return _pooled(means, errors, known)
 
 
-def _pooled(estimates: Values, variances: Values, known: NDArray[np.bool_]) -> Values:
+def _pooled(estimates: Values, variances: Values, known: Flags) -> Values:
     """For every task: the estimates of those `known`, drawn together as far as chance explains
     their differences (DerSimonian and Laird's random effects), and their mean for the others."""
     precisions = 1 / variances

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
+from nextbest.optimize.arrays import Flags, Levels, Values
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ChangeLimit:
         newest: Levels = np.where(changed, commonness, np.inf).argmin(axis=1)
         return newest
 
-    def trim(self, points: Levels, priorities: Floats) -> Levels:
+    def trim(self, points: Levels, priorities: Values) -> Levels:
         """Each point with only as many of its changes as it may have: by (m, d) priorities."""
         changed = self.changed(points)
         counts = np.full(len(points), self.count)
@@ -40,7 +40,7 @@ class ChangeLimit:
         return np.where(changed & ~kept, self.baseline, points)
 
 
-def mark_highest(priorities: Floats, counts: Levels) -> Flags:
+def mark_highest(priorities: Values, counts: Levels) -> Flags:
     """(m, j) marks the `counts[i]` highest entries of each row i."""
     marks = np.empty(priorities.shape, dtype=np.bool_)
     places = np.arange(priorities.shape[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.spaces.rules.change_limit import ChangeLimit
 from nextbest.optimize.spaces.rules.ranks import AllowedLevels
 from nextbest.optimize.spaces.rules.sums import Sums
@@ -29,7 +29,7 @@ class Branches:
     depth: int
     points: Levels
     """(n, d)"""
-    totals: Floats
+    totals: Values
     """(n, 2, r) the smallest and the largest that each sum can still become."""
     starts: Levels
     stops: Levels
@@ -94,7 +94,7 @@ class Listing:
                 raise TooLargeError
             (points, totals), reached = self._settle(taken), taken.depth + 1
 
-    def _branch(self, depth: int, points: Levels, totals: Floats) -> Branches:
+    def _branch(self, depth: int, points: Levels, totals: Values) -> Branches:
         column, sums = self._order[depth], self._sums
         if sums is None or column not in self._terms:
             stops = np.full(len(points), self._allowed.counts[column])
@@ -111,7 +111,7 @@ class Listing:
         stops = np.minimum(np.ceil(ranks[:, 1]), sums.highest[term]).astype(np.int64) + 1
         return Branches(depth, points, totals, starts, np.maximum(starts, stops))
 
-    def _settle(self, branches: Branches) -> tuple[Levels, Floats]:
+    def _settle(self, branches: Branches) -> tuple[Levels, Values]:
         """Puts the next axis on the first rank of each branch, and drops the dead ends."""
         column, sums = self._order[branches.depth], self._sums
         points, totals, ranks = branches.points, branches.totals, branches.starts[:, None]
@@ -127,7 +127,7 @@ class Listing:
         alive = (totals[:, 0, rows] <= sums.high[rows]) & (totals[:, 1, rows] >= sums.low[rows])
         return points[alive.all(axis=1)], totals[alive.all(axis=1)]
 
-    def _entries(self, term: int) -> tuple[Levels, Floats, Floats]:
+    def _entries(self, term: int) -> tuple[Levels, Values, Values]:
         """The j sums that a term is in, its factors there, and the (2, j) ends of what it adds."""
         sums, matrix = self._sums, self._by_column
         assert sums is not None

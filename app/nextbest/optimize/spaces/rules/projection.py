@@ -7,7 +7,7 @@ wanders near the limits until it keeps them.
 
 import numpy as np
 
-from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.spaces.rules.sums import Sums
 
 MAX_ROUNDS = 96
@@ -36,7 +36,7 @@ class Projection:
         """(k,) the share of a sum's reach that one rank of each axis makes up."""
 
     def __call__(
-        self, levels: Levels, mobility: Floats, rng: np.random.Generator, *, spread: bool
+        self, levels: Levels, mobility: Values, rng: np.random.Generator, *, spread: bool
     ) -> Levels:
         """(m, k) from (m, k). An axis takes a share of the change that follows its `mobility`.
 
@@ -81,31 +81,31 @@ class Projection:
             settled[left] = self._rounded(settled[left], drift, ~gentle, rng)
         return terms.allowed.levels(settled)
 
-    def _weights(self, numbers: Floats) -> Floats:
+    def _weights(self, numbers: Values) -> Values:
         """They make a change as costly as the share of its axis that it crosses."""
         sums = self._sums
         spans, is_log = np.tile(sums.most - sums.least, (len(numbers), 1)), sums.terms.is_log
         spans[:, is_log] = numbers[:, is_log] * np.log(sums.most[is_log] / sums.least[is_log])
-        weights: Floats = np.square(spans)
+        weights: Values = np.square(spans)
         return weights
 
-    def _overshot(self, excess: Floats, rng: np.random.Generator) -> Floats:
+    def _overshot(self, excess: Values, rng: np.random.Generator) -> Values:
         """Evenly spread points lie nearer to a limit the more terms it has."""
         sums = self._sums
         widths = np.clip(sums.aim_high - sums.aim_low, 0, 4)
         depths = abs(excess) / np.maximum(sums.lengths - 1, 1)
         depths = np.where(depths > widths, widths * rng.random(excess.shape), depths)
-        overshot: Floats = excess + np.sign(excess) * depths
+        overshot: Values = excess + np.sign(excess) * depths
         return overshot
 
-    def _mirrored(self, numbers: Floats) -> Floats:
+    def _mirrored(self, numbers: Values) -> Values:
         floor, ceiling = self._sums.least - self._gaps / 2, self._sums.most + self._gaps / 2
-        mirrored: Floats = 2 * np.clip(numbers, floor, ceiling) - numbers
+        mirrored: Values = 2 * np.clip(numbers, floor, ceiling) - numbers
         return mirrored
 
     def _unblocked_change(
-        self, ranks: Floats, weights: Floats, excess: Floats, held: Flags
-    ) -> Floats:
+        self, ranks: Values, weights: Values, excess: Values, held: Flags
+    ) -> Values:
         """An axis that would leave by the end at which it stands hands its share to the others."""
         at_floor, at_ceiling = ranks <= self._sums.lowest, ranks >= self._sums.highest
         for _ in range(MAX_BLOCKINGS):
@@ -116,7 +116,7 @@ class Projection:
             weights = weights * ~blocked
         return change
 
-    def _least_change(self, weights: Floats, excess: Floats, held: Flags) -> Floats:
+    def _least_change(self, weights: Values, excess: Values, held: Flags) -> Values:
         """(m, k) that takes `excess` off the held sums, by conjugate gradients.
 
         Every point has a system of its own, which SciPy's solvers could only take one by one.
@@ -140,8 +140,8 @@ class Projection:
         return change
 
     def _rounded(
-        self, ranks: Floats, drift: Floats, stalled: Flags, rng: np.random.Generator
-    ) -> Floats:
+        self, ranks: Values, drift: Values, stalled: Flags, rng: np.random.Generator
+    ) -> Values:
         """A stalled point takes a whole step on average, however little it misses by."""
         sums = self._sums
         drift = np.clip(drift, sums.lowest - ranks, sums.highest - ranks)
@@ -149,11 +149,11 @@ class Projection:
         hurried = stalled[:, None] & (steps > 0) & (steps < 1) & ~sums.continuous
         np.divide(drift, steps, out=drift, where=hurried)
         moved = ranks + np.floor(drift + rng.random(drift.shape))
-        rounded: Floats = np.clip(moved, sums.lowest, sums.highest)
+        rounded: Values = np.clip(moved, sums.lowest, sums.highest)
         return rounded
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
+def _ratio(above: Values, below: Values) -> Values:
     """0 where there is nothing to divide by."""
-    ratio: Floats = np.divide(above, below, out=np.zeros_like(above), where=below > 1e-200)
+    ratio: Values = np.divide(above, below, out=np.zeros_like(above), where=below > 1e-200)
     return ratio

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.spaces.arrays import Floats, Levels
+from nextbest.optimize.arrays import Levels, Values
 
 Which = slice | Levels
 
@@ -16,7 +16,7 @@ ALL = slice(None)
 class PiecewiseLinear:
     """`np.interp` for many columns at once, each with knots of its own."""
 
-    def __init__(self, knots: Sequence[tuple[Floats, Floats]]) -> None:
+    def __init__(self, knots: Sequence[tuple[Values, Values]]) -> None:
         """For each column, its rising x and its y."""
         counts = np.array([len(x) for x, _ in knots], dtype=np.int64)
         self._x = np.concatenate([np.empty(0), *(x for x, _ in knots)])
@@ -28,7 +28,7 @@ class PiecewiseLinear:
         # Complex numbers sort by their real part first, so one search serves every column.
         self._keys = np.repeat(self._first, counts) + 1j * self._x
 
-    def __call__(self, x: NDArray[Any], which: Which = ALL) -> Floats:
+    def __call__(self, x: NDArray[Any], which: Which = ALL) -> Values:
         """(m, j) from (m, j), for the j columns in `which`."""
         first, last = self._first[which], self._last[which]
         x = np.minimum(np.maximum(x, self._x[first]), self._x[last])
@@ -38,8 +38,8 @@ class PiecewiseLinear:
             y[:, bent] = self._from_knots(knots, x[:, bent])
         return y
 
-    def _from_knots(self, knots: NDArray[np.integer[Any]], x: Floats) -> Floats:
-        y: Floats = self._y[knots] + (x - self._x[knots]) * self._slopes[knots]
+    def _from_knots(self, knots: NDArray[np.integer[Any]], x: Values) -> Values:
+        y: Values = self._y[knots] + (x - self._x[knots]) * self._slopes[knots]
         return y
 
 
@@ -55,18 +55,18 @@ class AllowedLevels:
     def levels(self, ranks: NDArray[Any], which: Which = ALL) -> Levels:
         return np.rint(self._levels(ranks, which)).astype(np.int64)
 
-    def ranks(self, levels: Levels) -> Floats:
+    def ranks(self, levels: Levels) -> Values:
         """Where an axis's levels rise, one that is not among them gets the nearest rank."""
         return np.rint(self._ranks(levels))
 
 
-def knots_of(levels: Sequence[int]) -> tuple[Floats, Floats]:
+def knots_of(levels: Sequence[int]) -> tuple[Values, Values]:
     """Ranks and their levels, between which the others lie on straight lines."""
     ranks = [0, len(levels) - 1] if isinstance(levels, range) else range(len(levels))
     return np.array(ranks, dtype=np.float64), np.array([levels[i] for i in ranks], dtype=np.float64)
 
 
-def ranks_at(shares: Floats, lowest: Floats | int, highest: NDArray[Any]) -> Floats:
+def ranks_at(shares: Values, lowest: Values | int, highest: NDArray[Any]) -> Values:
     """From numbers in [0, 1), each rank between the two owning an equal slice."""
-    ranks: Floats = np.minimum(lowest + np.floor(shares * (highest - lowest + 1)), highest)
+    ranks: Values = np.minimum(lowest + np.floor(shares * (highest - lowest + 1)), highest)
     return ranks

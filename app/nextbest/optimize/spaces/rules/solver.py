@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from nextbest.optimize.spaces.arrays import Floats, Levels
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.spaces.rules.change_limit import ChangeLimit
 from nextbest.optimize.spaces.rules.sums import Sums
 
@@ -74,11 +74,11 @@ class Solver:
             return np.where(found.x[-k:] < 0.5, self._change_limit.baseline[sums.columns], levels)
         return levels
 
-    def _position(self, point: Levels) -> Floats:
-        position: Floats = (self._sums.numbers_at(point[None])[0] - self._sums.least) / self._spans
+    def _position(self, point: Levels) -> Values:
+        position: Values = (self._sums.numbers_at(point[None])[0] - self._sums.least) / self._spans
         return position
 
-    def _variables(self, term: int) -> tuple[Floats, float, bool]:
+    def _variables(self, term: int) -> tuple[Values, float, bool]:
         """An axis's variables: what each adds to its position, their top, and if they are whole.
 
         Evenly spaced ranks are counted by one. A few uneven ones each have their own.
@@ -97,8 +97,8 @@ class Solver:
     def _rows(
         self,
         matrix: sparse.csr_array,
-        low: Floats | float,
-        high: Floats | float,
+        low: Values | float,
+        high: Values | float,
         on_flags: sparse.dia_array | None = None,
         *,
         unit_steps: bool = False,

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.contract import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
-from nextbest.optimize.spaces.arrays import Flags, Floats, Levels
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.terms import Terms
 
@@ -72,19 +72,19 @@ class Sums:
         )
         """True only if no point keeps the rules."""
 
-    def totals(self, numbers: Floats) -> Floats:
+    def totals(self, numbers: Values) -> Values:
         """(m, r) from (m, k). A sparse product adds in one order, whatever m is."""
-        totals: Floats = (self.matrix @ numbers.T).T
+        totals: Values = (self.matrix @ numbers.T).T
         return totals
 
-    def numbers_at(self, points: Levels) -> Floats:
+    def numbers_at(self, points: Levels) -> Values:
         """(m, k) from (m, d)."""
         return self.terms.numbers(self.terms.allowed.ranks(points[:, self.columns]))
 
-    def totals_at(self, points: Levels) -> Floats:
+    def totals_at(self, points: Levels) -> Values:
         return self.totals(self.numbers_at(points))
 
-    def broken(self, totals: Floats) -> Flags:
+    def broken(self, totals: Values) -> Flags:
         return (totals < self.low) | (totals > self.high)
 
     def allows(self, points: Levels) -> Flags:
@@ -99,25 +99,25 @@ class Sums:
         numbers = self.numbers_at(points)
         return np.logical_not(self._past_slack(numbers, self.totals(numbers), share=1).any(axis=1))
 
-    def extremes(self, least: Floats, most: Floats) -> tuple[Floats, Floats]:
+    def extremes(self, least: Values, most: Values) -> tuple[Values, Values]:
         """(r,) the smallest and largest sums of numbers between these (k,) ends."""
         rising, falling = self.matrix.maximum(0), self.matrix.minimum(0)
         return rising @ least + falling @ most, rising @ most + falling @ least
 
-    def in_unit_cube(self, low: Floats, high: Floats) -> tuple[sparse.csr_array, Floats, Floats]:
+    def in_unit_cube(self, low: Values, high: Values) -> tuple[sparse.csr_array, Values, Values]:
         """The matrix and these limits, for solvers: with axes from 0 to 1, and reaches of 1."""
         matrix = sparse.csr_array(self.matrix * (self.most - self.least) / self.reach[:, None])
         start = self.matrix @ self.least
         return matrix, (low - start) / self.reach, (high - start) / self.reach
 
-    def _past_slack(self, numbers: Floats, totals: Floats, share: float) -> Flags:
+    def _past_slack(self, numbers: Values, totals: Values, share: float) -> Flags:
         """(m, r) Unlike `broken`, it goes by each point's own terms, however wide their ranges."""
         low, high = self._limits_with_baseline
         slack = share * (self._slack + RELATIVE_SLACK * (self._weights @ abs(numbers).T).T)
         past: Flags = (totals < low - slack) | (totals > high + slack)
         return past
 
-    def _tighten(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    def _tighten(self, low: Values, high: Values) -> tuple[Values, Values]:
         """Narrows each axis to what its sums leave it when the other terms give way, repeatedly."""
         entries = self.matrix.tocoo()
         rows, columns, factors = entries.row, entries.col, entries.data
@@ -151,7 +151,7 @@ class Sums:
         self.lowest, self.highest = np.where(pinned, ranks, [self.lowest, self.highest])
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
 
-    def _allow_for(self, rounding: Floats) -> tuple[Floats, Floats]:
+    def _allow_for(self, rounding: Values) -> tuple[Values, Values]:
         """(r,) by how much a suggestion's sums may pass their limits, and a repair's margin."""
         terms, weights, (low, high) = self.terms, self._weights, self._limits
         # Taking the locked terms off a limit rounds it too, however little is left of it.
@@ -167,14 +167,14 @@ class Sums:
         margin = np.minimum(2 * (rounding + coarseness), np.maximum(high - low, 0) / 2)
         return tolerance, margin * (is_fine & ~is_equality)
 
-    def _sizes_at_limits(self) -> Floats:
+    def _sizes_at_limits(self) -> Values:
         """(r,) the most that the terms' sizes add up to where a sum is on its limit."""
         below, above = self.extremes(np.minimum(self.least, 0), np.maximum(self.most, 0))
         limits = np.nan_to_num(np.abs(self._limits), posinf=0).max(axis=0)
         # Numbers are counted up from the lowest rank, and carry its rounding.
         bottoms = self.terms.numbers(np.zeros((1, len(self.columns))))[0]
         sizes = limits + 2 * np.minimum(-below, above) + self._weights @ abs(bottoms)
-        capped: Floats = np.minimum(sizes, 1)
+        capped: Values = np.minimum(sizes, 1)
         return capped
 
     def _has_inside(self, judged: Flags) -> bool:
@@ -195,8 +195,8 @@ class Sums:
 
 
 def _tabulate(
-    rules: Rules, axes: list[int], units: Floats
-) -> tuple[sparse.csr_array, Floats, Floats, Floats]:
+    rules: Rules, axes: list[int], units: Values
+) -> tuple[sparse.csr_array, Values, Values, Values]:
     """The (r, k) matrix; its (r,) lower and upper limits; and the size of the locked terms."""
     places = {axis: place for place, axis in enumerate(axes)}
     largest = {axis: max(map(abs, each.values)) for axis, each in rules.numbers.items()}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.contract import Numbers
-from nextbest.optimize.spaces.arrays import Floats
 from nextbest.optimize.spaces.rules.ranks import (
     ALL,
     AllowedLevels,
@@ -31,13 +31,13 @@ class Terms:
         self.gaps = np.array([_least_slope(ranks, warped) for _, ranks, warped in ranked])
         """(k,) the smallest difference between two ranks' numbers, or between their logarithms."""
 
-    def numbers(self, ranks: Floats, which: Which = ALL) -> Floats:
+    def numbers(self, ranks: Values, which: Which = ALL) -> Values:
         """(m, k) from (m, k)."""
         warped = self._warped(ranks, which)
         np.exp(warped, out=warped, where=self.is_log[which])
         return warped
 
-    def ranks(self, numbers: Floats, which: Which = ALL) -> Floats:
+    def ranks(self, numbers: Values, which: Which = ALL) -> Values:
         """The inverse. A number between those of two ranks gets a fraction."""
         warped, is_log = numbers.copy(), self.is_log[which]
         if is_log.any():
@@ -47,7 +47,7 @@ class Terms:
 
 def _ranked(
     numbers: Numbers, unit: float, choices: Sequence[int]
-) -> tuple[Sequence[int], Floats, Floats]:
+) -> tuple[Sequence[int], Values, Values]:
     """The levels by rising number; and knots, as ranks and as numbers or their logarithms."""
     values = np.array(numbers.values, dtype=np.float64)
     warped = np.log(values) - np.log(unit) if numbers.log else values / unit
@@ -63,5 +63,5 @@ def _ranked(
     return np.take(choices, order).tolist(), np.arange(len(order), dtype=np.float64), listed[order]
 
 
-def _least_slope(ranks: Floats, warped: Floats) -> float:
+def _least_slope(ranks: Values, warped: Values) -> float:
     return float((np.diff(warped) / np.diff(ranks)).min()) if len(ranks) > 1 else 0.0
