@@ -69,12 +69,6 @@ class Linear:
     at_most: float = math.inf
 
 
-LINEAR_TOLERANCE = 1e-9
-"""By how much a result's sum may pass its limit, as a share of its continuous terms' ranges."""
-DISCRETE_SHARE = 1e-3
-"""Discrete terms count for this much of their size, or large integers would get whole steps."""
-
-
 @dataclass(frozen=True)
 class Rules:
     """What every suggestion keeps."""

@@ -1,6 +1,7 @@
 """The scales of numbers from `low` to `high`: whole steps, decimal steps, or a continuum."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 from nextbest.errors import brief
@@ -57,7 +58,13 @@ class DecimalSteps(_Range):
         first, stride = as_written(low), as_written(step)
         scale = math.lcm(first.denominator, stride.denominator)
         self._over_one_denominator = int(first * scale), int(stride * scale), scale
-        self.size = math.floor((as_written(high) - first) / stride + STEP_TOLERANCE) + 1
+        steps = (as_written(high) - first) / stride
+        self.size = math.floor(steps + STEP_TOLERANCE) + 1
+        self._is_last_step_short = self.size - 1 > steps
+
+    @property
+    def knots(self) -> Sequence[int]:
+        return sorted({*super().knots, self.size - 1 - self._is_last_step_short})
 
     def value_at(self, level: int) -> float:
         low, step, scale = self._over_one_denominator

@@ -10,14 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import (
-    DISCRETE_SHARE,
-    LINEAR_TOLERANCE,
-    Linear,
-    Numbers,
-    Point,
-    Rules,
-)
+from nextbest.optimize.contract import RELATIVE_SLACK, Linear, Numbers, Point, Rules
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
@@ -47,8 +40,12 @@ class Rulebook:
         }
         self._summed = self._summed_parameters()
         self._sums = self._make_sums()
-        if space.baseline is not None and (fault := self.fault_of(space.baseline)):
-            raise InvalidError.at("baseline", fault)
+        if space.baseline is not None:
+            if fault := self.fault_of(space.baseline):
+                raise InvalidError.at("baseline", fault)
+            live = self._summed_numbers(space.baseline)
+            for each in self._sums:
+                each.widen_to(live)
 
     def fault_of(self, point: StoredPoint) -> str | None:
         """How the point breaks a rule, if it does."""
@@ -102,15 +99,11 @@ class Rulebook:
 
     def _make_sums(self) -> list["_Sum"]:
         space, names = self._space, self._summed
-        largest = np.array([max(map(abs, self._numbers(name).values)) for name in names])
-        # Suggestions are no finer than a continuum's levels, and may be as far out as the baseline.
+        numbers = [self._numbers(name) for name in names]
         continuous = [space.axes[space.axis_of[name]].continuous for name in names]
-        live = 0.0 if space.baseline is None else np.abs(self._summed_numbers(space.baseline))
-        least_sizes = np.where(continuous, largest, live)
-        shares = np.where(continuous, 1, DISCRETE_SHARE)
-        return [
-            _Sum(i, each, names, largest, least_sizes, shares) for i, each in self._linear.items()
-        ]
+        largest = np.array([max(map(abs, each.values)) for each in numbers])
+        slacks = np.array(list(map(Numbers.slack, numbers, continuous)))
+        return [_Sum(i, each, names, largest, slacks) for i, each in self._linear.items()]
 
     def _summed_numbers(self, point: StoredPoint) -> Floats:
         return np.array([self._number(point, name) for name in self._summed], np.float64)
@@ -178,29 +171,30 @@ class _Sum:
         constraint: LinearConstraint,
         places: dict[str, int],
         largest: Floats,
-        least_sizes: Floats,
-        shares: Floats,
+        slacks: Floats,
     ) -> None:
         self._field = f"constraints[{index}]"
-        self._low, self._high = _bounds_of(constraint)
+        self._stated = self._low, self._high = _bounds_of(constraint)
         self._places = np.array([places[name] for name in constraint.coefficients])
         self._coefficients = np.array(list(constraint.coefficients.values()))
-        self._least_sizes = least_sizes[self._places]
-        self._weights = np.abs(self._coefficients) * shares[self._places]
+        self._weights = np.abs(self._coefficients)
         with np.errstate(over="ignore"):
-            reach = float(np.abs(self._coefficients) @ largest[self._places])
+            reach = float(self._weights @ largest[self._places])
         if not math.isfinite(2 * reach):
             raise InvalidError.at(self._field, "its sum can be too large for a float; scale it")
-        # The optimiser adds the same terms up in another order, and from levels.
-        self._rounding = 4 * (len(self._places) + 8) * sys.float_info.epsilon * reach
+        self._slack = float(self._weights @ slacks[self._places])
+
+    def widen_to(self, live: Floats) -> None:
+        """The baseline may lie a rounding past a bound, and suggestions as far out as it does."""
+        total = float(self._coefficients @ live[self._places])
+        self._low, self._high = min(self._low, total), max(self._high, total)
 
     def fault_of(self, numbers: Floats) -> str | None:
         own = numbers[self._places]
         total = float(self._coefficients @ own)
-        # A share of the terms themselves: of a wide range, it would be whole steps.
-        size = float(self._weights @ np.maximum(np.abs(own), self._least_sizes))
-        slack = LINEAR_TOLERANCE * size + self._rounding
+        slack = self._slack + RELATIVE_SLACK * float(self._weights @ np.abs(own))
         if self._low - slack <= total <= self._high + slack:
             return None
-        bound = f"at least {self._low}" if total < self._low else f"at most {self._high}"
+        low, high = self._stated
+        bound = f"at least {low}" if total < low else f"at most {high}"
         return f"breaks {self._field}: the sum is {total:.12g}, and must be {bound}"

@@ -107,7 +107,8 @@ class _Interrupted(Scale):
     @property
     def knots(self) -> Sequence[int]:
         around = (self._place - 1, self._place, self._place + 1)
-        return sorted({0, self.size - 1, *(level for level in around if 0 <= level < self.size)})
+        regular = (level + (level >= self._place) for level in self._regular.knots)
+        return sorted({*regular, *(level for level in around if 0 <= level < self.size)})
 
 
 class Listed(Scale):

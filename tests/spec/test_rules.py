@@ -1,0 +1,96 @@
+"""The service judges a configuration by its values, and the optimiser by its levels."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from nextbest.optimize.contract import Options, Problem
+from nextbest.spec.study import StudySpec
+from nextbest.studies.definition import Definition
+from tests.optimize.ruled import RuledStudy, region_of
+
+TENTH_IN_SINGLE_PRECISION = float(np.float32(0.1))
+PARAMETERS = [
+    {"type": "integer", "low": -3, "high": 4},
+    {"type": "integer", "low": 0, "high": 10**15},
+    {"type": "integer", "low": 10**9, "high": 10**9},
+    {"type": "ordinal", "values": [0.3, 1e6, -1.1, 0, 1e-6]},
+    {"type": "float", "low": -0.3, "high": 0.9, "step": 0.1},
+    {"type": "float", "low": 1000.1, "high": 1000.11, "step": 1e-7},
+    {"type": "float", "low": 0, "high": 1, "step": TENTH_IN_SINGLE_PRECISION},
+    {"type": "float", "low": 0.1, "high": 0.7},
+    {"type": "float", "low": 0.3, "high": 0.3},
+    {"type": "float", "low": 1e6, "high": 1e6 + 1},
+    {"type": "float", "low": 1e-9, "high": 1e3, "log": True},
+]
+
+
+def define(parameters, **fields):
+    named = [each | {"name": f"x{place}"} for place, each in enumerate(parameters)]
+    spec = {"name": "ruled", "parameters": named, "objectives": {"y": "maximize"}, **fields}
+    return Definition.of(StudySpec.model_validate(spec))
+
+
+def problem_of(definition):
+    space, rules = definition.space, definition.rules
+    baseline = space.baseline and space.levels_of(space.baseline)
+    return Problem(
+        space.axes, None, Options("random"), 0, baseline=baseline, rules=rules.in_levels()
+    )
+
+
+def on_a_limit(rng):
+    """A study with awkward numbers, and a point whose sums equal its bounds in decimals."""
+    parameters = [PARAMETERS[0], *rng.choice(PARAMETERS, 3)]
+    space = define(parameters).space
+    point = space.point_at([int(rng.choice([0, rng.integers(a.size)])) for a in space.axes])
+    values, constraints = space.configuration_at(point), []
+    for sides in rng.choice(["at_most", "at_least", "at_most at_least"], 2):
+        factors = {name: float(rng.choice([0, 1, -1, 0.1, -0.7, 1e3])) for name in values}
+        total = sum(Fraction(str(factors[name])) * Fraction(str(values[name])) for name in values)
+        bounds = dict.fromkeys(sides.split(), float(total))
+        constraints.append({"type": "linear", "coefficients": factors, **bounds})
+    baseline = values if rng.random() < 0.3 else None
+    return define(parameters, constraints=constraints, baseline=baseline), point
+
+
+def nudged(space, point, rng):
+    levels, axis = list(space.levels_of(point)), rng.integers(len(point))
+    steps = int(rng.choice([-1, 1]) * 10 ** rng.uniform(0, 6 if space.axes[axis].size > 99 else 0))
+    levels[axis] = min(max(levels[axis] + steps, 0), space.axes[axis].size - 1)
+    return space.point_at(levels)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_both_judges_agree_on_and_around_a_limit(seed):
+    rng = np.random.default_rng(seed)
+    definition, edge = on_a_limit(rng)
+    rules, problem = definition.rules, problem_of(definition)
+    points = [edge, *(nudged(definition.space, edge, rng) for _ in range(30))]
+    verdicts = region_of(problem).allows_rows(np.array([rules.levels_of(p) for p in points]))
+    assert verdicts.tolist() == [rules.fault_of(point) is None for point in points]
+    assert verdicts[0]
+
+    suggestions = RuledStudy(problem).ask(2).suggestions
+    assert suggestions
+    for each in suggestions:
+        assert rules.levels_of(definition.checked_point(each.point)) == each.point
+
+
+@pytest.mark.parametrize("live", [None, {"x0": 0.05, "x1": 0}])
+def test_a_last_step_that_is_cut_short_does_not_shift_the_others(live):
+    budget = {"type": "linear", "coefficients": {"x0": 1, "x1": 1}, "at_most": 0.5}
+    definition = define([PARAMETERS[6]] * 2, constraints=[budget], baseline=live)
+    answer = RuledStudy(problem_of(definition)).ask(30)
+    assert answer.shortfall == "exhausted"
+    assert len([definition.checked_point(s.point) for s in answer.suggestions]) == (
+        20 if live else 15
+    )
+
+
+def test_a_result_is_judged_by_its_own_terms_however_wide_the_range():
+    limit = {"type": "linear", "coefficients": {"x0": 1}, "at_most": 5}
+    rules = define([PARAMETERS[1]], constraints=[limit]).rules
+    assert rules.fault_of([5]) is None
+    assert "must be at most 5" in rules.fault_of([6])
