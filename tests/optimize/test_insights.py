@@ -1,5 +1,6 @@
 """The insights into functions whose true effects are known."""
 
+import itertools
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from nextbest.optimize.contract import Axis, Bound, Earlier, Numbers, Outcome, Parts, Tasks
 from nextbest.optimize.insights import stopping
 from nextbest.optimize.optimizer import Optimizer
+from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, numbers_at, problem_of, real
 from tests.optimize.study import CPU, edges
 
@@ -61,6 +63,17 @@ def test_importances_are_the_true_shares_with_the_largest_first(plain):
     _, found = plain
     assert importances(found) == pytest.approx(IMPORTANCES, abs=0.02)
     assert [effect.axis for effect in found.effects[:2]] == [0, 1]
+    assert not found.quality.misleads
+
+
+def test_the_share_that_is_known_is_near_the_true_r_squared_at_new_points(plain):
+    study, (new, _) = sampled(problem_of(GRID), known, 16), plain
+    study.ask()  # It stores the hyperparameters, so that they are fitted once.
+    means = [study.optimizer.predict(study.request(), point)[0].mean for point in new.points[16:]]
+    truth = new.values[16:, 0]
+    r_squared = 1 - np.mean((truth - means) ** 2) / truth.var()
+    assert explain(study).quality.known == pytest.approx(r_squared, abs=0.15)
+    assert r_squared < 0.9 < plain[1].quality.known
 
 
 def test_effect_curves_are_the_true_ones_within_their_uncertainty(plain):
@@ -202,7 +215,14 @@ def test_parts_give_the_effects_of_more_axes_than_there_are_results():
     assert (strongest.source, strongest.target, strongest.graph_weight) == (5, 6, 1)
     assert strongest.strength == pytest.approx(16 / variances.sum(), rel=0.2)
     assert found.quality.r_squared > 0.95
-    assert found.advice.gain > 100
+    assert found.advice.gains[0] > 100
+
+
+def test_a_warm_start_with_parts_is_explained_while_its_own_results_tie():
+    ring = Ring(12)
+    study = ring.study({"initial_trials": 2}, earlier=ring.study().add_random(30).as_earlier())
+    study.add_random(3).values[:] = -1.0
+    assert explain(study).advice.ground == "early"
 
 
 @pytest.mark.parametrize("count", [0, 2])
@@ -212,19 +232,55 @@ def test_too_few_results_give_no_model(count):
 
 
 def test_equal_results_make_nothing_important_and_are_no_reason_to_stop():
-    found = explain(sampled(problem_of(GRID), lambda x: 3.0, 30))
+    found = explain(sampled(problem_of(GRID), lambda x: 3.0, 40))
     assert (importances(found), found.interactions) == ([0] * 5, [])
     assert not found.advice.stop
 
 
 def test_the_advice_is_to_go_on_until_the_best_is_found_and_has_stood():
-    study, grounds = RuledStudy(problem_of(GRID[:4])), []
-    for _ in range(4):
-        study.run(known, 10)
-        grounds.append(explain(study).advice.ground)
-    assert grounds[:2] == ["design", "design"]
-    assert grounds[-1] == "settled"
-    assert study.values.max() == 110
+    study = RuledStudy(problem_of(GRID[:3])).run(sum, 30)
+    assert explain(study).advice.ground == "early"
+    assert explain(study.run(sum, 5)).advice.ground == "settled"
+    assert study.values.max() == 6
+
+
+def test_a_model_that_knows_only_the_surroundings_of_its_results_never_says_stop(monkeypatch):
+    monkeypatch.setattr(stopping, "MAX_GAIN", np.inf)
+    study = RuledStudy(problem_of(GRID + GRID[:3]))
+    for point in sorted(itertools.product(range(5), range(5), range(2)), reverse=True):
+        study.add((*point, *[2] * 5), sum(point))
+    found = explain(study)
+    assert found.quality.r_squared > 0.99
+    assert found.quality.known < 0.9
+    assert found.advice.ground == "unexplored"
+
+
+@pytest.mark.parametrize(
+    ("problem", "function", "last"),
+    [
+        (problem_of(GRID[:3]), sum, (4, 4, 4)),
+        (problem_of(GRID[:3], objectives=2), lambda x: (sum(x), x[2] - 2 * x[0]), (2, 4, 4)),
+        (
+            problem_of([*GRID[:2], labels(2)], tasks=Tasks("per_task", (0.5, 0.5))),
+            lambda x: x[0] + x[1] if x[2] else x[0] ** 3 + x[1] ** 3,
+            (4, 4, 1),
+        ),
+    ],
+    ids=["one objective", "the middle of a front", "one task"],
+)
+def test_a_recent_improvement_is_a_reason_to_go_on(monkeypatch, problem, function, last):
+    monkeypatch.setattr(stopping, "MAX_GAIN", np.inf)
+    grid = itertools.product(*(range(axis.size) for axis in problem.axes))
+    # The best come first, and the worst is left untried.
+    points = sorted(set(grid) - {last}, key=lambda point: (point[1] + point[2], point))[:0:-1]
+
+    def ground(ordered):
+        study = RuledStudy(problem)
+        for point in ordered:
+            study.add(point, function(np.array(numbers_at(problem, point), float)))
+        return explain(study).advice.ground
+
+    assert (ground([last, *points]), ground([*points, last])) == ("settled", "improving")
 
 
 def test_the_expected_improvement_is_in_the_objectives_units():
@@ -232,19 +288,20 @@ def test_the_expected_improvement_is_in_the_objectives_units():
     for row in np.flatnonzero(study.values[:, 0] > 3000):
         study.outcomes[row] = Outcome.ABANDONED
     advice = explain(study).advice
-    assert (advice.ground, advice.gain) == ("promising", pytest.approx(3000, rel=0.15))
+    assert (advice.ground, advice.gains[0]) == ("promising", pytest.approx(3000, rel=0.15))
 
 
 def test_a_model_that_predicts_badly_never_says_stop(monkeypatch):
-    monkeypatch.setattr(stopping, "SMALL_GAIN", np.inf)
+    monkeypatch.setattr(stopping, "MAX_NOISY_GAIN", np.inf)
     rng = np.random.default_rng(0)
     found = explain(sampled(problem_of(GRID, noisy=True), lambda x: rng.normal(), 40))
     assert found.quality.r_squared < 0.3
+    assert found.quality.misleads
     assert found.advice.ground == "poor_model"
 
 
 def test_there_is_no_stopping_before_a_result_keeps_the_bounds():
-    study = sampled(problem_of(GRID), known, 30, bounds=[Bound(0, at_least=200)])
+    study = sampled(problem_of(GRID), known, 32, bounds=[Bound(0, at_least=200)])
     assert explain(study).advice.ground == "nothing_eligible"
 
 

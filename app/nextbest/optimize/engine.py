@@ -23,7 +23,7 @@ from nextbest.optimize.devices import is_out_of_gpu_memory
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.insights import analysis
 from nextbest.optimize.insights.findings import Findings
-from nextbest.optimize.insights.usual import WITHOUT_A_PROCESS, with_default_algorithm
+from nextbest.optimize.insights.stand_in import WITHOUT_A_PROCESS, with_default_algorithm
 from nextbest.optimize.observed import best_observed
 from nextbest.optimize.plan import Planner
 from nextbest.optimize.spaces.factory import space_of

@@ -18,16 +18,18 @@ from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
 
 REASONS: dict[findings.Ground, str] = {
-    "exhausted": "Every configuration has been tried.",
-    "design": "It is too early to tell: the search has hardly gone beyond its initial design.",
+    "early": "It is too early to tell: the search has hardly gone beyond its initial design.",
     "nothing_eligible": "No result keeps the constraints yet.",
-    "poor_model": "The model predicts too badly to say that nothing better is left.",
-    "promising": "A further trial is expected to gain {gain:.2g}, which is {share:.2%} of the "
-    "results' standard deviation.",
-    "improving": "The model expects little more, but the latest trials still improved on the best.",
-    "settled": "The latest trials brought little, and no configuration is expected to gain more "
-    "than {gain:.2g}, which is {share:.2%} of the results' standard deviation. The model cannot "
-    "rule out a better peak elsewhere.",
+    "promising": "{trial} is expected to {gain}, which is {share} of the results' standard "
+    "deviation.",
+    "poor_model": "The model expects little more, but it predicts too badly to be trusted on that.",
+    "improving": "The model expects little more, but the last {patience} results still brought an "
+    "improvement.",
+    "unexplored": "The last {patience} results brought next to nothing, but the model knows too "
+    "little of the other configurations to rule out a better one.",
+    "settled": "The last {patience} results brought next to nothing. {trial} is expected to "
+    "{gain}, which is {share} of the results' standard deviation.",
+    "exhausted": "Every configuration has been tried.",
 }
 
 
@@ -119,9 +121,9 @@ class _Terms:
     def stopping(self, advice: findings.Advice) -> insights.Stopping:
         return insights.Stopping(
             advice="stop" if advice.stop else "continue",
-            expected_improvement=_clipped(advice.gain),
+            expected_improvement=_clipped(advice.gains[0]),
             objective=self._goals.objectives[0],
-            reason=REASONS[advice.ground].format(gain=advice.gain, share=advice.share),
+            reason=self._reason(advice),
         )
 
     def surface(self, surface: findings.Surface) -> insights.Surface:
@@ -130,6 +132,17 @@ class _Terms:
             values=list(map(self._values, surface.axes, surface.levels)),
             acquisition=surface.acquisition,
             **self._moments(surface.predictions),
+        )
+
+    def _reason(self, advice: findings.Advice) -> str:
+        gains = zip(self._goals.objectives, advice.gains, strict=True)
+        steps = [f"{brief(name)} by {_clipped(gain):.2g}" for name, gain in gains]
+        gain = f"improve {' and '.join(steps)}"
+        return REASONS[advice.ground].format(
+            trial="One more trial on each task" if self._space.tasks else "The best next trial",
+            gain=gain if len(steps) == 1 else f"extend the Pareto front by enough to {gain}",
+            share=f"{advice.share:.2%}" if advice.share >= 1e-4 else "under 0.01%",
+            patience=advice.patience,
         )
 
     def _values(self, axis: int, levels: Sequence[int]) -> list[Value]:

@@ -12,8 +12,8 @@ from nextbest.optimize.insights.findings import Findings
 from nextbest.optimize.insights.landscape import Landscape
 from nextbest.optimize.insights.parts import PartsLandscape
 from nextbest.optimize.insights.process import ProcessLandscape
-from nextbest.optimize.insights.quality import quality_of
-from nextbest.optimize.insights.stopping import Objective, advise
+from nextbest.optimize.insights.quality import validate
+from nextbest.optimize.insights.stopping import advise
 from nextbest.optimize.insights.surface import surface_of
 from nextbest.optimize.insights.tasks import TaskLandscape
 from nextbest.optimize.randomness import Purpose, stream
@@ -26,14 +26,15 @@ def analyse(beliefs: Beliefs, bare: Findings) -> Findings:
     """Adds what the models say to the findings that need none."""
     if len(beliefs.evidence.results) < MIN_RESULTS:
         return bare
-    problem, judged = beliefs.problem, {}
-    for column in sorted({*range(problem.objectives), bare.column}):
-        landscape = landscape_of(beliefs, column)
-        left_out = landscape.left_out()
-        judged[column] = Objective(landscape, left_out, quality_of(landscape, left_out, column))
-    # The same samples every time, so that a curve moves only as the model does.
-    sampling, searching, scoring = stream(problem.seed, Purpose.SUGGESTION).spawn(3)
-    chosen = judged[bare.column]
+    problem = beliefs.problem
+    # The same samples every time, so that a figure moves only as the model does.
+    sampling, searching, scoring, validating = stream(problem.seed, Purpose.SUGGESTION).spawn(4)
+    # The objectives come first, so that the advice is the same whichever column is asked for.
+    models = {
+        column: validate(landscape_of(beliefs, column), column, validating)
+        for column in sorted({*range(problem.objectives), bare.column})
+    }
+    chosen = models[bare.column]
     decomposition = Decomposition(chosen.landscape, sampling)
     return Findings(
         bare.column,
@@ -42,7 +43,7 @@ def analyse(beliefs: Beliefs, bare: Findings) -> Findings:
         decomposition.effects(),
         decomposition.interactions(),
         chosen.quality,
-        advise([judged[column] for column in range(problem.objectives)], searching),
+        advise([models[column] for column in range(problem.objectives)], searching),
         surface_of(chosen.landscape, scoring),
     )
 

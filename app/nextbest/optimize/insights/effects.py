@@ -25,17 +25,17 @@ class Decomposition:
         nothing = Curves(sweep.weights, sweep.weights, np.empty(0))
         self._curves = landscape.curves(sweep, rng) if len(axes) else nothing
         # The variance along an axis holds all its interactions, and each of those has two owners.
-        self._credits = (sweep.variances(self._curves.means) + self._curves.variances) / 2
+        self._attributed = (sweep.variances(self._curves.means) + self._curves.variances) / 2
         self._reorderings = self._reordering_variances()
-        variance = self._credits.sum() + sum(self._reorderings.values())
+        variance = self._attributed.sum() + sum(self._reorderings.values())
         if not np.isfinite([variance, self._curves.sds.sum()]).all():
             raise FloatingPointError("The posterior is not finite.")
-        self._variance = float(variance) if variance > NEGLIGIBLE * landscape.spread**2 else np.inf
+        self._total = float(variance) if variance > NEGLIGIBLE * landscape.spread**2 else np.inf
 
     def effects(self) -> list[Effect]:
         effects = [self._effect(place) for place in range(len(self._sweep))]
         for axis, variance in self._reorderings.items():
-            effects.append(Effect(axis, variance / self._variance, [], []))
+            effects.append(Effect(axis, variance / self._total, [], []))
         return sorted(effects, key=lambda effect: (-effect.importance, effect.axis))
 
     def interactions(self) -> list[Interaction]:
@@ -43,8 +43,8 @@ class Decomposition:
         if len(self._sweep) < 2:
             return []
         claims = _Claims(self._landscape.beliefs.problem.edges, self._space.free, self._sweep.axes)
-        pairs, variances = self._landscape.interactions(self._suspects(claims), self._rng)
-        strengths = (variances / self._variance).clip(0, 1)
+        pairs, variances = self._landscape.interactions(self._by_priority(claims), self._rng)
+        strengths = (variances / self._total).clip(0, 1)
         order = np.argsort(-strengths, kind="stable")
         places = claims.places_of(pairs[order])
         is_shown = (np.arange(len(order)) < MAX_FOUND) & (strengths[order] > 0)
@@ -64,14 +64,14 @@ class Decomposition:
         average = float(sweep.weights[place, used] @ [each.mean for each in predictions])
         return Effect(
             int(self._space.free[sweep.axes[place]]),
-            float(self._credits[place] / self._variance),
+            float(self._attributed[place] / self._total),
             sweep.levels[place, used].tolist(),
             [Prediction(each.mean - average, each.sd) for each in predictions],
         )
 
-    def _suspects(self, claims: "_Claims") -> Rows:
+    def _by_priority(self, claims: "_Claims") -> Rows:
         """Every swept axis: in turn, two of those that matter most and the two of a claim."""
-        ranked = self._sweep.axes[np.argsort(-self._credits, kind="stable")]
+        ranked = self._sweep.axes[np.argsort(-self._attributed, kind="stable")]
         claimed = claims.ends[:MAX_CLAIMS].ravel()
         turns = np.concatenate([np.arange(len(ranked)) // 2, np.arange(len(claimed)) // 2])
         merged = np.concatenate([ranked, claimed])[np.argsort(turns, kind="stable")]

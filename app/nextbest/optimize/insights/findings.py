@@ -9,6 +9,8 @@ from typing import Literal
 
 from nextbest.optimize.contract import Prediction
 
+MIN_TO_EXPLAIN = 0.3
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -43,24 +45,40 @@ class Check:
 @dataclass(frozen=True)
 class Quality:
     checks: list[Check]
-    """Perhaps a sample of those that the two figures cover."""
+    """Perhaps a sample of those that the next two figures cover."""
     r_squared: float
     coverage: float
     """The share of the results that lie within two standard deviations of their predictions."""
+    known: float
+    """The share of the variance over all points that the model, by its own account, has learnt."""
+
+    @property
+    def misleads(self) -> bool:
+        """Whether it explains so little that its effects say more of its prior than of the data."""
+        return min(self.r_squared, self.known) < MIN_TO_EXPLAIN
 
 
 Ground = Literal[
-    "exhausted", "design", "nothing_eligible", "poor_model", "promising", "improving", "settled"
+    "early",
+    "nothing_eligible",
+    "promising",
+    "poor_model",
+    "improving",
+    "unexplored",
+    "settled",
+    "exhausted",
 ]
 
 
 @dataclass(frozen=True)
 class Advice:
     ground: Ground
-    gain: float
-    """The largest expected improvement, in the first column."""
+    gains: tuple[float, ...]
+    """The largest expected improvement, in each objective."""
     share: float
     """The same, in standard deviations of the results."""
+    patience: int
+    """How many of the latest results must have brought no progress."""
 
     @property
     def stop(self) -> bool:

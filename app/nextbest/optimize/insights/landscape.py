@@ -52,7 +52,7 @@ class Landscape(ABC):
 
     @property
     def spread(self) -> float:
-        """The standard deviation of the results."""
+        """The standard deviation of the results, or 1 if they are all equal."""
         return 1.0
 
     @abstractmethod
@@ -77,10 +77,10 @@ class Landscape(ABC):
     def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves: ...
 
     @abstractmethod
-    def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
+    def interactions(self, ranked: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
         """Pairs, and the variance that each causes beyond what its two axes do alone.
 
-        Where not all pairs can be looked at, those of the first `suspects` are.
+        Where not all pairs can be looked at, those of the first `ranked` axes are.
         """
 
     @abstractmethod

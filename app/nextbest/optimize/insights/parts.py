@@ -34,7 +34,7 @@ class PartsLandscape(Landscape):
 
     @property
     def spread(self) -> float:
-        return float(self.total.results.totals.std())
+        return float(self.total.results.totals.std()) or 1.0
 
     def moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
         wide = self._basis.widen(points)
@@ -56,8 +56,8 @@ class PartsLandscape(Landscape):
         shared = np.bincount(pairs.ravel(), variances.repeat(2), self.space.dimension)
         return Curves(means, sds, sweep.variances(means) + shared[sweep.axes])
 
-    def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
-        return self._interactions(Sweep.of(self.beliefs, np.sort(suspects), PAIR_LEVELS))
+    def interactions(self, ranked: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
+        return self._interactions(Sweep.of(self.beliefs, np.sort(ranked), PAIR_LEVELS))
 
     def left_out(self) -> LeftOut:
         """A result is taken out of each part's process too, or the tables would give it away."""
@@ -65,10 +65,10 @@ class PartsLandscape(Landscape):
         (sample, fitted), results = self.beliefs.trained, self.total.results
         means, variances = self.total.left_out()
         for parts in sample.chunks(fitted.slots.shape[1]):
-            rises, doubts = LocalProcesses(sample, parts, fitted).left_out()
+            shifts, added = LocalProcesses(sample, parts, fitted).left_out()
             units = self.beliefs.told.slope * sample.units[parts]
-            means[results.has_parts] -= units @ rises
-            variances[results.has_parts] += results.coherence * units.square() @ doubts
+            means[results.has_parts] -= units @ shifts
+            variances[results.has_parts] += results.coherence * units.square() @ added
         sds = (self.total.widening * variances).sqrt()
         return LeftOut(results.rows, *map(on_host, (results.totals, means, sds)))
 

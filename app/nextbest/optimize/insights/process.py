@@ -23,7 +23,7 @@ from nextbest.optimize.surrogates.surrogate import Trained
 MAX_BACKGROUNDS, CURVE_WORK = 60, 2**26
 MAX_SD_BACKGROUNDS, SD_WORK, PRIOR_MOVES = 12, 2**24, 16
 MAX_PAIR_BACKGROUNDS, PAIR_WORK, FURTHER_PAIR_WORK = 12, 2**26, 2**23
-MIN_SUSPECTS, MAX_SUSPECTS = 4, 32
+MIN_PAIRED, MAX_PAIRED = 4, 32
 PAIR_LEVELS = 9
 
 
@@ -68,11 +68,11 @@ class ProcessLandscape(Landscape):
         sds = self._sds(sweep, self.backgrounds(count, rng))
         return Curves(means.mean(0), sds, sweep.variances(means).mean(0))
 
-    def interactions(self, suspects: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
+    def interactions(self, ranked: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
         """From each pair's whole table of levels, which the background seldom changes much."""
-        levels = min(PAIR_LEVELS, int(self.space.sizes[suspects[:MAX_SUSPECTS]].max()))
+        levels = min(PAIR_LEVELS, int(self.space.sizes[ranked[:MAX_PAIRED]].max()))
         affordable = math.isqrt(PAIR_WORK // self._work_per_move) // levels
-        axes = np.sort(suspects[: min(max(affordable, MIN_SUSPECTS), MAX_SUSPECTS)])
+        axes = np.sort(ranked[: min(max(affordable, MIN_PAIRED), MAX_PAIRED)])
         sweep = Sweep.of(self.beliefs, axes, levels)
         affordable = FURTHER_PAIR_WORK // (sweep.levels.size**2 * self._work_per_move)
         backgrounds = self.backgrounds(min(max(affordable, 1), MAX_PAIR_BACKGROUNDS), rng)

@@ -1,125 +1,86 @@
-"""Whether further trials are worth it, by the largest improvement that any is expected to bring."""
+"""Whether further trials are worth it.
 
-import math
+A small expected improvement only says that the model sees nothing better. So the model must also
+predict well and know the whole region, and the latest results must bear it out.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from nextbest.optimize.acquisition.scorer import Scorer
-from nextbest.optimize.algorithms import ALGORITHMS
-from nextbest.optimize.batch import WORK_PER_SEARCH
-from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.contract import Outcome
-from nextbest.optimize.insights.findings import Advice, Ground, Quality
-from nextbest.optimize.insights.landscape import Landscape, LeftOut
-from nextbest.optimize.insights.parts import PartsLandscape
-from nextbest.optimize.insights.usual import with_default_algorithm
-from nextbest.optimize.parts.scorer import DrawScorer
-from nextbest.optimize.search.context import Context
-from nextbest.optimize.spaces.tried import Keys, NothingLeftError, Tried
+from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.insights.findings import Advice, Ground
+from nextbest.optimize.insights.improvement import largest_improvement
+from nextbest.optimize.insights.quality import Validated
+from nextbest.optimize.spaces.tried import NothingLeftError
 
-SMALL_GAIN, SMALL_PROGRESS = 0.001, 0.01
-"""What is still expected, and what the latest results gained, in their standard deviations."""
-MIN_PATIENCE, MAX_PATIENCE = 10, 50
-"""Within these, as many results count as the latest as there are axes."""
-MIN_R_SQUARED, MIN_NOISY_R_SQUARED, MIN_COVERAGE = 0.9, 0.5, 0.8
+# Gains and progress are in standard deviations of the results.
+MAX_GAIN, MAX_NOISY_GAIN = 0.001, 0.01
+"""Under noise, the doubt about the best point itself counts as a gain, and fades only slowly."""
+MAX_PROGRESS = 0.01
+MIN_PATIENCE, PATIENCE_PER_AXIS, MAX_PATIENCE = 20, 2, 100
+"""How many results count as the latest."""
+MIN_R_SQUARED, MIN_NOISY_R_SQUARED = 0.9, 0.5
 """What a model can't explain of exact results is no noise: it may hide better ones."""
+MIN_COVERAGE = 0.8
+MIN_KNOWN = 0.9
 
 
-@dataclass(frozen=True)
-class Objective:
-    landscape: Landscape
-    left_out: LeftOut
-    quality: Quality
-
-
-def advise(objectives: Sequence[Objective], rng: np.random.Generator) -> Advice:
-    landscape = objectives[0].landscape
-    beliefs = landscape.beliefs
+def advise(objectives: Sequence[Validated], rng: np.random.Generator) -> Advice:
+    landscapes = [objective.landscape for objective in objectives]
+    beliefs = landscapes[0].beliefs
     elite = beliefs.elite(beliefs.problem.options.best_k)
-    best = landscape.moments(elite[:1])[0][0]
+    patience = min(max(PATIENCE_PER_AXIS * beliefs.space.dimension, MIN_PATIENCE), MAX_PATIENCE)
     try:
-        gain = _largest_gain(landscape, elite, best, rng)
+        gain = largest_improvement(landscapes[0], elite, rng)
     except NothingLeftError as error:
         if error.shortfall == "exhausted":
-            return Advice("exhausted", 0.0, 0.0)
+            return Advice("exhausted", (0.0,) * len(objectives), 0.0, patience)
         gain = 0.0
-    share = gain / landscape.spread
-    return Advice(_ground(objectives, share), landscape.prediction(float(best), gain).sd, share)
+    share = gain / landscapes[0].spread
+    # A scale's slope differs in its tail, so the gain is converted at the best results.
+    gains = (each.prediction(float(each.moments(elite)[0].max()), gain).sd for each in landscapes)
+    return Advice(_ground(objectives, share, patience), tuple(gains), share, patience)
 
 
-def _ground(objectives: Sequence[Objective], share: float) -> Ground:
+def _ground(objectives: Sequence[Validated], share: float, patience: int) -> Ground:
     beliefs = objectives[0].landscape.beliefs
-    patience = min(max(beliefs.space.dimension, MIN_PATIENCE), MAX_PATIENCE)
-    if len(beliefs.evidence.results) < beliefs.problem.options.initial_trials + MIN_PATIENCE:
-        return "design"
-    if not len(beliefs.evidence.eligible):
+    problem, evidence = beliefs.problem, beliefs.evidence
+    qualities = [objective.quality for objective in objectives]
+    if len(evidence.results) < problem.options.initial_trials + MIN_PATIENCE:
+        return "early"
+    if not len(evidence.eligible):
         return "nothing_eligible"
-    if share >= SMALL_GAIN:
+    if share >= (MAX_NOISY_GAIN if problem.noisy else MAX_GAIN):
         return "promising"
-    least = MIN_NOISY_R_SQUARED if beliefs.problem.noisy else MIN_R_SQUARED
-    for quality in (objective.quality for objective in objectives):
-        if quality.r_squared < least or quality.coverage < MIN_COVERAGE:
-            return "poor_model"
-    progress = max(_progress(objective, patience) for objective in objectives)
-    return "improving" if progress >= SMALL_PROGRESS else "settled"
+    least = MIN_NOISY_R_SQUARED if problem.noisy else MIN_R_SQUARED
+    if any(each.r_squared < least or each.coverage < MIN_COVERAGE for each in qualities):
+        return "poor_model"
+    if _progress(objectives, patience) >= MAX_PROGRESS:
+        return "improving"
+    return "unexplored" if any(each.known < MIN_KNOWN for each in qualities) else "settled"
 
 
-def _progress(objective: Objective, latest: int) -> float:
-    """By how much the latest results have raised the best. A model can be sure and still wrong."""
-    landscape, left_out = objective.landscape, objective.left_out
-    evidence = landscape.beliefs.evidence
-    values = left_out.means if landscape.beliefs.problem.noisy else left_out.targets
-    values = np.where(np.isin(left_out.rows, evidence.eligible), values, -np.inf)
-    before = values[left_out.rows < evidence.results[-latest:][0]].max(initial=-np.inf)
-    return float(values.max() - before) / landscape.spread if before > -np.inf else math.inf
+def _progress(objectives: Sequence[Validated], latest: int) -> float:
+    """By how much the latest results have raised the best, of any task, or pushed out the front.
 
-
-def _largest_gain(
-    landscape: Landscape, elite: Tensor, best: Tensor, rng: np.random.Generator
-) -> float:
-    """On the model's scale. It is the default search's, since a weaker one would find too little.
-
-    With tasks, it is that of one more trial for each. With several objectives, it is the side of
-    a cube as large as the expected gain in hypervolume.
+    That is the most by which one of them escapes being dominated by an earlier one of its task.
     """
-    beliefs, problem = landscape.beliefs, landscape.beliefs.problem
-
-    def context_of(scorer: Scorer) -> Context:
-        scorer.renew(elite, rng)
-        return Context(scorer, tried, elite, elite[0], 1, WORK_PER_SEARCH, rng)
-
-    tried = _finished(beliefs)
-    if problem.tasks:
-        found = beliefs.search(context_of(beliefs.scorer()))
-        found.check_finite()
-        return float(found.scores.max().exp()) * int(np.count_nonzero(problem.tasks.weights))
-
-    context = context_of(
-        beliefs.scorer() if problem.objectives > 1 else landscape.improvement(best)
-    )
-    scores = []
-    if isinstance(landscape, PartsLandscape):
-        # No search of single changes would reach the peak of hundreds of axes.
-        harvest = DrawScorer(landscape.total, beliefs.risks, 0, 0, True)
-        peak = context.score(beliefs.search(context_of(harvest)).best(1).points)
-        context, scores = replace(context, current=peak.points[0]), [peak.scores]
-    usual = with_default_algorithm(problem)
-    composition = ALGORITHMS[usual.options.name](usual)
-    assert composition is not None
-    found = composition.search(beliefs.space, usual)(context)
-    found.check_finite()
-    return float((torch.cat([found.scores, *scores]).max() / problem.objectives).exp())
+    beliefs = objectives[0].landscape.beliefs
+    evidence = beliefs.evidence
+    rows = reduce(np.intersect1d, (each.left_out.rows for each in objectives), evidence.eligible)
+    values = np.stack([_true_values(each, rows) for each in objectives], 1)
+    is_late = rows >= evidence.results[-latest:][0]
+    leads = (values[is_late, None] - values[~is_late]).max(2)
+    if beliefs.problem.tasks:
+        tasks = evidence.history.points[rows, -1]
+        leads[tasks[is_late, None] != tasks[~is_late]] = np.inf
+    return float(leads.min(1, initial=np.inf).max(initial=0))
 
 
-def _finished(beliefs: Beliefs) -> Tried:
-    """A pending point may still bring its improvement, so it does not count as tried."""
-    evidence, history = beliefs.evidence, beliefs.evidence.history
-    is_over = ~np.isin(history.outcomes, (Outcome.PENDING, Outcome.ABANDONED))
-    keys = Keys(beliefs.space, beliefs.problem.seed)
-    if beliefs.problem.noisy:
-        return Tried(evidence.region, keys, history.points[:0]).forgotten()
-    return Tried(evidence.region, keys, history.points[is_over])
+def _true_values(objective: Validated, rows: Rows) -> Values:
+    """Under noise, a result is judged by the others, so that luck is no progress."""
+    landscape, left_out = objective.landscape, objective.left_out
+    values = left_out.means if landscape.beliefs.problem.noisy else left_out.targets
+    return values[left_out.rows.searchsorted(rows)] / landscape.spread

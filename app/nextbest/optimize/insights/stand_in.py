@@ -10,11 +10,11 @@ WITHOUT_A_PROCESS = ("random", "rbfn")
 
 
 def with_default_algorithm(problem: Problem) -> Problem:
-    usual = default_options(
+    default = default_options(
         default_name(problem.axes),
         problem.axes,
         permutations=bool(problem.permutations),
         tasks=len(problem.tasks.weights) if problem.tasks else 0,
         warm=problem.earlier is not None,
     )
-    return replace(problem, options=replace(usual, initial_trials=problem.options.initial_trials))
+    return replace(problem, options=replace(default, initial_trials=problem.options.initial_trials))
