@@ -1,10 +1,16 @@
-from benchmarks.stopping import summarise
-from benchmarks.stopping.runs import Case, follow_advice
+from benchmarks.stopping import follow_advice, summarise
+from benchmarks.stopping.cases import Case
 from nextbest_client import integer
 
 
 def test_a_run_ends_at_the_first_advice_to_stop(client):
-    case = Case([integer("x", 0, 14)], lambda c: c["x"], lambda c: {"value": c["x"]}, 21, 7)
+    case = Case(
+        [integer("x", 0, 14)],
+        lambda trial: {"value": trial.parameters["x"]},
+        lambda best: best[0].parameters["x"],
+        best=21,
+        random_mean=7,
+    )
     assert follow_advice(client, case, 0, 50) == {"stopped": True, "evaluations": 15, "regret": 0.5}
 
 
