@@ -46,6 +46,10 @@ class ModelQuality(Reply):
     """1 is perfect, and 0 is no better than the results' average."""
     coverage: float
     """The share of the results within two `sd` of their predictions. It should be near 0.95."""
+    known: float
+    """By its own estimate, the share of the variance over all configurations that it has learnt."""
+    warning: str | None
+    """Set when it explains so little that the effects and interactions may mislead."""
 
 
 class Stopping(Reply):

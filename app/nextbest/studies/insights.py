@@ -31,6 +31,10 @@ REASONS: dict[findings.Ground, str] = {
     "{gain}, which is {share} of the results' standard deviation.",
     "exhausted": "Every configuration has been tried.",
 }
+WARNING = (
+    "The model has learnt too little about {metric}: its importances, effects and interactions "
+    "may mislead."
+)
 
 
 def insights_question(metric: str | None) -> Question[Insights]:
@@ -115,7 +119,11 @@ class _Terms:
             for check in quality.checks
         ]
         return insights.ModelQuality(
-            leave_one_out=left_out, r_squared=quality.r_squared, coverage=quality.coverage
+            leave_one_out=left_out,
+            r_squared=quality.r_squared,
+            coverage=quality.coverage,
+            known=quality.known,
+            warning=WARNING.format(metric=brief(self.metric)) if quality.misleads else None,
         )
 
     def stopping(self, advice: findings.Advice) -> insights.Stopping:

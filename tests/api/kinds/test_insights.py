@@ -1,6 +1,8 @@
 """The insights and predictions, in the user's names, values and units."""
 
 import itertools
+import random
+import re
 
 import pytest
 
@@ -51,9 +53,35 @@ def test_insights_speak_of_a_minimised_objective_in_its_own_terms(priced):
     check = insights["model"]["leave_one_out"][6]
     assert (check["trial"], check["result"], check["mean"]) == (7, 12, pytest.approx(12, abs=0.5))
     assert insights["stopping"]["expected_improvement"] == pytest.approx(3, abs=0.7)
+    assert (insights["model"]["known"], insights["model"]["warning"]) == (
+        pytest.approx(1, abs=0.05),
+        None,
+    )
     surface = insights["surface"]
     assert surface["mean"][3:6] == pytest.approx([5, 8, 11], abs=0.3)
     assert surface["acquisition"][0] == 1
+
+
+def test_the_advice_names_each_objective_and_a_model_of_noise_has_a_warning(http):
+    objectives = {"cost": "minimize", "{load}": "maximize"}
+    study = StudyApi.create(http, "guessed", TILTS[:3], objectives=objectives, seed=0)
+    rng, names = random.Random(0), [each["name"] for each in TILTS[:3]]
+    points = rng.sample(list(itertools.product(*(each["values"] for each in TILTS[:3]))), 35)
+    study.add(
+        *(
+            {
+                "parameters": dict(zip(names, point, strict=True)),
+                "metrics": {"cost": rng.random(), "{load}": 1000 * rng.random()},
+            }
+            for point in points
+        )
+    )
+    insights = expect(study.get("/insights", wait=120))
+    assert "too little about 'cost'" in insights["model"]["warning"]
+    reason = insights["stopping"]["reason"]
+    cost, load = re.search(r"improve 'cost' by (\S+) and '{load}' by (\S+),", reason).groups()
+    assert float(cost) == pytest.approx(insights["stopping"]["expected_improvement"], rel=0.05)
+    assert float(load) == pytest.approx(1000 * float(cost), rel=0.3)
 
 
 def test_a_constrained_metric_has_insights_and_another_is_refused(priced):
