@@ -44,11 +44,20 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class ModelQuality:
-    """`coverage` is the share of the results within two `sd` of their predictions."""
+    """How far to trust the model.
+
+    Attributes:
+        coverage: The share of the results within two `sd` of their predictions.
+        known: By its own estimate, the share that it has learnt of the variance over all
+            configurations.
+        warning: Set when it explains so little that the effects and interactions may mislead.
+    """
 
     leave_one_out: list[LeftOut] = field(repr=False)
     r_squared: float
     coverage: float
+    known: float
+    warning: str | None
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,7 @@ def read_insights(reply: JSON) -> Insights:
     model, stopping, surface = reply["model"], reply["stopping"], reply["surface"]
     if model:
         left_out = [_read(LeftOut, each) for each in model["leave_one_out"]]
-        model = ModelQuality(left_out, model["r_squared"], model["coverage"])
+        model = _read(ModelQuality, model | {"leave_one_out": left_out})
     return Insights(
         objective=reply["objective"],
         results=reply["results"],

@@ -1,7 +1,7 @@
 """The insights in `show`."""
 
 import json
-from dataclasses import replace
+import random
 
 import pytest
 
@@ -27,12 +27,14 @@ def test_show_gives_the_advice_and_each_parameters_best_value(command, costed):
     assert data["insights"] == costed.insights().raw
 
 
-def test_show_ranks_nothing_by_a_model_that_explains_nothing(command, costed, monkeypatch):
-    insights = costed.insights()
-    useless = replace(insights, model=replace(insights.model, r_squared=-0.2))
-    monkeypatch.setattr(nb.Study, "insights", lambda *_, **__: useless)
-    shown = command("show", costed.name).stdout
-    assert "explains 0%" in shown
+def test_show_ranks_nothing_by_a_model_of_noise(command, client, name):
+    study = create_study(client, name, [nb.integer("x", 0, 5), nb.integer("y", 0, 5)])
+    rng = random.Random(0)
+    study.import_trials(
+        {"parameters": {"x": n // 6, "y": n % 6}, "value": rng.random()} for n in range(35)
+    )
+    shown = command("show", name).stdout
+    assert study.insights().model.warning in shown
     assert "Importance" not in shown
 
 

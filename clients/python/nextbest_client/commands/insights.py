@@ -5,8 +5,6 @@ from . import views
 from .printing import Table, spelt
 
 MAX_EFFECTS, MAX_INTERACTIONS = 10, 5
-# Below this the dashboard, too, calls the fit poor.
-MIN_R_SQUARED = 0.3
 
 
 def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> list[str | Table]:
@@ -19,10 +17,12 @@ def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> li
     verdict = (
         f"Advice: {stopping.advice}. {stopping.reason}\n"
         f"The model explains {max(model.r_squared, 0):.0%} of the variance of results that it is "
-        f"not given, and {model.coverage:.0%} of them lie within its error bars."
+        f"not given, and {model.coverage:.0%} of them lie within its error bars.\n"
+        f"It has learnt {model.known:.0%} of how {insights.objective} varies over all "
+        "configurations."
     )
-    if model.r_squared < MIN_R_SQUARED:
-        return [f"{verdict}\nThat is too little to say which parameters matter."]
+    if model.warning:
+        return [verdict, f"{model.warning} They are left out; --json has them."]
     best = [_best_value(effect, direction) for effect in effects]
     importances = views.filled_columns(
         [
