@@ -50,7 +50,7 @@ def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
     expect(page.locator("#surface .hm image")).to_have_count(3)
     expect(page.locator("#model .point")).to_have_count(len(ROWS))
     # Six scattered results predict one another badly.
-    expect(page.locator("#fit-tile .figure")).to_have_text("Poor")
+    expect(page.locator("#trust-tile .figure")).to_have_text("Low")
     expect(page.locator("#plan .alert")).to_contain_text("the predicted gains are guesses")
     expect(page.locator("#effects, #interactions")).to_have_count(0)
     page.get_by_role("button", name="Show them anyway").click()
@@ -246,7 +246,8 @@ def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
         database = ["--database", server.database]
         limits = ["--role", "viewer", "--study", "mine"]
         token = nextbest("token", "create", "guest", *limits, *database).strip()
-        page.get_by_label("Access token").fill("nb_wrong")
+        expect(page.get_by_label("Access token")).to_be_focused()
+        page.keyboard.type("nb_wrong")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
         page.get_by_label("Access token").fill(token)

@@ -62,7 +62,9 @@ function update(node, description) {
 
 function setProp(element, name, value) {
   if (name === "key" || name === "draw") return;
-  if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
+  // The attribute would come too late, since the element is already in the page.
+  if (name === "autofocus") element.focus();
+  else if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
   else if (value == null || value === false) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : value);
 }

@@ -5,7 +5,6 @@ import { count, percent, plural, setting } from "./format.js";
 import { hovers, label, plot } from "./plot.js";
 import { choice } from "./state.js";
 import { colour, seriesColour } from "./theme.js";
-import { fitOf } from "./trust.js";
 import { card, searchBox, when } from "./widgets.js";
 
 const MAX_NAMED_NODES = 70;
@@ -53,11 +52,10 @@ export function graphCard(study) {
   );
 }
 
-function nodesOf(study, { positions }, groups) {
-  const { spec, plan, insights } = study;
+function nodesOf({ spec, plan, insights }, { positions }, groups) {
   const groupOf = new Map(groups.flatMap((names, group) => names.map((name) => [name, group])));
   const changes = new Map(plan?.data?.changes.map((each) => [each.parameter, each]));
-  const effects = fitOf(study)?.isPoor ? [] : insights?.data?.effects;
+  const effects = insights?.data?.model?.warning ? [] : insights?.data?.effects;
   const importances = new Map(effects?.map((each) => [each.parameter, each.importance]));
   return spec.parameters.map(({ name }, place) => {
     const [x, y] = positions[place];

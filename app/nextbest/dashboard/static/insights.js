@@ -6,7 +6,7 @@ import { brief, number, percent, plural } from "./format.js";
 import { predictionCard } from "./prediction.js";
 import { choice } from "./state.js";
 import { surfaceCard } from "./surface.js";
-import { fitOf, trustCard } from "./trust.js";
+import { trustCard } from "./trust.js";
 import {
   alert,
   badge,
@@ -42,9 +42,9 @@ export function insightCards(study) {
       null,
       when(study.insights, () => empty("The model needs more results.")),
     );
-  const fit = fitOf(study);
+  const { warning } = data.model;
   const [isRevealed, setRevealed] = choice("poor insights revealed", false);
-  const isShown = !fit.isPoor || isRevealed;
+  const isShown = !warning || isRevealed;
   // A lone parameter's effect is the posterior, and its importance is always the whole.
   const hasEffects = data.effects.length > 1;
   const pairs = data.interactions.filter(
@@ -55,18 +55,8 @@ export function insightCards(study) {
     { type: "button", onclick: () => setRevealed(!isRevealed) },
     isRevealed ? "Hide them" : "Show them anyway",
   );
-  const warning = `The model explains ${fit.explains} of the variation in ${brief(data.objective)}, so its predictions are guesses.`;
   return [
-    fit.isPoor &&
-      alert(
-        h(
-          "span",
-          null,
-          warning,
-          hasEffects && " Its importances and interactions may be mere chance.",
-        ),
-        hasEffects && reveal,
-      ),
+    warning && alert(h("span", null, warning), hasEffects && reveal),
     data.surface && surfaceCard(study),
     isShown && hasEffects && effectsCard(study, !pairs.length && data.interactions.length > 0),
     trustCard(study, pairs.length < MIN_PAIRS_BESIDE_PLOT),

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
 import { brief, change, estimate, number, plural, rounded, setting } from "./format.js";
 import { choice } from "./state.js";
-import { predictsPoorly } from "./trust.js";
+import { isDoubtful } from "./trust.js";
 import {
   action,
   alert,
@@ -101,8 +101,8 @@ function outcome({ summary, spec }, { baseline, result, simulated }) {
 function caveat(study, { simulated, objective }) {
   const lines = [
     !simulated && "No trial has run this configuration. Evaluate it before you make the changes.",
-    predictsPoorly(study, objective) &&
-      "The model fits poorly, so the predicted gains are guesses.",
+    isDoubtful(study, objective) &&
+      "The model has learnt little, so the predicted gains are guesses.",
   ].filter(Boolean);
   return lines.length > 0 && alert(lines.join(" "));
 }

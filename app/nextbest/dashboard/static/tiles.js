@@ -2,8 +2,18 @@
 
 import { gainIn, valueOf, whyNoBest } from "./best.js";
 import { h } from "./dom.js";
-import { NOTHING, brief, change, count, number, plural, rounded, standing } from "./format.js";
-import { fitOf, predictsPoorly } from "./trust.js";
+import {
+  NOTHING,
+  brief,
+  change,
+  count,
+  number,
+  percent,
+  plural,
+  rounded,
+  standing,
+} from "./format.js";
+import { explained, isDoubtful, verdictOn } from "./trust.js";
 import { meter } from "./widgets.js";
 
 export function tiles(study) {
@@ -11,7 +21,7 @@ export function tiles(study) {
     best: study.isPareto ? frontTile(study) : bestTile(study),
     gain: study.spec.baseline && !study.isPareto && gainTile(study),
     results: resultsTile(study),
-    fit: fitTile(study),
+    trust: trustTile(study),
     advice: adviceTile(study),
   };
   const tile = ([id, { title, figure, note, tone }]) =>
@@ -66,7 +76,7 @@ function gainTile(study) {
   const [figure, gain] = [change(value, baseline), gainIn(objective, value, baseline)];
   if (!summary.noisy) return { title, figure, note, tone: gain > 0 && "good" };
   const sd = Math.hypot(entry.predicted?.[name]?.sd, live?.predicted?.[name]?.sd);
-  return gain > 2 * sd && !predictsPoorly(study, name)
+  return gain > 2 * sd && !isDoubtful(study, name)
     ? { title, figure, note: "Predicted, and clear of the noise", tone: "good" }
     : { title, figure, note: gain > 0 ? "Predicted, and may be noise" : note };
 }
@@ -77,13 +87,13 @@ function resultsTile({ summary }) {
   return { title: "Results", figure, note: standing(summary) || "None pending" };
 }
 
-function fitTile(study) {
-  const fit = fitOf(study);
-  if (!fit) return { title: "Model fit", note: waiting(study.insights) };
-  const { objective } = study.insights.data;
-  const subject = study.spec.metric_columns.length > 1 ? ` in ${brief(objective, 20)}` : "";
-  const note = `Explains ${fit.explains} of the variation${subject}`;
-  return { title: "Model fit", figure: fit.verdict, note, tone: fit.tone };
+function trustTile({ insights }) {
+  const title = "Trust in the model";
+  if (!insights?.data?.model) return { title, note: waiting(insights) };
+  const { model, objective } = insights.data;
+  const [figure, tone] = verdictOn(insights.data);
+  const note = `It explains ${percent(explained(model))} of how ${brief(objective, 20)} varies`;
+  return { title, figure, note, tone };
 }
 
 function adviceTile({ summary, insights }) {

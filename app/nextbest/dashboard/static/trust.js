@@ -5,33 +5,33 @@ import { hovers, plot, title } from "./plot.js";
 import { colour } from "./theme.js";
 import { badge, card } from "./widgets.js";
 
-const MIN_GOOD_FIT = 0.7;
-const MIN_ROUGH_FIT = 0.3;
+const MIN_GOOD_SHARE = 0.7;
 // A model can match fewer by luck.
-const MIN_RESULTS_FOR_GOOD_FIT = 10;
+const MIN_GOOD_RESULTS = 10;
 const MAX_ERROR_BARS = 150;
 
-/** `{verdict, tone, isPoor, explains}`, or null while there are no insights. */
-export function fitOf({ insights }) {
-  const share = insights?.data?.model?.r_squared;
-  if (share == null) return null;
-  const isGood = share >= MIN_GOOD_FIT && insights.data.results >= MIN_RESULTS_FOR_GOOD_FIT;
-  const isPoor = share < MIN_ROUGH_FIT;
-  const [verdict, tone] = isGood ? ["Good", "good"] : isPoor ? ["Poor", "bad"] : ["Rough", "warn"];
-  const explains = share < 0.01 ? "none" : percent(share);
-  return { verdict, tone, isPoor, explains };
+/** The lower of two shares: a model can predict its own results well, and know little else. */
+export const explained = (model) => Math.max(0, Math.min(model.r_squared, model.known));
+
+/** A word and a tone. */
+export function verdictOn({ model, results }) {
+  if (model.warning) return ["Low", "bad"];
+  const isGood = explained(model) >= MIN_GOOD_SHARE && results >= MIN_GOOD_RESULTS;
+  return isGood ? ["High", "good"] : ["Medium", "warn"];
 }
 
-export const predictsPoorly = (study, metric) =>
-  study.insights?.data?.objective === metric && Boolean(fitOf(study)?.isPoor);
+export const isDoubtful = ({ insights }, metric) =>
+  insights?.data?.objective === metric && Boolean(insights.data.model?.warning);
 
 export function trustCard(study, wide) {
   const { model, objective } = study.insights.data;
   const note = [
     "Each result, against what the model predicts without it. Near the diagonal is good.",
     `${percent(model.coverage)} of the results lie within two standard deviations; about 95% should.`,
+    model.known < model.r_squared - 0.01 &&
+      `By its own estimate, the model has learnt ${percent(model.known)} of how ${brief(objective)} varies over all configurations.`,
   ];
-  const tools = badge(`R² ${model.r_squared.toFixed(2)}`, fitOf(study).tone);
+  const tools = badge(`R² ${model.r_squared.toFixed(2)}`);
   const description = "Leave-one-out predictions against results";
   return card(
     { id: "model", title: "How far to trust the model", note, tools, wide },
