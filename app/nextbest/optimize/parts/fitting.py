@@ -23,6 +23,8 @@ UNIT_CONFIDENCE = 0.2
 SAME_UNITS_FACTOR = 2.0
 """Two studies' parts are in the same units if their spreads are within this factor."""
 COLD_STEPS, WARM_STEPS = 6, 2
+MIN_COLD_STEPS, COLD_WORK = 3, 2**27
+"""In entries of the parts' covariance matrices. What a first fit leaves, later ones make up."""
 
 AGREEMENTS = (0.4, 0.7, 0.87, 0.95, 0.985, 0.997)
 FIRST_AGREEMENT = 0.95
@@ -88,7 +90,9 @@ class Fitter:
 
     def fit(self, start: Hyperparameters | None) -> Hyperparameters:
         fitted = start or _without_empty_slots(replace(self._prior, noise=self._prior.noise * 5))
-        for _ in range(WARM_STEPS if start else COLD_STEPS):
+        width, trials = self._sample.targets.shape
+        affordable = max(MIN_COLD_STEPS, COLD_WORK // (width * trials**2))
+        for _ in range(WARM_STEPS if start else min(COLD_STEPS, affordable)):
             fitted = self._step(fitted)
         if not self._sample.earlier:
             return fitted

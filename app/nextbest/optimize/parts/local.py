@@ -19,7 +19,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-ELEMENTS_PER_CHUNK, ELEMENTS_PER_GPU_CHUNK = 2**19, 2**24
+ELEMENTS_PER_CHUNK, ELEMENTS_PER_GPU_CHUNK = 2**17, 2**24
 CONSTANT_VARIANCE = 4.0
 STRETCH_CONFIDENCE = 10.0
 """As how many results it counts that a part is as large as in the earlier study."""
@@ -143,7 +143,7 @@ class LocalProcesses:
         solution = self._solve(self.hyperparameters.agreement)
         lower, weights = solution.lower, solution.weights
         claimed = self._traces(weights * weights.mT)
-        expected = self._traces(torch.cholesky_inverse(lower))
+        expected = self._traces(torch.cholesky_inverse(lower).mT)  # Symmetric, and now by rows.
         effects, pairs, noise = map(Leverage, claimed, expected)
         return effects, pairs, noise, weights[..., 0]
 
@@ -222,9 +222,11 @@ class LocalProcesses:
         noise = (self._studies * matrices.diagonal(dim1=1, dim2=2)[:, None]).sum(2)
         matrices = self._across_studies(matrices, self.hyperparameters.agreement)
         with_own, with_others = matrices * self._own, matrices * self._others
-        by_others = matrices.addcmul(self._p, with_own).addcmul_(2 * self._q, with_others)
+        by_own = with_own.sum((1, 2))
+        others = self._others.flatten(1)[:, None]
+        by_p, by_q = (others @ each.flatten(1)[..., None] for each in (with_own, with_others))
+        by_others = with_own.mul_(self._p).add_(matrices).addcmul_(2 * self._q, with_others)
         flat = self._features.flatten(1, 2)
         effects = (flat @ by_others).mul_(flat).view(*self._features.shape[:2], -1).sum(2)
-        effects[:, 0] = with_own.sum((1, 2))
-        pairs = [with_own * self._others, with_others * self._others / self._spread]
-        return effects, torch.stack([each.sum((1, 2)) for each in pairs], 1), noise
+        effects[:, 0] = by_own
+        return effects, torch.cat([by_p, by_q / self._spread], 1)[..., 0], noise

@@ -25,6 +25,8 @@ cells that matter at others."""
 SPARE_SHARE = 0.01
 FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 3.0
 """How many axes a part may take on by chance, in one search for new ones."""
+MAX_TESTS = 2**24
+"""Each part is tested against each axis. Beyond 1,024 axes, that leaves room for fewer features."""
 
 
 class Neighbourhoods:
@@ -60,7 +62,8 @@ class Neighbourhoods:
         self.spare = space.tensor(np.hstack([own < 0, ~named & (not holds_all)]))
         """(w, K) the slots that the results fill."""
         self._finds_per_step = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
-        self._tested_features = min(basis.rank, 2) if space.ordered.all() else basis.rank
+        wanted = min(basis.rank, 2) if space.ordered.all() else basis.rank
+        self._tested_features = min(wanted, max(1, MAX_TESTS // space.width**2))
         false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
         self._thresholds = space.tensor(
             scipy.stats.chi2.isf(false_finds / space.dimension, self._tested_features)
@@ -84,10 +87,10 @@ class Neighbourhoods:
         """
         if not self.spare.any():
             return slots
-        spreads = (misfits.square() @ regressors[1]).clamp_min(1e-300)
-        squares = (misfits @ regressors[0]).square() / spreads
+        spreads = (misfits.square() @ regressors[1]).clamp_min_(1e-300)
+        squares = (misfits @ regressors[0]).square_().div_(spreads)
         scores = squares.view(len(parts), -1, self._tested_features).sum(2)
-        scores, found = scores.scatter(1, slots, 0).topk(self._finds_per_step)
+        scores, found = scores.scatter_(1, slots, 0).topk(self._finds_per_step)
         strengths = variances.masked_fill(~self.spare[parts], torch.inf)
         weakest = strengths.argsort(dim=1, stable=True)[:, : self._finds_per_step]
         taken = torch.where(scores > self._thresholds[parts], found, slots.gather(1, weakest))

@@ -153,7 +153,9 @@ class UsableParts:
             return None
         earlier, known = None, len(results)
         if past is not None and len(past.values):
-            rows, limit = np.flatnonzero(~find_penalties(past.values)), min(limit, MAX_EARLIER_ROWS)
+            # The two studies together get half as many rows again as one.
+            limit = min(limit, MAX_EARLIER_ROWS, 3 * limit // 2 - len(now.rows))
+            rows = np.flatnonzero(~find_penalties(past.values))
             values = past.values[rows]
             earlier = Record.of(past.parts, past.points, rows, values, limit, problem.noisy)
             known += len(rows)
