@@ -56,9 +56,11 @@ class Keys:
     def of_history(self, rows: NDArray[np.integer[Any]]) -> Tensor:
         chunk = max(1, LEVELS_PER_CHUNK // self._space.width)
         known = self._known[: len(rows)]
-        starts = range(len(known), len(rows), chunk)
-        new = [self(self._space.from_rows(rows[start : start + chunk])) for start in starts]
-        self._known = torch.cat([known, *new])
+        # Filled in place: small results, kept between the large chunks, would fragment the heap.
+        keys = torch.cat([known, known.new_empty(len(rows) - len(known))])
+        for start in range(len(known), len(rows), chunk):
+            keys[start : start + chunk] = self(self._space.from_rows(rows[start : start + chunk]))
+        self._known = keys
         return self._known
 
 
