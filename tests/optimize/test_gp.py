@@ -114,7 +114,7 @@ def test_moves_score_as_their_points_do(process):
 def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
     points, rng = SPACE.sample(40, np.random.default_rng(2)), np.random.default_rng(0)
     fast, full = (scorer("ei", GaussianProcess(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
-    pool = fast.pool(Scored(points, fast.points(points)), picks=10, repeats=repeats)
+    pool = fast.pool(Scored(points, fast.points(points)), 10, repeats, rescored=1)
     barred = torch.zeros(len(points), dtype=torch.bool)
     while not pool.is_spent:
         place = full.points(points).masked_fill(barred, -torch.inf).argmax()
@@ -138,7 +138,7 @@ def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, proc
     draws = rng.multivariate_normal(mean.numpy(), covariance.numpy(), 20_000)
     expected = np.bincount(draws.argmax(1), minlength=6)
     scored = Scored(CANDIDATES, scoring.points(CANDIDATES))
-    picks = torch.stack([scoring.pool(scored, 1, False).pick(rng) for _ in range(300)])
+    picks = torch.stack([scoring.pool(scored, 1, False, 1).pick(rng) for _ in range(300)])
     shares = (picks[:, None] == CANDIDATES).all(2).double().mean(0).numpy()
     assert shares == pytest.approx(expected / 20_000, abs=0.08)
 

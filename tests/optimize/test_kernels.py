@@ -55,6 +55,20 @@ def test_the_graph_kernel_equals_its_definition(graph, weights, dense_axes, monk
     assert_close(made(points.double()).to_dense(), torch.tensor(expected))
 
 
+@pytest.mark.parametrize("dense_axes", [0, 256], ids=["sparse", "dense"])
+@pytest.mark.parametrize("axes", [MIXED * 6, LONG * 4], ids=["short", "long"])
+def test_points_that_differ_on_few_axes_get_the_same_numbers_from_those_alone(
+    axes, dense_axes, monkeypatch
+):
+    monkeypatch.setattr(graph_kernel, "MAX_DENSE_AXES", dense_axes)
+    made, _, points = prepared(GraphKernel, axes, GRAPH)
+    path = torch.where(torch.arange(24)[:, None] > torch.arange(points.shape[1]), *points[:2])
+    whole = made.between(path, points)
+    monkeypatch.setattr(graph_kernel, "COSTLY_POINT", 0)
+    monkeypatch.delattr(GraphKernel, "between")
+    assert_close(made.forward(path, points), whole, rtol=0, atol=1e-12)
+
+
 def test_axes_too_long_for_a_table_follow_the_same_definition():
     made, space, points = prepared(GraphKernel, (*MIXED[:-1], Axis(300, False)), GRAPH)
     points[:5, -1] = 7

@@ -74,13 +74,14 @@ def test_the_lines_of_a_blend_are_those_of_the_joint_posterior():
     study = told(study_of("average", features=np.array([[0.0], [1], [5]])), 12)
     engine, request = Engine(study.problem, CPU), study.request()
     blends = engine._beliefs(engine._evidence(request), request)._peaks(np.ones((1, 3))).blends
-    blends.process.add_pending(torch.tensor([[1, 1, 1, 0]]))
     watched, candidate = [3, 0, 2], [0, 4, 1, 2]
+    before_pending = blends.watch(torch.tensor([[watched]]))
+    blends.process.add_pending(torch.tensor([[1, 1, 1, 0], [3, 1, 2, 1]]))
     points = [[*setting, task] for setting in (watched, candidate[:-1]) for task in range(3)]
     joint = blends.process.posterior(torch.tensor(points))
     moved = joint.covariance()[-1] / (joint.variance[-1] + blends.kernel.noise).sqrt()
 
-    a, b = blends.lines(torch.tensor([candidate]), blends.watch(torch.tensor([[watched]])))
+    a, b = blends.lines(torch.tensor([candidate]), blends.updated(before_pending))
     assert torch.allclose(a[0, 0], joint.mean.view(2, 3) @ blends.weights[0])
     assert torch.allclose(b[0, 0], moved.view(2, 3) @ blends.weights[0], atol=1e-6)
 

@@ -59,7 +59,9 @@ class Batch:
                 context = Context(scorer, tried, elite, current, step, work, rng, picks, pending)
                 pooled = max(POOLED_PER_PICK * (picks - 1), scorer.shortlist)
                 size = min(pooled, max(picks, context.affordable(work, scorer.work_per_point)))
-                pool = scorer.pool(beliefs.search(context).best(size), picks, problem.noisy)
+                candidates = beliefs.search(context).best(size)
+                rescored = context.affordable(work // picks, scorer.work_per_point)
+                pool = scorer.pool(candidates, picks, problem.noisy, rescored)
             current = pool.pick(rng)
             tried.add(current)
             self._pending.append(current)
@@ -67,8 +69,10 @@ class Batch:
 
     def _share_out(self, count: int) -> tuple[int, int]:
         """How many of `count` points each search gives, and the work that it may take."""
-        affordable = WORK_PER_BATCH // (MIN_SCORED * self._scorer.work_per_point)
+        work = WORK_PER_BATCH // self._scorer.models
+        work_each = self._scorer.work_per_point + self._tried.region.work_per_repair
+        affordable = work // (MIN_SCORED * work_each)
         shares = self._scorer.shares_searches and count > SMALL_BATCH
         wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
         searches = max(1, min(wanted, affordable))
-        return math.ceil(count / searches), min(WORK_PER_SEARCH, WORK_PER_BATCH // searches)
+        return math.ceil(count / searches), min(WORK_PER_SEARCH, work // searches)

@@ -4,6 +4,7 @@ A *selection* is a row of k booleans, which says which of the k changes are made
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,11 @@ from nextbest.optimize.contract import Point, Predictions, Problem
 
 Selections = Flags
 
-LEVELS_PER_CHUNK = 2**19
+POINTS_PER_CHUNK = 512
 LEVELS_PER_SEARCH = 2**22
 """How much an ordering, or a round of exchanges, may have predicted."""
+ROWS_PER_SEARCH = 2**23
+"""The same in rows of the other metrics' models, which every prediction goes through."""
 MAX_EXCHANGES = 8
 MARGIN_IN_SDS = 1.0
 """By how much a metric that is only predicted must clear its bounds."""
@@ -56,8 +59,8 @@ class Forecast:
     def __init__(self, changes: Changes, beliefs: Beliefs) -> None:
         self._changes, self._beliefs = changes, beliefs
         width = beliefs.space.width
-        self._chunk = max(1, LEVELS_PER_CHUNK // width)
-        self._affordable = max(1, LEVELS_PER_SEARCH // width)
+        rows = sum(len(metric.trained.rows) for metric in beliefs.other_metrics())
+        self._affordable = max(1, min(LEVELS_PER_SEARCH // width, ROWS_PER_SEARCH // max(1, rows)))
 
     def order(self) -> NDArray[np.int64]:
         """Each next change is the one that gains most, if possible of those that keep the limits.
@@ -76,7 +79,9 @@ class Forecast:
 
     def gains(self, order: NDArray[np.int64]) -> Values:
         """What each change adds to those before it."""
-        means, _ = self._judge(_prefixes(order, len(order)))
+        beliefs, chunks = self._beliefs, self._chunks(_prefixes(order, len(order)))
+        predicted = (beliefs.predict_first(beliefs.space.from_rows(points)) for points in chunks)
+        means = [each.mean for chunk in predicted for each in chunk]
         with np.errstate(over="ignore"):
             return np.diff(means)
 
@@ -106,12 +111,15 @@ class Forecast:
     def _judge(self, selections: Selections) -> tuple[Values, Flags]:
         """Each one's predicted result, and whether it is expected to keep the limits."""
         beliefs, predicted, allowed = self._beliefs, [], []
-        for start in range(0, len(selections), self._chunk):
-            points = self._changes.points(selections[start : start + self._chunk])
+        for points in self._chunks(selections):
             predicted += beliefs.predict(beliefs.space.from_rows(points))
             allowed.append(beliefs.evidence.region.allows_rows(points))
         within = np.array([self._clears_bounds(each) for each in predicted])
         return np.array([each[0].mean for each in predicted]), np.concatenate(allowed) & within
+
+    def _chunks(self, selections: Selections) -> Iterator[NDArray[np.int64]]:
+        for start in range(0, len(selections), POINTS_PER_CHUNK):
+            yield self._changes.points(selections[start : start + POINTS_PER_CHUNK])
 
     def _clears_bounds(self, predictions: Predictions) -> bool:
         for bound in self._beliefs.evidence.bounds:

@@ -40,6 +40,10 @@ class GpScorer(DifferentiableScorer):
         self._score = acquisition.score(self._moments, goal)
 
     @property
+    def models(self) -> int:
+        return 1 + len(self.risks)
+
+    @property
     def work_per_move(self) -> int:
         return most_rows([self.process], self.risks)
 
@@ -69,7 +73,7 @@ class GpScorer(DifferentiableScorer):
         scores: Tensor = self._score(moments[:, None])
         return scores
 
-    def pool(self, candidates: Scored, picks: int, repeats: bool) -> Pool:
+    def pool(self, candidates: Scored, picks: int, repeats: bool, rescored: int) -> Pool:
         return GpPool(self, candidates, picks, repeats)
 
     def _at(self, where: Tensor | Moves) -> Tensor:
@@ -83,7 +87,7 @@ class GpPool(Pool):
     _scorer: GpScorer
 
     def __init__(self, scorer: GpScorer, candidates: Scored, picks: int, repeats: bool) -> None:
-        super().__init__(scorer, candidates, picks, repeats)
+        super().__init__(scorer, candidates, picks, repeats, len(candidates))
         if self._picks == 1:
             return
         at = scorer.process.at(candidates.points)

@@ -89,6 +89,10 @@ class HypervolumeScorer(DifferentiableScorer):
         self._sd_factor = sd_factor
 
     @property
+    def models(self) -> int:
+        return len(self._processes) + len(self._risks)
+
+    @property
     def work_per_move(self) -> int:
         return max(len(self._boxes), most_rows(self._processes, self._risks))
 

@@ -54,6 +54,10 @@ class SamplingScorer(Scorer):
         self._is_drawn = False
 
     @property
+    def models(self) -> int:
+        return 1 + len(self._risks)
+
+    @property
     def work_per_move(self) -> int:
         return most_rows([self.process], self._risks)
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.risk import Risk, with_risks
-from nextbest.optimize.acquisition.scorer import Scorer
+from nextbest.optimize.acquisition.scorer import Pool, Scored, Scorer
 from nextbest.optimize.spaces.orders import Shuffles
 from nextbest.optimize.surrogates.radial_basis import MAX_CENTRES, RadialBasis
 
@@ -43,6 +43,10 @@ class RadialScorer(Scorer):
             nearest = torch.cdist(points.double(), self._pending.double(), p=0).amin(1)
             scores = scores - COST_OF_REPEAT * (nearest == 0)
         return with_risks(scores, self._risks, points)
+
+    def pool(self, candidates: Scored, picks: int, repeats: bool, rescored: int) -> Pool:
+        """A pick changes no score but its own, so the next one is among the best two."""
+        return Pool(self, candidates, picks, repeats, 2)
 
     def swaps(self, bases: Tensor, swaps: Shuffles) -> Tensor:
         """(b, k) scores of each swap of each of (b, d) bases, by the network alone."""

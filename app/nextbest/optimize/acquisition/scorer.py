@@ -59,6 +59,11 @@ class Scorer(ABC):
     """Whether several points of a large batch may come from one search."""
 
     @property
+    def models(self) -> int:
+        """How many judge each point, where the work below is that of the largest alone."""
+        return 1
+
+    @property
     @abstractmethod
     def work_per_move(self) -> int:
         """The tensor elements that scoring one move takes."""
@@ -92,8 +97,9 @@ class Scorer(ABC):
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:  # noqa: B027
         """Called before each search, for whatever a scorer draws at random."""
 
-    def pool(self, candidates: Scored, picks: int, repeats: bool) -> "Pool":
-        return Pool(self, candidates, picks, repeats)
+    def pool(self, candidates: Scored, picks: int, repeats: bool, rescored: int) -> "Pool":
+        """After a pick, it can afford to score `rescored` points again."""
+        return Pool(self, candidates, picks, repeats, rescored)
 
 
 class DifferentiableScorer(Scorer):
@@ -119,9 +125,14 @@ class DifferentiableScorer(Scorer):
 class Pool:
     """Several picks from one search's candidates, each made as if the earlier ones were pending."""
 
-    def __init__(self, scorer: Scorer, candidates: Scored, picks: int, repeats: bool) -> None:
+    def __init__(
+        self, scorer: Scorer, candidates: Scored, picks: int, repeats: bool, rescored: int
+    ) -> None:
         self._scorer = scorer
         self._candidates = candidates
+        self._rescored = rescored
+        self._stale = Scored(candidates.points[:0], candidates.scores[:0])
+        """Those that have not been scored since the last pick."""
         self._picks = picks if repeats else min(picks, len(candidates))
         self._repeats = repeats
         self._picked: list[Tensor] = []
@@ -147,8 +158,13 @@ class Pool:
         return int(rank(self._candidates.scores)[0])
 
     def _rescore_after(self, place: int) -> None:
-        points = self._candidates.points
-        self._scorer.add_pending(points[place, None])
+        """Pending points mostly lower scores, so those that were highest are scored again."""
+        left = self._candidates
+        self._scorer.add_pending(left.points[place, None])
         if not self._repeats:
-            points = torch.cat([points[:place], points[place + 1 :]])
+            left = left[torch.arange(len(left), device=left.points.device) != place]
+        left = Scored.join(left, self._stale)
+        order = rank(left.scores)
+        points = left.points[order[: self._rescored].sort().values]
+        self._stale = left[order[self._rescored :]]
         self._candidates = Scored(points, self._scorer.points(points))

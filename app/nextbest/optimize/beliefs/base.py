@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,9 @@ SAFE_SHARE = 0.7
 
 MAX_UNMODELLED = 256
 """Of the results that the model has no room for, the best so many may be recommended."""
+
+FULL_METRICS = 4
+"""Any more metrics with bounds share the work that so many models may take."""
 
 
 def rounded(means: Values) -> Values:
@@ -90,12 +93,12 @@ class Beliefs(ABC):
 
     def predict(self, points: Tensor) -> list[Predictions]:
         """For each of (m, d) points, from the results alone."""
-        return self.with_other_metrics(self.metric(0).predict(points), points)
-
-    def with_other_metrics(self, first: Iterable[Prediction], points: Tensor) -> list[Predictions]:
-        """The first column's predictions at (m, d) points, each joined by those of the others."""
         others = (metric.predict(points) for metric in self.other_metrics())
-        return list(zip(first, *others, strict=True))
+        return list(zip(self.predict_first(points), *others, strict=True))
+
+    def predict_first(self, points: Tensor) -> list[Prediction]:
+        """The same for the first column only."""
+        return self.metric(0).predict(points)
 
     def other_metrics(self) -> Iterator[Metric]:
         """Of every column but the first, which a kind of study may model in a way of its own."""
@@ -139,6 +142,7 @@ class Beliefs(ABC):
         seen: Observations,
         noise: float | None = None,
         kernel: Callable[[], SpaceKernel] | None = None,
+        sharers: int = 1,
     ) -> Trained:
         """The process that is kept, and whose hyperparameters are stored, under `name`."""
 
@@ -146,7 +150,7 @@ class Beliefs(ABC):
             built = (kernel or self.kernel)()
             if noise is not None or self.problem.noisy:
                 built.expect_noise(noise or EXPECTED_NOISE)
-            return Surrogate(self.space, built)
+            return Surrogate(self.space, built, sharers)
 
         trained = self.components.cached(name, build).train(seen, self.stored.get(name))
         self.state[name] = trained.state
@@ -161,7 +165,10 @@ class Beliefs(ABC):
         seen = self.observations(
             scale.targets, scale.variances(evidence.errors(column)), is_objective
         )
-        return Metric(self.train(f"metric {column}" if column else "objective", seen), scale, sign)
+        others = evidence.history.values.shape[1] - self.problem.objectives
+        sharers = 1 if is_objective else math.ceil(others / FULL_METRICS)
+        trained = self.train(f"metric {column}" if column else "objective", seen, sharers=sharers)
+        return Metric(trained, scale, sign)
 
     def _failure_risk(self, name: str, failures: Rows) -> Risk:
         """Regresses on success as 1 and failure as 0. Failures at random come out as noise."""

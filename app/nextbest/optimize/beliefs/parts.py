@@ -12,7 +12,7 @@ from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.arrays import Rows
 from nextbest.optimize.beliefs.base import Beliefs, rounded
 from nextbest.optimize.beliefs.warm_start import WarmStarted
-from nextbest.optimize.contract import Prediction, Predictions, Problem
+from nextbest.optimize.contract import Prediction, Problem
 from nextbest.optimize.defaults import default_name, default_options
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.parts.ascent import LevelOptions
@@ -97,16 +97,16 @@ class SumOfParts(WarmStarted):
             points = np.vstack([self._earlier_best, points])[:count]
         return self.space.from_rows(points)
 
-    def predict(self, points: Tensor) -> list[Predictions]:
+    def predict_first(self, points: Tensor) -> list[Prediction]:
         if self.total is None:
-            return super().predict(points)
+            return super().predict_first(points)
         wide, exponent = self._structure.basis.widen(points), self.told.now.total_exponent
         scaled = torch.stack([self.total.means(wide) + self.top, self.total.variances(wide).sqrt()])
         if not scaled.isfinite().all():
             raise FloatingPointError("The prediction is not finite.")
         with np.errstate(over="ignore"):
             means, sds = np.nan_to_num(np.ldexp(scaled.cpu().numpy(), exponent)).tolist()
-        return self.with_other_metrics(map(Prediction, means, sds), points)
+        return list(map(Prediction, means, sds))
 
     @cached_property
     def _structure(self) -> Structure:

@@ -7,7 +7,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.radial_scorer import RadialScorer
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.contract import Predictions, Recommendation
+from nextbest.optimize.contract import Prediction, Recommendation
 from nextbest.optimize.observed import best_observed
 from nextbest.optimize.spaces.arrangement import Arrangement
 from nextbest.optimize.surrogates.radial_basis import RadialBasis, RadialDistance
@@ -23,11 +23,10 @@ class RadialNetwork(Beliefs):
         """The network passes through its results, so it has nothing to add to them."""
         return best_observed(self.problem, self.evidence)
 
-    def predict(self, points: Tensor) -> list[Predictions]:
+    def predict_first(self, points: Tensor) -> list[Prediction]:
         network = self._network
         means = network.at(network.distance.between(points, network.centres))
-        own = [self._scale.prediction(mean, network.error) for mean in means.tolist()]
-        return self.with_other_metrics(own, points)
+        return [self._scale.prediction(mean, network.error) for mean in means.tolist()]
 
     @cached_property
     def _scale(self) -> Scale:

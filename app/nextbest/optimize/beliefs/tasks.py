@@ -11,7 +11,7 @@ from nextbest.optimize.acquisition.scorer import Scored, Scorer, rank
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.beliefs.base import Beliefs, rounded
 from nextbest.optimize.components import Components
-from nextbest.optimize.contract import ModelState, Predictions, Recommendation
+from nextbest.optimize.contract import ModelState, Prediction, Recommendation
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
@@ -30,6 +30,8 @@ MAX_STARTS = 128
 ROUND_WORK, RECOMMENDING_ROUND_WORK = 2**20, 2**22
 RECOMMENDING_WORK = 2**28
 """For the searches of all the tasks together."""
+MAX_SEARCHED_ROWS = 2**16
+"""Each search passes through every model many times. Beyond this, the one climb has to do."""
 
 
 class AcrossTasks(Beliefs):
@@ -78,10 +80,10 @@ class AcrossTasks(Beliefs):
         found = self.components.search(replace(context, elite=elite, current=elite[0]))
         return Scored.join(found, scored).untried(tried)
 
-    def predict(self, points: Tensor) -> list[Predictions]:
+    def predict_first(self, points: Tensor) -> list[Prediction]:
         at, tasks = self.objective.process.before_pending(points), self._axis.split(points)[1]
         moments = tasks.tolist(), at.mean.tolist(), at.variance.sqrt().tolist()
-        return self.with_other_metrics(map(self.scale.prediction, *moments), points)
+        return list(map(self.scale.prediction, *moments))
 
     def recommend(self) -> list[Recommendation]:
         """For each task, or for their weighted mean: the setting with the best value, whether that
@@ -89,22 +91,24 @@ class AcrossTasks(Beliefs):
         per_task = self._tasks.goal == "per_task"
         blends = np.eye(self._axis.count) if per_task else self._weights[None]
         rng = stream(self.problem.seed, Purpose.SUGGESTION, len(self.evidence.history.points))
-        leaders = self._peaks(blends, RECOMMENDING_ROUND_WORK).find(self._starts, rng)
-        anywhere = NothingTried(self.evidence.region, Keys(self.space, self.problem.seed))
-        processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
-        recommender = Recommender(self, self._axis, processes)
-
-        best = []
-        for blend, settings in zip(blends, leaders, strict=True):
-            peaks = self._peaks(blend[None])
-            elite = self._axis.join(settings, settings.new_tensor(blend.argmax()))
+        peaks = self._peaks(blends, RECOMMENDING_ROUND_WORK)
+        leaders = peaks.find(self._starts, rng)
+        if peaks.rows_per_setting <= MAX_SEARCHED_ROWS:
             work = RECOMMENDING_WORK // max(4, len(blends))
-            context = Context(MeanScorer(peaks), anywhere, elite, elite[0], 0, work, rng)
-            found = self.components.search(context)
-            found.check_finite()
-            top = self._axis.split(found.points[rank(found.scores)[:1]])[0]
-            best.append(recommender.best(blend, torch.cat([settings, top]), peaks))
-        return [replace(each, any_task=not per_task) for each in best if each]
+            tops = [self._top(*pair, work, rng) for pair in zip(blends, leaders, strict=True)]
+            leaders = torch.cat([leaders, torch.stack(tops)], 1)
+        processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
+        best = Recommender(self, self._axis, processes).best(blends, leaders, peaks)
+        return [replace(each, any_task=not per_task) for each in best]
+
+    def _top(self, blend: Values, starts: Tensor, work: int, rng: np.random.Generator) -> Tensor:
+        """(1, d) the best setting that the study's own search finds for one blend."""
+        anywhere = NothingTried(self.evidence.region, Keys(self.space, self.problem.seed))
+        elite = self._axis.join(starts, starts.new_tensor(blend.argmax()))
+        scorer = MeanScorer(self._peaks(blend[None]))
+        found = self.components.search(Context(scorer, anywhere, elite, elite[0], 0, work, rng))
+        found.check_finite()
+        return self._axis.split(found.points[rank(found.scores)[:1]])[0]
 
     @cached_property
     def objective(self) -> Trained:

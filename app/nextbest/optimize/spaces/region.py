@@ -55,6 +55,13 @@ class Region:
         self.is_whole = not self.has_rules and self._task is None
         """Whether every point of the space belongs to it."""
 
+    @property
+    def work_per_repair(self) -> int:
+        """Of one point."""
+        sums = self.sums
+        is_repaired = sums and not sums.is_infeasible and len(sums.columns)
+        return self._projection.work_per_point if is_repaired else 0
+
     def allows(self, points: Tensor) -> Tensor:
         """(...) whether each of (..., d) points belongs to it."""
         if self.has_rules:

@@ -28,6 +28,9 @@ LONG_AXIS = 0.7
 class Terms(Protocol):
     """The k_i at fixed hyperparameters."""
 
+    def of(self, axes: Tensor) -> "Terms":
+        """Those of (k,) axes."""
+
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         """(d, p, q) from (d, p) and (d, q) levels."""
 
@@ -61,7 +64,9 @@ class Formula:
 
     def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         picked = self.of(axes)
-        return picked._centred(left, right[axes], self._offsets(right)[axes]), picked.variance(left)
+        is_fewer = len(axes) < len(right)
+        offsets = picked._offsets(right[axes]) if is_fewer else self._offsets(right)[axes]
+        return picked._centred(left, right[axes], offsets), picked.variance(left)
 
     def _centred(self, left: Tensor, right: Tensor, right_offsets: Tensor) -> Tensor:
         differences = left.double()[..., None] - right.double()[:, None]
@@ -84,9 +89,15 @@ class Tables:
         every = levels.expand(len(formula.decay), -1)
         self._tables = formula.between(every, every)
 
+    def of(self, axes: Tensor) -> "Tables":
+        return Tables(self._formula.of(axes), self._levels)
+
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         if left.is_floating_point():
             return self._formula.between(left, right)
+        if left.shape[1] == 1:
+            rows = self._tables.take_along_dim(left[..., None], 1)
+            return rows.gather(2, right[:, None])
         # Products with one-hot rows, because their gradient is much faster than indexing's.
         return self._one_hot(left).mT @ self._tables @ self._one_hot(right)
 
@@ -114,7 +125,8 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
 
         sizes = space.sizes[:, None]
         counts = np.minimum(sizes, MAX_TABLE)
-        places = np.arange(counts.max())
+        # An unordered axis has no RBF, and so no use for nodes.
+        places = np.arange(counts[space.ordered].max(initial=1))
         self._spans = space.tensor(sizes - 1).double()
         self._ordered = space.tensor(space.ordered[:, None]).double()
         self._nodes = space.tensor(places * ((sizes - 1) / (counts - 1)))
@@ -123,7 +135,8 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self._fineness = (4 / self._spans).clamp_max(1).square()
         # A long axis has room for more turns, and a search that rules them out gets stuck.
         self._length_units = space.tensor((sizes - 1) * np.where(sizes > MAX_TABLE, LONG_AXIS, 1))
-        self._table_levels = space.tensor(places) if sizes.max() <= MAX_TABLE else None
+        longest = sizes.max()
+        self._table_levels = space.tensor(np.arange(longest)) if longest <= MAX_TABLE else None
 
     def terms(self) -> Terms:
         decay = -0.5 / (self.log_length.exp() * self._length_units).square()

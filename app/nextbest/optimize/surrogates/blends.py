@@ -6,7 +6,7 @@ Shapes: G blends of T tasks; n results, then pending points up to N; k settings 
 m candidates; d axes of a setting.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -16,10 +16,12 @@ from nextbest.optimize.surrogates.factor import JITTER
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.task_kernel import TaskKernel
 
+WORK_PER_CHUNK = 2**23
+
 
 @dataclass(frozen=True)
 class Watched:
-    """Settings at which each blend is followed. Valid until a point is added to the process."""
+    """Settings at which each blend is followed. A point added to the process needs `updated`."""
 
     settings: Tensor
     """(G, k, d)"""
@@ -57,18 +59,27 @@ class Blends:
 
     def own_means(self, where: Tensor | Moves) -> Tensor:
         """(G, k) of each blend, at its own (G, k, d) settings or after the moves of its own."""
-        if isinstance(where, Moves):
-            return self._means_from(self.kernel.inner.at_moves(where, self._tried)[0])
-        return self._means_from(self.kernel.inner.forward(where.flatten(0, 1), self._tried))
+        inner = self.kernel.inner
+        if not isinstance(where, Moves):
+            return self._means_from(inner.forward(where.flatten(0, 1), self._tried))
+        size = max(1, WORK_PER_CHUNK // (inner.work_per_pair * len(self._tried)))
+        chunks = zip(torch.split(where.bases, size), torch.split(where.levels, size), strict=True)
+        moves = (Moves(bases, where.axes, levels) for bases, levels in chunks)
+        return self._means_from(torch.cat([inner.at_moves(m, self._tried)[0] for m in moves]))
 
     def watch(self, settings: Tensor) -> Watched:
         """Each blend at its own (G, k, d) settings."""
         factor = self.process.factor
-        known, tasks = self.kernel.axis.split(factor.points)
-        inner = self.kernel.inner.forward(settings.flatten(0, 1), known)
-        factors, offsets = self._factors[tasks].T[:, None], self._offsets[tasks].T[:, None]
-        cross = torch.addcmul(offsets, inner.view(len(self), -1, len(known)), factors)
-        return Watched(settings, self._means_from(inner), factor.whiten(cross.flatten(0, 1).T))
+        inner, cross = self._covariances(settings, factor.points)
+        return Watched(settings, self._means_from(inner), factor.whiten(cross))
+
+    def updated(self, watched: Watched) -> Watched:
+        """With a row for each point that has become pending since."""
+        factor, old = self.process.factor, len(watched.whitened)
+        cross = self._covariances(watched.settings, factor.points[old:])[1]
+        left = cross - factor.lower[old:, :old] @ watched.whitened
+        rows = torch.linalg.solve_triangular(factor.lower[old:, old:], left, upper=False)
+        return replace(watched, whitened=torch.cat([watched.whitened, rows]))
 
     def gap_variances(self, watched: Watched) -> Tensor:
         """(G, k) of the difference between each blend's first setting and each of its others."""
@@ -109,6 +120,14 @@ class Blends:
         own_means = to_known[:, : len(self._tried)] @ self._duals + self._constants
         means = torch.cat([watched.means.expand(shape), own_means[..., None]], 2)
         return means, (priors - explained) / spreads.sqrt()[:, None, None]
+
+    def _covariances(self, settings: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Of (G, k, d) settings with j points: the inner kernel's (G k, j), and (j, G k)."""
+        known, tasks = self.kernel.axis.split(points)
+        inner = self.kernel.inner.forward(settings.flatten(0, 1), known)
+        factors, offsets = self._factors[tasks].T[:, None], self._offsets[tasks].T[:, None]
+        cross = torch.addcmul(offsets, inner.view(len(self), -1, len(known)), factors)
+        return inner, cross.flatten(0, 1).T
 
     def _means_from(self, inner: Tensor) -> Tensor:
         """(G, k) from the inner kernel's (G k, n or more) covariances."""

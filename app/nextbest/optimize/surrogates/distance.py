@@ -22,6 +22,12 @@ class SquaredDistance:
             squares = squares + mismatches.double() @ weights[axes]
         return squares.clamp_min(0)
 
+    def between_alike(self, left: Tensor, axes: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        """`between`, where the points on the left differ on these axes only."""
+        shared = self.between(left[:1], right, weights.index_fill(0, axes, 0))
+        differences = (left[:, axes, None] - right.T[axes]).double()
+        return shared + weights[axes] @ self._along(axes, differences)
+
     def at_moves(self, moves: Moves, right: Tensor, weights: Tensor) -> Tensor:
         """(b, k, n) from the moved points to (n, d) points."""
         axes = moves.axes

@@ -7,6 +7,7 @@ catch what the graph misses. A tensor of `terms` holds the k_i along its first d
 Shapes: d axes; m and n points; b bases with k moves each.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,8 @@ from nextbest.optimize.surrogates.stationary import MaternKernel
 
 MAX_DENSE_AXES = 512
 SPARSE_EDGES_PER_AXIS = 2
+COSTLY_POINT = 2**16
+"""From so much work for each, it pays to look for axes on which several points agree."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,35 @@ class GraphKernel(CachingKernel[_Coefficients]):
         cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
         variances = c.rest + after_moves(c.axes.variance(bases), own)
         return cross.flatten(0, 1), variances.flatten()
+
+    def _in_chunks(self, left: Tensor, right: Tensor) -> Tensor:
+        """The points of a plan each differ from the last on an axis or two. Taken about √d at a
+        time, they cost that many axes each, and not d."""
+        if self.work_per_pair * len(right) < COSTLY_POINT:
+            return super()._in_chunks(left, right)
+        d, rows = left.shape[1], []
+        size = math.isqrt(2 * d)
+        for chunk in torch.split(left, size):
+            axes = (chunk != chunk[:1]).any(0).nonzero()[:, 0]
+            if len(chunk) > 2 and 0 < len(axes) <= min(2 * size, d // 2):
+                rows.append(self._between_alike(chunk, axes, right))
+            else:
+                rows.append(super()._in_chunks(chunk, right))
+        return torch.cat(rows)
+
+    def _between_alike(self, left: Tensor, axes: Tensor, right: Tensor) -> Tensor:
+        """`between`, where the points on the left differ on these axes only. The polynomial is
+        quadratic, so its expansion around the first of them is exact."""
+        c = self._coefficients()
+        first = c.axes.between(left[:1].T, right.T)
+        factors = self._factors(c, first)
+        changes = c.axes.of(axes).between(left.T[axes], right.T[axes]).sub_(first[axes])
+        graph = self._graph.index_select(0, axes).index_select(1, axes).to_dense()
+        pairs = (c.edges * graph + c.pairs).fill_diagonal_(0) @ changes.flatten(1)
+        slopes = pairs.view_as(changes).add_(2 * factors[axes] - c.main)
+        polynomial = _total(first, factors) + slopes.mul_(changes).sum(0)
+        squares = self._distance.between_alike(left, axes, right, c.distance_weights)
+        return polynomial.addcmul(c.rest, MaternKernel.correlation(squares))
 
     def _polynomial(self, c: _Coefficients, terms: Tensor) -> Tensor:
         if c.dense_weights is None or not terms.requires_grad:

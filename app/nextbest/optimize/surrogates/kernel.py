@@ -18,6 +18,7 @@ from nextbest.optimize.spaces.grid import Moves
 ELEMENTS_PER_CHUNK = 2**17
 MAX_ELEMENTS = 2**20
 MIN_ROWS_PER_CHUNK = 8
+AXES_PER_ROW = 64
 
 Coefficients = TypeVar("Coefficients")
 
@@ -41,6 +42,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     """Tensor elements that one covariance takes. Every bound on time and memory rests on it."""
     refit_rate = 1
     """How many times as often as usual its hyperparameters are refitted."""
+
+    product_axes = 0
+    """The axes that it takes in by a matrix product. Scaling the points for that is then most of
+    the work, unless a chunk has many rows."""
 
     def __init__(self, noise_prior: tuple[float, float] = (-7.0, 2.0)) -> None:
         """The prior is the mean and standard deviation of the logarithm of the variance."""
@@ -113,7 +118,8 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     def _rows_per_chunk(self, columns: int) -> int:
         """Chunks bound memory, and are fastest when they fit into the processor's cache."""
-        return max(MIN_ROWS_PER_CHUNK, ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, columns)))
+        cached = ELEMENTS_PER_CHUNK // (self.work_per_pair * max(1, columns))
+        return max(MIN_ROWS_PER_CHUNK, self.product_axes // AXES_PER_ROW, cached)
 
 
 class CachingKernel(SpaceKernel, Generic[Coefficients]):

@@ -42,6 +42,7 @@ class RelevanceKernel(CachingKernel[_Coefficients]):
         # An optimum can be located no finer than the noise, so exact results must count as such.
         super().__init__(noise_prior=(-12.0, 3.0))
         self.work_per_pair = 6 + space.dimension // 16 + int((~space.ordered).sum())
+        self.product_axes = int(space.ordered.sum())
         self._unordered_axes = space.tensor(np.flatnonzero(~space.ordered))
         self._steps = space.tensor(space.ordered / (space.sizes - 1))
         # An unordered axis's levels are the corners of a simplex, all as far from its centre.

@@ -16,6 +16,7 @@ class StationaryKernel(SpaceKernel):
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
         super().__init__()
         self.work_per_pair = 4 + space.dimension // 16 + int((~space.ordered).sum())
+        self.product_axes = int(space.ordered.sum())
         self._distance = SquaredDistance(space)
         self.log_variance = log_normal(self, "log_variance", 0.0, 1.5)
         # Distances between random points grow as √d, and so should the lengthscale.

@@ -74,16 +74,16 @@ def choose_rows(targets: Values, limit: int, favours_best: bool = True) -> Rows:
 
 
 class Surrogate:
-    def __init__(self, space: Grid, kernel: SpaceKernel) -> None:
+    def __init__(self, space: Grid, kernel: SpaceKernel, sharers: int = 1) -> None:
+        """So many processes share the work that one may take."""
         self._space = space
         self._kernel = kernel
         self._hyperparameters = Hyperparameters(kernel)
         self._factor: Factor | None = None
         self._factored_with = np.empty(0)
-        self._fit_limit = min(
-            MAX_FITTED, max(MIN_FITTED, math.isqrt(FIT_WORK // kernel.work_per_pair))
-        )
-        self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // kernel.work_per_pair))
+        work = sharers * kernel.work_per_pair
+        self._fit_limit = min(MAX_FITTED, max(MIN_FITTED, math.isqrt(FIT_WORK // work)))
+        self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // work))
 
     @property
     def nbytes(self) -> int:

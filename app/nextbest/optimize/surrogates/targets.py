@@ -120,5 +120,8 @@ def exponent_of(values: Values) -> int:
 
 def finite_ldexp(number: float, exponent: int) -> float:
     """`number` times 2**`exponent`, stopping at the largest finite float."""
-    with np.errstate(over="ignore"):
-        return float(np.clip(np.ldexp(number, exponent), -sys.float_info.max, sys.float_info.max))
+    try:
+        scaled = math.ldexp(number, exponent)
+    except OverflowError:
+        scaled = math.copysign(math.inf, number)
+    return min(max(scaled, -sys.float_info.max), sys.float_info.max)

@@ -88,6 +88,13 @@ class TaskKernel(SpaceKernel):
             return *self.inner.at(self.axis.setting_moves(where), others), tasks
         return *self.inner.at(settings, others), tasks
 
+    def _in_chunks(self, left: Tensor, right: Tensor) -> Tensor:
+        """A setting often comes once for each task. The inner kernel cuts up its own work."""
+        (settings, tasks), (others, theirs) = self.axis.split(left), self.axis.split(right)
+        distinct, places = torch.unique(settings, dim=0, return_inverse=True)
+        factors, offsets = (matrix[:, theirs][tasks] for matrix in self.couplings())
+        return offsets.addcmul_(factors, self.inner.forward(distinct, others)[places])
+
     def _across(self, inner: Tensor, tasks: Tensor, theirs: Tensor) -> Tensor:
         # Products with one-hot rows, because their gradient is much faster than indexing's.
         left, right = self._identity[tasks], self._identity[theirs].T

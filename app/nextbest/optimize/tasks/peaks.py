@@ -17,6 +17,8 @@ from nextbest.optimize.surrogates.blends import Blends
 
 MIN_MOVES, MAX_MOVES, MAX_LEVELS = 8, 256, 2**21
 MAX_ROUNDS = 12
+MAX_WORK_IN_ROUNDS = 256
+"""Where even `MIN_MOVES` overrun a round's work, a climb ends at so many rounds' worth."""
 RUNNERS_UP = 4
 CONFIDENCE = 0.9
 COST_OF_LOW_CONFIDENCE = 100.0
@@ -32,25 +34,39 @@ class Peaks:
         self._axis = blends.kernel.axis
         self._members = blends.weights.nonzero().T
         """(2, pairs) each blend with each of its tasks."""
+        # A move of one axis is far cheaper than a whole setting, unless risks have to judge it.
+        self._scores_whole = bool(risks) or self._axis.has_permutations
 
     @property
     def risk_rows(self) -> int:
-        """The covariances that it takes to judge one setting of every blend."""
-        return self._members.shape[1] * sum(len(risk.process.factor.points) for risk in self.risks)
+        """The covariances that it takes to judge one point."""
+        return sum(len(risk.process.factor.points) for risk in self.risks)
+
+    @property
+    def rows_per_setting(self) -> int:
+        """The covariances that it takes to score one setting of every blend."""
+        rows = len(self.blends) * len(self.blends.process.factor.points)
+        return rows + self._members.shape[1] * self.risk_rows
 
     @property
     def work_per_setting(self) -> int:
-        """To score one setting of every blend."""
-        rows = len(self.blends) * len(self.blends.process.factor.points) + self.risk_rows
-        return rows * self.blends.kernel.work_per_pair
+        return self.rows_per_setting * self.blends.kernel.work_per_pair
+
+    @property
+    def work_per_search(self) -> int:
+        """To find the peaks, and to score them once more among their neighbours."""
+        settings = 3 * RUNNERS_UP + self._moves
+        return self._rounds * self._work_per_round + settings * self.work_per_setting
 
     def find(self, starts: Tensor, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each blend's peak, followed by its best few of the (s, d) starts."""
-        leading = starts[rank(self.blends.means(starts).T)[:, : 2 * RUNNERS_UP]]
-        scores = self.blends.own_means(leading) + self.costs(leading)
+        means = self.blends.means(starts).T
+        places = rank(means)[:, : 2 * RUNNERS_UP]
+        leading = starts[places]
+        scores = means.gather(1, places) + self.costs(leading)
         order, every = rank(scores), torch.arange(len(scores), device=scores.device)
         peaks, heights = leading[every, order[:, 0]], scores[every, order[:, 0]]
-        for _ in range(MAX_ROUNDS):
+        for _ in range(self._rounds):
             near, means = self.around(peaks, rng)
             reached = means + self.costs(near)
             best = rank(reached)[:, 0]
@@ -63,12 +79,7 @@ class Peaks:
 
     def around(self, settings: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """(G, k, d) as many neighbours of (G, d) settings as can be scored, and (G, k) means."""
-        # A move of one axis is far cheaper than a whole setting, unless risks have to judge it.
-        is_whole = self.risks or self._axis.has_permutations
-        saving = 4 if is_whole else self.blends.kernel.work_per_pair
-        most = min(MAX_MOVES, self._work * saving // self.work_per_setting)
-        count = max(MIN_MOVES, min(most, MAX_LEVELS // settings.numel()))
-        space = self._axis.settings
+        space, count = self._axis.settings, self._moves
         if self._axis.has_permutations:
             near = torch.stack([space.neighbours(each[None], count, rng) for each in settings])
             return near, self.blends.own_means(near)
@@ -83,6 +94,21 @@ class Peaks:
             return total
         points = self._axis.join(settings[blends], tasks[:, None]).flatten(0, 1)
         return total.index_add(0, blends, self.risk_costs(points).view(len(blends), -1))
+
+    def log_chances_at(self, points: Tensor, judged: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, 1) that each of (m, d) points is safe, and (m, G) its setting for each blend.
+
+        A setting is judged on its own task and on these (j,), and gets their mean on any other.
+        """
+        (settings, tasks), (blends, members) = self._axis.split(points), self._members
+        on_judged = self._axis.join(settings[:, None], judged)
+        every = torch.cat([points[:, None], on_judged], 1)
+        costs = self.risk_costs(every.flatten(0, 1)).view(every.shape[:2])
+        own, others = costs[:, :1], costs[:, 1:]
+        by_task = others.mean(1, keepdim=True).repeat(1, self._axis.count)
+        by_task = by_task.index_copy(1, judged, others).scatter(1, tasks[:, None], own)
+        total = own.new_zeros(len(points), len(self.blends))
+        return own, total.index_add(1, blends, by_task[:, members])
 
     def risk_costs(self, points: Tensor) -> Tensor:
         """(m,) of all the risks at whole points or positions, each on its own task."""
@@ -101,3 +127,19 @@ class Peaks:
     def qualify(self, settings: Tensor) -> Tensor:
         """(G, k) whether each of (G, k, d) settings qualifies."""
         return self.costs(settings) > -RESOLUTION
+
+    @property
+    def _moves(self) -> int:
+        """Of each blend, in a round."""
+        saving = 4 if self._scores_whole else self.blends.kernel.work_per_pair
+        most = min(MAX_MOVES, self._work * saving // self.work_per_setting)
+        levels = len(self.blends) * self._axis.settings.dimension
+        return max(MIN_MOVES, min(most, MAX_LEVELS // levels))
+
+    @property
+    def _work_per_round(self) -> int:
+        return self.work_per_setting * (self._moves if self._scores_whole else 1)
+
+    @property
+    def _rounds(self) -> int:
+        return min(MAX_ROUNDS, max(1, MAX_WORK_IN_ROUNDS * self._work // self._work_per_round))

@@ -14,10 +14,14 @@ from nextbest.optimize.acquisition.knowledge_gradient import (
     log_knowledge_gradient,
 )
 from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, DifferentiableScorer, rank
-from nextbest.optimize.spaces.grid import Moves
+from nextbest.optimize.spaces.grid import Moves, at_most
 from nextbest.optimize.tasks.peaks import Peaks
 
 MIN_RIVALS, MAX_RIVALS, RIVALS_IN_ALL = 4, 48, 120
+MIN_JUDGED, MAX_RISK_ROWS = 2, 2**15
+"""A candidate's risks are judged on every task, or on a sample that takes so many covariances."""
+WORK_OF_RENEWALS = 2**28
+"""Once a batch has spent it, its later searches keep the peaks and rivals that they have."""
 TINY = 1e-12
 
 
@@ -35,11 +39,14 @@ class KnowledgeScorer(DifferentiableScorer):
         self.leaders = starts[:1].expand(len(shares), 1, -1)
         """(G, k, d) each blend's peak and its best tried settings, once `renew` has found them."""
         self._watched = self._blends.watch(self.leaders)
+        self._renewals = max(1, WORK_OF_RENEWALS // peaks.work_per_search)
+        self._tasks = self._blends.weights.any(0).nonzero()[:, 0]
+        self._judged = self._tasks[: max(MIN_JUDGED, MAX_RISK_ROWS // max(1, peaks.risk_rows))]
 
     @property
     def work_per_move(self) -> int:
         lines = len(self._blends) * (self._rivals + 2)
-        return len(self._process.factor.points) + lines + self._peaks.risk_rows
+        return len(self._process.factor.points) + lines + len(self._judged) * self._peaks.risk_rows
 
     @property
     def work_per_point(self) -> int:
@@ -53,11 +60,15 @@ class KnowledgeScorer(DifferentiableScorer):
         self._process.add_pending(points)
         for risk in self._peaks.risks:
             risk.add_pending(points)
-        self._watched = self._blends.watch(self._watched.settings)
+        self._watched = self._blends.updated(self._watched)
 
     def renew(self, elite: Tensor, rng: np.random.Generator) -> None:
-        self.leaders = self._peaks.find(self._starts, rng)
-        self._watched = self._blends.watch(self._contenders(rng))
+        sample = at_most(len(self._judged), len(self._tasks), rng)
+        self._judged = self._tasks[self._tasks.new_tensor(sample)]
+        if self._renewals:
+            self._renewals -= 1
+            self.leaders = self._peaks.find(self._starts, rng)
+            self._watched = self._blends.watch(self._contenders(rng))
 
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""
@@ -84,9 +95,8 @@ class KnowledgeScorer(DifferentiableScorer):
     def _at_risk(self, points: Tensor, gains: Tensor, leads: Tensor) -> Tensor:
         """The gains, less the risks. A setting may be known to beat a peak but not to be safe. Its
         lead then counts as a gain too, for the trial that does most to prove it safe."""
-        settings, tasks = self._blends.kernel.axis.split(points)
-        own = self._peaks.risk_costs(points)[:, None]
-        whole = self._peaks.log_chance(settings.expand(len(self._blends), -1, -1)).T
+        tasks = self._blends.kernel.axis.split(points)[1]
+        own, whole = self._peaks.log_chances_at(points, self._judged)
         settled = _log(-own.expm1()) - (-whole.expm1()).clamp_min(TINY).log()
         proven = (_log(leads) + whole + settled).masked_fill(
             self._blends.weights.T[tasks] == 0, NOTHING

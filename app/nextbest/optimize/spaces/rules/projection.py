@@ -35,6 +35,11 @@ class Projection:
         self._grains = np.where(sums.continuous, 0, self._gaps * leverage)
         """(k,) the share of a sum's reach that one rank of each axis makes up."""
 
+    @property
+    def work_per_point(self) -> int:
+        """In one round, at most."""
+        return int(MAX_BLOCKINGS * self._solver_steps * self._sums.matrix.nnz)
+
     def __call__(
         self, levels: Levels, mobility: Values, rng: np.random.Generator, *, spread: bool
     ) -> Levels:
