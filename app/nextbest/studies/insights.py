@@ -27,8 +27,8 @@ REASONS: dict[findings.Ground, str] = {
     "improvement.",
     "unexplored": "The last {patience} results brought next to nothing, but the model knows too "
     "little of the other configurations to rule out a better one.",
-    "settled": "The last {patience} results brought next to nothing. {trial} is expected to "
-    "{gain}, which is {share} of the results' standard deviation.",
+    "settled": "The last {patience} results brought next to nothing, and the model expects no "
+    "other configuration to improve {objectives} noticeably.",
     "exhausted": "Every configuration has been tried.",
 }
 WARNING = (
@@ -149,7 +149,8 @@ class _Terms:
         return REASONS[advice.ground].format(
             trial="One more trial on each task" if self._space.tasks else "The best next trial",
             gain=gain if len(steps) == 1 else f"extend the Pareto front by enough to {gain}",
-            share=f"{advice.share:.2%}" if advice.share >= 1e-4 else "under 0.01%",
+            share=f"{advice.share:.1%}",
+            objectives=" or ".join(map(brief, self._goals.objectives)),
             patience=advice.patience,
         )
 
