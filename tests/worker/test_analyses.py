@@ -14,6 +14,8 @@ from nextbest.store.tables import jobs
 from nextbest.studies import reports
 from nextbest.studies.insights import insights_question, prediction_question
 from nextbest.studies.scope import reading, rows_of
+from nextbest.studies.jobs import MAX_CRASHES
+from nextbest.worker import analyst
 from nextbest.worker.rounds import WorkerDiedError
 from tests.support.processes import wait_until
 from tests.worker.bench import Bench
@@ -112,3 +114,18 @@ def test_a_claim_keeps_other_processes_out_until_it_ends_or_lapses(postgres_url,
         with suppress(UnavailableError), database.claim("a"):
             wait_until(lambda: is_free("a"))
         assert is_free("a")
+
+
+def test_insights_outlast_an_analyst_that_cannot_start(bench, monkeypatch):
+    tries = []
+
+    def refuse(*_arguments):
+        tries.append(1)
+        raise OSError
+
+    monkeypatch.setattr(analyst, "WorkerProcess", refuse)
+    monkeypatch.setattr(analyst, "POLL_SECONDS", 0.01)
+    bench.report(COST)
+    with analyst.Analyst(bench.database, None).running():
+        wait_until(lambda: len(tries) > MAX_CRASHES)
+    assert bench.report(COST).status == "running"

@@ -154,9 +154,9 @@ def record_crash(study: StudyScope, lane: Lane) -> None:
     for job in open_jobs(study, lane, limit=1):
         study.run(_CHANGE, job=job.id, crashes=job.crashes + 1)
         if job.crashes + 1 >= MAX_CRASHES:
-            end_job(
-                study,
-                job.id,
-                failure=f"A worker died or hung on this request {MAX_CRASHES} times. It may lack "
-                "memory: see its log, then ask again, perhaps for fewer trials.",
+            advice = ", then ask again, perhaps for fewer trials" if job.kind == "ask" else ""
+            failure = (
+                f"A worker died or hung on this request {MAX_CRASHES} times. It may lack memory: "
+                f"see its log{advice}."
             )
+            end_job(study, job.id, failure=failure)

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
-from nextbest.errors import UnavailableError
+from nextbest.errors import SetupError, UnavailableError
 from nextbest.store.database import Database
 from nextbest.studies.jobs import ANALYSES, ANALYSIS_WANTED, studies_with_open_jobs, wake_analysts
 from nextbest.worker.loading import compute_on_request
 from nextbest.worker.process import WorkerProcess
-from nextbest.worker.rounds import Rounds
+from nextbest.worker.rounds import Rounds, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
 from nextbest.worker.snapshot import Computed, Snapshot
 
@@ -72,11 +72,20 @@ class Analyst:
     def _compute(self, snapshot: Snapshot) -> Computed:
         process = self._process
         if process is None or not process.is_ready:
-            self._end_process()
-            process = self._process = WorkerProcess(compute_on_request, self._settings)
-            process.wait_until_ready()
+            process = self._start_process()
         self._last_used = time.monotonic()
         return process.compute(snapshot)
+
+    def _start_process(self) -> WorkerProcess:
+        self._end_process()
+        try:
+            process = self._process = WorkerProcess(compute_on_request, self._settings)
+            process.wait_until_ready()
+        except (WorkerDiedError, SetupError, OSError) as error:
+            # No fault of the job's, which stays open for the next try.
+            log.warning("analyst did not start", cause=repr(error))
+            raise UnavailableError("no_worker", "The analyst did not start.") from None
+        return process
 
     def _end_process(self) -> None:
         process, self._process = self._process, None
