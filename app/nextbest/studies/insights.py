@@ -20,6 +20,8 @@ from nextbest.studies.scope import StudyScope
 REASONS: dict[findings.Ground, str] = {
     "early": "It is too early to tell: the search has hardly gone beyond its initial design.",
     "nothing_eligible": "No result keeps the constraints yet.",
+    "all_equal": "Every result is the same, so the model has nothing to go on. Check that the "
+    "simulator applies the parameters.",
     "promising": "{trial} is expected to {gain}, which is {share} of the results' standard "
     "deviation.",
     "poor_model": "The model expects little more, but it predicts too badly to be trusted on that.",

@@ -118,3 +118,10 @@ def test_a_study_without_results_has_empty_insights_and_no_prediction(create):
     assert (insights["results"], insights["effects"], insights["model"]) == (0, [], None)
     assert expect(study.post("/predict", parameters={"a": 2}, wait=120)) == {"predicted": None}
     assert faults(study.post("/predict", parameters={})) == {"parameters.a": "is missing"}
+
+
+def test_the_advice_says_so_when_every_result_is_the_same(create):
+    study = create([{"name": "x", "type": "integer", "low": 0, "high": 99}])
+    study.add(*({"parameters": {"x": x}, "value": 7.5} for x in range(40)))
+    stopping = expect(study.get("/insights", wait=120))["stopping"]
+    assert (stopping["advice"], stopping["reason"][:24]) == ("continue", "Every result is the same")

@@ -61,6 +61,7 @@ class Quality:
 Ground = Literal[
     "early",
     "nothing_eligible",
+    "all_equal",
     "promising",
     "poor_model",
     "improving",

@@ -52,6 +52,8 @@ def _ground(objectives: Sequence[Validated], share: float, patience: int) -> Gro
         return "early"
     if not len(evidence.eligible):
         return "nothing_eligible"
+    if not np.ptp(evidence.history.values[evidence.results, : problem.objectives], axis=0).any():
+        return "all_equal"
     if share >= (MAX_NOISY_GAIN if problem.noisy else MAX_GAIN):
         return "promising"
     least = MIN_NOISY_R_SQUARED if problem.noisy else MIN_R_SQUARED
