@@ -103,7 +103,7 @@ async def test_a_result_that_an_outage_kept_back_is_in_the_exception(opened, net
 
 @pytest.mark.parametrize("cancels_every_task", [False, True])
 def test_cancellation_tells_what_is_finished_and_releases_the_rest(
-    opened, study, network, cancels_every_task
+    opened, study, network, caplog, cancels_every_task
 ):
     """One slot evaluates, one tells and one asks. The end of `asyncio.run` cancels every task."""
     busy, cleaned_up, may_go_on = [], [], asyncio.Event()
@@ -143,6 +143,7 @@ def test_cancellation_tells_what_is_finished_and_releases_the_rest(
     asyncio.run(main())
     assert statuses(study) == ["complete", "expired", "expired"]
     assert cleaned_up == [2]
+    assert "may not have been stored" not in caplog.text
 
 
 @asynchronous

@@ -23,7 +23,6 @@ class AsyncRun(Run):
         self._loop = asyncio.get_running_loop()
         self._evaluations: Tasks = set()
         self._other_tasks: Tasks = set()
-        self._is_over = False
         slots = start_thread(partial(self._run_slots, parallel))
         watcher = asyncio.create_task(finished(slots))
         try:

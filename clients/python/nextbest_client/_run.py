@@ -77,6 +77,7 @@ class Run:
         self._stop_asking, self._interrupted = threading.Event(), threading.Event()
         self._calling_back = threading.Lock()
         self._slots: list[Future[None]] = []
+        self._is_over = False  # The wind-down has ended, and nobody waits for the slots.
 
         self._lock = threading.Lock()  # Guards everything below. Nothing that may block holds it.
         self._asks_left = math.inf if trials is None else trials
@@ -144,6 +145,7 @@ class Run:
                     lease.release()
             yield time.monotonic() + WIND_DOWN_SECONDS
         finally:
+            self._is_over = True
             self._log_untold()
             # An evaluation may yet finish, and the process exit in the middle of its tell.
             atexit.register(self._log_untold)
@@ -252,9 +254,9 @@ class Run:
                 must_wait = self._evaluating and not self._errors and isinstance(error, Exception)
                 self._errors.append(error)
                 self._stop_asking.set()
-            if self._interrupted.is_set():
+            if self._is_over:
                 self._log_untold()
-            elif must_wait:
+            elif must_wait and not self._interrupted.is_set():
                 logger.warning("Stopping once the running evaluations end: %s", error)
 
     def _log_untold(self) -> None:
