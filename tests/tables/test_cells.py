@@ -58,6 +58,13 @@ def test_utf_8_is_never_taken_for_a_code_page(saved, name):
     assert read_cells(saved(f"cell\n{name}\n"), low=0, high=1, step=1).names == [name]
 
 
+def test_a_file_that_contradicts_its_byte_order_mark_is_refused(saved):
+    path = saved(ITALIAN, encoding="utf-8-sig")
+    path.write_bytes(path.read_bytes().replace("ì".encode(), "ì".encode("cp1252")))
+    with pytest.raises(TableError, match="--encoding"):
+        read_cells(path)
+
+
 def test_a_range_for_all_cells_must_be_finite(saved):
     with pytest.raises(ValueError, match="finite"):
         read_cells(saved("cell\nN1\n"), low=0, high=float("inf"), step=1)

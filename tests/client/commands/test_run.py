@@ -105,10 +105,20 @@ def test_a_wrong_command_costs_no_trial(command, client, name, words, reason):
     assert study.trials() == []
 
 
-@pytest.mark.parametrize("words", [["--fast"], ["--timeout", "5"]])
+@pytest.mark.parametrize("words", [["--fast"], ["--timeout", "5"], ["--timeout", "5", "--", "x"]])
 def test_options_after_a_program_need_the_separator(command, study, words):
     assert "Put -- before" in command("run", study.name, "echo", "1", *words, code=2).stderr
     command("run", study.name, "--trials", 1, "echo", "1")
+    assert statuses(study) == ["complete"]
+
+
+def test_a_mistyped_option_is_named(command, study):
+    assert "option: --trails" in command("run", study.name, "--trails", 1, "echo", code=2).stderr
+
+
+def test_a_result_file_with_a_byte_order_mark_may_follow_other_output(command, study):
+    Path("result").write_text("1.5", encoding="utf-8-sig")
+    command("run", study.name, "--trials", 1, "--", "sh", "-c", "echo starting; cat result")
     assert statuses(study) == ["complete"]
 
 

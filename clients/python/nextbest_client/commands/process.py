@@ -81,7 +81,8 @@ class _Tail(threading.Thread):
     def text(self) -> str:
         kept = self._kept.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
         lines = kept.rsplit(b"\n", MAX_KEPT_LINES)[-MAX_KEPT_LINES:]
-        return b"\n".join(lines).decode("utf-8-sig", "backslashreplace")
+        # Line by line, as a program may print a file that starts with a byte-order mark.
+        return "\n".join(line.decode("utf-8-sig", "backslashreplace") for line in lines)
 
 
 def _await_closed(tails: Sequence[_Tail]) -> None:

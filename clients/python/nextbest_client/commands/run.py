@@ -45,12 +45,18 @@ def _positive(seconds: float | None) -> float | None:
 class _RunCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Without `--`, an option after the program's name could be its own or one of `run`."""
-        if "--" in args:
-            return super().parse_args(ctx, args)
-        given, ctx.ignore_unknown_options = list(args), True
+        given, is_separated = list(args), "--" in args
+        ctx.ignore_unknown_options = not is_separated
         rest = super().parse_args(ctx, args)
         command = list(ctx.params["command"])
-        if given[-len(command) :] != command or any(word.startswith("-") for word in command):
+        if is_separated:
+            is_clear = len(command) < len(given) - given.index("--")
+        else:
+            for word in (ctx.params["name"], command[0]):
+                if word.startswith("-"):
+                    ctx.fail(f"No such option: {word}")
+            is_clear = given[-len(command) :] == command and not any(w[:1] == "-" for w in command)
+        if not is_clear:
             ctx.fail(
                 "Put -- before the program, to set its options apart from those of `run`:\n"
                 "run STUDY --trials 10 -- python simulate.py --fast"

@@ -1,5 +1,6 @@
 """From a file's bytes to rows of fields."""
 
+import codecs
 import csv
 import datetime
 import io
@@ -75,7 +76,7 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     from charset_normalizer import from_bytes
 
     match = from_bytes(data, **DETECTION).best()
-    if match is None:
+    if match is None or (data.startswith(codecs.BOM_UTF8) and match.encoding != "utf_8"):
         raise TableError(file, "is not UTF-8, UTF-16 or Windows-1252 text. Give its --encoding.")
     return str(match), ENCODING_NAMES[match.encoding]
 
