@@ -13,8 +13,8 @@ from nextbest.store.location import open_database
 from nextbest.store.tables import jobs
 from nextbest.studies import reports
 from nextbest.studies.insights import insights_question, prediction_question
-from nextbest.studies.scope import reading, rows_of
 from nextbest.studies.jobs import MAX_CRASHES
+from nextbest.studies.scope import reading, rows_of
 from nextbest.worker import analyst
 from nextbest.worker.rounds import WorkerDiedError
 from tests.support.processes import wait_until

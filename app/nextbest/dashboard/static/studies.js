@@ -76,7 +76,7 @@ function progressCell(study) {
 }
 
 function bestCell({ tasks, leaders, noisy, objectives: [{ best, baseline }, ...others] }) {
-  if (tasks) return h("small", null, "differs by task");
+  if (tasks) return h("small", null, "see the study");
   if (!leaders) return NOTHING;
   if (others.length)
     return [h("span.strong", null, count(leaders)), h("small", null, "on the Pareto front")];
