@@ -132,7 +132,7 @@ class ChangePlan(Reply):
     baseline: Performance
     result: Candidate
     message: str | None = None
-    """Says so if the baseline breaks a metric constraint, or lacks the result that one needs."""
+    """Warns of a doubtful result, or of a baseline that breaks a bound or lacks its result."""
 
 
 class Running(Reply):

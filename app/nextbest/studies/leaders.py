@@ -22,6 +22,12 @@ _FIRST_WITH_SCORE = (
     .order_by(trials.c.number)
     .limit(1)
 )
+_OTHER_SCORES = rows_of(
+    trials,
+    sa.func.count(trials.c.score).label("results"),
+    sa.func.min(trials.c.score).label("low"),
+    sa.func.max(trials.c.score).label("high"),
+).where(_COUNTED, trials.c.number != sa.bindparam("trial"))
 _CHANGED = rows_of(trials, *trials.c["number", "excluded", "score", "metrics"]).where(
     trials.c.revision > sa.bindparam("since")
 )
@@ -46,6 +52,11 @@ def is_eligible(row: Row, bounds: Bounds) -> bool:
 def has_candidates(study: StudyScope) -> bool:
     """Whether any result counts, and keeps the constraints that are not relative."""
     return study.run(_TOP_SCORE).scalar_one() is not None
+
+
+def scores_without(study: StudyScope, trial: int) -> Row:
+    """The number of the other `results` that could be best, and their `low` and `high` score."""
+    return study.run(_OTHER_SCORES, trial=trial).one()
 
 
 def leading_trials(study: StudyScope, bounds: Bounds) -> list[int]:

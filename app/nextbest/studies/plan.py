@@ -10,10 +10,14 @@ from nextbest.spec.goals import Goals, keeps
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.studies.baseline import Measured, bounds_given, current_bounds, measured_at
-from nextbest.studies.leaders import has_candidates, is_eligible
+from nextbest.studies.leaders import has_candidates, is_eligible, scores_without
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
+
+DOUBTFUL_SPANS = 3
+"""A result is doubted when it leads the others by this many times their whole range."""
+MIN_RESULTS_TO_DOUBT = 8
 
 
 def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
@@ -65,13 +69,14 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         told = vars(measured) if measured else {"trial": None, "metrics": None}
         return told | {"predicted": goals.estimates(predictions)}
 
+    warnings = _warning(goals, before), _doubt(study, after) if changes and after else None
     return ChangePlan(
         objective=goals.objectives[0],
         changes=changes,
         simulated=after is not None,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
-        message=_warning(goals, before),
+        message=" ".join(filter(None, warnings)) or None,
         baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
             parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
@@ -137,3 +142,20 @@ def _warning(goals: Goals, live: Measured | None) -> str | None:
                 f"and must be {limit}."
             )
     return None
+
+
+def _doubt(study: StudyScope, after: Measured) -> str | None:
+    """A mistyped result becomes the best, and the model may well fit it."""
+    goals, others = study.definition.goals, scores_without(study, after.trial)
+    if others.results < MIN_RESULTS_TO_DOUBT:
+        return None
+    lead, span = goals.columns(after.metrics)[0] - others.high, others.high - others.low
+    if not 0 < DOUBTFUL_SPANS * span < lead:
+        return None
+    objective = goals.objectives[0]
+    low, high = sorted((goals.sign * others.low, goals.sign * others.high))
+    return (
+        f"This plan rests on trial {after.trial}, whose {brief(objective)} of "
+        f"{after.metrics[objective]:.6g} is far from the others ({low:.6g} to {high:.6g}). "
+        "Check it, and exclude it if it is wrong."
+    )

@@ -26,7 +26,7 @@ class Plan:
         simulated: Whether the configuration with all the changes has been evaluated.
         gain: Its measured gain over the baseline, if both have been.
         predicted_gain: What the model expects of all the changes together.
-        message: Says so if the baseline breaks a limit, or lacks the result that one needs.
+        message: Warns of a doubtful result, or of a baseline that breaks a limit or has no result.
     """
 
     objective: str
