@@ -20,6 +20,7 @@ def test_the_manual_runs(command, client, name, monkeypatch):
 
     study = client.study(name)
     assert (study.counts["complete"], study.counts["infeasible"]) == (10, 1)
+    assert study.trial(9).excluded
     by_file = study.trial(8)
     east, west = by_file.parameters.values()
     assert by_file.metrics == {"coverage": 100 - (east - 6) ** 2 - (west - 4) ** 2}

@@ -1,5 +1,6 @@
 """Per-cell KPIs, plans, and studies with more than one best."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -145,3 +146,28 @@ def test_a_study_is_deleted_only_once_that_is_confirmed(command, study):
     command("show", study.name)
     command("delete", study.name, input="y\n")
     assert "no study named" in command("show", study.name, code=1).stderr
+
+
+def test_a_floor_for_an_average_is_not_held_against_a_sum(command, client, name):
+    study = create_study(client, name, CELLS, constraints=[nb.metric_limit("cover", at_least=0.99)])
+    rates = "cell,score,cover\n007,1,0.98\nCittà,1,0.97\nc,1,0.98\n"
+    assert "meant for an average" in run_planner(command, study, rates, "", code=5).message
+    told = run_planner(command, study, rates, '{"metrics": {"cover": 0.975}}')
+    assert told.metrics == {"score": 3, "cover": 0.975}
+    shares = rates.replace("0.9", "0.3")
+    assert run_planner(command, study, shares, "").metrics["cover"] == pytest.approx(1.13)
+
+
+def test_a_plan_doubts_a_mistyped_result_until_it_is_excluded(command, client, name):
+    study = create_study(client, name, CELLS, baseline=LIVE, algorithm="gbo")
+    tried = list(itertools.product((0, 2, 4), repeat=3))
+    study.import_trials(
+        {"parameters": dict(zip(LIVE, point, strict=True)), "value": 220 + 4 * sum(point)}
+        for point in tried
+    )
+    study.import_trials([{"parameters": dict.fromkeys(LIVE, 1), "value": 2320}])
+    assert "rests on trial 28" in study.plan().message
+    command("exclude", name, 28)
+    assert (study.plan().message, study.plan().gain) == (None, 48)
+    command("exclude", name, 28, "--undo")
+    assert study.best().trial == 28

@@ -1,4 +1,4 @@
-"""`nextbest ask` and `nextbest tell`."""
+"""`nextbest ask`, `nextbest tell` and `nextbest exclude`."""
 
 import sys
 from pathlib import Path
@@ -29,6 +29,8 @@ REASONS = {
     "exhausted": "every configuration has been tried",
     "no_feasible_point": "no untried configuration was found that keeps the constraints",
 }
+
+TrialArgument = Annotated[str, typer.Argument(metavar="NUMBER", help="The trial's number or id.")]
 
 app = typer.Typer()
 
@@ -76,7 +78,7 @@ def tell(
     client: Client,
     out: Output,
     name: StudyArgument,
-    trial: Annotated[str, typer.Argument(metavar="NUMBER", help="The trial's number or id.")],
+    trial: TrialArgument,
     value: Annotated[
         str | None, typer.Argument(help="A number, a tell's JSON, or - for standard input.")
     ] = None,
@@ -111,6 +113,20 @@ def tell(
         told = reader.with_table(told, parts)
     finished = study.tell(trial, told, message=message)
     out.show(finished.raw, views.outcome(study, finished))
+
+
+@app.command()
+@client_command
+def exclude(
+    client: Client,
+    out: Output,
+    name: StudyArgument,
+    trial: TrialArgument,
+    undo: Annotated[bool, option("undo", "Have it count again.")] = False,
+) -> None:
+    """Take a wrong result out of the model, the best and the plan. Its record stays."""
+    changed = client.study(name).trial(trial).exclude(not undo)
+    out.show(changed.raw, f"Trial {changed.number} {'counts again' if undo else 'is excluded'}.")
 
 
 def _given(reader: ResultReader, value: str | None, metrics: list[str]) -> JSON:

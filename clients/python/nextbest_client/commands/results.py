@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -73,7 +74,7 @@ class ResultReader:
         objective, *others = self.study.required_metrics
         known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}
         sums = {
-            name: _total(name, self._column(path, name, name))
+            name: self._total(name, self._column(path, name, name))
             for name in others
             if name not in known
         }
@@ -82,7 +83,7 @@ class ResultReader:
         if wants_parts or objective not in known:
             kpis = self._column(path, objective, self.kpi_column)
             if objective not in known:
-                sums = {objective: _total(objective, kpis)} | sums
+                sums = {objective: self._total(objective, kpis)} | sums
             if wants_parts:
                 told = told | {"parts": kpis.parts}
         return told | {"metrics": {**told.get("metrics", {}), **sums}} if sums else told
@@ -97,12 +98,26 @@ class ResultReader:
             format=table_format(self.encoding, self.decimal),
         )
 
+    def _total(self, metric: str, kpis: Kpis) -> float:
+        if kpis.absent:
+            # A sum without them would pass for a very good or a very bad result.
+            raise ValueError(
+                f"The table has no {metric} for {kpis.absent[0]}, so its sum is not the result. "
+                "Fill every cell in, or give the result besides the table."
+            )
+        values = list(kpis.parts.values())
+        for limit in self.study.constraints:
+            floor = None if limit.get("relative") else limit.get("at_least")
+            if limit.get("metric") == metric and floor and _suits_one_cell(floor, values):
+                raise ValueError(
+                    f"The floor of {floor:g} on {metric} looks meant for an average, but the "
+                    f"column's sum, {math.fsum(values):g}, would be held to it. Write each cell's "
+                    f"share of the total, or print the network's {metric} as a tell's JSON."
+                )
+        return math.fsum(values)
 
-def _total(metric: str, kpis: Kpis) -> float:
-    if kpis.absent:
-        # A sum without them would pass for a very good or a very bad result.
-        raise ValueError(
-            f"The table has no {metric} for {kpis.absent[0]}, so its sum is not the result. "
-            "Fill every cell in, or give the result besides the table."
-        )
-    return math.fsum(kpis.parts.values())
+
+def _suits_one_cell(floor: float, values: list[float]) -> bool:
+    """The sum would keep such a floor whatever happened, and nobody would notice."""
+    typical = statistics.median(values)
+    return len(values) >= 3 and typical > 0 and 0.5 * typical <= floor <= 1.25 * typical
