@@ -143,7 +143,7 @@ def test_cancellation_tells_what_is_finished_and_releases_the_rest(
     asyncio.run(main())
     assert statuses(study) == ["complete", "expired", "expired"]
     assert cleaned_up == [2]
-    assert "may not have been stored" not in caplog.text
+    assert "was not acknowledged" not in caplog.text
 
 
 @asynchronous
@@ -154,7 +154,7 @@ async def test_a_result_that_cannot_be_told_in_time_is_logged(opened, network, m
         running = asyncio.create_task(handle.optimize(lambda parameters: 0.8125))
         await until(lambda: network.sent_to("/tell"))
         await cancel(running)
-    assert "may not have been stored: 0.8125" in caplog.text
+    assert "was not acknowledged: 0.8125" in caplog.text
 
 
 def test_a_thread_that_ends_after_the_cancellation_is_told_or_else_logged(opened, study, caplog):
@@ -176,5 +176,5 @@ def test_a_thread_that_ends_after_the_cancellation_is_told_or_else_logged(opened
 
     asyncio.run(main())
     may_end[2].set()
-    eventually(lambda: "may not have been stored: 0.25" in caplog.text)
+    eventually(lambda: "was not acknowledged: 0.25" in caplog.text)
     assert statuses(study) == ["complete", "expired"]

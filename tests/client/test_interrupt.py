@@ -103,7 +103,7 @@ def test_a_result_that_cannot_be_told_in_time_is_logged(start_script, server, st
     """
     code, errors = press_ctrl_c(start_script, server, study, source)
     assert code == -signal.SIGINT
-    assert f"trial {study.trial(1).id} may not have been stored: 0.8125" in errors
+    assert f"trial {study.trial(1).id} was not acknowledged: 0.8125" in errors
 
 
 def test_a_result_that_comes_after_ctrl_c_is_told_if_the_process_lives(start_script, server, study):
@@ -148,4 +148,4 @@ def test_a_late_result_is_logged_if_the_process_exits_during_its_tell(start_scri
             telling.wait()
     """
     _, errors = press_ctrl_c(start_script, server, study, source)
-    assert "may not have been stored: 0.8125" in errors
+    assert "was not acknowledged: 0.8125" in errors

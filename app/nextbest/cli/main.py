@@ -2,7 +2,6 @@
 
 import signal
 from contextlib import closing
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -19,33 +18,12 @@ from nextbest.cli.common import (
 from nextbest.startup import lasting_imports
 from nextbest.worker.settings import WorkerSettings, default_workers, threads_per_worker
 from nextbest_client.commands.common import option
-from nextbest_client.commands.main import commands as client_commands
+from nextbest_client.commands.main import app_with_commands
 
-app = typer.Typer(
-    help="Nextbest picks which configuration your simulator should try next.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.add_typer(client_commands)
+app = app_with_commands("Nextbest picks which configuration your simulator should try next.")
 app.add_typer(simulator.app, name="simulator")
 app.add_typer(upkeep.app)
 app.add_typer(tokens.app, name="token")
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(version("nextbest"))
-        raise typer.Exit
-
-
-@app.callback()
-def _main(
-    _version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()

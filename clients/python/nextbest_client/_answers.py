@@ -63,7 +63,7 @@ class StudyAnswers(StudyRecord):
 
         Args:
             metric: An objective or a constrained metric. By default, the first objective.
-            timeout: Seconds until it raises `TimeoutError`. The study's asks are served first.
+            timeout: Seconds until it raises `TimeoutError`.
         """
         return read_insights((yield from self._operations.insights(metric, timeout)))
 

@@ -28,7 +28,7 @@ class UntoldResult:
     result: Any
 
     def __str__(self) -> str:
-        return f"The result of trial {self.trial} may not have been stored: {self.result!r}"
+        return f"The result of trial {self.trial} was not acknowledged: {self.result!r}"
 
 
 class NextbestError(Exception):

@@ -135,8 +135,9 @@ def _require_server_package() -> None:
     # A mere folder of that name, such as a clone, has a spec without an origin.
     if spec is None or spec.origin is None:
         raise LocalServerError(
-            "Client.local needs the server, and only the client is installed. Install `nextbest` "
-            "in place of `nextbest-client`, or connect to a running server with Client(url)."
+            "Client.local needs the server, and only the client is installed. Connect to a "
+            "running one with Client(url). Or uninstall nextbest-client, and run `pip install .` "
+            "in a clone of Nextbest."
         )
 
 

@@ -168,6 +168,8 @@ class StudyOperations:
         return self._computed("insights", without_none(metric=metric), timeout=timeout)
 
     def predict(self, parameters: Mapping[str, Any], task: str | None) -> Operation[JSON]:
+        if not isinstance(parameters, Mapping):
+            raise TypeError("`predict` takes one configuration, as a dict of names and values.")
         path, body = f"{self._path}/predict", without_none(parameters=dict(parameters), task=task)
         return _until_ready(lambda wait: Request("POST", path, body | {"wait": wait}))
 

@@ -32,6 +32,7 @@ def advise(objectives: Sequence[Validated], rng: np.random.Generator) -> Advice:
     beliefs = landscapes[0].beliefs
     elite = beliefs.elite(beliefs.problem.options.best_k)
     patience = min(max(PATIENCE_PER_AXIS * beliefs.space.dimension, MIN_PATIENCE), MAX_PATIENCE)
+    patience = min(patience, len(beliefs.evidence.results))
     try:
         gain = largest_improvement(landscapes[0], elite, rng)
     except NothingLeftError as error:

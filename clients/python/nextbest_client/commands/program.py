@@ -108,6 +108,7 @@ class Program:
             found = f"is {last_line[-200:]!r}" if last_line else "is missing"
             raise ValueError(
                 f"The program's last line of output must be a number or a tell's JSON, but {found}."
+                " If it writes a table of KPIs instead, give it {output} as that file's name."
             )
         return told
 

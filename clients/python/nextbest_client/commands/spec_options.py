@@ -107,7 +107,10 @@ def check(spec: JSON) -> None:
         for limit in spec.get("constraints") or ()
     )
     if needs_baseline and not spec.get("baseline"):
-        fail("These limits need the live values: a column `current`, or a spec's `baseline`.")
+        fail(
+            "These limits need the live values: a column `current` (--current-column names "
+            "another heading), or a spec's `baseline`."
+        )
 
 
 def parameter_names(spec: JSON) -> list[str]:
