@@ -24,6 +24,8 @@ log = structlog.get_logger()
 # For the announcements that were missed, and the claims of analysts that have died.
 POLL_SECONDS = 2.0
 MAX_IDLE_SECONDS = 1800.0
+# For a transaction to end, before the database is closed.
+STOP_SECONDS = 5.0
 
 
 class Analyst:
@@ -40,12 +42,15 @@ class Analyst:
     def running(self) -> Iterator[None]:
         """Leaving abandons the analysis in hand, which stays open for the next analyst."""
         with self._database.listen(self._hear):
-            threading.Thread(target=self._work, daemon=True).start()
+            thread = threading.Thread(target=self._work, daemon=True)
+            thread.start()
             try:
                 yield
             finally:
                 self._stopping.set()
+                self._wanted.set()
                 self._end_process()
+                thread.join(STOP_SECONDS)
 
     def _hear(self, announcement: str) -> None:
         if announcement == ANALYSIS_WANTED:
