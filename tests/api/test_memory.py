@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from nextbest import limits
 from nextbest.store import tables
 from nextbest.store.location import open_database
+from nextbest.studies.scope import writing
 from tests.api.floods import CREATE, FLOODS, repeated, rows
 from tests.support.api import StudyApi, connect, expect, faults, problem, spec, tilts
 from tests.support.server import Server
@@ -183,15 +184,20 @@ def copy_the_only_trial(location, last_number):
         transaction.connection.execute(tables.studies.update().values(last_number=last_number))
 
 
-def test_a_full_study_is_listed_and_exported_in_constant_memory(fresh, name):
+def test_a_long_study_is_listed_and_exported_in_constant_memory(fresh, name):
     study = StudyApi.create(fresh.http, name)
-    row = {"parameters": tilts(), "value": 1, "message": "m" * 300}
-    study.add(row)
-    copy_the_only_trial(fresh.database, 99_999)
-    assert study.add(row)[0]["number"] == 100_000
-    assert problem(study.post("/ask"), 422)["code"] == "study_full"
+    study.add({"parameters": tilts(), "value": 1, "message": "m" * 2_000})
+    copy_the_only_trial(fresh.database, 20_000)
     # The CSV alone is 40 MB.
-    assert growth_while_reading(fresh, study, 100_000) < 20 * MIB
+    assert growth_while_reading(fresh, study, 20_000) < 20 * MIB
+
+
+def test_a_full_study_takes_no_further_trial(capped):
+    study = StudyApi.create(capped.http, "full")
+    with closing(open_database(capped.database)) as database, writing(database, "full") as scope:
+        scope.change(last_number=limits.TRIALS_PER_STUDY - 1)
+    assert study.add({"parameters": tilts(), "value": 1})[0]["number"] == 100_000
+    assert problem(study.post("/ask"), 422)["code"] == "study_full"
 
 
 def test_large_trials_are_listed_and_exported_in_constant_memory(fresh, name):
