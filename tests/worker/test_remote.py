@@ -145,8 +145,9 @@ def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):
     begin(study)
     impatient = nextbest_with("nextbest.worker.remote", MAX_ROUND_SECONDS=1)
     with held_at_commit(replica, study), Worker(replica.database, program=impatient) as worker:
-        assert worker.process.wait() == 1
-        assert "in _take_round" in worker.log
+        # Python reads the stacks of running threads without a lock, which can crash it.
+        assert worker.process.wait() in (1, -signal.SIGSEGV)
+        assert "Timeout (0:00:01)!" in worker.log
     http.delete(study.path)
 
 
