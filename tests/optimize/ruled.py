@@ -6,17 +6,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from nextbest.optimize.constraints import Linear, Numbers, Rules
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
     History,
-    Linear,
-    Numbers,
     Options,
     Outcome,
     Problem,
     Request,
-    Rules,
 )
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.spaces.factory import space_of

@@ -11,7 +11,8 @@ from nextbest.optimize.acquisition.functions import Goal, expected_improvement
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.acquisition.thompson import ThompsonScorer
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Linear, Numbers, Outcome
+from nextbest.optimize.constraints import Linear, Numbers
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Outcome
 from nextbest.optimize.defaults import default_options
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.spaces.grid import Grid

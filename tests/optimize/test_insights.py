@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.contract import Axis, Bound, Earlier, Numbers, Outcome, Parts, Tasks
+from nextbest.optimize.constraints import Numbers
+from nextbest.optimize.contract import Axis, Bound, Earlier, Outcome, Parts, Tasks
 from nextbest.optimize.insights import stopping
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.contract import Axis, Outcome, Rules
+from nextbest.optimize.constraints import Rules
+from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates.fitting import Hyperparameters
 from tests.optimize.study import CPU, MIXED, Study, bowl, edges, ordinals

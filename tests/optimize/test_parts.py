@@ -4,15 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.contract import (
-    CONTINUOUS_LEVELS,
-    Axis,
-    Bound,
-    Edges,
-    Numbers,
-    Outcome,
-    Rules,
-)
+from nextbest.optimize.constraints import Numbers, Rules
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Edges, Outcome
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import total

@@ -4,15 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.contract import (
-    CONTINUOUS_LEVELS,
-    Axis,
-    Linear,
-    Numbers,
-    Outcome,
-    Rules,
-    Tasks,
-)
+from nextbest.optimize.constraints import Linear, Numbers, Rules
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Outcome, Tasks
 from nextbest.problems.orderings import hamming_cone, tour
 from tests.optimize.arranged import ArrangedStudy, is_valid
 from tests.optimize.study import bowl, meta_as_default_device

@@ -6,7 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextbest.optimize.contract import Linear, Tasks
+from nextbest.optimize.constraints import Linear
+from nextbest.optimize.contract import Tasks
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.spaces.rules import solver
 from nextbest.optimize.spaces.tried import Keys, Tried

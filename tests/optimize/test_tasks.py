@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from nextbest.optimize.acquisition.knowledge_gradient import log_knowledge_gradient
-from nextbest.optimize.contract import Axis, Bound, Numbers, Outcome, Tasks
+from nextbest.optimize.constraints import Numbers
+from nextbest.optimize.contract import Axis, Bound, Outcome, Tasks
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total

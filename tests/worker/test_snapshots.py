@@ -6,7 +6,8 @@ from math import inf, nan
 import pytest
 from numpy.testing import assert_equal
 
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Linear, Numbers, Outcome
+from nextbest.optimize.constraints import Linear, Numbers
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Outcome
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.studies import catalogue, warm_start

@@ -7,14 +7,14 @@ Shapes: d axes, n trials, e edges, c modelled metrics.
 """
 
 import math
-import sys
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nextbest.optimize.constraints import Rules
 
 Point = tuple[int, ...]
 ModelState = dict[str, Any]
@@ -34,52 +34,6 @@ class Axis:
     size: int
     ordered: bool
     continuous: bool = False
-
-
-RELATIVE_SLACK = 1e-12
-"""A result keeps a linear rule if it would once each number were moved by this share of itself,
-and by its axis's `Numbers.slack`. Suggestions use half of that at most."""
-CONTINUOUS_SLACK = 1e-9
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """The numbers that an axis's levels stand for: straight lines between knots."""
-
-    levels: tuple[int, ...]
-    """Rising, from 0 to the last level."""
-    values: tuple[float, ...]
-    """In any order, since a list of values need not be sorted."""
-    log: bool = False
-    """The lines are straight in the logarithm of the values."""
-
-    def slack(self, continuous: bool) -> float:
-        """A share of a continuous range. Steps carry the rounding of the lowest number."""
-        if continuous and len(self.values) > 1:
-            return CONTINUOUS_SLACK * max(map(abs, self.values))
-        return 16 * sys.float_info.epsilon * abs(min(self.values))
-
-
-@dataclass(frozen=True)
-class Linear:
-    """Limits on the sum of each coefficient times its axis's number."""
-
-    coefficients: Mapping[int, float]
-    at_least: float = -math.inf
-    at_most: float = math.inf
-
-
-@dataclass(frozen=True)
-class Rules:
-    """What every suggestion keeps."""
-
-    linear: tuple[Linear, ...] = ()
-    numbers: Mapping[int, Numbers] = field(default_factory=dict)
-    """For each axis of `linear`."""
-    levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
-    """The only levels that these axes may take, rising. Very many come as a `range`."""
-    max_changes: int | None = None
-    """How many axes may differ from the baseline."""
 
 
 @dataclass(frozen=True)
@@ -154,7 +108,7 @@ class Problem:
     """The axes of each. Their levels number its items, so each level occurs once among them."""
     baseline: Point | None = None
     """Keeps `rules`. It is suggested first, unless it has been tried."""
-    rules: Rules = Rules()
+    rules: Rules = field(default_factory=Rules)
     tasks: Tasks | None = None
     earlier: Earlier | None = None
 
@@ -191,6 +145,8 @@ class History:
     """(n, c) told standard errors of the values, in their units; NaN where none was told."""
     parts: Parts | None = None
     """Of the latest trials that have any, whatever their outcome is now."""
+    breaks_rules: NDArray[np.bool_] | None = None
+    """(n,) the service's verdict on each result's parameter constraints. None if all keep them."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def gpu_pays(problem: Problem, history: History) -> bool:
     return len(history.points) * free_axes >= GPU_PAYS_FROM
 
 
-def is_out_of_gpu_memory(error: Exception) -> bool:
+def is_gpu_failure(error: Exception) -> bool:
     """Only torch's own allocator has a class for it. The driver and cuBLAS just have messages."""
     signs = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)

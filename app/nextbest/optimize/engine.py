@@ -19,7 +19,7 @@ from nextbest.optimize.contract import (
     Recommendation,
     Request,
 )
-from nextbest.optimize.devices import is_out_of_gpu_memory
+from nextbest.optimize.devices import is_gpu_failure
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.insights import analysis
 from nextbest.optimize.insights.findings import Findings
@@ -149,7 +149,7 @@ class Engine:
         return job(None)
 
     def _drop_model(self, error: Exception) -> None:
-        if is_out_of_gpu_memory(error):
+        if is_gpu_failure(error):
             raise error
         logger.debug("The model failed.", exc_info=error)
         self._components = None

@@ -100,7 +100,9 @@ class Evidence:
     def _violations(self) -> Values:
         """(n,) 0 for an eligible result, infinite against a rule, and otherwise the sum of its
         ranks among those that miss each bound."""
-        violations = np.where(self.region.allows_rows(self.history.points), 0.0, np.inf)
+        violations = np.zeros(len(self.history.points))
+        if self.history.breaks_rules is not None:
+            violations[self.history.breaks_rules] = np.inf
         groups = self._by_point(self.results) if self._noisy and self.bounds else None
         for bound in self.bounds:
             values = self.values(bound.column)

@@ -16,7 +16,7 @@ from nextbest.optimize.contract import (
     Recommendation,
     Request,
 )
-from nextbest.optimize.devices import CPU, gpu_pays, is_out_of_gpu_memory
+from nextbest.optimize.devices import CPU, gpu_pays, is_gpu_failure
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.insights.findings import Findings
 
@@ -73,7 +73,7 @@ class Optimizer:
         try:
             return job(self._engine_on(device))
         except RuntimeError as error:
-            if device == CPU or not is_out_of_gpu_memory(error):
+            if device == CPU or not is_gpu_failure(error):
                 raise
         # Outside the handler, whose traceback would keep the GPU's tensors alive.
         logger.warning("%s is out of memory, so this study goes on on the CPU.", device)

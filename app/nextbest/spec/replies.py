@@ -87,6 +87,8 @@ class Ask(Reply):
 class Imported(Reply):
     trials: list[Trial]
     skipped: list[FieldError]
+    message: str | None = None
+    """What the reader must know before acting, such as the rows that can never be best."""
 
 
 class Performance(Reply):

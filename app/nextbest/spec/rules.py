@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import RELATIVE_SLACK, Linear, Numbers, Point, Rules
+from nextbest.optimize.constraints import RELATIVE_SLACK, Linear, Numbers, Rules
+from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale

@@ -83,7 +83,8 @@ trials = sa.Table(
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("origin", sa.String(16), nullable=False),
     sa.Column("digest", sa.String(32), nullable=False),
-    # The first objective, negated when it is minimised. Null if the result can never be the best.
+    # The first objective, negated when it is minimised. Null without a result, or if the
+    # configuration breaks a parameter constraint: this is the one verdict on that.
     sa.Column("score", sa.Double),
     sa.Column("excluded", sa.Boolean, nullable=False),
     sa.Column("retries_used", sa.Integer, nullable=False),

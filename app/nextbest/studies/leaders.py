@@ -62,7 +62,7 @@ def scores_without(study: StudyScope, trial: int) -> Row:
 def leading_trials(study: StudyScope, bounds: Bounds) -> list[int]:
     """The numbers of the Pareto set, or of the one best result. Of equal results, the earliest."""
     goals = study.definition.goals
-    if len(goals.objectives) == 1 and not goals.follow_baseline:
+    if len(goals.objectives) == 1 and not bounds:
         score = study.run(_TOP_SCORE).scalar_one()
         return list(study.run(_FIRST_WITH_SCORE, score=score).scalars())
     with _fronts_lock:

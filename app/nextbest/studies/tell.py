@@ -5,7 +5,6 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from nextbest.errors import ConflictError, InvalidError, brief
-from nextbest.spec.goals import keeps
 from nextbest.spec.replies import Trial
 from nextbest.spec.requests import Tell
 from nextbest.spec.results import Result, result_of
@@ -74,7 +73,7 @@ def set_excluded(database: Database, name: str, reference: str, excluded: bool) 
 
 def result_columns(definition: Definition, point: StoredPoint, result: Result) -> Values:
     goals, metrics, score = definition.goals, result.metrics, None
-    if metrics and keeps(goals.fixed_bounds, metrics) and not definition.rules.fault_of(point):
+    if metrics and not definition.rules.fault_of(point):
         score = goals.columns(metrics)[0]
     # An excluded failure does not taint the result that replaces it.
     return vars(result) | {"score": score, "excluded": False, "expires_at": None}

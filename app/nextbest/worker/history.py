@@ -29,7 +29,9 @@ OUTCOMES = {
     "infeasible": Outcome.INFEASIBLE,
     "expired": Outcome.ABANDONED,
 }
-COLUMNS = trials.c["number", "point", "status", "excluded", "metrics", "origin", "standard_errors"]
+COLUMNS = trials.c[
+    "number", "point", "status", "excluded", "metrics", "origin", "standard_errors", "score"
+]
 
 _CHANGED = rows_of(trials, *COLUMNS, trials.c.parts.is_not(None).label("has_parts")).where(
     trials.c.revision > sa.bindparam("since")
@@ -101,6 +103,7 @@ def _blank(study: StudyScope) -> History:
         values=np.empty((count, columns), np.float64),
         searched=np.empty(count, np.bool_),
         errors=np.empty((count, columns), np.float64),
+        breaks_rules=np.empty(count, np.bool_),
     )
 
 
@@ -112,6 +115,8 @@ def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None
     history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
     assert history.errors is not None
+    assert history.breaks_rules is not None
+    history.breaks_rules[at] = [row.score is None for row in rows]
     errors = (row.standard_errors or {} for row in rows)
     history.errors[at] = [[told.get(name, np.nan) for name in goals.signs] for told in errors]
 

@@ -6,7 +6,8 @@ Shapes: b points, d axes, k linear rules.
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Values
-from nextbest.optimize.contract import Numbers, Problem
+from nextbest.optimize.constraints import Numbers
+from nextbest.optimize.contract import Problem
 from nextbest.optimize.defaults import MANY_LEVELS
 from nextbest.optimize.spaces.grid import Grid
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from nextbest.optimize.arrays import Flags, Levels, Values
-from nextbest.optimize.contract import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
+from nextbest.optimize.constraints import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.terms import Terms
 

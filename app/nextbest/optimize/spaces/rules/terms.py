@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.contract import Numbers
+from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.spaces.rules.ranks import (
     ALL,
     AllowedLevels,
