@@ -15,6 +15,7 @@ import httpx
 
 from ._downloads import Sink
 from ._errors import ResponseError, error_class
+from ._foreign import explain_foreign_reply
 from ._values import JSON, encode, without_none
 
 # The time for a reply, beyond what the server was asked to wait.
@@ -79,11 +80,8 @@ class Reply:
             raise error_class(status)(
                 body["detail"], status=status, code=body["code"], errors=errors
             )
-        # A stranger's page is not quoted: some proxies echo the request, token and all.
-        url = response.url.copy_with(userinfo=b"")
         raise (error_class(status) if response.is_error else ResponseError)(
-            f"The reply from {url} is not one of Nextbest's. Check the URL and any proxy.",
-            status=status,
+            explain_foreign_reply(response), status=status
         )
 
 
