@@ -23,7 +23,7 @@ from ._parameters import boolean, categorical, integer, ordinal, permutation, re
 from ._plan import Change, Plan
 from ._records import Best, Prediction
 from ._study import AsyncStudy, Study
-from ._trial import AsyncTrial, Batch, Trial
+from ._trial import AsyncTrial, Batch, Imported, Trial
 
 __all__ = [
     "AccessError",
@@ -39,6 +39,7 @@ __all__ = [
     "Client",
     "ConflictError",
     "EvaluationError",
+    "Imported",
     "Insights",
     "InvalidRequestError",
     "LocalServerError",

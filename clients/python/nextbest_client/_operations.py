@@ -147,12 +147,13 @@ class StudyOperations:
 
     def import_trials(
         self, rows: Iterable[Mapping[str, Any]], skip_invalid: bool
-    ) -> Operation[list[JSON]]:
+    ) -> Operation[JSON]:
         body = {"trials": (yield from invoke(lambda: list(rows))), "skip_invalid": skip_invalid}
-        reply = yield Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
-        for skipped in reply.body["skipped"]:
+        request = Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
+        reply = yield from call(request)
+        for skipped in reply["skipped"]:
             logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])
-        return list(reply.body["trials"])
+        return reply
 
     def best(self) -> Operation[list[JSON]]:
         return list((yield from self._computed("best", {}))["best"])

@@ -59,6 +59,7 @@ class StudyRecord:
         self.tasks: dict[str, Any] | None = reply.get("tasks")
         self.follower: dict[str, Any] | None = reply.get("follower")
         self.warm_start: str | None = reply.get("warm_start")
+        self.model: str | None = reply.get("model")
         self.state: Literal["open", "closed"] = reply["state"]
         self.counts: dict[TrialStatus, int] = reply["counts"]
         self.created_at: datetime = _time(reply["created_at"])

@@ -16,6 +16,7 @@ from ._connection import Connection
 from ._dataframe import trials_frame
 from ._downloads import Destination, csv_sink
 from ._errors import NextbestError
+from ._messages import log_message
 from ._methods import Awaiting, Blocking, fluent, operation
 from ._operations import StudyOperations
 from ._progress import progress_bar
@@ -23,7 +24,7 @@ from ._protocol import Operation, invoke, within
 from ._records import TrialRecord, TrialStatus
 from ._results import Result
 from ._run import Run
-from ._trial import AsyncTrial, BaseTrial, Batch, Trial, TrialT
+from ._trial import AsyncTrial, BaseTrial, Batch, Imported, Trial, TrialT
 from ._values import JSON, without_none
 
 if TYPE_CHECKING:
@@ -158,14 +159,16 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
     @operation
     def import_trials(
         self, rows: Iterable[Mapping[str, Any]], *, skip_invalid: bool = False
-    ) -> Operation[list[TrialT]]:
+    ) -> Operation[Imported[TrialT]]:
         """Add earlier results, all or none: each row has `parameters` and the fields of a tell.
 
         A row without a result is queued, and handed out by a later ask. With `skip_invalid`, rows
         that do not fit the study are left out, each with a logged warning.
+        The list's `message`, which is logged too, says what must be known before acting.
         """
-        replies = yield from self._operations.import_trials(rows, skip_invalid)
-        return (yield from invoke(self._handles, replies))
+        reply = yield from self._operations.import_trials(rows, skip_invalid)
+        log_message(self.name, "import", reply.get("message"))
+        return Imported((yield from invoke(self._handles, reply["trials"])), reply)
 
     @operation
     def trial(self, trial: int | str) -> Operation[TrialT]:

@@ -89,3 +89,12 @@ class Batch(list[TrialT]):
         super().__init__(trials)
         self.reason: str | None = reply["reason"]
         self.raw = reply
+
+
+class Imported(list[TrialT]):
+    """The trials of one import. `message` is what the reader must know before acting, if any."""
+
+    def __init__(self, trials: list[TrialT], reply: JSON) -> None:
+        super().__init__(trials)
+        self.message: str | None = reply.get("message")
+        self.raw = reply

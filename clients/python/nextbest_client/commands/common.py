@@ -13,6 +13,7 @@ from typing import Annotated, Any, Concatenate, NoReturn
 
 import typer
 
+from .. import _messages
 from .._client import Client
 from .._errors import (
     AskFailedError,
@@ -77,7 +78,9 @@ def fail(message: str, code: ExitCode = ExitCode.REFUSED) -> NoReturn:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        # The server's messages are part of each command's own answer.
+        if record.name != _messages.logger.name:
+            note(record.getMessage())
 
 
 @contextmanager
