@@ -16,9 +16,9 @@ demo: .venv/installed
 
 test: lint pytest
 
-# Three on two cores, as many tests wait for leases and restarts. Idle BLAS threads would spin.
+# Three on two cores, as many tests wait for leases and restarts.
 pytest: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

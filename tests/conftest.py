@@ -4,6 +4,7 @@ import uuid
 from contextlib import closing
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
@@ -19,6 +20,8 @@ for variable in [name for name in os.environ if name.startswith("NEXTBEST_")]:
 def pytest_collection_finish():
     # The modules stay, and each full collection would walk them all.
     gc.freeze()
+    # For the mathematics that tests run in this process. Workers must see to it themselves.
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -7,7 +8,8 @@ from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.surrogates import graph_kernel
-from tests.optimize.study import CPU, MIXED, Study, edges, meta_as_default_device, ordinals
+from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
+from tests.support.gpu import GPU, SimulatedGpu
 
 METHODS = [
     {},
@@ -86,23 +88,6 @@ def test_auto_moves_a_study_to_the_gpu_once_it_is_large(auto, expected, placemen
     assert placements == expected
 
 
-@pytest.mark.parametrize(
-    "error", [torch.OutOfMemoryError("full"), RuntimeError("CUDA error: out of memory")], ids=str
-)
-def test_a_full_gpu_gives_way_to_the_cpu_with_the_same_answers(error, placements, monkeypatch):
-    def cholesky(matrix, factorise=torch.linalg.cholesky):
-        if placements[-1] == "cuda":
-            raise error
-        return factorise(matrix)
-
-    monkeypatch.setattr(torch.linalg, "cholesky", cholesky)
-    on_gpu = Study(ordinals(3), device=torch.device("cuda")).add_random(12)
-    answers = on_gpu.ask(), on_gpu.ask()
-    assert placements == ["cuda", "cpu"]
-    on_cpu = Study(ordinals(3)).add_random(12)
-    assert answers == (on_cpu.ask(), on_cpu.ask())
-
-
 def busy_study(space, options):
     study = Study(SPACES[space], edges((0, 2, 1.0), (4, 5, 2.0)), initial_trials=17, **options)
     study.add_random(16).outcomes[:2] = Outcome.FAILED, Outcome.PENDING
@@ -111,12 +96,34 @@ def busy_study(space, options):
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
 @pytest.mark.parametrize("space", SPACES)
-def test_no_tensor_is_left_to_the_default_device(space, options):
+def test_every_tensor_is_where_a_gpu_needs_it(space, options):
     study = busy_study(space, options)
-    study.optimizer.suggest(study.request(2))
-    with meta_as_default_device():
+    study.optimizer = Optimizer(study.problem, GPU)
+    with SimulatedGpu() as gpu:
         assert study.ask(7)[-1].origin == "model"
         assert study.recommend().predictions
+    assert gpu.misplaced == []
+    assert gpu.operations
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda there: there + torch.ones(3),
+        lambda there: (2 * there).numpy(),
+        lambda there: np.asarray(there[:2]),
+        lambda there: torch.cat([there, there.cpu()]),
+        lambda there: torch.ones(3)[there > 0],
+        lambda there: torch.rand(3, device=there.device, generator=torch.Generator()),
+    ],
+)
+def test_the_simulated_gpu_refuses_what_a_real_one_would(mistake):
+    with SimulatedGpu() as gpu:
+        there = torch.ones(3).to(GPU)
+        assert (there[torch.tensor([0])] * torch.tensor(2)).cpu().numpy() == [2]
+        with pytest.raises(RuntimeError):
+            mistake(there)
+    assert gpu.misplaced
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

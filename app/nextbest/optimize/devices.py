@@ -1,8 +1,12 @@
-"""Choosing the torch device that the mathematics runs on."""
+"""What the mathematics runs on: a torch device, and threads."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from nextbest.optimize.contract import History, Problem
 
@@ -11,6 +15,8 @@ CPU = torch.device("cpu")
 GPU_PAYS_FROM = 2**13
 """Trials times free axes. Under it an ask is hundreds of tiny operations, each of which a GPU
 takes longer to launch than a CPU to do. The figure is an estimate, not a measurement."""
+
+_trying_gpu = ContextVar("trying_gpu", default=False)
 
 
 def pick_device(name: str) -> torch.device:
@@ -35,7 +41,25 @@ def gpu_pays(problem: Problem, history: History) -> bool:
     return len(history.points) * free_axes >= GPU_PAYS_FROM
 
 
+@contextmanager
+def trying_gpu() -> Iterator[None]:
+    """Around a job that the CPU will do again if it fails."""
+    token = _trying_gpu.set(True)
+    try:
+        yield
+    finally:
+        _trying_gpu.reset(token)
+
+
 def is_gpu_failure(error: Exception) -> bool:
-    """Only torch's own allocator has a class for it. The driver and cuBLAS just have messages."""
-    signs = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
-    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+    """Any error on a GPU may be: the driver, cuBLAS and cuSOLVER have no class or words in common.
+
+    Only the same job on the CPU can show that the model is to blame.
+    """
+    return _trying_gpu.get()
+
+
+def keep_to_threads(count: int) -> None:
+    """Torch gets them all. NumPy and SciPy see only small arrays, and their idle threads spin."""
+    threadpool_limits(1, user_api="blas")
+    torch.set_num_threads(count)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import torch
@@ -16,7 +17,7 @@ from nextbest.optimize.contract import (
     Recommendation,
     Request,
 )
-from nextbest.optimize.devices import CPU, gpu_pays, is_gpu_failure
+from nextbest.optimize.devices import CPU, gpu_pays, trying_gpu
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.insights.findings import Findings
 
@@ -29,7 +30,7 @@ class Optimizer:
     """Suggests points for one problem.
 
     It holds caches only: a new one gives the same answer to the same request, up to rounding.
-    Once a GPU has run out of memory, it goes on on the CPU.
+    A job that fails on a GPU, for whatever reason, is done on the CPU, as are all after it.
     """
 
     def __init__(self, problem: Problem, device: torch.device, *, auto: bool = False) -> None:
@@ -69,17 +70,22 @@ class Optimizer:
 
     def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
         too_small = self._auto and not gpu_pays(self._problem, history)
-        device = CPU if too_small else self._device
-        try:
-            return job(self._engine_on(device))
-        except RuntimeError as error:
-            if device == CPU or not is_gpu_failure(error):
-                raise
-        # Outside the handler, whose traceback would keep the GPU's tensors alive.
-        logger.warning("%s is out of memory, so this study goes on on the CPU.", device)
-        self._device, self._engine = CPU, None
-        torch.cuda.empty_cache()
+        if self._device != CPU and not too_small:
+            try:
+                with trying_gpu():
+                    return job(self._engine_on(self._device))
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}"
+            # Outside the handler, whose traceback would keep the GPU's tensors alive.
+            self._leave_gpu(cause)
         return job(self._engine_on(CPU))
+
+    def _leave_gpu(self, cause: str) -> None:
+        logger.warning("This study goes on on the CPU, as it failed on %s: %s", self._device, cause)
+        self._device, self._engine = CPU, None
+        # A spoilt context refuses every call, even this one.
+        with suppress(RuntimeError):
+            torch.cuda.empty_cache()
 
     def _engine_on(self, device: torch.device) -> Engine:
         if self._engine is None or self._engine.device != device:

@@ -1,13 +1,16 @@
 """Step two of a job: a pure function of the snapshot. Only this part of a worker loads torch."""
 
+import structlog
 import torch
 from cachetools import LRUCache
 
 from nextbest.errors import SetupError
-from nextbest.optimize.devices import pick_device
+from nextbest.optimize.devices import CPU, keep_to_threads, pick_device
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.warm_up import warm_up
 from nextbest.worker.snapshot import Computed, Snapshot
+
+log = structlog.get_logger()
 
 CACHED_BYTES = 512 * 2**20
 OPTIMIZER_OVERHEAD_BYTES = 200_000
@@ -17,18 +20,17 @@ class Computer:
     """Keeps recent studies' optimisers, which saves time and changes no answer."""
 
     def __init__(self, device: str, threads: int) -> None:
-        torch.set_num_threads(threads)
-        try:
-            self.device = pick_device(device)
-        except ValueError as error:
-            raise SetupError(str(error)) from None
+        keep_to_threads(threads)
+        self._threads = threads
+        self.device = _working_device(device)
         self._auto = device == "auto"
-        warm_up(self.device)
         self._optimizers: LRUCache[str, Optimizer] = LRUCache(
             CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
         )
 
     def __call__(self, snapshot: Snapshot) -> Computed:
+        # OpenMP and MKL keep the limit for each calling thread, and a job may come on a new one.
+        torch.set_num_threads(self._threads)
         # Taken out, so that one left half-updated by an exception is not used again.
         optimizer = self._optimizers.pop(snapshot.study_id, None)
         optimizer = optimizer or Optimizer(snapshot.problem, self.device, auto=self._auto)
@@ -46,3 +48,19 @@ class Computer:
             computed = optimizer.suggest(request)
         self._optimizers[snapshot.study_id] = optimizer
         return computed
+
+
+def _working_device(name: str) -> torch.device:
+    """Torch also lists a GPU that it cannot use: too old for this build, taken, or broken."""
+    try:
+        device = pick_device(name)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    try:
+        warm_up(device)
+    except Exception as error:
+        if name != "auto" or device == CPU:
+            raise SetupError(f"The model does not run on {device}: {error}") from None
+        log.warning("the GPU cannot be used; using the CPU", device=str(device), cause=str(error))
+        return _working_device("cpu")
+    return device

@@ -14,6 +14,8 @@ log = structlog.get_logger()
 
 
 def load_computer(settings: WorkerSettings) -> Compute:
+    # Torch would compile some GPU operations with Triton, which needs a C compiler on the host.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
     with lasting_imports():
         from nextbest.worker.compute import Computer
 
