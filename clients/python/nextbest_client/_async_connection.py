@@ -9,20 +9,25 @@ from typing import Any, cast
 import httpx
 from tenacity import AsyncRetrying
 
-from ._connection import LIMITS, is_table, require_open
+from ._connection import is_table, require_open
 from ._protocol import Call, Operation, Pause, Reply, Request, Step, T
 from ._retry import RetryPolicy
+from ._route import Route
 from ._settings import Settings
 from ._threads import finished, in_thread, start_thread
 
 
 class AsyncConnection:
     def __init__(
-        self, settings: Settings, retry_seconds: float, transport: httpx.AsyncBaseTransport | None
+        self,
+        settings: Settings,
+        route: Route,
+        retry_seconds: float,
+        transport: httpx.AsyncBaseTransport | None,
     ) -> None:
         # httpx reads the certificates and imports much of itself when it makes a client.
-        self._opening = start_thread(partial(_open, settings, transport))
-        self._policy = RetryPolicy(settings.url, retry_seconds)
+        self._opening = start_thread(partial(_open, settings, route, transport))
+        self._policy = RetryPolicy(route, retry_seconds)
 
     async def run(self, operation: Operation[T]) -> T:
         with closing(operation):
@@ -55,7 +60,7 @@ class AsyncConnection:
             return await asyncio.sleep(step.seconds)
         try:
             return await self._exchange(step)
-        except httpx.RequestError as error:
+        except self._policy.errors as error:
             raise self._policy.unreachable(error) from error
 
     async def _exchange(self, step: Request) -> Reply:
@@ -74,12 +79,13 @@ class AsyncConnection:
         return Reply(response.status_code, {})
 
 
-def _open(settings: Settings, transport: httpx.AsyncBaseTransport | None) -> httpx.AsyncClient:
-    if transport is None and settings.is_this_machine:
-        # With a transport of our own, httpx leaves the environment's proxies out.
-        transport = httpx.AsyncHTTPTransport(limits=LIMITS)
+def _open(
+    settings: Settings, route: Route, transport: httpx.AsyncBaseTransport | None
+) -> httpx.AsyncClient:
     return httpx.AsyncClient(
-        base_url=settings.base_url, headers=settings.headers, limits=LIMITS, transport=transport
+        base_url=settings.base_url,
+        headers=settings.headers,
+        transport=transport or httpx.AsyncHTTPTransport(**route.transport_options()),
     )
 
 

@@ -15,6 +15,7 @@ from ._connection import Connection
 from ._local import AsyncLocalTransport, LocalServer, LocalTransport
 from ._methods import Awaiting, Blocking, operation
 from ._protocol import Operation, invoke
+from ._route import Route
 from ._settings import Settings
 from ._spec import NetworkxGraph, Parameters, Tasks, study_spec
 from ._study import AsyncStudy, BaseStudy, Study
@@ -41,8 +42,10 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
         transport: TransportT | None = None,
     ) -> None:
         self._settings = Settings.resolve(url, token)
+        address = self._settings.base_url
+        route = Route.from_environment(address) if transport is None else Route(address)
         self._connection: Connection | AsyncConnection = self._connection_class(
-            self._settings, retry_seconds, transport
+            self._settings, route, retry_seconds, transport
         )
 
     @classmethod

@@ -10,23 +10,24 @@ from tenacity import Retrying
 from ._errors import NextbestError
 from ._protocol import Call, Operation, Pause, Reply, Step, T
 from ._retry import RetryPolicy
+from ._route import Route
 from ._settings import Settings
-
-# Each waiting ask holds a connection, so a cap would queue tells and heartbeats behind asks.
-LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 
 
 class Connection:
     def __init__(
-        self, settings: Settings, retry_seconds: float, transport: httpx.BaseTransport | None
+        self,
+        settings: Settings,
+        route: Route,
+        retry_seconds: float,
+        transport: httpx.BaseTransport | None,
     ) -> None:
-        if transport is None and settings.is_this_machine:
-            # With a transport of our own, httpx leaves the environment's proxies out.
-            transport = httpx.HTTPTransport(limits=LIMITS)
         self._http = httpx.Client(
-            base_url=settings.base_url, headers=settings.headers, limits=LIMITS, transport=transport
+            base_url=settings.base_url,
+            headers=settings.headers,
+            transport=transport or httpx.HTTPTransport(**route.transport_options()),
         )
-        self._policy = RetryPolicy(settings.url, retry_seconds)
+        self._policy = RetryPolicy(route, retry_seconds)
 
     def run(self, operation: Operation[T]) -> T:
         with closing(operation):
@@ -64,7 +65,7 @@ class Connection:
                     for chunk in response.iter_bytes():
                         step.sink(chunk)
                 return Reply(response.status_code, {})
-        except httpx.RequestError as error:
+        except self._policy.errors as error:
             raise self._policy.unreachable(error) from error
         return Reply.read(response)
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from ._connection import LIMITS
 from ._errors import LocalServerError
+from ._route import Route
 from ._threads import in_thread
 
 READY_PREFIX = b"Nextbest is listening on "
@@ -100,7 +100,7 @@ class LocalTransport(httpx.HTTPTransport):
     """Owns the server, so that closing the client stops it."""
 
     def __init__(self, server: LocalServer) -> None:
-        super().__init__(limits=LIMITS)
+        super().__init__(**Route(httpx.URL(server.url)).transport_options())
         self._server = server
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -116,7 +116,7 @@ class AsyncLocalTransport(httpx.AsyncHTTPTransport):
     """Like `LocalTransport`, under asyncio."""
 
     def __init__(self, server: LocalServer) -> None:
-        super().__init__(limits=LIMITS)
+        super().__init__(**Route(httpx.URL(server.url)).transport_options())
         self._server = server
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

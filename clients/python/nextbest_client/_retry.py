@@ -2,13 +2,17 @@
 
 import math
 import random
+import ssl
 import time
 from typing import Any
 
 import httpx
-from tenacity import RetryCallState, retry_if_exception_type, retry_if_result
+from tenacity import RetryCallState, retry_if_exception, retry_if_result
 
 from ._errors import UnreachableError
+from ._foreign import GATEWAY_STATUSES
+from ._route import Route
+from ._settings import shown
 
 TRANSIENT_ERRORS = (
     httpx.NetworkError,
@@ -16,7 +20,7 @@ TRANSIENT_ERRORS = (
     httpx.RemoteProtocolError,
     httpx.ProxyError,
 )
-TRANSIENT_STATUSES = frozenset({429, 502, 503, 504})
+TRANSIENT_STATUSES = GATEWAY_STATUSES | {429}
 # A server that has never answered is more likely absent than restarting.
 FIRST_CONTACT_SECONDS = 2.0
 MAX_BACKOFF_SECONDS = 3.0
@@ -29,8 +33,9 @@ _jitter = random.SystemRandom()
 class RetryPolicy:
     """The rules for one server, as options for tenacity's `Retrying` or `AsyncRetrying`."""
 
-    def __init__(self, url: str, seconds: float) -> None:
-        self._url = url
+    def __init__(self, route: Route, seconds: float) -> None:
+        self.errors: tuple[type[Exception], ...] = (httpx.RequestError, *route.errors)
+        self._route = route
         self._seconds = seconds
         self._reached = False
 
@@ -49,21 +54,39 @@ class RetryPolicy:
             return now - first_failure + state.upcoming_sleep > patience
 
         return {
-            "retry": retry_if_exception_type(TRANSIENT_ERRORS)
-            | retry_if_result(self._is_transient),
+            "retry": retry_if_exception(self._may_pass) | retry_if_result(self._is_transient),
             "wait": _backoff,
             "stop": out_of_patience,
             "retry_error_callback": lambda state: state.outcome.result(),
         }
 
-    def unreachable(self, cause: httpx.RequestError) -> UnreachableError:
-        why = f"{type(cause).__name__}: {cause}"
+    def unreachable(self, cause: Exception) -> UnreachableError:
+        """The explanation of one of `errors`."""
+        route, tls = self._route, _tls_error(cause)
+        where, why = shown(route.url), f"{type(cause).__name__}: {cause}"
+        if route.proxy:
+            where += f" through the proxy {shown(route.proxy)} of {route.variable}"
+        if isinstance(tls, ssl.SSLCertVerificationError):
+            return UnreachableError(
+                f"The certificate at {where} is not trusted ({tls.verify_message}). If it comes "
+                "from an authority of your own, set SSL_CERT_FILE to that one's PEM file."
+            )
         if self._reached:
-            return UnreachableError(f"The server at {self._url} has stopped answering ({why}).")
-        return UnreachableError(
-            f"No server answers at {self._url} ({why}). Start one with `nextbest serve`, point "
-            'NEXTBEST_URL at a running one, or use Client.local("studies.db").'
-        )
+            return UnreachableError(f"The server at {where} has stopped answering ({why}).")
+        if route.proxy:
+            advice = f"Check the proxy, or add {route.url.host} to NO_PROXY."
+        elif tls:
+            advice = "The TLS handshake failed. With no TLS proxy in front, the URL starts http://."
+        else:
+            advice = (
+                "Start one with `nextbest serve`, point NEXTBEST_URL at a running one, or use "
+                'Client.local("studies.db").'
+            )
+        return UnreachableError(f"No server answers at {where} ({why}). {advice}")
+
+    def _may_pass(self, error: BaseException) -> bool:
+        is_distrusted = isinstance(_tls_error(error), ssl.SSLCertVerificationError)
+        return isinstance(error, TRANSIENT_ERRORS + self._route.errors) and not is_distrusted
 
     def _is_transient(self, response: httpx.Response) -> bool:
         transient = response.status_code in TRANSIENT_STATUSES
@@ -71,6 +94,12 @@ class RetryPolicy:
         if not transient or "problem+json" in response.headers.get("Content-Type", ""):
             self._reached = True
         return transient
+
+
+def _tls_error(error: BaseException) -> ssl.SSLError | None:
+    """httpx has no class for these. Its error's cause is httpcore's, which holds the original."""
+    held = error.__cause__.args if error.__cause__ else ()
+    return next((each for each in held if isinstance(each, ssl.SSLError)), None)
 
 
 def _backoff(state: RetryCallState) -> float:

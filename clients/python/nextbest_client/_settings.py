@@ -1,7 +1,9 @@
-"""Where the server is and how to reach it, from arguments and the environment."""
+"""Where the server is and who is calling, from arguments and the environment."""
 
+import base64
 import ipaddress
 import os
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import httpx
@@ -11,42 +13,59 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 @dataclass(frozen=True)
 class Settings:
+    """Every secret is in `headers`, since URLs end up in messages and in httpx's log."""
+
     base_url: httpx.URL
     headers: dict[str, str] = field(repr=False)
 
     @classmethod
     def resolve(cls, url: str | None, token: str | None) -> "Settings":
-        url = url or os.environ.get("NEXTBEST_URL") or DEFAULT_URL
+        parsed = parse_url(url or os.environ.get("NEXTBEST_URL") or DEFAULT_URL, ("http", "https"))
+        if parsed is None:
+            # The text is not quoted back: swapped arguments would put the token here.
+            raise ValueError(
+                f"The server's URL (`url` or NEXTBEST_URL) must look like {DEFAULT_URL}, with any "
+                "password in it percent-encoded."
+            )
         token = os.environ.get("NEXTBEST_TOKEN", "") if token is None else token
-        return cls(_parse_url(url), _authorization(token.strip()))
+        return cls(parsed.copy_with(userinfo=b""), _authorization(parsed, token.strip()))
 
     @property
     def url(self) -> str:
-        """The URL as it may be shown: without a password."""
-        return str(self.base_url.copy_with(userinfo=b"")).rstrip("/")
-
-    @property
-    def is_this_machine(self) -> bool:
-        try:
-            address = ipaddress.ip_address(self.base_url.host)
-        except ValueError:
-            return self.base_url.host.rstrip(".").rpartition(".")[2] == "localhost"
-        return address.is_loopback or address.is_unspecified
+        return shown(self.base_url)
 
 
-def _parse_url(text: str) -> httpx.URL:
-    # The text is not quoted back: swapped arguments would put the token here.
-    problem = ValueError(f"The server's URL (`url` or NEXTBEST_URL) must look like {DEFAULT_URL}.")
+def parse_url(text: str, schemes: Container[str]) -> httpx.URL | None:
     try:
         url = httpx.URL(text.strip())
     except httpx.InvalidURL:
-        raise problem from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise problem
-    return url
+        return None
+    return url if url.scheme in schemes and url.host else None
 
 
-def _authorization(token: str) -> dict[str, str]:
+def shown(url: httpx.URL) -> str:
+    """Without the parts that may hold a secret."""
+    return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+
+
+def is_this_machine(url: httpx.URL) -> bool:
+    try:
+        address = ipaddress.ip_address(url.host)
+    except ValueError:
+        return url.host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _authorization(url: httpx.URL, token: str) -> dict[str, str]:
+    if url.userinfo and token:
+        raise ValueError(
+            "The server's URL has a user name or password, and there is a token as well (`token` "
+            "or NEXTBEST_TOKEN). A request has one Authorization header, which cannot hold both: "
+            "take the password out of the URL, and have the proxy pass the token on."
+        )
+    if url.userinfo:
+        pair = base64.b64encode(f"{url.username}:{url.password}".encode())
+        return {"Authorization": f"Basic {pair.decode()}"}
     # Checked here because the HTTP layer's own complaint would quote the header.
     if not (token.isascii() and token.isprintable()):
         raise ValueError("The token (`token` or NEXTBEST_TOKEN) must be printable ASCII.")
