@@ -1,6 +1,6 @@
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import httpx
@@ -87,6 +87,26 @@ async def test_it_gives_up_when_the_first_three_fail(opened, study):
         with pytest.raises(nb.EvaluationError, match="tlit"):
             await handle.optimize(evaluate, trials=3, parallel=3)
     assert statuses(study) == ["failed"] * 3
+
+
+@asynchronous
+async def test_a_cancelled_job_inside_an_evaluation_only_fails_its_trial(opened, study):
+    (job := Future()).cancel()
+
+    async def evaluate(parameters, trial):
+        if trial.number == 1:
+            return job.result()
+        return await asyncio.wrap_future(job) if trial.number == 2 else 1
+
+    async def callback(trial):
+        job.result()
+
+    async with opened() as handle:
+        await handle.optimize(evaluate, trials=3)
+        assert statuses(study) == ["failed", "failed", "complete"]
+        assert all("in evaluate" in trial.message for trial in study.trials(status="failed"))
+        with pytest.raises(CancelledError):
+            await handle.optimize(evaluate, trials=1, callback=callback)
 
 
 @asynchronous

@@ -24,28 +24,29 @@ class AsyncRun(Run):
         self._evaluations: Tasks = set()
         self._other_tasks: Tasks = set()
         slots = start_thread(partial(self._run_slots, parallel))
-        watcher = asyncio.create_task(finished(slots))
+        # The end of `asyncio.run` cancels every task, and before Python 3.11 so does Ctrl-C.
+        # Only that reaches the watcher.
+        self._watcher = asyncio.create_task(finished(slots))
         try:
-            await asyncio.wait([watcher])
+            await asyncio.wait([self._watcher])
             await finished(slots)
             slots.result()
         except GeneratorExit:
             raise
         except BaseException:
-            await self._wind_down(watcher)
+            await self._wind_down()
             raise
         self._conclude()
 
-    async def _wind_down(self, watcher: asyncio.Task[None]) -> None:
+    async def _wind_down(self) -> None:
         with self._winding_down() as deadline:
             await _sleep_through_cancellation(0)
-            # The end of `asyncio.run` cancels every task, and before Python 3.11 so does Ctrl-C.
-            # Only that reaches the watcher. A second cancellation would cut a clean-up short.
-            if not watcher.cancelled():
+            # A second cancellation would cut a clean-up short.
+            if not self._watcher.cancelled():
                 for task in self._evaluations:
                     task.cancel()
             while time.monotonic() < deadline:
-                if watcher.done() and not self._evaluations and self._is_settled():
+                if self._watcher.done() and not self._evaluations and self._is_settled():
                     break
                 await _sleep_through_cancellation(POLL_SECONDS)
             self._is_over = True
@@ -73,24 +74,42 @@ class AsyncRun(Run):
             return returned
         coroutine = self._await(returned, tasks)
         try:
-            return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+            value, error = asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
         except concurrent.futures.CancelledError:
             raise asyncio.CancelledError from None
         finally:
             # Neither has started if the loop was closed, or the task cancelled at once.
             for each in filter(inspect.iscoroutine, (coroutine, returned)):
                 each.close()
+        if error is not None:
+            raise error
+        return value
 
-    async def _await(self, awaitable: Awaitable[object], tasks: Tasks) -> object:
+    async def _await(
+        self, awaitable: Awaitable[object], tasks: Tasks
+    ) -> tuple[object, Exception | None]:
+        """The value or the error. Raised, an error could pass for this task's own cancellation."""
         if tasks is self._evaluations and self._interrupted.is_set():
             raise asyncio.CancelledError
         task = asyncio.current_task()
         assert task is not None
         tasks.add(task)
         try:
-            return await awaitable
+            return await awaitable, None
+        except Exception as error:
+            return None, error
+        except asyncio.CancelledError as cancellation:
+            if tasks is not self._evaluations or await self._is_run_cancelled():
+                raise
+            failure = RuntimeError("Something that the evaluation awaited was cancelled.")
+            failure.__cause__ = cancellation
+            return None, failure
         finally:
             tasks.remove(task)
+
+    async def _is_run_cancelled(self) -> bool:
+        await _sleep_through_cancellation(0)  # The watcher's turn may come after this task's.
+        return self._interrupted.is_set() or self._watcher.cancelled()
 
 
 async def _sleep_through_cancellation(seconds: float) -> None:
