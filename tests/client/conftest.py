@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from nextbest_client import Client
+from tests.client.proxies import gateway
 from tests.client.support import create_study
 
 
@@ -24,6 +25,14 @@ def client(connect):
 @pytest.fixture
 def study(client, name):
     return create_study(client, name)
+
+
+@pytest.fixture
+def edits(server, monkeypatch):
+    """The `edits` of a gateway at NEXTBEST_URL, for replies that are hard to bring about."""
+    with gateway(server) as proxy:
+        monkeypatch.setenv("NEXTBEST_URL", proxy.url)
+        yield proxy.edits
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Small proxies on loopback, each of which leads to one server whatever it is asked for."""
 
+import json
 import select
 import socket
 import socketserver
@@ -28,12 +29,17 @@ class _Gateway(BaseHTTPRequestHandler):
         with closing(HTTPConnection("127.0.0.1", gateway.upstream)) as upstream:
             upstream.request(self.command, target.removeprefix(gateway.prefix), body, headers)
             reply = upstream.getresponse()
-            self.send_response_only(reply.status)
-            for name, value in reply.getheaders():
-                if name.lower() != "transfer-encoding":
-                    self.send_header(name, value)
-            self.end_headers()
-            return self.wfile.write(reply.read())
+            content = reply.read()
+        edit = gateway.edits.get(urlsplit(target).path.rpartition("/")[2])
+        if edit and reply.status < 202 and reply.getheader("Content-Type") == "application/json":
+            edit(answer := json.loads(content))
+            content = json.dumps(answer).encode()
+        self.send_response_only(reply.status)
+        for name, value in reply.getheaders():
+            if name.lower() not in ("transfer-encoding", "content-length"):
+                self.send_header(name, value)
+        self.end_headers()
+        return self.wfile.write(content)
 
     do_GET = do_POST = relay  # noqa: N815
 
@@ -54,10 +60,13 @@ def _serving(listener):
 
 
 def gateway(server, prefix="", max_body=2**20, tls=None):
-    """A reverse or a forward proxy. It first answers with the statuses in its `refusals`."""
+    """A reverse or a forward proxy. It first answers with the statuses in its `refusals`.
+
+    Its `edits` map the last segment of a path to a function that changes the reply's JSON in place.
+    """
     listener = ThreadingHTTPServer(("127.0.0.1", 0), _Gateway)
     listener.upstream, listener.prefix, listener.max_body = server.port, prefix, max_body
-    listener.requests, listener.refusals = [], []
+    listener.requests, listener.refusals, listener.edits = [], [], {}
     listener.url = f"{'https' if tls else 'http'}://127.0.0.1:{listener.server_port}{prefix}"
     if tls:
         listener.socket = tls.wrap_socket(listener.socket, server_side=True)

@@ -90,3 +90,18 @@ def refuse(request, deliver):
 
 def answer(status, **content):
     return lambda request, deliver: httpx.Response(status, **content)
+
+
+def saying(**fields):
+    return lambda reply: reply.update(fields)
+
+
+def falling_back(key, *numbers):
+    """An edit that makes fallbacks of these trials in the reply's list."""
+
+    def edit(reply):
+        for trial in reply[key]:
+            if trial["number"] in numbers:
+                trial["origin"] = "fallback"
+
+    return edit

@@ -165,7 +165,7 @@ def test_a_terminal_shows_the_count_the_best_and_the_failures(study, monkeypatch
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     study.optimize(in_turn(0.5, math.nan, 0.25), trials=3)
     assert "3/3" in terminal.getvalue()
-    assert "best score 0.5, 1 failed" in terminal.getvalue()
+    assert "highest score 0.5, 1 failed" in terminal.getvalue()
 
 
 @pytest.mark.parametrize(("stream", "progress"), [(Terminal, False), (io.StringIO, True)])

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,9 @@ PACKAGE = ROOT / "clients" / "python"
 def run_snippets(start_script, blocks):
     script = start_script("\n".join(blocks))
     output, errors = script.communicate(timeout=200)
-    assert (script.returncode, errors) == (0, "")
+    # After so few trials, the server may well have something to say of an answer.
+    others = re.sub(r"(?m)^\w+, (best|plan): .*\n", "", errors)
+    assert (script.returncode, others) == (0, "")
     return output
 
 

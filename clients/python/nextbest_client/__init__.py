@@ -21,7 +21,7 @@ from ._errors import (
 from ._insights import Insights
 from ._parameters import boolean, categorical, integer, ordinal, permutation, real
 from ._plan import Change, Plan
-from ._records import Best, Prediction
+from ._records import Best, BestList, Prediction, Predictions
 from ._study import AsyncStudy, Study
 from ._trial import AsyncTrial, Batch, Imported, Trial
 
@@ -34,6 +34,7 @@ __all__ = [
     "AsyncTrial",
     "Batch",
     "Best",
+    "BestList",
     "CannotEvaluateError",
     "Change",
     "Client",
@@ -47,6 +48,7 @@ __all__ = [
     "NotFoundError",
     "Plan",
     "Prediction",
+    "Predictions",
     "ResponseError",
     "ServerError",
     "Study",

@@ -6,15 +6,19 @@ from typing import Any
 
 from ._downloads import Destination, csv_sink
 from ._insights import Insights, read_insights
+from ._messages import log_message
 from ._methods import operation
 from ._operations import StudyOperations
 from ._plan import Plan, read_plan
 from ._protocol import Operation, invoke, within
-from ._records import Best, Prediction, StudyRecord, read_best, read_predictions
+from ._records import Best, BestList, Predictions, StudyRecord, read_predictions
 
 
 class StudyAnswers(StudyRecord):
-    """The methods of `Study` and `AsyncStudy` that consult the model."""
+    """The methods of `Study` and `AsyncStudy` that consult the model.
+
+    Whatever the server says beside an answer is its `message`, and is logged as a warning too.
+    """
 
     _operations: StudyOperations
 
@@ -25,23 +29,16 @@ class StudyAnswers(StudyRecord):
         Where each task has its own, name the task. Several objectives have no single best, and
         need `all_best`.
         """
-        if len(self.objectives) > 1:
-            raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
-        names = self.task_names if self.tasks and self.tasks["goal"] == "per_task" else []
-        if names and task not in names:
-            raise ValueError(
-                f"{self.name} has a best for each of the tasks {names}: "
-                "name one, as in best(task=...), or use all_best()."
-            )
-        if task is not None and not names:
-            raise ValueError(f"{self.name} has no best for each task: leave `task` out.")
+        require_single_best(self, task)
         entries = yield from invoke(self.all_best)
         return next((entry for entry in entries if entry.task == task), None)
 
     @operation
-    def all_best(self) -> Operation[list[Best]]:
+    def all_best(self) -> Operation[BestList]:
         """The Pareto set, or the best of each task, or the one best; none before a result."""
-        return [read_best(entry) for entry in (yield from self._operations.best())]
+        entries = BestList((yield from self._operations.best()))
+        log_message(self.name, "best", entries.message)
+        return entries
 
     @operation
     def plan(
@@ -53,7 +50,9 @@ class StudyAnswers(StudyRecord):
             max_changes: Asks for the best plan of at most this many, which may be only predicted.
             trial: Leads to this trial's configuration instead, such as one of a Pareto set.
         """
-        return read_plan((yield from self._operations.plan(max_changes, trial)))
+        plan = read_plan((yield from self._operations.plan(max_changes, trial)))
+        log_message(self.name, "plan", plan.message)
+        return plan
 
     @operation
     def insights(
@@ -65,23 +64,41 @@ class StudyAnswers(StudyRecord):
             metric: An objective or a constrained metric. By default, the first objective.
             timeout: Seconds until it raises `TimeoutError`.
         """
-        return read_insights((yield from self._operations.insights(metric, timeout)))
+        insights = read_insights((yield from self._operations.insights(metric, timeout)))
+        log_message(self.name, "insights", insights.model.warning if insights.model else None)
+        return insights
 
     @operation
     def predict(
         self, parameters: Mapping[str, Any], *, task: str | None = None
-    ) -> Operation[dict[str, Prediction] | None]:
+    ) -> Operation[Predictions | None]:
         """What the model expects of each metric, or None while there is no result.
 
         Parameters that are left out take the baseline's values. In a study with tasks, it is for
         their weighted mean unless one is named.
         """
         reply = yield from self._operations.predict(parameters, task)
-        return read_predictions(reply["predicted"])
+        by_metric, message = read_predictions(reply["predicted"]), reply.get("message")
+        log_message(self.name, "prediction", message)
+        return None if by_metric is None else Predictions(by_metric, message)
 
     @operation
     def export_plan(
         self, file: Destination, max_changes: int | None = None, *, trial: int | str | None = None
     ) -> Operation[None]:
-        """Write `plan` as CSV, to a path or a binary file."""
+        """Write `plan` as CSV, to a path or a binary file. Its message is only logged."""
+        yield from invoke(self.plan, max_changes, trial=trial)
         yield from within(csv_sink(file), partial(self._operations.plan, max_changes, trial))
+
+
+def require_single_best(study: StudyRecord, task: str | None) -> None:
+    if len(study.objectives) > 1:
+        raise ValueError(f"{study.name} has several objectives: all_best() is its Pareto set.")
+    names = study.task_names if study.tasks and study.tasks["goal"] == "per_task" else []
+    if names and task not in names:
+        raise ValueError(
+            f"{study.name} has a best for each of the tasks {names}: "
+            "name one, as in best(task=...), or use all_best()."
+        )
+    if task is not None and not names:
+        raise ValueError(f"{study.name} has no best for each task: leave `task` out.")

@@ -51,6 +51,7 @@ class ModelQuality:
         known: By its own estimate, the share that it has learnt of the variance over all
             configurations.
         warning: Set when it explains so little that the effects and interactions may mislead.
+        trust: The server's one judgement of the model, or None from a server that makes none.
     """
 
     leave_one_out: list[LeftOut] = field(repr=False)
@@ -58,6 +59,7 @@ class ModelQuality:
     coverage: float
     known: float
     warning: str | None
+    trust: Literal["high", "medium", "low"] | None
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def read_insights(reply: JSON) -> Insights:
     model, stopping, surface = reply["model"], reply["stopping"], reply["surface"]
     if model:
         left_out = [_read(LeftOut, each) for each in model["leave_one_out"]]
-        model = _read(ModelQuality, model | {"leave_one_out": left_out})
+        model = _read(ModelQuality, {"trust": None} | model | {"leave_one_out": left_out})
     return Insights(
         objective=reply["objective"],
         results=reply["results"],

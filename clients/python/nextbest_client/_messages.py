@@ -11,6 +11,11 @@ from ._printable import printable
 # A logger of its own, for programs that show the messages themselves.
 logger = logging.getLogger("nextbest_client.messages")
 
+FALLBACK = (
+    "the model could not be fitted, so the search is not guided by it. The server's log has the "
+    "cause."
+)
+
 
 def log_message(study: str, subject: str, message: str | None) -> None:
     if message:

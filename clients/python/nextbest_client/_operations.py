@@ -155,8 +155,8 @@ class StudyOperations:
             logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])
         return reply
 
-    def best(self) -> Operation[list[JSON]]:
-        return list((yield from self._computed("best", {}))["best"])
+    def best(self) -> Operation[JSON]:
+        return self._computed("best", {})
 
     def plan(
         self, max_changes: int | None, trial: int | str | None, sink: Sink | None = None

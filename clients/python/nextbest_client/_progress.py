@@ -33,21 +33,24 @@ def progress_bar(
     )
     task = bar.add_task(study.name, total=trials, summary="")
     objective, direction = next(iter(study.objectives.items()))
-    better = max if direction == "maximize" else min
-    # In other studies the highest result need not be the best, which only the server knows.
+    # Not "best": that rests on replicates, errors and earlier runs, and is the server's to say.
+    extreme, better = ("highest", max) if direction == "maximize" else ("lowest", min)
     is_ranked = len(study.objectives) == 1 and not (study.tasks or study.constraints or study.noisy)
     label = printable(objective, bar.console.encoding)
     best: float | None = None
-    failures = 0
+    failures = fallbacks = 0
 
     def advance(trial: TrialRecord) -> None:
-        nonlocal best, failures
+        nonlocal best, failures, fallbacks
         if is_ranked and (value := trial.metrics.get(objective)) is not None:
             best = value if best is None else better(best, value)
         failures += trial.status == "failed"
-        notes = [] if best is None else [f"best {label} {best:.6g}"]
+        fallbacks += trial.origin == "fallback"
+        notes = [] if best is None else [f"{extreme} {label} {best:.6g}"]
         if failures:
             notes.append(f"{failures} failed")
+        if fallbacks:
+            notes.append(f"{fallbacks} fell back")
         bar.update(task, advance=1, summary=", ".join(notes))
 
     with bar:

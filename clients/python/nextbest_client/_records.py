@@ -19,7 +19,13 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Best:
-    """A best configuration. `trial` and `metrics` are None if it is only predicted."""
+    """A best configuration.
+
+    Attributes:
+        metrics: The means of its replicates, or None if it is only predicted.
+        trials: In place of `trial` for the best on average: its trial on each task that has one.
+        message: What the reader must know before acting, if anything.
+    """
 
     parameters: dict[str, Any]
     trial: int | None
@@ -28,9 +34,28 @@ class Best:
     task: str | None = None
     follower: dict[str, Any] | None = None
     raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    trials: dict[str, int] | None = None
+    message: str | None = None
 
 
-def read_best(entry: JSON) -> Best:
+class BestList(list[Best]):
+    """Every best. `message` is what the reader must know before acting, or why there is none."""
+
+    def __init__(self, reply: JSON) -> None:
+        self.message: str | None = reply.get("message")
+        self.raw = reply
+        super().__init__(read_best(entry, self.message) for entry in reply["best"])
+
+
+class Predictions(dict[str, Prediction]):
+    """By metric. `message` is what the reader must know before acting, if anything."""
+
+    def __init__(self, by_metric: dict[str, Prediction], message: str | None) -> None:
+        super().__init__(by_metric)
+        self.message = message
+
+
+def read_best(entry: JSON, message: str | None = None) -> Best:
     return Best(
         parameters=entry["parameters"],
         trial=entry["trial"],
@@ -39,6 +64,8 @@ def read_best(entry: JSON) -> Best:
         task=entry.get("task"),
         follower=entry.get("follower"),
         raw=entry,
+        trials=entry.get("trials"),
+        message=message,
     )
 
 

@@ -25,6 +25,7 @@ from ._errors import (
     UntoldResult,
 )
 from ._lease import Lease
+from ._messages import FALLBACK
 from ._operations import poll_pauses
 from ._results import Result, checked_result, reported_failure
 from ._threads import start_thread
@@ -88,6 +89,7 @@ class Run:
         self._first_trials: list[BaseTrial] = []
         self._first_failures = 0
         self._any_succeeded = False
+        self._any_fell_back = False
         self._ended_by: str | None = None
 
     def execute(self, parallel: int) -> object:
@@ -195,7 +197,11 @@ class Run:
             self._evaluating[slot] = lease
             if len(self._first_trials) < FAILURES_TO_GIVE_UP:
                 self._first_trials.append(trial)
+            is_first_fallback = trial.origin == "fallback" and not self._any_fell_back
+            self._any_fell_back |= is_first_fallback
         try:
+            if is_first_fallback:
+                logger.warning("Trial %d is a fallback: %s", trial.number, FALLBACK)
             outcome = self._outcome_of(trial)
             if outcome.failure:
                 return None if self._interrupted.wait(FAILURE_DELAY_SECONDS) else outcome

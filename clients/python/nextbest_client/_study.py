@@ -108,7 +108,8 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
 
         An exception, NaN or infinity makes a failed trial; if the first three all fail, this
         raises `EvaluationError`. After any error the running evaluations are finished and told
-        first. On Ctrl-C or cancellation they are released instead.
+        first. On Ctrl-C or cancellation they are released instead. A warning is logged at the
+        first trial that the server chose without its model, whose `origin` is "fallback".
 
         Args:
             function: Returns what `Trial.tell` takes: a number, a dict of metrics, or a whole tell

@@ -26,7 +26,7 @@ def test_a_round_by_hand_with_a_negative_result(command, study):
     )
     assert "by hand" in command("show", study.name, 1).stdout
     assert "1 complete" in command("show", study.name).stdout
-    assert json.loads(command("best", study.name, "--json").stdout) == {"best": [study.best().raw]}
+    assert json.loads(command("best", study.name, "--json").stdout) == study.all_best().raw
 
 
 def test_show_says_which_parameters_are_locked(command, client, name):

@@ -70,9 +70,10 @@ def test_parts_can_be_told_by_hand(command, client, name):
 
 def test_a_plan_says_what_was_simulated_and_what_is_only_predicted(command, client, name):
     study = create_study(client, name, CELLS, baseline=LIVE, algorithm="gbo")
-    assert "change nothing. There is no result yet" in command("plan", name).stdout
+    unknown = "The live configuration has not been simulated."
+    assert re.search(f"(?s)has no changes.*{unknown}", command("plan", name).stdout)
     study.ask().tell(0)
-    assert "change nothing. Nothing found" in command("plan", name).stdout
+    assert re.search(r"(?s)has no changes.*Live +0 \(trial 1\)", command("plan", name).stdout)
     tried = [(4, 4, 4), (4, 1, 1), (1, 4, 1), (1, 1, 4), (3, 2, 1), (1, 2, 3), (2, 3, 2), (3, 1, 2)]
     study.import_trials(
         {"parameters": dict(zip(LIVE, (a, b, c), strict=True)), "value": a + 5 * b + 2 * c}

@@ -3,14 +3,17 @@
 import io
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 
+from .._answers import require_single_best
 from .._client import Client
 from .._plan import Plan
-from .._records import Best, TrialStatus
+from .._records import Best, BestList, TrialStatus
 from .._study import Study
+from .._values import without_none
 from . import views
 from .common import StudyArgument, TaskOption, client_command, option
 from .printing import Output, Table, note
@@ -30,7 +33,12 @@ def best(
 ) -> None:
     """Show the best configuration, the Pareto set, or the best of each task."""
     study = client.study(name)
-    entries = study.all_best() if task is None else list(filter(None, [study.best(task)]))
+    if task is not None:
+        require_single_best(study, task)
+    reply = study.all_best().raw
+    entries = BestList(
+        reply | {"best": [e for e in reply["best"] if task in (None, e.get("task"))]}
+    )
     blocks = views.best_summary(study, entries)
     if len(entries) > MAX_SIDE_BY_SIDE and not out.in_full:
         one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
@@ -38,7 +46,8 @@ def best(
     elif entries:
         columns = [(_heading(entry, entries), entry.parameters) for entry in entries]
         blocks += views.configurations(study, columns, in_full=out.in_full)
-    out.show({"best": [entry.raw for entry in entries]}, *blocks)
+    out.show(entries.raw, *blocks)
+    out.repeat(entries.message)
 
 
 @app.command()
@@ -62,24 +71,31 @@ def plan(
     found = study.plan(max_changes, trial=trial)
     if out.path and out.format == "csv":
         study.export_plan(out.path, max_changes, trial=trial)
-        Output(out.as_json).show(found.raw, *_plan_text(study, found))
+        screen = Output(out.as_json)
+        screen.show(found.raw, *_plan_text(study, found))
+        screen.repeat(found.message)
         note(f"Wrote {out.path}.")
         if study.plan(max_changes, trial=trial) != found:
             note("A result came in meanwhile, so the file may differ from this plan. Ask again.")
     else:
         out.show(found.raw, *_plan_text(study, found))
+        out.repeat(found.message)
     if found.changes and not found.simulated:
         # Also for a user who sees only the file, or nothing of standard output.
         advice = _queue(study, found) if queue else "Add --queue to have the next run simulate it."
-        note(f"Warning: this plan is only predicted, and has not been simulated. {advice}")
+        note(f"Warning: this plan is only predicted. {advice}")
 
 
 def _queue(study: Study, plan: Plan) -> str:
     configuration = plan.result.parameters
     waiting = [*study.trials(status="queued"), *study.trials(status="pending")]
-    same = [trial for trial in waiting if trial.parameters == configuration]
-    trial, *_ = same or study.import_trials([{"parameters": configuration}])
-    return f"The plan is trial {trial.number}. Once that has run, ask for the plan again."
+    same = {trial.task: trial for trial in waiting if trial.parameters == configuration}
+    lacking = [task for task in study.task_names if task not in (plan.result.trials or {})]
+    tasks: Sequence[str | None] = lacking or [None]
+    if rows := [without_none(parameters=configuration, task=t) for t in tasks if t not in same]:
+        same |= {trial.task: trial for trial in study.import_trials(rows)}
+    numbers = " and ".join(f"trial {same[task].number}" for task in tasks)
+    return f"The plan is {numbers}. Once that has run, ask for the plan again."
 
 
 @app.command()
@@ -111,28 +127,29 @@ def _heading(entry: Best, entries: Sequence[Best]) -> str:
 def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
     changes = plan.changes
     if not changes:
-        known = plan.baseline.metrics or plan.baseline.predicted
-        why = "Nothing found within the limits beats" if known else "There is no result yet for"
-        title = f"Plan for {study.name}: change nothing. {why} the live configuration."
-        if plan.message:
-            title = f"There is no plan for {study.name} yet. {plan.message}"
-        return [title, _results(study, [("Live", plan.baseline)])]
+        # Only the server knows why: the live configuration may be the best, or far from it.
+        title = f"The plan for {study.name} has no changes."
+        return [title, _results(study, [("Live", plan.baseline)]), "\n".join(_caveats(plan))]
+    is_last = [a.step != b.step for a, b in pairwise(changes)] + [True]
+    # A part of a step is never in force alone, so it has no gain to show.
+    ends = [change if last else None for change, last in zip(changes, is_last, strict=True)]
     steps = views.filled_columns(
         [
-            ("Step", range(1, len(changes) + 1)),
+            ("Step", [change.step for change in changes]),
             ("Parameter", [change.parameter for change in changes]),
             ("Live", [change.live for change in changes]),
             ("New", [change.new for change in changes]),
-            ("Predicted gain", [_signed(change.predicted_gain) for change in changes]),
-            ("Predicted total", [_signed(change.predicted_total) for change in changes]),
+            ("Predicted gain", [_signed(end.predicted_gain) if end else "" for end in ends]),
+            ("Predicted total", [_signed(end.predicted_total) if end else "" for end in ends]),
         ]
     )
     return [
         f"Plan for {study.name}: {views.counted(len(changes), 'change')}, in this order, "
-        f"to {study.objectives[plan.objective]} {plan.objective}.",
+        f"to {study.objectives[plan.objective]} {plan.objective}."
+        + ("" if all(is_last) else "\nMake the changes that share a step together."),
         steps,
         _results(study, [("Live", plan.baseline), ("With the plan", plan.result)]),
-        "\n".join(_verdict(plan)),
+        "\n".join([*_gain(plan), *_caveats(plan)]),
     ]
 
 
@@ -142,29 +159,38 @@ def _results(study: Study, configurations: Sequence[tuple[str, Best]]) -> Table:
     for metric in study.required_metrics:
         for label, entry in configurations:
             value = (entry.metrics or {}).get(metric)
-            source = "" if entry.trial is None else f" (trial {entry.trial})"
-            simulated = "no" if value is None else views.measured(value) + source
+            source = f" (trial {trials})" if (trials := views.trials_of(entry)) else ""
+            simulated = (views.measured(value) or ("in part" if source else "no")) + source
             expected = views.predicted((entry.predicted or {}).get(metric))
             rows.append([metric, label, simulated, expected])
     headings = ["Metric", "Configuration", "Simulated", "Predicted"]
     return views.filled_columns(list(zip(headings, zip(*rows, strict=True), strict=True)))
 
 
-def _verdict(plan: Plan) -> list[str]:
+def _gain(plan: Plan) -> list[str]:
     totals = {"simulated": plan.gain, "predicted": plan.predicted_gain}
     gains = [f"{_signed(gain)} {kind}" for kind, gain in totals.items() if gain is not None]
     lines = [f"Total gain: {', '.join(gains) or 'unknown'}."]
     if not plan.simulated:
-        lines.append("This plan is only predicted: it has NOT been simulated.")
+        lines.append(
+            f"This plan is only predicted: it has NOT been simulated{_where(plan.result)}."
+        )
     elif plan.predicted_gain is None:
         lines.append("The plan was simulated as a whole. There is no model to judge its steps.")
     else:
         lines.append("The plan was simulated as a whole. The gain of each step is only predicted.")
-    if plan.message:
-        lines.append(plan.message)
-    if plan.baseline.metrics is None:
-        lines.append("The live configuration has not been simulated.")
     return lines
+
+
+def _caveats(plan: Plan) -> list[str]:
+    lines = [plan.message] if plan.message else []
+    if plan.baseline.metrics is None:
+        lines.append(f"The live configuration has not been simulated{_where(plan.baseline)}.")
+    return lines
+
+
+def _where(entry: Best) -> str:
+    return " on every task" if entry.trials else ""
 
 
 def _signed(gain: float | None) -> str:

@@ -9,6 +9,7 @@ import typer
 from .._client import Client
 from .._errors import NextbestError
 from .._insights import Insights
+from .._messages import FALLBACK
 from .._study import Study
 from .._trial import Trial
 from .._values import JSON
@@ -19,6 +20,9 @@ from .printing import Output, Table, note, spelt
 from .spec_options import limit_in_words
 
 LATEST_TRIALS = 10
+# Up to this many values, all of a study's trials are read in a moment.
+MAX_VALUES_READ = 200_000
+VALUES_OF_ANY_TRIAL = 20
 INSIGHTS_SECONDS = 20.0
 
 app = typer.Typer()
@@ -40,7 +44,8 @@ def list_studies(
         ],
     )
     data = {"items": [study.raw for study in studies]}
-    out.show(data, table if studies else "There are no studies.")
+    models = "\n".join(f"{study.name}: {study.model}" for study in studies if study.model)
+    out.show(data, table if studies else "There are no studies.", models)
 
 
 @app.command()
@@ -81,14 +86,21 @@ def show(
 
 
 def _show_study(study: Study, out: Output) -> None:
-    blocks: list[str | Table] = [_study_facts(study), _parameters(study, out.in_full)]
+    trials = _recent_trials(study)
+    fallbacks = _fallbacks(trials)
+    blocks: list[str | Table] = [
+        _study_facts(study),
+        study.model or "",
+        _parameters(study, out.in_full),
+    ]
     insights = None if out.format == "csv" else _insights(study)
     if out.format == "text":
-        blocks.append(_latest_trials(study))
+        blocks += [_trials_table(study, trials[-LATEST_TRIALS:]), fallbacks]
     if insights:
         direction = study.objectives[insights.objective]
         blocks += insights_summary(insights, direction, in_full=out.in_full)
     out.show(study.raw | {"insights": insights and insights.raw}, *blocks)
+    out.repeat(fallbacks)
 
 
 def _insights(study: Study) -> Insights | None:
@@ -122,7 +134,7 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         ("Trial", f"{trial.number} of {study.name}"),
         ("Status", trial.status + ", excluded" * trial.excluded),
         ("Task", trial.task),
-        ("Origin", trial.origin),
+        ("Origin", f"fallback: {FALLBACK}" if trial.origin == "fallback" else trial.origin),
         ("Worker", trial.worker),
         *trial.metrics.items(),
         *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
@@ -136,9 +148,25 @@ def _facts(*facts: tuple[str, Any]) -> Table:
     return Table([], [fact for fact in facts if fact[1] not in (None, "")])
 
 
-def _latest_trials(study: Study) -> Table:
+def _recent_trials(study: Study) -> list[Trial]:
+    """All of them, unless the study is large."""
     last = sum(study.counts.values())
-    trials = [study.trial(n + 1) for n in range(max(0, last - LATEST_TRIALS), last)]
+    if last * (len(study.parameters) + VALUES_OF_ANY_TRIAL) <= MAX_VALUES_READ:
+        return study.trials()
+    return [study.trial(n + 1) for n in range(max(0, last - LATEST_TRIALS), last)]
+
+
+def _fallbacks(trials: Sequence[Trial]) -> str:
+    numbers = [trial.number for trial in trials if trial.origin == "fallback"]
+    if not numbers:
+        return ""
+    return (
+        f"{views.counted(len(numbers), 'fallback')} among the latest "
+        f"{views.counted(len(trials), 'trial')}, up to trial {numbers[-1]}: {FALLBACK}"
+    )
+
+
+def _trials_table(study: Study, trials: Sequence[Trial]) -> Table:
     return views.filled_columns(
         [
             ("Trial", [trial.number for trial in trials]),

@@ -14,15 +14,16 @@ def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> li
         return []
     effects = insights.effects if in_full else insights.effects[:MAX_EFFECTS]
     pairs = insights.interactions if in_full else insights.interactions[:MAX_INTERACTIONS]
+    trust = f"Trust: {model.trust}. " if model.trust else ""
     verdict = (
         f"Advice: {stopping.advice}. {stopping.reason}\n"
-        f"The model explains {max(model.r_squared, 0):.0%} of the variance of results that it is "
-        f"not given, and {model.coverage:.0%} of them lie within its error bars.\n"
-        f"It has learnt {model.known:.0%} of how {insights.objective} varies over all "
-        "configurations."
+        f"{trust}The model explains {max(model.r_squared, 0):.0%} of the variance of results "
+        f"that it is not given, and {model.coverage:.0%} of them lie within its error bars.\n"
+        f"By its own estimate it has learnt {model.known:.0%} of how {insights.objective} varies "
+        "over all configurations."
     )
     if model.warning:
-        return [verdict, f"{model.warning} They are left out; --json has them."]
+        return [verdict, f"{model.warning} The ranking is left out; --json has it."]
     best = [_best_value(effect, direction) for effect in effects]
     importances = views.filled_columns(
         [

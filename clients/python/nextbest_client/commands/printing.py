@@ -90,6 +90,11 @@ class Output:
             sys.stdout.write(self._text(data, blocks, _encoding(sys.stdout), width))
             sys.stdout.flush()
 
+    def repeat(self, message: str | None) -> None:
+        """Put the answer's message on the screen, if the answer went to a file or a script."""
+        if message and (self.path or self.as_json):
+            note(message)
+
     def _text(
         self, data: Any, blocks: Sequence[str | Table], encoding: str, width: int | None
     ) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._records import Best, Prediction, StudyRecord, TrialRecord
+from .._records import Best, BestList, Prediction, StudyRecord, TrialRecord
 from ..tables._report import counted as counted
 from .printing import Table, spelt
 
@@ -59,12 +59,13 @@ def configurations(
     return [table, remark] if rows else [remark]
 
 
-def best_summary(study: StudyRecord, entries: Sequence[Best]) -> list[str | Table]:
+def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
+    message = entries.message or ""
     if not entries:
-        return ["There is no best yet: no trial has a result that keeps the study's limits."]
+        return ["There is no best yet.", message]
     cells: list[tuple[str, Sequence[Any]]] = [
         ("Task", [entry.task or "" for entry in entries]),
-        ("Trial", [entry.trial or "only predicted" for entry in entries]),
+        ("Trial", [trials_of(entry) or "only predicted" for entry in entries]),
     ]
     for name in study.required_metrics:
         cells.append((name, [measured((e.metrics or {}).get(name)) for e in entries]))
@@ -77,7 +78,14 @@ def best_summary(study: StudyRecord, entries: Sequence[Best]) -> list[str | Tabl
     title = "The best so far:"
     if len(study.objectives) > 1:
         title = f"The Pareto set, {counted(len(entries), 'configuration')}:"
-    return [title, filled_columns(cells)]
+    return [title, filled_columns(cells), message]
+
+
+def trials_of(entry: Best) -> str:
+    """The number of its trial; for an average, that of its trial on each task that has one."""
+    if entry.trials:
+        return ", ".join(f"{number} on {task}" for task, number in entry.trials.items())
+    return "" if entry.trial is None else str(entry.trial)
 
 
 def follower(answer: Mapping[str, Any] | None) -> str:
