@@ -1,4 +1,4 @@
-"""The service judges a configuration by its values, and the optimiser by its levels."""
+"""The service judges a configuration by its values, and the optimiser proposes it by its levels."""
 
 from fractions import Fraction
 
@@ -23,6 +23,9 @@ PARAMETERS = [
     {"type": "float", "low": 0.3, "high": 0.3},
     {"type": "float", "low": 1e6, "high": 1e6 + 1},
     {"type": "float", "low": 1e-9, "high": 1e3, "log": True},
+    {"type": "float", "low": 1e-19, "high": 1e-6, "log": True},
+    {"type": "float", "low": -1e6, "high": 2e6},
+    {"type": "float", "low": -1e6, "high": 1e6, "step": 0.001},
 ]
 
 
@@ -62,15 +65,32 @@ def nudged(space, point, rng):
     return space.point_at(levels)
 
 
+def is_far_outside(definition, point):
+    values = definition.space.configuration_at(point)
+    for rule in definition.spec.constraints:
+        terms = [factor * values[name] for name, factor in rule.coefficients.items()]
+        (low, high), room = rule.limits, 0.05 * sum(map(abs, terms)) + 1e-9
+        if not low - room <= sum(terms) <= high + room:
+            return True
+    return False
+
+
 @pytest.mark.parametrize("seed", range(40))
-def test_both_judges_agree_on_and_around_a_limit(seed):
+def test_the_service_takes_whatever_the_optimiser_allows_on_and_around_a_limit(seed):
     rng = np.random.default_rng(seed)
     definition, edge = on_a_limit(rng)
     rules, problem = definition.rules, problem_of(definition)
     points = [edge, *(nudged(definition.space, edge, rng) for _ in range(30))]
-    verdicts = region_of(problem).allows_rows(np.array([rules.levels_of(p) for p in points]))
-    assert verdicts.tolist() == [rules.fault_of(point) is None for point in points]
+    levels = [rules.levels_of(point) for point in points]
+    verdicts = region_of(problem).allows_rows(np.array(levels))
     assert verdicts[0]
+    assert rules.fault_of(edge) is None
+    for point, own, is_allowed in zip(points, levels, verdicts, strict=True):
+        if is_far_outside(definition, point):
+            assert rules.fault_of(point)
+            assert not is_allowed
+        if is_allowed:
+            definition.checked_point(own)
 
     suggestions = RuledStudy(problem).ask(2).suggestions
     assert suggestions

@@ -1,14 +1,26 @@
 """Parameter constraints, as plain data that needs no torch."""
 
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from nextbest.optimize.arrays import Values
+
 RELATIVE_SLACK = 1e-12
-"""A result keeps a linear rule if it would once each number were moved by this share of itself,
-and by its axis's `Numbers.slack`. Suggestions use half of that at most."""
 CONTINUOUS_SLACK = 1e-9
+
+
+def slack_of(numbers: Values | np.float64, continuous_spans: Values | float) -> Values:
+    """A rule is kept if it would be once each number had moved by so much.
+
+    That is a share of its own size, however wide its range. A continuous number, which is often
+    the end of a long computation, gets more. Any other has a span of 0.
+    """
+    sizes = np.abs(numbers)
+    slack: Values = RELATIVE_SLACK * sizes + CONTINUOUS_SLACK * np.minimum(sizes, continuous_spans)
+    return slack
 
 
 @dataclass(frozen=True)
@@ -21,12 +33,6 @@ class Numbers:
     """In any order, since a list of values need not be sorted."""
     log: bool = False
     """The lines are straight in the logarithm of the values."""
-
-    def slack(self, continuous: bool) -> float:
-        """A share of a continuous range. Steps carry the rounding of the lowest number."""
-        if continuous and len(self.values) > 1:
-            return CONTINUOUS_SLACK * max(map(abs, self.values))
-        return 16 * sys.float_info.epsilon * abs(min(self.values))
 
 
 @dataclass(frozen=True)

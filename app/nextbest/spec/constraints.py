@@ -1,5 +1,6 @@
 """The constraint types."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -45,6 +46,11 @@ class _Bounded(Model):
             )
         return self
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        low, high = self.at_least, self.at_most
+        return -math.inf if low is None else low, math.inf if high is None else high
+
 
 Coefficients = Annotated[
     dict[Name, float], Field(min_length=1), *at_most(limits.PARAMETERS, "parameters")
@@ -64,7 +70,8 @@ class MetricConstraint(_Bounded):
     type: Literal["metric"]
     metric: Name
     relative: bool = False
-    """The bounds are multiples of the baseline's result."""
+    """The bounds follow the baseline's result: 0.99 is 1% of its size below it, and 1.2 is 20%
+    above it, whatever its sign."""
 
 
 Constraint = Annotated[

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, Any, TypeGuard
 
 from pydantic import (
@@ -20,6 +20,7 @@ from nextbest import limits
 from nextbest.errors import InvalidError, brief
 
 MAX_KEYS = 100
+MAX_LISTED = 100
 NO_NUL = r"^[^\x00]*$"
 
 
@@ -66,6 +67,13 @@ def refuse_repeats(values: Iterable[Any], complaint: str = "lists {} twice") -> 
         if identity(value) in seen:
             raise ValueError(complaint.format(brief(value)))
         seen.add(identity(value))
+
+
+def listed(words: Sequence[object]) -> str:
+    """For a message, as in "a, b and c". Of very many, the rest are counted."""
+    rest = [f"{len(words) - MAX_LISTED:,} more"] if len(words) > MAX_LISTED else []
+    *others, last = [*map(str, words[:MAX_LISTED]), *rest]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def show_no_default(schema: dict[str, Any]) -> None:

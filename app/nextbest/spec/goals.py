@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Bound, Predictions
 from nextbest.spec.constraints import Constraint, MetricConstraint
+from nextbest.spec.ranges import as_written
 
 Metrics = Mapping[str, float]
 Bounds = dict[str, tuple[float, float]]
@@ -35,11 +36,9 @@ class Goals:
         for each in self._constraints:
             if each.relative and baseline is None:
                 continue
-            unit = baseline[each.metric] if each.relative and baseline else 1.0
-            low = -math.inf if each.at_least is None else each.at_least * unit
-            high = math.inf if each.at_most is None else each.at_most * unit
-            # The multiples of a negative result fall, so the two ends of a band change places.
-            low, high = min(low, high), max(low, high)
+            low, high = each.limits
+            if each.relative and baseline:
+                low, high = (_relative(end, baseline[each.metric]) for end in each.limits)
             floor, ceiling = bounds.get(each.metric, (-math.inf, math.inf))
             bounds[each.metric] = max(low, floor), min(high, ceiling)
         return bounds
@@ -63,6 +62,18 @@ class Goals:
             for (name, sign), guess in zip(self.signs.items(), predictions, strict=False)
             if math.isfinite(guess.mean) and math.isfinite(guess.sd)
         } or None
+
+
+def mirrored(factor: float) -> float:
+    """As far on the other side of 1, in decimal arithmetic."""
+    return float(2 - as_written(factor))
+
+
+def _relative(factor: float, live: float) -> float:
+    """The margin is a share of the live value's size: 0.99 of -100 is -101."""
+    if math.isinf(factor):
+        return factor
+    return live * (factor if live >= 0 else mirrored(factor))
 
 
 def keeps(bounds: Bounds, metrics: Metrics) -> bool:

@@ -97,6 +97,7 @@ class Continuum(Scale):
     def __init__(self, low: float, high: float, log: bool, live: float | None = None) -> None:
         """`live` gets its nearest level to itself, so that staying there is no change."""
         self._low, self._high, self.log = low, high, log
+        self.continuous_span = high - low
         self._start, self._end = self._warped(low), self._warped(high)
         rounding = math.ulp(max(abs(self._start), abs(self._end)))
         if log:
@@ -135,6 +136,23 @@ class Continuum(Scale):
             is_above = level == 0 or (number > self._live and level < self.size - 1)
             return level + 1 if is_above else level - 1
         return level
+
+    @property
+    def knots(self) -> Sequence[int]:
+        return sorted({*super().knots, self._live_level or 0})
+
+    def grain_at(self, level: int) -> float:
+        """How far apart the values of this level and the next lie."""
+        gaps = max(1, self.size - 1)
+        return (self._end / gaps - self._start / gaps) * (self.value_at(level) if self.log else 1)
+
+    def shortest_at(self, level: int) -> float:
+        """Of the values that have this level, the one with the fewest digits."""
+        own, grain = self.value_at(level), self.grain_at(level)
+        rounded = (float(f"{own:.{digits}g}") for digits in range(1, 18))
+        return next(
+            each for each in (0.0, *rounded) if abs(each - own) <= grain / 2 + math.ulp(own)
+        )
 
     def _warped(self, number: float) -> float:
         return math.log(number) if self.log else number

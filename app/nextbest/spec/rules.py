@@ -1,23 +1,24 @@
 """The constraints that every suggestion keeps: checked on values, and stated in levels."""
 
-import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.constraints import RELATIVE_SLACK, Linear, Numbers, Rules
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.constraints import Linear, Numbers, Rules
 from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
-from nextbest.spec.ranges import as_written
+from nextbest.spec.fields import listed
+from nextbest.spec.ranges import Continuum, as_written
 from nextbest.spec.scales import Scale
 from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.sums import Sum, Summands, mended
 
-Floats = NDArray[np.float64]
+MAX_MENDED_LEVELS = 2
+"""A sum that misses by more than so many levels of each continuous term is simply broken."""
 
 
 class Rulebook:
@@ -29,24 +30,36 @@ class Rulebook:
             for name, scale in space.scales.items()
             if isinstance(scale, Scale) and scale.numeric
         }
+        self._continua = {
+            name: scale for name, scale in self._numeric.items() if isinstance(scale, Continuum)
+        }
         counts = [each.count for each in constraints if isinstance(each, MaxChanges)]
         self._max_changes = min(counts, default=None)
-        self._windows = {
-            name: self._window(name, amount) for name, amount in self._steps(constraints).items()
-        }
+        self._steps = self._smallest_steps(constraints)
+        self._windows = {name: self._window(name, step) for name, (step, _) in self._steps.items()}
         self._linear = {
-            index: each
+            f"constraints[{index}]": each
             for index, each in enumerate(constraints)
             if isinstance(each, LinearConstraint)
         }
         self._summed = self._summed_parameters()
-        self._sums = self._make_sums()
-        if space.baseline is not None:
-            if fault := self.fault_of(space.baseline):
+        summands = Summands(self._summed)
+        self._sums = [Sum(field, each, summands) for field, each in self._linear.items()]
+        self._live = None if space.baseline is None else self._summed_numbers(space.baseline)
+
+    def check_new(self) -> None:
+        """Raises `InvalidError` at what a new study may not have. A stored one opens regardless."""
+        if self._live is not None:
+            for fault in filter(None, (each.fault_of(self._live) for each in self._sums)):
                 raise InvalidError.at("baseline", fault)
-            live = self._summed_numbers(space.baseline)
-            for each in self._sums:
-                each.widen_to(live)
+        frozen = [name for name in self._windows if self._is_frozen(name)]
+        if frozen:
+            raise InvalidError.at(
+                self._steps[frozen[0]][1],
+                f"`max_step` would freeze {listed(list(map(brief, frozen)))}: no other value lies "
+                "within it of the live one. Raise it, or list in its `parameters` only those that "
+                "it is for. An `amount` of 0 freezes parameters on purpose",
+            )
 
     def fault_of(self, point: StoredPoint) -> str | None:
         """How the point breaks a rule, if it does."""
@@ -59,38 +72,36 @@ class Rulebook:
             if not low <= self._number(point, name) <= high:
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
         numbers = self._summed_numbers(point)
-        return next(filter(None, (each.fault_of(numbers) for each in self._sums)), None)
+        return next(filter(None, (each.fault_of(numbers) for each in self._missed(numbers))), None)
 
     def levels_of(self, point: StoredPoint) -> Point:
-        """Rounded so that a continuous value stays on its own side of a `max_step` limit."""
-        levels = list(self._space.levels_of(point))
-        for axis, (low, high), allowed in self._continuous_windows:
-            if point[axis] < low:
-                levels[axis] = min(levels[axis], allowed[0] - 1)
-            elif point[axis] > high:
-                levels[axis] = max(levels[axis], allowed[-1] + 1)
-            else:
-                levels[axis] = min(max(levels[axis], allowed[0]), allowed[-1])
-        return tuple(levels)
+        return self._space.levels_of(point)
 
-    @cached_property
-    def _continuous_windows(self) -> list[tuple[int, tuple[float, float], Sequence[int]]]:
-        return [
-            (axis, window, self._numeric[name].levels_between(*window))
-            for name, window in self._windows.items()
-            if self._space.axes[axis := self._space.axis_of[name]].continuous
-        ]
+    def point_at(self, levels: Point) -> StoredPoint:
+        """The values that the optimiser's levels stand for.
+
+        A continuous level stands for any value near it. Where its own just misses a rule, which
+        on a wide range can be by much of its size, it gets one that keeps the rule.
+        """
+        point, axis_of = list(self._space.point_at(levels)), self._space.axis_of
+        for name in self._windows.keys() & self._continua.keys():
+            axis, (low, high) = axis_of[name], self._windows[name]
+            inside = min(max(point[axis], low), high)
+            if abs(inside - point[axis]) <= self._continua[name].grain_at(levels[axis]):
+                point[axis] = inside
+        if self._continua and self._missed(numbers := self._summed_numbers(point)):
+            for name, number in zip(self._summed, self._mended(levels, numbers), strict=True):
+                if name in self._continua:
+                    point[axis_of[name]] = float(number) + 0.0
+        return point
 
     def in_levels(self) -> Rules:
         axis_of = self._space.axis_of
         linear = tuple(
-            Linear(
-                {axis_of[name]: coefficient for name, coefficient in each.coefficients.items()},
-                *_bounds_of(each),
-            )
+            Linear({axis_of[name]: c for name, c in each.coefficients.items()}, *each.limits)
             for each in self._linear.values()
         )
-        numbers = {axis_of[name]: self._numbers(name) for name in self._summed}
+        numbers = {axis_of[name]: _numbers_of(scale) for name, scale in self._summed.items()}
         levels = {}
         for name, window in self._windows.items():
             allowed = self._numeric[name].levels_between(*window)
@@ -98,15 +109,39 @@ class Rulebook:
                 levels[axis_of[name]] = allowed
         return Rules(linear, numbers, levels, self._max_changes)
 
-    def _make_sums(self) -> list["_Sum"]:
-        space, names = self._space, self._summed
-        numbers = [self._numbers(name) for name in names]
-        continuous = [space.axes[space.axis_of[name]].continuous for name in names]
-        largest = np.array([max(map(abs, each.values)) for each in numbers])
-        slacks = np.array(list(map(Numbers.slack, numbers, continuous)))
-        return [_Sum(i, each, names, largest, slacks) for i, each in self._linear.items()]
+    def _missed(self, numbers: Values) -> list[Sum]:
+        return [
+            each for each in self._sums if not each.holds(numbers) and self._binds(each, numbers)
+        ]
 
-    def _summed_numbers(self, point: StoredPoint) -> Floats:
+    def _binds(self, rule: Sum, numbers: Values) -> bool:
+        """The baseline may lie a rounding past a limit, and so may what leaves that sum alone."""
+        return self._live is None or bool((numbers[rule.places] != self._live[rule.places]).any())
+
+    def _mended(self, levels: Point, numbers: Values) -> Values:
+        grains, shortest, ends = np.zeros(len(numbers)), numbers.copy(), np.tile(numbers, (2, 1))
+        for place, name in enumerate(self._summed):
+            is_live = self._live is not None and numbers[place] == self._live[place]
+            if name in self._continua and not is_live:
+                scale, level = self._continua[name], levels[self._space.axis_of[name]]
+                grains[place], shortest[place] = scale.grain_at(level), scale.shortest_at(level)
+                ends[:, place] = np.clip(scale.ends, *self._windows.get(name, scale.ends))
+        if all(
+            abs(each.excess(numbers))
+            <= MAX_MENDED_LEVELS * abs(each.coefficients) @ grains[each.places]
+            for each in self._missed(numbers)
+        ):
+            return mended([s for s in self._sums if self._binds(s, numbers)], numbers, grains, ends)
+        # These may be the levels of a result that keeps the rules within its own rounding.
+        told: Values = shortest.clip(*ends)
+        return told
+
+    def _is_frozen(self, name: str) -> bool:
+        scale = self._numeric[name]
+        is_meant_to_move = scale.size > 1 and self._steps[name][0] > 0
+        return is_meant_to_move and len(scale.levels_between(*self._windows[name])) < 2
+
+    def _summed_numbers(self, point: StoredPoint) -> Values:
         return np.array([self._number(point, name) for name in self._summed], np.float64)
 
     def _number(self, point: StoredPoint, name: str) -> float:
@@ -114,22 +149,19 @@ class Rulebook:
         assert isinstance(number, int | float)
         return number
 
-    def _numbers(self, name: str) -> Numbers:
-        scale = self._numeric[name]
-        values = tuple(float(scale.number_at(level)) for level in scale.knots)
-        return Numbers(tuple(scale.knots), values, scale.log)
-
-    def _steps(self, constraints: Sequence[Constraint]) -> dict[str, float]:
-        amounts: dict[str, float] = {}
+    def _smallest_steps(self, constraints: Sequence[Constraint]) -> dict[str, tuple[float, str]]:
+        """Each parameter's `max_step`, and the field that sets it."""
+        steps: dict[str, tuple[float, str]] = {}
         for index, each in enumerate(constraints):
             if isinstance(each, MaxStep):
                 for name in each.parameters or ():
                     self._check_numeric(name, f"constraints[{index}].parameters")
                 if not self._numeric:
                     raise InvalidError.at(f"constraints[{index}]", "no parameter is numeric")
+                step = each.amount, f"constraints[{index}].amount"
                 for name in each.parameters or self._numeric:
-                    amounts[name] = min(each.amount, amounts.get(name, math.inf))
-        return amounts
+                    steps[name] = min(step, steps.get(name, step))
+        return steps
 
     def _window(self, name: str, amount: float) -> tuple[float, float]:
         """In decimal arithmetic, so that 1.1 lies within 0.3 of 0.8."""
@@ -138,14 +170,14 @@ class Rulebook:
         largest = Fraction(sys.float_info.max)
         return float(max(live - step, -largest)), float(min(live + step, largest))
 
-    def _summed_parameters(self) -> dict[str, int]:
-        """Those of any linear constraint, numbered."""
-        places: dict[str, int] = {}
-        for index, each in self._linear.items():
+    def _summed_parameters(self) -> dict[str, Scale]:
+        """Those of any linear constraint."""
+        scales = {}
+        for field, each in self._linear.items():
             for name in each.coefficients:
-                self._check_numeric(name, f"constraints[{index}].coefficients")
-                places.setdefault(name, len(places))
-        return places
+                self._check_numeric(name, f"{field}.coefficients")
+                scales[name] = self._numeric[name]
+        return scales
 
     def _check_numeric(self, name: str, field: str) -> None:
         if name not in self._space.scales:
@@ -158,44 +190,6 @@ class Rulebook:
             )
 
 
-def _bounds_of(constraint: LinearConstraint) -> tuple[float, float]:
-    low, high = constraint.at_least, constraint.at_most
-    return -math.inf if low is None else low, math.inf if high is None else high
-
-
-class _Sum:
-    """A linear constraint, over an array of the numbers of all summed parameters."""
-
-    def __init__(
-        self,
-        index: int,
-        constraint: LinearConstraint,
-        places: dict[str, int],
-        largest: Floats,
-        slacks: Floats,
-    ) -> None:
-        self._field = f"constraints[{index}]"
-        self._stated = self._low, self._high = _bounds_of(constraint)
-        self._places = np.array([places[name] for name in constraint.coefficients])
-        self._coefficients = np.array(list(constraint.coefficients.values()))
-        self._weights = np.abs(self._coefficients)
-        with np.errstate(over="ignore"):
-            reach = float(self._weights @ largest[self._places])
-        if not math.isfinite(2 * reach):
-            raise InvalidError.at(self._field, "its sum can be too large for a float; scale it")
-        self._slack = float(self._weights @ slacks[self._places])
-
-    def widen_to(self, live: Floats) -> None:
-        """The baseline may lie a rounding past a bound, and suggestions as far out as it does."""
-        total = float(self._coefficients @ live[self._places])
-        self._low, self._high = min(self._low, total), max(self._high, total)
-
-    def fault_of(self, numbers: Floats) -> str | None:
-        own = numbers[self._places]
-        total = float(self._coefficients @ own)
-        slack = self._slack + RELATIVE_SLACK * float(self._weights @ np.abs(own))
-        if self._low - slack <= total <= self._high + slack:
-            return None
-        low, high = self._stated
-        bound = f"at least {low}" if total < low else f"at most {high}"
-        return f"breaks {self._field}: the sum is {total:.12g}, and must be {bound}"
+def _numbers_of(scale: Scale) -> Numbers:
+    knots = tuple(scale.knots)
+    return Numbers(knots, tuple(float(scale.number_at(level)) for level in knots), scale.log)

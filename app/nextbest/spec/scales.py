@@ -24,6 +24,8 @@ class Scale:
     rising = False
     """They are known to rise with the level. Other scales are short enough to walk through."""
     log = False
+    continuous_span = 0.0
+    """The width of its range, if any number in that is a value."""
 
     def value_at(self, level: int) -> Value:
         raise NotImplementedError
@@ -49,8 +51,18 @@ class Scale:
 
     @property
     def knots(self) -> Sequence[int]:
-        """The levels between which the numbers follow straight lines."""
-        return sorted({0, self.size - 1}) if self.rising else range(self.size)
+        """The levels between which the numbers follow straight lines.
+
+        One is that nearest to 0, so that small numbers don't carry the rounding of a far end.
+        """
+        if not self.rising:
+            return range(self.size)
+        return sorted({0, self._level_nearest(0), self.size - 1})
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Its lowest and its highest number."""
+        return self.number_at(self._ranked[0]), self.number_at(self._ranked[-1])
 
     def levels_between(self, low: float, high: float) -> Sequence[int]:
         levels = range(self.size)
@@ -66,10 +78,13 @@ class Scale:
         except ValueError:
             if not (self.numeric and is_quantity(value)):
                 return None
+        return self._level_nearest(value)
+
+    def _level_nearest(self, number: float) -> int:
         ranked = self._ranked
-        above = bisect(ranked, value, key=self.number_at)
+        above = bisect(ranked, number, key=self.number_at)
         neighbours = ranked[max(0, above - 1) : above + 1]
-        return min(neighbours, key=lambda level: abs(self.number_at(level) - value))
+        return min(neighbours, key=lambda level: abs(self.number_at(level) - number))
 
     @cached_property
     def _ranked(self) -> Sequence[int]:

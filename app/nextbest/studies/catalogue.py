@@ -73,6 +73,7 @@ def _create(database: Database, spec: StudySpec) -> Study:
     if spec.seed is None:
         spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
     definition = Definition.of(spec)
+    definition.rules.check_new()
     earlier = results_to_inherit(database, definition)
     definition = replace(definition, spec=spec.filled(warm=bool(earlier)))
     documents = {"submitted": submitted, "filled": definition.spec.model_dump()}

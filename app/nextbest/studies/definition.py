@@ -44,7 +44,7 @@ class Definition:
             len({levels[axis] for axis in axes}) < len(axes) for axes in self.space.permutations
         ):
             raise RuntimeError("the optimiser gave an order that repeats an item")
-        point = self.space.point_at(levels)
+        point = self.rules.point_at(levels)
         if fault := self.rules.fault_of(point):
             raise RuntimeError(f"the optimiser gave a point that {fault}")
         return point

@@ -29,7 +29,11 @@ def test_the_baseline_comes_first_with_its_live_values_unless_it_was_imported(cr
 
 def test_limits_on_changes_leave_a_few_configurations_and_then_none(create):
     power = {"name": "power", "type": "float", "low": 0, "high": 2, "step": 0.3}
-    limits = [{"type": "max_changes", "count": 1}, {"type": "max_step", "amount": 0.4}]
+    limits = [
+        {"type": "max_changes", "count": 1},
+        {"type": "max_step", "amount": 0.4},
+        {"type": "max_step", "amount": 0, "parameters": ["a"]},
+    ]
     study = create([power, TILTS[0]], baseline={"power": 0.8, "a": 4}, constraints=limits)
     ask = study.ask(9)
     assert sorted(trial["parameters"]["power"] for trial in ask["trials"]) == [0.6, 0.8, 0.9, 1.2]

@@ -4,7 +4,7 @@ Shapes: m points, n rows of a history, d free axes, k axes that occur in a sum.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Levels, Values
-from nextbest.optimize.contract import Problem
+from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.change_limit import ChangeLimit, mark_highest
 from nextbest.optimize.spaces.rules.listing import Listing
@@ -66,7 +66,7 @@ class Region:
         """(...) whether each of (..., d) points belongs to it."""
         if self.has_rules:
             levels = points.reshape(-1, points.shape[-1]).cpu().numpy()
-            kept = self._keep_rules(levels, slice(None), Sums.allows)
+            kept = self._keep_rules(levels, slice(None), self._keeps)
             allowed = self.space.tensor(kept).view(points.shape[:-1])
         else:
             allowed = torch.ones(points.shape[:-1], dtype=torch.bool, device=points.device)
@@ -77,11 +77,16 @@ class Region:
         levels = points.reshape(-1, points.shape[-1]).cpu().numpy()
         return self.space.tensor(self._has_levels(levels)).view(points.shape[:-1])
 
-    def allows_rows(self, rows: NDArray[np.integer[Any]]) -> Flags:
-        """(n,) for a history's points, of any task. Their sums may be rounded more."""
+    def allows_rows(self, rows: NDArray[np.integer[Any]], accepted: Point | None = None) -> Flags:
+        """(n,) for points of any task whose values were told, and so lie between levels.
+
+        `accepted` is a result that the service has judged to keep the rules, if only within the
+        rounding of its numbers. A sum that has all of its terms from there is not judged again.
+        """
         if not self.has_rules:
             return np.ones(len(rows), dtype=np.bool_)
-        return self._keep_rules(rows, self.space.free, Sums.tolerates)
+        known = None if accepted is None else np.array([accepted])[:, self.space.free]
+        return self._keep_rules(rows, self.space.free, partial(self._keeps, told=True, known=known))
 
     def repair(
         self, points: Tensor, rng: np.random.Generator, keep: Tensor | None = None
@@ -171,25 +176,34 @@ class Region:
         self,
         rows: NDArray[np.integer[Any]],
         columns: slice | NDArray[np.intp],
-        keep_sums: Callable[[Sums, Levels], Flags],
+        keeps: Callable[[Levels], Flags],
     ) -> Flags:
         kept = np.ones(len(rows), dtype=np.bool_)
         width = self.space.width + (len(self.sums.low) if self.sums else 0)
         size = max(1, LEVELS_PER_CHUNK // width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
-            verdicts = kept[start : start + size]
-            verdicts &= self._has_levels(points)
-            if self._change_limit:
-                verdicts &= self._change_limit.spare(points) >= 0
-            if self.sums:
-                verdicts &= keep_sums(self.sums, points)
+            kept[start : start + size] = keeps(points)
         return kept
 
-    def _has_levels(self, points: Levels) -> Flags:
+    def _keeps(self, points: Levels, *, told: bool = False, known: Levels | None = None) -> Flags:
+        kept = self._has_levels(points, told=told)
+        if self._change_limit:
+            kept &= self._change_limit.spare(points) >= 0
+        if sums := self.sums:
+            ranks = sums.ranks_at(points)
+            broken = sums.broken(ranks, told=told)
+            if known is not None:
+                broken &= sums.differ(ranks, sums.ranks_at(known)[0])
+            kept &= ~broken.any(axis=1)
+        return kept
+
+    def _has_levels(self, points: Levels, *, told: bool = False) -> Flags:
+        """The nearest level to a continuous value that was `told` may lie just past its limit."""
         limited = points[:, self._limited]
         nearest = self._allowed.levels(self._allowed.ranks(limited))
-        has_levels: Flags = (nearest == limited).all(axis=1)
+        spare = self.space.continuous[self._limited] & told
+        has_levels: Flags = (abs(nearest - limited) <= spare).all(axis=1)
         return has_levels
 
     def _within_ranges(self, points: Tensor, shares: Values) -> Levels:
@@ -219,7 +233,9 @@ class Region:
             columns, mobility = sums.columns, mobility[:, sums.columns]
             if limit:
                 mobility = mobility * _may_change(levels, sums, limit, rng)
-            moved = self._projection(levels[:, columns], mobility, rng, spread=spread)
+            moved = sums.terms.allowed.levels(
+                self._projection(sums.ranks_at(levels), mobility, rng, spread=spread)
+            )
             if limit:
                 live = limit.baseline[columns]
                 slight = sums.continuous & (abs(moved - live) < MIN_CHANGE)
@@ -231,6 +247,6 @@ class Region:
 def _may_change(points: Levels, sums: Sums, limit: ChangeLimit, rng: np.random.Generator) -> Flags:
     """(m, k) the changed axes, and as many others as can be spared: first those of broken sums."""
     changed = limit.changed(points)[:, sums.columns]
-    in_broken = (abs(sums.matrix).T @ sums.broken(sums.totals_at(points)).T).T > 0
+    in_broken = (abs(sums.matrix).T @ sums.broken(sums.ranks_at(points)).T).T > 0
     priorities = np.where(changed, -1, in_broken + rng.random(changed.shape))
     return changed | mark_highest(priorities, limit.spare(points))

@@ -7,7 +7,7 @@ wanders near the limits until it keeps them.
 
 import numpy as np
 
-from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.spaces.rules.sums import Sums
 
 MAX_ROUNDS = 96
@@ -21,6 +21,8 @@ would otherwise break each other in turn, and holding for good could leave no wa
 MAX_SOLVER_STEPS = 32
 MAX_BLOCKINGS = 3
 RIDGE = 1e-9
+MAX_SHRINKING = 2**20
+"""Of a log-scaled number in one round. Any further, its own rounding would swamp what is left."""
 
 
 class Projection:
@@ -29,8 +31,7 @@ class Projection:
         self._transposed = sums.matrix.T.tocsr()
         self._squares = sums.matrix.power(2)
         self._solver_steps = min(len(sums.low), MAX_SOLVER_STEPS)
-        terms = sums.terms
-        self._gaps = terms.gaps * np.where(terms.is_log, sums.least, 1)
+        self._gaps = sums.terms.grains(sums.least)
         leverage = (abs(sums.matrix) / sums.reach[:, None]).max(axis=0).toarray()
         self._grains = np.where(sums.continuous, 0, self._gaps * leverage)
         """(k,) the share of a sum's reach that one rank of each axis makes up."""
@@ -41,26 +42,23 @@ class Projection:
         return int(MAX_BLOCKINGS * self._solver_steps * self._sums.matrix.nnz)
 
     def __call__(
-        self, levels: Levels, mobility: Values, rng: np.random.Generator, *, spread: bool
-    ) -> Levels:
+        self, ranks: Values, mobility: Values, rng: np.random.Generator, *, spread: bool
+    ) -> Values:
         """(m, k) from (m, k). An axis takes a share of the change that follows its `mobility`.
 
         The nearest points all lie on the border. With `spread`, a point is mirrored in the limits
         that it breaks instead, which fills the inside: for rules of order, that is to sort it.
         """
         sums, terms = self._sums, self._sums.terms
-        settled = np.clip(terms.allowed.ranks(levels), sums.lowest, sums.highest)
-        left = np.arange(len(levels))
+        settled: Values = np.clip(ranks, sums.lowest, sums.highest)
+        left = np.arange(len(ranks))
         mended = np.zeros((len(left), len(sums.low)), dtype=np.bool_)
         to_halve = np.full(len(left), np.inf)
         work = given_up = 0
         for done in range(MAX_ROUNDS):
-            numbers = terms.numbers(settled[left])
-            totals = sums.totals(numbers)
-            broken = sums.broken(totals)
+            broken = sums.broken(settled[left])
             going = broken.any(axis=1)
-            left, numbers = left[going], numbers[going]
-            totals, broken = totals[going], broken[going]
+            left, broken = left[going], broken[going]
             given_up = given_up if done else len(left) // GIVE_UP_ONE_IN
             if len(left) <= given_up or work > MAX_WORK:
                 break
@@ -70,7 +68,9 @@ class Projection:
             held_on = mended[going] & (rng.random(broken.shape) < HOLD_CHANCE)
             held = broken | sums.is_narrow | held_on
             mended = held & (not mirror)
-            excess = totals - np.clip(totals, sums.aim_low, sums.aim_high)
+            numbers = terms.numbers(settled[left])
+            totals = sums.totals(numbers)
+            excess = totals - np.clip(totals, *sums.aims(numbers))
             excess *= broken | (held & sums.has_margin)
             # Axes that are too coarse for what is missing rest, for as long as the others get on.
             miss = (abs(excess) / sums.reach).max(axis=1)
@@ -82,9 +82,10 @@ class Projection:
             excess = self._overshot(excess, rng) if mirror else excess
             change = self._unblocked_change(settled[left], weights, excess, held)
             wanted = self._mirrored(numbers + change) if mirror else numbers + change
+            wanted = np.where(terms.is_log, np.maximum(wanted, numbers / MAX_SHRINKING), wanted)
             drift = np.where(change == 0, 0, terms.ranks(wanted) - settled[left])
             settled[left] = self._rounded(settled[left], drift, ~gentle, rng)
-        return terms.allowed.levels(settled)
+        return settled
 
     def _weights(self, numbers: Values) -> Values:
         """They make a change as costly as the share of its axis that it crosses."""
@@ -97,7 +98,7 @@ class Projection:
     def _overshot(self, excess: Values, rng: np.random.Generator) -> Values:
         """Evenly spread points lie nearer to a limit the more terms it has."""
         sums = self._sums
-        widths = np.clip(sums.aim_high - sums.aim_low, 0, 4)
+        widths = np.clip(sums.limits[1] - sums.limits[0], 0, 4)
         depths = abs(excess) / np.maximum(sums.lengths - 1, 1)
         depths = np.where(depths > widths, widths * rng.random(excess.shape), depths)
         overshot: Values = excess + np.sign(excess) * depths

@@ -11,6 +11,8 @@ from nextbest.optimize.arrays import Levels, Values
 Which = slice | Levels
 
 ALL = slice(None)
+FEW_BENDS = 2
+"""So many are quicker to compare with than to search."""
 
 
 class PiecewiseLinear:
@@ -25,21 +27,27 @@ class PiecewiseLinear:
         self._first = self._last - counts + 1
         runs, rises = np.diff(self._x, append=0), np.diff(self._y, append=0)
         self._slopes = np.divide(rises, runs, out=np.zeros(len(runs)), where=runs > 0)
+        # A line is followed from its smaller end, or a small y would carry a large one's rounding.
+        is_shrinking = np.diff(abs(self._y), append=0) < 0
+        is_shrinking[self._last] = False
+        origins = np.arange(len(self._x)) + is_shrinking
+        self._origin_x, self._origin_y = self._x[origins], self._y[origins]
         # Complex numbers sort by their real part first, so one search serves every column.
         self._keys = np.repeat(self._first, counts) + 1j * self._x
+        self._bends = int(counts.max(initial=2)) - 2
 
     def __call__(self, x: NDArray[Any], which: Which = ALL) -> Values:
         """(m, j) from (m, j), for the j columns in `which`."""
         first, last = self._first[which], self._last[which]
         x = np.minimum(np.maximum(x, self._x[first]), self._x[last])
-        y = self._from_knots(first, x)
-        if len(bent := np.flatnonzero(last - first > 1)):
-            knots = self._keys.searchsorted(first[bent] + 1j * x[:, bent], side="right") - 1
-            y[:, bent] = self._from_knots(knots, x[:, bent])
-        return y
-
-    def _from_knots(self, knots: NDArray[np.integer[Any]], x: Values) -> Values:
-        y: Values = self._y[knots] + (x - self._x[knots]) * self._slopes[knots]
+        knots = first
+        for nth in range(1, min(self._bends, FEW_BENDS) + 1):
+            knots = knots + ((x >= self._x[np.minimum(first + nth, last)]) & (first + nth < last))
+        if self._bends > FEW_BENDS:
+            bent = np.flatnonzero(last - first > FEW_BENDS + 1)
+            keys = first[bent] + 1j * x[:, bent]
+            knots[:, bent] = self._keys.searchsorted(keys, side="right") - 1
+        y: Values = self._origin_y[knots] + (x - self._origin_x[knots]) * self._slopes[knots]
         return y
 
 

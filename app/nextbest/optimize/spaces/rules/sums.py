@@ -8,12 +8,14 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from nextbest.optimize.arrays import Flags, Levels, Values
-from nextbest.optimize.constraints import CONTINUOUS_SLACK, RELATIVE_SLACK, Numbers, Rules
+from nextbest.optimize.constraints import RELATIVE_SLACK, Rules, slack_of
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.spaces.rules.terms import Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
 TIGHTENING_WORK = 2**24
+HALF_A_RANK = 0.501
+"""With a little to spare, so that a number midway between two ranks has both."""
 MAX_PINNED_WIDTH = 3
 """The most ranks that lie between the two ends of a continuous range with no width."""
 MIN_INSIDE = 1e-9
@@ -39,17 +41,23 @@ class Sums:
         self.terms = Terms(numbers, own_choices)
         self.matrix, low, high, self._locked = _tabulate(rules, axes, self.terms.units)
         self._weights = abs(self.matrix)
-        slacks = np.array(list(map(Numbers.slack, numbers, self.continuous))) / self.terms.units
-        self._slack = self._weights @ slacks + RELATIVE_SLACK * self._locked
-        self._limits = low, high
+        self._rising, self._falling = self.matrix.maximum(0), self.matrix.minimum(0)
+        self._spans = (
+            np.where(self.continuous, [each.values[-1] - each.values[0] for each in numbers], 0)
+            / self.terms.units
+        )
+        self.limits = low, high
+        """(r,) as they were stated."""
+        self._live = None if baseline is None else self.ranks_at(baseline[None])[0]
         if baseline is not None:  # It may lie a rounding beyond a limit, and must still belong.
             live = self.totals_at(baseline[None])[0]
             low, high = np.minimum(low, live), np.maximum(high, live)
-        self._limits_with_baseline = low, high
 
         self.lengths = np.diff(self.matrix.indptr)
         """(r,) how many free axes each sum has."""
         rounding = 2 * (self.lengths + 8) * EPSILON
+        # Half of the service's slack is left for other ways of adding up.
+        self._rounding_share = np.minimum(rounding, RELATIVE_SLACK / 2)
         self.lowest, self.highest = self._tighten(low - rounding, high + rounding)
         """(k,) ranks, outside which no point keeps the rules."""
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
@@ -57,14 +65,19 @@ class Sums:
         self.reach = np.maximum(self._weights @ (self.most - self.least), EPSILON)
         """(r,) how far each sum varies between those."""
 
-        tolerance, margin = self._allow_for(rounding)
+        self._is_fine_equality, self.has_margin = self._classify()
+        coarseness = self._coarseness(self.most[None])[0] * self._is_fine_equality
+        tolerance = rounding * self._sizes_at_limits() + 4 * EPSILON * self._locked + coarseness
         self.low, self.high = low - tolerance, high + tolerance
-        """(r,) what the sums of a suggestion keep."""
-        self.aim_low, self.aim_high = self._limits[0] + margin, self._limits[1] - margin
-        """(r,) where a repair aims: far enough inside for any way of adding up to agree."""
-        self.has_margin = margin > 0
-        self.is_narrow = self.aim_high - self.aim_low <= 2 * tolerance + margin
-        self._pin_single_values(baseline)
+        """(r,) no suggestion's sums lie outside these. `broken` is the stricter judge."""
+        width = self.limits[1] - self.limits[0]
+        self.is_narrow = (
+            width
+            <= 2 * self._rounding(self.least[None])[0] + 4 * self._coarseness(self.least[None])[0]
+        )
+        self._excused: Flags = np.zeros(len(low), dtype=np.bool_)
+        if self._live is not None:
+            self._excused = self.broken(self._live[None])[0]
         smallest, largest = self.extremes(self.least, self.most)
         self.is_infeasible = bool(
             (self.lowest > self.highest).any()
@@ -77,31 +90,58 @@ class Sums:
         totals: Values = (self.matrix @ numbers.T).T
         return totals
 
-    def numbers_at(self, points: Levels) -> Values:
+    def ranks_at(self, points: Levels) -> Values:
         """(m, k) from (m, d)."""
-        return self.terms.numbers(self.terms.allowed.ranks(points[:, self.columns]))
+        return self.terms.allowed.ranks(points[:, self.columns])
+
+    def numbers_at(self, points: Levels) -> Values:
+        return self.terms.numbers(self.ranks_at(points))
 
     def totals_at(self, points: Levels) -> Values:
         return self.totals(self.numbers_at(points))
 
-    def broken(self, totals: Values) -> Flags:
-        return (totals < self.low) | (totals > self.high)
+    def broken(self, ranks: Values, *, told: bool = False) -> Flags:
+        """(m, r) from (m, k). It goes by each point's own terms, however wide their ranges.
 
-    def allows(self, points: Levels) -> Flags:
-        """(m,) for suggestions. Half of the slack is left for other ways of adding up."""
-        numbers = self.numbers_at(points)
-        totals = self.totals(numbers)
-        broken = self.broken(totals) | self._past_slack(numbers, totals, share=0.5)
-        return np.logical_not(broken.any(axis=1))
+        A continuous rank stands for any number within half a rank, from which the service picks
+        one that keeps the rules. A suggestion needs that for an equality only. Numbers that were
+        `told` may lie anywhere there, and have had the service's slack.
+        """
+        numbers = self.terms.numbers(ranks)
+        totals, (low, high) = self.totals(numbers), self.limits
+        over = under = self._rounding(numbers)
+        if told:
+            over = under = np.maximum(over, self._weighed(slack_of(numbers, self._spans)) / 2)
+        if (is_loose := self._is_fine_equality | told).any():
+            halves = self.terms.grains(numbers) * self.continuous * HALF_A_RANK
+            halves *= self._live is None or ranks != self._live
+            down, up = (
+                (halves * (ranks > 0)).T,
+                (halves * (ranks < self.terms.allowed.counts - 1)).T,
+            )
+            if told:
+                down = up = halves.T
+            over = over + is_loose * (self._rising @ down - self._falling @ up).T
+            under = under + is_loose * (self._rising @ up - self._falling @ down).T
+        broken: Flags = (totals < low - under) | (totals > high + over)
+        if self._live is not None and self._excused.any():
+            broken &= self.differ(ranks, self._live) | ~self._excused
+        return broken
 
-    def tolerates(self, points: Levels) -> Flags:
-        """(m,) for results, as the service judges them."""
-        numbers = self.numbers_at(points)
-        return np.logical_not(self._past_slack(numbers, self.totals(numbers), share=1).any(axis=1))
+    def differ(self, ranks: Values, other: Values) -> Flags:
+        """(m, r) whether any term of each sum is on another rank than in the (k,) `other`."""
+        return self._weighed(1.0 * (ranks != other)) > 0
+
+    def aims(self, numbers: Values) -> tuple[Values, Values]:
+        """(m, r) where a repair aims: far enough inside for any way of adding up to agree."""
+        low, high = self.limits
+        margin = 2 * (self._rounding(numbers) + self._coarseness(numbers))
+        margin = np.minimum(margin, np.maximum(high - low, 0) / 2) * self.has_margin
+        return low + margin, high - margin
 
     def extremes(self, least: Values, most: Values) -> tuple[Values, Values]:
         """(r,) the smallest and largest sums of numbers between these (k,) ends."""
-        rising, falling = self.matrix.maximum(0), self.matrix.minimum(0)
+        rising, falling = self._rising, self._falling
         return rising @ least + falling @ most, rising @ most + falling @ least
 
     def in_unit_cube(self, low: Values, high: Values) -> tuple[sparse.csr_array, Values, Values]:
@@ -110,20 +150,27 @@ class Sums:
         start = self.matrix @ self.least
         return matrix, (low - start) / self.reach, (high - start) / self.reach
 
-    def _past_slack(self, numbers: Values, totals: Values, share: float) -> Flags:
-        """(m, r) Unlike `broken`, it goes by each point's own terms, however wide their ranges."""
-        low, high = self._limits_with_baseline
-        slack = share * (self._slack + RELATIVE_SLACK * (self._weights @ abs(numbers).T).T)
-        past: Flags = (totals < low - slack) | (totals > high + slack)
-        return past
+    def _weighed(self, sizes: Values) -> Values:
+        """(m, r) what (m, k) changes of these sizes can do to each sum."""
+        weighed: Values = (self._weights @ sizes.T).T
+        return weighed
+
+    def _rounding(self, numbers: Values) -> Values:
+        """(m, r) of floats. Taking the locked terms off a limit rounds it too."""
+        rounding: Values = self._rounding_share * self._weighed(abs(numbers))
+        return rounding + 4 * EPSILON * self._locked
+
+    def _coarseness(self, numbers: Values) -> Values:
+        """(m, r) what one rank of each continuous term makes up."""
+        return self._weighed(self.terms.grains(numbers) * self.continuous)
 
     def _tighten(self, low: Values, high: Values) -> tuple[Values, Values]:
         """Narrows each axis to what its sums leave it when the other terms give way, repeatedly."""
-        entries = self.matrix.tocoo()
+        entries, terms = self.matrix.tocoo(), self.terms
         rows, columns, factors = entries.row, entries.col, entries.data
-        ends = np.stack([np.zeros(len(self.columns)), self.terms.allowed.counts - 1.0])
+        ends = np.stack([np.zeros(len(self.columns)), terms.allowed.counts - 1.0])
+        numbers = terms.numbers(ends)
         for _ in range(1 + min(len(low), TIGHTENING_WORK // (len(factors) + 2**12))):
-            numbers = self.terms.numbers(ends)
             own = np.sort(numbers[:, columns] * factors, axis=0)
             smallest, largest = (np.bincount(rows, end, len(low))[rows] - end for end in own)
             with np.errstate(over="ignore"):
@@ -131,46 +178,38 @@ class Sums:
             np.maximum.at(numbers[0], columns, left[0])
             np.minimum.at(numbers[1], columns, left[1])
             # Rounding must cost no rank, and a continuous limit may lie between two.
-            ranks = self.terms.ranks(numbers)
-            spare = np.where(self.continuous, 1, 1e-6) + 4 * EPSILON * ranks[1]
+            ranks = terms.ranks(numbers)
+            spare = np.where(self.continuous, HALF_A_RANK, 1e-6) + 4 * EPSILON * ranks[1]
             tighter = np.stack([np.ceil(ranks[0] - spare), np.floor(ranks[1] + spare)])
-            tighter = np.clip(tighter, *ends)
-            if np.array_equal(tighter, ends) or (tighter[0] > tighter[1]).any():
-                return tighter[0], tighter[1]
+            tighter, wider = np.clip(tighter, *ends), ends
             ends = tighter
-        return ends[0], ends[1]
-
-    def _pin_single_values(self, baseline: Levels | None) -> None:
-        """Where the rules leave a continuous axis one value, the ranks around it count as one."""
-        allowed, widths = self.terms.allowed, self.highest - self.lowest
-        ranks = np.where(self.lowest > 0, self.lowest + widths // 2, 0)
-        ranks = np.where(self.highest < allowed.counts - 1, ranks, self.highest)
-        if baseline is not None:
-            ranks = allowed.ranks(baseline[None, self.columns])[0]
+            if np.array_equal(ends, wider) or (ends[0] > ends[1]).any():
+                break
+            numbers = np.where(self.continuous, numbers, terms.numbers(ends))
+        # Where the rules leave a continuous axis one value, the ranks around it count as one.
+        widths = ends[1] - ends[0]
         pinned = self.continuous & (widths >= 0) & (widths <= MAX_PINNED_WIDTH)
-        self.lowest, self.highest = np.where(pinned, ranks, [self.lowest, self.highest])
-        self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
+        top = terms.allowed.counts - 1
+        only = np.select([ranks[0] == 0, ranks[1] == top], [0, top], np.rint(ranks.mean(axis=0)))
+        lowest, highest = np.where(pinned, only if self._live is None else self._live, ends)
+        return lowest, highest
 
-    def _allow_for(self, rounding: Values) -> tuple[Values, Values]:
-        """(r,) by how much a suggestion's sums may pass their limits, and a repair's margin."""
-        terms, weights, (low, high) = self.terms, self._weights, self._limits
-        # Taking the locked terms off a limit rounds it too, however little is left of it.
-        rounding = rounding * self._sizes_at_limits() + 4 * EPSILON * self._locked
-        steps = terms.gaps * np.where(terms.is_log, self.most, 1)
-        coarseness = 2 * np.sqrt(weights.power(2) @ np.square(steps * self.continuous))
-        # A continuous equality can be met only as closely as its axes are cut.
-        is_equality = high - low < 2 * coarseness
-        is_fine = weights @ (self.continuous | (steps < 2**10 * EPSILON)) > 0
-        if (is_fine & ~is_equality).any() and not self._has_inside(is_fine & ~is_equality):
-            is_equality = is_fine
-        tolerance = np.minimum(rounding + coarseness * is_equality, CONTINUOUS_SLACK / 2)
-        margin = np.minimum(2 * (rounding + coarseness), np.maximum(high - low, 0) / 2)
-        return tolerance, margin * (is_fine & ~is_equality)
+    def _classify(self) -> tuple[Flags, Flags]:
+        """(r,) of the sums that have a term with very many ranks: those that amount to an
+        equality, which can be met only as closely as its axes are cut; and the others."""
+        low, high = self.limits
+        is_fine = (
+            self._weights @ (self.continuous | (self.terms.grains(self.most) < 2**10 * EPSILON)) > 0
+        )
+        is_roomy = is_fine & (high - low >= 4 * self._coarseness(self.most[None])[0]) & (high > low)
+        if is_roomy.any() and not self._has_inside(is_roomy):
+            is_roomy = np.zeros_like(is_fine)
+        return is_fine & ~is_roomy, is_roomy
 
     def _sizes_at_limits(self) -> Values:
         """(r,) the most that the terms' sizes add up to where a sum is on its limit."""
         below, above = self.extremes(np.minimum(self.least, 0), np.maximum(self.most, 0))
-        limits = np.nan_to_num(np.abs(self._limits), posinf=0).max(axis=0)
+        limits = np.nan_to_num(np.abs(self.limits), posinf=0).max(axis=0)
         # Numbers are counted up from the lowest rank, and carry its rounding.
         bottoms = self.terms.numbers(np.zeros((1, len(self.columns))))[0]
         sizes = limits + 2 * np.minimum(-below, above) + self._weights @ abs(bottoms)
@@ -181,7 +220,7 @@ class Sums:
         """Whether some numbers are known to keep all sums, and the judged with room to spare."""
         if len(judged) * self.matrix.nnz > MAX_PROGRAMME:
             return False
-        matrix, low, high = self.in_unit_cube(*self._limits)
+        matrix, low, high = self.in_unit_cube(*self.limits)
         room = sparse.csr_array(judged[:, None].astype(np.float64))
         found = milp(
             np.append(np.zeros(len(self.columns)), -1),

@@ -37,6 +37,11 @@ class Terms:
         np.exp(warped, out=warped, where=self.is_log[which])
         return warped
 
+    def grains(self, numbers: Values, which: Which = ALL) -> Values:
+        """How far the next rank lies from each of these numbers, at least."""
+        grains: Values = self.gaps[which] * np.where(self.is_log[which], numbers, 1)
+        return grains
+
     def ranks(self, numbers: Values, which: Which = ALL) -> Values:
         """The inverse. A number between those of two ranks gets a fraction."""
         warped, is_log = numbers.copy(), self.is_log[which]
@@ -51,14 +56,14 @@ def _ranked(
     """The levels by rising number; and knots, as ranks and as numbers or their logarithms."""
     values = np.array(numbers.values, dtype=np.float64)
     warped = np.log(values) - np.log(unit) if numbers.log else values / unit
-    rises = np.diff(warped)
+    rises, line = np.diff(warped), PiecewiseLinear([(np.array(numbers.levels, float), warped)])
     if isinstance(choices, range) and ((rises >= 0).all() or (rises <= 0).all()):
         choices = choices if warped[0] <= warped[-1] else choices[::-1]
         bends = (np.array(numbers.levels) - choices.start) / choices.step
         ranks = np.union1d(knots_of(choices)[0], bends[(bends > 0) & (bends < len(choices) - 1)])
         levels = choices.start + ranks * choices.step
-        return choices, ranks, np.interp(levels, numbers.levels, warped)
-    listed = np.interp(choices, numbers.levels, warped)
+        return choices, ranks, line(levels[:, None])[:, 0]
+    listed = line(np.array(choices)[:, None])[:, 0]
     order = listed.argsort(kind="stable")
     return np.take(choices, order).tolist(), np.arange(len(order), dtype=np.float64), listed[order]
 
