@@ -87,7 +87,7 @@ def test_a_mark_that_could_mean_either_has_to_be_explained(saved):
 def test_kpis_come_from_the_objectives_column_without_totals_or_gaps(saved):
     path = saved("Cell,Load,Reward\n42,1,0.5\nOUTER,2,0.25\nN2,3,NaN\nTotal,6,0.75\n")
     kpis = read_kpis(path, "reward", cells=CELLS)
-    assert (kpis.parts, kpis.absent) == ({"0042": 0.5, "OUTER": 0.25}, ["N2"])
+    assert (kpis.parts, kpis.absent) == ({"0042": 0.5, "OUTER": 0.25}, ["N2", "N1", "1.10"])
     assert read_kpis(path, "reward", "load").parts["N2"] == 3
     with pytest.raises(TableError, match="there is no column 'quality'"):
         read_kpis(path, "quality")

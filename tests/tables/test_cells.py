@@ -1,10 +1,13 @@
 import datetime
 import unicodedata
+import warnings
+import zipfile
 
 import pytest
 
 from nextbest_client import integer, ordinal, real
-from nextbest_client.tables import Format, TableError, read_cells
+from nextbest_client.tables import Format, TableError, _workbooks, read_cells
+from tests.support.commands import refused
 
 CLEAN = """\
 cell,current,min,max,step,locked
@@ -83,7 +86,7 @@ def test_the_summary_says_what_was_read_and_left_out(saved):
         "  Columns not used: 'Height'.",
         "  Left out 1 row (1): above the header.",
         "  Left out 1 row (4): the same as an earlier row.",
-        "  Left out 1 row (5): a total, not a cell.",
+        "  Left out 1 row (5): a total or a mean, not a cell.",
         "  Live values outside min, max and step: 'N1'.",
     ]
 
@@ -147,3 +150,51 @@ def test_a_broken_or_missing_file_is_an_error_with_its_name(saved, tmp_path):
         read_cells(saved("PK\x03\x04 cut short", "cut.xlsx"))
     with pytest.raises(TableError, match=r"gone\.csv: cannot be read"):
         read_cells(tmp_path / "gone.csv")
+
+
+def test_every_bad_row_is_counted(saved):
+    rows = "".join(f"N{number},{'' if number else 'high'}\n" for number in range(53))
+    options = ["--min", 0, "--max", 9, "--step", 1]
+    printed = refused("create", "--cells", saved("cell,tilt\n" + rows), *options)
+    assert "row 2, column 'tilt': 'high' is not a number. In all, 53 rows cannot be" in printed
+    assert "row 3, column 'tilt': is empty. The same in 51 more rows: 4, 5," in printed
+
+
+@pytest.fixture(params=[False, _workbooks.KEEPS_ERRORS], ids=["as on 3.10", "this Python"])
+def calamine(request, monkeypatch):
+    monkeypatch.setattr(_workbooks, "KEEPS_ERRORS", request.param)
+    warnings.filterwarnings("ignore", "The default load_merged_cells")
+
+
+@pytest.mark.usefixtures("calamine")
+@pytest.mark.parametrize(("field", "text"), [("#REF!", "#REF!"), ("=B2>3", "#NOT CALCULATED")])
+def test_a_broken_formula_unlocks_no_cell(workbook, field, text):
+    path = workbook(Cells=[["cell", "current", "locked"], ["N1", 4, field], ["N2", 2, None]])
+    options = ["--min", 0, "--max", 9, "--step", 1]
+    printed = refused("create", "--cells", path, *options)
+    assert printed.endswith(f"row 2, column 'locked': '{text}' is neither yes nor no.\n")
+
+
+@pytest.mark.usefixtures("calamine")
+def test_an_error_in_an_open_document_unlocks_no_cell(tmp_path):
+    plain = 'office:value-type="string"'
+    error = f'{plain} office:string-value="" calcext:value-type="error"'
+    rows = [
+        [(plain, "cell"), (plain, "current"), (plain, "locked")],
+        [(plain, "N1"), (plain, "4"), (error, "#REF!")],
+    ]
+    cell = "<table:table-cell {}><text:p>{}</text:p></table:table-cell>"
+    lines = ("".join(cell.format(*each) for each in row) for row in rows)
+    table = "".join(f"<table:table-row>{line}</table:table-row>" for line in lines)
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Cells">{table}</table:table>')
+    with pytest.raises(TableError, match="'#REF!' is neither yes nor no"):
+        read_cells(tmp_path / "book.ods", low=0, high=9, step=1)
+
+
+def test_a_binary_workbook_is_refused_where_its_errors_would_be_lost(saved, monkeypatch):
+    monkeypatch.setattr(_workbooks, "KEEPS_ERRORS", False)
+    with pytest.raises(TableError, match=r"Save it as \.xlsx"):
+        read_cells(saved("\xd0\xcf\x11\xe0", "old.xls", "latin-1"))

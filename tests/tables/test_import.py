@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from nextbest_client import boolean, categorical, integer, ordinal, permutation, real
+from nextbest import limits
+from nextbest_client import boolean, categorical, integer, metric_limit, ordinal, permutation, real
 from nextbest_client.tables import TableError, _importing, import_history, read_history
 from tests.support.commands import nextbest, refused
 
@@ -174,3 +175,53 @@ def test_the_command_reports_and_a_dry_run_adds_nothing(server, study, saved):
     saved(RUNS.replace("reward", "score"))
     assert "row 1: there is no column 'reward'" in refused(*command)
     assert "Added 0" in nextbest(*command, "--column", "reward=score")
+
+
+@pytest.mark.parametrize(
+    ("corrected", "difference", "best"),
+    [
+        ("6,1,9,7,", "drops is 7, not 1", 1),
+        ("6,1,0.9,1,", "reward is 0.9, not 9", 1),
+        ("6,1,,,infeasible", "it is infeasible, not complete", 1),
+        ("6,1,9,0.5,", "drops is 0.5, not 1", 3),
+    ],
+)
+def test_a_corrected_row_is_named_and_taken_once_the_old_trial_is_excluded(
+    server, client, name, saved, corrected, difference, best
+):
+    study = client.create_study(
+        name, PARAMETERS, REWARD, constraints=[metric_limit("drops", at_most=2)]
+    )
+    table = "N1,N2,reward,drops,status\n3,1,5,1,\n{}\n"
+    command = ["import", name, saved(table.format("6,1,9,1,")), "--url", server.url]
+    nextbest(*command)
+    saved(table.format(corrected))
+    printed = nextbest(*command)
+    assert f"Row 3 differs from trial 2, which still counts: {difference}." in printed
+    assert "Added 0" in printed
+    study.trial(2).exclude()
+    assert ["Added 1" in nextbest(*command) for _ in range(2)] == [True, False]
+    assert study.best().trial == best
+
+
+def test_another_files_result_for_a_configuration_is_a_replicate(study, saved):
+    import_history(study, saved("N1,N2,reward\n3,1,5\n"))
+    history = import_history(study, saved("N1,N2,reward\n3,1,5.5\n"))
+    assert (history.rows, history.messages) == ([2], [])
+    assert "Replicates of results in the study, by row: 2." in str(history.summary)
+
+
+def test_any_column_of_numbers_may_show_the_decimal_mark(saved):
+    (trial,) = read_history(saved("N1;N2;reward;load\n3;1;98.246;1.23456\n"), SPEC).trials
+    assert trial["metrics"] == {"reward": 98.246, "load": 1.23456}
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_a_file_that_would_overfill_the_study_adds_nothing(
+    server, study, saved, monkeypatch, options
+):
+    assert _importing.MAX_TRIALS_PER_STUDY == limits.TRIALS_PER_STUDY
+    monkeypatch.setattr(_importing, "MAX_TRIALS_PER_STUDY", 3)
+    command = ["import", study.name, saved(RUNS), "--url", server.url, *options]
+    assert "the limit is 3 trials a study. It has 0, and 4 are new" in refused(*command)
+    assert study.trials() == []

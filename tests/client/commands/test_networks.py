@@ -22,8 +22,8 @@ PLANNER = """
         open(sys.argv[2], "w", encoding="cp1252").write(sys.argv[3])
     print(sys.argv[4])
 """
-KPIS = "Cell;score;drops\n7;1,5;1\nCittà;2;1\nother;4;1\n"
-PARTS = {"007": 1.5, "Città": 2, "other": 4}
+KPIS = "Cell;score;drops\n7;1,5;1\nCittà;2;1\nc;0;0\nother;4;1\n"
+PARTS = {"007": 1.5, "Città": 2, "c": 0, "other": 4}
 
 
 def run_planner(command, study, table, last_line, *options, code=0):
@@ -44,7 +44,7 @@ def test_the_table_gives_the_parts_and_what_the_last_line_lacks(
     command, client, name, last_line, metrics
 ):
     study = create_study(client, name, CELLS, constraints=[nb.metric_limit("drops", at_most=5)])
-    trial = run_planner(command, study, KPIS, last_line)
+    trial = run_planner(command, study, KPIS, last_line, "--sum", "drops")
     assert (trial.metrics, trial.parts) == (metrics, PARTS)
 
 
@@ -54,9 +54,9 @@ def test_a_table_that_is_missing_stale_or_incomplete_is_no_result(command, clien
     stale.parent.mkdir(parents=True)
     stale.write_text("cell,score\nc,1\n")
     assert "output.csv" in run_planner(command, study, "", "1", "--folder", "runs", code=5).message
-    incomplete = "cell,score\n007,1\nc,\n"
+    incomplete = "cell,score\n007,1\nCittà,2\nc,\n"
     assert "no score for c" in run_planner(command, study, incomplete, "", code=5).message
-    assert run_planner(command, study, incomplete, "3").parts == {"007": 1}
+    assert run_planner(command, study, incomplete, "3").parts == {"007": 1, "Città": 2}
     run_planner(command, study, "", '{"status": "infeasible"}')
     assert statuses(study) == ["failed", "failed", "complete", "infeasible"]
 
@@ -64,7 +64,7 @@ def test_a_table_that_is_missing_stale_or_incomplete_is_no_result(command, clien
 def test_parts_can_be_told_by_hand(command, client, name):
     trial = create_study(client, name, CELLS).ask()
     Path("kpis.csv").write_text(KPIS, encoding="utf-16")
-    assert "3 parts" in command("tell", name, 1, "--parts", "kpis.csv").stdout
+    assert "score 7.5" in command("tell", name, 1, "--parts", "kpis.csv").stdout
     assert (trial.refresh().metrics, trial.parts) == ({"score": 7.5}, PARTS)
 
 
@@ -147,16 +147,6 @@ def test_a_study_is_deleted_only_once_that_is_confirmed(command, study):
     command("show", study.name)
     command("delete", study.name, input="y\n")
     assert "no study named" in command("show", study.name, code=1).stderr
-
-
-def test_a_floor_for_an_average_is_not_held_against_a_sum(command, client, name):
-    study = create_study(client, name, CELLS, constraints=[nb.metric_limit("cover", at_least=0.99)])
-    rates = "cell,score,cover\n007,1,0.98\nCittà,1,0.97\nc,1,0.98\n"
-    assert "meant for an average" in run_planner(command, study, rates, "", code=5).message
-    told = run_planner(command, study, rates, '{"metrics": {"cover": 0.975}}')
-    assert told.metrics == {"score": 3, "cover": 0.975}
-    shares = rates.replace("0.9", "0.3")
-    assert run_planner(command, study, shares, "").metrics["cover"] == pytest.approx(1.13)
 
 
 def test_a_plan_doubts_a_mistyped_result_until_it_is_excluded(command, client, name):

@@ -14,7 +14,7 @@ import pytest
 import nextbest_client as nb
 from nextbest_client.commands import process
 from tests.client.commands.support import program
-from tests.client.support import create_study, eventually, statuses
+from tests.client.support import create_study, eventually, falling_back, saying, statuses
 from tests.support.processes import is_gone
 
 
@@ -33,6 +33,29 @@ def test_the_program_gets_the_trial_on_stdin_and_values_as_they_are(command, cli
     summary = json.loads(result.stdout)
     assert (summary["evaluated"], summary["best"]) == (4, [study.best().raw])
     assert "Trial 4 is complete: score -" in result.stderr
+
+
+def test_the_summary_counts_fallbacks(command, study, edits):
+    edits["tell"] = lambda trial: falling_back("trials", 2, 3)({"trials": [trial]})
+    assert "fallback" not in command("run", study.name, "--trials", 1, "echo", "1").output
+    printed = command("run", study.name, "--trials", 3, "echo", "1").stdout
+    assert "3 complete. Among them, 2 fallbacks: the model could not be fitted" in printed
+
+
+def test_the_summary_has_the_words_of_best_the_plan_and_the_model(command, client, name, edits):
+    study = create_study(client, name, baseline={"x": 0})
+    edits["best"], edits["plan"] = saying(message="One is far out."), saying(message="It is noise.")
+    edits[name] = saying(model="No part is used.")
+    words = ["run", name, "--trials", 2, "--", "echo", "{x}"]
+    printed = command(*words).stdout
+    assert "One is far out." in printed
+    assert "No part is used." in printed
+    assert f"`plan {name}` has 1 change. It is noise." in printed
+    result = command(*words[:2], "--json", *words[2:])
+    answer = json.loads(result.stdout)
+    assert (answer["best"], answer["message"]) == ([study.best().raw], "One is far out.")
+    assert answer["plan"]["changes"] == study.plan().raw["changes"]
+    assert result.stderr.endswith("One is far out.\nIt is noise.\n")
 
 
 def test_programs_run_side_by_side_each_in_a_folder_that_then_goes(command, study):
@@ -60,14 +83,15 @@ def test_the_last_line_decides_how_a_trial_ends(command, study):
         "0,5",
         '{"value": NaN}',
         '{"value": 1',
+        '{"value": 1, "value": 2}',
     ]
     Path("lines.txt").write_text("\n".join(lines))
     source = "print(open('lines.txt').readlines()[int(sys.argv[1]) - 1])"
-    command("run", study.name, "--trials", 8, *program(source, "{number}"))
-    assert statuses(study) == ["complete", "infeasible", *["failed"] * 6]
+    command("run", study.name, "--trials", 9, *program(source, "{number}"))
+    assert statuses(study) == ["complete", "infeasible", *["failed"] * 7]
     assert study.trial(1).metrics == {"score": 2, "cost": 3}
     reasons = ["too close", "diverged", "finite", "'Score: 4'", "--decimal", "finite", "like JSON"]
-    for trial, reason in zip(study.trials()[1:], reasons, strict=True):
+    for trial, reason in zip(study.trials()[1:], [*reasons, "twice"], strict=True):
         assert reason in trial.message
 
 
@@ -142,6 +166,47 @@ def test_a_time_out_ends_every_descendant_even_a_stubborn_one(command, study, mo
     pids = Path("pids").read_text().split()
     assert len(pids) == 3
     eventually(lambda: all(map(has_ended, pids)))
+
+
+@pytest.mark.parametrize(("ending", "code"), [("echo 1", 0), ("exit 3", 5), ("kill -9 $$", 5)])
+def test_what_a_program_leaves_behind_is_ended(command, study, monkeypatch, ending, code):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.3)
+    # One is a daemon, and one has dropped its environment. Neither heeds SIGTERM.
+    script = f"""
+        trap '' TERM
+        setsid sh -c 'echo $$ >> pids; exec sleep 600' > /dev/null 2>&1 &
+        env -i sh -c 'echo $$ >> pids; exec sleep 600' &
+        until [ "$(wc -l < pids)" -eq 2 ]; do sleep 0.02; done; {ending}
+    """
+    Path("pids").touch()
+    command("run", study.name, "--trials", 1, "--", "sh", "-c", script, code=code)
+    assert list(map(has_ended, Path("pids").read_text().split())) == [True, True]
+
+
+def test_a_program_leaves_the_others_that_run_beside_it_alone(command, study):
+    script = (
+        "[ $0 = 2 ] && until [ -e third ]; do sleep 0.02; done; [ $0 = 3 ] && touch third; echo 1"
+    )
+    command("run", study.name, "--trials", 3, "--parallel", 2, "--", "sh", "-c", script, "{number}")
+    assert statuses(study) == ["complete"] * 3
+
+
+def test_a_program_inherits_no_secret_of_ours(command, server, study, monkeypatch):
+    monkeypatch.setenv("NEXTBEST_TOKEN", "hush")
+    monkeypatch.setenv("NEXTBEST_URL", server.url.replace("://", "://proxy:hush@"))
+    monkeypatch.setenv("NEXTBEST_DATABASE", "host=db password=hush")
+    monkeypatch.setenv("LICENCE_SERVER", "flex://27000@rack")
+    words = program("json.dump(dict(os.environ), open('seen.json', 'w')); print(1)")
+    command("run", study.name, "--trials", 1, "--url", server.url, "--token", "", *words)
+    assert "hush" not in Path("seen.json").read_text()
+    seen = json.loads(Path("seen.json").read_text())
+    assert (seen["NEXTBEST_URL"], seen["LICENCE_SERVER"]) == (server.url, "flex://27000@rack")
+
+
+def test_a_result_that_is_not_utf_8_is_not_guessed_at(command, study):
+    source = r"""os.write(1, b'{"value": 1, "message": "C:\\\xe8"}')"""
+    command("run", study.name, "--trials", 1, *program(source), code=5)
+    assert "not UTF-8" in study.trial(1).message
 
 
 def has_ended(pid):

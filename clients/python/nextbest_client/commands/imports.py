@@ -34,6 +34,18 @@ def import_(
             rich_help_panel=READING,
         ),
     ] = None,
+    status: Annotated[
+        list[str] | None,
+        option(
+            "status",
+            "What a word for a run's state means: complete, failed or infeasible. Repeatable.",
+            metavar="WORD=STATUS",
+            rich_help_panel=READING,
+        ),
+    ] = None,
+    no_status: Annotated[
+        bool, option("no-status", "No column holds the runs' states.", rich_help_panel=READING)
+    ] = False,
     sheet: Annotated[
         str | None, option("sheet", "If several have the columns.", rich_help_panel=READING)
     ] = None,
@@ -43,18 +55,22 @@ def import_(
 ) -> None:
     """Add past runs, or an export, to a study. Runs that it has already are left out."""
     columns = dict(pair(text, "--column", "NAME=HEADING") for text in column or ())
+    statuses = dict(pair(text, "--status", "WORD=STATUS") for text in status or ())
     history = import_history(
         client.study(study),
         file,
         columns=columns,
+        statuses=None if no_status else statuses,
         skip_invalid=skip_invalid,
         dry_run=dry_run,
         format=table_format(encoding, decimal, sheet),
     )
     count = len(history.trials)
     answer = {"study": study, "dry_run": dry_run, "imported": count, "rows": history.rows}
+    message = "\n".join(history.messages)
     out.show(
-        answer | {"tables": [asdict(history.summary)]},
+        answer | {"tables": [asdict(history.summary)], "message": message or None},
         str(history.summary),
         f"{'Would add' if dry_run else 'Added'} {count:,} to the trials of {study}.",
+        message,
     )

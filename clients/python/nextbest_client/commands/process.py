@@ -2,16 +2,18 @@
 
 import math
 import os
-import signal
+import re
 import subprocess
-import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
+
+import psutil
 
 # Room for a last line that is a tell with the parts of thousands of cells.
 MAX_OUTPUT_BYTES = 8 * 2**20
@@ -20,6 +22,9 @@ MAX_KEPT_LINES = 1_000
 POLL_SECONDS = 0.1
 # How long processes get to end by themselves: when told to, and after the first has ended.
 GRACE_SECONDS = 3.0
+# Every process that a run starts inherits this variable, by which it is found once it is an orphan.
+MARK = "NEXTBEST_RUN_ID"
+SECRETS = ("NEXTBEST_TOKEN", "NEXTBEST_DATABASE")
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,14 @@ class Finished:
     code: int | None
     output: str
     errors: str
+    last_line: bytes
 
 
 def run_program(
     command: Sequence[str], stdin: bytes, timeout: float | None, stop: threading.Event
 ) -> Finished:
-    """Wait for the program, but end it at the time-out or when `stop` is set."""
+    """Wait for the program, until the time-out or `stop`. Then end whatever is left of it."""
+    mark = uuid.uuid4().hex
     # A file, since a pipe would block on a program that does not read it.
     with tempfile.TemporaryFile() as given:
         given.write(stdin)
@@ -42,6 +49,7 @@ def run_program(
         process = subprocess.Popen(
             command,
             bufsize=0,
+            env=_without_secrets() | {MARK: mark},
             stdin=given,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -57,11 +65,22 @@ def run_program(
     while code is None and time.monotonic() < deadline and not stop.is_set():
         with suppress(subprocess.TimeoutExpired):
             code = process.wait(POLL_SECONDS)
-    if code is None:
-        _end_tree(process, (output, errors))
-    else:
+    if code == 0:
+        # A filter such as `tee` may still be passing the result on.
         _await_closed((output, errors))
-    return Finished(code, output.text(), errors.text())
+    _end_family(process, mark)
+    _await_closed((output, errors))
+    last_line = output.lines()[-1]
+    return Finished(code, output.text(), errors.text(), last_line)
+
+
+def _without_secrets() -> dict[str, str]:
+    """A simulator has no business with the server, and may well log its environment."""
+    return {
+        name: re.sub(r"(?<=://).*@", "", value) if name.startswith("NEXTBEST_") else value
+        for name, value in os.environ.items()
+        if name not in SECRETS
+    }
 
 
 class _Tail(threading.Thread):
@@ -78,11 +97,13 @@ class _Tail(threading.Thread):
                 self._kept += chunk
                 del self._kept[: -self._size]
 
+    def lines(self) -> list[bytes]:
+        kept = bytes(self._kept).replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
+        return kept.rsplit(b"\n", MAX_KEPT_LINES)[-MAX_KEPT_LINES:]
+
     def text(self) -> str:
-        kept = self._kept.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
-        lines = kept.rsplit(b"\n", MAX_KEPT_LINES)[-MAX_KEPT_LINES:]
-        # Line by line, as a program may print a file that starts with a byte-order mark.
-        return "\n".join(line.decode("utf-8-sig", "backslashreplace") for line in lines)
+        """For people to read. No result is taken from this."""
+        return b"\n".join(self.lines()).decode("utf-8", "backslashreplace")
 
 
 def _await_closed(tails: Sequence[_Tail]) -> None:
@@ -92,21 +113,38 @@ def _await_closed(tails: Sequence[_Tail]) -> None:
         tail.join(max(0.0, deadline - time.monotonic()))
 
 
-def _end_tree(process: "subprocess.Popen[bytes]", tails: Sequence[_Tail]) -> None:
+def _end_family(process: "subprocess.Popen[bytes]", mark: str) -> None:
     """Ask first, so that a simulator can hand its licence back, and then insist."""
-    import psutil
-
-    family = {psutil.Process(process.pid)} if process.poll() is None else set()
+    family: set[psutil.Process] = set()
     for insist in (False, True):
-        for member in list(family):
-            with suppress(psutil.Error):
-                family.update(member.children(recursive=True))
+        family |= _family(process, mark)
         for member in family:
             with suppress(psutil.Error):
                 (member.kill if insist else member.terminate)()
-        if insist and sys.platform != "win32":
-            # The group also holds the orphans, whose descent can no longer be traced.
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-        _await_closed(tails)
+        deadline = time.monotonic() + GRACE_SECONDS
+        while any(map(_is_alive, family)) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 5)
+        if not family:
+            break
     process.wait()
+
+
+def _family(process: "subprocess.Popen[bytes]", mark: str) -> set[psutil.Process]:
+    """The processes that have the program's mark or session, and their descendants."""
+    found = set()
+    born = psutil.Process().create_time()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            each = psutil.Process(pid)
+            in_session = hasattr(os, "getsid") and os.getsid(pid) == process.pid
+            if each in found or each.create_time() < born:
+                continue
+            if in_session or each.environ().get(MARK) == mark:
+                found |= {each, *each.children(recursive=True)}
+    return found
+
+
+def _is_alive(member: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return bool(member.is_running() and member.status() != psutil.STATUS_ZOMBIE)
+    return False

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._errors import CannotEvaluateError, NextbestError
+from .._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
 from .._results import checked_result
 from .._study import Study
 from .._trial import Trial
@@ -30,6 +30,7 @@ class Program:
 
     Args:
         folder: Where each trial's folder is kept. Without it they are temporary.
+        with_parts: Whether to tell the parts that the program gives.
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class Program:
         reader: ResultReader,
         timeout: float | None,
         folder: Path | None,
+        with_parts: bool,
     ) -> None:
+        self._with_parts = with_parts
         self._study, self._reader, self._timeout = study, reader, timeout
         self._kept_in = folder and folder.resolve()
         self._stop = threading.Event()
@@ -94,16 +97,25 @@ class Program:
         if finished.code != 0:
             return _failure(self._ending(finished.code), finished)
         try:
-            told = self._read(finished.output.rpartition("\n")[2], files["output"])
+            told = self._read(finished.last_line, files["output"], trial)
             checked_result(told)
+        except (CannotEvaluateError, ResponseError, UnreachableError) as error:
+            raise CannotEvaluateError(str(error)) from error
         except (ValueError, NextbestError) as error:
             return _failure(str(error), finished)
-        return told
+        return told if self._with_parts else {k: v for k, v in told.items() if k != "parts"}
 
-    def _read(self, last_line: str, table: Path) -> JSON:
+    def _read(self, line: bytes, table: Path, trial: Trial) -> JSON:
+        try:
+            last_line = line.decode("utf-8-sig")
+        except UnicodeError as error:
+            # Beside a table, the last line may be any remark.
+            if "output" not in self._fields or line.lstrip().startswith(b"{"):
+                raise ValueError(f"The program's last line is not UTF-8: {error}.") from None
+            last_line = ""
         told = self._reader.line(last_line)
         if "output" in self._fields:
-            return self._reader.with_table(told or {}, table)
+            return self._reader.with_table(told or {}, table, trial.number, trial.task)
         if told is None:
             found = f"is {last_line[-200:]!r}" if last_line else "is missing"
             raise ValueError(

@@ -1,18 +1,23 @@
 """From what a program or a person wrote, a line and a table of KPIs, to the body of a tell."""
 
-import json
 import math
 import re
 import statistics
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from .._records import StudyRecord
+from .._errors import CannotEvaluateError
 from .._results import tell_body
+from .._study import Study
 from .._values import JSON
-from ..tables import Kpis, read_kpis
+from ..tables._kpis import Kpis, KpiTable, UnclearRowError
+from ..tables._report import listed, quoted
+from ..tables._spec_file import parse_json
 from .common import option
+from .earlier_tables import EarlierTables
 from .table_options import READING, table_format
 
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
@@ -36,13 +41,44 @@ CellColumnOption = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+def _repeatable(name: str, help: str, metavar: str) -> Any:
+    return option(name, f"{help} Repeatable.", metavar=metavar, rich_help_panel=READING)
+
+
+SumOption = Annotated[list[str] | None, _repeatable("sum", "Its column is added up.", "METRIC")]
+MeanOption = Annotated[list[str] | None, _repeatable("mean", "Its column is averaged.", "METRIC")]
+CountRowOption = Annotated[
+    list[str] | None, _repeatable("count-row", "A row that is a cell, though not tuned.", "NAME")
+]
+SkipRowOption = Annotated[
+    list[str] | None, _repeatable("skip-row", "A row that is no cell, such as a mean.", "NAME")
+]
+
+
+@dataclass
 class ResultReader:
-    study: StudyRecord
+    """`objections` gathers the reasons not to go on once a result has been stored."""
+
+    study: Study
     kpi_column: str | None = None
     cell_column: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    sums: Sequence[str] | None = None
+    means: Sequence[str] | None = None
+    count_rows: Sequence[str] | None = None
+    skip_rows: Sequence[str] | None = None
+    objections: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        metrics, self._means = self.study.required_metrics, self.means or ()
+        self._settled = [*(self.sums or ()), *self._means]
+        if unknown := [name for name in self._settled if name not in metrics]:
+            raise ValueError(f"The study has no metric {quoted(unknown)}, only {quoted(metrics)}.")
+        if both := [name for name in self.sums or () if name in self._means]:
+            raise ValueError(f"{quoted(both)} cannot be both a --sum and a --mean.")
+        self._rows = self.count_rows or (), self.skip_rows or ()
+        self._earlier = EarlierTables(self.study)
 
     def number(self, text: str) -> float | None:
         if not NUMBER.fullmatch(text):
@@ -60,64 +96,87 @@ class ResultReader:
             number = self.number(text)
             return None if number is None else {"value": number}
         try:
-            told = tell_body(json.loads(text), {})
-        except (json.JSONDecodeError, RecursionError) as error:
+            told = tell_body(parse_json(text), {})
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"The result starts like JSON, but is not: {error}.") from None
         if not isinstance(told.get("metrics", {}), dict):
             raise ValueError("The result's `metrics` must be an object of names and numbers.")
         return told
 
-    def with_table(self, told: JSON, path: Path) -> JSON:
-        """Add what `told` lacks from a table: the parts, and each metric as its column's sum."""
+    def with_table(
+        self, told: JSON, path: Path, number: int | None = None, task: str | None = None
+    ) -> JSON:
+        """Add what `told` lacks from a table: the parts, and each metric from its column.
+
+        Raises `CannotEvaluateError` where the user has to say how the table is meant.
+        """
         if told.get("status") in ("failed", "infeasible"):
             return told
-        objective, *others = self.study.required_metrics
+        objective, *_ = required = self.study.required_metrics
         known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}
-        sums = {
-            name: self._total(name, self._column(path, name, name))
-            for name in others
-            if name not in known
-        }
+        lacking = [name for name in required if name not in known]
         # The server takes no parts with several objectives.
         wants_parts = len(self.study.objectives) == 1 and "parts" not in told
-        if wants_parts or objective not in known:
-            kpis = self._column(path, objective, self.kpi_column)
-            if objective not in known:
-                sums = {objective: self._total(objective, kpis)} | sums
-            if wants_parts:
-                told = told | {"parts": kpis.parts}
-        return told | {"metrics": {**told.get("metrics", {}), **sums}} if sums else told
-
-    def _column(self, path: Path, metric: str, heading: str | None) -> Kpis:
-        return read_kpis(
+        wanted = dict.fromkeys([objective] * wants_parts + lacking)
+        if not wanted:
+            return told
+        table = KpiTable(
             path,
-            metric,
-            heading,
-            cell_column=self.cell_column,
-            cells=[parameter["name"] for parameter in self.study.parameters],
-            format=table_format(self.encoding, self.decimal),
+            {name: self.kpi_column if name == objective else name for name in wanted},
+            self.cell_column,
+            [parameter["name"] for parameter in self.study.parameters],
+            table_format(self.encoding, self.decimal),
         )
+        if lacking:
+            metrics = self._metrics(table, lacking, number, task)
+            told = told | {"metrics": {**told.get("metrics", {}), **metrics}}
+        else:
+            # A stray row is then only stored, and a missing one is not taken for 0.
+            with suppress(UnclearRowError):
+                table.leave_out_totals(*self._rows)
+        return (
+            told | {"parts": self._shares(objective, table.kpis(objective))}
+            if wants_parts
+            else told
+        )
+
+    def _metrics(
+        self, table: KpiTable, names: list[str], number: int | None, task: str | None
+    ) -> dict[str, float]:
+        self._earlier.check_whole(table, task)
+        try:
+            earlier = self._earlier.cells(task, table.names)
+            table.leave_out_totals(*self._rows, earlier)
+        except UnclearRowError as error:
+            raise CannotEvaluateError(str(error)) from None
+        metrics = {name: self._total(name, table.kpis(name)) for name in names}
+        if objection := self._earlier.add(table, number, task):
+            self.objections.append(objection)
+        return metrics
 
     def _total(self, metric: str, kpis: Kpis) -> float:
         if kpis.absent:
             # A sum without them would pass for a very good or a very bad result.
             raise ValueError(
-                f"The table has no {metric} for {kpis.absent[0]}, so its sum is not the result. "
-                "Fill every cell in, or give the result besides the table."
+                f"The table has no {metric} for {listed(kpis.absent)}, so its sum is not "
+                "the result. Fill every cell in, or give the result besides the table."
             )
-        values = list(kpis.parts.values())
-        for limit in self.study.constraints:
-            floor = None if limit.get("relative") else limit.get("at_least")
-            if limit.get("metric") == metric and floor and _suits_one_cell(floor, values):
-                raise ValueError(
-                    f"The floor of {floor:g} on {metric} looks meant for an average, but the "
-                    f"column's sum, {math.fsum(values):g}, would be held to it. Write each cell's "
-                    f"share of the total, or print the network's {metric} as a tell's JSON."
-                )
-        return math.fsum(values)
+        total = math.fsum(kpis.parts.values())
+        # Exact, so that cells which all meet a limit have a mean that does.
+        mean = statistics.mean(kpis.parts.values())
+        # A limit that is relative to the live result means the same for both.
+        is_absolute = any(
+            limit.get("metric") == metric and not limit.get("relative")
+            for limit in self.study.constraints
+        )
+        if is_absolute and metric not in self._settled:
+            raise CannotEvaluateError(
+                f"Is the limit on {metric} meant for its column's sum, here {total:g}, or for its "
+                f"mean, here {mean:g}? Say --sum {metric} or --mean {metric}, "
+                f"or give the network's {metric} in a tell's JSON."
+            )
+        return mean if metric in self._means else total
 
-
-def _suits_one_cell(floor: float, values: list[float]) -> bool:
-    """The sum would keep such a floor whatever happened, and nobody would notice."""
-    typical = statistics.median(values)
-    return len(values) >= 3 and typical > 0 and 0.5 * typical <= floor <= 1.25 * typical
+    def _shares(self, metric: str, kpis: Kpis) -> dict[str, float]:
+        count = len(kpis.parts) if metric in self._means else 1
+        return {cell: number / count for cell, number in kpis.parts.items()}

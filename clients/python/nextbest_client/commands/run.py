@@ -1,5 +1,6 @@
 """`nextbest run`."""
 
+import copy
 import sys
 from collections import Counter
 from pathlib import Path
@@ -9,9 +10,12 @@ import typer
 from typer.core import TyperCommand
 
 from .._client import Client
-from .._errors import EvaluationError
+from .._errors import EvaluationError, NextbestError
+from .._messages import FALLBACK
+from .._plan import Plan
 from .._study import Study
 from .._trial import Trial
+from ..tables._report import quoted
 from . import views
 from .common import (
     ExitCode,
@@ -25,7 +29,15 @@ from .common import (
 )
 from .printing import Output, note
 from .program import Program
-from .results import CellColumnOption, KpiColumnOption, ResultReader
+from .results import (
+    CellColumnOption,
+    CountRowOption,
+    KpiColumnOption,
+    MeanOption,
+    ResultReader,
+    SkipRowOption,
+    SumOption,
+)
 from .table_options import DecimalOption, EncodingOption
 
 RETRY_ADVICE = (
@@ -87,6 +99,11 @@ def run(
     retry_failed: Annotated[bool, option("retry-failed", "Start with the failed trials.")] = False,
     task: TaskOption = None,
     worker: WorkerOption = None,
+    no_parts: Annotated[bool, option("no-parts", "Tell the result without its parts.")] = False,
+    sums: SumOption = None,
+    means: MeanOption = None,
+    count_rows: CountRowOption = None,
+    skip_rows: SkipRowOption = None,
     kpi_column: KpiColumnOption = None,
     cell_column: CellColumnOption = None,
     decimal: DecimalOption = None,
@@ -103,13 +120,15 @@ def run(
       {folder}, {number}, {task}
     """
     study = client.study(name)
-    reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
     try:
-        program = Program(study, command, reader, timeout, folder)
+        reader = ResultReader(
+            study, kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
+        )
+        program = Program(study, command, reader, timeout, folder, with_parts=not no_parts)
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
     _warn_before_starting(study, trials, retry_failed)
-    log = _Log(study)
+    log = _Log(study, reader)
     try:
         with signals_as_ctrl_c(), program:
             study.optimize(
@@ -128,36 +147,80 @@ def run(
         note(f"Interrupted. {log.summary()} To go on, run the command again{left}.")
         raise
     best = study.all_best()
+    plan = _plan(study) if best else None
     data = {
         "study": study.name,
         "evaluated": len(log),
         "counts": {status: log.counts[status] for status in ("complete", "infeasible", "failed")},
+        "fallbacks": log.fallbacks,
+        "model": study.model,
         "best": [entry.raw for entry in best],
+        "message": best.message,
+        "plan": plan and plan.raw,
     }
-    out.show(data, log.summary(), *views.best_summary(study, best))
+    # The best result may be luck, or out of reach by safe steps, which only the plan says.
+    caveat = plan.message if plan and plan.message != best.message else None
+    changes = (
+        f"`plan {study.name}` has {views.counted(len(plan.changes), 'change')}." if plan else ""
+    )
+    ending = " ".join(filter(None, [changes, caveat]))
+    out.show(data, log.summary(), study.model or "", *views.best_summary(study, best), ending)
+    out.repeat(best.message)
+    out.repeat(caveat)
     if 0 < len(log) == log.counts["failed"]:
         fail(f"Every evaluation failed.\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
 
 
-class _Log:
-    """Counts the finished trials, and gives each a line where there is no progress bar."""
+def _plan(study: Study) -> Plan | None:
+    if not study.baseline or len(study.objectives) > 1:
+        return None
+    try:
+        return study.plan()
+    except NextbestError as error:
+        note(f"Warning: every result is stored, but there is no plan: {error}")
+        return None
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+
+class _Log:
+    """Counts the finished trials, and gives each a line where there is no progress bar.
+
+    It stops the run, with the result stored, where further trials would be wasted.
+    """
+
+    def __init__(self, study: Study, reader: ResultReader) -> None:
+        self._study, self._reader = study, reader
+        self._parameters = [parameter["name"] for parameter in study.parameters]
         self.counts = Counter[str]()
+        self.fallbacks = 0
 
     def add(self, trial: Trial) -> None:
         self.counts[trial.status] += 1
         # A failure has had its line, with the reason.
         if trial.status != "failed" and not sys.stderr.isatty():
-            note(views.outcome(self._study, trial))
+            # Which parts are used is for the study's `model` to say.
+            plain = copy.copy(trial)
+            plain.parts = {}
+            note(views.outcome(self._study, plain))
+        self.fallbacks += trial.origin == "fallback"
+        if self._reader.objections:
+            raise NextbestError(f"Stopped, with the result stored. {self._reader.objections[0]}")
+        if trial.parts and trial.parts.keys().isdisjoint(self._parameters):
+            raise NextbestError(
+                f"Stopped, with the result of trial {trial.number} stored. None of its parts is "
+                "named after a parameter, so the search cannot use them. The parts are "
+                f"{quoted(list(trial.parts))}; the parameters are {quoted(self._parameters)}. "
+                "Give them the same names, or go on without them with --no-parts."
+            )
 
     def __len__(self) -> int:
         return self.counts.total()
 
     def summary(self) -> str:
         detail = f": {views.tally(self.counts)}" if self.counts else ""
-        return f"Evaluated {views.counted(len(self), 'trial')}{detail}."
+        summary = f"Evaluated {views.counted(len(self), 'trial')}{detail}."
+        if self.fallbacks:
+            summary += f" Among them, {views.counted(self.fallbacks, 'fallback')}: {FALLBACK}"
+        return summary
 
 
 def _warn_before_starting(study: Study, trials: int | None, retry_failed: bool) -> None:

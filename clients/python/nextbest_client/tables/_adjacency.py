@@ -66,19 +66,21 @@ def read_adjacency(
     _refuse_grouped_rows(table, pairs)
     names = CellNames(cells, (name for pair in pairs for name in pair))
     weights, outside = defaultdict(list), dict[str, None]()
-    for row, pair in zip(table.rows, pairs, strict=True):
-        source, target = (table.cell(row, place, names) for place in end_places)
-        if not all(pair):
-            table.summary.leave_out(row.number, "no source or no target")
-        elif source is None or target is None:
-            table.summary.leave_out(row.number, "a cell outside the study")
-            outside[pair[0] if source is None else pair[1]] = None
-        elif source == target:
-            table.summary.leave_out(row.number, "from a cell to itself")
-        elif weight := _weight(table, row, weight_place):
-            weights[source, target].append(weight)
-        else:
-            table.summary.leave_out(row.number, "no weight, or a weight of 0")
+    with table.gathering() as each_row:
+        for row, pair in zip(table.rows, pairs, strict=True):
+            with each_row():
+                source, target = (table.cell(row, place, names) for place in end_places)
+                if not all(pair):
+                    table.summary.leave_out(row.number, "no source or no target")
+                elif source is None or target is None:
+                    table.summary.leave_out(row.number, "a cell outside the study")
+                    outside[pair[0] if source is None else pair[1]] = None
+                elif source == target:
+                    table.summary.leave_out(row.number, "from a cell to itself")
+                elif weight := _weight(table, row, weight_place):
+                    weights[source, target].append(weight)
+                else:
+                    table.summary.leave_out(row.number, "no weight, or a weight of 0")
 
     if not weights:
         reason = "no row joins two of the study's cells with a weight above 0."

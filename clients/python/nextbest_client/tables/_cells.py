@@ -12,6 +12,7 @@ from ._names import Column
 from ._numbers import simplest
 from ._report import Summary, TableError, counted, quoted, shown
 from ._table import Format, Row, Table
+from ._totals import edge_totals
 
 
 def _setting(role: str, *words: str, also: Sequence[str] = ()) -> Column:
@@ -31,6 +32,7 @@ RANGE = [_setting("min", "minimum", "low"), _setting("max", "maximum", "high"), 
 LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"], option="--locked-column")
 
 DEGREES = "°"
+NO_LIVE_VALUE = "a locked cell needs its live value. Name that with --current-column."
 
 
 @dataclass(frozen=True)
@@ -74,27 +76,24 @@ def read_cells(
 
     parameters, baseline, first_rows = [], {}, dict[str, Row]()
     locked, off_grid = [], []
-    for name, row in table.named_rows(cell_place):
-        if (first := first_rows.setdefault(name, row)) is not row:
-            if any(table.text(row, place) != table.text(first, place) for place in table.places):
-                reason = f"{shown(name)} is in row {first.number} already, with other values."
-                raise table.error(row, cell_place, reason)
-            table.summary.leave_out(row.number, "the same as an earlier row")
-            continue
-        if current_place is not None:
-            baseline[name] = simplest(table.number(row, current_place, DEGREES))
-        if table.flag(row, locked_place):
-            if name not in baseline:
-                reason = "a locked cell needs its live value. Name that with --current-column."
-                raise table.error(row, locked_place, reason)
-            parameters.append(ordinal(name, [baseline[name]]))
-            locked.append(name)
-            continue
-        grid = _range(table, row, range_places, [low, high, step])
-        whole = [number for number in grid if isinstance(number, int)]
-        parameters.append(integer(name, *whole) if whole == grid else real(name, *grid))
-        if name in baseline and not _is_on_grid(baseline[name], *grid):
-            off_grid.append(name)
+    with table.gathering() as each_row:
+        for name, row in _without_totals(table):
+            with each_row():
+                if _is_repeat(table, row, first_rows.setdefault(name, row)):
+                    continue
+                if current_place is not None:
+                    baseline[name] = simplest(table.number(row, current_place, DEGREES))
+                if table.flag(row, locked_place):
+                    if name not in baseline:
+                        raise table.error(row, locked_place, NO_LIVE_VALUE)
+                    parameters.append(ordinal(name, [baseline[name]]))
+                    locked.append(name)
+                    continue
+                grid = _range(table, row, range_places, [low, high, step])
+                whole = [number for number in grid if isinstance(number, int)]
+                parameters.append(integer(name, *whole) if whole == grid else real(name, *grid))
+                if name in baseline and not _is_on_grid(baseline[name], *grid):
+                    off_grid.append(name)
 
     if not parameters:
         raise TableError(table.file, "there are no cells in it.")
@@ -109,6 +108,32 @@ def read_cells(
     if cell_place is not None and any(isinstance(r.fields[cell_place], float) for r in table.rows):
         summary.notes.append("Some names are stored as numbers, which have no leading zeros.")
     return Cells(parameters, baseline or None, summary)
+
+
+def _without_totals(table: Table) -> list[tuple[str, Row]]:
+    cell_place, current_place, _, *range_places = table.places
+    named = list(table.named_rows(cell_place))
+    rows = [row for _, row in named]
+    columns = [table.numbers(rows, at) for at in (current_place, *range_places, *table.others)]
+    totals = edge_totals([name for name, _ in named], columns)
+    for index in sorted(totals):
+        table.summary.leave_out(rows[index].number, "a total or a mean, not a cell")
+    return [each for index, each in enumerate(named) if index not in totals]
+
+
+def _is_repeat(table: Table, row: Row, first: Row) -> bool:
+    """`first` is the first row with this row's name."""
+    place = table.places[0]
+    table.check_name(row, place)
+    if first is row:
+        return False
+    if any(table.text(row, each) != table.text(first, each) for each in table.places):
+        name = shown(table.text(row, place))
+        raise table.error(
+            row, place, f"{name} is in row {first.number} already, with other values."
+        )
+    table.summary.leave_out(row.number, "the same as an earlier row")
+    return True
 
 
 def _range(

@@ -2,22 +2,18 @@
 
 import codecs
 import csv
-import datetime
 import io
 import math
 import os
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ._report import TableError, quoted, shown
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+from ._report import TableError, shown
+from ._workbooks import SIGNATURES, Field, read_sheets
 
 FilePath = str | os.PathLike[str]
 
@@ -32,17 +28,8 @@ DETECTION: dict[str, Any] = {
     "threshold": math.inf,
     "preemptive_behaviour": False,
 }
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # One field of an export holds the parts of thousands of cells.
 MAX_FIELD_CHARACTERS = 2**30
-
-
-class DateText(str):
-    """A workbook's date or time, which is what Excel makes of a name such as 1-2 or MAR1."""
-
-
-#: Text, or a workbook's own number.
-Field = str | float
 
 
 @dataclass(frozen=True)
@@ -53,6 +40,7 @@ class Grid:
     rows: Callable[[], Iterator[list[Field]]]
     separator: str | None = None
     sheet: str | None = None
+    ends_its_last_line: bool = True
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -83,15 +71,19 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
 
 def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Grid]:
     file, data = os.fspath(path), read_bytes(path)
-    if data.startswith(WORKBOOK_SIGNATURES):
-        return _sheets(file, data, sheet)
+    if data.startswith(SIGNATURES):
+        sheets = read_sheets(file, data, sheet)
+        return [Grid(f"sheet {shown(name)}", rows, sheet=name) for name, rows in sheets.items()]
     if sheet is not None:
         raise TableError(file, f"is no workbook, so it has no sheet {shown(sheet)}.")
     text, encoding = decode(file, data, encoding)
     # Fixed-width exports pad with NUL.
     text = text.replace("\0", "")
+    is_ended = text.endswith(("\n", "\r"))
     return [
-        Grid(f"{encoding}, {name}", partial(_split, file, text, separator), separator)
+        Grid(
+            f"{encoding}, {name}", partial(_split, file, text, separator), separator, None, is_ended
+        )
         for separator, name in SEPARATORS.items()
     ]
 
@@ -110,49 +102,3 @@ def _split(file: str, text: str, separator: str) -> Iterator[list[Field]]:
             row += 1
     except csv.Error as error:
         raise TableError(file, f"a quotation mark is out of place ({error}).", row) from None
-
-
-def _sheets(file: str, data: bytes, wanted: str | None) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            names = [
-                each.name
-                for each in workbook.sheets_metadata
-                if each.name.casefold() == (wanted or each.name).casefold()
-                and (wanted or each.visible == SheetVisibleEnum.Visible)
-            ]
-            if not names:
-                reason = f"has no sheet {shown(wanted or '')}, only {quoted(workbook.sheet_names)}."
-                raise TableError(file, reason)
-            return [
-                Grid(f"sheet {shown(name)}", partial(_fields, _values(workbook, name)), sheet=name)
-                for name in names
-            ]
-    except CalamineError as error:
-        raise TableError(file, f"cannot be opened as a workbook: {error}.") from None
-
-
-def _values(workbook: "CalamineWorkbook", name: str) -> Sequence[Sequence[object]]:
-    """With the empty rows above the table, so that rows keep their numbers."""
-    if sys.version_info < (3, 11):
-        # The last release for Python 3.10 reads an error such as #REF! as an empty field.
-        return workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    return sheet.to_python(skip_empty_area=False, preserve_errors=True)
-
-
-def _fields(rows: Sequence[Sequence[object]]) -> Iterator[list[Field]]:
-    return (list(map(_field, row)) for row in rows)
-
-
-def _field(value: object) -> Field:
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return DateText(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int | float):
-        return float(value)
-    # Text, or an error, which has its text as `value`.
-    return str(getattr(value, "value", value))

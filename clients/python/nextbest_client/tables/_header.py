@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ._files import Field, FilePath, Grid, grids_of
+from ._files import FilePath, Grid, grids_of
 from ._names import Column, locate
 from ._numbers import simplest
 from ._report import TableError, quoted, shown
+from ._workbooks import Field
 
 MAX_HEADER_ROW = 50
 
@@ -74,7 +75,8 @@ def find_header(
 
 
 def _missing(file: str, header: Header, columns: list[Column]) -> TableError:
-    reason = f"there is no column {quoted([column.headings[0] for column in columns])}."
+    names = [c.role if c.role in c.headings else c.headings[0] for c in columns]
+    reason = f"there is no column {quoted(names)}."
     reason += f" The header has {quoted([each for each in header.headings if each.strip()])}"
     reason += f" (sheet {shown(header.grid.sheet)})." if header.grid.sheet else "."
     if options := [column.option for column in columns if column.option]:

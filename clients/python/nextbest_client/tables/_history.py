@@ -10,18 +10,18 @@ from ._domains import Domain
 from ._files import FilePath
 from ._names import CellNames, Column, folded
 from ._report import quoted, shown
+from ._states import States
 from ._table import Format, Row, Table
+from ._totals import edge_totals
 
 #: What describes a trial's life in the study that it was exported from.
 BOOKKEEPING = ["number", "origin", "id", "created_at", "finished_at"]
 OBJECTS = ["standard_errors", "parts", "follower"]
 FIELDS = ["status", "task", "excluded", "worker", "message", "metadata", *OBJECTS]
-STATUSES = {
-    **dict.fromkeys(["complete", "completed", "ok", "done", "success", "finished"], "complete"),
-    **dict.fromkeys(["failed", "fail", "failure", "error", "crashed"], "failed"),
-    **dict.fromkeys(["queued", "pending"], "queued"),
-    "infeasible": "infeasible",
-    "expired": "expired",
+#: What Optuna, MLflow, Ray Tune, W&B and scikit-learn put before a name in their tables.
+FOREIGN_PREFIXES = {
+    "parameters.": ["params_", "params.", "config/", "config.", "param_"],
+    "metrics.": ["values_", "user_attrs_", "summary."],
 }
 PARTS_PREFIX = "parts."
 
@@ -30,7 +30,12 @@ class HistoryTable:
     """Knows which column is what, for one study and one file."""
 
     def __init__(
-        self, path: FilePath, spec: JSON, headings: Mapping[str, str], format: Format | None
+        self,
+        path: FilePath,
+        spec: JSON,
+        headings: Mapping[str, str],
+        statuses: Mapping[str, str] | None,
+        format: Format | None,
     ) -> None:
         live = spec.get("baseline") or {}
         self._domains = {
@@ -45,6 +50,7 @@ class HistoryTable:
         fields = [name for name in FIELDS if applies.get(name, True)]
 
         self._taken = {*BOOKKEEPING, *FIELDS}
+        self._names = {*self._domains, *metrics}
         columns = [
             Column(name, self._headings("parameters.", name), not domain.locked, domain.numeric)
             for name, domain in self._domains.items()
@@ -59,7 +65,24 @@ class HistoryTable:
         self._parameters = {name: next(places) for name in self._domains}
         self._metrics = {name: next(places) for name in metrics}
         self._fields = {name: next(places) for name in fields}
+        self._leave_out_totals()
         self._sort_other_columns()
+        results = list(self._metrics.values())
+        self._states = States(
+            self.table, self._fields["status"], results, statuses, self._is_export
+        )
+
+    def _leave_out_totals(self) -> None:
+        """A row of means has a label where a run has its name or number."""
+        table = self.table
+        if 0 in table.others:
+            places = [*self._parameters.values(), *self._metrics.values()]
+            names = [table.text(row, 0) for row in table.rows]
+            totals = edge_totals(names, [table.numbers(table.rows, at) for at in places])
+            for index in sorted(totals, reverse=True):
+                table.summary.leave_out(
+                    table.rows.pop(index).number, "a total or a mean, not a run"
+                )
 
     def _headings(self, prefix: str, name: str) -> list[str]:
         """As in an export, where a name that is taken gets a prefix; bare; as in a dataframe."""
@@ -68,7 +91,10 @@ class HistoryTable:
             exported = prefix + exported
         self._taken.add(exported)
         guarded = ["'" + name] if not name[0].isalnum() else []
-        return list(dict.fromkeys([exported, *guarded, name, prefix + name]))
+        # These come first: beside Optuna's `params_duration`, `duration` is Optuna's own.
+        foreign = [each + name for each in FOREIGN_PREFIXES[prefix]]
+        foreign = [heading for heading in foreign if heading not in self._names]
+        return list(dict.fromkeys([*foreign, exported, *guarded, name, prefix + name]))
 
     def _sort_other_columns(self) -> None:
         table = self.table
@@ -106,15 +132,23 @@ class HistoryTable:
         """The id that an exported trial has in its own study."""
         return self.table.text(row, self._id)
 
-    def trial(self, row: Row) -> JSON:
-        """A row of an import, but with a `status` even where that is `queued` or `expired`."""
+    def trial(self, row: Row) -> JSON | None:
+        """A row of an import, but with a `status` even where that is `queued` or `expired`.
+
+        None if the row is left out, which the summary then says.
+        """
         table, fields = self.table, self._fields
+        if (status := self._states.status(row)) is None:
+            return None
+        if status == "failed" and self._lacks_a_value(row):
+            table.summary.leave_out(row.number, "no result, and not every parameter")
+            return None
         trial: JSON = {
             "parameters": {
                 name: self._domains[name].read(table, row, place, self._text(row, place))
                 for name, place in self._parameters.items()
             },
-            "status": self._status(row),
+            "status": status,
             "worker": self._words(row, fields["worker"]),
             "message": self._words(row, fields["message"]),
             "metadata": self._metadata(row),
@@ -138,18 +172,12 @@ class HistoryTable:
             trial["excluded"] = table.flag(row, fields["excluded"])
         return {name: value for name, value in trial.items() if value}
 
-    def _status(self, row: Row) -> str:
-        table, place = self.table, self._fields["status"]
-        has_result = not all(table.is_absent(row, at) for at in self._metrics.values())
-        word = folded(table.text(row, place))
-        if not word:
-            return "complete" if has_result else "failed"
-        if word not in STATUSES:
-            known = ", ".join(dict.fromkeys(STATUSES.values()))
-            raise table.error(row, place, f"{shown(table.text(row, place))} is not one of {known}.")
-        # Somebody has filled in the result of an exported trial that had none.
-        return (
-            "complete" if has_result and STATUSES[word] in ("queued", "expired") else STATUSES[word]
+    def _lacks_a_value(self, row: Row) -> bool:
+        return any(
+            domain.numeric
+            and not domain.locked
+            and not self.table.text(row, self._parameters[name])
+            for name, domain in self._domains.items()
         )
 
     def _metadata(self, row: Row) -> JSON:

@@ -10,23 +10,28 @@ from .._study import Study
 from .._values import JSON, encode
 from ._files import FilePath
 from ._history import HistoryTable
-from ._repeats import UNFINISHED, Repeats
-from ._report import Summary, TableError, counted, shown
+from ._repeats import UNFINISHED, Comparison, Repeats
+from ._report import Summary, TableError, as_one, counted, listed, shown
 from ._table import Format
 
-# The server's limit on rows, and half of its limit on bytes.
+# The server's limits, but half of that on bytes.
 MAX_ROWS_PER_REQUEST = 10_000
 MAX_BYTES_PER_REQUEST = 16 * 2**20
-MAX_ERRORS_SHOWN = 20
+MAX_TRIALS_PER_STUDY = 100_000
+NO_WORDS: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
 class History:
-    """`trials` are as `Study.import_trials` takes them, and `rows` says where each was found."""
+    """`trials` are as `Study.import_trials` takes them, and `rows` says where each was found.
+
+    `messages` holds what the reader must know before acting on the study's answers.
+    """
 
     trials: list[JSON]
     rows: list[int]
     summary: Summary
+    messages: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ def read_history(
     spec: JSON,
     *,
     columns: Mapping[str, str] | None = None,
+    statuses: Mapping[str, str] | None = NO_WORDS,
     skip_invalid: bool = False,
     format: Format | None = None,
 ) -> History:
@@ -54,10 +60,11 @@ def read_history(
     Args:
         spec: The study that the runs have to fit, as in `Study.raw`.
         columns: From a parameter's or metric's name to its heading, where those differ.
+        statuses: From a word for a run's state to its status. None if no column holds states.
         skip_invalid: Leave out the rows that do not fit, which are otherwise an error.
     """
-    runs, summary = _read(path, spec, columns, skip_invalid, format)
-    return _history(runs, summary)
+    table = HistoryTable(path, spec, columns or {}, statuses, format)
+    return _history(_read(table, spec, skip_invalid), table.table.summary, [])
 
 
 def import_history(
@@ -65,34 +72,50 @@ def import_history(
     path: FilePath,
     *,
     columns: Mapping[str, str] | None = None,
+    statuses: Mapping[str, str] | None = NO_WORDS,
     skip_invalid: bool = False,
     dry_run: bool = False,
     format: Format | None = None,
 ) -> History:
     """Like `read_history`, and add the runs that the study does not have yet. Returns those."""
-    runs, summary = _read(path, study.raw, columns, skip_invalid, format)
-    repeated = _repeated_rows(study, runs)
-    for row in sorted(repeated):
+    table = HistoryTable(path, study.raw, columns or {}, statuses, format)
+    runs, summary = _read(table, study.raw, skip_invalid), table.table.summary
+    trials = {trial.id: trial.raw for trial in study.trials()}
+    repeats, messages = Repeats(study.raw), []
+    comparison = _compare(repeats, runs, dict(trials))
+    for row in sorted(comparison.repeated):
         summary.leave_out(row, "in the study already")
+    for row, (number, differences) in sorted(comparison.corrected.items()):
+        summary.leave_out(row, "contradicts a trial of the study")
+        messages.append(
+            f"Row {row} differs from trial {number}, which still counts: {differences}. To take "
+            f"the row, run `nextbest exclude {study.name} {number}` and import the file again."
+        )
 
-    new = [run for run in runs if run.row not in repeated]
+    left_out = {*comparison.repeated, *comparison.corrected}
+    new = [run for run in runs if run.row not in left_out]
+    measured = {
+        repeats.configuration(t) for t in trials.values() if t["metrics"] and not t["excluded"]
+    }
+    if again := [str(run.row) for run in new if repeats.configuration(run.trial) in measured]:
+        summary.notes.append(f"Replicates of results in the study, by row: {listed(again)}.")
+    # The server would find out only once part of the file is in.
+    if len(trials) + len(new) > MAX_TRIALS_PER_STUDY:
+        reason = f"the limit is {MAX_TRIALS_PER_STUDY:,} trials a study."
+        raise TableError(
+            summary.file, f"{reason} It has {len(trials):,}, and {len(new):,} are new."
+        )
     if not dry_run:
-        new = _send(study, new, summary, skip_invalid)
-    return _history(new, summary)
+        new = _send(study, new, summary, skip_invalid, messages)
+    return _history(new, summary, messages)
 
 
-def _read(
-    path: FilePath,
-    spec: JSON,
-    columns: Mapping[str, str] | None,
-    skip_invalid: bool,
-    format: Format | None,
-) -> tuple[list[_Run], Summary]:
-    history = HistoryTable(path, spec, columns or {}, format)
+def _read(history: HistoryTable, spec: JSON, skip_invalid: bool) -> list[_Run]:
     runs, errors, summary = [], [], history.table.summary
     for row in history.table.rows:
         try:
-            runs.append(_Run(row.number, history.id_of(row), history.trial(row)))
+            if trial := history.trial(row):
+                runs.append(_Run(row.number, history.id_of(row), trial))
         except TableError as error:
             errors.append(error)
     _skip_or_raise(errors, summary, skip_invalid)
@@ -109,11 +132,11 @@ def _read(
                 continue
             seen.add(configuration)
         kept.append(run)
-    return kept, summary
+    return kept
 
 
-def _repeated_rows(study: Study, runs: list[_Run]) -> set[int]:
-    repeats, trials = Repeats(study.raw), {trial.id: trial.raw for trial in study.trials()}
+def _compare(repeats: Repeats, runs: list[_Run], trials: dict[str, JSON]) -> Comparison:
+    """By the rows' numbers in the file. `trials` goes by id, and is used up."""
     repeated = set()
     # A trial that had failed when the study was exported may have been given a result since.
     for run in (run for run in runs if run.id and run.trial["status"] != "complete"):
@@ -123,8 +146,11 @@ def _repeated_rows(study: Study, runs: list[_Run]) -> set[int]:
             repeated.add(run.row)
             del trials[run.id]
     others = [run for run in runs if run.row not in repeated]
-    indices = repeats.among([run.trial for run in others], list(trials.values()))
-    return repeated | {others[index].row for index in indices}
+    found = repeats.among([run.trial for run in others], list(trials.values()))
+    return Comparison(
+        repeated | {others[index].row for index in found.repeated},
+        {others[index].row: each for index, each in found.corrected.items()},
+    )
 
 
 def _skip_or_raise(errors: list[TableError], summary: Summary, skip: bool) -> None:
@@ -136,18 +162,18 @@ def _skip_or_raise(errors: list[TableError], summary: Summary, skip: bool) -> No
             reason = f"invalid{where}, as in row {first.row}: {first.reason.rstrip('.')}"
             summary.leave_out(error.row or 0, reason)
     elif errors:
-        first = errors[0]
-        first.errors = [{"field": e.place, "message": e.reason} for e in errors[:MAX_ERRORS_SHOWN]]
-        rows = counted(len({error.row for error in errors}), "invalid row")
-        first.detail += f" Fix the file, or leave out its {rows} with --skip-invalid."
+        first = as_one(errors)
+        first.detail += " Fix the file, or leave out such rows with --skip-invalid."
         raise first
 
 
-def _send(study: Study, runs: list[_Run], summary: Summary, skip_invalid: bool) -> list[_Run]:
+def _send(
+    study: Study, runs: list[_Run], summary: Summary, skip_invalid: bool, messages: list[str]
+) -> list[_Run]:
     sent: list[_Run] = []
     try:
         for batch in _batches(runs):
-            sent += _send_batch(study, batch, summary, skip_invalid)
+            sent += _send_batch(study, batch, summary, skip_invalid, messages)
     except NextbestError as error:
         if sent:
             error.detail += f" The rows up to {sent[-1].row} are in; importing again adds the rest."
@@ -155,10 +181,16 @@ def _send(study: Study, runs: list[_Run], summary: Summary, skip_invalid: bool) 
     return sent
 
 
-def _send_batch(study: Study, batch: list[_Run], summary: Summary, skip: bool) -> list[_Run]:
+def _send_batch(
+    study: Study, batch: list[_Run], summary: Summary, skip: bool, messages: list[str]
+) -> list[_Run]:
     while batch:
         try:
-            study.import_trials(run.body for run in batch)
+            if message := study.import_trials(run.body for run in batch).message:
+                # The server counts the rows of the request, and the reader those of the file.
+                pieces = re.split(r"trials\[(\d+)\]", message)
+                pieces[1::2] = [f"row {batch[int(index)].row}" for index in pieces[1::2]]
+                messages.append("".join(pieces))
             break
         except InvalidRequestError as refusal:
             errors = [
@@ -188,9 +220,9 @@ def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
         yield batch
 
 
-def _history(runs: list[_Run], summary: Summary) -> History:
+def _history(runs: list[_Run], summary: Summary, messages: list[str]) -> History:
     trials = [run.body for run in runs]
     statuses = Counter(trial.get("status", "queued") for trial in trials)
     kinds = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     summary.read = counted(len(runs), "trial") + (f" ({kinds})" if kinds else "")
-    return History(trials, [run.row for run in runs], summary)
+    return History(trials, [run.row for run in runs], summary, messages)

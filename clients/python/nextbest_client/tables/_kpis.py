@@ -1,18 +1,24 @@
 """A simulator's per-cell KPIs, which a tell takes as `parts`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ._cells import CELL
 from ._files import FilePath
 from ._names import CellNames, Column
 from ._report import Summary, TableError, counted, quoted, shown
-from ._table import Format, Table
+from ._table import Format, Row, Table
+from ._totals import KpiRows, Naming
+
+
+class UnclearRowError(TableError):
+    """A row may be a cell, or may sum up others. Only the user can say."""
 
 
 @dataclass(frozen=True)
 class Kpis:
-    """`absent` names the cells that are listed without a number."""
+    """`absent` names the cells that have no number, whether or not they have a row."""
 
     parts: dict[str, float]
     absent: list[str]
@@ -26,42 +32,152 @@ def read_kpis(
     *,
     cell_column: str | None = None,
     cells: Iterable[str] = (),
+    count_rows: Iterable[str] = (),
+    skip_rows: Iterable[str] = (),
     format: Format | None = None,
 ) -> Kpis:
-    """Read a table with a row for each cell.
+    """Read a table with a row for each cell, and leave out its totals.
 
     Args:
         objective: Heads the KPI's column, unless that is the only one beside the cells'.
         column: The KPI's heading, if it is another.
         cell_column: The heading of the cells' names, if it is not a usual one.
         cells: The study's parameters. A name that a spreadsheet has respelled is matched to these.
+        count_rows: Further names that are cells, whatever their numbers suggest.
+        skip_rows: Names that are not.
     """
-    cells = set(cells)
-    kpi = Column(objective, [objective], numeric=True).headed(column)
-    table = Table(path, [CELL.headed(cell_column), kpi], format)
-    if table.places[1] is None:
-        others = table.summary.unused_columns
-        if len(others) != 1:
-            reason = f"there is no column {shown(objective)}, only {quoted(table.headings)}."
-            advice = "Check the objective's name, or name the column of each cell's share"
-            raise TableError(table.file, f"{reason} {advice} (--kpi-column).")
-        table = Table(path, [CELL.headed(cell_column), kpi.headed(others[0])], format)
-    cell_place, kpi_place = table.places
+    cells = list(cells)
+    table = KpiTable(path, {objective: column}, cell_column, cells, format)
+    table.leave_out_totals(set(count_rows), set(skip_rows))
+    kpis = table.kpis(objective)
+    return Kpis(kpis.parts, [*kpis.absent, *table.lacks(cells)], kpis.summary)
 
-    rows = list(table.named_rows(cell_place, cells))
-    names = CellNames(cells, (name for name, _ in rows))
-    parts, absent, first_rows = {}, [], dict[str, int]()
-    for name, row in rows:
-        cell = table.cell(row, cell_place, names) or name
-        if (first := first_rows.setdefault(cell, row.number)) != row.number:
-            raise table.error(row, cell_place, f"{shown(cell)} is in row {first} already.")
-        if table.is_absent(row, kpi_place):
-            table.summary.leave_out(row.number, "no number")
-            absent.append(cell)
-        else:
-            parts[cell] = table.number(row, kpi_place)
-    if not parts:
-        raise TableError(table.file, "no cell has a number.")
-    table.summary.read = f"the KPIs of {counted(len(parts), 'cell')}"
-    table.summary.notes += names.notes()
-    return Kpis(parts, absent, table.summary)
+
+class KpiTable:
+    """Some columns of a table of KPIs. `headings` has None for one that may be the only column."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        headings: Mapping[str, str | None],
+        cell_column: str | None,
+        cells: Collection[str],
+        format: Format | None,
+    ) -> None:
+        self._cells = set(cells)
+        self._table = table = _find(path, dict(headings), cell_column, format)
+        cell_place, *places = table.places
+        self._places = dict(zip(headings, places, strict=True))
+        self._cell_place = cell_place
+        spellings = CellNames(cells, (table.text(row, cell_place) for row in table.rows))
+        self._rows = [
+            (table.cell(row, cell_place, spellings) or name, row)
+            for name, row in table.named_rows(cell_place)
+        ]
+        table.summary.notes += spellings.notes()
+        self.summary = table.summary
+        self.ends_its_last_line = table.ends_its_last_line
+        if not self.ends_its_last_line:
+            self._refuse_a_cut_row()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._rows]
+
+    def lacks(self, cells: Iterable[str]) -> list[str]:
+        present = set(self.names)
+        return [cell for cell in cells if cell not in present]
+
+    def leave_out_totals(
+        self, count: Collection[str], skip: Collection[str], earlier: Collection[str] = ()
+    ) -> None:
+        """`earlier` names the rows that were cells in earlier tables."""
+        table, names = self._table, self.names
+        known = self._cells.intersection(names)
+        naming = Naming(known) if known else Naming.of_most(names)
+        sure = {*known, *count, *earlier}
+        for name, row in list(self._rows):
+            is_bare = all(table.is_absent(row, place) for place in self._places.values())
+            if name in skip or (is_bare and name not in sure and naming.rules_out(name)):
+                self._leave_out(name, row, "not a cell")
+
+        rows, names = [row for _, row in self._rows], self.names
+        verdict = KpiRows(
+            names,
+            [table.numbers(rows, place) for place in self._places.values()],
+            [table.numbers(rows, place) for place in table.others],
+            naming,
+            {index for index, name in enumerate(names) if name in sure},
+            all_known=bool(earlier),
+        )
+        for index in sorted(verdict.totals):
+            self._leave_out(names[index], rows[index], "a total or a mean, not a cell")
+        if doubtful := sorted(index for index in verdict.doubtful if names[index]):
+            reason = (
+                f"{quoted([names[index] for index in doubtful])} may be a cell that is not tuned, "
+                "or a total or a mean. Say which, with --count-row NAME or --skip-row NAME."
+            )
+            raise UnclearRowError(table.file, reason, rows[doubtful[0]].number)
+
+    def kpis(self, metric: str) -> Kpis:
+        table, place = self._table, self._places[metric]
+        parts, absent, first_rows = {}, [], dict[str, int]()
+        with table.gathering() as each_row:
+            for cell, row in self._rows:
+                with each_row():
+                    table.check_name(row, self._cell_place)
+                    if (first := first_rows.setdefault(cell, row.number)) != row.number:
+                        reason = f"{shown(cell)} is in row {first} already."
+                        raise table.error(row, self._cell_place, reason)
+                    if table.is_absent(row, place):
+                        table.summary.leave_out(row.number, "no number")
+                        absent.append(cell)
+                    else:
+                        parts[cell] = table.number(row, place)
+        if not parts:
+            raise TableError(table.file, "no cell has a number.")
+        table.summary.read = f"the KPIs of {counted(len(parts), 'cell')}"
+        return Kpis(parts, absent, table.summary)
+
+    def _leave_out(self, name: str, row: Row, reason: str) -> None:
+        self._rows.remove((name, row))
+        self._table.summary.leave_out(row.number, reason)
+
+    def _refuse_a_cut_row(self) -> None:
+        """Without its line break, the last row has to look as whole as those above it."""
+        table = self._table
+        *above, last = table.rows
+        width = min((row.width for row in above), default=len(table.headings))
+        is_cut = last.width < width
+        if above and last.width == width and width - 1 in self._places.values():
+            *whole, own = (_decimals(table.text(row, width - 1)) for row in table.rows)
+            # Only a fixed format pads with zeros, so only that promises as many digits again.
+            is_fixed = len(set(map(len, whole))) == 1 and any(d[1:].endswith("0") for d in whole)
+            is_cut = is_fixed and len(own) < len(whole[0])
+        name = table.text(last, self._cell_place)
+        if is_cut and (last.width > 1 or any(cell.startswith(name) for cell in self._cells)):
+            lacking = self.lacks(sorted(self._cells))
+            rest = f" It has no row for {quoted(lacking)}." if lacking else ""
+            reason = f"the file is cut off in the row of {shown(name)}.{rest}"
+            raise TableError(table.file, reason, last.number)
+
+
+def _decimals(text: str) -> str:
+    found = re.search(r"[.,]([0-9]+)$", text)
+    return found[1] if found else ""
+
+
+def _find(
+    path: FilePath, headings: dict[str, str | None], cell_column: str | None, format: Format | None
+) -> Table:
+    columns = [Column(name, [name], numeric=True).headed(headings[name]) for name in headings]
+    table = Table(path, [CELL.headed(cell_column), *columns], format)
+    for metric, place in zip(headings, table.places[1:], strict=True):
+        if place is None:
+            others = table.summary.unused_columns
+            if len(others) != 1 or len(headings) > 1:
+                reason = f"there is no column {shown(metric)}, only {quoted(table.headings)}."
+                advice = "Check the objective's name, or name the column of each cell's share"
+                raise TableError(table.file, f"{reason} {advice} (--kpi-column).")
+            return _find(path, {metric: others[0]}, cell_column, format)
+    return table

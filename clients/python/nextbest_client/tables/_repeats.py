@@ -2,16 +2,19 @@
 
 Nothing about files is remembered. Each trial of the study answers for one row with its
 configuration and result, so replicates count, and a file may be re-saved, re-ordered or extended.
+A row that has been corrected since waits until the trial that it contradicts is excluded.
 """
 
 import math
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 from .._values import JSON
 from ._domains import identity, is_continuous
+from ._report import listed
 
 # The fewest significant digits that Excel keeps when it saves a number as text.
 MIN_DIGITS = 6
@@ -20,6 +23,17 @@ MAX_COMPARED = 32
 UNFINISHED = ("queued", "pending", "expired")
 
 Numbers = tuple[float, ...]
+Test = Callable[[JSON], bool]
+#: What must be equal, and the numbers that may have been rounded.
+Key = tuple[Hashable, Numbers]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """By the indices of rows: those that the study has, and how others differ from a trial."""
+
+    repeated: set[int]
+    corrected: dict[int, tuple[int, str]]
 
 
 class Repeats:
@@ -27,58 +41,113 @@ class Repeats:
 
     def __init__(self, spec: JSON) -> None:
         self._objectives = list(spec["objectives"])
+        self._limited = [
+            each["metric"] for each in spec.get("constraints") or () if "metric" in each
+        ]
         self._continuous = [each["name"] for each in spec["parameters"] if is_continuous(each)]
         self._discrete = [each["name"] for each in spec["parameters"] if not is_continuous(each)]
 
-    def among(self, rows: Sequence[JSON], trials: Sequence[JSON]) -> set[int]:
-        """The indices of the rows that the trials answer for."""
-        finished = [index for index, row in enumerate(rows) if row["status"] not in UNFINISHED]
-        pairs = self._pair(rows, finished, trials, by_result=True)
+    def among(self, rows: Sequence[JSON], trials: Sequence[JSON]) -> Comparison:
+        """From the closest likeness to the loosest. A trial answers for one row at most."""
+        free_rows, free_trials = dict(enumerate(rows)), dict(enumerate(trials))
+        found = Comparison(set(), {})
+
+        def take(key: Callable[[JSON], Key], row_fits: Test, trial_fits: Test) -> None:
+            some_rows = {index: key(row) for index, row in free_rows.items() if row_fits(row)}
+            fitting = (each for each in free_trials.items() if some_rows and trial_fits(each[1]))
+            for index, other in _pair(some_rows, ((i, key(trial)) for i, trial in fitting)).items():
+                row, trial = free_rows.pop(index), free_trials.pop(other)
+                if not (differences := self._differences(row, trial)):
+                    found.repeated.add(index)
+                elif not trial["excluded"]:
+                    found.corrected[index] = trial["number"], differences
+
+        take(self._in_full, _is_finished, _is_finished)
+        take(self._by_objectives, _is_finished, lambda trial: not trial["excluded"])
+        take(self._by_objectives, _is_finished, _is_finished)
+        # Another result for a configuration is a replicate, unless the file has been here before.
+        if found.repeated:
+            take(self.configuration, _is_finished, _is_imported_verdict)
         # A queued row may have been evaluated since, whatever came of it.
-        waiting = [index for index, row in enumerate(rows) if row["status"] in UNFINISHED]
-        used = set(pairs.values())
-        spare = [trial for index, trial in enumerate(trials) if index not in used]
-        return {*pairs, *self._pair(rows, waiting, spare, by_result=False)}
+        take(self.configuration, lambda row: not _is_finished(row), lambda trial: True)
+        return found
 
-    def configuration(self, trial: JSON) -> Hashable:
-        return self._key(trial, by_result=False)
-
-    def _key(self, trial: JSON, by_result: bool) -> tuple[Hashable, Numbers]:
-        """What must be equal, and the numbers that may have been rounded."""
+    def configuration(self, trial: JSON) -> Key:
         values = trial["parameters"]
         exact = (trial.get("task"), *(identity(values[name]) for name in self._discrete))
-        numbers = [values[name] for name in self._continuous]
-        if by_result and trial["status"] == "complete":
-            numbers += [trial["metrics"][name] for name in self._objectives]
-        return (exact, by_result and trial["status"]), tuple(numbers)
+        return exact, tuple(values[name] for name in self._continuous)
 
-    def _pair(
-        self, rows: Sequence[JSON], indices: list[int], trials: Sequence[JSON], by_result: bool
-    ) -> dict[int, int]:
-        """From a row's index to that of its trial: equal ones first, then rounded ones."""
-        free = defaultdict(list)
-        for index, trial in enumerate(trials if indices else ()):
-            free[self._key(trial, by_result)].append(index)
-        pairs, unpaired = {}, []
-        for index in indices:
-            key = self._key(rows[index], by_result)
-            if free.get(key):
-                pairs[index] = free[key].pop()
-            else:
-                unpaired.append((index, key))
+    def _by_objectives(self, trial: JSON) -> Key:
+        exact, numbers = self.configuration(trial)
+        if trial["status"] == "complete":
+            numbers += tuple(trial["metrics"][name] for name in self._objectives)
+        return (exact, trial["status"]), numbers
 
-        groups: dict[Hashable, list[tuple[Numbers, int]]] = defaultdict(list)
-        for (exact, numbers), left in sorted(free.items(), key=lambda item: _size(item[0][1])):
-            groups[exact] += [(numbers, index) for index in left]
-        for index, (exact, numbers) in unpaired:
-            group = groups[exact]
-            middle = bisect(group, _size(numbers), key=lambda each: _size(each[0]))
-            nearest = range(max(0, middle - MAX_COMPARED), middle + MAX_COMPARED)
-            for place in sorted(nearest, key=lambda place: abs(place + 0.5 - middle)):
-                if place < len(group) and all(map(_one_rounds_the_other, numbers, group[place][0])):
-                    pairs[index] = group.pop(place)[1]
-                    break
-        return pairs
+    def _in_full(self, trial: JSON) -> Key:
+        (exact, numbers), modelled = self.configuration(trial), self._modelled(trial)
+        return (exact, trial["status"], *modelled), (*numbers, *modelled.values())
+
+    def _modelled(self, trial: JSON) -> dict[str, float]:
+        """The numbers of a result that bear on the study's answers."""
+        if trial["status"] != "complete":
+            return {}
+        numbers = {name: trial["metrics"][name] for name in (*self._objectives, *self._limited)}
+        for field, words in (
+            ("standard_errors", "the standard error of"),
+            ("parts", "the part of"),
+        ):
+            numbers |= {f"{words} {k}": v for k, v in sorted((trial.get(field) or {}).items())}
+        return numbers
+
+    def _differences(self, row: JSON, trial: JSON) -> str:
+        if not _is_finished(row):
+            return ""
+        if row["status"] != trial["status"]:
+            return f"it is {row['status']}, not {trial['status']}"
+        old = self._modelled(trial)
+        return listed(
+            [
+                f"{name} is {new:.12g}, not {old[name]:.12g}"
+                for name, new in self._modelled(row).items()
+                if name in old and not _one_rounds_the_other(new, old[name])
+            ]
+        )
+
+
+def _is_finished(trial: JSON) -> bool:
+    return trial["status"] not in UNFINISHED
+
+
+def _is_imported_verdict(trial: JSON) -> bool:
+    """A failure says nothing that a later row could contradict."""
+    has_verdict = trial["status"] in ("complete", "infeasible")
+    return has_verdict and trial["origin"] == "imported" and not trial["excluded"]
+
+
+def _pair(rows: dict[int, Key], trials: Iterable[tuple[int, Key]]) -> dict[int, int]:
+    """From a row's index to that of its trial: equal ones first, then rounded ones."""
+    free = defaultdict(list)
+    for index, key in trials:
+        free[key].append(index)
+    pairs, unpaired = {}, []
+    for index, key in rows.items():
+        if free.get(key):
+            pairs[index] = free[key].pop()
+        else:
+            unpaired.append((index, key))
+
+    groups: dict[Hashable, list[tuple[Numbers, int]]] = defaultdict(list)
+    for (exact, numbers), left in sorted(free.items(), key=lambda item: _size(item[0][1])):
+        groups[exact] += [(numbers, index) for index in left]
+    for index, (exact, numbers) in unpaired:
+        group = groups[exact]
+        middle = bisect(group, _size(numbers), key=lambda each: _size(each[0]))
+        nearest = range(max(0, middle - MAX_COMPARED), middle + MAX_COMPARED)
+        for place in sorted(nearest, key=lambda place: abs(place + 0.5 - middle)):
+            if place < len(group) and all(map(_one_rounds_the_other, numbers, group[place][0])):
+                pairs[index] = group.pop(place)[1]
+                break
+    return pairs
 
 
 def _size(numbers: Numbers) -> float:

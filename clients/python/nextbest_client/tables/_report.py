@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from .._errors import NextbestError
 
 MAX_LISTED = 8
+MAX_ERRORS_SHOWN = 20
 
 
 class TableError(NextbestError):
@@ -19,6 +20,20 @@ class TableError(NextbestError):
             ([f"row {row}"] if row else []) + ([f"column {shown(column)}"] if column else [])
         )
         super().__init__(f"{file}{self.place and ', '}{self.place}: {reason}", code="invalid_file")
+
+
+def as_one(errors: Sequence[TableError]) -> TableError:
+    """The first error, with a count of the bad rows and a line for each kind of fault."""
+    first, kinds = errors[0], dict[tuple[str | None, str], list[TableError]]()
+    for error in errors:
+        kinds.setdefault((error.column, error.reason), []).append(error)
+    if len(errors) > 1:
+        first.detail += f" In all, {counted(len({e.row for e in errors}), 'row')} cannot be read."
+    for error, *same in list(kinds.values())[:MAX_ERRORS_SHOWN]:
+        rows = listed([str(each.row) for each in same])
+        more = f" The same in {counted(len(same), 'more row')}: {rows}." if same else ""
+        first.errors.append({"field": error.place, "message": error.reason + more})
+    return first
 
 
 @dataclass
@@ -53,7 +68,7 @@ class Summary:
         details = [f"Read {listed(renamed)}."] if renamed else []
         if self.unused_columns:
             details.append(f"Columns not used: {quoted(self.unused_columns)}.")
-        for reason, rows in self.left_out.items():
+        for reason, rows in sorted(self.left_out.items(), key=lambda each: each[1]):
             numbers = listed([str(row) for row in rows])
             details.append(f"Left out {counted(len(rows), 'row')} ({numbers}): {reason}.")
         return "\n  ".join([f"{self.file} ({self.format}): {self.read}", *details, *self.notes])

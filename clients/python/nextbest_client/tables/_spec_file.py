@@ -15,7 +15,7 @@ from ._report import TableError, quoted
 def read_spec(path: FilePath, encoding: str | None = None) -> JSON:
     """The fields of a study, as the HTTP API names them. The file's extension gives its format."""
     file, suffix = os.fspath(path), Path(path).suffix.lower()
-    parse = {".json": _json, ".yaml": _yaml, ".yml": _yaml, ".toml": _toml}.get(suffix)
+    parse = {".json": parse_json, ".yaml": _yaml, ".yml": _yaml, ".toml": _toml}.get(suffix)
     if parse is None:
         reason = "a spec is a .json, .yaml or .toml file. Give a table of cells with --cells."
         raise TableError(file, reason)
@@ -37,7 +37,9 @@ def _refuse_infinite(word: str) -> None:
     raise ValueError(f"every number must be finite, and one is {word}")
 
 
-def _json(text: str) -> Any:
+def parse_json(text: str) -> Any:
+    """Unlike `json.loads`, it does not let the last of two equal keys win."""
+
     def without_repeats(pairs: list[tuple[str, Any]]) -> JSON:
         if repeated := [
             key for key, count in Counter(key for key, _ in pairs).items() if count > 1

@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ._files import DateText, Field, FilePath, Grid
+from ._files import FilePath, Grid
 from ._header import find_header, text_of
 from ._names import CellNames, Column, folded, tidy
 from ._numbers import ABSENT, readings
-from ._report import Summary, TableError, shown
+from ._report import Summary, TableError, as_one, shown
+from ._workbooks import DateText, Field
 
-TOTALS = {"total", "totals", "totale", "grand total", "sum", "summe", "gesamt", "average", "mean"}
 # With what Excel calls TRUE and FALSE in Italian, German, French and Spanish.
 YES = {"yes", "y", "x", "1", "true", "vero", "wahr", "vrai", "verdadero", "sì", "sí", "si", "ja"}
 NO = {"no", "n", "0", "false", "falso", "falsch", "faux", "nein"}
@@ -43,8 +43,11 @@ class Format:
 
 
 class Row(NamedTuple):
+    """`fields` has one for each heading, and `width` says how many the file had."""
+
     number: int
     fields: list[Field]
+    width: int
 
 
 class Table:
@@ -57,6 +60,7 @@ class Table:
         self.headings = header.headings
         #: For each of `columns` in turn, its place.
         self.places = [header.places.get(index) for index in range(len(columns))]
+        self.ends_its_last_line = header.grid.ends_its_last_line
         self._decimal = format.decimal
         self._separator = header.grid.separator
         found = list(zip(columns, self.places, strict=True))
@@ -84,6 +88,25 @@ class Table:
         column = None if place is None else self.heading(place)
         return TableError(self.file, reason, row.number, column)
 
+    @contextmanager
+    def gathering(self) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+        """Gives a context for reading one row. The errors of all rows are raised at the end."""
+        errors = []
+
+        @contextmanager
+        def each_row() -> Iterator[None]:
+            try:
+                yield
+            except TableError as error:
+                # One without a row is about the whole file.
+                if error.row is None:
+                    raise
+                errors.append(error)
+
+        yield each_row
+        if errors:
+            raise as_one(errors)
+
     def verbatim(self, row: Row, place: int | None) -> str:
         return "" if place is None else text_of(row.fields[place])
 
@@ -99,6 +122,12 @@ class Table:
             reason = f"a spreadsheet has turned a name into {shown(name)}."
             raise self.error(row, place, f"{reason} Format the column as text and fill it again.")
         return name
+
+    def check_name(self, row: Row, place: int | None) -> None:
+        if not (name := self.name(row, place)):
+            raise self.error(row, place, "is empty.")
+        if re.search(r"[\x00-\x1f\x7f]", name):
+            raise self.error(row, place, f"{shown(name)} has a control character in it.")
 
     def cell(self, row: Row, place: int | None, names: CellNames) -> str | None:
         """The study's cell that a field names, if it names one."""
@@ -132,6 +161,14 @@ class Table:
         reason = f"{shown(text)} could be {low:g} or {high:g}."
         raise self.error(row, place, f"{reason} Say which with --decimal point or --decimal comma.")
 
+    def numbers(self, rows: Sequence[Row], place: int | None) -> list[float | None]:
+        """A column's numbers, with None for whatever else it holds."""
+        found: list[float | None] = [None] * len(rows)
+        for index, row in enumerate(rows):
+            with suppress(TableError):
+                found[index] = self.number(row, place)
+        return found
+
     def flag(self, row: Row, place: int | None) -> bool:
         """A yes or a no. An empty field is a no."""
         word = folded(self.text(row, place)).removesuffix(".0")
@@ -148,33 +185,24 @@ class Table:
             return bool(filled) and not any(re.match("0[0-9]", self.text(r, place)) for r in filled)
         return False
 
-    def named_rows(
-        self, place: int | None, cells: Container[str] = ()
-    ) -> Iterator[tuple[str, Row]]:
-        """The rows of a table that has one for each cell, with that cell's name.
-
-        A row that names one of `cells` is never taken for a total.
-        """
+    def named_rows(self, place: int | None) -> Iterator[tuple[str, Row]]:
+        """The rows that have anything in the wanted columns, each with its name, if it has one."""
         for row in self.rows:
-            name = self.name(row, place)
-            label = name or next(filter(None, map(text_of, row.fields)))
-            if name not in cells and folded(label).rstrip(":") in TOTALS:
-                self.summary.leave_out(row.number, "a total, not a cell")
-            elif not any(self.text(row, each) for each in self.places):
-                self.summary.leave_out(row.number, "a remark")
-            elif not name:
-                raise self.error(row, place, "is empty.")
-            elif re.search(r"[\x00-\x1f\x7f]", name):
-                raise self.error(row, place, f"{shown(name)} has a control character in it.")
+            if any(self.text(row, each) for each in self.places):
+                yield self.text(row, place), row
             else:
-                yield name, row
+                self.summary.leave_out(row.number, "a remark")
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the table's unambiguous numbers show."""
-        fields = {row.fields[place] for row in self.rows for place in self._numeric}
-        options = (readings(field) for field in fields if isinstance(field, str))
-        return {mark for each in options if len(each) == 1 for mark in each}
+        """The decimal marks that unambiguous numbers show, first of all in the wanted columns."""
+        if marks := _marks_of([row.fields[at] for row in self.rows for at in self._numeric]):
+            return marks
+        for place in self.others:
+            texts = [self.text(row, place) for row in self.rows if not self.is_absent(row, place)]
+            if all(map(readings, texts)):
+                marks |= _marks_of([row.fields[place] for row in self.rows])
+        return marks
 
     def _body(self, grid: Grid, header_row: int) -> list[Row]:
         rows = []
@@ -189,12 +217,12 @@ class Table:
             elif fields == self.headings:
                 self.summary.leave_out(number, "the header again")
             else:
-                rows.append(Row(number, fields))
+                rows.append(Row(number, fields, len(fields)))
         if not rows:
             raise TableError(self.file, "there are no rows below the header.", header_row)
         self._check_widths(rows)
         width = len(self.headings)
-        return [Row(number, (fields + [""] * width)[:width]) for number, fields in rows]
+        return [row._replace(fields=(row.fields + [""] * width)[:width]) for row in rows]
 
     def _check_widths(self, rows: list[Row]) -> None:
         """A separator inside a value shifts the rest of its row into the wrong columns."""
@@ -202,9 +230,14 @@ class Table:
         width = len(self.headings)
         named = max(place + 1 for place in range(width) if self.headings[place].strip())
         usual = max(width, min(len(row.fields) for row in rows))
-        for number, fields in rows:
+        for number, fields, _ in rows:
             beyond = fields[named if commas else width :]
             if any(text_of(field).strip() for field in beyond) or (commas and len(fields) > usual):
                 reason = f"has {len(fields)} fields for {named} headings. Quote a value with a "
                 cause = "comma in it, such as a decimal comma" if commas else "separator in it"
                 raise TableError(self.file, f"{reason}{cause}.", number)
+
+
+def _marks_of(fields: Sequence[Field]) -> set[str]:
+    options = (readings(field) for field in set(fields) if isinstance(field, str))
+    return {mark for each in options if len(each) == 1 for mark in each}

@@ -1,0 +1,89 @@
+"""What a study's earlier tables of KPIs held. Sums compare only if they are of the same cells."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+
+from .._study import Study
+from ..tables import TableError
+from ..tables._kpis import KpiTable
+from ..tables._report import counted, listed, quoted
+
+#: The numbers of the trials whose tables had these cells.
+Tables = dict[frozenset[str], list[int | None]]
+
+
+class EarlierTables:
+    """Those of the study's stored results that are the sum of their parts, and those added here."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._types = {parameter["name"]: parameter["type"] for parameter in study.parameters}
+        self._lock = threading.Lock()
+        self._line_ends: dict[bool, list[int | None]] = {True: [], False: []}
+
+    def cells(self, task: str | None, names: Collection[str]) -> set[str]:
+        """The cells that a table with these names has to have."""
+        with self._lock:
+            return set().union(*self._comparable(task, names))
+
+    def check_whole(self, table: KpiTable, task: str | None) -> None:
+        earlier = self.cells(task, table.names)
+        if missing := table.lacks(sorted(earlier) or self._cells_like(table.names)):
+            source = "earlier tables had" if earlier else "the study has"
+            raise TableError(
+                table.summary.file,
+                f"there is no row for {counted(len(missing), 'cell')} that {source}: "
+                f"{quoted(missing)}. It may be cut off, so its sum is not the result. "
+                "Give each a row, with 0 if nothing arises there, or give the result besides it.",
+            )
+        if self._line_ends[True] and not table.ends_its_last_line:
+            reason = "it is cut off: unlike earlier tables, it does not end with a line break."
+            raise TableError(table.summary.file, reason)
+
+    def add(self, table: KpiTable, number: int | None, task: str | None) -> str | None:
+        """Says so, if this table shows that earlier ones were cut off."""
+        cells = frozenset(table.names)
+        with self._lock:
+            short = {each: n for each, n in self._comparable(task, cells).items() if each < cells}
+            self._tables[task].setdefault(cells, []).append(number)
+            self._line_ends[table.ends_its_last_line].append(number)
+        if short:
+            numbers = [each for trials in short.values() for each in trials]
+            fault = f"had no row for {quoted(sorted(cells - frozenset.intersection(*short)))}"
+        elif table.ends_its_last_line and (numbers := self._line_ends[False]):
+            fault = "ended in the middle of a line"
+        else:
+            return None
+        return (
+            f"Unlike the latest, the table of trial {listed([str(n) for n in numbers])} {fault}, "
+            "so its sum may be too small. Take it out with "
+            f"`nextbest exclude {self._study.name} {numbers[0]}`, and then go on."
+        )
+
+    def _comparable(self, task: str | None, names: Collection[str]) -> Tables:
+        """Once the rows are named after the parameters, tables from before that say nothing."""
+        tables, own = self._tables[task], self._types.keys()
+        if own.isdisjoint(names):
+            return tables
+        return {cells: numbers for cells, numbers in tables.items() if not own.isdisjoint(cells)}
+
+    def _cells_like(self, names: Collection[str]) -> list[str]:
+        """The study's cells: its parameters, but for a switch or a choice among settings."""
+        types = {self._types[name] for name in names if name in self._types}
+        numeric = {"integer", "float", "ordinal"}
+        types |= numeric if types & numeric else set()
+        return [name for name, kind in self._types.items() if kind in types]
+
+    @cached_property
+    def _tables(self) -> dict[str | None, Tables]:
+        tables: dict[str | None, Tables] = defaultdict(dict)
+        objective, *others = self._study.objectives
+        # With several objectives no parts are stored.
+        for trial in () if others else self._study.trials(status="complete"):
+            is_sum = math.isclose(trial.metrics[objective], math.fsum(trial.parts.values()))
+            if trial.parts and is_sum and not trial.excluded:
+                tables[trial.task].setdefault(frozenset(trial.parts), []).append(trial.number)
+        return tables
