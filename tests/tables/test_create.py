@@ -85,7 +85,7 @@ def test_tables_and_options_make_a_study_and_a_dry_run_does_not(server, client, 
     ]
     printed = nextbest(*command)
     assert "2 cells, with live values" in printed
-    assert "coverage at least 0.99 times the baseline's" in printed
+    assert "coverage at least the baseline's less 1%" in printed
     study = client.study(name).raw
     assert study["baseline"] == {"N1": 6, "007": 1.25}
     assert study["graph"]["edges"] == [{"source": "007", "target": "N1", "weight": 1}]

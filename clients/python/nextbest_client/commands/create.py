@@ -66,10 +66,14 @@ def create(
     at_least: Annotated[Texts, _bound("at-least", "A floor.", "VALUE")] = None,
     at_most: Annotated[Texts, _bound("at-most", "A ceiling.", "VALUE")] = None,
     at_least_relative: Annotated[
-        Texts, _bound("at-least-relative", "A floor: 0.99 or 99% of the live result.", "FACTOR")
+        Texts,
+        _bound("at-least-relative", "A floor: 0.99 or 99% is 1% below the live result.", "FACTOR"),
     ] = None,
     at_most_relative: Annotated[
-        Texts, _bound("at-most-relative", "A ceiling: 1.2 or 120% of the live result.", "FACTOR")
+        Texts,
+        _bound(
+            "at-most-relative", "A ceiling: 1.2 or 120% is 20% above the live result.", "FACTOR"
+        ),
     ] = None,
     budget: Annotated[int | None, _search("budget", "The most trials to hand out.", min=1)] = None,
     seed: Annotated[int | None, _search("seed", "Makes the trials repeatable.", min=0)] = None,

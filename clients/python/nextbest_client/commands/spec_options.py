@@ -10,6 +10,7 @@ import typer
 
 from .._constraints import max_changes, max_step, metric_limit
 from .._values import JSON
+from ..tables._domains import is_number
 from .common import ExitCode, fail
 from .table_options import pair
 
@@ -69,7 +70,7 @@ def _factor(text: str, option_name: str) -> float:
     if text.endswith("%") and not text.startswith(("+", "-")):
         return float(_number(text.removesuffix("%"), option_name) / 100)
     if text.endswith("%"):
-        problem = "is a change. Give the share of the live result: 105% for 5% more."
+        problem = "is a change. Give the share of the live result: 105% for 5% more, 95% for less."
     elif (factor := _number(text, option_name)) >= MIN_AMBIGUOUS_FACTOR:
         problem = (
             f"could mean per cent, or {factor:f} times the live result. "
@@ -144,13 +145,22 @@ def limit_in_words(limit: JSON) -> str:
     if limit.get("type") == "max_step":
         some = " for some parameters" if limit.get("parameters") else ""
         return f"steps of at most {_short(limit.get('amount'))}{some}"
-    times = " times the baseline's" if limit.get("relative") else ""
+    amount = _beside_baseline if limit.get("relative") else _short
     bounds = [
-        f"{side.replace('_', ' ')} {_short(limit[side])}{times}"
+        f"{side.replace('_', ' ')} {amount(limit[side])}"
         for side in SIDES
         if limit.get(side) is not None
     ]
     return f"{limit.get('metric', 'a weighted sum')} {' and '.join(bounds)}"
+
+
+def _beside_baseline(factor: Any) -> str:
+    """By its margin, which holds for either sign: 0.99 of -100 is -101."""
+    if not is_number(factor):
+        return f"{factor} of the baseline's"
+    margin = (Decimal(repr(factor)) - 1) * 100
+    words = f" {'plus' if margin > 0 else 'less'} {abs(margin).normalize():f}%" if margin else ""
+    return f"the baseline's{words}"
 
 
 def _short(number: Any) -> str:
