@@ -77,6 +77,15 @@ def test_states_in_other_words_have_to_be_explained(study, importing, heading):
     assert outcomes(study) == [(1, "complete"), (4, "complete"), (2, "failed")]
 
 
+@pytest.mark.parametrize(
+    ("heading", "first", "second"),
+    [("note", "ok", ""), ("note", "error bars are wide", ""), ("failed requests", 0, 1)],
+)
+def test_a_remark_or_a_count_is_no_state(study, importing, heading, first, second):
+    nextbest(*importing(f"width,loss,{heading}\n1,2,{first}\n2,3,{second}\n"))
+    assert outcomes(study) == [(1, "complete"), (2, "complete")]
+
+
 def test_a_column_may_only_look_like_one_of_states(study, importing):
     nextbest(*importing("width,loss,random_state,note\n1,2,42,ok for now\n2,3,7,\n"))
     command = importing("width,loss,state\n3,2,Ohio\n4,3,Utah\n")

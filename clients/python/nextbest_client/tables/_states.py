@@ -79,10 +79,11 @@ class States:
         heading = _word(self._table.heading(place))
         words = {row.number: _word(self._table.text(row, place)) for row in self._table.rows}
         filled = [word for word in words.values() if word]
-        if place != self._own:
+        is_headed = place == self._own
+        if not is_headed:
             if EXIT_CODE_HEADING.fullmatch(heading) and all(w[0].isdigit() for w in filled):
                 return {row: "failed" if w.strip("0 ") else None for row, w in words.items()}
-            if (flag := self._meaning(heading)) and set(filled) <= YES | NO:
+            if (flag := self._meaning(heading.removeprefix("is "))) and set(filled) <= YES | NO:
                 if flag != "complete":
                     return {row: flag if word in YES else None for row, word in words.items()}
                 return {
@@ -90,24 +91,26 @@ class States:
                     for row, word in words.items()
                 }
             known = [meaning for meaning in map(self._meaning, filled) if meaning]
-            is_headed = STATE_HEADING.fullmatch(heading) and (
-                known or " " not in heading or not self._table.holds_numbers(place)
+            is_headed = bool(STATE_HEADING.fullmatch(heading)) and (
+                bool(known) or " " not in heading or not self._table.holds_numbers(place)
             )
             is_full = len(filled) == len(words) and "complete" in known
             if not (is_headed or is_full or 2 * len(known) > len(filled)):
                 return None
         is_explicit = "complete" in map(self._meaning, set(filled))
+        # Among remarks a blank says nothing, and under `status` it leaves it to the result.
+        blank = UNFINISHED if is_explicit and is_headed and place != self._own else None
         return {
-            row.number: self._state(row, place, words[row.number], is_explicit)
+            row.number: self._state(row, place, word, is_explicit)
+            if (word := words[row.number])
+            else blank
             for row in self._table.rows
         }
 
-    def _state(self, row: Row, place: int, word: str, is_explicit: bool) -> str | None:
+    def _state(self, row: Row, place: int, word: str, is_explicit: bool) -> str:
         """`is_explicit`: the column has a word for a complete run."""
         if word in self._meanings:
             return self._meanings[word]
-        if not word:
-            return UNFINISHED if is_explicit and place != self._own else None
         if self._is_export and word in ("queued", "pending", "expired"):
             # Somebody has filled in the result of a trial that had none.
             return "complete" if self._has_result(row) else word.replace("pending", "queued")
@@ -116,16 +119,15 @@ class States:
         # Ray Tune's word for a run that ended well, but also for one that its scheduler stopped.
         if word == "terminated" and not is_explicit and self._went_furthest(row):
             return "complete"
-        return self._meaning(word) or UNFINISHED
+        if meaning := self._meaning(word):
+            return meaning
+        # As in "failed: no licence".
+        return "failed" if re.match(rf"({WORDS['failed']}) ", word) else UNFINISHED
 
     def _meaning(self, word: str) -> str | None:
         if word in self._meanings:
             return self._meanings[word]
-        # What follows a state, as in "failed: no licence", cannot make the run complete.
-        for status, pattern in WORDS.items():
-            if re.fullmatch(pattern if status == "complete" else f"({pattern})( .*)?", word):
-                return status
-        return None
+        return next((status for status in WORDS if re.fullmatch(WORDS[status], word)), None)
 
     def _went_furthest(self, row: Row) -> bool:
         return all(steps[row.number] == furthest for steps, furthest in self._progress)
