@@ -1,30 +1,15 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from tests.support.api import connect
-from tests.support.programs import missing
-
-PATIENCE_MS = 90_000
+from tests.dashboard.browser import open_tab
+from tests.support.api import TILTS, StudyApi, connect
 
 
 # Not for the session: Playwright keeps an event loop running, which would break `asyncio.run`.
 @pytest.fixture(scope="module")
 def tab():
     """One for all tests, since a new one would compile Plotly again."""
-    chromium = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if chromium is None:
-        missing("Chromium")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        page = browser.new_page()
-        page.set_default_timeout(PATIENCE_MS)
+    with open_tab() as page:
         yield page
-        browser.close()
 
 
 @pytest.fixture
@@ -43,9 +28,11 @@ def page(tab):
     tab.on("pageerror", on_error)
     tab.on("console", on_console)
     tab.set_viewport_size({"width": 1200, "height": 700})
+    tab.mouse.move(0, 0)
     yield tab
     tab.remove_listener("pageerror", on_error)
     tab.remove_listener("console", on_console)
+    tab.goto("about:blank")
     assert faults == []
 
 
@@ -53,3 +40,14 @@ def page(tab):
 def http(server):
     with connect(server.url) as client:
         yield client
+
+
+@pytest.fixture
+def visit(page, http, name, server):
+    def create_and_visit(rows, parameters=TILTS[:2], **fields):
+        study = StudyApi.create(http, name, parameters, **fields)
+        study.add(*rows)
+        page.goto(f"{server.url}/studies/{name}")
+        return study
+
+    return create_and_visit

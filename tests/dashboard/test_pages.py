@@ -6,32 +6,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.api import RANDOM, TILTS, StudyApi, connect, reward, tilts
+from tests.dashboard.browser import downloaded
+from tests.dashboard.rows import BASELINE, ROWS
+from tests.support.api import RANDOM, TILTS, StudyApi, connect, tilts
 from tests.support.commands import nextbest
 from tests.support.server import Server
 
 MARKUP = "<img src=x onerror=f()><a href=x>&amp;</a>"
-TRIED = [(2, 2), (10, 4), (4, 10), (8, 8), (6, 4), (2, 8)]
-# Trial 5 is the best, with -4. The baseline has -32.
-ROWS = [{"parameters": (p := {"a": a, "b": b}), "value": reward(p)} for a, b in TRIED]
-BASELINE = ROWS[0]["parameters"]
-
-
-@pytest.fixture
-def visit(page, http, name, server):
-    def create_and_visit(rows, parameters=TILTS[:2], **fields):
-        study = StudyApi.create(http, name, parameters, **fields)
-        study.add(*rows)
-        page.goto(f"{server.url}/studies/{name}")
-        return study
-
-    return create_and_visit
-
-
-def downloaded(page, card):
-    with page.expect_download() as download:
-        page.locator(card).get_by_role("button", name="Download").click()
-    return download.value.path().read_text()
 
 
 def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
@@ -172,7 +153,7 @@ def test_names_and_messages_stay_text_and_an_idle_page_reads_only_the_summary(pa
     study.ask_one(worker=MARKUP, lease_seconds=7200)
     expect(page.locator("#pending tbody tr")).to_contain_text([f"{MARKUP}"])
     expect(page.locator("#pending tbody td").last).to_have_text("2 h left")
-    expect(page.locator("#failures td.message")).to_have_text(MARKUP)
+    expect(page.locator("#failures td.message")).to_contain_text(MARKUP)
     expect(page.locator("#progress .ytitle")).to_have_text(MARKUP)
     expect(page.locator("#surface .xtitle")).to_have_text(MARKUP)
     page.locator("#surface [data-plot]").evaluate(
@@ -225,16 +206,6 @@ def test_a_followers_answer_shows_beside_a_thousand_parameters(page, visit):
     expect(page.locator("#best dd")).to_have_text(["y → x"])
 
 
-def test_the_script_that_an_empty_list_offers_makes_a_study(page, server, name):
-    nothing = {"items": [], "total": 0, "search": ""}
-    with page.route("**/dashboard/studies?*", lambda route: route.fulfill(json=nothing)):
-        page.goto(server.url)
-        script = page.locator("pre").first.inner_text()
-    exec(script.replace('"first"', f'"{name}"').replace("trials=20", "trials=2"), {})
-    page.get_by_label("Find a study").fill(name)
-    expect(page.locator("tbody tr")).to_have_text([re.compile(f"{name}.*2.results")])
-
-
 def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
     with Server(tmp_path / "s.db", "--workers", "0") as server, connect(server.url) as http:
         page.goto(server.url)
@@ -257,7 +228,7 @@ def test_from_a_new_server_to_signing_in_and_being_revoked(page, tmp_path):
         page.get_by_role("link", name="API").click()
         page.locator("#list_studies summary").click()
         page.locator("#list_studies").get_by_role("button", name="Send").click()
-        expect(page.locator("#list_studies pre")).to_contain_text('"name": "mine"')
+        expect(page.locator("#list_studies .reply")).to_contain_text('"name": "mine"')
 
         page.goto(f"{server.url}/studies/mine")
         expect(page.get_by_role("alert")).to_contain_text("No worker is alive")

@@ -20,6 +20,7 @@ SPEC = _examples(
             {"name": cell, "type": "ordinal", "values": [2, 4, 6, 8, 10]}
             for cell in ("N1", "N2", "N3")
         ],
+        "baseline": {"N1": 4, "N2": 6, "N3": 8},
         "graph": {
             "edges": [
                 {"source": "N1", "target": "N2", "weight": 0.8},
@@ -73,9 +74,10 @@ TELL = _examples(
     a_failed_run={"status": "failed", "message": "The licence server was down."},
 )
 IMPORT = _examples(
-    a_result_and_a_queued_configuration={
+    results_and_a_queued_configuration={
         "trials": [
             {"parameters": {"N1": 6, "N2": 6, "N3": 6}, "value": 0.81},
+            {"parameters": {"N1": 4, "N2": 6, "N3": 4}, "value": 0.93},
             {"parameters": {"N1": 4, "N2": 8, "N3": 6}},
         ]
     }

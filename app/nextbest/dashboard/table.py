@@ -22,7 +22,9 @@ MESSAGE_START, MESSAGE_END = 60, 120
 
 _FIELDS = ("number", "status", "origin", "task", "worker", "finished_at")
 _LAPSED = rows_of(trials, trials.c.number).where(has_lapsed(NOW))
-_DETAILS = trials.c["id", "revision", "status", "created_at", "expires_at", "message", "follower"]
+_DETAILS = trials.c[
+    "id", "revision", "status", "released", "created_at", "expires_at", "message", "follower"
+]
 
 
 class TableRow(Reply):
@@ -31,6 +33,8 @@ class TableRow(Reply):
     revision: int
     status: TrialStatus
     origin: Origin
+    released: bool
+    """Whether it expired because its worker gave it back."""
     excluded: bool
     breaks_constraint: bool
     metrics: list[float | None]
@@ -76,7 +80,7 @@ def _is_selected(trial: CachedTrial, only: Selection) -> bool:
     if only == "excluded":
         return trial.excluded
     if only == "without_result":
-        return trial.status in ("failed", "infeasible")
+        return trial.status in ("failed", "infeasible", "expired")
     return only in ("all", trial.status)
 
 
@@ -104,6 +108,7 @@ def _row(study: StudyScope, trial: CachedTrial, row: Row, bounds: Bounds | None)
         revision=row.revision,
         status=status_of(study, row),
         origin=trial.origin,
+        released=row.released,
         excluded=trial.excluded,
         breaks_constraint=trial.breaks_constraint(bounds),
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],

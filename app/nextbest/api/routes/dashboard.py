@@ -8,6 +8,7 @@ from fastapi import Depends, Query
 from nextbest.api.inputs import StudyName, TheCaller, TheService
 from nextbest.api.routing import strict_router
 from nextbest.dashboard import drawing, outline, progress, summary, table
+from nextbest.dashboard.search import Search, read_search
 from nextbest.roles import Role
 from nextbest.spec.replies import Reply
 
@@ -35,6 +36,7 @@ class Identity(Reply):
 
 class Overview(Reply):
     summary: summary.Summary
+    search: Search
     has_worker: bool
 
 
@@ -59,6 +61,7 @@ def list_summaries(
 def read_overview(service: TheService, study: StudyName) -> Overview:
     return Overview(
         summary=summary.read_summary(service.database, study),
+        search=read_search(service.database, study),
         has_worker=service.workers.count_alive() > 0,
     )
 

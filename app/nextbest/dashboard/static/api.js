@@ -23,6 +23,8 @@ export class RequestError extends Error {
   }
 }
 
+export const SILENCE = "The server does not answer.";
+
 /** The server's clock, by which leases run. */
 export const now = () => Date.now() + clockOffset;
 
@@ -56,7 +58,7 @@ export async function send(
     headers,
     cache: "no-store",
   }).catch(() => {
-    throw new RequestError(0, "The server does not answer.");
+    throw new RequestError(0, SILENCE);
   });
   const offset = Date.parse(response.headers.get("Date")) - Date.now();
   // The header is only good to a second or two.

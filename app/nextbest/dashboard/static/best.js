@@ -1,11 +1,22 @@
 // The best configuration, the best for each task, and the follower's answer.
 
-import { save } from "./api.js";
+import { address, save } from "./api.js";
 import { h } from "./dom.js";
-import { brief, estimate, isSame, number, setting } from "./format.js";
-import { choice } from "./state.js";
+import { read } from "./feeds.js";
+import {
+  brief,
+  changesFirst,
+  count,
+  estimate,
+  isChanged,
+  isSame,
+  number,
+  setting,
+} from "./format.js";
+import { lastingChoice } from "./state.js";
 import {
   action,
+  alert,
   badge,
   card,
   clamped,
@@ -16,8 +27,52 @@ import {
   when,
 } from "./widgets.js";
 
-// A longer value gets a row to itself.
-const MAX_SHORT_VALUE = 24;
+// A longer value gets smaller type, and then a row to itself. A number cannot wrap.
+const MAX_CHARACTERS = { large: 8, number: 12, text: 24 };
+const MAX_NAMED_TASKS = 12;
+
+export function readBest({ summary, api, wait, isCostly }) {
+  const { noisy, tasks, results, results_version: version } = summary;
+  const needsWorker = ({ data }) =>
+    results > 0 && (noisy || tasks > 0 || data?.best.some((entry) => entry.predicted));
+  const best = read("best", address(`${api}/best`, { wait }), version, {
+    costly: (feed) => isCostly && needsWorker(feed),
+    selection: null,
+    basis: { results, version },
+  });
+  // Otherwise it catches up in a moment, and saying so would only flicker.
+  return { ...best, isStale: best.isStale && (needsWorker(best) || Boolean(best.error)) };
+}
+
+/** The `entry` of `best` that the page shows, and if that is not the chosen one, why: `lapse`. */
+export function chosenEntry({ summary, api, best, isPareto }) {
+  const entries = best.data?.best ?? [];
+  const [picked] = lastingChoice("chosen");
+  const entry = entries.find((each) => String(each.task ?? each.trial) === picked);
+  if (entry || !isPareto || !/^\d+$/.test(picked) || !entries.length)
+    return { entry: entry ?? entries[0] };
+  const { data: trial, error } = read(
+    "chosen",
+    `${api}/trials/${picked}`,
+    summary.results_version,
+    {
+      isExact: true,
+    },
+  );
+  // Another run of the same configuration may have come to stand for it.
+  const replicate = entries.find((each) => isSame(each.parameters, trial?.parameters));
+  if (replicate) return { entry: replicate };
+  let reason = "is beaten by another result, or breaks a constraint";
+  if (trial && !trial.metrics) reason = "has no result";
+  if (trial?.excluded) reason = "has been excluded";
+  if (error?.status === 404) reason = "does not exist";
+  const lapse = `Trial ${picked}, which you chose, ${reason}. Trial ${entries[0].trial} is shown.`;
+  return { entry: entries[0], lapse: (trial || error) && lapse };
+}
+
+/** The trials that an entry rests on. The best on average has one for each task. */
+export const trialsOf = ({ trial, trials }) =>
+  trials ? Object.values(trials) : [trial].filter((each) => each != null);
 
 /** With noise, the model's mean is nearer the truth than the result. */
 export function valueOf({ summary }, entry, metric) {
@@ -35,10 +90,12 @@ export function whyNoBest({ summary, spec }) {
 }
 
 export const whenFound = (study, show) =>
-  when(study.best, ({ best }) => (best.length ? show(best) : empty(whyNoBest(study), ".")));
+  when(study.best, ({ best, message }) =>
+    best.length ? show(best) : empty(message ?? `${whyNoBest(study)}.`),
+  );
 
 /** Of several entries, the page shows the one with this task, or else this trial number. */
-export const pick = (key) => choice("picked")[1](key);
+export const pick = (key) => lastingChoice("chosen")[1](String(key));
 
 export const picker = (key, checked) =>
   h(
@@ -62,45 +119,56 @@ export function bestCard(study, wide) {
   if (entry?.task != null) title += ` for ${brief(entry.task)}`;
   return card(
     { id: "best", title, tools, note: entry && provenance(study), wide },
-    whenFound(study, () =>
+    whenFound(study, () => [
+      best.data.message && alert(best.data.message),
       settings("the best configuration", spec.parameters, entry.parameters, spec.baseline),
-    ),
+    ]),
   );
 }
 
-/** Those that differ from the baseline stand out. */
+/** Those that differ from the baseline come first, and stand out. */
 function settings(label, parameters, values, baseline) {
-  const cell = ({ name }) => {
-    const isChanged = baseline && !isSame(baseline[name], values[name]);
-    const [value, live] = [setting(values[name]), isChanged ? setting(baseline[name]) : ""];
-    const isLong = Math.max(value.length, live.length) > MAX_SHORT_VALUE;
+  const cell = (name) => {
+    const changed = isChanged(name, values, baseline);
+    const [value, live] = [setting(values[name]), changed ? setting(baseline[name]) : ""];
+    const isNumber = typeof values[name] === "number";
+    const isLong =
+      Math.max(value.length, live.length) > MAX_CHARACTERS[isNumber ? "number" : "text"];
+    const look = [value.length > MAX_CHARACTERS.large && "small", isNumber && "unbroken"];
     return h(
       "div",
-      { class: [isChanged && "changed", isLong && "whole"] },
+      { class: [changed && "changed", isLong && "whole"] },
       h("dt", null, clamped(name)),
       h(
         "dd",
         null,
-        h("b", { title: JSON.stringify(values[name]) }, value),
-        isChanged && h("span.faint", null, `live: ${live}`),
+        h("b", { class: look, title: JSON.stringify(values[name]) }, value),
+        changed && h("span.faint", null, `live: ${live}`),
       ),
     );
   };
-  return paged(label, parameters, { size: 24, nameOf: ({ name }) => name }, (some) =>
+  const names = changesFirst(parameters, values, baseline);
+  return paged(label, names, { size: 24, nameOf: (name) => name }, (some) =>
     h("dl.settings", null, some.map(cell)),
   );
 }
 
-function provenance({ summary, spec, entry: { trial, metrics, predicted } }) {
+function provenance({ summary, spec, entry: { trial, trials, metrics, predicted } }) {
   const list = (values, format) =>
     spec.metric_columns.map((name) => `${brief(name)} ${format(values[name])}`).join(", ");
-  const unevaluated =
-    spec.tasks?.goal === "average"
-      ? "The best by the weighted mean over the tasks."
-      : "No trial has run it.";
+  const told = metrics && list(metrics, number);
+  const prediction =
+    predicted && (summary.noisy || !metrics) && `The model predicts ${list(predicted, estimate)}.`;
+  if (spec.tasks?.goal !== "average")
+    return [told ? `Trial ${trial}: ${told}.` : "No trial has run it.", prediction];
+  const runs = Object.entries(trials ?? {}).map(([task, each]) => `${brief(task)} (trial ${each})`);
+  const more = runs.length - MAX_NAMED_TASKS;
+  const named = `${runs.slice(0, MAX_NAMED_TASKS).join(", ")}${more > 0 ? ` and ${count(more)} more` : ""}`;
+  const share = told ? "every task" : `${count(runs.length)} of ${count(summary.tasks)} tasks`;
   return [
-    metrics ? `Trial ${trial}: ${list(metrics, number)}.` : unevaluated,
-    predicted && (summary.noisy || !metrics) && `The model predicts ${list(predicted, estimate)}.`,
+    `The best by the weighted mean over the tasks${told ? `: ${told}` : ""}.`,
+    runs.length ? `It has run on ${share}: ${named}.` : "No trial has run it.",
+    prediction,
   ];
 }
 

@@ -4,24 +4,54 @@ import { brief, estimate, setting } from "./format.js";
 import { hovers, label } from "./plot.js";
 import { colour } from "./theme.js";
 
-const MAX_TICKS = 8;
+// Between the labels of an ordinal one can guess, and between those of categories one cannot.
+const MAX_TICKS = { ordered: 8, unordered: 40, fullSize: 20 };
 
-/** An axis for a parameter, and where its values go on it. A value that it lacks goes nowhere. */
-export function scaleOf(parameter, values) {
+/**
+ * An axis for a parameter, and where values go on it. The model gives `values`, which may be a
+ * sample, so `others` are those that must have a place too.
+ */
+export function scaleOf(parameter, values, others) {
   if ("low" in parameter) {
-    const axis = parameter.log ? { type: "log", minorloglabels: "complete" } : { type: "linear" };
+    const axis = parameter.log ? logAxis(parameter) : { type: "linear" };
     return { places: values, placeOf: (value) => value, isOrdered: true, axis };
   }
-  const places = values.map((_, place) => place);
-  const placeOf = (value) => (values.includes(value) ? values.indexOf(value) : undefined);
-  const tickvals = places.filter((place) => place % Math.ceil(values.length / MAX_TICKS) === 0);
-  const ticktext = tickvals.map((place) => label(setting(values[place]), 12));
-  return { places, placeOf, isOrdered: parameter.type === "ordinal", axis: { tickvals, ticktext } };
+  const isOrdered = parameter.type === "ordinal";
+  const given = isOrdered ? parameter.values : [];
+  const listed = [...new Set([...given, ...values, ...others])].filter(
+    (each) => each !== undefined,
+  );
+  // A live value may lie between those of the list.
+  if (isOrdered && listed.length > given.length && listed.every(Number.isFinite))
+    listed.sort((one, other) => one - other);
+  const places = new Map(listed.map((value, place) => [value, place]));
+  const placeOf = (value) => places.get(value);
+  const stride = Math.ceil(listed.length / MAX_TICKS[isOrdered ? "ordered" : "unordered"]);
+  const tickvals = [...places.values()].filter((place) => place % stride === 0);
+  const ticktext = tickvals.map((place) => label(setting(listed[place]), 12));
+  const size = tickvals.length > MAX_TICKS.fullSize ? 8 : undefined;
+  const axis = { tickvals, ticktext, tickfont: { size } };
+  return { places: values.map(placeOf), placeOf, isOrdered, axis };
 }
 
-/** The mean, within two standard deviations. `marks` are pairs of a value and a colour's name. */
-export function curveFigure(parameter, { values, mean, sd }, marks) {
-  const { places: x, placeOf, isOrdered, axis } = scaleOf(parameter, values);
+/** Plotly's own labels between the powers of ten run into each other. */
+function logAxis({ low, high }) {
+  const power = 10 ** Math.floor(Math.log10(low));
+  const tickvals = [1, 2, 5, 10, 20, 50, 100, 200, 500]
+    .map((factor) => Number((factor * power).toPrecision(1)))
+    .filter((value) => low <= value && value <= high);
+  return high / low < 100 && tickvals.length > 1
+    ? { type: "log", tickvals, ticktext: tickvals.map(setting) }
+    : { type: "log", minorloglabels: "none" };
+}
+
+/**
+ * The mean, within two standard deviations. `marks` are pairs of a value and a colour's name, and
+ * `told` are the values of results that the caller will draw, by `scale`.
+ */
+export function curveFigure(parameter, { values, mean, sd }, marks, told = []) {
+  const scale = scaleOf(parameter, values, [...marks.map(([value]) => value), ...told]);
+  const { places: x, placeOf, isOrdered, axis } = scale;
   const shifted = (sds) => mean.map((each, place) => each + sds * sd[place]);
   const details = hovers(values, (value, place) => [
     setting(value),
@@ -64,7 +94,7 @@ export function curveFigure(parameter, { values, mean, sd }, marks) {
       ? []
       : [{ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line }];
   });
-  return { data, layout: { xaxis: axis, shapes } };
+  return { data, layout: { xaxis: axis, shapes }, scale };
 }
 
 export function marksOf({ spec, entry }, name) {

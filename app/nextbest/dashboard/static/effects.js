@@ -6,6 +6,8 @@ import { brief, percent, plural } from "./format.js";
 import { plot } from "./plot.js";
 import { card, clamped, meter, paged } from "./widgets.js";
 
+const MAX_NARROW_CATEGORIES = 6;
+
 export function effectsCard(study, isAdditive) {
   const { objective, results, effects } = study.insights.data;
   const note = [
@@ -35,10 +37,13 @@ function effectFigure(study, effect, strongest, range) {
     const { data, layout } = curveFigure(study.parameterNamed(name), effect, marksOf(study, name));
     return { data, layout: { ...layout, yaxis: { range, nticks: 5 } } };
   };
+  const isCrowded =
+    study.parameterNamed(name).type === "categorical" &&
+    effect.values.length > MAX_NARROW_CATEGORIES;
   const inputs = [effect, study.entry, ...range];
   return h(
     "figure",
-    { key: name },
+    { key: name, class: isCrowded && "broad" },
     h(
       "figcaption",
       null,

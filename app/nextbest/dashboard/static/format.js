@@ -24,7 +24,7 @@ export function number(value, digits = 5) {
   });
 }
 
-const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, digits);
+export const signed = (value, digits = 3) => (value > 0 ? "+" : "") + number(value, digits);
 
 export const percent = (share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`;
 
@@ -54,12 +54,23 @@ export function change(value, baseline) {
 
 export function setting(value) {
   if (Array.isArray(value)) return value.map((item) => isolated(setting(item))).join(" → ");
-  if (typeof value === "number" && !Number.isInteger(value))
-    return String(Number(value.toPrecision(6)));
+  if (typeof value === "number" && !Number.isInteger(value)) {
+    const short = Number(value.toPrecision(6));
+    return Math.abs(short) < 1e-3 ? short.toExponential() : String(short);
+  }
   return value === "" ? '""' : String(value);
 }
 
 export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+export const isChanged = (name, values, baseline) =>
+  Boolean(baseline) && !isSame(baseline[name], values[name]);
+
+/** The parameters' names, starting with those in which `values` differ from the baseline. */
+export function changesFirst(parameters, values, baseline) {
+  const rank = (name) => (isChanged(name, values, baseline) ? 0 : 1);
+  return parameters.map(({ name }) => name).sort((one, other) => rank(one) - rank(other));
+}
 
 /** Keeps both ends, since the names of cells often differ only in their last letters. */
 export function shorten(text, most) {
@@ -101,8 +112,9 @@ export function traits(study) {
 
 /** The budget, and the trials that give no result. */
 export function standing({ counts, results, budget, spent }) {
-  const statuses = ["pending", "queued", "failed", "infeasible"].filter((status) => counts[status]);
-  const notes = statuses.map((status) => `${count(counts[status])}\u00a0${status}`);
+  const notes = ["pending", "queued", "failed", "infeasible", "expired"]
+    .filter((status) => counts[status])
+    .map((status) => `${count(counts[status])}\u00a0${status}`);
   if (counts.complete > results) notes.push(`${count(counts.complete - results)}\u00a0excluded`);
   if (budget) notes.unshift(`${count(spent)} of ${count(budget)} asked`);
   return notes.join(" · ");
@@ -116,9 +128,16 @@ export function constraint(rule) {
     rule.type === "metric"
       ? brief(rule.metric)
       : `a sum over ${plural(Object.keys(rule.coefficients).length, "parameter")}`;
+  const amount = rule.relative ? besideBaseline : String;
   const bounds = [
-    rule.at_least != null && `≥\u00a0${rule.at_least}`,
-    rule.at_most != null && `≤\u00a0${rule.at_most}`,
+    rule.at_least != null && `≥\u00a0${amount(rule.at_least)}`,
+    rule.at_most != null && `≤\u00a0${amount(rule.at_most)}`,
   ];
-  return `${subject} ${bounds.filter(Boolean).join(" and ")}${rule.relative ? " × the baseline's" : ""}`;
+  return `${subject} ${bounds.filter(Boolean).join(" and ")}`;
+}
+
+/** By its margin, which holds for either sign: 0.99 of -100 is -101. */
+function besideBaseline(factor) {
+  const margin = `${factor > 1 ? "plus" : "less"} ${setting(100 * Math.abs(factor - 1))}%`;
+  return factor === 1 ? "the baseline's" : `the baseline's ${margin}`;
 }

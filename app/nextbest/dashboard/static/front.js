@@ -6,7 +6,7 @@ import { brief, count, number } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { choice } from "./state.js";
 import { colour } from "./theme.js";
-import { card, freshness, pagedTable, select } from "./widgets.js";
+import { alert, card, freshness, pagedTable, select } from "./widgets.js";
 
 export function frontCard(study) {
   const { summary, best, progress, entry } = study;
@@ -27,11 +27,13 @@ export function frontCard(study) {
     description: "The Pareto front. The table of trade-offs has the figures.",
     inputs: [best.data, progress.data, entry],
     view: `${across} ${up}`,
-    onPoint: pick,
+    // Of points that lie on each other, each click takes the next.
+    onPoints: (trials) => pick(trials[(trials.indexOf(entry.trial) + 1) % trials.length]),
   };
   return card(
     { id: "front", title: "Pareto front", note, tools },
     whenFound(study, () => plot(frame, () => figure(study, across, up))),
+    study.lapse && alert(study.lapse),
   );
 }
 

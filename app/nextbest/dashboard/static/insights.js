@@ -1,7 +1,9 @@
 // What the model has learnt: which cards there are, and the one on interactions.
 
+import { address } from "./api.js";
 import { h } from "./dom.js";
 import { effectsCard } from "./effects.js";
+import { read } from "./feeds.js";
 import { brief, number, percent, plural } from "./format.js";
 import { predictionCard } from "./prediction.js";
 import { choice } from "./state.js";
@@ -22,6 +24,15 @@ import {
 // Smaller shares of the variance are rounding errors.
 const MIN_STRENGTH = 5e-5;
 const MIN_PAIRS_BESIDE_PLOT = 5;
+
+export function readInsights({ summary, api, wait, isCostly }) {
+  const [metric = null] = choice("insight metric");
+  return read("insights", address(`${api}/insights`, { metric, wait }), summary.results_version, {
+    costly: () => isCostly,
+    selection: metric,
+    basis: { results: summary.results },
+  });
+}
 
 /** They apply to every card of the section. */
 export function insightTools({ summary, spec, insights }) {

@@ -3,20 +3,21 @@
 import { address } from "./api.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { estimate, number, setting } from "./format.js";
+import { changesFirst, estimate, isChanged, number } from "./format.js";
+import { pointedAt } from "./pointer.js";
 import { choice } from "./state.js";
-import { code, empty, pagedTable, pager, table, when } from "./widgets.js";
+import { code, empty, pagedTable, pager, table, valueText, when } from "./widgets.js";
+
+// By label: the rows that were last drawn, and the address that they came from.
+const drawn = new Map();
 
 /** A page of the trials that `query` selects, each of which opens to show all about it. */
 export function listing(study, label, query, size, columns, ifNone) {
   const selection = JSON.stringify(query);
   const [paging, setPaging] = choice(`page of ${label}`);
   const offset = paging?.selection === selection ? paging.offset : 0;
-  const feed = read(
-    label,
-    address(`${study.views}/table`, { ...query, offset, limit: size }),
-    study.summary.version,
-  );
+  const url = address(`${study.views}/table`, { ...query, offset, limit: size });
+  const feed = read(label, url, study.summary.version, { basis: url });
   const [opened, setOpened] = choice(`opened in ${label}`);
   const opener = (row) => {
     const props = {
@@ -41,25 +42,46 @@ export function listing(study, label, query, size, columns, ifNone) {
   // The last page has emptied.
   if (offset > 0 && !feed.isStale && feed.data?.items.length === 0) setPaging(undefined);
   const [first, ...others] = columns;
-  return when(feed, ({ items, total }) => [
-    items.length
-      ? table(label, [{ ...first, cell: opener }, ...others], items, options)
-      : empty(ifNone),
-    h(
-      "div.footer",
-      null,
-      pager(label, offset, size, total, (to) => setPaging({ selection, offset: to })),
-    ),
-  ]);
+  return when(feed, ({ items, total }) => {
+    const rows = heldStill(label, feed.basis, items);
+    const isBehind = String(rows.map(options.keyOf)) !== String(items.map(options.keyOf));
+    return [
+      rows.length
+        ? table(label, [{ ...first, cell: opener }, ...others], rows, options)
+        : empty(ifNone),
+      h(
+        "div.footer",
+        null,
+        isBehind && h("span.note", null, "The rows wait until the pointer leaves them."),
+        pager(label, offset, size, total, (to) => setPaging({ selection, offset: to })),
+      ),
+    ];
+  });
 }
 
-const inOrder = (parameters, values) => parameters.map(({ name }) => [name, values[name]]);
+/** Under the pointer the same rows stay, each as it was last heard of. */
+function heldStill(label, url, items) {
+  const last = drawn.get(label);
+  const isHeld = last?.url === url && pointedAt(`[aria-label="${label}"] > tbody`);
+  const latest = (row) => items.find(({ id }) => id === row.id) ?? row;
+  drawn.set(label, { url, rows: isHeld ? last.rows.map(latest) : items });
+  return drawn.get(label).rows;
+}
+
+/** For a row that is held still after it has left its page, and would not show the change. */
+export function amendRow(id, changes) {
+  for (const page of drawn.values())
+    page.rows = page.rows.map((row) => (row.id === id ? { ...row, ...changes } : row));
+}
+
+const inOrder = (parameters, values, baseline) =>
+  changesFirst(parameters, values, baseline).map((name) => [name, values[name]]);
 
 function details({ spec }, trial) {
   const list = (heading, entries, format) => {
     const columns = [
       { title: heading, kind: "name", cell: ([name]) => name },
-      { title: "Value", kind: "message number", cell: ([, value]) => format(value) },
+      { title: "Value", kind: "number", cell: ([name, value]) => format(value, name) },
     ];
     const options = { size: 12, nameOf: ([name]) => name };
     return (
@@ -76,15 +98,19 @@ function details({ spec }, trial) {
   return h(
     "div.details",
     null,
-    list("Parameter", inOrder(spec.parameters, trial.parameters), setting),
+    list("Parameter", inOrder(spec.parameters, trial.parameters, spec.baseline), (value, name) =>
+      isChanged(name, trial.parameters, spec.baseline)
+        ? h("mark", null, valueText(value))
+        : valueText(value),
+    ),
     list("Metric", Object.entries(trial.metrics ?? {}), String),
     list("Predicted", Object.entries(trial.predicted ?? {}), estimate),
     list(
       "Follower",
       trial.follower ? inOrder(spec.follower.parameters, trial.follower.parameters) : [],
-      setting,
+      valueText,
     ),
-    list("Part", Object.entries(trial.parts ?? {}), number),
+    list("Part", Object.entries(trial.parts ?? {}), (value) => number(value)),
     text("Message", trial.message),
     text(
       "Metadata",

@@ -3,6 +3,9 @@
 import { PREFIX, forgetToken } from "./api.js";
 import { h, render } from "./dom.js";
 import { read, startTicking } from "./feeds.js";
+import { revealTarget } from "./links.js";
+import { notices } from "./notices.js";
+import { steadily } from "./pointer.js";
 import { referencePage } from "./reference.js";
 import { signInPage } from "./sign-in.js";
 import { choice, onRedraw, redraw } from "./state.js";
@@ -43,27 +46,23 @@ function topBar(caller) {
   );
 }
 
-function noticeBar() {
-  const [notice, setNotice] = choice("notice");
-  const dismiss = h("button", { type: "button", onclick: () => setNotice(null) }, "Dismiss");
-  return notice && h("div.notice", { role: "alert" }, h("span", null, notice), dismiss);
-}
-
 const { title, show } = route();
 document.title = `${title} · Nextbest`;
 
-onRedraw(() => {
+function paint() {
   const [needsSignIn] = choice("needs sign-in", false);
   const caller = needsSignIn ? null : read("caller", "/dashboard/caller", "once");
   const content = caller ? when(caller, show) : signInPage();
-  const page = h(
-    "div",
-    null,
+  render(document.getElementById("app"), [
     topBar(caller?.data),
     h("main", { id: "main" }, content),
-    noticeBar(),
-  );
-  render(document.getElementById("app"), page.children);
+    notices(),
+  ]);
+}
+
+onRedraw(() => {
+  steadily(paint);
+  revealTarget();
 });
 redraw();
 startTicking();

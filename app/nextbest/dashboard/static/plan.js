@@ -3,95 +3,139 @@
 import { address, download } from "./api.js";
 import { gainIn } from "./best.js";
 import { h } from "./dom.js";
-import { refreshNow } from "./feeds.js";
-import { brief, change, estimate, number, plural, rounded, setting } from "./format.js";
-import { choice } from "./state.js";
+import { read, refreshNow } from "./feeds.js";
+import {
+  brief,
+  change,
+  count,
+  estimate,
+  isSame,
+  number,
+  plural,
+  rounded,
+  signed,
+} from "./format.js";
+import { lastingChoice } from "./state.js";
 import { isDoubtful } from "./trust.js";
 import {
   action,
   alert,
   badge,
   card,
-  clamped,
   empty,
   freshness,
   meter,
   pagedTable,
+  valueText,
   when,
 } from "./widgets.js";
 
+const BAD_LIMIT = "“At most” takes a whole number of changes, or nothing for all.";
+
+/** A feed, with its `query`, its `limit`, and whether it was made for an earlier best: `isOutrun`. */
+export function readPlan({ api, best, entry, wait, isCostly, isPareto }) {
+  const text = lastingChoice("max_changes")[0].trim();
+  if (!/^\d{0,9}$/.test(text)) return { error: { message: BAD_LIMIT } };
+  const limit = text === "" ? null : Number(text);
+  const query = { max_changes: limit, trial: isPareto ? entry.trial : null, wait };
+  const isOutrun = ({ data, basis }) => Boolean(data) && !isSame(basis.target, entry.parameters);
+  // An earlier gain is still one. "No gain", or the way to another point, would now be untrue.
+  const isVoid = (feed) => isOutrun(feed) && (isPareto || !feed.data.changes.length);
+  // It follows `best`, so that it is known which best it was made for.
+  const plan = read("plan", address(`${api}/plan`, query), best.basis.version, {
+    costly: (feed) => isCostly && !isVoid(feed),
+    selection: JSON.stringify([limit, isPareto && lastingChoice("chosen")[0]]),
+    basis: { results: best.basis.results, target: entry.parameters },
+    isExact: true,
+  });
+  if (isVoid(plan)) return { error: plan.error, query, limit };
+  const isStale = Boolean(plan.data) && (plan.isStale || best.isStale);
+  return { ...plan, isStale, isOutrun: isOutrun(plan), query, limit };
+}
+
 export function planCard(study) {
-  const { summary, api, plan, planQuery } = study;
-  const heading = { id: "plan", title: "Change plan" };
-  if (!plan) return card(heading, empty("There is a plan once there is a best configuration."));
-  const [limit, setLimit] = choice("max changes");
-  const onchange = ({ target }) =>
-    target.reportValidity() && setLimit(target.value === "" ? null : target.valueAsNumber);
+  const { summary, api, plan } = study;
+  const [text, setText] = lastingChoice("max_changes");
   const limiter = h("input", {
-    type: "number",
-    min: 0,
-    max: summary.parameters,
+    inputmode: "numeric",
+    value: text,
     placeholder: "all",
     "aria-label": "At most this many changes",
-    onchange,
+    "aria-invalid": plan && !plan.query && "true",
+    onchange: ({ target }) => setText(target.value),
   });
   const file = async () => {
+    if (!plan.query) throw plan.error;
     await download(
-      address(`${api}/plan`, { ...planQuery, format: "csv" }),
+      address(`${api}/plan`, { ...plan.query, format: "csv" }),
       `${summary.name}-plan.csv`,
     );
     // The file covers every result so far, and the page should agree with it.
     refreshNow();
   };
   const tools = [
-    freshness(plan),
+    plan && freshness(plan),
     h("label.inline", null, "At most", limiter),
-    action("plan", "Download CSV", file),
+    plan && action("plan", "Download CSV", file),
   ];
+  const heading = { id: "plan", title: "Change plan", tools };
+  if (!plan) return card(heading, empty("There is a plan once there is a best configuration."));
+  const reach = plan.limit == null ? "so far" : "within that limit";
   const show = (data) => [
     data.message && alert(data.message),
     data.changes.length
-      ? [outcome(study, data), caveat(study, data), steps(data.changes)]
-      : empty(
-          data.message
-            ? "There is no change to recommend yet."
-            : `Nothing ${limit == null ? "so far" : "within that limit"} beats the live configuration.`,
-        ),
+      ? [outcome(study, data), caveat(study, data), steps(data.changes.map((each, place) => ({ step: place + 1, ...each }))), totals(data)]
+      : !data.message && empty(`Nothing ${reach} beats the live configuration.`),
   ];
-  const note = plan.data?.changes.length > 0 && [
-    `${plural(plan.data.changes.length, "change")}, in the order to make them.`,
+  const changes = plan.data?.changes ?? [];
+  const note = changes.length > 0 && [
+    `${plural(changes.length, "change")}, in the order to make them.`,
+    changes.at(-1).step < changes.length && "Make those that share a step together.",
     study.isPareto && `The gains are in ${brief(plan.data.objective)}.`,
+    plan.isOutrun && `It is for the best of the first ${count(plan.basis.results)} results.`,
   ];
-  return card({ ...heading, tools, note }, when(plan, show));
+  return card({ ...heading, note }, when(plan, show));
 }
 
-/** Each modelled metric before and after, since a gain in one may cost in another. */
-function outcome({ summary, spec }, { baseline, result, simulated }) {
-  const side = ({ metrics, predicted }, name) => {
-    const [told, guess] = [metrics?.[name], predicted?.[name]];
-    return guess && (summary.noisy || told == null)
-      ? [guess.mean, estimate(guess)]
-      : [told, number(told)];
+/**
+ * A metric with the live configuration and with the plan, each as a number and as text, or null.
+ * Both are results or both are predictions: the difference of one from the other is no gain.
+ */
+export function beforeAndAfter({ summary }, { baseline, result }, name) {
+  const both = (field) => {
+    const values = [baseline, result].map((side) => side[field]?.[name]);
+    return values.every((value) => value != null) && values;
   };
+  const [told, guesses] = [both("metrics"), both("predicted")];
+  if (guesses && (summary.noisy || !told)) {
+    const [before, after] = guesses.map(({ mean }) => mean);
+    return { before, after, texts: guesses.map(estimate), isPredicted: true };
+  }
+  return told ? { before: told[0], after: told[1], texts: told.map((each) => number(each)) } : null;
+}
+
+/** Each modelled metric, since a gain in one may cost in another. */
+function outcome(study, plan) {
+  const { simulated, result } = plan;
   const line = (name, place) => {
-    const [[before, from], [after, to]] = [side(baseline, name), side(result, name)];
-    const isKnown = before != null && after != null;
-    const objective = summary.objectives[place];
-    const isWorse = isKnown && objective && gainIn(objective, after, before) < 0;
-    const share = isKnown && ` (${change(after, before)}) `;
+    const sides = beforeAndAfter(study, plan, name);
+    if (!sides)
+      return h("li", null, `${brief(name)}: `, h("b", null, number(result.metrics?.[name])));
+    const { before, after, texts } = sides;
+    const objective = study.summary.objectives[place];
     return h(
       "li",
       null,
-      `${brief(name)}: ${from} → `,
-      h("b", null, to),
-      share,
-      isWorse && badge("worse", "bad"),
+      `${brief(name)}: ${texts[0]} → `,
+      h("b", null, texts[1]),
+      ` (${change(after, before)}) `,
+      objective && gainIn(objective, after, before) < 0 && badge("worse", "bad"),
     );
   };
   return h(
     "div.outcome",
     null,
-    h("ul", null, spec.metric_columns.map(line)),
+    h("ul", null, study.spec.metric_columns.map(line)),
     simulated
       ? badge(`Evaluated in trial ${result.trial}`, "good")
       : badge("Predicted only", "warn"),
@@ -102,9 +146,16 @@ function caveat(study, { simulated, objective }) {
   const lines = [
     !simulated && "No trial has run this configuration. Evaluate it before you make the changes.",
     isDoubtful(study, objective) &&
-      "The model has learnt little, so the predicted gains are guesses.",
+      "Trust in the model is low, so the predicted gains are guesses.",
   ].filter(Boolean);
   return lines.length > 0 && alert(lines.join(" "));
+}
+
+function totals({ gain, predicted_gain: predicted }) {
+  const gains = Object.entries({ simulated: gain, predicted })
+    .filter(([, value]) => value != null)
+    .map(([kind, value]) => `${signed(value, 4)} ${kind}`);
+  return gains.length > 0 && h("p.note.totals", null, `Total gain: ${gains.join(", ")}.`);
 }
 
 function steps(changes) {
@@ -112,21 +163,30 @@ function steps(changes) {
   const largest = Math.max(...changes.map((each) => Math.abs(each.predicted_total ?? 0)));
   const gain = (value) =>
     (value > 0 ? "+" : "") + rounded(value, largest, changes.length > 20 ? 4 : 3);
+  const lastOfStep = new Map(changes.map((each) => [each.step, each]));
+  const endsStep = (each) => lastOfStep.get(each.step) === each;
   const columns = [
     { title: "Step", kind: "faint", cell: (each) => each.step },
     { title: "Parameter", kind: "name", cell: (each) => each.parameter },
-    { title: "Live", kind: "value", cell: (each) => setting(each.live) },
-    { title: "New", kind: "value", cell: (each) => h("mark", null, clamped(setting(each.new))) },
-    { title: "Predicted gain", kind: "number", cell: (each) => gain(each.predicted_gain) },
+    { title: "Live", kind: "value", cell: (each) => valueText(each.live) },
+    { title: "New", kind: "value", cell: (each) => h("mark", null, valueText(each.new)) },
+    {
+      title: "Predicted gain",
+      kind: "number",
+      cell: (each) =>
+        endsStep(each) ? gain(each.predicted_gain) : h("span.faint", null, "with the next"),
+    },
     {
       title: "So far",
       kind: "number optional",
-      cell: ({ predicted_total: total }) => [
-        gain(total),
-        most > 0 && meter(total / most, "Share of the gain"),
-      ],
+      cell: (each) =>
+        endsStep(each)
+          ? [
+              gain(each.predicted_total),
+              most > 0 && meter(each.predicted_total / most, "Share of the gain"),
+            ]
+          : "",
     },
   ];
-  const numbered = changes.map((each, place) => ({ ...each, step: place + 1 }));
-  return pagedTable("the plan", columns, numbered, { size: 10, nameOf: (each) => each.parameter });
+  return pagedTable("the plan", columns, changes, { size: 10, nameOf: (each) => each.parameter });
 }

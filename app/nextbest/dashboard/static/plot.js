@@ -6,6 +6,9 @@ import { shorten } from "./format.js";
 import { colour, theme } from "./theme.js";
 import { keepZoom, zoomProps } from "./zoom.js";
 
+// Points that are closer than this touch.
+const MARKER_PIXELS = 10;
+
 const plots = new Map();
 let plotly;
 let queue = Promise.resolve();
@@ -33,15 +36,16 @@ export const title = (text) => ({ title: { text: label(text), standoff: 10 } });
 
 /**
  * `figure()` gives `{data, layout}`, and is called again when one of `inputs` is another object.
- * The user's zoom is kept for as long as `view` stays the same.
+ * The user's zoom is kept for as long as `view` stays the same. A click gives `onPoints` the
+ * `customdata` of the nearest points that have any, whatever is drawn above them.
  */
-export function plot({ description, inputs, view = "", size, onPoint }, figure) {
+export function plot({ description, inputs, view = "", size, onPoints }, figure) {
   const draw = (element) => {
     const all = [theme(), view, ...inputs];
     if (!plots.has(element)) resizes.observe(element);
     const drawn = plots.get(element)?.inputs;
     if (drawn?.every((input, place) => input === all[place])) return;
-    const job = { inputs: all, figure, view, size, onPoint };
+    const job = { inputs: all, figure, view, size, onPoints };
     plots.set(element, job);
     loadPlotly().then(
       () => inTurn(() => plots.get(element) === job && paint(element, job)),
@@ -80,7 +84,7 @@ function inTurn(work) {
     .catch(reportError);
 }
 
-async function paint(element, { figure, view, size, onPoint }) {
+async function paint(element, { figure, view, size, onPoints }) {
   const { data, layout } = figure();
   const isSmall = size === "small";
   const config = {
@@ -96,10 +100,22 @@ async function paint(element, { figure, view, size, onPoint }) {
   if (!isSmall && element.layout?.uirevision === full.uirevision) keepZoom(element, full);
   await Plotly.react(element, data, full, config);
   element.removeAllListeners("plotly_click");
-  element.on(
-    "plotly_click",
-    ({ points: [{ customdata }] }) => customdata != null && onPoint?.(customdata),
+  if (!onPoints) return;
+  element.on("plotly_click", ({ points: [clicked] }) => {
+    const found = nearest(data, clicked);
+    if (found.length) onPoints(found);
+  });
+}
+
+function nearest(data, { x, y, xaxis, yaxis }) {
+  const points = data.flatMap((trace) =>
+    (trace.customdata ?? []).map((value, place) => {
+      const across = xaxis.d2p(trace.x[place]) - xaxis.d2p(x);
+      return { value, pixels: Math.hypot(across, yaxis.d2p(trace.y[place]) - yaxis.d2p(y)) };
+    }),
   );
+  const reach = Math.min(MARKER_PIXELS, ...points.map(({ pixels }) => pixels + 1));
+  return points.filter(({ pixels }) => pixels <= reach).map(({ value }) => value);
 }
 
 function styled(layout, isSmall) {
@@ -116,7 +132,8 @@ function styled(layout, isSmall) {
     font: { ...font, color: colour("muted") },
     paper_bgcolor: colour("surface"),
     plot_bgcolor: colour("surface"),
-    margin: { l: 8, r: 12, t: 8, b: 8 },
+    // On the right, for half of the last label, which Plotly would otherwise hide.
+    margin: { l: 8, r: 22, t: 8, b: 8 },
     showlegend: false,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     hovermode: "closest",
@@ -134,7 +151,7 @@ function styled(layout, isSmall) {
     // A finger on a plot should scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     ...layout,
-    xaxis: { ...axis, showgrid: false, showline: true, ...layout.xaxis },
+    xaxis: { ...axis, showgrid: false, showline: true, autotickangles: [0, 90], ...layout.xaxis },
     yaxis: { ...axis, ...layout.yaxis },
     ...(layout.yaxis2 && { yaxis2: { ...axis, ...layout.yaxis2 } }),
   };

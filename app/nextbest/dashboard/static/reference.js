@@ -1,12 +1,34 @@
-// The API's reference, from its OpenAPI document, with a form to send each request.
+// The API's reference, from its OpenAPI document.
 
-import { address, send } from "./api.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { choice } from "./state.js";
-import { badge, card, code, select, table, when } from "./widgets.js";
+import { linkTo } from "./links.js";
+import { bodyEditor, curlCommand, draftOf, replyText, sender, valueField } from "./request-form.js";
+import { badge, card, code, table, when } from "./widgets.js";
 
-const MAX_REPLY_CHARACTERS = 50_000;
+// In an order in which the examples work, one after the other. The rest follow under their tags.
+const SECTIONS = {
+  "Run a study": [
+    "create_study",
+    "ask",
+    "read_ask",
+    "renew_lease",
+    "release_trial",
+    "tell_trial",
+    "import_trials",
+  ],
+  "Read the answers": ["read_best", "read_plan", "read_insights", "predict"],
+  "Look after studies": [
+    "list_trials",
+    "read_trial",
+    "change_trial",
+    "list_studies",
+    "read_study",
+    "change_study",
+    "delete_study",
+  ],
+};
+const ORDER = Object.values(SECTIONS).flat();
 const BOUNDS = {
   default: "default",
   minimum: "from",
@@ -18,19 +40,30 @@ const BOUNDS = {
   maxProperties: "size up to",
 };
 
-export function referencePage() {
+function sectionOf({ operationId, tags: [tag] }) {
+  const listed = Object.keys(SECTIONS).find((title) => SECTIONS[title].includes(operationId));
+  return listed ?? tag[0].toUpperCase() + tag.slice(1);
+}
+
+export function referencePage(caller) {
+  const replies = read("replies", "/static/replies.json", "once").data ?? {};
   return when(read("openapi", "/openapi.json", "once"), ({ info, paths, components }) => {
-    const operations = Object.entries(paths).flatMap(([path, methods]) =>
-      Object.entries(methods).map(([method, operation]) => ({
-        ...operation,
-        path,
-        method: method.toUpperCase(),
-      })),
-    );
-    const groups = [...new Set(operations.map(({ tags }) => tags[0]))].map((tag) =>
+    const rank = ({ operationId }) => ORDER.indexOf(operationId) + 1 || ORDER.length + 1;
+    const operations = Object.entries(paths)
+      .flatMap(([path, methods]) =>
+        Object.entries(methods).map(([method, operation]) => ({
+          ...operation,
+          path,
+          method: method.toUpperCase(),
+        })),
+      )
+      .sort((one, other) => rank(one) - rank(other));
+    const groups = [...new Set(operations.map(sectionOf))].map((title) =>
       card(
-        { id: `tag-${tag}`, title: tag[0].toUpperCase() + tag.slice(1), wide: true },
-        operations.filter(({ tags }) => tags[0] === tag).map(operationView),
+        { id: title.toLowerCase().replaceAll(" ", "-"), title, wide: true },
+        operations
+          .filter((each) => sectionOf(each) === title)
+          .map((each) => operationView(each, replies[each.operationId], caller)),
       ),
     );
     const heading = h(
@@ -113,107 +146,41 @@ function schemaView([name, schema]) {
   return h(
     "details",
     { id: name },
-    h("summary", null, h("code", null, name)),
+    summaryOf(name, h("code", null, name)),
     description,
     fieldsTable(name, fields) || h("p", null, typeOf(schema)),
   );
 }
 
-function operationView(operation) {
-  const { operationId: id, method, path, parameters = [], responses } = operation;
-  const [reply, setReply] = choice(`reply of ${id}`);
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    setReply({ status: "Waiting…", text: "" });
-    setReply(await submit(operation, new FormData(event.target)));
-  };
-  const input = ({ name, required, examples }) =>
-    h("input", {
-      name,
-      required,
-      "aria-label": name,
-      value: Object.values(examples ?? {})[0]?.value ?? "",
-    });
+/** The address then leads to what has been opened. */
+const summaryOf = (id, ...content) => h("summary", { onclick: () => linkTo(id) }, content);
+
+function operationView(operation, exampleReply, caller) {
+  const { operationId: id, method, path, parameters = [], requestBody, responses } = operation;
+  const draft = draftOf(operation);
+  const { onsubmit, content } = sender(operation, draft);
+  const typeIn = (media) => typeOf(Object.values(media)[0].schema);
   const replyColumns = [
     { title: "Status", cell: ([status]) => status },
-    {
-      title: "Body",
-      cell: ([, { content }]) => (content ? typeOf(Object.values(content)[0].schema) : null),
-    },
+    { title: "Body", cell: ([, reply]) => (reply.content ? typeIn(reply.content) : null) },
     { title: "Meaning", kind: "message", cell: ([, { description }]) => prose(description) },
   ];
+  const values = { title: "Value", cell: (parameter) => valueField(draft, parameter) };
   return h(
     "details",
     { id },
-    h(
-      "summary",
-      null,
-      badge(method),
-      h("code", null, path),
-      h("span.faint", null, operation.summary),
-    ),
+    summaryOf(id, badge(method), h("code", null, path), h("span.faint", null, operation.summary)),
     h(
       "form.operation",
       { onsubmit },
       operation.description && h("p", null, prose(operation.description)),
-      fieldsTable("Parameters", parameters, { title: "Value", cell: input }),
-      operation.requestBody && bodyEditor(id, operation.requestBody.content["application/json"]),
-      h(
-        "div.answer",
-        null,
-        h("button.primary", { type: "submit" }, "Send"),
-        h("output", null, reply?.status),
-      ),
-      reply?.text && code(reply.text),
+      fieldsTable("Parameters", parameters, values),
+      requestBody && bodyEditor(draft, typeIn(requestBody.content)),
+      curlCommand(operation, draft, caller),
+      content,
       table("Replies", replyColumns, Object.entries(responses)),
+      exampleReply &&
+        h("div.example", null, h("h3", null, "Example reply"), code(replyText(exampleReply))),
     ),
   );
-}
-
-function bodyEditor(id, { schema, examples = {} }) {
-  const options = Object.entries(examples).map(([key, { summary }]) => [key, summary]);
-  const [example, setExample] = choice(`example of ${id}`, options[0]?.[0]);
-  const value = JSON.stringify(examples[example]?.value ?? {}, null, 2);
-  return [
-    h(
-      "div.tools",
-      null,
-      h("span", null, "Body: ", typeOf(schema)),
-      options.length > 1 && select("Example", options, example, setExample),
-    ),
-    h("textarea", {
-      name: "body",
-      "aria-label": "Body",
-      spellcheck: "false",
-      rows: Math.min(16, value.split("\n").length + 1),
-      value,
-    }),
-  ];
-}
-
-async function submit({ method, path, parameters = [] }, form) {
-  const given = (where) =>
-    Object.fromEntries(
-      parameters
-        .filter((each) => each.in === where && form.get(each.name))
-        .map(({ name }) => [name, form.get(name)]),
-    );
-  const url = address(
-    path.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(form.get(name))),
-    given("query"),
-  );
-  if (method === "DELETE" && !confirm(`Really delete ${url}?`)) return null;
-  try {
-    const response = await send(url, { method, body: form.get("body"), headers: given("header") });
-    const text = await response.text();
-    const isJson = text && response.headers.get("Content-Type")?.includes("json");
-    const whole = isJson ? JSON.stringify(JSON.parse(text), null, 2) : text;
-    return {
-      status: `${response.status} ${response.statusText}`,
-      text:
-        whole.length > MAX_REPLY_CHARACTERS ? `${whole.slice(0, MAX_REPLY_CHARACTERS)}…` : whole,
-    };
-  } catch (error) {
-    return { status: error.message, text: "" };
-  }
 }

@@ -1,21 +1,100 @@
-// What a study that has no result shows: how to get one, and what is to be searched.
+// How to begin: with no study, and in a study that has no result. Every command runs as it stands.
 
-import { SERVER } from "./api.js";
+import { SERVER, address } from "./api.js";
 import { h } from "./dom.js";
+import { read } from "./feeds.js";
 import { setting } from "./format.js";
-import { card, code, pagedTable } from "./widgets.js";
+import { copyable, quoted } from "./shell.js";
+import { card, code, empty, link, pagedTable, valueText } from "./widgets.js";
 
 const MAX_LISTED_VALUES = 12;
 
-export function startCard({ summary: { name, counts } }) {
-  const note = counts.pending > 0 && "The first trials are under way.";
-  return card(
-    { id: "start", title: "No results yet", note },
-    h("p", null, "Run a program on each trial. It reads the trial as JSON, and prints the result:"),
-    code(`export NEXTBEST_URL=${SERVER}\nnextbest run ${name} --trials 50 -- ./simulate`),
-    h("p", null, "Or ask and tell by hand:"),
-    code(`nextbest ask ${name}\nnextbest tell ${name} NUMBER VALUE`),
+const SCRIPT = `from nextbest_client import Client, ordinal
+
+with Client(${JSON.stringify(SERVER)}) as client:
+    study = client.create_study(
+        "first",
+        [ordinal(cell, [2, 4, 6, 8, 10]) for cell in ("N1", "N2", "N3")],
+        objectives={"reward": "maximize"},
+    )
+    # Put your simulator in place of this function.
+    study.optimize(lambda tilts: -sum((t - 6) ** 2 for t in tilts.values()), trials=20)`;
+
+const CHOOSE_SERVER = `export NEXTBEST_URL=${quoted(SERVER)}`;
+
+const FROM_A_TABLE = `${CHOOSE_SERVER}
+cat > sample-cells.csv <<'END'
+cell,current,min,max,step
+N1,4,2,10,2
+N2,8,2,10,2
+N3,6,2,10,2
+END
+nextbest create --name sample --cells sample-cells.csv --maximize reward`;
+
+const tokenHint = (caller) => caller.name && " Set NEXTBEST_TOKEN to your token first.";
+
+export function firstSteps(caller) {
+  if (caller.role !== "admin")
+    return h("div.card", null, empty("This token covers no study yet. An admin can create one."));
+  return h(
+    "div.card.first-steps",
+    { key: "first steps" },
+    h("h2", null, "No studies yet"),
+    h("p", null, "Run this in Python, and watch one appear here.", tokenHint(caller)),
+    copyable(SCRIPT),
+    h("p", null, "Or start from a table of cells, in a shell:"),
+    copyable(FROM_A_TABLE),
+    h("p", null, "From any other language, use the ", link("/docs", "HTTP API"), "."),
   );
+}
+
+export function startCard(study) {
+  const { summary, spec, caller } = study;
+  const { name, counts } = summary;
+  const metrics = spec.metric_columns;
+  const isPlain = metrics.length === 1;
+  const told = isPlain
+    ? "0.5"
+    : metrics.map((each) => `--metric ${quoted(`${each}=0.5`)}`).join(" ");
+  const printed = isPlain
+    ? 0.5
+    : { metrics: Object.fromEntries(metrics.map((each) => [each, 0.5])) };
+  const number = nextToTell(study);
+  const commands = [
+    CHOOSE_SERVER,
+    !counts.pending && `nextbest ask ${name}`,
+    `nextbest tell ${name} ${number} ${told}`,
+  ];
+  const byHand = counts.pending
+    ? `Trial ${number} is under way. If you asked for it by hand, tell its result in place of 0.5.`
+    : "Ask for a trial, run it, and tell its result in place of 0.5.";
+  const heading = { id: "start", title: "No results yet" };
+  if (
+    !counts.pending &&
+    (summary.state === "closed" || summary.spent >= (summary.budget ?? Infinity))
+  )
+    return card(heading, empty("The study is closed, or its budget is spent."));
+  return card(
+    heading,
+    h("p", null, byHand, tokenHint(caller)),
+    number ? copyable(commands.filter(Boolean).join("\n")) : h("p.empty.loading", null, "Loading…"),
+    h(
+      "p",
+      null,
+      "Or put your program after ",
+      h("code", null, `nextbest run ${name} --`),
+      " to run it on each trial. It reads the trial as JSON, and prints a line like this:",
+    ),
+    code(JSON.stringify(printed)),
+  );
+}
+
+/** The oldest trial that is out, or else the one that the next ask gives. */
+function nextToTell({ summary: { counts, version }, views }) {
+  const only = ["pending", "queued"].find((status) => counts[status]);
+  if (!only) return Object.values(counts).reduce((sum, trials) => sum + trials, 1);
+  const url = address(`${views}/table`, { only, descending: false, limit: 1 });
+  return read("next to tell", url, version, { isExact: true }).data?.items[0]?.number;
 }
 
 export function parametersCard({ spec }) {
@@ -26,7 +105,7 @@ export function parametersCard({ spec }) {
     spec.baseline && {
       title: "Live",
       kind: "value",
-      cell: (each) => setting(spec.baseline[each.name]),
+      cell: (each) => valueText(spec.baseline[each.name]),
     },
   ];
   return card(

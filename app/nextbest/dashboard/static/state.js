@@ -25,3 +25,16 @@ export function choice(key, initial) {
   };
   return [choices.has(key) ? choices.get(key) : initial, set];
 }
+
+/** The same for text that is kept in the address, so that a reload or a link brings it back. */
+export function lastingChoice(key) {
+  const [value, set] = choice(key, new URLSearchParams(location.search).get(key) ?? "");
+  const keep = (text) => {
+    const url = new URL(location.href);
+    if (text === "") url.searchParams.delete(key);
+    else url.searchParams.set(key, text);
+    history.replaceState(null, "", url);
+    set(text);
+  };
+  return [value, keep];
+}

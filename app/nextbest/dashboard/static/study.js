@@ -1,17 +1,16 @@
 // A study's page: what it reads, and the order of its cards.
 
-import { address, now } from "./api.js";
-import { bestCard, followerCard, tasksCard } from "./best.js";
+import { now } from "./api.js";
+import { bestCard, chosenEntry, followerCard, readBest, tasksCard } from "./best.js";
 import { h } from "./dom.js";
-import { live, read } from "./feeds.js";
+import { poll, read } from "./feeds.js";
 import { constraint, count, traits } from "./format.js";
 import { frontCard, tradeOffsCard } from "./front.js";
 import { graphCard } from "./graph.js";
-import { insightCards, insightTools } from "./insights.js";
-import { planCard } from "./plan.js";
+import { insightCards, insightTools, readInsights } from "./insights.js";
+import { planCard, readPlan } from "./plan.js";
 import { progressCard } from "./progress.js";
 import { parametersCard, startCard } from "./setup.js";
-import { choice } from "./state.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
 import { alert, badge, link, slimStack, stack, time, when } from "./widgets.js";
@@ -25,83 +24,78 @@ const MAX_SHOWN_CONSTRAINTS = 6;
 let shownId;
 
 export function studyPage(name, caller) {
-  const overview = read("overview", `/dashboard/studies/${name}`, live());
+  const overview = poll(`/dashboard/studies/${name}`);
   if (overview.error && !overview.data) return unavailable(name, overview.error);
-  return when(overview, ({ summary, has_worker }) => {
+  return when(overview, ({ summary, search, has_worker }) => {
     // Another study has taken the name.
     if ((shownId ??= summary.id) !== summary.id) return location.reload();
     const outline = read("outline", `/dashboard/studies/${name}/outline`, "once");
     return [
       heading(summary, outline.data),
-      overview.error && alert(`${overview.error.message} The page shows its last answer.`),
       !has_worker &&
         !overview.error &&
         alert("No worker is alive. Asks, plans and insights wait for one."),
-      when(outline, (spec) => sections(readStudy(summary, spec, caller, has_worker))),
+      search.fallbacks > 0 && fallbackAlert(search),
+      when(outline, (spec) => sections(readStudy(overview.data, spec, caller))),
     ];
   });
 }
 
-/** All that the cards are drawn from. */
-function readStudy(summary, spec, caller, hasWorker) {
-  const api = `/v1/studies/${summary.name}`;
-  const views = `/dashboard/studies/${summary.name}`;
-  const version = summary.results_version;
-  const isBusy = summary.counts.pending > 0 || now() - Date.parse(summary.active_at) < QUIET_MS;
-  const wait = hasWorker ? WAIT_SECONDS : 0;
-  const report = (kind, query, selection, needsWorker = true) => {
-    const url = address(`${api}/${kind}`, { ...query, wait });
-    return read(kind, url, version, {
-      costly: needsWorker && (isBusy || !hasWorker),
-      selection: JSON.stringify(selection),
-    });
-  };
+function fallbackAlert({ fallbacks, latest_fallback: latest }) {
+  const which =
+    fallbacks === 1
+      ? `Trial ${latest} is a fallback`
+      : `${count(fallbacks)} trials are fallbacks, the latest being trial ${latest}`;
+  return alert(`${which}: the model could not be fitted. The server's log has the cause.`);
+}
 
-  const isPareto = summary.objectives.length > 1;
-  const isModelled = summary.results > 0 && (summary.noisy || summary.tasks > 0);
-  const best = report("best", {}, [], isModelled);
-  // Otherwise it catches up in a moment, and saying so would only flicker.
-  best.isStale &&= isModelled;
-  const [picked] = choice("picked");
-  const entries = best.data?.best ?? [];
-  const entry = entries.find((each) => (each.task ?? each.trial) === picked) ?? entries[0];
-  const [limit] = choice("max changes");
-  const planQuery = { max_changes: limit, trial: isPareto ? entry?.trial : null, wait };
-  const [metric] = choice("insight metric");
-  return {
+/** All that the cards are drawn from. */
+function readStudy({ summary, search, has_worker: hasWorker }, spec, caller) {
+  const isBusy = summary.counts.pending > 0 || now() - Date.parse(summary.active_at) < QUIET_MS;
+  const study = {
     summary,
+    search,
     spec,
     caller,
-    api,
-    views,
-    isPareto,
-    best,
-    entry,
-    planQuery,
+    api: `/v1/studies/${summary.name}`,
+    views: `/dashboard/studies/${summary.name}`,
+    wait: hasWorker ? WAIT_SECONDS : 0,
+    isCostly: isBusy || !hasWorker,
+    isPareto: summary.objectives.length > 1,
     parameterNamed: (name) => spec.parameters.find((each) => each.name === name),
-    progress: read("progress", `${views}/progress`, version),
-    plan: spec.baseline && entry ? report("plan", planQuery, [limit, picked]) : null,
-    insights: hasInsights(summary) ? report("insights", { metric }, [metric]) : null,
   };
+  study.progress = read("progress", `${study.views}/progress`, summary.results_version);
+  study.best = readBest(study);
+  Object.assign(study, chosenEntry(study));
+  study.plan = spec.baseline && study.entry ? readPlan(study) : null;
+  study.insights = hasInsights(summary) ? readInsights(study) : null;
+  return study;
 }
 
 const hasInsights = (summary) => summary.results >= 3;
 
 function sections(study) {
-  const section = (id, title, cards, tools) =>
+  const section = (id, title, cards, tools, note) =>
     h(
       "div.section",
       { id, key: id },
       title && h("header", null, h("p.section-title", null, title), h("div.tools", null, tools)),
+      note && h("p.note", null, note),
       h("div.cards", null, cards),
     );
-  const { summary, spec, insights } = study;
+  const { summary, search, spec, insights } = study;
   const opening = summary.results ? resultCards(study) : [startCard(study), parametersCard(study)];
   return [
     summary.results > 0 && tiles(study),
     section("results", null, [opening, spec.has_graph && graphCard(study)]),
     insights &&
-      section("insights", "What the model has learnt", insightCards(study), insightTools(study)),
+      section(
+        "insights",
+        "What the model has learnt",
+        insightCards(study),
+        insightTools(study),
+        search.model,
+      ),
     section("activity", "Activity", [pendingCard(study), failuresCard(study), trialsCard(study)]),
   ];
 }

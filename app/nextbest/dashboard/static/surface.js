@@ -48,7 +48,7 @@ export function surfaceCard(study) {
       { isReversed },
     ],
     ["Uncertainty (standard deviation)", surface.sd, { tint: "accent" }],
-    ["Acquisition", surface.acquisition, { tint: "warn" }],
+    ["Acquisition", surface.acquisition, { tint: "warn", isSeeThrough: true }],
   ];
   const map = ([description, flat, look]) =>
     h(
@@ -74,10 +74,11 @@ const aboutEach = (results) =>
 /** The posterior above the acquisition function, for a study of one parameter. */
 function profileFigure(parameter, surface, objective, marks, results) {
   const [values] = surface.values;
-  const { data, layout } = curveFigure(parameter, { ...surface, values }, marks);
+  const tried = results.map(({ at }) => at[0]);
+  const { data, layout, scale } = curveFigure(parameter, { ...surface, values }, marks, tried);
   Object.assign(layout.xaxis, title(surface.parameters[0]));
-  const { places, placeOf, isOrdered } = scaleOf(parameter, values);
-  const told = { x: results.map(({ at }) => placeOf(at[0])), y: results.map(({ value }) => value) };
+  const { places, placeOf, isOrdered } = scale;
+  const told = { x: tried.map(placeOf), y: results.map(({ value }) => value) };
   data.push({
     ...told,
     mode: "markers",
@@ -109,9 +110,16 @@ function profileFigure(parameter, surface, objective, marks, results) {
 }
 
 /** A heat map of `flat`, in which the second parameter runs fastest. `best` is marked. */
-function mapFigure(parameters, surface, flat, { tint, isReversed, best, results }) {
+function mapFigure(parameters, surface, flat, { tint, isReversed, isSeeThrough, best, results }) {
   const [across, up] = surface.values;
-  const [x, y] = parameters.map((parameter, place) => scaleOf(parameter, surface.values[place]));
+  const marked = [best ?? [], ...results.map(({ at }) => at)];
+  const [x, y] = parameters.map((parameter, place) =>
+    scaleOf(
+      parameter,
+      surface.values[place],
+      marked.map((at) => at[place]),
+    ),
+  );
   const z = up.map((_, row) => across.map((_, column) => flat[column * up.length + row]));
   const hovertext = up.map((value, row) => {
     const linesOf = (other, column) => [
@@ -142,11 +150,15 @@ function mapFigure(parameters, surface, flat, { tint, isReversed, best, results 
       hoverinfo: "text",
     },
   ];
+  // Late in a search, all that is worth trying can lie under the star.
+  const look = isSeeThrough
+    ? { color: colour("text", 0), line: { color: colour("text"), width: 1 } }
+    : { color: "#fff", line: { color: "#000", width: 1 } };
   const points = (all, marker) => ({
     x: all.map(([first]) => x.placeOf(first)),
     y: all.map(([, second]) => y.placeOf(second)),
     mode: "markers",
-    marker: { ...marker, color: "#fff", line: { color: "#000", width: 1 } },
+    marker: { ...marker, ...look },
   });
   data.push({
     ...points(

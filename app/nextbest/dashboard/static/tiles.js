@@ -1,20 +1,12 @@
 // The few figures at the top of a study's page.
 
-import { gainIn, valueOf, whyNoBest } from "./best.js";
+import { gainIn, trialsOf, valueOf, whyNoBest } from "./best.js";
 import { h } from "./dom.js";
-import {
-  NOTHING,
-  brief,
-  change,
-  count,
-  number,
-  percent,
-  plural,
-  rounded,
-  standing,
-} from "./format.js";
-import { explained, isDoubtful, verdictOn } from "./trust.js";
+import { NOTHING, brief, change, count, number, plural, rounded, standing } from "./format.js";
+import { beforeAndAfter } from "./plan.js";
 import { meter } from "./widgets.js";
+
+const VERDICTS = { high: ["High", "good"], medium: ["Medium", "warn"], low: ["Low", "bad"] };
 
 export function tiles(study) {
   const all = {
@@ -41,9 +33,13 @@ export function tiles(study) {
   );
 }
 
+const joined = (...notes) => notes.filter(Boolean).join(" · ");
+
+const asOf = (feed) => feed.isStale && `As of ${plural(feed.basis.results, "result")}`;
+
 function frontTile({ best }) {
   const figure = best.data && count(best.data.best.length);
-  return { title: "Pareto front", figure, note: "Results that no other beats" };
+  return { title: "Pareto front", figure, note: joined("Results that no other beats", asOf(best)) };
 }
 
 function bestTile(study) {
@@ -52,33 +48,37 @@ function bestTile(study) {
   const title = `Best ${spec.tasks?.goal === "average" ? "mean " : ""}${brief(name)}`;
   if (!entry) return { title, note: best.data ? whyNoBest(study) : waiting(best) };
   const guess = (summary.noisy || !entry.metrics) && entry.predicted?.[name];
-  const notes = [
+  const trials = trialsOf(entry);
+  const note = joined(
     entry.task != null && `For ${brief(entry.task)}`,
     guess && `Predicted, ±\u00a0${number(guess.sd, 2)}`,
-    entry.trial != null && `Trial\u00a0${entry.trial}`,
-  ];
+    trials.length > 1 ? plural(trials.length, "trial") : trials.length && `Trial\u00a0${trials[0]}`,
+    best.data.message && "See the warning below",
+    asOf(best),
+  );
   const figure = guess ? rounded(guess.mean, guess.sd, 2) : number(valueOf(study, entry, name));
-  return { title, figure, note: notes.filter(Boolean).join(" · ") };
+  return { title, figure, note, tone: best.data.message && "warn" };
 }
 
+/** The plan's own figure and verdict, so that the two cannot differ. */
 function gainTile(study) {
-  const { summary, entry, plan } = study;
+  const { summary, best, plan } = study;
   const [objective] = summary.objectives;
-  const { name } = objective;
   const title = "Against the baseline";
-  if (objective.baseline == null) return { title, note: "The baseline has no result yet" };
-  // With noise, the model judges both sides.
-  const live = summary.noisy ? plan?.data?.baseline : null;
-  const baseline = valueOf(study, live, name) ?? objective.baseline;
-  const value = valueOf(study, entry, name);
-  const note = `Baseline: ${number(baseline)}`;
-  if (value == null) return { title, note };
-  const [figure, gain] = [change(value, baseline), gainIn(objective, value, baseline)];
-  if (!summary.noisy) return { title, figure, note, tone: gain > 0 && "good" };
-  const sd = Math.hypot(entry.predicted?.[name]?.sd, live?.predicted?.[name]?.sd);
-  return gain > 2 * sd && !isDoubtful(study, name)
-    ? { title, figure, note: "Predicted, and clear of the noise", tone: "good" }
-    : { title, figure, note: gain > 0 ? "Predicted, and may be noise" : note };
+  if (!plan) return { title, note: best.data ? "There is no plan yet" : waiting(best) };
+  if (!plan.data) return { title, note: waiting(plan) };
+  const { changes, message, simulated } = plan.data;
+  const sides = changes.length > 0 && beforeAndAfter(study, plan.data, objective.name);
+  const note = joined(
+    plan.limit != null && `At most ${plural(plan.limit, "change")}`,
+    sides && (sides.isPredicted ? "Predicted" : `Baseline: ${sides.texts[0]}`),
+    message && "See the plan's warning",
+    asOf(plan),
+  );
+  if (!sides) return { title, figure: changes.length || message ? null : "No gain", note };
+  const isSure = simulated && !plan.isOutrun && gainIn(objective, sides.after, sides.before) > 0;
+  const tone = message ? "warn" : isSure && "good";
+  return { title, figure: change(sides.after, sides.before), note, tone };
 }
 
 function resultsTile({ summary }) {
@@ -91,8 +91,8 @@ function trustTile({ insights }) {
   const title = "Trust in the model";
   if (!insights?.data?.model) return { title, note: waiting(insights) };
   const { model, objective } = insights.data;
-  const [figure, tone] = verdictOn(insights.data);
-  const note = `It explains ${percent(explained(model))} of how ${brief(objective, 20)} varies`;
+  const [figure, tone] = VERDICTS[model.trust ?? (model.warning ? "low" : "medium")];
+  const note = joined(`In its predictions of ${brief(objective, 20)}`, asOf(insights));
   return { title, figure, note, tone };
 }
 

@@ -1,12 +1,14 @@
 // The trials: those under way, those that went wrong, and the table of all.
 
 import { download, now, request } from "./api.js";
+import { trialsOf } from "./best.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
-import { count, duration, number, setting } from "./format.js";
-import { listing } from "./listing.js";
+import { brief, count, duration, number } from "./format.js";
+import { amendRow, listing } from "./listing.js";
+import { notify } from "./notices.js";
 import { choice } from "./state.js";
-import { action, badge, card, select, time } from "./widgets.js";
+import { action, badge, card, select, time, valueText } from "./widgets.js";
 
 const SHORT_PAGE = 5;
 const PAGE = 20;
@@ -50,26 +52,35 @@ export function pendingCard(study) {
 }
 
 export function failuresCard(study) {
-  const { failed, infeasible } = study.summary.counts;
-  if (!(failed + infeasible)) return null;
+  const { failed, infeasible, expired } = study.summary.counts;
+  const total = failed + infeasible + expired;
+  if (!total) return null;
   const columns = [
     { title: "Trial" },
     { title: "Status", cell: (row) => badge(row.status) },
-    { title: "Message", kind: "message", cell: (row) => row.message },
-    { ...WORKER, kind: "setting optional" },
+    {
+      title: "What happened",
+      kind: "message",
+      cell: (row) => [
+        row.status === "expired" ? whyExpired(row) : row.message,
+        h("small", null, row.worker && [brief(row.worker, 60), " · "], time(endOf(row))),
+      ],
+    },
   ];
   const rows = listing(study, "failures", { only: "without_result" }, SHORT_PAGE, columns, "None.");
-  return card(
-    { id: "failures", title: "Failures", tools: badge(count(failed + infeasible), "failed") },
-    rows,
-  );
+  return card({ id: "failures", title: "Failures", tools: badge(count(total), "failed") }, rows);
 }
+
+const whyExpired = (row) =>
+  row.released ? "Its worker gave it back." : "Its lease ran out before a result came.";
+
+const endOf = (row) => (row.status === "expired" ? row.expires_at : row.finished_at);
 
 export function trialsCard(study) {
   const { summary, spec, api } = study;
   const [only, setOnly] = choice("trial filter", "all");
   const [order, setOrder] = choice("trial order", { sort: "number", descending: true });
-  const leaders = new Set(study.best.data?.best.map((entry) => entry.trial));
+  const leaders = new Set(study.best.data?.best.flatMap(trialsOf));
   const sortable = (column) => {
     if (!column?.sort) return column;
     const isSorted = order.sort === column.sort;
@@ -102,9 +113,14 @@ export function trialsCard(study) {
       title: name,
       sort: `parameter.${place}`,
       kind: "number setting",
-      cell: (row) => setting(row.parameters[place]),
+      cell: (row) => valueText(row.parameters[place]),
     })),
-    { title: "Origin", sort: "origin", kind: "faint", cell: (row) => row.origin },
+    {
+      title: "Origin",
+      sort: "origin",
+      kind: "faint",
+      cell: ({ origin }) => (origin === "fallback" ? badge(origin, "warn") : origin),
+    },
     WORKER,
     {
       title: "Finished",
@@ -149,19 +165,22 @@ function statusBadge(row, leaders, isPareto) {
 function excludeButton(api, row) {
   if (!FINISHED.includes(row.status)) return "";
   const verb = row.excluded ? "Restore" : "Exclude";
-  const toggle = async () => {
-    await request(`${api}/trials/${row.id}`, {
-      method: "PATCH",
-      body: JSON.stringify({ excluded: !row.excluded }),
-    });
-    refreshNow();
-  };
   const title = row.excluded
     ? "Count this result again"
     : "Take this result out of the model and the best. It can be restored.";
-  return action(row.id, verb, toggle, {
+  return action(row.id, verb, () => setExcluded(api, row, !row.excluded), {
     class: "quiet",
     title,
     "aria-label": `${verb} trial ${row.number}`,
   });
+}
+
+async function setExcluded(api, row, excluded) {
+  await request(`${api}/trials/${row.id}`, { method: "PATCH", body: JSON.stringify({ excluded }) });
+  amendRow(row.id, { excluded });
+  notify({
+    text: `Trial ${row.number} ${excluded ? "is excluded" : "counts again"}.`,
+    undo: () => setExcluded(api, row, !excluded),
+  });
+  refreshNow();
 }

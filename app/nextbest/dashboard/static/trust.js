@@ -1,24 +1,11 @@
-// How far to trust the model: its leave-one-out predictions, and the verdict that other cards heed.
+// How far to trust the model: its leave-one-out predictions.
 
 import { brief, estimate, number, percent } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { colour } from "./theme.js";
 import { badge, card } from "./widgets.js";
 
-const MIN_GOOD_SHARE = 0.7;
-// A model can match fewer by luck.
-const MIN_GOOD_RESULTS = 10;
 const MAX_ERROR_BARS = 150;
-
-/** The lower of two shares: a model can predict its own results well, and know little else. */
-export const explained = (model) => Math.max(0, Math.min(model.r_squared, model.known));
-
-/** A word and a tone. */
-export function verdictOn({ model, results }) {
-  if (model.warning) return ["Low", "bad"];
-  const isGood = explained(model) >= MIN_GOOD_SHARE && results >= MIN_GOOD_RESULTS;
-  return isGood ? ["High", "good"] : ["Medium", "warn"];
-}
 
 export const isDoubtful = ({ insights }, metric) =>
   insights?.data?.objective === metric && Boolean(insights.data.model?.warning);

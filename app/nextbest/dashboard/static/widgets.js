@@ -3,7 +3,8 @@
 import { PREFIX } from "./api.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
-import { NOTHING, ago, count } from "./format.js";
+import { NOTHING, ago, count, setting } from "./format.js";
+import { attempt } from "./notices.js";
 import { choice } from "./state.js";
 
 // With more, a pager offers to go to any page.
@@ -40,6 +41,10 @@ export const link = (path, content, props) => h("a", { href: PREFIX + path, ...p
 /** A user's text, cut after a few lines. Its tooltip has the whole. */
 export const clamped = (text) => h("span.clamped", { title: text }, text);
 
+/** A parameter's value. A number that is cut or broken would be read as another. */
+export const valueText = (value) =>
+  typeof value === "number" ? h("span.unbroken", null, setting(value)) : clamped(setting(value));
+
 export const time = (moment) =>
   moment
     ? h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, ago(moment))
@@ -60,17 +65,17 @@ export function freshness(feed) {
   const title =
     feed.error?.message ?? "While trials are running, this is computed only now and then.";
   const label = feed.isLoading ? "Updating…" : "Out of date: update";
-  return h("button.quiet", { key: "freshness", type: "button", title, onclick: refreshNow }, label);
+  const props = { key: "freshness", type: "button", title, onclick: refreshNow };
+  return h("button.freshness", props, label);
 }
 
 /** A button for something that takes time and may be refused. */
 export function action(key, label, perform, props) {
   const [isBusy, setBusy] = choice(`busy ${key}`, false);
-  const [, setNotice] = choice("notice");
-  const onclick = async () => {
-    if (isBusy) return;
+  const onclick = async ({ detail: clicks }) => {
+    if (isBusy || clicks > 1) return;
     setBusy(true);
-    await perform().catch((error) => setNotice(error.message));
+    await attempt(perform);
     setBusy(false);
   };
   // Not `disabled`, which would drop the focus.
@@ -145,11 +150,13 @@ export function pager(label, offset, size, total, setOffset) {
     type: "number",
     min: 1,
     max: pages,
-    required: true,
     value: offset / size + 1,
     "aria-label": "Page number",
-    onchange: ({ target }) =>
-      target.reportValidity() && setOffset((target.valueAsNumber - 1) * size),
+    onchange: ({ target }) => {
+      const to = within((Math.round(target.valueAsNumber) - 1) * size);
+      if (!Number.isNaN(to)) setOffset(to);
+      target.value = (Number.isNaN(to) ? offset : to) / size + 1;
+    },
   });
   const step = (text, name, to) => {
     const target = within(to);
