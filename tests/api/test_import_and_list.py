@@ -54,6 +54,28 @@ def test_rows_that_do_not_fit_are_skipped_on_request(study):
     assert study.add(rows[0], skip_invalid=True) == []
 
 
+def test_the_reply_names_the_rows_that_can_never_be_best_also_when_it_is_repeated(create):
+    study = create(constraints=[{"type": "linear", "coefficients": {"a": 1}, "at_most": 5}])
+    rows = [{"parameters": tilts(a), "value": a} for a in (2, 6, 4, 8)]
+    rows += [rows[1] | {"excluded": True}, {"parameters": tilts(10), "status": "failed"}]
+    first, again = (expect(study.post("/trials", key="k", trials=rows), 201) for _ in range(2))
+    assert first["message"].startswith("Trials 2 and 4 can never be best")
+    assert "Trial 4 breaks constraints[0]: the sum is 8, and must be at most 5" in first["message"]
+    assert again == first
+
+
+def test_the_reply_tells_of_repeats_of_skipped_rows_and_of_a_queue_that_is_closed(study):
+    def message(*rows, **fields):
+        return expect(study.post("/trials", trials=rows, **fields), 201)["message"]
+
+    row = {"parameters": tilts(), "value": 1}
+    assert message(row, row, {"parameters": tilts(4)}) is None
+    assert message(row | {"value": 2}).startswith("Trial 4 repeated")
+    assert "do not fit the study: 1" in message({"parameters": tilts(3)}, skip_invalid=True)
+    expect(study.patch(state="closed"))
+    assert "closed" in message({"parameters": tilts(6)})
+
+
 def test_one_configuration_imported_twice_is_two_replicates(create):
     study = create(algorithm={"initial_trials": 3})
     study.add(*({"parameters": tilts(a), "value": v} for a, v in [(2, 1), (2, 5), (4, 2), (6, 3)]))

@@ -35,6 +35,10 @@ def define(parameters, **fields):
     return Definition.of(StudySpec.model_validate(spec))
 
 
+def exactly(number):
+    return {"at_least": number, "at_most": number}
+
+
 def problem_of(definition):
     space, rules = definition.space, definition.rules
     baseline = space.baseline and space.levels_of(space.baseline)
@@ -114,3 +118,49 @@ def test_a_result_is_judged_by_its_own_terms_however_wide_the_range():
     rules = define([PARAMETERS[1]], constraints=[limit]).rules
     assert rules.fault_of([5]) is None
     assert "must be at most 5" in rules.fault_of([6])
+
+
+@pytest.mark.parametrize("high", [1, 1e6, 1e9])
+def test_an_equality_holds_to_its_values_where_the_levels_are_too_coarse_for_it(high):
+    wide = {"type": "float", "low": 0, "high": high}
+    rules = [
+        {"type": "linear", "coefficients": {"x0": 1, "x1": 1, "x2": 1}, **exactly(0.7)},
+        {"type": "linear", "coefficients": {"x0": 3, "x1": -1}, **exactly(0)},
+    ]
+    definition = define([wide] * 3, constraints=rules)
+    suggestions = RuledStudy(problem_of(definition)).ask(20).suggestions
+    assert len(suggestions) == 20
+    for a, b, c in (definition.checked_point(each.point) for each in suggestions):
+        assert (a + b + c, b) == pytest.approx((0.7, 3 * a), rel=3e-9, abs=0)
+
+
+def test_the_one_value_that_a_wide_range_is_left_has_the_level_that_was_suggested():
+    rules = [
+        {"type": "linear", "coefficients": {"x0": 1}, **exactly(0.3)},
+        {"type": "linear", "coefficients": {"x0": 7, "x1": -1}, **exactly(0)},
+    ]
+    definition = define([{"type": "float", "low": 0, "high": 1e6}] * 2, constraints=rules)
+    (only,) = RuledStudy(problem_of(definition)).ask(2).suggestions
+    point = definition.checked_point(only.point)
+    assert point == pytest.approx([0.3, 2.1], rel=1e-12)
+    assert definition.rules.levels_of(point) == only.point
+
+
+def test_steps_towards_a_rounded_result_may_share_its_rounding_and_no_other():
+    shares = {"type": "linear", "coefficients": {"x0": 1, "x1": 1, "x2": 1}, **exactly(100)}
+    step = {"type": "max_step", "amount": 0.1, "parameters": ["x3"]}
+    definition = define(
+        [{"type": "float", "low": 0, "high": 100}] * 4,
+        constraints=[shares, step],
+        baseline={"x0": 50, "x1": 30, "x2": 20, "x3": 1},
+    )
+    target = [16.67, 16.67, 66.67, 1.1]
+    steps = [[16.67, 16.67, 66.67, 1], [50, 30, 20, 1.1], [16.67, 30, 20, 1], [50, 30, 20, 1.2]]
+    levels = list(map(definition.rules.levels_of, steps))
+    region, accepted = region_of(problem_of(definition)), definition.rules.levels_of(target)
+    assert region.allows_rows(np.array(levels), accepted).tolist() == [True, True, False, False]
+    assert definition.checked_point(levels[0]) == steps[0]
+    assert definition.checked_point(levels[1]) == pytest.approx(steps[1])
+    for broken in levels[2:]:
+        with pytest.raises(RuntimeError, match="breaks"):
+            definition.checked_point(broken)

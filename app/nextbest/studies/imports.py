@@ -10,6 +10,7 @@ from nextbest.studies import idempotency
 from nextbest.studies.ask import check_room
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import answer_asks
+from nextbest.studies.import_message import import_message
 from nextbest.studies.records import (
     FINISHED,
     Values,
@@ -41,8 +42,12 @@ def import_trials(
         if not recalled:
             idempotency.remember(study, key, fingerprint, str(first))
     with reading(database, same_study) as study:
-        rows = numbered_trials(study, range(first, first + len(checked)))
-        return Imported(trials=[trial_reply(study, row) for row in rows], skipped=errors)
+        rows = list(numbered_trials(study, range(first, first + len(checked))))
+        return Imported(
+            trials=[trial_reply(study, row) for row in rows],
+            skipped=errors,
+            message=import_message(study, rows, len(request.trials) - len(rows)),
+        )
 
 
 def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:

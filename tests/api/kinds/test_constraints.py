@@ -1,8 +1,10 @@
 from itertools import pairwise
+from math import log10
+from statistics import mean, pstdev
 
 import pytest
 
-from tests.support.api import RANDOM, TILTS, configurations, expect, faults, tilts
+from tests.support.api import RANDOM, TILTS, configurations, expect, faults, spec, tilts
 
 LOAD = {"type": "metric", "metric": "load", "at_most": 5}
 TWO = {"speed": "maximize", "cost": "minimize"}
@@ -14,6 +16,30 @@ def row(a, **metrics):
 
 def leaders(study):
     return [entry["trial"] for entry in study.best()]
+
+
+def floats(names, low=0, high=1, **fields):
+    return [{"name": name, "type": "float", "low": low, "high": high, **fields} for name in names]
+
+
+def linear(coefficients, **limits):
+    return [{"type": "linear", "coefficients": coefficients, **limits}]
+
+
+def total(names, **limits):
+    return linear(dict.fromkeys(names, 1), **limits)
+
+
+def exactly(number):
+    return {"at_least": number, "at_most": number}
+
+
+def result(value, *numbers):
+    return {"parameters": dict(zip("abcdefgh", numbers, strict=False)), "value": value}
+
+
+def numbers_of(trials):
+    return [list(trial["parameters"].values()) for trial in trials]
 
 
 def test_the_baseline_comes_first_with_its_live_values_unless_it_was_imported(create, http):
@@ -140,3 +166,142 @@ def test_best_is_the_pareto_set_as_results_come_and_go(create):
     assert leaders(study) == [2, 1]
     expect(study.exclude(bogus, False))
     assert leaders(study) == [6, 1]
+
+
+B_LESS_A = {"b": 1, "a": -1}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "small"),
+    [
+        (floats("ab", 1e-10, 1, log=True), 1e-10),
+        (floats("ab", 1e-19, 1e-6, log=True), 2e-19),
+        (floats("ab", -1e9, 1e9), 1e-7),
+    ],
+)
+@pytest.mark.parametrize("limits", [{"at_most": 0}, exactly(0)])
+def test_a_result_keeps_a_rule_by_its_own_values_however_wide_the_ranges(
+    create, parameters, small, limits
+):
+    study = create(parameters, constraints=linear(B_LESS_A, **limits))
+    study.add(
+        result(1, small, small), result(2, small, 10 * small), result(3, small, small * 1.001)
+    )
+    assert leaders(study) == [1]
+
+
+@pytest.mark.parametrize("limits", [{"at_most": 0}, exactly(0)])
+def test_suggestions_keep_a_rule_at_the_small_end_of_a_log_scale(create, limits):
+    parameters = floats("a", 1e-19, 1e-6, log=True) + floats("b", 1e-20, 1e-5, log=True)
+    study = create(parameters, constraints=linear(B_LESS_A, **limits), seed=0)
+    trials = study.run(9, lambda x: log10(x["b"]) - 2 * log10(x["a"])) + study.ask(8)["trials"]
+    assert {trial["origin"] for trial in trials} == {"initial", "model"}
+    ratios = [b / a for a, b in numbers_of(trials)]
+    assert max(ratios) <= 1 + 1e-9
+    assert "at_least" not in limits or min(ratios) >= 1 - 1e-9
+    assert sum(a < 1e-15 for a, _ in numbers_of(trials)) > 4
+
+
+@pytest.mark.parametrize(
+    ("parameters", "limits", "numbers", "counts"),
+    [
+        (floats("abc", 0, 100), exactly(100), (16.67, 16.67, 66.67), True),
+        (floats("abc", 0, 100), exactly(100), (28.57, 14.3, 57.12), True),
+        (floats("abc", 0, 100), exactly(100), (33, 33, 33), True),
+        (floats("abc", 0, 100, step=0.01), exactly(100), (33.33, 33.33, 33.33), True),
+        # Rounded to four significant digits.
+        (floats("abc", 0, 100), exactly(100), (57.15, 35.72, 7.137), True),
+        (floats("abc"), {"at_most": 1}, (0.167, 0.167, 0.667), True),
+        (floats("abc"), exactly(1), (0.1 + 0.2, 0.349, 0.35), True),
+        (floats("abc", 0, 100), exactly(100), (16.67, 16.67, 66.68), False),
+        (floats("abc", 0, 100), exactly(100), (50, 50, 0.4), False),
+        (floats("abc", 0, 100, step=1), exactly(100), (33, 33, 33), False),
+        (floats("abc", 0, 100), {"at_most": 100}, (34, 34, 33), False),
+        (floats("abc", step=0.01), {"at_most": 1}, (0.34, 0.34, 0.33), False),
+        (floats("ab"), {"at_most": 1}, (0.5, 0.6), False),
+        (floats("ab"), {"at_most": 1}, (0.5, 0.51), False),
+        (floats("ab", 0, 9), {"at_most": 2.99}, (1.5, 1.5), False),
+        (floats("abc"), {"at_most": 1}, (0.4, 0.4, 0.3), False),
+        (floats("abcdefgh", 0, 100), exactly(100), (62, 35, 0, 0, 0, 0, 0, 0), False),
+    ],
+)
+def test_a_row_counts_if_it_keeps_a_rule_within_its_own_rounding_and_is_named_otherwise(
+    create, parameters, limits, numbers, counts
+):
+    study = create(parameters, constraints=total([p["name"] for p in parameters], **limits))
+    message = expect(study.post("/trials", trials=[result(1, *numbers)]), 201)["message"]
+    assert leaders(study) == ([1] if counts else [])
+    assert message is None if counts else "Trial 1 can never be best" in message
+
+
+def test_a_rounded_baseline_is_taken_and_only_what_leaves_it_alone_inherits_its_rounding(create):
+    live = dict.fromkeys("abc", 0.33) | {"on": False}
+    parameters = [*floats("abc", step=0.01), {"name": "on", "type": "boolean"}]
+    rules = [*total("abc", **exactly(1)), {"type": "max_step", "amount": 0.01}]
+    trials = create(parameters, baseline=live, constraints=rules).ask(20)["trials"]
+    assert trials[0]["parameters"] == live
+    shares = [each[:3] for each in numbers_of(trials)]
+    assert (len(shares), shares.count([0.33] * 3)) == (14, 2)
+    assert sum(sum(each) == pytest.approx(1) for each in shares) == 12
+
+
+def test_a_plan_leads_from_a_rounded_baseline_to_a_rounded_result(create):
+    live = dict.fromkeys("abc", 33.33)
+    study = create(floats("abc", 0, 100), baseline=live, constraints=total("abc", **exactly(100)))
+    best = result(5, 16.67, 16.67, 66.67)
+    study.add({"parameters": live, "value": 1}, result(0, 80, 20, 0), best)
+    assert expect(study.get("/plan", trial=3))["result"]["parameters"] == best["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("live", "limits", "inside", "outside"),
+    [
+        (-100, {"at_least": 0.99}, [-101, -95], [-101.5]),
+        (-100, {"at_most": 1.2}, [-120, -80], [-79]),
+        (-100, {"at_least": 0.9, "at_most": 1.05}, [-110, -95], [-111, -94]),
+        (100, {"at_least": 0.99}, [99, 105], [98.5]),
+    ],
+)
+def test_a_relative_margin_is_a_share_of_the_live_values_size(
+    create, live, limits, inside, outside
+):
+    limit = {"type": "metric", "metric": "dbm", "relative": True, **limits}
+    study = create(constraints=[limit], baseline=tilts())
+    study.add(row(2, reward=0, dbm=live))
+    study.add(*(row(a, reward=9, dbm=dbm) for a, dbm in zip((4, 6), outside, strict=False)))
+    assert leaders(study) == [1]
+    for a, dbm in zip((8, 10), inside, strict=True):
+        (trial,) = study.add(row(a, reward=a, dbm=dbm))
+        assert leaders(study) == [trial["number"]]
+
+
+def test_a_max_step_that_would_freeze_parameters_is_refused_unless_that_is_meant(http, name):
+    azimuths = floats("pq", 0, 350, step=10)
+    parameters = [TILTS[0], *azimuths, *floats(["locked"], 5, 5), *floats(["fine"])]
+    fields = {"baseline": {"a": 4, "p": 120, "q": 240, "fine": 0.5}}
+    step = {"type": "max_step", "amount": 3}
+
+    def created(*constraints):
+        return http.post(
+            "/v1/studies", json=spec(name, parameters, constraints=constraints, **fields)
+        )
+
+    assert "freeze 'p' and 'q':" in faults(created(step))["constraints[0].amount"]
+    assert "freeze 'q':" in faults(created(step | {"parameters": ["q"]}))["constraints[0].amount"]
+    expect(created(step, step | {"amount": 0, "parameters": ["p", "q"]}), 201)
+
+
+SHARES = "abcdefgh"
+
+
+@pytest.mark.parametrize(
+    "algorithm", [{}, RANDOM | {"initial_trials": 0}], ids=["design", "random"]
+)
+@pytest.mark.parametrize("step", [None, 0.01])
+def test_shares_that_sum_to_at_most_1_leave_as_much_as_uniform_points_do(create, algorithm, step):
+    rule = total(SHARES, at_most=1)
+    study = create(floats(SHARES, step=step), constraints=rule, algorithm=algorithm, seed=0)
+    remainders = [1 - sum(each) for each in numbers_of(study.ask(60)["trials"])]
+    # The mean of 60 has a standard error of 0.013.
+    assert mean(remainders) == pytest.approx(1 / 9, abs=0.035)
+    assert pstdev(remainders) == pytest.approx(0.1, abs=0.035)

@@ -149,3 +149,10 @@ def test_a_warm_started_study_is_found_again_without_its_source(http, name):
     first = expect(http.post("/v1/studies", json=spec(name, TILTS, warm_start=earlier.name)), 201)
     http.delete(earlier.path)
     assert expect(http.post("/v1/studies", json=spec(name, warm_start=earlier.name))) == first
+
+
+@pytest.mark.parametrize("goal", ["per_task", "average"])
+def test_naive_bo_uses_its_model_on_permutations_with_two_tasks(create, goal):
+    study = create([ORDER], **tasks(goal), **algorithm("naive-bo", initial_trials=3))
+    trials = study.run(5, lambda x: x["order"].index("p"))
+    assert [trial["origin"] for trial in trials[3:]] == ["model"] * 2

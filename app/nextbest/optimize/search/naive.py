@@ -26,7 +26,9 @@ MARGIN = 1e-6
 class NaiveSearch:
     def __init__(self, space: Grid, problem: Problem) -> None:
         self._space = space
-        self._ordered = space.tensor(space.ordered)
+        # Two tasks count as ordered, like any two levels, but nothing lies between them.
+        is_task = (space.free == space.width - 1) & (problem.tasks is not None)
+        self._ordered = space.tensor(space.ordered & ~is_task)
         self._spans = space.tensor(space.sizes - 1).double()
 
     def __call__(self, context: Context) -> Scored:
@@ -52,7 +54,7 @@ class NaiveSearch:
 
     def _ascend(self, context: Context, starts: Tensor) -> Tensor:
         """(b, d) positions."""
-        if not self._space.ordered.any():
+        if not self._ordered.any():
             return starts
 
         def positions(shares: Tensor) -> Tensor:

@@ -21,8 +21,11 @@ from nextbest.optimize.spaces.rules.projection import Projection
 from nextbest.optimize.spaces.rules.ranks import AllowedLevels, ranks_at
 from nextbest.optimize.spaces.rules.solver import Solver
 from nextbest.optimize.spaces.rules.sums import Sums
+from nextbest.optimize.spaces.rules.walk import Walk
 
 LEVELS_PER_CHUNK = 2**20
+MAX_REDRAWS = 64
+REDRAWN_LEVELS = 2**15
 KEPT_MOBILITY = 1e-4
 """An axis that is to be kept still moves if no other can."""
 MIN_CHANGE = 2**10
@@ -233,15 +236,38 @@ class Region:
             columns, mobility = sums.columns, mobility[:, sums.columns]
             if limit:
                 mobility = mobility * _may_change(levels, sums, limit, rng)
-            moved = sums.terms.allowed.levels(
-                self._projection(sums.ranks_at(levels), mobility, rng, spread=spread)
-            )
+            ranks = sums.ranks_at(levels)
+            if spread:
+                ranks = self._spread(sums, ranks, mobility > 0, rng)
+            moved = sums.terms.allowed.levels(self._projection(ranks, mobility, rng, spread=False))
             if limit:
                 live = limit.baseline[columns]
                 slight = sums.continuous & (abs(moved - live) < MIN_CHANGE)
                 moved = np.where(slight & (moved != levels[:, columns]), live, moved)
             levels[:, columns] = moved
         return self._pinned(self.space.tensor(levels))
+
+    def _spread(self, sums: Sums, ranks: Values, mobile: Flags, rng: np.random.Generator) -> Values:
+        """(m, k) evenly over the region. Points that lie in it stay, as they are so already.
+
+        The others are drawn again. Where that is no use, they are repaired and then wander off.
+        """
+        left = np.flatnonzero(sums.broken(ranks).any(axis=1))
+        width = len(sums.columns) + sums.matrix.nnz // 16
+        draws = min(MAX_REDRAWS, REDRAWN_LEVELS // max(1, len(left) * width))
+        if len(left) and draws and not (sums.is_fine_equality & sums.is_narrow).any():
+            drawn = ranks_at(rng.random((draws, *ranks[left].shape)), sums.lowest, sums.highest)
+            drawn = np.where(mobile[left], drawn, ranks[left])
+            inside = ~sums.broken(np.concatenate(drawn)).any(axis=1).reshape(draws, -1)
+            ranks[left] = drawn[inside.argmax(axis=0), np.arange(len(left))]
+            left = left[~inside.any(axis=0)]
+        if len(left):
+            repaired, mobile = ranks[left], mobile[left]
+            for mirror in (True, False):  # The second takes up those that the first gave up.
+                repaired = self._projection(repaired, mobile.astype(float), rng, spread=mirror)
+            is_outside = sums.broken(repaired).any(axis=1, keepdims=True)
+            ranks[left] = Walk(sums, repaired, mobile & ~is_outside, rng)()
+        return ranks
 
 
 def _may_change(points: Levels, sums: Sums, limit: ChangeLimit, rng: np.random.Generator) -> Flags:

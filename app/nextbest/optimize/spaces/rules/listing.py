@@ -52,7 +52,6 @@ class Listing:
         self._allowed, self._sums, self._limit = AllowedLevels(choices), sums, limit
         self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
         self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
-        self._by_column = sums.matrix.tocsc() if sums else None
         # Sums come early, so that dead ends do. Axes that count as no change come earlier
         # still, so that a point with no change to spare is complete.
         self._uncounted = set(np.flatnonzero(~limit.counted).tolist() if limit else [])
@@ -129,9 +128,8 @@ class Listing:
 
     def _entries(self, term: int) -> tuple[Levels, Values, Values]:
         """The j sums that a term is in, its factors there, and the (2, j) ends of what it adds."""
-        sums, matrix = self._sums, self._by_column
-        assert sums is not None
-        assert matrix is not None
+        assert self._sums is not None
+        sums, matrix = self._sums, self._sums.by_column
         entries = slice(*matrix.indptr[term : term + 2])
         factors = matrix.data[entries]
         own = np.sort(np.outer([sums.least[term], sums.most[term]], factors), axis=0)

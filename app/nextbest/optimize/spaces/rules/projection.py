@@ -12,6 +12,7 @@ from nextbest.optimize.spaces.rules.sums import Sums
 
 MAX_ROUNDS = 96
 MIRRORED_ROUNDS = 40
+FEW_SUMS = 8
 MAX_WORK = 2**28
 GIVE_UP_ONE_IN = 16
 """The last points of a large set take most of the rounds. One in so many is given up."""
@@ -65,12 +66,13 @@ class Projection:
             work += len(left) * (sums.matrix.nnz * self._solver_steps + 16 * len(sums.columns))
 
             mirror = spread and done < MIRRORED_ROUNDS and work < MAX_WORK / 2
-            held_on = mended[going] & (rng.random(broken.shape) < HOLD_CHANCE)
-            held = broken | sums.is_narrow | held_on
-            mended = held & (not mirror)
             numbers = terms.numbers(settled[left])
             totals = sums.totals(numbers)
             excess = totals - np.clip(totals, *sums.aims(numbers))
+            broken = self._worst_of_few(broken, excess) if mirror else broken
+            held_on = mended[going] & (rng.random(broken.shape) < HOLD_CHANCE)
+            held = broken | sums.is_narrow | held_on
+            mended = held & (not mirror)
             excess *= broken | (held & sums.has_margin)
             # Axes that are too coarse for what is missing rest, for as long as the others get on.
             miss = (abs(excess) / sums.reach).max(axis=1)
@@ -86,6 +88,15 @@ class Projection:
             drift = np.where(change == 0, 0, terms.ranks(wanted) - settled[left])
             settled[left] = self._rounded(settled[left], drift, ~gentle, rng)
         return settled
+
+    def _worst_of_few(self, broken: Flags, excess: Values) -> Flags:
+        """Two limits that are nearly parallel meet far away, and mending one may mend both."""
+        sums = self._sums
+        misses = abs(excess) / sums.reach * (broken & ~sums.is_narrow)
+        is_worst = misses == misses.max(axis=1, keepdims=True)
+        are_many = np.count_nonzero(misses, axis=1, keepdims=True) > FEW_SUMS
+        chosen: Flags = broken & (sums.is_narrow | is_worst | are_many)
+        return chosen
 
     def _weights(self, numbers: Values) -> Values:
         """They make a change as costly as the share of its axis that it crosses."""

@@ -40,12 +40,11 @@ class Sums:
         numbers = [rules.numbers[axis] for axis in axes]
         self.terms = Terms(numbers, own_choices)
         self.matrix, low, high, self._locked = _tabulate(rules, axes, self.terms.units)
+        self.by_column = self.matrix.tocsc()
         self._weights = abs(self.matrix)
         self._rising, self._falling = self.matrix.maximum(0), self.matrix.minimum(0)
-        self._spans = (
-            np.where(self.continuous, [each.values[-1] - each.values[0] for each in numbers], 0)
-            / self.terms.units
-        )
+        spans = [each.values[-1] - each.values[0] for each in numbers]
+        self._spans = np.where(self.continuous, spans, 0) / self.terms.units
         self.limits = low, high
         """(r,) as they were stated."""
         self._live = None if baseline is None else self.ranks_at(baseline[None])[0]
@@ -65,16 +64,13 @@ class Sums:
         self.reach = np.maximum(self._weights @ (self.most - self.least), EPSILON)
         """(r,) how far each sum varies between those."""
 
-        self._is_fine_equality, self.has_margin = self._classify()
-        coarseness = self._coarseness(self.most[None])[0] * self._is_fine_equality
+        self.is_fine_equality, self.has_margin = self._classify()
+        coarseness = self._coarseness(self.most[None])[0] * self.is_fine_equality
         tolerance = rounding * self._sizes_at_limits() + 4 * EPSILON * self._locked + coarseness
         self.low, self.high = low - tolerance, high + tolerance
         """(r,) no suggestion's sums lie outside these. `broken` is the stricter judge."""
-        width = self.limits[1] - self.limits[0]
-        self.is_narrow = (
-            width
-            <= 2 * self._rounding(self.least[None])[0] + 4 * self._coarseness(self.least[None])[0]
-        )
+        finest = self._rounding(self.least[None]) + 2 * self._coarseness(self.least[None])
+        self.is_narrow = self.limits[1] - self.limits[0] <= 2 * finest[0]
         self._excused: Flags = np.zeros(len(low), dtype=np.bool_)
         if self._live is not None:
             self._excused = self.broken(self._live[None])[0]
@@ -112,15 +108,11 @@ class Sums:
         over = under = self._rounding(numbers)
         if told:
             over = under = np.maximum(over, self._weighed(slack_of(numbers, self._spans)) / 2)
-        if (is_loose := self._is_fine_equality | told).any():
+        if (is_loose := self.is_fine_equality | told).any():
             halves = self.terms.grains(numbers) * self.continuous * HALF_A_RANK
             halves *= self._live is None or ranks != self._live
-            down, up = (
-                (halves * (ranks > 0)).T,
-                (halves * (ranks < self.terms.allowed.counts - 1)).T,
-            )
-            if told:
-                down = up = halves.T
+            down = (halves * (told | (ranks > 0))).T
+            up = (halves * (told | (ranks < self.terms.allowed.counts - 1))).T
             over = over + is_loose * (self._rising @ down - self._falling @ up).T
             under = under + is_loose * (self._rising @ up - self._falling @ down).T
         broken: Flags = (totals < low - under) | (totals > high + over)
