@@ -64,7 +64,8 @@ def numbers_at(problem, point):
         (low, high), share = numbers.values, Fraction(level, numbers.levels[-1])
         return low * (high / low) ** float(share) if numbers.log else low + (high - low) * share
 
-    return [number(problem.rules.numbers[axis], int(level)) for axis, level in enumerate(point)]
+    known = problem.rules.numbers
+    return [number(known[axis], int(at)) if axis in known else at for axis, at in enumerate(point)]
 
 
 def keeps(problem, point, slack=0):
@@ -88,6 +89,7 @@ class RuledStudy:
         self.problem, self.bounds = problem, tuple(bounds)
         self.optimizer = Optimizer(problem, CPU)
         self.points, self.outcomes, self.searched = [], [], []
+        self.breaks_rules = []
         self.values = np.empty((0, columns or problem.objectives))
         self.drawn, self.state = 0, None
 
@@ -97,6 +99,7 @@ class RuledStudy:
             np.array(self.outcomes, dtype=np.int8),
             self.values,
             np.array(self.searched, dtype=bool),
+            breaks_rules=np.array(self.breaks_rules, dtype=bool),
         )
         return Request(history, count, self.drawn, self.state, self.bounds, task)
 
@@ -115,6 +118,9 @@ class RuledStudy:
         self.values = np.vstack([self.values, np.broadcast_to(values, self.values.shape[1])])
         self.outcomes.append(outcome)
         self.searched.append(searched)
+        # As the service would judge it. A pending point is a suggestion, which it has checked.
+        is_judged = outcome != Outcome.PENDING and self.problem.rules != Rules()
+        self.breaks_rules.append(is_judged and not keeps(self.problem, self.points[-1], 1e-9))
 
     def run(self, function, rounds, batch=1):
         """The function takes a point's numbers. It returns None for a failure."""
