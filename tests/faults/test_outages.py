@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from nextbest.errors import UnavailableError
 from nextbest.spec.study import StudySpec
@@ -14,7 +15,7 @@ from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.studies.catalogue import create_study, read_study
 from nextbest.studies.scope import writing
-from tests.support.api import RANDOM, StudyApi, connect, expect, spec, tilts
+from tests.support.api import RANDOM, StudyApi, connect, expect, problem, spec, tilts
 from tests.support.postgres import Postgres, study_locked
 from tests.support.processes import is_gone, nextbest_with, wait_until
 from tests.support.server import Server
@@ -81,6 +82,32 @@ def test_a_restart_in_mid_round_is_not_held_against_the_ask(restartable, replica
         restartable.start()
         assert expect(study.get(f"/asks/{ask['id']}", wait=120))["status"] == "done"
     assert first_value(replica.database, "SELECT crashes FROM jobs") == 0
+
+
+def test_a_read_only_spell_is_an_outage_that_ends_at_once(restartable, replica, http):
+    def set_read_only(value):
+        """As hosts do on a full disk. A session keeps the value that it began with."""
+        name = conninfo_to_dict(replica.database)["dbname"]
+        restartable.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+        if value:
+            sessions = f"pg_stat_activity WHERE datname = '{name}'"
+            restartable.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}")
+
+    study = StudyApi.create(http, "s", algorithm=RANDOM)
+    with Worker(replica.database) as worker:
+        trial = study.ask_one()
+        set_read_only(True)
+        for refused in (study.act(trial, "tell", value=1), study.post("/ask")):
+            assert "read-only" in problem(refused, 503)["detail"]
+        with ThreadPoolExecutor(8) as pool:
+            assert all(each == [trial] for each in pool.map(lambda _: study.trials(), range(16)))
+        wait_until(lambda: "read-only" in worker.log)
+        set_read_only(False)
+        for number in range(2, 10):
+            study.tell(trial, 1)
+            trial = study.ask_one()
+            assert trial["number"] == number
+    assert '"level": "error"' not in replica.log
 
 
 def test_a_listener_hears_announcements_after_a_restart(restartable):

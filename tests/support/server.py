@@ -17,8 +17,13 @@ class Server:
     process: subprocess.Popen[str]
 
     def __init__(
-        self, database: str | Path, *arguments: str, log_under: Path | None = None
+        self,
+        database: str | Path,
+        *arguments: str,
+        log_under: Path | None = None,
+        program: list[str] = NEXTBEST,
     ) -> None:
+        self._program = program
         self.database = str(database)
         self.arguments = arguments
         self.port = 0
@@ -48,7 +53,7 @@ class Server:
         options = ["--port", str(self.port), "--database", self.database, "--stop-with-stdin"]
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [*NEXTBEST, "serve", *options, *self.arguments],
+                [*self._program, "serve", *options, *self.arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nextbest.errors import SetupError
 from nextbest.store.database import Database
-from nextbest.store.sqlite import SqliteDatabase
+from nextbest.store.sqlite import OWNER_ONLY, SqliteDatabase, make_durable
 
 
 def back_up(database: Database, target: Path) -> None:
@@ -19,13 +19,14 @@ def back_up(database: Database, target: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nextbest-") as folder:
             partial = Path(folder, target.name)
+            partial.touch(OWNER_ONLY)
             with (
                 closing(sqlite3.connect(database.path)) as source,
                 closing(sqlite3.connect(partial)) as copy,
             ):
+                make_durable(copy)
                 # In one step: a backup in several starts again whenever someone writes.
                 source.backup(copy, pages=-1)
-            partial.chmod(database.path.stat().st_mode)
             partial.rename(target)
     except (OSError, sqlite3.Error) as error:
         reason = getattr(error, "strerror", error)

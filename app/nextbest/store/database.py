@@ -64,6 +64,10 @@ class Database(ABC):
         """Keeps every other migration out until this write ends."""
 
     @abstractmethod
+    def check_encoding(self, transaction: Transaction) -> None:
+        """Raises `SetupError` unless it stores all of Unicode."""
+
+    @abstractmethod
     def migrate_queue(self, transaction: Transaction) -> bool:
         """Brings the job queue's own tables up to date. True if anything changed."""
 
@@ -101,5 +105,6 @@ class Database(ABC):
         log.warning("database unavailable", cause=str(cause))
         return UnavailableError(
             "database_unavailable",
-            "The database is unreachable, busy or out of disk space. Send the request again.",
+            "The database is unreachable, busy, read-only or out of disk space. "
+            "Send the request again.",
         )

@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import psycopg
 import sqlalchemy as sa
+from psycopg.conninfo import conninfo_to_dict
 
 from nextbest.errors import SetupError
 from nextbest.store.database import Database
@@ -19,6 +21,11 @@ def open_database(location: str, *, must_exist: bool = False) -> Database:
         if re.search(r"password=|:[^/\\]*@|^postgres(ql)?:", location):
             # A mistyped URL must not become a file, with the password in its name.
             raise SetupError(f"The database URL cannot be read. {FORMS}")
+        if _is_connection_string(location):
+            raise SetupError(
+                f"A connection string of key=value pairs cannot be read. {FORMS} "
+                "If a file has that name, put ./ before it."
+            )
         return _open_file(location, must_exist)
     try:
         url = sa.make_url(location)
@@ -33,6 +40,16 @@ def open_database(location: str, *, must_exist: bool = False) -> Database:
             return PostgresDatabase(url)
         case other:
             raise SetupError(f"{other} databases are not supported. {FORMS}")
+
+
+def _is_connection_string(location: str) -> bool:
+    """Several pairs, as any driver takes them, or a single one that libpq knows."""
+    if re.match(r"\s*\w+\s*=.*[\s;]\w+\s*=", location):
+        return True
+    try:
+        return bool(conninfo_to_dict(location))
+    except (psycopg.ProgrammingError, UnicodeError):
+        return False
 
 
 def _open_file(name: str, must_exist: bool) -> SqliteDatabase:

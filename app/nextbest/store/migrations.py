@@ -27,6 +27,9 @@ def migrate(database: Database, revision: str = "head") -> bool:
             connection = transaction.connection
             before = _revision_of(connection)
             _refuse_unknown(before)
+            if before is None:
+                # Only a new one: studies that are stored already must open, if only to be copied.
+                database.check_encoding(transaction)
             command.upgrade(alembic_config(connection), revision)
             return database.migrate_queue(transaction) or _revision_of(connection) != before
     except (UnavailableError, sa.exc.DBAPIError) as error:

@@ -4,11 +4,14 @@ import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
+from typing import cast
 
 import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import make_conninfo
+from sqlalchemy.pool import ConnectionPoolEntry
 
+from nextbest.errors import InvalidError, SetupError
 from nextbest.store import queue_schema
 from nextbest.store.database import Database, Listener, Transaction
 from nextbest.store.gates import Gates
@@ -42,9 +45,19 @@ _EVICT_STALLED = sa.text(
 )
 
 
+def _discard_if_read_only(driver: psycopg.Connection | None, entry: ConnectionPoolEntry) -> None:
+    """Its session would stay so after the database has recovered, or another has taken over."""
+    # PostgreSQL reports these unasked, from version 14 on.
+    settings = ("default_transaction_read_only", "in_hot_standby")
+    if driver and not driver.closed and "on" in map(driver.info.parameter_status, settings):
+        entry.invalidate()
+
+
 class PostgresDatabase(Database):
     def __init__(self, url: sa.URL) -> None:
         settings = {"application_name": "nextbest", **NETWORK_TIMEOUTS, **url.query}
+        # Left to the database, it could be SQL_ASCII, for which psycopg gives bytes.
+        settings["client_encoding"] = "UTF8"
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg", query=settings),
             # We begin transactions ourselves, with their settings in the same round trip.
@@ -54,6 +67,7 @@ class PostgresDatabase(Database):
             max_overflow=0,
             hide_parameters=True,
         )
+        sa.event.listen(self.engine, "checkin", _discard_if_read_only)
         # Long enough to outwait one stalled write.
         patience = 1.5 * STALLED_WRITE_SECONDS
         # Writers rely on seeing what was committed while they waited for a study's lock.
@@ -65,6 +79,8 @@ class PostgresDatabase(Database):
         # A study's writers queue here, and only the first in PostgreSQL. Otherwise they would
         # drain the pool, and if this process froze, each would hold the study in its turn.
         self._gates = Gates(2 * patience)
+        self.writing_backends: dict[Hashable, int] = {}
+        """The id of PostgreSQL's process, for each subject that is being written."""
 
     @property
     def conninfo(self) -> str:
@@ -79,6 +95,14 @@ class PostgresDatabase(Database):
         transaction.connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
         lock = sa.func.pg_advisory_xact_lock(sa.literal(SCHEMA_LOCK, sa.BigInteger))
         transaction.connection.execute(sa.select(lock))
+
+    def check_encoding(self, transaction: Transaction) -> None:
+        encoding = transaction.connection.exec_driver_sql("SHOW server_encoding").scalar_one()
+        if encoding != "UTF8":
+            raise SetupError(
+                f"The database {self.location} has the encoding {encoding}, and Nextbest needs "
+                "UTF8. Make one with `createdb --encoding=UTF8 --template=template0 NAME`."
+            )
 
     def migrate_queue(self, transaction: Transaction) -> bool:
         return queue_schema.migrate_queue(transaction.connection)
@@ -123,14 +147,23 @@ class PostgresDatabase(Database):
     def _writing(self, subject: Hashable) -> Iterator[sa.Connection]:
         gate = nullcontext() if subject is None else self._gates.passing(subject)
         with gate, self._begun(self._begin_write) as connection:
+            driver = cast(psycopg.Connection, connection.connection.driver_connection)
+            self.writing_backends[subject] = driver.info.backend_pid
             try:
                 yield connection
                 connection.commit()
             except sa.exc.DBAPIError as error:
+                if isinstance(error.orig, psycopg.errors.ReadOnlySqlTransaction):
+                    raise self.outage(error.orig) from error
+                if isinstance(error.orig, psycopg.errors.UntranslatableCharacter):
+                    message = "has a character that the database lacks, as its encoding is not UTF8"
+                    raise InvalidError.at("body", message) from None
                 if isinstance(error.orig, psycopg.errors.LockNotAvailable):
                     connection.rollback()
                     connection.execute(_EVICT_STALLED, {"seconds": STALLED_WRITE_SECONDS})
                 raise
+            finally:
+                self.writing_backends.pop(subject, None)
 
     @contextmanager
     def _begun(self, begin: str) -> Iterator[sa.Connection]:

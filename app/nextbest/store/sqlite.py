@@ -1,8 +1,9 @@
 """A database in one SQLite file."""
 
 import sqlite3
+import stat
 from collections.abc import Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,27 @@ from nextbest.store.database import Database, Listener, Transaction
 from nextbest.store.gates import Gates
 
 BUSY_SECONDS = 30
+OWNER_ONLY = 0o600
+
+
+def make_durable(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    # On macOS, a plain fsync leaves the data in the drive's cache.
+    connection.execute("PRAGMA fullfsync = ON")
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA synchronous = FULL")
+    make_durable(connection)
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _create(path: Path, mode: int) -> None:
+    """An existing file is not even opened: closing it would drop this process's locks on it."""
+    with suppress(FileExistsError):
+        path.touch(mode, exist_ok=False)
+        # Whatever the umask, on file systems that have modes.
+        with suppress(OSError):
+            path.chmod(mode)
 
 
 class _ProcessLock:
@@ -26,13 +43,16 @@ class _ProcessLock:
     That works wherever SQLite does, and keeps its file open, so it takes only microseconds.
     """
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._path = Path(f"{database}-lock")
         self._connection: sqlite3.Connection | None = None
 
     def __enter__(self) -> None:
         try:
             if self._connection is None:
+                # With the database's own mode, as SQLite makes its -wal and -shm.
+                _create(self._path, stat.S_IMODE(self._database.stat().st_mode))
                 self._connection = sqlite3.connect(
                     self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
                 )
@@ -69,7 +89,7 @@ class SqliteDatabase(Database):
         self._gates = Gates(BUSY_SECONDS)
         # SQLite before 3.51.3 can corrupt the log when one connection writes while another
         # checkpoints. A checkpoint is part of a commit, so this lock keeps the two apart.
-        self._process_lock = _ProcessLock(f"{path}-lock")
+        self._process_lock = _ProcessLock(path)
         self._logs_ahead = False
         self._listeners: list[Listener] = []
 
@@ -83,6 +103,9 @@ class SqliteDatabase(Database):
 
     def lock_schema(self, transaction: Transaction) -> None:
         """A write already has the whole file to itself."""
+
+    def check_encoding(self, transaction: Transaction) -> None:
+        """SQLite has Unicode only."""
 
     def migrate_queue(self, transaction: Transaction) -> bool:
         """The queue is in the server's memory."""
@@ -111,6 +134,9 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _writing(self, subject: Hashable) -> Iterator[sa.Connection]:
+        if not self._logs_ahead:
+            # SQLite would let everyone read it.
+            _create(self.path, OWNER_ONLY)
         with self._gates.passing(self.path), self._process_lock, self.engine.begin() as connection:
             if not self._logs_ahead:
                 # Under the lock, because two connections that switch at once get SQLITE_BUSY.
