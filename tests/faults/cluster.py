@@ -13,6 +13,7 @@ from tests.support.worker import Worker
 
 # Some freezes outlast a worker's heartbeat (3 s), and some the hold on a study's lock (10 s).
 FREEZE_SECONDS = (0.5, 1, 1, 2, 4, 4, 4, 11)
+TAKEOVER_SECONDS = 5
 ROUND_STARTED = "round started"
 # Loading torch is slow on a crowded machine.
 START_SECONDS = 300
@@ -55,10 +56,13 @@ class Cluster:
         worker = random.choice(self.workers)
         ask_id = _freeze_in_a_round(worker)
         self._interrupted.append((ask_id, datetime.now(UTC)))
+        due = time.monotonic() + TAKEOVER_SECONDS
         worker.kill()
         starts = worker.starts
         worker.start()
         _wait_until_loaded(worker, starts)
+        # The next fault may stop PostgreSQL, without which nothing can be taken over.
+        time.sleep(max(0, due - time.monotonic()))
 
     def freeze_worker(self, random):
         worker = random.choice(self.workers)

@@ -6,11 +6,10 @@ import sys
 import time
 from collections import Counter
 
+from tests.faults.cluster import TAKEOVER_SECONDS
 from tests.faults.ledger import audit
 from tests.faults.storm import weather
 from tests.support.postgres import find_programs
-
-TAKEOVER_SECONDS = 5
 
 
 def main():

@@ -1,6 +1,8 @@
 """Servers and workers that share nothing but PostgreSQL."""
 
 import signal
+import subprocess
+import sys
 from contextlib import closing
 
 import psutil
@@ -91,6 +93,17 @@ def test_a_frozen_workers_ask_is_taken_over_and_stored_once(replica, http, name,
     assert len(set(configurations(trials))) == 3
 
 
+def test_a_study_that_stays_locked_holds_up_no_other(replica, http, name, worker):
+    locked, free = (StudyApi.create(http, name + suffix) for suffix in "ab")
+    ask = begin(locked)
+    with held_at_commit(replica, locked):
+        worker.start()
+        wait_until(lambda: ask in worker.log)
+        assert free.ask_one()["number"] == 1
+        assert "lock timeout" not in worker.log
+    assert [trial["number"] for trial in outcome(locked, ask)["trials"]] == [1]
+
+
 def test_an_ask_that_kills_every_worker_fails_with_a_reason(replica, http, name, worker):
     study = StudyApi.create(http, name)
     ask = begin(study)
@@ -145,10 +158,25 @@ def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):
     begin(study)
     impatient = nextbest_with("nextbest.worker.remote", MAX_ROUND_SECONDS=1)
     with held_at_commit(replica, study), Worker(replica.database, program=impatient) as worker:
-        # Python reads the stacks of running threads without a lock, which can crash it.
-        assert worker.process.wait() in (1, -signal.SIGSEGV)
-        assert "Timeout (0:00:01)!" in worker.log
+        assert worker.process.wait() == 1
+        assert "a round has hung" in worker.log
+        assert "in _take_round" in worker.log
     http.delete(study.path)
+
+
+def test_a_hang_that_holds_the_interpreter_is_ended_too():
+    program = """
+import ctypes
+from nextbest.worker import watchdog
+watchdog.GRACE_SECONDS = 0.1
+def stuck():
+    ctypes.PyDLL(None).pause()
+with watchdog.exiting_after(0.5):
+    stuck()
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert "in stuck" in ended.stderr
 
 
 def test_a_separate_worker_refuses_sqlite(tmp_path):

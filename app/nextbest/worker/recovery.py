@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import structlog
@@ -13,6 +14,7 @@ from procrastinate.manager import JobManager
 
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.store.database import Database
+from nextbest.store.postgres import PostgresDatabase
 from nextbest.studies.scope import ById, writing
 from nextbest.worker.queue import STALLED_AFTER_SECONDS, Queue
 
@@ -25,6 +27,22 @@ AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 SILENT_SINCE_RESTART = (
     "SELECT id FROM procrastinate_workers WHERE last_heartbeat < pg_postmaster_start_time()"
 )
+GIVE_WAY = """
+    SELECT pg_cancel_backend(pid) FROM pg_stat_activity
+    WHERE pid = %(backend)s AND wait_event_type = 'Lock'
+    AND query_start < now() - make_interval(secs => %(seconds)s)
+    AND EXISTS (
+        SELECT lock FROM procrastinate_jobs WHERE status = 'todo'
+        EXCEPT SELECT lock FROM procrastinate_jobs WHERE status = 'doing'
+    )
+"""
+
+
+@dataclass(frozen=True)
+class RoundInHand:
+    job_id: int | None
+    study_id: str
+    started: float = field(default_factory=time.monotonic)
 
 
 class Watch:
@@ -33,9 +51,15 @@ class Watch:
     Procrastinate's own heartbeat ends for good at its first error, and while a worker drains.
     """
 
-    def __init__(self, manager: JobManager, running_job: Callable[[], int | None]) -> None:
+    def __init__(
+        self,
+        manager: JobManager,
+        database: PostgresDatabase,
+        in_hand: Callable[[], RoundInHand | None],
+    ) -> None:
         self._manager = manager
-        self._running_job = running_job
+        self._database = database
+        self._in_hand = in_hand
         self._last_beat = self._steady_since = time.monotonic()
         self._suspects: set[int | None] = set()
 
@@ -49,6 +73,7 @@ class Watch:
             await self._drop_own_leftovers(worker_id)
             if time.monotonic() - self._steady_since > 2 * BEAT_SECONDS:
                 await self._free_stalled()
+            await self._give_way()
         except ConnectorException:
             # An outage, or another worker freed the same job first. The next tick looks again.
             return
@@ -68,12 +93,26 @@ class Watch:
             else:
                 await self._manager.retry_job(job, retry_at=AT_ONCE)
 
+    async def _give_way(self) -> None:
+        """Drops a round that waits for its study's lock while other studies wait for a worker.
+
+        Whoever has the lock may be frozen. The sweep queues a new round once it is free.
+        """
+        in_hand = self._in_hand()
+        backend = in_hand and self._database.writing_backends.get(ById(in_hand.study_id))
+        if in_hand and backend:
+            # Not before the wait has cost as much as the work that would be lost.
+            seconds = max(BEAT_SECONDS, (time.monotonic() - in_hand.started) / 2)
+            query = self._manager.connector.execute_query_all_async
+            if await query(GIVE_WAY, backend=backend, seconds=seconds):
+                log.warning("study is locked; serving others first", study_id=in_hand.study_id)
+
     async def _drop_own_leftovers(self, worker_id: int) -> None:
         """A job whose end could not be recorded would block its study for as long as we live."""
         doing = await self._manager.list_jobs_async(status="doing")
-        idle = [
-            job for job in doing if job.worker_id == worker_id and job.id != self._running_job()
-        ]
+        in_hand = self._in_hand()
+        running = in_hand.job_id if in_hand else None
+        idle = [job for job in doing if job.worker_id == worker_id and job.id != running]
         # Twice in a row, because a job is `doing` for a moment before it starts and after it ends.
         suspects, self._suspects = self._suspects, {job.id for job in idle}
         for job in idle:

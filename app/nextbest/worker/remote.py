@@ -1,7 +1,6 @@
 """A worker for PostgreSQL. It shares nothing with the servers but the database."""
 
 import asyncio
-import faulthandler
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
@@ -21,9 +20,10 @@ from nextbest.store.postgres import PostgresDatabase
 from nextbest.studies.jobs import SEARCH
 from nextbest.worker.loading import load_computer
 from nextbest.worker.queue import TASK, Queue
-from nextbest.worker.recovery import BEAT_SECONDS, Watch, sweep_for_ever
+from nextbest.worker.recovery import BEAT_SECONDS, RoundInHand, Watch, sweep_for_ever
 from nextbest.worker.rounds import MAX_ROUND_SECONDS, Rounds
 from nextbest.worker.settings import WorkerSettings
+from nextbest.worker.watchdog import exiting_after
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class RemoteWorker:
         self._queue = Queue(database)
         self._rounds = Rounds(database, SEARCH, self._queue.wake)
         self._compute = load_computer(settings)
-        self._running_job: int | None = None
+        self._in_hand: RoundInHand | None = None
         self._worker_id: int | None = None
         self._draining = False
         self._on_ready: Callable[[], None] | None = None
@@ -85,7 +85,7 @@ class RemoteWorker:
             if self._worker_id is not None:
                 # Left behind by an outage, it would pass for a worker that an ask has killed.
                 await app.job_manager.unregister_worker(self._worker_id)
-            watch = Watch(app.job_manager, lambda: self._running_job)
+            watch = Watch(app.job_manager, self._database, lambda: self._in_hand)
             working = asyncio.create_task(worker.run())
             while not working.done():
                 if worker.worker_id is None:
@@ -102,17 +102,16 @@ class RemoteWorker:
             await working
 
     def _take_round(self, context: procrastinate.JobContext, study_id: str) -> None:
-        self._running_job = context.job.id
-        # Heartbeats go on while a computation hangs. Dying hands the round to another worker.
-        faulthandler.dump_traceback_later(MAX_ROUND_SECONDS, exit=True)
+        self._in_hand = RoundInHand(context.job.id, study_id)
         try:
-            if context.job.attempts:
-                self._rounds.blame(study_id)
-            # At once, even after a crash: the ask has already waited for its turn.
-            self._rounds.serve(study_id, self._compute)
+            # Heartbeats go on while a computation hangs. Dying hands the round to another worker.
+            with exiting_after(MAX_ROUND_SECONDS):
+                if context.job.attempts:
+                    self._rounds.blame(study_id)
+                # At once, even after a crash: the ask has already waited for its turn.
+                self._rounds.serve(study_id, self._compute)
         finally:
-            faulthandler.cancel_dump_traceback_later()
-            self._running_job = None
+            self._in_hand = None
 
 
 class _Connector(procrastinate.PsycopgConnector):
