@@ -1,3 +1,5 @@
+import pytest
+import typer
 from typer.main import get_command
 
 from nextbest.cli.main import app
@@ -18,3 +20,15 @@ def test_every_option_is_also_a_variable():
             f"NEXTBEST_{word}",
             f"NEXTBEST_SIMULATOR_{word}",
         )
+
+
+@pytest.mark.parametrize(("command", "default"), [("serve", 8000), ("demo", 0)])
+def test_the_port_of_a_kubernetes_service_is_no_setting(command, default, monkeypatch):
+    def port(variable, *arguments):
+        monkeypatch.setenv("NEXTBEST_PORT", variable)
+        return get_command(app).commands[command].make_context(command, [*arguments]).params["port"]
+
+    assert port("tcp://10.96.0.17:8080") == port("udp://[fd00::17]:53") == default
+    assert port("tcp://10.96.0.17:8080", "--port", "81") == port("81") == 81
+    with pytest.raises(typer.BadParameter):
+        port("eighty")

@@ -10,7 +10,7 @@ import pytest
 
 from nextbest.store.location import open_database
 from nextbest.studies.jobs import SEARCH, studies_with_open_jobs
-from tests.support.api import StudyApi, connect, expect
+from tests.support.api import StudyApi, connect, expect, problem
 from tests.support.processes import NEXTBEST, has_torch, is_gone, wait_until
 from tests.support.server import Server
 
@@ -89,3 +89,11 @@ def test_a_server_that_stops_answers_its_waiting_asks_with_202(tmp_path):
             wait_until(lambda: studies_with_open_jobs(database, SEARCH))
         server.stop()
         expect(waiting.result(), 202)
+
+
+@pytest.mark.parametrize(
+    "header", ["Forwarded", "X-Forwarded-For", "x-forwarded-prefix", "X-Real-IP", "Via"]
+)
+def test_a_server_without_tokens_refuses_whatever_a_proxy_has_marked(server, header):
+    with connect(server.url, headers={header: "192.0.2.7"}) as http:
+        assert "token create" in problem(http.get("/v1/studies"), 403)["detail"]

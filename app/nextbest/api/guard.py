@@ -1,6 +1,7 @@
 """Decides, before any route is looked up or any body is read, who is calling."""
 
 import ipaddress
+import re
 from urllib.parse import urlsplit
 
 import structlog
@@ -19,6 +20,7 @@ from nextbest.store.database import Database
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 HEALTH_CHECKS = ("/healthz", "/readyz")
+_FORWARDING_HEADER = re.compile(r"forwarded|x-forwarded-.*|x-real-ip|via")
 PROBE = Caller(None, Role.VIEWER, ())
 
 
@@ -50,6 +52,13 @@ class Guard:
         # A page can send a POST with no body across origins without our consent.
         if origin and scope["method"] not in SAFE_METHODS and origin.partition("://")[2] != host:
             raise ForbiddenError("cross_origin", "A page on another origin may change nothing.")
+        # A proxy on this machine makes all its callers look local.
+        if any(map(_FORWARDING_HEADER.fullmatch, headers)) and not await self._is_closed():
+            raise ForbiddenError(
+                "proxy_not_allowed",
+                "Until it has an access token, this server answers no request that came through "
+                "a proxy. Create one with `nextbest token create`.",
+            )
         # A page can point its own name at 127.0.0.1, but it cannot change the Host that it sends.
         if not is_loopback(_name_in(host)) and not await self._is_closed():
             raise BadRequestError(

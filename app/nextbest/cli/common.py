@@ -1,8 +1,12 @@
 """What the commands share: options, the database, and how errors are shown."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer.core import TyperCommand
 
 from nextbest.errors import RefusalError, SetupError
 from nextbest.logs import configure_logging
@@ -21,6 +25,16 @@ PortOption = Annotated[int, option("port", "0 takes a free one.", min=0, max=655
 LogLevelOption = Annotated[
     Literal["debug", "info", "warning", "error"], option("log-level", "The least that is logged.")
 ]
+
+
+class ListeningCommand(TyperCommand):
+    """One that takes a `PortOption`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Kubernetes and Docker's links set it so, to announce a service named `nextbest`.
+        if re.match(r"(tcp|udp|sctp)://", os.environ.get("NEXTBEST_PORT", "")):
+            del os.environ["NEXTBEST_PORT"]
+        return super().parse_args(ctx, args)
 
 
 @contextmanager

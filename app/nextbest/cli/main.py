@@ -11,6 +11,7 @@ from nextbest.cli.common import (
     DEFAULT_DATABASE,
     DatabaseOption,
     DeviceOption,
+    ListeningCommand,
     LogLevelOption,
     PortOption,
     errors_explained,
@@ -26,7 +27,7 @@ app.add_typer(upkeep.app)
 app.add_typer(tokens.app, name="token")
 
 
-@app.command()
+@app.command(cls=ListeningCommand)
 def serve(
     host: Annotated[str, option("host", "Beyond loopback, it needs a token.")] = "127.0.0.1",
     port: PortOption = 8000,
@@ -71,7 +72,7 @@ def worker(
             remote.run()
 
 
-@app.command()
+@app.command(cls=ListeningCommand)
 def demo(
     seed: Annotated[int, option("seed", "Which network to simulate.", min=0)] = 0,
     trials: Annotated[int, option("trials", "Simulator runs to spend.", min=1)] = 60,
