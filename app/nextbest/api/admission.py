@@ -1,6 +1,7 @@
 """Makes requests queue on the event loop, where waiting costs neither a thread nor much memory."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
@@ -10,6 +11,8 @@ WRITERS = 24
 # One to hold the study's lock, and one to get ready meanwhile.
 WRITERS_PER_STUDY = 2
 LARGE_UPLOADS = 4
+# A reply is built whole, and its size is not known before. More threads would be no faster.
+READERS_PER_ROUTE = 4
 
 
 class Admission:
@@ -19,6 +22,9 @@ class Admission:
         self.large_parse = asyncio.Lock()
         # However many pages are open, they take one thread and one connection.
         self.dashboard = asyncio.Lock()
+        self.readers: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(READERS_PER_ROUTE)
+        )
         self._writers = asyncio.Semaphore(WRITERS)
         self._by_study: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 

@@ -37,6 +37,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.add_middleware(Guard, database=service.database, needs_token=service.needs_token)
     app.add_middleware(RequestLog)
+    app.add_middleware(service.outbox.around)
     problems.install_handlers(app)
     for routes in (studies, reports, asks, trials, dashboard, website, health):
         app.include_router(routes.router)

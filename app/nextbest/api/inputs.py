@@ -10,6 +10,7 @@ from nextbest.access import Caller
 from nextbest.api import examples
 from nextbest.api.admission import Admission
 from nextbest.api.metrics import Metrics
+from nextbest.api.outbox import Outbox
 from nextbest.api.waiting import Waiters
 from nextbest.store.database import Database
 from nextbest.studies.jobs import Workers
@@ -23,6 +24,7 @@ class Service:
         self.workers = workers
         self.needs_token = needs_token
         self.admission = Admission()
+        self.outbox = Outbox()
         self.waiters = Waiters()
         self.metrics = Metrics(database, workers)
 

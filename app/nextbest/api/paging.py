@@ -14,19 +14,20 @@ Item = TypeVar("Item", bound=BaseModel)
 
 
 def page_of(
-    items: Generator[Item, None, None], limit: int, cursor_after: Callable[[Item], str]
+    items: Generator[Item, None, None],
+    limit: int,
+    cursor_after: Callable[[Item], str],
+    page_bytes: int = limits.PAGE_BYTES,
 ) -> Response:
     """A `Page` of the first items. One more is read, to know whether there is a next page."""
-    written: list[bytes] = []
-    size, cursor = 0, None
+    body, cursor = bytearray(b'{"items":['), None
     with closing(items):
-        for item in items:
-            if len(written) == limit or size > limits.PAGE_BYTES:
+        for count, item in enumerate(items):
+            if count == limit or len(body) > page_bytes:
                 break
-            written.append(item.model_dump_json().encode())
-            size += len(written[-1])
+            body += b"," * bool(count) + item.model_dump_json().encode()
             cursor = cursor_after(item)
         else:
             cursor = None
-    body = b'{"items":[%b],"next":%b}' % (b",".join(written), json.dumps(cursor).encode())
-    return Response(body, media_type="application/json")
+    body += b'],"next":%b}' % json.dumps(cursor).encode()
+    return Response(memoryview(body), media_type="application/json")

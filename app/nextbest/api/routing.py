@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from nextbest.access import Caller
 from nextbest.api import bodies
 from nextbest.api.admission import Admission
+from nextbest.api.guard import HEALTH_CHECKS
 from nextbest.errors import InvalidError
 from nextbest.roles import Role
 
@@ -66,6 +67,8 @@ class StrictRoute(APIRoute):
                     if request.method != "GET":
                         study = request.path_params.get("study", "")
                         await turns.enter_async_context(admission.writing(study))
+                    elif self.path not in HEALTH_CHECKS:
+                        await turns.enter_async_context(admission.readers[self.path])
                     return await handle(validated)
             # An ask keeps nothing large, and must not hold a turn while it waits for a worker.
             return await handle(validated)

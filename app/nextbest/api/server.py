@@ -68,6 +68,11 @@ class Server(uvicorn.Server):
         lines = f"Nextbest is listening on {url}", f"Dashboard: {url}/", f"Reference: {url}/docs"
         print("\n".join(lines), flush=True)
 
+    async def on_tick(self, counter: int) -> bool:
+        transports = [connection.transport for connection in self.server_state.connections]
+        self._service.outbox.drop_stalled(transports)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.waiters.dismiss()
         await super().shutdown(sockets)

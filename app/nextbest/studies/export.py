@@ -17,7 +17,7 @@ from nextbest.studies.scope import ById, StudyScope, reading, rows_of
 from nextbest.studies.spreadsheet import csv_line, setting_cell
 
 CHUNK_ROWS = 1_000
-CHUNK_CHARACTERS = 2**20
+CHUNK_CHARACTERS = 2**18
 LEADING = ["number", "status", "origin", "task"]
 TRAILING = [
     "standard_errors",

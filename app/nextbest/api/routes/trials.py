@@ -74,7 +74,7 @@ def list_trials(
     only = listing.TrialFilter(status, worker)
     if format == "json":
         following = listing.each_trial(service.database, study, only, int(cursor), limit + 1)
-        return page_of(following, limit, lambda trial: str(trial.number))
+        return page_of(following, limit, lambda trial: str(trial.number), service.outbox.page_bytes)
     return StreamingResponse(
         export.export_csv(service.database, study, only),
         media_type="text/csv",
