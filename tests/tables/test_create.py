@@ -93,6 +93,24 @@ def test_tables_and_options_make_a_study_and_a_dry_run_does_not(server, client, 
     assert (study["budget"], study["noisy"], len(study["constraints"])) == (40, True, 4)
 
 
+def test_a_step_that_would_freeze_some_cells_is_refused_with_their_names(server, name, saved):
+    path = saved("cell,current,min,max,step\nN1,4,0,8,2\nN2,120,0,350,10\nN3,0,0,350,10\n")
+    command = ["create", "--name", name, "--cells", path, "--maximize", "a", "--url", server.url]
+    assert "would freeze 'N2' and 'N3'" in refused(*command, "--max-step", 3)
+
+
+def test_a_relative_limit_is_described_as_it_is_kept_below_zero(server, client, name, saved):
+    path = saved("cell,current,min,max,step\nN1,0,0,8,1\n")
+    command = ["create", "--name", name, "--cells", path, "--maximize", "a", "--url", server.url]
+    printed = nextbest(*command, "--at-least-relative", "dBm=99%", "--at-most-relative", "dBm=1.2")
+    assert "at least the baseline's less 1%; dBm at most the baseline's plus 20%" in printed
+    client.study(name).import_trials(
+        {"parameters": {"N1": index}, "metrics": {"a": index, "dBm": signal}}
+        for index, signal in enumerate([-100, -100.9, -101.1, -79])
+    )
+    assert client.study(name).best().parameters == {"N1": 1}
+
+
 def test_a_limit_may_be_in_per_cent_and_replaces_its_like_in_the_spec(saved):
     limit = {"type": "metric", "metric": "coverage", "relative": True}
     spec = SPEC | {

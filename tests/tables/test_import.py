@@ -3,7 +3,16 @@ import json
 import pytest
 
 from nextbest import limits
-from nextbest_client import boolean, categorical, integer, metric_limit, ordinal, permutation, real
+from nextbest_client import (
+    boolean,
+    categorical,
+    integer,
+    linear,
+    metric_limit,
+    ordinal,
+    permutation,
+    real,
+)
 from nextbest_client.tables import TableError, _importing, import_history, read_history
 from tests.support.commands import nextbest, refused
 
@@ -207,8 +216,18 @@ def test_a_corrected_row_is_named_and_taken_once_the_old_trial_is_excluded(
 def test_another_files_result_for_a_configuration_is_a_replicate(study, saved):
     import_history(study, saved("N1,N2,reward\n3,1,5\n"))
     history = import_history(study, saved("N1,N2,reward\n3,1,5.5\n"))
-    assert (history.rows, history.messages) == ([2], [])
-    assert "Replicates of results in the study, by row: 2." in str(history.summary)
+    assert history.rows == [2]
+    assert history.messages[0].startswith("Trial 2 (row 2) repeated what already had a result")
+
+
+def test_rounded_shares_count_and_rows_that_break_their_rule_are_named(server, client, name, saved):
+    shares = [real(each, 0, 100) for each in "abc"]
+    whole = linear(dict.fromkeys("abc", 1), at_least=100, at_most=100)
+    study = client.create_study(name, shares, REWARD, constraints=[whole])
+    path = saved("Mixes\na,b,c,reward\n60,40,0,1\n16.67,16.67,66.67,2\n50,40,0,3\n9,9,9,4\n")
+    printed = nextbest("import", name, path, "--url", server.url)
+    assert "Trials 3 (row 5) and 4 (row 6) can never be best" in printed
+    assert study.best().trial == 2
 
 
 def test_any_column_of_numbers_may_show_the_decimal_mark(saved):

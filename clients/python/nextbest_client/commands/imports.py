@@ -74,3 +74,4 @@ def import_(
         f"{'Would add' if dry_run else 'Added'} {count:,} to the trials of {study}.",
         message,
     )
+    out.repeat(message)

@@ -11,7 +11,7 @@ from .._values import JSON, encode
 from ._files import FilePath
 from ._history import HistoryTable
 from ._repeats import UNFINISHED, Comparison, Repeats
-from ._report import Summary, TableError, as_one, counted, listed, shown
+from ._report import Summary, TableError, as_one, counted, shown
 from ._table import Format
 
 # The server's limits, but half of that on bytes.
@@ -81,8 +81,7 @@ def import_history(
     table = HistoryTable(path, study.raw, columns or {}, statuses, format)
     runs, summary = _read(table, study.raw, skip_invalid), table.table.summary
     trials = {trial.id: trial.raw for trial in study.trials()}
-    repeats, messages = Repeats(study.raw), []
-    comparison = _compare(repeats, runs, dict(trials))
+    comparison, messages = _compare(Repeats(study.raw), runs, dict(trials)), []
     for row in sorted(comparison.repeated):
         summary.leave_out(row, "in the study already")
     for row, (number, differences) in sorted(comparison.corrected.items()):
@@ -94,11 +93,6 @@ def import_history(
 
     left_out = {*comparison.repeated, *comparison.corrected}
     new = [run for run in runs if run.row not in left_out]
-    measured = {
-        repeats.configuration(t) for t in trials.values() if t["metrics"] and not t["excluded"]
-    }
-    if again := [str(run.row) for run in new if repeats.configuration(run.trial) in measured]:
-        summary.notes.append(f"Replicates of results in the study, by row: {listed(again)}.")
     # The server would find out only once part of the file is in.
     if len(trials) + len(new) > MAX_TRIALS_PER_STUDY:
         reason = f"the limit is {MAX_TRIALS_PER_STUDY:,} trials a study."
@@ -186,11 +180,9 @@ def _send_batch(
 ) -> list[_Run]:
     while batch:
         try:
-            if message := study.import_trials(run.body for run in batch).message:
-                # The server counts the rows of the request, and the reader those of the file.
-                pieces = re.split(r"trials\[(\d+)\]", message)
-                pieces[1::2] = [f"row {batch[int(index)].row}" for index in pieces[1::2]]
-                messages.append("".join(pieces))
+            reply = study.import_trials(run.body for run in batch)
+            if reply.message:
+                messages.append(_with_rows(reply.message, reply[0].number, batch))
             break
         except InvalidRequestError as refusal:
             errors = [
@@ -204,6 +196,16 @@ def _send_batch(
         refused = {error.row for error in errors}
         batch = [run for run in batch if run.row not in refused]
     return batch
+
+
+def _with_rows(message: str, first: int, batch: list[_Run]) -> str:
+    """The server names trials, of which `first` is the batch's first. The reader has a file."""
+    rows = {str(number): f"{number} (row {run.row})" for number, run in enumerate(batch, first)}
+    return re.sub(
+        r"Trials? \d+(?:(?:, | and )\d+\b(?![\d,]* more))*",
+        lambda named: re.sub(r"\d+", lambda each: rows.get(each[0], each[0]), named[0]),
+        message,
+    )
 
 
 def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
