@@ -10,6 +10,7 @@ import httpx
 from tenacity import AsyncRetrying
 
 from ._connection import is_table, require_open
+from ._key import KeyFinder
 from ._protocol import Call, Operation, Pause, Reply, Request, Step, T
 from ._retry import RetryPolicy
 from ._route import Route
@@ -85,6 +86,7 @@ def _open(
     return httpx.AsyncClient(
         base_url=settings.base_url,
         headers=settings.headers,
+        auth=KeyFinder(),
         transport=transport or httpx.AsyncHTTPTransport(**route.transport_options()),
     )
 

@@ -59,6 +59,9 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
     ) -> LocalT:
         """Start a private server, which stops when the client is closed or this process ends.
 
+        The machine's other users are refused. This user's other clients and commands only need
+        `url`; a browser needs `private_url`.
+
         Args:
             path: The SQLite file that keeps the studies, or a database URL.
             workers: How many processes fit models. By default the server decides.
@@ -70,7 +73,8 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
         def start() -> tuple[Any, LocalServer]:
             server = LocalServer(os.fspath(path), workers, device, port)
             try:
-                return cls(server.url, token, transport=cls._local_transport_class(server)), server
+                url, transport = f"{server.url}/{server.key}", cls._local_transport_class(server)
+                return cls(url, token, transport=transport), server
             except BaseException:
                 server.close()
                 raise
@@ -83,7 +87,13 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
 
     @property
     def url(self) -> str:
+        """The server's address, which holds no secret."""
         return self._settings.url
+
+    @property
+    def private_url(self) -> str:
+        """`url` with the key of a `local` server in it, which lets in whoever has it."""
+        return self._settings.private_url
 
     @operation
     def create_study(

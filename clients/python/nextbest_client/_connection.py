@@ -8,6 +8,7 @@ import httpx
 from tenacity import Retrying
 
 from ._errors import NextbestError
+from ._key import KeyFinder
 from ._protocol import Call, Operation, Pause, Reply, Step, T
 from ._retry import RetryPolicy
 from ._route import Route
@@ -25,6 +26,7 @@ class Connection:
         self._http = httpx.Client(
             base_url=settings.base_url,
             headers=settings.headers,
+            auth=KeyFinder(),
             transport=transport or httpx.HTTPTransport(**route.transport_options()),
         )
         self._policy = RetryPolicy(route, retry_seconds)

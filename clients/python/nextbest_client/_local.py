@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+from . import _key
 from ._errors import LocalServerError
 from ._route import Route
 from ._threads import in_thread
@@ -29,12 +30,13 @@ class LocalServer:
 
     def __init__(self, database: str, workers: int | None, device: str | None, port: int) -> None:
         _require_server_package()
+        self.key = _key.new_key()
         # A file, since a pipe would block the server once it filled up.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             _command(workers, device, port),
-            # Not an argument, which other users could read: a URL may hold a password.
-            env=os.environ | {"NEXTBEST_DATABASE": database},
+            # Not arguments, which other users could read. A URL may hold a password.
+            env=os.environ | {"NEXTBEST_DATABASE": database, _key.VARIABLE: self.key},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -144,7 +146,7 @@ def _require_server_package() -> None:
 def _command(workers: int | None, device: str | None, port: int) -> list[str]:
     # Without -P, a `queue.py` in the working folder would take the place of Python's own.
     command = [sys.executable, "-P", "-m", "nextbest", "serve", "--stop-with-stdin"]
-    command += ["--host", "127.0.0.1", "--port", str(port)]
+    command += ["--host", _key.HOST, "--port", str(port)]
     if workers is not None:
         command += ["--workers", str(workers)]
     if device is not None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import httpx
 
+from . import _key
+
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
@@ -28,11 +30,20 @@ class Settings:
                 "password in it percent-encoded."
             )
         token = os.environ.get("NEXTBEST_TOKEN", "") if token is None else token
-        return cls(parsed.copy_with(userinfo=b""), _authorization(parsed, token.strip()))
+        headers = _authorization(parsed, token.strip())
+        if keyed := _key.IN_PATH.fullmatch(parsed.path.rstrip("/")):
+            headers[_key.HEADER] = keyed[1]
+            parsed = parsed.copy_with(path="/")
+        return cls(parsed.copy_with(userinfo=b""), headers)
 
     @property
     def url(self) -> str:
         return shown(self.base_url)
+
+    @property
+    def private_url(self) -> str:
+        key = self.headers.get(_key.HEADER)
+        return f"{self.url}/{key}" if key else self.url
 
 
 def parse_url(text: str, schemes: Container[str]) -> httpx.URL | None:
