@@ -8,6 +8,7 @@ import uvicorn
 
 from nextbest.api.app import create_app
 from nextbest.api.inputs import Service
+from nextbest.api.private import private_if_keyed
 from nextbest.errors import SetupError
 
 GRACE_SECONDS = 10
@@ -35,7 +36,7 @@ def bind(host: str, port: int) -> socket.socket:
 class Server(uvicorn.Server):
     def __init__(self, service: Service, listener: socket.socket) -> None:
         config = uvicorn.Config(
-            create_app(service),
+            private_if_keyed(create_app(service), listener.getsockname()[1]),
             log_config=None,
             access_log=False,
             ws="none",
@@ -51,9 +52,14 @@ class Server(uvicorn.Server):
 
     def stop_when_stdin_closes(self) -> None:
         """A pipe closes however its other end dies, which no signal guarantees."""
+        # Workers must not inherit it: on Windows, Python hangs as it starts if another process is
+        # reading its standard input.
+        pipe, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, 0)
+        os.close(nothing)
 
         def watch() -> None:
-            while os.read(0, 1024):
+            while os.read(pipe, 1024):
                 pass
             self.should_exit = True
 
