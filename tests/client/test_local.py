@@ -1,13 +1,21 @@
+import logging
 import os
 import signal
+import stat
+import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
 import nextbest_client as nb
-from tests.client.support import eventually
+from tests.client.support import asynchronous, create_study, eventually
+from tests.support.commands import nextbest
+from tests.support.server import Server
 
 SCRIPT = """
     import signal, sys
@@ -40,6 +48,90 @@ def is_running(process):
 def servers_of(database):
     children = filter(is_running, psutil.Process().children())
     return [child for child in children if is_server_of(child, database)]
+
+
+def key_files(client):
+    return list(Path(tempfile.gettempdir()).glob(f"nextbest-key-{httpx.URL(client.url).port}-*"))
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    database = tmp_path_factory.mktemp("local") / "studies.db"
+    with nb.Client.local(database, workers=1) as client:
+        create_study(client, "mine").ask().tell(1)
+        [client.process] = servers_of(database)
+        client.key = client.private_url.rpartition("/")[2]
+        yield client
+
+
+def test_the_address_alone_lets_nobody_in(local):
+    with httpx.Client(base_url=local.url, trust_env=False) as http:
+        replies = [
+            *map(http.get, ["/v1/studies", "/dashboard/studies", "/metrics", "/nbk_0/v1/studies"]),
+            http.delete("/v1/studies/mine"),
+            http.get("/v1/studies", headers={"Nextbest-Key": "clé".encode()}),
+        ]
+    assert {(each.status_code, each.json()["code"]) for each in replies} == {(401, "key_required")}
+    assert local.study("mine").counts["complete"] == 1
+    [file] = key_files(local)
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_another_users_client_is_refused_with_the_reason(local, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    with nb.Client(local.url) as other, pytest.raises(nb.AccessError, match=r"Client\.local"):
+        other.studies()
+
+
+@asynchronous
+async def test_the_users_other_clients_and_commands_need_only_the_url(local):
+    with nb.Client(local.url.replace("127.0.0.1", "localhost")) as second:
+        assert second.study("mine").best().metrics == {"score": 1}
+    async with nb.AsyncClient(local.url) as third:
+        assert [study.name for study in await third.studies()] == ["mine"]
+    command = [sys.executable, "-m", "nextbest_client", "list", "--url", local.url]
+    assert "mine" in subprocess.check_output(command, text=True)
+
+
+def test_the_private_url_serves_any_program_and_the_key_shows_nowhere_else(
+    local, caplog, monkeypatch, tmp_path
+):
+    with httpx.Client(trust_env=False, follow_redirects=True) as http:
+        assert http.get(local.private_url).url == f"{local.private_url}/"
+        assert http.get(f"{local.private_url}/v1/studies/mine").json()["name"] == "mine"
+    caplog.clear()
+    caplog.set_level(logging.DEBUG)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with nb.Client(local.private_url) as second, pytest.raises(nb.NotFoundError) as caught:
+        second.study("missing")
+    server_log = Path(f"/proc/{local.process.pid}/fd/2").read_text()
+    assert "/v1/studies/mine" in server_log
+    shown = [caplog.text, server_log, str(caught.value), repr(local), repr(second), local.url]
+    assert local.key not in "".join([*shown, *local.process.cmdline()])
+
+
+def test_no_worker_starts_with_the_pipe_that_the_server_waits_on(local):
+    """On Windows, Python does not start while another process reads its standard input."""
+    family = [local.process, *local.process.children(recursive=True)]
+    assert len(family) > 1
+    assert {Path(f"/proc/{each.pid}/fd/0").readlink() for each in family} == {Path(os.devnull)}
+
+
+def test_the_key_goes_with_its_server_and_leaves_tokens_and_the_database_alone(tmp_path):
+    database = tmp_path / "studies.db"
+    with nb.Client.local(database, workers=1) as first, nb.Client(first.url) as second:
+        create_study(second, "kept")
+        first.close()
+        assert key_files(first) == []
+        with Server(database, "--workers", "0") as server:
+            assert httpx.get(f"{server.url}/v1/studies/kept", trust_env=False).status_code == 200
+
+        token = nextbest("token", "create", "me", "--role", "admin", "--database", database).strip()
+        with nb.Client.local(database, 1, token=token, port=httpx.URL(first.url).port) as again:
+            assert again.study("kept").name == "kept"
+            with pytest.raises(nb.AccessError) as caught:
+                second.studies()
+            assert caught.value.code == "token_required"
 
 
 def test_closing_stops_the_server_quietly(tmp_path, capfd):

@@ -99,8 +99,8 @@ def test_in_a_terminal_the_demo_serves_its_dashboard_until_ctrl_c(tmp_path):
         os.fdopen(ours, encoding="utf-8") as screen,
     ):
         os.close(theirs)
-        assert f"{url}/studies/demo" in next(line for line in screen if "Ctrl-C" in line)
-        with connect(url) as http:
+        line = next(line for line in screen if "Ctrl-C" in line)
+        with connect(re.search(rf"({url}\S*)/studies/demo ", line)[1]) as http:
             assert http.get("/studies/demo").status_code == 200
             plan = expect(http.get("/v1/studies/demo/plan"))
         assert plan["baseline"]["trial"] == 1

@@ -52,7 +52,7 @@ def run_demo(seed: int, trials: int, port: int, device: str) -> None:
             baseline=network.live_tilts,
             seed=seed,
         )
-        dashboard = f"{client.url}/studies/{study.name}"
+        dashboard = f"{client.private_url}/studies/{study.name}"
         console.print(f"{SIMULATORS} simulators ask and tell. Watch the dashboard: {dashboard}")
         study.import_trials([{"parameters": network.live_tilts, "value": live_reward}])
         _run_simulators(study, network, trials, seed)
@@ -60,6 +60,8 @@ def run_demo(seed: int, trials: int, port: int, device: str) -> None:
         assert best is not None, "the live result was imported"
         console.print(_tilts_table(network, best))
         console.print(_rewards_table(network, best, trials))
+        if best.message:
+            console.print(best.message)
         if sys.stdout.isatty():
             with suppress(KeyboardInterrupt):
                 console.print(f"The dashboard stays at {dashboard} until Ctrl-C.")
