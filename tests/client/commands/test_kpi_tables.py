@@ -108,6 +108,21 @@ def test_a_relative_limit_needs_no_word_and_the_parts_of_a_mean_add_up_to_it(run
     assert sum(study.trial(2).parts.values()) == pytest.approx(4)
 
 
+def test_a_table_that_is_told_by_hand_is_judged_in_the_same_way(command, client, name):
+    study = create_study(client, name, CELLS, constraints=[nb.metric_limit("score", at_most=5)])
+    study.ask_batch(2)
+
+    def tell(number, table, *options, code=0):
+        Path("kpis.csv").write_text(table)
+        return command("tell", name, number, "--parts", "kpis.csv", *options, code=code).stderr
+
+    assert "--sum score or --mean score" in tell(1, WHOLE, code=1)
+    assert "'S2C'" in tell(1, WHOLE[: WHOLE.index("S2C")], "--mean", "score", code=1)
+    assert tell(1, WHOLE + "Network,5.5\n", "--mean", "score", "--skip-row", "Network") == ""
+    assert f"exclude {name} 1" in tell(2, WHOLE + "X7,10\n", "--mean", "score")
+    assert [trial.metrics["score"] for trial in study.trials()] == [4, 5]
+
+
 def test_parts_that_match_no_parameter_stop_the_run_with_the_result_stored(command, run, study):
     misnamed = WHOLE.replace("S", "cell-S")
     result = run(study, [misnamed] * 3, code=1)

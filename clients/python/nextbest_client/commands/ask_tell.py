@@ -19,7 +19,15 @@ from .common import (
     option,
 )
 from .printing import Output, note
-from .results import CellColumnOption, KpiColumnOption, ResultReader
+from .results import (
+    CellColumnOption,
+    CountRowOption,
+    KpiColumnOption,
+    MeanOption,
+    ResultReader,
+    SkipRowOption,
+    SumOption,
+)
 from .table_options import DecimalOption, EncodingOption
 
 REASONS = {
@@ -91,6 +99,10 @@ def tell(
     failed: Annotated[bool, option("failed", "The run broke.")] = False,
     infeasible: Annotated[bool, option("infeasible", "The configuration is not allowed.")] = False,
     message: Annotated[str | None, option("message", "A remark to keep with the trial.")] = None,
+    sums: SumOption = None,
+    means: MeanOption = None,
+    count_rows: CountRowOption = None,
+    skip_rows: SkipRowOption = None,
     kpi_column: KpiColumnOption = None,
     cell_column: CellColumnOption = None,
     decimal: DecimalOption = None,
@@ -100,7 +112,9 @@ def tell(
     if failed + infeasible + bool(value or metric or parts) != 1:
         fail("Give one of: a result, --failed, --infeasible.", ExitCode.USAGE)
     study = client.study(name)
-    reader = ResultReader(study, kpi_column, cell_column, decimal, encoding)
+    reader = ResultReader(
+        study, kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
+    )
     if value == "-":
         value = sys.stdin.buffer.read().decode("utf-8-sig")
     try:
@@ -110,9 +124,11 @@ def tell(
     if failed or infeasible:
         told["status"] = "failed" if failed else "infeasible"
     if parts:
-        told = reader.with_table(told, parts)
+        told = reader.with_table(told, parts, task=study.trial(trial).task if study.tasks else None)
     finished = study.tell(trial, told, message=message)
     out.show(finished.raw, views.outcome(study, finished))
+    if objection := reader.objection_to(finished):
+        note(f"Warning: {objection}")
 
 
 @app.command()

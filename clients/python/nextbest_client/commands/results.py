@@ -5,13 +5,14 @@ import re
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from .._errors import CannotEvaluateError
 from .._results import tell_body
 from .._study import Study
+from .._trial import Trial
 from .._values import JSON
 from ..tables._kpis import Kpis, KpiTable, UnclearRowError
 from ..tables._report import listed, quoted
@@ -57,8 +58,6 @@ SkipRowOption = Annotated[
 
 @dataclass
 class ResultReader:
-    """`objections` gathers the reasons not to go on once a result has been stored."""
-
     study: Study
     kpi_column: str | None = None
     cell_column: str | None = None
@@ -68,7 +67,6 @@ class ResultReader:
     means: Sequence[str] | None = None
     count_rows: Sequence[str] | None = None
     skip_rows: Sequence[str] | None = None
-    objections: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         metrics, self._means = self.study.required_metrics, self.means or ()
@@ -78,7 +76,18 @@ class ResultReader:
         if both := [name for name in self.sums or () if name in self._means]:
             raise ValueError(f"{quoted(both)} cannot be both a --sum and a --mean.")
         self._rows = self.count_rows or (), self.skip_rows or ()
-        self._earlier = EarlierTables(self.study)
+        self._cells = [parameter["name"] for parameter in self.study.parameters]
+        self._earlier, self._objections = EarlierTables(self.study), list[str]()
+
+    def objection_to(self, trial: Trial) -> str | None:
+        """The reason not to go on, once this trial's result has been stored."""
+        if trial.parts and trial.parts.keys().isdisjoint(self._cells):
+            return (
+                "None of its parts is named after a parameter, so the search cannot use them. The "
+                f"parts are {quoted(list(trial.parts))}; the parameters are {quoted(self._cells)}. "
+                "Give them the same names, or go on without them with `run --no-parts`."
+            )
+        return next(iter(self._objections), None)
 
     def number(self, text: str) -> float | None:
         if not NUMBER.fullmatch(text):
@@ -124,7 +133,7 @@ class ResultReader:
             path,
             {name: self.kpi_column if name == objective else name for name in wanted},
             self.cell_column,
-            [parameter["name"] for parameter in self.study.parameters],
+            self._cells,
             table_format(self.encoding, self.decimal),
         )
         if lacking:
@@ -151,7 +160,7 @@ class ResultReader:
             raise CannotEvaluateError(str(error)) from None
         metrics = {name: self._total(name, table.kpis(name)) for name in names}
         if objection := self._earlier.add(table, number, task):
-            self.objections.append(objection)
+            self._objections.append(objection)
         return metrics
 
     def _total(self, metric: str, kpis: Kpis) -> float:

@@ -1,6 +1,5 @@
 """`nextbest run`."""
 
-import copy
 import sys
 from collections import Counter
 from pathlib import Path
@@ -15,7 +14,6 @@ from .._messages import FALLBACK
 from .._plan import Plan
 from .._study import Study
 from .._trial import Trial
-from ..tables._report import quoted
 from . import views
 from .common import (
     ExitCode,
@@ -189,7 +187,6 @@ class _Log:
 
     def __init__(self, study: Study, reader: ResultReader) -> None:
         self._study, self._reader = study, reader
-        self._parameters = [parameter["name"] for parameter in study.parameters]
         self.counts = Counter[str]()
         self.fallbacks = 0
 
@@ -197,20 +194,10 @@ class _Log:
         self.counts[trial.status] += 1
         # A failure has had its line, with the reason.
         if trial.status != "failed" and not sys.stderr.isatty():
-            # Which parts are used is for the study's `model` to say.
-            plain = copy.copy(trial)
-            plain.parts = {}
-            note(views.outcome(self._study, plain))
+            note(views.outcome(self._study, trial))
         self.fallbacks += trial.origin == "fallback"
-        if self._reader.objections:
-            raise NextbestError(f"Stopped, with the result stored. {self._reader.objections[0]}")
-        if trial.parts and trial.parts.keys().isdisjoint(self._parameters):
-            raise NextbestError(
-                f"Stopped, with the result of trial {trial.number} stored. None of its parts is "
-                "named after a parameter, so the search cannot use them. The parts are "
-                f"{quoted(list(trial.parts))}; the parameters are {quoted(self._parameters)}. "
-                "Give them the same names, or go on without them with --no-parts."
-            )
+        if objection := self._reader.objection_to(trial):
+            raise NextbestError(f"Stopped, with trial {trial.number} stored. {objection}")
 
     def __len__(self) -> int:
         return self.counts.total()

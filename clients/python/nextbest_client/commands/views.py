@@ -25,11 +25,9 @@ def predicted(prediction: Prediction | None) -> str:
 
 
 def outcome(study: StudyRecord, trial: TrialRecord) -> str:
-    """A trial in one line."""
+    """A trial in one line. Whether its parts are used is for the study's `model` to say."""
     task = "" if trial.task is None else f" ({trial.task})"
     numbers = [f"{name} {measured(trial.metrics[name])}" for name in _told(study, trial.metrics)]
-    if trial.parts:
-        numbers.append(counted(len(trial.parts), "part"))
     return (
         f"Trial {trial.number}{task} is {trial.status}{': ' * bool(numbers)}{', '.join(numbers)}."
     )
