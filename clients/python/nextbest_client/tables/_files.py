@@ -1,16 +1,13 @@
 """From a file's bytes to rows of fields."""
 
-import codecs
 import csv
 import io
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ._report import TableError, shown
 from ._workbooks import SIGNATURES, Field, read_sheets
@@ -18,15 +15,11 @@ from ._workbooks import SIGNATURES, Field, read_sheets
 FilePath = str | os.PathLike[str]
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-# The smallest sample, so that validity decides and not likeness to prose. A table has too few words
-# for that: Italian names would pass for Czech ones, and a lone € in UTF-8 for three characters.
-DETECTION: dict[str, Any] = {
-    "cp_isolation": list(ENCODING_NAMES),
-    "steps": 1,
-    "chunk_size": 1,
-    "threshold": math.inf,
-    "preemptive_behaviour": False,
+ENCODING_NAMES = {
+    "utf-8": "UTF-8",
+    "utf-16le": "UTF-16",
+    "utf-16be": "UTF-16",
+    "cp1252": "Windows-1252",
 }
 # One field of an export holds the parts of thousands of cells.
 MAX_FIELD_CHARACTERS = 2**30
@@ -61,12 +54,17 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
         except (LookupError, UnicodeError) as error:
             raise TableError(file, f"cannot be read as {encoding}: {error}.") from None
 
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(data, **DETECTION).best()
-    if match is None or (data.startswith(codecs.BOM_UTF8) and match.encoding != "utf_8"):
+    read = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    found, marked = read.original_encoding, read.detector.sniffed_encoding
+    if (
+        found not in ENCODING_NAMES
+        or marked not in (None, found)
+        or read.contains_replacement_characters
+    ):
         raise TableError(file, "is not UTF-8, UTF-16 or Windows-1252 text. Give its --encoding.")
-    return str(match), ENCODING_NAMES[match.encoding]
+    return read.unicode_markup or "", ENCODING_NAMES[found]
 
 
 def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Grid]:
