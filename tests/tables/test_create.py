@@ -3,8 +3,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from nextbest import limits
 from nextbest.cli.main import app
 from nextbest_client.tables import TableError, read_spec
+from tests.client.support import reserve_dead_port, url_of
 from tests.support.commands import nextbest, refused
 
 CELLS = "Antenna;Live;min;max;step\nN1;6;0;12;3\n007;1,25;1;4;0,5\n"
@@ -96,7 +98,31 @@ def test_tables_and_options_make_a_study_and_a_dry_run_does_not(server, client, 
 def test_a_step_that_would_freeze_some_cells_is_refused_with_their_names(server, name, saved):
     path = saved("cell,current,min,max,step\nN1,4,0,8,2\nN2,120,0,350,10\nN3,0,0,350,10\n")
     command = ["create", "--name", name, "--cells", path, "--maximize", "a", "--url", server.url]
-    assert "would freeze 'N2' and 'N3'" in refused(*command, "--max-step", 3)
+    for options in (["--dry-run"], []):
+        assert "would freeze 'N2' and 'N3'" in refused(*command, "--max-step", 3, *options)
+
+
+def test_a_dry_run_is_refused_whatever_the_server_would_refuse(server, client, name, saved):
+    command = [
+        "create",
+        "--maximize",
+        "a",
+        "--min",
+        0,
+        "--max",
+        1,
+        "--step",
+        1,
+        "--url",
+        server.url,
+    ]
+    many = saved("cell\n" + "".join(f"N{n}\n" for n in range(limits.PARAMETERS + 1)), "many.csv")
+    assert "5,000" in refused(*command, "--name", name, "--cells", many, "--dry-run")
+    command += ["--name", name, "--cells", saved("cell\nN1\n")]
+    assert "warm_start" in refused(*command, "--warm-start", "no-such-study", "--dry-run")
+    nextbest(*command)
+    nextbest(*command, "--dry-run")
+    assert "differs from this spec in: budget" in refused(*command, "--budget", 9, "--dry-run")
 
 
 def test_a_relative_limit_is_described_as_it_is_kept_below_zero(server, client, name, saved):
@@ -118,8 +144,11 @@ def test_a_limit_may_be_in_per_cent_and_replaces_its_like_in_the_spec(saved):
         "constraints": [limit | {"at_least": 1, "at_most": 2}],
     }
     command = ["create", saved(json.dumps(spec), "spec.json"), "--dry-run", "--json"]
-    printed = nextbest(*command, "--at-least-relative", "coverage=99.9%")
-    assert json.loads(printed)["constraints"] == [
+    with reserve_dead_port() as nobody:
+        options = ["--at-least-relative", "coverage=99.9%", "--url", url_of(nobody)]
+        result = CliRunner().invoke(app, list(map(str, command + options)))
+    assert (result.exit_code, "no server answers" in result.stderr) == (0, True)
+    assert json.loads(result.stdout)["constraints"] == [
         limit | {"at_most": 2},
         limit | {"at_least": 0.999},
     ]

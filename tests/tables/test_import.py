@@ -71,8 +71,9 @@ def test_every_bad_row_is_named_and_nothing_is_added_unless_they_are_skipped(stu
 
 def test_what_only_the_server_refuses_is_also_named_by_row(study, saved):
     path = saved('N1,N2,reward,standard_errors\n\n3,1,1,\n6,1,2,"{""other"": 1}"\n')
-    with pytest.raises(TableError, match="row 4, column 'standard_errors': 'other' is not"):
-        import_history(study, path)
+    for dry_run in (True, False):
+        with pytest.raises(TableError, match="row 4, column 'standard_errors': 'other' is not"):
+            import_history(study, path, dry_run=dry_run)
     assert import_history(study, path, skip_invalid=True).rows == [3]
     assert len(study.trials()) == 1
 
@@ -225,8 +226,9 @@ def test_rounded_shares_count_and_rows_that_break_their_rule_are_named(server, c
     whole = linear(dict.fromkeys("abc", 1), at_least=100, at_most=100)
     study = client.create_study(name, shares, REWARD, constraints=[whole])
     path = saved("Mixes\na,b,c,reward\n60,40,0,1\n16.67,16.67,66.67,2\n50,40,0,3\n9,9,9,4\n")
-    printed = nextbest("import", name, path, "--url", server.url)
-    assert "Trials 3 (row 5) and 4 (row 6) can never be best" in printed
+    for options in (["--dry-run"], []):
+        printed = nextbest("import", name, path, "--url", server.url, *options)
+        assert "Trials 3 (row 5) and 4 (row 6) can never be best" in printed
     assert study.best().trial == 2
 
 

@@ -50,6 +50,7 @@ StudyName = Annotated[str, Path(openapi_examples=examples.STUDY_NAME)]
 TrialNumber = Annotated[
     str, Path(description="The trial's number or id.", openapi_examples=examples.TRIAL_NUMBER)
 ]
+DryRun = Annotated[bool, Query(description="Refuse what would be refused, and change nothing.")]
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)]
 Wait = Annotated[
     float, Query(ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait before answering 202.")

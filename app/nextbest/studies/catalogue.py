@@ -34,6 +34,15 @@ def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
             return _create(database, spec), True
 
 
+def check_study(database: Database, spec: StudySpec) -> None:
+    """Raises what `create_study` would."""
+    check_combinations(spec)
+    with suppress(NotFoundError), reading(database, spec.name) as study:
+        _check_same(study, spec)
+        return
+    results_to_inherit(database, _new_definition(spec))
+
+
 def read_study(database: Database, name: str) -> Study:
     with reading(database, name) as study:
         return _study_reply(study)
@@ -67,13 +76,19 @@ def delete_study(database: Database, name: str) -> None:
     drop_definition(study.id)
 
 
-def _create(database: Database, spec: StudySpec) -> Study:
-    # A large spec takes seconds to copy, which must not be spent holding up other writes.
-    submitted = spec.model_dump(exclude_unset=True)
+def _new_definition(spec: StudySpec) -> Definition:
     if spec.seed is None:
         spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
     definition = Definition.of(spec)
     definition.rules.check_new()
+    return definition
+
+
+def _create(database: Database, spec: StudySpec) -> Study:
+    # A large spec takes seconds to copy, which must not be spent holding up other writes.
+    submitted = spec.model_dump(exclude_unset=True)
+    definition = _new_definition(spec)
+    spec = definition.spec
     earlier = results_to_inherit(database, definition)
     definition = replace(definition, spec=spec.filled(warm=bool(earlier)))
     documents = {"submitted": submitted, "filled": definition.spec.model_dump()}

@@ -1,5 +1,8 @@
 """Importing earlier results, and queueing configurations to try."""
 
+from types import SimpleNamespace
+from typing import cast
+
 from nextbest import limits
 from nextbest.errors import FieldError, InvalidError, brief
 from nextbest.spec.replies import Imported
@@ -20,12 +23,12 @@ from nextbest.studies.records import (
     queued_trial,
     trial_reply,
 )
-from nextbest.studies.scope import ById, StudyScope, reading, writing
+from nextbest.studies.scope import ById, Row, StudyScope, reading, writing
 from nextbest.studies.tell import cancel_retries, result_columns, storable
 
 
 def import_trials(
-    database: Database, name: str, request: ImportRequest, key: str | None
+    database: Database, name: str, request: ImportRequest, key: str | None, dry_run: bool = False
 ) -> Imported:
     """All or nothing. Rows are checked and replies built outside the study's lock."""
     with reading(database, name) as study:
@@ -34,6 +37,12 @@ def import_trials(
     checked, errors = _check_rows(definition, request.trials)
     if errors and not request.skip_invalid:
         raise InvalidError(errors)
+    if dry_run:
+        with reading(database, same_study) as study:
+            check_room(study, "trials", adding=len(checked))
+            rows = _as_if_stored(study, checked)
+            message = import_message(study, rows, len(request.trials) - len(rows))
+        return Imported(trials=[], skipped=errors, message=message)
     fingerprint = digest_of(list(map(_essence, checked)))
 
     with writing(database, same_study) as study:
@@ -48,6 +57,11 @@ def import_trials(
             skipped=errors,
             message=import_message(study, rows, len(request.trials) - len(rows)),
         )
+
+
+def _as_if_stored(study: StudyScope, checked: list[Values]) -> list[Row]:
+    numbered = enumerate(checked, study.row.last_number + 1)
+    return [cast(Row, SimpleNamespace(**row | {"number": number})) for number, row in numbered]
 
 
 def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:

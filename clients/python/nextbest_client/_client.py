@@ -139,6 +139,11 @@ class BaseClient(ABC, Generic[StudyT, TransportT, LocalT]):
         return self._study_class(self._connection, (yield from _operations.create_study(spec)))
 
     @operation
+    def check_study(self, /, **spec: Any) -> Operation[None]:
+        """Raise what `create_study` would for these arguments, and create nothing."""
+        yield from _operations.check_study((yield from invoke(partial(study_spec, **spec))))
+
+    @operation
     def study(self, name: str) -> Operation[StudyT]:
         """The existing study of this name."""
         reply = yield from _operations.StudyOperations(name).read()

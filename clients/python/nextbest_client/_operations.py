@@ -28,6 +28,10 @@ def create_study(spec: JSON) -> Operation[JSON]:
     return call(Request("POST", STUDIES, spec))
 
 
+def check_study(spec: JSON) -> Operation[JSON]:
+    return call(Request("POST", STUDIES, spec, {"dry_run": True}))
+
+
 def list_studies() -> Operation[list[JSON]]:
     return _all_pages(STUDIES)
 
@@ -146,10 +150,11 @@ class StudyOperations:
         return _all_pages(f"{self._path}/trials", status=status, worker=worker)
 
     def import_trials(
-        self, rows: Iterable[Mapping[str, Any]], skip_invalid: bool
+        self, rows: Iterable[Mapping[str, Any]], skip_invalid: bool, dry_run: bool
     ) -> Operation[JSON]:
         body = {"trials": (yield from invoke(lambda: list(rows))), "skip_invalid": skip_invalid}
-        request = Request("POST", f"{self._path}/trials", body, idempotency_key=_new_key())
+        query = {"dry_run": True} if dry_run else None
+        request = Request("POST", f"{self._path}/trials", body, query, idempotency_key=_new_key())
         reply = yield from call(request)
         for skipped in reply["skipped"]:
             logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])

@@ -159,15 +159,20 @@ class BaseStudy(StudyAnswers, Generic[TrialT, ReturnedT]):
 
     @operation
     def import_trials(
-        self, rows: Iterable[Mapping[str, Any]], *, skip_invalid: bool = False
+        self,
+        rows: Iterable[Mapping[str, Any]],
+        *,
+        skip_invalid: bool = False,
+        dry_run: bool = False,
     ) -> Operation[Imported[TrialT]]:
         """Add earlier results, all or none: each row has `parameters` and the fields of a tell.
 
         A row without a result is queued, and handed out by a later ask. With `skip_invalid`, rows
         that do not fit the study are left out, each with a logged warning.
         The list's `message`, which is logged too, says what must be known before acting.
+        With `dry_run` nothing is added and the list is empty, with the same errors and message.
         """
-        reply = yield from self._operations.import_trials(rows, skip_invalid)
+        reply = yield from self._operations.import_trials(rows, skip_invalid, dry_run)
         log_message(self.name, "import", reply.get("message"))
         return Imported((yield from invoke(self._handles, reply["trials"])), reply)
 

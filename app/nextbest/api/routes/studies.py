@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Body, Query, Response
 
 from nextbest.api import examples
-from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, Limit, StudyName, TheCaller, TheService
+from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, DryRun, Limit, StudyName, TheCaller, TheService
 from nextbest.api.paging import page_of
 from nextbest.api.routing import strict_router
 from nextbest.spec.replies import Page, Study
@@ -16,18 +16,26 @@ router = strict_router("studies", "/v1/studies")
 @router.post(
     "",
     status_code=201,
-    responses={200: {"model": Study, "description": "The study exists, with this spec."}},
+    responses={
+        200: {"model": Study, "description": "The study exists, with this spec."},
+        204: {"description": "A dry run found no fault."},
+    },
+    response_model=Study,
 )
 def create_study(
     service: TheService,
     caller: TheCaller,
     spec: Annotated[StudySpec, Body(openapi_examples=examples.SPEC)],
     response: Response,
-) -> Study:
+    dry_run: DryRun = False,
+) -> Study | Response:
     """Safe to repeat. The same name with another spec is a 409 that names what differs."""
     caller.require_study(spec.name)
     if spec.warm_start:
         caller.require_study(spec.warm_start)
+    if dry_run:
+        catalogue.check_study(service.database, spec)
+        return Response(status_code=204)
     study, is_new = catalogue.create_study(service.database, spec)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"/v1/studies/{study.name}"

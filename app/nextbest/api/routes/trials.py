@@ -6,6 +6,7 @@ from fastapi.responses import StreamingResponse
 from nextbest.api import examples
 from nextbest.api.inputs import (
     DEFAULT_PAGE_ITEMS,
+    DryRun,
     IdempotencyKey,
     Limit,
     StudyName,
@@ -45,15 +46,22 @@ def release_trial(service: TheService, study: StudyName, number: TrialNumber) ->
     return leases.release_trial(service.database, study, number)
 
 
-@router.post("", status_code=201)
+@router.post(
+    "",
+    status_code=201,
+    responses={200: {"model": Imported, "description": "A dry run, which has no `trials`."}},
+)
 def import_trials(
     service: TheService,
     study: StudyName,
     request: Annotated[ImportRequest, Body(openapi_examples=examples.IMPORT)],
+    response: Response,
     key: IdempotencyKey = None,
+    dry_run: DryRun = False,
 ) -> Imported:
     """All or nothing. A row with no result is queued for the next ask."""
-    return imports.import_trials(service.database, study, request, key)
+    response.status_code = 200 if dry_run else 201
+    return imports.import_trials(service.database, study, request, key, dry_run)
 
 
 @router.get(

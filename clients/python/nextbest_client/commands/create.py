@@ -7,14 +7,23 @@ from typing import Annotated, Any
 import typer
 
 from .._client import Client
-from .._values import without_none
+from .._errors import UnreachableError
+from .._values import JSON, without_none
 from ..tables import read_adjacency, read_cells, read_spec
 from .common import ExitCode, client_command, fail, option
-from .printing import Output
+from .printing import Output, note
 from .spec_options import check, describe, limits_of, objectives_of, parameter_names
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, table_format
 
 app = typer.Typer()
+
+
+def _ask_the_server(client: Client, spec: JSON) -> None:
+    """Tables can be tried out with no server at hand."""
+    try:
+        client.check_study(**spec)
+    except UnreachableError:
+        note(f"Warning: no server answers at {client.url}, so it may yet refuse this study.")
 
 
 def _goal(name: str, help: str, metavar: str, **settings: Any) -> Any:
@@ -152,6 +161,8 @@ def create(
         spec["graph"] = (spec.get("graph") or {}) | edges.graph
         summaries.append(edges.summary)
 
+    if dry_run:
+        _ask_the_server(client, spec)
     study = spec if dry_run else client.create_study(**spec).raw
     answer = {"dry_run": dry_run, "tables": [asdict(summary) for summary in summaries]}
     out.show(study | answer, "\n".join(map(str, summaries)), describe(study, dry_run))

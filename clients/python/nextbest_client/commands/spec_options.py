@@ -99,7 +99,7 @@ def _check_shapes(spec: JSON) -> None:
 
 
 def check(spec: JSON) -> None:
-    """The mistakes that options can fix. A dry run finds these, and asks no server."""
+    """The mistakes that options can fix. They are found before any server is asked."""
     for field, options in REQUIRED.items():
         if not spec.get(field):
             fail(f"The study has no {field}: give {options}.", ExitCode.USAGE)

@@ -99,9 +99,8 @@ def import_history(
         raise TableError(
             summary.file, f"{reason} It has {len(trials):,}, and {len(new):,} are new."
         )
-    if not dry_run:
-        new = _send(study, new, summary, skip_invalid, messages)
-    return _history(new, summary, messages)
+    sender = _Sender(study, summary, skip_invalid, dry_run, len(trials))
+    return _history(sender.send(new), summary, messages + sender.messages)
 
 
 def _read(history: HistoryTable, spec: JSON, skip_invalid: bool) -> list[_Run]:
@@ -161,41 +160,55 @@ def _skip_or_raise(errors: list[TableError], summary: Summary, skip: bool) -> No
         raise first
 
 
-def _send(
-    study: Study, runs: list[_Run], summary: Summary, skip_invalid: bool, messages: list[str]
-) -> list[_Run]:
-    sent: list[_Run] = []
-    try:
-        for batch in _batches(runs):
-            sent += _send_batch(study, batch, summary, skip_invalid, messages)
-    except NextbestError as error:
-        if sent:
-            error.detail += f" The rows up to {sent[-1].row} are in; importing again adds the rest."
-        raise
-    return sent
+class _Sender:
+    """`stored` is how many trials the study has."""
 
+    def __init__(
+        self, study: Study, summary: Summary, skip_invalid: bool, dry_run: bool, stored: int
+    ) -> None:
+        self._study, self._summary, self._stored = study, summary, stored
+        self._skip_invalid, self._dry_run = skip_invalid, dry_run
+        self.messages: list[str] = []
 
-def _send_batch(
-    study: Study, batch: list[_Run], summary: Summary, skip: bool, messages: list[str]
-) -> list[_Run]:
-    while batch:
+    def send(self, runs: list[_Run]) -> list[_Run]:
+        """Returns those that the server took."""
+        sent: list[_Run] = []
         try:
-            reply = study.import_trials(run.body for run in batch)
-            if reply.message:
-                messages.append(_with_rows(reply.message, reply[0].number, batch))
-            break
-        except InvalidRequestError as refusal:
-            errors = [
-                TableError(summary.file, f"{each['message']}.", batch[int(at[1])].row, at[2])
-                for each in refusal.errors
-                if (at := re.fullmatch(r"(?s)trials\[(\d+)\]\.?(.*)", each["field"]))
-            ]
-            if not errors:
-                raise
-        _skip_or_raise(errors, summary, skip)
-        refused = {error.row for error in errors}
-        batch = [run for run in batch if run.row not in refused]
-    return batch
+            for batch in _batches(runs):
+                sent += self._send_batch(batch)
+        except NextbestError as error:
+            if sent and not self._dry_run:
+                error.detail += (
+                    f" The rows up to {sent[-1].row} are in; importing again adds the rest."
+                )
+            raise
+        return sent
+
+    def _send_batch(self, batch: list[_Run]) -> list[_Run]:
+        while batch:
+            try:
+                reply = self._study.import_trials(
+                    (run.body for run in batch), dry_run=self._dry_run
+                )
+            except InvalidRequestError as refusal:
+                errors = [
+                    TableError(
+                        self._summary.file, f"{each['message']}.", batch[int(at[1])].row, at[2]
+                    )
+                    for each in refusal.errors
+                    if (at := re.fullmatch(r"(?s)trials\[(\d+)\]\.?(.*)", each["field"]))
+                ]
+                if not errors:
+                    raise
+            else:
+                if reply.message:
+                    first = reply[0].number if reply else self._stored + 1
+                    self.messages.append(_with_rows(reply.message, first, batch))
+                break
+            _skip_or_raise(errors, self._summary, self._skip_invalid)
+            refused = {error.row for error in errors}
+            batch = [run for run in batch if run.row not in refused]
+        return batch
 
 
 def _with_rows(message: str, first: int, batch: list[_Run]) -> str:
