@@ -5,11 +5,12 @@ from contextlib import closing
 
 import pytest
 import torch
-from structlog.testing import capture_logs
+from structlog.testing import CapturingLogger
 
 from nextbest.errors import SetupError
 from nextbest.store.location import open_database
 from nextbest.studies.jobs import ANALYSES, SEARCH, studies_with_open_jobs
+from nextbest.worker import compute
 from nextbest.worker.compute import Computer
 from nextbest.worker.rounds import Rounds
 from tests.api.kinds.test_end_to_end import KINDS, go_through, result
@@ -46,7 +47,9 @@ class ServedStudy(StudyApi):
 
 
 @pytest.fixture(autouse=True)
-def one_gpu(monkeypatch):
+def one_gpu(monkeypatch, caplog):
+    # An earlier test may have run a command, which sets the level.
+    caplog.set_level(logging.WARNING, "nextbest")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
 
@@ -116,18 +119,19 @@ def test_a_model_that_fails_on_the_cpu_too_falls_back(create, name, monkeypatch)
 
 
 @pytest.mark.parametrize("failing", [torch.Tensor.to, torch.linalg.cholesky], ids=["all", "model"])
-def test_a_gpu_that_torch_cannot_use_is_left_by_auto_and_refused_by_name(failing):
+def test_a_gpu_that_torch_cannot_use_is_left_by_auto_and_refused_by_name(failing, monkeypatch):
     def no_kernel(function):
         if function == failing:
             raise torch.AcceleratorError("CUDA error: no kernel image is available")
 
     with SimulatedGpu():
         assert Computer("auto", 1).device == GPU
-    with SimulatedGpu(no_kernel), capture_logs() as logs:
+    monkeypatch.setattr(compute, "log", log := CapturingLogger())
+    with SimulatedGpu(no_kernel):
         assert Computer("auto", 1).device == HOST
         with pytest.raises(SetupError, match=r"cuda:0.*no kernel image"):
             Computer("cuda", 1)
-    assert ["no kernel image" in line["cause"] for line in logs] == [True]
+    assert ["no kernel image" in call.kwargs["cause"] for call in log.calls] == [True]
 
 
 def test_a_worker_whose_model_does_not_run_does_not_start(monkeypatch):

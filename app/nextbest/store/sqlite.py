@@ -54,7 +54,7 @@ class _ProcessLock:
                 # With the database's own mode, as SQLite makes its -wal and -shm.
                 _create(self._path, stat.S_IMODE(self._database.stat().st_mode))
                 self._connection = sqlite3.connect(
-                    self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                    self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
                 )
                 # So that the lock needs no room on the disk.
                 self._connection.execute("PRAGMA journal_mode = MEMORY")
