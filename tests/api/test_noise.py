@@ -1,4 +1,5 @@
 import itertools
+from statistics import mean
 
 import pytest
 
@@ -29,7 +30,9 @@ def test_best_is_the_best_posterior_mean_and_not_the_luckiest_run(create, direct
     (entry,) = study.best()
     assert entry["parameters"] == {"x": 3}
     assert entry["predicted"]["y"]["mean"] == pytest.approx(4 * sign, abs=1)
-    assert study.trial({"number": entry["trial"]})["metrics"] == entry["metrics"]
+    replicates = [trial for trial in study.trials() if trial["parameters"] == {"x": 3}]
+    assert entry["trial"] == replicates[0]["number"]
+    assert entry["metrics"] == {"y": mean(trial["metrics"]["y"] for trial in replicates)}
 
 
 def test_best_covers_every_acknowledged_result_and_exclusion(create):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nextbest.optimize.contract import Outcome
-from nextbest.optimize.surrogates.targets import Scale, find_penalties
+from nextbest.optimize.surrogates.transform import OutcomeTransform, brink_of
 from tests.optimize.study import Study, bowl, ordinals
 
 TOP = (1, 2, 3, 1, 2)
@@ -74,7 +74,7 @@ def test_replicates_that_disagree_are_averaged():
     [
         ([1, 2, 3, -1e30], 1),
         ([1, 2, *[-1e30] * 9], 9),
-        ([1, 2, 3, 4, *(-1e9 * np.arange(1, 9))], 8),
+        ([1, 2, 3, 4, *(-1e9 * np.arange(1, 4))], 3),
         ([1, 2, 3, 4, -1e9, -1e30], 2),
         ([1, 2, 3, -50], 0),
         ([1, 1 - 1e-12, 0.5, 0.4, 0.1], 0),
@@ -85,16 +85,23 @@ def test_replicates_that_disagree_are_averaged():
         (-np.logspace(-12, 3, 40), 0),
     ],
 )
-def test_only_results_under_a_cliff_are_penalties(values, penalties):
-    found = find_penalties(np.array(values, dtype=float))
+def test_a_cliff_is_a_step_that_dwarfs_the_results_above_it(values, penalties):
+    found = np.array(values) < brink_of(np.array(values, dtype=float))
     assert found.tolist() == [False] * (len(values) - penalties) + [True] * penalties
 
 
-def test_targets_keep_the_order_of_results_and_map_back_to_them():
-    values = np.array([-900.0, -40, 0, 1, 2, 3, 4, 5])
-    scale = Scale(values)
-    assert (np.diff(scale.targets) > 0.02).all()
-    assert [scale.prediction(t, 0).mean for t in scale.targets] == pytest.approx(values, abs=1e-9)
+@pytest.mark.parametrize("worst", [-900, -1e30, -1e90])
+def test_targets_keep_the_order_of_results_and_map_back_to_them(worst):
+    values = np.array([worst, -40, 0, 1, 2, 3, 4, 5])
+    transform = OutcomeTransform(values)
+    assert (np.diff(transform.targets) > 0.02).all()
+    back = transform.in_units(*transform.plain_moments(transform.targets, np.zeros(8)))
+    assert [each.mean for each in back] == pytest.approx(values, rel=1e-9, abs=1e-9)
+
+
+def test_the_top_is_found_though_most_results_lie_far_under_it_and_differ():
+    study = Study(ordinals(5)).run(lambda p: bowl(p) if p[0] in (1, 2) else -1e9 * sum(p, 1), 45)
+    assert study.best == TOP
 
 
 def test_one_huge_penalty_does_not_flatten_the_model():

@@ -10,7 +10,13 @@ from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample
+from nextbest.optimize.surrogates.fitting import (
+    EXPECTED_NOISE,
+    NOISE_SPREAD,
+    ODDS_OF_NOISE,
+    Hyperparameters,
+    Sample,
+)
 from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.surrogates.graph_kernel import GraphKernel
 from nextbest.optimize.surrogates.surrogate import choose_rows
@@ -149,7 +155,10 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel):
     def direct(vector):
         hyperparameters.load(vector)
         likelihood = multivariate_normal(cov=noisy_covariance(kernel, POINTS)).logpdf(TARGETS)
-        return -likelihood - norm.logpdf(vector).sum()
+        mean, sd = kernel.noise_prior
+        log_noise, noisy = mean + sd * vector[0], norm(np.log(EXPECTED_NOISE), NOISE_SPREAD)
+        either = norm(mean, sd).pdf(log_noise) + ODDS_OF_NOISE * noisy.pdf(log_noise)
+        return -likelihood - np.log(either) - norm.logpdf(vector[1:]).sum()
 
     start = np.random.default_rng(0).normal(size=len(hyperparameters))
     fitted = hyperparameters.fit(SAMPLE, start, steps=30)

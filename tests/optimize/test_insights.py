@@ -64,13 +64,16 @@ def test_importances_are_the_true_shares_with_the_largest_first(plain):
     _, found = plain
     assert importances(found) == pytest.approx(IMPORTANCES, abs=0.02)
     assert [effect.axis for effect in found.effects[:2]] == [0, 1]
-    assert not found.quality.misleads
+    assert found.quality.trust != "low"
 
 
 def test_the_share_that_is_known_is_near_the_true_r_squared_at_new_points(plain):
     study, (new, _) = sampled(problem_of(GRID), known, 16), plain
     study.ask()  # It stores the hyperparameters, so that they are fitted once.
-    means = [study.optimizer.predict(study.request(), point)[0].mean for point in new.points[16:]]
+    means = [
+        study.optimizer.predict(study.request(), point).predictions[0].mean
+        for point in new.points[16:]
+    ]
     truth = new.values[16:, 0]
     r_squared = 1 - np.mean((truth - means) ** 2) / truth.var()
     assert explain(study).quality.known == pytest.approx(r_squared, abs=0.15)
@@ -110,7 +113,7 @@ def test_leave_one_out_is_what_the_model_says_without_that_result():
     study.ask()  # It stores the hyperparameters, which stand for 32 results too.
     check = explain(study).quality.checks[7]
     study.outcomes[7] = Outcome.ABANDONED
-    (without,) = study.optimizer.predict(study.request(), study.points[7])
+    (without,) = study.optimizer.predict(study.request(), study.points[7]).predictions
     assert (check.row, check.result) == (7, study.values[7, 0])
     assert check.prediction.mean == pytest.approx(without.mean, abs=0.1 * without.sd)
     assert check.prediction.sd == pytest.approx(without.sd, rel=0.1)
@@ -175,8 +178,8 @@ def test_tasks_are_averaged_by_their_weights():
     assert curve(found, 0)[0] == pytest.approx(2 * STEPS, abs=0.5)
     assert len(found.effects) == 2
     assert found.quality.checks[3].prediction.mean == pytest.approx(study.values[3, 0], abs=1)
-    (overall,) = study.optimizer.predict(study.request(), (4, 3, 0), any_task=True)
-    (second,) = study.optimizer.predict(study.request(), (4, 3, 1))
+    (overall,) = study.optimizer.predict(study.request(), (4, 3, 0), any_task=True).predictions
+    (second,) = study.optimizer.predict(study.request(), (4, 3, 1)).predictions
     assert (overall.mean, second.mean) == pytest.approx((17.5, 67), abs=0.5)
     assert found.surface.predictions[4 * 5 + 3].mean == pytest.approx(overall.mean)
 
@@ -297,7 +300,7 @@ def test_a_model_that_predicts_badly_never_says_stop(monkeypatch):
     rng = np.random.default_rng(0)
     found = explain(sampled(problem_of(GRID, noisy=True), lambda x: rng.normal(), 40))
     assert found.quality.r_squared < 0.3
-    assert found.quality.misleads
+    assert found.quality.trust == "low"
     assert found.advice.ground == "poor_model"
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize import batch, changes
+from nextbest.optimize import batch, forecast
 from nextbest.optimize.acquisition.hypervolume import HypervolumeScorer
 from nextbest.optimize.beliefs import tasks as task_beliefs
 from nextbest.optimize.beliefs.base import Beliefs
@@ -150,7 +150,7 @@ def test_a_plan_of_many_changes_does_not_predict_from_every_axis_for_each(calls_
 
 def test_a_plan_takes_changes_in_blocks_where_bounds_are_costly(calls_of, monkeypatch):
     study = with_results(Problem(ordinals(30), None, Options(), 0, baseline=(2,) * 30), 20, 1)
-    monkeypatch.setattr(changes, "ROWS_PER_SEARCH", 20 * 100)
+    monkeypatch.setattr(forecast, "ROWS_PER_SEARCH", 20 * 100)
     predictions = calls_of(Beliefs, "predict")
     plan = study.optimizer.plan(study.request(), None, row=0)
     assert len(plan.steps) == np.count_nonzero(np.array(study.points[0]) - 2)

@@ -198,7 +198,8 @@ def test_few_small_changes_go_where_they_gain_most_and_the_plan_knows_their_wort
 
     plan, point = study.optimizer.plan(study.request(), None), np.array(MIDDLE)
     for step in plan.steps:
-        before, point[step.axis] = RING.parts(point).sum(), plan.target.point[step.axis]
+        (axis,) = step.axes
+        before, point[axis] = RING.parts(point).sum(), plan.target.point[axis]
         assert step.gain == pytest.approx(RING.parts(point).sum() - before, rel=0.25)
 
 

@@ -34,7 +34,7 @@ def plan(study, max_changes=None, row=None, live=LIVE, request=None):
 def test_a_plan_leads_to_the_best_result_with_the_largest_gain_first(noisy):
     found = plan(study_with_results(noisy))
     assert (found.target.point, found.target.row) == (TOP, 26)
-    assert [step.axis for step in found.steps] == [1, 3, 2, 0]
+    assert [step.axes[0] for step in found.steps] == [1, 3, 2, 0]
     assert [step.gain for step in found.steps] == pytest.approx([16, 8, 4, 2], abs=0.7)
     predicted_total = found.target.predictions[0].mean - found.baseline[0].mean
     assert sum(step.gain for step in found.steps) == pytest.approx(predicted_total)
@@ -74,7 +74,7 @@ def test_a_smaller_plan_is_not_one_that_is_expected_to_break_a_bound():
     history = replace(history, values=values, errors=None)
     request = replace(request, history=history, bounds=(Bound(1, at_most=1.5),))
     assert plan(study, max_changes=1, request=request).target.point[1] < 2
-    order = [step.axis for step in plan(study, request=request).steps]
+    order = [step.axes[0] for step in plan(study, request=request).steps]
     assert order.index(0) < order.index(1)
 
 

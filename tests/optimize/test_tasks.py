@@ -74,7 +74,9 @@ def test_the_knowledge_gradient_of_many_lines_is_their_integral():
 def test_the_lines_of_a_blend_are_those_of_the_joint_posterior():
     study = told(study_of("average", features=np.array([[0.0], [1], [5]])), 12)
     engine, request = Engine(study.problem, CPU), study.request()
-    blends = engine._beliefs(engine._evidence(request), request)._peaks(np.ones((1, 3))).blends
+    blends = (
+        engine._predictor(engine._evidence(request), request).beliefs._peaks(np.ones((1, 3))).blends
+    )
     watched, candidate = [3, 0, 2], [0, 4, 1, 2]
     before_pending = blends.watch(torch.tensor([[watched]]))
     blends.process.add_pending(torch.tensor([[1, 1, 1, 0], [3, 1, 2, 1]]))

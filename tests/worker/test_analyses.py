@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from nextbest.errors import GivenUpError, UnavailableError
+from nextbest.optimize.contract import Outlook
 from nextbest.optimize.insights.findings import Findings
 from nextbest.spec.insights import PredictRequest
 from nextbest.store import postgres as postgres_store
@@ -93,7 +94,7 @@ def test_only_insights_that_are_up_to_date_are_kept_for_long(bench, monkeypatch)
     monkeypatch.setattr(reports, "REPLIES_KEPT", timedelta(seconds=-1))
     for x in (1, 2):
         prediction = prediction_question(PredictRequest(parameters={"x": x}))
-        assert kept_after(prediction, lambda _: ()) == ["prediction"]
+        assert kept_after(prediction, lambda _: Outlook()) == ["prediction"]
     assert kept_after(COST, count_results) == ["insights"]
     assert kept_after(LOAD, count_results) == ["insights", "insights"]
     add_result(bench, 5)

@@ -30,12 +30,12 @@ def planned(bench, question, plan):
 
 def test_gains_are_positive_when_better_and_add_up(bench):
     target = Recommendation((1, 2, 3, 0), 2, (Prediction(-3.5, 1),))
-    steps = [Step(2, 5.0), Step(0, 2.0), Step(1, -0.5)]
+    steps = [Step((2,), 5.0, 5.0), Step((0, 1), 1.5, 6.5)]
     plan = planned(bench, WHOLE, Plan(target, steps, (Prediction(-10, 2),)))
     assert [tuple(change.values()) for change in plan.pop("changes")] == [
-        ("c", 2, 8, 5, 5),
-        ("a", 2, 4, 2, 7),
-        ("b", 2, 6, -0.5, 6.5),
+        (1, "c", 2, 8, 5, 5),
+        (2, "a", 2, 4, 0, 5),
+        (2, "b", 2, 6, 1.5, 6.5),
     ]
     assert plan == {
         "objective": "cost",
@@ -58,7 +58,7 @@ def test_gains_are_positive_when_better_and_add_up(bench):
 
 
 def test_what_is_only_predicted_has_no_trial_and_no_gain(bench):
-    smaller = Plan(Recommendation((0, 0, 3, 0), None), [Step(2, None)])
+    smaller = Plan(Recommendation((0, 0, 3, 0), None), [Step((2,), None, None)])
     plan = planned(bench, plan_question(1, None), smaller)
     assert (plan["simulated"], plan["gain"], plan["predicted_gain"]) == (False, None, None)
     assert plan["result"]["trial"] is plan["result"]["metrics"] is None

@@ -2,16 +2,16 @@
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
-from nextbest.spec.goals import Goals
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
-from nextbest.studies.baseline import current_bounds
 from nextbest.studies.scope import reading
+from nextbest.studies.standings import NO_TASK, Standings, standings_of
 
 MAX_DOTS = 1_500
 # So many at each end are never thinned away, since a wrong result is likely to be among them.
@@ -48,10 +48,9 @@ class Progress(Reply):
 
 def read_progress(database: Database, name: str) -> Progress:
     with reading(database, name) as study:
-        goals, bounds = study.definition.goals, current_bounds(study)
+        goals, standings = study.definition.goals, standings_of(study)
         space = study.definition.space
         results = [trial for trial in cached_trials(study) if trial.metrics and not trial.excluded]
-    feasible = [trial for trial in results if not trial.breaks_constraint(bounds)]
     free = [name for name in parameter_columns(space) if space.scales[name].size > 1]
     plotted = free if len(free) <= 2 else []
     dots = [
@@ -59,7 +58,7 @@ def read_progress(database: Database, name: str) -> Progress:
             number=trial.number,
             values=[trial.metrics[metric] for metric in goals.objectives],
             task=trial.task,
-            breaks_constraint=trial.breaks_constraint(bounds),
+            breaks_constraint=not standings.keeps_constraints(trial.number),
             parameters={name: space.setting_at(trial.point, name) for name in plotted},
         )
         for trial in _sample_with_extremes(results, goals.objectives)
@@ -68,29 +67,30 @@ def read_progress(database: Database, name: str) -> Progress:
         results=len(results),
         last=results[-1].number if results else None,
         dots=dots,
-        best_so_far=[] if bounds is None else list(_best_so_far(feasible, goals)),
+        best_so_far=list(_best_so_far(standings)),
     )
 
 
-def _best_so_far(feasible: Sequence[CachedTrial], goals: Goals) -> Iterator[BestSoFar]:
-    by_task: dict[int | None, list[CachedTrial]] = defaultdict(list)
-    for trial in feasible:
-        by_task[trial.task].append(trial)
+def _best_so_far(standings: Standings) -> Iterator[BestSoFar]:
+    """Each by the mean that its replicates have now, so that the line ends at the best."""
+    goals, numbers = standings.goals, standings.candidates
+    means, tasks = (
+        standings.means[standings.numbers.searchsorted(numbers)],
+        standings.tasks(numbers),
+    )
     for place, metric in enumerate(goals.objectives):
-        for task, results in by_task.items():
-            steps = _improvements(results, metric, goals.signs[metric])
-            steps = [*_sample(steps[:-1], MAX_DOTS // len(by_task)), steps[-1]]
-            numbers, values = [s.number for s in steps], [s.metrics[metric] for s in steps]
-            yield BestSoFar(objective=place, task=task, numbers=numbers, values=values)
-
-
-def _improvements(results: Sequence[CachedTrial], metric: str, sign: float) -> list[CachedTrial]:
-    best, improvements = -math.inf, []
-    for trial in results:
-        if (value := sign * trial.metrics[metric]) > best:
-            best = value
-            improvements.append(trial)
-    return improvements
+        for task in (distinct := np.unique(tasks).tolist()):
+            own = means[tasks == task, place]
+            records = np.maximum.accumulate(own)
+            steps = np.flatnonzero(np.append(True, records[1:] > records[:-1]))
+            shown = min(len(steps), MAX_DOTS // len(distinct))
+            steps = steps[np.linspace(0, len(steps) - 1, shown).round().astype(int)]
+            yield BestSoFar(
+                objective=place,
+                task=None if task == NO_TASK else task,
+                numbers=numbers[tasks == task][steps].tolist(),
+                values=(goals.signs[metric] * own[steps]).tolist(),
+            )
 
 
 def _sample_with_extremes(

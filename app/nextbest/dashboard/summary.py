@@ -1,7 +1,7 @@
 """Where a study stands. Pages ask every few seconds, so it is kept until the study changes."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -11,10 +11,11 @@ from nextbest.spec.replies import Reply, TrialStatus
 from nextbest.spec.study import Direction, StudyState
 from nextbest.store.database import Database
 from nextbest.store.tables import studies, trials
-from nextbest.studies.baseline import current_bounds, measured_at
-from nextbest.studies.leaders import leading_trials
+from nextbest.studies.baseline import measured_at
+from nextbest.studies.mirror import latest_result
 from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
 from nextbest.studies.scope import NOW, StudyScope, reading, rows_of
+from nextbest.studies.standings import standings_of
 
 MAX_CACHED_SUMMARIES = 1_000
 
@@ -94,9 +95,11 @@ def list_summaries(
         )
 
 
-def _cache_key(study: StudyScope) -> tuple[str, int, int]:
-    """The revision is not enough, because a lease runs out without a write."""
-    return study.id, study.row.revision, study.run(_LAPSED, now=study.now).scalar_one()
+def _cache_key(study: StudyScope) -> Hashable:
+    """The revision is not enough: a lease runs out without a write, and a restored database
+    counts its revisions over again."""
+    lapsed = study.run(_LAPSED, now=study.now).scalar_one()
+    return study.id, study.row.revision, lapsed, latest_result(study)
 
 
 @cached(LRUCache(MAX_CACHED_SUMMARIES), _cache_key, threading.Lock())
@@ -104,9 +107,9 @@ def _summary(study: StudyScope) -> Summary:
     row, spec = study.row, study.definition.spec
     counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
     latest = study.run(_LATEST).one()
-    bounds = current_bounds(study)
-    leaders = [] if bounds is None or spec.tasks else leading_trials(study, bounds)
-    best = find_trial(study, str(leaders[0])).metrics if leaders else {}
+    leaders = [] if spec.tasks else standings_of(study).leaders
+    leader = measured_at(study, find_trial(study, str(leaders[0])).point if leaders else None)
+    best = leader.metrics if leader else {}
     measured = measured_at(study, study.definition.space.baseline)
     baseline = measured.metrics if measured else {}
     return Summary(

@@ -1,19 +1,15 @@
 """The few fields of each trial that pages sort and plot by. Only what has changed is read again."""
 
-import threading
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
-
-import sqlalchemy as sa
-from cachetools import LRUCache
 
 from nextbest import limits
 from nextbest.spec.goals import Bounds, keeps
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.store.tables import trials
-from nextbest.studies.scope import Row, StudyScope, rows_of
+from nextbest.studies.mirror import Mirror, changed_rows
+from nextbest.studies.scope import Row, StudyScope
 
 MAX_CACHED_TRIALS = 2 * limits.TRIALS_PER_STUDY
 # A study with more axes has no column for any of its parameters.
@@ -41,22 +37,13 @@ class CachedTrial(NamedTuple):
         return bool(self.metrics) and (self.score is None or not keeps(bounds or {}, self.metrics))
 
 
-@dataclass(frozen=True)
-class _Entry:
-    revision: int
-    trials: dict[int, CachedTrial]
-
-
 _COPIED = CachedTrial._fields[:-2]
-_CHANGED = (
-    rows_of(trials, *trials.c[_COPIED], trials.c.metrics)
-    .where(trials.c.revision > sa.bindparam("since"))
-    .execution_options(yield_per=FETCHED_ROWS)
+_CHANGED = changed_rows(*trials.c[_COPIED], trials.c.metrics).execution_options(
+    yield_per=FETCHED_ROWS
 )
 _CHANGED_WITH_POINTS = _CHANGED.add_columns(trials.c.point)
 
-_cache: LRUCache[str, _Entry] = LRUCache(MAX_CACHED_TRIALS, lambda entry: len(entry.trials) + 10)
-_cache_lock = threading.Lock()
+_mirror: Mirror[dict[int, CachedTrial]] = Mirror(MAX_CACHED_TRIALS, lambda kept: len(kept) + 10)
 
 
 def parameter_columns(space: Space) -> list[str]:
@@ -65,17 +52,14 @@ def parameter_columns(space: Space) -> list[str]:
 
 def cached_trials(study: StudyScope) -> Collection[CachedTrial]:
     """In the order of their numbers."""
-    with _cache_lock:
-        known = _cache.get(study.id)
-    if known is None or known.revision > study.row.revision:
-        known = _Entry(-1, {})
     query = _CHANGED_WITH_POINTS if parameter_columns(study.definition.space) else _CHANGED
     modelled = study.definition.goals.signs
-    changed = sorted(_from_row(row, modelled) for row in study.run(query, since=known.revision))
-    current = known.trials | {trial.number: trial for trial in changed}
-    with _cache_lock:
-        _cache[study.id] = _Entry(study.row.revision, current)
-    return current.values()
+
+    def update(known: dict[int, CachedTrial] | None, since: int) -> dict[int, CachedTrial]:
+        changed = sorted(_from_row(row, modelled) for row in study.run(query, since=since))
+        return (known or {}) | {trial.number: trial for trial in changed}
+
+    return _mirror.read(study, update).values()
 
 
 def _from_row(row: Row, modelled: Collection[str]) -> CachedTrial:

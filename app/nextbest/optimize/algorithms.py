@@ -93,6 +93,6 @@ def beliefs_for(problem: Problem, evidence: Evidence) -> type[Beliefs]:
         return AcrossTasks
     if problem.objectives > 1:
         return SeveralObjectives
-    if SumOfParts.suits(problem, evidence):
+    if evidence.history.parts and not SumOfParts.objection(problem, evidence):
         return SumOfParts
     return WarmStarted if problem.earlier else SingleObjective

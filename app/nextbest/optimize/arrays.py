@@ -1,5 +1,7 @@
 """The NumPy arrays that the optimiser passes round."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,3 +10,5 @@ Rows = NDArray[np.int64]
 Levels = NDArray[np.int64]
 Values = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Points = NDArray[np.integer[Any]]
+"""(m, d) a level for every axis, as in a history."""

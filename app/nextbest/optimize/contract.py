@@ -147,6 +147,8 @@ class History:
     """Of the latest trials that have any, whatever their outcome is now."""
     breaks_rules: NDArray[np.bool_] | None = None
     """(n,) the service's verdict on each result's parameter constraints. None if all keep them."""
+    forecasts: NDArray[np.float64] | None = None
+    """(n, c, 2) the mean and sd that were predicted when the point was suggested, or NaN."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +194,30 @@ Shortfall = Literal["exhausted", "no_feasible_point"]
 """Every point that keeps the rules is proven to be tried; or no such point could be found."""
 
 
+Objection = Literal[
+    "tasks", "permutations", "algorithm", "continuous", "labels", "unexplained", "not_local"
+]
+"""Why parts are not modelled."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the models have made of the results."""
+
+    kind: Literal["process", "parts", "radial"]
+    """Of the first column's model."""
+    results: int
+    held: int
+    """Those that it has room for."""
+    under_cliffs: int
+    noises: tuple[float, ...]
+    """The fitted sd of each column, or 0 where it is too small to matter."""
+    contradicted: tuple[int, ...]
+    """The rows that the models don't follow, the furthest off first."""
+    objection: Objection | None
+    uses_earlier: bool
+
+
 @dataclass(frozen=True)
 class Suggestion:
     point: Point
@@ -210,6 +236,17 @@ class Answer:
     """Why the model could not be used, when a suggestion's origin is `fallback`."""
     shortfall: Shortfall | None = None
     """Why there are fewer suggestions than were wanted."""
+    account: Account | None = None
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is expected of one point."""
+
+    predictions: Predictions = ()
+    may_fail: bool = False
+    """It lies among points that failed or were infeasible."""
+    account: Account | None = None
 
 
 @dataclass(frozen=True)
@@ -223,14 +260,29 @@ class Recommendation:
     """Of its true values."""
     any_task: bool = False
     """It is for all tasks together, so the level of the task axis means nothing."""
+    task_rows: tuple[int, ...] = ()
+    """If it is for all tasks: its earliest result on each that has one."""
 
 
 @dataclass(frozen=True)
 class Step:
-    axis: int
-    """Of a permutation, its first."""
+    axes: tuple[int, ...]
+    """Several if they keep the rules only together. Of a permutation, its first."""
     gain: float | None
     """Predicted for the first column, once the earlier steps are made. None without a model."""
+    total: float | None
+    """The same, of this step and the earlier ones."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """The model's error could explain a gain."""
+
+    row: int | None
+    """Of the result that seems to gain, or None if it is only predicted."""
+    gain: Prediction
+    repeats: int
+    """How many more runs of it, and of the baseline, would tell."""
 
 
 @dataclass(frozen=True)
@@ -242,4 +294,9 @@ class Plan:
     """In the order in which to make them."""
     baseline: Predictions = ()
     source: int | None = None
-    """The row of the result that the changes are taken from, if they are only some of its."""
+    """The row of the result that a target without one was sought from."""
+    doubt: Doubt | None = None
+    """With no steps, it is about a result that the model holds to be worse than the baseline."""
+    failed_check: int | None = None
+    """The row of a trial without a usable result, at a point that the model favours most."""
+    account: Account | None = None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import TypeVar
 
@@ -12,9 +13,10 @@ from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.components import Components
 from nextbest.optimize.contract import (
     Answer,
+    ModelState,
+    Outlook,
     Plan,
     Point,
-    Predictions,
     Problem,
     Recommendation,
     Request,
@@ -26,6 +28,7 @@ from nextbest.optimize.insights.findings import Findings
 from nextbest.optimize.insights.stand_in import WITHOUT_A_PROCESS, with_default_algorithm
 from nextbest.optimize.observed import best_observed
 from nextbest.optimize.plan import Planner
+from nextbest.optimize.predictor import Predictor
 from nextbest.optimize.spaces.factory import space_of
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.tried import Keys, Tried
@@ -51,13 +54,13 @@ class Engine:
         )
         self._keys = Keys(self._space, problem.seed)
         self._composition = ALGORITHMS[problem.options.name](problem)
-        self._components: Components | None = None
+        self._components: dict[str, Components] = {}
         self._default_engine: Engine | None = None
 
     @property
     def nbytes(self) -> int:
         return self._keys.nbytes + sum(
-            each.nbytes for each in (self._components, self._default_engine) if each
+            each.nbytes for each in (*self._components.values(), self._default_engine) if each
         )
 
     @torch.no_grad()
@@ -71,21 +74,25 @@ class Engine:
         if suggestions.are_complete:
             return suggestions.answer(request.state)
         try:
-            beliefs = self._beliefs(evidence, request)
-            suggestions.add_from_model(beliefs)
+            predictor = self._predictor(evidence, request)
+            suggestions.add_from_model(predictor)
+            account = predictor.account()
         except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
             self._drop_model(error)
             suggestions.add_fallback()
             # The stored hyperparameters may be the cause, so they are not kept either.
-            return suggestions.answer({}, fallback_cause=f"{type(error).__name__}: {error}")
-        return suggestions.answer(beliefs.state, beliefs.fit_seconds)
+            return replace(
+                suggestions.answer({}), fallback_cause=f"{type(error).__name__}: {error}"
+            )
+        answer = suggestions.answer(predictor.state)
+        return replace(answer, fit_seconds=predictor.fit_seconds, account=account)
 
     @torch.no_grad()
     def recommend(self, request: Request) -> list[Recommendation]:
         evidence = self._evidence(request)
 
-        def choose(beliefs: Beliefs | None) -> list[Recommendation]:
-            return beliefs.recommend() if beliefs else best_observed(self._problem, evidence)
+        def choose(models: Predictor | None) -> list[Recommendation]:
+            return models.beliefs.recommend() if models else best_observed(self._problem, evidence)
 
         return self._with_any_model(choose, evidence, request)
 
@@ -94,7 +101,7 @@ class Engine:
         evidence = self._evidence(request)
         planner = partial(Planner, self._problem, evidence)
         return self._with_any_model(
-            lambda beliefs: planner(beliefs).plan(max_changes, row), evidence, request
+            lambda models: planner(models).plan(max_changes, row), evidence, request
         )
 
     @torch.no_grad()
@@ -103,13 +110,15 @@ class Engine:
         supernodes = analysis.supernodes_of(self._problem, self._space)
         bare = Findings(column, len(evidence.results), supernodes)
         return self._explainer()._with_any_model(
-            lambda beliefs: analysis.analyse(beliefs, bare) if beliefs else bare, evidence, request
+            lambda models: analysis.analyse(models, bare, request.drawn) if models else bare,
+            evidence,
+            request,
         )
 
     @torch.no_grad()
-    def predict(self, request: Request, point: Point, any_task: bool) -> Predictions:
+    def predict(self, request: Request, point: Point, any_task: bool) -> Outlook:
         return self._explainer()._with_any_model(
-            lambda beliefs: analysis.predict(beliefs, point, any_task) if beliefs else (),
+            lambda models: models.outlook(point, any_task) if models else Outlook(),
             self._evidence(request),
             request,
         )
@@ -128,21 +137,28 @@ class Engine:
         return self._composition is not None and any(axis.size > 1 for axis in parameters)
 
     def _evidence(self, request: Request) -> Evidence:
-        return Evidence(self._problem, self._region_for(None), request)
+        return Evidence(self._problem, self._region_for(None), self._keys, request)
 
-    def _beliefs(self, evidence: Evidence, request: Request) -> Beliefs:
-        if self._components is None:
+    def _predictor(self, evidence: Evidence, request: Request) -> Predictor:
+        above, state = evidence.above_cliffs(), request.state or {}
+        beliefs = self._beliefs("search", above, state)
+        if above is evidence:
+            return Predictor(beliefs, beliefs)
+        return Predictor(beliefs, self._beliefs("whole", evidence, state.get("whole")))
+
+    def _beliefs(self, name: str, evidence: Evidence, state: ModelState | None) -> Beliefs:
+        if name not in self._components:
             assert self._composition is not None
-            self._components = Components(self._space, self._problem, self._composition)
-        return beliefs_for(self._problem, evidence)(self._components, evidence, request.state)
+            self._components[name] = Components(self._space, self._problem, self._composition)
+        return beliefs_for(self._problem, evidence)(self._components[name], evidence, state)
 
     def _with_any_model(
-        self, job: Callable[[Beliefs | None], Result], evidence: Evidence, request: Request
+        self, job: Callable[[Predictor | None], Result], evidence: Evidence, request: Request
     ) -> Result:
         """The job with the study's models, or else without them."""
         if self._has_model and len(evidence.results):
             try:
-                return job(self._beliefs(evidence, request))
+                return job(self._predictor(evidence, request))
             except Exception as error:
                 self._drop_model(error)
                 logger.warning("A report is made without the model, which failed: %r", error)
@@ -152,4 +168,4 @@ class Engine:
         if is_gpu_failure(error):
             raise error
         logger.debug("The model failed.", exc_info=error)
-        self._components = None
+        self._components.clear()

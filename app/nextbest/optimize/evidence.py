@@ -6,32 +6,45 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from nextbest.optimize.arrays import Flags, Rows, Values
+from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.contract import Outcome, Point, Problem, Request
-from nextbest.optimize.grouping import Groups, group_means, groups_of
+from nextbest.optimize.pooling import uneven_noise
+from nextbest.optimize.replicates import Groups, group_means, groups_of, shortfalls
 from nextbest.optimize.spaces.region import Region
-from nextbest.optimize.surrogates.targets import find_penalties
+from nextbest.optimize.spaces.tried import Keys
+from nextbest.optimize.surrogates.transform import brink_of
 
-MEAN_ROUNDING = 1e-12
-"""The baseline's replicates must keep a bound of 1 times their own mean."""
+NO_ROWS: Rows = np.empty(0, np.int64)
 
 
 class Evidence:
-    """Rows of the history, oldest first. A result that is a huge penalty counts as a failure."""
+    """Rows of the history, oldest first."""
 
-    def __init__(self, problem: Problem, region: Region, request: Request) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        region: Region,
+        keys: Keys,
+        request: Request,
+        avoided: Rows = NO_ROWS,
+    ) -> None:
+        """`avoided` are complete trials that are to be taken as failures."""
         self.history = history = request.history
         self.bounds = request.bounds
         self.region = region
-        self._noisy = problem.noisy
-        complete = self._having(Outcome.COMPLETE)
-        penalised = _penalised(problem, request, complete)
-        self.results = complete[~penalised]
+        self._problem, self._keys, self._request = problem, keys, request
+        self._task_count = len(problem.tasks.weights) if problem.tasks else 1
+        self.avoided = avoided
+        self.results = np.setdiff1d(self._having(Outcome.COMPLETE), avoided, assume_unique=True)
         self.infeasible = self._having(Outcome.INFEASIBLE)
-        broken = np.union1d(self._having(Outcome.FAILED), complete[penalised])
-        self.failures = np.union1d(broken, self.infeasible)
+        self.failures = np.sort(
+            np.concatenate([self._having(Outcome.FAILED), self.infeasible, avoided])
+        )
         self.pending = self._having(Outcome.PENDING)
         self.searched = np.flatnonzero(history.searched)
+        errors = (self.told_errors(column) for column in range(problem.objectives))
+        self.is_noisy = problem.noisy or any(each.any() for each in errors)
+        """The user has said so, of the study or of a result. The model then says what is best."""
 
     @property
     def live_trials(self) -> int:
@@ -49,15 +62,81 @@ class Evidence:
         """The results that may be called the best: those that keep the rules and the bounds."""
         return np.compress(self._violations[self.results] == 0, self.results)
 
+    @cached_property
+    def brinks(self) -> Values:
+        """(tasks, objectives) the values under which results are far worse than the others."""
+        values = self.history.values[self.results, : self._problem.objectives]
+        tasks, count = self.tasks_of(self.history.points)[self.results], self._task_count
+        return np.array([[*map(brink_of, values[tasks == task].T)] for task in range(count)])
+
+    def above_cliffs(self) -> "Evidence":
+        """The same, but the points that are far worse in every objective only say where not to go.
+
+        No smooth model can follow such a drop and still tell the results above it apart.
+        """
+        if not np.isfinite(self.brinks).all(1).any():
+            return self
+        brinks = self.brinks[self.tasks_of(self.history.points)[self.results]]
+        is_under = (self.history.values[self.results, : brinks.shape[1]] < brinks).all(1)
+        # Such results may be the price of keeping the constraints.
+        if np.isin(self.eligible, self.results[is_under]).all() and len(self.eligible):
+            return self
+        given = self._problem, self.region, self._keys, self._request
+        return Evidence(*given, self.results[is_under]) if is_under.any() else self
+
+    def tasks_of(self, points: Points) -> Rows:
+        """Of (m, d) points, with or without their locked axes."""
+        return (points[:, -1] * (self._task_count > 1)).astype(np.int64)
+
     def values(self, column: int = 0) -> Values:
         """Of each of `results`."""
         values: Values = self.history.values[self.results, column]
         return values
 
-    def errors(self, column: int = 0) -> Values:
-        """The standard error of each of `results`, or NaN."""
+    def means(self, column: int = 0) -> Values:
+        """For each of `results`, the mean of its point's replicates."""
+        return group_means(self.groups, self.values(column))
+
+    def told_errors(self, column: int = 0) -> Values:
+        """The standard error of each of `results`, or 0."""
         told = self.history.errors
-        return np.full(len(self.results), np.nan) if told is None else told[self.results, column]
+        if told is None:
+            return np.zeros(len(self.results))
+        errors: Values = np.nan_to_num(told[self.results, column])
+        return errors
+
+    def errors(self, column: int = 0) -> Values:
+        """The same, or what its replicates show, if that is more than the study's common noise."""
+        uneven = uneven_noise(self.groups, self.values(column))
+        errors: Values = np.maximum(self.told_errors(column), uneven)
+        return errors
+
+    @cached_property
+    def groups(self) -> Groups:
+        """For each of `results`, the place among them of the first at its point."""
+        keys = self._history_keys[self.results]
+        _, by_key, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        # Keys can collide, so those that are shared are told apart by their points.
+        shared, groups = np.flatnonzero(counts[by_key] > 1), np.arange(len(keys))
+        exact = groups_of(self.history.points[row] for row in self.results[shared])
+        groups[shared] = shared[np.unique(exact, return_index=True)[1][exact]]
+        return groups
+
+    def has_result(self, points: Tensor) -> Flags:
+        """(m,) for (m, d) points."""
+        return np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.results])
+
+    def has_only_failed(self, points: Tensor) -> Flags:
+        failed = np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.failures])
+        return failed & ~self.has_result(points)
+
+    def is_open(self, points: Tensor) -> Flags:
+        """(m,) where what a model takes for noise may be the function's own, and not seen yet."""
+        return ~self.has_result(points) & (not self.is_noisy)
+
+    @cached_property
+    def _history_keys(self) -> Rows:
+        return self._keys.of_history(self.history.points).cpu().numpy()
 
     def point(self, row: int) -> Point:
         return tuple(self.history.points[row].tolist())
@@ -78,7 +157,7 @@ class Evidence:
 
     def best_rows(self, count: int) -> Rows:
         """The results of up to `count` different points, best first."""
-        return self.best_of(self.results, self.values(), count)
+        return self.best_of(self.results, self.means(), count)
 
     def best_of(self, among: Rows, values: Values, count: int) -> Rows:
         """The rows of up to `count` different points: the eligible by falling value, and then
@@ -92,9 +171,8 @@ class Evidence:
 
     def replicates(self, column: int = 0) -> tuple[Rows, Values]:
         """The first eligible row of each different point, in order, and the mean of all such."""
-        groups = self._by_point(self.eligible)
-        firsts = self.eligible[np.unique(groups, return_index=True)[1]]
-        return firsts, group_means(groups, self.history.values[self.eligible, column])
+        firsts = np.intersect1d(self.groups, self.results.searchsorted(self.eligible))
+        return self.results[firsts], self.means(column)[firsts]
 
     @cached_property
     def _violations(self) -> Values:
@@ -103,32 +181,11 @@ class Evidence:
         violations = np.zeros(len(self.history.points))
         if self.history.breaks_rules is not None:
             violations[self.history.breaks_rules] = np.inf
-        groups = self._by_point(self.results) if self._noisy and self.bounds else None
-        for bound in self.bounds:
-            values = self.values(bound.column)
-            broken = (values < bound.at_least) | (values > bound.at_most)
-            if groups is not None:  # One lucky replicate doesn't speak for its point.
-                means = group_means(groups, values)[groups]
-                slack = MEAN_ROUNDING * abs(means)
-                broken |= (means + slack < bound.at_least) | (means - slack > bound.at_most)
-            misses = np.maximum(bound.at_least / 2 - values / 2, values / 2 - bound.at_most / 2)
+        values = self.history.values[self.results]
+        for misses in shortfalls(self.groups, values, self.bounds).T:
+            broken = misses > 0
             violations[self.results[broken]] += 1 + misses[broken].argsort().argsort()
         return violations
 
-    def _by_point(self, rows: Rows) -> Groups:
-        return groups_of(self.history.points[row] for row in rows)
-
     def _having(self, outcome: Outcome) -> Rows:
         return np.flatnonzero(self.history.outcomes == outcome)
-
-
-def _penalised(problem: Problem, request: Request, complete: Rows) -> Flags:
-    """Judged task by task, as one task's results may all lie far under another's."""
-    history, penalised = request.history, np.zeros(len(complete), dtype=np.bool_)
-    # A far worse result may then be one end of a front, the price of a bound, or the live one.
-    only_huge = problem.objectives > 1 or bool(request.bounds) or problem.baseline is not None
-    tasks = history.points[complete, -1] if problem.tasks else np.zeros(len(complete))
-    for own in (tasks == task for task in np.unique(tasks)):
-        for column in history.values[complete[own], : problem.objectives].T:
-            penalised[own] |= find_penalties(column, only_huge=only_huge)
-    return penalised

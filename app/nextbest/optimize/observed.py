@@ -1,6 +1,7 @@
 """What to call the best by the observed results alone, without a model."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,12 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.front import undominated
-from nextbest.optimize.grouping import group_means, groups_of
+from nextbest.optimize.pooling import pooled
+from nextbest.optimize.replicates import group_means, groups_of
+from nextbest.optimize.surrogates.transform import exponent_of
+
+MIN_VARIANCE = 1e-40
+"""Of an exact result, whose precision must still be finite."""
 
 
 def best_observed(problem: Problem, evidence: Evidence) -> list[Recommendation]:
@@ -23,17 +29,34 @@ def best_observed(problem: Problem, evidence: Evidence) -> list[Recommendation]:
     if not len(evidence.eligible):
         return []
     if problem.tasks:
-        return _best_for_tasks(problem, problem.tasks, evidence)
-    rows, means = evidence.replicates()
-    if problem.objectives > 1:
-        columns = [evidence.replicates(column)[1] for column in range(problem.objectives)]
-        best = rows[undominated(np.stack(columns, 1))]
-    else:
-        best = rows[[means.argmax()]]
-    return [Recommendation(evidence.point(row), int(row)) for row in best]
+        return _best_for_tasks(problem.tasks, evidence)
+    rows = evidence.replicates()[0]
+    values = np.stack([true_values(evidence, column) for column in range(problem.objectives)], 1)
+    return [Recommendation(evidence.point(row), int(row)) for row in rows[undominated(values)]]
 
 
-def _best_for_tasks(problem: Problem, tasks: Tasks, evidence: Evidence) -> list[Recommendation]:
+def true_values(evidence: Evidence, column: int = 0) -> Values:
+    """For the rows of `Evidence.replicates`, their means. One with a told error is drawn towards
+    the others, the further the larger that is."""
+    rows, means = evidence.replicates(column)
+    errors = evidence.told_errors(column)
+    if not len(rows) or not errors.any():
+        return means
+    places, exponent = evidence.results.searchsorted(rows), exponent_of(np.append(means, errors))
+    squares = group_means(evidence.groups, np.square(np.ldexp(errors, -exponent)))
+    variances = (squares / np.bincount(evidence.groups)[evidence.groups])[places]
+    scaled, is_known = np.ldexp(means, -exponent), np.ones(len(rows), np.bool_)
+    return np.ldexp(pooled(scaled, variances + MIN_VARIANCE, is_known), exponent)
+
+
+def for_all_tasks(evidence: Evidence, best: Recommendation) -> Recommendation:
+    """The same setting, with its results on each task."""
+    rows = evidence.rows_at(best.point[:-1], evidence.eligible)
+    firsts = np.unique(evidence.history.points[rows, -1], return_index=True)[1]
+    return replace(best, any_task=True, task_rows=tuple(rows[firsts].tolist()))
+
+
+def _best_for_tasks(tasks: Tasks, evidence: Evidence) -> list[Recommendation]:
     """For each task that has a result, or one for their weighted mean."""
     weights = np.array(tasks.weights)
     results = TaskResults(evidence)
@@ -45,10 +68,10 @@ def _best_for_tasks(problem: Problem, tasks: Tasks, evidence: Evidence) -> list[
     point, members = evidence.point(row), np.flatnonzero(weights)
     by_task = [results.rows_at((*point[:-1], task)) for task in members.tolist()]
     mean: Predictions = ()
-    if all(map(len, by_task)) and not problem.noisy:
+    if all(map(len, by_task)) and not evidence.is_noisy:
         values = weights[members] @ [[each.mean for each in results.exact(own)] for own in by_task]
         mean = tuple(Prediction(value, 0.0) for value in values.tolist())
-    return [Recommendation(point, row if len(members) == 1 else None, mean, any_task=True)]
+    return [for_all_tasks(evidence, Recommendation(point, None, mean))]
 
 
 class TaskResults:
@@ -62,10 +85,10 @@ class TaskResults:
             self._rows[points[row].tobytes()].append(row)
         finished = np.union1d(evidence.results, evidence.failures)
         self._unfit = {points[row].tobytes() for row in finished} - self._rows.keys()
-        self._firsts, means = evidence.replicates()
+        self._firsts, means = evidence.replicates()[0], true_values(evidence)
         self._tasks = points[self._firsts, -1].astype(np.int64)
         halves = means / 2  # So that their differences can't overflow.
-        self._leads = halves - group_means(self._tasks, halves)[self._tasks]
+        self._leads = halves - group_means(self._tasks, halves)
         self._settings = groups_of(points[row, :-1] for row in self._firsts)
 
     def rows_at(self, point: Point) -> Rows:
@@ -89,6 +112,8 @@ class TaskResults:
         counted = np.flatnonzero(weights[self._tasks])
         leads = weights[self._tasks[counted]] * self._leads[counted]
         totals = np.bincount(self._settings[counted], leads)[self._settings[counted]]
+        # Rounded, so that a tie goes to the earliest.
+        totals = np.round(totals / (abs(totals).max(initial=0) or 1), 9)
         tasks = np.flatnonzero(weights).tolist()
         for row in self._firsts[counted[np.argsort(-totals, kind="stable")]].tolist():
             setting = self._evidence.point(row)[:-1]

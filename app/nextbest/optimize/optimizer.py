@@ -10,9 +10,9 @@ import torch
 from nextbest.optimize.contract import (
     Answer,
     History,
+    Outlook,
     Plan,
     Point,
-    Predictions,
     Problem,
     Recommendation,
     Request,
@@ -64,7 +64,7 @@ class Optimizer:
         """The insights into a column of the values. Trials that are pending play no part."""
         return self._run(request.history, lambda engine: engine.explain(request, column))
 
-    def predict(self, request: Request, point: Point, any_task: bool = False) -> Predictions:
+    def predict(self, request: Request, point: Point, any_task: bool = False) -> Outlook:
         """At any point, even against the rules. With `any_task`, of the tasks' weighted mean."""
         return self._run(request.history, lambda engine: engine.predict(request, point, any_task))
 

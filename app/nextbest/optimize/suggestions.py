@@ -9,7 +9,6 @@ from torch import Tensor
 
 from nextbest.optimize.algorithms import DESIGNS
 from nextbest.optimize.batch import Batch
-from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import (
     Answer,
     ModelState,
@@ -20,6 +19,7 @@ from nextbest.optimize.contract import (
     Suggestion,
 )
 from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.predictor import Predictor
 from nextbest.optimize.search.model_free import ModelFree
 from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.tried import NothingLeftError, Tried
@@ -55,23 +55,21 @@ class Suggestions:
         if not has_model:
             self._add(model_free.uniform(self._numbers(count)), "initial")
 
-    def add_from_model(self, beliefs: Beliefs) -> None:
+    def add_from_model(self, predictor: Predictor) -> None:
         first = len(self._points)
         tried = self._tried.forgotten() if self._problem.noisy else self._tried
-        batch = Batch(beliefs, tried, self._points)
+        batch = Batch(predictor.beliefs, tried, self._points)
         self._add(batch.choose(self._numbers(self._request.count)), "model")
         if picks := self._points[first:]:
-            for place, predictions in enumerate(beliefs.predict(torch.stack(picks)), first):
+            for place, predictions in enumerate(predictor.predict(torch.stack(picks)), first):
                 suggestion = self._suggestions[place]
                 self._suggestions[place] = replace(suggestion, predictions=predictions)
 
     def add_fallback(self) -> None:
         self._add(self._model_free.near_best(self._numbers(self._request.count)), "fallback")
 
-    def answer(
-        self, state: ModelState | None, fit_seconds: float = 0.0, fallback_cause: str | None = None
-    ) -> Answer:
-        return Answer(self._suggestions, state, fit_seconds, fallback_cause, self._shortfall)
+    def answer(self, state: ModelState | None) -> Answer:
+        return Answer(self._suggestions, state, shortfall=self._shortfall)
 
     def _numbers(self, count: int) -> range:
         """The places in the study's random stream of those still missing from the first `count`."""

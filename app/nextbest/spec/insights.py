@@ -39,6 +39,15 @@ class LeftOut(Reply):
     """Noise included."""
 
 
+class TrackRecord(Reply):
+    predictions: int
+    """The latest, up to 20, of those that were made before their trials ran."""
+    coverage: float
+    """The share of their results that lay within two `sd`."""
+    worst: float
+    """Their largest error, in `sd`."""
+
+
 class ModelQuality(Reply):
     leave_one_out: list[LeftOut]
     """At most 256, spread over the trials."""
@@ -48,8 +57,12 @@ class ModelQuality(Reply):
     """The share of the results within two `sd` of their predictions. It should be near 0.95."""
     known: float
     """By its own estimate, the share of the variance over all configurations that it has learnt."""
+    record: TrackRecord | None
+    """Null until five predictions have met their results."""
+    trust: Literal["low", "medium", "high"]
+    """The one judgement, from all of the above."""
     warning: str | None
-    """Set when it explains so little that the effects and interactions may mislead."""
+    """Set when `trust` is low: the effects and interactions may then mislead."""
 
 
 class Stopping(Reply):
@@ -100,3 +113,5 @@ class PredictRequest(Model):
 class Predicted(Reply):
     predicted: dict[str, Estimate] | None
     """The true value of each modelled metric. Null until there is a result."""
+    message: str | None = None
+    """Set if the configuration breaks a constraint, is expected to, or is likely to fail."""

@@ -37,6 +37,8 @@ class Study(StudySpec):
     """Unique for ever, unlike the name."""
     state: StudyState
     counts: dict[TrialStatus, int]
+    model: str | None
+    """What is modelled, and what has been told but is not used. Null before the first fit."""
     created_at: datetime
 
 
@@ -95,6 +97,7 @@ class Performance(Reply):
     trial: int | None
     """Null if the configuration has no result."""
     metrics: dict[str, float] | None
+    """The means of its replicates."""
     predicted: dict[str, Estimate] | None
 
 
@@ -104,20 +107,27 @@ class Candidate(Performance):
 
 class BestEntry(Candidate):
     task: str = _where_it_applies()
+    trials: dict[str, int] = _where_it_applies()
+    """Of the best on average: its trial on each task that has one."""
     follower: FollowerResult | None = _where_it_applies()
 
 
 class Best(Reply):
     best: list[BestEntry]
     """One entry, the Pareto set, or one for each task. None while nothing feasible is known."""
+    message: str | None = None
+    """What the reader must know before acting."""
 
 
 class Change(Reply):
+    step: int
+    """From 1. Changes that must be made together share one."""
     parameter: str
     live: Any
     new: Any
     predicted_gain: float | None
-    """Once the earlier changes are made. In the objective's units, and positive is better."""
+    """Once the earlier changes are made. In the objective's units, and positive is better.
+    That of a step is on its last change."""
     predicted_total: float | None
     """Of this change and the earlier ones."""
 
@@ -125,7 +135,7 @@ class Change(Reply):
 class ChangePlan(Reply):
     objective: str
     changes: list[Change]
-    """In the order in which to make them. Empty when nothing beats the baseline."""
+    """In the order in which to make them. Empty when nothing is known to beat the baseline."""
     simulated: bool
     """Whether the configuration after all the changes has a result."""
     gain: float | None
@@ -134,7 +144,7 @@ class ChangePlan(Reply):
     baseline: Performance
     result: Candidate
     message: str | None = None
-    """Warns of a doubtful result, or of a baseline that breaks a bound or lacks its result."""
+    """What the reader must know before acting, such as that noise could explain the gain."""
 
 
 class Running(Reply):

@@ -3,7 +3,14 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from nextbest import limits
 from nextbest.errors import brief
@@ -109,6 +116,14 @@ class StudySpec(Model):
     tasks: TaskSet | None = None
     follower: Follower | None = None
     """Makes a bilevel study, whose `parameters` are the leader's."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_the_account(cls, data: Any) -> Any:
+        """A study can be sent as it was read. Its `model` is a sentence, and never a setting."""
+        if isinstance(data, dict) and " " in str(data.get("model") or " "):
+            return {key: value for key, value in data.items() if key != "model"}
+        return data
 
     @field_validator("algorithm", mode="before")
     @classmethod

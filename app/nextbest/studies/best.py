@@ -1,43 +1,79 @@
 """The best configurations: by their results or, with noise or tasks, by a worker's model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import StoredPoint
-from nextbest.studies.baseline import current_bounds
-from nextbest.studies.leaders import has_candidates, is_eligible, leading_trials
-from nextbest.studies.records import Values, find_trial, follower_reply, numbered_trials
+from nextbest.studies.baseline import measured_at
+from nextbest.studies.messages import AWAITING_BASELINE, outlier_doubt, unsafe_trials
+from nextbest.studies.records import Values, follower_reply, numbered_trials
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.standings import Standings, standings_of
 
 
 def _look(study: StudyScope) -> Best | Values:
-    spec, bounds = study.definition.spec, current_bounds(study)
-    if bounds is None:
-        return Best(best=[])
-    if spec.noisy or spec.tasks:
-        return {} if has_candidates(study) else Best(best=[])
-    rows = numbered_trials(study, leading_trials(study, bounds))
-    return Best(best=[_entry(study, row.point, row) for row in rows])
+    spec, standings = study.definition.spec, standings_of(study)
+    if len(standings.candidates) and (spec.noisy or spec.tasks or standings.has_errors):
+        return {}
+    rows = numbered_trials(study, standings.leaders)
+    return _best(standings, [_entry(study, row.point, row) for row in rows])
 
 
 BEST = Question("best", Best, _look)
 
 
 def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> Best:
-    definition, bounds = study.definition, current_bounds(study)
+    definition, standings = study.definition, standings_of(study)
     tasks, entries = definition.space.tasks, []
     for each in recommendations:
-        task = {"task": tasks[each.point[-1]]} if tasks and not each.any_task else {}
-        if each.row is None or each.any_task:
+        task = {"task": tasks[each.point[-1]]} if tasks else {}
+        if each.any_task:
+            entries.append(_on_average(study, each))
+        elif each.row is None:
             point = definition.checked_point(each.point)
             entries.append(_entry(study, point, None, each.predictions, **task))
-            continue
-        row = find_trial(study, str(each.row + 1))
-        if bounds is not None and is_eligible(row, bounds):
+        elif each.row + 1 in standings.candidates:
+            (row,) = numbered_trials(study, [each.row + 1])
             entries.append(_entry(study, row.point, row, each.predictions, **task))
-    return Best(best=entries)
+    return _best(standings, entries)
+
+
+def _best(standings: Standings, entries: list[BestEntry]) -> Best:
+    message = None
+    if entries:
+        message = outlier_doubt(standings, "This", (entry.trial for entry in entries))
+    elif standings.finished and standings.bounds is None:
+        message = AWAITING_BASELINE
+    elif standings.finished:
+        message = (
+            f"Nothing safe has been found yet: {unsafe_trials(standings)}. Go on with the study."
+        )
+    return Best(best=entries, message=message)
+
+
+def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
+    """It has `metrics` once every task that has weight has a result."""
+    definition = study.definition
+    assert definition.spec.tasks is not None
+    rows = list(numbered_trials(study, [row + 1 for row in best.task_rows]))
+    point = rows[0].point if rows else definition.checked_point(best.point)
+    trials = {definition.space.tasks[row.task]: row.number for row in rows}
+    entry = _entry(study, point, None, best.predictions, trials=trials)
+    weights = {level: task.weight for level, task in enumerate(definition.spec.tasks.items)}
+    measured = {row.task: each.metrics for row in rows if (each := measured_at(study, row.point))}
+    if all(level in measured for level, weight in weights.items() if weight):
+        largest = max(weights.values())
+        total = sum(weight / largest for weight in weights.values())
+        shares = {level: weight / largest / total for level, weight in weights.items() if weight}
+        entry.metrics = {
+            name: sum(share * measured[level][name] for level, share in shares.items())
+            for name in measured[next(iter(shares))]
+            if all(name in measured[level] for level in shares)
+        }
+    return entry
 
 
 def _entry(
@@ -45,13 +81,14 @@ def _entry(
     point: StoredPoint,
     row: Row | None,
     predictions: Predictions = (),
-    **task: str,
+    **extras: Any,
 ) -> BestEntry:
+    measured = None if row is None else measured_at(study, point)
     return BestEntry(
         parameters=study.definition.space.configuration_at(point),
         trial=None if row is None else row.number,
-        metrics=None if row is None else row.metrics,
+        metrics=measured.metrics if measured else None,
         predicted=study.definition.goals.estimates(predictions),
-        **task,
+        **extras,
         **follower_reply(study, row),
     )

@@ -14,6 +14,7 @@ from nextbest.spec.replies import Study
 from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
+from nextbest.studies.account import account_of
 from nextbest.studies.definition import Definition, drop_definition, keep_definition
 from nextbest.studies.handout import answer_asks
 from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
@@ -137,6 +138,7 @@ def _study_reply(study: StudyScope) -> Study:
         **dict(study.definition.spec) | {"budget": row.budget, "lease_seconds": row.lease_seconds},
         id=row.id,
         state=row.state,
+        model=account_of(study),
         counts=count_by_status(connection, study.now, trials.c.study_id == study.id),
         created_at=row.created_at,
     )

@@ -122,7 +122,7 @@ def _retry_of(row: Row) -> Values:
 
 def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
     definition = study.definition
-    point = definition.space.point_at(suggestion.point)
+    point = definition.rules.point_at(suggestion.point)
     predicted = definition.goals.estimates(suggestion.predictions)
     return queued_trial(point, suggestion.origin) | {"predicted": predicted}
 

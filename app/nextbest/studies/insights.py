@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Prediction, Predictions
+from nextbest.optimize.contract import Outlook, Prediction
 from nextbest.optimize.insights import findings
 from nextbest.spec import insights
 from nextbest.spec.fields import Value
 from nextbest.spec.insights import Insights, Predicted, PredictRequest
 from nextbest.spec.scales import Scale
+from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
+from nextbest.studies.messages import broken_bound, joined
 from nextbest.studies.records import Values
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
@@ -24,7 +26,8 @@ REASONS: dict[findings.Ground, str] = {
     "simulator applies the parameters.",
     "promising": "{trial} is expected to {gain}, which is {share} of the results' standard "
     "deviation.",
-    "poor_model": "The model expects little more, but it predicts too badly to be trusted on that.",
+    "poor_model": "The model expects little more, but it is not exact enough to rule out a better "
+    "configuration.",
     "improving": "The model expects little more, but the last {patience} results still brought an "
     "improvement.",
     "unexplored": "The last {patience} results brought next to nothing, but the model knows too "
@@ -33,10 +36,10 @@ REASONS: dict[findings.Ground, str] = {
     "other configuration to improve {objectives} noticeably.",
     "exhausted": "Every configuration has been tried.",
 }
-WARNING = (
-    "The model has learnt too little about {metric}: its importances, effects and interactions "
-    "may mislead."
-)
+WARNING = "{cause}: its importances, effects and interactions may mislead."
+LEARNT_TOO_LITTLE = "The model has learnt too little about {metric}"
+POOR_RECORD = "The model's latest predictions of {metric} have not come true"
+MAY_FAIL = "This configuration lies among trials that failed, were infeasible or were far worse."
 
 
 def insights_question(metric: str | None) -> Question[Insights]:
@@ -61,15 +64,29 @@ def _choose_column(metric: str | None, study: StudyScope) -> Values:
 def _locate(request: PredictRequest, study: StudyScope) -> Values:
     space = study.definition.space
     live = {} if space.baseline is None else space.configuration_at(space.baseline)
-    point = list(space.levels_of(space.point_of(live | request.parameters)))
+    point = space.point_of(live | request.parameters)
     task = space.task_level(request.task)
     if space.tasks:
-        point.append(task or 0)
-    return {"point": point, "any_task": bool(space.tasks) and task is None}
+        point = [*point, task or 0]
+    return {
+        "point": list(space.levels_of(point)),
+        "any_task": bool(space.tasks) and task is None,
+        "fault": study.definition.rules.fault_of(point),
+    }
 
 
-def predicted_from(definition: Definition, predictions: Predictions) -> Predicted:
-    return Predicted.model_validate({"predicted": definition.goals.estimates(predictions)})
+def predicted_from(study: StudyScope, outlook: Outlook, fault: str | None) -> Predicted:
+    """`fault` says how the configuration breaks a parameter constraint."""
+    goals = study.definition.goals
+    estimates = goals.estimates(outlook.predictions)
+    means = {name: estimate["mean"] for name, estimate in (estimates or {}).items()}
+    breach = broken_bound(current_bounds(study) or goals.fixed_bounds, means)
+    message = joined(
+        fault and f"This configuration {fault}.",
+        breach and f"It is expected to break a constraint: {breach}.",
+        MAY_FAIL if outlook.may_fail else None,
+    )
+    return Predicted.model_validate({"predicted": estimates, "message": message})
 
 
 def insights_from(definition: Definition, found: findings.Findings) -> Insights:
@@ -120,12 +137,17 @@ class _Terms:
             )
             for check in quality.checks
         ]
+        record = quality.record
+        cause = POOR_RECORD if record and record.is_poor else LEARNT_TOO_LITTLE
+        warning = WARNING.format(cause=cause.format(metric=brief(self.metric)))
         return insights.ModelQuality(
             leave_one_out=left_out,
             r_squared=quality.r_squared,
             coverage=quality.coverage,
             known=quality.known,
-            warning=WARNING.format(metric=brief(self.metric)) if quality.misleads else None,
+            record=insights.TrackRecord(**vars(record)) if record else None,
+            trust=quality.trust,
+            warning=warning if quality.trust == "low" else None,
         )
 
     def stopping(self, advice: findings.Advice) -> insights.Stopping:

@@ -1,23 +1,25 @@
-"""The change plan: from the baseline to the best configuration, one parameter at a time."""
+"""The change plan: from the baseline to the best configuration, one step at a time."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
-from nextbest.spec.goals import Goals, keeps
+from nextbest.optimize.contract import Doubt, Plan, Predictions, Recommendation, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
-from nextbest.studies.baseline import Measured, bounds_given, current_bounds, measured_at
-from nextbest.studies.leaders import has_candidates, is_eligible, scores_without
+from nextbest.studies.baseline import Measured, measured_at
+from nextbest.studies.messages import (
+    AWAITING_BASELINE,
+    broken_bound,
+    joined,
+    outlier_doubt,
+    unsafe_trials,
+)
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
-
-DOUBTFUL_SPANS = 3
-"""A result is doubted when it leads the others by this many times their whole range."""
-MIN_RESULTS_TO_DOUBT = 8
+from nextbest.studies.standings import standings_of
 
 
 def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
@@ -36,21 +38,21 @@ def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> Chan
         raise InvalidError.at(
             "trial", "is required with several objectives: choose one of those in `best`"
         )
-    if current_bounds(study) is None or not has_candidates(study):
+    if not len(standings_of(study).candidates):
         return plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
     return {"max_changes": max_changes, "row": None}
 
 
 def _target_number(study: StudyScope, trial: str) -> int:
-    row, bounds = find_trial(study, trial), current_bounds(study)
+    row, standings = find_trial(study, trial), standings_of(study)
     if row.status != "complete" or row.excluded:
         state = "excluded" if row.excluded else status_of(study, row)
         raise InvalidError.at("trial", f"{row.number} is {state}; name one whose result counts")
-    if bounds is None:
+    if standings.bounds is None:
         raise InvalidError.at(
             "trial", "cannot be held to the relative constraints until the baseline has a result"
         )
-    if not is_eligible(row, bounds):
+    if row.number not in standings.candidates:
         raise InvalidError.at("trial", f"{row.number} breaks a constraint of the study")
     return int(row.number)
 
@@ -59,7 +61,8 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     definition = study.definition
     space, goals = definition.space, definition.goals
     before = measured_at(study, space.baseline)
-    point, after = _destination(study, plan)
+    point = _destination(study, plan)
+    after = measured_at(study, point)
     changes = _changes(space, point, plan.steps)
     gain = None
     if before and after:
@@ -69,93 +72,122 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         told = vars(measured) if measured else {"trial": None, "metrics": None}
         return told | {"predicted": goals.estimates(predictions)}
 
-    warnings = _warning(goals, before), _doubt(study, after) if changes and after else None
-    return ChangePlan(
+    reply = ChangePlan(
         objective=goals.objectives[0],
         changes=changes,
         simulated=after is not None,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
-        message=" ".join(filter(None, warnings)) or None,
         baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
             parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
         ),
     )
+    reply.message = _message(study, plan, reply)
+    return reply
 
 
-def _destination(study: StudyScope, plan: Plan) -> tuple[StoredPoint, Measured | None]:
+def _destination(study: StudyScope, plan: Plan) -> StoredPoint:
     definition, target = study.definition, plan.target
-    if target.row is None or not plan.steps:
-        point = definition.checked_point(target.point)
-        if plan.source is not None:
-            # A continuous value as it was told, and not as its level rounds it.
-            told, live = find_trial(study, str(plan.source + 1)).point, definition.space.baseline
-            assert live is not None
-            sides = zip(target.point, definition.rules.levels_of(live), live, told, strict=True)
-            point = [old if level == own else new for level, own, old, new in sides]
-        return point, measured_at(study, point)
-    row = find_trial(study, str(target.row + 1))
-    if row.score is None:
-        raise RuntimeError("the optimiser planned towards a result that breaks a constraint")
-    if definition.spec.noisy:
-        return row.point, measured_at(study, row.point)
-    return row.point, Measured(row.number, row.metrics)
+    live = definition.space.baseline
+    assert live is not None
+    if not plan.steps:
+        return live
+    if target.row is not None:
+        row = find_trial(study, str(target.row + 1))
+        if row.score is None:
+            raise RuntimeError("the optimiser planned towards a result that breaks a constraint")
+        return list(row.point)
+    point = definition.checked_point(target.point)
+    # A continuous value as it was told, and not as its level rounds it.
+    sources = [] if plan.source is None else [find_trial(study, str(plan.source + 1)).point]
+    for told in (*sources, live):
+        sides = zip(target.point, definition.space.levels_of(told), told, point, strict=True)
+        point = [exact if level == own else other for level, own, exact, other in sides]
+    return point
 
 
 def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Change]:
+    """What a step gains is put on its last change."""
     assert space.baseline is not None
-    changes, total = [], 0.0
-    for step in steps:
-        name, gain = space.name_at[step.axis], math.nan if step.gain is None else step.gain
-        total += gain
-        changes.append(
-            Change(
-                parameter=name,
-                live=space.setting_at(space.baseline, name),
-                new=space.setting_at(point, name),
-                predicted_gain=_finite_or_none(gain),
-                predicted_total=_finite_or_none(total),
+    changes, total = [], None if any(step.total is None for step in steps) else 0.0
+    for number, step in enumerate(steps, 1):
+        for axis in step.axes:
+            name, gain = space.name_at[axis], None if step.gain is None else 0.0
+            if axis == step.axes[-1]:
+                gain, total = step.gain, step.total
+            changes.append(
+                Change(
+                    step=number,
+                    parameter=name,
+                    live=space.setting_at(space.baseline, name),
+                    new=space.setting_at(point, name),
+                    predicted_gain=_finite_or_none(gain),
+                    predicted_total=_finite_or_none(total),
+                )
             )
-        )
     return changes
 
 
-def _finite_or_none(number: float) -> float | None:
-    return number if math.isfinite(number) else None
+def _finite_or_none(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
 
 
-def _warning(goals: Goals, live: Measured | None) -> str | None:
-    """What keeps an empty plan from meaning that the live configuration is fine."""
-    bounds = bounds_given(goals, live)
-    if bounds is None:
-        return (
-            "The relative constraints need the baseline's result, and the baseline has none. "
-            "Run the study; or if its trial failed, tell that trial a result or import one."
-        )
-    for name, ends in bounds.items():
-        if live and not keeps({name: ends}, live.metrics):
-            value, (low, high) = live.metrics[name], ends
-            limit = f"at least {low:.6g}" if value < low else f"at most {high:.6g}"
-            return (
-                f"The live configuration breaks a constraint: its {brief(name)} is {value:.6g}, "
-                f"and must be {limit}."
-            )
-    return None
-
-
-def _doubt(study: StudyScope, after: Measured) -> str | None:
-    """A mistyped result becomes the best, and the model may well fit it."""
-    goals, others = study.definition.goals, scores_without(study, after.trial)
-    if others.results < MIN_RESULTS_TO_DOUBT:
-        return None
-    lead, span = goals.columns(after.metrics)[0] - others.high, others.high - others.low
-    if not 0 < DOUBTFUL_SPANS * span < lead:
-        return None
-    objective = goals.objectives[0]
-    low, high = sorted((goals.sign * others.low, goals.sign * others.high))
-    return (
-        f"This plan rests on trial {after.trial}, whose {brief(objective)} of "
-        f"{after.metrics[objective]:.6g} is far from the others ({low:.6g} to {high:.6g}). "
-        "Check it, and exclude it if it is wrong."
+def _message(study: StudyScope, plan: Plan, reply: ChangePlan) -> str | None:
+    standings, live = standings_of(study), reply.baseline
+    if standings.bounds is None:
+        return AWAITING_BASELINE
+    breach = broken_bound(standings.bounds, live.metrics or {})
+    outliers = outlier_doubt(standings, "This plan", [reply.result.trial] if reply.changes else [])
+    return joined(
+        breach and f"The live configuration breaks a constraint: {breach}.",
+        _NO_LIVE_RESULT if live.trial is None and standings.finished else None,
+        outliers or (_doubt(plan.doubt, reply) if plan.doubt else None),
+        None if plan.failed_check is None else _failed_check(study, plan.failed_check + 1, plan),
+        None if reply.changes or plan.doubt else _unfinished(study, live),
     )
+
+
+_NO_LIVE_RESULT = (
+    "The live configuration has no result, so no gain over it has been measured. Run it; or if "
+    "its trial failed, tell that trial a result or import one."
+)
+
+
+def _doubt(doubt: Doubt, reply: ChangePlan) -> str:
+    expected = f"{doubt.gain.mean:+.3g} ± {doubt.gain.sd:.2g} in {brief(reply.objective)}"
+    if doubt.row is None:
+        return (
+            f"The model predicts {expected}, which its own error could explain. Run the plan's "
+            "configuration before you apply it."
+        )
+    trial = f"trial {doubt.row + 1}"
+    settle = (
+        f"To settle it, repeat {trial} and the live configuration {doubt.repeats} times each: "
+        "queue them, or import their results."
+    )
+    if reply.changes:
+        return f"Noise could explain the lead of {trial}: the model expects {expected}. {settle}"
+    return (
+        f"The best result is that of {trial}, but noise could explain it: over the live "
+        f"configuration the model expects {expected}, so no change is planned. {settle}"
+    )
+
+
+def _failed_check(study: StudyScope, number: int, plan: Plan) -> str:
+    row = find_trial(study, str(number))
+    if plan.source == number - 1:
+        return f"Trial {number}, which ran this plan, failed. Find out why before you apply it."
+    outcome = "failed" if row.status == "failed" else "was infeasible"
+    return f"Trial {number} ran a plan that promised more, and {outcome}; this is the next best."
+
+
+def _unfinished(study: StudyScope, live: Performance) -> str | None:
+    """What keeps an empty plan from meaning that the live configuration can't be beaten."""
+    standings = standings_of(study)
+    unsafe = standings.finished - len(standings.candidates)
+    to_beat = study.definition.goals.columns(live.metrics)[0] if live.metrics else -math.inf
+    has_unsafe_gain = (standings.means[~standings.feasible, 0] > to_beat).any()
+    if 2 * unsafe <= standings.finished and not has_unsafe_gain:
+        return None
+    return f"No safe gain has been found yet: {unsafe_trials(standings)}. Go on with the study."

@@ -12,8 +12,8 @@ def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
     with reading(database, name) as study:
         space = study.definition.space
     lines = [csv_line(HEADER)]
-    for step, change in enumerate(plan.changes, 1):
+    for change in plan.changes:
         settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
         gains = change.predicted_gain, change.predicted_total
-        lines.append(csv_line([step, change.parameter, *settings, *gains, plan.simulated]))
+        lines.append(csv_line([change.step, change.parameter, *settings, *gains, plan.simulated]))
     return "".join(lines)

@@ -1,18 +1,18 @@
 """A study's trials as arrays for the optimiser, reading only the rows that have changed."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
-from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from nextbest.optimize.contract import History, Outcome, Parts
 from nextbest.store.tables import trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import MAY_BE_RETRIED
+from nextbest.studies.mirror import Mirror, changed_rows
 from nextbest.studies.records import has_lapsed, numbered_trials
 from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
 
@@ -33,8 +33,8 @@ COLUMNS = trials.c[
     "number", "point", "status", "excluded", "metrics", "origin", "standard_errors", "score"
 ]
 
-_CHANGED = rows_of(trials, *COLUMNS, trials.c.parts.is_not(None).label("has_parts")).where(
-    trials.c.revision > sa.bindparam("since")
+_CHANGED = changed_rows(
+    *COLUMNS, trials.c.predicted, trials.c.parts.is_not(None).label("has_parts")
 )
 _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
 
@@ -43,44 +43,37 @@ PartsByRow = Mapping[int, NDArray[np.float64]]
 
 @dataclass(frozen=True)
 class _Known:
-    revision: int
     history: History
     parts: PartsByRow
 
     @property
     def nbytes(self) -> int:
         arrays = self.history.points, self.history.values, *self.parts.values()
-        return min(2 * sum(array.nbytes for array in arrays) + 1_000, CACHED_BYTES)
+        return 2 * sum(array.nbytes for array in arrays) + 2 * self.history.values.nbytes + 1_000
 
 
 class Histories:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._cache: LRUCache[str, _Known] = LRUCache(CACHED_BYTES, lambda known: known.nbytes)
+        self._mirror: Mirror[_Known] = Mirror(CACHED_BYTES, lambda known: known.nbytes)
 
     def read(self, study: StudyScope) -> History:
-        with self._lock:
-            known = self._cache.get(study.id)
-        history = _blank(study)
-        # A database that was restored from a backup is behind what we remember.
-        if (
-            known is None
-            or known.revision > study.row.revision
-            or len(known.history.values) > len(history.values)
-        ):
-            known = _Known(-1, history, {})
-        else:
-            for name, array in vars(known.history).items():
-                if array is not None:
-                    getattr(history, name)[: len(array)] = array
-        with_parts = set(known.parts)
-        for rows in study.run(_CHANGED, since=known.revision).partitions(BATCH_ROWS):
-            _fill(history, rows, study.definition)
-            with_parts.update(row.number - 1 for row in rows if row.has_parts)
-        parts = _latest_parts(study, sorted(with_parts), known.parts)
-        with self._lock:
-            self._cache[study.id] = _Known(study.row.revision, history, parts)
-        return replace(history, outcomes=_outcomes_now(study, history), parts=told_parts(parts))
+        known = self._mirror.read(study, partial(_updated, study))
+        history = known.history
+        return replace(
+            history, outcomes=_outcomes_now(study, history), parts=told_parts(known.parts)
+        )
+
+
+def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
+    history, parts = _blank(study), known.parts if known else {}
+    for name, array in vars(known.history).items() if known else ():
+        if array is not None:
+            getattr(history, name)[: len(array)] = array
+    with_parts = set(parts)
+    for rows in study.run(_CHANGED, since=since).partitions(BATCH_ROWS):
+        _fill(history, rows, study.definition)
+        with_parts.update(row.number - 1 for row in rows if row.has_parts)
+    return _Known(history, _latest_parts(study, sorted(with_parts), parts))
 
 
 def told_parts(parts: PartsByRow) -> Parts | None:
@@ -104,6 +97,7 @@ def _blank(study: StudyScope) -> History:
         searched=np.empty(count, np.bool_),
         errors=np.empty((count, columns), np.float64),
         breaks_rules=np.empty(count, np.bool_),
+        forecasts=np.empty((count, columns, 2), np.float64),
     )
 
 
@@ -119,6 +113,15 @@ def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None
     history.breaks_rules[at] = [row.score is None for row in rows]
     errors = (row.standard_errors or {} for row in rows)
     history.errors[at] = [[told.get(name, np.nan) for name in goals.signs] for told in errors]
+    assert history.forecasts is not None
+    history.forecasts[at] = [_forecast(row.predicted or {}, goals.signs) for row in rows]
+
+
+def _forecast(
+    predicted: Mapping[str, Any], signs: Mapping[str, float]
+) -> list[tuple[float, float]]:
+    estimates = ((sign, predicted.get(name)) for name, sign in signs.items())
+    return [(sign * e["mean"], e["sd"]) if e else (np.nan, np.nan) for sign, e in estimates]
 
 
 def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:

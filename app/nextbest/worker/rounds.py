@@ -7,11 +7,11 @@ from contextlib import suppress
 import structlog
 
 from nextbest.errors import NotFoundError, UnavailableError
-from nextbest.optimize.contract import Answer, Plan
+from nextbest.optimize.contract import Answer, Outlook, Plan
 from nextbest.optimize.insights.findings import Findings
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
-from nextbest.store.tables import model_states
+from nextbest.studies.account import store_account, store_state
 from nextbest.studies.activity import add_to_totals
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
@@ -95,7 +95,10 @@ class Rounds:
                     line.warning("no model; fell back", cause=computed.fallback_cause)
                 self._commit(study, snapshot, computed)
             else:
-                end_reports(study, snapshot.kind, snapshot.job_ids, _reply_to(study, computed))
+                reply = _reply_to(study, snapshot, computed)
+                end_reports(study, snapshot.kind, snapshot.job_ids, reply)
+                if not isinstance(computed, list) and computed.account:
+                    store_account(study, computed.account)
                 self._answer(study)
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
@@ -105,8 +108,7 @@ class Rounds:
             # Another worker got there first, so these suggestions are out of date.
             return self._answer(study)
         if answer.state != snapshot.request.state:
-            this_study = model_states.c.study_id == study.id
-            study.execute(model_states.update().where(this_study).values(state=answer.state))
+            store_state(study, answer.state, answer.account)
         add_to_totals(study, self._totals_id, answer)
         return self._answer(
             study, Supply(answer.suggestions, snapshot.request.task, answer.shortfall)
@@ -127,13 +129,13 @@ class Rounds:
             self._wake(study)
 
 
-def _reply_to(study: StudyScope, computed: Reported) -> Reply:
+def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Reply:
     if isinstance(computed, Plan):
         return plan_from(study, computed)
     if isinstance(computed, Findings):
         return insights_from(study.definition, computed)
-    if isinstance(computed, tuple):
-        return predicted_from(study.definition, computed)
+    if isinstance(computed, Outlook):
+        return predicted_from(study, computed, snapshot.fault)
     return best_from(study, computed)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from nextbest import limits
-from nextbest.optimize.contract import Answer, Plan, Predictions, Problem, Recommendation, Request
+from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
 from nextbest.optimize.insights.findings import Findings
 from nextbest.store.tables import model_states
 from nextbest.studies.baseline import current_bounds
@@ -17,7 +17,7 @@ from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes
 
-Reported = list[Recommendation] | Plan | Findings | Predictions
+Reported = list[Recommendation] | Plan | Findings | Outlook
 """For `best`, a plan, the insights and a prediction."""
 Computed = Answer | Reported
 
@@ -41,6 +41,8 @@ class Snapshot:
     point: Sequence[int] = ()
     """That a prediction is for."""
     any_task: bool = False
+    fault: str | None = None
+    """How that point breaks a parameter constraint."""
 
 
 class Snapshots:

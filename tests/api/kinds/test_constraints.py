@@ -158,9 +158,10 @@ def test_a_tell_covers_every_objective_and_constrained_metric(create):
 def test_best_is_the_pareto_set_as_results_come_and_go(create):
     study = create(objectives=TWO, constraints=[LOAD])
     told = [(1, 1, 0), (3, 3, 0), (2, 4, 0), (3, 3, 0), (9, 0, 6)]
-    study.add(*(row(2, speed=speed, cost=cost, load=load) for speed, cost, load in told))
+    pairs = zip((2, 4, 6, 8, 10), told, strict=True)
+    study.add(*(row(a, speed=speed, cost=cost, load=load) for a, (speed, cost, load) in pairs))
     assert leaders(study) == [2, 1]
-    (bogus,) = study.add(row(4, speed=4, cost=2, load=0))
+    (bogus,) = study.add({"parameters": tilts(b=4), "metrics": {"speed": 4, "cost": 2, "load": 0}})
     assert leaders(study) == [6, 1]
     expect(study.exclude(bogus))
     assert leaders(study) == [2, 1]
@@ -305,3 +306,10 @@ def test_shares_that_sum_to_at_most_1_leave_as_much_as_uniform_points_do(create,
     # The mean of 60 has a standard error of 0.013.
     assert mean(remainders) == pytest.approx(1 / 9, abs=0.035)
     assert pstdev(remainders) == pytest.approx(0.1, abs=0.035)
+
+
+def test_suggestions_keep_an_equality_on_ranges_far_wider_than_their_values(create):
+    study = create(floats("abc", 0, 1e6), constraints=total("abc", **exactly(0.7)), seed=0)
+    trials = study.run(10, lambda x: x["a"] * x["b"])
+    assert [sum(each) for each in numbers_of(trials)] == pytest.approx([0.7] * 10, rel=2e-9)
+    assert leaders(study) == [max(trials, key=lambda trial: trial["metrics"]["reward"])["number"]]

@@ -34,11 +34,11 @@ def test_best_and_the_plan_agree_on_the_edge_of_max_step(create, live, amount, e
     assert [study.best()[0]["parameters"]["a"]] == (planned or [live])
 
 
-def test_a_smaller_plan_has_continuous_values_as_they_were_told(create):
+def test_a_smaller_plan_moves_one_continuous_value_and_leaves_the_others_as_they_are(create):
     study = create([real(name, 0, 3) for name in "abc"], baseline=dict.fromkeys("abc", 1))
     corners = [row(a + b + c, a=a, b=b, c=c) for a, b, c in product((0.3, 2.2), repeat=3)]
     study.add(row(3, a=1, b=1, c=1), *corners)
-    assert new_values(study, max_changes=1) == [2.2]
+    assert new_values(study, max_changes=1) == [3]
 
 
 def test_one_lucky_replicate_does_not_pass_a_metric_limit(create):

@@ -116,7 +116,10 @@ def test_a_study_without_results_has_empty_insights_and_no_prediction(create):
     study = create(TILTS[:1])
     insights = expect(study.get("/insights", wait=120))
     assert (insights["results"], insights["effects"], insights["model"]) == (0, [], None)
-    assert expect(study.post("/predict", parameters={"a": 2}, wait=120)) == {"predicted": None}
+    assert expect(study.post("/predict", parameters={"a": 2}, wait=120)) == {
+        "predicted": None,
+        "message": None,
+    }
     assert faults(study.post("/predict", parameters={})) == {"parameters.a": "is missing"}
 
 

@@ -70,8 +70,11 @@ class InfeasibilityRisk:
         )
         return cls(GaussianProcess(factor, allowed - 0.5))
 
+    def chance(self, at: Marginals) -> Tensor:
+        return at.mean + 0.5
+
     def cost(self, at: Marginals) -> Tensor:
-        chance = at.mean + 0.5
+        chance = self.chance(at)
         shortfall = (chance - MIN_CHANCE).clamp_max(0)
         return chance.clamp(MIN_CHANCE, 1).log() + COST_OF_RISK * shortfall
 

@@ -13,6 +13,8 @@ from nextbest.optimize.acquisition.functions import MIN_VARIANCE
 from nextbest.optimize.spaces.grid import Moves
 from nextbest.optimize.surrogates.gp import GaussianProcess, Marginals
 
+SAFE_SHARE = 0.7
+"""A point is safe where its success rate is at least this much of the study's."""
 MIN_SAFE_CHANCE = 0.6
 COST_OF_RISK = 1e3
 MIN_BAND = 1e-6
@@ -55,15 +57,21 @@ def most_rows(objectives: Sequence[GaussianProcess], risks: Sequence[Risk]) -> i
 
 @dataclass(frozen=True)
 class FailureRisk:
-    """Trials succeed where the process is over `threshold`."""
+    """The process models success as 1 and failure as 0, less their mean and over their sd."""
 
     process: GaussianProcess
-    threshold: float
+    rate: float
+    sd: float
+
+    def chance(self, at: Marginals) -> Tensor:
+        """Of success."""
+        return self.rate + self.sd * at.mean
 
     def cost(self, at: Marginals) -> Tensor:
-        log_chance: Tensor = log_ndtr((at.mean - self.threshold) / _sd(at))
+        threshold = (SAFE_SHARE - 1) * self.rate / self.sd
+        log_chance: Tensor = log_ndtr((at.mean - threshold) / _sd(at))
         # Weighting by the chance of success is not enough. Once the safe region holds little
-        # more of_moments, a large gain at a tiny chance would win every time.
+        # more to gain, a large gain at a tiny chance would win every time.
         return log_chance + COST_OF_RISK * (log_chance.exp() - MIN_SAFE_CHANCE).clamp_max(0)
 
     def add_pending(self, points: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,23 +12,19 @@ from torch import Tensor
 from nextbest.optimize.acquisition.feasibility import InfeasibilityRisk
 from nextbest.optimize.acquisition.risk import BoundRisk, FailureRisk, Risk
 from nextbest.optimize.acquisition.scorer import RESOLUTION, Scored, Scorer
-from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.components import Components
 from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.surrogates.fitting import EXPECTED_NOISE
 from nextbest.optimize.surrogates.kernel import SpaceKernel
+from nextbest.optimize.surrogates.selection import likeliest
 from nextbest.optimize.surrogates.surrogate import Observations, Surrogate, Trained
-from nextbest.optimize.surrogates.targets import Scale
-
-EXPECTED_NOISE = 0.05
-"""Of a noisy problem, as a share of the results' variance. The fit goes on from there."""
+from nextbest.optimize.surrogates.transform import USUAL, OutcomeTransform
 
 SUCCESS_NOISE = 0.5
 """Unlike results, failures are often down to chance. A few together mustn't close off a region."""
-
-SAFE_SHARE = 0.7
-"""A point is safe where its success rate is at least this much of the study's."""
 
 MAX_UNMODELLED = 256
 """Of the results that the model has no room for, the best so many may be recommended."""
@@ -45,22 +41,47 @@ def rounded(means: Values) -> Values:
 
 
 @dataclass(frozen=True)
+class Misfit:
+    """What a model leaves of the results that it holds."""
+
+    rows: Rows
+    residuals: Values
+    """In standard deviations of the results."""
+    noise: float
+    """Their sd as it is fitted, in the column's units."""
+    noise_share: float
+    """The same, in standard deviations of the results."""
+
+
+@dataclass(frozen=True)
 class Metric:
     """The model of one column of the history's values."""
 
     trained: Trained
-    scale: Scale
+    transform: OutcomeTransform
     sign: float = 1.0
-    """It models the values times this, so that the scale's long tail lies on the unwanted side."""
+    """It models the values times this, so that the transform's tail lies on the unwanted side."""
 
-    def predict(self, points: Tensor) -> list[Prediction]:
-        at = self.trained.process.before_pending(points)
-        return list(map(self.prediction, at.mean.tolist(), at.variance.sqrt().tolist()))
+    @property
+    def noise(self) -> float:
+        """The sd that the model leaves unexplained, in the column's units."""
+        return self.transform.amount(self.trained.noise**0.5)
 
-    def prediction(self, mean: float, sd: float) -> Prediction:
-        """From the model's targets back to the column's units."""
-        turned = self.scale.prediction(mean, sd)
-        return Prediction(self.sign * turned.mean, turned.sd)
+    def predict(self, points: Tensor, is_open: Flags | bool = False) -> list[Prediction]:
+        """For `is_open`, see `Calibration.sds`."""
+        trained, at = self.trained, self.trained.process.before_pending(points)
+        means, variances = at.mean.cpu().numpy(), at.variance.cpu().numpy()
+        sds = trained.calibration.sds(variances, trained.noise, is_open)
+        return self.in_units(*self.transform.plain_moments(means, sds))
+
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        """From the transform's plain values."""
+        turned = self.transform.in_units(means, sds)
+        return [Prediction(self.sign * each.mean, each.sd) for each in turned]
+
+    def misfit(self) -> Misfit:
+        residuals = self.trained.process.residuals().cpu().numpy()
+        return Misfit(self.trained.rows, residuals, self.noise, self.trained.noise**0.5)
 
 
 class Beliefs(ABC):
@@ -93,12 +114,16 @@ class Beliefs(ABC):
 
     def predict(self, points: Tensor) -> list[Predictions]:
         """For each of (m, d) points, from the results alone."""
-        others = (metric.predict(points) for metric in self.other_metrics())
+        is_open = self.evidence.is_open(points)
+        others = (metric.predict(points, is_open) for metric in self.other_metrics())
         return list(zip(self.predict_first(points), *others, strict=True))
 
     def predict_first(self, points: Tensor) -> list[Prediction]:
         """The same for the first column only."""
-        return self.metric(0).predict(points)
+        return self.metric(0).predict(points, self.evidence.is_open(points))
+
+    def misfit(self, column: int) -> Misfit:
+        return self.metric(column).misfit()
 
     def other_metrics(self) -> Iterator[Metric]:
         """Of every column but the first, which a kind of study may model in a way of its own."""
@@ -114,18 +139,25 @@ class Beliefs(ABC):
         return self._metrics[column]
 
     @cached_property
-    def risks(self) -> list[Risk]:
-        """That a trial fails, and that its result breaks a bound."""
-        risks: list[Risk] = []
+    def failure_risks(self) -> list[FailureRisk | InfeasibilityRisk]:
+        risks: list[FailureRisk | InfeasibilityRisk] = []
         failures, infeasible = self.evidence.failures, self.evidence.infeasible
         if len(infeasible) and self.space.continuous.any():
             risks.append(InfeasibilityRisk.of(self._failure_risk("allowed", infeasible).process))
             failures = np.setdiff1d(failures, infeasible)
         if len(failures):
             risks.append(self._failure_risk("success", failures))
+        return risks
+
+    @cached_property
+    def risks(self) -> list[Risk]:
+        """That a trial fails, and that its result breaks a bound."""
+        risks: list[Risk] = [*self.failure_risks]
         for bound in self.evidence.bounds:
             metric = self.metric(bound.column)
-            ends = (metric.scale.target(metric.sign * e) for e in (bound.at_least, bound.at_most))
+            ends = (
+                metric.transform.target(metric.sign * e) for e in (bound.at_least, bound.at_most)
+            )
             risks.append(BoundRisk(metric.trained.process, *sorted(ends)))
         return risks
 
@@ -143,6 +175,7 @@ class Beliefs(ABC):
         noise: float | None = None,
         kernel: Callable[[], SpaceKernel] | None = None,
         sharers: int = 1,
+        anew: bool = False,
     ) -> Trained:
         """The process that is kept, and whose hyperparameters are stored, under `name`."""
 
@@ -152,25 +185,40 @@ class Beliefs(ABC):
                 built.expect_noise(noise or EXPECTED_NOISE)
             return Surrogate(self.space, built, sharers)
 
-        trained = self.components.cached(name, build).train(seen, self.stored.get(name))
+        state = None if anew else self.stored.get(name)
+        trained = self.components.cached(name, build).train(seen, state)
         self.state[name] = trained.state
         self.fit_seconds += trained.fit_seconds
         return trained
+
+    def model(
+        self, name: str, values: Values, errors: Values, favours_best: bool, sharers: int = 1
+    ) -> Metric:
+        """Of (n,) values of the results, under the transform that predicts the better ones best."""
+
+        def under(transform: OutcomeTransform, anew: bool) -> Trained:
+            seen = self.observations(transform.targets, transform.variances(errors), favours_best)
+            return self.train(name, seen, sharers=sharers, anew=anew)
+
+        kept = OutcomeTransform(values, self.stored.get(name, {}).get("strength", USUAL))
+        trained = under(kept, anew=False)
+        chosen = likeliest(kept, trained.process, self.evidence.results.searchsorted(trained.rows))
+        if chosen is not kept:
+            trained = under(chosen, anew=True)
+        self.state[name] = trained.state | {"strength": chosen.strength}
+        return Metric(trained, chosen)
 
     def _model(self, column: int) -> Metric:
         evidence, is_objective = self.evidence, column < self.problem.objectives
         only_capped = any(b.column == column and math.isinf(b.at_least) for b in evidence.bounds)
         sign = -1.0 if only_capped and not is_objective else 1.0
-        scale = Scale(sign * evidence.values(column))
-        seen = self.observations(
-            scale.targets, scale.variances(evidence.errors(column)), is_objective
-        )
         others = evidence.history.values.shape[1] - self.problem.objectives
         sharers = 1 if is_objective else math.ceil(others / FULL_METRICS)
-        trained = self.train(f"metric {column}" if column else "objective", seen, sharers=sharers)
-        return Metric(trained, scale, sign)
+        name, values = f"metric {column}" if column else "objective", sign * evidence.values(column)
+        model = self.model(name, values, evidence.errors(column), is_objective, sharers)
+        return replace(model, sign=sign)
 
-    def _failure_risk(self, name: str, failures: Rows) -> Risk:
+    def _failure_risk(self, name: str, failures: Rows) -> FailureRisk:
         """Regresses on success as 1 and failure as 0. Failures at random come out as noise."""
         evidence = self.evidence
         rows = np.union1d(evidence.results, failures)
@@ -179,4 +227,4 @@ class Beliefs(ABC):
         targets = (succeeded - rate) / sd
         seen = Observations(evidence.history.points, rows, targets, np.zeros(len(rows)))
         process = self.train(name, seen, SUCCESS_NOISE).process
-        return FailureRisk(process, float((SAFE_SHARE - 1) * rate / sd))
+        return FailureRisk(process, float(rate), float(sd))

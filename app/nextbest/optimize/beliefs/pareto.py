@@ -15,6 +15,7 @@ from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import MAX_UNMODELLED, Beliefs, Metric, rounded
 from nextbest.optimize.contract import Recommendation
 from nextbest.optimize.front import spread_out, undominated
+from nextbest.optimize.replicates import group_means
 
 MARGIN = 0.1
 MIN_MARGIN = 0.5
@@ -68,8 +69,9 @@ class SeveralObjectives(Beliefs):
 
     @cached_property
     def _targets(self) -> Values:
-        """(n, c) of every result."""
-        return np.stack([objective.scale.targets for objective in self._objectives], axis=1)
+        """(n, c) for every result, the means of its replicates."""
+        targets = (objective.transform.targets for objective in self._objectives)
+        return np.stack([group_means(self.evidence.groups, own) for own in targets], axis=1)
 
     @cached_property
     def _front(self) -> tuple[Rows, Values]:
@@ -77,7 +79,7 @@ class SeveralObjectives(Beliefs):
         evidence = self.evidence
         rows = evidence.eligible
         values = self._targets[evidence.results.searchsorted(rows)]
-        if self.problem.noisy and len(rows):
+        if evidence.is_noisy and len(rows):
             rows, values = self._believed(rows[undominated(values)][:MAX_UNMODELLED])
         best = undominated(values)
         return rows[best], values[best]

@@ -5,20 +5,19 @@ import time
 from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
-from nextbest.optimize.arrays import Rows
-from nextbest.optimize.beliefs.base import Beliefs, rounded
+from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.beliefs.base import Beliefs, Misfit, rounded
 from nextbest.optimize.beliefs.warm_start import WarmStarted
-from nextbest.optimize.contract import Prediction, Problem
+from nextbest.optimize.contract import Objection, Prediction, Problem
 from nextbest.optimize.defaults import default_name, default_options
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.parts.ascent import LevelOptions
 from nextbest.optimize.parts.basis import MAX_UNORDERED, Basis
 from nextbest.optimize.parts.fitting import Fitter, sample_of
-from nextbest.optimize.parts.local import Hyperparameters, Sample
+from nextbest.optimize.parts.local import Hyperparameters, LocalProcesses, Sample
 from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
 from nextbest.optimize.parts.records import FEW_AXES, UsableParts, row_limit
 from nextbest.optimize.parts.scorer import DrawScorer
@@ -26,7 +25,9 @@ from nextbest.optimize.parts.search import PeakSearch
 from nextbest.optimize.parts.tables import Posterior
 from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
+from nextbest.optimize.surrogates.calibration import Calibration, LeftOut
 from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
+from nextbest.optimize.surrogates.transform import finite_ldexp
 
 MIN_AGREEMENT, MIN_RESULTS_TO_JUDGE = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
@@ -53,10 +54,10 @@ class SumOfParts(WarmStarted):
     the whole objective answers."""
 
     @staticmethod
-    def suits(problem: Problem, evidence: Evidence) -> bool:
-        """Whether the algorithm is the default one, and the parts explain enough."""
-        if evidence.history.parts is None or problem.permutations:
-            return False
+    def objection(problem: Problem, evidence: Evidence) -> Objection | None:
+        """Why the parts that were told can't be modelled, if they can't."""
+        if problem.tasks or problem.permutations:
+            return "tasks" if problem.tasks else "permutations"
         options, free = problem.options, [axis for axis in problem.axes if axis.size > 1]
         name = default_name(problem.axes)
         usual = default_options(name, problem.axes, permutations=False, tasks=0, warm=False)
@@ -65,9 +66,11 @@ class SumOfParts(WarmStarted):
         # A few features of an axis can't tell very many labels apart, or find a fine optimum.
         labels = sum(not axis.ordered and axis.size > MAX_UNORDERED + 1 for axis in free)
         too_fine = len(free) <= FEW_AXES and any(axis.continuous for axis in free)
-        if not is_default or too_fine or 2 * labels > len(free):
-            return False
-        return UsableParts.of(problem, evidence) is not None
+        if not is_default:
+            return "algorithm"
+        if too_fine or 2 * labels > len(free):
+            return "continuous" if too_fine else "labels"
+        return "unexplained" if UsableParts.of(problem, evidence) is None else None
 
     def scorer(self) -> Scorer:
         if self.total is None:
@@ -91,7 +94,7 @@ class SumOfParts(WarmStarted):
     def elite(self, count: int) -> Tensor:
         if self.total is None:
             return super().elite(count)
-        rows = self._best_rows(count) if self.problem.noisy else self.evidence.best_rows(count)
+        rows = self._best_rows(count) if self.evidence.is_noisy else self.evidence.best_rows(count)
         points = self.evidence.history.points[rows]
         if self._earlier_best is not None:
             points = np.vstack([self._earlier_best, points])[:count]
@@ -100,13 +103,56 @@ class SumOfParts(WarmStarted):
     def predict_first(self, points: Tensor) -> list[Prediction]:
         if self.total is None:
             return super().predict_first(points)
-        wide, exponent = self._structure.basis.widen(points), self.told.now.total_exponent
-        scaled = torch.stack([self.total.means(wide) + self.top, self.total.variances(wide).sqrt()])
-        if not scaled.isfinite().all():
+        wide, total = self._structure.basis.widen(points), self.total
+        means, variances = total.means(wide).cpu().numpy(), total.variances(wide).cpu().numpy()
+        sds = self.calibration.sds(variances, total.noise, self.evidence.is_open(points))
+        if not np.isfinite([means, sds]).all():
             raise FloatingPointError("The prediction is not finite.")
+        return self.in_units(means, sds)
+
+    @property
+    def learns_from_earlier(self) -> bool:
+        return super().learns_from_earlier if self.trained is None else self.trained[0].earlier > 0
+
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        """From the scale of `total`."""
         with np.errstate(over="ignore"):
-            means, sds = np.nan_to_num(np.ldexp(scaled.cpu().numpy(), exponent)).tolist()
-        return list(map(Prediction, means, sds))
+            moments = np.ldexp([means + self.top, sds], self.told.now.total_exponent)
+        return list(map(Prediction, *np.nan_to_num(moments).tolist()))
+
+    def misfit(self, column: int) -> Misfit:
+        if column or self.total is None:
+            return super().misfit(column)
+        results, noise = self.total.results, self.total.noise**0.5
+        spread = float(results.totals.std()) or 1.0
+        residuals = self.total.residuals().cpu().numpy() / spread
+        in_units = finite_ldexp(noise, self.told.now.total_exponent)
+        return Misfit(results.rows, residuals, in_units, noise / spread)
+
+    @cached_property
+    def left_out(self) -> LeftOut:
+        """A result is taken out of each part's process too, or the tables would give it away."""
+        assert self.trained is not None
+        assert self.total is not None
+        (sample, fitted), results = self.trained, self.total.results
+        means, variances = self.total.left_out()
+        for parts in sample.chunks(fitted.slots.shape[1]):
+            shifts, added = LocalProcesses(sample, parts, fitted).left_out()
+            units = self.told.slope * sample.units[parts]
+            means[results.has_parts] -= units @ shifts
+            variances[results.has_parts] += results.coherence * units.square() @ added
+        moments = results.totals, means, variances.sqrt()
+        return LeftOut(results.rows, *(each.cpu().numpy() for each in moments))
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Renewed with each fit. Its sds are stored in the objective's units."""
+        shift = self.told.now.total_exponent * math.log(2)
+        assert self.trained is not None
+        if "calibration" not in self.state["parts"]:
+            fresh = vars(Calibration.of(self.left_out).shifted(shift))
+            self.state["parts"] = self.state["parts"] | {"calibration": fresh}
+        return Calibration(**self.state["parts"]["calibration"]).shifted(-shift)
 
     @cached_property
     def _structure(self) -> Structure:
@@ -115,7 +161,7 @@ class SumOfParts(WarmStarted):
     @cached_property
     def told(self) -> UsableParts:
         told = UsableParts.of(self.problem, self.evidence)
-        assert told is not None, "`suits` has said so"
+        assert told is not None, "there is no `objection`"
         return told
 
     @cached_property
@@ -155,7 +201,7 @@ class SumOfParts(WarmStarted):
         bare = np.flatnonzero(~has_parts)
         bare = bare[choose_rows(values[bare], row_limit(space.width), not self.problem.noisy)]
         chosen = np.union1d(np.flatnonzero(has_parts), bare)
-        errors = np.nan_to_num(evidence.errors()[chosen]).clip(max=abs(values).max())
+        errors = evidence.errors()[chosen].clip(max=abs(values).max())
         results = Results(
             rows=evidence.results[chosen],
             points=space.tensor(evidence.history.points[evidence.results[chosen]].astype(np.int64)),

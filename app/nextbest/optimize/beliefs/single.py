@@ -15,6 +15,7 @@ from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import MAX_UNMODELLED, Beliefs, rounded
 from nextbest.optimize.contract import Recommendation
+from nextbest.optimize.replicates import group_means
 
 
 class SingleObjective(Beliefs):
@@ -24,7 +25,7 @@ class SingleObjective(Beliefs):
         eligible = believed[np.isin(rows, self.evidence.eligible)]
         # Until a result is eligible, any point would be a gain, and only the risks tell them apart.
         best = eligible.max() if len(eligible) else believed.min() - 1
-        to_beat = best + objective.scale.distance(options.xi)
+        to_beat = best + objective.transform.distance(options.xi)
         level, beta = self.space.tensor(np.array([to_beat, options.beta]))
         goal = Goal(level, beta, self._sd_factor)
         if self.space.continuous.any() and not self.problem.noisy:
@@ -34,7 +35,7 @@ class SingleObjective(Beliefs):
         return acquisition(objective.trained.process, goal, self.risks)
 
     def elite(self, count: int) -> Tensor:
-        if not self.problem.noisy:
+        if not self.evidence.is_noisy:
             return super().elite(count)
         rows, means = self._believed
         return self.evidence.points(self.evidence.best_of(rows, rounded(means), count))
@@ -68,6 +69,8 @@ class SingleObjective(Beliefs):
     def _believed(self) -> tuple[Rows, Values]:
         """Results and their true values. The best of many noisy ones is mostly luck."""
         objective = self.metric(0)
-        if not self.problem.noisy:
-            return self.evidence.results, objective.scale.targets
+        if not self.evidence.is_noisy:
+            return self.evidence.results, group_means(
+                self.evidence.groups, objective.transform.targets
+            )
         return objective.trained.rows, objective.trained.process.fitted_means().cpu().numpy()

@@ -9,17 +9,17 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, Scorer, rank
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.beliefs.base import Beliefs, rounded
+from nextbest.optimize.beliefs.base import Beliefs, Metric, Misfit, rounded
 from nextbest.optimize.components import Components
-from nextbest.optimize.contract import ModelState, Prediction, Recommendation
+from nextbest.optimize.contract import ModelState, Prediction, Predictions, Recommendation
 from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.observed import for_all_tasks
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.spaces.task_axis import TaskAxis
 from nextbest.optimize.spaces.tried import Keys, NothingTried
 from nextbest.optimize.surrogates.blends import Blends
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-from nextbest.optimize.surrogates.surrogate import Trained
 from nextbest.optimize.surrogates.task_kernel import TaskKernel
 from nextbest.optimize.surrogates.task_scale import TaskScale
 from nextbest.optimize.tasks.peaks import Peaks
@@ -59,7 +59,7 @@ class AcrossTasks(Beliefs):
         if self.problem.options.acquisition != "ei":
             return KnowledgeScorer(*given)
         margin = self.scale.distance(self.problem.options.xi, self._weights)
-        return ImprovementScorer(*given, margin)
+        return ImprovementScorer(*given, self.objective.transform.distance(margin))
 
     def search(self, context: Context) -> Scored:
         """From the peaks, each on its most promising tasks, and not from the best results."""
@@ -81,9 +81,18 @@ class AcrossTasks(Beliefs):
         return Scored.join(found, scored).untried(tried)
 
     def predict_first(self, points: Tensor) -> list[Prediction]:
-        at, tasks = self.objective.process.before_pending(points), self._axis.split(points)[1]
-        moments = tasks.tolist(), at.mean.tolist(), at.variance.sqrt().tolist()
-        return list(map(self.scale.prediction, *moments))
+        tasks = self._axis.split(points)[1].tolist()
+        deviations = self.objective.predict(points, self.evidence.is_open(points))
+        return list(map(self.scale.prediction, tasks, deviations))
+
+    def misfit(self, column: int) -> Misfit:
+        if column:
+            return super().misfit(column)
+        misfit, typical = (
+            self.objective.misfit(),
+            int(self.scale.units.argsort()[self._axis.count // 2]),
+        )
+        return replace(misfit, noise=self.scale.prediction(typical, Prediction(0, misfit.noise)).sd)
 
     def recommend(self) -> list[Recommendation]:
         """For each task, or for their weighted mean: the setting with the best value, whether that
@@ -97,9 +106,32 @@ class AcrossTasks(Beliefs):
             work = RECOMMENDING_WORK // max(4, len(blends))
             tops = [self._top(*pair, work, rng) for pair in zip(blends, leaders, strict=True)]
             leaders = torch.cat([leaders, torch.stack(tops)], 1)
-        processes = [self.objective.process, *(m.trained.process for m in self.other_metrics())]
-        best = Recommender(self, self._axis, processes).best(blends, leaders, peaks)
-        return [replace(each, any_task=not per_task) for each in best]
+        best = Recommender(self, self._axis, self.average).best(blends, leaders, peaks)
+        return best if per_task else [for_all_tasks(self.evidence, each) for each in best]
+
+    def on_every_task(self, points: Tensor) -> Tensor:
+        """(m, t, d) the settings of (m, d) points, on each task that has weight."""
+        tasks = self.space.tensor(np.flatnonzero(self._weights))
+        return self._axis.join(self._axis.split(points)[0][:, None], tasks)
+
+    def average(self, points: Tensor, predictions: list[Predictions]) -> Predictions:
+        """The weighted mean at one setting's (t, d) points, whose errors are correlated."""
+        if len(points) == 1:
+            return predictions[0]
+        weights, means = self._weights[self._weights > 0], []
+        metrics = self.objective, *self.other_metrics()
+        for metric, column in zip(metrics, zip(*predictions, strict=True), strict=True):
+            process = metric.trained.process
+            whitened = process.before_pending(points).whitened
+            covariance = process.factor.kernel.forward(points, points) - whitened.T @ whitened
+            sds = covariance.diagonal().clamp_min(1e-30).sqrt()
+            correlation = (covariance / sds / sds[:, None]).clamp(-1, 1).cpu().numpy()
+            spreads = weights * [each.sd for each in column]
+            largest = spreads.max() or 1.0  # Divided by, so that the squares can't overflow.
+            variance = max(0.0, (spreads / largest) @ correlation @ (spreads / largest))
+            mean = weights @ [each.mean for each in column]
+            means.append(Prediction(float(mean), float(largest * variance**0.5)))
+        return tuple(means)
 
     def _top(self, blend: Values, starts: Tensor, work: int, rng: np.random.Generator) -> Tensor:
         """(1, d) the best setting that the study's own search finds for one blend."""
@@ -111,19 +143,19 @@ class AcrossTasks(Beliefs):
         return self._axis.split(found.points[rank(found.scores)[:1]])[0]
 
     @cached_property
-    def objective(self) -> Trained:
-        """Bounds on the objective are the same for all tasks, so they go by `metric(0)`."""
-        evidence, scale = self.evidence, self.scale
-        seen = self.observations(
-            scale.targets, scale.variances(evidence.errors()), favours_best=True
-        )
-        return self.train("objective by task", seen)
+    def objective(self) -> Metric:
+        """Of the deviations. Bounds on the objective are the same for all tasks, so they go by
+        `metric(0)`."""
+        errors = self.scale.errors(self.evidence.errors())
+        return self.model("objective by task", self.scale.deviations, errors, favours_best=True)
 
     @cached_property
     def _starts(self) -> Tensor:
         """(s, d) the settings of the best results; of eligible ones only, if there are any."""
         evidence = self.evidence
-        rows = evidence.best_of(evidence.results, rounded(self.scale.targets), MAX_STARTS)
+        rows = evidence.best_of(
+            evidence.results, rounded(self.objective.transform.targets), MAX_STARTS
+        )
         if len(evidence.eligible):
             rows = rows[np.isin(rows, evidence.eligible)]
         points = evidence.points(rows)
@@ -135,4 +167,6 @@ class AcrossTasks(Beliefs):
         """For (G, T) weights on the tasks' values, which the model holds in units of their own."""
         weights = blends * self.scale.units
         shares = self.space.tensor(weights / weights.sum(1, keepdims=True))
-        return Peaks(Blends(self.objective.process, shares), self.evidence.region, self.risks, work)
+        return Peaks(
+            Blends(self.objective.trained.process, shares), self.evidence.region, self.risks, work
+        )

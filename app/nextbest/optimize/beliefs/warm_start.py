@@ -17,7 +17,7 @@ from nextbest.optimize.contract import Earlier, Problem
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.inherited import InheritedKernel, InheritedProcess
 from nextbest.optimize.surrogates.surrogate import Observations, choose_rows
-from nextbest.optimize.surrogates.targets import EARLY_RESULTS, Scale, find_penalties
+from nextbest.optimize.surrogates.transform import EARLY_RESULTS, OutcomeTransform, without_cliffs
 
 MAX_RESULTS = 512
 """So many earlier results are used, until the study has so many of its own."""
@@ -35,6 +35,7 @@ class EarlierResults:
 
     points: NDArray[np.int64]
     values: Values
+    """With their cliffs narrowed, since only their shape is taken over."""
 
     @classmethod
     def of(cls, problem: Problem, earlier: Earlier) -> "EarlierResults":
@@ -42,8 +43,7 @@ class EarlierResults:
 
         The model then knows nothing of the axis's other levels, which is as it should be.
         """
-        rows = np.flatnonzero(~find_penalties(earlier.values))
-        lacking = earlier.points[rows] < 0
+        rows, lacking = np.arange(len(earlier.values)), earlier.points < 0
         # A result at a level that is gone would be credited to another, so it is a last resort.
         is_whole = ~(lacking & ~lacking.all(0)).any(1)
         if is_whole.sum() >= min(EARLY_RESULTS, len(rows) / 2):
@@ -51,7 +51,7 @@ class EarlierResults:
         rows = rows[choose_rows(earlier.values[rows], MAX_RESULTS)]
         usual = problem.baseline or [axis.size // 2 for axis in problem.axes]
         points = earlier.points[rows]
-        return cls(np.where(points < 0, usual, points), earlier.values[rows])
+        return cls(np.where(points < 0, usual, points), without_cliffs(earlier.values[rows]))
 
     @property
     def nbytes(self) -> int:
@@ -72,6 +72,10 @@ class WarmStarted(SingleObjective):
         found = super().search(replace(context, elite=elite))
         return Scored.join(found, context.score(theirs)).untried(tried)
 
+    @property
+    def learns_from_earlier(self) -> bool:
+        return self._uses_earlier
+
     def _model(self, column: int) -> Metric:
         if column or not self._uses_earlier:
             return super()._model(column)
@@ -79,13 +83,14 @@ class WarmStarted(SingleObjective):
         points = evidence.points(evidence.results)
         # One scale for both studies: a few results, all near the top, would not show the spread.
         before = self._in_present_units(points)
-        scale = Scale(np.concatenate([before, evidence.values()]))
-        slope = EXPECTED_SLOPE * float(scale.targets[: len(before)].std())
-        scale.targets = scale.targets[len(before) :]
-        changes = scale.targets - slope * earlier.at(points).mean.cpu().numpy()
-        seen = self.observations(changes, scale.variances(evidence.errors()), favours_best=False)
+        transform = OutcomeTransform(evidence.values(), beside=before)
+        slope = EXPECTED_SLOPE * transform.spread_beside
+        changes = transform.targets - slope * earlier.at(points).mean.cpu().numpy()
+        seen = self.observations(
+            changes, transform.variances(evidence.errors()), favours_best=False
+        )
         trained = self.train("change", seen, kernel=lambda: InheritedKernel(earlier, self.kernel()))
-        return Metric(replace(trained, process=InheritedProcess(trained.process, slope)), scale)
+        return Metric(replace(trained, process=InheritedProcess(trained.process, slope)), transform)
 
     @cached_property
     def _earlier_results(self) -> EarlierResults:
@@ -105,16 +110,21 @@ class WarmStarted(SingleObjective):
     @cached_property
     def _earlier(self) -> Metric:
         """Its results never change, so it is fitted once."""
-        points, scale = self._earlier_results.points, Scale(self._earlier_results.values)
-        seen = Observations(points, np.arange(len(points)), scale.targets, np.zeros(len(points)))
-        return Metric(self.train("earlier", seen, EARLIER_NOISE), scale)
+        points, transform = (
+            self._earlier_results.points,
+            OutcomeTransform(self._earlier_results.values),
+        )
+        seen = Observations(
+            points, np.arange(len(points)), transform.targets, np.zeros(len(points))
+        )
+        return Metric(self.train("earlier", seen, EARLIER_NOISE), transform)
 
     def _in_present_units(self, points: Tensor) -> Values:
         """The earlier values, with their best moved to the best at the results' `points`."""
         # Quarters, so that differences can't overflow.
-        before, now = self._earlier_results.values / 4, self.evidence.values() / 4
+        before, now = self._earlier_results.values / 4, without_cliffs(self.evidence.values()) / 4
         expected = [each.mean / 4 for each in self._earlier.predict(points[:EARLY_RESULTS])]
-        change = self._earlier.scale.prediction(0.0, 0.5).sd / 4
+        change = self._earlier.transform.amount(0.5) / 4
         found, foreseen = np.ptp(now[:EARLY_RESULTS]), np.hypot(np.ptp(expected), change)
         shortfalls, least = before.max() - before, SAME_UNITS ** (-3 if len(now) == 2 else -1)
         with np.errstate(over="ignore"):

@@ -1,4 +1,4 @@
-"""Splits the variance of a posterior mean among the parameters and their pairs (Sobol's method)."""
+"""Splits the variance of the predictions among the parameters and their pairs (Sobol's method)."""
 
 import numpy as np
 import torch
@@ -6,7 +6,7 @@ import torch
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import Edges, Prediction
 from nextbest.optimize.insights.findings import Effect, Interaction
-from nextbest.optimize.insights.landscape import Curves, Landscape
+from nextbest.optimize.insights.landscape import Curves, Landscape, on_host
 from nextbest.optimize.insights.sweep import Sweep, plain_axes
 
 MIN_LEVELS, MAX_LEVELS, LEVELS_IN_ALL = 5, 33, 2**13
@@ -30,7 +30,8 @@ class Decomposition:
         variance = self._attributed.sum() + sum(self._reorderings.values())
         if not np.isfinite([variance, self._curves.sds.sum()]).all():
             raise FloatingPointError("The posterior is not finite.")
-        self._total = float(variance) if variance > NEGLIGIBLE * landscape.spread**2 else np.inf
+        unit = np.ptp(landscape.plain(np.array([0, landscape.spread])))
+        self._total = float(variance) if variance > NEGLIGIBLE * unit**2 else np.inf
 
     def effects(self) -> list[Effect]:
         effects = [self._effect(place) for place in range(len(self._sweep))]
@@ -59,8 +60,7 @@ class Decomposition:
     def _effect(self, place: int) -> Effect:
         sweep, curves = self._sweep, self._curves
         used = sweep.weights[place] > 0
-        means, sds = curves.means[place, used].tolist(), curves.sds[place, used].tolist()
-        predictions = list(map(self._landscape.prediction, means, sds))
+        predictions = self._landscape.in_units(curves.means[place, used], curves.sds[place, used])
         average = float(sweep.weights[place, used] @ [each.mean for each in predictions])
         return Effect(
             int(self._space.free[sweep.axes[place]]),
@@ -85,11 +85,13 @@ class Decomposition:
             return {}
         affordable = REORDERING_WORK // (len(permutations) * landscape.work_per_point)
         points = landscape.backgrounds(min(max(affordable, 2), MAX_REORDERINGS), self._rng)
-        before, variances = landscape.moments(points)[0], {}
+        before, variances = landscape.plain(on_host(landscape.moments(points)[0])), {}
         for positions in permutations:
             own = space.tensor(np.isin(space.free, positions))
             after = landscape.moments(torch.where(own, points.roll(1, 0), points))[0]
-            variances[positions.start] = float((after - before).square().mean()) / 2
+            variances[positions.start] = (
+                float(np.square(landscape.plain(on_host(after)) - before).mean()) / 2
+            )
         return variances
 
 

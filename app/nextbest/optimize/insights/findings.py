@@ -1,15 +1,15 @@
 """What the insights come to, as plain data that needs no torch.
 
 Amounts are in the units of a column of `History.values`. Shares are of the variance of that
-column's posterior mean, over the points that keep the rules.
+column's predictions, over the points that keep the rules.
 """
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nextbest.optimize.contract import Prediction
+from nextbest.optimize.contract import Account, Prediction
 
-MIN_TO_EXPLAIN = 0.3
+Trust = Literal["low", "medium", "high"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,21 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Record:
+    """How the latest predictions that were made before their trials ran have fared."""
+
+    predictions: int
+    coverage: float
+    """The share of the results that lay within two standard deviations."""
+    worst: float
+    """The largest error, in standard deviations."""
+
+    @property
+    def is_poor(self) -> bool:
+        return self.coverage < 0.5
+
+
+@dataclass(frozen=True)
 class Quality:
     checks: list[Check]
     """Perhaps a sample of those that the next two figures cover."""
@@ -51,11 +66,8 @@ class Quality:
     """The share of the results that lie within two standard deviations of their predictions."""
     known: float
     """The share of the variance over all points that the model, by its own account, has learnt."""
-
-    @property
-    def misleads(self) -> bool:
-        """Whether it explains so little that its effects say more of its prior than of the data."""
-        return min(self.r_squared, self.known) < MIN_TO_EXPLAIN
+    record: Record | None
+    trust: Trust
 
 
 Ground = Literal[
@@ -110,3 +122,4 @@ class Findings:
     quality: Quality | None = None
     advice: Advice | None = None
     surface: Surface | None = None
+    account: Account | None = None

@@ -26,7 +26,7 @@ def largest_improvement(landscape: Landscape, elite: Tensor, rng: np.random.Gene
     a cube as large as the expected gain in hypervolume.
     """
     beliefs, problem = landscape.beliefs, landscape.beliefs.problem
-    tried = _finished(beliefs)
+    tried = finished(beliefs)
 
     def context_of(scorer: Scorer) -> Context:
         scorer.renew(elite, rng)
@@ -56,7 +56,7 @@ def largest_improvement(landscape: Landscape, elite: Tensor, rng: np.random.Gene
     return float((torch.cat([found.scores, *scores]).max() / problem.objectives).exp())
 
 
-def _finished(beliefs: Beliefs) -> Tried:
+def finished(beliefs: Beliefs) -> Tried:
     """A pending point may still bring its improvement, so it does not count as tried."""
     evidence, history = beliefs.evidence, beliefs.evidence.history
     keys = Keys(beliefs.space, beliefs.problem.seed)

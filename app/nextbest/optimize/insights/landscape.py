@@ -1,7 +1,8 @@
 """What the insights need of one metric's model, whatever its kind.
 
-A model works on a scale of its own, and so do the insights, until `prediction` takes a number
-to the metric's units. Shapes: m points, n results, a swept axes with L levels each, p pairs.
+A model works on a scale of its own. `plain` undoes its transform, and every share and average is
+taken after that; `in_units` then only shifts and scales.
+Shapes: m points, n results, a swept axes with L levels each, p pairs.
 """
 
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.base import Beliefs
 from nextbest.optimize.contract import Prediction
 from nextbest.optimize.insights.sweep import Sweep, backgrounds
+from nextbest.optimize.surrogates.calibration import Calibration, LeftOut
 
 Pairs = NDArray[np.int64]
 """(p, 2) free axes, the lower first."""
@@ -24,26 +26,18 @@ Pairs = NDArray[np.int64]
 @dataclass(frozen=True)
 class Curves:
     means: Values
-    """(a, L) the posterior mean at each level, averaged over the other axes."""
+    """(a, L) the plain prediction at each level, averaged over the other axes."""
     sds: Values
     """(a, L) of the same, less its average along the axis."""
     variances: Values
-    """(a,) of the posterior mean along each axis while the others stand, averaged over those."""
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """Each result that the model holds, oldest first, as the others predict it."""
-
-    rows: Rows
-    targets: Values
-    means: Values
-    sds: Values
+    """(a,) of the plain prediction along each axis while the others stand, averaged over those."""
 
 
 class Landscape(ABC):
-    def __init__(self, beliefs: Beliefs) -> None:
+    def __init__(self, beliefs: Beliefs, calibration: Calibration, noise: float) -> None:
+        """`noise` is the variance that the model leaves unexplained."""
         self.beliefs, self.space = beliefs, beliefs.space
+        self.calibration, self.noise = calibration, noise
 
     @property
     @abstractmethod
@@ -59,16 +53,19 @@ class Landscape(ABC):
     def moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """(m,) means and variances of the true values."""
 
+    def plain(self, means: Values) -> Values:
+        return means
+
+    def plain_moments(self, means: Values, sds: Values) -> tuple[Values, Values]:
+        return means, sds
+
     @abstractmethod
-    def prediction(self, mean: float, sd: float) -> Prediction: ...
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        """From (m,) plain values."""
 
-    def prediction_for(self, row: int, mean: float, sd: float) -> Prediction:
-        """Of what `left_out` says about a row."""
-        return self.prediction(mean, sd)
-
-    def predict(self, points: Tensor) -> list[Prediction]:
-        means, variances = self.moments(points)
-        return list(map(self.prediction, means.tolist(), variances.sqrt().tolist()))
+    def in_units_of(self, rows: Rows, means: Values, sds: Values) -> list[Prediction]:
+        """The same for what `left_out` says about some rows."""
+        return self.in_units(means, sds)
 
     def backgrounds(self, count: int, rng: np.random.Generator) -> Tensor:
         return backgrounds(self.beliefs, count, rng)

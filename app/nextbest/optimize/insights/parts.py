@@ -12,10 +12,10 @@ from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.parts import SumOfParts
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.insights.landscape import Curves, Landscape, LeftOut, Pairs, on_host
+from nextbest.optimize.insights.landscape import Curves, Landscape, Pairs, on_host
 from nextbest.optimize.insights.sweep import Sweep
-from nextbest.optimize.parts.local import LocalProcesses
 from nextbest.optimize.parts.total import Total
+from nextbest.optimize.surrogates.calibration import LeftOut
 
 BACKGROUNDS = 60
 PAIR_LEVELS = 17
@@ -25,7 +25,7 @@ class PartsLandscape(Landscape):
     beliefs: SumOfParts
 
     def __init__(self, beliefs: SumOfParts, total: Total) -> None:
-        super().__init__(beliefs)
+        super().__init__(beliefs, beliefs.calibration, total.noise)
         self.total, self._tables, self._basis = total, total.mean, total.mean.basis
 
     @property
@@ -40,10 +40,8 @@ class PartsLandscape(Landscape):
         wide = self._basis.widen(points)
         return self.total.means(wide), self.total.variances(wide)
 
-    def prediction(self, mean: float, sd: float) -> Prediction:
-        with np.errstate(over="ignore"):
-            scaled = np.ldexp([mean + self.beliefs.top, sd], self.beliefs.told.now.total_exponent)
-        return Prediction(*np.nan_to_num(scaled).tolist())
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        return self.beliefs.in_units(means, sds)
 
     def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves:
         """Their standard deviations are those of the slopes at the best result."""
@@ -51,7 +49,9 @@ class PartsLandscape(Landscape):
         backgrounds = self._basis.widen(self.backgrounds(BACKGROUNDS, rng))
         slopes = self._tables.slopes(self._basis(backgrounds).mean(0))[axes]
         means = on_host((features @ slopes[..., None])[..., 0])
-        sds = on_host((features @ self.total.roots[axes]).norm(dim=2) * self.total.widening**0.5)
+        sds = (
+            on_host((features @ self.total.roots[axes]).norm(dim=2)) * self.calibration.factors[-1]
+        )
         pairs, variances = self._interactions(sweep)
         shared = np.bincount(pairs.ravel(), variances.repeat(2), self.space.dimension)
         return Curves(means, sds, sweep.variances(means) + shared[sweep.axes])
@@ -60,17 +60,7 @@ class PartsLandscape(Landscape):
         return self._interactions(Sweep.of(self.beliefs, np.sort(ranked), PAIR_LEVELS))
 
     def left_out(self) -> LeftOut:
-        """A result is taken out of each part's process too, or the tables would give it away."""
-        assert self.beliefs.trained is not None
-        (sample, fitted), results = self.beliefs.trained, self.total.results
-        means, variances = self.total.left_out()
-        for parts in sample.chunks(fitted.slots.shape[1]):
-            shifts, added = LocalProcesses(sample, parts, fitted).left_out()
-            units = self.beliefs.told.slope * sample.units[parts]
-            means[results.has_parts] -= units @ shifts
-            variances[results.has_parts] += results.coherence * units.square() @ added
-        sds = (self.total.widening * variances).sqrt()
-        return LeftOut(results.rows, *map(on_host, (results.totals, means, sds)))
+        return self.beliefs.left_out
 
     def improvement(self, to_beat: Tensor) -> Scorer:
         return _Improvement(self, to_beat)

@@ -4,7 +4,6 @@ Shapes: n results, b backgrounds, a swept axes with L levels each, k = a L moves
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -14,11 +13,12 @@ from nextbest.optimize.acquisition.functions import Acquisition, Goal, expected_
 from nextbest.optimize.acquisition.gp_scorer import GpScorer
 from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, Scorer
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize.beliefs.base import Beliefs, Metric
 from nextbest.optimize.contract import Prediction
-from nextbest.optimize.insights.landscape import Curves, Landscape, LeftOut, Pairs, on_host
+from nextbest.optimize.insights.landscape import Curves, Landscape, Pairs, on_host
 from nextbest.optimize.insights.sweep import Sweep
-from nextbest.optimize.surrogates.surrogate import Trained
+from nextbest.optimize.surrogates.calibration import LeftOut
+from nextbest.optimize.surrogates.surrogate import left_out
 
 MAX_BACKGROUNDS, CURVE_WORK = 60, 2**26
 MAX_SD_BACKGROUNDS, SD_WORK, PRIOR_MOVES = 12, 2**24, 16
@@ -28,17 +28,11 @@ PAIR_LEVELS = 9
 
 
 class ProcessLandscape(Landscape):
-    def __init__(
-        self,
-        beliefs: Beliefs,
-        trained: Trained,
-        targets: Values,
-        convert: Callable[[float, float], Prediction],
-    ) -> None:
-        """`targets` are those of all the results, and `convert` takes them back to their units."""
-        super().__init__(beliefs)
-        self.process, self._rows, self._convert = trained.process, trained.rows, convert
-        self._targets = targets[beliefs.evidence.results.searchsorted(trained.rows)]
+    def __init__(self, beliefs: Beliefs, metric: Metric) -> None:
+        trained = metric.trained
+        super().__init__(beliefs, trained.calibration, trained.noise)
+        self.process, self._rows, self._metric = trained.process, trained.rows, metric
+        self._targets = metric.transform.targets[beliefs.evidence.results.searchsorted(self._rows)]
         self._kernel = self.process.factor.kernel
         results, axes = len(trained.rows), self.space.dimension
         # Products of matrices are many times as quick as their elements would suggest.
@@ -54,8 +48,14 @@ class ProcessLandscape(Landscape):
         means, variances = zip(*chunks, strict=True)
         return torch.cat(means), torch.cat(variances)
 
-    def prediction(self, mean: float, sd: float) -> Prediction:
-        return self._convert(mean, sd)
+    def plain(self, means: Values) -> Values:
+        return self._metric.transform.plain(means)
+
+    def plain_moments(self, means: Values, sds: Values) -> tuple[Values, Values]:
+        return self._metric.transform.plain_moments(means, sds)
+
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        return self._metric.in_units(means, sds)
 
     def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves:
         affordable = CURVE_WORK // (sweep.levels.size * self._work_per_move)
@@ -66,7 +66,9 @@ class ProcessLandscape(Landscape):
         work = sweep.levels.size * (10 * levels + self._kernel.work_per_pair)
         count = min(max(math.isqrt(SD_WORK // work), 1), MAX_SD_BACKGROUNDS, count)
         sds = self._sds(sweep, self.backgrounds(count, rng))
-        return Curves(means.mean(0), sds, sweep.variances(means).mean(0))
+        # They are about the whole region, most of which is far from the results.
+        means, sds = self.plain_moments(means, sds * self.calibration.factors[-1])
+        return Curves(means.mean(0), sds.mean(0), sweep.variances(means).mean(0))
 
     def interactions(self, ranked: Rows, rng: np.random.Generator) -> tuple[Pairs, Values]:
         """From each pair's whole table of levels, which the background seldom changes much."""
@@ -77,18 +79,14 @@ class ProcessLandscape(Landscape):
         affordable = FURTHER_PAIR_WORK // (sweep.levels.size**2 * self._work_per_move)
         backgrounds = self.backgrounds(min(max(affordable, 1), MAX_PAIR_BACKGROUNDS), rng)
         bases = sweep.moves(backgrounds).points.flatten(0, 1)
-        tables = self._swept(sweep, bases).reshape(-1, *sweep.levels.shape * 2)
+        tables = self.plain(self._swept(sweep, bases)).reshape(-1, *sweep.levels.shape * 2)
         within = sweep.variances(sweep.centred(tables).transpose(0, 3, 4, 1, 2)).mean(0)
         variances = np.einsum("al,alb->ab", sweep.weights, within)
         places = np.triu_indices(len(axes), 1)
         return axes[np.stack(places, 1)], variances[places]
 
     def left_out(self) -> LeftOut:
-        """In closed form, with the hyperparameters as they are."""
-        inverse = torch.cholesky_inverse(self.process.factor.lower)
-        variances = 1 / inverse.diagonal()
-        misses = on_host(inverse @ self.process.targets * variances)
-        return LeftOut(self._rows, self._targets, self._targets - misses, on_host(variances.sqrt()))
+        return left_out(self.process, self._rows, self._targets)
 
     def improvement(self, to_beat: Tensor) -> Scorer:
         goal = Goal(to_beat, beta=torch.zeros_like(to_beat))

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+from torch import Tensor
 
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.insights.findings import Advice, Ground
 from nextbest.optimize.insights.improvement import largest_improvement
+from nextbest.optimize.insights.landscape import Landscape, on_host
 from nextbest.optimize.insights.quality import Validated
 from nextbest.optimize.spaces.tried import NothingLeftError
 
@@ -21,9 +23,6 @@ MAX_GAIN, MAX_NOISY_GAIN = 0.001, 0.01
 MAX_PROGRESS = 0.01
 MIN_PATIENCE, PATIENCE_PER_AXIS, MAX_PATIENCE = 20, 2, 100
 """How many results count as the latest."""
-MIN_R_SQUARED, MIN_NOISY_R_SQUARED = 0.9, 0.5
-"""What a model can't explain of exact results is no noise: it may hide better ones."""
-MIN_COVERAGE = 0.8
 MIN_KNOWN = 0.9
 
 
@@ -40,9 +39,15 @@ def advise(objectives: Sequence[Validated], rng: np.random.Generator) -> Advice:
             return Advice("exhausted", (0.0,) * len(objectives), 0.0, patience)
         gain = 0.0
     share = gain / landscapes[0].spread
-    # A scale's slope differs in its tail, so the gain is converted at the best results.
-    gains = (each.prediction(float(each.moments(elite)[0].max()), gain).sd for each in landscapes)
-    return Advice(_ground(objectives, share, patience), tuple(gains), share, patience)
+    gains = tuple(_in_units(each, elite, gain) for each in landscapes)
+    return Advice(_ground(objectives, share, patience), gains, share, patience)
+
+
+def _in_units(landscape: Landscape, elite: Tensor, gain: float) -> float:
+    """A transform's slope differs in its tail, so the gain is converted at the best results."""
+    top = on_host(landscape.moments(elite)[0].max())
+    plain = landscape.plain(top + np.array([0, gain]))
+    return landscape.in_units(plain[:1], np.diff(plain))[0].sd
 
 
 def _ground(objectives: Sequence[Validated], share: float, patience: int) -> Ground:
@@ -55,10 +60,9 @@ def _ground(objectives: Sequence[Validated], share: float, patience: int) -> Gro
         return "nothing_eligible"
     if not np.ptp(evidence.history.values[evidence.results, : problem.objectives], axis=0).any():
         return "all_equal"
-    if share >= (MAX_NOISY_GAIN if problem.noisy else MAX_GAIN):
+    if share >= (MAX_NOISY_GAIN if evidence.is_noisy else MAX_GAIN):
         return "promising"
-    least = MIN_NOISY_R_SQUARED if problem.noisy else MIN_R_SQUARED
-    if any(each.r_squared < least or each.coverage < MIN_COVERAGE for each in qualities):
+    if not all(objective.predicts_well for objective in objectives):
         return "poor_model"
     if _progress(objectives, patience) >= MAX_PROGRESS:
         return "improving"
@@ -85,5 +89,5 @@ def _progress(objectives: Sequence[Validated], latest: int) -> float:
 def _true_values(objective: Validated, rows: Rows) -> Values:
     """Under noise, a result is judged by the others, so that luck is no progress."""
     landscape, left_out = objective.landscape, objective.left_out
-    values = left_out.means if landscape.beliefs.problem.noisy else left_out.targets
+    values = left_out.means if landscape.beliefs.evidence.is_noisy else left_out.targets
     return values[left_out.rows.searchsorted(rows)] / landscape.spread

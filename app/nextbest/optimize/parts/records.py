@@ -13,7 +13,7 @@ from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import Parts, Problem
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.surrogates.surrogate import choose_rows
-from nextbest.optimize.surrogates.targets import exponent_of, find_penalties
+from nextbest.optimize.surrogates.transform import brink_of, exponent_of
 
 MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_EARLIER_ROWS = 128
@@ -155,7 +155,7 @@ class UsableParts:
         if past is not None and len(past.values):
             # The two studies together get half as many rows again as one.
             limit = min(limit, MAX_EARLIER_ROWS, 3 * limit // 2 - len(now.rows))
-            rows = np.flatnonzero(~find_penalties(past.values))
+            rows = np.flatnonzero(past.values > brink_of(past.values))
             values = past.values[rows]
             earlier = Record.of(past.parts, past.points, rows, values, limit, problem.noisy)
             known += len(rows)

@@ -20,9 +20,6 @@ EFFECTS, TRENDS, NOISE = 0.5, 0.3, 0.3
 MIN_LEFT = 1e-4
 """As a share of the objective's variance."""
 CONSTANT_VARIANCE = 100.0
-WIDENING = 4.0
-"""Where nothing is left, all doubt lies in the parts' slopes. That ignores their pairs: on radio
-networks, errors were twice as large as it says."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,6 @@ class Total:
         tables, points = parts.mean, results.points
         self._basis, self._anchor = tables.basis, anchor
         self._origin = self._basis(anchor)
-        self.widening = WIDENING if results.add_up else 1.0
         error_roots = roots_of(parts.covariances * results.coherence)
         orphaned = tables.slopes(self._origin) * results.orphans[:, None]
         changes = self._changes(points, slice(None))
@@ -71,7 +67,11 @@ class Total:
         padded = torch.nn.functional.pad(trends[:, None], (0, 0, 0, self._basis.rank - 1))
         features = torch.cat([changes, padded])
         prior = _prior(features, results) * spread
-        variances, self._lower = _fit(features, left, fixed, prior, NOISE * spread, results.add_up)
+        variances, noise, self._lower = _fit(
+            features, left, fixed, prior, NOISE * spread, results.add_up
+        )
+        self.noise = float(noise)
+        """The variance that it leaves unexplained."""
 
         weights = torch.cholesky_solve(left[:, None], self._lower)[:, 0]
         self.results, self._weights = results, weights
@@ -107,7 +107,11 @@ class Total:
             cross = cross + shared_cross + self._constant
             known = torch.linalg.solve_triangular(self._lower, cross, upper=False)
             variances.append(prior + shared_prior + self._constant - known.square().sum(0))
-        return self.widening * torch.cat(variances).clamp_min(0)
+        return torch.cat(variances).clamp_min(0)
+
+    def residuals(self) -> Tensor:
+        """(n,) what the mean leaves of each result."""
+        return (self.noise + self.results.told_noise) * self._weights
 
     def left_out(self) -> tuple[Tensor, Tensor]:
         """(n,) means and variances of each result given the others, while the tables stand."""
@@ -136,8 +140,8 @@ def _prior(features: Tensor, results: Results) -> Tensor:
 
 def _fit(
     features: Tensor, targets: Tensor, fixed: Tensor, prior: Tensor, noise: Tensor, add_up: bool
-) -> tuple[Tensor, Tensor]:
-    """The variances of the weights, and the factor of the results' covariance under them."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The variances of the weights and the noise, and the factor of the results' covariance."""
     flat, variances, expected_noise = features.flatten(0, 1), prior, noise
 
     def factor() -> Tensor:
@@ -155,4 +159,4 @@ def _fit(
             expected = ((features @ inverse) * features).sum((1, 2))
             leverage = Leverage((features @ weights).square().sum(1), expected)
             variances = leverage.step(variances, prior, CONFIDENCE)
-    return variances, factor()
+    return variances, noise, factor()

@@ -1,8 +1,10 @@
 """A kernel's hyperparameters as one vector, and its maximum a posteriori fit."""
 
+import math
 from typing import NamedTuple
 
 import gpytorch
+import numpy as np
 import scipy.optimize
 import torch
 from torch import Tensor
@@ -12,6 +14,14 @@ from nextbest.optimize.surrogates.factor import add_noise
 from nextbest.optimize.surrogates.kernel import SpaceKernel
 
 BOUND_IN_SDS = 4.5
+
+EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
+"""Of noisy results: as a share of their variance, and the sd of its logarithm."""
+ODDS_OF_NOISE = 0.25
+"""That results are noisy, though nobody has said so."""
+NOISY_START = 0.3
+WITHIN_REACH = 10.0
+"""A fit seldom lowers the loss of its start by more than this."""
 
 
 class Sample(NamedTuple):
@@ -26,7 +36,8 @@ class Sample(NamedTuple):
 class Hyperparameters:
     """Vectors count prior standard deviations from the prior mean, so zeros are the prior's mode.
 
-    That also puts every entry on one scale, which a fit of a few steps needs.
+    That also puts every entry on one scale, which a fit of a few steps needs. The first entry is
+    the noise's. Its prior has a second mode, for noise that nobody has declared.
     """
 
     def __init__(self, kernel: SpaceKernel) -> None:
@@ -36,6 +47,8 @@ class Hyperparameters:
         self._logs: list[Tensor] = [logs for logs, _ in priors]
         self._means = torch.cat([prior.loc.expand_as(logs) for logs, prior in priors])
         self._sds = torch.cat([prior.scale.expand_as(logs) for logs, prior in priors])
+        self._noise_mean, self._noise_sd = kernel.noise_prior
+        self._is_declared = self._noise_mean >= math.log(EXPECTED_NOISE)
 
     def __len__(self) -> int:
         return len(self._means)
@@ -54,17 +67,23 @@ class Hyperparameters:
             module._clear_cache()
 
     def fit(self, sample: Sample, start: Values, steps: int) -> Values:
-        """Takes L-BFGS steps from `start`."""
-        fitted: Values = scipy.optimize.minimize(
-            self.loss,
-            start,
-            args=(sample,),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
-            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
-        ).x
-        return fitted
+        """Takes L-BFGS steps from `start`, and from the other mode if that may do better.
+
+        A short lengthscale can explain noise, and noise can explain a rough function. No descent
+        leads from one to the other.
+        """
+        fitted, loss = self._descend(sample, start, steps)
+        if self._is_declared:
+            return fitted
+        other = np.zeros(len(self))
+        if self._noise_prior(fitted[0])[2] < 0.5:
+            other[0] = (math.log(NOISY_START) - self._noise_mean) / self._noise_sd
+        elif not start.any():
+            return fitted
+        if self.loss(other, sample)[0] > loss + WITHIN_REACH:
+            return fitted
+        rival, its_loss = self._descend(sample, other, steps)
+        return rival if its_loss < loss else fitted
 
     def loss(self, vector: Values, sample: Sample) -> tuple[float, Values]:
         """The negative log posterior, up to a constant, and its gradient."""
@@ -81,4 +100,29 @@ class Hyperparameters:
         by_covariance = (inverse - weights[:, None] * weights) / 2
         by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
         gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
-        return float(misfit) + float(vector @ vector) / 2, gradient + vector
+        noise_loss, noise_slope, _ = self._noise_prior(vector[0])
+        prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
+        return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
+
+    def _descend(self, sample: Sample, start: Values, steps: int) -> tuple[Values, float]:
+        found = scipy.optimize.minimize(
+            self.loss,
+            start,
+            args=(sample,),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
+        )
+        return found.x, float(found.fun)
+
+    def _noise_prior(self, entry: float) -> tuple[float, float, float]:
+        """The negative logarithm of its density, the slope of that, and the second mode's share."""
+        if self._is_declared:
+            return entry**2 / 2, entry, 0.0
+        ratio = self._noise_sd / NOISE_SPREAD
+        second = (self._noise_mean - math.log(EXPECTED_NOISE)) / NOISE_SPREAD + ratio * entry
+        noisy = math.log(ODDS_OF_NOISE * ratio) - second**2 / 2
+        both = float(np.logaddexp(-(entry**2) / 2, noisy))
+        share = math.exp(noisy - both)
+        return -both, (1 - share) * entry + share * ratio * second, share

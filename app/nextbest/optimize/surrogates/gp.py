@@ -45,12 +45,23 @@ class GaussianProcess(SingleOutput):
         self.factor.extend(points)
         return self.factor.lower[start:, :results] @ self._whitened_targets
 
-    def fitted_means(self) -> Tensor:
-        """(n,) the posterior means at the results' own points, without evaluating the kernel."""
+    def residuals(self) -> Tensor:
+        """(n,) what the posterior mean leaves of each target, without evaluating the kernel."""
         n = len(self.targets)
         upper, right = self.factor.lower[:n, :n].T, self._whitened_targets[:, None]
         weights: Tensor = torch.linalg.solve_triangular(upper, right, upper=True)[:, 0]
-        return self.targets - (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
+        return (self.factor.kernel.noise + self.factor.told_noise[:n]) * weights
+
+    def fitted_means(self) -> Tensor:
+        """(n,) the posterior means at the results' own points."""
+        return self.targets - self.residuals()
+
+    def left_out(self) -> tuple[Tensor, Tensor]:
+        """(n,) by how much the other results miss each target, and the variance of that."""
+        n = len(self.targets)
+        inverse = torch.cholesky_inverse(self.factor.lower[:n, :n])
+        variances = 1 / inverse.diagonal()
+        return inverse @ self.targets * variances, variances
 
     def at(self, where: Tensor | Moves) -> Marginals:
         """At m points, positions or moves. At positions it is differentiable."""

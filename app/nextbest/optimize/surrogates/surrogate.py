@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates.calibration import Calibration, LeftOut
 from nextbest.optimize.surrogates.factor import Factor
 from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample
 from nextbest.optimize.surrogates.gp import GaussianProcess
@@ -48,6 +49,21 @@ class Trained:
     """Those of the history that the process holds."""
     state: ModelState
     fit_seconds: float
+
+    @property
+    def noise(self) -> float:
+        """The fitted variance."""
+        return float(self.process.factor.kernel.noise)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(**self.state["calibration"])
+
+
+def left_out(process: GaussianProcess, rows: Rows, targets: Values) -> LeftOut:
+    """In closed form, with the hyperparameters as they are. `targets` are those of `rows`."""
+    misses, variances = (each.cpu().numpy() for each in process.left_out())
+    return LeftOut(rows, targets, targets - misses, np.sqrt(variances))
 
 
 def last_refit(results: int, rate: int = 1) -> int:
@@ -107,6 +123,9 @@ class Surrogate:
         else:
             self._factor.update(points, told_noise)
         process = GaussianProcess(self._factor, targets, self._model_limit // 4)
+        if "calibration" not in state:
+            checks = left_out(process, rows, targets.cpu().numpy())
+            state = state | {"calibration": vars(Calibration.of(checks))}
         return Trained(process, rows, state, fit_seconds)
 
     def _fit(self, seen: Observations, state: ModelState | None) -> Values:

@@ -4,7 +4,7 @@ An exact result stands in place of its prediction, so a prediction has to beat i
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
@@ -13,19 +13,18 @@ from torch import Tensor
 
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.contract import Prediction, Predictions, Recommendation
+from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.optimize.observed import TaskResults
 from nextbest.optimize.spaces.task_axis import TaskAxis
-from nextbest.optimize.surrogates.gp import GaussianProcess
 from nextbest.optimize.tasks.peaks import CONFIDENCE, Peaks
+
+Average = Callable[[Tensor, list[Predictions]], Predictions]
+"""Of one setting's (t, d) points, and their predictions."""
 
 
 class Recommender:
-    def __init__(
-        self, beliefs: Beliefs, axis: TaskAxis, processes: Sequence[GaussianProcess]
-    ) -> None:
-        """`processes` are those behind the predictions, one for each column."""
-        self._beliefs, self._axis, self._processes = beliefs, axis, processes
+    def __init__(self, beliefs: Beliefs, axis: TaskAxis, average: Average) -> None:
+        self._beliefs, self._axis, self._average = beliefs, axis, average
         self._evidence, self._space = beliefs.evidence, beliefs.space
         self._results = TaskResults(beliefs.evidence)
 
@@ -37,9 +36,8 @@ class Recommender:
         every = torch.cat([each.flatten(0, 1) for each in candidates])
         modelled = zip(peaks.risk_costs(every).tolist(), self._beliefs.predict(every), strict=True)
         best = []
-        for blend, own in zip(blends, candidates, strict=True):
-            weights = blend[blend > 0]
-            judged = [self._judge(each, weights, [*islice(modelled, len(each))]) for each in own]
+        for own in candidates:
+            judged = [self._judge(each, [*islice(modelled, len(each))]) for each in own]
             if fit := list(filter(None, judged)):
                 # Of equals, the first is taken, which is the one with results.
                 best.append(max(fit, key=lambda each: each.predictions[0].mean))
@@ -53,7 +51,7 @@ class Recommender:
         return self._axis.join(settings[:, None], self._space.tensor(np.flatnonzero(blend)))
 
     def _judge(
-        self, points: Tensor, weights: Values, modelled: list[tuple[float, Predictions]]
+        self, points: Tensor, modelled: list[tuple[float, Predictions]]
     ) -> Recommendation | None:
         """A setting on its tasks, given the cost of the risks and the predictions on each.
 
@@ -69,28 +67,11 @@ class Recommender:
             return None
 
         predictions = [predicted for _, predicted in modelled]
-        if not self._beliefs.problem.noisy:
+        if not self._evidence.is_noisy:
             predictions = [
                 self._results.exact(own) if len(own) else predicted
                 for own, predicted in zip(rows, predictions, strict=True)
             ]
-        mean = self._mean(points, predictions, weights)
+        mean = self._average(points, predictions)
         row = int(rows[0][0]) if len(points) == 1 and len(rows[0]) else None
         return Recommendation(whole[0], row, mean)
-
-    def _mean(self, points: Tensor, predictions: list[Predictions], weights: Values) -> Predictions:
-        """The weighted mean of the tasks' values, whose errors are correlated."""
-        if len(points) == 1:
-            return predictions[0]
-        means = []
-        for process, column in zip(self._processes, zip(*predictions, strict=True), strict=True):
-            whitened = process.before_pending(points).whitened
-            covariance = process.factor.kernel.forward(points, points) - whitened.T @ whitened
-            sds = covariance.diagonal().clamp_min(1e-30).sqrt()
-            correlation = (covariance / sds / sds[:, None]).clamp(-1, 1).cpu().numpy()
-            spreads = weights * [each.sd for each in column]
-            largest = spreads.max() or 1.0  # Divided by, so that the squares can't overflow.
-            variance = max(0.0, (spreads / largest) @ correlation @ (spreads / largest))
-            mean = weights @ [each.mean for each in column]
-            means.append(Prediction(float(mean), float(largest * variance**0.5)))
-        return tuple(means)

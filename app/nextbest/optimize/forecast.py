@@ -1,0 +1,115 @@
+"""What the models expect of points that a plan may pass through or lead to."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.scorer import Scored, Scorer
+from nextbest.optimize.arrays import Flags, Points, Values
+from nextbest.optimize.changes import count_changes
+from nextbest.optimize.contract import Point, Predictions
+from nextbest.optimize.predictor import Predictor
+from nextbest.optimize.randomness import Purpose, stream
+from nextbest.optimize.search.context import Context
+from nextbest.optimize.search.hill_climb import climb
+from nextbest.optimize.spaces.region import Region
+from nextbest.optimize.spaces.tried import Keys, Tried
+
+POINTS_PER_CHUNK = 512
+LEVELS_PER_SEARCH = 2**22
+"""How much an ordering, or a round of a search, may have predicted."""
+ROWS_PER_SEARCH = 2**23
+"""The same in rows of the other metrics' models, which every prediction goes through."""
+MARGIN_IN_SDS = 1.0
+"""By how much a metric that is only predicted must clear its bounds, and an objective its rivals.
+Otherwise a search among many points would find the model's largest error."""
+SEARCH_WORK, UNSAFE = 2**28, 1e3
+
+
+class Forecast:
+    """Its points have a level for every axis, like a history's."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self._space = predictor, predictor.space
+        self._problem, self._evidence = predictor.whole.problem, predictor.whole.evidence
+        rows = sum(len(metric.trained.rows) for metric in predictor.beliefs.other_metrics())
+        most = min(LEVELS_PER_SEARCH // self._space.width, ROWS_PER_SEARCH // max(1, rows))
+        self.affordable = max(1, most)
+        """How many points may be predicted at a go."""
+
+    def predict(self, points: Points) -> list[Predictions]:
+        chunks = torch.split(self._space.from_rows(points), POINTS_PER_CHUNK) if len(points) else []
+        return [each for chunk in chunks for each in self.predictor.predict(chunk)]
+
+    def means(self, points: Points) -> Values:
+        """(m,) of the first column."""
+        return np.array([each[0].mean for each in self.predict(points)])
+
+    def judge(self, points: Points) -> tuple[Values, Flags]:
+        """Each one's predicted result, and whether it is expected to keep the bounds."""
+        predicted = self.predict(points)
+        keeps = np.array(list(map(self.clears_bounds, predicted)), np.bool_)
+        return np.array([each[0].mean for each in predicted]), keeps
+
+    def clears_bounds(self, predictions: Predictions) -> bool:
+        for bound in self._evidence.bounds:
+            metric = predictions[bound.column]
+            margin = MARGIN_IN_SDS * metric.sd
+            if not bound.at_least + margin <= metric.mean <= bound.at_most - margin:
+                return False
+        return True
+
+    def best_untried(self, starts: Points, most: int) -> Point | None:
+        """The best point that climbs from (m, d) starts find within so many changes of the
+        baseline. It has not been run, and is expected to be safe."""
+        problem, space, evidence = self._problem, self._space, self._evidence
+        limit = min(most, problem.rules.max_changes or most)
+        region = Region(space, replace(problem, rules=replace(problem.rules, max_changes=limit)))
+        finished = evidence.history.points[np.union1d(evidence.results, evidence.failures)]
+        tried = Tried(region, Keys(space, problem.seed), finished)
+        points, scorer = space.from_rows(starts), _Worth(self, most)
+        rng = stream(problem.seed, Purpose.SUGGESTION)
+        context = Context(scorer, tried, points[:1], points[0], 0, SEARCH_WORK, rng)
+        found = climb(space, context, Scored(points, scorer.points(points))).best(1)
+        return space.to_point(found.points[0]) if len(found) and found.scores > -UNSAFE else None
+
+
+class _Worth(Scorer):
+    """Like the logarithm of the gain over the best result. Unsafe points come last."""
+
+    def __init__(self, forecast: Forecast, most: int) -> None:
+        self._forecast, self._most = forecast, most
+        self._beliefs = beliefs = forecast.predictor.beliefs
+        self._origin = float(beliefs.evidence.values().max())
+        self._unit = float(np.ptp(beliefs.evidence.values() / 4)) / 25 or math.inf
+
+    @property
+    def work_per_move(self) -> int:
+        return max(1, SEARCH_WORK // (64 * self._forecast.affordable))
+
+    @property
+    def work_per_point(self) -> int:
+        return self.work_per_move
+
+    @property
+    def pending_limit(self) -> int:
+        return 0
+
+    def add_pending(self, points: Tensor) -> None:
+        """A plan goes by the results alone."""
+
+    def points(self, points: Tensor) -> Tensor:
+        forecast, space = self._forecast, self._beliefs.space
+        rows = np.zeros((len(points), space.width), np.int64)
+        rows[:, space.free] = points.cpu().numpy()
+        predicted = forecast.predict(rows)
+        means, sds = np.array([(each[0].mean, each[0].sd) for each in predicted]).T / 4
+        with np.errstate(over="ignore"):
+            gains = (means - MARGIN_IN_SDS * sds - self._origin / 4) / self._unit
+        is_safe = np.array(list(map(forecast.clears_bounds, predicted)))
+        is_safe &= ~forecast.predictor.may_fail(points)
+        is_safe &= count_changes(self._beliefs.problem, rows) <= self._most
+        return space.tensor(np.arcsinh(np.nan_to_num(gains)) - 2 * UNSAFE * ~is_safe)

@@ -1,0 +1,27 @@
+"""Results that are too good to take on trust. It needs no torch, so that the API can use it."""
+
+import numpy as np
+
+from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.surrogates.transform import without_cliffs
+
+DOUBTFUL_SPANS = 3
+MIN_OTHERS = 8
+MAX_SHARE = 1 / 4
+"""Any more leaders are no slip, but the upper side of a cliff."""
+MAX_STEPS = 8
+
+
+def too_good(values: Values) -> Flags:
+    """Those that lead all the others by several times their range, which no cliff may stretch."""
+    quarters = np.sort(values / 4)  # So that differences can't overflow.
+    firsts = np.arange(max(MIN_OTHERS, len(values) - int(MAX_SHARE * len(values))), len(values))
+    steps = quarters[firsts] - quarters[firsts - 1]
+    # The better half of the others is a quick lower bound on their range.
+    firsts = firsts[steps / DOUBTFUL_SPANS > quarters[firsts - 1] - quarters[firsts // 2]]
+    for first in firsts[:MAX_STEPS]:
+        is_ahead: Flags = values / 4 >= quarters[first]
+        span = np.ptp(without_cliffs(values[~is_ahead]) / 4)
+        if 0 < span < (quarters[first] - quarters[first - 1]) / DOUBTFUL_SPANS:
+            return is_ahead
+    return np.zeros(len(values), np.bool_)

@@ -1,0 +1,62 @@
+"""Estimates of unequal precision, drawn together as far as chance explains their differences."""
+
+import numpy as np
+from scipy.special import chdtrc, digamma, polygamma
+
+from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.replicates import Groups, group_means
+from nextbest.optimize.surrogates.transform import exponent_of
+
+SIGNIFICANCE = 0.01
+MIN_SCATTER = 1e-3
+"""As a share of the largest. Equal replicates would have a logarithm of minus infinity."""
+
+
+def pooled(estimates: Values, variances: Values, known: Flags) -> Values:
+    """By DerSimonian and Laird's random effects. Those that are not `known` get the mean."""
+    precisions = 1 / variances
+    shares = precisions / precisions.sum()
+    excess = _heterogeneity(estimates, variances) - (len(estimates) - 1)
+    # Not 1 minus each share, which is lost to rounding when one outweighs all others.
+    others = 2 * np.append(0, shares.cumsum()[:-1])
+    between = excess / (precisions @ others) if excess > 0 and len(shares) > 1 else 0.0
+    mean = np.average(estimates, weights=1 / (variances + between))
+    drawn = np.full(len(known), mean)
+    drawn[known] = estimates + variances / (variances + between) * (mean - estimates)
+    return drawn
+
+
+def log_sds(sds: Values, counts: Values) -> tuple[Values, Values]:
+    """From normal samples' standard deviations: unbiased logarithms, and their variances."""
+    half = (counts - 1) / 2
+    return np.log(sds) - (digamma(half) - np.log(half)) / 2, polygamma(1, half) / 4
+
+
+def scatter(groups: Groups, values: Values) -> tuple[Values, Values]:
+    """(g,) each group's standard deviation, 0 without a replicate, and its size."""
+    exponent, counts = exponent_of(values), np.bincount(groups).astype(np.float64)
+    scaled = np.ldexp(values, -exponent)
+    squares = np.bincount(groups, np.square(scaled - group_means(groups, scaled)))
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(np.ldexp(np.sqrt(squares / (counts - 1).clip(1)), exponent)), counts
+
+
+def uneven_noise(groups: Groups, values: Values) -> Values:
+    """(n,) the sd that each result has beyond the steadiest's, if replicates clearly scatter more
+    at some points than at others. One noise for all would blur the steady ones."""
+    sds, counts = scatter(groups, values)
+    known, largest = counts > 1, sds.max()
+    if known.sum() < 2 or not largest:
+        return np.zeros(len(groups))
+    logs, variances = log_sds((sds[known] / largest).clip(MIN_SCATTER), counts[known])
+    if chdtrc(len(logs) - 1, _heterogeneity(logs, variances)) > SIGNIFICANCE:
+        return np.zeros(len(groups))
+    squares = np.exp(2 * pooled(logs, variances, known))
+    beyond: Values = largest * np.sqrt(squares - squares.min()).clip(max=1)[groups]
+    return beyond
+
+
+def _heterogeneity(estimates: Values, variances: Values) -> float:
+    """Cochran's Q."""
+    mean = np.average(estimates, weights=1 / variances)
+    return float((np.square(estimates - mean) / variances).sum())

@@ -1,0 +1,73 @@
+"""Corrects a model's standard deviations by the errors that it makes on results left out.
+
+A model can be too sure near its results and too unsure far from them, or the other way round. Its
+own variance says which of the two a point is, so errors are compared among like variances.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from nextbest.optimize.arrays import Flags, Rows, Values
+
+BANDWIDTH, BEYOND = 0.3, 1.0
+"""In the logarithm of the standard deviation."""
+KNOTS = 12
+PRIOR_WEIGHT = 1.0
+"""As how many errors it counts that the model is right about itself."""
+FLATTERY = 1.2
+"""Fresh errors are so much larger, since the hyperparameters have seen the result left out."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Each result that a model holds, oldest first, as the others predict it. Noise included."""
+
+    rows: Rows
+    targets: Values
+    means: Values
+    sds: Values
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Lists, as it is stored with the hyperparameters."""
+
+    log_sds: list[float]
+    factors: list[float]
+
+    @classmethod
+    def of(cls, left_out: LeftOut) -> Self:
+        logs = np.log(left_out.sds)
+        squares = np.square((left_out.targets - left_out.means) / left_out.sds)
+        if not np.isfinite([logs, squares]).all():
+            raise FloatingPointError("The posterior is not finite.")
+        knots = np.linspace(logs.min(), logs.max(), KNOTS)
+        weights = np.exp(-np.square((knots[:, None] - logs) / BANDWIDTH) / 2)
+        counts = weights.sum(1) + PRIOR_WEIGHT
+        sizes = np.sqrt((weights @ squares + PRIOR_WEIGHT) / counts)
+        # By Student's t, as few errors tell their size only roughly.
+        factors = FLATTERY * sizes * stdtrit(counts + 1, ndtr(2)) / 2
+        # Small errors near the results say nothing for places far less known than any of those.
+        return cls(
+            [*knots.tolist(), float(knots[-1]) + BEYOND],
+            [*factors.tolist(), max(float(factors[-1]), FLATTERY)],
+        )
+
+    def shifted(self, by: float) -> Self:
+        """For a scale whose sds have logarithms that are so much higher."""
+        return type(self)([log + by for log in self.log_sds], self.factors)
+
+    def at(self, variances: Values) -> Values:
+        """The factors for standard deviations, given the model's variances of a result."""
+        factors: Values = np.interp(np.log(variances) / 2, self.log_sds, self.factors)
+        return factors
+
+    def sds(self, variances: Values, noise: float, is_open: Flags | bool) -> Values:
+        """From those of the true values, and the variance that the model leaves unexplained.
+
+        Where `is_open`, that may be no noise but detail of the function, and so adds to the doubt.
+        """
+        return self.at(variances + noise) * np.sqrt(variances + noise * is_open)

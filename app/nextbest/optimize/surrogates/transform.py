@@ -1,0 +1,236 @@
+"""Outcome transforms: from results in the user's units to targets that a model can learn, and back.
+
+A result's *shortfall* is how far it lies under the best. A transform is straight up to a knee and
+logarithmic beyond it, and narrows every *cliff*: a step between neighbouring results that dwarfs a
+typical shortfall. So a result of -1e30 stays the worst, and leaves the others their differences.
+"""
+
+import math
+import sys
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.contract import Prediction
+
+# In typical shortfalls.
+KNEE = 3.0
+CLIFF, NARROWED = 30.0, 1.0
+CLIFF_SHOWN_BY = 3
+"""Fewer results above a step can be close by chance, so it must then be as much rarer."""
+
+EARLY_RESULTS = 16
+SHARPER_SHARES, SHARPER_BY = (1 / 4, 1 / 8, 1 / 16), 10.0
+UNITS_PER_DOUBLING = 8
+MAX_ERROR = 1e3
+MAX_PLAIN = 1e100
+"""Its square is still finite."""
+
+STRAIGHT, USUAL = -1, 0
+"""Strengths. Higher ones take the typical shortfall from ever fewer of the best results."""
+
+
+class OutcomeTransform:
+    """A rising map of results to mean 0 and variance 1."""
+
+    def __init__(self, values: Values, strength: int = USUAL, beside: Values | None = None) -> None:
+        """Values `beside` the results come before them, and shape the map as they do."""
+        every = values if beside is None else np.concatenate([beside, values])
+        # A power of two divides exactly, so small differences on a large offset survive.
+        self._exponent = exponent_of(every)
+        scaled = np.ldexp(every, -self._exponent)
+        self._values, self._best, self.strength = values, float(scaled.max()), strength
+        shortfalls, first = self._best - scaled, len(every) - len(values)
+        self._typical = _typical(shortfalls, strength)
+        self._cliffs = _Cliffs(shortfalls, self._typical)
+        self._knee = KNEE * self._typical
+        bent = -_bend(self._cliffs.narrowed / self._knee)
+        self._mean = float(bent.mean())
+        self._sd = float(bent.std()) or 1.0
+        self.shortfalls: Values = shortfalls[first:]
+        self.targets: Values = (bent[first:] - self._mean) / self._sd
+        self.spread_beside = float(bent[:first].std()) / self._sd if first else 0.0
+
+    @property
+    def is_straight(self) -> bool:
+        """Over the range of the results."""
+        return bool(self.shortfalls.max() <= self._knee)
+
+    def rivals(self) -> list["OutcomeTransform"]:
+        """Those of the other strengths, as far as they differ."""
+        usual = self if self.strength == USUAL else OutcomeTransform(self._values)
+        strengths, typical = [USUAL] if usual.is_straight else [USUAL, STRAIGHT], usual._typical
+        for strength in range(1, len(SHARPER_SHARES) + 1):
+            if SHARPER_BY * (sharper := _typical(self.shortfalls, strength)) < typical:
+                strengths.append(strength)
+                typical = sharper
+        others = (each for each in strengths if each != self.strength)
+        return [OutcomeTransform(self._values, each) if each else usual for each in others]
+
+    @cached_property
+    def log_slopes(self) -> Values:
+        """At each result, up to a constant that its rivals share."""
+        tail = np.log(np.maximum(self._cliffs.narrowed, self._knee))
+        return self._cliffs.log_slopes() - tail - math.log(self._sd)
+
+    def distance(self, amount: float) -> float:
+        """A difference from the best result, in the units of the targets."""
+        return min(finite_ldexp(amount, -self._exponent) / self._knee / self._sd, 1e6)
+
+    def target(self, value: float) -> float:
+        """Where a value lies in the units of the targets. An infinite one stays infinite."""
+        if math.isinf(value):
+            return value
+        return float(self._targets_at(self._best - finite_ldexp(value, -self._exponent)))
+
+    def variances(self, errors: Values) -> Values:
+        """Of the targets, from the results' standard errors. NaN gives 0.
+
+        The slopes are rounded. Otherwise each new result would change every variance, and no
+        factor could be kept.
+        """
+        told = np.flatnonzero(errors > 0)
+        variances = np.zeros(len(errors))
+        if not len(told):
+            return variances
+        doublings = math.log2(self._knee) + math.log2(self._sd)
+        unit = 2 ** (round(doublings * UNITS_PER_DOUBLING) / UNITS_PER_DOUBLING)
+        with np.errstate(over="ignore"):
+            scaled = np.minimum(np.ldexp(errors[told], -self._exponent), MAX_PLAIN)
+            straight = np.minimum(scaled / unit, MAX_PLAIN)
+        # Upwards, where the transform is steepest.
+        reach = self._targets_at(self.shortfalls[told] - scaled) - self.targets[told]
+        halvings = np.log2(straight.clip(1e-300) / reach.clip(1e-12)).round().clip(0)
+        variances[told] = np.square(np.minimum(straight / 2**halvings, MAX_ERROR))
+        return variances
+
+    def plain(self, targets: Values) -> Values:
+        """In proportion to the results' own units, but of a size at which nothing overflows."""
+        return -self._inverse(targets).clip(max=MAX_PLAIN)
+
+    def plain_moments(self, means: Values, sds: Values) -> tuple[Values, Values]:
+        """The medians, since a mean would be all tail. And sds of which two reach as far as the
+        model's do, on the side where that is further."""
+        worse, median, better = (self.plain(means + k * sds) for k in (-2, 0, 2))
+        return median, np.maximum(median - worse, better - median) / 2
+
+    def in_units(self, means: Values, sds: Values) -> list[Prediction]:
+        """From `plain` values."""
+        with np.errstate(over="ignore"):
+            moments = np.nan_to_num(np.ldexp([self._best + means, sds], self._exponent))
+        return list(map(Prediction, *moments.tolist()))
+
+    def amount(self, difference: float) -> float:
+        """A difference of targets near the best result, in the results' units."""
+        return finite_ldexp(difference * self._sd * self._knee, self._exponent)
+
+    def _targets_at(self, shortfalls: ArrayLike) -> Values:
+        with np.errstate(over="ignore"):
+            in_knees = self._cliffs.narrow(np.asarray(shortfalls)) / self._knee
+        return (-_bend(in_knees.clip(-1e6, 1e300)) - self._mean) / self._sd
+
+    def _inverse(self, targets: Values) -> Values:
+        bent = -(targets * self._sd + self._mean)
+        in_knees = np.minimum(bent, 1) * np.exp((bent - 1).clip(0, 690))
+        return self._cliffs.widen(self._knee * in_knees)
+
+
+class _Cliffs:
+    """A piecewise linear map of shortfalls. A narrowed cliff keeps a third of its width at the
+    slope of the results on either side, so that a small error of a model stays small."""
+
+    def __init__(self, shortfalls: Values, typical: float) -> None:
+        self.narrowed = shortfalls
+        self.brink = math.inf
+        """Half way down the first cliff that also dwarfs the range of all the results above it."""
+        self._wide = self._narrow = np.zeros(1)
+        self._slopes: Values | None = None
+        if shortfalls.max() <= CLIFF * typical:
+            return
+        distinct, places = np.unique(shortfalls, return_inverse=True)
+        steps = np.diff(distinct)
+        ratios = CLIFF ** (CLIFF_SHOWN_BY / np.arange(len(steps)).clip(1, CLIFF_SHOWN_BY))
+        if not len(edges := np.flatnonzero(steps > ratios * typical)):
+            return
+        sheer = edges[steps[edges] > ratios[edges] * distinct[edges]]
+        self.brink = float((distinct[sheer] + steps[sheer] / 2).min(initial=np.inf))
+        width, shorter = NARROWED * typical, steps.copy()
+        shorter[edges] = width
+        narrowed = np.append(0, shorter.cumsum())
+        self.narrowed = narrowed[places]
+        ends, shoulders = np.stack([edges, edges + 1], 1).repeat(2, 1), width * _SHOULDERS
+        self._wide = (distinct[ends] + shoulders).ravel()
+        self._narrow = (narrowed[ends] + shoulders).ravel()
+        self._slopes = (np.gradient(narrowed) / np.gradient(distinct))[places]
+
+    def narrow(self, shortfalls: Values) -> Values:
+        return _along(shortfalls, self._wide, self._narrow)
+
+    def widen(self, shortfalls: Values) -> Values:
+        return _along(shortfalls, self._narrow, self._wide)
+
+    def log_slopes(self) -> Values:
+        return np.zeros(len(self.narrowed)) if self._slopes is None else np.log(self._slopes)
+
+
+_SHOULDERS = np.array([0, 1 / 3, -1 / 3, 0])
+
+
+def brink_of(values: Values) -> float:
+    """The value under which results are far worse than all the others, or minus infinity."""
+    if not len(values):
+        return -math.inf
+    transform = OutcomeTransform(values)
+    return math.ldexp(transform._best - transform._cliffs.brink, transform._exponent)
+
+
+def without_cliffs(values: Values) -> Values:
+    """The same results with their cliffs narrowed, for taking a level or a spread from them."""
+    if not len(values):
+        return values
+    transform = OutcomeTransform(values)
+    narrowed = transform._cliffs.narrowed
+    moved = np.ldexp(transform._best - narrowed, transform._exponent)
+    return np.where(narrowed < transform.shortfalls, moved, values)
+
+
+def _along(x: Values, knots: Values, images: Values) -> Values:
+    """Beyond the knots, at a slope of 1."""
+    along: Values = np.interp(x, knots, images) + (x - np.clip(x, knots[0], knots[-1]))
+    return along
+
+
+def _typical(shortfalls: Values, strength: int) -> float:
+    """Usually the median distinct shortfall: of all, or of the earliest if that is larger.
+
+    A converging search piles results up near the best, which mustn't turn the rest into a tail.
+    """
+    positive = shortfalls[shortfalls > 0]
+    if not len(positive):
+        return 1.0
+    if strength == STRAIGHT:
+        return max(float(positive.max()), 1e-300)
+    share = SHARPER_SHARES[strength - 1] if strength else 0.5
+    samples = [positive] if strength else [positive, positive[:EARLY_RESULTS]]
+    quantiles = (each[int(share * (len(each) - 1))] for each in map(np.unique, samples))
+    return max(float(max(quantiles)), 1e-300)
+
+
+def _bend(shortfalls: Values) -> Values:
+    return np.minimum(shortfalls, 1) + np.log(np.maximum(shortfalls, 1))
+
+
+def exponent_of(values: Values) -> int:
+    """Of the least power of two above all their sizes."""
+    return math.frexp(abs(values).max())[1]
+
+
+def finite_ldexp(number: float, exponent: int) -> float:
+    """`number` times 2**`exponent`, stopping at the largest finite float."""
+    try:
+        scaled = math.ldexp(number, exponent)
+    except OverflowError:
+        scaled = math.copysign(math.inf, number)
+    return min(max(scaled, -sys.float_info.max), sys.float_info.max)

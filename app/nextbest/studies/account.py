@@ -1,0 +1,105 @@
+"""A study's `model`: what is modelled, and what has been told but is not used."""
+
+import sqlalchemy as sa
+
+from nextbest.errors import brief
+from nextbest.optimize.contract import Account, ModelState, Objection
+from nextbest.store.tables import model_states, trials
+from nextbest.studies.messages import joined, listed, trials_named
+from nextbest.studies.scope import StudyScope, rows_of
+
+KEY = "account"
+"""In the stored state of the models."""
+LATEST_TRIALS = 64
+"""The names of parts and metrics are taken from among so many."""
+
+KINDS = {
+    "process": "A Gaussian process models {metrics}",
+    "radial": "A radial-basis network models {metrics}",
+    "parts": "A small Gaussian process for each part, and one for their total, model {metrics}",
+}
+OBJECTIONS: dict[Objection, str] = {
+    "tasks": "the study has tasks",
+    "permutations": "the study has a permutation",
+    "algorithm": "only the default algorithm, kernel and acquisition function model them",
+    "continuous": "among so few parameters, the objective alone locates a continuous one better",
+    "labels": "most parameters have too many unordered values",
+    "unexplained": "too few results have them, or their sum explains too little of the objective",
+    "not_local": "they don't depend on their own parameters and those that the graph ties to them",
+}
+_UNDER_CLIFFS = "The search keeps away from where results are far worse than the rest ({:,} are)."
+
+_STATE = rows_of(model_states, model_states.c.state)
+_SENTENCE = rows_of(model_states, model_states.c.state[KEY].as_string())
+_LATEST_TOLD = (
+    rows_of(trials, trials.c.metrics, trials.c.parts)
+    .where(trials.c.number > sa.bindparam("after"), trials.c.metrics.is_not(None))
+    .order_by(trials.c.parts.is_(None), trials.c.number.desc())
+    .limit(1)
+)
+
+
+def account_of(study: StudyScope) -> str | None:
+    return study.run(_SENTENCE).scalar()
+
+
+def store_state(study: StudyScope, state: ModelState | None, account: Account | None) -> None:
+    if account:
+        state = (state or {}) | {KEY: _sentences(study, account)}
+    this_study = model_states.c.study_id == study.id
+    study.execute(model_states.update().where(this_study).values(state=state))
+
+
+def store_account(study: StudyScope, account: Account) -> None:
+    """Of a report's models. Their hyperparameters are not kept, so later asks stay as they were."""
+    if account_of(study) != _sentences(study, account):
+        store_state(study, study.run(_STATE).scalar_one(), account)
+
+
+def _sentences(study: StudyScope, account: Account) -> str | None:
+    definition = study.definition
+    names = list(definition.goals.signs)
+    latest = study.run(_LATEST_TOLD, after=study.row.last_number - LATEST_TRIALS).first()
+    unmodelled = [name for name in latest.metrics if name not in names] if latest else []
+    noises = [f"{sd:.2g} in {brief(n)}" for n, sd in zip(names, account.noises, strict=True) if sd]
+    results = f"{account.results:,} result{'s' * (account.results > 1)}"
+    if account.held < account.results:
+        results = f"{account.held:,} of the {results}, as many as it has room for"
+    contradicted = [row + 1 for row in account.contradicted]
+    return joined(
+        f"{KINDS[account.kind].format(metrics=listed([*map(brief, names)]))}, from {results}.",
+        _UNDER_CLIFFS.format(account.under_cliffs) if account.under_cliffs else None,
+        f"A scatter of about {listed(noises)} is taken for noise." if noises else None,
+        f"Other results contradict {trials_named(contradicted)}, which it does not follow closely."
+        if contradicted
+        else None,
+        _on_parts(study, account, list(latest.parts or ()) if latest else []),
+        _on_warm_start(definition.spec.warm_start, account),
+        f"Other metrics are only stored: {_named(unmodelled)}." if unmodelled else None,
+    )
+
+
+def _on_parts(study: StudyScope, account: Account, names: list[str]) -> str | None:
+    strays = [name for name in names if name not in study.definition.space.scales]
+    if account.objection:
+        return f"The parts are not used, because {OBJECTIONS[account.objection]}."
+    if strays and len(strays) == len(names):
+        return f"The parts are not used, because their names match no parameter: {_named(strays)}."
+    if strays:
+        return (
+            f"{len(strays):,} of the {len(names):,} parts are not used, because their names match "
+            f"no parameter: {_named(strays)}."
+        )
+    return None
+
+
+def _on_warm_start(earlier: str | None, account: Account) -> str | None:
+    if earlier is None:
+        return None
+    if account.uses_earlier:
+        return f"It also learns from the results of {earlier}."
+    return f"The results of {earlier} are not used: they say too little beside this study's own."
+
+
+def _named(names: list[str]) -> str:
+    return listed([*map(brief, names)])

@@ -1,0 +1,168 @@
+"""How a study's results stand, going by what was told. Replicates count by their mean."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextbest.optimize.arrays import Flags, Rows, Values
+from nextbest.optimize.contract import Bound
+from nextbest.optimize.front import undominated
+from nextbest.optimize.outliers import too_good
+from nextbest.optimize.replicates import Groups, group_means, shortfalls
+from nextbest.spec.goals import Bounds, Goals
+from nextbest.store.tables import trials
+from nextbest.studies.baseline import current_bounds
+from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
+from nextbest.studies.scope import StudyScope
+
+CACHED_BYTES = 128 * 2**20
+BATCH_ROWS = 1_000
+NO_TASK = -1
+
+_COLUMNS = trials.c["number", "excluded", "digest", "score", "task", "standard_errors"]
+_SCORES = changed_rows(*_COLUMNS).where(IS_FINISHED)
+_WITH_METRICS = _SCORES.add_columns(trials.c.metrics)
+_TOLD = np.dtype(
+    [
+        ("counts", np.bool_),
+        ("keeps_rules", np.bool_),
+        ("has_error", np.bool_),
+        ("task", np.int16),
+        ("digest", np.uint64),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The arrays that it gives are (n,) or (n, c), for the trials in `numbers`."""
+
+    goals: Goals
+    bounds: Bounds | None
+    """None while the relative ones wait for the baseline's result."""
+    _told: NDArray[np.void]
+    """By trial number. Only a result can keep the rules."""
+    _values: Values
+
+    @cached_property
+    def numbers(self) -> Rows:
+        """The results that are not excluded, and keep the parameter constraints."""
+        return np.flatnonzero(self._told["counts"] & self._told["keeps_rules"])
+
+    @property
+    def finished(self) -> int:
+        """How many trials are not excluded, those without a result too."""
+        return int(self._told["counts"].sum())
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether a standard error has been told for an objective."""
+        return bool((self._told["counts"] & self._told["has_error"]).any())
+
+    @cached_property
+    def means(self) -> Values:
+        """Of each one's replicates, turned."""
+        return np.stack([group_means(self._groups, own) for own in self._values[self.numbers].T], 1)
+
+    @cached_property
+    def feasible(self) -> Flags:
+        """By the bounds that are known."""
+        lacking = shortfalls(self._groups, self._values[self.numbers], self._in_columns)
+        return np.asarray(~lacking.any(1))
+
+    @cached_property
+    def candidates(self) -> Rows:
+        """The trials that may be called the best."""
+        return self.numbers[self.feasible & (self.bounds is not None)]
+
+    @cached_property
+    def leaders(self) -> list[int]:
+        """The Pareto set, or the one best result. Of equal results, the earliest."""
+        means = self.means[self.numbers.searchsorted(self.candidates), : len(self.goals.objectives)]
+        if not len(means):
+            return []
+        places = undominated(means) if means.shape[1] > 1 else means.argmax(0)
+        return [int(number) for number in self.candidates[places]]
+
+    @cached_property
+    def outliers(self) -> "Outliers | None":
+        """Candidates so far ahead of the others of their task, as a typing error would be."""
+        tasks, values = self.tasks(self.numbers), self._values[self.numbers]
+        may_lead = np.isin(self.numbers, self.candidates)
+        for task in np.unique(tasks):
+            for column, (name, sign) in enumerate(self.goals.signs.items()):
+                own = tasks == task
+                if name in self.goals.objectives and (far := too_good(values[own, column])).any():
+                    numbers, others = self.numbers[own][far], sign * values[own, column][~far]
+                    if may_lead[own][far].any():
+                        told = (sign * values[own, column][far]).tolist()
+                        results = dict(zip(numbers.tolist(), told, strict=True))
+                        return Outliers(name, results, float(others.min()), float(others.max()))
+        return None
+
+    def tasks(self, numbers: Rows) -> Rows:
+        return self._told["task"][numbers].astype(np.int64)
+
+    def keeps_constraints(self, number: int) -> bool:
+        """Of a result. One that is excluded has no replicates, and goes by its own metrics."""
+        if not self._told["keeps_rules"][number]:
+            return False
+        if self._told["counts"][number]:
+            return bool(self.feasible[self.numbers.searchsorted(number)])
+        return not shortfalls(np.zeros(1, np.int64), self._values[[number]], self._in_columns).any()
+
+    def replicates_of(self, number: int) -> list[int]:
+        same = self._told["digest"][self.numbers] == self._told["digest"][number]
+        return [int(each) for each in self.numbers[same]]
+
+    @cached_property
+    def _in_columns(self) -> tuple[Bound, ...]:
+        return self.goals.in_columns(self.bounds or self.goals.fixed_bounds)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return np.unique(self._told["digest"][self.numbers], return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Outliers:
+    metric: str
+    results: dict[int, float]
+    """By trial."""
+    low: float
+    """Of the others."""
+    high: float
+
+
+_mirror: Mirror[Standings] = Mirror(CACHED_BYTES, lambda kept: 5 * kept._values.nbytes + 2_000)
+
+
+def standings_of(study: StudyScope) -> Standings:
+    return _mirror.read(study, partial(_updated, study))
+
+
+def _updated(study: StudyScope, known: Standings | None, since: int) -> Standings:
+    goals, count = study.definition.goals, study.row.last_number + 1
+    is_single = len(goals.signs) == 1
+    batches = study.run(_SCORES if is_single else _WITH_METRICS, since=since).partitions(BATCH_ROWS)
+    told, values = np.zeros(count, _TOLD), np.zeros((count, len(goals.signs)))
+    if known:
+        told[: len(known._told)], values[: len(known._told)] = known._told, known._values
+    is_same = True
+    for rows in batches:
+        is_same = False
+        told[[row.number for row in rows]] = [
+            (
+                not row.excluded,
+                row.score is not None,
+                any((row.standard_errors or {}).get(name) for name in goals.objectives),
+                NO_TASK if row.task is None else row.task,
+                int(row.digest[:16], 16),
+            )
+            for row in rows
+        ]
+        for row in (row for row in rows if row.score is not None):
+            values[row.number] = row.score if is_single else goals.columns(row.metrics)
+    return known if known and is_same else Standings(goals, current_bounds(study), told, values)
