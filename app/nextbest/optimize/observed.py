@@ -113,9 +113,9 @@ class TaskResults:
         leads = weights[self._tasks[counted]] * self._leads[counted]
         totals = np.bincount(self._settings[counted], leads)[self._settings[counted]]
         # Rounded, so that a tie goes to the earliest.
-        totals = np.round(totals / (abs(totals).max(initial=0) or 1), 9)
+        shares = np.round(totals / (abs(totals).max(initial=0) or 1), 9)
         tasks = np.flatnonzero(weights).tolist()
-        for row in self._firsts[counted[np.argsort(-totals, kind="stable")]].tolist():
+        for row in self._firsts[counted[np.argsort(-shares, kind="stable")]].tolist():
             setting = self._evidence.point(row)[:-1]
             if not any(self.is_unfit((*setting, task)) for task in tasks):
                 return int(row)
