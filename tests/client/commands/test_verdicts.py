@@ -1,5 +1,6 @@
 """The commands give the server's verdict, and none of their own."""
 
+import itertools
 import json
 import re
 
@@ -56,3 +57,47 @@ def test_show_counts_fallbacks_also_beyond_the_trials_that_it_lists(command, edi
     assert said in command("show", study.name, "--json").stderr
     edits["3"] = saying(origin="fallback")
     assert "could not be fitted" in command("show", study.name, 3).stdout
+
+
+def test_changes_that_must_go_together_share_a_step_and_one_gain(command, client, name):
+    live, tied = dict.fromkeys("abc", 0), nb.linear({"a": 1, "b": -1}, at_least=0, at_most=0)
+    parameters = [nb.integer(each, 0, 3) for each in live]
+    study = create_study(
+        client, name, parameters, baseline=live, constraints=[tied], algorithm="gbo"
+    )
+    study.import_trials(
+        {"parameters": {"a": a, "b": a, "c": c}, "value": 5 * a + c}
+        for a, c in itertools.product(range(4), repeat=2)
+    )
+    plan = study.plan()
+    steps = {change.parameter: change.step for change in plan.changes}
+    assert steps["a"] == steps["b"] != steps["c"]
+
+    shown = command("plan", name).stdout
+    rows = [line.split() for line in shown.splitlines() if line[:1].isdigit()]
+    assert {parameter: int(step) for step, parameter, *_ in rows} == steps
+    assert "share a step together" in shown
+    gains = [float(row[4]) for row in rows if row[4:]]
+    assert sorted(gains) == pytest.approx([3, 15], abs=0.5)
+    assert f"Total gain: +18 simulated, {rows[-1][-1]} predicted." in shown
+
+    trust = study.insights().model.trust
+    assert trust in ("high", "medium")
+    assert f"Trust: {trust}." in command("show", name).stdout
+    assert study.refresh().model in command("show", name).stdout
+
+
+def test_the_best_on_average_is_simulated_once_every_task_has_run_it(command, client, name):
+    tasks = {"goal": "average", "items": ["day", "night", "noon"]}
+    study = create_study(client, name, [nb.integer("x", 0, 3)], tasks=tasks, algorithm=None)
+    cases = [*itertools.product(range(4), tasks["items"])]
+    results = [{"parameters": {"x": x}, "task": task, "value": x} for x, task in cases]
+    study.import_trials(results[:-2])
+    assert (study.best().trials, study.best().metrics) == ({"day": 10}, None)
+    assert "10 on day; only predicted on the other tasks" in command("best", name).stdout
+
+    study.import_trials(results[-2:])
+    assert study.best().trials == {"day": 10, "night": 11, "noon": 12}
+    shown = command("best", name).output
+    assert re.search("10 on day, 11 on night, 12 on noon +3 ", shown)
+    assert "only predicted" not in shown

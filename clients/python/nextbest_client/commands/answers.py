@@ -13,7 +13,6 @@ from .._client import Client
 from .._plan import Plan
 from .._records import Best, BestList, TrialStatus
 from .._study import Study
-from .._values import without_none
 from . import views
 from .common import StudyArgument, TaskOption, client_command, option
 from .printing import Output, Table, note
@@ -83,19 +82,15 @@ def plan(
     if found.changes and not found.simulated:
         # Also for a user who sees only the file, or nothing of standard output.
         advice = _queue(study, found) if queue else "Add --queue to have the next run simulate it."
-        note(f"Warning: this plan is only predicted. {advice}")
+        note(f"Warning: this plan is only predicted, and has not been simulated. {advice}")
 
 
 def _queue(study: Study, plan: Plan) -> str:
     configuration = plan.result.parameters
     waiting = [*study.trials(status="queued"), *study.trials(status="pending")]
-    same = {trial.task: trial for trial in waiting if trial.parameters == configuration}
-    lacking = [task for task in study.task_names if task not in (plan.result.trials or {})]
-    tasks: Sequence[str | None] = lacking or [None]
-    if rows := [without_none(parameters=configuration, task=t) for t in tasks if t not in same]:
-        same |= {trial.task: trial for trial in study.import_trials(rows)}
-    numbers = " and ".join(f"trial {same[task].number}" for task in tasks)
-    return f"The plan is {numbers}. Once that has run, ask for the plan again."
+    same = [trial for trial in waiting if trial.parameters == configuration]
+    trial, *_ = same or study.import_trials([{"parameters": configuration}])
+    return f"The plan is trial {trial.number}. Once that has run, ask for the plan again."
 
 
 @app.command()
@@ -159,8 +154,8 @@ def _results(study: Study, configurations: Sequence[tuple[str, Best]]) -> Table:
     for metric in study.required_metrics:
         for label, entry in configurations:
             value = (entry.metrics or {}).get(metric)
-            source = f" (trial {trials})" if (trials := views.trials_of(entry)) else ""
-            simulated = (views.measured(value) or ("in part" if source else "no")) + source
+            source = "" if entry.trial is None else f" (trial {entry.trial})"
+            simulated = "no" if value is None else views.measured(value) + source
             expected = views.predicted((entry.predicted or {}).get(metric))
             rows.append([metric, label, simulated, expected])
     headings = ["Metric", "Configuration", "Simulated", "Predicted"]
@@ -172,9 +167,7 @@ def _gain(plan: Plan) -> list[str]:
     gains = [f"{_signed(gain)} {kind}" for kind, gain in totals.items() if gain is not None]
     lines = [f"Total gain: {', '.join(gains) or 'unknown'}."]
     if not plan.simulated:
-        lines.append(
-            f"This plan is only predicted: it has NOT been simulated{_where(plan.result)}."
-        )
+        lines.append("This plan is only predicted: it has NOT been simulated.")
     elif plan.predicted_gain is None:
         lines.append("The plan was simulated as a whole. There is no model to judge its steps.")
     else:
@@ -185,12 +178,8 @@ def _gain(plan: Plan) -> list[str]:
 def _caveats(plan: Plan) -> list[str]:
     lines = [plan.message] if plan.message else []
     if plan.baseline.metrics is None:
-        lines.append(f"The live configuration has not been simulated{_where(plan.baseline)}.")
+        lines.append("The live configuration has not been simulated.")
     return lines
-
-
-def _where(entry: Best) -> str:
-    return " on every task" if entry.trials else ""
 
 
 def _signed(gain: float | None) -> str:

@@ -63,7 +63,7 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
         return ["There is no best yet.", message]
     cells: list[tuple[str, Sequence[Any]]] = [
         ("Task", [entry.task or "" for entry in entries]),
-        ("Trial", [trials_of(entry) or "only predicted" for entry in entries]),
+        ("Trial", [_trials_of(entry) for entry in entries]),
     ]
     for name in study.required_metrics:
         cells.append((name, [measured((e.metrics or {}).get(name)) for e in entries]))
@@ -79,11 +79,12 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
     return [title, filled_columns(cells), message]
 
 
-def trials_of(entry: Best) -> str:
+def _trials_of(entry: Best) -> str:
     """The number of its trial; for an average, that of its trial on each task that has one."""
     if entry.trials:
-        return ", ".join(f"{number} on {task}" for task, number in entry.trials.items())
-    return "" if entry.trial is None else str(entry.trial)
+        trials = ", ".join(f"{number} on {task}" for task, number in entry.trials.items())
+        return trials if entry.metrics else f"{trials}; only predicted on the other tasks"
+    return "only predicted" if entry.trial is None else str(entry.trial)
 
 
 def follower(answer: Mapping[str, Any] | None) -> str:
