@@ -78,6 +78,14 @@ def test_the_best_so_far_skips_what_is_excluded_or_breaks_a_constraint(create):
     assert [dot["number"] for dot in progress["dots"] if dot["breaks_constraint"]] == [3]
 
 
+def test_the_table_holds_replicates_to_a_limit_by_their_mean(create):
+    study = create(constraints=[{"type": "metric", "metric": "reward", "at_most": 2}])
+    runs = [(2, 1.9), (2, 5), (4, 2.1), (4, 1)]
+    study.add(*({"parameters": tilts(a), "value": value} for a, value in runs))
+    rows = view(study, "/table", descending=False)["items"]
+    assert [row["breaks_constraint"] for row in rows] == [True, True, False, False]
+
+
 def test_no_result_is_called_infeasible_while_the_baseline_has_none(create):
     relative = {"type": "metric", "metric": "reward", "at_least": 1, "relative": True}
     study = create(baseline=tilts(10), constraints=[relative])

@@ -67,6 +67,7 @@ def test_with_a_token_the_commands_take_it_from_the_environment(page, tmp_path):
         page.keyboard.press("Enter")
         command = page.locator("#list_studies .copyable pre").inner_text()
         assert token.strip() not in command
+        assert "TOKEN" not in command.partition("curl")[2]
         assert json.loads(pasted(command, NEXTBEST_TOKEN=token.strip()))["items"] == []
         page.goto("about:blank")
 

@@ -137,6 +137,10 @@ def test_a_new_study_shows_how_to_start_even_under_a_proxys_path(page, http, ser
         page.get_by_role("link", name=name).click()
         expect(page.locator("#start pre").first).to_contain_text(f"NEXTBEST_URL={root}\n")
         expect(page.locator("#parameters td")).to_have_text(["a", "ordinal", "2, 4, 6, 8, 10"])
+        page.get_by_role("link", name="API").click()
+        page.locator("#list_studies summary").click()
+        expect(page.locator("#list_studies .copyable")).to_contain_text(f"{root}/v1/studies")
+        expect(page.locator("#list_studies .example")).to_contain_text("north")
     assert strays == []
 
 

@@ -83,7 +83,7 @@ def test_a_plan_of_no_gain_goes_as_soon_as_there_is_a_better_result(page, visit)
     study.add(result(8, 8, 110))
     with page.route("**/plan?*", held.append):
         expect(page.locator("#best-tile .figure")).to_have_text("110")
-        expect(page.locator("#gain-tile .note")).to_contain_text("As of 2 results")
+        expect(page.locator("#gain-tile .note")).to_have_text("+5.00% before the latest best")
         expect(page.locator("#plan .note").first).to_contain_text("best of the first 2 results")
 
 
@@ -136,6 +136,8 @@ def test_an_expired_trial_is_listed_with_its_worker_and_time(page, visit):
     rows.first.scroll_into_view_if_needed()
     expect(rows.first.get_by_text("rack-7")).to_be_in_viewport(ratio=1)
     expect(page.locator("#results-tile .note")).to_have_text("2 expired")
+    page.locator("#trials").get_by_label("Show").select_option(label="expired (2)")
+    assert len(list(csv.DictReader(downloaded(page, "#trials").splitlines()))) == 2
 
 
 def test_the_changes_of_the_best_come_first(page, visit):
@@ -168,3 +170,58 @@ def test_a_relative_limit_is_given_by_its_margin(page, visit):
     limit = {"type": "metric", "metric": "reward", "at_least": 0.99, "relative": True}
     visit(ROWS[:1], baseline=BASELINE, constraints=[limit])
     expect(page.locator(".heading")).to_contain_text("reward ≥ the baseline's less 1%")
+
+
+def test_trust_and_the_model_are_the_servers_words(page, visit):
+    study = visit([result(a, b) for a, b in itertools.product((2, 4, 8, 10), repeat=2)])
+    study.ask_one()
+    trust = study.get("/insights").json()["model"]["trust"]
+    expect(page.locator("#trust-tile .figure")).to_have_text(trust.capitalize())
+    expect(page.locator("#insights > .note")).to_have_text(study.get().json()["model"])
+
+
+def test_a_doubt_of_the_best_reaches_its_card_the_plan_and_the_tiles(page, visit):
+    pairs = itertools.product((2, 4, 6), (2, 4, 6, 8))
+    rows = [result(a, b, 0.8 + (a + b) / 1000) for a, b in pairs]
+    study = visit([*rows, result(10, 10, 88), result(10, 2, 88)], baseline=BASELINE)
+    expect(page.locator("#best .alert")).to_have_text(study.get("/best").json()["message"])
+    expect(page.locator("#plan .alert").first).to_have_text(study.get("/plan").json()["message"])
+    for tile in ("#best-tile", "#gain-tile"):
+        expect(page.locator(tile)).to_have_attribute("data-tone", "warn")
+
+
+def test_a_gain_that_noise_could_explain_is_not_shown_as_one(page, visit):
+    runs = {(2, 2): (9, 11, 8, 12), (6, 6): (12.5, 8.5, 11, 9.5), (10, 4): (7, 12, 9, 10)}
+    rows = [result(*pair, value) for pair, values in runs.items() for value in values]
+    study = visit(rows, baseline=BASELINE, noisy=True)
+    expect(page.locator("#plan .alert").first).to_have_text(study.get("/plan").json()["message"])
+    expect(page.locator("#gain-tile .note")).to_contain_text("See the plan's warning")
+    assert page.locator("#gain-tile").get_attribute("data-tone") != "good"
+    assert "beats the live" not in "".join(page.locator("#plan .empty").all_inner_texts())
+
+
+def test_changes_that_go_together_share_a_step_and_a_prediction_names_a_broken_rule(page, visit):
+    equal = {"type": "linear", "coefficients": {"a": 1, "b": -1}, "at_least": 0, "at_most": 0}
+    study = visit([result(a, a) for a in (2, 6, 10)], baseline=BASELINE, constraints=[equal])
+    expect(page.locator("#plan tbody td:first-child")).to_have_text(["1", "1"])
+    expect(page.locator("#plan tbody tr").first).to_contain_text("with the next")
+    page.locator("#prediction").get_by_label("b", exact=True).select_option(label="4")
+    page.get_by_role("button", name="Predict").click()
+    message = study.post("/predict", parameters={"a": 6, "b": 4}).json()["message"]
+    expect(page.locator("#prediction output .alert")).to_have_text(message)
+
+
+def test_the_best_on_average_names_its_trials(page, visit):
+    tasks = {"goal": "average", "items": [{"name": "day"}, {"name": "night"}]}
+    parameters = [{"name": "on", "type": "boolean"}]
+    rows = [
+        {"parameters": {"on": on}, "task": task, "value": 10 * on + len(task)}
+        for on in (False, True)
+        for task in ("day", "night")
+    ]
+    visit(rows, parameters, tasks=tasks)
+    expect(page.locator("#best .note")).to_contain_text(
+        "reward 14. It has run on every task: day (trial 3), night (trial 4)."
+    )
+    expect(page.locator("#best .badge")).to_have_count(0)
+    expect(page.locator("#trials tbody .badge")).to_have_text(["best"] * 2 + ["complete"] * 2)

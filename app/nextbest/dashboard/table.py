@@ -7,13 +7,12 @@ from typing import Any, Literal
 
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
 from nextbest.errors import InvalidError, brief
-from nextbest.spec.goals import Bounds
 from nextbest.spec.replies import Origin, Reply, TrialStatus
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.baseline import current_bounds
 from nextbest.studies.records import has_lapsed, numbered_trials, status_of
 from nextbest.studies.scope import NOW, Row, StudyScope, reading, rows_of
+from nextbest.studies.standings import Standings, standings_of
 
 Selection = Literal[TrialStatus, "all", "excluded", "without_result"]
 
@@ -71,8 +70,10 @@ def read_table(
         ranked = sorted((t for t in selected if key(t) is not None), key=key, reverse=descending)
         shown = [*ranked, *(t for t in selected if key(t) is None)][page]
         details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS)
-        bounds = current_bounds(study)
-        items = [_row(study, trial, row, bounds) for trial, row in zip(shown, details, strict=True)]
+        standings = standings_of(study)
+        items = [
+            _row(study, trial, row, standings) for trial, row in zip(shown, details, strict=True)
+        ]
     return Table(items=items, total=len(selected))
 
 
@@ -98,7 +99,7 @@ def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
     raise InvalidError.at("sort", f"{brief(sort)} is not a column of this study")
 
 
-def _row(study: StudyScope, trial: CachedTrial, row: Row, bounds: Bounds | None) -> TableRow:
+def _row(study: StudyScope, trial: CachedTrial, row: Row, standings: Standings) -> TableRow:
     space, message = study.definition.space, row.message
     if message and len(message) > MESSAGE_START + MESSAGE_END:
         message = f"{message[:MESSAGE_START]} … {message[-MESSAGE_END:]}"
@@ -110,7 +111,7 @@ def _row(study: StudyScope, trial: CachedTrial, row: Row, bounds: Bounds | None)
         origin=trial.origin,
         released=row.released,
         excluded=trial.excluded,
-        breaks_constraint=trial.breaks_constraint(bounds),
+        breaks_constraint=bool(trial.metrics) and not standings.keeps_constraints(trial.number),
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
         parameters=[space.setting_at(trial.point, name) for name in parameter_columns(space)],
         task=None if trial.task is None else space.tasks[trial.task],

@@ -2,7 +2,7 @@
 
 import { address, save } from "./api.js";
 import { h } from "./dom.js";
-import { read } from "./feeds.js";
+import { LIGHT, read } from "./feeds.js";
 import {
   brief,
   changesFirst,
@@ -31,12 +31,12 @@ import {
 const MAX_CHARACTERS = { large: 8, number: 12, text: 24 };
 const MAX_NAMED_TASKS = 12;
 
-export function readBest({ summary, api, wait, isCostly }) {
+export function readBest({ summary, api, wait, workerRest }) {
   const { noisy, tasks, results, results_version: version } = summary;
   const needsWorker = ({ data }) =>
     results > 0 && (noisy || tasks > 0 || data?.best.some((entry) => entry.predicted));
   const best = read("best", address(`${api}/best`, { wait }), version, {
-    costly: (feed) => isCostly && needsWorker(feed),
+    rest: (feed) => (needsWorker(feed) ? workerRest : LIGHT),
     selection: null,
     basis: { results, version },
   });

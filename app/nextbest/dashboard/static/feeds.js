@@ -13,8 +13,8 @@ const ABANDONED_MS = 30_000;
 // After a fetch, a feed rests for a multiple of the time that it took, within bounds. What a worker
 // computes takes a core from the search, so it rests longer.
 const REST_FACTOR = 5;
-const LIGHT = { least: 0, most: 3000 };
-const COSTLY = { least: 10_000, most: Infinity };
+export const LIGHT = { least: 0, most: 3000 };
+export const COSTLY = { least: 10_000, most: Infinity };
 const NO_DATA = { data: undefined, text: undefined, basis: undefined };
 
 const feeds = new Map();
@@ -44,11 +44,11 @@ function abort(feed) {
 /**
  * `{data, error, basis, isStale, isLoading}`. It is fetched at once when `selection`, which is what
  * the user chose, changes; with `isExact`, there is no data meanwhile. For another `url` or
- * `version` it is fetched once the feed has rested, which takes longer if `costly(feed)`.
+ * `version` it is fetched once the feed has rested, for as long as `rest(feed)` says.
  * `basis` comes back as it was when the data was asked for. A `body` makes it a POST.
  */
 export function read(slot, url, version, options = {}) {
-  const { costly, selection = url, isExact, basis, body } = options;
+  const { rest = () => LIGHT, selection = url, isExact, basis, body } = options;
   if (!feeds.has(slot)) feeds.set(slot, {});
   const feed = feeds.get(slot);
   const wanted = `${url} ${selection} ${version}`;
@@ -57,7 +57,7 @@ export function read(slot, url, version, options = {}) {
   const isDue =
     (feed.asked !== wanted || feed.error?.isTemporary) &&
     !feed.pending &&
-    hasRested(feed, costly?.(feed));
+    hasRested(feed, rest(feed));
   if (!document.hidden && (!isChosen || isDue))
     load(Object.assign(feed, { selection, asked: wanted }), url, body, basis);
   const { data, error } = feed;
@@ -81,8 +81,7 @@ export const outage = () => polled?.data && polled.error?.message;
 /** When a poll last succeeded, by `performance.now()`. */
 export const lastAnswered = () => polled?.answered;
 
-function hasRested({ ended, took, error, skipsRest }, costly) {
-  const { least, most } = costly ? COSTLY : LIGHT;
+function hasRested({ ended, took, error, skipsRest }, { least, most }) {
   const rest = Math.max(least, error ? RETRY_MS : Math.min(most, REST_FACTOR * took));
   return skipsRest || !ended || performance.now() >= ended + rest;
 }

@@ -25,12 +25,11 @@ import {
 const MIN_STRENGTH = 5e-5;
 const MIN_PAIRS_BESIDE_PLOT = 5;
 
-export function readInsights({ summary, api, wait, isCostly }) {
+export function readInsights({ summary, api, wait, workerRest }) {
   const [metric = null] = choice("insight metric");
   return read("insights", address(`${api}/insights`, { metric, wait }), summary.results_version, {
-    costly: () => isCostly,
+    rest: () => workerRest,
     selection: metric,
-    basis: { results: summary.results },
   });
 }
 

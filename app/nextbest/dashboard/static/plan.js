@@ -3,7 +3,7 @@
 import { address, download } from "./api.js";
 import { gainIn } from "./best.js";
 import { h } from "./dom.js";
-import { read, refreshNow } from "./feeds.js";
+import { LIGHT, read, refreshNow } from "./feeds.js";
 import {
   brief,
   change,
@@ -33,7 +33,7 @@ import {
 const BAD_LIMIT = "“At most” takes a whole number of changes, or nothing for all.";
 
 /** A feed, with its `query`, its `limit`, and whether it was made for an earlier best: `isOutrun`. */
-export function readPlan({ api, best, entry, wait, isCostly, isPareto }) {
+export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
   const text = lastingChoice("max_changes")[0].trim();
   if (!/^\d{0,9}$/.test(text)) return { error: { message: BAD_LIMIT } };
   const limit = text === "" ? null : Number(text);
@@ -41,9 +41,13 @@ export function readPlan({ api, best, entry, wait, isCostly, isPareto }) {
   const isOutrun = ({ data, basis }) => Boolean(data) && !isSame(basis.target, entry.parameters);
   // An earlier gain is still one. "No gain", or the way to another point, would now be untrue.
   const isVoid = (feed) => isOutrun(feed) && (isPareto || !feed.data.changes.length);
+  const rest = (feed) => {
+    if (isVoid(feed)) return LIGHT;
+    return isOutrun(feed) ? { ...workerRest, least: 0 } : workerRest;
+  };
   // It follows `best`, so that it is known which best it was made for.
   const plan = read("plan", address(`${api}/plan`, query), best.basis.version, {
-    costly: (feed) => isCostly && !isVoid(feed),
+    rest,
     selection: JSON.stringify([limit, isPareto && lastingChoice("chosen")[0]]),
     basis: { results: best.basis.results, target: entry.parameters },
     isExact: true,
@@ -84,7 +88,7 @@ export function planCard(study) {
   const show = (data) => [
     data.message && alert(data.message),
     data.changes.length
-      ? [outcome(study, data), caveat(study, data), steps(data.changes.map((each, place) => ({ step: place + 1, ...each }))), totals(data)]
+      ? [outcome(study, data), caveat(study, data), steps(data.changes), totals(data)]
       : !data.message && empty(`Nothing ${reach} beats the live configuration.`),
   ];
   const changes = plan.data?.changes ?? [];

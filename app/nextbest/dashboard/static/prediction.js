@@ -90,13 +90,13 @@ export function predictionCard(study) {
 }
 
 /** Asked again for new results. One for other values than the fields show is never given. */
-function prediction({ summary, api, isCostly }, origin, edits, task, question) {
+function prediction({ summary, api, workerRest }, origin, edits, task, question) {
   const changes = [...edits].map(([name, { value }]) => [name, value]);
   const parameters = { ...origin, ...Object.fromEntries(changes) };
   return read("prediction", `${api}/predict`, summary.results_version, {
     body: JSON.stringify({ parameters, task }),
     selection: JSON.stringify([question, parameters]),
-    costly: () => isCostly,
+    rest: () => workerRest,
     isExact: true,
   });
 }

@@ -1,12 +1,14 @@
 // One operation's request in the reference: a form that sends it, and the same as a curl command.
 
-import { SERVER, address, send } from "./api.js";
+import { PREFIX, SERVER, address, send } from "./api.js";
 import { h } from "./dom.js";
 import { copyable, quoted } from "./shell.js";
 import { choice } from "./state.js";
 import { code, select } from "./widgets.js";
 
 const MAX_REPLY_CHARACTERS = 50_000;
+// Of the server of `Client.local`.
+const LOCAL_KEY = PREFIX.match(/^\/(nbk_[\w-]+)$/)?.[1];
 
 /** What the fields hold. They start with the examples, and the id of the last ask sent here. */
 export function draftOf({ operationId, parameters = [], requestBody }) {
@@ -67,12 +69,19 @@ function requestOf({ method, path, parameters = [] }, { values, body }) {
 }
 
 export function curlCommand(operation, draft, caller) {
+  // Other users can read a program's arguments, so these reach curl through a pipe.
+  const secrets = [
+    caller.name && '"Authorization: Bearer $NEXTBEST_TOKEN"',
+    LOCAL_KEY && quoted(`Nextbest-Key: ${LOCAL_KEY}`),
+  ].filter(Boolean);
+  const start = secrets.length
+    ? `printf '%s\\n' ${secrets.join(" ")} |\n  curl -sS -H @-`
+    : "curl -sS";
   const curl = ({ url, method, body, headers }) => {
     const sent = { ...headers, ...(body && { "Content-Type": "application/json" }) };
-    const target = quoted(SERVER + url).replace("{id}", `'"$id"'`);
+    const target = quoted((LOCAL_KEY ? location.origin : SERVER) + url).replace("{id}", `'"$id"'`);
     return [
-      `curl -sS ${method === "GET" ? "" : `-X ${method} `}${target}`,
-      caller.name && '-H "Authorization: Bearer $NEXTBEST_TOKEN"',
+      `${start} ${method === "GET" ? "" : `-X ${method} `}${target}`,
       ...Object.entries(sent).map(([name, value]) => `-H ${quoted(`${name}: ${value}`)}`),
       body && `--data-raw ${quoted(body.replace(/\n\s*/g, " "))}`,
     ]

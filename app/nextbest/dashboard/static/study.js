@@ -3,7 +3,7 @@
 import { now } from "./api.js";
 import { bestCard, chosenEntry, followerCard, readBest, tasksCard } from "./best.js";
 import { h } from "./dom.js";
-import { poll, read } from "./feeds.js";
+import { COSTLY, LIGHT, poll, read } from "./feeds.js";
 import { constraint, count, traits } from "./format.js";
 import { frontCard, tradeOffsCard } from "./front.js";
 import { graphCard } from "./graph.js";
@@ -60,7 +60,7 @@ function readStudy({ summary, search, has_worker: hasWorker }, spec, caller) {
     api: `/v1/studies/${summary.name}`,
     views: `/dashboard/studies/${summary.name}`,
     wait: hasWorker ? WAIT_SECONDS : 0,
-    isCostly: isBusy || !hasWorker,
+    workerRest: isBusy || !hasWorker ? COSTLY : LIGHT,
     isPareto: summary.objectives.length > 1,
     parameterNamed: (name) => spec.parameters.find((each) => each.name === name),
   };

@@ -35,7 +35,8 @@ export function tiles(study) {
 
 const joined = (...notes) => notes.filter(Boolean).join(" · ");
 
-const asOf = (feed) => feed.isStale && `As of ${plural(feed.basis.results, "result")}`;
+const asOf = ({ isStale, basis, data }) =>
+  isStale && `As of ${plural((basis ?? data).results, "result")}`;
 
 function frontTile({ best }) {
   const figure = best.data && count(best.data.best.length);
@@ -69,6 +70,8 @@ function gainTile(study) {
   if (!plan.data) return { title, note: waiting(plan) };
   const { changes, message, simulated } = plan.data;
   const sides = changes.length > 0 && beforeAndAfter(study, plan.data, objective.name);
+  if (sides && plan.isOutrun)
+    return { title, note: `${change(sides.after, sides.before)} before the latest best` };
   const note = joined(
     plan.limit != null && `At most ${plural(plan.limit, "change")}`,
     sides && (sides.isPredicted ? "Predicted" : `Baseline: ${sides.texts[0]}`),
@@ -76,7 +79,7 @@ function gainTile(study) {
     asOf(plan),
   );
   if (!sides) return { title, figure: changes.length || message ? null : "No gain", note };
-  const isSure = simulated && !plan.isOutrun && gainIn(objective, sides.after, sides.before) > 0;
+  const isSure = simulated && gainIn(objective, sides.after, sides.before) > 0;
   const tone = message ? "warn" : isSure && "good";
   return { title, figure: change(sides.after, sides.before), note, tone };
 }
@@ -91,7 +94,7 @@ function trustTile({ insights }) {
   const title = "Trust in the model";
   if (!insights?.data?.model) return { title, note: waiting(insights) };
   const { model, objective } = insights.data;
-  const [figure, tone] = VERDICTS[model.trust ?? (model.warning ? "low" : "medium")];
+  const [figure, tone] = VERDICTS[model.trust];
   const note = joined(`In its predictions of ${brief(objective, 20)}`, asOf(insights));
   return { title, figure, note, tone };
 }

@@ -1,6 +1,6 @@
 // The trials: those under way, those that went wrong, and the table of all.
 
-import { download, now, request } from "./api.js";
+import { address, download, now, request } from "./api.js";
 import { trialsOf } from "./best.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
@@ -142,10 +142,11 @@ export function trialsCard(study) {
     ...statuses.map(([status, trials]) => [status, `${status} (${count(trials)})`]),
     ["excluded", "excluded"],
   ];
+  const status = only in summary.counts ? only : null;
   const tools = [
     select("Show", filters, only, setOnly),
-    action("trials", "Download CSV", () =>
-      download(`${api}/trials?format=csv`, `${summary.name}.csv`),
+    action("trials", only === "excluded" ? "Download all as CSV" : "Download CSV", () =>
+      download(address(`${api}/trials`, { status, format: "csv" }), `${summary.name}.csv`),
     ),
   ];
   const ifNone = only === "all" ? "No trials yet." : "No such trials.";

@@ -8,13 +8,16 @@ import { badge, card } from "./widgets.js";
 const MAX_ERROR_BARS = 150;
 
 export const isDoubtful = ({ insights }, metric) =>
-  insights?.data?.objective === metric && Boolean(insights.data.model?.warning);
+  insights?.data?.objective === metric && insights.data.model?.trust === "low";
 
 export function trustCard(study, wide) {
   const { model, objective } = study.insights.data;
+  const { record } = model;
   const note = [
     "Each result, against what the model predicts without it. Near the diagonal is good.",
     `${percent(model.coverage)} of the results lie within two standard deviations; about 95% should.`,
+    record &&
+      `Of the last ${record.predictions} predictions that were made before their trials ran, ${percent(record.coverage)} did, and the worst was ${number(record.worst, 2)} standard deviations off.`,
     model.known < model.r_squared - 0.01 &&
       `By its own estimate, the model has learnt ${percent(model.known)} of how ${brief(objective)} varies over all configurations.`,
   ];
