@@ -158,7 +158,8 @@ def test_the_server_outlasts_ctrl_c_but_not_a_killed_script(start_script):
     eventually(lambda: not any(map(is_running, family)))
 
 
-def test_a_dead_server_is_reported_and_not_waited_for(tmp_path):
+def test_a_dead_server_is_reported_and_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # A killed server leaves its key file.
     with nb.Client.local(tmp_path / "studies.db", workers=1) as client:
         client.studies()
         [server] = servers_of(tmp_path / "studies.db")
