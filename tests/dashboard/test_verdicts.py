@@ -13,6 +13,7 @@ from tests.dashboard.browser import downloaded
 from tests.dashboard.rows import BASELINE, ROWS, result
 from tests.support.api import RANDOM, StudyApi, tilts
 
+PLAN_AS_JSON = re.compile(r"/plan\?(?!.*format=csv)")
 PARETO = {"gain": "maximize", "cost": "minimize"}
 
 
@@ -73,7 +74,7 @@ def test_a_plan_of_no_gain_goes_as_soon_as_there_is_a_better_result(page, visit)
     expect(page.locator("#gain-tile .figure")).to_have_text("No gain")
     study.ask_one()
     held = []
-    with page.route("**/plan?*", held.append), page.expect_request("**/plan?*"):
+    with page.route(PLAN_AS_JSON, held.append), page.expect_request("**/plan?*"):
         study.add(result(6, 6, 105))
         expect(page.locator("#best-tile .figure")).to_have_text("105")
         assert "beats" not in page.locator("#plan").inner_text()
@@ -81,10 +82,12 @@ def test_a_plan_of_no_gain_goes_as_soon_as_there_is_a_better_result(page, visit)
     expect(page.locator("#gain-tile .figure")).to_have_text("+5.00%")
 
     study.add(result(8, 8, 110))
-    with page.route("**/plan?*", held.append):
+    with page.route(PLAN_AS_JSON, held.append):
         expect(page.locator("#best-tile .figure")).to_have_text("110")
         expect(page.locator("#gain-tile .note")).to_have_text("+5.00% before the latest best")
         expect(page.locator("#plan .note").first).to_contain_text("best of the first 2 results")
+        downloaded(page, "#plan")
+        expect(page.locator(".notice")).to_contain_text("newer results than the page had")
 
 
 def click_on_the_front(page, x, y):
@@ -186,6 +189,7 @@ def test_a_doubt_of_the_best_reaches_its_card_the_plan_and_the_tiles(page, visit
     study = visit([*rows, result(10, 10, 88), result(10, 2, 88)], baseline=BASELINE)
     expect(page.locator("#best .alert")).to_have_text(study.get("/best").json()["message"])
     expect(page.locator("#plan .alert").first).to_have_text(study.get("/plan").json()["message"])
+    expect(page.locator("#plan li small")).to_contain_text("Predicted:")
     for tile in ("#best-tile", "#gain-tile"):
         expect(page.locator(tile)).to_have_attribute("data-tone", "warn")
 

@@ -70,6 +70,9 @@ export function poll(url) {
   const age = () => (polled?.pending ? performance.now() - polled.started : 0);
   if (age() > OVERDUE_MS) polled.error ??= new RequestError(0, SILENCE);
   if (age() > ABANDONED_MS) abort(polled);
+  // The time that a fetch took meanwhile says nothing of its cost.
+  if (polled?.error)
+    for (const feed of feeds.values()) feed.skipsRest ||= feed !== polled && Boolean(feed.pending);
   const feed = read("poll", url, ticks);
   polled = feeds.get("poll");
   return feed;

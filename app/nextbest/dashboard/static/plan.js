@@ -15,6 +15,7 @@ import {
   rounded,
   signed,
 } from "./format.js";
+import { notify } from "./notices.js";
 import { lastingChoice } from "./state.js";
 import { isDoubtful } from "./trust.js";
 import {
@@ -76,6 +77,8 @@ export function planCard(study) {
     );
     // The file covers every result so far, and the page should agree with it.
     refreshNow();
+    if (plan.isStale)
+      notify({ text: "The file has newer results than the page had. Check the plan again." });
   };
   const tools = [
     plan && freshness(plan),
@@ -105,13 +108,13 @@ export function planCard(study) {
  * A metric with the live configuration and with the plan, each as a number and as text, or null.
  * Both are results or both are predictions: the difference of one from the other is no gain.
  */
-export function beforeAndAfter({ summary }, { baseline, result }, name) {
+export function beforeAndAfter({ baseline, result }, name, prefersModel) {
   const both = (field) => {
     const values = [baseline, result].map((side) => side[field]?.[name]);
     return values.every((value) => value != null) && values;
   };
   const [told, guesses] = [both("metrics"), both("predicted")];
-  if (guesses && (summary.noisy || !told)) {
+  if (guesses && (prefersModel || !told)) {
     const [before, after] = guesses.map(({ mean }) => mean);
     return { before, after, texts: guesses.map(estimate), isPredicted: true };
   }
@@ -120,13 +123,15 @@ export function beforeAndAfter({ summary }, { baseline, result }, name) {
 
 /** Each modelled metric, since a gain in one may cost in another. */
 function outcome(study, plan) {
-  const { simulated, result } = plan;
+  const { simulated, result, message } = plan;
   const line = (name, place) => {
-    const sides = beforeAndAfter(study, plan, name);
+    const sides = beforeAndAfter(plan, name, study.summary.noisy);
     if (!sides)
       return h("li", null, `${brief(name)}: `, h("b", null, number(result.metrics?.[name])));
     const { before, after, texts } = sides;
     const objective = study.summary.objectives[place];
+    // A result that is in doubt can be far from what the steps add up to.
+    const guess = message && !sides.isPredicted && beforeAndAfter(plan, name, true);
     return h(
       "li",
       null,
@@ -134,6 +139,12 @@ function outcome(study, plan) {
       h("b", null, texts[1]),
       ` (${change(after, before)}) `,
       objective && gainIn(objective, after, before) < 0 && badge("worse", "bad"),
+      guess?.isPredicted &&
+        h(
+          "small",
+          null,
+          `Predicted: ${guess.texts.join(" → ")} (${change(guess.after, guess.before)})`,
+        ),
     );
   };
   return h(

@@ -69,7 +69,7 @@ function gainTile(study) {
   if (!plan) return { title, note: best.data ? "There is no plan yet" : waiting(best) };
   if (!plan.data) return { title, note: waiting(plan) };
   const { changes, message, simulated } = plan.data;
-  const sides = changes.length > 0 && beforeAndAfter(study, plan.data, objective.name);
+  const sides = changes.length > 0 && beforeAndAfter(plan.data, objective.name, summary.noisy);
   if (sides && plan.isOutrun)
     return { title, note: `${change(sides.after, sides.before)} before the latest best` };
   const note = joined(
