@@ -15,6 +15,7 @@ from nextbest.optimize.acquisition.risk import (
     Risk,
     add_pending_to,
     most_rows,
+    tempered,
     with_risks,
 )
 from nextbest.optimize.acquisition.scorer import DifferentiableScorer, Pool, Scored, rank
@@ -96,7 +97,7 @@ class GpPool(Pool):
         """(N, m) by the model's points."""
         self._updates = at.mean.new_zeros(self._picks - 1, len(candidates))
         """The further rows of `_whitened`, one for each pick."""
-        self._risk_costs = candidates.scores - scorer.of_moments(self._mean, self._variance)
+        self._risk_costs = candidates.scores - self._worths()
         """(m,) the part of each score that no pick changes."""
         self._has_bounds = any(isinstance(risk, BoundRisk) for risk in scorer.risks)
 
@@ -123,5 +124,7 @@ class GpPool(Pool):
             scorer.raise_goal(self._mean[place])
         if not self._repeats:
             self._risk_costs[place] = -torch.inf
-        scores = scorer.of_moments(self._mean, self._variance) + self._risk_costs
-        self._candidates = Scored(points, scores)
+        self._candidates = Scored(points, self._worths() + self._risk_costs)
+
+    def _worths(self) -> Tensor:
+        return tempered(self._scorer.of_moments(self._mean, self._variance), self._scorer.risks)

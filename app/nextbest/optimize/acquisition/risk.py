@@ -18,6 +18,7 @@ SAFE_SHARE = 0.7
 MIN_SAFE_CHANCE = 0.6
 COST_OF_RISK = 1e3
 MIN_BAND = 1e-6
+HOPELESS = -20.0
 
 
 class Risk(Protocol):
@@ -33,7 +34,15 @@ class Risk(Protocol):
 
 def with_risks(scores: Tensor, risks: Sequence[Risk], where: Tensor | Moves) -> Tensor:
     """(m,) scores, and the costs of the risks at their points, positions or moves."""
-    return sum((risk.cost(risk.process.at(where)) for risk in risks), scores)
+    return sum((risk.cost(risk.process.at(where)) for risk in risks), tempered(scores, risks))
+
+
+def tempered(scores: Tensor, risks: Sequence[Risk]) -> Tensor:
+    """In the same order. Once the search has converged, the logarithm of a safe point's gain falls
+    without limit, and would come to outweigh any risk."""
+    if not risks:
+        return scores
+    return scores.clamp_min(HOPELESS) - (HOPELESS - scores).clamp_min(0).log1p()
 
 
 def add_pending_to(
