@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from nextbest.api import problems, website
 from nextbest.api.guard import HEALTH_CHECKS, Guard
 from nextbest.api.inputs import Service
+from nextbest.api.locations import RelativeLocations
 from nextbest.api.request_log import RequestLog
 from nextbest.api.routes import asks, dashboard, health, reports, studies, trials
 
@@ -35,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
+    app.add_middleware(RelativeLocations)
     app.add_middleware(Guard, database=service.database, needs_token=service.needs_token)
     app.add_middleware(RequestLog)
     app.add_middleware(service.outbox.around)
