@@ -59,7 +59,7 @@ def test_with_no_worker_best_is_a_202_that_says_so(idle_http, name):
     study.add({"parameters": tilts(), "value": 1}, {"parameters": tilts(4)})
     reply = study.get("/best", wait=0)
     assert "No worker" in expect(reply, 202)["message"]
-    assert reply.headers["location"] == f"{study.path}/best"
+    assert reply.headers["location"] == f"../../..{study.path}/best"
     assert study.ask_one()["parameters"] == tilts(4)
 
 

@@ -43,7 +43,7 @@ MAX_REGIONS = 8
 
 
 class Engine:
-    """See `Optimizer`, which places it. The one error that it passes on is a full GPU."""
+    """See `Optimizer`, which places it. The only errors that it passes on are those on a GPU."""
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.device = device

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from nextbest import limits
 from nextbest.store.database import Database
-from nextbest.store.tables import jobs, trials
+from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
-from nextbest.studies.records import FINISHED
+from nextbest.studies.mirror import latest_result
 from nextbest.studies.scope import LIMIT, NOW, STUDY, Row, Select, StudyScope, rows_of
 
 Kind = Literal["ask", "best", "plan", "insights", "prediction"]
@@ -34,13 +34,6 @@ _OUTCOME = rows_of(jobs, jobs.c.status, jobs.c.outcome, jobs.c.discard_at).where
 )
 _REQUEST = rows_of(jobs, jobs.c.request).where(_THIS_JOB)
 _CHANGE = jobs.update().where(jobs.c.study_id == STUDY, _THIS_JOB)
-_LATEST_RESULT = (
-    rows_of(trials, trials.c.revision)
-    # As an expression, so that the planner walks back by revision and not through the statuses.
-    .where(trials.c.status.concat("").in_(FINISHED))
-    .order_by(trials.c.revision.desc())
-    .limit(1)
-)
 # These are few, so they stay for as long as they are up to date.
 _STILL_CACHED = sa.and_(
     jobs.c.kind.in_(["best", "insights"]),
@@ -114,7 +107,8 @@ def studies_with_open_jobs(database: Database, lane: Lane) -> Sequence[str]:
 
 def results_revision(study: StudyScope) -> int:
     """The study's revision when a result was last told, excluded or restored."""
-    return study.run(_LATEST_RESULT).scalar() or 0
+    latest = latest_result(study)
+    return int(latest.revision) if latest else 0
 
 
 def request_of(study: StudyScope, job_id: str) -> dict[str, Any]:

@@ -69,4 +69,4 @@ def test_with_no_worker_a_plan_is_a_202_that_keeps_its_query(idle_sqlite_server,
         study.add(*told(tilts(4)))
         reply = study.get("/plan", wait=0, max_changes=1, format="csv")
     assert "No worker" in expect(reply, 202)["message"]
-    assert reply.headers["location"] == f"{study.path}/plan?max_changes=1&format=csv"
+    assert reply.headers["location"] == f"../../..{study.path}/plan?max_changes=1&format=csv"

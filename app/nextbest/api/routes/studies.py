@@ -51,7 +51,7 @@ def list_studies(
 ) -> Response:
     """Those that the caller may see, by name."""
     following = catalogue.each_study(service.database, cursor or "", caller.studies)
-    return page_of(following, limit, lambda study: study.name)
+    return page_of(following, limit, lambda study: study.name, service.outbox.page_bytes)
 
 
 @router.get("/{study}")

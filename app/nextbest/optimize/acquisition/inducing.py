@@ -83,7 +83,7 @@ class SamplingScorer(Scorer):
         return torch.cat([self._at(chunk) for chunk in torch.split(points, size)])
 
     def _at(self, points: Tensor) -> Tensor:
-        return self._value(points, self.process.at(points)) + self._risk_costs(points)
+        return with_risks(self._value(points, self.process.at(points)), self._risks, points)
 
     def _risk_costs(self, points: Tensor) -> Tensor:
         return with_risks(self.process.targets.new_zeros(len(points)), self._risks, points)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.knowledge_gradient import log_expected_excess
+from nextbest.optimize.acquisition.risk import with_risks
 from nextbest.optimize.acquisition.scorer import Scorer
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.beliefs.parts import SumOfParts
@@ -114,5 +115,4 @@ class _Improvement(Scorer):
         means, variances = self._landscape.moments(points)
         leads = means - self._to_beat
         scores = log_expected_excess(leads, variances.sqrt()).logaddexp(leads.clamp_min(0).log())
-        risks = self._landscape.beliefs.risks
-        return sum((risk.cost(risk.process.at(points)) for risk in risks), scores)
+        return with_risks(scores, self._landscape.beliefs.risks, points)

@@ -20,8 +20,8 @@ EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
 ODDS_OF_NOISE = 0.25
 """That results are noisy, though nobody has said so."""
 NOISY_START = 0.3
-WITHIN_REACH = 10.0
-"""A fit seldom lowers the loss of its start by more than this."""
+WITHIN_REACH = 3.0
+"""The other mode is tried if its start has a loss within this of the one that was found."""
 
 
 class Sample(NamedTuple):
