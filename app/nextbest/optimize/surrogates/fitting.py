@@ -19,8 +19,8 @@ EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
 """Of noisy results: as a share of their variance, and the sd of its logarithm."""
 ODDS_OF_NOISE = 0.25
 """That results are noisy, though nobody has said so."""
-NOISY_START = 0.3
-WITHIN_REACH = 3.0
+NOISY_STARTS = (0.3, 0.02)
+WITHIN_REACH = 10.0
 """The other mode is tried if its start has a loss within this of the one that was found."""
 
 
@@ -66,23 +66,23 @@ class Hyperparameters:
         for module in self._caching:
             module._clear_cache()
 
-    def fit(self, sample: Sample, start: Values, steps: int) -> Values:
-        """Takes L-BFGS steps from `start`, and from the other mode if that may do better.
+    def fit(self, sample: Sample, start: Values, steps: int, both_modes: bool = True) -> Values:
+        """Takes L-BFGS steps from `start`, and perhaps from the other mode if that may do better.
 
         A short lengthscale can explain noise, and noise can explain a rough function. No descent
         leads from one to the other.
         """
         fitted, loss = self._descend(sample, start, steps)
-        if self._is_declared:
+        if self._is_declared or not both_modes:
             return fitted
-        other = np.zeros(len(self))
-        if self._noise_prior(fitted[0])[2] < 0.5:
-            other[0] = (math.log(NOISY_START) - self._noise_mean) / self._noise_sd
-        elif not start.any():
+        others = np.zeros((len(NOISY_STARTS), len(self)))
+        others[:, 0] = (np.log(NOISY_STARTS) - self._noise_mean) / self._noise_sd
+        if self._noise_prior(fitted[0])[2] > 0.5 and start.any():
+            others = np.zeros((1, len(self)))
+        losses = [self.loss(other, sample)[0] for other in others]
+        if min(losses) > loss + WITHIN_REACH:
             return fitted
-        if self.loss(other, sample)[0] > loss + WITHIN_REACH:
-            return fitted
-        rival, its_loss = self._descend(sample, other, steps)
+        rival, its_loss = self._descend(sample, others[np.argmin(losses)], steps)
         return rival if its_loss < loss else fitted
 
     def loss(self, vector: Values, sample: Sample) -> tuple[float, Values]:

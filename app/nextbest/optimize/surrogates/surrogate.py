@@ -69,7 +69,11 @@ def left_out(process: GaussianProcess, rows: Rows, targets: Values) -> LeftOut:
 def last_refit(results: int, rate: int = 1) -> int:
     """The latest count of results, up to `results`, at which a refit is due."""
     per_doubling = rate * (REFITS_PER_DOUBLING if results < LATE else LATE_REFITS_PER_DOUBLING)
-    return results - results % max(1, (1 << results.bit_length()) // (2 * per_doubling))
+    return _rounded_down(results, per_doubling)
+
+
+def _rounded_down(count: int, per_doubling: int) -> int:
+    return count - count % max(1, (1 << count.bit_length()) // (2 * per_doubling))
 
 
 def choose_rows(targets: Values, limit: int, favours_best: bool = True) -> Rows:
@@ -138,7 +142,9 @@ class Surrogate:
         start = np.array(state["hyperparameters"])
         # Once a few more results change little, more frequent refits can be shorter.
         shortening = self._kernel.refit_rate if len(seen.rows) > SETTLED else 1
-        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening)
+        counts = state["results"], len(seen.rows)
+        then, now = (_rounded_down(count, LATE_REFITS_PER_DOUBLING) for count in counts)
+        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, then != now)
 
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
         space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)

@@ -13,6 +13,7 @@ from nextbest.optimize.acquisition.knowledge_gradient import (
     log_expected_excess,
     log_knowledge_gradient,
 )
+from nextbest.optimize.acquisition.risk import tempered
 from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, DifferentiableScorer, rank
 from nextbest.optimize.spaces.grid import Moves, at_most
 from nextbest.optimize.tasks.peaks import Peaks
@@ -89,7 +90,7 @@ class KnowledgeScorer(DifferentiableScorer):
         means, slopes = self._blends.lines(where, self._watched)
         gains = self._gains(means, slopes)
         if self._peaks.risks:
-            gains = self._at_risk(_points(where), gains, means[..., -1] - means[..., 0])
+            gains = self._at_risk(_points(where), tempered(gains, self._peaks.risks), means[..., -1] - means[..., 0])
         return (gains + self._log_shares).logsumexp(1)
 
     def _at_risk(self, points: Tensor, gains: Tensor, leads: Tensor) -> Tensor:
