@@ -11,6 +11,7 @@ import typer
 
 from benchmarks import (
     bilevel,
+    calibration,
     constraints,
     continuous,
     networks,
@@ -48,6 +49,7 @@ class Section(StrEnum):
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
     STOPPING = "stopping"
+    CALIBRATION = "calibration"
     PEERS = "peers"
     ABLATION = "ablation"
 
@@ -62,6 +64,7 @@ TOPICS: dict[Section, Topic] = {
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,
+    Section.CALIBRATION: calibration.TOPIC,
 }
 ROW_KEYS: dict[Section, Sequence[str]] = {
     Section.EVALUATIONS: [row.key for row in ROWS],

@@ -39,7 +39,11 @@ Cached = TypeVar("Cached", bound=Cache)
 class Components:
     """The search, and the models' caches. They are kept between requests."""
 
-    def __init__(self, space: Grid, problem: Problem, composition: Composition) -> None:
+    def __init__(
+        self, space: Grid, problem: Problem, composition: Composition, may_sharpen: bool
+    ) -> None:
+        """Unless they `may_sharpen`, its models keep to transforms that suit the whole range."""
+        self.may_sharpen = may_sharpen
         self.space = space
         self.problem = problem
         self.composition = composition

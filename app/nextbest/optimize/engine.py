@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from nextbest.optimize.algorithms import ALGORITHMS, beliefs_for
@@ -54,13 +55,20 @@ class Engine:
         )
         self._keys = Keys(self._space, problem.seed)
         self._composition = ALGORITHMS[problem.options.name](problem)
-        self._components: dict[str, Components] = {}
+        self._components: dict[bool, Components] = {}
         self._default_engine: Engine | None = None
+        self._latest: tuple[Request, Predictor] | None = None
+        """That of the latest report. Predictions come in runs, and each would refit otherwise."""
 
     @property
     def nbytes(self) -> int:
-        return self._keys.nbytes + sum(
-            each.nbytes for each in (*self._components.values(), self._default_engine) if each
+        held = self._latest[0].history.points.nbytes if self._latest else 0
+        return (
+            held
+            + self._keys.nbytes
+            + sum(
+                each.nbytes for each in (*self._components.values(), self._default_engine) if each
+            )
         )
 
     @torch.no_grad()
@@ -74,7 +82,7 @@ class Engine:
         if suggestions.are_complete:
             return suggestions.answer(request.state)
         try:
-            predictor = self._predictor(evidence, request)
+            predictor = self._predictor(evidence, request, anywhere=False)
             suggestions.add_from_model(predictor)
             account = predictor.account()
         except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
@@ -139,18 +147,23 @@ class Engine:
     def _evidence(self, request: Request) -> Evidence:
         return Evidence(self._problem, self._region_for(None), self._keys, request)
 
-    def _predictor(self, evidence: Evidence, request: Request) -> Predictor:
+    def _predictor(self, evidence: Evidence, request: Request, anywhere: bool = True) -> Predictor:
+        """Unless it is to answer `anywhere`, it is for points that the search finds promising."""
+        self._latest = None  # The models share their caches.
         above, state = evidence.above_cliffs(), request.state or {}
-        beliefs = self._beliefs("search", above, state)
-        if above is evidence:
+        beliefs = self._beliefs(above, state, for_search=True)
+        is_sharpened = anywhere and any(each.is_sharpened for each in beliefs.misfits)
+        if above is evidence and not is_sharpened:
             return Predictor(beliefs, beliefs)
-        return Predictor(beliefs, self._beliefs("whole", evidence, state.get("whole")))
+        return Predictor(beliefs, self._beliefs(evidence, state.get("whole"), for_search=False))
 
-    def _beliefs(self, name: str, evidence: Evidence, state: ModelState | None) -> Beliefs:
-        if name not in self._components:
+    def _beliefs(self, evidence: Evidence, state: ModelState | None, for_search: bool) -> Beliefs:
+        problem = self._problem
+        if for_search not in self._components:
             assert self._composition is not None
-            self._components[name] = Components(self._space, self._problem, self._composition)
-        return beliefs_for(self._problem, evidence)(self._components[name], evidence, state)
+            built = Components(self._space, problem, self._composition, may_sharpen=for_search)
+            self._components[for_search] = built
+        return beliefs_for(problem, evidence)(self._components[for_search], evidence, state)
 
     def _with_any_model(
         self, job: Callable[[Predictor | None], Result], evidence: Evidence, request: Request
@@ -158,7 +171,9 @@ class Engine:
         """The job with the study's models, or else without them."""
         if self._has_model and len(evidence.results):
             try:
-                return job(self._predictor(evidence, request))
+                if self._latest is None or not _teach_the_same(self._latest[0], request):
+                    self._latest = request, self._predictor(evidence, request)
+                return job(self._latest[1])
             except Exception as error:
                 self._drop_model(error)
                 logger.warning("A report is made without the model, which failed: %r", error)
@@ -169,3 +184,12 @@ class Engine:
             raise error
         logger.debug("The model failed.", exc_info=error)
         self._components.clear()
+        self._latest = None
+
+
+def _teach_the_same(one: Request, other: Request) -> bool:
+    if (one.state, one.bounds) != (other.state, other.bounds):
+        return False
+    histories = (vars(each.history) | {"parts": None} for each in (one, other))
+    arrays = zip(*(each.values() for each in histories), strict=True)
+    return all(a is b or np.array_equal(a, b, equal_nan=a is not None) for a, b in arrays)

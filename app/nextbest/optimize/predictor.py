@@ -20,8 +20,8 @@ OUTLYING = 4.5
 
 
 class Predictor:
-    """`beliefs` are the search's. Where they leave out what lies under a cliff, `whole` holds every
-    result, says on which side a point is, and answers for the lower one."""
+    """`beliefs` are the search's, which care for the best results: they may leave out what lies
+    under a cliff, or squeeze it by a sharp transform. `whole` then models the full range."""
 
     def __init__(self, beliefs: Beliefs, whole: Beliefs) -> None:
         self.beliefs, self.whole = beliefs, whole
@@ -42,6 +42,8 @@ class Predictor:
         if self.whole is self.beliefs:
             return above
         evidence, every = self.whole.evidence, self.whole.predict(points)
+        if evidence is self.beliefs.evidence:
+            return list(map(_surer, above, every))
         brinks = evidence.brinks[evidence.tasks_of(points.cpu().numpy())].tolist()
         sides = self.beliefs.evidence.has_result(points), evidence.has_result(points)
         return list(map(_across_cliff, above, every, brinks, *sides))
@@ -71,10 +73,9 @@ class Predictor:
 
     def account(self) -> Account:
         beliefs, whole = self.beliefs, self.whole
-        evidence = beliefs.evidence
-        misfits = [beliefs.misfit(column) for column in range(evidence.history.values.shape[1])]
+        evidence, misfits = beliefs.evidence, beliefs.misfits
         residuals = {row: size for misfit in misfits for row, size in _outlying(misfit).items()}
-        if whole is not beliefs:
+        if len(evidence.avoided):
             avoided = set(evidence.avoided.tolist())
             residuals |= {r: size for r, size in _outlying(whole.misfit(0)).items() if r in avoided}
         by_parts = isinstance(beliefs, SumOfParts) and beliefs.total is not None
@@ -91,6 +92,10 @@ class Predictor:
             objection,
             isinstance(beliefs, WarmStarted) and beliefs.learns_from_earlier,
         )
+
+
+def _surer(*rivals: Predictions) -> Predictions:
+    return tuple(min(column, key=lambda each: each.sd) for column in zip(*rivals, strict=True))
 
 
 def _across_cliff(

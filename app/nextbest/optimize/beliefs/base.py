@@ -19,7 +19,7 @@ from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.fitting import EXPECTED_NOISE
 from nextbest.optimize.surrogates.kernel import SpaceKernel
-from nextbest.optimize.surrogates.selection import likeliest
+from nextbest.optimize.surrogates.selection import train_under_likeliest
 from nextbest.optimize.surrogates.surrogate import Observations, Surrogate, Trained
 from nextbest.optimize.surrogates.transform import USUAL, OutcomeTransform
 
@@ -51,6 +51,8 @@ class Misfit:
     """Their sd as it is fitted, in the column's units."""
     noise_share: float
     """The same, in standard deviations of the results."""
+    is_sharpened: bool = False
+    """Its transform spends its precision on the best results."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,13 @@ class Metric:
 
     def misfit(self) -> Misfit:
         residuals = self.trained.process.residuals().cpu().numpy()
-        return Misfit(self.trained.rows, residuals, self.noise, self.trained.noise**0.5)
+        return Misfit(
+            self.trained.rows,
+            residuals,
+            self.noise,
+            self.trained.noise**0.5,
+            self.transform.strength > USUAL,
+        )
 
 
 class Beliefs(ABC):
@@ -124,6 +132,10 @@ class Beliefs(ABC):
 
     def misfit(self, column: int) -> Misfit:
         return self.metric(column).misfit()
+
+    @cached_property
+    def misfits(self) -> list[Misfit]:
+        return list(map(self.misfit, range(self.evidence.history.values.shape[1])))
 
     def other_metrics(self) -> Iterator[Metric]:
         """Of every column but the first, which a kind of study may model in a way of its own."""
@@ -175,18 +187,9 @@ class Beliefs(ABC):
         noise: float | None = None,
         kernel: Callable[[], SpaceKernel] | None = None,
         sharers: int = 1,
-        anew: bool = False,
     ) -> Trained:
         """The process that is kept, and whose hyperparameters are stored, under `name`."""
-
-        def build() -> Surrogate:
-            built = (kernel or self.kernel)()
-            if noise is not None or self.problem.noisy:
-                built.expect_noise(noise or EXPECTED_NOISE)
-            return Surrogate(self.space, built, sharers)
-
-        state = None if anew else self.stored.get(name)
-        trained = self.components.cached(name, build).train(seen, state)
+        trained = self._surrogate(name, noise, kernel, sharers).train(seen, self.stored.get(name))
         self.state[name] = trained.state
         self.fit_seconds += trained.fit_seconds
         return trained
@@ -194,19 +197,32 @@ class Beliefs(ABC):
     def model(
         self, name: str, values: Values, errors: Values, favours_best: bool, sharers: int = 1
     ) -> Metric:
-        """Of (n,) values of the results, under the transform that predicts the better ones best."""
+        """The same for (n,) values of the results, under the transform that suits them."""
+        surrogate = self._surrogate(name, None, None, sharers)
 
-        def under(transform: OutcomeTransform, anew: bool) -> Trained:
+        def train(transform: OutcomeTransform, state: ModelState | None) -> Trained:
             seen = self.observations(transform.targets, transform.variances(errors), favours_best)
-            return self.train(name, seen, sharers=sharers, anew=anew)
+            trained = surrogate.train(seen, state)
+            self.fit_seconds += trained.fit_seconds
+            return trained
 
-        kept = OutcomeTransform(values, self.stored.get(name, {}).get("strength", USUAL))
-        trained = under(kept, anew=False)
-        chosen = likeliest(kept, trained.process, self.evidence.results.searchsorted(trained.rows))
-        if chosen is not kept:
-            trained = under(chosen, anew=True)
-        self.state[name] = trained.state | {"strength": chosen.strength}
-        return Metric(trained, chosen)
+        rows, state = self.evidence.results, self.stored.get(name)
+        trained, transform = train_under_likeliest(
+            train, values, rows, state, self.components.may_sharpen
+        )
+        self.state[name] = trained.state
+        return Metric(trained, transform)
+
+    def _surrogate(
+        self, name: str, noise: float | None, kernel: Callable[[], SpaceKernel] | None, sharers: int
+    ) -> Surrogate:
+        def build() -> Surrogate:
+            built = (kernel or self.kernel)()
+            if noise is not None or self.problem.noisy:
+                built.expect_noise(noise or EXPECTED_NOISE)
+            return Surrogate(self.space, built, sharers)
+
+        return self.components.cached(name, build)
 
     def _model(self, column: int) -> Metric:
         evidence, is_objective = self.evidence, column < self.problem.objectives

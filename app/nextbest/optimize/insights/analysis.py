@@ -41,15 +41,24 @@ def analyse(predictor: Predictor, bare: Findings, drawn: int) -> Findings:
     def validated(models: Beliefs, column: int) -> Validated:
         return validate(landscape_of(models, column), column, validating)
 
+    def searched(column: int) -> Validated:
+        """A sharpened model is not meant for the whole range, and is not judged by it."""
+        own = validated(beliefs, column)
+        if beliefs.evidence is not predictor.whole.evidence:
+            return own
+        return replace(
+            validated(predictor.whole, column), landscape=own.landscape, left_out=own.left_out
+        )
+
     # The objectives come first, so that the advice is the same whichever column is asked for.
-    objectives = [validated(beliefs, column) for column in range(problem.objectives)]
+    objectives = list(map(searched, range(problem.objectives)))
     chosen = validated(predictor.whole, bare.column)
     decomposition = Decomposition(chosen.landscape, sampling)
     return replace(
         bare,
         effects=decomposition.effects(),
         interactions=decomposition.interactions(),
-        quality=_no_surer(chosen, validated(beliefs, bare.column)),
+        quality=_no_surer(chosen, searched(bare.column)),
         advice=advise(objectives, searching),
         surface=surface_of(predictor, bare.column, drawn),
         account=predictor.account(),

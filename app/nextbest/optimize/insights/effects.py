@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import Edges, Prediction
 from nextbest.optimize.insights.findings import Effect, Interaction
 from nextbest.optimize.insights.landscape import Curves, Landscape, on_host
@@ -24,6 +24,8 @@ class Decomposition:
         self._sweep = sweep = Sweep.of(landscape.beliefs, axes, most)
         nothing = Curves(sweep.weights, sweep.weights, np.empty(0))
         self._curves = landscape.curves(sweep, rng) if len(axes) else nothing
+        self._curves = _where_varied(self._curves, varied := _are_varied(landscape)[axes])
+        self._varied = axes[varied]
         # The variance along an axis holds all its interactions, and each of those has two owners.
         self._attributed = (sweep.variances(self._curves.means) + self._curves.variances) / 2
         self._reorderings = self._reordering_variances()
@@ -45,7 +47,7 @@ class Decomposition:
             return []
         claims = _Claims(self._landscape.beliefs.problem.edges, self._space.free, self._sweep.axes)
         pairs, variances = self._landscape.interactions(self._by_priority(claims), self._rng)
-        strengths = (variances / self._total).clip(0, 1)
+        strengths = (variances / self._total).clip(0, 1) * np.isin(pairs, self._varied).all(1)
         order = np.argsort(-strengths, kind="stable")
         places = claims.places_of(pairs[order])
         is_shown = (np.arange(len(order)) < MAX_FOUND) & (strengths[order] > 0)
@@ -93,6 +95,22 @@ class Decomposition:
                 float(np.square(landscape.plain(on_host(after)) - before).mean()) / 2
             )
         return variances
+
+
+def _are_varied(landscape: Landscape) -> Flags:
+    """(d,) whether the results, or an earlier study's, have several levels of each free axis."""
+    problem, evidence = landscape.beliefs.problem, landscape.beliefs.evidence
+    points = evidence.history.points[evidence.results]
+    varied = (points != points[0]).any(0)
+    if problem.earlier:
+        varied |= ((problem.earlier.points != points[0]) & (problem.earlier.points >= 0)).any(0)
+    free: Flags = varied[landscape.space.free]
+    return free
+
+
+def _where_varied(curves: Curves, varied: Flags) -> Curves:
+    """Along an axis that has never been varied, the mean's shape comes from the prior alone."""
+    return Curves(curves.means * varied[:, None], curves.sds, curves.variances * varied)
 
 
 class _Claims:

@@ -17,7 +17,7 @@ BANDWIDTH, BEYOND = 0.3, 1.0
 KNOTS = 12
 PRIOR_WEIGHT = 1.0
 """As how many errors it counts that the model is right about itself."""
-FLATTERY = 1.2
+FLATTERY = 1.3
 """Fresh errors are so much larger, since the hyperparameters have seen the result left out."""
 
 

@@ -72,6 +72,17 @@ def last_refit(results: int, rate: int = 1) -> int:
     return _rounded_down(results, per_doubling)
 
 
+def is_due(state: ModelState | None, results: int, per_doubling: int) -> bool:
+    """For what is done so many times while the count of results doubles."""
+    if state is None:
+        return True
+    return _rounded_down(state["results"], per_doubling) != _rounded_down(results, per_doubling)
+
+
+def with_refit_due(state: ModelState) -> ModelState:
+    return state | {"results": 0}
+
+
 def _rounded_down(count: int, per_doubling: int) -> int:
     return count - count % max(1, (1 << count.bit_length()) // (2 * per_doubling))
 
@@ -142,9 +153,8 @@ class Surrogate:
         start = np.array(state["hyperparameters"])
         # Once a few more results change little, more frequent refits can be shorter.
         shortening = self._kernel.refit_rate if len(seen.rows) > SETTLED else 1
-        counts = state["results"], len(seen.rows)
-        then, now = (_rounded_down(count, LATE_REFITS_PER_DOUBLING) for count in counts)
-        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, then != now)
+        both_modes = is_due(state, len(seen.rows), LATE_REFITS_PER_DOUBLING)
+        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, both_modes)
 
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
         space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)

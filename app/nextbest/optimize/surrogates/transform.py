@@ -22,7 +22,7 @@ CLIFF_SHOWN_BY = 3
 """Fewer results above a step can be close by chance, so it must then be as much rarer."""
 
 EARLY_RESULTS = 16
-SHARPER_SHARES, SHARPER_BY = (1 / 4, 1 / 8, 1 / 16), 10.0
+SHARPER_SHARES = (1 / 4, 1 / 8, 1 / 16)
 UNITS_PER_DOUBLING = 8
 MAX_ERROR = 1e3
 MAX_PLAIN = 1e100
@@ -58,12 +58,12 @@ class OutcomeTransform:
         """Over the range of the results."""
         return bool(self.shortfalls.max() <= self._knee)
 
-    def rivals(self) -> list["OutcomeTransform"]:
+    def rivals(self, may_sharpen: bool) -> list["OutcomeTransform"]:
         """Those of the other strengths, as far as they differ."""
         usual = self if self.strength == USUAL else OutcomeTransform(self._values)
         strengths, typical = [USUAL] if usual.is_straight else [USUAL, STRAIGHT], usual._typical
-        for strength in range(1, len(SHARPER_SHARES) + 1):
-            if SHARPER_BY * (sharper := _typical(self.shortfalls, strength)) < typical:
+        for strength in range(1, len(SHARPER_SHARES) + 1) if may_sharpen else ():
+            if CLIFF * (sharper := _typical(self.shortfalls, strength)) < typical:
                 strengths.append(strength)
                 typical = sharper
         others = (each for each in strengths if each != self.strength)
@@ -214,7 +214,9 @@ def _typical(shortfalls: Values, strength: int) -> float:
         return max(float(positive.max()), 1e-300)
     share = SHARPER_SHARES[strength - 1] if strength else 0.5
     samples = [positive] if strength else [positive, positive[:EARLY_RESULTS]]
-    quantiles = (each[int(share * (len(each) - 1))] for each in map(np.unique, samples))
+    least = CLIFF_SHOWN_BY - 1 if strength else 0
+    distinct = map(np.unique, samples)
+    quantiles = (each[: max(int(share * (len(each) - 1)), least) + 1][-1] for each in distinct)
     return max(float(max(quantiles)), 1e-300)
 
 

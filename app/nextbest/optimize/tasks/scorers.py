@@ -90,7 +90,9 @@ class KnowledgeScorer(DifferentiableScorer):
         means, slopes = self._blends.lines(where, self._watched)
         gains = self._gains(means, slopes)
         if self._peaks.risks:
-            gains = self._at_risk(_points(where), tempered(gains, self._peaks.risks), means[..., -1] - means[..., 0])
+            gains = self._at_risk(
+                _points(where), tempered(gains, self._peaks.risks), means[..., -1] - means[..., 0]
+            )
         return (gains + self._log_shares).logsumexp(1)
 
     def _at_risk(self, points: Tensor, gains: Tensor, leads: Tensor) -> Tensor:
