@@ -1,5 +1,6 @@
 """Private servers for the product's runs."""
 
+import logging
 import tempfile
 import threading
 import uuid
@@ -20,6 +21,7 @@ def servers() -> Iterator[Connect]:
     So a study stays with the worker that holds its caches, however many run at once.
     """
     own = threading.local()
+    logging.getLogger("nextbest_client.messages").setLevel(logging.ERROR)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextbest-bench-")))
 

@@ -144,7 +144,7 @@ def _check(study: Study, family: Family, rng: np.random.Generator) -> dict[str, 
             fresh = family.near(start.parameters, rng) if where == "near" else family.far(rng)
             if fresh not in tried:
                 task = start.task if where == "near" else task
-                predicted = study.predict(fresh, task=task)["value"]
+                predicted = (study.predict(fresh, task=task) or {})["value"]
                 found.append([family.value(fresh, task), predicted.mean, predicted.sd])
     return check
 

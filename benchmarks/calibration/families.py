@@ -35,7 +35,7 @@ class Family:
 
     def near(self, start: Configuration, rng: np.random.Generator) -> Configuration:
         """With one or two parameters moved."""
-        count = min(len(self.parameters), rng.integers(1, 3))
+        count = min(len(self.parameters), int(rng.integers(1, 3)))
         moved = (self.parameters[i] for i in rng.choice(len(self.parameters), count, False))
         return {**start, **{each["name"]: _moved(each, start[each["name"]], rng) for each in moved}}
 

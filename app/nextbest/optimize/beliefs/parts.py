@@ -5,6 +5,7 @@ import time
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
@@ -17,7 +18,7 @@ from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.parts.ascent import LevelOptions
 from nextbest.optimize.parts.basis import MAX_UNORDERED, Basis
 from nextbest.optimize.parts.fitting import Fitter, sample_of
-from nextbest.optimize.parts.local import Hyperparameters, LocalProcesses, Sample
+from nextbest.optimize.parts.local import Hyperparameters, Sample
 from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
 from nextbest.optimize.parts.records import FEW_AXES, UsableParts, row_limit
 from nextbest.optimize.parts.scorer import DrawScorer
@@ -26,7 +27,7 @@ from nextbest.optimize.parts.tables import Posterior
 from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.calibration import Calibration, LeftOut
-from nextbest.optimize.surrogates.surrogate import choose_rows, last_refit
+from nextbest.optimize.surrogates.surrogate import choose_rows, is_due, last_refit
 from nextbest.optimize.surrogates.transform import finite_ldexp
 
 MIN_AGREEMENT, MIN_RESULTS_TO_JUDGE = 0.78, 8
@@ -35,6 +36,7 @@ from the earlier ones, so even an unrelated network comes to about 0.7."""
 MAX_RESULTS_TO_START_OVER = 32
 """With more results of its own, a study no longer starts from the earlier study's best point."""
 MIN_COHERENCE = 0.05
+FOLDS, CALIBRATIONS_PER_DOUBLING = 8, 2
 MAX_JUDGED = 1024
 """Of noisy results, the best so many may be recommended."""
 
@@ -131,28 +133,34 @@ class SumOfParts(WarmStarted):
 
     @cached_property
     def left_out(self) -> LeftOut:
-        """A result is taken out of each part's process too, or the tables would give it away."""
+        """A fold at a time. No closed form covers the parts' processes, the tables made of them
+        and the correction of those."""
         assert self.trained is not None
         assert self.total is not None
-        (sample, fitted), results = self.trained, self.total.results
-        means, variances = self.total.left_out()
-        for parts in sample.chunks(fitted.slots.shape[1]):
-            shifts, added = LocalProcesses(sample, parts, fitted).left_out()
-            units = self.told.slope * sample.units[parts]
-            means[results.has_parts] -= units @ shifts
-            variances[results.has_parts] += results.coherence * units.square() @ added
-        moments = results.totals, means, variances.sqrt()
+        (sample, fitted), results, anchor = self.trained, self.total.results, self.total.anchor
+        folds = torch.arange(len(results.rows), device=anchor.device) % FOLDS
+        means, variances = torch.zeros_like(results.totals), torch.zeros_like(results.totals)
+        for held_out in (folds == fold for fold in range(min(FOLDS, len(folds)))):
+            total, kept = self.total, ~held_out[results.has_parts]
+            if kept.sum() > 1:
+                given = sample.keeping(kept), fitted, self._structure.basis, anchor, self.told.slope
+                total = Total(Posterior.of(*given), anchor, results.keeping(~held_out))
+            points = results.points[held_out]
+            means[held_out] = total.means(points)
+            variances[held_out] = total.variances(points) + total.noise
+        moments = results.totals, means, (variances + results.told_noise).sqrt()
         return LeftOut(results.rows, *(each.cpu().numpy() for each in moments))
 
     @cached_property
     def calibration(self) -> Calibration:
-        """Renewed with each fit. Its sds are stored in the objective's units."""
-        shift = self.told.now.total_exponent * math.log(2)
-        assert self.trained is not None
-        if "calibration" not in self.state["parts"]:
-            fresh = vars(Calibration.of(self.left_out).shifted(shift))
-            self.state["parts"] = self.state["parts"] | {"calibration": fresh}
-        return Calibration(**self.state["parts"]["calibration"]).shifted(-shift)
+        """Renewed seldom, as it costs as much as a fit. It is stored in the objective's units."""
+        shift, results = self.told.now.total_exponent * math.log(2), len(self.evidence.results)
+        state = self.stored.get("parts calibration")
+        if state is None or is_due(state, results, CALIBRATIONS_PER_DOUBLING):
+            fresh = Calibration.of(self.left_out).shifted(shift)
+            state = {"results": results, "calibration": vars(fresh)}
+        self.state["parts calibration"] = state
+        return Calibration(**state["calibration"]).shifted(-shift)
 
     @cached_property
     def _structure(self) -> Structure:

@@ -46,6 +46,13 @@ class Sample:
         is_earlier = torch.arange(self.targets.shape[1], device=self.units.device) < self.earlier
         return torch.stack([is_earlier, ~is_earlier]).double()
 
+    def keeping(self, own: Tensor) -> Self:
+        """With those of this study's trials that (n,) flags name, and all of the earlier one's."""
+        kept = torch.cat([own.new_ones(self.earlier), own])
+        arrays = (each[..., kept] for each in (self.features, self.targets, self.present))
+        features, targets, present = arrays
+        return type(self)(features, targets, present, self.earlier, self.units)
+
     def chunks(self, slots: int) -> Iterator[Tensor]:
         """The parts that were told; on a CPU, so few at a time that they stay in its cache."""
         _, rank, trials = self.features.shape
@@ -146,17 +153,6 @@ class LocalProcesses:
         expected = self._traces(torch.cholesky_inverse(lower).mT)  # Symmetric, and now by rows.
         effects, pairs, noise = map(Leverage, claimed, expected)
         return effects, pairs, noise, weights[..., 0]
-
-    def left_out(self) -> tuple[Tensor, Tensor]:
-        """(c, n) for this study's trials: by how much each one's own target raises the mean there,
-        and by how much it lowers the variance. 0 where it is missing."""
-        agreement, own = self.hyperparameters.agreement, slice(self._earlier, None)
-        solution = self._solve(agreement)
-        lower, weights, stretch = solution.lower, solution.weights[..., 0], solution.stretch
-        precisions = torch.cholesky_inverse(lower).diagonal(dim1=1, dim2=2)
-        size = 1 / (agreement * stretch)[:, None]
-        reductions = (1 / precisions - self._noise) * self._studies[:, 1] * size
-        return (weights * reductions)[:, own], (reductions * size)[:, own]
 
     def expand(self, anchor: Tensor) -> Expansion:
         """Around a point with (w, R) features. Of m², only the slope there is kept."""

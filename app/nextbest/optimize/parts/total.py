@@ -40,6 +40,17 @@ class Results:
     coherence: float
     """The variance of the parts' summed errors, over what it would be if they were independent."""
 
+    def keeping(self, kept: Tensor) -> "Results":
+        """Those that (n,) flags name."""
+        return replace(
+            self,
+            rows=self.rows[kept.cpu().numpy()],
+            points=self.points[kept],
+            totals=self.totals[kept],
+            told_noise=self.told_noise[kept],
+            has_parts=self.has_parts[kept],
+        )
+
 
 class Total:
     """Its weights are of three kinds: errors of the parts' slopes, further effects of each axis,
@@ -47,7 +58,7 @@ class Total:
 
     def __init__(self, parts: Posterior, anchor: Tensor, results: Results) -> None:
         tables, points = parts.mean, results.points
-        self._basis, self._anchor = tables.basis, anchor
+        self._basis, self.anchor = tables.basis, anchor
         self._origin = self._basis(anchor)
         error_roots = roots_of(parts.covariances * results.coherence)
         orphaned = tables.slopes(self._origin) * results.orphans[:, None]
@@ -92,7 +103,7 @@ class Total:
 
     def means(self, points: Tensor) -> Tensor:
         """(m,) at (m, w) points. It is quick where they have most levels in common."""
-        first = self._offset + self.mean.gains(points[:1], self._anchor)
+        first = self._offset + self.mean.gains(points[:1], self.anchor)
         return first + self.mean.gains(points, points[0])
 
     def variances(self, points: Tensor) -> Tensor:
@@ -112,11 +123,6 @@ class Total:
     def residuals(self) -> Tensor:
         """(n,) what the mean leaves of each result."""
         return (self.noise + self.results.told_noise) * self._weights
-
-    def left_out(self) -> tuple[Tensor, Tensor]:
-        """(n,) means and variances of each result given the others, while the tables stand."""
-        variances = 1 / torch.cholesky_inverse(self._lower).diagonal()
-        return self.results.totals - self._weights * variances, variances
 
     def _changes(self, levels: Tensor, axes: Tensor | slice) -> Tensor:
         """(axes, R, m) features less the anchor's."""
