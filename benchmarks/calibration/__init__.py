@@ -144,8 +144,10 @@ def _check(study: Study, family: Family, rng: np.random.Generator) -> dict[str, 
             fresh = family.near(start.parameters, rng) if where == "near" else family.far(rng)
             if fresh not in tried:
                 task = start.task if where == "near" else task
-                predicted = (study.predict(fresh, task=task) or {})["value"]
-                found.append([family.value(fresh, task), predicted.mean, predicted.sd])
+                if (predicted := study.predict(fresh, task=task)) is None:
+                    raise RuntimeError(f"a prediction failed after {len(trials)} trials")
+                expected = predicted["value"]
+                found.append([family.value(fresh, task), expected.mean, expected.sd])
     return check
 
 

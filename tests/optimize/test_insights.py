@@ -68,15 +68,17 @@ def test_importances_are_the_true_shares_with_the_largest_first(plain):
 
 
 def test_the_share_that_is_known_is_near_the_true_r_squared_at_new_points(plain):
-    study, (new, _) = sampled(problem_of(GRID), known, 16), plain
-    study.ask()  # It stores the hyperparameters, so that they are fitted once.
-    means = [
-        study.optimizer.predict(study.request(), point).predictions[0].mean
-        for point in new.points[16:]
-    ]
-    truth = new.values[16:, 0]
-    r_squared = 1 - np.mean((truth - means) ** 2) / truth.var()
-    assert explain(study).quality.known == pytest.approx(r_squared, abs=0.15)
+    drawn, figures = sampled(problem_of(GRID), known, 240), []
+    fresh, truth = drawn.points[192:], drawn.values[192:, 0]
+    for start in range(0, 192, 16):
+        study = RuledStudy(problem_of(GRID))
+        for row in range(start, start + 16):
+            study.add(drawn.points[row], drawn.values[row, 0])
+        outlooks = [study.optimizer.predict(study.request(), point) for point in fresh]
+        errors = truth - [each.predictions[0].mean for each in outlooks]
+        figures.append((explain(study).quality.known, 1 - np.mean(errors**2) / truth.var()))
+    estimated, r_squared = np.mean(figures, axis=0)
+    assert estimated == pytest.approx(r_squared, abs=0.1)
     assert r_squared < 0.9 < plain[1].quality.known
 
 
@@ -255,7 +257,7 @@ def test_a_model_that_knows_only_the_surroundings_of_its_results_never_says_stop
         study.add((*point, *[2] * 5), sum(point))
     found = explain(study)
     assert found.quality.r_squared > 0.99
-    assert found.quality.known < 0.9
+    assert found.quality.known < stopping.MIN_KNOWN
     assert found.advice.ground == "unexplored"
 
 

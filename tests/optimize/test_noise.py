@@ -52,7 +52,7 @@ def test_the_recommendation_is_the_first_result_at_the_top_and_not_the_luckiest(
     recommended = study.recommend()
     assert study.best == LUCKY
     assert recommended.row == study.points.index(TOP)
-    assert abs(recommended.predictions[0].mean) < 3 * recommended.predictions[0].sd < 1
+    assert abs(recommended.predictions[0].mean) < 2 * recommended.predictions[0].sd < 1
 
 
 def test_results_that_the_model_has_no_room_for_can_be_recommended(monkeypatch):

@@ -119,9 +119,9 @@ def test_torchs_global_generator_is_left_alone():
 def test_refits_are_warm_and_thin_out_with_the_count_of_results(monkeypatch):
     study, fit, starts = Study(ordinals(6)).add_random(60), Hyperparameters.fit, {}
 
-    def record(self, sample, start, steps):
+    def record(self, sample, start, *how):
         starts[len(sample.points)] = start
-        return fit(self, sample, start, steps)
+        return fit(self, sample, start, *how)
 
     monkeypatch.setattr(Hyperparameters, "fit", record)
     study.run(bowl, 21)

@@ -76,7 +76,7 @@ def _known(landscape: Landscape, rng: np.random.Generator) -> float:
     """
     means, variances = map(on_host, landscape.moments(landscape.backgrounds(BACKGROUNDS, rng)))
     is_open = not landscape.beliefs.evidence.is_noisy
-    sds = landscape.calibration.sds(variances, landscape.noise, is_open)
+    sds = landscape.calibration.typical_errors(variances, landscape.noise, is_open)
     worse, better = (landscape.plain(means + sign * sds) for sign in (-1, 1))
     explained = float(landscape.plain(means).var())
     return (

@@ -23,7 +23,7 @@ MAX_GAIN, MAX_NOISY_GAIN = 0.001, 0.01
 MAX_PROGRESS = 0.01
 MIN_PATIENCE, PATIENCE_PER_AXIS, MAX_PATIENCE = 20, 2, 100
 """How many results count as the latest."""
-MIN_KNOWN = 0.8
+MIN_KNOWN = 0.85
 
 
 def advise(objectives: Sequence[Validated], rng: np.random.Generator) -> Advice:

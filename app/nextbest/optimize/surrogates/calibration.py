@@ -4,7 +4,7 @@ A model can be too sure near its results and too unsure far from them, or the ot
 own variance says which of the two a point is, so errors are compared among like variances.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -36,7 +36,10 @@ class Calibration:
     """Lists, as it is stored with the hyperparameters."""
 
     log_sds: list[float]
+    sizes: list[float]
+    """The root mean square of fresh errors, over the model's own sd."""
     factors: list[float]
+    """The same, widened for the doubt about it."""
 
     @classmethod
     def of(cls, left_out: LeftOut) -> Self:
@@ -47,18 +50,16 @@ class Calibration:
         knots = np.linspace(logs.min(), logs.max(), KNOTS)
         weights = np.exp(-np.square((knots[:, None] - logs) / BANDWIDTH) / 2)
         counts = weights.sum(1) + PRIOR_WEIGHT
-        sizes = np.sqrt((weights @ squares + PRIOR_WEIGHT) / counts)
+        sizes = FLATTERY * np.sqrt((weights @ squares + PRIOR_WEIGHT) / counts)
         # By Student's t, as few errors tell their size only roughly.
-        factors = FLATTERY * sizes * stdtrit(counts + 1, ndtr(2)) / 2
+        factors = sizes * stdtrit(counts + 1, ndtr(2)) / 2
         # Small errors near the results say nothing for places far less known than any of those.
-        return cls(
-            [*knots.tolist(), float(knots[-1]) + BEYOND],
-            [*factors.tolist(), max(float(factors[-1]), FLATTERY)],
-        )
+        ends = (np.append(each, max(each[-1], FLATTERY)).tolist() for each in (sizes, factors))
+        return cls(np.append(knots, knots[-1] + BEYOND).tolist(), *ends)
 
     def shifted(self, by: float) -> Self:
         """For a scale whose sds have logarithms that are so much higher."""
-        return type(self)([log + by for log in self.log_sds], self.factors)
+        return replace(self, log_sds=[log + by for log in self.log_sds])
 
     def at(self, variances: Values) -> Values:
         """The factors for standard deviations, given the model's variances of a result."""
@@ -71,3 +72,9 @@ class Calibration:
         Where `is_open`, that may be no noise but detail of the function, and so adds to the doubt.
         """
         return self.at(variances + noise) * np.sqrt(variances + noise * is_open)
+
+    def typical_errors(self, variances: Values, noise: float, is_open: bool) -> Values:
+        """The same, without the margin that keeps 95% within two."""
+        sizes = np.interp(np.log(variances + noise) / 2, self.log_sds, self.sizes)
+        errors: Values = sizes * np.sqrt(variances + noise * is_open)
+        return errors

@@ -27,7 +27,7 @@ def train_under_likeliest(
     gain of orders of magnitude, but not that a straight scale would make the function a simple
     one. So now and then the straight transform gets a fit of its own.
     """
-    chosen = kept = OutcomeTransform(values, state["strength"] if state else USUAL)
+    chosen = kept = OutcomeTransform(values, (state or {}).get("strength", USUAL))
     trained = train(kept, state)
     if kept.targets.any() and (rivals := kept.rivals(may_sharpen)):
         scores = _scores([kept, *rivals], trained, rows)
