@@ -102,7 +102,7 @@ def test_an_ask_that_always_kills_its_worker_fails_alone(bench):
 def test_a_cached_history_equals_a_fresh_one(bench):
     def outcomes(histories):
         with reading(bench.database, "s") as study:
-            history = histories.read(study)
+            history, _ = histories.read(study)
         return history.outcomes.tolist(), history.points.tolist(), str(history.values)
 
     cached = Histories()

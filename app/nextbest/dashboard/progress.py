@@ -81,7 +81,7 @@ def _best_so_far(standings: Standings) -> Iterator[BestSoFar]:
     for place, metric in enumerate(goals.objectives):
         for task in (distinct := np.unique(tasks).tolist()):
             own = means[tasks == task, place]
-            records = np.maximum.accumulate(own)
+            records = np.maximum.accumulate(standings.merits[tasks == task, place])
             steps = np.flatnonzero(np.append(True, records[1:] > records[:-1]))
             shown = min(len(steps), MAX_DOTS // len(distinct))
             steps = steps[np.linspace(0, len(steps) - 1, shown).round().astype(int)]

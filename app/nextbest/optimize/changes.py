@@ -5,14 +5,17 @@ A *selection* is a row of k booleans, which says which of the k changes are made
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain, combinations, islice
+from functools import cached_property
+from itertools import chain, combinations, compress, islice
 
 import numpy as np
+from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.spaces.region import Region
+from nextbest.optimize.spaces.rules.sums import Sums
 
 Selections = Flags
 Judge = Callable[[Points], tuple[Values, Flags]]
@@ -20,6 +23,8 @@ Judge = Callable[[Points], tuple[Values, Flags]]
 
 LEVELS_PER_GROUPING = 2**20
 """How much may be tried in the search for the fewest changes that keep the rules together."""
+SCREEN_SLACK = 1e-6
+"""Of sums, which go up to 1. Far more than any rounding, which is for the region to judge."""
 
 
 def first_axes(problem: Problem) -> Rows:
@@ -30,10 +35,10 @@ def first_axes(problem: Problem) -> Rows:
     return firsts
 
 
-def count_changes(problem: Problem, points: Points) -> Rows:
-    """(m,) in how many parameters each of (m, d) points differs from the baseline."""
-    starts = np.unique(first_axes(problem))
-    counts: Rows = np.logical_or.reduceat(points != problem.baseline, starts, axis=1).sum(1)
+def count_changes(problem: Problem, points: Points, origin: Point | None = None) -> Rows:
+    """(m,) in how many parameters each of (m, d) points differs from `origin`, or the baseline."""
+    starts, differs = np.unique(first_axes(problem)), points != (origin or problem.baseline)
+    counts: Rows = np.logical_or.reduceat(differs, starts, axis=1).sum(1)
     return counts
 
 
@@ -58,30 +63,34 @@ class Changes:
         points[:, axes] = np.where(made, self._target[axes], self._baseline[axes])
         return points
 
-    def steps(self, judge: Judge | None, affordable: int) -> Selections:
+    def steps(self, judge: Judge | None, affordable: int, most: float = math.inf) -> Selections:
         """(s, k) the changes of each step. After any of them, the rules hold.
 
         The next is the one that gains most, if possible of those that keep the bounds. Where not
-        all can be judged that often, the best few are taken at a time.
+        all can be judged that often, the best few are taken at a time. They stop at `most` changes.
         """
         count = len(self)
         block = math.ceil(count / max(1, affordable // max(1, count))) if judge else count
         made, steps = np.zeros(count, dtype=np.bool_), []
         options = [self._options(made, linked) for linked in self._linked]
-        while not made.all():
+        while any(options := [[s for s in own if len(s) <= most] for own in options]):
             owners = np.repeat(np.arange(len(options)), list(map(len, options)))
             every = list(chain.from_iterable(options))
             order = np.arange(len(every))
-            if judge:
+            if judge and len(every) > 1 and affordable + count > 0:
+                affordable -= len(every)
                 means, keeps = judge(self.points(made | self._selections(every)))
                 order = np.lexsort((-means, ~keeps))
             touched: set[int] = set()
             for place in order[:block].tolist():
                 step, owner = self._selections([every[place]])[0], int(owners[place])
                 # An earlier step of this block may have used up its room.
+                if len(every[place]) > most:
+                    continue
                 if owner in touched and ((made & step).any() or not self._allow(made | step)[0]):
                     continue
                 made |= step
+                most -= len(every[place])
                 steps.append(step)
                 touched.add(owner)
             for owner in touched:
@@ -96,11 +105,19 @@ class Changes:
             sets: Iterator[tuple[int, ...]] = combinations(left, size)
             if not (tried := list(islice(sets, affordable))):
                 break
-            if (allowed := self._allow(made | self._selections(tried))).any():
-                return [tried[place] for place in np.flatnonzero(allowed)]
             affordable -= len(tried) if size > 1 else 0
+            tried = list(compress(tried, self._screen.passes(made, np.array(tried))))
+            if tried and (allowed := self._allow(made | self._selections(tried))).any():
+                return list(compress(tried, allowed))
         # Together they end at the target's own values, which keep their rules.
         return [tuple(left)] if left else []
+
+    @cached_property
+    def _screen(self) -> "_Screen":
+        sums, free = self._region.sums, self._region.space.free
+        assert sums is not None, "only a linear rule links changes"
+        ends = sums.numbers_at(np.array([self._baseline, self._target])[:, free])
+        return _Screen(sums, ends, free[sums.columns], self.axes)
 
     def _allow(self, selections: Selections) -> Flags:
         return self._region.allows_rows(self.points(np.atleast_2d(selections)), self._accepted)
@@ -120,3 +137,26 @@ class Changes:
             for place in own[1:]:
                 sets.merge(own[0], place)
         return [np.array(sorted(each)) for each in sets.subsets()]
+
+
+class _Screen:
+    """Rules out the sets of changes that plainly break a sum, by their own terms alone."""
+
+    def __init__(self, sums: Sums, ends: Values, summed: Rows, changed: Rows) -> None:
+        """`ends` are the numbers of the `summed` axes at the baseline and at the target."""
+        _, terms, changes = np.intersect1d(summed, changed, return_indices=True)
+        shape = len(changed), len(summed)
+        moves = sparse.csr_array((ends[1, terms] - ends[0, terms], (changes, terms)), shape)
+        self._effects = sparse.csr_array(moves @ sums.matrix.T)
+        self._totals = sums.totals(ends)
+        self._low = np.minimum(sums.low, self._totals.min(0)) - SCREEN_SLACK
+        self._high = np.maximum(sums.high, self._totals.max(0)) + SCREEN_SLACK
+
+    def passes(self, made: Selections, sets: Rows) -> Flags:
+        """(m,) for (m, size) changes that might follow those that are made."""
+        starts, shape = np.arange(len(sets) + 1) * sets.shape[1], (len(sets), len(made))
+        chosen = sparse.csr_array((np.ones(sets.size), sets.ravel(), starts), shape)
+        effects = (chosen @ self._effects).tocoo()
+        totals = (self._totals[0] + made @ self._effects)[effects.col] + effects.data
+        is_broken = (totals < self._low[effects.col]) | (totals > self._high[effects.col])
+        return ~np.isin(np.arange(len(sets)), effects.row[is_broken])

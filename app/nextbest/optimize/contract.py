@@ -282,7 +282,7 @@ class Doubt:
     """Of the result that seems to gain, or None if it is only predicted."""
     gain: Prediction
     repeats: int
-    """How many more runs of it, and of the baseline, would tell."""
+    """How many more runs of it, and of the baseline, would tell. 0 without a measured lead."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.arrays import Flags, Points, Values
 from nextbest.optimize.changes import count_changes
-from nextbest.optimize.contract import Point, Predictions
+from nextbest.optimize.contract import Point, Prediction, Predictions
 from nextbest.optimize.predictor import Predictor
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
@@ -39,6 +39,9 @@ class Forecast:
         most = min(LEVELS_PER_SEARCH // self._space.width, ROWS_PER_SEARCH // max(1, rows))
         self.affordable = max(1, most)
         """How many points may be predicted at a go."""
+        told = self._evidence.history.values[self._evidence.results].T
+        self._constants = {c: float(own[0]) for c, own in enumerate(told) if (own == own[0]).all()}
+        """By column. A model of one has no scale, so its sd says nothing."""
 
     def predict(self, points: Points) -> list[Predictions]:
         chunks = torch.split(self._space.from_rows(points), POINTS_PER_CHUNK) if len(points) else []
@@ -58,13 +61,22 @@ class Forecast:
         for bound in self._evidence.bounds:
             metric = predictions[bound.column]
             margin = MARGIN_IN_SDS * metric.sd
+            if (constant := self._constants.get(bound.column)) is not None:
+                metric, margin = Prediction(constant, 0), 0
             if not bound.at_least + margin <= metric.mean <= bound.at_most - margin:
                 return False
         return True
 
+    def best_among(self, points: Points) -> Point | None:
+        """Of (m, d) points, the best that has not been run, and is expected to be safe."""
+        if not len(points):
+            return None
+        free, (means, is_fit) = self._space.from_rows(points), self.judge(points)
+        is_fit &= ~self._evidence.has_result(free) & ~self.predictor.may_fail(free)
+        return tuple(points[is_fit][means[is_fit].argmax()].tolist()) if is_fit.any() else None
+
     def best_untried(self, starts: Points, most: int) -> Point | None:
-        """The best point that climbs from (m, d) starts find within so many changes of the
-        baseline. It has not been run, and is expected to be safe."""
+        """The same, of the points that climbs from (m, d) starts find within so many changes."""
         problem, space, evidence = self._problem, self._space, self._evidence
         limit = min(most, problem.rules.max_changes or most)
         region = Region(space, replace(problem, rules=replace(problem.rules, max_changes=limit)))
@@ -112,4 +124,5 @@ class _Worth(Scorer):
         is_safe = np.array(list(map(forecast.clears_bounds, predicted)))
         is_safe &= ~forecast.predictor.may_fail(points)
         is_safe &= count_changes(self._beliefs.problem, rows) <= self._most
-        return space.tensor(np.arcsinh(np.nan_to_num(gains)) - 2 * UNSAFE * ~is_safe)
+        # Rounded, or arithmetic would choose among levels that no model can tell apart.
+        return space.tensor(np.arcsinh(np.nan_to_num(gains)).round(8) - 2 * UNSAFE * ~is_safe)

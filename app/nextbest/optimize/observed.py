@@ -16,12 +16,8 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.front import undominated
-from nextbest.optimize.pooling import pooled
+from nextbest.optimize.pooling import drawn_means
 from nextbest.optimize.replicates import group_means, groups_of
-from nextbest.optimize.surrogates.transform import exponent_of
-
-MIN_VARIANCE = 1e-40
-"""Of an exact result, whose precision must still be finite."""
 
 
 def best_observed(problem: Problem, evidence: Evidence) -> list[Recommendation]:
@@ -36,17 +32,10 @@ def best_observed(problem: Problem, evidence: Evidence) -> list[Recommendation]:
 
 
 def true_values(evidence: Evidence, column: int = 0) -> Values:
-    """For the rows of `Evidence.replicates`, their means. One with a told error is drawn towards
-    the others, the further the larger that is."""
-    rows, means = evidence.replicates(column)
+    """For the rows of `Evidence.replicates`."""
+    places = evidence.results.searchsorted(evidence.replicates()[0])
     errors = evidence.told_errors(column)
-    if not len(rows) or not errors.any():
-        return means
-    places, exponent = evidence.results.searchsorted(rows), exponent_of(np.append(means, errors))
-    squares = group_means(evidence.groups, np.square(np.ldexp(errors, -exponent)))
-    variances = (squares / np.bincount(evidence.groups)[evidence.groups])[places]
-    scaled, is_known = np.ldexp(means, -exponent), np.ones(len(rows), np.bool_)
-    return np.ldexp(pooled(scaled, variances + MIN_VARIANCE, is_known), exponent)
+    return drawn_means(evidence.groups, evidence.means(column), errors, places)
 
 
 def for_all_tasks(evidence: Evidence, best: Recommendation) -> Recommendation:

@@ -1,5 +1,7 @@
 """Results that are too good to take on trust. It needs no torch, so that the API can use it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Values
@@ -12,8 +14,11 @@ MAX_SHARE = 1 / 4
 MAX_STEPS = 8
 
 
-def too_good(values: Values) -> Flags:
-    """Those that lead all the others by several times their range, which no cliff may stretch."""
+def too_good(values: Values) -> Iterator[Flags]:
+    """Sets that lead all the others by several times their range, which no cliff may stretch.
+
+    The largest comes first.
+    """
     quarters = np.sort(values / 4)  # So that differences can't overflow.
     firsts = np.arange(max(MIN_OTHERS, len(values) - int(MAX_SHARE * len(values))), len(values))
     steps = quarters[firsts] - quarters[firsts - 1]
@@ -23,5 +28,4 @@ def too_good(values: Values) -> Flags:
         is_ahead: Flags = values / 4 >= quarters[first]
         span = np.ptp(without_cliffs(values[~is_ahead]) / 4)
         if 0 < span < (quarters[first] - quarters[first - 1]) / DOUBTFUL_SPANS:
-            return is_ahead
-    return np.zeros(len(values), np.bool_)
+            yield is_ahead

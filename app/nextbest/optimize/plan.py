@@ -4,23 +4,19 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import scipy.stats
 
-from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.changes import Changes, count_changes
-from nextbest.optimize.contract import Doubt, Plan, Point, Prediction, Problem, Recommendation, Step
+from nextbest.optimize.comparison import Comparison
+from nextbest.optimize.contract import Plan, Point, Problem, Recommendation, Step
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.forecast import MARGIN_IN_SDS, Forecast
 from nextbest.optimize.observed import best_observed, true_values
-from nextbest.optimize.pooling import SIGNIFICANCE
 from nextbest.optimize.predictor import Predictor
-from nextbest.optimize.surrogates.transform import exponent_of
 
 ROWS_PER_CHUNK = 1024
 MAX_PREDICTED = 256
 """Of the trials that are few enough changes away, so many are judged by the model."""
-CLEAR_IN_SDS = 2.0
-MIN_REPEATS, MAX_REPEATS = 3, 30
 
 
 class Planner:
@@ -38,24 +34,23 @@ class Planner:
 
     def plan(self, max_changes: int | None, row: int | None) -> Plan:
         """Towards the result in `row`, or else the best one."""
-        best = self._best() if row is None else Recommendation(self._evidence.point(row), row)
-        plan = Plan(best, [])
-        if max_changes is not None and len(self._changes(best.point)) > max_changes:
-            plan = self._smaller(best, max_changes)
+        whole = self._best() if row is None else Recommendation(self._evidence.point(row), row)
+        plan, most = Plan(whole, []), max_changes
+        if most is not None and len(self._changes(whole.point)) > most:
+            plan = self._smaller(whole, most, is_chosen=row is not None)
         if self._forecast is None:
             return replace(plan, steps=self._steps(plan.target.point))
+        comparison = Comparison(self._forecast, self._evidence, self._baseline, plan.target.point)
+        before, after = comparison.ends
         if plan.target.point != self._baseline and not self._must_move:
-            gain = self._gain(plan.target.point)
-            is_chosen = row is not None and plan.target is best
-            if not is_chosen or gain.mean > 0:
-                plan = replace(plan, doubt=self._doubt(plan.target, gain))
-            if not is_chosen and gain.mean <= 0:
-                plan = replace(plan, target=self._staying)
-        before, after = self._forecast.predict(np.array([self._baseline, plan.target.point]))
+            plan = replace(plan, doubt=comparison.doubt(plan.target.row))
+            is_chosen = row is not None and plan.target is whole
+            if not is_chosen and after[0].mean <= before[0].mean:
+                plan, after = replace(plan, target=self._staying), before
         return replace(
             plan,
             target=replace(plan.target, predictions=after),
-            steps=self._steps(plan.target.point),
+            steps=self._steps(plan.target.point, (before[0].mean, after[0].mean)),
             baseline=before,
             account=self._forecast.predictor.account(),
         )
@@ -68,43 +63,58 @@ class Planner:
             best = best_observed(self._problem, self._evidence)
         return self._best_simulated(np.array([each.row for each in best], np.int64))[0]
 
-    def _smaller(self, whole: Recommendation, most: int) -> Plan:
-        """The best point within so many changes: a simulated one, unless the model knows better."""
+    def _smaller(self, whole: Recommendation, most: int, is_chosen: bool) -> Plan:
+        """The best point within so many changes: a simulated one, unless the model knows better.
+
+        Towards a result that `is_chosen`, it makes no changes but that result's.
+        """
         evidence, forecast = self._evidence, self._forecast
-        rows = self._within(evidence.replicates()[0], most)
+        towards = whole.point if is_chosen else None
+        rows = self._within(evidence.replicates()[0], most, towards)
         if forecast is None or not most:
-            return Plan(self._best_simulated(rows)[0], [])
+            return Plan(self._best_simulated(rows)[0], [], source=whole.row)
         live = forecast.means(np.array([self._baseline]))[0] if not self._must_move else -np.inf
         rows = np.sort(evidence.best_of(rows, self._observed(rows), MAX_PREDICTED))
         rows = rows[forecast.means(evidence.history.points[rows]) > live]
         target, value = self._best_simulated(rows)
-        value = max(value, live) if target is self._staying else value
-
-        changes = self._changes(whole.point)
-        made = changes.steps(forecast.judge, forecast.affordable).cumsum(0) > 0
-        starts = [self._baseline, target.point, *changes.points(made[made.sum(1) <= most][-1:])]
-        found = forecast.best_untried(np.array(starts), most)
-        if found is not None:
-            expected = forecast.predict(np.array([found]))[0][0]
+        measured = value
+        if target is self._staying:
+            measured, value = -math.inf, max(value, live)
+        for guess in self._guesses(whole.point, target.point, most, is_chosen):
+            expected = forecast.predict(np.array([guess]))[0][0]
             # A gain that has been measured is not given up for a guess.
-            margin = 0 if target is self._staying else MARGIN_IN_SDS * expected.sd
-            if expected.mean - margin > value:
-                target, value = Recommendation(found, None), expected.mean
+            if expected.mean > value and expected.mean - MARGIN_IN_SDS * expected.sd > measured:
+                target, value = Recommendation(guess, None), expected.mean
 
-        failed = self._within(evidence.failures, most)[-MAX_PREDICTED:]
-        failed = failed[~evidence.has_result(evidence.points(failed))]
-        means, keeps = forecast.judge(evidence.history.points[failed])
-        if not (promising := np.flatnonzero(keeps & (means > value))).size:
-            return Plan(target, [], source=whole.row)
-        check = int(failed[promising[means[promising].argmax()]])
-        # A run can break by chance, so it is still better than no plan at all.
-        if target is self._staying and not len(
-            evidence.rows_at(evidence.point(check), evidence.infeasible)
-        ):
-            return Plan(
-                Recommendation(evidence.point(check), None), [], source=check, failed_check=check
-            )
+        check = self._failed_check(self._within(evidence.failures, most, towards), value)
+        if check is not None and target is self._staying:
+            point = evidence.point(check)
+            # A run can break by chance, so it is still better than no plan at all.
+            if not len(evidence.rows_at(point, evidence.infeasible)):
+                return Plan(Recommendation(point, None), [], source=check, failed_check=check)
         return Plan(target, [], source=whole.row, failed_check=check)
+
+    def _guesses(self, whole: Point, simulated: Point, most: int, is_chosen: bool) -> list[Point]:
+        """Untried points: one that lies on the way to `whole`, and one that is searched for."""
+        forecast, changes = self._forecast, self._changes(whole)
+        assert forecast is not None
+        steps = changes.steps(forecast.judge, forecast.affordable, most)
+        passed = changes.points(steps.cumsum(0) > 0)
+        guesses = [forecast.best_among(passed)]
+        if not is_chosen:
+            starts = np.array([self._baseline, simulated, *passed[-1:]])
+            guesses.append(forecast.best_untried(starts, most))
+        return list(filter(None, guesses))
+
+    def _failed_check(self, failures: Rows, to_beat: float) -> int | None:
+        """The most promising of some trials without a result, if it would have been the plan."""
+        assert self._forecast is not None
+        evidence, failures = self._evidence, failures[-MAX_PREDICTED:]
+        points = evidence.history.points[failures]
+        means, keeps = self._forecast.judge(points)
+        keeps &= evidence.region.allows_rows(points) & (points != self._baseline).any(1)
+        keeps &= ~evidence.has_result(evidence.points(failures)) & (means > to_beat)
+        return int(failures[keeps][means[keeps].argmax()]) if keeps.any() else None
 
     def _best_simulated(self, rows: Rows) -> tuple[Recommendation, float]:
         """Of some rows of `replicates`, with its value. The baseline, unless one beats it."""
@@ -123,61 +133,34 @@ class Planner:
     def _observed(self, rows: Rows) -> Values:
         return true_values(self._evidence)[self._evidence.replicates()[0].searchsorted(rows)]
 
-    def _within(self, rows: Rows, most: int) -> Rows:
-        """Those that change at most so many parameters."""
+    def _within(self, rows: Rows, most: int, towards: Point | None) -> Rows:
+        """Those that change at most so many parameters, and only to the values of `towards`."""
+
+        def fits(points: Points) -> Flags:
+            counts = count_changes(self._problem, points)
+            is_small: Flags = counts <= most
+            if towards is not None:
+                left = count_changes(self._problem, points, towards)
+                is_small &= counts + left == count_changes(self._problem, np.array([towards]))
+            return is_small
+
         chunks = np.split(rows, range(ROWS_PER_CHUNK, len(rows), ROWS_PER_CHUNK))
-        counts = [count_changes(self._problem, self._evidence.history.points[c]) for c in chunks]
-        return np.compress(np.concatenate(counts) <= most, rows)
-
-    def _gain(self, point: Point) -> Prediction:
-        """Over the baseline. Their errors are taken to be independent, which errs towards doubt."""
-        assert self._forecast is not None
-        before, after = (
-            each[0] for each in self._forecast.predict(np.array([self._baseline, point]))
-        )
-        return Prediction(after.mean - before.mean, math.hypot(before.sd, after.sd))
-
-    def _doubt(self, target: Recommendation, gain: Prediction) -> Doubt | None:
-        assert self._forecast is not None
-        if gain.mean > CLEAR_IN_SDS * gain.sd:
-            return None
-        evidence = self._evidence
-        before, after = (
-            evidence.history.values[evidence.rows_at(point, evidence.results), 0]
-            for point in (self._baseline, target.point)
-        )
-        if gain.mean > 0 and _differ(before, after):
-            return None
-        noise = max(self._forecast.predictor.beliefs.misfit(0).noise, gain.sd / 2)
-        ratio = min(noise / gain.mean, MAX_REPEATS) if gain.mean > 0 else MAX_REPEATS
-        repeats = math.ceil(2 * (CLEAR_IN_SDS * ratio) ** 2)
-        return Doubt(target.row, gain, min(max(repeats, MIN_REPEATS), MAX_REPEATS))
+        points = self._evidence.history.points
+        return np.compress(np.concatenate([fits(points[chunk]) for chunk in chunks]), rows)
 
     def _changes(self, point: Point) -> Changes:
         return Changes(self._problem, self._evidence.region, point)
 
-    def _steps(self, point: Point) -> list[Step]:
+    def _steps(self, point: Point, ends: tuple[float, float] | None = None) -> list[Step]:
+        """`ends` are what is expected of the baseline and of the point."""
         changes, forecast = self._changes(point), self._forecast
-        if forecast is None:
+        if forecast is None or ends is None:
             steps = changes.steps(None, 0)
             return [Step(tuple(changes.axes[step].tolist()), None, None) for step in steps]
         steps = changes.steps(forecast.judge, forecast.affordable)
-        made = np.vstack([np.zeros(len(changes), np.bool_), steps.cumsum(0) > 0])
-        means = forecast.means(changes.points(made)).tolist()
+        between = forecast.means(changes.points(steps[:-1].cumsum(0) > 0)).tolist()
+        means = [ends[0], *between, ends[1]]
         return [
             Step(tuple(changes.axes[step].tolist()), after - before, after - means[0])
             for step, before, after in zip(steps, means, means[1:], strict=False)
         ]
-
-
-def _differ(before: Values, after: Values) -> bool:
-    """Whether two points' replicates alone show that the second is better, by Welch's test."""
-    if min(len(before), len(after)) < 2:
-        return False
-    exponent = exponent_of(np.append(before, after))
-    samples = [np.ldexp(each, -exponent) for each in (after, before)]
-    if not any(map(np.ptp, samples)):
-        return bool(after[0] > before[0])
-    moments = [figure for each in samples for figure in (each.mean(), each.std(ddof=1), len(each))]
-    test = scipy.stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")
-    return bool(test.pvalue < SIGNIFICANCE)

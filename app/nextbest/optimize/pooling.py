@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.special import chdtrc, digamma, polygamma
 
-from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.replicates import Groups, group_means
 from nextbest.optimize.surrogates.transform import exponent_of
 
 SIGNIFICANCE = 0.01
+MIN_VARIANCE = 1e-40
+"""Of an exact result, whose precision must still be finite."""
 MIN_SCATTER = 1e-3
 """As a share of the largest. Equal replicates would have a logarithm of minus infinity."""
 
@@ -24,6 +26,18 @@ def pooled(estimates: Values, variances: Values, known: Flags) -> Values:
     drawn = np.full(len(known), mean)
     drawn[known] = estimates + variances / (variances + between) * (mean - estimates)
     return drawn
+
+
+def drawn_means(groups: Groups, means: Values, errors: Values, places: Rows) -> Values:
+    """The (n,) means of replicates at `places`, one for each point. One with told errors is drawn
+    towards the others, the further the larger those are."""
+    if not len(places) or not errors.any():
+        return means[places]
+    exponent = exponent_of(np.append(means[places], errors))
+    squares = group_means(groups, np.square(np.ldexp(errors, -exponent)))
+    variances = (squares / np.bincount(groups)[groups])[places] + MIN_VARIANCE
+    scaled, is_known = np.ldexp(means[places], -exponent), np.ones(len(places), np.bool_)
+    return np.ldexp(pooled(scaled, variances, is_known), exponent)
 
 
 def log_sds(sds: Values, counts: Values) -> tuple[Values, Values]:

@@ -132,6 +132,13 @@ class Change(Reply):
     """Of this change and the earlier ones."""
 
 
+class Repeats(Reply):
+    trials: list[int]
+    """The baseline's, and the one that seems to beat it."""
+    times: int
+    """How often to run the configuration of each again."""
+
+
 class ChangePlan(Reply):
     objective: str
     changes: list[Change]
@@ -143,6 +150,8 @@ class ChangePlan(Reply):
     predicted_gain: float | None
     baseline: Performance
     result: Candidate
+    repeats: Repeats = _where_it_applies()
+    """The runs that would settle whether a gain is noise."""
     message: str | None = None
     """What the reader must know before acting, such as that noise could explain the gain."""
 

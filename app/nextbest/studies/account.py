@@ -4,8 +4,9 @@ import sqlalchemy as sa
 
 from nextbest.errors import brief
 from nextbest.optimize.contract import Account, ModelState, Objection
+from nextbest.optimize.insights.stand_in import WITHOUT_A_PROCESS
 from nextbest.store.tables import model_states, trials
-from nextbest.studies.messages import joined, listed, trials_named
+from nextbest.studies.messages import counted, joined, listed, trials_named
 from nextbest.studies.scope import StudyScope, rows_of
 
 KEY = "account"
@@ -27,13 +28,15 @@ OBJECTIONS: dict[Objection, str] = {
     "unexplained": "too few results have them, or their sum explains too little of the objective",
     "not_local": "they don't depend on their own parameters and those that the graph ties to them",
 }
-_UNDER_CLIFFS = "The search keeps away from where results are far worse than the rest ({:,} are)."
+_UNDER_CLIFFS = "The search keeps away from {} far worse than the rest."
+_STAND_IN = "Asks do not use it: their algorithm is {}."
 
 _STATE = rows_of(model_states, model_states.c.state)
 _SENTENCE = rows_of(model_states, model_states.c.state[KEY].as_string())
 _LATEST_TOLD = (
     rows_of(trials, trials.c.metrics, trials.c.parts)
     .where(trials.c.number > sa.bindparam("after"), trials.c.metrics.is_not(None))
+    .where(~trials.c.excluded)
     .order_by(trials.c.parts.is_(None), trials.c.number.desc())
     .limit(1)
 )
@@ -62,13 +65,16 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     latest = study.run(_LATEST_TOLD, after=study.row.last_number - LATEST_TRIALS).first()
     unmodelled = [name for name in latest.metrics if name not in names] if latest else []
     noises = [f"{sd:.2g} in {brief(n)}" for n, sd in zip(names, account.noises, strict=True) if sd]
-    results = f"{account.results:,} result{'s' * (account.results > 1)}"
+    results = counted(account.results, "result")
     if account.held < account.results:
         results = f"{account.held:,} of the {results}, as many as it has room for"
     contradicted = [row + 1 for row in account.contradicted]
+    algorithm, avoided = definition.spec.algorithm.name, account.under_cliffs
+    stands_in = algorithm in WITHOUT_A_PROCESS and account.kind != "radial"
     return joined(
         f"{KINDS[account.kind].format(metrics=listed([*map(brief, names)]))}, from {results}.",
-        _UNDER_CLIFFS.format(account.under_cliffs) if account.under_cliffs else None,
+        _STAND_IN.format(algorithm) if stands_in else None,
+        _UNDER_CLIFFS.format(counted(avoided, "result")) if avoided else None,
         f"A scatter of about {listed(noises)} is taken for noise." if noises else None,
         f"Other results contradict {trials_named(contradicted)}, which it does not follow closely."
         if contradicted
@@ -87,8 +93,8 @@ def _on_parts(study: StudyScope, account: Account, names: list[str]) -> str | No
         return f"The parts are not used, because their names match no parameter: {_named(strays)}."
     if strays:
         return (
-            f"{len(strays):,} of the {len(names):,} parts are not used, because their names match "
-            f"no parameter: {_named(strays)}."
+            f"{len(strays):,} of the {len(names):,} parts {'is' if len(strays) == 1 else 'are'} "
+            f"not used, as no parameter has such a name: {_named(strays)}."
         )
     return None
 

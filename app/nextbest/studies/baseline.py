@@ -10,12 +10,12 @@ from nextbest.spec.goals import Bounds, Goals, Metrics
 from nextbest.spec.space import StoredPoint
 from nextbest.store.tables import trials
 from nextbest.studies.records import digest_of
-from nextbest.studies.scope import StudyScope, rows_of
+from nextbest.studies.scope import Row, StudyScope, rows_of
 
 # The rest is sorted out in Python, so that the planner is not tempted by another index.
-_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics"]).where(
-    trials.c.digest == sa.bindparam("digest")
-)
+_REPLICATES = rows_of(
+    trials, *trials.c["number", "excluded", "metrics", "status", "expires_at"]
+).where(trials.c.digest == sa.bindparam("digest"))
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ def measured_at(study: StudyScope, point: StoredPoint | None) -> Measured | None
     rows = study.run(_REPLICATES, digest=digest_of(point))
     results = {row.number: row.metrics for row in rows if row.metrics and not row.excluded}
     return Measured(min(results), _means(list(results.values()))) if results else None
+
+
+def baseline_trials(study: StudyScope) -> list[Row]:
+    """Oldest first."""
+    rows = study.run(_REPLICATES, digest=digest_of(study.definition.space.baseline))
+    return sorted(rows, key=lambda row: row.number)
 
 
 def _means(replicates: Sequence[Metrics]) -> dict[str, float]:

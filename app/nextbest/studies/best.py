@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import StoredPoint
 from nextbest.studies.baseline import measured_at
-from nextbest.studies.messages import AWAITING_BASELINE, outlier_doubt, unsafe_trials
+from nextbest.studies.messages import awaiting_baseline, outlier_doubt, unsafe_trials
 from nextbest.studies.records import Values, follower_reply, numbered_trials
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import Row, StudyScope
@@ -19,7 +21,7 @@ def _look(study: StudyScope) -> Best | Values:
     if len(standings.candidates) and (spec.noisy or spec.tasks or standings.has_errors):
         return {}
     rows = numbered_trials(study, standings.leaders)
-    return _best(standings, [_entry(study, row.point, row) for row in rows])
+    return _best(study, standings, [_simulated(study, standings, row) for row in rows])
 
 
 BEST = Question("best", Best, _look)
@@ -28,6 +30,10 @@ BEST = Question("best", Best, _look)
 def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> Best:
     definition, standings = study.definition, standings_of(study)
     tasks, entries = definition.space.tasks, []
+    numbers = [each.row + 1 for each in recommendations if each.row is not None]
+    # A result may have been excluded while the worker was ranking.
+    numbers = np.intersect1d(numbers, standings.candidates).astype(int).tolist()
+    rows = {row.number: row for row in numbered_trials(study, numbers)}
     for each in recommendations:
         task = {"task": tasks[each.point[-1]]} if tasks else {}
         if each.any_task:
@@ -35,18 +41,17 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
         elif each.row is None:
             point = definition.checked_point(each.point)
             entries.append(_entry(study, point, None, each.predictions, **task))
-        elif each.row + 1 in standings.candidates:
-            (row,) = numbered_trials(study, [each.row + 1])
-            entries.append(_entry(study, row.point, row, each.predictions, **task))
-    return _best(standings, entries)
+        elif row := rows.get(each.row + 1):
+            entries.append(_simulated(study, standings, row, each.predictions, **task))
+    return _best(study, standings, entries)
 
 
-def _best(standings: Standings, entries: list[BestEntry]) -> Best:
+def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> Best:
     message = None
     if entries:
-        message = outlier_doubt(standings, "This", (entry.trial for entry in entries))
+        message = outlier_doubt(study, "This", [entry.trial for entry in entries])
     elif standings.finished and standings.bounds is None:
-        message = AWAITING_BASELINE
+        message = awaiting_baseline(study)
     elif standings.finished:
         message = (
             f"Nothing safe has been found yet: {unsafe_trials(standings)}. Go on with the study."
@@ -76,6 +81,15 @@ def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
     return entry
 
 
+def _simulated(
+    study: StudyScope, standings: Standings, row: Row, predictions: Predictions = (), **extras: Any
+) -> BestEntry:
+    entry = _entry(study, row.point, row, predictions, **extras)
+    if row.number in standings.repeated and (measured := measured_at(study, row.point)):
+        entry.metrics = measured.metrics
+    return entry
+
+
 def _entry(
     study: StudyScope,
     point: StoredPoint,
@@ -83,11 +97,10 @@ def _entry(
     predictions: Predictions = (),
     **extras: Any,
 ) -> BestEntry:
-    measured = None if row is None else measured_at(study, point)
     return BestEntry(
         parameters=study.definition.space.configuration_at(point),
         trial=None if row is None else row.number,
-        metrics=measured.metrics if measured else None,
+        metrics=None if row is None else row.metrics,
         predicted=study.definition.goals.estimates(predictions),
         **extras,
         **follower_reply(study, row),

@@ -1,17 +1,36 @@
 """What a reader must know before acting on `best`, a plan or a prediction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from nextbest.errors import brief
 from nextbest.spec.goals import Bounds, Metrics, keeps
-from nextbest.studies.standings import Standings
+from nextbest.store.tables import trials
+from nextbest.studies.baseline import baseline_trials
+from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials, status_of
+from nextbest.studies.scope import StudyScope
+from nextbest.studies.standings import Outliers, Standings, standings_of
 
 MAX_NAMED = 5
 
-AWAITING_BASELINE = (
-    "The relative constraints need the baseline's result, and the baseline has none. "
-    "Run the study; or if its trial failed, tell that trial a result or import one."
-)
+
+def awaiting_baseline(study: StudyScope) -> str:
+    waiting = "The relative constraints need the baseline's result, and the baseline has none."
+    return f"{waiting} {no_live_result(study)}"
+
+
+def no_live_result(study: StudyScope) -> str:
+    """Why the baseline has none, and how it gets one."""
+    if not (rows := baseline_trials(study)):
+        return "The live configuration has not been run yet: the next ask gives it."
+    last = rows[-1]
+    ran, status = f"Trial {last.number}, which ran the live configuration,", status_of(study, last)
+    if last.excluded:
+        return f"{ran} is excluded: restore it, or import the right result."
+    if status == "failed":
+        return f"{ran} failed: tell it a result, or import one."
+    if status == "infeasible":
+        return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
+    return f"Trial {last.number}, for the live configuration, is {status}: run it and tell it."
 
 
 def joined(*sentences: str | None) -> str | None:
@@ -30,6 +49,10 @@ def trials_named(numbers: Sequence[int]) -> str:
     return f"trial{'s' * (len(numbers) > 1)} {listed(numbers)}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def broken_bound(bounds: Bounds, metrics: Metrics) -> str | None:
     """`its "load" is 3, and must be at most 2`"""
     for name, (low, high) in bounds.items():
@@ -39,17 +62,31 @@ def broken_bound(bounds: Bounds, metrics: Metrics) -> str | None:
     return None
 
 
-def outlier_doubt(standings: Standings, subject: str, trials: Iterable[int | None]) -> str | None:
+def outlier_doubt(study: StudyScope, subject: str, shown: Sequence[int | None]) -> str | None:
     """A mistyped result becomes the best, and the model may well fit it.
 
-    None among `trials` stands for a prediction, on which any result may bear.
+    None among the trials `shown` stands for a prediction, on which any result may bear.
     """
-    outliers = standings.outliers
-    if outliers is None or not any(
-        trial is None or outliers.results.keys() & standings.replicates_of(trial)
-        for trial in trials
-    ):
-        return None
+    standings, named = standings_of(study), [trial for trial in shown if trial is not None]
+    for each in standings.outliers:
+        bears = len(named) < len(shown) or standings.are_replicates(named, [*each.results]).any()
+        if bears and not _were_foreseen(study, each):
+            return _about_outliers(subject, each)
+    return None
+
+
+def _were_foreseen(study: StudyScope, outliers: Outliers) -> bool:
+    """A leap that the model predicted before it was measured is no slip."""
+    middle = outliers.low / 2 + outliers.high / 2
+    for row in numbered_trials(study, [*outliers.results][-NUMBERS_AT_ONCE:], trials.c.predicted):
+        if expected := (row.predicted or {}).get(outliers.metric):
+            error = abs(expected["mean"] - outliers.results[row.number])
+            if error < abs(expected["mean"] - middle):
+                return True
+    return False
+
+
+def _about_outliers(subject: str, outliers: Outliers) -> str:
     numbers, values = list(outliers.results), [f"{each:.6g}" for each in outliers.results.values()]
     verb, check = (
         ("is", "Check it, and exclude it if it is wrong.")
@@ -65,4 +102,5 @@ def outlier_doubt(standings: Standings, subject: str, trials: Iterable[int | Non
 
 def unsafe_trials(standings: Standings) -> str:
     unsafe = standings.finished - len(standings.candidates)
-    return f"{unsafe:,} of {standings.finished:,} finished trials broke a constraint or failed"
+    finished = counted(standings.finished, "finished trial")
+    return f"{unsafe:,} of {finished} broke a constraint or failed"

@@ -4,18 +4,12 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Doubt, Plan, Predictions, Recommendation, Step
+from nextbest.errors import InvalidError
+from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.studies.baseline import Measured, measured_at
-from nextbest.studies.messages import (
-    AWAITING_BASELINE,
-    broken_bound,
-    joined,
-    outlier_doubt,
-    unsafe_trials,
-)
+from nextbest.studies.plan_message import message_for, repeats_for
 from nextbest.studies.records import Values, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
@@ -83,7 +77,9 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
             parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
         ),
     )
-    reply.message = _message(study, plan, reply)
+    if repeats := repeats_for(plan.doubt, before):
+        reply.repeats = repeats
+    reply.message = message_for(study, plan, reply)
     return reply
 
 
@@ -131,63 +127,3 @@ def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Ch
 
 def _finite_or_none(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
-
-
-def _message(study: StudyScope, plan: Plan, reply: ChangePlan) -> str | None:
-    standings, live = standings_of(study), reply.baseline
-    if standings.bounds is None:
-        return AWAITING_BASELINE
-    breach = broken_bound(standings.bounds, live.metrics or {})
-    outliers = outlier_doubt(standings, "This plan", [reply.result.trial] if reply.changes else [])
-    return joined(
-        breach and f"The live configuration breaks a constraint: {breach}.",
-        _NO_LIVE_RESULT if live.trial is None and standings.finished else None,
-        outliers or (_doubt(plan.doubt, reply) if plan.doubt else None),
-        None if plan.failed_check is None else _failed_check(study, plan.failed_check + 1, plan),
-        None if reply.changes or plan.doubt else _unfinished(study, live),
-    )
-
-
-_NO_LIVE_RESULT = (
-    "The live configuration has no result, so no gain over it has been measured. Run it; or if "
-    "its trial failed, tell that trial a result or import one."
-)
-
-
-def _doubt(doubt: Doubt, reply: ChangePlan) -> str:
-    expected = f"{doubt.gain.mean:+.3g} ± {doubt.gain.sd:.2g} in {brief(reply.objective)}"
-    if doubt.row is None:
-        return (
-            f"The model predicts {expected}, which its own error could explain. Run the plan's "
-            "configuration before you apply it."
-        )
-    trial = f"trial {doubt.row + 1}"
-    settle = (
-        f"To settle it, repeat {trial} and the live configuration {doubt.repeats} times each: "
-        "queue them, or import their results."
-    )
-    if reply.changes:
-        return f"Noise could explain the lead of {trial}: the model expects {expected}. {settle}"
-    return (
-        f"The best result is that of {trial}, but noise could explain it: over the live "
-        f"configuration the model expects {expected}, so no change is planned. {settle}"
-    )
-
-
-def _failed_check(study: StudyScope, number: int, plan: Plan) -> str:
-    row = find_trial(study, str(number))
-    if plan.source == number - 1:
-        return f"Trial {number}, which ran this plan, failed. Find out why before you apply it."
-    outcome = "failed" if row.status == "failed" else "was infeasible"
-    return f"Trial {number} ran a plan that promised more, and {outcome}; this is the next best."
-
-
-def _unfinished(study: StudyScope, live: Performance) -> str | None:
-    """What keeps an empty plan from meaning that the live configuration can't be beaten."""
-    standings = standings_of(study)
-    unsafe = standings.finished - len(standings.candidates)
-    to_beat = study.definition.goals.columns(live.metrics)[0] if live.metrics else -math.inf
-    has_unsafe_gain = (standings.means[~standings.feasible, 0] > to_beat).any()
-    if 2 * unsafe <= standings.finished and not has_unsafe_gain:
-        return None
-    return f"No safe gain has been found yet: {unsafe_trials(standings)}. Go on with the study."

@@ -1,7 +1,9 @@
 """How a study's results stand, going by what was told. Replicates count by their mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import Bound
 from nextbest.optimize.front import undominated
 from nextbest.optimize.outliers import too_good
+from nextbest.optimize.pooling import drawn_means
 from nextbest.optimize.replicates import Groups, group_means, shortfalls
 from nextbest.spec.goals import Bounds, Goals
 from nextbest.store.tables import trials
@@ -28,7 +31,6 @@ _TOLD = np.dtype(
     [
         ("counts", np.bool_),
         ("keeps_rules", np.bool_),
-        ("has_error", np.bool_),
         ("task", np.int16),
         ("digest", np.uint64),
     ]
@@ -45,6 +47,8 @@ class Standings:
     _told: NDArray[np.void]
     """By trial number. Only a result can keep the rules."""
     _values: Values
+    _errors: Values
+    """Of the objectives: the told standard errors, or 0."""
 
     @cached_property
     def numbers(self) -> Rows:
@@ -59,7 +63,7 @@ class Standings:
     @property
     def has_errors(self) -> bool:
         """Whether a standard error has been told for an objective."""
-        return bool((self._told["counts"] & self._told["has_error"]).any())
+        return bool(self._errors[self._told["counts"]].any())
 
     @cached_property
     def means(self) -> Values:
@@ -78,29 +82,33 @@ class Standings:
         return self.numbers[self.feasible & (self.bounds is not None)]
 
     @cached_property
+    def merits(self) -> Values:
+        """Of the candidates, in each objective: their means, drawn together by told errors."""
+        places = self.numbers.searchsorted(self.candidates)
+        _, firsts, back = np.unique(self._groups[places], return_index=True, return_inverse=True)
+        columns = zip(self.means.T, self._errors[self.numbers].T, strict=False)
+        return np.stack([drawn_means(self._groups, *c, places[firsts]) for c in columns], 1)[back]
+
+    @cached_property
     def leaders(self) -> list[int]:
         """The Pareto set, or the one best result. Of equal results, the earliest."""
-        means = self.means[self.numbers.searchsorted(self.candidates), : len(self.goals.objectives)]
-        if not len(means):
+        if not len(merits := self.merits):
             return []
-        places = undominated(means) if means.shape[1] > 1 else means.argmax(0)
+        places = undominated(merits) if merits.shape[1] > 1 else merits.argmax(0)
         return [int(number) for number in self.candidates[places]]
 
     @cached_property
-    def outliers(self) -> "Outliers | None":
+    def outliers(self) -> "list[Outliers]":
         """Candidates so far ahead of the others of their task, as a typing error would be."""
-        tasks, values = self.tasks(self.numbers), self._values[self.numbers]
-        may_lead = np.isin(self.numbers, self.candidates)
-        for task in np.unique(tasks):
-            for column, (name, sign) in enumerate(self.goals.signs.items()):
-                own = tasks == task
-                if name in self.goals.objectives and (far := too_good(values[own, column])).any():
-                    numbers, others = self.numbers[own][far], sign * values[own, column][~far]
-                    if may_lead[own][far].any():
-                        told = (sign * values[own, column][far]).tolist()
-                        results = dict(zip(numbers.tolist(), told, strict=True))
-                        return Outliers(name, results, float(others.min()), float(others.max()))
-        return None
+        tasks, found = self.tasks(self.numbers), []
+        for task, (column, name) in product(np.unique(tasks), enumerate(self.goals.objectives)):
+            numbers = self.numbers[tasks == task]
+            told = self.goals.signs[name] * self._values[numbers, column]
+            for far in too_good(self._values[numbers, column]):
+                if np.isin(numbers[far], self.candidates).any():
+                    results = dict(zip(numbers[far].tolist(), told[far].tolist(), strict=True))
+                    found.append(Outliers(name, results, told[~far].min(), told[~far].max()))
+        return found
 
     def tasks(self, numbers: Rows) -> Rows:
         return self._told["task"][numbers].astype(np.int64)
@@ -113,9 +121,14 @@ class Standings:
             return bool(self.feasible[self.numbers.searchsorted(number)])
         return not shortfalls(np.zeros(1, np.int64), self._values[[number]], self._in_columns).any()
 
-    def replicates_of(self, number: int) -> list[int]:
-        same = self._told["digest"][self.numbers] == self._told["digest"][number]
-        return [int(each) for each in self.numbers[same]]
+    def are_replicates(self, numbers: Sequence[int], of: Sequence[int]) -> Flags:
+        """For each of some trials, whether one of the others has its configuration."""
+        return np.isin(self._told["digest"][list(numbers)], self._told["digest"][list(of)])
+
+    @cached_property
+    def repeated(self) -> set[int]:
+        """The results that have a replicate."""
+        return set(self.numbers[np.bincount(self._groups)[self._groups] > 1].tolist())
 
     @cached_property
     def _in_columns(self) -> tuple[Bound, ...]:
@@ -136,7 +149,7 @@ class Outliers:
     high: float
 
 
-_mirror: Mirror[Standings] = Mirror(CACHED_BYTES, lambda kept: 5 * kept._values.nbytes + 2_000)
+_mirror: Mirror[Standings] = Mirror(CACHED_BYTES, lambda kept: 10 * kept._values.nbytes + 2_000)
 
 
 def standings_of(study: StudyScope) -> Standings:
@@ -148,8 +161,10 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
     is_single = len(goals.signs) == 1
     batches = study.run(_SCORES if is_single else _WITH_METRICS, since=since).partitions(BATCH_ROWS)
     told, values = np.zeros(count, _TOLD), np.zeros((count, len(goals.signs)))
+    errors = np.zeros((count, len(goals.objectives)))
     if known:
-        told[: len(known._told)], values[: len(known._told)] = known._told, known._values
+        old = slice(len(known._told))
+        told[old], values[old], errors[old] = known._told, known._values, known._errors
     is_same = True
     for rows in batches:
         is_same = False
@@ -157,7 +172,6 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             (
                 not row.excluded,
                 row.score is not None,
-                any((row.standard_errors or {}).get(name) for name in goals.objectives),
                 NO_TASK if row.task is None else row.task,
                 int(row.digest[:16], 16),
             )
@@ -165,4 +179,8 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
         ]
         for row in (row for row in rows if row.score is not None):
             values[row.number] = row.score if is_single else goals.columns(row.metrics)
-    return known if known and is_same else Standings(goals, current_bounds(study), told, values)
+        for row in (row for row in rows if row.standard_errors):
+            errors[row.number] = [row.standard_errors.get(name, 0) for name in goals.objectives]
+    if known and is_same:
+        return known
+    return Standings(goals, current_bounds(study), told, values, errors)

@@ -27,6 +27,8 @@ from nextbest.studies.scope import StudyScope, writing
 _PENDING_TWINS = UPDATE_TRIALS.where(
     trials.c.status == "pending", trials.c.digest.in_(sa.bindparam("digests"))
 )
+# A replicate that was queued is wanted for itself, whatever its twins are told.
+_UNQUEUED_TWINS = _PENDING_TWINS.where(trials.c.origin != "imported")
 
 
 def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Trial:
@@ -55,7 +57,7 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
             metadata=row.metadata | (tell.metadata or {}),
         )
         if result.status != "failed":
-            cancel_retries(study, [row.digest])
+            cancel_retries(study, [row.digest], _UNQUEUED_TWINS)
         return trial_reply(study, row)
 
 
@@ -84,10 +86,12 @@ def storable(message: str | None) -> str | None:
     return message and message.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
-def cancel_retries(study: StudyScope, digests: Collection[str]) -> None:
+def cancel_retries(
+    study: StudyScope, digests: Collection[str], twins: sa.Update = _PENDING_TWINS
+) -> None:
     """These configurations have results now, so no trial of theirs is offered again.
 
     Except in a noisy study, where each replicate was wanted for itself.
     """
     if not study.definition.spec.noisy:
-        update_trials(study, _PENDING_TWINS, digests=list(digests), superseded=True)
+        update_trials(study, twins, digests=list(digests), superseded=True)

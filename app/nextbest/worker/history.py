@@ -13,7 +13,7 @@ from nextbest.store.tables import trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.handout import MAY_BE_RETRIED
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.records import has_lapsed, numbered_trials
+from nextbest.studies.records import has_lapsed, new_id, numbered_trials
 from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
 
 CACHED_BYTES = 256 * 2**20
@@ -45,6 +45,7 @@ PartsByRow = Mapping[int, NDArray[np.float64]]
 class _Known:
     history: History
     parts: PartsByRow
+    lineage: str
 
     @property
     def nbytes(self) -> int:
@@ -56,12 +57,11 @@ class Histories:
     def __init__(self) -> None:
         self._mirror: Mirror[_Known] = Mirror(CACHED_BYTES, lambda known: known.nbytes)
 
-    def read(self, study: StudyScope) -> History:
+    def read(self, study: StudyScope) -> tuple[History, str]:
+        """With its lineage, which stays the same for as long as rows are only appended."""
         known = self._mirror.read(study, partial(_updated, study))
-        history = known.history
-        return replace(
-            history, outcomes=_outcomes_now(study, history), parts=told_parts(known.parts)
-        )
+        outcomes, parts = _outcomes_now(study, known.history), told_parts(known.parts)
+        return replace(known.history, outcomes=outcomes, parts=parts), known.lineage
 
 
 def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
@@ -69,11 +69,15 @@ def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
     for name, array in vars(known.history).items() if known else ():
         if array is not None:
             getattr(history, name)[: len(array)] = array
-    with_parts = set(parts)
+    with_parts, lineage = set(parts), known.lineage if known else new_id()
     for rows in study.run(_CHANGED, since=since).partitions(BATCH_ROWS):
         _fill(history, rows, study.definition)
         with_parts.update(row.number - 1 for row in rows if row.has_parts)
-    return _Known(history, _latest_parts(study, sorted(with_parts), parts))
+        if known:
+            old = [row.number - 1 for row in rows if row.number <= len(known.history.points)]
+            if not np.array_equal(history.points[old], known.history.points[old]):
+                lineage = new_id()
+    return _Known(history, _latest_parts(study, sorted(with_parts), parts), lineage)
 
 
 def told_parts(parts: PartsByRow) -> Parts | None:

@@ -43,6 +43,8 @@ class Snapshot:
     any_task: bool = False
     fault: str | None = None
     """How that point breaks a parameter constraint."""
+    lineage: str = ""
+    """Changes when the history may have been rewritten, as by a restore from a backup."""
 
 
 class Snapshots:
@@ -68,16 +70,19 @@ class Snapshots:
             settings = request_of(study, first.id)
             served = [job for job in served if request_of(study, job.id) == settings]
         goals = study.definition.goals
+        history, lineage = self._histories.read(study)
         request = Request(
-            self._histories.read(study),
+            history,
             count,
             study.row.drawn,
             study.run(_STATE).scalar_one(),
             goals.in_columns(current_bounds(study) or goals.fixed_bounds),
             first.task,
         )
-        job_ids = [job.id for job in served]
-        return Snapshot(study.id, first.kind, job_ids, self._problem(study), request, **settings)
+        job_ids, problem = [job.id for job in served], self._problem(study)
+        return Snapshot(
+            study.id, first.kind, job_ids, problem, request, lineage=lineage, **settings
+        )
 
     def _problem(self, study: StudyScope) -> Problem:
         with self._lock:

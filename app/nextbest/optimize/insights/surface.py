@@ -21,6 +21,7 @@ LEVELS = {1: 129, 2: 33}
 """By the count of parameters."""
 MAX_SCORED = 2**12
 """Each point of the grid is scored on every task."""
+OVERLOOKED = 0.01
 
 
 def surface_of(predictor: Predictor, column: int, drawn: int) -> Surface | None:
@@ -61,7 +62,9 @@ def _acquisition(beliefs: Beliefs, points: Tensor, levels: list[list[int]], draw
         return np.zeros(cells.size)
     open_points = points[~tried.contains(points)]
     every = torch.cat([open_points, found.points])
-    scores = torch.cat([scorer.points(open_points), found.scores]).cpu().numpy()
+    # A peak that the search overlooks is not where it goes.
+    on_grid = scorer.points(open_points).clamp_max(found.scores.max() - OVERLOOKED)
+    scores = torch.cat([on_grid, found.scores]).cpu().numpy()
     nearest = (
         abs(own[:, None] - np.array(shown)).argmin(1)
         for own, shown in zip(every.cpu().numpy().T, levels, strict=False)

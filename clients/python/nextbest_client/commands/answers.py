@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -62,7 +62,7 @@ def plan(
         str | None, option("trial", "Lead to this trial, not to the best.", metavar="NUMBER")
     ] = None,
     queue: Annotated[
-        bool, option("queue", "If the plan is only predicted, have the next run simulate it.")
+        bool, option("queue", "Queue the runs that would check a predicted or doubted plan.")
     ] = False,
 ) -> None:
     """Show the changes from the live configuration to the best one, in the order to make them."""
@@ -83,14 +83,27 @@ def plan(
         # Also for a user who sees only the file, or nothing of standard output.
         advice = _queue(study, found) if queue else "Add --queue to have the next run simulate it."
         note(f"Warning: this plan is only predicted, and has not been simulated. {advice}")
+    elif queue and "repeats" in found.raw:
+        note(_queue_repeats(study, **found.raw["repeats"]))
 
 
 def _queue(study: Study, plan: Plan) -> str:
-    configuration = plan.result.parameters
+    (number, *_) = _waiting(study, plan.result.parameters, 1)
+    return f"The plan is trial {number}. Once that has run, ask for the plan again."
+
+
+def _queue_repeats(study: Study, trials: Sequence[int], times: int) -> str:
+    count = sum(len(_waiting(study, study.trial(each).parameters, times)) for each in trials)
+    return f"{count} repeats are queued or running. Once they have run, ask for the plan again."
+
+
+def _waiting(study: Study, configuration: Mapping[str, Any], count: int) -> list[int]:
+    """Its unfinished trials, after queueing as many as were missing."""
     waiting = [*study.trials(status="queued"), *study.trials(status="pending")]
-    same = [trial for trial in waiting if trial.parameters == configuration]
-    trial, *_ = same or study.import_trials([{"parameters": configuration}])
-    return f"The plan is trial {trial.number}. Once that has run, ask for the plan again."
+    same = [trial.number for trial in waiting if trial.parameters == configuration]
+    if missing := [{"parameters": configuration}] * (count - len(same)):
+        same += [trial.number for trial in study.import_trials(missing)]
+    return same
 
 
 @app.command()

@@ -1,0 +1,85 @@
+"""A plan's configuration against the baseline: the gain, and whether chance could explain it."""
+
+import math
+
+import numpy as np
+import scipy.stats
+
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.contract import Doubt, Point, Prediction, Predictions
+from nextbest.optimize.evidence import Evidence
+from nextbest.optimize.forecast import Forecast
+from nextbest.optimize.pooling import SIGNIFICANCE, scatter
+from nextbest.optimize.predictor import NOTICEABLE
+from nextbest.optimize.replicates import group_means
+from nextbest.optimize.surrogates.transform import exponent_of
+
+CLEAR_IN_SDS = 2.0
+SETTLING_IN_SDS = 3.0
+"""Repeats that only just sufficed on average would leave the doubt every other time."""
+MIN_REPEATS, MAX_RATIO = 3, 100.0
+
+
+class Comparison:
+    def __init__(
+        self, forecast: Forecast, evidence: Evidence, baseline: Point, target: Point
+    ) -> None:
+        self._forecast, self._evidence = forecast, evidence
+        self._results = [
+            evidence.history.values[evidence.rows_at(point, evidence.results), 0]
+            for point in (baseline, target)
+        ]
+        self.ends: list[Predictions] = forecast.predict(np.array([baseline, target]))
+        """What is expected of the baseline, and of the target."""
+        self._is_clear = self._gain.mean > CLEAR_IN_SDS * self._gain.sd
+        if not self._is_clear and not evidence.told_errors().any() and _differ(*self._results):
+            # Replicates outrank a model that is too smooth to follow them.
+            measured = zip(map(_measured, self._results), self.ends, strict=True)
+            self.ends, self._is_clear = [(own, *end[1:]) for own, end in measured], True
+
+    def doubt(self, row: int | None) -> Doubt | None:
+        """`row` is the target's result."""
+        return None if self._is_clear else Doubt(row, self._gain, self._repeats())
+
+    @property
+    def _gain(self) -> Prediction:
+        """The two errors are taken to be independent, which errs towards doubt."""
+        before, after = (end[0] for end in self.ends)
+        return Prediction(after.mean - before.mean, math.hypot(before.sd, after.sd))
+
+    def _repeats(self) -> int:
+        """0 where there is no measured lead to repeat."""
+        evidence, gain = self._evidence, self._gain
+        if not all(map(len, self._results)):
+            return 0
+        before, after = (_measured(each).mean for each in self._results)
+        # Where the model expects a loss, the question is whether the measured lead lasts.
+        lead = gain.mean if gain.mean > 0 else after - before
+        if lead <= 0:
+            return 0
+        misfit = self._forecast.predictor.beliefs.misfit(0)
+        is_seen_to_vary = evidence.is_noisy or (evidence.means() != evidence.values()).any()
+        if not is_seen_to_vary and misfit.noise_share <= NOTICEABLE:
+            return 1
+        ratio = min(max(misfit.noise, gain.sd / 2) / lead, MAX_RATIO)
+        return max(math.ceil(2 * (SETTLING_IN_SDS * ratio) ** 2), MIN_REPEATS)
+
+
+def _measured(replicates: Values) -> Prediction:
+    """Their mean, and its standard error."""
+    together = np.zeros(len(replicates), np.int64)
+    (sd,), (count,) = scatter(together, replicates)
+    return Prediction(float(group_means(together, replicates)[0]), float(sd / count**0.5))
+
+
+def _differ(before: Values, after: Values) -> bool:
+    """Whether two points' replicates alone show that the second is better, by Welch's test."""
+    if min(len(before), len(after)) < 2:
+        return False
+    exponent = exponent_of(np.append(before, after))
+    samples = [np.ldexp(each, -exponent) for each in (after, before)]
+    if not any(map(np.ptp, samples)):
+        return bool(after[0] > before[0])
+    moments = [figure for each in samples for figure in (each.mean(), each.std(ddof=1), len(each))]
+    test = scipy.stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")
+    return bool(test.pvalue < SIGNIFICANCE)
