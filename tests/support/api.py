@@ -113,3 +113,15 @@ class StudyApi:
 
     def best(self):
         return expect(self.get("/best"))["best"]
+
+    def plan(self, **query):
+        return expect(self.get("/plan", wait=120, **query))
+
+    def predict(self, parameters, **body):
+        return expect(self.post("/predict", parameters=parameters, wait=120, **body))
+
+    def insights(self, **query):
+        return expect(self.get("/insights", wait=120, **query))
+
+    def model(self):
+        return expect(self.get())["model"]

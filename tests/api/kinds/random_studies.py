@@ -1,0 +1,157 @@
+"""Random specs and histories, and what follows from them by plain arithmetic."""
+
+import math
+import random
+from collections import defaultdict
+from statistics import mean
+
+from tests.support.api import StudyApi, expect
+from tests.support.histories import drawn, integers, limit, linear, reals, row
+
+SLACK = 1e-9
+
+
+class RandomStudy:
+    """Its objective is `y`, which is told in any unit. `load` may have a limit."""
+
+    def __init__(self, seed):
+        self.seed, self._rng = seed, random.Random(seed)
+        rng = self._rng
+        self.parameters = [*integers("ab", 6), *rng.sample(self._others(), rng.randint(0, 3))]
+        self.live, self._peak = drawn(self.parameters, 2, seed)
+        self.rules = self._rules()
+        self.limit = rng.choice([None, None, {"at_most": 4}, {"at_most": 1.2, "relative": True}])
+        self.noisy = rng.random() < 0.2
+        self.algorithm = rng.choice([{}] * 7 + [{"name": "random"}])
+        self.noise = rng.choice([0, 0, 0.02, 0.5])
+        self.tells_errors = self.noise and rng.random() < 0.3
+        self.tells_parts = rng.random() < 0.25
+        self._cliff = rng.choice([None, None, 100, 1e30]), rng.randint(0, 6)
+        self._failing = rng.choice([0, 0, 0.1, 0.5])
+        self.rows = self._history()
+
+    def create(self, http, name, rows, unit=1):
+        """A negative unit is minimised."""
+        limits = [limit("load", **self.limit)] if self.limit else []
+        study = StudyApi.create(
+            http,
+            name,
+            self.parameters,
+            objectives={"y": "maximize" if unit > 0 else "minimize"},
+            baseline=self.live,
+            constraints=self.rules + limits,
+            noisy=self.noisy,
+            algorithm=self.algorithm,
+            seed=self.seed,
+        )
+        study.add(*(_in_unit(each, unit) for each in rows))
+        return study
+
+    def run(self, study):
+        """A few asks, and a change of mind. Returns every trial as a row to import."""
+        rows = list(self.rows)
+        for trial in study.ask(self._rng.randint(1, 3))["trials"]:
+            assert trial["origin"] != "fallback"
+            assert self.keeps_rules(trial["parameters"])
+            rows.append(told := self._simulated(trial["parameters"]))
+            study.tell(trial, **{key: told[key] for key in told.keys() - {"parameters"}})
+        place = self._rng.randrange(len(rows))
+        rows[place] = rows[place] | {"excluded": not rows[place].get("excluded")}
+        expect(study.exclude({"number": place + 1}, rows[place]["excluded"]))
+        return rows
+
+    def keeps_rules(self, configuration):
+        def keeps(rule):
+            if rule["type"] == "max_changes":
+                return sum(configuration[k] != v for k, v in self.live.items()) <= rule["count"]
+            if rule["type"] == "max_step":
+                return abs(configuration["a"] - self.live["a"]) <= rule["amount"]
+            total = sum(c * configuration[name] for name, c in rule["coefficients"].items())
+            return rule.get("at_least", -math.inf) <= total <= rule["at_most"]
+
+        return all(map(keeps, self.rules))
+
+    def ceiling(self, measured):
+        """Of the load. NaN, which nothing keeps, while it waits for the baseline."""
+        if not self.limit:
+            return math.inf
+        live = measured.get(key(self.live), {"load": math.nan})
+        return self.limit["at_most"] * (live["load"] if "relative" in self.limit else 1) + SLACK
+
+    def _others(self):
+        return [
+            *integers("c", 20),
+            *reals("r", 0, 6),
+            {"name": "on", "type": "boolean"},
+            {"name": "mode", "type": "categorical", "values": [0, 3, 6]},
+            {"name": "order", "type": "permutation", "items": [0, 1, 2, 3]},
+        ]
+
+    def _rules(self):
+        a, b = self.live["a"], self.live["b"]
+        options = [
+            linear({"a": 1, "b": -1}, at_least=a - b, at_most=a - b),
+            linear({"a": 1, "b": 1}, at_most=a + b + 1),
+            {"type": "max_step", "amount": 3, "parameters": ["a"]},
+            *[{"type": "max_changes", "count": 3}] * ("order" not in self.live),
+        ]
+        return self._rng.sample(options, self._rng.randint(0, 2))
+
+    def _history(self):
+        rng = self._rng
+        others = [
+            {name: value if rng.random() < 0.8 else self.live[name] for name, value in each.items()}
+            for each in drawn(self.parameters, 400, -self.seed - 1000)
+        ]
+        kept = [each for each in others if self.keeps_rules(each) or rng.random() < 0.03]
+        configurations = [self.live] * (rng.random() < 0.9) + kept[: rng.choice([1, 4, 15, 40])]
+        configurations += rng.choices(configurations, k=rng.choice([0, 0, 3, 10]))
+        return [
+            self._simulated(each) | {"excluded": rng.random() < 0.05} for each in configurations
+        ]
+
+    def _simulated(self, configuration):
+        rng, (depth, edge) = self._rng, self._cliff
+        if rng.random() < self._failing:
+            return row(configuration, rng.choice(["failed", "infeasible"]))
+        parts = {
+            name: -(1 + n / 7) * (_number(value) - _number(self._peak[name]) - 0.3) ** 2 / 10
+            for n, (name, value) in enumerate(configuration.items())
+        }
+        parts["a"] += rng.gauss(0, self.noise)
+        parts["b"] -= depth if depth and configuration["b"] == edge else 0
+        load = 1.5 + configuration["a"] / 3 + configuration["b"] / 4 + rng.gauss(0, self.noise / 4)
+        extras = {"parts": parts} if self.tells_parts else {}
+        if self.tells_errors:
+            extras["standard_errors"] = {"y": self.noise}
+        return row(configuration, {"y": sum(parts.values()), "load": load}, **extras)
+
+
+def key(configuration):
+    return repr(sorted(configuration.items()))
+
+
+def means_of(rows):
+    """By configuration, the means of the results that count."""
+    replicates = defaultdict(list)
+    for each in rows:
+        if "metrics" in each and not each.get("excluded"):
+            replicates[key(each["parameters"])].append(each["metrics"])
+    return {
+        where: {name: mean(each[name] for each in own) for name in own[0]}
+        for where, own in replicates.items()
+    }
+
+
+def _number(value):
+    return value.index(0) + value.index(1) / 2 if isinstance(value, list) else value
+
+
+def _in_unit(told, unit):
+    scaled = dict(told)
+    if "metrics" in told:
+        scaled["metrics"] = told["metrics"] | {"y": unit * told["metrics"]["y"]}
+    for field, factor in (("parts", unit), ("standard_errors", abs(unit))):
+        if field in told:
+            scaled[field] = {name: factor * number for name, number in told[field].items()}
+    return scaled
