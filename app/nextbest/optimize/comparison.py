@@ -61,8 +61,35 @@ class Comparison:
         is_seen_to_vary = evidence.is_noisy or (evidence.means() != evidence.values()).any()
         if not is_seen_to_vary and misfit.noise_share <= NOTICEABLE:
             return 1
-        ratio = min(max(misfit.noise, gain.sd / 2) / lead, MAX_RATIO)
-        return max(math.ceil(2 * (SETTLING_IN_SDS * ratio) ** 2), MIN_REPEATS)
+        return _repeats_to_show(lead, max(misfit.noise, gain.sd / 2))
+
+
+def doubt_without_model(evidence: Evidence, baseline: Point, row: int) -> Doubt | None:
+    """By the told errors, or else by how the study's replicates scatter."""
+    values = evidence.values()
+    places = [
+        evidence.results.searchsorted(evidence.rows_at(point, evidence.results))
+        for point in (baseline, evidence.point(row))
+    ]
+    if not all(map(len, places)):
+        return None
+    sds, counts = scatter(evidence.groups, values)
+    common = float(np.median(sds[counts > 1])) if (counts > 1).any() else 0.0
+    told = [float(evidence.told_errors()[own].max()) for own in places]
+    noises = [each or common for each in told]
+    before, after = (values[own] for own in places)
+    gain = Prediction(
+        _measured(after).mean - _measured(before).mean,
+        math.hypot(*(sd / len(own) ** 0.5 for sd, own in zip(noises, places, strict=True))),
+    )
+    if not 0 < gain.mean <= CLEAR_IN_SDS * gain.sd or (not any(told) and _differ(before, after)):
+        return None
+    return Doubt(row, gain, _repeats_to_show(gain.mean, max(noises)))
+
+
+def _repeats_to_show(lead: float, noise: float) -> int:
+    ratio = min(noise / lead, MAX_RATIO)
+    return max(math.ceil(2 * (SETTLING_IN_SDS * ratio) ** 2), MIN_REPEATS)
 
 
 def _measured(replicates: Values) -> Prediction:

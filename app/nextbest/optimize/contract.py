@@ -276,7 +276,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Doubt:
-    """The model's error could explain a gain."""
+    """Noise, or the model's error, could explain a gain."""
 
     row: int | None
     """Of the result that seems to gain, or None if it is only predicted."""

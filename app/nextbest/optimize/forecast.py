@@ -1,7 +1,8 @@
 """What the models expect of points that a plan may pass through or lead to."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from nextbest.optimize.acquisition.scorer import Scored, Scorer
 from nextbest.optimize.arrays import Flags, Points, Values
 from nextbest.optimize.changes import count_changes
 from nextbest.optimize.contract import Point, Prediction, Predictions
+from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.predictor import Predictor
 from nextbest.optimize.randomness import Purpose, stream
 from nextbest.optimize.search.context import Context
@@ -29,6 +31,31 @@ Otherwise a search among many points would find the model's largest error."""
 SEARCH_WORK, UNSAFE = 2**28, 1e3
 
 
+@dataclass(frozen=True)
+class _Side:
+    """One end of a bound: `sign` times the metric is at most `limit`."""
+
+    column: int
+    sign: int
+    limit: float
+    reach: float
+    """How far a prediction's margin may go."""
+
+    @classmethod
+    def of(cls, evidence: Evidence, column: int, sign: int, limit: float) -> Self:
+        """No margin fits under a limit on which results pile up, as a count of faults does on 0.
+        And the sd of a metric that has never varied says nothing."""
+        values = sign * evidence.means(column)[np.unique(evidence.groups)]
+        is_piled = (values == limit).sum() > 1 or (values == values[0]).all()
+        breaking = values[values > limit].min(initial=np.inf)
+        is_open = is_piled and (values <= limit).any()
+        return cls(column, sign, limit, float(limit / 2 + breaking / 2) if is_open else limit)
+
+    def is_cleared(self, metric: Prediction) -> bool:
+        mean, margin = self.sign * metric.mean, MARGIN_IN_SDS * metric.sd
+        return mean - margin <= self.limit and mean + margin <= self.reach
+
+
 class Forecast:
     """Its points have a level for every axis, like a history's."""
 
@@ -39,9 +66,12 @@ class Forecast:
         most = min(LEVELS_PER_SEARCH // self._space.width, ROWS_PER_SEARCH // max(1, rows))
         self.affordable = max(1, most)
         """How many points may be predicted at a go."""
-        told = self._evidence.history.values[self._evidence.results].T
-        self._constants = {c: float(own[0]) for c, own in enumerate(told) if (own == own[0]).all()}
-        """By column. A model of one has no scale, so its sd says nothing."""
+        self._sides = [
+            _Side.of(self._evidence, bound.column, sign, sign * limit)
+            for bound in self._evidence.bounds
+            for sign, limit in ((-1, bound.at_least), (1, bound.at_most))
+            if math.isfinite(limit)
+        ]
 
     def predict(self, points: Points) -> list[Predictions]:
         chunks = torch.split(self._space.from_rows(points), POINTS_PER_CHUNK) if len(points) else []
@@ -58,14 +88,7 @@ class Forecast:
         return np.array([each[0].mean for each in predicted]), keeps
 
     def clears_bounds(self, predictions: Predictions) -> bool:
-        for bound in self._evidence.bounds:
-            metric = predictions[bound.column]
-            margin = MARGIN_IN_SDS * metric.sd
-            if (constant := self._constants.get(bound.column)) is not None:
-                metric, margin = Prediction(constant, 0), 0
-            if not bound.at_least + margin <= metric.mean <= bound.at_most - margin:
-                return False
-        return True
+        return all(side.is_cleared(predictions[side.column]) for side in self._sides)
 
     def best_among(self, points: Points) -> Point | None:
         """Of (m, d) points, the best that has not been run, and is expected to be safe."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.changes import Changes, count_changes
-from nextbest.optimize.comparison import Comparison
+from nextbest.optimize.comparison import Comparison, doubt_without_model
 from nextbest.optimize.contract import Plan, Point, Problem, Recommendation, Step
 from nextbest.optimize.evidence import Evidence
 from nextbest.optimize.forecast import MARGIN_IN_SDS, Forecast
@@ -39,6 +39,9 @@ class Planner:
         if most is not None and len(self._changes(whole.point)) > most:
             plan = self._smaller(whole, most, is_chosen=row is not None)
         if self._forecast is None:
+            if plan.target.row is not None and not self._must_move:
+                doubt = doubt_without_model(self._evidence, self._baseline, plan.target.row)
+                plan = replace(plan, doubt=doubt)
             return replace(plan, steps=self._steps(plan.target.point))
         comparison = Comparison(self._forecast, self._evidence, self._baseline, plan.target.point)
         before, after = comparison.ends

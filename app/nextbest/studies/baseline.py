@@ -9,13 +9,13 @@ import sqlalchemy as sa
 from nextbest.spec.goals import Bounds, Goals, Metrics
 from nextbest.spec.space import StoredPoint
 from nextbest.store.tables import trials
-from nextbest.studies.records import digest_of
+from nextbest.studies.records import FINISHED, digest_of
 from nextbest.studies.scope import Row, StudyScope, rows_of
 
 # The rest is sorted out in Python, so that the planner is not tempted by another index.
-_REPLICATES = rows_of(
-    trials, *trials.c["number", "excluded", "metrics", "status", "expires_at"]
-).where(trials.c.digest == sa.bindparam("digest"))
+_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics", "status"]).where(
+    trials.c.digest == sa.bindparam("digest")
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ def measured_at(study: StudyScope, point: StoredPoint | None) -> Measured | None
 
 
 def baseline_trials(study: StudyScope) -> list[Row]:
-    """Oldest first."""
+    """Those that are finished, oldest first."""
     rows = study.run(_REPLICATES, digest=digest_of(study.definition.space.baseline))
-    return sorted(rows, key=lambda row: row.number)
+    return sorted((row for row in rows if row.status in FINISHED), key=lambda row: row.number)
 
 
 def _means(replicates: Sequence[Metrics]) -> dict[str, float]:

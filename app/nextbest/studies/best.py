@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from nextbest.errors import brief
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import StoredPoint
 from nextbest.studies.baseline import measured_at
-from nextbest.studies.messages import awaiting_baseline, outlier_doubt, unsafe_trials
+from nextbest.studies.messages import (
+    awaiting_baseline,
+    joined,
+    listed,
+    outlier_doubt,
+    unsafe_trials,
+)
 from nextbest.studies.records import Values, follower_reply, numbered_trials
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import Row, StudyScope
@@ -49,7 +56,10 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
 def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> Best:
     message = None
     if entries:
-        message = outlier_doubt(study, "This", [entry.trial for entry in entries])
+        message = joined(
+            outlier_doubt(study, "This", [entry.trial for entry in entries]),
+            _tasks_without(study, entries),
+        )
     elif standings.finished and standings.bounds is None:
         message = awaiting_baseline(study)
     elif standings.finished:
@@ -57,6 +67,15 @@ def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> 
             f"Nothing safe has been found yet: {unsafe_trials(standings)}. Go on with the study."
         )
     return Best(best=entries, message=message)
+
+
+def _tasks_without(study: StudyScope, entries: list[BestEntry]) -> str | None:
+    tasks = study.definition.spec.tasks
+    if tasks is None or tasks.goal != "per_task":
+        return None
+    served = {entry.task for entry in entries}
+    left = [brief(task.name) for task in tasks.items if task.name not in served]
+    return f"Nothing safe is known yet for {listed(left)}. Go on with the study." if left else None
 
 
 def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:

@@ -10,14 +10,16 @@ from nextbest.optimize.contract import Outlook, Prediction
 from nextbest.optimize.insights import findings
 from nextbest.spec import insights
 from nextbest.spec.fields import Value
+from nextbest.spec.goals import Bounds
 from nextbest.spec.insights import Insights, Predicted, PredictRequest
 from nextbest.spec.scales import Scale
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
-from nextbest.studies.messages import broken_bound, joined
+from nextbest.studies.messages import broken_bound, joined, outlier_doubt
 from nextbest.studies.records import Values
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
+from nextbest.studies.standings import standings_of
 
 REASONS: dict[findings.Ground, str] = {
     "early": "It is too early to tell: the search has hardly gone beyond its initial design.",
@@ -40,6 +42,7 @@ WARNING = "{cause}: its importances, effects and interactions may mislead."
 LEARNT_TOO_LITTLE = "The model has learnt too little about {metric}"
 POOR_RECORD = "The model's latest predictions of {metric} have not come true"
 MAY_FAIL = "This configuration lies among trials that failed, were infeasible or were far worse."
+HAIR_IN_SDS = 0.25
 
 
 def insights_question(metric: str | None) -> Question[Insights]:
@@ -79,14 +82,27 @@ def predicted_from(study: StudyScope, outlook: Outlook, fault: str | None) -> Pr
     """`fault` says how the configuration breaks a parameter constraint."""
     goals = study.definition.goals
     estimates = goals.estimates(outlook.predictions)
+    bounds = current_bounds(study) or goals.fixed_bounds
     means = {name: estimate["mean"] for name, estimate in (estimates or {}).items()}
-    breach = broken_bound(current_bounds(study) or goals.fixed_bounds, means)
+    breach = broken_bound(bounds, _clearly_outside(bounds, estimates or {}))
+    is_far = any(each.is_far(means.get(each.metric)) for each in standings_of(study).outliers)
     message = joined(
         fault and f"This configuration {fault}.",
         breach and f"It is expected to break a constraint: {breach}.",
         MAY_FAIL if outlook.may_fail else None,
+        outlier_doubt(study, "This prediction", [None]) if is_far else None,
     )
     return Predicted.model_validate({"predicted": estimates, "message": message})
+
+
+def _clearly_outside(bounds: Bounds, estimates: dict[str, dict[str, float]]) -> dict[str, float]:
+    """A metric that sits on its limit is predicted a hair to either side of it."""
+    return {
+        name: each["mean"]
+        for name, (low, high) in bounds.items()
+        if (each := estimates.get(name))
+        and max(low - each["mean"], each["mean"] - high) > HAIR_IN_SDS * each["sd"]
+    }
 
 
 def insights_from(definition: Definition, found: findings.Findings) -> Insights:

@@ -6,7 +6,7 @@ from nextbest.errors import brief
 from nextbest.spec.goals import Bounds, Metrics, keeps
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import baseline_trials
-from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials, status_of
+from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import Outliers, Standings, standings_of
 
@@ -21,16 +21,13 @@ def awaiting_baseline(study: StudyScope) -> str:
 def no_live_result(study: StudyScope) -> str:
     """Why the baseline has none, and how it gets one."""
     if not (rows := baseline_trials(study)):
-        return "The live configuration has not been run yet: the next ask gives it."
-    last = rows[-1]
-    ran, status = f"Trial {last.number}, which ran the live configuration,", status_of(study, last)
-    if last.excluded:
+        return "Run the live configuration, or import its result."
+    ran = f"Trial {rows[-1].number}, which ran the live configuration,"
+    if rows[-1].excluded:
         return f"{ran} is excluded: restore it, or import the right result."
-    if status == "failed":
+    if rows[-1].status == "failed":
         return f"{ran} failed: tell it a result, or import one."
-    if status == "infeasible":
-        return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
-    return f"Trial {last.number}, for the live configuration, is {status}: run it and tell it."
+    return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
 
 
 def joined(*sentences: str | None) -> str | None:
@@ -102,5 +99,4 @@ def _about_outliers(subject: str, outliers: Outliers) -> str:
 
 def unsafe_trials(standings: Standings) -> str:
     unsafe = standings.finished - len(standings.candidates)
-    finished = counted(standings.finished, "finished trial")
-    return f"{unsafe:,} of {finished} broke a constraint or failed"
+    return f"{unsafe:,} of {standings.finished:,} finished trials broke a constraint or failed"

@@ -32,7 +32,8 @@ def message_for(study: StudyScope, plan: Plan, reply: ChangePlan) -> str | None:
     if standings.bounds is None:
         return awaiting_baseline(study)
     breach = _breach(study, live)
-    outliers = outlier_doubt(study, "This plan", [reply.result.trial] if reply.changes else [])
+    shown = [live.trial] * (live.trial is not None) + [reply.result.trial] * bool(reply.changes)
+    outliers = outlier_doubt(study, "This plan", shown)
     is_unmeasured = live.trial is None and standings.finished and not breach
     return joined(
         breach,
@@ -89,8 +90,9 @@ def _doubt(doubt: Doubt, reply: ChangePlan) -> str:
         settle = f"So slight a gain is hard to settle. To try, {both} {MAX_REPEATS} times each"
     else:
         settle = f"To settle it, {both} {doubt.repeats} times each"
+    source = "the model expects" if reply.baseline.predicted else "its results give"
     return (
-        f"Noise could explain the lead of {subject}: the model expects {expected} over the live "
+        f"Noise could explain the lead of {subject}: {source} {expected} over the live "
         f"configuration{outcome}. {settle}: `nextbest plan --queue` queues those runs."
     )
 

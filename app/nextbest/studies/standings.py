@@ -107,7 +107,8 @@ class Standings:
             for far in too_good(self._values[numbers, column]):
                 if np.isin(numbers[far], self.candidates).any():
                     results = dict(zip(numbers[far].tolist(), told[far].tolist(), strict=True))
-                    found.append(Outliers(name, results, told[~far].min(), told[~far].max()))
+                    others = told[~far].tolist()
+                    found.append(Outliers(name, results, min(others), max(others)))
         return found
 
     def tasks(self, numbers: Rows) -> Rows:
@@ -147,6 +148,11 @@ class Outliers:
     low: float
     """Of the others."""
     high: float
+
+    def is_far(self, value: float | None) -> bool:
+        """Whether it lies beyond the others by more than their range."""
+        span = self.high - self.low
+        return value is not None and not self.low - span <= value <= self.high + span
 
 
 _mirror: Mirror[Standings] = Mirror(CACHED_BYTES, lambda kept: 10 * kept._values.nbytes + 2_000)

@@ -148,3 +148,31 @@ def test_a_prediction_says_what_stands_against_its_configuration(create):
     assert "infeasible" in study.predict({"a": 9, "b": 3})["message"]
     assert "must be at most 8.5" in study.predict({"a": 3, "b": 9})["message"]
     assert "18" in study.predict({"a": 10, "b": 9})["message"]
+
+
+def test_a_metric_that_sits_on_its_limit_raises_no_alarm_and_bars_no_plan(create):
+    study = create(CELLS, baseline=LIVE, constraints=[limit("faults", at_most=0)], seed=0)
+    study.add(
+        *rows([LIVE, *AROUND], lambda c: {"reward": bowl(8, 8)(c), "faults": 1 * (not c["b"])})
+    )
+    assert moves(study.plan(max_changes=1)) == {"a": 8}
+    assert study.predict({})["message"] is study.predict({"a": 8})["message"] is None
+    assert "must be at most 0" in study.predict({"b": 0})["message"]
+
+
+def test_a_mistyped_baseline_is_doubted_wherever_it_bears(create):
+    study = create(CELLS, baseline=LIVE, seed=0)
+    study.add(row(LIVE, 9000), *rows(AROUND, bowl(8, 8)))
+    for reply in (expect(study.get("/best")), study.plan(), study.predict({})):
+        assert "rests on trial 1," in reply["message"]
+    assert study.predict({"a": 10, "b": 10})["message"] is None
+
+
+def test_best_names_the_tasks_for_which_nothing_is_safe(create):
+    tasks = {"goal": "per_task", "items": [{"name": "day"}, {"name": "night"}]}
+    study = create(CELLS, tasks=tasks, constraints=LOAD, seed=0)
+    for task, load in (("day", 1), ("night", 9)):
+        study.add(*(row(each, {"reward": each["a"], "load": load}, task=task) for each in AROUND))
+    reply = expect(study.get("/best", wait=120))
+    assert [entry["task"] for entry in reply["best"]] == ["day"]
+    assert "Nothing safe is known yet for 'night'" in reply["message"]

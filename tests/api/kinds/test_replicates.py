@@ -77,6 +77,17 @@ def test_a_told_error_counts_on_tasks(create, fields, goal):
     assert {entry["parameters"]["x"] for entry in study.best()} == {4}
 
 
+@KINDS
+@pytest.mark.parametrize("error", [None, 1], ids=["replicates", "told errors"])
+def test_a_lead_within_the_scatter_is_doubted(create, fields, error):
+    study = create(CHOICE, baseline={"x": "live"}, **fields)
+    told = replicates(live=[9, 10, 11], A=[9.5, 10.5, 11.5], B=[4, 5, 6])
+    study.add(*(each | {"standard_errors": error and {"reward": error}} for each in told))
+    plan = study.plan()
+    assert "Noise could explain the lead of trial 4" in plan["message"]
+    assert plan["repeats"]["trials"] == [1, 4]
+
+
 def noisy_bowl(create, seed, shortfall):
     """The live configuration lies `shortfall` under the optimum, and the noise has an sd of 1."""
     rng, cells = random.Random(seed), integers("abc")

@@ -101,3 +101,20 @@ def test_the_best_on_average_is_simulated_once_every_task_has_run_it(command, cl
     shown = command("best", name).output
     assert re.search("10 on day, 11 on night, 12 on noon +3 ", shown)
     assert "only predicted" not in shown
+
+
+def test_queue_orders_the_repeats_of_a_doubted_plan_once(command, study):
+    told = [({"a": 0}, 10), ({"a": 1}, 12)]
+    study.import_trials(
+        [
+            {"parameters": study.baseline | each, "value": y, "standard_errors": {"score": 1}}
+            for each, y in told
+        ]
+    )
+    times = study.plan().raw["repeats"]["times"]
+    for _ in range(2):
+        shown = command("plan", study.name, "--queue")
+        assert f"{times} times each" in shown.stdout
+        assert f"{2 * times} repeats are queued" in shown.stderr
+    queued = sorted(trial.parameters["a"] for trial in study.trials(status="queued"))
+    assert queued == [0] * times + [1] * times
