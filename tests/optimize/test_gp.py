@@ -9,6 +9,7 @@ from nextbest.optimize.acquisition.functions import Goal
 from nextbest.optimize.acquisition.scorer import Scored
 from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.surrogates import fitting
 from nextbest.optimize.surrogates.factor import Factor
 from nextbest.optimize.surrogates.fitting import (
     EXPECTED_NOISE,
@@ -149,7 +150,9 @@ def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, proc
     assert shares == pytest.approx(expected / 20_000, abs=0.08)
 
 
-def test_the_fit_minimises_the_negative_log_posterior(kernel):
+@pytest.mark.parametrize("odds", [0, ODDS_OF_NOISE], ids=["few results", "enough for noise"])
+def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch):
+    monkeypatch.setattr(fitting, "MIN_RESULTS_TO_SHOW_NOISE", len(POINTS) + (not odds))
     hyperparameters = Hyperparameters(kernel)
 
     def direct(vector):
@@ -157,7 +160,7 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel):
         likelihood = multivariate_normal(cov=noisy_covariance(kernel, POINTS)).logpdf(TARGETS)
         mean, sd = kernel.noise_prior
         log_noise, noisy = mean + sd * vector[0], norm(np.log(EXPECTED_NOISE), NOISE_SPREAD)
-        either = norm(mean, sd).pdf(log_noise) + ODDS_OF_NOISE * noisy.pdf(log_noise)
+        either = norm(mean, sd).pdf(log_noise) + odds * noisy.pdf(log_noise)
         return -likelihood - np.log(either) - norm.logpdf(vector[1:]).sum()
 
     start = np.random.default_rng(0).normal(size=len(hyperparameters))

@@ -107,9 +107,15 @@ class Evidence:
 
     def errors(self, column: int = 0) -> Values:
         """The same, or what its replicates show, if that is more than the study's common noise."""
+        if not self.has_replicates:
+            return self.told_errors(column)
         uneven = uneven_noise(self.groups, self.values(column))
         errors: Values = np.maximum(self.told_errors(column), uneven)
         return errors
+
+    @property
+    def has_replicates(self) -> bool:
+        return bool((self.groups < np.arange(len(self.groups))).any())
 
     @cached_property
     def groups(self) -> Groups:

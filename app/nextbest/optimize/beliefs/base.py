@@ -51,6 +51,8 @@ class Misfit:
     """Their sd as it is fitted, in the column's units."""
     noise_share: float
     """The same, in standard deviations of the results."""
+    most_noise: float
+    """The sd that the noise could have, were all that it fails to predict noise."""
     is_sharpened: bool = False
     """Its transform spends its precision on the best results."""
 
@@ -63,11 +65,6 @@ class Metric:
     transform: OutcomeTransform
     sign: float = 1.0
     """It models the values times this, so that the transform's tail lies on the unwanted side."""
-
-    @property
-    def noise(self) -> float:
-        """The sd that the model leaves unexplained, in the column's units."""
-        return self.transform.amount(self.trained.noise**0.5)
 
     def predict(self, points: Tensor, is_open: Flags | bool = False) -> list[Prediction]:
         """For `is_open`, see `Calibration.sds`."""
@@ -82,13 +79,14 @@ class Metric:
         return [Prediction(self.sign * each.mean, each.sd) for each in turned]
 
     def misfit(self) -> Misfit:
-        residuals = self.trained.process.residuals().cpu().numpy()
+        trained, transform = self.trained, self.transform
         return Misfit(
-            self.trained.rows,
-            residuals,
-            self.noise,
-            self.trained.noise**0.5,
-            self.transform.strength > USUAL,
+            trained.rows,
+            trained.process.residuals().cpu().numpy(),
+            transform.amount(trained.noise**0.5),
+            trained.noise**0.5,
+            transform.amount(trained.calibration.least_error),
+            transform.strength > USUAL,
         )
 
 

@@ -28,7 +28,6 @@ from nextbest.optimize.parts.total import Results, Total
 from nextbest.optimize.search.context import Context
 from nextbest.optimize.surrogates.calibration import Calibration, LeftOut
 from nextbest.optimize.surrogates.surrogate import choose_rows, is_due, last_refit
-from nextbest.optimize.surrogates.transform import finite_ldexp
 
 MIN_AGREEMENT, MIN_RESULTS_TO_JUDGE = 0.78, 8
 """An earlier study that agrees less than this, after so many results, is set aside. Parts start
@@ -128,8 +127,8 @@ class SumOfParts(WarmStarted):
         results, noise = self.total.results, self.total.noise**0.5
         spread = float(results.totals.std()) or 1.0
         residuals = self.total.residuals().cpu().numpy() / spread
-        in_units = finite_ldexp(noise, self.told.now.total_exponent)
-        return Misfit(results.rows, residuals, in_units, noise / spread)
+        sizes = self.in_units(np.zeros(2), np.array([noise, self.calibration.least_error]))
+        return Misfit(results.rows, residuals, sizes[0].sd, noise / spread, sizes[1].sd)
 
     @cached_property
     def left_out(self) -> LeftOut:
@@ -154,13 +153,13 @@ class SumOfParts(WarmStarted):
     @cached_property
     def calibration(self) -> Calibration:
         """Renewed seldom, as it costs as much as a fit. It is stored in the objective's units."""
-        shift, results = self.told.now.total_exponent * math.log(2), len(self.evidence.results)
+        exponent, results = self.told.now.total_exponent, len(self.evidence.results)
         state = self.stored.get("parts calibration")
         if state is None or is_due(state, results, CALIBRATIONS_PER_DOUBLING):
-            fresh = Calibration.of(self.left_out).shifted(shift)
+            fresh = Calibration.of(self.left_out).scaled(exponent)
             state = {"results": results, "calibration": vars(fresh)}
         self.state["parts calibration"] = state
-        return Calibration(**state["calibration"]).shifted(-shift)
+        return Calibration(**state["calibration"]).scaled(-exponent)
 
     @cached_property
     def _structure(self) -> Structure:

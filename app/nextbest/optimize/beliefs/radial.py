@@ -34,7 +34,9 @@ class RadialNetwork(Beliefs):
     def misfit(self, column: int) -> Misfit:
         if column:
             return super().misfit(column)
-        return Misfit(self.evidence.results[self._chosen], np.zeros(len(self._chosen)), 0.0, 0.0)
+        return Misfit(
+            self.evidence.results[self._chosen], np.zeros(len(self._chosen)), 0.0, 0.0, 0.0
+        )
 
     @cached_property
     def _transform(self) -> OutcomeTransform:

@@ -90,9 +90,13 @@ class AcrossTasks(Beliefs):
             return super().misfit(column)
         misfit, typical = (
             self.objective.misfit(),
-            int(self.scale.units.argsort()[self._axis.count // 2]),
+            np.argsort(self.scale.units)[self._axis.count // 2],
         )
-        return replace(misfit, noise=self.scale.prediction(typical, Prediction(0, misfit.noise)).sd)
+        noise, most = (
+            self.scale.prediction(typical, Prediction(0, sd)).sd
+            for sd in (misfit.noise, misfit.most_noise)
+        )
+        return replace(misfit, noise=noise, most_noise=most)
 
     def recommend(self) -> list[Recommendation]:
         """For each task, or for their weighted mean: the setting with the best value, whether that

@@ -56,9 +56,6 @@ class Keys:
     def of_history(self, rows: NDArray[np.integer[Any]]) -> Tensor:
         chunk = max(1, LEVELS_PER_CHUNK // self._space.width)
         known = self._known[: len(rows)]
-        last = slice(len(known) - 1, len(known))
-        if not torch.equal(known[last], self(self._space.from_rows(rows[last]))):
-            known = known[:0]  # The database has been restored from a backup.
         # Filled in place: small results, kept between the large chunks, would fragment the heap.
         keys = torch.cat([known, known.new_empty(len(rows) - len(known))])
         for start in range(len(known), len(rows), chunk):

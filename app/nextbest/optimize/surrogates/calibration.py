@@ -4,6 +4,7 @@ A model can be too sure near its results and too unsure far from them, or the ot
 own variance says which of the two a point is, so errors are compared among like variances.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from nextbest.optimize.arrays import Flags, Rows, Values
+from nextbest.optimize.surrogates.transform import finite_ldexp
 
 BANDWIDTH, BEYOND = 0.3, 1.0
 """In the logarithm of the standard deviation."""
@@ -40,6 +42,8 @@ class Calibration:
     """The root mean square of fresh errors, over the model's own sd."""
     factors: list[float]
     """The same, widened for the doubt about it."""
+    least_error: float
+    """The root mean square where the model knows most. Any noise is no larger."""
 
     @classmethod
     def of(cls, left_out: LeftOut) -> Self:
@@ -54,12 +58,19 @@ class Calibration:
         # By Student's t, as few errors tell their size only roughly.
         factors = sizes * stdtrit(counts + 1, ndtr(2)) / 2
         # Small errors near the results say nothing for places far less known than any of those.
-        ends = (np.append(each, max(each[-1], FLATTERY)).tolist() for each in (sizes, factors))
-        return cls(np.append(knots, knots[-1] + BEYOND).tolist(), *ends)
+        sizes, factors = (np.append(own, max(own[-1], FLATTERY)) for own in (sizes, factors))
+        best_known = logs <= np.median(logs)
+        least = (
+            FLATTERY * float(np.square(left_out.targets - left_out.means)[best_known].mean()) ** 0.5
+        )
+        return cls(
+            np.append(knots, knots[-1] + BEYOND).tolist(), sizes.tolist(), factors.tolist(), least
+        )
 
-    def shifted(self, by: float) -> Self:
-        """For a scale whose sds have logarithms that are so much higher."""
-        return replace(self, log_sds=[log + by for log in self.log_sds])
+    def scaled(self, exponent: int) -> Self:
+        """For a scale that is 2**`exponent` times as large."""
+        log_sds = [log + exponent * math.log(2) for log in self.log_sds]
+        return replace(self, log_sds=log_sds, least_error=finite_ldexp(self.least_error, exponent))
 
     def at(self, variances: Values) -> Values:
         """The factors for standard deviations, given the model's variances of a result."""

@@ -19,6 +19,8 @@ EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
 """Of noisy results: as a share of their variance, and the sd of its logarithm."""
 ODDS_OF_NOISE = 0.25
 """That results are noisy, though nobody has said so."""
+MIN_RESULTS_TO_SHOW_NOISE = 20
+"""Fewer look much the same with it and without."""
 NOISY_STARTS = (0.3, 0.02)
 WITHIN_REACH = 10.0
 """The other mode is tried if its start has a loss within this of the one that was found."""
@@ -73,11 +75,11 @@ class Hyperparameters:
         leads from one to the other.
         """
         fitted, loss = self._descend(sample, start, steps)
-        if self._is_declared or not both_modes:
+        if not both_modes or not self._has_second_mode(sample):
             return fitted
         others = np.zeros((len(NOISY_STARTS), len(self)))
         others[:, 0] = (np.log(NOISY_STARTS) - self._noise_mean) / self._noise_sd
-        if self._noise_prior(fitted[0])[2] > 0.5 and start.any():
+        if self._noise_prior(fitted[0], sample)[2] > 0.5 and start.any():
             others = np.zeros((1, len(self)))
         losses = [self.loss(other, sample)[0] for other in others]
         if min(losses) > loss + WITHIN_REACH:
@@ -100,7 +102,7 @@ class Hyperparameters:
         by_covariance = (inverse - weights[:, None] * weights) / 2
         by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
         gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
-        noise_loss, noise_slope, _ = self._noise_prior(vector[0])
+        noise_loss, noise_slope, _ = self._noise_prior(vector[0], sample)
         prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
         return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
 
@@ -116,9 +118,12 @@ class Hyperparameters:
         )
         return found.x, float(found.fun)
 
-    def _noise_prior(self, entry: float) -> tuple[float, float, float]:
+    def _has_second_mode(self, sample: Sample) -> bool:
+        return not self._is_declared and len(sample.points) >= MIN_RESULTS_TO_SHOW_NOISE
+
+    def _noise_prior(self, entry: float, sample: Sample) -> tuple[float, float, float]:
         """The negative logarithm of its density, the slope of that, and the second mode's share."""
-        if self._is_declared:
+        if not self._has_second_mode(sample):
             return entry**2 / 2, entry, 0.0
         ratio = self._noise_sd / NOISE_SPREAD
         second = (self._noise_mean - math.log(EXPECTED_NOISE)) / NOISE_SPREAD + ratio * entry

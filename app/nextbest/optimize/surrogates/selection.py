@@ -13,7 +13,6 @@ from nextbest.optimize.surrogates.transform import STRAIGHT, USUAL, OutcomeTrans
 
 HEAD_START = 3.0
 """Of the usual transform, in log likelihood."""
-TRIES_PER_DOUBLING = 2
 
 Train = Callable[[OutcomeTransform, ModelState | None], Trained]
 
@@ -34,7 +33,7 @@ def train_under_likeliest(
         straight = next((each for each in rivals if each.strength == STRAIGHT), None)
         if (chosen := [kept, *rivals][int(scores.argmax())]) is not kept:
             trained = train(chosen, None)
-        elif straight and is_due(state, trained.state["results"], TRIES_PER_DOUBLING):
+        elif straight and is_due(state, trained.state["results"]):
             tried = train(straight, with_refit_due(trained.state))
             if _scores([straight], tried, rows)[0] > scores[0]:
                 chosen, trained = straight, tried

@@ -21,6 +21,8 @@ WARM_STEPS = 12
 COLD_STEPS = 30
 SETTLED = 32
 REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
+RIVALS_PER_DOUBLING = 2
+"""How often a second mode of the noise, or another transform, gets a fit of its own."""
 # Rows are capped by a count, and by the work of their covariance matrix.
 MIN_FITTED, MAX_FITTED, FIT_WORK = 16, 256, 2**21
 MAX_MODELLED, MODEL_WORK = 1024, 2**27
@@ -72,7 +74,7 @@ def last_refit(results: int, rate: int = 1) -> int:
     return _rounded_down(results, per_doubling)
 
 
-def is_due(state: ModelState | None, results: int, per_doubling: int) -> bool:
+def is_due(state: ModelState | None, results: int, per_doubling: int = RIVALS_PER_DOUBLING) -> bool:
     """For what is done so many times while the count of results doubles."""
     if state is None:
         return True
@@ -153,7 +155,7 @@ class Surrogate:
         start = np.array(state["hyperparameters"])
         # Once a few more results change little, more frequent refits can be shorter.
         shortening = self._kernel.refit_rate if len(seen.rows) > SETTLED else 1
-        both_modes = is_due(state, len(seen.rows), LATE_REFITS_PER_DOUBLING)
+        both_modes = is_due(state, len(seen.rows))
         return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, both_modes)
 
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
