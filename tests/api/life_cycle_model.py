@@ -1,7 +1,8 @@
 """The life of a trial as the manual tells it, with no clock, database or optimiser."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import mean
 
 # A lease that has run out by the next request, and one that outlasts any test.
 INSTANT, LONG = 1e-6, 86_400
@@ -67,12 +68,12 @@ class Study:
         for parameters, outcome in rows:
             added.append(self._new(parameters, "imported"))
             if outcome is not None:
-                self.tell(added[-1], outcome)
+                self.tell(added[-1], outcome, imported=True)
         if key:
             self.keys[key] = rows, added
         return added
 
-    def tell(self, trial, outcome):
+    def tell(self, trial, outcome, imported=False):
         """`outcome` is a number, "failed" or "infeasible"."""
         told = (outcome, None) if outcome in FINISHED else ("complete", outcome)
         if told == (trial.status, trial.value):
@@ -82,7 +83,9 @@ class Study:
         (trial.status, trial.value), trial.excluded = told, False
         if outcome != "failed":
             for other in self.trials:
-                other.retry_cancelled |= other.asked and other.parameters == trial.parameters
+                is_twin = other.parameters == trial.parameters
+                is_wanted = other.origin == "imported" and not imported
+                other.retry_cancelled |= other.asked and is_twin and not is_wanted
 
     def heartbeat(self, trial):
         if trial.status not in ("pending", "expired") or trial.retry_out:
@@ -110,7 +113,11 @@ class Study:
 
     def best(self):
         results = [trial for trial in self._with("complete") if not trial.excluded]
-        return sorted(results, key=lambda trial: -self.sign * trial.value)[:1]
+        averaged = [
+            replace(trial, value=mean(r.value for r in results if r.parameters == trial.parameters))
+            for trial in results
+        ]
+        return sorted(averaged, key=lambda trial: -self.sign * trial.value)[:1]
 
     def _recall(self, key, request):
         first_request, reply = self.keys[key]

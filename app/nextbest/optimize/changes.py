@@ -77,6 +77,7 @@ class Changes:
             owners = np.repeat(np.arange(len(options)), list(map(len, options)))
             every = list(chain.from_iterable(options))
             order = np.arange(len(every))
+            # Rules can open a few options at a time, for more rounds than `block` allows for.
             if judge and len(every) > 1 and affordable + count > 0:
                 affordable -= len(every)
                 means, keeps = judge(self.points(made | self._selections(every)))
@@ -84,9 +85,9 @@ class Changes:
             touched: set[int] = set()
             for place in order[:block].tolist():
                 step, owner = self._selections([every[place]])[0], int(owners[place])
-                # An earlier step of this block may have used up its room.
                 if len(every[place]) > most:
                     continue
+                # An earlier step of this block may have used up its room.
                 if owner in touched and ((made & step).any() or not self._allow(made | step)[0]):
                     continue
                 made |= step

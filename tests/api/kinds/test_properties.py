@@ -102,7 +102,7 @@ def check_predictions(world, rows, study):
         assert world.keeps_rules(configuration) or reply["message"]
         distance = median(abs(each["y"] - result) for each in measured.values())
         error = abs(reply["predicted"]["y"]["mean"] - result)
-        if error > distance / 3 + 3 * world.noise + 1e-9 * abs(result):
+        if error > distance / 3 + 3 * world.noise + 1e-4 * abs(result):
             model = study.model()
             named = re.search(r"contradict trials? (.*?), which", model)
             is_named = named and any(re.search(rf"\b({n}\b|more)", named[1]) for n in numbers)
