@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.api import RANDOM, expect
+from tests.support.api import RANDOM, configurations, expect
 from tests.support.histories import drawn, grid, integers, limit, moves, row, rows
 
 CHOICE = [{"name": "x", "type": "categorical", "values": ["live", "A", "B"]}]
@@ -121,8 +121,8 @@ def test_luck_is_not_called_a_gain_and_the_repeats_that_are_asked_for_show_it(cr
     after = study.plan()
     assert lucky["trial"] not in after.get("repeats", {"trials": []})["trials"]
     assert after["message"] or not after["changes"]
-    fresh = study.ask(5)["trials"]
-    assert len({repr(each["parameters"]) for each in study.trials()}) >= 40 + len(fresh)
+    tried = set(configurations(study.trials()))
+    assert len(set(configurations(study.ask(5)["trials"])) - tried) == 5
 
 
 @pytest.mark.parametrize("seed", range(3))
