@@ -27,7 +27,13 @@ def back_up(running, request, tmp_path):
 
     def run(program, *arguments):
         programs = request.getfixturevalue("postgres").programs
-        subprocess.run([programs / program, "--dbname", running.database, *arguments], check=True)
+        command = [programs / program, "--dbname", running.database, *arguments]
+        # Dropping the tables can deadlock with the server's polling, which undoes the restore.
+        for _ in range(5):
+            ended = subprocess.run(command, capture_output=True, text=True)
+            if "deadlock" not in ended.stderr:
+                break
+        assert ended.returncode == 0, ended.stderr
 
     def back_up():
         if not running.database.startswith("postgresql:"):
