@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 from nextbest import limits
-from nextbest.spec.goals import Bounds, keeps
 from nextbest.spec.space import Space, StoredPoint
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import Mirror, changed_rows
@@ -23,7 +22,6 @@ class CachedTrial(NamedTuple):
     """As stored: a lease that has run out does not show."""
     origin: str
     excluded: bool
-    score: float | None
     task: int | None
     worker: str | None
     finished_at: datetime | None
@@ -31,10 +29,6 @@ class CachedTrial(NamedTuple):
     """The modelled ones, or none if it has no result."""
     point: StoredPoint
     """Empty, unless the study has parameter columns."""
-
-    def breaks_constraint(self, bounds: Bounds | None) -> bool:
-        """`bounds` is None while the relative ones wait for the baseline's result."""
-        return bool(self.metrics) and (self.score is None or not keeps(bounds or {}, self.metrics))
 
 
 _COPIED = CachedTrial._fields[:-2]

@@ -1,6 +1,7 @@
 """A plan's configuration against the baseline: the gain, and whether chance could explain it."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import scipy.stats
@@ -12,9 +13,13 @@ from nextbest.optimize.forecast import Forecast
 from nextbest.optimize.pooling import SIGNIFICANCE, scatter
 from nextbest.optimize.predictor import NOTICEABLE
 from nextbest.optimize.replicates import group_means
+from nextbest.optimize.surrogates.calibration import FLATTERY
+from nextbest.optimize.surrogates.fitting import MIN_RESULTS_TO_SHOW_NOISE
 from nextbest.optimize.surrogates.transform import exponent_of
 
 CLEAR_IN_SDS = 2.0
+FALSE_CLAIMS = 0.1
+"""A bound on the chance that luck passes for a gain. The true chance is a few times lower."""
 SETTLING_IN_SDS = 3.0
 """Repeats that only just sufficed on average would leave the doubt every other time."""
 MIN_REPEATS, MAX_RATIO = 3, 100.0
@@ -45,7 +50,20 @@ class Comparison:
     def _gain(self) -> Prediction:
         """The two errors are taken to be independent, which errs towards doubt."""
         before, after = (end[0] for end in self.ends)
-        return Prediction(after.mean - before.mean, math.hypot(before.sd, after.sd))
+        sd = math.hypot(before.sd, after.sd)
+        return Prediction(after.mean - before.mean, max(sd, self._luck / CLEAR_IN_SDS))
+
+    @cached_property
+    def _luck(self) -> float:
+        """The lead that noise could give the best of so many results, while no replicate has shown
+        whether there is any. A rough model passes through noise as it does through detail."""
+        evidence, count = self._evidence, len(self._evidence.results)
+        is_early = count < MIN_RESULTS_TO_SHOW_NOISE and not evidence.is_noisy
+        if is_early or evidence.has_replicates or evidence.told_errors().any():
+            return 0.0
+        misfit = self._forecast.predictor.beliefs.misfits[0]
+        unfitted = max(misfit.most_noise - FLATTERY * misfit.noise, 0)
+        return unfitted * math.sqrt(2) * float(scipy.stats.norm.isf(FALSE_CLAIMS / count))
 
     def _repeats(self) -> int:
         """0 where there is no measured lead to repeat."""
@@ -58,7 +76,7 @@ class Comparison:
         if lead <= 0:
             return 0
         misfit = self._forecast.predictor.beliefs.misfit(0)
-        is_seen_to_vary = evidence.is_noisy or (evidence.means() != evidence.values()).any()
+        is_seen_to_vary = evidence.is_noisy or evidence.replicates_differ
         if not is_seen_to_vary and misfit.noise_share <= NOTICEABLE:
             return 1
         return _repeats_to_show(lead, max(misfit.noise, gain.sd / 2))

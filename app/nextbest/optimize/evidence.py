@@ -117,6 +117,11 @@ class Evidence:
     def has_replicates(self) -> bool:
         return bool((self.groups < np.arange(len(self.groups))).any())
 
+    @property
+    def replicates_differ(self) -> bool:
+        values = self.history.values[self.results]
+        return bool((values != values[self.groups]).any())
+
     @cached_property
     def groups(self) -> Groups:
         """For each of `results`, the place among them of the first at its point."""

@@ -172,3 +172,24 @@ def test_a_queued_replicate_that_is_given_back_is_offered_again(create):
     study.tell(first, 2)
     expect(study.act(second, "release"))
     assert study.ask_one()["parameters"] == {"x": "A"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_among_results_too_far_apart_to_show_it_is_no_gain_nor_after_a_repeat(create, seed):
+    rng, cells = random.Random(seed), integers("abcde")
+    live = dict.fromkeys("abcde", 5)
+    study = create(cells, baseline=live, seed=seed)
+    study.add(*rows([live, *drawn(cells, 44, seed)], lambda _: rng.gauss(0, 1)))
+    study.tell(study.ask_one(), rng.gauss(0, 1))
+    plan = study.plan()
+    assert plan["message"] is not None or not plan["changes"], plan
+    study.add(*rows([live, study.best()[0]["parameters"]], lambda _: rng.gauss(0, 1)))
+    plan = study.plan()
+    assert plan["message"] is not None or not plan["changes"]
+    assert "noise" in study.model()
+
+
+def test_two_results_of_a_noisy_study_prove_no_gain(create):
+    study = create(integers("a"), baseline={"a": 1}, noisy=True)
+    study.add({"parameters": {"a": 1}, "value": 10}, {"parameters": {"a": 8}, "value": 20})
+    assert "Noise could explain" in study.plan()["message"]

@@ -98,9 +98,11 @@ class Beliefs(ABC):
     ) -> None:
         self.components, self.evidence = components, evidence
         self.space, self.problem = components.space, components.problem
-        # Refitting from the stored values would keep a trace of a result that has been excluded.
-        self.stored = state if state and state.get("excluded") == evidence.excluded_digest else {}
-        self.state: ModelState = {"excluded": evidence.excluded_digest}
+        # Refitting from the stored values would keep a trace of a result that has been excluded,
+        # or of the belief that results are exact.
+        shows_noise = self.problem.noisy or evidence.replicates_differ
+        self.state: ModelState = {"excluded": evidence.excluded_digest, "noisy": shows_noise}
+        self.stored = state if state and state.items() >= self.state.items() else {}
         self.fit_seconds = 0.0
         self._metrics: dict[int, Metric] = {}
 
