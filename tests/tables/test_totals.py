@@ -54,6 +54,42 @@ def test_equal_cells_are_not_each_others_mean(saved):
         parts(saved, "east,1,\nwest,1,\nouter,1,\n", ["east", "west"])
 
 
+WORDS = ["north", "south", "east", "west", "harbour"]
+
+
+@pytest.mark.parametrize("cells", [CELLS, WORDS], ids=["codes", "words"])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Sum,2.71\nMean,0.542\nMin,0.12\nMax,0.93\nStd,0.33\n",
+        "lowest,0.12\nlower quartile,0.31\nhighest,0.93\n",
+        "Network,0.61\n",
+        "Overall with indoor,2.9\n",
+        "seconds,312.5\n",
+        "Median,0.58\nStd,0.03\n",
+    ],
+)
+def test_statistics_that_the_numbers_do_not_explain_are_never_added_in(saved, cells, footer):
+    numbers = [0.31, 0.77, 0.12, 0.58, 0.93]
+    rows = "".join(f"{cell},{number}\n" for cell, number in zip(cells, numbers, strict=True))
+    with pytest.raises(TableError, match=f"row 7: '{footer.partition(',')[0]}'.* may be a cell"):
+        parts(saved, rows + footer, cells, "cell,kpi\n")
+
+
+def test_a_block_of_statistics_shows_even_if_no_row_is_a_parameter(saved):
+    with pytest.raises(TableError, match="'Max', 'Std' may be a cell"):
+        parts(saved, ROWS + "Max,0.93,\nStd,0.33,\n", ["power"])
+
+
+def test_a_remainder_that_can_be_no_statistic_counts(saved):
+    assert parts(saved, ROWS + "other,0.04,1\n") == [*CELLS, "other"]
+
+
+def test_several_words_beside_words_are_cells(saved):
+    rows = "north,0.31,\nsouth,0.77,\neast,0.12,\nwest,0.48,\nharbour,0.93,\n"
+    assert parts(saved, rows, WORDS[:2]) == WORDS
+
+
 @pytest.mark.parametrize("digits", [0, 1, 3])
 def test_no_cell_of_a_large_network_is_taken_for_a_total(saved, digits):
     names = [f"S{site}{sector}" for site in range(20) for sector in "ABC"]

@@ -72,6 +72,31 @@ def test_a_switch_among_cells_needs_no_row(run, client, name):
     assert study.trial(1).parts == PARTS
 
 
+def test_nor_does_a_dial_for_the_whole_network(run, client, name):
+    dials = [nb.real("hysteresis", 0, 3), nb.integer("timer", 0, 9)]
+    study = create_study(client, name, [*CELLS, *dials])
+    assert "1 cell that the study has: 'timer'" in run(study, [WHOLE], code=5).stderr
+    run(study, [WHOLE], "--skip-row", "timer")
+    assert study.trial(2).parts == PARTS
+
+
+def test_patterns_answer_for_many_rows_but_overrule_no_cell_and_no_total(run, study):
+    run(study, [WHOLE + "Site 1,1.9\nSite 2,6.2\nSpread,2.4\n"], "--skip-row", "S*")
+    assert study.trial(1).parts == PARTS
+    study.trial(1).exclude()
+    run(study, [WHOLE + "Mall,3.5\nPort,7.25\nAll,30.75\nZoo,0\n"], "--count-row", "*")
+    assert study.trial(2).metrics == {"score": 30.75}
+
+
+def test_a_new_word_in_a_later_table_is_asked_about(run, client, name):
+    words = ["north", "south", "east"]
+    study = create_study(client, name, [nb.integer(word, 0, 9) for word in words])
+    table = "cell,score\nnorth,1.25\nsouth,2.75\neast,4.5\n"
+    result = run(study, [table, table + "Network,3.1\n"], code=1)
+    assert "'Network' may be a cell" in result.stderr
+    assert statuses(study) == ["complete", "expired"]
+
+
 def test_a_total_under_any_name_is_left_out(run, study):
     last = ["Overall,20", "Total (5 cells),20", "Avg,4", "合计,20"]
     run(study, [WHOLE + row + "\n" for row in last])

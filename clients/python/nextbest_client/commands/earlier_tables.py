@@ -8,8 +8,10 @@ from functools import cached_property
 
 from .._study import Study
 from ..tables import TableError
+from ..tables._domains import is_continuous
 from ..tables._kpis import KpiTable
 from ..tables._report import counted, listed, quoted
+from ..tables._totals import Naming
 
 #: The numbers of the trials whose tables had these cells.
 Tables = dict[frozenset[str], list[int | None]]
@@ -29,15 +31,17 @@ class EarlierTables:
         with self._lock:
             return set().union(*self._comparable(task, names))
 
-    def check_whole(self, table: KpiTable, task: str | None) -> None:
+    def check_whole(self, table: KpiTable, task: str | None, no_cells: Collection[str]) -> None:
         earlier = self.cells(task, table.names)
-        if missing := table.lacks(sorted(earlier) or self._cells_like(table.names)):
+        cells = sorted(earlier) or self._cells_like(table.names)
+        if missing := table.lacks(cell for cell in cells if cell not in no_cells):
             source = "earlier tables had" if earlier else "the study has"
             raise TableError(
                 table.summary.file,
                 f"there is no row for {counted(len(missing), 'cell')} that {source}: "
                 f"{quoted(missing)}. It may be cut off, so its sum is not the result. "
-                "Give each a row, with 0 if nothing arises there, or give the result besides it.",
+                "Give each a row, with 0 if nothing arises there, or give the result besides it. "
+                "Name a parameter that is no cell with --skip-row.",
             )
         if self._line_ends[True] and not table.ends_its_last_line:
             reason = "it is cut off: unlike earlier tables, it does not end with a line break."
@@ -71,11 +75,18 @@ class EarlierTables:
         return {cells: numbers for cells, numbers in tables.items() if not own.isdisjoint(cells)}
 
     def _cells_like(self, names: Collection[str]) -> list[str]:
-        """The study's cells: its parameters, but for a switch or a choice among settings."""
+        """The study's cells: its parameters, but for a switch, a choice or a network-wide dial."""
         types = {self._types[name] for name in names if name in self._types}
         numeric = {"integer", "float", "ordinal"}
         types |= numeric if types & numeric else set()
-        return [name for name, kind in self._types.items() if kind in types]
+        cells = [each for each in self._study.parameters if each["type"] in types]
+        present = {each["name"]: is_continuous(each) for each in cells if each["name"] in names}
+        naming, kinds = Naming(present), set(present.values())
+        return [
+            each["name"]
+            for each in cells
+            if is_continuous(each) in kinds or not naming.rules_out(each["name"])
+        ]
 
     @cached_property
     def _tables(self) -> dict[str | None, Tables]:

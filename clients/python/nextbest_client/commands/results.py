@@ -152,7 +152,7 @@ class ResultReader:
     def _metrics(
         self, table: KpiTable, names: list[str], number: int | None, task: str | None
     ) -> dict[str, float]:
-        self._earlier.check_whole(table, task)
+        self._earlier.check_whole(table, task, self.skip_rows or ())
         try:
             earlier = self._earlier.cells(task, table.names)
             table.leave_out_totals(*self._rows, earlier)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from ._cells import CELL
 from ._files import FilePath
@@ -44,7 +45,7 @@ def read_kpis(
         cell_column: The heading of the cells' names, if it is not a usual one.
         cells: The study's parameters. A name that a spreadsheet has respelled is matched to these.
         count_rows: Further names that are cells, whatever their numbers suggest.
-        skip_rows: Names that are not.
+        skip_rows: Names that are not. Both take patterns too, such as `Site *`.
     """
     cells = list(cells)
     table = KpiTable(path, {objective: column}, cell_column, cells, format)
@@ -91,14 +92,18 @@ class KpiTable:
     def leave_out_totals(
         self, count: Collection[str], skip: Collection[str], earlier: Collection[str] = ()
     ) -> None:
-        """`earlier` names the rows that were cells in earlier tables."""
+        """`earlier` names the rows that were cells in earlier tables.
+
+        A pattern can match more than was meant, so it overrules neither those nor the numbers.
+        """
         table, names = self._table, self.names
         known = self._cells.intersection(names)
-        naming = Naming(known) if known else Naming.of_most(names)
+        naming = Naming(known) if known else Naming.of_codes(names)
         sure = {*known, *count, *earlier}
         for name, row in list(self._rows):
             is_bare = all(table.is_absent(row, place) for place in self._places.values())
-            if name in skip or (is_bare and name not in sure and naming.rules_out(name)):
+            is_label = _matches(name, skip) or (is_bare and naming.rules_out(name))
+            if name in skip or (is_label and name not in sure):
                 self._leave_out(name, row, "not a cell")
 
         rows, names = [row for _, row in self._rows], self.names
@@ -112,10 +117,12 @@ class KpiTable:
         )
         for index in sorted(verdict.totals):
             self._leave_out(names[index], rows[index], "a total or a mean, not a cell")
-        if doubtful := sorted(index for index in verdict.doubtful if names[index]):
+        named = (index for index in sorted(verdict.doubtful) if names[index])
+        if doubtful := [index for index in named if not _matches(names[index], count)]:
             reason = (
                 f"{quoted([names[index] for index in doubtful])} may be a cell that is not tuned, "
-                "or a total or a mean. Say which, with --count-row NAME or --skip-row NAME."
+                "or a total or a mean. Say which, with --count-row NAME or --skip-row NAME. "
+                "A * in a name stands for any text."
             )
             raise UnclearRowError(table.file, reason, rows[doubtful[0]].number)
 
@@ -160,6 +167,10 @@ class KpiTable:
             rest = f" It has no row for {quoted(lacking)}." if lacking else ""
             reason = f"the file is cut off in the row of {shown(name)}.{rest}"
             raise TableError(table.file, reason, last.number)
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _decimals(text: str) -> str:

@@ -17,6 +17,9 @@ EDGE_ROWS = 3
 UNLIKELY = 0.01
 # For a row that is named as the cells are.
 VERY_UNLIKELY = 1e-5
+# How far from the rows' sum a total may be that covers more or less: among codes, and among words.
+NEAR_SUM_AMONG_CODES = 0.5
+NEAR_SUM_AMONG_WORDS = 0.1
 
 
 class Naming:
@@ -31,6 +34,12 @@ class Naming:
     def of_most(cls, names: Sequence[str]) -> "Naming":
         forms = Counter(map(_form, names))
         return cls([name for name in names if forms[_form(name)] > 1])
+
+    @classmethod
+    def of_codes(cls, names: Sequence[str]) -> "Naming":
+        """Like `of_most`, but where most are codes, a block of words does not set a form."""
+        codes = [name for name in names if "9" in _form(name)]
+        return cls.of_most(codes if 2 * len(codes) > len(names) else names)
 
     def fits(self, name: str) -> bool:
         form = _form(name)
@@ -49,6 +58,11 @@ class Naming:
         """A code of another network, and not that of a site, with which its cells' names start."""
         is_code = "9" in _form(name) and " " not in name
         return is_code and not any(cell.startswith(name) for cell in self._cells)
+
+    def may_be_label(self, name: str) -> bool:
+        """It is no code. Among cells that have words for names, any word may be one."""
+        is_like_a_code = self.fits(name) and ("9" in _form(name) or len(name) <= 2)
+        return self.rules_out(name) or not (is_like_a_code or self.allows(name))
 
 
 def edge_totals(names: Sequence[str], columns: Sequence[Numbers]) -> set[int]:
@@ -181,23 +195,47 @@ class KpiRows:
                     yield [by_row.get(row, 1) for row in range(count)]
 
     def _unexplained(self) -> set[int]:
-        """A lone label among codes may be a mean under weights that the table does not show."""
-        labels = [row for row in self._suspects() if self._naming.rules_out(self._names[row])]
+        """Labels that no sum shows to be cells: a median, a spread, a mean under hidden weights."""
+        names, naming = self._names, self._naming
+        suspects = [row for row in self._suspects() if row not in self._summed]
+        labels = {row for row in suspects if naming.may_be_label(names[row])}
+        among_codes = {row for row in labels if naming.rules_out(names[row])}
+        if self._all_known:
+            return labels
+        # Without the study's cells to go by, every word would be a label.
+        labels = labels if self._sure else among_codes
         if self.totals:
-            return set(labels) - self._summed
+            return labels
         if len(labels) >= EDGE_ROWS:
-            return set()
-        return {row for row in labels if any(_in_reach(each, row) for each in self._kpis)}
+            cells = sorted(self._sure)
+            is_block = any(_has_statistic(each, labels, cells) for each in self._kpis)
+            return labels if is_block else among_codes
+        # One or two that can be neither a mean nor a sum are a remainder, such as `other`.
+        nearness = NEAR_SUM_AMONG_CODES if among_codes else NEAR_SUM_AMONG_WORDS
+        placed = among_codes | labels.intersection(_edges(len(names)))
+        rest = [row for row in range(len(names)) if row not in labels]
+        in_reach = (all(_in_reach(c, row, rest, nearness) for c in self._kpis) for row in placed)
+        return labels if any(in_reach) else set()
 
 
-def _in_reach(column: Numbers, row: int) -> bool:
-    """Whether the row's number is of the size of the others' mean or sum."""
-    number = column[row]
-    others = [each for index, each in enumerate(column) if index != row and each is not None]
+def _in_reach(column: Numbers, row: int, cells: Sequence[int], nearness: float) -> bool:
+    """Whether the row's number may be the cells' mean or sum, or dwarfs them all."""
+    number, others = column[row], [each for cell in cells if (each := column[cell]) is not None]
     if number is None or not others:
+        return True
+    if min(others) <= number <= max(others) or abs(number) > 2 * math.fsum(map(abs, others)):
+        return True
+    return math.isclose(number, math.fsum(others), rel_tol=nearness)
+
+
+def _has_statistic(column: Numbers, rows: Collection[int], cells: Sequence[int]) -> bool:
+    """Whether the rows hold the sum or the mean of the cells, or both of their extremes."""
+    own = {number for row in cells if (number := column[row]) is not None}
+    if len(own) < 2:
         return False
-    is_between = min(others) <= number <= max(others)
-    return is_between or math.isclose(number, math.fsum(others), rel_tol=0.5)
+    matches = filter(None, (as_either(column, [row], cells) for row in rows))
+    has_extremes = {min(own), max(own)} <= {column[row] for row in rows}
+    return has_extremes or any(match.chance < 1 for match in matches)
 
 
 def _edges(count: int) -> list[int]:
