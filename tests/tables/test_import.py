@@ -214,6 +214,15 @@ def test_a_corrected_row_is_named_and_taken_once_the_old_trial_is_excluded(
     assert study.best().trial == best
 
 
+def test_a_row_whose_configuration_was_corrected_names_the_old_trial(study, saved):
+    import_history(study, saved("N1,N2,reward\n3,1,5\n6,1,9\n"))
+    history = import_history(study, saved("N1,N2,reward\n3,1,5\n9,1,9\n"))
+    assert history.rows == [3]
+    assert history.messages[0].startswith("Row 3 has the result of trial 2, but N1 is 9, not 6.")
+    grown = "N1,N2,reward\n3,1,5\n6,1,9\n9,1,9\n0,1,5\n"
+    assert import_history(study, saved(grown)).messages == []
+
+
 def test_another_files_result_for_a_configuration_is_a_replicate(study, saved):
     import_history(study, saved("N1,N2,reward\n3,1,5\n"))
     history = import_history(study, saved("N1,N2,reward\n3,1,5.5\n"))

@@ -90,6 +90,11 @@ def import_history(
             f"Row {row} differs from trial {number}, which still counts: {differences}. To take "
             f"the row, run `nextbest exclude {study.name} {number}` and import the file again."
         )
+    messages += [
+        f"Row {row} has the result of trial {number}, but {difference}. Both count: if the row "
+        f"corrects that trial, run `nextbest exclude {study.name} {number}`."
+        for row, (number, difference) in sorted(comparison.moved.items())
+    ]
 
     left_out = {*comparison.repeated, *comparison.corrected}
     new = [run for run in runs if run.row not in left_out]
@@ -143,6 +148,7 @@ def _compare(repeats: Repeats, runs: list[_Run], trials: dict[str, JSON]) -> Com
     return Comparison(
         repeated | {others[index].row for index in found.repeated},
         {others[index].row: each for index, each in found.corrected.items()},
+        {others[index].row: each for index, each in found.moved.items()},
     )
 
 

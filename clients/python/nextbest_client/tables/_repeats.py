@@ -30,10 +30,14 @@ Key = tuple[Hashable, Numbers]
 
 @dataclass(frozen=True)
 class Comparison:
-    """By the indices of rows: those that the study has, and how others differ from a trial."""
+    """By the indices of rows: those that the study has, and how others differ from a trial.
+
+    `moved` are new, but may correct the configuration of a trial that has the same result.
+    """
 
     repeated: set[int]
     corrected: dict[int, tuple[int, str]]
+    moved: dict[int, tuple[int, str]]
 
 
 class Repeats:
@@ -50,7 +54,7 @@ class Repeats:
     def among(self, rows: Sequence[JSON], trials: Sequence[JSON]) -> Comparison:
         """From the closest likeness to the loosest. A trial answers for one row at most."""
         free_rows, free_trials = dict(enumerate(rows)), dict(enumerate(trials))
-        found = Comparison(set(), {})
+        found = Comparison(set(), {}, {})
 
         def take(key: Callable[[JSON], Key], row_fits: Test, trial_fits: Test) -> None:
             some_rows = {index: key(row) for index, row in free_rows.items() if row_fits(row)}
@@ -70,7 +74,31 @@ class Repeats:
             take(self.configuration, _is_finished, _is_imported_verdict)
         # A queued row may have been evaluated since, whatever came of it.
         take(self.configuration, lambda row: not _is_finished(row), lambda trial: True)
+        if found.repeated:
+            found.moved.update(self._moved(free_rows, free_trials.values()))
         return found
+
+    def _moved(self, rows: dict[int, JSON], trials: Iterable[JSON]) -> dict[int, tuple[int, str]]:
+        """The rows that have a trial's result and all of its values but one."""
+        by_result, found = defaultdict(list), {}
+        for trial in filter(_is_imported_verdict, trials):
+            by_result[self._result(trial)].append(trial)
+        for index, row in rows.items():
+            # A result that several trials share is a plateau, and tells nothing.
+            if row["status"] == "complete" and len(alike := by_result[self._result(row)]) == 1:
+                old = alike[0]["parameters"]
+                changes = [
+                    f"{name} is {new}, not {old[name]}"
+                    for name, new in row["parameters"].items()
+                    if identity(new) != identity(old[name])
+                ]
+                if len(changes) == 1:
+                    found[index] = alike[0]["number"], changes[0]
+        return found
+
+    def _result(self, trial: JSON) -> Hashable:
+        metrics = trial.get("metrics") or {}
+        return trial.get("task"), *(metrics.get(name) for name in self._objectives)
 
     def configuration(self, trial: JSON) -> Key:
         values = trial["parameters"]
