@@ -64,6 +64,14 @@ def local(tmp_path_factory):
         yield client
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_what_a_worker_prints_goes_to_the_log_and_not_to_a_pipe_that_nobody_reads(local):
+    workers = [each for each in local.process.children() if "spawn_main" in str(each.cmdline())]
+    assert workers
+    for worker in workers:
+        assert Path(f"/proc/{worker.pid}/fd/1").samefile(f"/proc/{local.process.pid}/fd/2")
+
+
 def test_the_address_alone_lets_nobody_in(local):
     with httpx.Client(base_url=local.url, trust_env=False) as http:
         replies = [

@@ -80,6 +80,9 @@ def _run(main: ChildMain, pipe: Connection, settings: WorkerSettings) -> None:
     # Ctrl-C reaches the whole process group; the server decides when we stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # HiGHS prints now and then, and nobody reads the output of a local server: it would fill up.
+    with suppress(OSError):
+        os.dup2(2, 1)
     configure_logging(settings.log_level)
     with suppress(EOFError, ConnectionError):
         try:

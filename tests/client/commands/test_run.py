@@ -193,7 +193,7 @@ def test_a_program_leaves_the_others_that_run_beside_it_alone(command, study):
 
 def test_a_program_inherits_no_secret_of_ours(command, server, study, monkeypatch):
     monkeypatch.setenv("NEXTBEST_TOKEN", "hush")
-    monkeypatch.setenv("NEXTBEST_URL", server.url.replace("://", "://proxy:hush@"))
+    monkeypatch.setenv("NEXTBEST_URL", server.url.replace("://", "://proxy:hush@") + "/nbk_hush")
     monkeypatch.setenv("NEXTBEST_DATABASE", "host=db password=hush")
     monkeypatch.setenv("LICENCE_SERVER", "flex://27000@rack")
     words = program("json.dump(dict(os.environ), open('seen.json', 'w')); print(1)")

@@ -15,6 +15,8 @@ from typing import IO
 
 import psutil
 
+from .._key import IN_PATH
+
 # Room for a last line that is a tell with the parts of thousands of cells.
 MAX_OUTPUT_BYTES = 8 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
@@ -76,8 +78,9 @@ def run_program(
 
 def _without_secrets() -> dict[str, str]:
     """A simulator has no business with the server, and may well log its environment."""
+    in_url = re.compile(f"(?<=://).*@|{IN_PATH.pattern}")
     return {
-        name: re.sub(r"(?<=://).*@", "", value) if name.startswith("NEXTBEST_") else value
+        name: in_url.sub("", value) if name.startswith("NEXTBEST_") else value
         for name, value in os.environ.items()
         if name not in SECRETS
     }
