@@ -1,7 +1,7 @@
 """Parameter constraints, as plain data that needs no torch."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,3 +55,6 @@ class Rules:
     """The only levels that these axes may take, rising. Very many come as a `range`."""
     max_changes: int | None = None
     """How many axes may differ from the baseline."""
+    accepts: Callable[[tuple[int, ...]], bool] | None = field(default=None, compare=False)
+    """The service's slow verdict on a point's levels. Sums that can each be met between two levels
+    of a continuous axis may still want different numbers there."""

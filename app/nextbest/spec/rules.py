@@ -107,7 +107,12 @@ class Rulebook:
             allowed = self._numeric[name].levels_between(*window)
             if len(allowed) < self._numeric[name].size:
                 levels[axis_of[name]] = allowed
-        return Rules(linear, numbers, levels, self._max_changes)
+        may_clash = len(linear) > 1 and not self._continua.keys().isdisjoint(self._summed)
+        accepts = self._accepts if may_clash else None
+        return Rules(linear, numbers, levels, self._max_changes, accepts)
+
+    def _accepts(self, levels: Point) -> bool:
+        return self.fault_of(self.point_at(levels)) is None
 
     def _missed(self, numbers: Values) -> list[Sum]:
         return [

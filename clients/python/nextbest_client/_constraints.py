@@ -12,7 +12,10 @@ def max_changes(count: SupportsIndex) -> JSON:
 
 
 def max_step(amount: SupportsFloat, parameters: Iterable[str] | None = None) -> JSON:
-    """No numeric parameter, or none of these, moves further than `amount` from the baseline."""
+    """No numeric parameter, or none of these, moves further than `amount` from the baseline.
+
+    It is refused if it leaves a parameter only its live value. An `amount` of 0 does so on purpose.
+    """
     if isinstance(parameters, str):
         parameters = [parameters]
     names = None if parameters is None else [str(name) for name in parameters]
@@ -37,7 +40,11 @@ def metric_limit(
     at_least: SupportsFloat | None = None,
     relative: bool = False,
 ) -> JSON:
-    """The best keeps a metric within bounds: with `relative`, multiples of the baseline's."""
+    """The best keeps a metric within bounds.
+
+    With `relative`, 1 is the baseline's result, and 0.99 lies 1% of its size below it, whatever
+    its sign: at -101 for a result of -100.
+    """
     return _constraint(
         "metric", metric=metric, at_most=at_most, at_least=at_least, relative=relative
     )

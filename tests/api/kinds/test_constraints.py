@@ -308,6 +308,19 @@ def test_shares_that_sum_to_at_most_1_leave_as_much_as_uniform_points_do(create,
     assert pstdev(remainders) == pytest.approx(0.1, abs=0.035)
 
 
+def test_two_equalities_that_share_a_coarse_parameter_fail_no_ask(create):
+    # A level of b is wider than a step of a, so each rule alone would allow many values of a.
+    parameters = [*floats("a", 1000.1, 1000.11, step=1e-7), *floats("b", 0, 1e9)]
+    rules = [
+        *linear({"a": 3, "b": -1}, **exactly(3000.0076893)),
+        *linear({"a": 1, "b": -0.7}, **exactly(999.8925631)),
+    ]
+    found = numbers_of(create(parameters, constraints=rules, seed=0).ask(2)["trials"])
+    assert found
+    for a, b in found:
+        assert [3 * a - b, a - 0.7 * b] == pytest.approx([3000.0076893, 999.8925631], abs=1e-8)
+
+
 def test_suggestions_keep_an_equality_on_ranges_far_wider_than_their_values(create):
     study = create(floats("abc", 0, 1e6), constraints=total("abc", **exactly(0.7)), seed=0)
     trials = study.run(10, lambda x: x["a"] * x["b"])

@@ -38,6 +38,7 @@ class Region:
         self.space = space
         self._task = task if problem.axes[-1].size > 1 else None
         rules, free = problem.rules, space.free
+        self._accepts = rules.accepts
         self._choices: list[Sequence[int]] = [
             rules.levels.get(axis, range(problem.axes[axis].size)) for axis in free.tolist()
         ]
@@ -199,6 +200,9 @@ class Region:
             if known is not None:
                 broken &= sums.differ(ranks, sums.ranks_at(known)[0])
             kept &= ~broken.any(axis=1)
+            if self._accepts and not told:
+                for row in np.flatnonzero(kept & sums.need_mending(ranks)):
+                    kept[row] = self._accepts(self.space.to_point(self.space.tensor(points[row])))
         return kept
 
     def _has_levels(self, points: Levels, *, told: bool = False) -> Flags:

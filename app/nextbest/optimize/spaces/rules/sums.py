@@ -107,7 +107,7 @@ class Sums:
         totals, (low, high) = self.totals(numbers), self.limits
         over = under = self._rounding(numbers)
         if told:
-            over = under = np.maximum(over, self._weighed(slack_of(numbers, self._spans)) / 2)
+            over = under = np.maximum(over, self._half_slack(numbers))
         if (is_loose := self.is_fine_equality | told).any():
             halves = self.terms.grains(numbers) * self.continuous * HALF_A_RANK
             halves *= self._live is None or ranks != self._live
@@ -119,6 +119,12 @@ class Sums:
         if self._live is not None and self._excused.any():
             broken &= self.differ(ranks, self._live) | ~self._excused
         return broken
+
+    def need_mending(self, ranks: Values) -> Flags:
+        """(m,) whether the numbers of these (m, k) ranks may miss a sum, as they stand."""
+        numbers, (low, high) = self.terms.numbers(ranks), self.limits
+        totals, slack = self.totals(numbers), self._half_slack(numbers)
+        return np.asarray(((totals < low - slack) | (totals > high + slack)).any(axis=1))
 
     def differ(self, ranks: Values, other: Values) -> Flags:
         """(m, r) whether any term of each sum is on another rank than in the (k,) `other`."""
@@ -146,6 +152,9 @@ class Sums:
         """(m, r) what (m, k) changes of these sizes can do to each sum."""
         weighed: Values = (self._weights @ sizes.T).T
         return weighed
+
+    def _half_slack(self, numbers: Values) -> Values:
+        return self._weighed(slack_of(numbers, self._spans)) / 2
 
     def _rounding(self, numbers: Values) -> Values:
         """(m, r) of floats. Taking the locked terms off a limit rounds it too."""
