@@ -2,13 +2,13 @@
 
 import json
 from contextlib import contextmanager
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from nextbest.optimize.contract import Axis, Edges, History, Options, Outcome, Problem, Request
 from nextbest.optimize.optimizer import Optimizer
+from tests.support.gpu import GPU, SimulatedGpu
 
 CPU = torch.device("cpu")
 
@@ -47,14 +47,13 @@ def origins(suggestions):
 
 
 @contextmanager
-def meta_as_default_device():
-    """A tensor made without naming its device lands on `meta`, and spoils what it touches.
-
-    GPyTorch can't build a kernel there, so the optimiser must have answered once before.
-    """
-    # `as_tensor` would move BoTorch's own tensors there.
-    with patch.object(torch, "as_tensor", lambda tensor: tensor), torch.device("meta"):
+def restarted_on_a_gpu(study):
+    """Gives the study a new optimiser, on a simulated GPU whose rules it has to keep."""
+    study.optimizer = Optimizer(study.problem, GPU)
+    with SimulatedGpu() as gpu:
         yield
+    assert gpu.misplaced == []
+    assert gpu.operations
 
 
 class Study:

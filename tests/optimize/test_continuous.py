@@ -14,7 +14,6 @@ from nextbest.optimize.acquisition.thompson import ThompsonScorer
 from nextbest.optimize.constraints import Linear, Numbers
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Outcome
 from nextbest.optimize.defaults import default_options
-from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.spaces.grid import Grid
 from nextbest.optimize.surrogates.factor import Factor
 from nextbest.optimize.surrogates.fitting import Hyperparameters
@@ -31,7 +30,7 @@ from tests.optimize.ruled import (
     real,
     total,
 )
-from tests.optimize.study import CPU, meta_as_default_device, random_points
+from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
 
 TOP = CONTINUOUS_LEVELS - 1
 UNIT = real(0, 1)
@@ -236,14 +235,14 @@ def test_a_converged_search_keeps_its_model_and_looks_further(options):
 
 
 @pytest.mark.parametrize("options", [{}, EVOLUTION, *DRAWING], ids=str)
-def test_a_new_optimizer_answers_alike_and_leaves_no_tensor_to_the_default_device(options):
+def test_a_new_optimizer_answers_alike_even_on_a_gpu(options):
     study = study_of(MIXED, Linear({0: 1, 2: 1}, at_most=4.2), options=options)
     seeded(study, mixed_bowl, 16).outcomes[:2] = Outcome.FAILED, Outcome.PENDING
     study.ask()
-    fresh = Optimizer(study.problem, CPU).suggest(study.request(2))
-    with meta_as_default_device():
-        kept = study.ask(2)
-    assert kept.fallback_cause is None
+    kept = study.optimizer.suggest(study.request(2))
+    with restarted_on_a_gpu(study):
+        fresh = study.ask(2)
+    assert fresh.fallback_cause is None
     sizes = [axis.size for axis in study.problem.axes]
     for ours, theirs in zip(kept.suggestions, fresh.suggestions, strict=True):
         assert np.divide(ours.point, sizes) == pytest.approx(

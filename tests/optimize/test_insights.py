@@ -5,7 +5,6 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
-import torch
 
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Axis, Bound, Earlier, Outcome, Parts, Tasks
@@ -13,7 +12,7 @@ from nextbest.optimize.insights import stopping
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, numbers_at, problem_of, real
-from tests.optimize.study import CPU, edges
+from tests.optimize.study import CPU, edges, restarted_on_a_gpu
 
 STEPS = np.arange(-2.0, 3.0)
 GRID = [integer(-2, 2)] * 5
@@ -319,10 +318,9 @@ def test_a_space_is_exhausted_only_once_its_last_result_is_in():
     assert explain(study).advice.ground == "exhausted"
 
 
-def test_no_tensor_is_left_to_the_default_device(monkeypatch):
+def test_a_gpu_finds_what_the_cpu_does():
     study = sampled(problem_of(GRID[:2]), sum, 8)
     study.ask(5)
     found = Optimizer(study.problem, CPU).explain(study.request())
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    with restarted_on_a_gpu(study):
         assert importances(explain(study)) == pytest.approx(importances(found))

@@ -7,9 +7,8 @@ from nextbest.optimize.acquisition import hypervolume as acquisition
 from nextbest.optimize.acquisition.hypervolume import Boxes
 from nextbest.optimize.contract import Bound, Outcome
 from nextbest.optimize.front import undominated
-from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
-from tests.optimize.study import CPU, meta_as_default_device, random_points
+from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
 
 
 def two_bowls(x):
@@ -129,8 +128,8 @@ def test_a_busy_study_answers_alike_after_a_restart_and_on_any_device(bounds, mo
     study = with_results(study_of(4, bounds=bounds), 16, lambda x: (*two_bowls(x), x[1], 1))
     study.outcomes[:3] = Outcome.FAILED, Outcome.PENDING, Outcome.EXCLUDED
     study.ask()
-    restarted = Optimizer(study.problem, CPU).suggest(study.request(6))
-    with meta_as_default_device():
+    kept = study.optimizer.suggest(study.request(6))
+    with restarted_on_a_gpu(study):
         answer = study.ask(6)
     assert answer.fallback_cause is None
-    assert [each.point for each in restarted.suggestions] == study.points[-6:]
+    assert [each.point for each in kept.suggestions] == study.points[-6:]

@@ -9,7 +9,7 @@ from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Edges, Ou
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import total
-from tests.optimize.study import CPU
+from tests.optimize.study import CPU, restarted_on_a_gpu
 
 RING = Ring(40)
 MIDDLE = (2,) * 40
@@ -251,11 +251,9 @@ def busy_study():
     return study
 
 
-def test_no_tensor_is_left_to_the_default_device(monkeypatch):
+def test_every_tensor_is_where_a_gpu_needs_it():
     study = busy_study()
-    study.optimizer.suggest(study.request(2))  # GPyTorch can't build a kernel on `meta`.
-    monkeypatch.setattr(torch, "as_tensor", lambda tensor: tensor)
-    with torch.device("meta"):
+    with restarted_on_a_gpu(study):
         assert study.ask(4).suggestions[-1].origin == "model"
         assert study.recommend()[0].predictions
     assert study.uses_parts

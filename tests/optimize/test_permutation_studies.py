@@ -8,7 +8,7 @@ from nextbest.optimize.constraints import Linear, Numbers, Rules
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Outcome, Tasks
 from nextbest.problems.orderings import hamming_cone, tour
 from tests.optimize.arranged import ArrangedStudy, is_valid
-from tests.optimize.study import bowl, meta_as_default_device
+from tests.optimize.study import bowl, restarted_on_a_gpu
 
 LEVELS = Axis(5, ordered=True)
 MIXED = (LEVELS, 7, 1, Axis(3, ordered=False), 2)
@@ -34,12 +34,10 @@ def score(ordering):
 
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
-def test_a_restart_changes_no_batch_and_no_tensor_is_left_to_the_default_device(options):
+def test_a_restart_changes_no_batch_even_on_a_gpu(options):
     study = busy(*MIXED, **options).run(bowl, 1)
     kept = study.optimizer.suggest(study.request(6)).suggestions
-    study.restart()
-    study.optimizer.suggest(study.request(1))
-    with meta_as_default_device():
+    with restarted_on_a_gpu(study):
         asked = study.ask(6)
         assert study.recommend().row is not None
     assert [each.point for each in asked] == [each.point for each in kept]

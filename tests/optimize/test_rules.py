@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from nextbest.optimize.constraints import Linear
 from nextbest.optimize.contract import Tasks
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.spaces.factory import space_of
+from nextbest.optimize.spaces.region import Region
 from nextbest.optimize.spaces.rules import solver
 from nextbest.optimize.spaces.tried import Keys, Tried
 from tests.optimize.ruled import (
@@ -23,6 +25,7 @@ from tests.optimize.ruled import (
     rising,
     total,
 )
+from tests.support.gpu import GPU, SimulatedGpu
 
 RANDOM = {"name": "random"}
 ALGORITHMS = ["gbo", "lsbo", "naive-bo", "bo", "random"]
@@ -250,11 +253,14 @@ def test_rules_hold_beside_a_permutation_until_all_its_orders_are_tried():
     assert set(study.points) == {(9, *order, 9) for order in itertools.permutations(range(3))}
 
 
-def test_no_tensor_of_a_region_is_left_to_the_default_device():
+def test_every_tensor_of_a_region_is_where_a_gpu_needs_it():
     parameters, linear, rest = CASES["safe changes"]
-    region, rng = region_of(problem_of(parameters, linear, **rest)), np.random.default_rng(0)
-    with torch.device("meta"):
+    problem, rng = problem_of(parameters, linear, **rest), np.random.default_rng(0)
+    with SimulatedGpu() as gpu:
+        region = Region(space_of(problem, GPU), problem)
         tried = Tried(region, Keys(region.space, 0), np.empty((0, 9), dtype=np.int64))
         sample = tried.sample_untried(4, rng)
         for points in region.repair(sample + 1, rng), region.solve(rng), next(region.listed(0)):
+            assert points.device == GPU
             assert len(tried.contains(points).tolist()) == len(points)
+    assert gpu.misplaced == []

@@ -9,9 +9,8 @@ from nextbest.optimize.acquisition.knowledge_gradient import log_knowledge_gradi
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Axis, Bound, Outcome, Tasks
 from nextbest.optimize.engine import Engine
-from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
-from tests.optimize.study import CPU, meta_as_default_device, random_points
+from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
 
 PEAKS = np.array([[1, 3, 2], [2, 3, 1], [4, 3, 2]])
 GRID = [integer(0, 4)] * 3
@@ -187,14 +186,12 @@ def test_equal_results_and_extreme_ones_are_modelled():
         assert np.isfinite(study.recommend()[0].predictions[0].mean)
 
 
-def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device():
+def test_a_restart_changes_nothing_even_on_a_gpu():
     study = told(study_of("per_task", (1, 1), features=np.eye(2)), 13).run(bowls, 1)
     study.outcomes[:2] = Outcome.FAILED, Outcome.PENDING
     request = study.request(2)
-    fresh = Optimizer(study.problem, CPU)
-    expected = [each.point for each in fresh.suggest(request).suggestions]
-    study.optimizer.suggest(request)
-    with meta_as_default_device():
+    expected = [each.point for each in study.optimizer.suggest(request).suggestions]
+    with restarted_on_a_gpu(study):
         assert [each.point for each in study.optimizer.suggest(request).suggestions] == expected
         assert all(each.predictions for each in study.recommend())
 

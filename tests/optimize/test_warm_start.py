@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from nextbest.optimize.contract import Bound, Earlier, Outcome
-from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, keeps, numbers_at, problem_of, real
-from tests.optimize.study import CPU, meta_as_default_device, random_points
+from tests.optimize.study import random_points, restarted_on_a_gpu
 
 GRID = [integer(0, 4)] * 6
 PEAK = np.array([1, 4, 2, 0, 3, 1])
@@ -91,11 +90,10 @@ def test_noisy_results_that_all_tie_leave_the_inherited_parts_in_use():
     assert study.recommend()[0].predictions
 
 
-def test_a_restart_changes_nothing_and_no_tensor_is_left_to_the_default_device():
+def test_a_restart_changes_nothing_even_on_a_gpu():
     study = study_of(earlier_of()).run(bowl, 2, batch=2)
     study.outcomes[:3] = Outcome.FAILED, Outcome.PENDING, Outcome.EXCLUDED
     request = study.request(5)
-    expected = [each.point for each in Optimizer(study.problem, CPU).suggest(request).suggestions]
-    study.optimizer.suggest(request)
-    with meta_as_default_device():
+    expected = [each.point for each in study.optimizer.suggest(request).suggestions]
+    with restarted_on_a_gpu(study):
         assert [each.point for each in study.optimizer.suggest(request).suggestions] == expected
