@@ -75,9 +75,10 @@ class Comparison:
         lead = gain.mean if gain.mean > 0 else after - before
         if lead <= 0:
             return 0
-        misfit = self._forecast.predictor.beliefs.misfit(0)
+        predictor = self._forecast.predictor
+        misfit, by_parts = predictor.beliefs.misfits[0], predictor.account().kind == "parts"
         is_seen_to_vary = evidence.is_noisy or evidence.replicates_differ
-        if not is_seen_to_vary and misfit.noise_share <= NOTICEABLE:
+        if not is_seen_to_vary and (by_parts or misfit.noise_share <= NOTICEABLE):
             return 1
         return _repeats_to_show(lead, max(misfit.noise, gain.sd / 2))
 

@@ -209,7 +209,8 @@ class Account:
     results: int
     held: int
     """Those that it has room for."""
-    under_cliffs: int
+    under_cliffs: tuple[int, ...]
+    """The rows that are far worse than the rest."""
     noises: tuple[float, ...]
     """The fitted sd of each column, or 0 where it is too small to matter."""
     contradicted: tuple[int, ...]

@@ -79,15 +79,18 @@ class Predictor:
             avoided = set(evidence.avoided.tolist())
             residuals |= {r: size for r, size in _outlying(whole.misfit(0)).items() if r in avoided}
         by_parts = isinstance(beliefs, SumOfParts) and beliefs.total is not None
-        objection = None
+        is_evident, objection = beliefs.problem.noisy or evidence.replicates_differ, None
         if evidence.history.parts and not by_parts:
             objection = SumOfParts.objection(beliefs.problem, evidence) or "not_local"
         return Account(
             "parts" if by_parts else "radial" if isinstance(beliefs, RadialNetwork) else "process",
             len(whole.evidence.results),
             len(misfits[0].rows) + len(evidence.avoided),
-            len(evidence.avoided),
-            tuple(each.noise if each.noise_share > NOTICEABLE else 0.0 for each in misfits),
+            tuple(evidence.avoided.tolist()),
+            tuple(
+                each.noise if is_evident or each.noise_share > NOTICEABLE else 0.0
+                for each in misfits
+            ),
             tuple(sorted(residuals, key=lambda row: -residuals[row])),
             objection,
             isinstance(beliefs, WarmStarted) and beliefs.learns_from_earlier,

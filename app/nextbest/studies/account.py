@@ -28,7 +28,16 @@ OBJECTIONS: dict[Objection, str] = {
     "unexplained": "too few results have them, or their sum explains too little of the objective",
     "not_local": "they don't depend on their own parameters and those that the graph ties to them",
 }
-_UNDER_CLIFFS = "The search keeps away from {} far worse than the rest."
+_UNDER_CLIFFS = (
+    "The search keeps away from {}, far worse than the rest. Such results also decide the "
+    "insights, so exclude any that only stands for a failure."
+)
+_MISFIT = (
+    "A scatter of about {} is taken for noise.",
+    "Other results contradict {}, which it does not follow closely.",
+)
+# A sum of small models misses exact results too, so that is no sign of noise or of a wrong result.
+_MISFIT_OF_PARTS = ("It follows the results to about {}.", "It fits {} least well.")
 _STAND_IN = "Asks do not use it: their algorithm is {}."
 
 _STATE = rows_of(model_states, model_states.c.state)
@@ -69,16 +78,15 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     if account.held < account.results:
         results = f"{account.held:,} of the {results}, as many as it has room for"
     contradicted = [row + 1 for row in account.contradicted]
-    algorithm, avoided = definition.spec.algorithm.name, account.under_cliffs
+    algorithm, avoided = definition.spec.algorithm.name, [row + 1 for row in account.under_cliffs]
     stands_in = algorithm in WITHOUT_A_PROCESS and account.kind != "radial"
+    scatter, strays = _MISFIT_OF_PARTS if account.kind == "parts" else _MISFIT
     return joined(
         f"{KINDS[account.kind].format(metrics=listed([*map(brief, names)]))}, from {results}.",
         _STAND_IN.format(algorithm) if stands_in else None,
-        _UNDER_CLIFFS.format(counted(avoided, "result")) if avoided else None,
-        f"A scatter of about {listed(noises)} is taken for noise." if noises else None,
-        f"Other results contradict {trials_named(contradicted)}, which it does not follow closely."
-        if contradicted
-        else None,
+        _UNDER_CLIFFS.format(trials_named(avoided)) if avoided else None,
+        scatter.format(listed(noises)) if noises else None,
+        strays.format(trials_named(contradicted)) if contradicted else None,
         _on_parts(study, account, list(latest.parts or ()) if latest else []),
         _on_warm_start(definition.spec.warm_start, account),
         f"Other metrics are only stored: {_named(unmodelled)}." if unmodelled else None,

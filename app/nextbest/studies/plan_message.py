@@ -19,6 +19,9 @@ from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import standings_of
 
 MAX_REPEATS = 30
+_UNCHECKED_LIMITS = (
+    "That it keeps the limits on metrics is only predicted: run it before you apply it."
+)
 
 
 def repeats_for(doubt: Doubt | None, live: Measured | None) -> Repeats | None:
@@ -61,7 +64,8 @@ def _verdict(study: StudyScope, plan: Plan, reply: ChangePlan, must_move: bool) 
     if plan.doubt:
         return _doubt(plan.doubt, reply)
     if reply.changes:
-        return None
+        is_checked = reply.simulated or not standings_of(study).bounds
+        return None if is_checked else _UNCHECKED_LIMITS
     if plan.source is not None:
         found = "Nothing that mends this" if must_move else "No gain"
         return (
@@ -93,7 +97,7 @@ def _doubt(doubt: Doubt, reply: ChangePlan) -> str:
     source = "the model expects" if reply.baseline.predicted else "its results give"
     return (
         f"Noise could explain the lead of {subject}: {source} {expected} over the live "
-        f"configuration{outcome}. {settle}: `nextbest plan --queue` queues those runs."
+        f"configuration{outcome}. {settle}: add `--queue` to this `nextbest plan` command."
     )
 
 

@@ -85,6 +85,8 @@ def plan(
         note(f"Warning: this plan is only predicted, and has not been simulated. {advice}")
     elif queue and "repeats" in found.raw:
         note(_queue_repeats(study, **found.raw["repeats"]))
+    elif queue:
+        note("Nothing was queued: this plan needs no further run.")
 
 
 def _queue(study: Study, plan: Plan) -> str:
