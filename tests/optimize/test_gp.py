@@ -165,8 +165,8 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch)
 
     start = np.random.default_rng(0).normal(size=len(hyperparameters))
     fitted = hyperparameters.fit(SAMPLE, start, steps=30)
-    loss, gradient = hyperparameters.loss(start, SAMPLE)
-    gain = loss - hyperparameters.loss(fitted, SAMPLE)[0]
+    loss, gradient = hyperparameters.loss(start, SAMPLE, two_modes=odds > 0)
+    gain = loss - hyperparameters.loss(fitted, SAMPLE, two_modes=odds > 0)[0]
     assert gradient == pytest.approx(approx_fprime(start, direct, 1e-6), rel=1e-3, abs=1e-3)
     assert gain == pytest.approx(direct(start) - direct(fitted), rel=1e-5)
     assert gain > 1

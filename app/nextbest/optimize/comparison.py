@@ -1,7 +1,7 @@
 """A plan's configuration against the baseline: the gain, and whether chance could explain it."""
 
 import math
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import scipy.stats
@@ -36,6 +36,9 @@ class Comparison:
         ]
         self.ends: list[Predictions] = forecast.predict(np.array([baseline, target]))
         """What is expected of the baseline, and of the target."""
+        least = self._luck() / CLEAR_IN_SDS / math.sqrt(2)
+        if baseline != target and not self._gain.mean > CLEAR_IN_SDS * math.sqrt(2) * least:
+            self.ends = [(replace(own, sd=max(own.sd, least)), *rest) for own, *rest in self.ends]
         self._is_clear = self._gain.mean > CLEAR_IN_SDS * self._gain.sd
         if not self._is_clear and not evidence.told_errors().any() and _differ(*self._results):
             # Replicates outrank a model that is too smooth to follow them.
@@ -50,10 +53,8 @@ class Comparison:
     def _gain(self) -> Prediction:
         """The two errors are taken to be independent, which errs towards doubt."""
         before, after = (end[0] for end in self.ends)
-        sd = math.hypot(before.sd, after.sd)
-        return Prediction(after.mean - before.mean, max(sd, self._luck / CLEAR_IN_SDS))
+        return Prediction(after.mean - before.mean, math.hypot(before.sd, after.sd))
 
-    @cached_property
     def _luck(self) -> float:
         """The lead that noise could give the best of so many results, while no replicate has shown
         whether there is any. A rough model passes through noise as it does through detail."""

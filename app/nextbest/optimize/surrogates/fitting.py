@@ -24,6 +24,9 @@ MIN_RESULTS_TO_SHOW_NOISE = 20
 NOISY_STARTS = (0.3, 0.02)
 WITHIN_REACH = 10.0
 """The other mode is tried if its start has a loss within this of the one that was found."""
+BURDEN_OF_PROOF = 4.0
+"""By how much noise must lower the loss of a fit that took the results for exact. A search that
+goes to and fro between the two on slight evidence does worse."""
 
 
 class Sample(NamedTuple):
@@ -74,20 +77,22 @@ class Hyperparameters:
         A short lengthscale can explain noise, and noise can explain a rough function. No descent
         leads from one to the other.
         """
-        fitted, loss = self._descend(sample, start, steps)
-        if not both_modes or not self._has_second_mode(sample):
+        may_be_noisy = not self._is_declared and len(sample.points) >= MIN_RESULTS_TO_SHOW_NOISE
+        was_exact = bool(start.any()) and self._noise_prior(start[0])[2] < 0.5
+        fitted, loss = self._descend(sample, start, steps, may_be_noisy and not was_exact)
+        if not (may_be_noisy and both_modes):
             return fitted
         others = np.zeros((len(NOISY_STARTS), len(self)))
         others[:, 0] = (np.log(NOISY_STARTS) - self._noise_mean) / self._noise_sd
-        if self._noise_prior(fitted[0], sample)[2] > 0.5 and start.any():
+        if start.any() and not was_exact:
             others = np.zeros((1, len(self)))
-        losses = [self.loss(other, sample)[0] for other in others]
+        losses = [self.loss(other, sample, True)[0] for other in others]
         if min(losses) > loss + WITHIN_REACH:
             return fitted
-        rival, its_loss = self._descend(sample, others[np.argmin(losses)], steps)
-        return rival if its_loss < loss else fitted
+        rival, its_loss = self._descend(sample, others[np.argmin(losses)], steps, True)
+        return rival if its_loss + BURDEN_OF_PROOF * was_exact < loss else fitted
 
-    def loss(self, vector: Values, sample: Sample) -> tuple[float, Values]:
+    def loss(self, vector: Values, sample: Sample, two_modes: bool = False) -> tuple[float, Values]:
         """The negative log posterior, up to a constant, and its gradient."""
         points, targets, told_noise = sample
         self.load(vector)
@@ -102,15 +107,19 @@ class Hyperparameters:
         by_covariance = (inverse - weights[:, None] * weights) / 2
         by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
         gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
-        noise_loss, noise_slope, _ = self._noise_prior(vector[0], sample)
+        noise_loss, noise_slope = (
+            self._noise_prior(vector[0])[:2] if two_modes else (vector[0] ** 2 / 2, vector[0])
+        )
         prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
         return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
 
-    def _descend(self, sample: Sample, start: Values, steps: int) -> tuple[Values, float]:
+    def _descend(
+        self, sample: Sample, start: Values, steps: int, two_modes: bool
+    ) -> tuple[Values, float]:
         found = scipy.optimize.minimize(
             self.loss,
             start,
-            args=(sample,),
+            args=(sample, two_modes),
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
@@ -118,13 +127,8 @@ class Hyperparameters:
         )
         return found.x, float(found.fun)
 
-    def _has_second_mode(self, sample: Sample) -> bool:
-        return not self._is_declared and len(sample.points) >= MIN_RESULTS_TO_SHOW_NOISE
-
-    def _noise_prior(self, entry: float, sample: Sample) -> tuple[float, float, float]:
-        """The negative logarithm of its density, the slope of that, and the second mode's share."""
-        if not self._has_second_mode(sample):
-            return entry**2 / 2, entry, 0.0
+    def _noise_prior(self, entry: float) -> tuple[float, float, float]:
+        """With two modes: its negative logarithm, the slope of that, and the second's share."""
         ratio = self._noise_sd / NOISE_SPREAD
         second = (self._noise_mean - math.log(EXPECTED_NOISE)) / NOISE_SPREAD + ratio * entry
         noisy = math.log(ODDS_OF_NOISE * ratio) - second**2 / 2
