@@ -21,6 +21,8 @@ PRIOR_WEIGHT = 1.0
 """As how many errors it counts that the model is right about itself."""
 FLATTERY = 1.3
 """Fresh errors are so much larger, since the hyperparameters have seen the result left out."""
+CROWDING = 1.15
+"""And so much again where the model knows most: a search crowds in where it predicts well."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ class Calibration:
         knots = np.linspace(logs.min(), logs.max(), KNOTS)
         weights = np.exp(-np.square((knots[:, None] - logs) / BANDWIDTH) / 2)
         counts = weights.sum(1) + PRIOR_WEIGHT
-        sizes = FLATTERY * np.sqrt((weights @ squares + PRIOR_WEIGHT) / counts)
+        sizes = (
+            FLATTERY
+            * np.geomspace(CROWDING, 1, KNOTS)
+            * np.sqrt((weights @ squares + PRIOR_WEIGHT) / counts)
+        )
         # By Student's t, as few errors tell their size only roughly.
         factors = sizes * stdtrit(counts + 1, ndtr(2)) / 2
         # Small errors near the results say nothing for places far less known than any of those.
