@@ -21,8 +21,10 @@ def servers() -> Iterator[Connect]:
     So a study stays with the worker that holds its caches, however many run at once.
     """
     own = threading.local()
-    logging.getLogger("nextbest_client.messages").setLevel(logging.ERROR)
     with ExitStack() as stack:
+        messages = logging.getLogger("nextbest_client.messages")
+        stack.callback(messages.setLevel, messages.level)
+        messages.setLevel(logging.ERROR)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextbest-bench-")))
 
         def connect() -> Client:

@@ -48,8 +48,10 @@ class Protocol:
 
     def table(self, outcomes: Sequence[Outcome]) -> str:
         scores = [self.score(outcome) for outcome in outcomes]
-        their_places = rankdata([entry.reported for entry in self.entries], method="min")
-        our_places = rankdata([score.mean for score in scores], method="min")
+        their_places = rankdata([entry.reported for entry in self.entries], method="min").astype(
+            int
+        )
+        our_places = rankdata([score.mean for score in scores], method="min").astype(int)
         lines = [
             [
                 entry.title,

@@ -18,12 +18,12 @@ from nextbest.store.location import open_database
 from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
 from nextbest.store.queue_schema import MARK, migration_files
 from nextbest.studies.ask import read_ask, submit_ask
-from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.imports import import_trials
 from nextbest.studies.jobs import SEARCH
 from nextbest.studies.listing import TrialFilter, each_trial
-from nextbest.studies.reports import find_report
+from nextbest.studies.scope import reading
+from nextbest.studies.standings import standings_of
 from nextbest.worker.rounds import Rounds
 from tests.support.api import StudyApi, connect, expect
 from tests.support.processes import NEXTBEST
@@ -81,7 +81,8 @@ def test_an_upgrade_keeps_what_an_older_version_stored(empty_database):
             each_trial(database, "s", TrialFilter(), 0, 10), old["trials"], strict=True
         ):
             assert holds(trial.model_dump(mode="json"), before)
-        assert find_report(database, None, "s", BEST).reply.best[0].trial == 1
+        with reading(database, "s") as scope:
+            assert standings_of(scope).leaders == [1]
         repeated = import_trials(database, "s", ImportRequest(trials=old["imported"]), "import")
         assert [trial.number for trial in repeated.trials] == [1, 2, 3]
         assert submit_ask(database, None, "s", AskRequest(), "ask").trials[0].number == 3

@@ -18,17 +18,18 @@ _WITNESS = rows_of(trials, *trials.c["number", "revision", "id", "finished_at", 
 _SAME_TRIAL = _WITNESS.where(trials.c.number == sa.bindparam("trial"))
 # As an expression, so that the planner walks back by revision and not through the statuses.
 IS_FINISHED = trials.c.status.concat("").in_(FINISHED)
-_LATEST = _WITNESS.where(IS_FINISHED).order_by(trials.c.revision.desc()).limit(1)
+_IS_NEWER = trials.c.revision > sa.bindparam("since")
+_LATEST = _WITNESS.where(IS_FINISHED, _IS_NEWER).order_by(trials.c.revision.desc()).limit(1)
 
 
 def changed_rows(*columns: Any) -> Select:
     """Those whose revision is above `since`."""
-    return rows_of(trials, *columns).where(trials.c.revision > sa.bindparam("since"))
+    return rows_of(trials, *columns).where(_IS_NEWER)
 
 
-def latest_result(study: StudyScope) -> Row | None:
+def latest_result(study: StudyScope, since: int = -1) -> Row | None:
     """The trial that was last told, excluded or restored."""
-    return study.run(_LATEST).first()
+    return study.run(_LATEST, since=since).first()
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,14 @@ class Mirror(Generic[Copy]):
         """`update` gets the copy, which it must not alter, and the `since` of `changed_rows`."""
         with self._lock:
             entry = self._entries.get(study.id)
-        latest = latest_result(study)
-        if entry is None or not _stands(study, entry, latest):
-            copy = update(None, -1)
-        elif (entry.revision, entry.witness) == (study.row.revision, latest):
-            return entry.copy
+        if entry is None or not _stands(study, entry):
+            latest, copy = latest_result(study), update(None, -1)
         else:
-            copy = update(entry.copy, entry.witness.revision if entry.witness else -1)
+            since = entry.witness.revision if entry.witness else -1
+            latest = latest_result(study, since) or entry.witness
+            if (entry.revision, entry.witness) == (study.row.revision, latest):
+                return entry.copy
+            copy = update(entry.copy, since)
         with self._lock:
             self._entries[study.id] = _Entry(
                 copy, study.row.revision, study.row.last_number, latest
@@ -67,10 +69,8 @@ class Mirror(Generic[Copy]):
         return copy
 
 
-def _stands(study: StudyScope, entry: _Entry[Copy], latest: Row | None) -> bool:
+def _stands(study: StudyScope, entry: _Entry[Copy]) -> bool:
     if entry.revision > study.row.revision or entry.last_number > study.row.last_number:
         return False
     witness = entry.witness
-    if witness is None or witness == latest:
-        return True
-    return study.run(_SAME_TRIAL, trial=witness.number).first() == witness
+    return witness is None or study.run(_SAME_TRIAL, trial=witness.number).first() == witness

@@ -30,7 +30,7 @@ class Solver:
         self._lists = entries[steps <= MAX_LISTED_RANKS].sum() <= MAX_LISTED_ENTRIES
         factors, tops, whole = zip(*map(self._variables, range(k)), strict=True)
         lengths = np.array([len(each) for each in factors])
-        self._positions = sparse.csr_array(sparse.block_diag([each[None] for each in factors]))
+        self._positions = sparse.block_diag([sparse.coo_array([each]) for each in factors], "csr")
         """(k, v)"""
         flags = k if limit else 0
         self._tops = np.concatenate([np.repeat(tops, lengths), np.ones(k + flags)])
