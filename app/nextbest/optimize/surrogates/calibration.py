@@ -48,9 +48,10 @@ class Calibration:
     """The root mean square where the model knows most. Any noise is no larger."""
 
     @classmethod
-    def of(cls, left_out: LeftOut) -> Self:
+    def of(cls, left_out: LeftOut, flattery: float = 1.0) -> Self:
+        """`flattery` is the model's own, beyond the usual."""
         logs = np.log(left_out.sds)
-        squares = np.square((left_out.targets - left_out.means) / left_out.sds)
+        squares = np.square(flattery * (left_out.targets - left_out.means) / left_out.sds)
         if not np.isfinite([logs, squares]).all():
             raise FloatingPointError("The posterior is not finite.")
         knots = np.linspace(logs.min(), logs.max(), KNOTS)

@@ -42,6 +42,8 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     """Tensor elements that one covariance takes. Every bound on time and memory rests on it."""
     refit_rate = 1
     """How many times as often as usual its hyperparameters are refitted."""
+    flattery = 1.0
+    """How much more than usual its hyperparameters flatter a result that is left out."""
 
     product_axes = 0
     """The axes that it takes in by a matrix product. Scaling the points for that is then most of

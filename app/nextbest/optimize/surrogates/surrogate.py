@@ -142,7 +142,7 @@ class Surrogate:
         process = GaussianProcess(self._factor, targets, self._model_limit // 4)
         if "calibration" not in state:
             checks = left_out(process, rows, targets.cpu().numpy())
-            state = state | {"calibration": vars(Calibration.of(checks))}
+            state = state | {"calibration": vars(Calibration.of(checks, self._kernel.flattery))}
         return Trained(process, rows, state, fit_seconds)
 
     def _fit(self, seen: Observations, state: ModelState | None) -> Values:

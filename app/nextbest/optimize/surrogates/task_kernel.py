@@ -22,6 +22,9 @@ from nextbest.optimize.surrogates.stationary import MaternKernel
 
 
 class TaskKernel(SpaceKernel):
+    flattery = 1.25
+    """Each task has a centre, a unit, a scale and a loading, all taken from its few results."""
+
     def __init__(
         self, axis: TaskAxis, inner: SpaceKernel, features: NDArray[np.float64] | None
     ) -> None:
