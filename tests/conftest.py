@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import uuid
 from contextlib import closing
@@ -22,6 +23,14 @@ def pytest_collection_finish():
     gc.freeze()
     # For the mathematics that tests run in this process. Workers must see to it themselves.
     threadpool_limits(1)
+
+
+@pytest.fixture(autouse=True)
+def _leave_no_log_handler():
+    """A command that runs in this process logs to a stream that is closed when it ends."""
+    yield
+    for handler in [each for each in logging.root.handlers if type(each) is logging.StreamHandler]:
+        logging.root.removeHandler(handler)
 
 
 @pytest.fixture(scope="session")
