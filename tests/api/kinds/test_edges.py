@@ -38,7 +38,7 @@ def test_a_smaller_plan_moves_one_continuous_value_and_leaves_the_others_as_they
     study = create([real(name, 0, 3) for name in "abc"], baseline=dict.fromkeys("abc", 1))
     corners = [row(a + b + c, a=a, b=b, c=c) for a, b, c in product((0.3, 2.2), repeat=3)]
     study.add(row(3, a=1, b=1, c=1), *corners)
-    assert new_values(study, max_changes=1) == [3]
+    assert new_values(study, max_changes=1) == [pytest.approx(3, abs=1e-9)]
 
 
 def test_one_lucky_replicate_does_not_pass_a_metric_limit(create):

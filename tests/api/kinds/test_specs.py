@@ -51,8 +51,8 @@ def test_defaults_suit_the_study_and_it_is_found_as_sent_or_as_read(http, name, 
 def test_another_baseline_is_another_spec(http, create, name):
     flag = {"name": "x", "type": "categorical", "values": [1, True]}
     create([flag], baseline={"x": 1})
-    expect(http.post("/v1/studies", json=spec(name, [flag], baseline={"x": 1.0})))
-    reply = http.post("/v1/studies", json=spec(name, [flag], baseline={"x": True}))
+    expect(http.post("/v1/studies", json=spec(name, [flag], seed=0, baseline={"x": 1.0})))
+    reply = http.post("/v1/studies", json=spec(name, [flag], seed=0, baseline={"x": True}))
     assert "in: baseline." in problem(reply, 409)["detail"]
 
 
