@@ -4,14 +4,17 @@ import asyncio
 import inspect
 import io
 import pydoc
+import runpy
 import socket
 import threading
+from typing import get_type_hints
 
 import httpx
 import pytest
 
 import nextbest_client as nb
 from tests.client.support import AsyncNetwork, asynchronous, create_study, statuses
+from tests.support.pages import ROOT
 
 PAIRS = [(nb.Client, nb.AsyncClient), (nb.Study, nb.AsyncStudy), (nb.Trial, nb.AsyncTrial)]
 
@@ -34,11 +37,24 @@ def test_both_clients_have_the_same_documented_methods(blocking, awaiting):
 
 
 def test_signatures_show_each_clients_own_types():
-    assert inspect.signature(nb.Study.ask).return_annotation == nb.Trial | None
-    assert inspect.signature(nb.AsyncStudy.ask).return_annotation == nb.AsyncTrial | None
-    assert inspect.signature(nb.AsyncTrial.tell).return_annotation is nb.AsyncTrial
+    assert get_type_hints(nb.Study.ask)["return"] == nb.Trial | None
+    assert get_type_hints(nb.AsyncStudy.ask)["return"] == nb.AsyncTrial | None
+    assert get_type_hints(nb.AsyncTrial.tell)["return"] is nb.AsyncTrial
+    assert get_type_hints(nb.Client.local)["return"] is nb.Client
     transport = inspect.signature(nb.AsyncClient).parameters["transport"]
     assert transport.annotation == httpx.AsyncBaseTransport | None
+
+
+def test_the_blocking_client_is_what_the_asyncio_one_generates():
+    generator = runpy.run_path(ROOT / "clients" / "python" / "generate_blocking.py")
+    written = {path: path.read_text("utf-8") for path in generator["TARGET"].glob("*.py")}
+    assert written == generator["blocking_modules"](), "run clients/python/generate_blocking.py"
+
+
+def test_a_traceback_leads_straight_from_the_method_to_the_reply(study):
+    with pytest.raises(nb.NotFoundError) as caught:
+        study.trial(99)
+    assert [entry.name for entry in caught.traceback[1:]] == ["trial", "call", "send", "read"]
 
 
 @asynchronous

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import nextbest_client as nb
-from nextbest_client import _operations
+from nextbest_client._blocking import connection
 from tests.client.support import Network, answer, create_study, eventually, statuses
 
 
@@ -161,7 +161,7 @@ def test_a_late_tell_does_not_land_in_a_new_study_of_the_same_name(client, study
 
 
 def test_trials_are_filtered_and_read_over_all_pages(study, monkeypatch):
-    monkeypatch.setattr(_operations, "PAGE_SIZE", 2)
+    monkeypatch.setattr(connection, "PAGE_SIZE", 2)
     study.import_trials({"parameters": {"x": x}, "value": x} for x in range(5))
     study.ask_batch(3, worker="rack 1/ä&")
     assert [trial.number for trial in study.trials()] == list(range(1, 9))

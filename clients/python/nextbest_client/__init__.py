@@ -1,7 +1,9 @@
 """The Python client of Nextbest."""
 
-from ._client import AsyncClient, Client
-from ._constraints import linear, max_changes, max_step, metric_limit
+from ._asyncio.client import AsyncClient
+from ._asyncio.study import AsyncStudy, AsyncTrial
+from ._blocking.client import Client
+from ._blocking.study import Study, Trial
 from ._errors import (
     AccessError,
     AskFailedError,
@@ -18,12 +20,29 @@ from ._errors import (
     UnreachableError,
     UntoldResult,
 )
-from ._insights import Insights
-from ._parameters import boolean, categorical, integer, ordinal, permutation, real
-from ._plan import Change, Plan
-from ._records import Best, BestList, Prediction, Predictions
-from ._study import AsyncStudy, Study
-from ._trial import AsyncTrial, Batch, Imported, Trial
+from ._replies import (
+    Batch,
+    Best,
+    BestList,
+    Change,
+    Imported,
+    Insights,
+    Plan,
+    Prediction,
+    Predictions,
+)
+from ._spec import (
+    boolean,
+    categorical,
+    integer,
+    linear,
+    max_changes,
+    max_step,
+    metric_limit,
+    ordinal,
+    permutation,
+    real,
+)
 
 __all__ = [
     "AccessError",

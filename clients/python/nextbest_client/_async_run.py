@@ -9,7 +9,6 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from ._run import POLL_SECONDS, Run
@@ -19,11 +18,15 @@ Tasks = set[asyncio.Task[Any]]
 
 
 class AsyncRun(Run):
+    @staticmethod
+    def check_callable(function: object) -> None:
+        """A coroutine function will do as well as a plain one."""
+
     async def execute(self, parallel: int) -> None:
         self._loop = asyncio.get_running_loop()
         self._evaluations: Tasks = set()
         self._other_tasks: Tasks = set()
-        slots = start_thread(partial(self._run_slots, parallel))
+        slots = start_thread(self._run_slots, parallel)
         # The end of `asyncio.run` cancels every task, and before Python 3.11 so does Ctrl-C.
         # Only that reaches the watcher.
         self._watcher = asyncio.create_task(finished(slots))

@@ -1,20 +1,27 @@
 """The private server behind `Client.local`."""
 
+import asyncio
 import atexit
 import importlib.util
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import httpx
 
 from . import _key
 from ._errors import LocalServerError
 from ._route import Route
-from ._threads import in_thread
+from ._threads import in_thread, result_of, start_thread
+
+if TYPE_CHECKING:
+    from . import AsyncClient
+
+ClientT = TypeVar("ClientT", bound="AsyncClient")
 
 READY_PREFIX = b"Nextbest is listening on "
 STOP_SECONDS = 10.0
@@ -130,6 +137,29 @@ class AsyncLocalTransport(httpx.AsyncHTTPTransport):
             await super().aclose()
         finally:
             await in_thread(self._server.close)
+
+
+class Starting(Generic[ClientT]):
+    """Await it for the client, or use it in `async with`."""
+
+    def __init__(self, start: Callable[[], ClientT]) -> None:
+        self._start = start
+
+    def __await__(self) -> Generator[Any, None, ClientT]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> ClientT:
+        starting = start_thread(self._start)
+        try:
+            self._client = await result_of(starting)
+        except asyncio.CancelledError:
+            # The caller's loop may have ended by the time that there is a server to stop.
+            start_thread(lambda: asyncio.run(starting.result().close()))
+            raise
+        return self._client
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._client.close()
 
 
 def _require_server_package() -> None:

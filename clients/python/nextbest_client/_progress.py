@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ._printable import printable
-from ._records import StudyRecord, TrialRecord
+from ._messages import printable
+from ._replies import StudyRecord, TrialRecord
 
 
 @contextmanager

@@ -1,26 +1,27 @@
-"""How a conversation with the server is written down without doing any I/O.
+"""Requests and replies, and how long to wait for them. Nothing here does any I/O."""
 
-An operation is a generator. It yields a `Request` and is sent the `Reply`; it yields a `Pause` to
-wait, and a `Call` for other work that takes time; and it returns its outcome. Whatever a step
-raises is thrown into it. A connection, blocking or asynchronous, only has to carry out those steps.
-"""
-
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, ParamSpec, TypeVar
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 import httpx
 
-from ._downloads import Sink
 from ._errors import ResponseError, error_class
-from ._foreign import explain_foreign_reply
-from ._values import JSON, encode, without_none
+from ._exports import Sink
+from ._settings import shown
+from ._values import JSON, without_none
 
+STUDIES = "/v1/studies"
+PAGE_SIZE = 1_000
 # The time for a reply, beyond what the server was asked to wait.
 REPLY_SECONDS = 60.0
 CONNECT_SECONDS = 3.0
+# Short enough for the idle time-outs of common proxies.
+LONG_POLL_SECONDS = 25.0
+# A gateway could not reach the server, or gave up waiting. 520 to 524 are Cloudflare's.
+GATEWAY_STATUSES = frozenset({408, 502, 503, 504, *range(520, 525)})
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,20 @@ class Request:
     query: JSON | None = None
     idempotency_key: str | None = None
     timeout: float = REPLY_SECONDS
-    max_retry_seconds: float = float("inf")
+    max_retry_seconds: float = math.inf
     sink: Sink | None = None
 
-    def build(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+    def waiting_until(self, deadline: float) -> "Request":
+        """The request as a long poll."""
+        left = seconds_until(deadline)
+        wait = min(left, LONG_POLL_SECONDS)
+        patient = replace(self, timeout=wait + REPLY_SECONDS, max_retry_seconds=left)
+        if self.body is None:
+            return replace(patient, query=(self.query or {}) | {"wait": wait})
+        return replace(patient, body=self.body | {"wait": wait})
+
+    def build(self, http: httpx.Client | httpx.AsyncClient, content: bytes | None) -> httpx.Request:
+        """`content` is the body, encoded."""
         headers = {
             "Content-Type": None if self.body is None else "application/json",
             "Idempotency-Key": self.idempotency_key,
@@ -44,23 +55,11 @@ class Request:
         return http.build_request(
             self.method,
             self.path,
-            content=None if self.body is None else encode(self.body),
+            content=content,
             params=self.query,
             headers=without_none(**headers),
             timeout=httpx.Timeout(self.timeout, connect=CONNECT_SECONDS),
         )
-
-
-@dataclass(frozen=True)
-class Pause:
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Call:
-    """Under asyncio, a coroutine function is awaited and a plain one runs in a thread."""
-
-    function: partial[Any]
 
 
 @dataclass(frozen=True)
@@ -80,38 +79,48 @@ class Reply:
             raise error_class(status)(
                 body["detail"], status=status, code=body["code"], errors=errors
             )
+        # The page is not quoted: some proxies echo the request, token and all.
         raise (error_class(status) if response.is_error else ResponseError)(
-            explain_foreign_reply(response), status=status
+            f"The reply from {shown(response.url)} is not one of Nextbest's. {_cause(response)}",
+            status=status,
         )
 
 
-T = TypeVar("T")
-P = ParamSpec("P")
-Step = Request | Pause | Call
-Operation = Generator[Step, Any, T]
+def is_table(response: httpx.Response) -> bool:
+    media_type: str = response.headers.get("Content-Type", "")
+    return response.status_code == httpx.codes.OK and media_type.startswith("text/csv")
 
 
-def call(request: Request) -> Operation[JSON]:
-    """The operation of a single request."""
-    reply: Reply = yield request
-    return reply.body
+def study_path(name: str) -> str:
+    return f"{STUDIES}/{_segment(name)}"
 
 
-def invoke(
-    function: Callable[P, T | Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
-) -> Operation[T]:
-    """The operation of a single `Call`: of another method, or of something that blocks."""
-    outcome: T = yield Call(partial(function, *args, **kwargs))
-    return outcome
+def trial_path(study_path: str, trial: int | str) -> str:
+    return f"{study_path}/trials/{_segment(trial)}"
 
 
-def within(
-    manager: AbstractContextManager[T], body: Callable[[T], Operation[object]]
-) -> Operation[None]:
-    """A `with` statement, for a context manager that blocks as it opens and completes."""
-    with ExitStack() as stack:
-        yield from body((yield from invoke(lambda: stack.enter_context(manager))))
-        yield from invoke(stack.close)
+def deadline_after(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
+
+
+def seconds_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())
+
+
+def poll_pauses() -> Iterator[float]:
+    """Seconds between looks at something that may take a moment or an hour."""
+    seconds = 0.05
+    while True:
+        yield seconds
+        seconds = min(1.5 * seconds, 2.0)
+
+
+def _segment(name: int | str) -> str:
+    text = str(name)
+    # No quoting keeps these from leading to another route.
+    if text in ("", ".", "..") or "/" in text:
+        raise ValueError(f"{name!r} cannot name a study or a trial.")
+    return quote(text, safe="")
 
 
 def _json_object(response: httpx.Response) -> JSON | None:
@@ -120,3 +129,26 @@ def _json_object(response: httpx.Response) -> JSON | None:
     except ValueError:
         return None
     return body if isinstance(body, dict) else None
+
+
+def _cause(response: httpx.Response) -> str:
+    """Of a reply that comes from a proxy or another program."""
+    if response.next_request is not None:
+        return (
+            f"It redirects to {shown(response.next_request.url)}, which is not followed: "
+            "use the server's own address."
+        )
+    match response.status_code:
+        case 401:
+            return "A proxy in front of the server wants a sign-in of its own."
+        case 407:
+            return "The proxy wants a password, as in http://USER:PASSWORD@proxy:3128."
+        case 413:
+            return (
+                f"A proxy refused the request's {len(response.request.content):,} bytes as too "
+                "many. Raise its limit (in nginx, `client_max_body_size`), or send less at a time."
+            )
+        case status if status in GATEWAY_STATUSES:
+            return "A proxy could not reach the server, or gave up waiting."
+        case _:
+            return "Check the URL and any proxy."

@@ -2,13 +2,14 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any, SupportsFloat
 
 from ._values import JSON, by_name, plain, without_none
 
 # A number, a dict of metrics, or a whole tell.
 Result = SupportsFloat | Mapping[str, Any]
+AsyncResult = Result | Awaitable[Result]
 
 MAX_MESSAGE_CHARACTERS = 65_536
 NUMBERS_BY_NAME = ("metrics", "standard_errors", "parts")

@@ -10,7 +10,7 @@ import httpx
 from tenacity import RetryCallState, retry_if_exception, retry_if_result
 
 from ._errors import UnreachableError
-from ._foreign import GATEWAY_STATUSES
+from ._protocol import GATEWAY_STATUSES
 from ._route import Route
 from ._settings import shown
 

@@ -5,6 +5,7 @@ watches, so Ctrl-C never lands between a result and its tell.
 """
 
 import atexit
+import inspect
 import logging
 import math
 import threading
@@ -12,10 +13,10 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._errors import (
     CannotEvaluateError,
@@ -24,15 +25,22 @@ from ._errors import (
     UnreachableError,
     UntoldResult,
 )
-from ._lease import Lease
 from ._messages import FALLBACK
-from ._operations import poll_pauses
+from ._protocol import poll_pauses
+from ._replies import StudyRecord, TrialRecord
 from ._results import Result, checked_result, reported_failure
 from ._threads import start_thread
-from ._trial import BaseTrial
+
+if TYPE_CHECKING:
+    from . import AsyncTrial, Trial
+
+Handle: TypeAlias = "Trial | AsyncTrial"
 
 logger = logging.getLogger("nextbest_client")
 
+DEFAULT_LEASE_SECONDS = 60.0
+# One that hangs for a whole interval leaves time for the next.
+HEARTBEATS_PER_LEASE = 4
 FAILURES_TO_GIVE_UP = 3
 # How long an interrupted run waits for its last tells and releases.
 WIND_DOWN_SECONDS = 5.0
@@ -53,6 +61,48 @@ class _Outcome:
     cause: Exception | None = None
 
 
+class Lease:
+    """Keeps a trial reserved from its ask until its tell is acknowledged.
+
+    A thread sends its heartbeats, and shares no lock that anything slow could hold.
+    The same thread releases the trial, so no heartbeat comes after the release and revives it.
+    """
+
+    def __init__(
+        self, heartbeat: Callable[[], object], release: Callable[[], object], seconds: float
+    ) -> None:
+        self._ended, self._needs_release = threading.Event(), True
+        self.thread = start_thread(self._hold, heartbeat, release, seconds)
+
+    def release(self) -> None:
+        """Give the trial back, unless the lease has been dropped. It does not wait."""
+        self._ended.set()
+
+    def drop(self) -> None:
+        """Stop the heartbeats, and send nothing more."""
+        self._needs_release = False
+        self._ended.set()
+
+    def __enter__(self) -> "Lease":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+        self.thread.result()
+
+    def _hold(
+        self, heartbeat: Callable[[], object], release: Callable[[], object], seconds: float
+    ) -> None:
+        while not self._ended.wait(seconds):
+            # A lost lease is no reason to stop: a late result is still taken.
+            with suppress(NextbestError):
+                heartbeat()
+        if self._needs_release:
+            # If this fails, the lease runs out instead.
+            with suppress(NextbestError):
+                release()
+
+
 class Run:
     """One call of `optimize`.
 
@@ -69,7 +119,7 @@ class Run:
         ask: Callable[[], object],
         heartbeat: Callable[[Any], object],
         heartbeat_seconds: float,
-        call_for: Callable[[BaseTrial], Callable[[], object]],
+        call_for: Callable[[Handle], Callable[[], object]],
         callbacks: Sequence[Callable[[Any], object]],
         trials: int | None,
     ) -> None:
@@ -83,14 +133,19 @@ class Run:
         self._lock = threading.Lock()  # Guards everything below. Nothing that may block holds it.
         self._asks_left = math.inf if trials is None else trials
         self._evaluating: dict[int, Lease] = {}  # By slot.
-        self._untold: dict[BaseTrial, UntoldResult] = {}
+        self._untold: dict[Handle, UntoldResult] = {}
         self._errors: list[BaseException] = []
         # The first trials to start, not to finish: crashes tend to overtake good evaluations.
-        self._first_trials: list[BaseTrial] = []
+        self._first_trials: list[Handle] = []
         self._first_failures = 0
         self._any_succeeded = False
         self._any_fell_back = False
         self._ended_by: str | None = None
+
+    @staticmethod
+    def check_callable(function: object) -> None:
+        if inspect.iscoroutinefunction(function):
+            raise TypeError("A blocking client cannot await a coroutine function: use AsyncClient.")
 
     def execute(self, parallel: int) -> object:
         try:
@@ -114,7 +169,7 @@ class Run:
         return call()
 
     def _run_slots(self, parallel: int) -> None:
-        self._slots.extend(start_thread(partial(self._run_slot, slot)) for slot in range(parallel))
+        self._slots.extend(start_thread(self._run_slot, slot) for slot in range(parallel))
         while not self._interrupted.is_set():
             has_ended = all(slot.done() for slot in self._slots)
             # A SystemExit or the like that an evaluation raised counts as Ctrl-C.
@@ -173,13 +228,13 @@ class Run:
                     if outcome := self._evaluate(slot, trial, lease):
                         self._tell(trial, outcome, lease)
 
-    def _next_trial(self) -> BaseTrial | None:
+    def _next_trial(self) -> "Handle | None":
         with self._lock:
             if self._asks_left <= 0:
                 return None
             self._asks_left -= 1
         pauses = poll_pauses()
-        trial: BaseTrial | None = None
+        trial: Handle | None = None
         while trial is None and not self._stop_asking.is_set():
             trial, reason = self._request(self._ask)
             if reason == "pending":
@@ -189,7 +244,7 @@ class Run:
                 self._stop_asking.set()
         return trial
 
-    def _evaluate(self, slot: int, trial: BaseTrial, lease: Lease) -> _Outcome | None:
+    def _evaluate(self, slot: int, trial: Handle, lease: Lease) -> _Outcome | None:
         """None if the run was stopped during the ask, or if Ctrl-C may have caused a failure."""
         with self._lock:
             if self._interrupted.is_set() or self._errors:
@@ -213,7 +268,7 @@ class Run:
             with self._lock:
                 del self._evaluating[slot]
 
-    def _outcome_of(self, trial: BaseTrial) -> _Outcome:
+    def _outcome_of(self, trial: Handle) -> _Outcome:
         try:
             result = checked_result(self._call_function(self._call_for(trial)))
         except CannotEvaluateError:
@@ -223,7 +278,7 @@ class Run:
             return _Outcome(result, "".join(traceback.format_exception_only(error)).strip(), error)
         return _Outcome(result, reported_failure(result))
 
-    def _tell(self, trial: BaseTrial, outcome: _Outcome, lease: Lease) -> None:
+    def _tell(self, trial: Handle, outcome: _Outcome, lease: Lease) -> None:
         if outcome.failure:
             logger.warning("Trial %d failed: %s", trial.number, _digest(outcome.failure))
         try:
@@ -240,7 +295,7 @@ class Run:
         if outcome.failure:
             self._count_failure(trial, outcome)
 
-    def _count_failure(self, trial: BaseTrial, outcome: _Outcome) -> None:
+    def _count_failure(self, trial: Handle, outcome: _Outcome) -> None:
         with self._lock:
             self._first_failures += trial in self._first_trials
             if self._first_failures == FAILURES_TO_GIVE_UP and not self._any_succeeded:
@@ -271,6 +326,36 @@ class Run:
             untold, self._untold = self._untold, {}
         for result in untold.values():
             logger.error("%s", result)
+
+
+def caller(
+    function: Callable[..., object], study: StudyRecord, task: str | None
+) -> Callable[[TrialRecord], partial[Any]]:
+    """Gives a trial's call: its parameters, and `task`, `follower_start` or `trial` if named."""
+    named = _later_arguments(function)
+    offered = {"task": study.tasks, "follower_start": study.follower}
+    fields = [name for name, applies in offered.items() if applies and name in named]
+    wants_trial = "trial" in named and named["trial"].default is inspect.Parameter.empty
+    if study.tasks and task is None and not (wants_trial or "task" in fields):
+        raise TypeError(
+            f"The study {study.name} has tasks, so the function must know which one to run: "
+            "define it as f(parameters, task), or give optimize one `task`."
+        )
+
+    def call_for(trial: TrialRecord) -> partial[Any]:
+        extras = {name: getattr(trial, name) for name in fields}
+        if wants_trial:
+            extras["trial"] = trial
+        return partial(function, dict(trial.parameters), **extras)
+
+    return call_for
+
+
+def _later_arguments(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
+    try:
+        return dict(list(inspect.signature(function).parameters.items())[1:])
+    except ValueError:  # Some built-in functions have no signature.
+        return {}
 
 
 def _digest(text: str) -> str:

@@ -1,11 +1,101 @@
-"""The body that creates a study."""
+"""The body that creates a study. Each builder returns the dict that the HTTP API takes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, runtime_checkable
 
-from ._records import StudyRecord
+from ._replies import StudyRecord
 from ._values import JSON, by_name, plain, without_none
+
+
+def ordinal(name: str, values: Iterable[Any]) -> JSON:
+    """One of some numbers or strings whose order matters."""
+    return _parameter(name, "ordinal", values=values)
+
+
+def integer(name: str, low: SupportsIndex, high: SupportsIndex, step: SupportsIndex = 1) -> JSON:
+    """A whole number from `low` to `high`, both included."""
+    return _parameter(name, "integer", low=low, high=high, step=step)
+
+
+def real(
+    name: str,
+    low: SupportsFloat,
+    high: SupportsFloat,
+    step: SupportsFloat | None = None,
+    *,
+    log: bool = False,
+) -> JSON:
+    """A number from `low` to `high`, both included; with `step`, a point of that grid."""
+    return _parameter(name, "float", low=low, high=high, step=step, log=log)
+
+
+def boolean(name: str) -> JSON:
+    """True or False."""
+    return _parameter(name, "boolean")
+
+
+def categorical(name: str, values: Iterable[Any]) -> JSON:
+    """One of some numbers, strings, booleans or None, in no order. Each keeps its type."""
+    return _parameter(name, "categorical", values=values)
+
+
+def permutation(name: str, items: Iterable[Any]) -> JSON:
+    """All the items, in some order."""
+    return _parameter(name, "permutation", items=items)
+
+
+def _parameter(name: str, kind: str, **fields: Any) -> JSON:
+    # Names often come straight from a graph's nodes, which may be numbers.
+    return {"name": str(name), "type": kind, **plain(without_none(**fields))}
+
+
+def max_changes(count: SupportsIndex) -> JSON:
+    """No suggestion differs from the baseline in more than `count` parameters."""
+    return _constraint("max_changes", count=count)
+
+
+def max_step(amount: SupportsFloat, parameters: Iterable[str] | None = None) -> JSON:
+    """No numeric parameter, or none of these, moves further than `amount` from the baseline.
+
+    It is refused if it leaves a parameter only its live value. An `amount` of 0 does so on purpose.
+    """
+    if isinstance(parameters, str):
+        parameters = [parameters]
+    names = None if parameters is None else [str(name) for name in parameters]
+    return _constraint("max_step", amount=amount, parameters=names)
+
+
+def linear(
+    coefficients: Mapping[str, SupportsFloat],
+    *,
+    at_most: SupportsFloat | None = None,
+    at_least: SupportsFloat | None = None,
+) -> JSON:
+    """Every suggestion keeps this weighted sum of parameters within the bounds."""
+    weights = by_name(coefficients)
+    return _constraint("linear", coefficients=weights, at_most=at_most, at_least=at_least)
+
+
+def metric_limit(
+    metric: str,
+    *,
+    at_most: SupportsFloat | None = None,
+    at_least: SupportsFloat | None = None,
+    relative: bool = False,
+) -> JSON:
+    """The best keeps a metric within bounds.
+
+    With `relative`, 1 is the baseline's result, and 0.99 lies 1% of its size below it, whatever
+    its sign: at -101 for a result of -100.
+    """
+    return _constraint(
+        "metric", metric=metric, at_most=at_most, at_least=at_least, relative=relative
+    )
+
+
+def _constraint(kind: str, **fields: Any) -> JSON:
+    return {"type": kind, **plain(without_none(**fields))}
 
 
 @runtime_checkable

@@ -3,15 +3,16 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from typing import Any, ParamSpec, TypeVar
 
-from ._protocol import T
+T = TypeVar("T")
+P = ParamSpec("P")
 
 
-def start_thread(function: Callable[[], T]) -> Future[T]:
+def start_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     """Call the function in a daemon thread of its own.
 
     An executor will not do: long evaluations would fill it and hold up the tells. And Python cannot
@@ -21,7 +22,7 @@ def start_thread(function: Callable[[], T]) -> Future[T]:
 
     def call() -> None:
         try:
-            future.set_result(function())
+            future.set_result(function(*args, **kwargs))
         except BaseException as error:
             future.set_exception(error)
 
@@ -44,12 +45,27 @@ async def finished(future: Future[Any]) -> None:
     await done.wait()
 
 
-async def in_thread(function: Callable[[], T]) -> T:
+async def result_of(future: Future[T]) -> T:
+    await finished(future)
+    return future.result()
+
+
+async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """A first cancellation waits for the function, which may be using the caller's files."""
-    future = start_thread(function)
+    future = start_thread(function, *args, **kwargs)
     try:
         await finished(future)
     except asyncio.CancelledError:
         await finished(future)
         raise
     return future.result()
+
+
+@asynccontextmanager
+async def entered_in_thread(
+    manager: Callable[P, AbstractContextManager[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> AsyncIterator[T]:
+    """For a context manager that blocks as it opens and completes."""
+    with ExitStack() as stack:
+        yield await in_thread(lambda: stack.enter_context(manager(*args, **kwargs)))
+        await in_thread(stack.close)

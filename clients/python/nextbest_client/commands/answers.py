@@ -8,11 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .._answers import require_single_best
-from .._client import Client
-from .._plan import Plan
-from .._records import Best, BestList, TrialStatus
-from .._study import Study
+from .. import Client, Study
+from .._replies import Best, Plan, TrialStatus
 from . import views
 from .common import StudyArgument, TaskOption, client_command, option
 from .printing import Output, Table, note
@@ -32,12 +29,7 @@ def best(
 ) -> None:
     """Show the best configuration, the Pareto set, or the best of each task."""
     study = client.study(name)
-    if task is not None:
-        require_single_best(study, task)
-    reply = study.all_best().raw
-    entries = BestList(
-        reply | {"best": [e for e in reply["best"] if task in (None, e.get("task"))]}
-    )
+    entries = study.all_best(task)
     blocks = views.best_summary(study, entries)
     if len(entries) > MAX_SIDE_BY_SIDE and not out.in_full:
         one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"

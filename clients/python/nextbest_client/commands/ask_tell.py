@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .._client import Client
+from .. import Client
 from .._values import JSON
 from . import views
 from .common import (

@@ -6,12 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from .._client import Client
+from .. import Client, Study, Trial
 from .._errors import NextbestError
-from .._insights import Insights
 from .._messages import FALLBACK
-from .._study import Study
-from .._trial import Trial
+from .._replies import Insights
 from .._values import JSON
 from . import views
 from .common import StudyArgument, client_command, option

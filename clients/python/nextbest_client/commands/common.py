@@ -13,8 +13,7 @@ from typing import Annotated, Any, Concatenate, NoReturn
 
 import typer
 
-from .. import _messages
-from .._client import Client
+from .. import Client, _messages
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
@@ -22,8 +21,8 @@ from .._errors import (
     ServerError,
     UnreachableError,
 )
-from .._protocol import P
 from .._settings import DEFAULT_URL
+from .._threads import P
 from .printing import Output, note
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._client import Client
+from .. import Client
 from .._errors import UnreachableError
 from .._values import JSON, without_none
 from ..tables import read_adjacency, read_cells, read_spec

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 
-from .._study import Study
+from .. import Study
 from ..tables import TableError
 from ..tables._domains import is_continuous
 from ..tables._kpis import KpiTable

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .._client import Client
+from .. import Client
 from ..tables import import_history
 from .common import StudyArgument, client_command, option
 from .printing import Output

@@ -1,6 +1,6 @@
 """A study's insights, in words and tables."""
 
-from .._insights import Effect, Insights
+from .._replies import Effect, Insights
 from . import views
 from .printing import Table, spelt
 

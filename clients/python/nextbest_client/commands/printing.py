@@ -12,8 +12,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from .._downloads import csv_sink
-from .._printable import printable
+from .._exports import csv_sink
+from .._messages import printable
 
 GAP = "  "
 # A spreadsheet would run a cell that starts with one of these. The server's tables do the same.

@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .. import Study, Trial
 from .._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
 from .._results import checked_result
-from .._study import Study
-from .._trial import Trial
 from .._values import JSON
 from .placeholders import CommandTemplate
 from .printing import spelt

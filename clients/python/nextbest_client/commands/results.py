@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from .. import Study, Trial
 from .._errors import CannotEvaluateError
 from .._results import tell_body
-from .._study import Study
-from .._trial import Trial
 from .._values import JSON
 from ..tables._kpis import Kpis, KpiTable, UnclearRowError
 from ..tables._report import listed, quoted

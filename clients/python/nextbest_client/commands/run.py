@@ -8,12 +8,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from .._client import Client
+from .. import Client, Study, Trial
 from .._errors import EvaluationError, NextbestError
 from .._messages import FALLBACK
-from .._plan import Plan
-from .._study import Study
-from .._trial import Trial
+from .._replies import Plan
 from . import views
 from .common import (
     ExitCode,

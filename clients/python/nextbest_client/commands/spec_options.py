@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from .._constraints import max_changes, max_step, metric_limit
+from .._spec import max_changes, max_step, metric_limit
 from .._values import JSON
 from ..tables._domains import is_number
 from .common import ExitCode, fail

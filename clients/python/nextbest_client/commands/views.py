@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._records import Best, BestList, Prediction, StudyRecord, TrialRecord
+from .._replies import Best, BestList, Prediction, StudyRecord, TrialRecord
 from ..tables._report import counted as counted
 from .printing import Table, spelt
 

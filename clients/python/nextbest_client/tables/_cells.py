@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from .._parameters import integer, ordinal, real
+from .._spec import integer, ordinal, real
 from .._values import JSON
 from ._files import FilePath
 from ._names import Column

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from .. import Study
 from .._errors import InvalidRequestError, NextbestError
-from .._study import Study
 from .._values import JSON, encode
 from ._files import FilePath
 from ._history import HistoryTable

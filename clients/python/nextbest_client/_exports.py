@@ -1,15 +1,47 @@
-"""Trials as a pandas table."""
+"""Tables that leave the client: CSV from the server, and trials for pandas."""
 
-from collections.abc import Sequence
+import codecs
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from math import nan
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
-from ._records import StudyRecord, TrialRecord
+from ._replies import StudyRecord, TrialRecord
 
 if TYPE_CHECKING:
     import pandas
 
+Destination = str | os.PathLike[str] | BinaryIO
+Sink = Callable[[bytes], object]
+
 FIELDS = ("status", "origin", "excluded", "worker", "message", "created_at", "finished_at")
+
+
+@contextmanager
+def csv_sink(destination: Destination) -> Iterator[Sink]:
+    """Take UTF-8 in chunks. A named file is left alone unless the whole table arrives."""
+    if not isinstance(destination, str | os.PathLike):
+        yield destination.write
+        return
+    with tempfile.TemporaryFile() as whole:
+        only_ascii = True
+
+        def write(chunk: bytes) -> None:
+            nonlocal only_ascii
+            only_ascii &= chunk.isascii()
+            whole.write(chunk)
+
+        yield write
+        whole.seek(0)
+        with Path(destination).open("wb") as file:
+            # Without the mark, Excel takes the file to be in the machine's legacy encoding.
+            if not only_ascii:
+                file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(whole, file)
 
 
 def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.DataFrame":

@@ -1,0 +1,153 @@
+# Generated from _asyncio/client.py by generate_blocking.py. Do not edit.
+"""The entry point."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import httpx
+
+from .._local import LocalServer, LocalTransport
+from .._protocol import STUDIES, study_path
+from .._route import Route
+from .._settings import Settings
+from .._spec import NetworkxGraph, Parameters, Tasks, study_spec
+from .connection import Connection
+from .study import Study
+
+
+class Client:
+    """A connection to a Nextbest server. Threads, or under asyncio one loop's tasks, may share it.
+
+    Args:
+        url: By default NEXTBEST_URL, or else http://127.0.0.1:8000.
+        token: A bearer token. By default NEXTBEST_TOKEN, or else none.
+        retry_seconds: How long a call keeps trying when the server is down or busy.
+            Until the server has answered once, it is two seconds at most.
+        transport: Replaces httpx's own, for TLS settings or tests. It is closed with the client.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_seconds: float = 120.0,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._settings = Settings.resolve(url, token)
+        address = self._settings.base_url
+        route = Route.from_environment(address) if transport is None else Route(address)
+        self._connection = Connection(self._settings, route, retry_seconds, transport)
+
+    @classmethod
+    def local(
+        cls,
+        path: str | os.PathLike[str],
+        workers: int | None = None,
+        device: str | None = None,
+        token: str | None = None,
+        port: int = 0,
+    ) -> "Client":
+        """Start a private server, which stops when the client is closed or this process ends.
+
+        The machine's other users are refused. This user's other clients and commands only need
+        `url`; a browser needs `private_url`.
+
+        Args:
+            path: The SQLite file that keeps the studies, or a database URL.
+            workers: How many processes fit models. By default the server decides.
+            device: Where they compute, such as "cpu" or "cuda".
+            token: As for `Client`.
+            port: Where it listens. 0 takes a free one.
+        """
+
+        def start() -> "Client":
+            server = LocalServer(os.fspath(path), workers, device, port)
+            try:
+                url = f"{server.url}/{server.key}"
+                return cls(url, token, transport=LocalTransport(server))
+            except BaseException:
+                server.close()
+                raise
+
+        return start()
+
+    @property
+    def url(self) -> str:
+        """The server's address, which holds no secret."""
+        return self._settings.url
+
+    @property
+    def private_url(self) -> str:
+        """`url` with the key of a `local` server in it, which lets in whoever has it."""
+        return self._settings.private_url
+
+    def create_study(
+        self,
+        /,
+        name: str,
+        parameters: Parameters,
+        objectives: Mapping[str, str],
+        *,
+        graph: NetworkxGraph | Mapping[str, Any] | None = None,
+        algorithm: str | Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        budget: int | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        constraints: Iterable[Mapping[str, Any]] | None = None,
+        tasks: Tasks | None = None,
+        follower: Parameters | Mapping[str, Any] | None = None,
+        warm_start: Study | str | None = None,
+        **fields: Any,
+    ) -> Study:
+        """Create a study, or take up the one of this name if it was created with the same spec.
+
+        Args:
+            name: Letters, digits, ".", "_" and "-".
+            parameters: As made by `ordinal`, `integer` and the other builders.
+            objectives: A metric's name to "maximize" or "minimize".
+            graph: Which parameters interact: a networkx graph, of which only the nodes named
+                like a parameter count, or the HTTP API's dict.
+            algorithm: A name, or a dict of `name` and options.
+            seed: Makes the suggestions repeatable.
+            budget: The most trials that the study hands out.
+            baseline: The live configuration, as a value for each parameter.
+            constraints: As made by `max_changes`, `max_step`, `linear` and `metric_limit`.
+            tasks: Names, for a best configuration each; or a dict of `goal` and `items`.
+            follower: The follower's parameters, which make the study bilevel.
+            warm_start: An earlier study to learn from, or its name.
+            fields: Any other field of a spec, such as `lease_seconds`.
+        """
+        fields.update(name=name, objectives=objectives, seed=seed, budget=budget)
+        fields.update(baseline=baseline, constraints=constraints, warm_start=warm_start)
+        fields.update(tasks=tasks, follower=follower)
+        spec = study_spec(parameters, graph, algorithm, **fields)
+        return Study(self._connection, self._connection.call("POST", STUDIES, spec))
+
+    def check_study(self, /, **spec: Any) -> None:
+        """Raise what `create_study` would for these arguments, and create nothing."""
+        body = study_spec(**spec)
+        self._connection.call("POST", STUDIES, body, {"dry_run": True})
+
+    def study(self, name: str) -> Study:
+        """The existing study of this name."""
+        return Study(self._connection, self._connection.call("GET", study_path(name)))
+
+    def studies(self) -> list[Study]:
+        """Every study on the server."""
+        replies = self._connection.all_pages(STUDIES)
+        return [Study(self._connection, reply) for reply in replies]
+
+    def close(self) -> None:
+        """Close the connections, and stop the server if it came from `local`."""
+        self._connection.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.url}>"

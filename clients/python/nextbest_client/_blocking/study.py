@@ -1,0 +1,444 @@
+# Generated from _asyncio/study.py by generate_blocking.py. Do not edit.
+"""The handles of a study and of a trial."""
+
+import logging
+import math
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from .._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
+from .._exports import Destination, Sink, csv_sink, trials_frame
+from .._messages import log_message
+from .._progress import progress_bar
+from .._protocol import (
+    REPLY_SECONDS,
+    Request,
+    deadline_after,
+    poll_pauses,
+    seconds_until,
+    study_path,
+    trial_path,
+)
+from .._replies import (
+    Batch,
+    Best,
+    BestList,
+    Imported,
+    Insights,
+    Plan,
+    Predictions,
+    StudyRecord,
+    TrialRecord,
+    TrialStatus,
+    read,
+    read_plan,
+)
+from .._results import Result, kept_result, tell_body
+from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
+from .._values import JSON, encode, without_none
+from .connection import Connection
+
+if TYPE_CHECKING:
+    import pandas
+
+logger = logging.getLogger("nextbest_client")
+
+
+class Trial(TrialRecord):
+    """One configuration to evaluate, and later its result.
+
+    The attributes are as of the last call: each method updates them and returns the handle.
+    Calls go by `id`, so a late one cannot land in a newer study of the same name.
+    """
+
+    def __init__(self, study: "Study", reply: JSON) -> None:
+        self._study = study
+        self._load(reply)
+
+    def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
+        """Report the result: a number, a dict of metrics, or a whole tell as the HTTP API has it.
+
+        `fields` are the other fields of a tell: `parts` (parameter name to its share of the
+        objective), `follower` (a dict of `parameters` and `value`), `standard_errors`, `message`
+        and `metadata`.
+        If the result cannot be stored, the exception holds it in `untold`.
+        """
+        self._load(self._study._tell(self.id, result, fields))
+        return self
+
+    def fail(self, /, message: str | None = None, **fields: Any) -> "Trial":
+        """Report that the evaluation broke. Of a very long message, the end is kept."""
+        return self.tell(status="failed", message=message, **fields)
+
+    def mark_infeasible(self, /, message: str | None = None, **fields: Any) -> "Trial":
+        """Report that the configuration is not allowed."""
+        return self.tell(status="infeasible", message=message, **fields)
+
+    def heartbeat(self) -> "Trial":
+        """Renew the lease."""
+        return self._call("POST", "/heartbeat", {})
+
+    def release(self) -> "Trial":
+        """Give the trial back unevaluated, at no cost. Its configuration will be offered again."""
+        return self._call("POST", "/release", {})
+
+    def exclude(self, excluded: bool = True) -> "Trial":
+        """Hide a wrong result from the model and from `best`; `exclude(False)` undoes that."""
+        return self._call("PATCH", body={"excluded": excluded})
+
+    def refresh(self) -> "Trial":
+        """Read the trial again."""
+        return self._call("GET")
+
+    def _call(self, method: str, action: str = "", body: JSON | None = None) -> "Trial":
+        path = trial_path(self._study._path, self.id) + action
+        self._load(self._study._connection.call(method, path, body))
+        return self
+
+
+class Study(StudyRecord):
+    """A study on the server. Whoever may share its client may share a handle.
+
+    The attributes, `counts` among them, are as of the last `refresh` or `update`.
+    Whatever the server says beside an answer is its `message`, and is logged as a warning too.
+    """
+
+    def __init__(self, connection: Connection, reply: JSON) -> None:
+        self._connection, self._path = connection, study_path(reply["name"])
+        # The keys of asks that the caller left before their answer, by request body.
+        self._unclaimed_keys: dict[bytes, list[str]] = {}
+        self._load(reply)
+
+    def ask(self, /, *, timeout: float | None = None, **fields: Any) -> Trial | None:
+        """The next trial to evaluate, or None when the study is over.
+
+        Waits while the server computes, and while all that is left is out with other workers;
+        after `timeout` seconds it raises `AskTimeoutError`.
+        `fields` are the other fields of an ask: `task`, `worker`, `lease_seconds`, `metadata`.
+        """
+        trials = self.ask_batch(1, timeout=timeout, **fields)
+        return trials[0] if trials else None
+
+    def ask_batch(
+        self,
+        /,
+        count: int,
+        *,
+        timeout: float | None = None,
+        wait_for_others: bool = True,
+        **fields: Any,
+    ) -> Batch[Trial]:
+        """Like `ask`, for `count` trials: fewer near the study's end, and none once it is over.
+
+        Without `wait_for_others`, there are also none while all that is left is out with other
+        workers; the batch's `reason` is then "pending".
+        """
+        body = without_none(count=count, **fields)
+        deadline, pauses = deadline_after(timeout), poll_pauses()
+        while True:
+            batch = self._ask_once(body, deadline)
+            if batch or batch.reason != "pending" or not wait_for_others:
+                return batch
+            if not seconds_until(deadline):
+                raise AskTimeoutError("What is left of the study is still out with other workers.")
+            time.sleep(min(next(pauses), seconds_until(deadline)))
+
+    def tell(
+        self, /, trial: Trial | int | str, result: Result | None = None, **fields: Any
+    ) -> Trial:
+        """Like `Trial.tell`, also for a trial known only by its number or id."""
+        if isinstance(trial, Trial):
+            return trial.tell(result, **fields)
+        if isinstance(trial, TrialRecord):
+            raise TypeError(f"{trial!r} is from the other kind of client: pass its `id`.")
+        return Trial(self, self._tell(trial, result, fields))
+
+    def optimize(
+        self,
+        function: Callable[..., Result],
+        trials: int | None = None,
+        *,
+        parallel: int = 1,
+        task: str | None = None,
+        retry_failed: bool = False,
+        callback: Callable[[Trial], object] | None = None,
+        progress: bool = True,
+        worker: str | None = None,
+        lease_seconds: float | None = None,
+    ) -> None:
+        """Ask, call `function` on each trial's parameters, and tell what it returns.
+
+        An exception, NaN or infinity makes a failed trial; if the first three all fail, this
+        raises `EvaluationError`. After any error the running evaluations are finished and told
+        first. On Ctrl-C or cancellation they are released instead. A warning is logged at the
+        first trial that the server chose without its model, whose `origin` is "fallback".
+
+        Args:
+            function: Returns what `Trial.tell` takes: a number, a dict of metrics, or a whole tell
+                such as `{"value": 1.5, "parts": {...}}` or `{"status": "infeasible"}`. If it has
+                further arguments named `task`, `follower_start` or `trial`, it is given those.
+                It is called in a thread, but under asyncio a coroutine function is awaited.
+            trials: How many more to evaluate. By default, until the study is over.
+            parallel: How many to evaluate at once.
+            task: The only task to evaluate. By default the server chooses each trial's.
+            retry_failed: Start with the study's failed trials, whose failure a result replaces.
+            callback: Is called in the same way with each finished trial, one at a time.
+            progress: Whether to draw a bar, if standard error is a terminal.
+            worker: The label of the trials. By default, the host's name and the process id.
+            lease_seconds: How long the trials stay reserved if this process dies.
+                By default the study's lease, or else a minute.
+        """
+        if parallel < 1:
+            raise ValueError(f"parallel must be at least 1, not {parallel}.")
+        if trials is not None and trials < 0:
+            raise ValueError(f"trials must be at least 0, not {trials}.")
+        for each in (function, callback):
+            Run.check_callable(each)
+        self.refresh()
+        if lease_seconds is None:
+            lease_seconds = self.lease_seconds or DEFAULT_LEASE_SECONDS
+        call_for = caller(function, self, task)
+        worker = worker or f"{socket.gethostname()[:200]}:{os.getpid()}"
+        body = without_none(worker=worker, lease_seconds=lease_seconds, task=task)
+
+        failed = self.trials(status="failed") if retry_failed else []
+        retries = [t for t in reversed(failed) if not t.excluded and task in (None, t.task)]
+        ask = partial(self._next_trial, body, retries)
+        interval = lease_seconds / HEARTBEATS_PER_LEASE
+        heartbeat = partial(self._heartbeat, interval)
+
+        with progress_bar(self, trials, enabled=progress) as advance:
+            callbacks = [advance, callback] if callback else [advance]
+            Run(ask, heartbeat, interval, call_for, callbacks, trials).execute(parallel)
+        # Every result is stored, so an outage now is no reason to raise.
+        with suppress(NextbestError):
+            self.refresh()
+
+    def import_trials(
+        self,
+        rows: Iterable[Mapping[str, Any]],
+        *,
+        skip_invalid: bool = False,
+        dry_run: bool = False,
+    ) -> Imported[Trial]:
+        """Add earlier results, all or none: each row has `parameters` and the fields of a tell.
+
+        A row without a result is queued, and handed out by a later ask. With `skip_invalid`, rows
+        that do not fit the study are left out, each with a logged warning.
+        The list's `message`, which is logged too, says what must be known before acting.
+        With `dry_run` nothing is added and the list is empty, with the same errors and message.
+        """
+        body = {"trials": list(rows), "skip_invalid": skip_invalid}
+        query = {"dry_run": True} if dry_run else None
+        request = Request("POST", f"{self._path}/trials", body, query, uuid.uuid4().hex)
+        response = self._connection.send(request)
+        reply = response.body
+        for skipped in reply["skipped"]:
+            logger.warning("Not imported: %s: %s", skipped["field"], skipped["message"])
+        log_message(self.name, "import", reply.get("message"))
+        return Imported(self._handles(reply["trials"]), reply)
+
+    def trial(self, trial: int | str) -> Trial:
+        """The trial of this number or id."""
+        return Trial(self, self._connection.call("GET", trial_path(self._path, trial)))
+
+    def trials(
+        self, *, status: TrialStatus | None = None, worker: str | None = None
+    ) -> list[Trial]:
+        """Every trial that matches, by number."""
+        path = f"{self._path}/trials"
+        replies = self._connection.all_pages(path, status=status, worker=worker)
+        return self._handles(replies)
+
+    def export(
+        self, file: Destination, *, status: TrialStatus | None = None, worker: str | None = None
+    ) -> None:
+        """Write the trials that match as CSV, to a path or a binary file."""
+        query = without_none(status=status, worker=worker, format="csv")
+        with csv_sink(file) as sink:
+            request = Request("GET", f"{self._path}/trials", query=query, sink=sink)
+            self._connection.send(request)
+
+    def dataframe(self) -> "pandas.DataFrame":
+        """The trials by number, with columns `parameters.NAME`, `metrics.NAME`, `status`, ..."""
+        return trials_frame(self, self.trials())
+
+    def best(self, task: str | None = None) -> Best | None:
+        """The best configuration so far, or None while there is no usable result.
+
+        Where each task has its own, name the task. Several objectives have no single best, and
+        need `all_best`.
+        """
+        if len(self.objectives) > 1:
+            raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
+        if task is None and self.is_per_task:
+            raise ValueError(
+                f"{self.name} has a best for each of the tasks {self.task_names}: "
+                "name one, as in best(task=...), or use all_best()."
+            )
+        return next(iter(self.all_best(task)), None)
+
+    def all_best(self, task: str | None = None) -> BestList:
+        """The one best or the Pareto set, which is empty before a result.
+
+        Where each task has its own, it lists those of each in turn, or only those of `task`.
+        """
+        if task is not None and not self.is_per_task:
+            raise ValueError(f"{self.name} has no best for each task: leave `task` out.")
+        if task is not None and task not in self.task_names:
+            raise ValueError(f"{self.name} has no task {task!r}: name one of {self.task_names}.")
+        reply = self._computed("best")
+        reply["best"] = [entry for entry in reply["best"] if task in (None, entry.get("task"))]
+        log_message(self.name, "best", reply.get("message"))
+        return BestList(reply)
+
+    def plan(
+        self,
+        max_changes: int | None = None,
+        *,
+        trial: int | str | None = None,
+        task: str | None = None,
+    ) -> Plan:
+        """The changes from the baseline to the best configuration.
+
+        Args:
+            max_changes: Asks for the best plan of at most this many, which may be only predicted.
+            trial: Leads to this trial's configuration instead, such as one of a Pareto set.
+            task: Whose plan it is, where each task has its own best.
+        """
+        reply = self._computed("plan", max_changes=max_changes, trial=trial, task=task)
+        log_message(self.name, "plan", reply.get("message"))
+        return read_plan(reply)
+
+    def export_plan(
+        self,
+        file: Destination,
+        max_changes: int | None = None,
+        *,
+        trial: int | str | None = None,
+        task: str | None = None,
+    ) -> None:
+        """Write `plan` as CSV, to a path or a binary file. Its message is only logged."""
+        self.plan(max_changes, trial=trial, task=task)
+        with csv_sink(file) as sink:
+            self._computed(
+                "plan", sink, max_changes=max_changes, trial=trial, task=task, format="csv"
+            )
+
+    def insights(self, metric: str | None = None, *, timeout: float | None = None) -> Insights:
+        """Which parameters matter, how well the model predicts, and whether to stop.
+
+        Args:
+            metric: An objective or a constrained metric. By default, the first objective.
+            timeout: Seconds until it raises `TimeoutError`.
+        """
+        insights = read(Insights, self._computed("insights", timeout=timeout, metric=metric))
+        log_message(self.name, "insights", insights.model.warning if insights.model else None)
+        return insights
+
+    def predict(
+        self, parameters: Mapping[str, Any], *, task: str | None = None
+    ) -> Predictions | None:
+        """What the model expects of each metric, or None while there is no result.
+
+        Parameters that are left out take the baseline's values. In a study with tasks, it is for
+        their weighted mean unless one is named.
+        """
+        if not isinstance(parameters, Mapping):
+            raise TypeError("`predict` takes one configuration, as a dict of names and values.")
+        body = without_none(parameters=dict(parameters), task=task)
+        reply = self._connection.until_ready(Request("POST", f"{self._path}/predict", body))
+        log_message(self.name, "prediction", reply.get("message"))
+        return None if reply["predicted"] is None else Predictions(reply)
+
+    def refresh(self) -> "Study":
+        """Read the study again."""
+        self._load(self._connection.call("GET", self._path))
+        return self
+
+    def update(self, /, **changes: Any) -> "Study":
+        """Change `budget`, `lease_seconds` or `state`. None lifts a budget or a lease."""
+        self._load(self._connection.call("PATCH", self._path, changes))
+        return self
+
+    def close(self) -> "Study":
+        """Stop handing out trials. Results are still taken; `update(state="open")` reopens."""
+        return self.update(state="closed")
+
+    def delete(self) -> None:
+        """Remove the study and its trials for good. It is no error if it has already gone."""
+        # This is also what a retry finds after a lost reply.
+        with suppress(NotFoundError):
+            self._connection.call("DELETE", self._path)
+
+    def _ask_once(self, body: JSON, deadline: float = math.inf) -> Batch[Trial]:
+        """Make one ask and wait for its answer, which may hold no trials.
+
+        The server finishes an ask even when its caller has timed out or was interrupted. The next
+        ask with the same body collects those trials, which would otherwise stay pending.
+        """
+        signature = encode(body)
+        try:
+            key, resumed = self._unclaimed_keys.get(signature, []).pop(), True
+        except IndexError:
+            key, resumed = uuid.uuid4().hex, False
+        request = Request("POST", f"{self._path}/ask", body, idempotency_key=key)
+        try:
+            while (reply := self._connection.send(request.waiting_until(deadline))).status == 202:
+                if not seconds_until(deadline):
+                    raise AskTimeoutError("The server is still working on the ask.")
+                request = Request("GET", f"{self._path}/asks/{reply.body['id']}")
+        except BaseException:
+            self._unclaimed_keys.setdefault(signature, []).append(key)
+            raise
+        answer = reply.body
+        if answer["status"] == "failed":
+            raise AskFailedError(answer["message"])
+        if resumed:
+            answer["trials"] = [trial for trial in answer["trials"] if trial["status"] == "pending"]
+            if not answer["trials"]:
+                return self._ask_once(body, deadline)
+        return Batch(self._handles(answer["trials"]), answer)
+
+    def _next_trial(self, body: JSON, retries: list[Trial]) -> tuple[Trial | None, str | None]:
+        with suppress(IndexError):
+            return retries.pop(), None
+        batch = self._ask_once(body)
+        return next(iter(batch), None), batch.reason
+
+    def _tell(self, trial: int | str, result: Result | None, fields: JSON) -> JSON:
+        path, body = f"{trial_path(self._path, trial)}/tell", tell_body(result, fields)
+        try:
+            return self._connection.call("POST", path, body)
+        except NextbestError as error:
+            if (kept := kept_result(result, fields)) is not None:
+                error.untold.append(UntoldResult(trial, kept))
+            raise
+
+    def _heartbeat(self, patience: float, trial: Trial) -> None:
+        """Leaves the handle alone, since the reply may come after that of the trial's tell.
+
+        `patience` bounds the seconds for a reply, and those for retries.
+        """
+        path, timeout = (
+            f"{trial_path(self._path, trial.id)}/heartbeat",
+            min(patience, REPLY_SECONDS),
+        )
+        self._connection.send(
+            Request("POST", path, {}, timeout=timeout, max_retry_seconds=patience)
+        )
+
+    def _computed(
+        self, view: str, sink: Sink | None = None, timeout: float | None = None, **query: Any
+    ) -> JSON:
+        request = Request("GET", f"{self._path}/{view}", query=without_none(**query), sink=sink)
+        return self._connection.until_ready(request, timeout)
+
+    def _handles(self, replies: list[JSON]) -> list[Trial]:
+        return [Trial(self, reply) for reply in replies]

@@ -1,0 +1,341 @@
+"""What the server says, typed. A reply is declared by its class's annotations, and read by them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, is_dataclass
+from datetime import datetime
+from functools import cache, partial
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from ._values import JSON
+
+TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
+
+Record = TypeVar("Record")
+Reader = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the model expects of a metric, and the standard deviation of that."""
+
+    mean: float
+    sd: float
+
+
+class StudyRecord:
+    """The attributes of a study."""
+
+    id: str
+    name: str
+    parameters: list[dict[str, Any]]
+    objectives: dict[str, Literal["maximize", "minimize"]]
+    algorithm: dict[str, Any]
+    seed: int
+    budget: int | None
+    lease_seconds: float | None
+    noisy: bool
+    baseline: dict[str, Any] | None
+    constraints: list[dict[str, Any]]
+    tasks: dict[str, Any] | None
+    follower: dict[str, Any] | None
+    warm_start: str | None
+    model: str | None
+    state: Literal["open", "closed"]
+    counts: dict[TrialStatus, int]
+    created_at: datetime
+    raw: JSON
+
+    def _load(self, reply: JSON) -> None:
+        vars(self).update(_attributes(StudyRecord, reply))
+
+    @property
+    def task_names(self) -> list[str]:
+        return [item["name"] for item in self.tasks["items"]] if self.tasks else []
+
+    @property
+    def is_per_task(self) -> bool:
+        """Whether each task has a best and a plan of its own."""
+        return self.tasks is not None and self.tasks["goal"] == "per_task"
+
+    @property
+    def required_metrics(self) -> list[str]:
+        """What every result must hold: the objectives, then the metrics that have limits."""
+        limited = (each["metric"] for each in self.constraints if each["type"] == "metric")
+        return list(dict.fromkeys([*self.objectives, *limited]))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} {self.state}>"
+
+
+class TrialRecord:
+    """The attributes of a trial."""
+
+    id: str
+    number: int
+    parameters: dict[str, Any]
+    status: TrialStatus
+    origin: str
+    predicted: dict[str, Prediction] | None
+    metrics: dict[str, float]
+    standard_errors: dict[str, float]
+    parts: dict[str, Any]
+    task: str | None
+    follower_start: dict[str, Any] | None
+    follower: dict[str, Any] | None
+    worker: str | None
+    metadata: dict[str, Any]
+    message: str | None
+    excluded: bool
+    created_at: datetime
+    expires_at: datetime | None
+    finished_at: datetime | None
+    raw: JSON
+
+    def _load(self, reply: JSON) -> None:
+        vars(self).update(_attributes(TrialRecord, reply))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.number} {self.status}>"
+
+
+TrialT = TypeVar("TrialT", bound=TrialRecord)
+
+
+class Batch(list[TrialT]):
+    """The trials of one ask. `reason` says why they are fewer than asked for, if they are."""
+
+    def __init__(self, trials: list[TrialT], reply: JSON) -> None:
+        super().__init__(trials)
+        self.reason: str | None = reply["reason"]
+        self.raw = reply
+
+
+class Imported(list[TrialT]):
+    """The trials of one import. `message` is what the reader must know before acting, if any."""
+
+    def __init__(self, trials: list[TrialT], reply: JSON) -> None:
+        super().__init__(trials)
+        self.message: str | None = reply.get("message")
+        self.raw = reply
+
+
+@dataclass(frozen=True)
+class Best:
+    """A best configuration.
+
+    Attributes:
+        metrics: The means of its replicates, or None if it is only predicted.
+        trials: In place of `trial` for the best on average: its trial on each task that has one.
+        message: What the reader must know before acting, if anything.
+    """
+
+    parameters: dict[str, Any]
+    trial: int | None
+    metrics: dict[str, float] | None
+    predicted: dict[str, Prediction] | None
+    task: str | None = None
+    follower: dict[str, Any] | None = None
+    raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    trials: dict[str, int] | None = None
+    message: str | None = None
+
+
+class BestList(list[Best]):
+    """Every best. `message` is what the reader must know before acting, or why there is none."""
+
+    def __init__(self, reply: JSON) -> None:
+        self.message: str | None = reply.get("message")
+        self.raw = reply
+        super().__init__(read(Best, entry, message=self.message) for entry in reply["best"])
+
+
+class Predictions(dict[str, Prediction]):
+    """By metric. `message` is what the reader must know before acting, if anything."""
+
+    def __init__(self, reply: JSON) -> None:
+        super().__init__(_reader(dict[str, Prediction])(reply["predicted"]))
+        self.message: str | None = reply.get("message")
+
+
+@dataclass(frozen=True)
+class Change:
+    """One parameter's change.
+
+    Attributes:
+        predicted_total: The gain of this change and those before it together.
+        step: From 1. Changes that must be made together share one, whose gain is on the last.
+    """
+
+    parameter: str
+    live: Any
+    new: Any
+    predicted_gain: float | None
+    predicted_total: float | None
+    step: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The changes in the order to apply them, if there are any.
+
+    Attributes:
+        simulated: Whether the configuration with all the changes has been evaluated.
+        gain: Its measured gain over the baseline, if both have been.
+        predicted_gain: What the model expects of all the changes together.
+        message: What the reader must know before acting, such as a gain that noise could explain.
+    """
+
+    objective: str
+    changes: list[Change]
+    simulated: bool
+    gain: float | None
+    predicted_gain: float | None
+    baseline: Best
+    result: Best
+    message: str | None
+    raw: JSON = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`mean` says by how much the metric lies above its average at each of `values`.
+
+    `importance` is a share of the variance. A permutation has that alone.
+    """
+
+    parameter: str
+    importance: float
+    values: list[Any]
+    mean: list[float]
+    sd: list[float]
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """`strength` is a share of the variance, and `graph_weight` what the graph said of the pair."""
+
+    source: str
+    target: str
+    strength: float
+    graph_weight: float | None
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A trial's result, and what the other results predict for it."""
+
+    trial: int
+    result: float
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class ModelQuality:
+    """How far to trust the model.
+
+    Attributes:
+        coverage: The share of the results within two `sd` of their predictions.
+        known: By its own estimate, the share that it has learnt of the variance over all
+            configurations.
+        warning: Set when it explains so little that the effects and interactions may mislead.
+        trust: The server's one judgement of the model, or None from a server that makes none.
+    """
+
+    leave_one_out: list[LeftOut] = field(repr=False)
+    r_squared: float
+    coverage: float
+    known: float
+    warning: str | None
+    trust: Literal["high", "medium", "low"] | None
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """`expected_improvement` is the largest of any configuration, in the units of `objective`."""
+
+    advice: Literal["continue", "stop"]
+    expected_improvement: float
+    objective: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The last three lists cover every combination of `values`, the last parameter fastest."""
+
+    parameters: list[str]
+    values: list[list[Any]]
+    mean: list[float]
+    sd: list[float]
+    acquisition: list[float]
+
+
+@dataclass(frozen=True)
+class Insights:
+    """Until there are three results, there are no effects, no `model` and no `stopping`.
+
+    Attributes:
+        objective: The metric that they are about.
+        effects: The most important first.
+        interactions: The strongest, and the graph's heaviest edges.
+        surface: For a study of one or two parameters.
+        supernodes: The groups of parameters that the graph ties together.
+    """
+
+    objective: str
+    results: int
+    effects: list[Effect]
+    interactions: list[Interaction]
+    model: ModelQuality | None
+    stopping: Stopping | None
+    surface: Surface | None = field(repr=False)
+    supernodes: list[list[str]]
+    raw: JSON = field(repr=False)
+
+
+def read(kind: type[Record], reply: JSON, **others: Any) -> Record:
+    """The dataclass that a reply stands for. `others` are attributes that come from elsewhere."""
+    return kind(**_attributes(kind, reply) | others)
+
+
+def read_plan(reply: JSON) -> Plan:
+    """The reply leaves out the live configuration, which follows from the result's."""
+    result = read(Best, reply["result"], message=reply.get("message"))
+    live = result.parameters | {change["parameter"]: change["live"] for change in reply["changes"]}
+    baseline = read(Best, {"parameters": live, **reply["baseline"]})
+    changes = [read(Change, {"step": n} | each) for n, each in enumerate(reply["changes"], 1)]
+    return read(Plan, reply, changes=changes, baseline=baseline, result=result)
+
+
+def _attributes(kind: type, reply: JSON) -> JSON:
+    """A field that is left out does not apply, and one that is not declared is only in `raw`."""
+    return {
+        name: reply if name == "raw" else convert(reply.get(name))
+        for name, convert in _readers(kind).items()
+    }
+
+
+@cache
+def _readers(kind: type) -> dict[str, Reader]:
+    return {name: _reader(hint) for name, hint in kind.__annotations__.items()}
+
+
+def _reader(hint: Any) -> Reader:
+    """What makes this type of a JSON value. A null is an empty list or dict, unless None fits."""
+    container, arguments = get_origin(hint), get_args(hint)
+    if NoneType in arguments:
+        inner = _reader(arguments[0])
+        return lambda value: None if value is None else inner(value)
+    if container in (list, dict):
+        if not is_dataclass(arguments[-1]):
+            return lambda value: value or container()
+        inner = _reader(arguments[-1])
+        if container is list:
+            return lambda items: [inner(item) for item in items]
+        return lambda items: {name: inner(item) for name, item in items.items()}
+    if hint is datetime:
+        # Python 3.10 does not read the Z.
+        return lambda text: datetime.fromisoformat(text.replace("Z", "+00:00"))
+    return partial(read, hint) if isinstance(hint, type) and is_dataclass(hint) else lambda x: x
