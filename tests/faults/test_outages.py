@@ -72,16 +72,19 @@ def test_a_worker_outlives_a_restart_and_still_hears_of_new_asks(restartable, re
         assert worker.process.poll() is None
 
 
-def test_a_restart_in_mid_round_is_not_held_against_the_ask(restartable, replica, http):
+def test_a_restart_in_mid_round_is_not_held_against_the_jobs(restartable, replica, http):
     study = StudyApi.create(http, "s", algorithm=RANDOM)
+    study.add(*({"parameters": tilts(a), "value": a} for a in (2, 4, 6)))
     ask = expect(study.post("/ask", wait=0), 202)
+    expect(study.get("/insights", wait=0), 202)
     with closing(study_locked(replica.database, "s")), Worker(replica.database) as worker:
         wait_until(lambda: lock_waiters(replica.database))
         restartable.stop()
         wait_until(lambda: "worker lost the database" in worker.log)
         restartable.start()
         assert expect(study.get(f"/asks/{ask['id']}", wait=120))["status"] == "done"
-    assert first_value(replica.database, "SELECT crashes FROM jobs") == 0
+        assert study.insights()["results"] == 3
+    assert first_value(replica.database, "SELECT sum(crashes) FROM jobs") == 0
 
 
 def test_a_read_only_spell_is_an_outage_that_ends_at_once(restartable, replica, http):

@@ -1,22 +1,25 @@
 """When insights are computed, and that asks never queue behind them."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import timedelta
 
+import psycopg
 import pytest
 
-from nextbest.errors import GivenUpError, UnavailableError
+from nextbest.errors import GivenUpError
 from nextbest.optimize.contract import Outlook
 from nextbest.optimize.insights.findings import Findings
 from nextbest.spec.insights import PredictRequest
-from nextbest.store import postgres as postgres_store
 from nextbest.store.location import open_database
+from nextbest.store.migrations import migrate
+from nextbest.store.postgres import PostgresDatabase
 from nextbest.store.tables import jobs
 from nextbest.studies import reports
 from nextbest.studies.insights import insights_question, prediction_question
 from nextbest.studies.jobs import MAX_CRASHES
 from nextbest.studies.scope import reading, rows_of
-from nextbest.worker import analyst
+from nextbest.worker import local, pool, remote
+from nextbest.worker.queue import Queues
 from nextbest.worker.rounds import WorkerDiedError
 from tests.support.processes import wait_until
 from tests.worker.bench import Bench
@@ -26,7 +29,9 @@ COST, LOAD = insights_question(None), insights_question("load")
 
 @pytest.fixture
 def bench(database):
-    return Bench(database, objectives={"cost": "minimize", "load": "minimize"})
+    bench = Bench(database, objectives={"cost": "minimize", "load": "minimize"})
+    bench.wake = lambda _study, _lane=None: None
+    return bench
 
 
 def add_result(bench, x):
@@ -101,32 +106,31 @@ def test_only_insights_that_are_up_to_date_are_kept_for_long(bench, monkeypatch)
     assert kept_after(COST, count_results) == ["insights"]
 
 
-def test_a_claim_keeps_other_processes_out_until_it_ends_or_lapses(postgres_url, monkeypatch):
-    with closing(open_database(postgres_url)) as database:
-
-        def is_free(key):
-            with database.claim(key) as is_ours:
-                return is_ours
-
-        with database.claim("a"):
-            assert (is_free("a"), is_free("b")) == (False, True)
-        assert is_free("a")
-        monkeypatch.setattr(postgres_store, "CLAIM_SECONDS", 0.2)
-        with suppress(UnavailableError), database.claim("a"):
-            wait_until(lambda: is_free("a"))
-        assert is_free("a")
-
-
 def test_insights_outlast_an_analyst_that_cannot_start(bench, monkeypatch):
     tries = []
 
-    def refuse(*_arguments):
+    def refuse(_process):
         tries.append(1)
         raise OSError
 
-    monkeypatch.setattr(analyst, "WorkerProcess", refuse)
-    monkeypatch.setattr(analyst, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(pool.ProcessPool, "_start_all", lambda _pool: None)
+    monkeypatch.setattr(pool.WorkerProcess, "spawn", refuse)
+    monkeypatch.setattr(pool, "CHECK_SECONDS", 3600)
+    monkeypatch.setattr(local, "SWEEP_SECONDS", 0.01)
+    monkeypatch.setattr(remote, "SWEEP_SECONDS", 0.01)
     bench.report(COST)
-    with analyst.Analyst(bench.database, None).running():
+    if isinstance(bench.database, PostgresDatabase):
+        analyst = remote.Analyst(bench.database, None)
+    else:
+        analyst = local.LocalWorkers(bench.database, 1, None)
+    with analyst.running():
         wait_until(lambda: len(tries) > MAX_CRASHES)
-    assert bench.report(COST).status == "running"
+        assert bench.report(COST).status == "running"
+
+
+def test_an_analyst_does_not_count_as_a_worker(postgres_url):
+    with closing(open_database(postgres_url)) as database:
+        migrate(database)
+        with remote.Analyst(database, None).running(), psycopg.connect(postgres_url) as connection:
+            wait_until(lambda: connection.execute("SELECT FROM procrastinate_workers").rowcount)
+            assert Queues(database).count_alive() == 0

@@ -131,22 +131,79 @@ def test_an_ask_whose_round_was_lost_is_found_again(replica, http, name, worker)
     assert outcome(study, ask)["status"] == "done"
 
 
+def test_jobs_that_an_earlier_version_left_open_are_served(replica, http, name, worker):
+    """Its rounds had another lock, and its analyses had no round at all."""
+    study = wanting_insights(http, name)
+    ask = begin(study)
+    with psycopg.connect(replica.database) as connection:
+        connection.execute("DELETE FROM procrastinate_jobs")
+        connection.execute(
+            "INSERT INTO procrastinate_jobs (queue_name, task_name, lock, args)"
+            " SELECT 'default', 'nextbest.round', 'study:' || id,"
+            " jsonb_build_object('study_id', id) FROM studies WHERE name = %s",
+            [name],
+        )
+    worker.start()
+    assert [trial["number"] for trial in outcome(study, ask)["trials"]] == [4]
+    assert study.insights()["results"] == 3
+    wait_until(lambda: not rows(replica, "SELECT lock FROM procrastinate_jobs"))
+
+
 def test_a_worker_answers_asks_while_its_analyst_is_stuck_and_replaces_it(
     replica, http, name, worker
 ):
-    study = StudyApi.create(http, name)
-    study.add(*({"parameters": tilts(a), "value": a} for a in (2, 4, 6)))
-    expect(study.get("/insights", wait=0), 202)
+    study = wanting_insights(http, name)
+    assert ("analyses",) in rows(replica, "SELECT queue_name FROM procrastinate_jobs")
     worker.start()
     analyst = wait_until(lambda: analyst_of(worker))
     analyst.suspend()
     assert study.ask_one()["number"] == 4
+    assert StudyApi.create(http, name + "b").ask_one()["number"] == 1
     expect(study.get("/insights", wait=0), 202)
     analyst.kill()
-    assert expect(study.get("/insights", wait=120))["results"] == 3
+    assert study.insights()["results"] == 3
+
+    analyst = analyst_of(worker)
+    analyst.suspend()
+    study.add({"parameters": tilts(8), "value": 8})
+    rounds = worker.log.count("round started")
+    expect(study.get("/insights", wait=0), 202)
+    wait_until(lambda: worker.log.count("round started") > rounds)
+    analyst.kill()
+    assert study.insights()["results"] == 4
+    assert crashes_of_latest_insights(replica, study) == 1
     analyst = analyst_of(worker)
     worker.kill()
     wait_until(lambda: is_gone(analyst))
+
+
+def test_a_killed_workers_analysis_is_taken_over_without_blame(replica, http, name, worker):
+    study = wanting_insights(http, name)
+    with held_at_commit(replica, study):
+        worker.start()
+        wait_until(lambda: '"kind": "insights"' in worker.log)
+        worker.kill()
+    with Server(replica.database, "--workers", "1"):
+        assert study.insights()["results"] == 3
+    assert crashes_of_latest_insights(replica, study) == 0
+
+
+def wanting_insights(http, name):
+    study = StudyApi.create(http, name)
+    study.add(*({"parameters": tilts(a), "value": a} for a in (2, 4, 6)))
+    expect(study.get("/insights", wait=0), 202)
+    return study
+
+
+def rows(replica, query, *values):
+    with psycopg.connect(replica.database) as connection:
+        return connection.execute(query, values).fetchall()
+
+
+def crashes_of_latest_insights(replica, study):
+    query = "SELECT crashes FROM jobs JOIN studies ON studies.id = study_id"
+    query += " WHERE name = %s AND kind = 'insights' ORDER BY position DESC"
+    return rows(replica, query, study.name)[0][0]
 
 
 def analyst_of(worker):
@@ -167,11 +224,11 @@ def test_a_worker_that_hangs_in_a_round_ends_itself(replica, http, name):
 def test_a_hang_that_holds_the_interpreter_is_ended_too():
     program = """
 import ctypes
-from nextbest.worker import watchdog
-watchdog.GRACE_SECONDS = 0.1
+from nextbest.worker import reaper
+reaper.GRACE_SECONDS = 0.1
 def stuck():
     ctypes.PyDLL(None).pause()
-with watchdog.exiting_after(0.5):
+with reaper.exiting_after(0.5):
     stuck()
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

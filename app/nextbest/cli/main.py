@@ -59,8 +59,7 @@ def worker(
     """Serve asks from a PostgreSQL database. SIGTERM lets it finish the one in hand."""
     with lasting_imports():
         from nextbest.store.migrations import migrate
-        from nextbest.worker.analyst import Analyst
-        from nextbest.worker.remote import RemoteWorker, open_shared_database
+        from nextbest.worker.remote import Analyst, RemoteWorker, open_shared_database
 
     with errors_explained(log_level), closing(open_shared_database(database)) as opened:
         migrate(opened)

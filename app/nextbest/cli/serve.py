@@ -2,8 +2,7 @@
 
 import signal
 import sys
-from contextlib import AbstractContextManager, closing, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, closing
 
 from nextbest.access import has_tokens
 from nextbest.api.guard import is_loopback
@@ -13,13 +12,11 @@ from nextbest.errors import SetupError
 from nextbest.store.database import Database
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
-from nextbest.store.sqlite import SqliteDatabase
+from nextbest.store.postgres import PostgresDatabase
 from nextbest.studies.jobs import Workers
-from nextbest.worker.analyst import Analyst
-from nextbest.worker.crew import Crew
-from nextbest.worker.pool import LocalPool
-from nextbest.worker.queue import Queue
-from nextbest.worker.remote import work_as_child
+from nextbest.worker.local import LocalWorkers
+from nextbest.worker.queue import Queues
+from nextbest.worker.remote import running_as_children
 from nextbest.worker.settings import WorkerSettings
 
 
@@ -41,14 +38,14 @@ def serve(
             server = Server(Service(database, workers, needs_token), listener)
             if stop_with_stdin:
                 server.stop_when_stdin_closes()
-            with running, Analyst(database, settings).running() if size else nullcontext():
+            with running:
                 server.serve_until_stopped()
 
 
 def _workers_for(
     database: Database, location: str, size: int, settings: WorkerSettings
 ) -> tuple[Workers, AbstractContextManager[None]]:
-    if isinstance(database, SqliteDatabase):
-        pool = LocalPool(database, size, settings)
-        return pool, pool.running()
-    return Queue(database), Crew(size, partial(work_as_child, location), settings).running()
+    if not isinstance(database, PostgresDatabase):
+        local = LocalWorkers(database, size, settings)
+        return local, local.running()
+    return Queues(database), running_as_children(database, location, size, settings)

@@ -73,15 +73,11 @@ class Database(ABC):
 
     @abstractmethod
     def announce(self, transaction: Transaction, message: str) -> None:
-        """Tells the listeners when the write commits: the id of a job that has ended, say."""
+        """Tells the listeners when the write commits: the id of a job that has ended."""
 
     @abstractmethod
     def listen(self, listener: Listener) -> AbstractContextManager[None]:
         """Calls `listener`, on any thread, with each announcement. Some may be missed."""
-
-    @abstractmethod
-    def claim(self, key: str) -> AbstractContextManager[bool]:
-        """False if another process has it. It may lapse, so it only saves work, and guards none."""
 
     @abstractmethod
     def _reading(self) -> AbstractContextManager[sa.Connection]: ...

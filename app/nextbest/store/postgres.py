@@ -30,11 +30,9 @@ NETWORK_TIMEOUTS = {
 POOL_CONNECTIONS = 16
 # A frozen or cut-off process must not keep a study locked.
 STALLED_WRITE_SECONDS = 10
-CLAIM_SECONDS = 30
 
 _CLOCK = sa.select(sa.func.clock_timestamp(type_=Moment()))
 _NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("message", type_=sa.Text())))
-_CLAIM = sa.text("SELECT pg_try_advisory_xact_lock(hashtextextended(:key, 0))")
 # A client that falls silent inside a statement counts as active, and meets no timeout.
 _EVICT_STALLED = sa.text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -118,13 +116,6 @@ class PostgresDatabase(Database):
             yield
         finally:
             stopping.set()
-
-    @contextmanager
-    def claim(self, key: str) -> Iterator[bool]:
-        """It ends with its connection: at once if we die, and in time if we freeze."""
-        begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{CLAIM_SECONDS}s'"
-        with self._outages_reported(), self._begun(begin) as connection:
-            yield connection.execute(_CLAIM, {"key": key}).scalar_one()
 
     def _relay(self, listener: Listener, stopping: threading.Event) -> None:
         while not stopping.is_set():

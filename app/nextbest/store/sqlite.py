@@ -3,7 +3,7 @@
 import sqlite3
 import stat
 from collections.abc import Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -121,10 +121,6 @@ class SqliteDatabase(Database):
             yield
         finally:
             self._listeners.remove(listener)
-
-    def claim(self, key: str) -> AbstractContextManager[bool]:
-        """A file has one server."""
-        return nullcontext(True)
 
     @contextmanager
     def _reading(self) -> Iterator[sa.Connection]:

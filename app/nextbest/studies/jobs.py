@@ -19,8 +19,6 @@ Lane = tuple[Kind, ...]
 """Kinds of job that are served in one order. No lane waits for another."""
 SEARCH: Lane = ("ask", "best")
 ANALYSES: Lane = ("plan", "insights", "prediction")
-ANALYSIS_WANTED = "analysis"
-"""Announced in place of a job's id."""
 
 MAX_CRASHES = 3
 EMPTY_JOBS_KEPT = timedelta(hours=1)
@@ -44,16 +42,12 @@ _DISCARD = jobs.delete().where(jobs.c.study_id == STUDY, jobs.c.discard_at < NOW
 
 
 class Workers(Protocol):
-    """Whoever serves the asks."""
+    """Whoever serves the jobs."""
 
-    def wake(self, study: StudyScope) -> None:
-        """Has the study's `SEARCH` lane served once its transaction has committed."""
+    def wake(self, study: StudyScope, lane: Lane = SEARCH) -> None:
+        """Has the study's lane served once its transaction has committed."""
 
     def count_alive(self) -> int: ...
-
-
-def wake_analysts(study: StudyScope) -> None:
-    study.database.announce(study.transaction, ANALYSIS_WANTED)
 
 
 def is_open_in(lane: Lane) -> sa.ColumnElement[bool]:

@@ -20,7 +20,6 @@ from nextbest.studies.jobs import (
     find_job,
     open_jobs,
     results_revision,
-    wake_analysts,
 )
 from nextbest.studies.records import Values, digest_of
 from nextbest.studies.scope import Row, StudyScope, reading, writing
@@ -72,8 +71,10 @@ def find_report(
         # An earlier try may have failed.
         study.execute(jobs.delete().where(jobs.c.id == job_id))
         add_job(study, job_id, question.kind, **known)
-        wake = wake_analysts if question.kind in ANALYSES else workers.wake
-        wake(study)
+        if question.kind in ANALYSES:
+            workers.wake(study, ANALYSES)
+        else:
+            workers.wake(study)
         return Report(None, job_id)
 
 

@@ -1,73 +1,234 @@
-"""Workers for SQLite. Each is a thread that reads and commits, and a process that computes."""
+"""Workers as child processes, which keep torch out of their parent and die with it."""
 
+import multiprocessing
+import os
+import signal
 import threading
-from collections.abc import Iterator
+import time
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
 
 import structlog
 
-from nextbest.errors import UnavailableError
-from nextbest.store.database import Database
-from nextbest.studies.jobs import SEARCH, studies_with_open_jobs
-from nextbest.studies.scope import StudyScope
-from nextbest.worker.crew import Crew
-from nextbest.worker.loading import compute_on_request
-from nextbest.worker.process import WorkerProcess
-from nextbest.worker.rounds import Rounds
+from nextbest.errors import SetupError, UnavailableError
+from nextbest.logs import configure_logging
+from nextbest.startup import lasting_imports
+from nextbest.worker.rounds import MAX_ROUND_SECONDS, Compute, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
-from nextbest.worker.turns import Turns
+from nextbest.worker.snapshot import Computed, Snapshot
 
 log = structlog.get_logger()
 
-IDLE_CHECK_SECONDS = 0.2
-SWEEP_SECONDS = 2.0
+CHECK_SECONDS = 0.2
+DRAIN_SECONDS = 10
+MAX_IDLE_SECONDS = 1800.0
+
+ChildMain = Callable[[Connection, WorkerSettings], None]
+"""Runs in the child. It sends something down the pipe once it is ready."""
 
 
-class LocalPool:
-    def __init__(self, database: Database, size: int, settings: WorkerSettings) -> None:
-        self._database = database
-        self._crew = Crew(size, compute_on_request, settings)
-        self._rounds = Rounds(database, SEARCH, self.wake)
-        self._turns = Turns()
-        self._stopping = self._crew.stopping
+def load_computer(settings: WorkerSettings) -> Compute:
+    """The one door to torch. Only a worker's own process goes through it."""
+    # Torch would compile some GPU operations with Triton, which needs a C compiler on the host.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+    with lasting_imports():
+        from nextbest.worker.compute import Computer
 
-    def wake(self, study: StudyScope) -> None:
-        study.transaction.after_commit.append(partial(self._turns.add, study.id))
+    computer = Computer(settings.device, settings.threads)
+    log.info(
+        "worker loaded", pid=os.getpid(), device=str(computer.device), threads=settings.threads
+    )
+    return computer
 
-    def count_alive(self) -> int:
-        return sum(process.is_ready for process in self._crew.processes)
+
+def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
+    compute = load_computer(settings)
+    reply: object = "ready"
+    while True:
+        pipe.send(reply)
+        snapshot = pipe.recv()
+        try:
+            reply = compute(snapshot)
+        except Exception:
+            # As text, because unpickling the exception itself could load torch in the server.
+            reply = RuntimeError(traceback.format_exc())
+
+
+class ProcessPool:
+    """Replaces each process that dies.
+
+    Each holds a copy of torch. So those `on_demand` start with their first job, and end when idle.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        settings: WorkerSettings,
+        main: ChildMain = _compute_on_request,
+        *,
+        on_demand: bool = False,
+    ) -> None:
+        self.stopping = threading.Event()
+        self.processes = [WorkerProcess(main, settings, self.stopping) for _ in range(size)]
+        self.on_demand = on_demand
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._crew.running():
-            threading.Thread(target=self._sweep, daemon=True).start()
-            for worker in range(self._crew.size):
-                threading.Thread(target=self._work, args=(worker,), daemon=True).start()
-            yield
-
-    def _sweep(self) -> None:
-        """Finds the asks that an earlier server left open, or that an outage interrupted."""
-        while not self._stopping.is_set():
-            with suppress(UnavailableError):
-                for study_id in studies_with_open_jobs(self._database, SEARCH):
-                    self._turns.add(study_id)
-            self._stopping.wait(SWEEP_SECONDS)
-
-    def _work(self, worker: int) -> None:
-        while not self._stopping.is_set():
-            process = self._crew.processes[worker]
-            if not process.is_ready:
-                self._stopping.wait(IDLE_CHECK_SECONDS)
-            elif study_id := self._turns.take(worker, IDLE_CHECK_SECONDS):
-                self._take_turn(process, study_id)
-                self._turns.finish(worker)
-
-    def _take_turn(self, process: WorkerProcess, study_id: str) -> None:
-        if not process.is_ready:
-            self._turns.add(study_id)
-            return
+        """Enters once they are ready. Leaving abandons what they compute: its jobs stay open."""
         try:
-            self._rounds.serve(study_id, process.compute)
-        except Exception:
-            log.exception("round failed", study_id=study_id)
+            if not self.on_demand:
+                self._start_all()
+            for process in self.processes:
+                threading.Thread(target=self._supervise, args=(process,), daemon=True).start()
+            yield
+        finally:
+            self.stopping.set()
+            deadline = time.monotonic() + (0 if self.on_demand else DRAIN_SECONDS)
+            for process in self.processes:
+                process.terminate()
+            for process in self.processes:
+                process.kill(after_seconds=max(0, deadline - time.monotonic()))
+
+    def _start_all(self) -> None:
+        for process in self.processes:
+            process.spawn()
+        try:
+            for process in self.processes:
+                process.wait_until_ready()
+        except WorkerDiedError:
+            raise SetupError("A worker died while it was starting.") from None
+
+    def _supervise(self, process: "WorkerProcess") -> None:
+        while not self.stopping.wait(CHECK_SECONDS):
+            if self.on_demand:
+                process.end_if_idle()
+            else:
+                with suppress(UnavailableError):
+                    process.start_unless_ready()
+
+
+class WorkerProcess:
+    """One place in a pool, and the child that fills it just now, if any."""
+
+    _pipe: Connection
+
+    def __init__(
+        self, main: ChildMain, settings: WorkerSettings, stopping: threading.Event
+    ) -> None:
+        self._main = main
+        self._settings = settings
+        self._stopping = stopping
+        self._child: BaseProcess | None = None
+        self._was_ready = False
+        self._in_use = threading.RLock()
+        self._last_used = time.monotonic()
+
+    @property
+    def is_ready(self) -> bool:
+        return self._was_ready and self._child is not None and self._child.is_alive()
+
+    def compute(self, snapshot: Snapshot) -> Computed:
+        with self._in_use:
+            self.start_unless_ready()
+            self._last_used = time.monotonic()
+            computed: Computed = self._reply(snapshot)
+            return computed
+
+    def start_unless_ready(self) -> None:
+        """Its error is `UnavailableError`, for which no job is blamed."""
+        with self._in_use:
+            self._check_not_stopping()
+            if self.is_ready:
+                return
+            if self._was_ready and self._child:
+                log.warning("worker died; starting another", pid=self._child.pid)
+            try:
+                self.kill()
+                self.spawn()
+                self.wait_until_ready()
+            except (WorkerDiedError, SetupError, OSError) as error:
+                log.warning("worker did not start", cause=repr(error))
+                raise UnavailableError("no_worker", "The worker did not start.") from None
+
+    def end_if_idle(self) -> None:
+        with self._in_use:
+            if self.is_ready and time.monotonic() - self._last_used > MAX_IDLE_SECONDS:
+                self._was_ready = False
+                self.kill()
+
+    def spawn(self) -> None:
+        # Or the child would start by importing any `signal.py` in the working folder.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        context = multiprocessing.get_context("spawn")
+        self._was_ready = False
+        self._pipe, theirs = context.Pipe()
+        with theirs:
+            arguments = self._main, theirs, self._settings
+            child = context.Process(target=_run, args=arguments, daemon=True)
+            child.start()
+        self._child = child
+
+    def wait_until_ready(self) -> None:
+        self._reply()
+        self._was_ready = True
+
+    def terminate(self) -> None:
+        if self._child:
+            self._child.terminate()
+
+    def kill(self, after_seconds: float = 0) -> None:
+        """Safe at any moment: the process holds nothing but caches."""
+        if child := self._child:
+            child.join(after_seconds)
+            child.kill()
+            child.join()
+
+    def _reply(self, snapshot: Snapshot | None = None) -> Any:
+        # Not a timeout on reading: to a frozen child, sending can block for ever too.
+        watchdog = threading.Timer(MAX_ROUND_SECONDS, self.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            if snapshot is not None:
+                self._pipe.send(snapshot)
+            reply = self._pipe.recv()
+        except (EOFError, OSError):
+            self.kill()
+            self._check_not_stopping()
+            raise WorkerDiedError from None
+        finally:
+            watchdog.cancel()
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _check_not_stopping(self) -> None:
+        """A child that we end ourselves is no fault of its job."""
+        if self._stopping.is_set():
+            raise UnavailableError("stopping", "The server is stopping.") from None
+
+
+def _run(main: ChildMain, pipe: Connection, settings: WorkerSettings) -> None:
+    # Ctrl-C reaches the whole process group; the server decides when we stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # HiGHS prints now and then, and nobody reads the output of a local server: it would fill up.
+    with suppress(OSError):
+        os.dup2(2, 1)
+    configure_logging(settings.log_level)
+    with suppress(EOFError, ConnectionError):
+        try:
+            main(pipe, settings)
+        except SetupError as error:
+            pipe.send(error)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(0)

@@ -1,9 +1,11 @@
-"""What every PostgreSQL worker does on the side, so that no study waits for a lost one."""
+"""On PostgreSQL: frees the rounds that are lost, blocked or hung, so that no study waits."""
 
-import asyncio
+import faulthandler
+import os
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -12,16 +14,14 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 from procrastinate.manager import JobManager
 
-from nextbest.errors import NotFoundError, UnavailableError
-from nextbest.store.database import Database
 from nextbest.store.postgres import PostgresDatabase
-from nextbest.studies.scope import ById, writing
-from nextbest.worker.queue import STALLED_AFTER_SECONDS, Queue
+from nextbest.studies.scope import ById
+from nextbest.worker.queue import STALLED_AFTER_SECONDS
 
 log = structlog.get_logger()
 
 BEAT_SECONDS = 0.5
-SWEEP_SECONDS = 1.0
+GRACE_SECONDS = 5
 # In the past on every clock, ours or the database's.
 AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 SILENT_SINCE_RESTART = (
@@ -32,7 +32,7 @@ GIVE_WAY = """
     WHERE pid = %(backend)s AND wait_event_type = 'Lock'
     AND query_start < now() - make_interval(secs => %(seconds)s)
     AND EXISTS (
-        SELECT lock FROM procrastinate_jobs WHERE status = 'todo'
+        SELECT lock FROM procrastinate_jobs WHERE status = 'todo' AND queue_name = %(queue)s
         EXCEPT SELECT lock FROM procrastinate_jobs WHERE status = 'doing'
     )
 """
@@ -45,8 +45,8 @@ class RoundInHand:
     started: float = field(default_factory=time.monotonic)
 
 
-class Watch:
-    """Sends this worker's heartbeat, and frees the rounds of workers that have stopped theirs.
+class Reaper:
+    """Sends this worker's heartbeat, and frees its queue's rounds from workers that send none.
 
     Procrastinate's own heartbeat ends for good at its first error, and while a worker drains.
     """
@@ -55,10 +55,12 @@ class Watch:
         self,
         manager: JobManager,
         database: PostgresDatabase,
+        queue: str,
         in_hand: Callable[[], RoundInHand | None],
     ) -> None:
         self._manager = manager
         self._database = database
+        self._queue = queue
         self._in_hand = in_hand
         self._last_beat = self._steady_since = time.monotonic()
         self._suspects: set[int | None] = set()
@@ -80,14 +82,14 @@ class Watch:
 
     async def _free_stalled(self) -> None:
         stalled = await self._manager.get_stalled_jobs(
-            seconds_since_heartbeat=STALLED_AFTER_SECONDS
+            queue=self._queue, seconds_since_heartbeat=STALLED_AFTER_SECONDS
         )
         if not stalled:
             return
         cut_off = await self._manager.connector.execute_query_all_async(SILENT_SINCE_RESTART)
         for job in stalled:
             if job.worker_id is None or job.worker_id in {worker["id"] for worker in cut_off}:
-                # Its worker signed off or lost the database, so the ask is not to blame.
+                # Its worker signed off or lost the database, so the job is not to blame.
                 # The sweep queues a new round.
                 await self._manager.finish_job(job, Status.ABORTED, delete_job=True)
             else:
@@ -104,7 +106,7 @@ class Watch:
             # Not before the wait has cost as much as the work that would be lost.
             seconds = max(BEAT_SECONDS, (time.monotonic() - in_hand.started) / 2)
             query = self._manager.connector.execute_query_all_async
-            if await query(GIVE_WAY, backend=backend, seconds=seconds):
+            if await query(GIVE_WAY, queue=self._queue, backend=backend, seconds=seconds):
                 log.warning("study is locked; serving others first", study_id=in_hand.study_id)
 
     async def _drop_own_leftovers(self, worker_id: int) -> None:
@@ -120,17 +122,23 @@ class Watch:
                 await self._manager.finish_job(job, Status.ABORTED, delete_job=True)
 
 
-async def sweep_for_ever(database: Database, queue: Queue) -> None:
-    def sweep() -> None:
-        for study_id in queue.forgotten_studies():
-            with suppress(NotFoundError), writing(database, ById(study_id)) as study:
-                queue.wake(study)
+@contextmanager
+def exiting_after(seconds: float) -> Iterator[None]:
+    """Ends this process if the block hangs, and shows where. One thread may use it at a time."""
+    timer = threading.Timer(seconds, _dump_stacks_and_exit, [seconds])
+    timer.daemon = True
+    timer.start()
+    # For a hang that holds the GIL, and so stops the timer. It comes second because it reads
+    # the stacks without the GIL, and crashes if a thread is changing its own just then.
+    faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, exit=True)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        faulthandler.cancel_dump_traceback_later()
 
-    while True:
-        try:
-            with suppress(UnavailableError):
-                await asyncio.to_thread(sweep)
-        except Exception:
-            # Nobody awaits this task, so it would end unnoticed.
-            log.exception("sweep failed")
-        await asyncio.sleep(SWEEP_SECONDS)
+
+def _dump_stacks_and_exit(seconds: float) -> None:
+    log.error("a round has hung; exiting", seconds=seconds)
+    faulthandler.dump_traceback()
+    os._exit(1)
