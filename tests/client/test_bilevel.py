@@ -8,6 +8,7 @@ from benchmarks.bilevel.runs import helper, play, vector, verified_gap
 from nextbest.problems.bilevel import TP
 from nextbest_client import integer, real
 from nextbest_client.bilevel import Bilevel, Calls, Level
+from tests.client.support import create_study
 
 X = [real("x", 0, 1)]
 
@@ -84,6 +85,40 @@ def test_along_a_flat_valley_the_leader_gets_its_best_allowed_answer():
     result = Bilevel(leader, follower)({"x": 0.5})
     assert answer(result) == pytest.approx({"held": 0.5, "free": 0.01}, abs=1e-3)
     assert result["metrics"]["constraint_1"] <= 0
+
+
+def test_each_function_that_names_the_task_is_given_it(client, name):
+    wanted = {"day": 0.8, "night": 0.2}
+    follower = Level([real("y", 0, 1)], lambda x, y, task: (y["y"] - wanted[task]) ** 2)
+    problem = Bilevel(Level(X, lambda x, y: x["x"] + y["y"]), follower)
+    study = create_study(client, name, X, objectives={"leader": "minimize"}, tasks=list(wanted))
+
+    def evaluate(parameters, task):
+        return problem(parameters, task=task)["metrics"]
+
+    for task in wanted:
+        study.optimize(evaluate, trials=1, task=task)
+    answers = {t.task: t.metrics["leader"] - t.parameters["x"] for t in study.trials()}
+    assert answers == pytest.approx(wanted, abs=1e-4)
+
+
+def test_a_leader_with_several_objectives_has_each_new_point_of_its_front_checked():
+    functions = {"income": lambda x, y: min(y["y"], 0.5), "wear": lambda x, y: x["x"]}
+    follower = Level([real("y", 0, 1)], lambda x, y: (y["y"] - x["x"]) ** 2)
+    problem = Bilevel(Level(X, functions, maximize={"income": True, "wear": False}), follower)
+    unchecked = Bilevel(problem.leader, follower, checks=0)
+
+    def is_checked(x):
+        before = problem.calls.follower, unchecked.calls.follower
+        expected = pytest.approx({"income": min(x, 0.5), "wear": x}, abs=1e-4)
+        assert problem({"x": x})["metrics"] == expected == unchecked({"x": x})["metrics"]
+        return problem.calls.follower - before[0] > 2 * (unchecked.calls.follower - before[1])
+
+    assert [is_checked(x) for x in (0.6, 0.2, 0.9)] == [True, True, False]
+    with pytest.raises(ValueError, match="must name each"):
+        Bilevel(Level(X, functions, maximize={"income": True}), follower)
+    with pytest.raises(ValueError, match="Only the leader"):
+        Bilevel(problem.leader, Level(X, functions))
 
 
 def test_no_feasible_answer_is_infeasible_at_little_cost():

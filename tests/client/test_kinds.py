@@ -1,5 +1,6 @@
 """Studies with limits, parts, tasks, a follower or several objectives."""
 
+import json
 import math
 
 import pandas
@@ -44,6 +45,23 @@ def test_a_function_may_return_a_whole_tell(client, name):
     assert study.dataframe()["parts.2"].dropna().to_dict() == {1: 2}
 
 
+def test_parts_of_several_metrics_are_sent_checked_and_tabulated(connect, name):
+    network, parts = Network(), {"1": {"score": 1, "drops": 0.5}, "2": {"score": 2, "drops": 0}}
+    study = create_study(connect(transport=network), name, CELLS)
+    frame = pandas.DataFrame({"score": [1, 2], "drops": [0.5, 0]}, index=[1, 2])
+    forms = [frame, dict(frame.iterrows()), {"1": {"drops": math.inf}}]
+    told = study.ask().tell(3).raw | {"parts": parts}
+    network.plan("/tell", answer(200, json=told), answer(200, json=told))
+    study.optimize(lambda parameters: {"value": 3, "parts": forms.pop(0)}, trials=3)
+    _, *sent, failure = (json.loads(request.content) for request in network.sent_to("/tell"))
+    assert sent == [{"value": 3, "parts": parts}] * 2
+    assert "Not finite: ['1']" in failure["message"]
+
+    network.plan("/trials", answer(200, json={"items": [told], "next": None}))
+    shares = study.dataframe().filter(like="parts.").loc[1].to_dict()
+    assert shares == {"parts.1": 1, "parts.2": 2, "parts.1.drops": 0.5, "parts.2.drops": 0}
+
+
 def test_an_untold_result_keeps_its_parts(connect, name):
     network = Network()
     study = create_study(connect(transport=network, retry_seconds=0), name, CELLS)
@@ -65,6 +83,8 @@ def test_each_task_has_its_own_best(client, name):
     assert study.best("night").metrics == {"score": 5}
     with pytest.raises(ValueError, match="name one"):
         study.best()
+    with pytest.raises(ValueError, match="no task 'noon'"):
+        study.all_best("noon")
 
 
 def test_the_follower_starts_from_its_earlier_answer(client, name):

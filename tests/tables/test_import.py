@@ -14,6 +14,7 @@ from nextbest_client import (
     real,
 )
 from nextbest_client.tables import TableError, _importing, import_history, read_history
+from nextbest_client.tables._repeats import Repeats
 from tests.support.commands import nextbest, refused
 
 PARAMETERS = [integer("N1", 0, 12, 3), real("N2", 0.8, 1.0, 0.1), ordinal("0042", [9])]
@@ -43,6 +44,38 @@ def test_rows_become_results_with_further_metrics_and_notes(saved):
         "metadata": {"note": "=1+1"},
     }
     assert (failed["status"], failed["metadata"]) == ("failed", {"note": "crashed", "load": "7"})
+
+
+def test_a_column_of_parts_may_name_its_metric(saved):
+    parameters = [integer("N1", 0, 9), integer("N1.load", 0, 9)]
+    spec = {"parameters": parameters, "objectives": REWARD | {"p.95": "minimize"}}
+    header = "N1,N1.load,reward,p.95,load,parts.n1,parts.N1.load,parts.N1.p.95,parts.X.load,parts\n"
+    rows = '1,1,3,4,5,1,2,4,5,\n2,2,3,4,,1,2,,,\n3,3,3,4,,,,4,,"{""X"": 3}"\n'
+    assert [trial["parts"] for trial in read_history(saved(header + rows), spec).trials] == [
+        {"N1": {"reward": 1, "p.95": 4}, "N1.load": {"reward": 2}, "X": {"load": 5}},
+        {"N1": 1, "N1.load": 2},
+        {"N1": {"p.95": 4}, "X": {"reward": 3}},
+    ]
+
+
+def test_a_data_frame_is_read_back_with_its_parts(study, saved):
+    study.ask().tell(3, parts={"N1": 1, "N2": 2})
+    [trial] = read_history(saved(study.dataframe().to_csv()), study.raw).trials
+    assert (trial["metrics"], trial["parts"]) == ({"reward": 3}, {"N1": 1, "N2": 2})
+
+
+def test_a_row_that_differs_in_a_limited_metrics_part_is_a_correction():
+    spec = SPEC | {"constraints": [metric_limit("load", at_most=9)]}
+    row = {"parameters": {"N1": 3, "N2": 1, "0042": 9}, "status": "complete"}
+    row["metrics"] = {"reward": 1, "load": 2}
+    trial = row | {"number": 7, "origin": "imported", "excluded": False}
+    trial["parts"] = {"N1": {"reward": 1, "load": 2}}
+
+    def compared(parts):
+        return Repeats(spec).among([row | {"parts": {"N1": parts}}], [trial])
+
+    assert compared(1).repeated == compared({"reward": 1, "load": 2}).repeated == {0}
+    assert compared({"reward": 1, "load": 3}).corrected == {0: (7, "the load of N1 is 3, not 2")}
 
 
 def test_a_status_column_decides_what_a_row_is(saved):

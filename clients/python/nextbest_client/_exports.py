@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ._replies import StudyRecord, TrialRecord
+from ._results import parts_by_metric
 
 if TYPE_CHECKING:
     import pandas
@@ -53,14 +54,15 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
     names = [parameter["name"] for parameter in study.parameters]
     metrics = dict.fromkeys([*study.objectives, *(name for t in trials for name in t.metrics)])
     followers = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
-    parts = dict.fromkeys(name for t in trials for name in t.parts)
+    shares = [_parts_by_heading(t, next(iter(study.objectives))) for t in trials]
+    parts = dict.fromkeys(heading for each in shares for heading in each)
     answers = [t.follower or {"parameters": {}} for t in trials]
     # The prefixes keep a parameter called "status" apart from the trial's own.
     columns = {
         **({"task": [t.task for t in trials]} if study.tasks else {}),
         **{f"parameters.{name}": [t.parameters[name] for t in trials] for name in names},
         **{f"metrics.{name}": [t.metrics.get(name, nan) for t in trials] for name in metrics},
-        **{f"parts.{name}": [t.parts.get(name, nan) for t in trials] for name in parts},
+        **{heading: [each.get(heading, nan) for each in shares] for heading in parts},
         **{
             f"follower.parameters.{name}": [answer["parameters"].get(name) for answer in answers]
             for name in followers
@@ -69,3 +71,11 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
         **{field: [getattr(t, field) for t in trials] for field in FIELDS},
     }
     return pandas.DataFrame(columns, index=pandas.Index([t.number for t in trials], name="number"))
+
+
+def _parts_by_heading(trial: TrialRecord, first_objective: str) -> dict[str, float]:
+    return {
+        f"parts.{part}" if metric == first_objective else f"parts.{part}.{metric}": number
+        for metric, numbers in parts_by_metric(trial.parts, first_objective).items()
+        for part, number in numbers.items()
+    }

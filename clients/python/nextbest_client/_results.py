@@ -1,4 +1,4 @@
-"""The body of a tell."""
+"""The body of a tell, and the two forms of its parts."""
 
 import math
 import reprlib
@@ -26,10 +26,30 @@ def tell_body(result: Result | None, fields: JSON) -> JSON:
         body["value"] = _scalar(body["value"])
     for field in NUMBERS_BY_NAME:
         if hasattr(body.get(field), "items"):
-            body[field] = {name: _scalar(value) for name, value in by_name(body[field]).items()}
+            body[field] = _named_numbers(body[field])
     if isinstance(body.get("message"), str):
         body["message"] = _storable(body["message"])
     return body
+
+
+def parts_by_metric(parts: Mapping[str, Any], first_objective: str) -> dict[str, JSON]:
+    """For each metric, its parts by name. A bare number is the first objective's."""
+    by_metric: dict[str, JSON] = {}
+    for part, told in parts.items():
+        for metric, number in (told if isinstance(told, dict) else {first_objective: told}).items():
+            by_metric.setdefault(metric, {})[part] = number
+    return by_metric
+
+
+def parts_to_tell(by_metric: Mapping[str, JSON], first_objective: str) -> JSON:
+    """The reverse of `parts_by_metric`, with bare numbers if no other metric has parts."""
+    parts: JSON = {}
+    for metric, numbers in by_metric.items():
+        for part, number in numbers.items():
+            parts.setdefault(part, {})[metric] = number
+    if all(each.keys() == {first_objective} for each in parts.values()):
+        return {part: each[first_objective] for part, each in parts.items()}
+    return parts
 
 
 def kept_result(result: Result | None, fields: JSON) -> Any:
@@ -77,11 +97,23 @@ def _is_whole_tell(result: Any) -> bool:
 
 
 def _numbers(body: JSON) -> list[tuple[str, Any]]:
-    numbers = [pair for field in NUMBERS_BY_NAME for pair in body.get(field, {}).items()]
+    by_names = [body.get("metrics", {}), body.get("standard_errors", {})]
+    by_names += parts_by_metric(body.get("parts", {}), "").values()
+    numbers = [pair for each in by_names for pair in each.items()]
     for name, holder in (("value", body), ("follower", body.get("follower", {}))):
         if holder.get("value") is not None:
             numbers.append((name, holder["value"]))
     return numbers
+
+
+def _named_numbers(values: Any) -> JSON:
+    """A part may itself be numbers by name. A data frame has a row for each part."""
+    if hasattr(values, "iterrows"):
+        values = values.to_dict("index")
+    return {
+        name: _named_numbers(value) if hasattr(value, "items") else _scalar(value)
+        for name, value in by_name(values).items()
+    }
 
 
 def _scalar(value: Any) -> Any:

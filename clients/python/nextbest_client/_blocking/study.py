@@ -64,9 +64,9 @@ class Trial(TrialRecord):
     def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
         """Report the result: a number, a dict of metrics, or a whole tell as the HTTP API has it.
 
-        `fields` are the other fields of a tell: `parts` (parameter name to its share of the
-        objective), `follower` (a dict of `parameters` and `value`), `standard_errors`, `message`
-        and `metadata`.
+        `fields` are the other fields of a tell: `parts` (parameter name to its share of the first
+        objective, or to its shares by metric), `follower` (a dict of `parameters` and `value`),
+        `standard_errors`, `message` and `metadata`.
         If the result cannot be stored, the exception holds it in `untold`.
         """
         self._load(self._study._tell(self.id, result, fields))

@@ -10,6 +10,7 @@ import typer
 
 from .. import Client, Study
 from .._replies import Best, Plan, TrialStatus
+from .._values import without_none
 from . import views
 from .common import StudyArgument, TaskOption, client_command, option
 from .printing import Output, Table, note
@@ -32,10 +33,11 @@ def best(
     entries = study.all_best(task)
     blocks = views.best_summary(study, entries)
     if len(entries) > MAX_SIDE_BY_SIDE and not out.in_full:
-        one = "--task TASK" if study.tasks else f"`show {name} NUMBER`"
+        is_one_each = study.is_per_task and len(study.objectives) == 1
+        one = "--task TASK" if is_one_each else f"`show {name} NUMBER`"
         blocks.append(f"{one} gives the values of one, and --output FILE those of all.")
     elif entries:
-        columns = [(_heading(entry, entries), entry.parameters) for entry in entries]
+        columns = [(_heading(study, n, e), e.parameters) for n, e in enumerate(entries, 1)]
         blocks += views.configurations(study, columns, in_full=out.in_full)
     out.show(entries.raw, *blocks)
     out.repeat(entries.message)
@@ -53,20 +55,21 @@ def plan(
     trial: Annotated[
         str | None, option("trial", "Lead to this trial, not to the best.", metavar="NUMBER")
     ] = None,
+    task: Annotated[str | None, option("task", "Whose plan, where each task has its own.")] = None,
     queue: Annotated[
         bool, option("queue", "Queue the runs that would check a predicted or doubted plan.")
     ] = False,
 ) -> None:
     """Show the changes from the live configuration to the best one, in the order to make them."""
     study = client.study(name)
-    found = study.plan(max_changes, trial=trial)
+    found = study.plan(max_changes, trial=trial, task=task)
     if out.path and out.format == "csv":
-        study.export_plan(out.path, max_changes, trial=trial)
+        study.export_plan(out.path, max_changes, trial=trial, task=task)
         screen = Output(out.as_json)
         screen.show(found.raw, *_plan_text(study, found))
         screen.repeat(found.message)
         note(f"Wrote {out.path}.")
-        if study.plan(max_changes, trial=trial) != found:
+        if study.plan(max_changes, trial=trial, task=task) != found:
             note("A result came in meanwhile, so the file may differ from this plan. Ask again.")
     else:
         out.show(found.raw, *_plan_text(study, found))
@@ -82,20 +85,27 @@ def plan(
 
 
 def _queue(study: Study, plan: Plan) -> str:
-    (number, *_) = _waiting(study, plan.result.parameters, 1)
-    return f"The plan is trial {number}. Once that has run, ask for the plan again."
+    result = plan.result
+    # An average counts as simulated once each task has run it.
+    lacking = [task for task in study.task_names if task not in (result.trials or {})]
+    tasks: Sequence[str | None] = lacking if lacking and not study.is_per_task else [result.task]
+    numbers = [str(_waiting(study, result.parameters, task, 1)[0]) for task in tasks]
+    return f"The plan is trial {' and '.join(numbers)}. Once that has run, ask for the plan again."
 
 
 def _queue_repeats(study: Study, trials: Sequence[int], times: int) -> str:
-    count = sum(len(_waiting(study, study.trial(each).parameters, times)) for each in trials)
+    repeated = map(study.trial, trials)
+    count = sum(len(_waiting(study, each.parameters, each.task, times)) for each in repeated)
     return f"{count} repeats are queued or running. Once they have run, ask for the plan again."
 
 
-def _waiting(study: Study, configuration: Mapping[str, Any], count: int) -> list[int]:
-    """Its unfinished trials, after queueing as many as were missing."""
+def _waiting(
+    study: Study, configuration: Mapping[str, Any], task: str | None, count: int
+) -> list[int]:
+    """Its unfinished trials on this task, after queueing as many as were missing."""
     waiting = [*study.trials(status="queued"), *study.trials(status="pending")]
-    same = [trial.number for trial in waiting if trial.parameters == configuration]
-    if missing := [{"parameters": configuration}] * (count - len(same)):
+    same = [t.number for t in waiting if (t.parameters, t.task) == (configuration, task)]
+    if missing := [without_none(parameters=configuration, task=task)] * (count - len(same)):
         same += [trial.number for trial in study.import_trials(missing)]
     return same
 
@@ -122,15 +132,21 @@ def export(
         sys.stdout.buffer.flush()
 
 
-def _heading(entry: Best, entries: Sequence[Best]) -> str:
-    return entry.task or ("Value" if len(entries) == 1 else f"Trial {entry.trial}")
+def _heading(study: Study, place: int, entry: Best) -> str:
+    if len(study.objectives) == 1:
+        return entry.task or "Value"
+    numbers = list((entry.trials or {}).values()) if entry.trial is None else [entry.trial]
+    label = f"Trial {', '.join(map(str, numbers))}" if numbers else f"Row {place}"
+    return f"{label} ({entry.task})" if entry.task else label
 
 
 def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
-    changes = plan.changes
+    changes, subject = plan.changes, study.name
+    if study.tasks:
+        subject += f" ({plan.result.task or 'the average of its tasks'})"
     if not changes:
         # Only the server knows why: the live configuration may be the best, or far from it.
-        title = f"The plan for {study.name} has no changes."
+        title = f"The plan for {subject} has no changes."
         return [title, _results(study, [("Live", plan.baseline)]), "\n".join(_caveats(plan))]
     is_last = [a.step != b.step for a, b in pairwise(changes)] + [True]
     # A part of a step is never in force alone, so it has no gain to show.
@@ -146,7 +162,7 @@ def _plan_text(study: Study, plan: Plan) -> list[str | Table]:
         ]
     )
     return [
-        f"Plan for {study.name}: {views.counted(len(changes), 'change')}, in this order, "
+        f"Plan for {subject}: {views.counted(len(changes), 'change')}, in this order, "
         f"to {study.objectives[plan.objective]} {plan.objective}."
         + ("" if all(is_last) else "\nMake the changes that share a step together."),
         steps,
@@ -161,7 +177,8 @@ def _results(study: Study, configurations: Sequence[tuple[str, Best]]) -> Table:
     for metric in study.required_metrics:
         for label, entry in configurations:
             value = (entry.metrics or {}).get(metric)
-            source = "" if entry.trial is None else f" (trial {entry.trial})"
+            has_trial = entry.trial is not None or entry.trials
+            source = f" (trial {views.trials_of(entry)})" if has_trial else ""
             simulated = "no" if value is None else views.measured(value) + source
             expected = views.predicted((entry.predicted or {}).get(metric))
             rows.append([metric, label, simulated, expected])

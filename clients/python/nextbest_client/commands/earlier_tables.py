@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from .. import Study
+from .._results import parts_by_metric
 from ..tables import TableError
 from ..tables._domains import is_continuous
 from ..tables._kpis import KpiTable
@@ -91,10 +92,11 @@ class EarlierTables:
     @cached_property
     def _tables(self) -> dict[str | None, Tables]:
         tables: dict[str | None, Tables] = defaultdict(dict)
-        objective, *others = self._study.objectives
-        # With several objectives no parts are stored.
-        for trial in () if others else self._study.trials(status="complete"):
-            is_sum = math.isclose(trial.metrics[objective], math.fsum(trial.parts.values()))
-            if trial.parts and is_sum and not trial.excluded:
-                tables[trial.task].setdefault(frozenset(trial.parts), []).append(trial.number)
+        metrics = self._study.required_metrics
+        for trial in self._study.trials(status="complete"):
+            parts = {} if trial.excluded else parts_by_metric(trial.parts, metrics[0])
+            for metric in filter(parts.get, metrics):
+                if math.isclose(trial.metrics[metric], math.fsum(parts[metric].values())):
+                    tables[trial.task].setdefault(frozenset(parts[metric]), []).append(trial.number)
+                    break
         return tables

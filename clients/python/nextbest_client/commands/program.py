@@ -1,5 +1,6 @@
 """A user's program, as the function that `Study.optimize` calls."""
 
+import codecs
 import csv
 import json
 import tempfile
@@ -105,13 +106,13 @@ class Program:
         return told if self._with_parts else {k: v for k, v in told.items() if k != "parts"}
 
     def _read(self, line: bytes, table: Path, trial: Trial) -> JSON:
+        # Beside a table, a line that can be neither a number nor JSON is a remark, and is not read.
+        start = line.removeprefix(codecs.BOM_UTF8).lstrip()
+        is_remark = "output" in self._fields and not (start.isascii() or start.startswith(b"{"))
         try:
-            last_line = line.decode("utf-8-sig")
+            last_line = "" if is_remark else line.decode("utf-8-sig")
         except UnicodeError as error:
-            # Beside a table, the last line may be any remark.
-            if "output" not in self._fields or line.lstrip().startswith(b"{"):
-                raise ValueError(f"The program's last line is not UTF-8: {error}.") from None
-            last_line = ""
+            raise ValueError(f"The program's last line is not UTF-8: {error}.") from None
         told = self._reader.line(last_line)
         if "output" in self._fields:
             return self._reader.with_table(told or {}, table, trial.number, trial.task)

@@ -143,7 +143,8 @@ def run(
         note(f"Interrupted. {log.summary()} To go on, run the command again{left}.")
         raise
     best = study.all_best()
-    plan = _plan(study) if best else None
+    task = task if study.is_per_task else None
+    plan = _plan(study, task) if best else None
     data = {
         "study": study.name,
         "evaluated": len(log),
@@ -156,9 +157,8 @@ def run(
     }
     # The best result may be luck, or out of reach by safe steps, which only the plan says.
     caveat = plan.message if plan and plan.message != best.message else None
-    changes = (
-        f"`plan {study.name}` has {views.counted(len(plan.changes), 'change')}." if plan else ""
-    )
+    asked = f"plan {study.name}" + (f" --task {task}" if task else "")
+    changes = f"`{asked}` has {views.counted(len(plan.changes), 'change')}." if plan else ""
     ending = " ".join(filter(None, [changes, caveat]))
     out.show(data, log.summary(), study.model or "", *views.best_summary(study, best), ending)
     out.repeat(best.message)
@@ -167,11 +167,12 @@ def run(
         fail(f"Every evaluation failed.\n{RETRY_ADVICE}", ExitCode.EVALUATIONS_FAILED)
 
 
-def _plan(study: Study) -> Plan | None:
-    if not study.baseline or len(study.objectives) > 1:
+def _plan(study: Study, task: str | None) -> Plan | None:
+    """None also where there are several, among which only the user can choose."""
+    if not study.baseline or len(study.objectives) > 1 or (study.is_per_task and not task):
         return None
     try:
-        return study.plan()
+        return study.plan(task=task)
     except NextbestError as error:
         note(f"Warning: every result is stored, but there is no plan: {error}")
         return None

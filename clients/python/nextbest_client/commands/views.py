@@ -63,7 +63,7 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
         return ["There is no best yet.", message]
     cells: list[tuple[str, Sequence[Any]]] = [
         ("Task", [entry.task or "" for entry in entries]),
-        ("Trial", [_trials_of(entry) for entry in entries]),
+        ("Trial", [trials_of(entry) for entry in entries]),
     ]
     for name in study.required_metrics:
         cells.append((name, [measured((e.metrics or {}).get(name)) for e in entries]))
@@ -75,11 +75,12 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
     cells.append(("Follower", [follower(entry.follower) for entry in entries]))
     title = "The best so far:"
     if len(study.objectives) > 1:
-        title = f"The Pareto set, {counted(len(entries), 'configuration')}:"
+        whose = " of each task" if study.is_per_task else " on average" if study.tasks else ""
+        title = f"The Pareto set{whose}, {counted(len(entries), 'configuration')}:"
     return [title, filled_columns(cells), message]
 
 
-def _trials_of(entry: Best) -> str:
+def trials_of(entry: Best) -> str:
     """The number of its trial; for an average, that of its trial on each task that has one."""
     if entry.trials:
         trials = ", ".join(f"{number} on {task}" for task, number in entry.trials.items())

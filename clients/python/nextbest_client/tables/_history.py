@@ -1,10 +1,11 @@
 """A table of past runs, or a study's export, as the rows of an import."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
 
+from .._results import parts_by_metric, parts_to_tell
 from .._values import JSON
 from ._domains import Domain
 from ._files import FilePath
@@ -44,6 +45,7 @@ class HistoryTable:
         }
         limited = [each["metric"] for each in spec.get("constraints") or () if "metric" in each]
         metrics = list(dict.fromkeys([*spec["objectives"], *limited]))
+        self._objective = metrics[0]
         tasks = [item["name"] for item in (spec.get("tasks") or {}).get("items", ())]
         self._tasks = Domain({"type": "categorical", "values": tasks}) if tasks else None
         applies = {"task": tasks, "follower": spec.get("follower")}
@@ -103,15 +105,18 @@ class HistoryTable:
         self._id = by_heading.get("id") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
         cells = CellNames(self._domains, ())
-        self._parts: dict[str, int] = {}
+        others = (table.heading(place).removeprefix("metrics.") for place in table.others)
+        metrics = {*self._metrics, *others}
+        self._parts: dict[str, dict[str, int]] = {}  # By metric and part.
         self._other_metrics: dict[str, int] = {}
         self._notes: dict[str, int] = {}
         for place in (place for place in table.others if place not in unused):
             name = self._unguarded(table.headings[place]) or table.heading(place)
             name = name if self._is_export else name.strip()
-            if name.startswith(PARTS_PREFIX) and not self._is_export:
-                cell = name.removeprefix(PARTS_PREFIX)
-                kind, name = self._parts, cells.find(cell) or cell
+            # The server's export, unlike a data frame, has ids, and its parts in one column.
+            if name.startswith(PARTS_PREFIX) and self._id is None:
+                cell, metric = self._part(name.removeprefix(PARTS_PREFIX), metrics)
+                kind, name = self._parts.setdefault(metric, {}), cells.find(cell) or cell
             elif table.headings[place].strip() and table.holds_numbers(place):
                 bare = name.removeprefix("metrics.")
                 kind = self._other_metrics
@@ -123,10 +128,20 @@ class HistoryTable:
 
         summary = table.summary
         summary.unused_columns = [table.heading(place) for place in table.others if place in unused]
-        kept = {"parts": self._parts, "metrics": self._other_metrics, "metadata": self._notes}
+        kept = {
+            "parts" if metric == self._objective else f"parts of {shown(metric)}": places
+            for metric, places in self._parts.items()
+        } | {"metrics": self._other_metrics, "metadata": self._notes}
         summary.notes += [
             f"Kept as {kind}: {quoted(list(kept[kind]))}." for kind in kept if kept[kind]
         ]
+
+    def _part(self, name: str, metrics: Container[str]) -> tuple[str, str]:
+        """The two of `PART.METRIC`, either of which may hold dots; or `PART` and the objective."""
+        for at, character in enumerate("" if name in self._domains else name):
+            if character == "." and name[at + 1 :] in metrics:
+                return name[:at], name[at + 1 :]
+        return name, self._objective
 
     def id_of(self, row: Row) -> str:
         """The id that an exported trial has in its own study."""
@@ -160,7 +175,11 @@ class HistoryTable:
             trial["metrics"] = {name: table.number(row, at) for name, at in self._metrics.items()}
             trial["metrics"] |= self._numbers(row, self._other_metrics)
             trial |= {name: self._object(row, fields.get(name)) for name in OBJECTS}
-            trial["parts"] = trial["parts"] | self._numbers(row, self._parts)
+            if self._parts:
+                parts = parts_by_metric(trial["parts"], self._objective)
+                for metric, places in self._parts.items():
+                    parts[metric] = parts.get(metric, {}) | self._numbers(row, places)
+                trial["parts"] = parts_to_tell(parts, self._objective)
         else:
             if trial["status"] in ("failed", "infeasible"):
                 trial["follower"] = self._object(row, fields.get("follower"))

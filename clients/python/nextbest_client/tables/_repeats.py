@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from .._results import parts_by_metric
 from .._values import JSON
 from ._domains import identity, is_continuous
 from ._report import listed
@@ -119,12 +120,15 @@ class Repeats:
         """The numbers of a result that bear on the study's answers."""
         if trial["status"] != "complete":
             return {}
-        numbers = {name: trial["metrics"][name] for name in (*self._objectives, *self._limited)}
-        for field, words in (
-            ("standard_errors", "the standard error of"),
-            ("parts", "the part of"),
-        ):
-            numbers |= {f"{words} {k}": v for k, v in sorted((trial.get(field) or {}).items())}
+        metrics = dict.fromkeys([*self._objectives, *self._limited])
+        numbers = {name: trial["metrics"][name] for name in metrics}
+        parts = parts_by_metric(trial.get("parts") or {}, self._objectives[0])
+        named = {"the standard error of": trial.get("standard_errors") or {}}
+        for metric in metrics:
+            words = "the part of" if metric == self._objectives[0] else f"the {metric} of"
+            named[words] = parts.get(metric, {})
+        for words, by_name in named.items():
+            numbers |= {f"{words} {name}": number for name, number in sorted(by_name.items())}
         return numbers
 
     def _differences(self, row: JSON, trial: JSON) -> str:

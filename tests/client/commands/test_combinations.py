@@ -1,0 +1,94 @@
+"""What the commands send and show for studies with tasks, given the server's answers."""
+
+import re
+
+import httpx
+import pytest
+
+import nextbest_client as nb
+from tests.client.support import Network, answer, create_study
+
+PARAMETERS = [nb.integer("x", 0, 9), nb.permutation("order", ["a", "b", "c"])]
+NEW = {"x": 4, "order": ["c", "a", "b"]}
+
+
+@pytest.fixture
+def network(client, monkeypatch):
+    """That of the commands."""
+    network = Network()
+    monkeypatch.setattr(httpx, "HTTPTransport", lambda **options: network)
+    return network
+
+
+def entry(**fields):
+    return {"parameters": NEW, "trial": None, "metrics": None, "predicted": None} | fields
+
+
+def plan(baseline, result):
+    gains = {"predicted_gain": 1, "predicted_total": 1}
+    change = {"step": 1, "parameter": "order", "live": ["a", "b", "c"], "new": NEW["order"]}
+    reply = {
+        "objective": "score",
+        "changes": [change | gains],
+        "simulated": False,
+        "gain": None,
+        "predicted_gain": 1,
+        "baseline": {"trial": None, "metrics": {"score": 2}, "predicted": None} | baseline,
+        "result": entry(**result),
+    }
+    return answer(200, json=reply)
+
+
+def queued(study):
+    return [(trial.task, trial.parameters) for trial in study.trials(status="queued")]
+
+
+def test_a_tasks_plan_is_asked_for_shown_and_queued_on_that_task(command, network, client, name):
+    study = create_study(client, name, PARAMETERS, tasks=["day", "night"])
+    reply = plan({"task": "night", "trial": 7}, {"task": "night"})
+    table = answer(200, content=b"step\r\n", headers={"Content-Type": "text/csv"})
+    network.plan("/plan", reply, reply, table, reply)
+    shown = command("plan", name, "--task", "night", "--queue", "--output", "plan.csv").stdout
+    assert [request.url.params["task"] for request in network.sent_to("/plan")] == ["night"] * 4
+    assert f"Plan for {name} (night): 1 change" in shown
+    assert re.search(r'1 +order +\["a", "b", "c"\] +\["c", "a", "b"\]', shown)
+    assert queued(study) == [("night", NEW)]
+
+
+def test_an_average_plan_is_queued_once_on_each_task_that_lacks_it(command, network, client, name):
+    tasks = {"goal": "average", "items": ["day", "night", "noon"]}
+    study = create_study(client, name, PARAMETERS, tasks=tasks)
+    reply = plan({"trials": {"day": 7, "night": 8, "noon": 9}}, {"trials": {"night": 10}})
+    network.plan("/plan", reply, reply)
+    for _ in range(2):
+        shown = command("plan", name, "--queue")
+        assert "2 (trial 7 on day, 8 on night, 9 on noon)" in shown.stdout
+        assert "The plan is trial 1 and 2." in shown.stderr
+    assert queued(study) == [("day", NEW), ("noon", NEW)]
+
+
+@pytest.fixture
+def best(command, network, client, name):
+    def show(goal, entries, *options):
+        study = create_study(client, name, PARAMETERS, tasks={"goal": goal, "items": ["d", "n"]})
+        objectives = {"score": "maximize", "drops": "minimize"}
+        network.plan(name, answer(200, json=study.raw | {"objectives": objectives}))
+        network.plan("/best", answer(200, json={"best": entries}))
+        return command("best", name, *options).stdout
+
+    return show
+
+
+def test_each_task_has_its_own_front(best):
+    entries = [entry(task=task, trial=number) for number, task in enumerate("ddn", 1)]
+    shown = best("per_task", entries)
+    assert "The Pareto set of each task, 3 configurations" in shown
+    assert re.search(r"Parameter +Trial 1 \(d\) +Trial 2 \(d\) +Trial 3 \(n\)\n", shown)
+    shown = best("per_task", entries, "--task", "d")
+    assert re.search(r"Parameter +Trial 1 \(d\) +Trial 2 \(d\)\n", shown)
+
+
+def test_the_front_of_the_average_names_its_trials(best):
+    shown = best("average", [entry(trials={"d": 1, "n": 2}, metrics={"score": 1}), entry()])
+    assert "The Pareto set on average, 2 configurations" in shown
+    assert re.search(r"Parameter +Trial 1, 2 +Row 2\n", shown)
