@@ -49,7 +49,7 @@ def test_rows_become_results_with_further_metrics_and_notes(saved):
 def test_a_column_of_parts_may_name_its_metric(saved):
     parameters = [integer("N1", 0, 9), integer("N1.load", 0, 9)]
     spec = {"parameters": parameters, "objectives": REWARD | {"p.95": "minimize"}}
-    header = "N1,N1.load,reward,p.95,load,parts.n1,parts.N1.load,parts.N1.p.95,parts.X.load,parts\n"
+    header = "N1,N1.load,reward,p.95,load,parts.n1,parts.N1.load,PARTS.n1.P.95,parts.X.load,parts\n"
     rows = '1,1,3,4,5,1,2,4,5,\n2,2,3,4,,1,2,,,\n3,3,3,4,,,,4,,"{""X"": 3}"\n'
     assert [trial["parts"] for trial in read_history(saved(header + rows), spec).trials] == [
         {"N1": {"reward": 1, "p.95": 4}, "N1.load": {"reward": 2}, "X": {"load": 5}},

@@ -1,7 +1,7 @@
 """A table of past runs, or a study's export, as the rows of an import."""
 
 import json
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -106,7 +106,8 @@ class HistoryTable:
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
         cells = CellNames(self._domains, ())
         others = (table.heading(place).removeprefix("metrics.") for place in table.others)
-        metrics = {*self._metrics, *others}
+        names = [*others, *self._metrics]
+        metrics = {folded(name): name for name in names} | {name: name for name in names}
         self._parts: dict[str, dict[str, int]] = {}  # By metric and part.
         self._other_metrics: dict[str, int] = {}
         self._notes: dict[str, int] = {}
@@ -114,9 +115,9 @@ class HistoryTable:
             name = self._unguarded(table.headings[place]) or table.heading(place)
             name = name if self._is_export else name.strip()
             # The server's export, unlike a data frame, has ids, and its parts in one column.
-            if name.startswith(PARTS_PREFIX) and self._id is None:
-                cell, metric = self._part(name.removeprefix(PARTS_PREFIX), metrics)
-                kind, name = self._parts.setdefault(metric, {}), cells.find(cell) or cell
+            if name.lower().startswith(PARTS_PREFIX) and self._id is None:
+                name, metric = self._part(name[len(PARTS_PREFIX) :], cells, metrics)
+                kind = self._parts.setdefault(metric, {})
             elif table.headings[place].strip() and table.holds_numbers(place):
                 bare = name.removeprefix("metrics.")
                 kind = self._other_metrics
@@ -136,11 +137,14 @@ class HistoryTable:
             f"Kept as {kind}: {quoted(list(kept[kind]))}." for kind in kept if kept[kind]
         ]
 
-    def _part(self, name: str, metrics: Container[str]) -> tuple[str, str]:
+    def _part(self, name: str, cells: CellNames, metrics: Mapping[str, str]) -> tuple[str, str]:
         """The two of `PART.METRIC`, either of which may hold dots; or `PART` and the objective."""
-        for at, character in enumerate("" if name in self._domains else name):
-            if character == "." and name[at + 1 :] in metrics:
-                return name[:at], name[at + 1 :]
+        if cell := cells.find(name):
+            return cell, self._objective
+        for at in (at for at, character in enumerate(name) if character == "."):
+            part, ending = name[:at], name[at + 1 :]
+            if metric := metrics.get(ending) or metrics.get(folded(ending)):
+                return cells.find(part) or part, metric
         return name, self._objective
 
     def id_of(self, row: Row) -> str:
