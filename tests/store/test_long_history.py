@@ -35,7 +35,8 @@ class Loop:
         self.database, self.name = database, name
         fields = spec(name, LINE, budget=history + 100)
         self.id = create_study(database, StudySpec.model_validate(fields))[0].id
-        rows = [queued_trial([x], "imported") | columns for x in range(history)]
+        space = StudySpec.model_validate(fields).make_space()
+        rows = [queued_trial(space, [x], None, "imported") | columns for x in range(history)]
         for start in range(0, history, 1_000):
             with writing(database, name) as study:
                 add_trials(study, rows[start : start + 1_000])

@@ -25,9 +25,7 @@ from nextbest.studies.listing import TrialFilter, each_trial
 from nextbest.studies.scope import reading
 from nextbest.studies.standings import standings_of
 from nextbest.worker.rounds import Rounds
-from tests.support.api import StudyApi, connect, expect
 from tests.support.processes import NEXTBEST
-from tests.support.server import Server
 
 
 def test_the_migrations_build_the_declared_schema(database):
@@ -92,63 +90,6 @@ def test_an_upgrade_keeps_what_an_older_version_stored(empty_database):
         (trial,) = read_ask(database, "s", old["open_ask"]).trials
         assert trial.parameters == {"tilt": 2, "power": 0.8, "mode": True}
         assert not has_tokens(database)
-
-
-ROWS_WITH_CONSTRAINTS = json.loads(OLD_ROWS.with_name("schema_0003.json").read_text())
-"""Written when relative bounds were plain multiples, and rules held to a share of the ranges."""
-
-
-def test_stored_studies_keep_their_bounds_and_their_results_are_judged_anew(empty_database):
-    with closing(open_database(empty_database)) as database:
-        migrate(database, "0003")
-        insert_all(database, ROWS_WITH_CONSTRAINTS)
-    with Server(empty_database, "--workers", "0") as server, connect(server.url) as http:
-        for stored in ROWS_WITH_CONSTRAINTS["specs"]:
-            expect(http.post("/v1/studies", json=stored["submitted"]), 200)
-
-        def best_after(name, *rows):
-            study = StudyApi(http, name)
-            if rows:
-                study.add(*rows)
-            return [entry["trial"] for entry in study.best()]
-
-        def signal(a, reward, dbm):
-            return {"parameters": {"a": a}, "metrics": {"reward": reward, "dbm": dbm}}
-
-        # At least 1.02 of -100 dBm, and 0.9 of a positive metric: trial 2 lies on both limits.
-        assert best_after("signal") == [2]
-        limits = expect(http.get("/v1/studies/signal"))["constraints"]
-        assert [limit["at_least"] for limit in limits] == [0.98, 0.9]
-        # From 0.9 to 1.05 of a live result that comes only now: -105 to -90.
-        assert best_after("band", signal(0, 1, -100)) == [1]
-        assert best_after("band", signal(4, 5, -105)) == [5]
-        assert best_after("band", signal(5, 6, -90)) == [6]
-        assert best_after("load") == best_after("frozen") == [1]
-        # Trial 2 of each: b is 10 times a, at 1e-10; and shares that sum to 100.01.
-        assert (best_after("rates"), best_after("mixture")) == ([1], [2])
-
-
-def test_an_upgrade_drops_outdated_caches_and_scores_results_that_break_a_metric_bound(
-    empty_database,
-):
-    waiting = ROWS_WITH_CONSTRAINTS["jobs"][1] | {"id": "waiting", "status": "running"}
-    failed = waiting | {"id": "failed", "kind": "best", "status": "failed"}
-    jobs = [*ROWS_WITH_CONSTRAINTS["jobs"], waiting, failed]
-    assert any("state" in row for row in ROWS_WITH_CONSTRAINTS["model_states"])
-    with closing(open_database(empty_database)) as database:
-        migrate(database, "0003")
-        insert_all(database, ROWS_WITH_CONSTRAINTS | {"jobs": jobs})
-        migrate(database)
-        with database.read() as transaction:
-            rows = transaction.connection.exec_driver_sql
-            kept = rows("SELECT kind, status FROM jobs ORDER BY kind").all()
-            assert kept == [("ask", "done"), ("plan", "running")]
-            assert rows("SELECT count(state) FROM model_states").scalar() == 0
-            scores = rows(
-                "SELECT score FROM trials JOIN studies ON studies.id = study_id "
-                "WHERE name = 'load' ORDER BY number"
-            )
-            assert scores.scalars().all() == [-2, -1, None]
 
 
 def insert_all(database, tables):

@@ -26,5 +26,5 @@ def test_long_values_count_towards_the_size_of_the_spec_cache():
     parameters = [{"name": "x", "type": "categorical", "values": values}]
     large = Definition.of(StudySpec.model_validate(spec("s", parameters)))
     for study_id in range(200):
-        keep_definition(str(study_id), large)
+        keep_definition(str(study_id), 1, large)
     assert len(definition._cache) <= definition.CACHED_BYTES / 2_000_000

@@ -1,20 +1,36 @@
 """How a study is put to the optimiser."""
 
 from contextlib import closing
+from dataclasses import asdict
 from math import inf, nan
 
 import pytest
 from numpy.testing import assert_equal
 
 from nextbest.optimize.constraints import Linear, Numbers
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Outcome
+from nextbest.optimize.contract import (
+    CONTINUOUS_LEVELS,
+    Answer,
+    Axis,
+    Bound,
+    Outcome,
+    Prediction,
+    Suggestion,
+)
+from nextbest.spec.requests import ImportRow
+from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.studies import catalogue, warm_start
+from nextbest.studies.allocation import suggested_trial
+from nextbest.studies.definition import Definition
+from nextbest.studies.imports import imported_trial
+from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded
 from nextbest.studies.transfer import copy_study
 from nextbest.worker import history
-from tests.support.api import TILTS, tilts
+from nextbest.worker.problem import problem_of
+from tests.support.api import TILTS, spec, tilts
 from tests.worker.bench import Bench
 
 
@@ -151,3 +167,38 @@ def test_a_long_study_passes_on_its_best_and_its_latest(database, earlier, monke
     earlier.add(*(result(2, loss) for loss in (5, 1, 6, 2, 7, 9, 8)))
     inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.earlier
     assert inherited.values.tolist() == [-1, -2, -9, -8]
+
+
+def test_a_warm_start_keeps_all_that_was_told_in_the_earlier_studys_terms(database, earlier):
+    told = {"parts": {"b": 6, "elsewhere": 1}, "standard_errors": {"load": 0.5}}
+    earlier.add(result(2, 1, metrics={"load": 3}, **told))
+    Bench(database, LATER, warm_start="earlier")
+    with reading(database, "s") as study:
+        kept = warm_start.earlier_study(study)
+        (only,) = kept.results
+    assert (kept.parameters, kept.objectives) == (["a", "b", "mode"], {"loss": "minimize"})
+    whole = {"settings": [2, 2, "fdd"], "metrics": {"loss": 1, "load": 3}, **told}
+    assert {name: only[name] for name in whole} == whole
+
+
+def test_a_study_without_a_database_gives_the_optimiser_the_same(database):
+    fields = {"tasks": {"goal": "average", "items": [{"name": "day"}, {"name": "night"}]}}
+    fields |= {"seed": 3, "objectives": {"cost": "minimize"}}
+    rows = [
+        {"parameters": tilts(4), "task": "night", "value": 1, "parts": {"b": 2}},
+        {"parameters": tilts(6), "task": "day", "value": 2, "standard_errors": {"cost": 0.5}},
+        {"parameters": tilts(8), "task": "day", "status": "failed"},
+    ]
+    bench = Bench(database, TILTS, **fields)
+    bench.add(*rows)
+    bench.ask()
+    suggestion = Suggestion((4, 3, 2, 1, 1), "model", (Prediction(1, 2),))
+    bench.serve(lambda _: Answer([suggestion], None))
+    stored = bench.snapshot()
+
+    definition = Definition.of(StudySpec.model_validate(spec("s", **fields)).filled(warm=False))
+    trials = [imported_trial(definition, ImportRow(**row)) for row in rows]
+    trials.append(suggested_trial(definition, suggestion))
+    assert problem_of(definition) == stored.problem
+    assert_equal(asdict(history.history_of(definition, trials)), asdict(stored.request.history))
+    assert history.history_of(definition, []).points.shape == (0, 5)

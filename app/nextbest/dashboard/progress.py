@@ -59,7 +59,7 @@ def read_progress(database: Database, name: str) -> Progress:
             values=[trial.metrics[metric] for metric in goals.objectives],
             task=trial.task,
             breaks_constraint=not standings.keeps_constraints(trial.number),
-            parameters={name: space.setting_at(trial.point, name) for name in plotted},
+            parameters={name: space.setting_of(trial.settings, name) for name in plotted},
         )
         for trial in _sample_with_extremes(results, goals.objectives)
     ]

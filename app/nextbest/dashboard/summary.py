@@ -11,7 +11,7 @@ from nextbest.spec.replies import Reply, TrialStatus
 from nextbest.spec.study import Direction, StudyState
 from nextbest.store.database import Database
 from nextbest.store.tables import studies, trials
-from nextbest.studies.baseline import measured_at
+from nextbest.studies.baseline import measured_at, measured_like
 from nextbest.studies.mirror import latest_result
 from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
 from nextbest.studies.scope import NOW, StudyScope, reading, rows_of
@@ -108,7 +108,7 @@ def _summary(study: StudyScope) -> Summary:
     counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
     latest = study.run(_LATEST).one()
     leaders = [] if spec.tasks else standings_of(study).leaders
-    leader = measured_at(study, find_trial(study, str(leaders[0])).point if leaders else None)
+    leader = measured_like(study, find_trial(study, str(leaders[0]))) if leaders else None
     best = leader.metrics if leader else {}
     measured = measured_at(study, study.definition.space.baseline)
     baseline = measured.metrics if measured else {}

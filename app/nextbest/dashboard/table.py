@@ -8,6 +8,7 @@ from typing import Any, Literal
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.replies import Origin, Reply, TrialStatus
+from nextbest.spec.scales import Order, Scale
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
 from nextbest.studies.records import has_lapsed, numbered_trials, status_of
@@ -67,8 +68,11 @@ def read_table(
             for trial in cached_trials(study)
         )
         selected = [trial for trial in current if _is_selected(trial, only)]
-        ranked = sorted((t for t in selected if key(t) is not None), key=key, reverse=descending)
-        shown = [*ranked, *(t for t in selected if key(t) is None)][page]
+        keys = list(map(key, selected))
+        ranked = [place for place, each in enumerate(keys) if each is not None]
+        ranked.sort(key=keys.__getitem__, reverse=descending)
+        ranked += (place for place, each in enumerate(keys) if each is None)
+        shown = [selected[place] for place in ranked[page]]
         details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS)
         standings = standings_of(study)
         items = [
@@ -94,9 +98,16 @@ def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
     space = study.definition.space
     for place, name in enumerate(parameter_columns(space)):
         if sort == f"parameter.{place}":
-            # By level, which is the order that the spec gives.
-            return lambda trial: trial.point[space.axis_of[name]]
+            return _in_spec_order(space.scales[name], place)
     raise InvalidError.at("sort", f"{brief(sort)} is not a column of this study")
+
+
+def _in_spec_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial], Any]:
+    if isinstance(scale, Order):
+        return lambda trial: scale.items.level_of(trial.settings[place][0])
+    if scale.rising:
+        return lambda trial: trial.settings[place]
+    return lambda trial: scale.level_of(trial.settings[place])
 
 
 def _row(study: StudyScope, trial: CachedTrial, row: Row, standings: Standings) -> TableRow:
@@ -113,7 +124,7 @@ def _row(study: StudyScope, trial: CachedTrial, row: Row, standings: Standings) 
         excluded=trial.excluded,
         breaks_constraint=bool(trial.metrics) and not standings.keeps_constraints(trial.number),
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
-        parameters=[space.setting_at(trial.point, name) for name in parameter_columns(space)],
+        parameters=list(trial.settings),
         task=None if trial.task is None else space.tasks[trial.task],
         follower_value=row.follower["value"] if row.follower else None,
         worker=trial.worker,

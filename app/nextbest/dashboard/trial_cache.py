@@ -1,14 +1,15 @@
 """The few fields of each trial that pages sort and plot by. Only what has changed is read again."""
 
+import sys
 from collections.abc import Collection
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nextbest import limits
-from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.scope import Row, StudyScope
+from nextbest.studies.scope import SETTINGS, Row, StudyScope
 
 MAX_CACHED_TRIALS = 2 * limits.TRIALS_PER_STUDY
 # A study with more axes has no column for any of its parameters.
@@ -22,20 +23,21 @@ class CachedTrial(NamedTuple):
     """As stored: a lease that has run out does not show."""
     origin: str
     excluded: bool
-    task: int | None
     worker: str | None
     finished_at: datetime | None
     metrics: dict[str, float]
     """The modelled ones, or none if it has no result."""
-    point: StoredPoint
+    task: int | None
+    """Its place among the study's."""
+    settings: Settings
     """Empty, unless the study has parameter columns."""
 
 
-_COPIED = CachedTrial._fields[:-2]
-_CHANGED = changed_rows(*trials.c[_COPIED], trials.c.metrics).execution_options(
+_COPIED = CachedTrial._fields[:-3]
+_CHANGED = changed_rows(*trials.c[_COPIED], trials.c.metrics, trials.c.task).execution_options(
     yield_per=FETCHED_ROWS
 )
-_CHANGED_WITH_POINTS = _CHANGED.add_columns(trials.c.point)
+_CHANGED_WITH_SETTINGS = _CHANGED.add_columns(*SETTINGS)
 
 _mirror: Mirror[dict[int, CachedTrial]] = Mirror(MAX_CACHED_TRIALS, lambda kept: len(kept) + 10)
 
@@ -46,16 +48,25 @@ def parameter_columns(space: Space) -> list[str]:
 
 def cached_trials(study: StudyScope) -> Collection[CachedTrial]:
     """In the order of their numbers."""
-    query = _CHANGED_WITH_POINTS if parameter_columns(study.definition.space) else _CHANGED
-    modelled = study.definition.goals.signs
+    space, modelled = study.definition.space, study.definition.goals.signs
+    has_columns = bool(parameter_columns(space))
+
+    def cached(row: Row) -> CachedTrial:
+        metrics = {name: row.metrics[name] for name in modelled} if row.status == "complete" else {}
+        settings = _interned(study.settings_of(row)) if has_columns else ()
+        task = space.task_level(row.task) if space.tasks else None
+        return CachedTrial._make([*row[: len(_COPIED)], metrics, task, settings])
 
     def update(known: dict[int, CachedTrial] | None, since: int) -> dict[int, CachedTrial]:
-        changed = sorted(_from_row(row, modelled) for row in study.run(query, since=since))
-        return (known or {}) | {trial.number: trial for trial in changed}
+        rows = study.run(_CHANGED_WITH_SETTINGS if has_columns else _CHANGED, since=since)
+        return (known or {}) | {trial.number: trial for trial in sorted(map(cached, rows))}
 
     return _mirror.read(study, update).values()
 
 
-def _from_row(row: Row, modelled: Collection[str]) -> CachedTrial:
-    metrics = {name: row.metrics[name] for name in modelled} if row.status == "complete" else {}
-    return CachedTrial._make([*row[: len(_COPIED)], metrics, getattr(row, "point", ())])
+def _interned(settings: Settings) -> list[Any]:
+    """A text can be long, and each row brings a copy of its own."""
+    return [
+        sys.intern(each) if type(each) is str else _interned(each) if type(each) is list else each
+        for each in settings
+    ]

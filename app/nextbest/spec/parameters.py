@@ -168,7 +168,7 @@ def check_configuration_size(configuration: dict[str, Setting]) -> dict[str, Set
     return configuration
 
 
-def _longest_setting(parameter: Parameter) -> Setting:
+def longest_setting(parameter: Parameter) -> Setting:
     if isinstance(parameter, Permutation):
         return parameter.items
     if isinstance(parameter, _Listed):
@@ -184,7 +184,7 @@ def _check_together(parameters: list[Parameter]) -> list[Parameter]:
             f"the limit is {limits.PARAMETERS:,} parameters, counting each item of a "
             f"permutation, and this has {axes:,}"
         )
-    check_configuration_size({each.name: _longest_setting(each) for each in parameters})
+    check_configuration_size({each.name: longest_setting(each) for each in parameters})
     return parameters
 
 

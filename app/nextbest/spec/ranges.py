@@ -7,7 +7,7 @@ from fractions import Fraction
 from nextbest.errors import brief
 from nextbest.optimize.contract import CONTINUOUS_LEVELS
 from nextbest.spec.fields import Setting, by_value, is_number
-from nextbest.spec.scales import RELATIVE_TOLERANCE, Scale
+from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Scale
 
 # How far a number may lie from a level and still match it, as a share of the step.
 STEP_TOLERANCE = Fraction(1, 10**6)
@@ -47,6 +47,12 @@ class WholeSteps(_Range):
         if is_number(number) and isinstance(number, int) and number in self._values:
             return self._values.index(number)
         raise self._off_grid(value)
+
+    def finder(self, room: int) -> LevelFinder:
+        if self.size <= room:
+            return super().finder(room)
+        index = self._values.index
+        return lambda value: index(value) if type(value) is int else self.level_of(value)
 
     def with_live(self, value: Setting) -> Scale:
         return super().with_live(by_value(value))
@@ -90,7 +96,7 @@ class DecimalSteps(_Range):
 
 
 class Continuum(Scale):
-    """Any float in a range. Trials store the float itself: the levels are for the optimiser."""
+    """Any float in a range. A level stands for the values that are nearest to its own."""
 
     ordered = numeric = rising = True
 
@@ -136,6 +142,9 @@ class Continuum(Scale):
             is_above = level == 0 or (number > self._live and level < self.size - 1)
             return level + 1 if is_above else level - 1
         return level
+
+    def finder(self, room: int) -> LevelFinder:
+        return self.level_of
 
     @property
     def knots(self) -> Sequence[int]:

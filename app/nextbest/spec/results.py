@@ -69,7 +69,7 @@ def _follower_answer(answer: FollowerAnswer | None, space: Space | None) -> dict
         return None
     if space is None:
         raise InvalidError.at("follower", "this study has no follower; leave it out")
-    point = space.point_of(
+    settings = space.settings_of(
         answer.parameters, field="follower.parameters", tolerance=SOLVER_TOLERANCE
     )
-    return {"point": point, "value": answer.value}
+    return {"settings": settings, "value": answer.value}

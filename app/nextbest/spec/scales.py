@@ -1,19 +1,33 @@
 """A scale numbers a parameter's values from 0, and maps values to those levels and back.
 
-Trials are stored as levels, so a scale's numbering is part of the storage format.
+Levels are for the optimiser alone: nothing stores them, so the numbering is free to change.
 """
 
 import math
 from bisect import bisect, bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 from nextbest.errors import brief
 from nextbest.spec.fields import Setting, Value, identity, is_quantity
 
 # How far a number may lie from a value and still match it.
 RELATIVE_TOLERANCE = 1e-9
+
+LevelFinder = Callable[[Any], int]
+
+
+class _Remembered(dict[Value, int]):
+    def __init__(self, find: LevelFinder, room: int) -> None:
+        self._find, self._room = find, room
+
+    def __missing__(self, value: Value) -> int:
+        level = self._find(value)
+        if len(self) < self._room:
+            self[value] = level
+        return level
 
 
 class Scale:
@@ -33,6 +47,14 @@ class Scale:
     def level_of(self, value: Setting) -> int:
         """Raises `ValueError` if there is none."""
         raise NotImplementedError
+
+    def finder(self, room: int) -> LevelFinder:
+        """`level_of` for a history's millions of checked values. It may remember `room` of them."""
+        return _Remembered(self.level_of, room).__getitem__
+
+    def checked(self, value: Setting, tolerance: float = RELATIVE_TOLERANCE) -> Setting:
+        """The value as the scale has it: 3 for 3.0, say. `tolerance` is for continuous ranges."""
+        return self.value_at(self.level_of(value))
 
     def with_live(self, value: Setting) -> "Scale":
         """A scale that has the baseline's value, as an extra level if need be."""
@@ -150,6 +172,10 @@ class Listed(Scale):
             raise ValueError(f"{brief(value)} is not one of {brief(self.values)}")
         return level
 
+    def finder(self, room: int) -> LevelFinder:
+        # To a dict, true is 1.
+        return super().finder(room) if len(set(self.values)) == self.size else self.level_of
+
     def find(self, value: Setting) -> int | None:
         level = self._levels.get(identity(value))
         if level is None and isinstance(value, float):
@@ -205,6 +231,9 @@ class Order:
 
     def value_at(self, levels: Sequence[int]) -> list[Value]:
         return [self.items.value_at(level) for level in levels]
+
+    def checked(self, value: Setting, tolerance: float = RELATIVE_TOLERANCE) -> Setting:
+        return self.value_at(self.levels_of(value))
 
     def levels_of(self, value: Setting) -> list[int]:
         if not isinstance(value, list):

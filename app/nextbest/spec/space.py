@@ -1,8 +1,10 @@
-"""Whole configurations: from names and values to points, and back."""
+"""Whole configurations: by name for callers, as settings for the store, as levels for models."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from nextbest.errors import InvalidError, brief
@@ -10,10 +12,13 @@ from nextbest.optimize.contract import Axis, Point
 from nextbest.spec.fields import Setting, json_bytes
 from nextbest.spec.parameters import Parameter
 from nextbest.spec.ranges import Continuum
-from nextbest.spec.scales import RELATIVE_TOLERANCE, Order, Scale
+from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Order, Scale
 
-StoredPoint = Sequence[Any]
-"""A level for each axis, except that a continuous axis has its float, which reads back exactly."""
+Settings = Sequence[Any]
+"""Each parameter's value, in the order of the spec."""
+
+NO_LEVEL = -1
+REMEMBERED_LEVELS = 200_000
 
 
 class Space:
@@ -26,6 +31,8 @@ class Space:
         """Raises `InvalidError` if the baseline does not fit."""
         self.tasks = tasks
         self.scales = {each.name: _scale_of(each, baseline or {}) for each in parameters}
+        self.place_of = {name: place for place, name in enumerate(self.scales)}
+        """Among the settings."""
         self.axis_of: dict[str, int] = {}
         """Of a permutation, its first."""
         axes: list[Axis] = []
@@ -38,13 +45,16 @@ class Space:
             for name, scale in self.scales.items()
             if isinstance(scale, Order) and scale.size > 1
         )
-        self._continua = {
-            self.axis_of[name]: scale
-            for name, scale in self.scales.items()
-            if isinstance(scale, Continuum)
+        self.continua = {
+            name: scale for name, scale in self.scales.items() if isinstance(scale, Continuum)
         }
-        self.is_continuous = any(scale.size > 1 for scale in self._continua.values())
-        self.baseline = None if baseline is None else self.point_of(baseline, field="baseline")
+        self.is_continuous = any(scale.size > 1 for scale in self.continua.values())
+        self._has_orders = any(isinstance(scale, Order) for scale in self.scales.values())
+        self.baseline = None if baseline is None else self.settings_of(baseline, field="baseline")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It can travel to a worker's process, as part of a problem's constraints."""
+        return {name: each for name, each in vars(self).copy().items() if name != "_finders"}
 
     @cached_property
     def size(self) -> int:
@@ -63,62 +73,88 @@ class Space:
 
     @cached_property
     def _locked(self) -> dict[str, Setting]:
-        first = self.configuration_at(self.point_at([0] * len(self.axes)))
+        first = self.configuration_of(self.settings_at([0] * len(self.axes)))
         return {name: value for name, value in first.items() if self.scales[name].size == 1}
 
-    def configuration_at(self, point: StoredPoint) -> dict[str, Setting]:
-        return {name: self.setting_at(point, name) for name in self.scales}
+    def configuration_of(self, settings: Settings) -> dict[str, Setting]:
+        return dict(zip(self.scales, settings, strict=True))
 
-    def setting_at(self, point: StoredPoint, name: str) -> Setting:
-        scale, axis = self.scales[name], self.axis_of[name]
-        if isinstance(scale, Order):
-            return scale.value_at(point[axis : axis + scale.items.size])
-        setting: Setting = point[axis] if axis in self._continua else scale.value_at(point[axis])
-        return setting
+    def setting_of(self, settings: Settings, name: str) -> Any:
+        return settings[self.place_of[name]]
 
-    def point_of(
+    def settings_of(
         self,
         configuration: Mapping[str, Setting],
         *,
         field: str = "parameters",
         tolerance: float = RELATIVE_TOLERANCE,
-    ) -> StoredPoint:
-        """Without the task. A locked parameter may be left out.
+    ) -> Settings:
+        """A locked parameter may be left out.
 
         Raises `InvalidError` at the first fault. `tolerance` is that of continuous ranges.
         """
         for name in configuration:
             if name not in self.scales:
                 raise InvalidError.at(f"{field}.{name}", "is not a parameter of this study")
-        point: list[float] = []
+        settings = []
         for name, scale in self.scales.items():
             if name not in configuration and scale.size > 1:
                 raise InvalidError.at(f"{field}.{name}", "is missing")
             setting = configuration[name] if name in configuration else self._locked[name]
             try:
-                if isinstance(scale, Order):
-                    point += scale.levels_of(setting)
-                elif isinstance(scale, Continuum):
-                    point.append(scale.checked(setting, tolerance))
-                else:
-                    point.append(scale.level_of(setting))
+                settings.append(scale.checked(setting, tolerance))
             except ValueError as error:
                 raise InvalidError.at(f"{field}.{name}", str(error)) from None
-        return point
+        return settings
 
-    def point_at(self, levels: Sequence[int]) -> StoredPoint:
-        point: list[float] = list(levels)
-        for axis, scale in self._continua.items():
-            point[axis] = scale.value_at(levels[axis])
-        return point
+    def identity_of(self, settings: Settings, task: str | None) -> list[Any]:
+        """What replicates share, whatever the parameters' ranges, types and order in the spec."""
+        by_name = map(settings.__getitem__, self._alphabetical)
+        return [[int(v) if type(v) is float and v.is_integer() else v for v in by_name], task]
 
-    def levels_of(self, point: StoredPoint) -> Point:
-        levels = list(point)
-        for axis, scale in self._continua.items():
-            levels[axis] = scale.level_of(point[axis])
-        return tuple(levels)
+    @cached_property
+    def _alphabetical(self) -> list[int]:
+        return [self.place_of[name] for name in sorted(self.scales)]
+
+    def settings_at(self, point: Sequence[int]) -> list[Any]:
+        return [
+            scale.value_at(point[axis : axis + scale.items.size])
+            if isinstance(scale, Order)
+            else scale.value_at(point[axis])
+            for scale, axis in zip(self.scales.values(), self.axis_of.values(), strict=True)
+        ]
+
+    def task_at(self, point: Sequence[int]) -> str | None:
+        return self.tasks[point[-1]] if self.tasks else None
+
+    def levels_of(self, settings: Settings, task: str | None = None) -> Point:
+        """In a study with tasks, it lies on the first unless one is named."""
+        values = settings
+        if self._has_orders:
+            values = [*chain.from_iterable(v if type(v) is list else (v,) for v in settings)]
+        levels = map(operator.call, self._finders, values)
+        return (*levels, self.task_level(task) or 0) if self.tasks else tuple(levels)
+
+    @cached_property
+    def _finders(self) -> list[LevelFinder]:
+        """For each axis of a parameter."""
+        room, finders = REMEMBERED_LEVELS // len(self.axes), []
+        for each in self.scales.values():
+            scale, count = (each.items, each.items.size) if isinstance(each, Order) else (each, 1)
+            finders += [scale.finder(room)] * count
+        return finders
+
+    def levels_like(self, configuration: Mapping[str, Setting]) -> list[int]:
+        """Another space's configuration, read into this one: by name, at the nearest levels."""
+        levels = [NO_LEVEL] * len(self.axes)
+        for name in configuration.keys() & self.scales.keys():
+            if isinstance(scale := self.scales[name], Scale):
+                level = scale.level_like(configuration[name])
+                levels[self.axis_of[name]] = NO_LEVEL if level is None else level
+        return levels
 
     def task_level(self, task: str | None) -> int | None:
+        """Raises `InvalidError` at a task that the study lacks."""
         if task is None:
             return None
         if task not in self.tasks:

@@ -1,11 +1,13 @@
 """Transactions, with the same guarantees on every database."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import pydantic_core
 import sqlalchemy as sa
 import structlog
 
@@ -14,6 +16,12 @@ from nextbest.errors import UnavailableError
 log = structlog.get_logger()
 
 Listener = Callable[[str], None]
+
+JSON_CODEC = {
+    "json_serializer": json.JSONEncoder(separators=(",", ":")).encode,
+    "json_deserializer": pydantic_core.from_json,
+}
+"""Options of an engine: most of a large study is JSON, so that is compact and quickly read."""
 
 
 @dataclass

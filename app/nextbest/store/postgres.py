@@ -13,7 +13,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from nextbest.errors import InvalidError, SetupError
 from nextbest.store import queue_schema
-from nextbest.store.database import Database, Listener, Transaction
+from nextbest.store.database import JSON_CODEC, Database, Listener, Transaction
 from nextbest.store.gates import Gates
 from nextbest.store.tables import Moment
 
@@ -64,6 +64,7 @@ class PostgresDatabase(Database):
             pool_size=POOL_CONNECTIONS,
             max_overflow=0,
             hide_parameters=True,
+            **JSON_CODEC,
         )
         sa.event.listen(self.engine, "checkin", _discard_if_read_only)
         # Long enough to outwait one stalled write.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from nextbest.store.database import Database, Listener, Transaction
+from nextbest.store.database import JSON_CODEC, Database, Listener, Transaction
 from nextbest.store.gates import Gates
 
 BUSY_SECONDS = 30
@@ -83,6 +83,7 @@ class SqliteDatabase(Database):
             pool_size=16,
             max_overflow=-1,
             hide_parameters=True,
+            **JSON_CODEC,
         )
         sa.event.listen(self.engine, "connect", _configure)
         # Writers queue here and not in SQLite's busy handler, which sleeps and keeps no order.

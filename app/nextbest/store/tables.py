@@ -1,5 +1,6 @@
 """The declared schema. A test holds the migrations in `alembic/` equal to it."""
 
+import json
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -25,6 +26,19 @@ class Moment(sa.TypeDecorator[datetime]):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
+class TaskName(sa.TypeDecorator[str]):
+    """Escaped as in JSON, since PostgreSQL's text cannot hold NUL. Its JSON cannot be compared."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and json.loads(value)
+
+
 # Not JSONB, which reorders keys, rewrites numbers and refuses NUL.
 Json = sa.JSON(none_as_null=True)
 Id = sa.String(36)
@@ -33,6 +47,10 @@ Id = sa.String(36)
 def _study_id(*, primary_key: bool = True) -> sa.Column[str]:
     reference = sa.ForeignKey("studies.id", ondelete="CASCADE")
     return sa.Column("study_id", Id, reference, primary_key=primary_key, nullable=False)
+
+
+def _spec_revision() -> sa.Column[int]:
+    return sa.Column("spec_revision", sa.Integer, nullable=False, server_default="1")
 
 
 # Every write to a study updates its row first, which locks it. So the row stays small.
@@ -52,12 +70,15 @@ studies = sa.Table(
     # Counts the trials that asks have handed out, which are subject to the budget.
     sa.Column("asked", sa.Integer, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
+    # The spec that holds now.
+    _spec_revision(),
 )
 
 specs = sa.Table(
     "specs",
     metadata,
     _study_id(),
+    sa.Column("spec_revision", sa.Integer, primary_key=True, autoincrement=False),
     # Kept apart, so that a change of defaults neither alters a study nor makes the script that
     # created it conflict with it.
     sa.Column("submitted", Json, nullable=False),
@@ -68,7 +89,10 @@ model_states = sa.Table(
     "model_states",
     metadata,
     _study_id(),
+    # The hyperparameters, which are only a cache.
     sa.Column("state", Json),
+    # The study's `model`.
+    sa.Column("account", sa.Text),
 )
 
 trials = sa.Table(
@@ -82,6 +106,7 @@ trials = sa.Table(
     # A trial whose lease has run out stays `pending` here until its retry is out.
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("origin", sa.String(16), nullable=False),
+    # Of the settings and the task.
     sa.Column("digest", sa.String(32), nullable=False),
     # The first objective, negated when it is minimised. Null without a result, or if the
     # configuration breaks a parameter constraint: this is the one verdict on that.
@@ -96,18 +121,19 @@ trials = sa.Table(
     sa.Column("expires_at", Moment),
     sa.Column("finished_at", Moment),
     sa.Column("worker", sa.Text),
-    sa.Column("point", Json, nullable=False),
+    # The parameters' values, in the order of the spec that the trial was written under.
+    sa.Column("settings", Json, nullable=False),
     sa.Column("predicted", Json),
     sa.Column("metrics", Json),
     sa.Column("standard_errors", Json),
     sa.Column("message", sa.Text),
     sa.Column("metadata", Json, nullable=False),
-    # The last level of the point, in a study with tasks.
-    sa.Column("task", sa.Integer),
     sa.Column("parts", Json),
-    # The follower's answer, as a point of its own parameters and a value.
+    # The follower's answer, as the `settings` of its own parameters and a `value`.
     sa.Column("follower", Json),
     sa.Column("follower_start", Json),
+    sa.Column("task", TaskName),
+    _spec_revision(),
     # Counts, the budget, retries and the queue, without reading a row.
     sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.
@@ -126,16 +152,30 @@ trials = sa.Table(
     ),
 )
 
-# What a warm start took from the earlier study, on the axes of the study that it informs.
+# What a warm start took from the earlier study, in that study's terms.
+earlier_studies = sa.Table(
+    "earlier_studies",
+    metadata,
+    _study_id(),
+    # The names, in the order of the results' settings.
+    sa.Column("parameters", Json, nullable=False),
+    # These two are as in its spec.
+    sa.Column("objectives", Json, nullable=False),
+    sa.Column("tasks", Json),
+)
+
+# The columns are copied from its trials.
 earlier_results = sa.Table(
     "earlier_results",
     metadata,
     _study_id(),
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("levels", Json, nullable=False),
-    sa.Column("score", sa.Double, nullable=False),
-    # A number or null for each axis, turned like the score.
+    # An empty list stands for a value that is not known.
+    sa.Column("settings", Json, nullable=False),
+    sa.Column("metrics", Json, nullable=False),
     sa.Column("parts", Json),
+    sa.Column("standard_errors", Json),
+    sa.Column("task", TaskName),
 )
 
 jobs = sa.Table(
@@ -154,8 +194,8 @@ jobs = sa.Table(
     sa.Column("discard_at", Moment),
     sa.Column("request", Json),
     sa.Column("outcome", Json),
-    # The level of the task that an ask names.
-    sa.Column("task", sa.Integer),
+    # The task that an ask names.
+    sa.Column("task", TaskName),
     # The open jobs of one study, or of all.
     sa.Index("jobs_by_status", "status", "study_id", "position"),
     # Discarding, and deleting a study.

@@ -3,14 +3,12 @@
 import sqlalchemy as sa
 
 from nextbest.errors import brief
-from nextbest.optimize.contract import Account, ModelState, Objection
+from nextbest.optimize.contract import Account, Objection
 from nextbest.optimize.insights.stand_in import WITHOUT_A_PROCESS
 from nextbest.store.tables import model_states, trials
 from nextbest.studies.messages import counted, joined, listed, trials_named
-from nextbest.studies.scope import StudyScope, rows_of
+from nextbest.studies.scope import STUDY, StudyScope, rows_of
 
-KEY = "account"
-"""In the stored state of the models."""
 LATEST_TRIALS = 64
 """The names of parts and metrics are taken from among so many."""
 
@@ -40,8 +38,10 @@ _MISFIT = (
 _MISFIT_OF_PARTS = ("It follows the results to about {}.", "It fits {} least well.")
 _STAND_IN = "Asks do not use it: their algorithm is {}."
 
-_STATE = rows_of(model_states, model_states.c.state)
-_SENTENCE = rows_of(model_states, model_states.c.state[KEY].as_string())
+_ACCOUNT = rows_of(model_states, model_states.c.account)
+_CHANGE = model_states.update().where(
+    model_states.c.study_id == STUDY, model_states.c.account.is_distinct_from(sa.bindparam("new"))
+)
 _LATEST_TOLD = (
     rows_of(trials, trials.c.metrics, trials.c.parts)
     .where(trials.c.number > sa.bindparam("after"), trials.c.metrics.is_not(None))
@@ -52,20 +52,12 @@ _LATEST_TOLD = (
 
 
 def account_of(study: StudyScope) -> str | None:
-    return study.run(_SENTENCE).scalar()
-
-
-def store_state(study: StudyScope, state: ModelState | None, account: Account | None) -> None:
-    if account:
-        state = (state or {}) | {KEY: _sentences(study, account)}
-    this_study = model_states.c.study_id == study.id
-    study.execute(model_states.update().where(this_study).values(state=state))
+    return study.run(_ACCOUNT).scalar()
 
 
 def store_account(study: StudyScope, account: Account) -> None:
-    """Of a report's models. Their hyperparameters are not kept, so later asks stay as they were."""
-    if account_of(study) != _sentences(study, account):
-        store_state(study, study.run(_STATE).scalar_one(), account)
+    sentences = _sentences(study, account)
+    study.run(_CHANGE, account=sentences, new=sentences)
 
 
 def _sentences(study: StudyScope, account: Account) -> str | None:

@@ -9,7 +9,7 @@ from nextbest.spec.requests import AskRequest
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs, trials
 from nextbest.studies import idempotency
-from nextbest.studies.handout import answer_asks, count_trials
+from nextbest.studies.allocation import answer_asks, count_trials
 from nextbest.studies.jobs import Workers, add_job, find_job
 from nextbest.studies.records import UUID, digest_of, new_id, numbered_trials, trial_reply
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
@@ -27,13 +27,12 @@ def submit_ask(
         {"ask": request.count} | ({"task": request.task} if request.task else {})
     )
     with writing(database, name) as study:
-        task = study.definition.space.task_level(request.task)
+        study.definition.space.task_level(request.task)
         ask_id = idempotency.recall(study, key, fingerprint)
         if ask_id is None:
             _check_queue_length(study)
             ask_id = new_id()
-            settings = request.model_dump(exclude={"wait", "task"})
-            add_job(study, ask_id, "ask", task=task, key=key, **settings)
+            add_job(study, ask_id, "ask", key=key, **request.model_dump(exclude={"wait"}))
             idempotency.remember(study, key, fingerprint, ask_id)
             if answer_asks(study):
                 workers.wake(study)

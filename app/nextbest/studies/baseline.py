@@ -1,15 +1,15 @@
 """The baseline's result, and the bounds on metrics that follow from it."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from nextbest.spec.goals import Bounds, Goals, Metrics
-from nextbest.spec.space import StoredPoint
+from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
-from nextbest.studies.records import FINISHED, digest_of
+from nextbest.studies.records import FINISHED, trial_digest
 from nextbest.studies.scope import Row, StudyScope, rows_of
 
 # The rest is sorted out in Python, so that the planner is not tempted by another index.
@@ -28,18 +28,29 @@ class Measured:
     """The mean of each metric that all of them have."""
 
 
-def measured_at(study: StudyScope, point: StoredPoint | None) -> Measured | None:
-    if point is None:
-        return None
-    rows = study.run(_REPLICATES, digest=digest_of(point))
+def measured_at(
+    study: StudyScope, settings: Settings | None, task: str | None = None
+) -> Measured | None:
+    rows = _replicates(study, settings, task)
     results = {row.number: row.metrics for row in rows if row.metrics and not row.excluded}
     return Measured(min(results), _means(list(results.values()))) if results else None
 
 
 def baseline_trials(study: StudyScope) -> list[Row]:
     """Those that are finished, oldest first."""
-    rows = study.run(_REPLICATES, digest=digest_of(study.definition.space.baseline))
+    rows = _replicates(study, study.definition.space.baseline, None)
     return sorted((row for row in rows if row.status in FINISHED), key=lambda row: row.number)
+
+
+def _replicates(study: StudyScope, settings: Settings | None, task: str | None) -> Iterable[Row]:
+    if settings is None:
+        return ()
+    return study.run(_REPLICATES, digest=trial_digest(study.definition.space, settings, task))
+
+
+def measured_like(study: StudyScope, trial: Row) -> Measured | None:
+    """Of the trial and its replicates."""
+    return measured_at(study, study.settings_of(trial), trial.task)
 
 
 def _means(replicates: Sequence[Metrics]) -> dict[str, float]:

@@ -8,8 +8,8 @@ import numpy as np
 from nextbest.errors import brief
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
-from nextbest.spec.space import StoredPoint
-from nextbest.studies.baseline import measured_at
+from nextbest.spec.space import Settings
+from nextbest.studies.baseline import measured_like
 from nextbest.studies.messages import (
     awaiting_baseline,
     joined,
@@ -36,18 +36,18 @@ BEST = Question("best", Best, _look)
 
 def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> Best:
     definition, standings = study.definition, standings_of(study)
-    tasks, entries = definition.space.tasks, []
+    space, entries = definition.space, []
     numbers = [each.row + 1 for each in recommendations if each.row is not None]
     # A result may have been excluded while the worker was ranking.
     numbers = np.intersect1d(numbers, standings.candidates).astype(int).tolist()
     rows = {row.number: row for row in numbered_trials(study, numbers)}
     for each in recommendations:
-        task = {"task": tasks[each.point[-1]]} if tasks else {}
+        task = {"task": space.task_at(each.point)} if space.tasks else {}
         if each.any_task:
             entries.append(_on_average(study, each))
         elif each.row is None:
-            point = definition.checked_point(each.point)
-            entries.append(_entry(study, point, None, each.predictions, **task))
+            settings = definition.checked_settings(each.point)
+            entries.append(_entry(study, settings, None, each.predictions, **task))
         elif row := rows.get(each.row + 1):
             entries.append(_simulated(study, standings, row, each.predictions, **task))
     return _best(study, standings, entries)
@@ -83,19 +83,19 @@ def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
     definition = study.definition
     assert definition.spec.tasks is not None
     rows = list(numbered_trials(study, [row + 1 for row in best.task_rows]))
-    point = rows[0].point if rows else definition.checked_point(best.point)
-    trials = {definition.space.tasks[row.task]: row.number for row in rows}
-    entry = _entry(study, point, None, best.predictions, trials=trials)
-    weights = {level: task.weight for level, task in enumerate(definition.spec.tasks.items)}
-    measured = {row.task: each.metrics for row in rows if (each := measured_at(study, row.point))}
-    if all(level in measured for level, weight in weights.items() if weight):
+    settings = study.settings_of(rows[0]) if rows else definition.checked_settings(best.point)
+    trials = {row.task: row.number for row in rows}
+    entry = _entry(study, settings, None, best.predictions, trials=trials)
+    weights = {task.name: task.weight for task in definition.spec.tasks.items}
+    measured = {row.task: each.metrics for row in rows if (each := measured_like(study, row))}
+    if all(task in measured for task, weight in weights.items() if weight):
         largest = max(weights.values())
         total = sum(weight / largest for weight in weights.values())
-        shares = {level: weight / largest / total for level, weight in weights.items() if weight}
+        shares = {task: weight / largest / total for task, weight in weights.items() if weight}
         entry.metrics = {
-            name: sum(share * measured[level][name] for level, share in shares.items())
+            name: sum(share * measured[task][name] for task, share in shares.items())
             for name in measured[next(iter(shares))]
-            if all(name in measured[level] for level in shares)
+            if all(name in measured[task] for task in shares)
         }
     return entry
 
@@ -103,21 +103,21 @@ def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
 def _simulated(
     study: StudyScope, standings: Standings, row: Row, predictions: Predictions = (), **extras: Any
 ) -> BestEntry:
-    entry = _entry(study, row.point, row, predictions, **extras)
-    if row.number in standings.repeated and (measured := measured_at(study, row.point)):
+    entry = _entry(study, study.settings_of(row), row, predictions, **extras)
+    if row.number in standings.repeated and (measured := measured_like(study, row)):
         entry.metrics = measured.metrics
     return entry
 
 
 def _entry(
     study: StudyScope,
-    point: StoredPoint,
+    settings: Settings,
     row: Row | None,
     predictions: Predictions = (),
     **extras: Any,
 ) -> BestEntry:
     return BestEntry(
-        parameters=study.definition.space.configuration_at(point),
+        parameters=study.definition.space.configuration_of(settings),
         trial=None if row is None else row.number,
         metrics=None if row is None else row.metrics,
         predicted=study.definition.goals.estimates(predictions),

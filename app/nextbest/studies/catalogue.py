@@ -15,12 +15,12 @@ from nextbest.spec.study import StudyChanges, StudySpec
 from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
 from nextbest.studies.account import account_of
-from nextbest.studies.definition import Definition, drop_definition, keep_definition
-from nextbest.studies.handout import answer_asks
+from nextbest.studies.allocation import answer_asks
+from nextbest.studies.definition import Definition, drop_definitions, keep_definition
 from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
 from nextbest.studies.records import count_by_status, new_id
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
-from nextbest.studies.warm_start import results_to_inherit
+from nextbest.studies.warm_start import choose_inheritance, inherit
 
 
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
@@ -41,7 +41,7 @@ def check_study(database: Database, spec: StudySpec) -> None:
     with suppress(NotFoundError), reading(database, spec.name) as study:
         _check_same(study, spec)
         return
-    results_to_inherit(database, _new_definition(spec))
+    choose_inheritance(database, _new_definition(spec))
 
 
 def read_study(database: Database, name: str) -> Study:
@@ -74,14 +74,14 @@ def delete_study(database: Database, name: str) -> None:
         for job in open_jobs(study, SEARCH + ANALYSES):
             database.announce(study.transaction, job.id)
         study.execute(studies.delete().where(studies.c.id == study.id))
-    drop_definition(study.id)
+    drop_definitions(study.id, study.spec_revision)
 
 
 def _new_definition(spec: StudySpec) -> Definition:
     if spec.seed is None:
         spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
     definition = Definition.of(spec)
-    definition.rules.check_new()
+    definition.validator.check_new()
     return definition
 
 
@@ -90,8 +90,8 @@ def _create(database: Database, spec: StudySpec) -> Study:
     submitted = spec.model_dump(exclude_unset=True)
     definition = _new_definition(spec)
     spec = definition.spec
-    earlier = results_to_inherit(database, definition)
-    definition = replace(definition, spec=spec.filled(warm=bool(earlier)))
+    inheritance = choose_inheritance(database, definition)
+    definition = replace(definition, spec=spec.filled(warm=inheritance is not None))
     documents = {"submitted": submitted, "filled": definition.spec.model_dump()}
     insert = studies.insert().values(
         id=new_id(),
@@ -103,20 +103,23 @@ def _create(database: Database, spec: StudySpec) -> Study:
         last_number=0,
         drawn=0,
         asked=0,
+        spec_revision=1,
     )
     with database.write(spec.name) as transaction:
         execute = transaction.connection.execute
         row = execute(insert.values(created_at=database.now(transaction)).returning(studies)).one()
-        execute(specs.insert().values(study_id=row.id, **documents))
+        execute(specs.insert().values(study_id=row.id, spec_revision=1, **documents))
         execute(model_states.insert().values(study_id=row.id))
-        if earlier:
-            execute(earlier_results.insert().values(study_id=row.id), earlier)
-        keep_definition(row.id, definition)
-        return _study_reply(StudyScope(database, transaction, row))
+        study = StudyScope(database, transaction, row)
+        if inheritance:
+            inherit(study, inheritance)
+        keep_definition(row.id, 1, definition)
+        return _study_reply(study)
 
 
 def _check_same(study: StudyScope, spec: StudySpec) -> None:
-    submitted = StudySpec.model_validate(study.run(rows_of(specs, specs.c.submitted)).scalar_one())
+    first = rows_of(specs, specs.c.submitted).where(specs.c.spec_revision == 1)
+    submitted = StudySpec.model_validate(study.run(first).scalar_one())
     warm = (
         study.run(rows_of(earlier_results, earlier_results.c.number).limit(1)).first() is not None
     )

@@ -1,18 +1,21 @@
-"""The part of a study that never changes, parsed once and kept."""
+"""One revision of a study's spec, parsed once and kept."""
 
 import sys
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
+from nextbest.spec.fields import json_bytes
 from nextbest.spec.goals import Goals
-from nextbest.spec.rules import Rulebook
-from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.parameters import longest_setting
+from nextbest.spec.space import REMEMBERED_LEVELS, Settings, Space
 from nextbest.spec.study import StudySpec
+from nextbest.spec.validator import Validator
 from nextbest.store.tables import specs
 
 CACHED_BYTES = 256 * 2**20
@@ -22,7 +25,7 @@ CACHED_BYTES = 256 * 2**20
 class Definition:
     spec: StudySpec
     space: Space
-    rules: Rulebook
+    validator: Validator
     goals: Goals
     follower: Space | None
 
@@ -33,21 +36,26 @@ class Definition:
         return cls(
             spec,
             space,
-            Rulebook(space, spec.constraints),
+            Validator(space, spec.constraints),
             Goals(spec.objectives, spec.constraints),
             Space(spec.follower.parameters) if spec.follower else None,
         )
 
-    def checked_point(self, levels: Point) -> StoredPoint:
+    @cached_property
+    def settings_bytes(self) -> int:
+        """About the most that a trial's settings take as JSON."""
+        return json_bytes([*map(longest_setting, self.spec.parameters), self.space.baseline])
+
+    def checked_settings(self, levels: Point) -> Settings:
         """For a point of the optimiser's own making, which must keep the rules."""
         if any(
             len({levels[axis] for axis in axes}) < len(axes) for axes in self.space.permutations
         ):
             raise RuntimeError("the optimiser gave an order that repeats an item")
-        point = self.rules.point_at(levels)
-        if fault := self.rules.fault_of(point):
+        settings = self.validator.settings_at(levels)
+        if fault := self.validator.fault_of(settings):
             raise RuntimeError(f"the optimiser gave a point that {fault}")
-        return point
+        return settings
 
 
 def _rough_bytes(definition: Definition) -> int:
@@ -64,28 +72,31 @@ def _rough_bytes(definition: Definition) -> int:
     ends = (end for edge in edges for end in (edge.source, edge.target))
     texts = chain(values, ends, (parameter.name for parameter in parameters))
     size = sum(map(sys.getsizeof, texts)) + 100 * len(values)
+    discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
+    size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
     return min(4_000 + 1_000 * len(parameters) + 500 * len(edges) + size, CACHED_BYTES)
 
 
-_cache: LRUCache[str, Definition] = LRUCache(CACHED_BYTES, _rough_bytes)
+_cache: LRUCache[tuple[str, int], Definition] = LRUCache(CACHED_BYTES, _rough_bytes)
 _cache_lock = threading.Lock()
 
 
-def definition_of(connection: sa.Connection, study_id: str) -> Definition:
+def definition_of(connection: sa.Connection, study_id: str, spec_revision: int) -> Definition:
     with _cache_lock:
-        definition = _cache.get(study_id)
+        definition = _cache.get((study_id, spec_revision))
     if definition is None:
-        filled = connection.scalar(sa.select(specs.c.filled).where(specs.c.study_id == study_id))
-        definition = Definition.of(StudySpec.model_validate(filled))
-        keep_definition(study_id, definition)
+        query = sa.select(specs.c.filled).filter_by(study_id=study_id, spec_revision=spec_revision)
+        definition = Definition.of(StudySpec.model_validate(connection.scalar(query)))
+        keep_definition(study_id, spec_revision, definition)
     return definition
 
 
-def keep_definition(study_id: str, definition: Definition) -> None:
+def keep_definition(study_id: str, spec_revision: int, definition: Definition) -> None:
     with _cache_lock:
-        _cache[study_id] = definition
+        _cache[study_id, spec_revision] = definition
 
 
-def drop_definition(study_id: str) -> None:
+def drop_definitions(study_id: str, last_revision: int) -> None:
     with _cache_lock:
-        _cache.pop(study_id, None)
+        for spec_revision in range(1, last_revision + 1):
+            _cache.pop((study_id, spec_revision), None)

@@ -7,17 +7,18 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from nextbest.spec.space import StoredPoint
+from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.records import Values
-from nextbest.studies.scope import LIMIT, Row, StudyScope, rows_of
+from nextbest.studies.scope import LIMIT, SETTINGS, Row, StudyScope, rows_of
 
 # Only the latest answers are searched, as this happens under the study's lock.
 MAX_ANSWERS = 2_000
 MAX_LEVELS = 100_000
+MAX_BYTES = 32 * 2**20
 
 _LATEST = (
-    rows_of(trials, trials.c.number, trials.c.point)
+    rows_of(trials, trials.c.number, *SETTINGS)
     .where(trials.c.follower.is_not(None), ~trials.c.excluded)
     .order_by(trials.c.number.desc())
     .limit(LIMIT)
@@ -32,25 +33,27 @@ class FollowerStarts:
         self._study = study
         self._space = study.definition.space
 
-    def at(self, point: StoredPoint) -> Values:
+    def at(self, settings: Settings) -> Values:
         """The columns of a trial that is handed out. Of equally near answers, the latest."""
         if self._study.definition.follower is None or not self._answered:
             return {}
-        gaps = np.abs(self._levels - self._space.levels_of(point))
+        gaps = np.abs(self._levels - self._space.levels_of(settings))
         spans, weights = self._measures
         distances = np.minimum(gaps / spans, 1) ** 2 @ weights
         nearest = self._answered[int(distances.argmin())]
         answer = self._study.run(_ANSWER, trial=nearest.number).scalar_one()
-        return {"follower_start": answer["point"]}
+        return {"follower_start": answer["settings"]}
 
     @cached_property
     def _answered(self) -> Sequence[Row]:
-        most = min(MAX_ANSWERS, MAX_LEVELS // len(self._space.axes))
+        size, axes = self._study.definition.settings_bytes, len(self._space.axes)
+        most = min(MAX_ANSWERS, MAX_LEVELS // axes, MAX_BYTES // size)
         return self._study.run(_LATEST, limit=most).all()
 
     @cached_property
     def _levels(self) -> NDArray[np.int64]:
-        return np.array([self._space.levels_of(row.point) for row in self._answered], np.int64)
+        answered = map(self._study.settings_of, self._answered)
+        return np.array(list(map(self._space.levels_of, answered)), np.int64)
 
     @cached_property
     def _measures(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

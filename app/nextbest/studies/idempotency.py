@@ -17,7 +17,8 @@ def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
     row = study.run(_FIND, key=key).first()
     if row is None:
         return None
-    if row.fingerprint != fingerprint:
+    # A migration keeps only the start of one whose request it cannot work out in full.
+    if not fingerprint.startswith(row.fingerprint):
         raise ConflictError(
             "idempotency_key_reused",
             f"The Idempotency-Key {brief(key)} was used in this study for a different request "

@@ -34,7 +34,8 @@ def _against_rules(study: StudyScope, results: Sequence[Row]) -> Iterator[str]:
     if breaking := [row for row in results if row.score is None]:
         yield f"{_named(breaking)} can never be best, and will only teach the model."
         for row in breaking[:MAX_EXPLAINED]:
-            yield f"Trial {row.number} {study.definition.rules.fault_of(row.point)}."
+            fault = study.definition.validator.fault_of(study.settings_of(row))
+            yield f"Trial {row.number} {fault}."
 
 
 def _repeats(study: StudyScope, rows: Sequence[Row], results: Sequence[Row]) -> Iterator[str]:

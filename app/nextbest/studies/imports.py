@@ -10,9 +10,9 @@ from nextbest.spec.requests import ImportRequest, ImportRow
 from nextbest.spec.results import result_of
 from nextbest.store.database import Database
 from nextbest.studies import idempotency
+from nextbest.studies.allocation import answer_asks
 from nextbest.studies.ask import check_room
 from nextbest.studies.definition import Definition
-from nextbest.studies.handout import answer_asks
 from nextbest.studies.import_message import import_message
 from nextbest.studies.records import (
     FINISHED,
@@ -32,7 +32,11 @@ def import_trials(
 ) -> Imported:
     """All or nothing. Rows are checked and replies built outside the study's lock."""
     with reading(database, name) as study:
-        definition, same_study = study.definition, ById(study.id)
+        definition, spec_revision, same_study = (
+            study.definition,
+            study.spec_revision,
+            ById(study.id),
+        )
     _check_size_in_full(definition, request.trials)
     checked, errors = _check_rows(definition, request.trials)
     if errors and not request.skip_invalid:
@@ -43,13 +47,13 @@ def import_trials(
             rows = _as_if_stored(study, checked)
             message = import_message(study, rows, len(request.trials) - len(rows))
         return Imported(trials=[], skipped=errors, message=message)
-    fingerprint = digest_of(list(map(_essence, checked)))
+    fingerprint = _fingerprint(checked)
 
     with writing(database, same_study) as study:
-        recalled = idempotency.recall(study, key, fingerprint)
-        first = int(recalled) if recalled else _store(study, checked)
-        if not recalled:
-            idempotency.remember(study, key, fingerprint, str(first))
+        is_outdated = study.spec_revision != spec_revision
+        first = None if is_outdated else _store_once(study, checked, key, fingerprint)
+    if first is None:
+        return import_trials(database, name, request, key)
     with reading(database, same_study) as study:
         rows = list(numbered_trials(study, range(first, first + len(checked))))
         return Imported(
@@ -61,7 +65,8 @@ def import_trials(
 
 def _as_if_stored(study: StudyScope, checked: list[Values]) -> list[Row]:
     numbered = enumerate(checked, study.row.last_number + 1)
-    return [cast(Row, SimpleNamespace(**row | {"number": number})) for number, row in numbered]
+    shared = {"spec_revision": study.spec_revision}
+    return [cast(Row, SimpleNamespace(**row | shared | {"number": n})) for n, row in numbered]
 
 
 def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:
@@ -81,37 +86,49 @@ def _check_rows(
     checked, errors = [], []
     for index, row in enumerate(rows):
         try:
-            checked.append(_columns(definition, row))
+            checked.append(imported_trial(definition, row))
         except InvalidError as error:
             errors += [FieldError(f"trials[{index}].{e.field}", e.message) for e in error.errors]
     return checked, errors
 
 
-def _columns(definition: Definition, row: ImportRow) -> Values:
+def imported_trial(definition: Definition, row: ImportRow) -> Values:
+    """Its columns. Raises `InvalidError` if it does not fit the study."""
     space = definition.space
-    point, task = space.point_of(row.parameters), space.task_level(row.task)
-    if space.tasks:
-        if task is None:
-            raise InvalidError.at("task", f"is required: one of {brief(space.tasks)}")
-        point = [*point, task]
+    settings = space.settings_of(row.parameters)
+    if space.task_level(row.task) is None and space.tasks:
+        raise InvalidError.at("task", f"is required: one of {brief(space.tasks)}")
     notes = {"message": storable(row.message), "metadata": row.metadata or {}, "worker": row.worker}
-    columns = queued_trial(point, "imported") | notes
+    columns = queued_trial(space, settings, row.task, "imported") | notes
     if result := result_of(row, definition.goals, definition.follower):
-        return columns | result_columns(definition, point, result) | {"excluded": row.excluded}
+        return columns | result_columns(definition, settings, result) | {"excluded": row.excluded}
     if row.excluded:
         raise InvalidError.at("excluded", "only a row with a result or a status can be excluded")
-    if fault := definition.rules.fault_of(point):
+    if fault := definition.validator.fault_of(settings):
         raise InvalidError.at("parameters", f"{fault}; so it cannot be queued")
     return columns
 
 
-def _essence(row: Values) -> object:
-    """What a repeat of the row has in common with it. Stored keys rely on this form."""
+def _fingerprint(rows: list[Values]) -> str:
+    """Half of the configurations, and half of their results. Stored keys rely on this form."""
+    halves = [row["digest"] for row in rows], list(map(_result_in, rows))
+    return "".join(digest_of(half)[:16] for half in halves)
+
+
+def _result_in(row: Values) -> Values | None:
     if row["status"] == "queued":
-        return row["digest"], None
+        return None
     result = {name: row[name] for name in ("status", "metrics", "standard_errors")}
-    extras = {name: row[name] for name in ("parts", "follower", "excluded") if row[name]}
-    return row["digest"], result | extras
+    return result | {name: row[name] for name in ("parts", "follower", "excluded") if row[name]}
+
+
+def _store_once(study: StudyScope, checked: list[Values], key: str | None, fingerprint: str) -> int:
+    """The number of the first trial."""
+    if recalled := idempotency.recall(study, key, fingerprint):
+        return int(recalled)
+    first = _store(study, checked)
+    idempotency.remember(study, key, fingerprint, str(first))
+    return first
 
 
 def _store(study: StudyScope, checked: list[Values]) -> int:

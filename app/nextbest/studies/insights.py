@@ -50,7 +50,7 @@ def insights_question(metric: str | None) -> Question[Insights]:
 
 
 def prediction_question(request: PredictRequest) -> Question[Predicted]:
-    return Question("prediction", Predicted, partial(_locate, request))
+    return Question("prediction", Predicted, partial(_in_full, request))
 
 
 def _choose_column(metric: str | None, study: StudyScope) -> Values:
@@ -64,18 +64,12 @@ def _choose_column(metric: str | None, study: StudyScope) -> Values:
     return {"column": 0 if metric is None else modelled.index(metric)}
 
 
-def _locate(request: PredictRequest, study: StudyScope) -> Values:
+def _in_full(request: PredictRequest, study: StudyScope) -> Values:
     space = study.definition.space
-    live = {} if space.baseline is None else space.configuration_at(space.baseline)
-    point = space.point_of(live | request.parameters)
-    task = space.task_level(request.task)
-    if space.tasks:
-        point = [*point, task or 0]
-    return {
-        "point": list(space.levels_of(point)),
-        "any_task": bool(space.tasks) and task is None,
-        "fault": study.definition.rules.fault_of(point),
-    }
+    live = {} if space.baseline is None else space.configuration_of(space.baseline)
+    settings = space.settings_of(live | request.parameters)
+    space.task_level(request.task)
+    return {"parameters": space.configuration_of(settings), "on_task": request.task}
 
 
 def predicted_from(study: StudyScope, outlook: Outlook, fault: str | None) -> Predicted:

@@ -3,7 +3,7 @@
 from nextbest.errors import ConflictError
 from nextbest.spec.replies import Trial
 from nextbest.store.database import Database
-from nextbest.studies.handout import answer_asks
+from nextbest.studies.allocation import answer_asks
 from nextbest.studies.records import change_trial, find_trial, lease, status_of, trial_reply
 from nextbest.studies.scope import Row, writing
 

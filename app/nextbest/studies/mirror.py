@@ -46,14 +46,15 @@ class Mirror(Generic[Copy]):
 
     def __init__(self, capacity: int, size_of: Callable[[Copy], int]) -> None:
         self._lock = threading.Lock()
-        self._entries: LRUCache[str, _Entry[Copy]] = LRUCache(
+        self._entries: LRUCache[tuple[str, int], _Entry[Copy]] = LRUCache(
             capacity, lambda entry: min(size_of(entry.copy), capacity)
         )
 
     def read(self, study: StudyScope, update: Callable[[Copy | None, int], Copy]) -> Copy:
         """`update` gets the copy, which it must not alter, and the `since` of `changed_rows`."""
+        key = study.id, study.spec_revision
         with self._lock:
-            entry = self._entries.get(study.id)
+            entry = self._entries.get(key)
         if entry is None or not _stands(study, entry):
             latest, copy = latest_result(study), update(None, -1)
         else:
@@ -63,9 +64,7 @@ class Mirror(Generic[Copy]):
                 return entry.copy
             copy = update(entry.copy, since)
         with self._lock:
-            self._entries[study.id] = _Entry(
-                copy, study.row.revision, study.row.last_number, latest
-            )
+            self._entries[key] = _Entry(copy, study.row.revision, study.row.last_number, latest)
         return copy
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
-from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.space import Settings, Space
 from nextbest.studies.baseline import Measured, measured_at
 from nextbest.studies.plan_message import message_for, repeats_for
 from nextbest.studies.records import Values, find_trial, status_of
@@ -55,9 +55,9 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     definition = study.definition
     space, goals = definition.space, definition.goals
     before = measured_at(study, space.baseline)
-    point = _destination(study, plan)
-    after = measured_at(study, point)
-    changes = _changes(space, point, plan.steps)
+    settings = _destination(study, plan)
+    after = measured_at(study, settings)
+    changes = _changes(space, settings, plan.steps)
     gain = None
     if before and after:
         gain = _finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
@@ -74,7 +74,8 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
         baseline=Performance(**performance(before, plan.baseline)),
         result=Candidate(
-            parameters=space.configuration_at(point), **performance(after, plan.target.predictions)
+            parameters=space.configuration_of(settings),
+            **performance(after, plan.target.predictions),
         ),
     )
     if repeats := repeats_for(plan.doubt, before):
@@ -83,9 +84,9 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     return reply
 
 
-def _destination(study: StudyScope, plan: Plan) -> StoredPoint:
+def _destination(study: StudyScope, plan: Plan) -> Settings:
     definition, target = study.definition, plan.target
-    live = definition.space.baseline
+    space, live = definition.space, definition.space.baseline
     assert live is not None
     if not plan.steps:
         return live
@@ -93,17 +94,18 @@ def _destination(study: StudyScope, plan: Plan) -> StoredPoint:
         row = find_trial(study, str(target.row + 1))
         if row.score is None:
             raise RuntimeError("the optimiser planned towards a result that breaks a constraint")
-        return list(row.point)
-    point = definition.checked_point(target.point)
+        return study.settings_of(row)
+    settings = list(definition.checked_settings(target.point))
     # A continuous value as it was told, and not as its level rounds it.
-    sources = [] if plan.source is None else [find_trial(study, str(plan.source + 1)).point]
-    for told in (*sources, live):
-        sides = zip(target.point, definition.space.levels_of(told), told, point, strict=True)
-        point = [exact if level == own else other for level, own, exact, other in sides]
-    return point
+    rows = [] if plan.source is None else [find_trial(study, str(plan.source + 1))]
+    for told in (*map(study.settings_of, rows), live):
+        for name, scale in space.continua.items():
+            if scale.level_of(told[space.place_of[name]]) == target.point[space.axis_of[name]]:
+                settings[space.place_of[name]] = told[space.place_of[name]]
+    return settings
 
 
-def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Change]:
+def _changes(space: Space, settings: Settings, steps: Sequence[Step]) -> list[Change]:
     """What a step gains is put on its last change."""
     assert space.baseline is not None
     changes, total = [], None if any(step.total is None for step in steps) else 0.0
@@ -116,8 +118,8 @@ def _changes(space: Space, point: StoredPoint, steps: Sequence[Step]) -> list[Ch
                 Change(
                     step=number,
                     parameter=name,
-                    live=space.setting_at(space.baseline, name),
-                    new=space.setting_at(point, name),
+                    live=space.setting_of(space.baseline, name),
+                    new=space.setting_of(settings, name),
                     predicted_gain=_finite_or_none(gain),
                     predicted_total=_finite_or_none(total),
                 )

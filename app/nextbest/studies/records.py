@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
 from nextbest.spec.replies import Origin, Trial, TrialStatus
-from nextbest.spec.space import StoredPoint
+from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
 
@@ -40,12 +40,18 @@ def digest_of(data: Any) -> str:
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def queued_trial(point: StoredPoint, origin: Origin) -> Values:
+def trial_digest(space: Space, settings: Settings, task: str | None) -> str:
+    """It is stored, so its form cannot change without a migration."""
+    return digest_of(space.identity_of(settings, task))
+
+
+def queued_trial(space: Space, settings: Settings, task: str | None, origin: Origin) -> Values:
     """The columns of a trial that nothing has happened to yet."""
     return dict.fromkeys(trials.c.keys()) | {
         "id": new_id(),
-        "point": point,
-        "digest": digest_of(point),
+        "settings": settings,
+        "task": task,
+        "digest": trial_digest(space, settings, task),
         "origin": origin,
         "status": "queued",
         "excluded": False,
@@ -61,8 +67,7 @@ def add_trials(study: StudyScope, rows: Sequence[Values]) -> range:
     numbers = range(study.row.last_number + 1, study.row.last_number + 1 + len(rows))
     if rows:
         shared = {"study_id": study.id, "revision": study.row.revision, "created_at": study.now}
-        if study.definition.space.tasks:
-            rows = [row | {"task": row["point"][-1]} for row in rows]
+        shared["spec_revision"] = study.spec_revision
         numbered = [row | shared | {"number": n} for row, n in zip(rows, numbers, strict=True)]
         study.execute(_INSERT, numbered)
         study.change(last_number=numbers[-1])
@@ -137,7 +142,7 @@ def follower_reply(study: StudyScope, row: Row | None) -> Values:
         return {}
     if row is None or row.follower is None:
         return {"follower": None}
-    parameters = space.configuration_at(row.follower["point"])
+    parameters = space.configuration_of(row.follower["settings"])
     return {"follower": {"parameters": parameters, "value": row.follower["value"]}}
 
 
@@ -146,13 +151,13 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
     extras = follower_reply(study, row)
     if follower:
         start = row.follower_start
-        extras["follower_start"] = start and follower.configuration_at(start)
+        extras["follower_start"] = start and follower.configuration_of(start)
     if space.tasks:
-        extras["task"] = space.tasks[row.task]
+        extras["task"] = row.task
     return Trial(
         number=row.number,
         id=row.id,
-        parameters=space.configuration_at(row.point),
+        parameters=study.configuration_of(row),
         status=status_of(study, row),
         origin=row.origin,
         predicted=row.predicted,

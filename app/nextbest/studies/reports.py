@@ -109,9 +109,9 @@ def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values
 
 
 def _job_id(study: StudyScope, kind: Kind, request: Values) -> str:
-    """The same until a result is told, excluded or restored, so that one job serves all callers."""
-    revision = results_revision(study)
-    return str(uuid.uuid5(uuid.UUID(study.id), digest_of([kind, revision, request])))
+    """The same until the spec or a result changes, so that one job serves all callers."""
+    revisions = study.spec_revision, results_revision(study)
+    return str(uuid.uuid5(uuid.UUID(study.id), digest_of([kind, revisions, request])))
 
 
 def _report_from(question: Question[View], job_id: str, job: Row) -> Report[View]:

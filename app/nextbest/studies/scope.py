@@ -10,14 +10,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
+from nextbest.spec.fields import Setting
+from nextbest.spec.space import Settings
 from nextbest.spec.study import STUDY_NAME
 from nextbest.store.database import Database, Transaction
-from nextbest.store.tables import Moment, studies
+from nextbest.store.tables import Moment, studies, trials
 from nextbest.studies.definition import Definition, definition_of
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -26,6 +28,7 @@ Select = sa.Select[*tuple[Any, ...]]
 STUDY = sa.bindparam("study", type_=sa.String())
 NOW = sa.bindparam("now", type_=Moment())
 LIMIT = sa.bindparam("limit", type_=sa.Integer())
+SETTINGS = trials.c["settings", "spec_revision"]
 
 _READ = {key: sa.select(studies).where(studies.c[key] == STUDY) for key in ("id", "name")}
 _CHANGE = {key: studies.update().where(studies.c[key] == STUDY).returning(studies) for key in _READ}
@@ -60,8 +63,26 @@ class StudyScope:
         return self.database.now(self.transaction)
 
     @cached_property
+    def spec_revision(self) -> int:
+        return int(self.row.spec_revision)
+
+    @cached_property
     def definition(self) -> Definition:
-        return definition_of(self.transaction.connection, self.id)
+        return definition_of(self.transaction.connection, self.id, self.spec_revision)
+
+    def configuration_of(self, trial: Row) -> dict[str, Setting]:
+        """With the parameters of the spec that the trial was written under."""
+        definition = self.definition
+        if trial.spec_revision != self.spec_revision:
+            definition = definition_of(self.transaction.connection, self.id, trial.spec_revision)
+        return definition.space.configuration_of(trial.settings)
+
+    def settings_of(self, trial: Row) -> Settings:
+        """In the order of the present spec. The row must have the `SETTINGS` columns."""
+        if trial.spec_revision == self.spec_revision:
+            return cast(Settings, trial.settings)
+        configuration = self.configuration_of(trial)
+        return [configuration[name] for name in self.definition.space.scales]
 
     def execute(self, statement: sa.Executable, rows: Any = None) -> sa.CursorResult[Any]:
         return self.transaction.connection.execute(statement, rows)

@@ -171,6 +171,7 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
     if known:
         old = slice(len(known._told))
         told[old], values[old], errors[old] = known._told, known._values, known._errors
+    task_levels = {task: level for level, task in enumerate(study.definition.space.tasks)}
     is_same = True
     for rows in batches:
         is_same = False
@@ -178,7 +179,7 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             (
                 not row.excluded,
                 row.score is not None,
-                NO_TASK if row.task is None else row.task,
+                task_levels.get(row.task, NO_TASK),
                 int(row.digest[:16], 16),
             )
             for row in rows

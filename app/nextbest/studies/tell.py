@@ -8,7 +8,7 @@ from nextbest.errors import ConflictError, InvalidError, brief
 from nextbest.spec.replies import Trial
 from nextbest.spec.requests import Tell
 from nextbest.spec.results import Result, result_of
-from nextbest.spec.space import StoredPoint
+from nextbest.spec.space import Settings
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
 from nextbest.studies.definition import Definition
@@ -39,7 +39,9 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
         result = result_of(tell, definition.goals, definition.follower)
         if result is None:
             raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
-        if result == Result(row.status, row.metrics, row.standard_errors, row.parts, row.follower):
+        stored = Result(row.status, row.metrics, row.standard_errors, row.parts, row.follower)
+        # To Python, a follower's true would equal its 1.
+        if result == stored and repr(result.follower) == repr(stored.follower):
             return trial_reply(study, row)
         if row.status in ("complete", "infeasible"):
             raise ConflictError(
@@ -51,7 +53,7 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
         row = change_trial(
             study,
             row,
-            **result_columns(definition, row.point, result),
+            **result_columns(definition, study.settings_of(row), result),
             finished_at=study.now,
             message=storable(tell.message),
             metadata=row.metadata | (tell.metadata or {}),
@@ -73,9 +75,9 @@ def set_excluded(database: Database, name: str, reference: str, excluded: bool) 
         return trial_reply(study, change_trial(study, row, excluded=excluded))
 
 
-def result_columns(definition: Definition, point: StoredPoint, result: Result) -> Values:
+def result_columns(definition: Definition, settings: Settings, result: Result) -> Values:
     goals, metrics, score = definition.goals, result.metrics, None
-    if metrics and not definition.rules.fault_of(point):
+    if metrics and not definition.validator.fault_of(settings):
         score = goals.columns(metrics)[0]
     # An excluded failure does not taint the result that replaces it.
     return vars(result) | {"score": score, "excluded": False, "expires_at": None}

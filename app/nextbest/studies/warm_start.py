@@ -1,93 +1,141 @@
 """Takes an earlier study's results over, once, so that what becomes of it changes nothing."""
 
 import heapq
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
 
 from nextbest.errors import InvalidError, NotFoundError, brief
+from nextbest.spec.goals import Goals
 from nextbest.spec.scales import Scale
-from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.space import Settings
 from nextbest.store.database import Database
-from nextbest.store.tables import trials
+from nextbest.store.tables import earlier_results, earlier_studies, trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.listing import FETCHED_ROWS
 from nextbest.studies.records import Values, numbered_trials
-from nextbest.studies.scope import StudyScope, reading, rows_of
+from nextbest.studies.scope import SETTINGS, STUDY, StudyScope, reading, rows_of
 
 # Half of them are the best, and the rest the latest.
 MAX_RESULTS = 1_000
 MAX_LEVELS = 1_000_000
-NO_LEVEL = -1
 
 _RESULTS = (
-    rows_of(trials, trials.c.number, trials.c.metrics)
+    rows_of(trials, trials.c.number, trials.c.metrics, trials.c.spec_revision)
     .where(trials.c.status == "complete", ~trials.c.excluded)
     .execution_options(yield_per=FETCHED_ROWS)
 )
+_COPIED = [name for name in earlier_results.c.keys() if name != "study_id"]  # noqa: SIM118
+_INHERITED = rows_of(earlier_results).order_by(earlier_results.c.number)
+_CORRECT = earlier_results.update().where(
+    earlier_results.c.study_id == STUDY, earlier_results.c.number == sa.bindparam("trial")
+)
 
 
-def results_to_inherit(database: Database, heir: Definition) -> list[Values]:
-    """Rows of `earlier_results`, oldest first."""
+@dataclass(frozen=True)
+class EarlierStudy:
+    """Another study's results, in its own terms."""
+
+    parameters: Sequence[str]
+    objectives: Mapping[str, str]
+    tasks: Values | None
+    """As in its spec."""
+    results: Iterable[Mapping[Any, Any]]
+    """At least one, oldest first, with a trial's `settings`, `task`, `metrics`, `parts` and
+    `standard_errors`. They may be readable only once."""
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What a new study is to take over."""
+
+    source_id: str
+    description: Values
+    """The columns of `earlier_studies`."""
+    numbers: list[int]
+    rearranged: dict[int, Settings]
+    """Of those that were written under an older spec of the source."""
+
+
+def choose_inheritance(database: Database, heir: Definition) -> Inheritance | None:
     name = heir.spec.warm_start
     if name is None:
-        return []
+        return None
     try:
-        with reading(database, name) as earlier:
-            return _translated(earlier, heir)
+        with reading(database, name) as source:
+            return _chosen(source, heir)
     except NotFoundError:
         raise _refusal(f"there is no study named {name}") from None
 
 
-def _translated(earlier: StudyScope, heir: Definition) -> list[Values]:
-    if earlier.definition.space.tasks:
-        raise _refusal(f"{earlier.row.name} has tasks, and a start from those is not supported")
-    metric, sign = _objective(earlier.definition, heir)
-    levels_of = _translation(earlier.definition.space, heir.space)
-    with earlier.run(_RESULTS) as rows:
-        scores = {row.number: sign * row.metrics[metric] for row in rows}
-    chosen = _best_and_latest(scores, min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes)))
-    return [
-        {
-            "number": row.number,
-            "levels": levels_of(row.point),
-            "score": scores[row.number],
-            "parts": row.parts and heir.space.by_axis(row.parts, sign),
-        }
-        for row in numbered_trials(earlier, chosen, trials.c.point, trials.c.parts)
-    ]
+def inherit(heir: StudyScope, inheritance: Inheritance) -> None:
+    """The database copies the results by itself, as they can take gigabytes."""
+    heir.execute(earlier_studies.insert(), inheritance.description | {"study_id": heir.id})
+    chosen = sa.select(sa.literal(heir.id), *(trials.c[name] for name in _COPIED)).where(
+        trials.c.study_id == inheritance.source_id, trials.c.number.in_(inheritance.numbers)
+    )
+    copy = earlier_results.insert().from_select(["study_id", *_COPIED], chosen)
+    if not heir.execute(copy.returning(earlier_results.c.number)).all():
+        raise _refusal("that study has just been deleted")
+    for number, settings in inheritance.rearranged.items():
+        heir.run(_CORRECT, trial=number, settings=settings)
 
 
-def _objective(earlier: Definition, heir: Definition) -> tuple[str, float]:
+def earlier_study(heir: StudyScope) -> EarlierStudy | None:
+    """Its results are read as they are used, within the transaction."""
+
+    def results() -> Iterator[sa.RowMapping]:
+        with heir.run(_INHERITED.execution_options(yield_per=FETCHED_ROWS)) as rows:
+            yield from rows.mappings()
+
+    row = heir.run(rows_of(earlier_studies)).first() if heir.definition.spec.warm_start else None
+    return EarlierStudy(row.parameters, row.objectives, row.tasks, results()) if row else None
+
+
+def inherited_objective(objectives: Mapping[str, str], heir: Definition) -> tuple[str, float]:
     """The earlier study's metric, and the sign that turns it to be maximised."""
-    (wanted,), offered = heir.goals.objectives, earlier.goals.objectives
-    if wanted in offered:
+    (wanted,), offered = heir.goals.objectives, Goals(objectives, ())
+    if wanted in objectives:
         return wanted, heir.goals.sign
-    if len(offered) > 1:
-        raise _refusal(f"none of the objectives of {earlier.spec.name} is named {brief(wanted)}")
-    return offered[0], earlier.goals.sign
+    if len(objectives) > 1:
+        raise _refusal(f"none of the objectives of {heir.spec.warm_start} is named {brief(wanted)}")
+    return offered.objectives[0], offered.sign
+
+
+def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
+    spec, scales = source.definition.spec, source.definition.space.scales
+    if spec.tasks:
+        raise _refusal(f"{spec.name} has tasks, and a start from those is not supported")
+    metric, sign = inherited_objective(spec.objectives, heir)
+    if not any(
+        isinstance(scale, Scale) and isinstance(scales.get(name), Scale)
+        for name, scale in heir.space.scales.items()
+    ):
+        raise _refusal("the two studies have no parameter of the same name")
+    scores, revisions = {}, {}
+    with source.run(_RESULTS) as rows:
+        for row in rows:
+            scores[row.number], revisions[row.number] = (
+                sign * row.metrics[metric],
+                row.spec_revision,
+            )
+    if not scores:
+        return None
+    numbers = _best_and_latest(scores, min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes)))
+    older = [number for number in numbers if revisions[number] != source.spec_revision]
+    return Inheritance(
+        source.id,
+        spec.model_dump(include={"objectives", "tasks"}) | {"parameters": list(scales)},
+        numbers,
+        {row.number: source.settings_of(row) for row in numbered_trials(source, older, *SETTINGS)},
+    )
 
 
 def _best_and_latest(scores: Mapping[int, float], count: int) -> list[int]:
     best = set(heapq.nlargest(count // 2, sorted(scores), key=scores.__getitem__))
     return sorted([*best, *heapq.nlargest(count - len(best), scores.keys() - best)])
-
-
-def _translation(theirs: Space, ours: Space) -> Callable[[StoredPoint], list[int]]:
-    shared = {
-        name: scale
-        for name, scale in ours.scales.items()
-        if isinstance(scale, Scale) and isinstance(theirs.scales.get(name), Scale)
-    }
-    if not shared:
-        raise _refusal("the two studies have no parameter of the same name")
-
-    def levels_of(point: StoredPoint) -> list[int]:
-        levels = [NO_LEVEL] * len(ours.axes)
-        for name, scale in shared.items():
-            level = scale.level_like(theirs.setting_at(point, name))
-            levels[ours.axis_of[name]] = NO_LEVEL if level is None else level
-        return levels
-
-    return levels_of
 
 
 def _refusal(message: str) -> InvalidError:

@@ -24,7 +24,7 @@ class Computer:
         self._threads = threads
         self.device = _working_device(device)
         self._auto = device == "auto"
-        self._optimizers: LRUCache[tuple[str, str], Optimizer] = LRUCache(
+        self._optimizers: LRUCache[tuple[str, int, str], Optimizer] = LRUCache(
             CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
         )
 
@@ -32,7 +32,7 @@ class Computer:
         # OpenMP and MKL keep the limit for each calling thread, and a job may come on a new one.
         torch.set_num_threads(self._threads)
         # Taken out, so that one left half-updated by an exception is not used again.
-        key = snapshot.study_id, snapshot.lineage
+        key = snapshot.study_id, snapshot.spec_revision, snapshot.lineage
         optimizer = self._optimizers.pop(key, None)
         optimizer = optimizer or Optimizer(snapshot.problem, self.device, auto=self._auto)
         request = snapshot.request

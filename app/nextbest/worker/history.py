@@ -1,23 +1,28 @@
-"""A study's trials as arrays for the optimiser, reading only the rows that have changed."""
+"""A study's trials as arrays for the optimiser, and a cache that reads only the changed rows."""
 
+from collections import namedtuple
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.optimize.contract import History, Outcome, Parts
+from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
+from nextbest.studies.allocation import MAY_BE_RETRIED
 from nextbest.studies.definition import Definition
-from nextbest.studies.handout import MAY_BE_RETRIED
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.records import has_lapsed, new_id, numbered_trials
-from nextbest.studies.scope import NOW, Row, StudyScope, rows_of
+from nextbest.studies.records import Values, has_lapsed, new_id, numbered_trials
+from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
 
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
+BATCH_BYTES = 16 * 2**20
 # Parts are read from the latest trials only, up to the first of these that is reached.
 MAX_TRIALS_WITH_PARTS = 2_000
 MAX_PARTS = 2**20
@@ -29,16 +34,29 @@ OUTCOMES = {
     "infeasible": Outcome.INFEASIBLE,
     "expired": Outcome.ABANDONED,
 }
-COLUMNS = trials.c[
-    "number", "point", "status", "excluded", "metrics", "origin", "standard_errors", "score"
-]
 
 _CHANGED = changed_rows(
-    *COLUMNS, trials.c.predicted, trials.c.parts.is_not(None).label("has_parts")
+    *trials.c["number", "status", "excluded", "origin", "score"],
+    *trials.c["task", "metrics", "standard_errors", "predicted"],
+    *SETTINGS,
+    trials.c.parts.is_not(None).label("has_parts"),
 )
+# Its fields are read several times faster than a row's.
+_Trial = namedtuple("_Trial", _CHANGED.selected_columns.keys())  # type: ignore[misc]
 _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
 
 PartsByRow = Mapping[int, NDArray[np.float64]]
+
+
+def history_of(definition: Definition, trials: Sequence[Values]) -> History:
+    """Without a database: of trials such as `imported_trial` and `suggested_trial` make."""
+    history = _blank(definition, len(trials))
+    rows = [SimpleNamespace(**trial | {"number": n}) for n, trial in enumerate(trials, 1)]
+    if rows:
+        _fill(history, definition, rows, [row.settings for row in rows])
+    with_parts = _latest(definition, [place for place, row in enumerate(rows) if row.parts])
+    parts = {place: _by_axis(definition, rows[place].parts) for place in with_parts}
+    return replace(history, parts=told_parts(parts))
 
 
 @dataclass(frozen=True)
@@ -65,13 +83,19 @@ class Histories:
 
 
 def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
-    history, parts = _blank(study), known.parts if known else {}
+    definition = study.definition
+    history, parts = _blank(definition, study.row.last_number), known.parts if known else {}
     for name, array in vars(known.history).items() if known else ():
         if array is not None:
             getattr(history, name)[: len(array)] = array
     with_parts, lineage = set(parts), known.lineage if known else new_id()
-    for rows in study.run(_CHANGED, since=since).partitions(BATCH_ROWS):
-        _fill(history, rows, study.definition)
+    batch = min(BATCH_ROWS, BATCH_BYTES // definition.settings_bytes)
+    # Streaming takes more round trips, so it is only for when there may be much to read.
+    is_long = len(history.points) - (len(known.history.points) if known else 0) > batch
+    query = _CHANGED.execution_options(yield_per=batch) if is_long else _CHANGED
+    for fetched in study.run(query, since=since).partitions(batch):
+        rows: list[Any] = list(map(_Trial._make, fetched))
+        _fill(history, definition, rows, list(map(study.settings_of, rows)))
         with_parts.update(row.number - 1 for row in rows if row.has_parts)
         if known:
             old = [row.number - 1 for row in rows if row.number <= len(known.history.points)]
@@ -90,9 +114,8 @@ def told_parts(parts: PartsByRow) -> Parts | None:
     return Parts(rows[told], values[told]) if told.any() else None
 
 
-def _blank(study: StudyScope) -> History:
-    axes, columns = study.definition.space.axes, len(study.definition.goals.signs)
-    count = study.row.last_number
+def _blank(definition: Definition, count: int) -> History:
+    axes, columns = definition.space.axes, len(definition.goals.signs)
     level_type = np.min_scalar_type(-max(axis.size for axis in axes))
     return History(
         points=np.empty((count, len(axes)), level_type),
@@ -105,10 +128,14 @@ def _blank(study: StudyScope) -> History:
     )
 
 
-def _fill(history: History, rows: Sequence[Row], definition: Definition) -> None:
+def _fill(
+    history: History, definition: Definition, rows: Sequence[Any], settings: Sequence[Settings]
+) -> None:
     at, goals = [row.number - 1 for row in rows], definition.goals
     unknown = [np.nan] * len(goals.signs)
-    history.points[at] = [definition.rules.levels_of(row.point) for row in rows]
+    tasks = [row.task if definition.space.tasks else None for row in rows]
+    levels = chain.from_iterable(map(definition.space.levels_of, settings, tasks))
+    history.points[at] = np.fromiter(levels, history.points.dtype).reshape(len(rows), -1)
     history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
     history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
@@ -130,13 +157,20 @@ def _forecast(
 
 def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:
     """A trial's parts never change, so each is read once."""
-    space, sign = study.definition.space, study.definition.goals.sign
-    rows = rows[-min(MAX_TRIALS_WITH_PARTS, MAX_PARTS // len(space.axes)) :]
+    rows = _latest(study.definition, rows)
     parts = {row: known[row] for row in rows if row in known}
     unread = [row + 1 for row in rows if row not in known]
     for trial in numbered_trials(study, unread, trials.c.parts):
-        parts[trial.number - 1] = np.array(space.by_axis(trial.parts, sign), np.float64)
+        parts[trial.number - 1] = _by_axis(study.definition, trial.parts)
     return parts
+
+
+def _latest(definition: Definition, rows: list[int]) -> list[int]:
+    return rows[-min(MAX_TRIALS_WITH_PARTS, MAX_PARTS // len(definition.space.axes)) :]
+
+
+def _by_axis(definition: Definition, parts: Mapping[str, float]) -> NDArray[np.float64]:
+    return np.array(definition.space.by_axis(parts, definition.goals.sign), np.float64)
 
 
 def _outcomes_now(study: StudyScope, history: History) -> NDArray[np.int8]:

@@ -5,15 +5,13 @@ import numpy as np
 from nextbest.optimize.contract import Earlier, Edges, Options, Problem, Tasks
 from nextbest.spec.space import Space
 from nextbest.spec.study import Graph, TaskSet
-from nextbest.store.tables import earlier_results
-from nextbest.studies.scope import StudyScope, rows_of
+from nextbest.studies.definition import Definition
+from nextbest.studies.warm_start import EarlierStudy, inherited_objective
 from nextbest.worker.history import told_parts
 
-_EARLIER = rows_of(earlier_results).order_by(earlier_results.c.number)
 
-
-def problem_of(study: StudyScope) -> Problem:
-    definition = study.definition
+def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> Problem:
+    """The spec must be filled, and have a seed."""
     spec, space = definition.spec, definition.space
     assert spec.seed is not None, "a stored spec has its seed"
     return Problem(
@@ -25,9 +23,9 @@ def problem_of(study: StudyScope) -> Problem:
         objectives=len(spec.objectives),
         permutations=space.permutations,
         baseline=None if space.baseline is None else space.levels_of(space.baseline),
-        rules=definition.rules.in_levels(),
+        rules=definition.validator.in_levels(),
         tasks=_tasks(spec.tasks) if spec.tasks else None,
-        earlier=_earlier(study) if spec.warm_start else None,
+        earlier=_earlier(definition, earlier) if earlier else None,
     )
 
 
@@ -62,13 +60,13 @@ def _tasks(tasks: TaskSet) -> Tasks:
     )
 
 
-def _earlier(study: StudyScope) -> Earlier | None:
-    rows = study.run(_EARLIER).all()
-    if not rows:
-        return None
-    parts = {place: np.array(row.parts, np.float64) for place, row in enumerate(rows) if row.parts}
-    return Earlier(
-        points=np.array([row.levels for row in rows], np.int64),
-        values=np.array([row.score for row in rows], np.float64),
-        parts=told_parts(parts),
-    )
+def _earlier(definition: Definition, earlier: EarlierStudy) -> Earlier:
+    space, points, values, parts = definition.space, [], [], {}
+    metric, sign = inherited_objective(earlier.objectives, definition)
+    for place, result in enumerate(earlier.results):
+        configuration = dict(zip(earlier.parameters, result["settings"], strict=True))
+        points.append(space.levels_like(configuration))
+        values.append(sign * result["metrics"][metric])
+        if result["parts"]:
+            parts[place] = np.array(space.by_axis(result["parts"], sign), np.float64)
+    return Earlier(np.array(points, np.int64), np.array(values, np.float64), told_parts(parts))

@@ -11,23 +11,26 @@ from nextbest.optimize.contract import Answer, Outlook, Plan
 from nextbest.optimize.insights.findings import Findings
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
-from nextbest.studies.account import store_account, store_state
+from nextbest.store.tables import model_states
+from nextbest.studies.account import store_account
 from nextbest.studies.activity import add_to_totals
+from nextbest.studies.allocation import Supply, answer_asks, suggested_trial
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
-from nextbest.studies.handout import Supply, answer_asks
 from nextbest.studies.insights import insights_from, predicted_from
 from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash
 from nextbest.studies.plan import plan_from
 from nextbest.studies.records import new_id
 from nextbest.studies.reports import end_reports
-from nextbest.studies.scope import ById, StudyScope, reading, writing
+from nextbest.studies.scope import STUDY, ById, StudyScope, reading, writing
 from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
 
 log = structlog.get_logger()
 
 # The optimiser bounds its work far below this, so a round that takes longer is stuck.
 MAX_ROUND_SECONDS = 600
+
+_STORE_STATE = model_states.update().where(model_states.c.study_id == STUDY)
 
 Compute = Callable[[Snapshot], Computed]
 
@@ -87,13 +90,15 @@ class Rounds:
         line.debug("round started")
         started = time.perf_counter()
         computed = compute(snapshot)
-        if isinstance(computed, Answer):
-            _check(computed, snapshot, definition)
+        supply = _supply(computed, snapshot, definition) if isinstance(computed, Answer) else None
         with writing(self._database, key) as study:
-            if isinstance(computed, Answer):
+            if study.spec_revision != snapshot.spec_revision:
+                # The levels of the answer stand for other values now.
+                self._answer(study)
+            elif isinstance(computed, Answer):
                 if computed.fallback_cause:
                     line.warning("no model; fell back", cause=computed.fallback_cause)
-                self._commit(study, snapshot, computed)
+                self._commit(study, snapshot, computed, supply)
             else:
                 reply = _reply_to(study, snapshot, computed)
                 end_reports(study, snapshot.kind, snapshot.job_ids, reply)
@@ -103,16 +108,18 @@ class Rounds:
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
 
-    def _commit(self, study: StudyScope, snapshot: Snapshot, answer: Answer) -> None:
+    def _commit(
+        self, study: StudyScope, snapshot: Snapshot, answer: Answer, supply: Supply | None
+    ) -> None:
         if study.row.drawn != snapshot.request.drawn:
             # Another worker got there first, so these suggestions are out of date.
             return self._answer(study)
         if answer.state != snapshot.request.state:
-            store_state(study, answer.state, answer.account)
+            study.run(_STORE_STATE, state=answer.state)
+        if answer.account:
+            store_account(study, answer.account)
         add_to_totals(study, self._totals_id, answer)
-        return self._answer(
-            study, Supply(answer.suggestions, snapshot.request.task, answer.shortfall)
-        )
+        return self._answer(study, supply)
 
     def _fail_first(self, key: ById, snapshot: Snapshot | None, error: Exception) -> None:
         """Unless it has been answered meanwhile: the next in line is not to blame."""
@@ -139,14 +146,15 @@ def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Repl
     return best_from(study, computed)
 
 
-def _check(answer: Answer, snapshot: Snapshot, definition: Definition) -> None:
+def _supply(answer: Answer, snapshot: Snapshot, definition: Definition) -> Supply:
     """A failed ask is better than a trial that breaks what the study promises."""
     request, points = snapshot.request, [suggestion.point for suggestion in answer.suggestions]
     if not snapshot.problem.noisy and len(set(points)) < len(points):
         raise RuntimeError("the optimiser gave a point twice")
     if len(points) > request.count or (len(points) < request.count and not answer.shortfall):
         raise RuntimeError("the optimiser gave the wrong number of points")
-    for point in points:
-        if request.task not in (None, point[-1]):
-            raise RuntimeError("the optimiser gave a point of another task")
-        definition.checked_point(point)
+    task = None if request.task is None else definition.space.tasks[request.task]
+    trials = [suggested_trial(definition, suggestion) for suggestion in answer.suggestions]
+    if any(task not in (None, trial["task"]) for trial in trials):
+        raise RuntimeError("the optimiser gave a point of another task")
+    return Supply(trials, task, answer.shortfall)

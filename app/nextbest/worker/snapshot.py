@@ -3,17 +3,21 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cachetools import LRUCache
 
 from nextbest import limits
 from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
 from nextbest.optimize.insights.findings import Findings
+from nextbest.spec.fields import Setting
 from nextbest.store.tables import model_states
+from nextbest.studies.allocation import allocate
 from nextbest.studies.baseline import current_bounds
-from nextbest.studies.handout import share_for
+from nextbest.studies.definition import Definition
 from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of
 from nextbest.studies.scope import Row, StudyScope, rows_of
+from nextbest.studies.warm_start import earlier_study
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes
 
@@ -45,13 +49,14 @@ class Snapshot:
     """How that point breaks a parameter constraint."""
     lineage: str = ""
     """Changes when the history may have been rewritten, as by a restore from a backup."""
+    spec_revision: int = 1
 
 
 class Snapshots:
     def __init__(self) -> None:
         self._histories = Histories()
         self._lock = threading.Lock()
-        self._problems: LRUCache[str, Problem] = LRUCache(
+        self._problems: LRUCache[tuple[str, int], Problem] = LRUCache(
             CACHED_PROBLEM_BYTES, lambda problem: min(rough_bytes(problem), CACHED_PROBLEM_BYTES)
         )
 
@@ -60,15 +65,17 @@ class Snapshots:
         waiting = open_jobs(study, lane, limits.TRIALS_PER_ASK)
         if not waiting:
             return None
-        first, settings, count = waiting[0], {}, 0
+        first, options, count = waiting[0], {}, 0
         served = _served_together(waiting)
         if first.kind == "ask":
-            count = share_for(study, sum(job.size for job in served), first.task).new
+            count = allocate(study, sum(job.size for job in served), first.task).new
             if count == 0:
                 return None
         else:
-            settings = request_of(study, first.id)
-            served = [job for job in served if request_of(study, job.id) == settings]
+            options = request_of(study, first.id)
+            served = [job for job in served if request_of(study, job.id) == options]
+        if first.kind == "prediction":
+            options = _located(study.definition, **options)
         goals = study.definition.goals
         history, lineage = self._histories.read(study)
         request = Request(
@@ -77,21 +84,32 @@ class Snapshots:
             study.row.drawn,
             study.run(_STATE).scalar_one(),
             goals.in_columns(current_bounds(study) or goals.fixed_bounds),
-            first.task,
+            study.definition.space.task_level(first.task),
         )
         job_ids, problem = [job.id for job in served], self._problem(study)
-        return Snapshot(
-            study.id, first.kind, job_ids, problem, request, lineage=lineage, **settings
-        )
+        options |= {"lineage": lineage, "spec_revision": study.spec_revision}
+        return Snapshot(study.id, first.kind, job_ids, problem, request, **options)
 
     def _problem(self, study: StudyScope) -> Problem:
+        key = study.id, study.spec_revision
         with self._lock:
-            problem = self._problems.get(study.id)
+            problem = self._problems.get(key)
         if problem is None:
-            problem = problem_of(study)
+            problem = problem_of(study.definition, earlier_study(study))
             with self._lock:
-                self._problems[study.id] = problem
+                self._problems[key] = problem
         return problem
+
+
+def _located(
+    definition: Definition, parameters: dict[str, Setting], on_task: str | None
+) -> dict[str, Any]:
+    space, settings = definition.space, definition.space.settings_of(parameters)
+    return {
+        "point": space.levels_of(settings, on_task),
+        "any_task": bool(space.tasks) and on_task is None,
+        "fault": definition.validator.fault_of(settings),
+    }
 
 
 def _served_together(waiting: Sequence[Row]) -> list[Row]:

@@ -11,17 +11,17 @@ from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import Linear, Numbers, Rules
 from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
-from nextbest.spec.fields import listed
-from nextbest.spec.ranges import Continuum, as_written
+from nextbest.spec.fields import identity, listed
+from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
-from nextbest.spec.space import Space, StoredPoint
+from nextbest.spec.space import Settings, Space
 from nextbest.spec.sums import Sum, Summands, mended
 
 MAX_MENDED_LEVELS = 2
 """A sum that misses by more than so many levels of each continuous term is simply broken."""
 
 
-class Rulebook:
+class Validator:
     def __init__(self, space: Space, constraints: Sequence[Constraint]) -> None:
         """Raises `InvalidError` at a constraint that does not fit the parameters."""
         self._space = space
@@ -30,9 +30,7 @@ class Rulebook:
             for name, scale in space.scales.items()
             if isinstance(scale, Scale) and scale.numeric
         }
-        self._continua = {
-            name: scale for name, scale in self._numeric.items() if isinstance(scale, Continuum)
-        }
+        self._continua = space.continua
         counts = [each.count for each in constraints if isinstance(each, MaxChanges)]
         self._max_changes = min(counts, default=None)
         self._steps = self._smallest_steps(constraints)
@@ -61,39 +59,39 @@ class Rulebook:
                 "it is for. An `amount` of 0 freezes parameters on purpose",
             )
 
-    def fault_of(self, point: StoredPoint) -> str | None:
-        """How the point breaks a rule, if it does."""
+    def fault_of(self, settings: Settings) -> str | None:
+        """How they break a constraint, if they do."""
         live = self._space.baseline
         if self._max_changes is not None and live is not None:
-            changes = sum(ours != theirs for ours, theirs in zip(point, live, strict=True))
+            pairs = zip(settings, live, strict=True)
+            changes = sum(a is not b and identity(a) != identity(b) for a, b in pairs)
             if changes > self._max_changes:
                 return f"changes {changes} parameters, and `max_changes` allows {self._max_changes}"
         for name, (low, high) in self._windows.items():
-            if not low <= self._number(point, name) <= high:
+            if not low <= self._number(settings, name) <= high:
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
-        numbers = self._summed_numbers(point)
+        numbers = self._summed_numbers(settings)
         return next(filter(None, (each.fault_of(numbers) for each in self._missed(numbers))), None)
 
-    def levels_of(self, point: StoredPoint) -> Point:
-        return self._space.levels_of(point)
-
-    def point_at(self, levels: Point) -> StoredPoint:
+    def settings_at(self, levels: Point) -> Settings:
         """The values that the optimiser's levels stand for.
 
         A continuous level stands for any value near it. Where its own just misses a rule, which
         on a wide range can be by much of its size, it gets one that keeps the rule.
         """
-        point, axis_of = list(self._space.point_at(levels)), self._space.axis_of
+        space = self._space
+        settings = space.settings_at(levels)
         for name in self._windows.keys() & self._continua.keys():
-            axis, (low, high) = axis_of[name], self._windows[name]
-            inside = min(max(point[axis], low), high)
-            if abs(inside - point[axis]) <= self._continua[name].grain_at(levels[axis]):
-                point[axis] = inside
-        if self._continua and self._missed(numbers := self._summed_numbers(point)):
+            place, (low, high) = space.place_of[name], self._windows[name]
+            inside = min(max(settings[place], low), high)
+            grain = self._continua[name].grain_at(levels[space.axis_of[name]])
+            if abs(inside - settings[place]) <= grain:
+                settings[place] = inside
+        if self._continua and self._missed(numbers := self._summed_numbers(settings)):
             for name, number in zip(self._summed, self._mended(levels, numbers), strict=True):
                 if name in self._continua:
-                    point[axis_of[name]] = float(number) + 0.0
-        return point
+                    settings[space.place_of[name]] = float(number) + 0.0
+        return settings
 
     def in_levels(self) -> Rules:
         axis_of = self._space.axis_of
@@ -112,7 +110,7 @@ class Rulebook:
         return Rules(linear, numbers, levels, self._max_changes, accepts)
 
     def _accepts(self, levels: Point) -> bool:
-        return self.fault_of(self.point_at(levels)) is None
+        return self.fault_of(self.settings_at(levels)) is None
 
     def _missed(self, numbers: Values) -> list[Sum]:
         return [
@@ -146,11 +144,11 @@ class Rulebook:
         is_meant_to_move = scale.size > 1 and self._steps[name][0] > 0
         return is_meant_to_move and len(scale.levels_between(*self._windows[name])) < 2
 
-    def _summed_numbers(self, point: StoredPoint) -> Values:
-        return np.array([self._number(point, name) for name in self._summed], np.float64)
+    def _summed_numbers(self, settings: Settings) -> Values:
+        return np.array([self._number(settings, name) for name in self._summed], np.float64)
 
-    def _number(self, point: StoredPoint, name: str) -> float:
-        number = self._space.setting_at(point, name)
+    def _number(self, settings: Settings, name: str) -> float:
+        number = self._space.setting_of(settings, name)
         assert isinstance(number, int | float)
         return number
 

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from nextbest.optimize.contract import Shortfall, Suggestion
 from nextbest.spec.replies import Reason
-from nextbest.store.tables import trials
+from nextbest.store.tables import TaskName, trials
+from nextbest.studies.definition import Definition
 from nextbest.studies.follower import FollowerStarts
 from nextbest.studies.jobs import end_job, open_jobs, request_of
 from nextbest.studies.records import (
@@ -26,7 +27,7 @@ MAY_BE_RETRIED = sa.and_(
     ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MAX_RETRIES)
 )
 
-_TASK = sa.bindparam("task", type_=sa.Integer())
+_TASK = sa.bindparam("task", type_=TaskName())
 _OF_TASK = sa.or_(_TASK.is_(None), trials.c.task == _TASK)
 # `+ 0` stops the planner from walking the whole study by number to save itself a sort.
 _RETRIES = (
@@ -45,7 +46,7 @@ _COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).whe
 
 
 @dataclass(frozen=True)
-class Share:
+class Allocation:
     """Where the trials for an ask would come from."""
 
     retries: Sequence[Row] = ()
@@ -57,40 +58,50 @@ class Share:
 class Supply:
     """What the optimiser found for the asks that name `task`."""
 
-    suggestions: Sequence[Suggestion] = ()
-    task: int | None = None
+    trials: Sequence[Values] = ()
+    task: str | None = None
     shortfall: Shortfall | None = None
 
 
-def share_for(study: StudyScope, count: int, task: int | None) -> Share:
+def suggested_trial(definition: Definition, suggestion: Suggestion) -> Values:
+    """Raises `RuntimeError` if it breaks what the study promises."""
+    space, point = definition.space, suggestion.point
+    settings, task = definition.checked_settings(point), space.task_at(point)
+    predicted = definition.goals.estimates(suggestion.predictions)
+    return queued_trial(space, settings, task, suggestion.origin) | {"predicted": predicted}
+
+
+def allocate(study: StudyScope, count: int, task: str | None) -> Allocation:
     room = _affordable(study, count)
     if study.row.state == "closed" or room <= 0:
-        return Share()
+        return Allocation()
     retries = study.run(_RETRIES, now=study.now, task=task, limit=room).all()
     queued = study.run(_QUEUED, task=task, limit=room - len(retries)).all()
-    return Share(retries, queued, _untried(study, room - len(retries) - len(queued), task))
+    return Allocation(retries, queued, _untried(study, room - len(retries) - len(queued), task))
 
 
 def answer_asks(study: StudyScope, supply: Supply | None = None) -> bool:
     """Answers open asks until one needs more suggestions than are left. True if one does."""
     supply = supply or Supply()
-    fresh = _still_untried(study, [_trial_from(study, each) for each in supply.suggestions])
+    fresh = _still_untried(study, list(supply.trials))
     while asks := open_jobs(study, ("ask",), limit=1):
         ask = asks[0]
-        share = share_for(study, ask.size, ask.task)
-        if share.new and ask.task != supply.task:
+        allocation = allocate(study, ask.size, ask.task)
+        if allocation.new and ask.task != supply.task:
             return True
-        shortfall = supply.shortfall if share.new > len(fresh) else None
-        if share.new > len(fresh) and not shortfall:
+        shortfall = supply.shortfall if allocation.new > len(fresh) else None
+        if allocation.new > len(fresh) and not shortfall:
             return True
-        numbers = _hand_out(study, ask.id, share, fresh[: share.new])
-        del fresh[: share.new]
+        numbers = _hand_out(study, ask.id, allocation, fresh[: allocation.new])
+        del fresh[: allocation.new]
         reason = _why_short(study, ask.task, shortfall) if len(numbers) < ask.size else None
         end_job(study, ask.id, numbers, {"reason": reason})
     return False
 
 
-def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Values]) -> list[int]:
+def _hand_out(
+    study: StudyScope, ask_id: str, allocation: Allocation, new: list[Values]
+) -> list[int]:
     request = request_of(study, ask_id)
     metadata = request["metadata"] or {}
     handed = {"status": "pending", "worker": request["worker"], "metadata": metadata}
@@ -98,13 +109,13 @@ def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Values]) -
     start_at = FollowerStarts(study).at
 
     def hand_out_as_new(rows: list[Values]) -> range:
-        return add_trials(study, [row | handed | start_at(row["point"]) for row in rows])
+        return add_trials(study, [row | handed | start_at(row["settings"]) for row in rows])
 
-    for row in share.retries:
+    for row in allocation.retries:
         change_trial(study, row, status="expired")
-    numbers = list(hand_out_as_new([_retry_of(row) for row in share.retries]))
-    for row in share.queued:
-        own = start_at(row.point) | {"metadata": row.metadata | metadata}
+    numbers = list(hand_out_as_new([_retry_of(study, row) for row in allocation.retries]))
+    for row in allocation.queued:
+        own = start_at(study.settings_of(row)) | {"metadata": row.metadata | metadata}
         change_trial(study, row, **handed | own)
         numbers.append(row.number)
     numbers += hand_out_as_new(new)
@@ -112,19 +123,10 @@ def _hand_out(study: StudyScope, ask_id: str, share: Share, new: list[Values]) -
     return numbers
 
 
-def _retry_of(row: Row) -> Values:
+def _retry_of(study: StudyScope, row: Row) -> Values:
+    retry = queued_trial(study.definition.space, study.settings_of(row), row.task, "retry")
     retries_used = row.retries_used if row.released else row.retries_used + 1
-    return queued_trial(row.point, "retry") | {
-        "retries_used": retries_used,
-        "predicted": row.predicted,
-    }
-
-
-def _trial_from(study: StudyScope, suggestion: Suggestion) -> Values:
-    definition = study.definition
-    point = definition.rules.point_at(suggestion.point)
-    predicted = definition.goals.estimates(suggestion.predictions)
-    return queued_trial(point, suggestion.origin) | {"predicted": predicted}
+    return retry | {"retries_used": retries_used, "predicted": row.predicted}
 
 
 def _still_untried(study: StudyScope, rows: list[Values]) -> list[Values]:
@@ -135,7 +137,7 @@ def _still_untried(study: StudyScope, rows: list[Values]) -> list[Values]:
     return [row for row in rows if row["digest"] not in tried]
 
 
-def _why_short(study: StudyScope, task: int | None, shortfall: Shortfall | None) -> Reason:
+def _why_short(study: StudyScope, task: str | None, shortfall: Shortfall | None) -> Reason:
     if study.row.state == "closed":
         return "closed"
     out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
@@ -148,13 +150,13 @@ def _why_short(study: StudyScope, task: int | None, shortfall: Shortfall | None)
     return shortfall or "exhausted"
 
 
-def _has_unsent(study: StudyScope, task: int | None) -> bool:
+def _has_unsent(study: StudyScope, task: str | None) -> bool:
     """Whether a retry or a queued row is waiting, as it may for the budget."""
     waiting = sa.or_(trials.c.status == "queued", sa.and_(has_lapsed(study.now), MAY_BE_RETRIED))
     return count_trials(study, waiting, task=task) > 0
 
 
-def count_trials(study: StudyScope, *where: sa.ColumnElement[bool], task: int | None = None) -> int:
+def count_trials(study: StudyScope, *where: sa.ColumnElement[bool], task: str | None = None) -> int:
     return int(study.run(_COUNT.where(*where), task=task).scalar_one())
 
 
@@ -167,7 +169,7 @@ def _affordable(study: StudyScope, at_most: int) -> int:
     return min(at_most, int(budget - asked) + retried + count_trials(study, has_lapsed(study.now)))
 
 
-def _untried(study: StudyScope, at_most: int, task: int | None) -> int:
+def _untried(study: StudyScope, at_most: int, task: str | None) -> int:
     """Without regard to the rules: only the optimiser can tell what those leave."""
     space = study.definition.space
     if study.definition.spec.noisy or space.is_continuous:
