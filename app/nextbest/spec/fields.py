@@ -61,6 +61,12 @@ def identity(value: Any) -> Hashable:
     return (value,) if isinstance(value, bool) else value
 
 
+def is_same(one: Any, other: Any) -> bool:
+    if type(one) is type(other) is not list:
+        return bool(one == other)
+    return identity(one) == identity(other)
+
+
 def refuse_repeats(values: Iterable[Any], complaint: str = "lists {} twice") -> None:
     seen = set()
     for value in values:

@@ -11,7 +11,7 @@ from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import Linear, Numbers, Rules
 from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
-from nextbest.spec.fields import identity, listed
+from nextbest.spec.fields import is_same, listed
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
 from nextbest.spec.space import Settings, Space
@@ -63,8 +63,7 @@ class Validator:
         """How they break a constraint, if they do."""
         live = self._space.baseline
         if self._max_changes is not None and live is not None:
-            pairs = zip(settings, live, strict=True)
-            changes = sum(a is not b and identity(a) != identity(b) for a, b in pairs)
+            changes = len(live) - sum(map(is_same, settings, live))
             if changes > self._max_changes:
                 return f"changes {changes} parameters, and `max_changes` allows {self._max_changes}"
         for name, (low, high) in self._windows.items():

@@ -12,7 +12,7 @@ from nextbest.studies.definition import Definition
 from nextbest.studies.follower import FollowerStarts
 from nextbest.studies.jobs import end_job, open_jobs, request_of
 from nextbest.studies.records import (
-    Values,
+    Fields,
     add_trials,
     change_trial,
     has_lapsed,
@@ -58,12 +58,12 @@ class Allocation:
 class Supply:
     """What the optimiser found for the asks that name `task`."""
 
-    trials: Sequence[Values] = ()
+    trials: Sequence[Fields] = ()
     task: str | None = None
     shortfall: Shortfall | None = None
 
 
-def suggested_trial(definition: Definition, suggestion: Suggestion) -> Values:
+def suggested_trial(definition: Definition, suggestion: Suggestion) -> Fields:
     """Raises `RuntimeError` if it breaks what the study promises."""
     space, point = definition.space, suggestion.point
     settings, task = definition.checked_settings(point), space.task_at(point)
@@ -100,7 +100,7 @@ def answer_asks(study: StudyScope, supply: Supply | None = None) -> bool:
 
 
 def _hand_out(
-    study: StudyScope, ask_id: str, allocation: Allocation, new: list[Values]
+    study: StudyScope, ask_id: str, allocation: Allocation, new: list[Fields]
 ) -> list[int]:
     request = request_of(study, ask_id)
     metadata = request["metadata"] or {}
@@ -108,7 +108,7 @@ def _hand_out(
     handed |= lease(study, request["lease_seconds"] or study.row.lease_seconds)
     start_at = FollowerStarts(study).at
 
-    def hand_out_as_new(rows: list[Values]) -> range:
+    def hand_out_as_new(rows: list[Fields]) -> range:
         return add_trials(study, [row | handed | start_at(row["settings"]) for row in rows])
 
     for row in allocation.retries:
@@ -123,13 +123,13 @@ def _hand_out(
     return numbers
 
 
-def _retry_of(study: StudyScope, row: Row) -> Values:
+def _retry_of(study: StudyScope, row: Row) -> Fields:
     retry = queued_trial(study.definition.space, study.settings_of(row), row.task, "retry")
     retries_used = row.retries_used if row.released else row.retries_used + 1
     return retry | {"retries_used": retries_used, "predicted": row.predicted}
 
 
-def _still_untried(study: StudyScope, rows: list[Values]) -> list[Values]:
+def _still_untried(study: StudyScope, rows: list[Fields]) -> list[Fields]:
     """An import may have brought the same configuration while the worker was computing."""
     if not rows or study.definition.spec.noisy:
         return rows

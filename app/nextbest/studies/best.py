@@ -17,13 +17,13 @@ from nextbest.studies.messages import (
     outlier_doubt,
     unsafe_trials,
 )
-from nextbest.studies.records import Values, follower_reply, numbered_trials
+from nextbest.studies.records import Fields, follower_reply, numbered_trials
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import Row, StudyScope
 from nextbest.studies.standings import Standings, standings_of
 
 
-def _look(study: StudyScope) -> Best | Values:
+def _look(study: StudyScope) -> Best | Fields:
     spec, standings = study.definition.spec, standings_of(study)
     if len(standings.candidates) and (spec.noisy or spec.tasks or standings.has_errors):
         return {}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
-from nextbest.studies.records import Values
+from nextbest.studies.records import Fields
 from nextbest.studies.scope import LIMIT, SETTINGS, Row, StudyScope, rows_of
 
 # Only the latest answers are searched, as this happens under the study's lock.
@@ -33,7 +33,7 @@ class FollowerStarts:
         self._study = study
         self._space = study.definition.space
 
-    def at(self, settings: Settings) -> Values:
+    def at(self, settings: Settings) -> Fields:
         """The columns of a trial that is handed out. Of equally near answers, the latest."""
         if self._study.definition.follower is None or not self._answered:
             return {}

@@ -16,7 +16,7 @@ from nextbest.studies.definition import Definition
 from nextbest.studies.import_message import import_message
 from nextbest.studies.records import (
     FINISHED,
-    Values,
+    Fields,
     add_trials,
     digest_of,
     numbered_trials,
@@ -63,7 +63,7 @@ def import_trials(
         )
 
 
-def _as_if_stored(study: StudyScope, checked: list[Values]) -> list[Row]:
+def _as_if_stored(study: StudyScope, checked: list[Fields]) -> list[Row]:
     numbered = enumerate(checked, study.row.last_number + 1)
     shared = {"spec_revision": study.spec_revision}
     return [cast(Row, SimpleNamespace(**row | shared | {"number": n})) for n, row in numbered]
@@ -82,7 +82,7 @@ def _check_size_in_full(definition: Definition, rows: list[ImportRow]) -> None:
 
 def _check_rows(
     definition: Definition, rows: list[ImportRow]
-) -> tuple[list[Values], list[FieldError]]:
+) -> tuple[list[Fields], list[FieldError]]:
     checked, errors = [], []
     for index, row in enumerate(rows):
         try:
@@ -92,7 +92,7 @@ def _check_rows(
     return checked, errors
 
 
-def imported_trial(definition: Definition, row: ImportRow) -> Values:
+def imported_trial(definition: Definition, row: ImportRow) -> Fields:
     """Its columns. Raises `InvalidError` if it does not fit the study."""
     space = definition.space
     settings = space.settings_of(row.parameters)
@@ -109,20 +109,20 @@ def imported_trial(definition: Definition, row: ImportRow) -> Values:
     return columns
 
 
-def _fingerprint(rows: list[Values]) -> str:
+def _fingerprint(rows: list[Fields]) -> str:
     """Half of the configurations, and half of their results. Stored keys rely on this form."""
     halves = [row["digest"] for row in rows], list(map(_result_in, rows))
     return "".join(digest_of(half)[:16] for half in halves)
 
 
-def _result_in(row: Values) -> Values | None:
+def _result_in(row: Fields) -> Fields | None:
     if row["status"] == "queued":
         return None
     result = {name: row[name] for name in ("status", "metrics", "standard_errors")}
     return result | {name: row[name] for name in ("parts", "follower", "excluded") if row[name]}
 
 
-def _store_once(study: StudyScope, checked: list[Values], key: str | None, fingerprint: str) -> int:
+def _store_once(study: StudyScope, checked: list[Fields], key: str | None, fingerprint: str) -> int:
     """The number of the first trial."""
     if recalled := idempotency.recall(study, key, fingerprint):
         return int(recalled)
@@ -131,7 +131,7 @@ def _store_once(study: StudyScope, checked: list[Values], key: str | None, finge
     return first
 
 
-def _store(study: StudyScope, checked: list[Values]) -> int:
+def _store(study: StudyScope, checked: list[Fields]) -> int:
     check_room(study, "trials", adding=len(checked))
     rows = [
         row | {"finished_at": study.now} if row["status"] in FINISHED else row for row in checked

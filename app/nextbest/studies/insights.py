@@ -16,7 +16,7 @@ from nextbest.spec.scales import Scale
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
 from nextbest.studies.messages import broken_bound, joined, outlier_doubt
-from nextbest.studies.records import Values
+from nextbest.studies.records import Fields
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import standings_of
@@ -53,7 +53,7 @@ def prediction_question(request: PredictRequest) -> Question[Predicted]:
     return Question("prediction", Predicted, partial(_in_full, request))
 
 
-def _choose_column(metric: str | None, study: StudyScope) -> Values:
+def _choose_column(metric: str | None, study: StudyScope) -> Fields:
     modelled = list(study.definition.goals.signs)
     if metric is not None and metric not in modelled:
         raise InvalidError.at(
@@ -64,7 +64,7 @@ def _choose_column(metric: str | None, study: StudyScope) -> Values:
     return {"column": 0 if metric is None else modelled.index(metric)}
 
 
-def _in_full(request: PredictRequest, study: StudyScope) -> Values:
+def _in_full(request: PredictRequest, study: StudyScope) -> Fields:
     space = study.definition.space
     live = {} if space.baseline is None else space.configuration_of(space.baseline)
     settings = space.settings_of(live | request.parameters)

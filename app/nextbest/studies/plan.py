@@ -10,7 +10,7 @@ from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Settings, Space
 from nextbest.studies.baseline import Measured, measured_at
 from nextbest.studies.plan_message import message_for, repeats_for
-from nextbest.studies.records import Values, find_trial, status_of
+from nextbest.studies.records import Fields, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import standings_of
@@ -20,7 +20,7 @@ def plan_question(max_changes: int | None, trial: str | None) -> Question[Change
     return Question("plan", ChangePlan, partial(_look, max_changes, trial))
 
 
-def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> ChangePlan | Values:
+def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> ChangePlan | Fields:
     space = study.definition.space
     if space.baseline is None:
         raise InvalidError.at("baseline", "a plan starts from it, and this study has none")
@@ -62,7 +62,7 @@ def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
     if before and after:
         gain = _finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
 
-    def performance(measured: Measured | None, predictions: Predictions) -> Values:
+    def performance(measured: Measured | None, predictions: Predictions) -> Fields:
         told = vars(measured) if measured else {"trial": None, "metrics": None}
         return told | {"predicted": goals.estimates(predictions)}
 

@@ -16,7 +16,8 @@ from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
 
-Values = dict[str, Any]
+Fields = dict[str, Any]
+"""Of a row or a reply, by name."""
 
 FINISHED = ("complete", "failed", "infeasible")
 NUMBERS_AT_ONCE = 256
@@ -45,7 +46,7 @@ def trial_digest(space: Space, settings: Settings, task: str | None) -> str:
     return digest_of(space.identity_of(settings, task))
 
 
-def queued_trial(space: Space, settings: Settings, task: str | None, origin: Origin) -> Values:
+def queued_trial(space: Space, settings: Settings, task: str | None, origin: Origin) -> Fields:
     """The columns of a trial that nothing has happened to yet."""
     return dict.fromkeys(trials.c.keys()) | {
         "id": new_id(),
@@ -62,7 +63,7 @@ def queued_trial(space: Space, settings: Settings, task: str | None, origin: Ori
     }
 
 
-def add_trials(study: StudyScope, rows: Sequence[Values]) -> range:
+def add_trials(study: StudyScope, rows: Sequence[Fields]) -> range:
     """Stores the rows under the next numbers, and returns those."""
     numbers = range(study.row.last_number + 1, study.row.last_number + 1 + len(rows))
     if rows:
@@ -97,7 +98,7 @@ def find_trial(study: StudyScope, reference: str) -> Row:
     return row
 
 
-def lease(study: StudyScope, seconds: float | None) -> Values:
+def lease(study: StudyScope, seconds: float | None) -> Fields:
     """The columns of a lease that starts now."""
     expires_at = None if seconds is None else study.now + timedelta(seconds=seconds)
     return {"lease_seconds": seconds, "expires_at": expires_at, "released": False}
@@ -135,7 +136,7 @@ def numbered_trials(study: StudyScope, numbers: Sequence[int], *columns: Any) ->
         yield from (by_number[number] for number in some)
 
 
-def follower_reply(study: StudyScope, row: Row | None) -> Values:
+def follower_reply(study: StudyScope, row: Row | None) -> Fields:
     """The `follower` field of a reply, if the study has one."""
     space = study.definition.follower
     if space is None:

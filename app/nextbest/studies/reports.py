@@ -21,7 +21,7 @@ from nextbest.studies.jobs import (
     open_jobs,
     results_revision,
 )
-from nextbest.studies.records import Values, digest_of
+from nextbest.studies.records import Fields, digest_of
 from nextbest.studies.scope import Row, StudyScope, reading, writing
 
 View = TypeVar("View", bound=Reply)
@@ -40,7 +40,7 @@ LIMITED = {"plan": "plans", "insights": "insights", "prediction": "predictions"}
 class Question(Generic[View]):
     kind: Kind
     reply_type: type[View]
-    look: Callable[[StudyScope], View | Values]
+    look: Callable[[StudyScope], View | Fields]
     """The reply, if it needs no worker. Otherwise what to ask of one."""
 
 
@@ -95,7 +95,7 @@ def end_reports(study: StudyScope, kind: Kind, job_ids: Collection[str], reply: 
             end_job(study, job.id, findings=findings, kept=REPLIES_KEPT)
 
 
-def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values:
+def _known(study: StudyScope, question: Question[View]) -> Report[View] | Fields:
     """The report, or else the request of the job that it lacks."""
     seen = question.look(study)
     if not isinstance(seen, dict):
@@ -108,7 +108,7 @@ def _known(study: StudyScope, question: Question[View]) -> Report[View] | Values
     return _report_from(question, job_id, job)
 
 
-def _job_id(study: StudyScope, kind: Kind, request: Values) -> str:
+def _job_id(study: StudyScope, kind: Kind, request: Fields) -> str:
     """The same until the spec or a result changes, so that one job serves all callers."""
     revisions = study.spec_revision, results_revision(study)
     return str(uuid.uuid5(uuid.UUID(study.id), digest_of([kind, revisions, request])))

@@ -15,7 +15,7 @@ from nextbest.studies.definition import Definition
 from nextbest.studies.records import (
     FINISHED,
     UPDATE_TRIALS,
-    Values,
+    Fields,
     change_trial,
     find_trial,
     status_of,
@@ -75,7 +75,7 @@ def set_excluded(database: Database, name: str, reference: str, excluded: bool) 
         return trial_reply(study, change_trial(study, row, excluded=excluded))
 
 
-def result_columns(definition: Definition, settings: Settings, result: Result) -> Values:
+def result_columns(definition: Definition, settings: Settings, result: Result) -> Fields:
     goals, metrics, score = definition.goals, result.metrics, None
     if metrics and not definition.validator.fault_of(settings):
         score = goals.columns(metrics)[0]

@@ -15,7 +15,7 @@ from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, earlier_studies, trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.listing import FETCHED_ROWS
-from nextbest.studies.records import Values, numbered_trials
+from nextbest.studies.records import Fields, numbered_trials
 from nextbest.studies.scope import SETTINGS, STUDY, StudyScope, reading, rows_of
 
 # Half of them are the best, and the rest the latest.
@@ -40,7 +40,7 @@ class EarlierStudy:
 
     parameters: Sequence[str]
     objectives: Mapping[str, str]
-    tasks: Values | None
+    tasks: Fields | None
     """As in its spec."""
     results: Iterable[Mapping[Any, Any]]
     """At least one, oldest first, with a trial's `settings`, `task`, `metrics`, `parts` and
@@ -52,7 +52,7 @@ class Inheritance:
     """What a new study is to take over."""
 
     source_id: str
-    description: Values
+    description: Fields
     """The columns of `earlier_studies`."""
     numbers: list[int]
     rearranged: dict[int, Settings]

@@ -17,7 +17,7 @@ from nextbest.store.tables import trials
 from nextbest.studies.allocation import MAY_BE_RETRIED
 from nextbest.studies.definition import Definition
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.records import Values, has_lapsed, new_id, numbered_trials
+from nextbest.studies.records import Fields, has_lapsed, new_id, numbered_trials
 from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
 
 CACHED_BYTES = 256 * 2**20
@@ -48,7 +48,7 @@ _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE
 PartsByRow = Mapping[int, NDArray[np.float64]]
 
 
-def history_of(definition: Definition, trials: Sequence[Values]) -> History:
+def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
     """Without a database: of trials such as `imported_trial` and `suggested_trial` make."""
     history = _blank(definition, len(trials))
     rows = [SimpleNamespace(**trial | {"number": n}) for n, trial in enumerate(trials, 1)]
