@@ -10,10 +10,11 @@ import threading
 from typing import get_type_hints
 
 import httpx
+import psutil
 import pytest
 
 import nextbest_client as nb
-from tests.client.support import AsyncNetwork, asynchronous, create_study, statuses
+from tests.client.support import AsyncNetwork, asynchronous, create_study, eventually, statuses
 from tests.support.pages import ROOT
 
 PAIRS = [(nb.Client, nb.AsyncClient), (nb.Study, nb.AsyncStudy), (nb.Trial, nb.AsyncTrial)]
@@ -128,3 +129,17 @@ async def test_a_local_server_stops_with_its_client(tmp_path):
         address = httpx.URL(client.url)
     with socket.socket() as probe:
         assert probe.connect_ex((address.host, address.port)) != 0
+
+
+def test_a_local_server_whose_start_is_cancelled_stops_even_after_the_loop(tmp_path):
+    before = set(psutil.Process().children())
+
+    async def start_and_cancel():
+        starting = asyncio.ensure_future(nb.AsyncClient.local(tmp_path / "studies.db", workers=1))
+        while not (servers := set(psutil.Process().children()) - before):
+            await asyncio.sleep(0.01)
+        assert starting.cancel()
+        return servers
+
+    [server] = asyncio.run(start_and_cancel())
+    eventually(lambda: not server.is_running())

@@ -60,7 +60,8 @@ def test_optunas_own_export_is_read(client, server, name, saved):
             raise optuna.TrialPruned
         return 6.5 + trial.number
 
-    theirs = optuna.create_study()
+    # Seeded, since two trials with the same value would count by their mean.
+    theirs = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     theirs.optimize(objective, 4, catch=ValueError)
     ours = client.create_study(name, [integer("duration", 1, 9)], {"value": "minimize"})
     path = saved(theirs.trials_dataframe().to_csv())

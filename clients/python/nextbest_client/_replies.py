@@ -154,7 +154,9 @@ class Predictions(dict[str, Prediction]):
     """By metric. `message` is what the reader must know before acting, if anything."""
 
     def __init__(self, reply: JSON) -> None:
-        super().__init__(_reader(dict[str, Prediction])(reply["predicted"]))
+        super().__init__(
+            {name: read(Prediction, each) for name, each in reply["predicted"].items()}
+        )
         self.message: str | None = reply.get("message")
 
 
@@ -311,31 +313,31 @@ def read_plan(reply: JSON) -> Plan:
 
 def _attributes(kind: type, reply: JSON) -> JSON:
     """A field that is left out does not apply, and one that is not declared is only in `raw`."""
-    return {
-        name: reply if name == "raw" else convert(reply.get(name))
-        for name, convert in _readers(kind).items()
-    }
+    attributes = {}
+    for name, convert in _readers(kind):
+        value = reply if name == "raw" else reply.get(name)
+        attributes[name] = convert(value) if convert else value
+    return attributes
 
 
 @cache
-def _readers(kind: type) -> dict[str, Reader]:
-    return {name: _reader(hint) for name, hint in kind.__annotations__.items()}
+def _readers(kind: type) -> list[tuple[str, Reader | None]]:
+    return [(name, _reader(hint)) for name, hint in kind.__annotations__.items()]
 
 
-def _reader(hint: Any) -> Reader:
-    """What makes this type of a JSON value. A null is an empty list or dict, unless None fits."""
+def _reader(hint: Any) -> Reader | None:
+    """What makes this type of a JSON value, if anything has to."""
     container, arguments = get_origin(hint), get_args(hint)
     if NoneType in arguments:
         inner = _reader(arguments[0])
-        return lambda value: None if value is None else inner(value)
-    if container in (list, dict):
-        if not is_dataclass(arguments[-1]):
-            return lambda value: value or container()
-        inner = _reader(arguments[-1])
-        if container is list:
-            return lambda items: [inner(item) for item in items]
-        return lambda items: {name: inner(item) for name, item in items.items()}
+        return inner and (lambda value: None if value is None else inner(value))
+    if container in (list, dict) and not is_dataclass(arguments[-1]):
+        return lambda value: value or container()  # The server's null, where None does not fit.
+    if container is list:
+        return lambda items: [read(arguments[-1], item) for item in items]
+    if container is dict:
+        return lambda items: {name: read(arguments[-1], item) for name, item in items.items()}
     if hint is datetime:
         # Python 3.10 does not read the Z.
         return lambda text: datetime.fromisoformat(text.replace("Z", "+00:00"))
-    return partial(read, hint) if isinstance(hint, type) and is_dataclass(hint) else lambda x: x
+    return partial(read, hint) if isinstance(hint, type) and is_dataclass(hint) else None
