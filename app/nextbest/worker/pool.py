@@ -1,5 +1,6 @@
 """Workers as child processes, which keep torch out of their parent and die with it."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -8,9 +9,9 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import cast
 
 import structlog
 
@@ -59,7 +60,7 @@ def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
 
 
 class ProcessPool:
-    """Replaces each process that dies.
+    """Replaces each process that dies or hangs.
 
     Each holds a copy of torch. So those `on_demand` start with their first job, and end when idle.
     """
@@ -104,9 +105,11 @@ class ProcessPool:
 
     def _supervise(self, process: "WorkerProcess") -> None:
         while not self.stopping.wait(CHECK_SECONDS):
-            if self.on_demand:
+            if process.is_hung:
+                process.kill()
+            elif self.on_demand:
                 process.end_if_idle()
-            else:
+            elif not process.is_ready:
                 with suppress(UnavailableError):
                     process.start_unless_ready()
 
@@ -126,6 +129,12 @@ class WorkerProcess:
         self._was_ready = False
         self._in_use = threading.RLock()
         self._last_used = time.monotonic()
+        self._deadline = math.inf
+
+    @property
+    def is_hung(self) -> bool:
+        """A timeout on reading would not do: to a frozen child, sending can block for ever too."""
+        return time.monotonic() > self._deadline
 
     @property
     def is_ready(self) -> bool:
@@ -135,8 +144,11 @@ class WorkerProcess:
         with self._in_use:
             self.start_unless_ready()
             self._last_used = time.monotonic()
-            computed: Computed = self._reply(snapshot)
-            return computed
+            self._deadline = self._last_used + MAX_ROUND_SECONDS
+            try:
+                return cast(Computed, self._reply(snapshot))
+            finally:
+                self._deadline = math.inf
 
     def start_unless_ready(self) -> None:
         """Its error is `UnavailableError`, for which no job is blamed."""
@@ -155,10 +167,10 @@ class WorkerProcess:
                 raise UnavailableError("no_worker", "The worker did not start.") from None
 
     def end_if_idle(self) -> None:
-        with self._in_use:
-            if self.is_ready and time.monotonic() - self._last_used > MAX_IDLE_SECONDS:
-                self._was_ready = False
-                self.kill()
+        if time.monotonic() - self._last_used > MAX_IDLE_SECONDS and self._in_use.acquire(False):
+            self._was_ready = False
+            self.kill()
+            self._in_use.release()
 
     def spawn(self) -> None:
         # Or the child would start by importing any `signal.py` in the working folder.
@@ -173,6 +185,8 @@ class WorkerProcess:
         self._child = child
 
     def wait_until_ready(self) -> None:
+        if not wait([self._pipe], MAX_ROUND_SECONDS):
+            self.kill()
         self._reply()
         self._was_ready = True
 
@@ -187,11 +201,7 @@ class WorkerProcess:
             child.kill()
             child.join()
 
-    def _reply(self, snapshot: Snapshot | None = None) -> Any:
-        # Not a timeout on reading: to a frozen child, sending can block for ever too.
-        watchdog = threading.Timer(MAX_ROUND_SECONDS, self.kill)
-        watchdog.daemon = True
-        watchdog.start()
+    def _reply(self, snapshot: Snapshot | None = None) -> object:
         try:
             if snapshot is not None:
                 self._pipe.send(snapshot)
@@ -200,8 +210,6 @@ class WorkerProcess:
             self.kill()
             self._check_not_stopping()
             raise WorkerDiedError from None
-        finally:
-            watchdog.cancel()
         if isinstance(reply, Exception):
             raise reply
         return reply
