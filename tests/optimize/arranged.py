@@ -6,7 +6,7 @@ import numpy as np
 
 from nextbest.optimize.contract import Axis, Options, Problem
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.spaces.factory import space_of
+from nextbest.optimize.space.permutation import space_of
 from tests.optimize.study import CPU, Study, bowl
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextbest.optimize.contract import Earlier, Options, Outcome, Parts, Problem
+from nextbest.optimize.contract import Options, Outcome, Parts, Problem, Source
 from tests.optimize.ruled import RuledStudy
 from tests.optimize.study import edges, ordinals
 
@@ -48,7 +48,11 @@ class PartedStudy(RuledStudy):
 
     def request(self, count=1, task=None):
         request, rows = super().request(count, task), sorted(self.parts)
-        parts = Parts(np.array(rows), np.array([self.parts[row] for row in rows])) if rows else None
+        told = np.full((len(rows), len(self.problem.axes), request.history.values.shape[1]), np.nan)
+        for own, row in zip(told, rows, strict=True):
+            columns = np.atleast_2d(self.parts[row])
+            own[:, : len(columns)] = columns.T
+        parts = Parts(np.array(rows), told) if rows else None
         return replace(request, history=replace(request.history, parts=parts))
 
     def play(self, trials, tell=lambda point, parts: (parts.sum(), parts), batch=4):
@@ -73,13 +77,15 @@ class PartedStudy(RuledStudy):
             self.add(point, self.ring.parts(point).sum())
         return self
 
-    def as_earlier(self):
+    def as_source(self):
         history = self.request().history
-        return Earlier(history.points, history.values[:, 0], history.parts)
+        return Source(
+            history.points, history.values, np.zeros(len(history.points), int), history.parts
+        )
 
     @property
     def uses_parts(self):
-        return bool(self.state.get("parts", {}).get("fitted"))
+        return bool(self.state.get("parts 0", {}).get("fitted"))
 
     @property
     def regret(self):

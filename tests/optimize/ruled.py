@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from nextbest.optimize.constraints import Linear, Numbers, Rules
+from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
@@ -17,8 +17,8 @@ from nextbest.optimize.contract import (
     Request,
 )
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.spaces.factory import space_of
-from nextbest.optimize.spaces.region import Region
+from nextbest.optimize.space.permutation import space_of
+from nextbest.optimize.space.region import Region
 from tests.optimize.study import CPU
 
 
@@ -47,7 +47,7 @@ def rising(count, gap=1):
 
 def problem_of(parameters, linear=(), levels=None, max_changes=None, options=None, **fields):
     axes, numbers = zip(*parameters, strict=True)
-    rules = Rules(tuple(linear), dict(enumerate(numbers)), levels or {}, max_changes)
+    rules = ParameterConstraints(tuple(linear), dict(enumerate(numbers)), levels or {}, max_changes)
     return Problem(
         axes, None, Options(**options or {}), fields.pop("seed", 0), rules=rules, **fields
     )
@@ -119,7 +119,7 @@ class RuledStudy:
         self.outcomes.append(outcome)
         self.searched.append(searched)
         # As the service would judge it. A pending point is a suggestion, which it has checked.
-        is_judged = outcome != Outcome.PENDING and self.problem.rules != Rules()
+        is_judged = outcome != Outcome.PENDING and self.problem.rules != ParameterConstraints()
         self.breaks_rules.append(is_judged and not keeps(self.problem, self.points[-1], 1e-9))
 
     def run(self, function, rounds, batch=1):

@@ -3,7 +3,6 @@
 from dataclasses import fields
 from typing import get_args
 
-from nextbest.optimize import algorithms
 from nextbest.optimize.contract import Options
 from nextbest.spec.algorithms import Algorithm
 from nextbest.spec.study import TASK_ACQUISITIONS

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.spaces.factory import space_of
+from nextbest.optimize.space.permutation import space_of
 from tests.optimize.arranged import arrangement, is_valid, problem_of
 from tests.optimize.study import CPU
 

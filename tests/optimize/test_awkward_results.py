@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nextbest.optimize.contract import Outcome
-from nextbest.optimize.surrogates.transform import OutcomeTransform, brink_of
+from nextbest.optimize.models.transforms import Warp, brink_of
 from tests.optimize.study import Study, bowl, ordinals
 
 TOP = (1, 2, 3, 1, 2)
@@ -93,7 +93,7 @@ def test_a_cliff_is_a_step_that_dwarfs_the_results_above_it(values, penalties):
 @pytest.mark.parametrize("worst", [-900, -1e30, -1e90])
 def test_targets_keep_the_order_of_results_and_map_back_to_them(worst):
     values = np.array([worst, -40, 0, 1, 2, 3, 4, 5])
-    transform = OutcomeTransform(values)
+    transform = Warp(values)
     assert (np.diff(transform.targets) > 0.02).all()
     back = transform.in_units(*transform.plain_moments(transform.targets, np.zeros(8)))
     assert [each.mean for each in back] == pytest.approx(values, rel=1e-9, abs=1e-9)

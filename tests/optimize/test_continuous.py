@@ -7,19 +7,13 @@ import torch
 from botorch.acquisition.analytic import LogExpectedImprovement
 from scipy.spatial.distance import pdist
 
-from nextbest.optimize.acquisition.functions import Goal, expected_improvement
-from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.acquisition.scorer import Scorer
-from nextbest.optimize.acquisition.thompson import ThompsonScorer
 from nextbest.optimize.constraints import Linear, Numbers
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Outcome
-from nextbest.optimize.defaults import default_options
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import Hyperparameters
-from nextbest.optimize.surrogates.gp import GaussianProcess
-from nextbest.optimize.surrogates.posterior import GivenMoments
-from nextbest.optimize.surrogates.relevance import RelevanceMatern, RelevanceRbf
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Outcome, OutcomeConstraint
+from nextbest.optimize.models.exact_gp import ExactGP, Factor
+from nextbest.optimize.models.fit import Hyperparameters
+from nextbest.optimize.models.kernels.stationary import ArdMatern, ArdRbf
+from nextbest.optimize.space.grid import Grid
+from nextbest.optimize.strategy import Goal, default_options
 from tests.optimize.ruled import (
     RuledStudy,
     integer,
@@ -81,7 +75,7 @@ def test_a_wide_axis_brings_the_matern_kernel_and_a_design_to_suit_the_dimension
     assert chosen(integer(0, 4), LABEL) == ("graph", 12)
 
 
-@pytest.mark.parametrize("kind", [RelevanceRbf, RelevanceMatern])
+@pytest.mark.parametrize("kind", [ArdRbf, ArdMatern])
 def test_the_kernel_is_its_formula(kind):
     space, rng = Grid([UNIT[0], Axis(5, True), Axis(3, False)], CPU), np.random.default_rng(0)
     kernel, points = kind(space), space.sample(9, rng)
@@ -117,9 +111,7 @@ def test_an_ascents_expected_improvement_is_botorchs():
 def test_thompsons_draws_have_the_posteriors_mean_and_covariance():
     space, rng = Grid([UNIT[0]] * 2, CPU), np.random.default_rng(0)
     known, points = space.sample(6, rng), space.sample(3, rng)
-    process = GaussianProcess(
-        Factor(RelevanceMatern(space).eval(), known), known[:, 0].double() / TOP
-    )
+    process = ExactGP(Factor(ArdMatern(space).eval(), known), known[:, 0].double() / TOP)
     scorer = ThompsonScorer(process, Goal(process.targets.max(), process.targets.max()), [])
     draws = []
     for _ in range(400):
@@ -191,7 +183,7 @@ def test_steps_and_changes_stay_within_their_limits():
 
 
 def test_an_optimum_on_a_metrics_bound_is_reached():
-    study = study_of([UNIT] * 2, bounds=[Bound(1, at_most=0)])
+    study = study_of([UNIT] * 2, bounds=[OutcomeConstraint(1, at_most=0)])
     assert best(study.run(lambda x: [x.sum(), x @ x - 0.5], 15)).sum() > 0.998
 
 

@@ -7,7 +7,6 @@ from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.surrogates import graph_kernel
 from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
 from tests.support.gpu import GPU, SimulatedGpu
 

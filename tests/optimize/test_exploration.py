@@ -1,6 +1,6 @@
 import numpy as np
 
-from nextbest.optimize.acquisition.exploration import (
+from nextbest.optimize.acquisition.analytic import (
     MAX_SD_FACTOR,
     MIN_SD_FACTOR,
     permutation_sd_factor,

@@ -5,22 +5,19 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, norm
 from torch.testing import assert_close
 
-from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.acquisition.scorer import Scored
-from nextbest.optimize.algorithms import ACQUISITIONS
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates import fitting
-from nextbest.optimize.surrogates.factor import Factor
-from nextbest.optimize.surrogates.fitting import (
+from nextbest.optimize.acquisition.base import Scored
+from nextbest.optimize.models.exact_gp import ExactGP, Factor
+from nextbest.optimize.models.fit import (
     EXPECTED_NOISE,
     NOISE_SPREAD,
     ODDS_OF_NOISE,
     Hyperparameters,
     Sample,
+    choose_rows,
 )
-from nextbest.optimize.surrogates.gp import GaussianProcess
-from nextbest.optimize.surrogates.graph_kernel import GraphKernel
-from nextbest.optimize.surrogates.surrogate import choose_rows
+from nextbest.optimize.models.kernels.graph import GraphKernel
+from nextbest.optimize.space.grid import Grid
+from nextbest.optimize.strategy import ACQUISITIONS, Goal, fitting
 from tests.optimize.study import CPU, MIXED, edges
 
 SPACE = Grid(MIXED, CPU)
@@ -37,7 +34,7 @@ def kernel():
 
 @pytest.fixture
 def process(kernel):
-    return GaussianProcess(Factor(kernel, POINTS), TARGETS)
+    return ExactGP(Factor(kernel, POINTS), TARGETS)
 
 
 def noisy_covariance(kernel, points):
@@ -120,7 +117,7 @@ def test_moves_score_as_their_points_do(process):
 @pytest.mark.parametrize("repeats", [False, True])
 def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
     points, rng = SPACE.sample(40, np.random.default_rng(2)), np.random.default_rng(0)
-    fast, full = (scorer("ei", GaussianProcess(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
+    fast, full = (scorer("ei", ExactGP(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
     pool = fast.pool(Scored(points, fast.points(points)), 10, repeats, rescored=1)
     barred = torch.zeros(len(points), dtype=torch.bool)
     while not pool.is_spent:
@@ -136,7 +133,7 @@ def test_told_noise_is_added_to_each_results_own_variance(kernel):
     factor = Factor(kernel, POINTS)
     factor.update(POINTS, told)
     gain = kernel.gram(POINTS) @ (noisy_covariance(kernel, POINTS) + told.diag()).inverse()
-    assert_close(GaussianProcess(factor, TARGETS).fitted_means(), gain @ TARGETS)
+    assert_close(ExactGP(factor, TARGETS).fitted_means(), gain @ TARGETS)
 
 
 def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, process):

@@ -2,8 +2,8 @@ from itertools import combinations
 
 import numpy as np
 
-from nextbest.optimize.graph import find_couplings, find_supernodes
-from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.space.graph import find_couplings, find_supernodes
+from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, MIXED, edges, ordinals
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis, Options, Problem
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.spaces.region import Region
-from nextbest.optimize.spaces.tried import Keys, Tried
+from nextbest.optimize.space.grid import Grid
+from nextbest.optimize.space.region import Region
+from nextbest.optimize.space.tried import Keys, Tried
 from tests.optimize.study import CPU, MIXED, ordinals
 
 SPACE = Grid(MIXED, CPU)

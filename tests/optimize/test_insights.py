@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from nextbest.optimize.constraints import Numbers
-from nextbest.optimize.contract import Axis, Bound, Earlier, Outcome, Parts, Tasks
-from nextbest.optimize.insights import stopping
+from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint, Parts, Source, Tasks
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, numbers_at, problem_of, real
@@ -186,7 +185,7 @@ def test_tasks_are_averaged_by_their_weights():
 
 
 def test_each_objective_and_a_capped_metric_have_effects_of_their_own():
-    problem, cap = problem_of(GRID[:3], objectives=2), Bound(2, at_most=10)
+    problem, cap = problem_of(GRID[:3], objectives=2), OutcomeConstraint(2, at_most=10)
     study = sampled(problem, lambda x: (x[0], -2 * x[1], 3 * x[2]), 20, 3, [cap])
     found = [explain(study, column) for column in range(3)]
     for column, slope in enumerate([1, -2, 3]):
@@ -196,8 +195,8 @@ def test_each_objective_and_a_capped_metric_have_effects_of_their_own():
 
 def test_a_warm_start_knows_the_effects_after_a_few_results():
     before = sampled(problem_of(GRID), known, 50)
-    earlier = Earlier(np.array(before.points), before.values[:, 0])
-    found = explain(sampled(problem_of(GRID, earlier=earlier), lambda x: known(x) + 7, 5))
+    earlier = Source(np.array(before.points), before.values[:, 0])
+    found = explain(sampled(problem_of(GRID, source=earlier), lambda x: known(x) + 7, 5))
     assert importances(found) == pytest.approx(IMPORTANCES, abs=0.05)
     assert found.quality.r_squared > 0.8
 
@@ -225,7 +224,7 @@ def test_parts_give_the_effects_of_more_axes_than_there_are_results():
 
 def test_a_warm_start_with_parts_is_explained_while_its_own_results_tie():
     ring = Ring(12)
-    study = ring.study({"initial_trials": 2}, earlier=ring.study().add_random(30).as_earlier())
+    study = ring.study({"initial_trials": 2}, source=ring.study().add_random(30).as_source())
     study.add_random(3).values[:] = -1.0
     assert explain(study).advice.ground == "early"
 
@@ -306,7 +305,7 @@ def test_a_model_that_predicts_badly_never_says_stop(monkeypatch):
 
 
 def test_there_is_no_stopping_before_a_result_keeps_the_bounds():
-    study = sampled(problem_of(GRID), known, 32, bounds=[Bound(0, at_least=200)])
+    study = sampled(problem_of(GRID), known, 32, bounds=[OutcomeConstraint(0, at_least=200)])
     assert explain(study).advice.ground == "nothing_eligible"
 
 

@@ -5,11 +5,10 @@ import torch
 from torch.testing import assert_close
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates import graph_kernel, kernel
-from nextbest.optimize.surrogates.fitting import Hyperparameters
-from nextbest.optimize.surrogates.graph_kernel import GraphKernel
-from nextbest.optimize.surrogates.stationary import MaternKernel, RbfKernel
+from nextbest.optimize.models.fit import Hyperparameters
+from nextbest.optimize.models.kernels.graph import GraphKernel
+from nextbest.optimize.models.kernels.stationary import MaternKernel, RbfKernel
+from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, MIXED, edges, ordinals
 
 GRAPH = edges((0, 2, 1.0), (2, 0, -2.0), (4, 5, 0.5), (1, 4, 9.0))

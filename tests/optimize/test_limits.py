@@ -3,29 +3,24 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize import batch, forecast
-from nextbest.optimize.acquisition.hypervolume import HypervolumeScorer
-from nextbest.optimize.beliefs import tasks as task_beliefs
-from nextbest.optimize.beliefs.base import Beliefs
+from nextbest.optimize import batch
+from nextbest.optimize.acquisition.peaks import Peaks
 from nextbest.optimize.contract import (
     Axis,
-    Bound,
     Edges,
     History,
     Options,
+    OutcomeConstraint,
     Problem,
     Request,
     Tasks,
 )
-from nextbest.optimize.parts.basis import Basis
-from nextbest.optimize.parts.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.tables import Basis
+from nextbest.optimize.models.exact_gp import ExactGP
+from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.search.genetic import GeneticSearch
-from nextbest.optimize.spaces.grid import Grid
-from nextbest.optimize.surrogates import surrogate
-from nextbest.optimize.surrogates.gp import GaussianProcess
-from nextbest.optimize.surrogates.graph_kernel import GraphKernel
-from nextbest.optimize.tasks import scorers
-from nextbest.optimize.tasks.peaks import Peaks
+from nextbest.optimize.space.grid import Grid
 from tests.optimize.ruled import RuledStudy, integer, problem_of, total
 from tests.optimize.study import CPU, Study, bowl, ordinals, origins, random_points
 
@@ -47,7 +42,9 @@ def calls_of(monkeypatch):
 def with_results(problem, count, bounds=0):
     """Each column is a bowl of its own. The bounds are never broken."""
     columns = problem.objectives + bounds
-    loose = [Bound(column, at_most=1e6) for column in range(problem.objectives, columns)]
+    loose = [
+        OutcomeConstraint(column, at_most=1e6) for column in range(problem.objectives, columns)
+    ]
     study = RuledStudy(problem, columns, loose)
     for point in random_points(problem, count):
         study.add(point, [bowl(point - column % 3) for column in range(columns)])
@@ -169,7 +166,7 @@ def test_of_100_tasks_a_sample_judges_the_risks_and_peaks_are_kept(goal, calls_o
 
 def test_the_best_of_100_tasks_takes_fewer_passes_than_there_are_tasks(calls_of, monkeypatch):
     monkeypatch.setattr(task_beliefs, "MAX_SEARCHED_ROWS", 4000)
-    passes = calls_of(GaussianProcess, "condition")
+    passes = calls_of(ExactGP, "condition")
     best = hundred_tasks("per_task").recommend()
     assert [each.point[-1] for each in best] == list(range(100))
     assert all(len(each.predictions) == 2 for each in best)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize.contract import Bound, Outcome
+from nextbest.optimize.contract import Outcome, OutcomeConstraint
 from tests.optimize.ruled import RuledStudy, integer, problem_of
 
 
@@ -18,9 +18,9 @@ def study_of(columns, *bounds):
 @pytest.mark.parametrize(
     ("bound", "best"),
     [
-        (Bound(1, at_most=14.5), (1, 4, 9)),
-        (Bound(1, at_least=13.5, at_most=14.5), (1, 4, 9)),
-        (Bound(1, at_most=1.5), (0, 0, 1)),
+        (OutcomeConstraint(1, at_most=14.5), (1, 4, 9)),
+        (OutcomeConstraint(1, at_least=13.5, at_most=14.5), (1, 4, 9)),
+        (OutcomeConstraint(1, at_most=1.5), (0, 0, 1)),
     ],
     ids=["a limit", "a band", "a limit that no early result keeps"],
 )
@@ -33,7 +33,10 @@ def test_a_bounded_metric_steers_the_search_and_filters_the_best(bound, best):
 
 
 def test_nothing_is_best_while_every_result_breaks_the_bound():
-    assert study_of(2, Bound(1, at_most=-1)).run(gain_and_cost, 2, batch=5).recommend() == []
+    assert (
+        study_of(2, OutcomeConstraint(1, at_most=-1)).run(gain_and_cost, 2, batch=5).recommend()
+        == []
+    )
 
 
 def test_infeasible_results_turn_the_search_away():

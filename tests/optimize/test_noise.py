@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.functions import Goal
-from nextbest.optimize.algorithms import ACQUISITIONS
 from nextbest.optimize.contract import Axis, Outcome, Recommendation
+from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.surrogates import surrogate
-from nextbest.optimize.surrogates.graph_kernel import GraphKernel
+from nextbest.optimize.strategy import ACQUISITIONS, Goal
 from tests.optimize.study import CPU, Study, bowl, ordinals
 
 TOP, LUCKY = (1, 2), (3, 3)

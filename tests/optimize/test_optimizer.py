@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.constraints import Rules
+from nextbest.optimize.constraints import ParameterConstraints
 from nextbest.optimize.contract import Axis, Outcome
+from nextbest.optimize.models.fit import Hyperparameters
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.surrogates.fitting import Hyperparameters
 from tests.optimize.study import CPU, MIXED, Study, bowl, edges, ordinals
 
 METHODS = [
@@ -58,7 +57,7 @@ def test_a_batch_that_uses_up_the_region_keeps_its_predictions_and_its_fit():
     study = Study(ordinals(2), initial_trials=0)
     for level in range(3):
         study.add((0, level), level)
-    problem = replace(study.problem, rules=Rules(levels={0: [0]}))
+    problem = replace(study.problem, rules=ParameterConstraints(levels={0: [0]}))
     answer = Optimizer(problem, CPU).suggest(study.request(4))
     assert (sorted(points_of(answer)), answer.shortfall) == ([(0, 3), (0, 4)], "exhausted")
     assert all(suggestion.predictions for suggestion in answer.suggestions)

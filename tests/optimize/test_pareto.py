@@ -5,7 +5,7 @@ import torch
 from benchmarks.pareto.fronts import hypervolume
 from nextbest.optimize.acquisition import hypervolume as acquisition
 from nextbest.optimize.acquisition.hypervolume import Boxes
-from nextbest.optimize.contract import Bound, Outcome
+from nextbest.optimize.contract import Outcome, OutcomeConstraint
 from nextbest.optimize.front import undominated
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
 from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
@@ -92,7 +92,7 @@ def test_pending_trials_spread_asks_along_the_front():
 
 
 def test_a_bound_keeps_the_search_and_the_front_on_its_side():
-    study = study_of(columns=3, bounds=[Bound(2, at_most=3.5)])
+    study = study_of(columns=3, bounds=[OutcomeConstraint(2, at_most=3.5)])
     with_results(study, 30, lambda x: (*two_bowls(x), x[0]))
     study.run(lambda x: (*two_bowls(x), x[0]), rounds=2, batch=2)
     assert max(point[0] for point in study.points[30:]) <= 3
@@ -121,7 +121,9 @@ def test_continuous_parameters_under_a_rule_have_a_front_too(algorithm):
 
 
 @pytest.mark.parametrize(
-    "bounds", [[Bound(0, at_least=-9)], [Bound(1, at_least=1)]], ids=["kept", "broken"]
+    "bounds",
+    [[OutcomeConstraint(0, at_least=-9)], [OutcomeConstraint(1, at_least=1)]],
+    ids=["kept", "broken"],
 )
 def test_a_busy_study_answers_alike_after_a_restart_and_on_any_device(bounds, monkeypatch):
     monkeypatch.setitem(acquisition.MAX_FRONT, 4, 4)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.constraints import Numbers, Rules
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Bound, Edges, Outcome
+from nextbest.optimize.constraints import Numbers, ParameterConstraints
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Edges, Outcome, OutcomeConstraint
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import total
@@ -173,7 +173,7 @@ def test_under_noise_the_best_is_judged_by_the_model():
 def test_a_bound_on_another_metric_is_kept_at_little_cost():
     ring = Ring(20)
     limit = ring.optimum[:4].sum() - 3
-    study = ring.study(columns=2, bounds=[Bound(1, at_most=limit)])
+    study = ring.study(columns=2, bounds=[OutcomeConstraint(1, at_most=limit)])
     study.play(48, lambda x, p: ([p.sum(), sum(x[:4])], p), batch=6)
     kept = [point for point in study.points[-20:] if sum(point[:4]) <= limit]
     assert len(kept) >= 10
@@ -189,7 +189,7 @@ def gain_of_a_long_search(most, levels):
 
 
 def test_few_small_changes_go_where_they_gain_most_and_the_plan_knows_their_worth():
-    rules = Rules(levels=dict.fromkeys(range(40), (1, 2, 3)), max_changes=6)
+    rules = ParameterConstraints(levels=dict.fromkeys(range(40), (1, 2, 3)), max_changes=6)
     study = RING.study(baseline=MIDDLE, rules=rules).play(48)
     steps = abs(np.array(study.points) - MIDDLE)
     assert steps.max() == 1
@@ -206,46 +206,48 @@ def test_few_small_changes_go_where_they_gain_most_and_the_plan_knows_their_wort
 def test_a_limit_on_a_sum_is_met_where_it_costs_least():
     limit = RING.optimum.sum() - 6
     numbers = dict.fromkeys(range(40), Numbers((0, 4), (0, 4)))
-    study = RING.study(rules=Rules((total(40, at_most=limit),), numbers)).play(40)
+    study = RING.study(rules=ParameterConstraints((total(40, at_most=limit),), numbers)).play(40)
     assert max(map(sum, study.points)) <= limit
     assert study.regret < 0.05
 
 
 def warm_study(earlier):
-    return RING.study({"initial_trials": 2}, earlier=earlier)
+    return RING.study({"initial_trials": 2}, source=earlier)
 
 
 def test_a_warm_start_relearns_only_the_cells_that_changed():
     before = Ring(40)
     before.optimum[:2] = (before.optimum[:2] + 2) % 5
-    earlier = before.study().add_random(40).as_earlier()
+    earlier = before.study().add_random(40).as_source()
     earlier.points[:, 7], earlier.parts.values[:, 7] = -1, np.nan
     assert warm_study(earlier).play(14, batch=2).regret < 0.02
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_parts_may_come_in_other_units_than_the_earlier_studys(unit):
-    study = warm_study(RING.study().add_random(12).as_earlier())
+    study = warm_study(RING.study().add_random(12).as_source())
     study.play(4, lambda x, p: (p.sum(), unit * np.where(coin(x).random(40) < 0.8, p, np.nan)), 2)
     assert study.uses_parts
 
 
 def test_an_unrelated_earlier_study_is_set_aside():
-    study = warm_study(Ring(40, seed=1).study().add_random(30).as_earlier()).play(36, batch=2)
+    study = warm_study(Ring(40, seed=1).study().add_random(30).as_source()).play(36, batch=2)
     assert not study.state["parts"]["warm"]
     assert study.regret < 0.03
 
 
 def test_an_earlier_study_without_parts_gives_the_start(tuned):
-    study = warm_study(replace(tuned.as_earlier(), parts=None)).play(8, batch=2)
+    study = warm_study(replace(tuned.as_source(), parts=None)).play(8, batch=2)
     assert study.uses_parts
     assert study.regret < 0.1
 
 
 def busy_study():
     ring = Ring(VARIED * 12)
-    earlier = ring.study().add_random(12).as_earlier()
-    study = ring.study(earlier=earlier, baseline=(0,) * 60, rules=Rules(max_changes=40))
+    earlier = ring.study().add_random(12).as_source()
+    study = ring.study(
+        source=earlier, baseline=(0,) * 60, rules=ParameterConstraints(max_changes=40)
+    )
     study.add_random(16).add_random(2, with_parts=False)
     study.outcomes[:2] = Outcome.FAILED, Outcome.PENDING
     return study

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.parts.basis import Basis
-from nextbest.optimize.parts.local import CONSTANT_VARIANCE, Hyperparameters, Sample
-from nextbest.optimize.parts.tables import Posterior
-from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.models.additive.local import CONSTANT_VARIANCE
+from nextbest.optimize.models.additive.tables import Basis
+from nextbest.optimize.models.fit import Hyperparameters, Sample
+from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, ordinals
 
 

@@ -5,11 +5,14 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.surrogates.fitting import Hyperparameters, Sample
-from nextbest.optimize.surrogates.graph_kernel import GraphKernel
-from nextbest.optimize.surrogates.order_distances import DISTANCES, OrderDistances
-from nextbest.optimize.surrogates.permutation_kernel import PermutationKernel
-from nextbest.optimize.surrogates.radial_basis import RadialBasis, RadialDistance
+from nextbest.optimize.models.fit import Hyperparameters, Sample
+from nextbest.optimize.models.kernels.graph import GraphKernel
+from nextbest.optimize.models.kernels.permutation import (
+    DISTANCES,
+    OrderDistances,
+    PermutationKernel,
+)
+from nextbest.optimize.models.rbf_network import RadialDistance, RbfNetwork
 from nextbest.problems.orderings import hamming_cone, tour
 from tests.optimize.arranged import arrangement
 
@@ -154,6 +157,6 @@ def test_the_network_passes_through_its_results_and_averages_repeats(name, rng):
     targets = space.tensor(rng.normal(size=30))
     distance.among(points[:12])  # What it keeps of these is then extended.
     points[-1] = points[0]
-    network = RadialBasis(distance, points, targets)
+    network = RbfNetwork(distance, points, targets)
     targets[[0, -1]] = targets[[0, -1]].mean()
     torch.testing.assert_close(network.at(distance.between(points, points)), targets)

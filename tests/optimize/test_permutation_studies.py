@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.constraints import Linear, Numbers, Rules
+from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Outcome, Tasks
 from nextbest.problems.orderings import hamming_cone, tour
 from tests.optimize.arranged import ArrangedStudy, is_valid
@@ -77,7 +77,7 @@ def test_a_failed_fit_falls_back_on_a_move_of_the_best(monkeypatch):
 @pytest.mark.parametrize("name", ["gbo", "lsbo", "rbfn"])
 def test_rules_on_the_other_axes_are_kept(name):
     numbers = dict.fromkeys([0, 6], Numbers((0, 4), (0, 4)))
-    rules = Rules((Linear({0: 1, 6: 1}, 3, 3),), numbers)
+    rules = ParameterConstraints((Linear({0: 1, 6: 1}, 3, 3),), numbers)
     study = ArrangedStudy(LEVELS, 5, LEVELS, name=name, fields={"rules": rules}).run(bowl, 8)
     assert {point[0] + point[6] for point in study.points} == {3}
 

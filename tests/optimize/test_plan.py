@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from nextbest.optimize.contract import Bound
+from nextbest.optimize.contract import OutcomeConstraint
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.study import CPU, Study, ordinals
 
@@ -72,7 +72,7 @@ def test_a_smaller_plan_is_not_one_that_is_expected_to_break_a_bound():
     # The second axis overloads the network, unless the first takes some of it.
     values = np.column_stack([history.values, points[:, 1] - points[:, 0]])
     history = replace(history, values=values, errors=None)
-    request = replace(request, history=history, bounds=(Bound(1, at_most=1.5),))
+    request = replace(request, history=history, bounds=(OutcomeConstraint(1, at_most=1.5),))
     assert plan(study, max_changes=1, request=request).target.point[1] < 2
     order = [step.axes[0] for step in plan(study, request=request).steps]
     assert order.index(0) < order.index(1)

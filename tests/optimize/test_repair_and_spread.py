@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from nextbest.optimize.constraints import Linear
-from nextbest.optimize.search.exchange import exchanges
+from nextbest.optimize.search.local import exchanges
 from tests.optimize.ruled import (
     RuledStudy,
     integer,

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from nextbest.optimize.constraints import Linear
 from nextbest.optimize.contract import Tasks
 from nextbest.optimize.engine import Engine
-from nextbest.optimize.spaces.factory import space_of
-from nextbest.optimize.spaces.region import Region
-from nextbest.optimize.spaces.rules import solver
-from nextbest.optimize.spaces.tried import Keys, Tried
+from nextbest.optimize.space.permutation import space_of
+from nextbest.optimize.space.region import Region
+from nextbest.optimize.space.tried import Keys, Tried
 from tests.optimize.ruled import (
     RuledStudy,
     integer,

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.gp_scorer import GpScorer
-from nextbest.optimize.search.naive import NaiveSearch
-from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.search.baselines import NaiveSearch
+from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import MIXED, Study, bowl, edges, ordinals
 
 AXES = ordinals(5, size=4)

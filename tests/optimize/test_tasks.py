@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.acquisition.knowledge_gradient import log_knowledge_gradient
+from nextbest.optimize.acquisition.knowledge import log_knowledge_gradient
 from nextbest.optimize.constraints import Numbers
-from nextbest.optimize.contract import Axis, Bound, Outcome, Tasks
+from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint, Tasks
 from nextbest.optimize.engine import Engine
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
 from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
@@ -159,7 +159,7 @@ def test_suggestions_and_predicted_bests_keep_the_rules():
 
 
 def test_an_average_keeps_a_bound_on_every_task():
-    study = study_of("average", columns=2, bounds=[Bound(1, at_most=3.5)])
+    study = study_of("average", columns=2, bounds=[OutcomeConstraint(1, at_most=3.5)])
     study.run(lambda x: (bowls(x), x[1] + x[-1]), 4, batch=8)
     assert settings(study) == [[2, 1, 2]]
 

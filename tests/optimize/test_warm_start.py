@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize.contract import Bound, Earlier, Outcome
+from nextbest.optimize.contract import Outcome, OutcomeConstraint, Source
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, keeps, numbers_at, problem_of, real
 from tests.optimize.study import random_points, restarted_on_a_gpu
@@ -18,12 +18,12 @@ def earlier_of(function=bowl, parameters=GRID, count=40):
     problem = problem_of(parameters)
     points = random_points(problem, count)
     values = [function(np.array(numbers_at(problem, point), float)) for point in points]
-    return Earlier(points, np.array(values))
+    return Source(points, np.array(values))
 
 
 def study_of(earlier, parameters=GRID, columns=None, bounds=(), options=None, **fields):
     options = {"initial_trials": 2} | (options or {})
-    problem = problem_of(parameters, earlier=earlier, options=options, **fields)
+    problem = problem_of(parameters, source=earlier, options=options, **fields)
     return RuledStudy(problem, columns, bounds)
 
 
@@ -68,7 +68,7 @@ def test_continuous_parameters_are_warm_started(acquisition):
 
 
 def test_the_baseline_comes_first_and_the_limits_hold():
-    limits = {"baseline": (2,) * 6, "max_changes": 2, "bounds": [Bound(1, at_most=3)]}
+    limits = {"baseline": (2,) * 6, "max_changes": 2, "bounds": [OutcomeConstraint(1, at_most=3)]}
     study = study_of(earlier_of(), columns=2, **limits).run(lambda x: (bowl(x), x[1]), 5, batch=2)
     assert study.points[0] == (2,) * 6
     assert all(keeps(study.problem, point) for point in study.points)
@@ -77,14 +77,14 @@ def test_the_baseline_comes_first_and_the_limits_hold():
 
 @pytest.mark.parametrize("values", [[], [1.0], [1.0] * 9, [0, 1, 2, 3, 4, -1e30]], ids=str)
 def test_an_earlier_study_with_little_to_teach_does_not_stop_the_model(values):
-    earlier = Earlier(earlier_of().points[: len(values)], np.array(values, float))
+    earlier = Source(earlier_of().points[: len(values)], np.array(values, float))
     assert study_of(earlier).run(bowl, 2).ask(2).suggestions[0].origin == "model"
 
 
 def test_noisy_results_that_all_tie_leave_the_inherited_parts_in_use():
     ring = Ring(12)
-    earlier = ring.study().add_random(30).as_earlier()
-    study = ring.study({"initial_trials": 2}, earlier=earlier, noisy=True)
+    earlier = ring.study().add_random(30).as_source()
+    study = ring.study({"initial_trials": 2}, source=earlier, noisy=True)
     study.play(4, lambda point, parts: (1.0, parts), batch=2)
     assert study.uses_parts
     assert study.recommend()[0].predictions

@@ -8,7 +8,7 @@ import pytest
 
 from nextbest.errors import GivenUpError
 from nextbest.optimize.contract import Outlook
-from nextbest.optimize.insights.findings import Findings
+from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.insights import PredictRequest
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate

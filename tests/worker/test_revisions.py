@@ -57,7 +57,7 @@ def test_every_reader_takes_older_trials_by_their_values(bench):
     assert repr(read_trial(bench.database, "s", "1").parameters) == "{'x': 6, 'mode': True}"
     assert bench.best().reply.best[0].parameters == {"x": 5, "mode": 1}
     heir = Bench(bench.database, FIRST, "heir", warm_start="s")
-    assert heir.snapshot().problem.earlier.points.tolist() == [[1, 1], [0, 0]]
+    assert heir.snapshot().problem.source.points.tolist() == [[1, 1], [0, 0]]
 
 
 def test_an_older_trial_is_still_known_to_be_tried_and_can_be_retried_and_told(bench):

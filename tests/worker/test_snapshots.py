@@ -12,8 +12,8 @@ from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Answer,
     Axis,
-    Bound,
     Outcome,
+    OutcomeConstraint,
     Prediction,
     Suggestion,
 )
@@ -93,7 +93,10 @@ def test_bounds_are_merged_turned_and_follow_the_baselines_results(database):
     bench = Bench(
         database, TILTS, objectives={"cost": "minimize"}, baseline=tilts(), constraints=constraints
     )
-    assert bench.snapshot().request.bounds == (Bound(0, -50, inf), Bound(1, -inf, 9))
+    assert bench.snapshot().request.bounds == (
+        OutcomeConstraint(0, -50, inf),
+        OutcomeConstraint(1, -inf, 9),
+    )
     bench.add(
         *(
             {"parameters": tilts(), "metrics": {"rsrp": -100, "load": load, "cost": 3}}
@@ -103,7 +106,11 @@ def test_bounds_are_merged_turned_and_follow_the_baselines_results(database):
     )
     set_excluded(database, "s", "3", True)
     request = bench.snapshot().request
-    assert request.bounds == (Bound(0, -50, inf), Bound(1, 3, 9), Bound(2, -150, -50))
+    assert request.bounds == (
+        OutcomeConstraint(0, -50, inf),
+        OutcomeConstraint(1, 3, 9),
+        OutcomeConstraint(2, -150, -50),
+    )
     assert_equal(request.history.values[0], [-3, 4, -100])
     assert_equal(request.history.errors[0], [nan, 0.5, nan])
 
@@ -155,7 +162,7 @@ def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, 
         bench.restart(copy)
         snapshot = bench.snapshot()
         assert bench.best().reply.best == []
-    inherited = snapshot.problem.earlier
+    inherited = snapshot.problem.source
     assert inherited.points.tolist() == [[-1, 1, 0], [-1, -1, 2]]
     assert inherited.values.tolist() == [-1, -3]
     assert_equal(vars(inherited.parts), {"rows": [0], "values": [[nan, nan, -5]]})
@@ -165,7 +172,7 @@ def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, 
 def test_a_long_study_passes_on_its_best_and_its_latest(database, earlier, monkeypatch):
     monkeypatch.setattr(warm_start, "MAX_RESULTS", 4)
     earlier.add(*(result(2, loss) for loss in (5, 1, 6, 2, 7, 9, 8)))
-    inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.earlier
+    inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.source
     assert inherited.values.tolist() == [-1, -2, -9, -8]
 
 

@@ -1,20 +1,34 @@
-"""The one loop of every model-based algorithm: search, pick, condition on the picks, repeat."""
+"""Gathers one request's points: the baseline, the design, the models' picks, or a fallback."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.scorer import Pool
-from nextbest.optimize.beliefs.base import Beliefs
-from nextbest.optimize.randomness import Purpose, stream
-from nextbest.optimize.search.context import Context
-from nextbest.optimize.spaces.tried import Tried
+from nextbest.optimize.acquisition.base import Context, Pool
+from nextbest.optimize.budget import WORK_PER_BATCH, WORK_PER_SEARCH, within
+from nextbest.optimize.contract import (
+    Answer,
+    ModelState,
+    Origin,
+    Problem,
+    Request,
+    Shortfall,
+    Suggestion,
+)
+from nextbest.optimize.data import TrainingData
+from nextbest.optimize.initial import ModelFree
+from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.predict import Predictor, as_predictions
+from nextbest.optimize.space.designs import Purpose, stream
+from nextbest.optimize.space.region import Region
+from nextbest.optimize.space.tried import NothingLeftError, Tried
+from nextbest.optimize.strategy import acquisition_for, search_for
 
-# Work is counted in tensor elements, not in seconds, so that answers don't depend on the machine.
-WORK_PER_SEARCH = 2**26
-WORK_PER_BATCH = 2**30
 MIN_SCORED = 32
 """About how many points any search scores, however little work it is given."""
 
@@ -27,52 +41,105 @@ POOLED_PER_PICK = 24
 
 
 class Batch:
-    """Chooses one request's points, and adds them to those tried."""
+    """Each source adds to what is there, until the request is met or no point is left."""
 
-    def __init__(self, beliefs: Beliefs, tried: Tried, initial: list[Tensor]) -> None:
-        """`initial` are the points that this same request has been given without the model."""
-        self._beliefs, self._tried = beliefs, tried
-        self._scorer = beliefs.scorer()
-        evidence, limit = beliefs.evidence, self._scorer.pending_limit
-        pending = evidence.points(evidence.pending[-limit:])
-        self._pending = [*pending, *initial][-limit:]
-        if self._pending:
-            self._scorer.add_pending(torch.stack(self._pending))
+    def __init__(self, request: Request, data: TrainingData, tried: Tried) -> None:
+        self._request, self._data, self._problem, self._tried = request, data, data.problem, tried
+        self._model_free = ModelFree(data, tried)
+        self._points: list[Tensor] = []
+        self._suggestions: list[Suggestion] = []
+        self._shortfall: Shortfall | None = None
 
-    def choose(self, drawn: range) -> Iterator[Tensor]:
-        """A (d,) point for each number in `drawn`."""
-        beliefs, scorer, tried = self._beliefs, self._scorer, self._tried
-        problem, evidence = beliefs.problem, beliefs.evidence
-        elite = beliefs.elite(problem.options.best_k)
-        latest = evidence.points(evidence.searched[-1:])
-        current = latest[0] if len(latest) else elite[0]
-        picks, work = self._share_out(len(drawn))
+    @property
+    def is_complete(self) -> bool:
+        return not self._numbers(self._request.count)
+
+    def add_initial(self, has_model: bool) -> None:
+        """The design lasts until a model has a result. Without one, random points follow it."""
+        model_free, count = self._model_free, self._request.count
+        self._add(islice(model_free.baseline(), count), "baseline")
+        owed = min(count, self._problem.options.initial_trials - self._data.live_trials)
+        if has_model and not len(self._data.results):
+            owed = count
+        self._add(model_free.design(self._numbers(owed)), "initial")
+        if not has_model:
+            self._add(model_free.uniform(self._numbers(count)), "initial")
+
+    def add_from_models(self, predictor: Predictor) -> None:
+        first = len(self._points)
+        self._add(self._picks(predictor.models, self._numbers(self._request.count)), "model")
+        if picks := self._points[first:]:
+            for place, moments in enumerate(predictor.predict(torch.stack(picks)), first):
+                suggestion = self._suggestions[place]
+                self._suggestions[place] = replace(suggestion, predictions=as_predictions(moments))
+
+    def add_fallback(self) -> None:
+        self._add(self._model_free.near_best(self._numbers(self._request.count)), "fallback")
+
+    def answer(self, state: ModelState | None) -> Answer:
+        return Answer(self._suggestions, state, shortfall=self._shortfall)
+
+    def _numbers(self, count: int) -> range:
+        """The places in the study's random stream of those still missing from the first `count`."""
+        drawn = self._request.drawn
+        return range(0) if self._shortfall else range(drawn + len(self._points), drawn + count)
+
+    def _add(self, points: Iterable[Tensor], origin: Origin) -> None:
+        space = self._data.space
+        try:
+            for point in points:
+                self._points.append(point)
+                self._suggestions.append(Suggestion(space.to_point(point), origin))
+        except NothingLeftError as error:
+            self._shortfall = error.shortfall
+
+    def _picks(self, models: ModelList, drawn: range) -> Iterator[Tensor]:
+        """The one loop of every algorithm: search, pick, condition on the picks, repeat."""
+        acquisition, search = acquisition_for(models), search_for(models)
+        tried, limit = (
+            self._tried.forgotten() if self._problem.noisy else self._tried,
+            acquisition.pending_limit,
+        )
+        pending = [*self._data.points(self._data.pending[-limit:]), *self._points][-limit:]
+        if pending:
+            acquisition.add_pending(torch.stack(pending))
+        first = Context.of_next_ask(acquisition, tried, drawn.start)
+        current, (picks, work) = first.current, _share_out(first, len(drawn))
         pool: Pool | None = None
         for nth, number in enumerate(drawn):
-            rng = stream(problem.seed, Purpose.SUGGESTION, number)
+            rng = stream(self._problem.seed, Purpose.SUGGESTION, number) if nth else first.rng
             if pool is None or pool.is_spent:
-                if pool is not None and nth <= scorer.pending_limit:
+                if pool is not None and nth <= limit:
                     pool.flush()
-                scorer.renew(elite, rng)
-                step = len(evidence.searched) + nth
-                pending = tuple(self._pending)
-                context = Context(scorer, tried, elite, current, step, work, rng, picks, pending)
-                pooled = max(POOLED_PER_PICK * (picks - 1), scorer.shortlist)
-                size = min(pooled, max(picks, context.affordable(work, scorer.work_per_point)))
-                candidates = beliefs.search(context).best(size)
-                rescored = context.affordable(work // picks, scorer.work_per_point)
-                pool = scorer.pool(candidates, picks, problem.noisy, rescored)
+                given = current, rng, first.step + nth, work, picks, tuple(pending)
+                context = Context(acquisition, tried, first.starts, *given)
+                pooled = max(POOLED_PER_PICK * (picks - 1), acquisition.shortlist)
+                size = min(pooled, max(picks, context.affordable(work, acquisition.work_per_point)))
+                rescored = context.affordable(work // picks, acquisition.work_per_point)
+                pool = acquisition.pool(context.maximize(search).best(size), picks, rescored)
             current = pool.pick(rng)
             tried.add(current)
-            self._pending.append(current)
+            pending.append(current)
             yield current
 
-    def _share_out(self, count: int) -> tuple[int, int]:
-        """How many of `count` points each search gives, and the work that it may take."""
-        work = WORK_PER_BATCH // self._scorer.models
-        work_each = self._scorer.work_per_point + self._tried.region.work_per_repair
-        affordable = work // (MIN_SCORED * work_each)
-        shares = self._scorer.shares_searches and count > SMALL_BATCH
-        wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
-        searches = max(1, min(wanted, affordable))
-        return math.ceil(count / searches), min(WORK_PER_SEARCH, work // searches)
+
+def _share_out(context: Context, count: int) -> tuple[int, int]:
+    """How many of `count` points each search gives, and the work that it may take."""
+    acquisition = context.acquisition
+    work = WORK_PER_BATCH // len(acquisition.models.in_use)
+    work_each = acquisition.work_per_point + context.tried.region.work_per_repair
+    shares = acquisition.shares_searches and count > SMALL_BATCH
+    wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
+    searches = within(work // (MIN_SCORED * work_each), 1, wanted)
+    return math.ceil(count / searches), min(WORK_PER_SEARCH, work // searches)
+
+
+def only_point(problem: Problem, request: Request, region: Region) -> Answer:
+    """With every axis locked there is nothing to design or search. Only noise asks for repeats."""
+    point = (0,) * len(problem.axes)
+    if not region.allows_rows(np.array([point]))[0]:
+        return Answer([], None, shortfall="no_feasible_point")
+    suggestions = [Suggestion(point, "initial")] * request.count
+    if problem.baseline is not None and not len(request.history.points):
+        suggestions[0] = Suggestion(point, "baseline")
+    return Answer(suggestions, None)

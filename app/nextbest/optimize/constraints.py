@@ -45,7 +45,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Rules:
+class ParameterConstraints:
     """What every suggestion keeps."""
 
     linear: tuple[Linear, ...] = ()
@@ -54,7 +54,7 @@ class Rules:
     levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
     """The only levels that these axes may take, rising. Very many come as a `range`."""
     max_changes: int | None = None
-    """How many axes may differ from the baseline."""
+    """How many parameters may differ from the baseline."""
     accepts: Callable[[tuple[int, ...]], bool] | None = field(default=None, compare=False)
     """The service's slow verdict on a point's levels. Sums that can each be met between two levels
     of a continuous axis may still want different numbers there."""

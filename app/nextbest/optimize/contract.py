@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.constraints import Rules
+from nextbest.optimize.constraints import ParameterConstraints
 
 Point = tuple[int, ...]
 ModelState = dict[str, Any]
@@ -47,22 +47,26 @@ class Tasks:
 
 @dataclass(frozen=True)
 class Parts:
-    """What arises at each axis, of the first metric, for some trials."""
+    """What arises at each axis, for some trials."""
 
     rows: NDArray[np.int64]
     """(p,) the trials' places in their history, rising."""
     values: NDArray[np.float64]
-    """(p, d) turned like that metric; NaN where none was told."""
+    """(p, d, c) turned like their metrics; NaN where none was told."""
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """An earlier study's results, on this study's axes."""
+class Source:
+    """An earlier study's results, read into this study's axes and metrics."""
 
     points: NDArray[np.int64]
-    """(n, d) the nearest levels; -1 on an axis that it lacked, or where no level is like its."""
+    """(n, d) the nearest levels; -1 on an axis that it lacked, or where no level is like its. A
+    permutation is whole, or all -1. The level of the task axis is 0."""
     values: NDArray[np.float64]
-    """(n,) its objective, turned to be maximised."""
+    """(n, c) like `History.values`; NaN for a metric that a result lacks."""
+    tasks: NDArray[np.int64]
+    """(n,) the level of this study's task of the same name. Other tasks have numbers past those.
+    Where neither study has tasks, 0."""
     parts: Parts | None = None
 
 
@@ -107,10 +111,10 @@ class Problem:
     permutations: tuple[range, ...] = ()
     """The axes of each. Their levels number its items, so each level occurs once among them."""
     baseline: Point | None = None
-    """Keeps `rules`. It is suggested first, unless it has been tried."""
-    rules: Rules = field(default_factory=Rules)
+    """Keeps `rules`. It is suggested first, on each task, unless it has been tried there."""
+    rules: ParameterConstraints = field(default_factory=ParameterConstraints)
     tasks: Tasks | None = None
-    earlier: Earlier | None = None
+    source: Source | None = None
 
 
 # The request: what has happened so far.
@@ -152,12 +156,14 @@ class History:
 
 
 @dataclass(frozen=True)
-class Bound:
+class OutcomeConstraint:
     """What a column of `History.values` must keep, for its result to count as the best."""
 
     column: int
     at_least: float = -math.inf
     at_most: float = math.inf
+    task: int | None = None
+    """The only task on which it holds. None is all of them."""
 
 
 @dataclass(frozen=True)
@@ -168,10 +174,11 @@ class Request:
     drawn: int
     """Points suggested so far. With the seed, the only source of randomness."""
     state: ModelState | None
-    bounds: tuple[Bound, ...] = ()
-    """One for a column at most. They can change, as some follow the baseline's result."""
+    bounds: tuple[OutcomeConstraint, ...] = ()
+    """They can change, as some follow the baseline's result."""
     task: int | None = None
-    """The task of every point wanted. None leaves the choice to the optimiser."""
+    """The task of every point wanted, or of a plan. None leaves the choice of points to the
+    optimiser, and makes a plan for the weighted mean."""
 
 
 # The answers.
@@ -194,9 +201,7 @@ Shortfall = Literal["exhausted", "no_feasible_point"]
 """Every point that keeps the rules is proven to be tried; or no such point could be found."""
 
 
-Objection = Literal[
-    "tasks", "permutations", "algorithm", "continuous", "labels", "unexplained", "not_local"
-]
+Objection = Literal["algorithm", "continuous", "labels", "tasks", "unexplained", "not_local"]
 """Why parts are not modelled."""
 
 
@@ -204,19 +209,20 @@ Objection = Literal[
 class Account:
     """What the models have made of the results."""
 
-    kind: Literal["process", "parts", "radial"]
-    """Of the first column's model."""
+    kinds: tuple[str, ...]
+    """Of each column's model, as `strategy.MODELS` names them."""
     results: int
     held: int
-    """Those that it has room for."""
+    """Those that the first has room for."""
     under_cliffs: tuple[int, ...]
     """The rows that are far worse than the rest."""
     noises: tuple[float, ...]
     """The fitted sd of each column, or 0 where it is too small to matter."""
     contradicted: tuple[int, ...]
     """The rows that the models don't follow, the furthest off first."""
-    objection: Objection | None
-    uses_earlier: bool
+    objections: tuple[Objection | None, ...]
+    """For each column whose parts were told, and are not modelled."""
+    uses_source: tuple[bool, ...]
 
 
 @dataclass(frozen=True)
@@ -288,7 +294,8 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Plan:
-    """The way from the baseline to `target`."""
+    """The way from the baseline to `target`. With tasks, results count once each task that has
+    weight in the plan has one, and a row is the earliest of those."""
 
     target: Recommendation
     steps: list[Step]

@@ -51,8 +51,8 @@ def trying_gpu() -> Iterator[None]:
         _trying_gpu.reset(token)
 
 
-def is_gpu_failure(error: Exception) -> bool:
-    """Any error on a GPU may be: the driver, cuBLAS and cuSOLVER have no class or words in common.
+def is_trying_gpu() -> bool:
+    """Any error there may be its own: the driver, cuBLAS and cuSOLVER have no class in common.
 
     Only the same job on the CPU can show that the model is to blame.
     """

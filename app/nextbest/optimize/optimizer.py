@@ -3,13 +3,17 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from nextbest.optimize.contract import (
     Answer,
+    Axis,
     History,
+    Options,
     Outlook,
     Plan,
     Point,
@@ -17,9 +21,15 @@ from nextbest.optimize.contract import (
     Recommendation,
     Request,
 )
+from nextbest.optimize.data import TrainingData
 from nextbest.optimize.devices import CPU, gpu_pays, trying_gpu
+from nextbest.optimize.diagnostics.analysis import analyse
+from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.optimize.engine import Engine
-from nextbest.optimize.insights.findings import Findings
+from nextbest.optimize.plan.planner import plan
+from nextbest.optimize.predict import Predictor
+from nextbest.optimize.recommend import recommend
+from nextbest.optimize.strategy import ACQUISITIONS, KERNELS, MODELS, SEARCHES, load
 
 logger = logging.getLogger(__name__)
 
@@ -54,19 +64,25 @@ class Optimizer:
 
         A refit that is due is made for this answer alone, so later suggestions stay as they were.
         """
-        return self._run(request.history, lambda engine: engine.recommend(request))
+        return self._run(request.history, lambda engine: engine.report(request, recommend))
 
     def plan(self, request: Request, max_changes: int | None, row: int | None = None) -> Plan:
         """The changes from the baseline to the best result, or to the result in `row`."""
-        return self._run(request.history, lambda engine: engine.plan(request, max_changes, row))
+        job = partial(plan, task=request.task, max_changes=max_changes, row=row)
+        return self._run(request.history, lambda engine: engine.report(request, job))
 
     def explain(self, request: Request, column: int = 0) -> Findings:
         """The insights into a column of the values. Trials that are pending play no part."""
-        return self._run(request.history, lambda engine: engine.explain(request, column))
+        job = partial(analyse, column=column, drawn=request.drawn)
+        return self._run(request.history, lambda e: e.with_uncertainty().report(request, job))
 
     def predict(self, request: Request, point: Point, any_task: bool = False) -> Outlook:
         """At any point, even against the rules. With `any_task`, of the tasks' weighted mean."""
-        return self._run(request.history, lambda engine: engine.predict(request, point, any_task))
+
+        def job(data: TrainingData, predictor: Predictor | None) -> Outlook:
+            return predictor.outlook(point, any_task) if predictor else Outlook()
+
+        return self._run(request.history, lambda e: e.with_uncertainty().report(request, job))
 
     def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
         too_small = self._auto and not gpu_pays(self._problem, history)
@@ -91,3 +107,18 @@ class Optimizer:
         if self._engine is None or self._engine.device != device:
             self._engine = Engine(self._problem, device)
         return self._engine
+
+
+def warm_up(device: torch.device) -> None:
+    """Takes lazy imports and first-call costs out of the first ask, by a tiny problem.
+
+    Raises if the model does not run on that very device.
+    """
+    for row in (*MODELS, *KERNELS, *ACQUISITIONS, *SEARCHES):
+        load(row)
+    points = np.array([[0, 0], [1, 2], [2, 1]])
+    history = History(points, np.zeros(3, np.int8), np.arange(3.0)[:, None], np.zeros(3, bool))
+    problem = Problem((Axis(3, ordered=True),) * 2, None, Options(initial_trials=0), seed=0)
+    answer = Engine(problem, device).suggest(Request(history, count=1, drawn=0, state=None))
+    if answer.fallback_cause:
+        raise RuntimeError(answer.fallback_cause)

@@ -1,15 +1,26 @@
 """The algorithms that a study can name, and the options of each."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
 from nextbest import limits
 from nextbest.optimize.contract import Options
+from nextbest.optimize.strategy import ACQUISITIONS, DESIGNS, KERNELS, SEARCHES, names_in
 from nextbest.spec.fields import Model, show_no_default, whole
 
 # An option that is left out depends on the study: see `StudySpec.filled`.
 _DEPENDS = Field(json_schema_extra=show_no_default)
+
+
+if TYPE_CHECKING:
+    DesignName = str
+    KernelName = str
+    AcquisitionName = str
+    SearchName = str
+else:
+    DesignName, KernelName = Literal[names_in(DESIGNS)], Literal[names_in(KERNELS)]
+    AcquisitionName, SearchName = Literal[names_in(ACQUISITIONS)], Literal[names_in(SEARCHES)]
 
 
 class _Algorithm(Model):
@@ -17,14 +28,12 @@ class _Algorithm(Model):
         Options.initial_trials
     )
     """Trials to take from the initial design before searching. Imported results count."""
-    initial_design: Annotated[Literal["lhs", "sobol", "random"], _DEPENDS] = "lhs"
+    initial_design: Annotated[DesignName, _DEPENDS] = "lhs"
 
 
 class GpBased(_Algorithm):
-    kernel: Annotated[Literal["graph", "rbf", "matern"], _DEPENDS] = "graph"
-    acquisition: Annotated[
-        Literal["ei", "ucb", "pi", "thompson", "pes", "revi", "kg"], _DEPENDS
-    ] = "ei"
+    kernel: Annotated[KernelName, _DEPENDS] = "graph"
+    acquisition: Annotated[AcquisitionName, _DEPENDS] = "ei"
     """`pes` needs `bo`. A study with tasks takes `revi` (per task), or `kg` or `ei` (average)."""
     beta: float = Field(default=Options.beta, ge=0, le=1e6)
     """UCB is the mean plus sqrt(beta) standard deviations."""
@@ -52,7 +61,7 @@ class Bo(GpBased):
     """Searches continuous parameters as such, alone or beside discrete ones."""
 
     name: Literal["bo"]
-    search: Literal["gradient", "differential-evolution"] = "gradient"
+    search: SearchName = "gradient"
 
 
 class NaiveBo(GpBased):

@@ -3,18 +3,24 @@
 from collections.abc import Iterator
 
 from nextbest.errors import FieldError, InvalidError
+from nextbest.optimize.strategy import ACQUISITIONS, fitting, names_in
 from nextbest.spec.algorithms import GpBased
 from nextbest.spec.constraints import MaxChanges, MaxStep, MetricConstraint
 from nextbest.spec.space import Space
-from nextbest.spec.study import TASK_ACQUISITIONS, StudySpec
+from nextbest.spec.study import StudySpec
 
 # Each feature as a message names it.
 TASKS, PARETO, PERMUTATION = "`tasks`", "several objectives", "a permutation"
 BASELINE, WARM_START, FOLLOWER = "`baseline`", "`warm_start`", "`follower`"
 RELATIVE = "a `relative` constraint"
 MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
-BO, RBFN = "the algorithm `bo`", "the algorithm `rbfn`"
-PES, REVI, KG = "the acquisition `pes`", "the acquisition `revi`", "the acquisition `kg`"
+RBFN = "the algorithm `rbfn`"
+GOALS = {
+    "single": "one objective without `tasks`",
+    "front": PARETO,
+    "per_task": "the goal `per_task`",
+    "average": "the goal `average`",
+}
 
 EXCLUDES = {
     TASKS: (BASELINE, PARETO, WARM_START, FOLLOWER, RBFN),
@@ -26,9 +32,6 @@ NEEDS = {
     MAX_STEP: BASELINE,
     RELATIVE: BASELINE,
     RBFN: PERMUTATION,
-    PES: BO,
-    REVI: TASKS,
-    KG: TASKS,
 }
 
 
@@ -53,16 +56,14 @@ def _faults(spec: StudySpec) -> Iterator[FieldError]:
             f"`{algorithm.name}` with a continuous parameter is not supported; "
             "use `bo`, or give each float a `step`",
         )
-    if acquisition := _named_acquisition(spec):
-        choices: tuple[str, ...] = ("ei",)
-        setting = PARETO
-        if spec.tasks:
-            choices, setting = TASK_ACQUISITIONS[spec.tasks.goal], f"the goal `{spec.tasks.goal}`"
-        if (TASKS in fields or PARETO in fields) and acquisition not in choices:
-            yield FieldError(
-                "algorithm.acquisition",
-                f"`{acquisition}` with {setting} is not supported; use `{'` or `'.join(choices)}`",
-            )
+    acquisition = _named_acquisition(spec)
+    choices = names_in(fitting(ACQUISITIONS, spec.goal, algorithm.name))
+    if acquisition and acquisition not in choices:
+        yield FieldError(
+            "algorithm.acquisition",
+            f"`{acquisition}` is not supported with the algorithm `{algorithm.name}` and "
+            f"{GOALS[spec.goal]}; use `{'` or `'.join(choices)}`",
+        )
 
 
 def _named_acquisition(spec: StudySpec) -> str | None:
@@ -74,10 +75,7 @@ def _named_acquisition(spec: StudySpec) -> str | None:
 
 def _features(spec: StudySpec, space: Space) -> dict[str, str]:
     """Those that the study has, and the field that brings each."""
-    fields = {
-        f"the algorithm `{spec.algorithm.name}`": "algorithm.name",
-        f"the acquisition `{_named_acquisition(spec)}`": "algorithm.acquisition",
-    }
+    fields = {f"the algorithm `{spec.algorithm.name}`": "algorithm.name"}
     for field in ("tasks", "baseline", "warm_start", "follower"):
         if getattr(spec, field) is not None:
             fields[f"`{field}`"] = field

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Bound, Predictions
+from nextbest.optimize.contract import OutcomeConstraint, Predictions
 from nextbest.spec.constraints import Constraint, MetricConstraint
 from nextbest.spec.ranges import as_written
 
@@ -43,12 +43,16 @@ class Goals:
             bounds[each.metric] = max(low, floor), min(high, ceiling)
         return bounds
 
-    def in_columns(self, bounds: Bounds) -> tuple[Bound, ...]:
+    def in_columns(self, bounds: Bounds) -> tuple[OutcomeConstraint, ...]:
         turned = []
         for column, (name, sign) in enumerate(self.signs.items()):
             if name in bounds:
                 low, high = bounds[name]
-                turned.append(Bound(column, low, high) if sign > 0 else Bound(column, -high, -low))
+                turned.append(
+                    OutcomeConstraint(column, low, high)
+                    if sign > 0
+                    else OutcomeConstraint(column, -high, -low)
+                )
         return tuple(turned)
 
     def columns(self, metrics: Metrics) -> list[float]:

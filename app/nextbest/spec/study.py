@@ -14,7 +14,7 @@ from pydantic import (
 
 from nextbest import limits
 from nextbest.errors import brief
-from nextbest.optimize.defaults import default_name, default_options
+from nextbest.optimize.strategy import Goal, default_name, default_options, goal_for
 from nextbest.spec.algorithms import Algorithm
 from nextbest.spec.constraints import Constraints
 from nextbest.spec.fields import (
@@ -33,8 +33,6 @@ from nextbest.spec.space import Space
 
 STUDY_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "must be 1 to 128 letters, digits, '.', '_' or '-', and start with a letter or digit"
-TASK_ACQUISITIONS = {"per_task": ("revi",), "average": ("kg", "ei")}
-"""The first is the default."""
 
 Budget = Annotated[int, *whole(1, 10**9)]
 # OpenAPI's bounds are floats, and 2**63 - 1 is not one.
@@ -150,6 +148,10 @@ class StudySpec(Model):
                     )
         return graph
 
+    @property
+    def goal(self) -> Goal:
+        return goal_for(len(self.objectives), self.tasks.goal if self.tasks else None)
+
     def make_space(self) -> Space:
         tasks = [task.name for task in self.tasks.items] if self.tasks else []
         return Space(self.parameters, self.baseline, tasks)
@@ -160,15 +162,12 @@ class StudySpec(Model):
         options = default_options(
             algorithm.name,
             space.axes,
+            self.goal,
             permutations=bool(space.permutations),
             tasks=len(space.tasks),
             warm=warm,
         )
-        defaults = dict(vars(options))
-        if self.tasks:
-            defaults["acquisition"] = TASK_ACQUISITIONS[self.tasks.goal][0]
-        elif len(self.objectives) > 1:
-            defaults["acquisition"] = "ei"
+        defaults = vars(options)
         left_out = type(algorithm).model_fields.keys() - algorithm.model_fields_set
         whole_algorithm = algorithm.model_copy(update={name: defaults[name] for name in left_out})
         return self.model_copy(update={"algorithm": whole_algorithm})

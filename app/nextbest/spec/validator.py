@@ -8,7 +8,7 @@ import numpy as np
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.constraints import Linear, Numbers, Rules
+from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
 from nextbest.spec.fields import is_same, listed
@@ -92,7 +92,7 @@ class Validator:
                     settings[space.place_of[name]] = float(number) + 0.0
         return settings
 
-    def in_levels(self) -> Rules:
+    def in_levels(self) -> ParameterConstraints:
         axis_of = self._space.axis_of
         linear = tuple(
             Linear({axis_of[name]: c for name, c in each.coefficients.items()}, *each.limits)
@@ -106,7 +106,7 @@ class Validator:
                 levels[axis_of[name]] = allowed
         may_clash = len(linear) > 1 and not self._continua.keys().isdisjoint(self._summed)
         accepts = self._accepts if may_clash else None
-        return Rules(linear, numbers, levels, self._max_changes, accepts)
+        return ParameterConstraints(linear, numbers, levels, self._max_changes, accepts)
 
     def _accepts(self, levels: Point) -> bool:
         return self.fault_of(self.settings_at(levels)) is None

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from nextbest.errors import brief
 from nextbest.optimize.contract import Account, Objection
-from nextbest.optimize.insights.stand_in import WITHOUT_A_PROCESS
+from nextbest.optimize.strategy import WITHOUT_A_PROCESS
 from nextbest.store.tables import model_states, trials
 from nextbest.studies.messages import counted, joined, listed, trials_named
 from nextbest.studies.scope import STUDY, StudyScope, rows_of
@@ -18,11 +18,10 @@ KINDS = {
     "parts": "A small Gaussian process for each part, and one for their total, model {metrics}",
 }
 OBJECTIONS: dict[Objection, str] = {
-    "tasks": "the study has tasks",
-    "permutations": "the study has a permutation",
+    "tasks": "some task has fewer than two results with parts",
     "algorithm": "only the default algorithm, kernel and acquisition function model them",
     "continuous": "among so few parameters, the objective alone locates a continuous one better",
-    "labels": "most parameters have too many unordered values",
+    "labels": "most parameters have too many unordered values, or are permutations",
     "unexplained": "too few results have them, or their sum explains too little of the objective",
     "not_local": "they don't depend on their own parameters and those that the graph ties to them",
 }
@@ -71,10 +70,10 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         results = f"{account.held:,} of the {results}, as many as it has room for"
     contradicted = [row + 1 for row in account.contradicted]
     algorithm, avoided = definition.spec.algorithm.name, [row + 1 for row in account.under_cliffs]
-    stands_in = algorithm in WITHOUT_A_PROCESS and account.kind != "radial"
-    scatter, strays = _MISFIT_OF_PARTS if account.kind == "parts" else _MISFIT
+    stands_in = algorithm in WITHOUT_A_PROCESS and account.kinds[0] != "radial"
+    scatter, strays = _MISFIT_OF_PARTS if account.kinds[0] == "parts" else _MISFIT
     return joined(
-        f"{KINDS[account.kind].format(metrics=listed([*map(brief, names)]))}, from {results}.",
+        f"{KINDS[account.kinds[0]].format(metrics=listed([*map(brief, names)]))}, from {results}.",
         _STAND_IN.format(algorithm) if stands_in else None,
         _UNDER_CLIFFS.format(trials_named(avoided)) if avoided else None,
         scatter.format(listed(noises)) if noises else None,
@@ -87,8 +86,8 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
 
 def _on_parts(study: StudyScope, account: Account, names: list[str]) -> str | None:
     strays = [name for name in names if name not in study.definition.space.scales]
-    if account.objection:
-        return f"The parts are not used, because {OBJECTIONS[account.objection]}."
+    if account.objections[0]:
+        return f"The parts are not used, because {OBJECTIONS[account.objections[0]]}."
     if strays and len(strays) == len(names):
         return f"The parts are not used, because their names match no parameter: {_named(strays)}."
     if strays:
@@ -102,7 +101,7 @@ def _on_parts(study: StudyScope, account: Account, names: list[str]) -> str | No
 def _on_warm_start(earlier: str | None, account: Account) -> str | None:
     if earlier is None:
         return None
-    if account.uses_earlier:
+    if any(account.uses_source):
         return f"It also learns from the results of {earlier}."
     return f"The results of {earlier} are not used: they say too little beside this study's own."
 

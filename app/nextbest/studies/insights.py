@@ -7,7 +7,7 @@ from functools import partial
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Outlook, Prediction
-from nextbest.optimize.insights import findings
+from nextbest.optimize.diagnostics import findings
 from nextbest.spec import insights
 from nextbest.spec.fields import Value
 from nextbest.spec.goals import Bounds

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.optimize.arrays import Flags, Rows, Values
-from nextbest.optimize.contract import Bound
+from nextbest.optimize.contract import OutcomeConstraint
 from nextbest.optimize.front import undominated
-from nextbest.optimize.outliers import too_good
-from nextbest.optimize.pooling import drawn_means
-from nextbest.optimize.replicates import Groups, group_means, shortfalls
+from nextbest.optimize.models.transforms import too_good
+from nextbest.optimize.replicates import Groups, drawn_means, group_means, shortfalls
 from nextbest.spec.goals import Bounds, Goals
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import current_bounds
@@ -73,7 +72,9 @@ class Standings:
     @cached_property
     def feasible(self) -> Flags:
         """By the bounds that are known."""
-        lacking = shortfalls(self._groups, self._values[self.numbers], self._in_columns)
+        lacking = shortfalls(
+            self._groups, self._values[self.numbers], self.tasks(self.numbers), self._in_columns
+        )
         return np.asarray(~lacking.any(1))
 
     @cached_property
@@ -120,7 +121,12 @@ class Standings:
             return False
         if self._told["counts"][number]:
             return bool(self.feasible[self.numbers.searchsorted(number)])
-        return not shortfalls(np.zeros(1, np.int64), self._values[[number]], self._in_columns).any()
+        return not shortfalls(
+            np.zeros(1, np.int64),
+            self._values[[number]],
+            self.tasks(np.array([number])),
+            self._in_columns,
+        ).any()
 
     def are_replicates(self, numbers: Sequence[int], of: Sequence[int]) -> Flags:
         """For each of some trials, whether one of the others has its configuration."""
@@ -132,7 +138,7 @@ class Standings:
         return set(self.numbers[np.bincount(self._groups)[self._groups] > 1].tolist())
 
     @cached_property
-    def _in_columns(self) -> tuple[Bound, ...]:
+    def _in_columns(self) -> tuple[OutcomeConstraint, ...]:
         return self.goals.in_columns(self.bounds or self.goals.fixed_bounds)
 
     @cached_property

@@ -6,8 +6,7 @@ from cachetools import LRUCache
 
 from nextbest.errors import SetupError
 from nextbest.optimize.devices import CPU, keep_to_threads, pick_device
-from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.warm_up import warm_up
+from nextbest.optimize.optimizer import Optimizer, warm_up
 from nextbest.worker.snapshot import Computed, Snapshot
 
 log = structlog.get_logger()

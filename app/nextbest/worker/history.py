@@ -55,7 +55,10 @@ def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
     if rows:
         _fill(history, definition, rows, [row.settings for row in rows])
     with_parts = _latest(definition, [place for place, row in enumerate(rows) if row.parts])
-    parts = {place: _by_axis(definition, rows[place].parts) for place in with_parts}
+    parts = {
+        place: parts_by_axis(definition, rows[place].parts, definition.goals.sign)
+        for place in with_parts
+    }
     return replace(history, parts=told_parts(parts))
 
 
@@ -110,7 +113,7 @@ def told_parts(parts: PartsByRow) -> Parts | None:
         return None
     rows = np.array(sorted(parts), np.int64)
     values = np.stack([parts[row] for row in rows.tolist()])
-    told = ~np.isnan(values).all(axis=1)
+    told = ~np.isnan(values).all(axis=(1, 2))
     return Parts(rows[told], values[told]) if told.any() else None
 
 
@@ -161,7 +164,9 @@ def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> Part
     parts = {row: known[row] for row in rows if row in known}
     unread = [row + 1 for row in rows if row not in known]
     for trial in numbered_trials(study, unread, trials.c.parts):
-        parts[trial.number - 1] = _by_axis(study.definition, trial.parts)
+        parts[trial.number - 1] = parts_by_axis(
+            study.definition, trial.parts, study.definition.goals.sign
+        )
     return parts
 
 
@@ -169,8 +174,12 @@ def _latest(definition: Definition, rows: list[int]) -> list[int]:
     return rows[-min(MAX_TRIALS_WITH_PARTS, MAX_PARTS // len(definition.space.axes)) :]
 
 
-def _by_axis(definition: Definition, parts: Mapping[str, float]) -> NDArray[np.float64]:
-    return np.array(definition.space.by_axis(parts, definition.goals.sign), np.float64)
+def parts_by_axis(
+    definition: Definition, parts: Mapping[str, float], sign: float
+) -> NDArray[np.float64]:
+    values = np.full((len(definition.space.axes), len(definition.goals.signs)), np.nan)
+    values[:, 0] = np.array(definition.space.by_axis(parts, sign), np.float64)
+    return values
 
 
 def _outcomes_now(study: StudyScope, history: History) -> NDArray[np.int8]:

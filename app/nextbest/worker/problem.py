@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nextbest.optimize.contract import Earlier, Edges, Options, Problem, Tasks
+from nextbest.optimize.contract import Edges, Options, Problem, Source, Tasks
 from nextbest.spec.space import Space
 from nextbest.spec.study import Graph, TaskSet
 from nextbest.studies.definition import Definition
 from nextbest.studies.warm_start import EarlierStudy, inherited_objective
-from nextbest.worker.history import told_parts
+from nextbest.worker.history import parts_by_axis, told_parts
 
 
 def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> Problem:
@@ -25,7 +25,7 @@ def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> P
         baseline=None if space.baseline is None else space.levels_of(space.baseline),
         rules=definition.validator.in_levels(),
         tasks=_tasks(spec.tasks) if spec.tasks else None,
-        earlier=_earlier(definition, earlier) if earlier else None,
+        source=_earlier(definition, earlier) if earlier else None,
     )
 
 
@@ -36,7 +36,7 @@ def rough_bytes(problem: Problem) -> int:
     terms = (len(linear.coefficients) for linear in rules.linear)
     size = 1_000 + 200 * len(problem.axes) + 80 * (sum(listed) + sum(knots) + sum(terms))
     size += 3 * problem.edges.weights.nbytes if problem.edges else 0
-    return size + (2 * problem.earlier.points.nbytes if problem.earlier else 0)
+    return size + (2 * problem.source.points.nbytes if problem.source else 0)
 
 
 def _edges(graph: Graph, space: Space) -> Edges:
@@ -60,7 +60,7 @@ def _tasks(tasks: TaskSet) -> Tasks:
     )
 
 
-def _earlier(definition: Definition, earlier: EarlierStudy) -> Earlier:
+def _earlier(definition: Definition, earlier: EarlierStudy) -> Source:
     space, points, values, parts = definition.space, [], [], {}
     metric, sign = inherited_objective(earlier.objectives, definition)
     for place, result in enumerate(earlier.results):
@@ -68,5 +68,7 @@ def _earlier(definition: Definition, earlier: EarlierStudy) -> Earlier:
         points.append(space.levels_like(configuration))
         values.append(sign * result["metrics"][metric])
         if result["parts"]:
-            parts[place] = np.array(space.by_axis(result["parts"], sign), np.float64)
-    return Earlier(np.array(points, np.int64), np.array(values, np.float64), told_parts(parts))
+            parts[place] = parts_by_axis(definition, result["parts"], sign)
+    columns = np.full((len(values), len(definition.goals.signs)), np.nan)
+    columns[:, 0], tasks = values, np.zeros(len(values), np.int64)
+    return Source(np.array(points, np.int64), columns, tasks, told_parts(parts))

@@ -8,7 +8,7 @@ import structlog
 
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.optimize.contract import Answer, Outlook, Plan
-from nextbest.optimize.insights.findings import Findings
+from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from nextbest import limits
 from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
-from nextbest.optimize.insights.findings import Findings
+from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.fields import Setting
 from nextbest.store.tables import model_states
 from nextbest.studies.allocation import allocate

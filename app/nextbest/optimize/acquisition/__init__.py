@@ -1,1 +1,1 @@
-"""What a candidate is worth, given the models."""
+"""What a candidate is worth, given a list of models."""

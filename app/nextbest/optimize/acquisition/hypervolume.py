@@ -1,4 +1,4 @@
-"""Expected hypervolume improvement, in logarithms, under an independent process for each objective.
+"""Expected hypervolume improvement, in logarithms, under an independent model for each objective.
 
 What the front doesn't dominate is cut into boxes. A result y gains Π (min(y, u) - l)⁺ of the box
 from l to u, whose expectation is Π (EI(l) - EI(u)), EI(t) being the expected improvement over t.
@@ -6,25 +6,25 @@ from l to u, whose expectation is Π (EI(l) - EI(u)), EI(t) being the expected i
 Shapes: c objectives, n points of the front, B boxes, m candidates.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
-from botorch.acquisition.analytic import LogExpectedImprovement
 from torch import Tensor
 
-from nextbest.optimize.acquisition.boxes import everything_above, without_dominated
-from nextbest.optimize.acquisition.risk import Risk, add_pending_to, most_rows, with_risks
-from nextbest.optimize.acquisition.scorer import ELEMENTS_PER_CHUNK, DifferentiableScorer
+from nextbest.optimize.acquisition.analytic import NOISY_SD_FACTOR, log_expected_improvement
+from nextbest.optimize.acquisition.base import Acquisition
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.front import spread_out, undominated
-from nextbest.optimize.spaces.grid import Moves
-from nextbest.optimize.surrogates.gp import GaussianProcess
-from nextbest.optimize.surrogates.posterior import GivenMoments
+from nextbest.optimize.front import everything_above, spread_out, undominated, without_dominated
+from nextbest.optimize.models.base import MIN_VARIANCE, on_host
+from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.space.grid import Where, points_of
 
-MAX_FRONT = {2: 256, 3: 128, 4: 48}
+MAX_FRONT = {1: 1, 2: 256, 3: 128, 4: 48}
 """By the count of objectives. A longer front is thinned, as boxes grow with its square at four."""
 MIN_SIDE = 1e-12
+MARGIN = 0.1
+MIN_MARGIN = 0.5
+"""The reference point lies under the front by this share of its extent, and by at least this
+many standard deviations of the results. Without a margin, its ends would be worth nothing."""
 
 
 class Boxes:
@@ -32,7 +32,6 @@ class Boxes:
 
     def __init__(self, reference: Values, front: Values, device: torch.device) -> None:
         self._reference, self._front, self._device = reference, front, device
-        self._log_ei = LogExpectedImprovement(GivenMoments(), torch.zeros((), device=device))
         self._partition()
 
     def __len__(self) -> int:
@@ -46,10 +45,11 @@ class Boxes:
         else:
             self._use(without_dominated(self._boxes, results))
 
-    def log_gain(self, mean: Tensor, variance: Tensor) -> Tensor:
+    def log_gain(self, mean: Tensor, sd: Tensor) -> Tensor:
         """(m,) from the (m, c) moments of independent normal results."""
-        moments = [mean[:, self._owners] - self._edges, variance[:, self._owners]]
-        over_edges = self._log_ei(torch.stack(moments, 2).view(-1, 1, 2)).view(len(mean), -1)
+        over_edges = log_expected_improvement(
+            mean[:, self._owners] - self._edges, sd[:, self._owners]
+        )
         over_edges = torch.nn.functional.pad(over_edges, (0, 1), value=-torch.inf)
         lower, upper = over_edges[:, self._corners].unbind(1)
         sides: Tensor = lower + (-(upper - lower).clamp_max(-MIN_SIDE).expm1()).log()
@@ -75,45 +75,96 @@ class Boxes:
         """(2, B, c) places among the edges, or -1 for infinity."""
 
 
-class HypervolumeScorer(DifferentiableScorer):
-    elements_per_chunk = ELEMENTS_PER_CHUNK // 2
+class HypervolumeImprovement(Acquisition):
+    """With tasks, each blend has a front of posterior means. A trial is worth what it may add to
+    its own task's front, or to that of the weighted mean through what it says about that."""
 
-    def __init__(
-        self,
-        processes: Sequence[GaussianProcess],
-        boxes: Boxes,
-        risks: Sequence[Risk],
-        sd_factor: float,
-    ) -> None:
-        self._processes, self._boxes, self._risks = processes, boxes, risks
-        self._sd_factor = sd_factor
-
-    @property
-    def models(self) -> int:
-        return len(self._processes) + len(self._risks)
+    def __init__(self, models: ModelList) -> None:
+        super().__init__(models)
+        self._sd_factor = NOISY_SD_FACTOR if models.problem.noisy else 1.0
+        self._boxes = [self._boxes_of(blend) for blend in models.tasks.blends]
+        tasks = models.tasks
+        self._is_average = tasks.count > 1 and not tasks.each_alone
+        shares = [each.transform.shares(tasks.weights) for each in models.objectives]
+        self._shares = models.space.tensor(np.array(shares))
+        """(c, T) the weighted mean, in each objective's targets."""
 
     @property
     def work_per_move(self) -> int:
-        return max(len(self._boxes), most_rows(self._processes, self._risks))
+        return (
+            self.work_per_point
+            if self._is_average
+            else max(self._most_boxes, super().work_per_move)
+        )
 
     @property
     def work_per_point(self) -> int:
-        factor = self._processes[0].factor
-        return len(factor.points) * factor.kernel.work_per_pair + 4 * len(self._boxes)
+        members = self.models.tasks.count if self._is_average else 1
+        return members * super().work_per_point + 4 * self._most_boxes
+
+    def starts(self, count: int) -> Tensor:
+        """With a front for each task, they take turns."""
+        tasks, turn = self.models.tasks, len(self.models.data.searched)
+        if not tasks.each_alone:
+            return super().starts(count)
+        settings = tasks.split(self.models.starts(count, tasks.blends[turn % tasks.count]))[0]
+        return tasks.join(settings, turn % tasks.count)
+
+    def value(self, where: Where) -> Tensor:
+        if self._is_average:
+            mean, sd = self._of_average(points_of(where))
+        else:
+            ats = [objective.model.at(where) for objective in self.models.objectives]
+            mean, sd = (
+                torch.stack([at.mean for at in ats], 1),
+                torch.stack([at.sd for at in ats], 1),
+            )
+        if len(self._boxes) == 1:
+            return self._boxes[0].log_gain(mean, self._sd_factor * sd)
+        tasks = self.models.tasks.of(where)
+        values = self._shares.clamp_min(1e-300).log().sum(0)[tasks] / len(self._shares)
+        for task in torch.unique(tasks).tolist():
+            rows = (tasks == task).nonzero()[:, 0]
+            gains = self._boxes[task].log_gain(mean[rows], self._sd_factor * sd[rows])
+            values = values.index_add(0, rows, gains)
+        return values
+
+    def score(self, where: Where) -> Tensor:
+        models = self.models
+        if not (self._is_average and models.feasibility):
+            return super().score(where)
+        feasibility = models.log_feasibility_on(points_of(where), models.tasks.weights)
+        return models.tempered(self.value(where)) + feasibility
+
+    def expect(self, points: Tensor, fantasies: Tensor) -> None:
+        """They join the front."""
+        if self._is_average and len(points):
+            fantasies = self._of_average(points)[0]
+        fronts = on_host(self.models.tasks.of(points) * self.models.tasks.each_alone)
+        for front in np.unique(fronts).tolist():
+            self._boxes[front].add(on_host(fantasies)[fronts == front])
 
     @property
-    def pending_limit(self) -> int:
-        return self._processes[0].pending_limit
+    def _most_boxes(self) -> int:
+        return max(map(len, self._boxes))
 
-    def add_pending(self, points: Tensor) -> None:
-        """Their believed results join the front, where they are expected to count."""
-        believed = torch.stack([process.add_pending(points) for process in self._processes], 1)
-        counts = add_pending_to(self._risks, points, self._processes)
-        self._boxes.add(believed[counts].cpu().numpy())
+    def _boxes_of(self, blend: Values) -> Boxes:
+        front = self.models.front(blend)[1]
+        # Until a result is feasible, any point would be a gain, and only that chance tells apart.
+        frame = front if len(front) else self.models.targets
+        reference = frame.min(axis=0) - np.maximum(MARGIN * np.ptp(frame, axis=0), MIN_MARGIN)
+        return Boxes(reference, front, self.models.space.device)
 
-    def _at(self, where: Tensor | Moves) -> Tensor:
-        objectives = [process.at(where) for process in self._processes]
-        mean = torch.stack([each.mean for each in objectives], 1)
-        variance = torch.stack([each.variance for each in objectives], 1)
-        scores = self._boxes.log_gain(mean, self._sd_factor**2 * variance)
-        return with_risks(scores, self._risks, where)
+    def _of_average(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, c) its mean at each setting, and the sd by which a result there would move that."""
+        tasks, means, sds = self.models.tasks, [], []
+        sets, own = tasks.on_members(points, np.ones(tasks.count)), tasks.of(points)[:, None]
+        for objective, shares in zip(self.models.objectives, self._shares, strict=True):
+            mean, covariance = objective.model.joint(sets)
+            variance = covariance.diagonal(dim1=1, dim2=2).gather(1, own).clamp_min(MIN_VARIANCE)
+            moved = (covariance @ shares).gather(1, own).square() / (
+                variance + objective.model.noise
+            )
+            means.append(mean @ shares)
+            sds.append(moved[:, 0].clamp_min(MIN_VARIANCE).sqrt())
+        return torch.stack(means, 1), torch.stack(sds, 1)

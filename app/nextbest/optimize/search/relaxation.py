@@ -1,15 +1,25 @@
-"""A study's ordered axes taken as continuous: their ranges, and the linear rules between levels.
+"""Ordered axes taken as continuous: their ranges, the linear rules, and SciPy's ascents along them.
 
-Shapes: b points, d axes, k linear rules.
+Shapes: b points, d axes, k linear rules, v variables that move in all the ascents together.
 """
 
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
+import scipy.optimize
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.base import Context
 from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.defaults import MANY_LEVELS
-from nextbest.optimize.spaces.grid import Grid
+from nextbest.optimize.space.grid import Grid
+from nextbest.optimize.strategy import MANY_LEVELS
+
+SlsqpConstraint = dict[str, Any]
+"""As SLSQP takes them."""
 
 
 class Relaxation:
@@ -63,3 +73,44 @@ def _along(knots: Numbers, positions: Values) -> tuple[Values, Values]:
     slopes = (values[line + 1] - values[line]) / (levels[line + 1] - levels[line])
     numbers = values[line] + slopes * (positions - levels[line])
     return (np.exp(numbers), np.exp(numbers) * slopes) if knots.log else (numbers, slopes)
+
+
+def affordable_steps(context: Context, starts: Tensor, most: int) -> int:
+    return max(1, min(most, context.work // (len(starts) * context.acquisition.work_per_point)))
+
+
+def ascend(
+    context: Context,
+    positions: Callable[[Tensor], Tensor],
+    start: Values,
+    bounds: scipy.optimize.Bounds,
+    steps: int,
+    constraints: Sequence[SlsqpConstraint] = (),
+    scores_per_step: int = 2,
+) -> Tensor:
+    """The (b, d) `positions` of the (v,) variables that score highest.
+
+    The ascents are independent, so they are run as one, on their sum.
+    """
+    device = context.current.device
+
+    def loss(flat: Values) -> tuple[float, Values]:
+        variables = torch.tensor(flat, device=device, requires_grad=True)
+        with torch.enable_grad():
+            total = -context.acquisition.score(positions(variables)).sum()
+        (gradient,) = torch.autograd.grad(total, variables)
+        return float(total.detach()), gradient.cpu().numpy()
+
+    options = {"maxiter": steps, "ftol": 1e-6}
+    if not constraints:
+        options["maxfun"] = scores_per_step * steps
+    found = scipy.optimize.minimize(
+        loss,
+        start,
+        jac=True,
+        method="SLSQP" if constraints else "L-BFGS-B",
+        bounds=bounds,
+        constraints=constraints,
+        options=options,
+    ).x
+    return positions(torch.tensor(found if np.isfinite(found).all() else start, device=device))

@@ -1,0 +1,219 @@
+"""Thompson sampling on additive models: a point's score is what it gains under one random draw.
+
+Several objectives are weighted at random for each draw, and tasks take turns by their weights.
+Shapes: o objectives, w axes with R features each, m points, j limits.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor
+
+from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search
+from nextbest.optimize.acquisition.hypervolume import MIN_MARGIN, HypervolumeImprovement
+from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
+from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.models.additive.model import AdditiveGP
+from nextbest.optimize.models.additive.tables import Tables, weighted_sum
+from nextbest.optimize.models.base import Model
+from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.space.grid import Where, points_of
+
+DRAW_SCALE = 1.1
+"""A draw's spread, against the posterior's. It fades as the posterior narrows."""
+EXPLOIT_EVERY = 5
+"""Among hundreds of axes a draw always errs in some, so no result would show what has been
+learnt. Every so often, then, the mean itself is climbed."""
+INCUMBENT_BONUS = 0.7
+"""Exploiting favours the best point's levels by so many standard deviations. That it is the best
+is evidence too, and of many changes that just seem to gain, most lose."""
+DIRECTIONS = 5
+"""Exploiting climbs so many weightings of several objectives, and goes by the hypervolume."""
+SAFETY_IN_SDS = 0.5
+"""By how much a climb aims to clear each limit."""
+HEAD_START_IN_SDS = 1e3
+"""Until a result keeps the bounds, every gain is raised by this, so that feasibility decides."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One end of a bound on one task, where the metric is additive too."""
+
+    model: AdditiveGP
+    task: int
+    sign: int
+    """1 for a floor, -1 for a ceiling."""
+    target: float
+
+
+class AdditiveThompson(Acquisition):
+    """Draws are independent, which spreads a batch out by itself."""
+
+    shares_searches = False
+    bonus, safety = INCUMBENT_BONUS, SAFETY_IN_SDS
+
+    def __init__(self, models: ModelList) -> None:
+        super().__init__(models)
+        data = models.data
+        self._totals = [_additive(each.model).totals for each in models.objectives]
+        self.basis = self._totals[0][0].mean.basis
+        self._head_start = 0 if len(data.feasible) else HEAD_START_IN_SDS
+        # Trials that are out together would all climb the same mean.
+        self._until_exploit = -len(data.searched) % max(EXPLOIT_EVERY, len(data.pending) + 1)
+        self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
+        self._hypervolume: Acquisition | None = None
+        self.blend = models.tasks.weights
+        self.climbs: list[tuple[Tables, Tensor]] = []
+        """What a search is to climb, and the (d,) point to start from."""
+        self.limits: list[Limit] = []
+
+    @property
+    def work_per_point(self) -> int:
+        return len(self._totals) * self._totals[0][0].mean.slots.numel()
+
+    def add_pending(self, points: Tensor) -> None:
+        tasks = self.models.tasks
+        self._task_counts += np.bincount(tasks.of_rows(points.cpu().numpy()), minlength=tasks.count)
+        for bounds in self.models.bounds.values():
+            if not isinstance(bounds.model, AdditiveGP):
+                bounds.model.add_pending(points)
+
+    def starts(self, count: int) -> Tensor:
+        """While it is early, an earlier study's best point comes first."""
+        models = self.models
+        theirs = models.tasks.join(models.source_settings[:1], 0)
+        return torch.cat([theirs, models.starts(count, self.blend)])[:count]
+
+    def maximize(self, search: Search, context: Context) -> Scored:
+        models, tasks, tried = self.models, self.models.tasks, context.tried
+        task, starts = self._next_task(tried.region.task), context.starts
+        if tasks.each_alone:
+            starts = self.starts(models.problem.options.best_k)
+        starts = tasks.join(tasks.split(starts)[0], task)
+        self._draw(starts, context.rng)
+        if len(models.source_settings) and context.step == len(models.data.searched):
+            repaired = tried.region.repair(starts[:1], context.rng)
+            # By the history, since a noisy study counts nothing as tried, and once is enough.
+            everything = np.arange(len(models.data.history.points))
+            is_new = not len(models.data.rows_at(models.space.to_point(repaired[0]), everything))
+            if is_new and not tried.contains(repaired):
+                return context.score(repaired)
+        return search(replace(context, starts=starts))
+
+    def value(self, where: Where) -> Tensor:
+        """Like the logarithm of the gain over the start, but finite for a loss."""
+        if self._hypervolume:
+            return self._hypervolume.value(where)
+        gains = self.climbs[0][0].values(self.models.tasks.settings_of(where)) - self._best_f
+        return (gains / self._typical_sd + self._head_start).asinh()
+
+    def score(self, where: Where) -> Tensor:
+        if not self.models.feasibility:
+            return self.value(where)
+        return self.models.tempered(self.value(where)) + self.log_feasibility(where)
+
+    def log_feasibility(self, where: Where) -> Tensor:
+        """(m,) on all the members of the blend."""
+        if np.count_nonzero(self.blend) == 1:
+            return self.models.log_feasibility(where)
+        return self.models.log_feasibility_on(points_of(where), self.blend)
+
+    def are_cleared(self, point: Tensor) -> Flags:
+        """(j,) whether a (d,) point is expected to keep each of `limits`, with some safety."""
+        tasks, cleared = self.models.tasks, []
+        for limit in self.limits:
+            at = limit.model.at(tasks.join(tasks.split(point[None])[0], limit.task))
+            cleared.append(bool(limit.sign * (at.mean - limit.target) >= self.safety * at.sd))
+        return np.array(cleared, np.bool_)
+
+    def _next_task(self, wanted: int | None) -> int:
+        """The one that has least of its share of the trials. It may become the blend."""
+        tasks = self.models.tasks
+        shares = sum(each.transform.shares(tasks.weights) for each in self.models.objectives)
+        task = int((shares / (self._task_counts + 0.5)).argmax()) if wanted is None else wanted
+        if tasks.each_alone:
+            self.blend = tasks.blends[task]
+        return task
+
+    def _draw(self, starts: Tensor, rng: np.random.Generator) -> None:
+        models, basis = self.models, self.basis
+        exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
+        members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
+        means, roots = [], []
+        for objective, totals in zip(models.objectives, self._totals, strict=True):
+            shares = objective.transform.shares(self.blend).tolist()
+            means.append(weighted_sum([(shares[task], totals[task].mean) for task in members]))
+            # The tasks' errors go together, as most of what is known of them is shared.
+            roots.append(
+                torch.stack([shares[task] * totals[task].roots for task in members]).sum(0)
+            )
+
+        self.climbs = []
+        for weights in self._weightings(DIRECTIONS if exploits else 1, rng):
+            mean = weighted_sum(list(zip(weights, means, strict=True)))
+            start = int(mean.values(settings).argmax()) if len(means) > 1 else 0
+            spreads = torch.cat(
+                [weight * own for weight, own in zip(weights, roots, strict=True)], 2
+            )
+            if exploits:
+                towards = spreads.mT @ basis(basis.space.widen(settings[start]))[..., None]
+                deviations = self.bonus * torch.nn.functional.normalize(towards, eps=1e-300)
+            else:
+                draw = rng.standard_normal((len(spreads), spreads.shape[2], 1))
+                deviations = DRAW_SCALE * basis.space.tensor(draw)
+            tables = replace(mean, effects=mean.effects + (spreads @ deviations)[..., 0])
+            self.climbs.append((tables, starts[start]))
+        self._best_f = tables.values(settings[start, None])
+        self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
+        self._hypervolume = HypervolumeImprovement(models) if len(self.climbs) > 1 else None
+        self.limits = [
+            Limit(bounds.model, task, sign, target)
+            for bounds in models.bounds.values()
+            if isinstance(bounds.model, AdditiveGP)
+            for task in members
+            for sign, target in zip((1, -1), bounds.limits[:, task].tolist(), strict=True)
+            if math.isfinite(target)
+        ]
+
+    def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
+        """(count, o) spread over the simplex, for objectives that are as wide as the front."""
+        objectives = len(self._totals)
+        if objectives == 1:
+            return [[1.0]]
+        cuts = (
+            rng.permuted(np.tile(np.arange(count), (objectives - 1, 1)), axis=1).T
+            + rng.random(objectives - 1)
+        ) / count
+        weights = np.diff(np.sort(cuts, axis=1), prepend=0, append=1, axis=1)
+        front = self.models.front(self.blend)[1]
+        weights /= np.maximum(np.ptp(front, axis=0) if len(front) else 0, MIN_MARGIN)
+        rows: list[list[float]] = (weights / weights.sum(1, keepdims=True)).tolist()
+        return rows
+
+
+class AdditiveMean(AdditiveThompson):
+    """The posterior mean of one blend, of settings that are safe enough to recommend."""
+
+    bonus = 0.0
+
+    def __init__(self, models: ModelList, blend: Values) -> None:
+        super().__init__(models)
+        self.blend, self._head_start = blend, 0
+        checks = max(1, len(models.bounds) * int(np.count_nonzero(blend)))
+        self.safety = float(ndtri(CONFIDENCE ** (1 / checks)))
+
+    def maximize(self, search: Search, context: Context) -> Scored:
+        self._until_exploit = 0
+        self._draw(context.starts, context.rng)
+        return search(context)
+
+    def score(self, where: Where) -> Tensor:
+        return self.value(where) + confidence_costs(self.log_feasibility(where))
+
+
+def _additive(model: Model) -> AdditiveGP:
+    assert isinstance(model, AdditiveGP)
+    return model

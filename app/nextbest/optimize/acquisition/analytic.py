@@ -1,0 +1,188 @@
+"""Acquisition functions of one objective's mean and standard deviation, as targets.
+
+The formulas are BoTorch's, on moments that may come from moves. An ascent scores a few points many
+times, so its time goes with the count of operations, and one formula here replaces three there.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.base import Acquisition, Pool, Scored, rank
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.models.base import JITTER, Marginals
+from nextbest.optimize.models.exact_gp import add_noise
+from nextbest.optimize.models.feasibility import COST_OF_RISK
+from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.space.grid import Where
+
+NOISY_SD_FACTOR = 2.0
+"""Expected improvement takes the next result to be exact. Under noise it then stays so near
+the best point that the differences drown."""
+MIN_SD_FACTOR, MAX_SD_FACTOR = 1.3, 3.0
+PATIENCE, GROWTH = 6, 0.2
+"""Among permutations, after so many results without a new best, the factor grows by so much."""
+TIE, TIES_TO_STALL = 3e-4, 3
+MIN_POWER = 0.4
+POLISHING = 1 / 3
+"""The share of a stalled search's trials that trust the model."""
+SD_AT_RESULTS = 2e-5
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+FAR_TAIL, CERTAIN, MAX_MARGIN = -1e4, 10.0, 1e6
+"""Gains, in standard deviations."""
+
+
+def log_expected_improvement(gain: Tensor, sd: Tensor) -> Tensor:
+    """log E[max(0, gain + sd Z)] = log sd φ(z) (1 + z Φ(z) / φ(z)), or the log of a certain gain."""
+    capped = (gain / sd).clamp_max(CERTAIN)
+    near = capped.clamp_min(FAR_TAIL)
+    ratio = math.sqrt(math.pi / 2) * torch.special.erfcx(near * -math.sqrt(0.5))
+    size = sd.maximum(gain / CERTAIN) * (1 + near * ratio)
+    value: Tensor = size.log() - (capped.square() + math.log(2 * math.pi)) / 2
+    return value
+
+
+class Analytic(Acquisition):
+    """A subclass needs only `of_moments`."""
+
+    sd_factor, sd_power = 1.0, 1.0
+    """Standard deviations are raised to the power, which widens small ones most, and scaled."""
+
+    def __init__(self, models: ModelList) -> None:
+        super().__init__(models)
+        self.model, self.options = models.objectives[0].model, models.problem.options
+        rows, values = models.true_values()
+        feasible = values[np.isin(rows, models.data.feasible), 0]
+        # Until a result is feasible, any point would be a gain, and only that chance tells apart.
+        best = feasible.max() if len(feasible) else values.min() - 1
+        margin = models.objectives[0].transform.distance(self.options.xi, models.tasks.weights)
+        self.best_f = float(best) + min(margin, MAX_MARGIN)
+        if models.space.continuous.any() and not models.problem.noisy:
+            self._widen_if_stalled(feasible)
+
+    @abstractmethod
+    def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
+        """(m,) from (m,)."""
+
+    def value(self, where: Where) -> Tensor:
+        return self.of_marginals(self.model.at(where))
+
+    def of_marginals(self, at: Marginals) -> Tensor:
+        sd = at.sd if self.sd_power == 1 else at.sd**self.sd_power
+        return self.of_moments(at.mean, sd if self.sd_factor == 1 else self.sd_factor * sd)
+
+    def expect(self, points: Tensor, fantasies: Tensor) -> None:
+        self.best_f = max([self.best_f, *fantasies[:, 0].tolist()])
+
+    def choose(self, shortlist: Tensor, rng: np.random.Generator) -> int:
+        """One of the (q, d) best candidates."""
+        return 0
+
+    def pool(self, candidates: Scored, picks: int, rescored: int) -> Pool:
+        return RankOnePool(self, candidates, picks)
+
+    def _widen_if_stalled(self, targets: Values) -> None:
+        """For a continuous search, once several results tie for best.
+
+        It never runs out of points near its best result, and would polish a local optimum for
+        ever. Aiming higher only sends it to the corners, so small standard deviations are widened
+        instead: by a power that varies with the count of trials, in steps that fit no batch size.
+        """
+        if np.count_nonzero(targets > targets.max(initial=-np.inf) - TIE) >= TIES_TO_STALL:
+            share = self.models.data.live_trials * GOLDEN_RATIO % 1
+            self.sd_power = min(1.0, MIN_POWER + (1 - MIN_POWER) * share / (1 - POLISHING))
+            # Without a margin, the widening would make the best result itself worth another trial.
+            self.best_f += 2 * SD_AT_RESULTS**self.sd_power
+
+
+class ExpectedImprovement(Analytic):
+    def __init__(self, models: ModelList) -> None:
+        super().__init__(models)
+        if models.problem.noisy:
+            self.sd_factor = NOISY_SD_FACTOR
+        elif models.problem.permutations:
+            self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
+
+    def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
+        return log_expected_improvement(mean - self.best_f, sd)
+
+
+class ProbabilityOfImprovement(Analytic):
+    def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
+        logs: Tensor = torch.special.log_ndtr((mean - self.best_f) / sd)
+        return logs
+
+
+class UpperConfidenceBound(Analytic):
+    def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
+        return mean + math.sqrt(self.options.beta) * sd
+
+
+class ShortlistThompson(UpperConfidenceBound):
+    """Takes the maximum of one joint draw over the candidates with the highest bounds."""
+
+    shortlist = 128
+
+    def choose(self, shortlist: Tensor, rng: np.random.Generator) -> int:
+        (mean,), (covariance,) = self.model.joint(shortlist[None])
+        # Our own normals, because BoTorch would take them from torch's global generator.
+        normals = mean.new_tensor(rng.standard_normal(len(mean)))
+        lower = torch.linalg.cholesky(add_noise(covariance, mean.new_tensor(100 * JITTER)))
+        return int((mean + lower @ normals).argmax())
+
+
+def permutation_sd_factor(targets: Values) -> float:
+    """Given the results so far, oldest first.
+
+    Among permutations, expected improvement settles for the smallest moves, whose gains are sure
+    but slight. On a plateau, such as a schedule has away from its bottleneck, those gain nothing.
+    """
+    waited = len(targets) - 1 - int(targets.argmax())
+    return min(MAX_SD_FACTOR, MIN_SD_FACTOR + GROWTH * max(0, waited - PATIENCE))
+
+
+class RankOnePool(Pool):
+    """A pick changes the covariance of the m candidates by rank one, so it costs one kernel row."""
+
+    _acquisition: Analytic
+
+    def __init__(self, acquisition: Analytic, candidates: Scored, picks: int) -> None:
+        super().__init__(acquisition, candidates, picks, len(candidates))
+        if self._picks == 1:
+            return
+        self._at = acquisition.model.at(candidates.points)
+        self._updates = self._at.mean.new_zeros(self._picks - 1, len(candidates))
+        """The further rows of `whitened`, one for each pick."""
+        self._log_feasibility = candidates.scores - self._values()
+        """(m,) the part of each score that no pick changes."""
+
+    def flush(self) -> None:
+        self._acquisition.add_pending(torch.stack(self._picked))
+
+    def _choose(self, rng: np.random.Generator) -> int:
+        candidates = self._candidates
+        best = rank(candidates.scores)[: self._acquisition.shortlist]
+        scores = candidates.scores[best]
+        # One that scores far under the best is too risky.
+        shortlist = best[scores >= scores[0] - COST_OF_RISK / 100]
+        return int(shortlist[self._acquisition.choose(candidates.points[shortlist], rng)])
+
+    def _rescore_after(self, place: int) -> None:
+        acquisition, points, at = self._acquisition, self._candidates.points, self._at
+        prior = acquisition.model.prior(points[place, None], points)[0]
+        explained = sum(rows[:, place] @ rows for rows in (at.whitened, self._updates))
+        spread = at.variance[place] + acquisition.model.noise + JITTER * prior[place]
+        update = self._updates[len(self._picked) - 1] = (prior - explained) / spread.sqrt()
+        self._at = replace(at, variance=(at.variance - update.square()).clamp_min(0))
+        if not acquisition.models.bounds or self._log_feasibility[place] > math.log(0.5):
+            acquisition.expect(points[place, None], at.mean[place, None, None])
+        if not self._repeats:
+            self._log_feasibility[place] = -torch.inf
+        self._candidates = Scored(points, self._values() + self._log_feasibility)
+
+    def _values(self) -> Tensor:
+        return self._acquisition.models.tempered(self._acquisition.of_marginals(self._at))

@@ -1,0 +1,254 @@
+"""A history, sorted into what each model learns from."""
+
+import hashlib
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from nextbest.optimize.arrays import Flags, Rows, Values
+from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
+from nextbest.optimize.models.transforms import brink_of
+from nextbest.optimize.replicates import Groups, group_means, groups_of, shortfalls, uneven_noise
+from nextbest.optimize.space.region import Region
+from nextbest.optimize.space.tasks import TaskAxis
+from nextbest.optimize.space.tried import Keys, Tried
+
+NO_ROWS: Rows = np.empty(0, np.int64)
+
+
+class TrainingData:
+    """Rows of the history, oldest first."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        region: Region,
+        tasks: TaskAxis,
+        keys: Keys,
+        request: Request,
+        avoided: Rows = NO_ROWS,
+    ) -> None:
+        """`avoided` are complete trials that are to be taken as failures."""
+        self.history = history = request.history
+        self.bounds = request.bounds
+        self.problem, self.region, self.space, self.tasks = problem, region, region.space, tasks
+        self._keys, self._request = keys, request
+        self.row_tasks = tasks.of_rows(history.points)
+        self.avoided = avoided
+        self.results = np.setdiff1d(self._having(Outcome.COMPLETE), avoided, assume_unique=True)
+        self.infeasible = self._having(Outcome.INFEASIBLE)
+        self.failures = np.sort(
+            np.concatenate([self._having(Outcome.FAILED), self.infeasible, avoided])
+        )
+        self.pending = self._having(Outcome.PENDING)
+        self.searched = np.flatnonzero(history.searched)
+        errors = (self.told_errors(column) for column in range(problem.objectives))
+        self.is_noisy = problem.noisy or any(each.any() for each in errors)
+        """The user has said so, of the study or of a result. The model then says what is best."""
+
+    @property
+    def live_trials(self) -> int:
+        """The trials that have told us something, or will."""
+        return len(self.results) + len(self.failures) + len(self.pending)
+
+    @cached_property
+    def excluded_digest(self) -> str:
+        """Changes whenever a row is excluded or restored."""
+        rows = self._having(Outcome.EXCLUDED).astype("<i8")
+        return hashlib.blake2b(rows.tobytes(), digest_size=8).hexdigest()
+
+    @cached_property
+    def feasible(self) -> Rows:
+        """The results that may be called the best: those that keep the rules and the bounds."""
+        return np.compress(self._violations[self.results] == 0, self.results)
+
+    @cached_property
+    def brinks(self) -> Values:
+        """(tasks, objectives) the values under which results are far worse than the others."""
+        values = self.history.values[self.results, : self.problem.objectives]
+        tasks, count = self.row_tasks[self.results], self.tasks.count
+        return np.array([[*map(brink_of, values[tasks == task].T)] for task in range(count)])
+
+    def above_cliffs(self) -> "TrainingData":
+        """The same, but the points that are far worse in every objective only say where not to go.
+
+        No smooth model can follow such a drop and still tell the results above it apart.
+        """
+        if not np.isfinite(self.brinks).all(1).any():
+            return self
+        brinks = self.brinks[self.row_tasks[self.results]]
+        is_under = (self.history.values[self.results, : brinks.shape[1]] < brinks).all(1)
+        # Such results may be the price of keeping the constraints.
+        if np.isin(self.feasible, self.results[is_under]).all() and len(self.feasible):
+            return self
+        given = self.problem, self.region, self.tasks, self._keys, self._request
+        return TrainingData(*given, self.results[is_under]) if is_under.any() else self
+
+    def blended(self, blend: Values) -> "TrainingData":
+        """As if the blend were the only task, on its first member's level. The rows stay in place.
+
+        A setting has a result once every member has one, and is feasible if it is so on all.
+        """
+        if self.tasks.count == 1:
+            return self
+        history, members = self.history, np.flatnonzero(blend)
+        points = self.tasks.rows_on(history.points, members[0])
+        outcomes = np.where(blend[self.row_tasks] > 0, history.outcomes, Outcome.EXCLUDED)
+        values, is_unfit = history.values.copy(), self._violations > 0
+        errors = np.zeros_like(values) if history.errors is None else np.nan_to_num(history.errors)
+        results = np.flatnonzero(outcomes == Outcome.COMPLETE)
+        settings = groups_of(points[results])
+        ends = np.bincount(settings).cumsum()
+        for rows in np.split(results[settings.argsort(kind="stable")], ends)[:-1]:
+            by_task = [rows[self.row_tasks[rows] == task] for task in members]
+            runs, is_unfit[rows] = min(map(len, by_task)), is_unfit[rows].any()
+            is_refuted = is_unfit[rows[0]] and not runs
+            outcomes[rows] = Outcome.INFEASIBLE if is_refuted else Outcome.EXCLUDED
+            for run in zip(*(np.array_split(own, runs) for own in by_task if runs), strict=True):
+                sizes, told = np.array(list(map(len, run))), np.concatenate(run)
+                shares, row = (blend[members] / sizes).repeat(sizes), told.min()
+                outcomes[row], values[row] = Outcome.COMPLETE, shares @ values[told]
+                errors[row] = np.hypot.reduce(shares[:, None] * errors[told])
+        merged = History(
+            points, outcomes.astype(np.int8), values, history.searched, errors, None, is_unfit
+        )
+        baseline = self.problem.baseline
+        problem = replace(
+            self.problem, baseline=baseline and self.tasks.point_on(baseline, int(members[0]))
+        )
+        request = replace(self._request, history=merged, bounds=())
+        return TrainingData(
+            problem, self.region, self.tasks, Keys(self.space, problem.seed), request
+        )
+
+    def limits(self, column: int) -> Values:
+        """(2, T) the least and the most that a column may be on each task."""
+        limits = np.tile([[-np.inf], [np.inf]], self.tasks.count)
+        for bound in (bound for bound in self.bounds if bound.column == column):
+            on = slice(None) if bound.task is None else bound.task
+            limits[0, on] = np.maximum(limits[0, on], bound.at_least)
+            limits[1, on] = np.minimum(limits[1, on], bound.at_most)
+        return limits
+
+    def finished(self) -> Tried:
+        """For a report's search. A pending point may yet bring its gain, so it is not tried."""
+        keys = Keys(self.space, self.problem.seed)
+        if self.problem.noisy:
+            return Tried(self.region, keys).forgotten()
+        is_over = ~np.isin(self.history.outcomes, (Outcome.PENDING, Outcome.ABANDONED))
+        return Tried(self.region, keys, self.history.points[is_over])
+
+    def values(self, column: int = 0) -> Values:
+        """Of each of `results`."""
+        values: Values = self.history.values[self.results, column]
+        return values
+
+    def means(self, column: int = 0) -> Values:
+        """For each of `results`, the mean of its point's replicates."""
+        return group_means(self.groups, self.values(column))
+
+    def told_errors(self, column: int = 0) -> Values:
+        """The standard error of each of `results`, or 0."""
+        told = self.history.errors
+        if told is None:
+            return np.zeros(len(self.results))
+        errors: Values = np.nan_to_num(told[self.results, column])
+        return errors
+
+    def errors(self, column: int = 0) -> Values:
+        """The same, or what its replicates show, if that is more than the study's common noise."""
+        if not self.has_replicates:
+            return self.told_errors(column)
+        uneven = uneven_noise(self.groups, self.values(column))
+        errors: Values = np.maximum(self.told_errors(column), uneven)
+        return errors
+
+    @property
+    def has_replicates(self) -> bool:
+        return bool((self.groups < np.arange(len(self.groups))).any())
+
+    @property
+    def replicates_differ(self) -> bool:
+        values = self.history.values[self.results]
+        return bool((values != values[self.groups]).any())
+
+    @cached_property
+    def groups(self) -> Groups:
+        """For each of `results`, the place among them of the first at its point."""
+        keys = self._history_keys[self.results]
+        _, by_key, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        # Keys can collide, so those that are shared are told apart by their points.
+        shared, groups = np.flatnonzero(counts[by_key] > 1), np.arange(len(keys))
+        exact = groups_of(self.history.points[row] for row in self.results[shared])
+        groups[shared] = shared[np.unique(exact, return_index=True)[1][exact]]
+        return groups
+
+    def has_result(self, points: Tensor) -> Flags:
+        """(m,) for (m, d) points."""
+        return np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.results])
+
+    def has_only_failed(self, points: Tensor) -> Flags:
+        failed = np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.failures])
+        return failed & ~self.has_result(points)
+
+    def is_open(self, points: Tensor) -> Flags:
+        """(m,) where what a model takes for noise may be the function's own, and not seen yet."""
+        return ~self.has_result(points) & (not self.is_noisy)
+
+    @cached_property
+    def _history_keys(self) -> Rows:
+        return self._keys.of_history(self.history.points).cpu().numpy()
+
+    def point(self, row: int) -> Point:
+        return tuple(self.history.points[row].tolist())
+
+    def points(self, rows: Rows) -> Tensor:
+        """(m, d) on the device, without the locked axes."""
+        return self.space.from_rows(self.history.points[rows])
+
+    def first_result_at(self, point: Point) -> int | None:
+        """The earliest feasible one."""
+        rows = self.rows_at(point, self.feasible)
+        return int(rows[0]) if len(rows) else None
+
+    def rows_at(self, point: Point, among: Rows) -> Rows:
+        for axis, level in enumerate(point):
+            among = among[self.history.points[among, axis] == level]
+        return among
+
+    def best_rows(self, count: int) -> Rows:
+        """The results of up to `count` different points, best first."""
+        return self.best_of(self.results, self.means(), count)
+
+    def best_of(self, among: Rows, values: Values, count: int) -> Rows:
+        """The rows of up to `count` different points: the feasible by falling value, and then
+        those that come nearest to being so."""
+        rows: dict[bytes, int] = {}
+        for row in among[np.lexsort((-values, self._violations[among]))]:
+            rows.setdefault(self.history.points[row].tobytes(), row)
+            if len(rows) >= count:
+                break
+        return np.array(list(rows.values()), dtype=np.int64)
+
+    def replicates(self, column: int = 0) -> tuple[Rows, Values]:
+        """The first feasible row of each different point, in order, and the mean of all such."""
+        firsts = np.intersect1d(self.groups, self.results.searchsorted(self.feasible))
+        return self.results[firsts], self.means(column)[firsts]
+
+    @cached_property
+    def _violations(self) -> Values:
+        """(n,) 0 for a feasible result, infinite against a rule, and otherwise the sum of its
+        ranks among those that miss each bound."""
+        violations = np.zeros(len(self.history.points))
+        if self.history.breaks_rules is not None:
+            violations[self.history.breaks_rules] = np.inf
+        values = self.history.values[self.results]
+        for misses in shortfalls(self.groups, values, self.row_tasks[self.results], self.bounds).T:
+            broken = misses > 0
+            violations[self.results[broken]] += 1 + misses[broken].argsort().argsort()
+        return violations
+
+    def _having(self, outcome: Outcome) -> Rows:
+        return np.flatnonzero(self.history.outcomes == outcome)

@@ -1,0 +1,205 @@
+"""Fits every part's hyperparameters, under priors that all parts share, and stores them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.contract import ModelState
+from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
+from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.records import ToldParts, power_of_two
+from nextbest.optimize.models.additive.tables import Basis
+from nextbest.optimize.models.base import on_host
+
+# Priors, for a part whose own axis has an effect of variance 1.
+OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
+EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.5, 2.0
+"""Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
+POOLING = 0.5
+"""How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
+SMALLEST, LARGEST = 1e-6, 1e3
+UNIT_CONFIDENCE = 0.2
+SAME_UNITS_FACTOR = 2.0
+"""Two studies' or tasks' parts are in the same units if their spreads are within this factor."""
+COLD_STEPS, WARM_STEPS = 6, 2
+MIN_COLD_STEPS, COLD_WORK = 3, 2**27
+"""In entries of the parts' covariance matrices. What a first fit leaves, later ones make up."""
+
+CORRELATIONS = (0.4, 0.7, 0.87, 0.95, 0.985, 0.997)
+FIRST_CORRELATION = 0.95
+"""With an earlier study, and between tasks."""
+MIXTURE_STEPS = 20
+STORED_PER_DOUBLING = 16
+
+
+def data_of(
+    now: ToldParts, source: ToldParts | None, basis: Basis, neighbourhoods: Neighbourhoods
+) -> PartsData:
+    """A part's unit is its spread, allowing for how much its axes have been varied."""
+    space, records = basis.space, [now] if source is None else [source, now]
+    features, parts, present, squares, exposures = [], [], [], [], []
+    for record in records:
+        features.append(basis(space.tensor(record.points)).permute(1, 2, 0))
+        parts.append(space.tensor(record.parts.T))
+        present.append(space.tensor(record.present.T).double())
+        varied = features[-1].var(2).sum(1)[neighbourhoods.slots]
+        others = OTHERS * (neighbourhoods.shares * varied[:, 1:]).sum(1)
+        exposures.append((varied[:, 0] + others + NOISE) * (present[-1].sum(1) - 1).clamp_min(0))
+        squares.append(parts[-1].square().sum(1))
+    if source:
+        then, today = (float(s.sum() / e.sum()) for s, e in zip(squares, exposures, strict=True))
+        ratio, same = math.sqrt(today / then), power_of_two(source.exponent - now.exponent)
+        ratio = ratio if _differs_clearly(ratio / same) else same
+        parts[0] = parts[0] * ratio
+    tasks, told = np.concatenate([record.tasks for record in records]), torch.cat(parts, 1)
+    spreads = np.sqrt(
+        np.bincount(tasks, on_host(told.square().sum(0))) / np.bincount(tasks).clip(1)
+    )
+    ratios = spreads / np.median(spreads[spreads > 0])
+    task_units = space.tensor(np.array([r if r and _differs_clearly(r) else 1.0 for r in ratios]))
+    told = told / task_units[space.tensor(tasks)]
+    square, exposure = told.square().sum(1), torch.stack(exposures).sum(0)
+    typical = square.sum() / exposure.sum()
+    units = ((square + UNIT_CONFIDENCE * typical) / (exposure + UNIT_CONFIDENCE)).sqrt()
+    return PartsData(
+        torch.cat(features, 2).contiguous(),
+        told / units[:, None],
+        torch.cat(present, 1),
+        len(source.rows) if source else 0,
+        units * present[-1].any(1),
+        space.tensor(tasks),
+        task_units,
+    )
+
+
+def _differs_clearly(ratio: float) -> bool:
+    return not 1 / SAME_UNITS_FACTOR < ratio < SAME_UNITS_FACTOR
+
+
+class LocalFitter:
+    def __init__(self, sample: PartsData, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
+        self._sample, self._neighbourhoods = sample, neighbourhoods
+        ones = torch.ones_like(sample.units)[:, None]
+        self._prior = LocalParameters(
+            neighbourhoods.slots,
+            torch.cat([ones, OTHERS * neighbourhoods.shares], 1),
+            ones * ones.new_tensor(PAIRS),
+            ones * ones.new_full((2,), NOISE_IF_NOISY if noisy else NOISE),
+            (FIRST_CORRELATION if sample.source else 1) * ones[:, 0],
+            FIRST_CORRELATION * ones[:, 0],
+            ones.repeat(1, len(sample.task_units)),
+        )
+        self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
+        self._told = torch.cat(self._chunks)
+
+    def parts_are_local(self) -> bool:
+        """Whether half signal and half noise, with nothing fitted, is likelier than noise alone."""
+        prior, sample = _without_empty_slots(self._prior), self._sample
+        own = sample.features.square().sum(1).mean(1)
+        squares = sample.targets.square().sum(1) / sample.present.sum(1).clamp_min(1)
+        noise = squares.clamp_min(SMALLEST)[:, None].expand(-1, 2)
+        scale = (noise[:, 0] / (own + OTHERS) / 2)[:, None]
+        half = replace(prior, effects=prior.effects * scale, noise=noise / 2)
+        none = replace(prior, effects=prior.effects * 0, noise=noise)
+        return bool(self._log_likelihoods(half).sum() > self._log_likelihoods(none).sum())
+
+    def fit(self, start: LocalParameters | None) -> LocalParameters:
+        fitted = start or _without_empty_slots(replace(self._prior, noise=self._prior.noise * 5))
+        width, trials = self._sample.targets.shape
+        affordable = max(MIN_COLD_STEPS, COLD_WORK // (width * trials**2))
+        for _ in range(WARM_STEPS if start else min(COLD_STEPS, affordable)):
+            fitted = self._step(fitted)
+        if self._sample.source:
+            fitted = replace(fitted, correlation=self._correlation(fitted, "correlation"))
+        if self._sample.same_task is not None:
+            fitted = replace(fitted, task_correlation=self._correlation(fitted, "task_correlation"))
+        return fitted
+
+    def stored(self, fitted: LocalParameters) -> ModelState:
+        """Small whole numbers, as a large network has tens of thousands."""
+        sizes = torch.cat([fitted.effects, fitted.pairs, fitted.noise, fitted.task_scales], 1)
+        logs = sizes.clamp_min(SMALLEST).log2() * STORED_PER_DOUBLING
+        correlations = torch.stack([fitted.correlation, fitted.task_correlation])
+        return {
+            "found": fitted.slots[self._neighbourhoods.spare].tolist(),
+            "sizes": logs.round().long().flatten().tolist(),
+            "correlations": (correlations * 1000).round().long().tolist(),
+        }
+
+    def loaded(self, state: ModelState) -> LocalParameters | None:
+        """None if they were stored for other neighbourhoods, or tasks."""
+        prior, spare = self._prior, self._neighbourhoods.spare
+        width, widths = len(spare), [spare.shape[1], 2, 2, prior.task_scales.shape[1]]
+        if len(state["sizes"]) != width * sum(widths) or len(state["found"]) != spare.sum():
+            return None
+        logs = prior.effects.new_tensor(state["sizes"]).view(width, -1) / STORED_PER_DOUBLING
+        effects, pairs, noise, scales = torch.split(logs.exp2(), widths, 1)
+        axes = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
+        with_source, of_tasks = prior.effects.new_tensor(state["correlations"]) / 1000
+        fitted = LocalParameters(axes, effects, pairs, noise, with_source, of_tasks, scales)
+        return _without_empty_slots(fitted)
+
+    def _step(self, old: LocalParameters) -> LocalParameters:
+        prior, sample = self._pooled(old), self._sample
+        new = old.of(torch.arange(len(old.slots), device=old.slots.device))
+        regressors = self._neighbourhoods.regressors(sample.features)
+        for parts in self._chunks:
+            processes = LocalGPs(sample, parts, old)
+            before, expected = processes.hyperparameters, prior.of(parts)
+            effects, pairs, noise, misfits = processes.gradient_terms()
+            stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
+            stepped = stepped * (before.effects > 0)
+            new.slots[parts] = slots = self._neighbourhoods.discover(
+                parts, before.slots, stepped, misfits, regressors
+            )
+            new.effects[parts] = torch.where(slots == before.slots, stepped, expected.effects)
+            new.pairs[parts] = pairs.step(before.pairs, expected.pairs, PRIOR_WEIGHT)
+            new.noise[parts] = noise.step(before.noise, expected.noise, PRIOR_WEIGHT)
+            new.task_scales[parts] = processes.likelier_scales()
+        for variances in (new.effects, new.pairs, new.noise):
+            variances.clamp_(SMALLEST, LARGEST)
+        return _without_empty_slots(new)
+
+    def _pooled(self, fitted: LocalParameters) -> LocalParameters:
+        """The priors, moved towards what the parts have in common."""
+        prior, told = self._prior.of(self._told), fitted.of(self._told)
+        others = told.effects[:, 1:] / prior.effects[:, 1:]
+        typical = others[others > 0].log().mean().nan_to_num()
+        effects = self._prior.effects.clone()
+        effects[:, 1:] *= (POOLING * typical).exp()
+        pairs, noise = (
+            (POOLING * ratios.log().mean(0)).exp()
+            for ratios in (told.pairs / prior.pairs, told.noise / prior.noise)
+        )
+        every = self._prior
+        return replace(every, effects=effects, pairs=every.pairs * pairs, noise=every.noise * noise)
+
+    def _correlation(self, fitted: LocalParameters, name: str) -> Tensor:
+        """(w,) posterior means, under the mixture of `CORRELATIONS` that suits all parts best."""
+        levels = fitted.correlation.new_tensor(CORRELATIONS)
+        rows = []
+        for parts in self._chunks:
+            processes = LocalGPs(self._sample, parts, fitted)
+            each = [
+                processes.log_likelihoods(**{name: level.expand(len(parts))}) for level in levels
+            ]
+            rows.append(torch.stack(each, 1))
+        likelihoods, mixture = torch.cat(rows), torch.zeros_like(levels)
+        for _ in range(MIXTURE_STEPS):
+            beliefs = (likelihoods + mixture).softmax(1)
+            mixture = (beliefs.sum(0) + 1 / len(levels)).log()
+        means = beliefs @ levels
+        return means.mean().repeat(len(fitted.slots)).index_copy(0, self._told, means)
+
+    def _log_likelihoods(self, fitted: LocalParameters) -> Tensor:
+        each = (LocalGPs(self._sample, parts, fitted) for parts in self._chunks)
+        return torch.cat([one.log_likelihoods() for one in each])
+
+
+def _without_empty_slots(fitted: LocalParameters) -> LocalParameters:
+    filled = fitted.slots != fitted.slots[:, :1]
+    filled[:, 0] = True
+    return replace(fitted, effects=fitted.effects * filled)

@@ -1,0 +1,185 @@
+"""The metric itself: the parts' tables, and a linear model of what those leave of it.
+
+That model takes in what the parts miss, and the results that came without parts. Its prior says
+how sure a prediction is.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import torch
+from torch import Tensor
+
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.models.additive.local import (
+    GradientTerms,
+    LocalGPs,
+    LocalParameters,
+    PartsData,
+)
+from nextbest.optimize.models.additive.tables import Basis, Tables
+
+STEPS = 5
+PRIOR_WEIGHT = 0.5
+# Priors, as shares of the variance that is left.
+EFFECTS, TRENDS, NOISE = 0.5, 0.3, 0.3
+MIN_LEFT = 1e-4
+"""As a share of the metric's variance."""
+OFFSET_SHARE = 100.0
+SINGULAR = 1e-9
+
+
+@dataclass(frozen=True)
+class Results:
+    points: Tensor
+    """(n, w)"""
+    tasks: Tensor
+    totals: Tensor
+    """(n,) as targets."""
+    told_noise: Tensor
+    """(n,) variances."""
+    has_parts: Tensor
+    """(n,)"""
+    orphans: Tensor
+    """(w,) the free axes whose own part was never told."""
+    add_up: bool
+    coherence: float
+    """The variance of the parts' summed errors, over what it would be if they were independent."""
+
+    def keeping(self, kept: Tensor) -> "Results":
+        """Those that (n,) flags name."""
+        return replace(
+            self,
+            points=self.points[kept],
+            tasks=self.tasks[kept],
+            totals=self.totals[kept],
+            told_noise=self.told_noise[kept],
+            has_parts=self.has_parts[kept],
+        )
+
+
+def totals_of(
+    data: PartsData,
+    fitted: LocalParameters,
+    basis: Basis,
+    anchor: Tensor,
+    slopes: Values,
+    results: Results,
+) -> list["Total"]:
+    """One for each task, on which the targets rise by its (T,) slope with the parts' sum.
+
+    The parts are taken to err independently.
+    """
+    (width, slots), rank, features = fitted.slots.shape, basis.rank, basis(anchor)
+    effects = features.new_zeros(len(slopes), width, rank)
+    covariances = features.new_zeros(len(slopes), width, rank, rank)
+    pairs = features.new_zeros(len(slopes), width, slots, rank, rank)
+    for parts in data.chunks(slots):
+        processes, axes = LocalGPs(data, parts, fitted), fitted.slots[parts].flatten()
+        for task, slope in enumerate(slopes.tolist()):
+            own = processes.expand(features, task)
+            units = slope * data.task_units[task] * data.units[parts, None, None, None]
+            effects[task].index_add_(0, axes, (own.effects * units[..., 0]).flatten(0, 1))
+            covariances[task].index_add_(0, axes, (own.covariances * units.square()).flatten(0, 1))
+            pairs[task, parts] = own.pairs * units
+    tables = (Tables(basis, *each, anchor) for each in zip(effects, repeat(fitted.slots), pairs))
+    return [
+        Total(own, covariances[task], results.keeping(results.tasks == task))
+        for task, own in enumerate(tables)
+    ]
+
+
+class Total:
+    """On one task. Its weights are errors of the parts' slopes, further effects of each axis,
+    and two trends, which rescale the tables and the orphans' effects on other parts."""
+
+    def __init__(self, tables: Tables, covariances: Tensor, results: Results) -> None:
+        """`covariances` are (w, R, R), of each axis's slopes at the anchor."""
+        basis, points, covariances = tables.basis, results.points, covariances * results.coherence
+        origin, error_roots = basis(tables.anchor), roots_of(covariances)
+        orphaned = tables.slopes(origin) * results.orphans[:, None]
+        changes = (basis(points) - origin).permute(1, 2, 0).contiguous()
+        trends = torch.stack(
+            [tables.gains(points, tables.anchor), (changes * orphaned[..., None]).sum((0, 1))]
+        )
+        left = results.totals - trends[0]
+        offset = left[results.has_parts].mean()
+        left = left - offset
+
+        spread = left[results.has_parts].var() + MIN_LEFT
+        errors = (error_roots.mT @ changes).flatten(0, 1)
+        self.constant = OFFSET_SHARE * (spread + errors.square().sum(0).mean())
+        """The prior variance of its offset."""
+        fixed = errors.T @ errors + self.constant + results.told_noise.diag()
+        # The trends are fitted as two more axes, each with a single feature.
+        padded = torch.nn.functional.pad(trends[:, None], (0, 0, 0, basis.rank - 1))
+        features = torch.cat([changes, padded])
+        prior = _prior(features, results) * spread
+        variances, noise, lower = _fit(features, left, fixed, prior, NOISE * spread, results.add_up)
+        self.noise = float(noise)
+        """The variance that it leaves unexplained."""
+
+        weights = torch.cholesky_solve(left[:, None], lower)[:, 0]
+        self.residuals = (noise + results.told_noise) * weights
+        learnt = variances[:, None] * (features @ weights)
+        rescaling = 1 + learnt[-2, 0]
+        corrections = (error_roots @ (errors @ weights).view(*origin.shape, 1))[..., 0]
+        self.mean = replace(
+            tables,
+            effects=rescaling * tables.effects
+            + learnt[-1, 0] * orphaned
+            + learnt[:-2]
+            + corrections,
+            pairs=rescaling * tables.pairs,
+            offset=float(offset + self.constant * weights.sum()),
+        )
+
+        known = torch.linalg.solve_triangular(lower, changes.flatten(0, 1).T, upper=False)
+        known = known.T.view_as(changes) * variances[:-2, None, None]
+        self.covariances = covariances + variances[:-2, None].expand_as(origin).diag_embed()
+        """(w, R, R) of each axis's effects, before the metric's own results."""
+        self.roots = roots_of(self.covariances - known @ known.mT)
+        """(w, R, R) factors of the same, after them."""
+
+
+def _prior(features: Tensor, results: Results) -> Tensor:
+    """(w + 2,) Axes without a part of their own get as much between them as all axes do."""
+    varied, orphans = features.var(2).sum(1), results.orphans.double()
+    shares = 1 / len(orphans) + orphans / orphans.sum().clamp_min(1)
+    effects = EFFECTS * shares / (shares @ varied[:-2]).clamp_min(1e-6)
+    trends = torch.where(varied[-2:] > 0, TRENDS / varied[-2:], 0)
+    return torch.cat([effects, trends]) * (not results.add_up)
+
+
+def _fit(
+    features: Tensor, targets: Tensor, fixed: Tensor, prior: Tensor, noise: Tensor, add_up: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The variances of the weights and the noise, and the factor of the results' covariance."""
+    flat, variances, expected_noise = features.flatten(0, 1), prior, noise
+
+    def factor() -> Tensor:
+        covariance = fixed + noise.expand(len(fixed)).diag()
+        if not add_up:
+            covariance += flat.T @ (features * variances[:, None, None]).flatten(0, 1)
+        lower: Tensor = torch.linalg.cholesky(covariance)
+        return lower
+
+    for _ in range(STEPS):
+        inverse = torch.cholesky_inverse(factor())
+        weights = inverse @ targets
+        noise = GradientTerms(weights @ weights, inverse.trace()).step(
+            noise, expected_noise, PRIOR_WEIGHT
+        )
+        if not add_up:
+            expected = ((features @ inverse) * features).sum((1, 2))
+            leverage = GradientTerms((features @ weights).square().sum(1), expected)
+            variances = leverage.step(variances, prior, PRIOR_WEIGHT)
+    return variances, noise, factor()
+
+
+def roots_of(covariances: Tensor) -> Tensor:
+    """Lower triangular factors of (w, R, R) matrices that may be singular."""
+    diagonals = covariances.diagonal(dim1=1, dim2=2)
+    jitter = SINGULAR * (diagonals.abs() + diagonals.abs().mean())
+    roots: Tensor = torch.linalg.cholesky(covariances + torch.diag_embed(jitter))
+    return roots

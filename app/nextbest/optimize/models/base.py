@@ -1,0 +1,265 @@
+"""What every model offers, and what it is trained from.
+
+A `Model` works on targets. A `Surrogate` adds the way back to one metric's own units.
+Shapes: n results, then pending points up to N; m points; sets of q points; T tasks.
+"""
+
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import gpytorch
+import numpy as np
+import torch
+from botorch.models.model import Model as BoTorchModel
+from botorch.posteriors.gpytorch import GPyTorchPosterior
+from gpytorch.distributions import MultivariateNormal
+from torch import Tensor
+
+from nextbest.optimize.arrays import Flags, Points, Rows, Values
+from nextbest.optimize.budget import rows_per_chunk
+from nextbest.optimize.contract import ModelState, Objection
+from nextbest.optimize.data import TrainingData
+from nextbest.optimize.models.calibration import Calibration, LeaveOneOut
+from nextbest.optimize.models.transforms import OutcomeTransform, TaskScale
+from nextbest.optimize.space.grid import Where
+
+POINTS_PER_BLOCK = 128
+"""Of many small sets, so many points get their covariances from one call of the kernel."""
+JITTER = 1e-10
+"""Of the prior variance: covers the rounding of a covariance, and is far under any real noise."""
+MIN_VARIANCE = 1e-12
+
+Cached = TypeVar("Cached")
+
+
+@dataclass(frozen=True)
+class Marginals:
+    """The posterior at each of m points, taken alone."""
+
+    mean: Tensor
+    """(m,)"""
+    variance: Tensor
+    """(m,)"""
+    whitened: Tensor
+    """(N, m) The product of two columns is what the data take from those points' covariance."""
+
+    @property
+    def sd(self) -> Tensor:
+        return self.variance.clamp_min(MIN_VARIANCE).sqrt()
+
+
+class Model(BoTorchModel):
+    """A normal posterior of one function. As a BoTorch model, it takes levels as floats."""
+
+    noise: float
+    """The variance of a result that it leaves unexplained."""
+    pending_limit = 256
+    """How many pending points it has room for."""
+
+    @property
+    @abstractmethod
+    def work_per_move(self) -> int:
+        """The tensor elements that `at` takes for one move."""
+
+    @property
+    @abstractmethod
+    def work_per_point(self) -> int:
+        """The same for a whole point."""
+
+    @abstractmethod
+    def at(self, where: Where, pending: bool = True) -> Marginals:
+        """Differentiable at positions. Without `pending`, from the results alone."""
+
+    @abstractmethod
+    def prior(self, where: Where, right: Tensor) -> Tensor:
+        """(m, n) covariances with (n, d) points, before any result."""
+
+    @abstractmethod
+    def add_pending(self, points: Tensor) -> Tensor:
+        """Conditions on the fantasy that (m, d) points return their (m,) means, and gives those.
+
+        That leaves every mean as it is, and takes the variance away around them.
+        """
+
+    @abstractmethod
+    def residuals(self) -> Tensor:
+        """(n,) what the mean leaves of each target."""
+
+    @abstractmethod
+    def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        """(n,) by how much the other results miss each target, and the variance of that."""
+
+    def mean(self, where: Where) -> Tensor:
+        """(m,) A model may have a faster way."""
+        return self.at(where).mean
+
+    def task_means(self, settings: Where) -> Tensor:
+        """(m, T)"""
+        return self.mean(settings)[:, None]
+
+    def joint(self, sets: Tensor, pending: bool = True) -> tuple[Tensor, Tensor]:
+        """(m, q) means and (m, q, q) covariances of (m, q, d) sets of points or positions."""
+        means, covariances, q = [], [], sets.shape[1]
+        for block in torch.split(sets, rows_per_chunk(q, POINTS_PER_BLOCK)):
+            points = block.flatten(0, 1)
+            at, prior = self.at(points, pending), self.prior(points, points)
+            whitened = at.whitened.T.reshape(len(block), q, len(at.whitened))
+            own = torch.einsum("aiaj->aij", prior.reshape(len(block), q, len(block), q))
+            means.append(at.mean.view(-1, q))
+            covariances.append(own - whitened @ whitened.mT)
+        return torch.cat(means), torch.cat(covariances)
+
+    @property
+    def num_outputs(self) -> int:
+        return 1
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.Size()
+
+    def posterior(
+        self,
+        X: Tensor,
+        output_indices: list[int] | None = None,
+        observation_noise: bool | Tensor = False,
+        posterior_transform: Any = None,
+    ) -> Any:
+        """At (..., q, d) positions."""
+        means, covariances = self.joint(X.double().reshape(-1, *X.shape[-2:]))
+        means, covariances = means.view(X.shape[:-1]), covariances.view(*X.shape[:-1], -1)
+        if isinstance(observation_noise, Tensor):
+            noise = observation_noise[..., 0].expand_as(means)
+        else:
+            noise = torch.full_like(means, self.noise * observation_noise)
+        covariances = (covariances + covariances.mT) / 2 + noise.diag_embed()
+        # As an operator, which is factorised only for a draw, and then with jitter if need be.
+        normal = MultivariateNormal(means, gpytorch.to_linear_operator(covariances))
+        posterior = GPyTorchPosterior(normal)
+        return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """What a model leaves of the results that it holds."""
+
+    residuals: Values
+    """In standard deviations of the results."""
+    noise: float
+    """Their sd as it is fitted, in the metric's units."""
+    noise_share: float
+    """The same, in standard deviations of the results."""
+    most_noise: float
+    """The sd that the noise could have, were all that it fails to predict noise."""
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    """One metric's model."""
+
+    model: Model
+    data: TrainingData
+    rows: Rows
+    """The results that the model holds, rising."""
+    transform: OutcomeTransform
+    calibration: Calibration
+    source_points: Points | None = None
+    """Where it learns from an earlier study: those of that study's points that are worth a try."""
+
+    @cached_property
+    def targets(self) -> Values:
+        """Of `rows`."""
+        targets: Values = self.transform.warp.targets[self.data.results.searchsorted(self.rows)]
+        return targets
+
+    def predict(self, points: Tensor, is_open: Flags) -> Values:
+        """(m, 2) means and sds in the metric's units. For `is_open`, see `Calibration.sds`."""
+        at, tasks = self.model.at(points, pending=False), self.data.tasks
+        means, variances = on_host(at.mean), on_host(at.variance)
+        sds = self.calibration.sds(variances, self.model.noise, is_open)
+        if not np.isfinite([means, sds]).all():
+            raise FloatingPointError("The prediction is not finite.")
+        own = np.eye(tasks.count)[tasks.of_rows(points.cpu().numpy())]
+        return self.transform.in_units(*self.transform.warp.plain_moments(means, sds), own)
+
+    def means_at(self, rows: Rows) -> Values:
+        """Posterior means at some results. Those that it holds take no kernel."""
+        is_held, means = np.isin(rows, self.rows), np.empty(len(rows))
+        fitted = self.targets - on_host(self.model.residuals())
+        means[is_held] = fitted[self.rows.searchsorted(rows[is_held])]
+        if not is_held.all():
+            means[~is_held] = on_host(self.model.mean(self.data.points(rows[~is_held])))
+        return means
+
+    def blend_moments(self, points: Tensor, blend: Values) -> tuple[Tensor, Tensor]:
+        """(m,) means and variances of a blend's targets, at the settings of (m, d) points."""
+        sets = self.data.tasks.on_members(points, blend)
+        if sets.shape[1] == 1:
+            size = rows_per_chunk(max(self.model.work_per_move, points.shape[1]))
+            ats = [self.model.at(chunk) for chunk in torch.split(sets[:, 0], size)]
+            return torch.cat([at.mean for at in ats]), torch.cat([at.variance for at in ats])
+        shares = self.data.space.tensor(self.transform.shares(blend)[blend > 0])
+        means, covariances = self.model.joint(sets)
+        return means @ shares, (covariances @ shares @ shares).clamp_min(0)
+
+    def leave_one_out(self) -> LeaveOneOut:
+        return checks_of(self.model, self.rows, self.targets)
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        noise, least = self.model.noise**0.5, math.exp(self.calibration.log_least_error)
+        amount = self.transform.amount
+        return Misfit(on_host(self.model.residuals()), amount(noise), noise, amount(least))
+
+
+class Training:
+    """What one request's models are trained from, and what they leave for the next one's."""
+
+    def __init__(
+        self, data: TrainingData, stored: ModelState | None, caches: dict[str, Any], sharp: bool
+    ) -> None:
+        """Unless they may be `sharp`, models keep to transforms that suit the whole range."""
+        self.data, self.problem, self.may_sharpen, self._caches = data, data.problem, sharp, caches
+        # Refitting from the stored values would keep a trace of a result that has been excluded,
+        # or of the belief that results are exact.
+        shows_noise = self.problem.noisy or data.replicates_differ
+        self.state: ModelState = {"excluded": data.excluded_digest, "noisy": shows_noise}
+        self.stored = stored if stored and stored.items() >= self.state.items() else {}
+        self.fit_seconds = 0.0
+        self.objections: dict[int, Objection] = {}
+
+    def cached(self, name: str, build: Callable[[], Cached]) -> Cached:
+        """Built once, and kept between requests. It may save time, but must change no answer."""
+        if name not in self._caches:
+            self._caches[name] = build()
+        cache: Cached = self._caches[name]
+        return cache
+
+    @contextmanager
+    def fitting(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.fit_seconds += time.perf_counter() - started
+
+    def scale(self, column: int, sign: float = 1.0) -> TaskScale:
+        data = self.data
+        return TaskScale(data.values(column), data.row_tasks[data.results], data.tasks.count, sign)
+
+    def favours_best(self, column: int) -> bool:
+        """Where not all results fit. Under noise the best are the lucky ones, and would bias it."""
+        return column < self.problem.objectives and not self.problem.noisy
+
+
+def checks_of(model: Model, rows: Rows, targets: Values) -> LeaveOneOut:
+    misses, variances = map(on_host, model.leave_one_out())
+    return LeaveOneOut(rows, targets, targets - misses, np.sqrt(variances))
+
+
+def on_host(tensor: Tensor) -> Values:
+    values: Values = tensor.cpu().numpy()
+    return values

@@ -1,0 +1,145 @@
+"""An exact Gaussian process, over a Cholesky factor that is kept from one ask to the next.
+
+Shapes: n results, then pending points up to N; m points.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nextbest.optimize.models.base import JITTER, Marginals, Model
+from nextbest.optimize.models.kernels.base import SpaceKernel
+from nextbest.optimize.space.grid import Moves, Where
+
+PriorMean = Callable[[Where], Tensor]
+
+
+def add_noise(covariance: Tensor, noise: Tensor) -> Tensor:
+    return covariance + (noise + JITTER * covariance.diagonal()).diag()
+
+
+class Factor:
+    """Valid for as long as the kernel's hyperparameters stay as they are.
+
+    Told variances come on top of the fitted `noise`, which so covers whatever they understate.
+    """
+
+    def __init__(
+        self, kernel: SpaceKernel, noise: float, points: Tensor, told_noise: Tensor | None = None
+    ) -> None:
+        self.kernel, self.noise = kernel, noise
+        self.points = points[:0]
+        """(n, d)"""
+        self.told_noise = points.new_empty(0, dtype=torch.float64)
+        """(n,) variances that came with the results; 0 where none did."""
+        self.lower = self.told_noise.new_empty(0, 0)
+        """(n, n)"""
+        self.update(points, told_noise)
+
+    @property
+    def nbytes(self) -> int:
+        return self.points.nbytes + self.told_noise.nbytes + self.lower.nbytes
+
+    def update(self, points: Tensor, told_noise: Tensor | None = None) -> None:
+        """Becomes the factor of `points`, computing only the rows from the first that differs."""
+        told = self.told_noise.new_zeros(len(points)) if told_noise is None else told_noise
+        n = min(len(points), len(self.points))
+        same = (points[:n] == self.points[:n]).all(1) & (told[:n] == self.told_noise[:n])
+        kept = int(same.cumprod(0).sum())
+        lower = self.lower[:kept, :kept]
+        if added := len(points) - kept:
+            rows = self.kernel.cross(points[kept:], points) if kept else self.kernel.gram(points)
+            below = self.whiten(rows[:, :kept].T).T
+            own = add_noise(rows[:, kept:], self.noise + told[kept:])
+            corner = torch.linalg.cholesky(own - below @ below.T)
+            lower = torch.nn.functional.pad(lower, (0, added, 0, added))
+            lower[kept:, :kept], lower[kept:, kept:] = below, corner
+        self.points, self.told_noise, self.lower = points, told, lower
+
+    def extend(self, points: Tensor) -> None:
+        """Adds (m, d) points, about which no noise has been told."""
+        told = torch.nn.functional.pad(self.told_noise, (0, len(points)))
+        self.update(torch.cat([self.points, points]), told)
+
+    def whiten(self, columns: Tensor) -> Tensor:
+        """L⁻¹ times (j, m) `columns`, L being the factor of the first j points."""
+        lower = self.lower[: len(columns), : len(columns)]
+        whitened: Tensor = torch.linalg.solve_triangular(lower, columns, upper=False)
+        return whitened
+
+
+class ExactGP(Model):
+    """The factor's first n points have results. Any others are pending."""
+
+    def __init__(
+        self, factor: Factor, targets: Tensor, prior_mean: PriorMean | None = None
+    ) -> None:
+        """`targets` are (n,) what the prior mean leaves of the results."""
+        super().__init__()
+        self.factor, self.targets, self.prior_mean = factor, targets, prior_mean
+        self.noise, self.points = factor.noise, factor.points[: len(targets)]
+        self._whitened_targets = factor.whiten(targets[:, None])[:, 0]
+
+    @property
+    def work_per_move(self) -> int:
+        return len(self.factor.points)
+
+    @property
+    def work_per_point(self) -> int:
+        return self.work_per_move * self.factor.kernel.work_per_pair
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """(n,) K⁻¹ targets."""
+        upper = self.factor.lower[: len(self.targets), : len(self.targets)].T
+        right = self._whitened_targets[:, None]
+        weights: Tensor = torch.linalg.solve_triangular(upper, right, upper=True)[:, 0]
+        return weights
+
+    def at(self, where: Where, pending: bool = True) -> Marginals:
+        known = self.factor.points if pending else self.points
+        at = self.condition(*self.factor.kernel.at(where, known))
+        return replace(at, mean=at.mean + self.prior_mean(where)) if self.prior_mean else at
+
+    def condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
+        """From (m, N) covariances with the factor's points, and (m,) variances."""
+        whitened = self.factor.whiten(cross.T)
+        mean = self._whitened_targets @ whitened[: len(self.targets)]
+        return Marginals(mean, (prior_variance - whitened.square().sum(0)).clamp_min(0), whitened)
+
+    def prior(self, where: Where, right: Tensor) -> Tensor:
+        if isinstance(where, Moves) or where.is_floating_point():
+            return self.factor.kernel.at(where, right)[0]
+        return self.factor.kernel.cross(where, right)
+
+    def mean(self, where: Where) -> Tensor:
+        means = self.prior(where, self.points) @ self.weights
+        return means + self.prior_mean(where) if self.prior_mean else means
+
+    def add_pending(self, points: Tensor) -> Tensor:
+        start = len(self.factor.points)
+        self.factor.extend(points)
+        means = self.factor.lower[start:, : len(self.targets)] @ self._whitened_targets
+        return means + self.prior_mean(points) if self.prior_mean else means
+
+    def residuals(self) -> Tensor:
+        return (self.noise + self.factor.told_noise[: len(self.targets)]) * self.weights
+
+    def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        """In closed form, with the hyperparameters as they are."""
+        n = len(self.targets)
+        variances = 1 / torch.cholesky_inverse(self.factor.lower[:n, :n]).diagonal()
+        return self.weights * variances, variances
+
+    def condition_on_observations(self, X: Tensor, Y: Tensor, **options: Any) -> "ExactGP":
+        """A new process, with (m, 1) results at (m, d) levels, and without the pending points."""
+        points, factor = X.round().long(), copy.copy(self.factor)
+        factor.update(self.points, factor.told_noise[: len(self.points)])
+        factor.extend(points)
+        left = Y[:, 0] - self.prior_mean(points) if self.prior_mean else Y[:, 0]
+        return ExactGP(factor, torch.cat([self.targets, left]), self.prior_mean)

@@ -1,0 +1,300 @@
+"""A kernel's hyperparameters: their maximum a posteriori fit, when it is due, and on which rows."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import gpytorch
+import numpy as np
+import scipy.optimize
+import torch
+from torch import Tensor
+
+from nextbest.optimize.arrays import Points, Rows, Values
+from nextbest.optimize.budget import within
+from nextbest.optimize.contract import ModelState
+from nextbest.optimize.models.base import Training, checks_of, on_host
+from nextbest.optimize.models.calibration import Calibration
+from nextbest.optimize.models.exact_gp import ExactGP, Factor, add_noise
+from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
+from nextbest.optimize.space.grid import Grid
+
+BOUND_IN_SDS = 4.5
+
+EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
+"""Of noisy results: as a share of their variance, and the sd of its logarithm."""
+ODDS_OF_NOISE = 0.25
+"""That results are noisy, though nobody has said so."""
+MIN_RESULTS_TO_SHOW_NOISE = 20
+"""Fewer look much the same with it and without."""
+NOISY_STARTS = (0.3, 0.02)
+WITHIN_REACH = 10.0
+"""The other mode is tried if its start has a loss within this of the one that was found."""
+BURDEN_OF_PROOF = 4.0
+"""By how much noise must lower the loss of a fit that took the results for exact. A search that
+goes to and fro between the two on slight evidence does worse."""
+
+WARM_STEPS = 12
+COLD_STEPS = 30
+SETTLED = 32
+REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
+RIVALS_PER_DOUBLING = 2
+"""How often a second mode of the noise, or another transform, gets a fit of its own."""
+# Rows are capped by a count, and by the work of their covariance matrix.
+MIN_FITTED, MAX_FITTED, FIT_WORK = 16, 256, 2**21
+MAX_MODELLED, MODEL_WORK = 1024, 2**27
+
+
+class Sample(NamedTuple):
+    points: Tensor
+    """(n, d)"""
+    targets: Tensor
+    """(n,)"""
+    told_noise: Tensor
+    """(n,) variances; 0 where none was told."""
+
+
+class Hyperparameters:
+    """Vectors count prior standard deviations from the prior mean, so zeros are the prior's mode.
+
+    That also puts every entry on one scale, which a fit of a few steps needs. The first entry is
+    the noise's. Its prior has a second mode, for noise that nobody has declared.
+    """
+
+    def __init__(
+        self, kernel: SpaceKernel, device: torch.device, noise: float | None = None
+    ) -> None:
+        self._kernel = kernel
+        self._caching = [each for each in kernel.modules() if isinstance(each, gpytorch.Module)]
+        self._noise_mean = math.log(noise) if noise else kernel.noise_prior[0]
+        self._noise_sd = kernel.noise_prior[1]
+        self._is_declared = self._noise_mean >= math.log(EXPECTED_NOISE)
+        likelihood = gpytorch.Module()
+        self._log_noise = log_normal(likelihood, "log_noise", self._noise_mean, self._noise_sd)
+        named = [*likelihood.to(device).named_priors(), *kernel.named_priors()]
+        self._names = [name.removesuffix("_prior") for name, *_ in named]
+        priors = [(get(module), prior) for _, module, prior, get, _ in named]
+        self._logs: list[Tensor] = [logs for logs, _ in priors]
+        self._means = torch.cat([prior.loc.expand_as(logs) for logs, prior in priors])
+        self._sds = torch.cat([prior.scale.expand_as(logs) for logs, prior in priors])
+
+    @property
+    def noise(self) -> Tensor:
+        """(1,) the variance."""
+        return self._log_noise.exp()
+
+    def named(self, vector: Values) -> ModelState:
+        pieces = np.split(vector, np.cumsum([len(logs) for logs in self._logs])[:-1])
+        return {name: piece.tolist() for name, piece in zip(self._names, pieces, strict=True)}
+
+    def vector(self, named: ModelState) -> Values:
+        """The reverse. What was stored for another space or kernel starts from its prior."""
+        pieces = zip((named.get(name, ()) for name in self._names), self._logs, strict=True)
+        return np.concatenate(
+            [piece if len(piece) == len(logs) else np.zeros(len(logs)) for piece, logs in pieces]
+        )
+
+    def __len__(self) -> int:
+        return len(self._means)
+
+    @torch.no_grad()
+    def load(self, vector: Values) -> None:
+        """Sets the kernel's hyperparameters, and leaves it in evaluation mode."""
+        values = self._means + self._sds * self._sds.new_tensor(vector)
+        parts = torch.split(values, [len(logs) for logs in self._logs])
+        for logs, part in zip(self._logs, parts, strict=True):
+            logs.copy_(part)
+        if self._kernel.training:
+            self._kernel.eval()
+        # A pass through training mode does the same, but takes a quarter of a small fit's time.
+        for module in self._caching:
+            module._clear_cache()
+
+    def fit(self, sample: Sample, start: Values, steps: int, both_modes: bool = True) -> Values:
+        """Takes L-BFGS steps from `start`, and perhaps from the other mode if that may do better.
+
+        A short lengthscale can explain noise, and noise can explain a rough function. No descent
+        leads from one to the other.
+        """
+        may_be_noisy = not self._is_declared and len(sample.points) >= MIN_RESULTS_TO_SHOW_NOISE
+        was_exact = bool(start.any()) and self._noise_prior(start[0])[2] < 0.5
+        fitted, loss = self._descend(sample, start, steps, may_be_noisy and not was_exact)
+        if not (may_be_noisy and both_modes):
+            return fitted
+        others = np.zeros((len(NOISY_STARTS), len(self)))
+        others[:, 0] = (np.log(NOISY_STARTS) - self._noise_mean) / self._noise_sd
+        if start.any() and not was_exact:
+            others = np.zeros((1, len(self)))
+        losses = [self.loss(other, sample, True)[0] for other in others]
+        if min(losses) > loss + WITHIN_REACH:
+            return fitted
+        rival, its_loss = self._descend(sample, others[np.argmin(losses)], steps, True)
+        return rival if its_loss + BURDEN_OF_PROOF * was_exact < loss else fitted
+
+    def loss(self, vector: Values, sample: Sample, two_modes: bool = False) -> tuple[float, Values]:
+        """The negative log posterior, up to a constant, and its gradient."""
+        points, targets, told_noise = sample
+        self.load(vector)
+        with torch.enable_grad():
+            covariance = add_noise(self._kernel.gram(points), self.noise + told_noise)
+        lower = torch.linalg.cholesky(covariance.detach())
+        inverse = torch.cholesky_inverse(lower)
+        weights = inverse @ targets
+        misfit = weights @ targets / 2 + lower.diagonal().log().sum()
+        # The gradient by the covariance has a closed form, much cheaper than autograd's way
+        # back through the factorisation.
+        by_covariance = (inverse - weights[:, None] * weights) / 2
+        by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
+        gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
+        noise_loss, noise_slope = (
+            self._noise_prior(vector[0])[:2] if two_modes else (vector[0] ** 2 / 2, vector[0])
+        )
+        prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
+        return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
+
+    def _descend(
+        self, sample: Sample, start: Values, steps: int, two_modes: bool
+    ) -> tuple[Values, float]:
+        found = scipy.optimize.minimize(
+            self.loss,
+            start,
+            args=(sample, two_modes),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
+        )
+        return found.x, float(found.fun)
+
+    def _noise_prior(self, entry: float) -> tuple[float, float, float]:
+        """With two modes: its negative logarithm, the slope of that, and the second's share."""
+        ratio = self._noise_sd / NOISE_SPREAD
+        second = (self._noise_mean - math.log(EXPECTED_NOISE)) / NOISE_SPREAD + ratio * entry
+        noisy = math.log(ODDS_OF_NOISE * ratio) - second**2 / 2
+        both = float(np.logaddexp(-(entry**2) / 2, noisy))
+        share = math.exp(noisy - both)
+        return -both, (1 - share) * entry + share * ratio * second, share
+
+
+def last_refit(results: int, rate: int = 1) -> int:
+    """The latest count of results, up to `results`, at which a refit is due."""
+    per_doubling = rate * (REFITS_PER_DOUBLING if results < LATE else LATE_REFITS_PER_DOUBLING)
+    return _rounded_down(results, per_doubling)
+
+
+def is_due(state: ModelState | None, results: int, per_doubling: int = RIVALS_PER_DOUBLING) -> bool:
+    """For what is done so many times while the count of results doubles."""
+    if state is None:
+        return True
+    return _rounded_down(state["results"], per_doubling) != _rounded_down(results, per_doubling)
+
+
+def with_refit_due(state: ModelState) -> ModelState:
+    return state | {"results": 0}
+
+
+def _rounded_down(count: int, per_doubling: int) -> int:
+    return count - count % max(1, (1 << count.bit_length()) // (2 * per_doubling))
+
+
+def choose_rows(targets: Values, limit: int, favours_best: bool = True) -> Rows:
+    """At most `limit` positions, in order: the best, the latest, and a spread of the others.
+
+    The choice among the older ones stands while an eighth of the limit comes in, so the kept
+    factor mostly needs new rows only.
+    """
+    if len(targets) <= limit:
+        return np.arange(len(targets))
+    latest = max(1, limit // 8)
+    settled = len(targets) - len(targets) % latest
+    ranked = np.argsort(-targets[:settled], kind="stable")
+    favoured = limit // 2 if favours_best else 0
+    best, others = ranked[:favoured], np.sort(ranked[favoured:])
+    spread = others[np.linspace(0, len(others) - 1, limit - latest - len(best)).astype(np.int64)]
+    return np.sort(np.concatenate([best, spread, np.arange(settled, len(targets))]))
+
+
+class Trained(NamedTuple):
+    factor: Factor
+    targets: Tensor
+    rows: Rows
+    """Those of the history that the factor holds."""
+    state: ModelState
+    pending_limit: int
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What a process is trained on: some of a history's rows, and a target for each."""
+
+    levels: Points
+    """The history's points, all of them."""
+    rows: Rows
+    targets: Values
+    """Standardised."""
+    told_noise: Values
+    """The variance of each target, where one was told; otherwise 0."""
+    favours_best: bool = True
+    """Whether the highest targets have priority where not all rows fit."""
+
+
+class Fitter:
+    """Keeps one kernel and its factor up to date, from request to request."""
+
+    def __init__(
+        self, space: Grid, kernel: SpaceKernel, noise: float | None = None, sharers: int = 1
+    ) -> None:
+        """`noise` moves the centre of its prior. So many share the work that one may take."""
+        self.kernel, self._space = kernel, space
+        self._hyperparameters = Hyperparameters(kernel, space.device, noise)
+        self._factor: Factor | None = None
+        self._factored_with: ModelState = {}
+        work = sharers * kernel.work_per_pair
+        self._fit_limit = within(math.isqrt(FIT_WORK // work), MIN_FITTED, MAX_FITTED)
+        self._model_limit = min(MAX_MODELLED, math.isqrt(MODEL_WORK // work))
+
+    @property
+    def nbytes(self) -> int:
+        return self.kernel.nbytes + (self._factor.nbytes if self._factor else 0)
+
+    def train(self, seen: Observations, state: ModelState | None, training: Training) -> Trained:
+        """For these observations, refitted from `state` if that is due."""
+        results, rate, fitted = len(seen.rows), self.kernel.refit_rate, self._hyperparameters
+        if state is None or last_refit(state["results"], rate) != last_refit(results, rate):
+            self._factor = None
+            with training.fitting():
+                named = fitted.named(self._fit(seen, state))
+            state = {"results": results, "hyperparameters": named}
+
+        rows, (points, targets, told_noise) = self._sample(seen, self._model_limit)
+        if self._factor is None or state["hyperparameters"] != self._factored_with:
+            fitted.load(fitted.vector(state["hyperparameters"]))
+            self._factor = Factor(self.kernel, float(fitted.noise), points, told_noise)
+            self._factored_with = state["hyperparameters"]
+        else:
+            self._factor.update(points, told_noise)
+        if "calibration" not in state:
+            checks = checks_of(ExactGP(self._factor, targets), rows, on_host(targets))
+            state = state | {"calibration": vars(Calibration.of(checks, self.kernel.flattery))}
+        return Trained(self._factor, targets, rows, state, self._model_limit // 4)
+
+    def _fit(self, seen: Observations, state: ModelState | None) -> Values:
+        _, sample = self._sample(seen, self._fit_limit)
+        prior_mode = np.zeros(len(self._hyperparameters))
+        if not seen.targets.any():
+            return prior_mode  # Equal results would only teach that nothing varies.
+        if state is None:
+            return self._hyperparameters.fit(sample, prior_mode, COLD_STEPS)
+        start = self._hyperparameters.vector(state["hyperparameters"])
+        # Once a few more results change little, more frequent refits can be shorter.
+        shortening = self.kernel.refit_rate if len(seen.rows) > SETTLED else 1
+        both_modes = is_due(state, len(seen.rows))
+        return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, both_modes)
+
+    def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
+        space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)
+        rows = seen.rows[chosen]
+        targets, told_noise = seen.targets[chosen], seen.told_noise[chosen]
+        return rows, Sample(
+            space.from_rows(seen.levels[rows]), space.tensor(targets), space.tensor(told_noise)
+        )

@@ -1,0 +1,1 @@
+"""GPyTorch kernels on levels, which also evaluate one-axis moves quickly."""

@@ -1,0 +1,133 @@
+"""What the exact GP needs of a kernel, beyond GPyTorch's interface.
+
+Shapes: d axes, m and n points, b bases with k moves each.
+"""
+
+from abc import abstractmethod
+from typing import Any, Generic, TypeVar
+
+import gpytorch
+import torch
+from torch import Tensor
+
+from nextbest.optimize.budget import ELEMENTS_IN_CACHE
+from nextbest.optimize.space.grid import Moves, Where, points_of
+
+MAX_ELEMENTS = 2**20
+MIN_ROWS_PER_CHUNK = 8
+AXES_PER_ROW = 64
+
+Coefficients = TypeVar("Coefficients")
+
+
+def log_normal(
+    module: gpytorch.Module, name: str, mean: float, sd: float, size: int = 1
+) -> torch.nn.Parameter:
+    """Registers `size` hyperparameters as their logs, under a normal prior and at its mean."""
+    moments = torch.tensor([mean, sd], dtype=torch.float64)
+    logs = torch.nn.Parameter(moments[0].repeat(size))
+    prior = gpytorch.priors.NormalPrior(*moments)
+    module.register_parameter(name, logs)
+    module.register_prior(f"{name}_prior", prior, name)
+    return logs
+
+
+class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
+    """A prior covariance of standardised results."""
+
+    work_per_pair: int
+    """Tensor elements that one covariance takes. Every bound on time and memory rests on it."""
+    refit_rate = 1
+    """How many times as often as usual its hyperparameters are refitted."""
+    flattery = 1.0
+    """How much more than usual its hyperparameters flatter a result that is left out."""
+
+    product_axes = 0
+    """The axes that it takes in by a matrix product. Scaling the points for that is then most of
+    the work, unless a chunk has many rows."""
+
+    noise_prior = (-7.0, 2.0)
+    """The mean and sd of the logarithm of the variance that it is expected to leave."""
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the tables that the kernel and its parts hold."""
+        held = [value for module in self.modules() for value in vars(module).values()]
+        tensors = [value for value in held if isinstance(value, Tensor)]
+        return sum((t.values() if t.is_sparse else t).nbytes for t in tensors)
+
+    @abstractmethod
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        """(m, n) covariances of (m, d) and (n, d) points."""
+
+    @abstractmethod
+    def variance(self, points: Tensor) -> Tensor:
+        """(m,) the diagonal of `between(points, points)`."""
+
+    def at(self, where: Where, right: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, n) covariances with `right`, and (m,) variances, of points, positions or moves."""
+        if isinstance(where, Moves):
+            return self.at_moves(where, right)
+        if where.is_floating_point():
+            return self.at_positions(where, right)
+        return self.cross(where, right), self.variance(where)
+
+    def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
+        """`at` for the b k moved points. A kernel may have a faster way."""
+        return self.at(points_of(moves), right)
+
+    def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """`at` for positions, differentiably."""
+        return self.between(positions, right), self.variance(positions)
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        """GPyTorch's entry, for (..., m, d) and (..., n, d) positions."""
+        if x1.dim() > 2:
+            return torch.stack([self.forward(*pair, diag) for pair in zip(x1, x2, strict=True)])
+        matrix = self.at(x1.double(), x2.double())[0]
+        return matrix.diagonal() if diag else matrix
+
+    def gram(self, points: Tensor) -> Tensor:
+        """(n, n) `cross(points, points)`, computing little more than one triangle."""
+        n, rows = len(points), self._rows_per_chunk(len(points))
+        blocks = [self._strip(points[i : i + rows], points[: i + rows]) for i in range(0, n, rows)]
+        lower = torch.cat([torch.nn.functional.pad(b, (0, n - b.shape[1])) for b in blocks])
+        return lower.tril() + lower.tril(-1).T
+
+    def cross(self, left: Tensor, right: Tensor) -> Tensor:
+        """`between`, in bounded memory."""
+        chunks = torch.split(left, self._rows_per_chunk(len(right)))
+        return torch.cat([self._strip(chunk, right) for chunk in chunks])
+
+    def _strip(self, left: Tensor, right: Tensor) -> Tensor:
+        """`between`, in pieces where even the fewest rows would make a large tensor."""
+        columns = max(1, MAX_ELEMENTS // (self.work_per_pair * max(1, len(left))))
+        return torch.cat([self.between(left, piece) for piece in torch.split(right, columns)], 1)
+
+    def _rows_per_chunk(self, columns: int) -> int:
+        """Chunks bound memory, and are fastest when they fit into the processor's cache."""
+        cached = ELEMENTS_IN_CACHE // (self.work_per_pair * max(1, columns))
+        return max(MIN_ROWS_PER_CHUNK, self.product_axes // AXES_PER_ROW, cached)
+
+
+class CachingKernel(SpaceKernel, Generic[Coefficients]):
+    """In evaluation mode it keeps what follows from the hyperparameters, as GPyTorch's do."""
+
+    _cached: Coefficients | None = None
+
+    @abstractmethod
+    def _compute_coefficients(self) -> Coefficients: ...
+
+    def _coefficients(self) -> Coefficients:
+        coefficients = self._cached or self._compute_coefficients()
+        if self._cached is None and not self.training:
+            self._cached = coefficients
+        return coefficients
+
+    def _clear_cache(self) -> None:
+        self._cached = None
+
+
+def is_same(one: Tensor, other: Tensor) -> bool:
+    """For what a kernel keeps about the points that it was last asked about."""
+    return one is other or (one.shape == other.shape and torch.equal(one, other))

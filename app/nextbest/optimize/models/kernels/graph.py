@@ -1,0 +1,181 @@
+"""The graph kernel: an effect for each axis, and an interaction for each edge of the graph.
+
+    k(x, x') = 1 + (a/d) Σ_i k_i + Σ_{i≠j} (p w_ij + q / d(d-1)) k_i k_j + r Matérn(x, x')
+
+The k_i are `AxisKernels`, and w is the graph's couplings scaled to sum 1. The terms in q and r
+catch what the graph misses. A tensor of `terms` holds the k_i along its first dimension.
+Shapes: d axes; m and n points; b bases with k moves each.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.contract import Edges
+from nextbest.optimize.models.kernels.axis import MAX_TABLE, AxisKernels, AxisTerms
+from nextbest.optimize.models.kernels.base import CachingKernel, log_normal
+from nextbest.optimize.models.kernels.stationary import MaternKernel, SquaredDistance
+from nextbest.optimize.space.graph import Couplings, find_couplings
+from nextbest.optimize.space.grid import Grid, Moves
+
+MAX_DENSE_AXES = 512
+SPARSE_EDGES_PER_AXIS = 2
+COSTLY_POINT = 2**16
+"""From so much work for each, it pays to look for axes on which several points agree."""
+
+
+@dataclass(frozen=True)
+class _Coefficients:
+    axes: AxisTerms
+    main: Tensor
+    edges: Tensor
+    pairs: Tensor
+    rest: Tensor
+    distance_weights: Tensor
+    dense_weights: Tensor | None
+    """(d, d) the weight of each pair, edges included, where d is small enough."""
+
+
+class GraphKernel(CachingKernel[_Coefficients]):
+    def __init__(self, space: Grid, edges: Edges | None = None) -> None:
+        super().__init__()
+        # Axes too long for a table, and sparse products, each take about three times as long.
+        slow = space.dimension > MAX_DENSE_AXES or space.sizes.max() > MAX_TABLE
+        self.work_per_pair = 4 + space.dimension * (3 if slow else 1)
+        self._distance = SquaredDistance(space)
+        couplings = find_couplings(edges, space)
+        self._graph = _weight_matrix(couplings, space)
+
+        self.axes = AxisKernels(space)
+        self.log_main = log_normal(self, "log_main", 0.0, 1.0)
+        self.log_edges = log_normal(self, "log_edges", -1.5, 1.5)
+        self.log_pairs = log_normal(self, "log_pairs", -4.0 if len(couplings.pairs) else -1.5, 1.5)
+        self.log_rest = log_normal(self, "log_rest", -3.0, 1.5)
+        self.log_rest_length = log_normal(self, "log_rest_length", 0.0, 0.7)
+        self.to(space.device)
+
+    def between(self, left: Tensor, right: Tensor) -> Tensor:
+        c = self._coefficients()
+        terms = c.axes.between(left.T, right.T)
+        squares = self._distance.between(left, right, c.distance_weights)
+        return self._polynomial(c, terms).addcmul(c.rest, MaternKernel.correlation(squares))
+
+    def variance(self, points: Tensor) -> Tensor:
+        c = self._coefficients()
+        terms = c.axes.variance(points.T)
+        return self._polynomial(c, terms) + c.rest
+
+    def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
+        """The polynomial is linear in each k_i, so a move costs the same however many axes."""
+        c, axes, bases = self._coefficients(), moves.axes, moves.bases.T
+
+        def after_moves(before: Tensor, after: Tensor) -> Tensor:
+            """(b, k, ...) from the bases' (d, b, ...) terms and the (k, b, ...) new ones."""
+            factors = self._factors(c, before)
+            slopes = 2 * factors - c.main  # A pair is counted from both of its ends.
+            without = _total(before, factors) - slopes * before
+            moved = without.index_select(0, axes).addcmul(slopes.index_select(0, axes), after)
+            return moved.transpose(0, 1)
+
+        cross, own = c.axes.along(axes, moves.levels.T, right.T)
+        rest = MaternKernel.correlation(self._distance.at_moves(moves, right, c.distance_weights))
+        cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
+        variances = c.rest + after_moves(c.axes.variance(bases), own)
+        return cross.flatten(0, 1), variances.flatten()
+
+    def cross(self, left: Tensor, right: Tensor) -> Tensor:
+        """The points of a plan each differ from the last on an axis or two. Taken about √d at a
+        time, they cost that many axes each, and not d."""
+        if self.work_per_pair * len(right) < COSTLY_POINT:
+            return super().cross(left, right)
+        d, rows = left.shape[1], []
+        size = math.isqrt(2 * d)
+        for chunk in torch.split(left, size):
+            axes = (chunk != chunk[:1]).any(0).nonzero()[:, 0]
+            if len(chunk) > 2 and 0 < len(axes) <= min(2 * size, d // 2):
+                rows.append(self._between_alike(chunk, axes, right))
+            else:
+                rows.append(super().cross(chunk, right))
+        return torch.cat(rows)
+
+    def _between_alike(self, left: Tensor, axes: Tensor, right: Tensor) -> Tensor:
+        """`between`, where the points on the left differ on these axes only. The polynomial is
+        quadratic, so its expansion around the first of them is exact."""
+        c = self._coefficients()
+        first = c.axes.between(left[:1].T, right.T)
+        factors = self._factors(c, first)
+        changes = c.axes.of(axes).between(left.T[axes], right.T[axes]).sub_(first[axes])
+        graph = self._graph.index_select(0, axes).index_select(1, axes).to_dense()
+        pairs = (c.edges * graph + c.pairs).fill_diagonal_(0) @ changes.flatten(1)
+        slopes = pairs.view_as(changes).add_(2 * factors[axes] - c.main)
+        polynomial = _total(first, factors) + slopes.mul_(changes).sum(0)
+        squares = self._distance.between_alike(left, axes, right, c.distance_weights)
+        return polynomial.addcmul(c.rest, MaternKernel.correlation(squares))
+
+    def _polynomial(self, c: _Coefficients, terms: Tensor) -> Tensor:
+        if c.dense_weights is None or not terms.requires_grad:
+            return _total(terms, self._factors(c, terms))
+        flat: Tensor = _DensePolynomial.apply(terms.flatten(1), c.main, c.dense_weights)  # type: ignore[no-untyped-call]
+        return flat.view(terms.shape[1:])
+
+    def _factors(self, c: _Coefficients, terms: Tensor) -> Tensor:
+        """What each k_i is multiplied by: a/d, plus every other k_j times the pair's weight."""
+        flat = terms.flatten(1)
+        if c.dense_weights is not None:
+            return torch.addmm(c.main, c.dense_weights, flat).view_as(terms)
+        factors = torch.addcmul(c.main + c.pairs * flat.sum(0), -c.pairs, flat)
+        return factors.addcmul(c.edges, torch.sparse.mm(self._graph, flat)).view_as(terms)
+
+    def _compute_coefficients(self) -> _Coefficients:
+        d = len(self._graph)
+        edges, pairs = self.log_edges.exp(), self.log_pairs.exp() / max(1, d * (d - 1))
+        return _Coefficients(
+            axes=self.axes.terms(),
+            main=self.log_main.exp() / d,
+            edges=edges,
+            pairs=pairs,
+            rest=self.log_rest.exp(),
+            distance_weights=(2 * (self.axes.log_amplitudes - self.log_rest_length)).exp(),
+            dense_weights=(
+                None if self._graph.is_sparse else (edges * self._graph + pairs).fill_diagonal_(0)
+            ),
+        )
+
+
+def _total(terms: Tensor, factors: Tensor) -> Tensor:
+    return 1 + (terms * factors).sum(0)
+
+
+class _DensePolynomial(torch.autograd.Function):
+    """`_total` of (d, m) terms. Symmetric weights save a product in the gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, terms: Tensor, main: Tensor, weights: Tensor) -> Tensor:
+        factors = torch.addmm(main, weights, terms)
+        ctx.save_for_backward(terms, factors, main)
+        return _total(terms, factors)
+
+    @staticmethod
+    def backward(ctx: Any, by_total: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        terms, factors, main = ctx.saved_tensors
+        weighted = terms * by_total
+        by_terms = torch.addcmul(-main * by_total, factors, 2 * by_total)
+        return by_terms, weighted.sum().view(1), weighted @ terms.T
+
+
+def _weight_matrix(couplings: Couplings, space: Grid) -> Tensor:
+    """(d, d) symmetric, summing to 1. Of a large graph, only the strongest edges, and sparse."""
+    d = space.dimension
+    kept = slice(None if d <= MAX_DENSE_AXES else SPARSE_EDGES_PER_AXIS * d)
+    pairs, strengths = couplings.pairs[kept], couplings.strengths[kept]
+    matrix = torch.sparse_coo_tensor(
+        space.tensor(np.concatenate([pairs, pairs[:, ::-1]]).T),
+        space.tensor(np.tile(strengths, 2) / (2 * strengths.sum())),
+        (d, d),
+        check_invariants=True,
+    )
+    return matrix.to_dense() if d <= MAX_DENSE_AXES else matrix.coalesce()

@@ -1,0 +1,350 @@
+"""Outcome transforms: from results in the user's units to targets that a model can learn, and back.
+
+Tasks are first brought to one level and spread, and then all results go through one warp.
+A result's *shortfall* is how far it lies under the best. A warp is straight up to a knee and
+logarithmic beyond it, and narrows every *cliff*: a step between neighbouring results that dwarfs a
+typical shortfall. So a result of -1e30 stays the worst, and leaves the others their differences.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of, finite_ldexp
+from nextbest.optimize.replicates import log_sds, pooled
+
+# In typical shortfalls.
+KNEE = 3.0
+CLIFF, NARROWED = 30.0, 1.0
+CLIFF_SHOWN_BY = 3
+"""Fewer results above a step can be close by chance, so it must then be as much rarer."""
+
+EARLY_RESULTS = 16
+SHARPER_SHARES = (1 / 4, 1 / 8, 1 / 16)
+UNITS_PER_DOUBLING = 8
+MAX_ERROR, FAR = 1e3, 2.0**20
+MIN_UNIT = 1e-100
+MAX_PLAIN = 1e100
+"""Its square is still finite."""
+
+LINEAR, STRAIGHT, USUAL = -2, -1, 0
+"""Strengths. The first is straight far beyond the results, and the next over their range.
+Higher ones take the typical shortfall from ever fewer of the best results."""
+
+DOUBTFUL_SPANS = 3
+"""By so many times their range, a result that leads all others is too good to take on trust."""
+MIN_OTHERS = 8
+MAX_SHARE = 1 / 4
+"""Any more leaders are no slip, but the upper side of a cliff."""
+MAX_STEPS = 8
+
+
+class Warp:
+    """A rising map of results to mean 0 and variance 1."""
+
+    def __init__(self, values: Values, strength: int = USUAL, beside: Values | None = None) -> None:
+        """Values `beside` the results come before them, and shape the map as they do."""
+        every = values if beside is None else np.concatenate([beside, values])
+        # A power of two divides exactly, so small differences on a large offset survive.
+        self._exponent = exponent_of(every)
+        scaled = np.ldexp(every, -self._exponent)
+        self._values, self._best, self.strength = values, float(scaled.max()), strength
+        shortfalls, first = self._best - scaled, len(every) - len(values)
+        self._typical = _typical(shortfalls, strength)
+        self._cliffs = _Cliffs(shortfalls, self._typical)
+        self._knee = KNEE * self._typical
+        bent = -_bend(self._cliffs.narrowed / self._knee)
+        self._mean = float(bent.mean())
+        self._sd = float(bent.std()) or 1.0
+        self.shortfalls: Values = shortfalls[first:]
+        self.targets: Values = (bent[first:] - self._mean) / self._sd
+        self.spread_beside = float(bent[:first].std()) / self._sd if first else 0.0
+
+    @property
+    def is_straight(self) -> bool:
+        """Over the range of the results."""
+        return bool(self.shortfalls.max() <= self._knee)
+
+    def rivals(self, may_sharpen: bool) -> list["Warp"]:
+        """Those of the other strengths, as far as they differ."""
+        usual = self if self.strength == USUAL else Warp(self._values)
+        strengths, typical = [USUAL] if usual.is_straight else [USUAL, STRAIGHT], usual._typical
+        for strength in range(1, len(SHARPER_SHARES) + 1) if may_sharpen else ():
+            if CLIFF * (sharper := _typical(self.shortfalls, strength)) < typical:
+                strengths.append(strength)
+                typical = sharper
+        others = (each for each in strengths if each != self.strength)
+        return [Warp(self._values, each) if each else usual for each in others]
+
+    @cached_property
+    def log_slopes(self) -> Values:
+        """At each result, up to a constant that its rivals share."""
+        tail = np.log(np.maximum(self._cliffs.narrowed, self._knee))
+        return self._cliffs.log_slopes() - tail - math.log(self._sd)
+
+    def distance(self, amount: float) -> float:
+        """A difference from the best result, in the units of the targets."""
+        return finite_ldexp(amount, -self._exponent) / self._knee / self._sd
+
+    def target(self, value: float) -> float:
+        """Where a value lies in the units of the targets. An infinite one stays infinite."""
+        if math.isinf(value):
+            return value
+        return float(self._targets_at(self._best - finite_ldexp(value, -self._exponent)))
+
+    def variances(self, errors: Values) -> Values:
+        """Of the targets, from the results' standard errors. NaN gives 0.
+
+        The slopes are rounded. Otherwise each new result would change every variance, and no
+        factor could be kept.
+        """
+        told = np.flatnonzero(errors > 0)
+        variances = np.zeros(len(errors))
+        if not len(told):
+            return variances
+        doublings = math.log2(self._knee) + math.log2(self._sd)
+        unit = 2 ** (round(doublings * UNITS_PER_DOUBLING) / UNITS_PER_DOUBLING)
+        with np.errstate(over="ignore"):
+            scaled = np.minimum(np.ldexp(errors[told], -self._exponent), MAX_PLAIN)
+            straight = np.minimum(scaled / unit, MAX_PLAIN)
+        # Upwards, where the transform is steepest.
+        reach = self._targets_at(self.shortfalls[told] - scaled) - self.targets[told]
+        halvings = np.log2(straight.clip(1e-300) / reach.clip(1e-12)).round().clip(0)
+        variances[told] = np.square(np.minimum(straight / 2**halvings, MAX_ERROR))
+        return variances
+
+    def plain(self, targets: Values) -> Values:
+        """In proportion to the results' own units, but of a size at which nothing overflows."""
+        return -self._inverse(targets).clip(max=MAX_PLAIN)
+
+    def plain_moments(self, means: Values, sds: Values) -> tuple[Values, Values]:
+        """The medians, since a mean would be all tail. And sds of which two reach as far as the
+        model's do, on the side where that is further."""
+        worse, median, better = (self.plain(means + k * sds) for k in (-2, 0, 2))
+        return median, np.maximum(median - worse, better - median) / 2
+
+    def in_units(self, means: Values, sds: Values) -> Values:
+        """(2, m) from `plain` values."""
+        with np.errstate(over="ignore"):
+            return np.nan_to_num(np.ldexp([self._best + means, sds], self._exponent))
+
+    def amount(self, difference: float) -> float:
+        """A difference of targets near the best result, in the results' units."""
+        return finite_ldexp(difference * self._sd * self._knee, self._exponent)
+
+    def _targets_at(self, shortfalls: ArrayLike) -> Values:
+        with np.errstate(over="ignore"):
+            in_knees = self._cliffs.narrow(np.asarray(shortfalls)) / self._knee
+        return (-_bend(in_knees.clip(-1e6, 1e300)) - self._mean) / self._sd
+
+    def _inverse(self, targets: Values) -> Values:
+        bent = -(targets * self._sd + self._mean)
+        in_knees = np.minimum(bent, 1) * np.exp((bent - 1).clip(0, 690))
+        return self._cliffs.widen(self._knee * in_knees)
+
+
+class TaskScale:
+    """Each task has a centre and a unit, and the results are `deviations` from there.
+
+    They come from a task's earliest results, as the later ones crowd near its best. What they
+    get wrong by a small factor, the kernel's own scales and offsets mend.
+    """
+
+    def __init__(self, values: Values, tasks: Rows, count: int, sign: float = 1.0) -> None:
+        """It takes the values times `sign`, so that a warp's tail can lie on the unwanted side."""
+        self._sign, self._exponent, self._tasks, values = sign, 0, tasks, sign * values
+        self.units, self._centres = np.ones(count), np.zeros(count)
+        """(T,) up to a common factor."""
+        self.deviations = values
+        if count > 1:
+            early = [without_cliffs(values[tasks == task][:EARLY_RESULTS]) for task in range(count)]
+            self._exponent = exponent_of(np.concatenate(early))
+            early = [np.ldexp(own, -self._exponent) for own in early]
+            self.units = _units(early, float(np.concatenate(early).std()) or 1.0)
+            self._centres = _centres(early, self.units)
+            self.deviations = np.nan_to_num(self.deviations_of(sign * values, tasks))
+
+    def deviations_of(self, values: Values, tasks: Rows | slice) -> Values:
+        with np.errstate(over="ignore"):
+            offsets = np.ldexp(self._sign * values, -self._exponent) - self._centres[tasks]
+            deviations: Values = offsets / self.units[tasks]
+        return deviations
+
+    def errors(self, errors: Values) -> Values:
+        """Of the deviations, from the results' standard errors."""
+        with np.errstate(over="ignore"):
+            scaled: Values = np.ldexp(errors, -self._exponent) / self.units[self._tasks]
+        return scaled
+
+    def distance(self, amount: float, blend: Values) -> float:
+        """A difference in a blend of the tasks, as one of deviations."""
+        return finite_ldexp(amount, -self._exponent) / float(blend @ self.units)
+
+    def in_units(self, moments: Values, blends: Values) -> Values:
+        """(m, 2) from the (2, m) means and sds of deviations, for (m, T) blends or one for all."""
+        units = blends @ self.units
+        with np.errstate(over="ignore"):
+            scaled = [
+                self._sign * (blends @ self._centres + units * moments[0]),
+                units * moments[1],
+            ]
+            return np.nan_to_num(np.ldexp(scaled, self._exponent)).T
+
+
+@dataclass(frozen=True)
+class OutcomeTransform:
+    scale: TaskScale
+    warp: Warp
+    """Of the scale's deviations."""
+
+    def in_units(self, means: Values, sds: Values, blends: Values) -> Values:
+        """(m, 2) means and sds, from the warp's plain values."""
+        return self.scale.in_units(self.warp.in_units(means, sds), blends)
+
+    def distance(self, amount: float, blend: Values) -> float:
+        """A difference from the best result, in the units of the targets."""
+        return self.warp.distance(self.scale.distance(amount, blend))
+
+    def amount(self, difference: float) -> float:
+        """The reverse, on a typical task."""
+        units = self.scale.units
+        typical = np.arange(len(units)) == units.argsort()[len(units) // 2]
+        moments = np.array([[0], [self.warp.amount(difference)]])
+        return float(self.scale.in_units(moments, typical.astype(np.float64))[0, 1])
+
+    def limits(self, limits: Values) -> Values:
+        """(2, T) the least and the most on each task, as targets."""
+        deviations = self.scale.deviations_of(limits, slice(None)).tolist()
+        return np.sort([[*map(self.warp.target, side)] for side in deviations], axis=0)
+
+    def shares(self, blends: Values) -> Values:
+        """(..., T) weights on the tasks' targets, for those on their values."""
+        weights = blends * self.scale.units
+        shares: Values = weights / weights.sum(-1, keepdims=True)
+        return shares
+
+
+class _Cliffs:
+    """A piecewise linear map of shortfalls. A narrowed cliff keeps a third of its width at the
+    slope of the results on either side, so that a small error of a model stays small."""
+
+    def __init__(self, shortfalls: Values, typical: float) -> None:
+        self.narrowed = shortfalls
+        self.brink = math.inf
+        """Half way down the first cliff that also dwarfs the range of all the results above it."""
+        self._wide = self._narrow = np.zeros(1)
+        self._slopes: Values | None = None
+        if shortfalls.max() <= CLIFF * typical:
+            return
+        distinct, places = np.unique(shortfalls, return_inverse=True)
+        steps = np.diff(distinct)
+        ratios = CLIFF ** (CLIFF_SHOWN_BY / np.arange(len(steps)).clip(1, CLIFF_SHOWN_BY))
+        if not len(edges := np.flatnonzero(steps > ratios * typical)):
+            return
+        sheer = edges[steps[edges] > ratios[edges] * distinct[edges]]
+        self.brink = float((distinct[sheer] + steps[sheer] / 2).min(initial=np.inf))
+        width, shorter = NARROWED * typical, steps.copy()
+        shorter[edges] = width
+        narrowed = np.append(0, shorter.cumsum())
+        self.narrowed = narrowed[places]
+        ends, shoulders = np.stack([edges, edges + 1], 1).repeat(2, 1), width * _SHOULDERS
+        self._wide = (distinct[ends] + shoulders).ravel()
+        self._narrow = (narrowed[ends] + shoulders).ravel()
+        self._slopes = (np.gradient(narrowed) / np.gradient(distinct))[places]
+
+    def narrow(self, shortfalls: Values) -> Values:
+        return _along(shortfalls, self._wide, self._narrow)
+
+    def widen(self, shortfalls: Values) -> Values:
+        return _along(shortfalls, self._narrow, self._wide)
+
+    def log_slopes(self) -> Values:
+        return np.zeros(len(self.narrowed)) if self._slopes is None else np.log(self._slopes)
+
+
+_SHOULDERS = np.array([0, 1 / 3, -1 / 3, 0])
+
+
+def brink_of(values: Values) -> float:
+    """The value under which results are far worse than all the others, or minus infinity."""
+    if not len(values):
+        return -math.inf
+    transform = Warp(values)
+    return math.ldexp(transform._best - transform._cliffs.brink, transform._exponent)
+
+
+def without_cliffs(values: Values) -> Values:
+    """The same results with their cliffs narrowed, for taking a level or a spread from them."""
+    if not len(values):
+        return values
+    transform = Warp(values)
+    narrowed = transform._cliffs.narrowed
+    moved = np.ldexp(transform._best - narrowed, transform._exponent)
+    return np.where(narrowed < transform.shortfalls, moved, values)
+
+
+def _units(samples: list[Values], overall: float) -> Values:
+    """Standard deviations. A task that has shown no spread gets the typical one."""
+    sds = np.array([np.std(own - own[0], ddof=1) if len(own) > 1 else 0.0 for own in samples])
+    known = sds > 0
+    if not known.any():
+        return np.full(len(samples), overall)
+    counts = np.array([len(own) for own in samples], np.float64)
+    return np.exp(pooled(*log_sds(sds[known], counts[known]), known))
+
+
+def _centres(samples: list[Values], units: Values) -> Values:
+    counts = np.array([len(own) for own in samples])
+    known = counts > 0
+    means = np.array([own.mean() for own in samples if len(own)])
+    errors = np.maximum(units[known], MIN_UNIT) ** 2 / counts[known]
+    return pooled(means, errors, known)
+
+
+def _along(x: Values, knots: Values, images: Values) -> Values:
+    """Beyond the knots, at a slope of 1."""
+    along: Values = np.interp(x, knots, images) + (x - np.clip(x, knots[0], knots[-1]))
+    return along
+
+
+def _typical(shortfalls: Values, strength: int) -> float:
+    """Usually the median distinct shortfall: of all, or of the earliest if that is larger.
+
+    A converging search piles results up near the best, which mustn't turn the rest into a tail.
+    """
+    positive = shortfalls[shortfalls > 0]
+    if not len(positive):
+        return 1.0
+    if strength < USUAL:
+        return max(float(positive.max()), 1e-300) * (FAR if strength == LINEAR else 1)
+    share = SHARPER_SHARES[strength - 1] if strength else 0.5
+    samples = [positive] if strength else [positive, positive[:EARLY_RESULTS]]
+    least = CLIFF_SHOWN_BY - 1 if strength else 0
+    distinct = map(np.unique, samples)
+    quantiles = (each[: max(int(share * (len(each) - 1)), least) + 1][-1] for each in distinct)
+    return max(float(max(quantiles)), 1e-300)
+
+
+def _bend(shortfalls: Values) -> Values:
+    return np.minimum(shortfalls, 1) + np.log(np.maximum(shortfalls, 1))
+
+
+def too_good(values: Values) -> Iterator[Flags]:
+    """Sets that lead all the others by several times their range, which no cliff may stretch.
+
+    The largest comes first.
+    """
+    quarters = np.sort(values / 4)  # So that differences can't overflow.
+    firsts = np.arange(max(MIN_OTHERS, len(values) - int(MAX_SHARE * len(values))), len(values))
+    steps = quarters[firsts] - quarters[firsts - 1]
+    # The better half of the others is a quick lower bound on their range.
+    firsts = firsts[steps / DOUBTFUL_SPANS > quarters[firsts - 1] - quarters[firsts // 2]]
+    for first in firsts[:MAX_STEPS]:
+        is_ahead: Flags = values / 4 >= quarters[first]
+        span = np.ptp(without_cliffs(values[~is_ahead]) / 4)
+        if 0 < span < (quarters[first] - quarters[first - 1]) / DOUBTFUL_SPANS:
+            yield is_ahead

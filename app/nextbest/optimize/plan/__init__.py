@@ -1,0 +1,1 @@
+"""The way from the baseline to a better configuration, and how far to believe in it."""

@@ -1,0 +1,212 @@
+"""The search of `bo`: a multistart optimisation that alternates with a discrete climb.
+
+It samples, optimises the best samples along their relaxed axes, climbs, and optimises once more.
+By default it optimises by gradient: L-BFGS-B, or SLSQP where there are linear rules to keep.
+Shapes: b starts, m candidates, d axes, v variables that move in all ascents together, k rules.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.optimize
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.base import Context, Scored
+from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.contract import Problem
+from nextbest.optimize.search.local import climb
+from nextbest.optimize.search.relaxation import (
+    Relaxation,
+    SlsqpConstraint,
+    affordable_steps,
+    ascend,
+)
+from nextbest.optimize.space.grid import Grid
+
+MAX_SAMPLED = 384
+"""Of each kind: anywhere in the region, and near the best results."""
+SAMPLES_SHARE = 16
+"""The part of the work that each kind gets: one in so many."""
+STARTS = 3
+"""From each kind, and one more for each further pick."""
+MAX_STARTS = 16
+MIN_REACH, MAX_REACH = 1e-4, 0.3
+"""How far from a result its samples lie, as shares of the ranges."""
+SAME, APART = 1e-7, 1e-3
+"""How far a candidate must lie from a result, and from the others under evaluation with it."""
+MAX_AVOIDED = 256
+
+MAX_STEPS = 6
+MIN_UNIT, MAX_UNIT = 1e-5, 0.1
+MAX_CONSTRAINED = 128
+"""Variables under SLSQP, whose steps take cubic time."""
+
+
+class MultistartSearch(ABC):
+    def __init__(self, space: Grid, problem: Problem) -> None:
+        self._space = space
+        self._relaxation = Relaxation(space, problem)
+        self._continuous_spans = space.tensor(space.continuous * self._relaxation.spans)
+
+    def __call__(self, context: Context) -> Scored:
+        relaxation, acquisition, rng = self._relaxation, context.acquisition, context.rng
+        affordable = context.affordable(context.work // SAMPLES_SHARE, acquisition.work_per_point)
+        count = min(MAX_SAMPLED, affordable)
+        samples = [context.tried.sample_untried(count, rng), self._near_starts(context, count)]
+        samples[1] = context.tried.untried(samples[1])
+        # Scored at once, so that a sampler which draws at its first points sees both kinds.
+        found = context.score(torch.cat(samples))
+        is_near = torch.arange(len(found), device=self._space.device) >= len(samples[0])
+        starts = min(STARTS + context.picks - 1, MAX_STARTS)
+        best = Scored.join(found[is_near].best(starts), found[~is_near].best(starts))
+
+        relaxed, wide = relaxation.relaxed, relaxation.wide
+        optima = self._optimise(context, best, relaxed) if relaxed.any() else None
+        found = self._joined(context, found, optima)
+        if optima is None or not wide.all():
+            found = climb(self._space, context, found)
+        if optima is not None and wide.any():
+            found = self._joined(context, found, self._optimise(context, found.best(1), wide))
+        return self._without_near_repeats(context, found)
+
+    @abstractmethod
+    def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+        """(m, d) better points, which differ from a start on the (d,) axes only.
+
+        None if the acquisition function doesn't lend itself to it.
+        """
+
+    def _near_starts(self, context: Context, count: int) -> Tensor:
+        """A converging search's peaks are too narrow for random points to find."""
+        space, relaxation, rng = self._space, self._relaxation, context.rng
+        parents = context.starts
+        if not relaxation.wide.all():
+            steps = space.neighbours(parents, count // 2, rng)
+            parents = torch.cat([parents, steps])
+        if relaxation.wide.any():
+            # Half of them come from the very best.
+            picked = rng.integers(len(parents), size=count) * rng.integers(2, size=count)
+            levels = parents.cpu().numpy()[picked].astype(np.float64)
+            reach = MIN_REACH * (MAX_REACH / MIN_REACH) ** rng.random((count, 1))
+            # From one axis to all of them: of very many, a change in all is never a gain.
+            shares = float(relaxation.wide.sum()) ** -rng.random((count, 1))
+            draws = np.where(relaxation.wide, rng.random(levels.shape), np.inf)
+            moved = draws <= np.maximum(shares, draws.min(1, keepdims=True))
+            shifts = moved * reach * relaxation.spans * rng.standard_normal(levels.shape)
+            parents = self._rounded(levels + shifts)
+        return context.tried.region.repair(parents, rng)
+
+    def _rounded(self, positions: Values) -> Tensor:
+        """(m, d) points. Relaxed axes stop at their ends, which is how an end gets hit."""
+        relaxation = self._relaxation
+        clipped = positions.clip(relaxation.low, relaxation.high)
+        stopped = np.where(relaxation.relaxed, clipped, positions)
+        return self._space.tensor(stopped.round().astype(np.int64))
+
+    def _joined(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
+        if points is not None:
+            new = context.tried.untried(context.tried.region.repair(points, context.rng))
+            found = Scored.join(found, context.score(new)) if len(new) else found
+        return found.untried(context.tried)
+
+    def _without_near_repeats(self, context: Context, found: Scored) -> Scored:
+        """Without those that all but repeat a good result, a pending point or a better candidate.
+
+        A converged model's variance is mostly noise, which no pending point takes away.
+        """
+        if not self._space.continuous.any():
+            return found
+        is_new = torch.ones_like(found.scores, dtype=torch.bool)
+        for others, share in ((context.starts, SAME), (context.pending[-MAX_AVOIDED:], APART)):
+            for other in others:
+                is_new &= ((found.points - other).abs() > share * self._continuous_spans).any(1)
+        found = found[is_new] if is_new.any() else found
+        if context.picks == 1:
+            return found
+        found = found.best(len(found))
+        cells = (found.points / (APART * self._continuous_spans).clamp_min(1)).round()
+        firsts = np.unique(cells.cpu().numpy(), axis=0, return_index=True)[1]
+        return found[self._space.tensor(firsts)]
+
+
+class GradientSearch(MultistartSearch):
+    def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
+        space, relaxation = self._space, self._relaxation
+        points = starts.best(len(starts)).points
+        origins = points.cpu().numpy().astype(np.float64)
+        moving = relaxation.moving(origins, axes)
+        if len(relaxation.coefficients):
+            moving = _at_most(MAX_CONSTRAINED, moving, context.rng)
+        if not (moving.any() and context.acquisition.is_differentiable):
+            return None
+        # The nearer to a result, the sharper the peak. One line search serves all the ascents
+        # only if each has a unit to suit.
+        nearness = space.distance(points, context.starts).amin(1).cpu().numpy()
+        units = (nearness / 4).clip(MIN_UNIT, MAX_UNIT)[:, None] * relaxation.spans
+        limits = _Limits(relaxation, origins, moving, units)
+        start, unit, where = map(space.tensor, (origins, units[moving], moving))
+
+        def positions(variables: Tensor) -> Tensor:
+            return start + torch.zeros_like(start).masked_scatter(where, variables * unit)
+
+        steps = affordable_steps(context, points, MAX_STEPS)
+        start_at = np.zeros(len(unit))
+        peaks = ascend(context, positions, start_at, limits.bounds, steps, [*limits.rules()], 1)
+        return self._rounded(peaks.cpu().numpy())
+
+
+class _Limits:
+    """Ranges and rules in terms of the (v,) variables, which count units from their origins."""
+
+    def __init__(
+        self, relaxation: Relaxation, origins: Values, moving: Flags, units: Values
+    ) -> None:
+        self._relaxation, self._origins, self._moving = relaxation, origins, moving
+        self._units = units[moving]
+        self._ascents, self._axes = moving.nonzero()
+        self.bounds = scipy.optimize.Bounds(
+            *((end - origins)[moving] / self._units for end in (relaxation.low, relaxation.high))
+        )
+
+    def rules(self) -> Iterator[SlsqpConstraint]:
+        relaxation = self._relaxation
+        # A rule that nothing can move would make SLSQP's equations singular.
+        touched = self._moving @ (relaxation.coefficients != 0).T
+        equal = relaxation.at_least == relaxation.at_most
+        for kind, sign, limits, among in (
+            ("eq", 1, relaxation.at_least, equal),
+            ("ineq", 1, relaxation.at_least, ~equal),
+            ("ineq", -1, relaxation.at_most, ~equal),
+        ):
+            if (chosen := touched & among & np.isfinite(limits)).any():
+                yield self._rule(kind, sign, limits, chosen)
+
+    def _rule(self, kind: str, sign: int, limits: Values, chosen: Flags) -> SlsqpConstraint:
+        """For the (b, k) chosen sums."""
+        ascents, rules = chosen.nonzero()
+        coefficients = self._relaxation.coefficients
+        own: Values = coefficients[np.ix_(rules, self._axes)] * (ascents[:, None] == self._ascents)
+
+        def margins(variables: Values) -> Values:
+            sums: Values = self._numbers(variables)[0] @ coefficients.T
+            return sign * (sums[chosen] - limits[rules])
+
+        def slopes(variables: Values) -> Values:
+            by_unit: Values = self._numbers(variables)[1][self._moving] * self._units
+            return sign * by_unit * own
+
+        return {"type": kind, "fun": margins, "jac": slopes}
+
+    def _numbers(self, variables: Values) -> tuple[Values, Values]:
+        positions = self._origins.copy()
+        positions[self._moving] += variables * self._units
+        return self._relaxation.numbers(positions)
+
+
+def _at_most(limit: int, moving: Flags, rng: np.random.Generator) -> Flags:
+    """The first ascents keep their variables, and the next a random part of its own."""
+    places = np.arange(len(moving))[:, None] + rng.random(moving.shape)
+    kept: Flags = moving & (places <= np.sort(places[moving])[:limit].max(initial=-1))
+    return kept

@@ -1,0 +1,74 @@
+"""The variable graph, cut down to the free axes: couplings for the kernel, supernodes for GBO."""
+
+import math
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.contract import Edges
+from nextbest.optimize.space.grid import Grid
+
+
+@dataclass(frozen=True)
+class Couplings:
+    """Undirected pairs of free axes, each once and the strongest first."""
+
+    pairs: NDArray[np.int64]
+    """(e, 2)"""
+    strengths: Values
+    """(e,) |W| + |W|ᵀ, up to a common factor."""
+
+
+def find_couplings(edges: Edges | None, space: Grid) -> Couplings:
+    ends, weights = _between_free_axes(edges, space)
+    codes = ends.min(axis=1) * space.dimension + ends.max(axis=1)
+    codes, pair_of_edge = np.unique(codes, return_inverse=True)
+    # Scaled before they are added, so that weights near the largest float can't overflow.
+    strengths = np.zeros(len(codes))
+    np.add.at(strengths, pair_of_edge, abs(weights) / abs(weights).max(initial=0))
+    order = np.argsort(-strengths, kind="stable")
+    return Couplings(np.stack(np.divmod(codes[order], space.dimension), axis=1), strengths[order])
+
+
+def find_supernodes(edges: Edges | None, space: Grid) -> NDArray[np.int64]:
+    """(d,) the number of each axis's supernode, from 0."""
+    graph = nx.empty_graph(space.dimension)
+    if edges is not None and edges.threshold is not None:
+        ends, weights = _between_free_axes(edges, space)
+        graph.add_edges_from(ends[weights >= edges.threshold].tolist())
+    else:
+        graph.add_edges_from(_forest_of_small_trees(find_couplings(edges, space), space.dimension))
+    supernodes = np.empty(space.dimension, dtype=np.int64)
+    for number, component in enumerate(nx.connected_components(graph)):
+        supernodes[list(component)] = number
+    return supernodes
+
+
+def _forest_of_small_trees(couplings: Couplings, dimension: int) -> list[tuple[int, int]]:
+    """The strongest edges that keep every component within √d axes.
+
+    No single threshold would do: with equal weights it leaves one component or no edges.
+    """
+    largest = math.isqrt(dimension)
+    trees = nx.utils.UnionFind()
+    kept = []
+    for one, other in couplings.pairs.tolist():
+        roots = trees[one], trees[other]
+        if roots[0] != roots[1] and sum(trees.weights[root] for root in roots) <= largest:
+            trees.union(*roots)
+            kept.append((one, other))
+    return kept
+
+
+def _between_free_axes(edges: Edges | None, space: Grid) -> tuple[NDArray[np.int64], Values]:
+    """(e, 2) ends and (e,) weights, without loops, zero weights and edges of locked axes."""
+    if edges is None:
+        return np.empty((0, 2), dtype=np.int64), np.empty(0)
+    renumbered = np.full(space.width, -1)
+    renumbered[space.free] = np.arange(space.dimension)
+    ends = renumbered[np.stack([edges.sources, edges.targets], axis=1)]
+    keep = (ends >= 0).all(axis=1) & (ends[:, 0] != ends[:, 1]) & (edges.weights != 0)
+    return ends[keep], edges.weights[keep]

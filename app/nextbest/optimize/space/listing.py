@@ -1,0 +1,146 @@
+"""Lists a region depth first, many branches at a time, leaving out those that can't keep a rule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.space.sums import Sums
+from nextbest.optimize.space.terms import AllowedLevels, ChangeLimit
+
+ELEMENTS_PER_STEP = 2**16
+MAX_HELD_ELEMENTS = 2**24
+WORK_PER_STEP = 2**12
+"""What a step costs however few its branches are, in array elements."""
+BASE_WORK = 2**23
+BRANCHES_PER_POINT = 32
+
+
+class TooLargeError(Exception):
+    """The listing is incomplete."""
+
+
+@dataclass(frozen=True)
+class Branches:
+    """n points whose first `depth` axes are settled, and the ranks that the next may yet take."""
+
+    depth: int
+    points: Levels
+    """(n, d)"""
+    totals: Values
+    """(n, 2, r) the smallest and the largest that each sum can still become."""
+    starts: Levels
+    stops: Levels
+
+    def __getitem__(self, rows: Flags | Levels) -> "Branches":
+        return Branches(
+            self.depth, self.points[rows], self.totals[rows], self.starts[rows], self.stops[rows]
+        )
+
+
+class Listing:
+    def __init__(
+        self,
+        choices: Sequence[Sequence[int]],
+        permutations: Sequence[Levels],
+        sums: Sums | None,
+        limit: ChangeLimit | None,
+    ) -> None:
+        """`choices` are the levels that each axis may take; `permutations` the axes of each."""
+        self._allowed, self._sums, self._limit = AllowedLevels(choices), sums, limit
+        self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
+        self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
+        # Sums come early, so that dead ends do. Permutations and the task come earlier
+        # still, so that a point with no change to spare is complete.
+        self._uncounted = set(np.flatnonzero(~limit.is_plain).tolist() if limit else [])
+        self._order = sorted(
+            range(len(choices)), key=lambda c: (c not in self._uncounted, c not in self._terms)
+        )
+
+    def __call__(self, expected: int) -> Iterator[Levels]:
+        """Every point of the region once, among a few that just miss it, in (m, d) pieces.
+
+        Raises `TooLargeError` after much more work than `expected` points should take.
+        """
+        sums, limit, depth = self._sums, self._limit, len(self._order)
+        if sums and sums.is_infeasible:
+            return
+        points = limit.baseline[None] if limit else np.zeros((1, depth), dtype=np.int64)
+        totals = np.array([sums.extremes(sums.least, sums.most)]) if sums else np.empty((1, 2, 0))
+        width = depth + totals.size
+        most = max(1, min(ELEMENTS_PER_STEP, MAX_HELD_ELEMENTS // depth) // width)
+        work = (
+            BASE_WORK + BRANCHES_PER_POINT * expected * width + 4 * depth * (WORK_PER_STEP + width)
+        )
+        stack: list[Branches] = []
+        reached = 0
+        while True:
+            complete = np.full(len(points), reached == depth)
+            if limit and reached >= len(self._uncounted):
+                complete |= limit.spare(points) <= 0
+            if complete.any():
+                yield points[complete]
+            if not complete.all():
+                stack.append(self._branch(reached, points[~complete], totals[~complete]))
+            if not stack:
+                return
+            taken, rest = _split(stack.pop(), most)
+            if len(rest.points):
+                stack.append(rest)
+            if (work := work - WORK_PER_STEP - len(taken.points) * width) < 0:
+                raise TooLargeError
+            (points, totals), reached = self._settle(taken), taken.depth + 1
+
+    def _branch(self, depth: int, points: Levels, totals: Values) -> Branches:
+        column, sums = self._order[depth], self._sums
+        if sums is None or column not in self._terms:
+            stops = np.full(len(points), self._allowed.counts[column])
+            return Branches(depth, points, totals, np.zeros_like(stops), stops)
+        term = self._terms[column]
+        rows, factors, own = self._entries(term)
+        others = totals[:, :, rows] - own
+        room = np.stack([sums.low[rows] - others[:, 1], sums.high[rows] - others[:, 0]])
+        with np.errstate(over="ignore"):
+            least, most = np.sort(room / factors, axis=0)
+        ends = np.stack([least.max(axis=1, initial=-1), most.min(axis=1, initial=1)], axis=1)
+        ranks = sums.terms.ranks(ends, np.array([term, term]))
+        starts = np.maximum(np.floor(ranks[:, 0]), sums.lowest[term]).astype(np.int64)
+        stops = np.minimum(np.ceil(ranks[:, 1]), sums.highest[term]).astype(np.int64) + 1
+        return Branches(depth, points, totals, starts, np.maximum(starts, stops))
+
+    def _settle(self, branches: Branches) -> tuple[Levels, Values]:
+        """Puts the next axis on the first rank of each branch, and drops the dead ends."""
+        column, sums = self._order[branches.depth], self._sums
+        points, totals, ranks = branches.points, branches.totals, branches.starts[:, None]
+        if sums is None or column not in self._terms:
+            points[:, [column]] = self._allowed.levels(ranks, np.array([column]))
+            alive = (points[:, self._before.get(column, [])] != points[:, [column]]).all(axis=1)
+            return points[alive], totals[alive]
+        which = np.array([self._terms[column]])
+        points[:, [column]] = sums.terms.allowed.levels(ranks, which)
+        rows, factors, own = self._entries(which[0])
+        numbers = sums.terms.numbers(ranks.astype(np.float64), which)
+        totals[:, :, rows] += (numbers * factors)[:, None] - own
+        alive = (totals[:, 0, rows] <= sums.high[rows]) & (totals[:, 1, rows] >= sums.low[rows])
+        return points[alive.all(axis=1)], totals[alive.all(axis=1)]
+
+    def _entries(self, term: int) -> tuple[Levels, Values, Values]:
+        """The j sums that a term is in, its factors there, and the (2, j) ends of what it adds."""
+        assert self._sums is not None
+        sums, matrix = self._sums, self._sums.by_column
+        entries = slice(*matrix.indptr[term : term + 2])
+        factors = matrix.data[entries]
+        own = np.sort(np.outer([sums.least[term], sums.most[term]], factors), axis=0)
+        return matrix.indices[entries], factors, own
+
+
+def _split(branches: Branches, most: int) -> tuple[Branches, Branches]:
+    """A branch for each of the first `most` ranks that are open, and what remains."""
+    widths = np.minimum(branches.stops - branches.starts, most)
+    taken = np.clip(most - (widths.cumsum() - widths), 0, widths)
+    parents = np.repeat(np.arange(len(taken)), taken)
+    children = branches[parents]
+    children.starts[:] += np.arange(len(parents)) - (taken.cumsum() - taken)[parents]
+    rest = replace(branches, starts=branches.starts + taken)
+    return children, rest[rest.starts < rest.stops]

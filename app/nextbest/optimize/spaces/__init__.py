@@ -1,1 +1,0 @@
-"""What can be suggested: sampling, neighbours, crossover and distance."""

@@ -1,0 +1,185 @@
+"""The tables that pick a problem's models, acquisition function and search, and its defaults.
+
+Rows name their code as text, which is imported on first use. So the API checks specs against these
+same tables, and loads no torch.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.contract import Axis, Options, Problem
+
+if TYPE_CHECKING:
+    from nextbest.optimize.acquisition.base import Acquisition, Search
+    from nextbest.optimize.models.model_list import ModelList
+
+Goal = Literal["single", "front", "per_task", "average"]
+"""Several objectives make a `front`, with or without tasks."""
+
+ANY = "*"
+
+
+@dataclass(frozen=True)
+class Row:
+    """The first row that fits is taken. A condition that is left out always fits."""
+
+    name: str
+    code: str
+    """`module:name`, under this package."""
+    goal: Goal | None = None
+    algorithm: str | None = None
+    model: str | None = None
+    """The kind that all the objectives have."""
+
+
+MODELS = (
+    Row("radial", "models.rbf_network:train_rbf_network", algorithm="rbfn"),
+    Row("parts", "models.additive.model:train_additive"),
+    Row("process", "models.gp:train_gp"),
+)
+"""Each is offered a metric in turn, until one takes it."""
+
+KERNELS = (
+    Row("graph", "models.kernels.graph:GraphKernel"),
+    Row("rbf", "models.kernels.stationary:ArdRbf", algorithm="bo"),
+    Row("rbf", "models.kernels.stationary:RbfKernel"),
+    Row("matern", "models.kernels.stationary:ArdMatern", algorithm="bo"),
+    Row("matern", "models.kernels.stationary:MaternKernel"),
+)
+
+ACQUISITIONS = (
+    Row(ANY, "acquisition.additive:AdditiveThompson", model="parts"),
+    Row(ANY, "search.baselines:RadialMean", model="radial"),
+    Row("ei", "acquisition.analytic:ExpectedImprovement", "single"),
+    Row("ucb", "acquisition.analytic:UpperConfidenceBound", "single"),
+    Row("pi", "acquisition.analytic:ProbabilityOfImprovement", "single"),
+    Row("thompson", "acquisition.sampling:PathwiseThompson", "single", algorithm="bo"),
+    Row("thompson", "acquisition.analytic:ShortlistThompson", "single"),
+    Row("pes", "acquisition.sampling:PredictiveEntropySearch", "single", algorithm="bo"),
+    Row("ei", "acquisition.hypervolume:HypervolumeImprovement", "front"),
+    Row("revi", "acquisition.knowledge:KnowledgeGradient", "per_task"),
+    Row("kg", "acquisition.knowledge:KnowledgeGradient", "average"),
+    Row("ei", "acquisition.knowledge:AverageImprovement", "average"),
+)
+"""A goal's first is its default."""
+
+POSTERIOR_MEANS = (
+    Row(ANY, "acquisition.additive:AdditiveMean", model="parts"),
+    Row(ANY, "acquisition.peaks:PosteriorMean"),
+)
+"""What a report climbs, to find the best that the models expect."""
+
+SEARCHES = (
+    Row(ANY, "search.coordinate:CoordinateSearch", model="parts"),
+    Row(ANY, "search.genetic:GeneticSearch", algorithm="gbo"),
+    Row(ANY, "search.genetic:BallSearch", algorithm="lsbo"),
+    Row("gradient", "search.mixed:GradientSearch", algorithm="bo"),
+    Row("differential-evolution", "search.baselines:EvolutionSearch", algorithm="bo"),
+    Row(ANY, "search.baselines:NaiveSearch", algorithm="naive-bo"),
+    Row(ANY, "search.baselines:MemeticSearch", algorithm="rbfn"),
+)
+
+DESIGNS = (
+    Row("lhs", "space.designs:latin_hypercubes"),
+    Row("sobol", "space.designs:sobol"),
+    Row("random", "space.designs:uniform"),
+)
+
+WITHOUT_A_PROCESS = ("random", "rbfn")
+"""These have no uncertainty to report, or no model at all. Reports use the default algorithm."""
+MANY_LEVELS = 32
+"""An ordered axis with more is *wide*: as good as continuous to a model and to a search."""
+PERMUTATION_TRIALS = 5
+"""A model of permutations predicts only near its results, so a long design is wasted on it."""
+
+
+def names_in(table: Sequence[Row]) -> tuple[str, ...]:
+    """Those that a spec may give."""
+    return tuple(dict.fromkeys(row.name for row in table if row.name != ANY))
+
+
+def fitting(
+    table: Sequence[Row], goal: Goal, algorithm: str, model: str | None = None
+) -> list[Row]:
+    return [
+        row
+        for row in table
+        if row.goal in (None, goal)
+        and row.algorithm in (None, algorithm)
+        and row.model in (None, model)
+    ]
+
+
+def pick(table: Sequence[Row], name: str, problem: Problem, model: str | None = None) -> Any:
+    rows = fitting(table, goal_of(problem), problem.options.name, model)
+    return load(next(row for row in rows if row.name in (ANY, name)))
+
+
+@cache
+def load(row: Row) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{row.code}")
+
+
+def acquisition_for(models: ModelList) -> Acquisition:
+    problem = models.problem
+    chosen: Acquisition = pick(ACQUISITIONS, problem.options.acquisition, problem, models.kind)(
+        models
+    )
+    return chosen
+
+
+def posterior_mean_for(models: ModelList, blend: Values) -> Acquisition:
+    chosen: Acquisition = pick(POSTERIOR_MEANS, ANY, models.problem, models.kind)(models, blend)
+    return chosen
+
+
+def search_for(models: ModelList) -> Search:
+    problem = models.problem
+    build = pick(SEARCHES, problem.options.search, problem, models.kind)
+    search: Search = models.training.cached(build.__name__, lambda: build(models.space, problem))
+    return search
+
+
+def goal_for(objectives: int, tasks: Literal["per_task", "average"] | None) -> Goal:
+    return "front" if objectives > 1 else tasks or "single"
+
+
+def goal_of(problem: Problem) -> Goal:
+    return goal_for(problem.objectives, problem.tasks.goal if problem.tasks else None)
+
+
+def default_name(axes: Sequence[Axis]) -> str:
+    return "bo" if any(axis.continuous and axis.size > 1 for axis in axes) else "gbo"
+
+
+def default_options(
+    name: str, axes: Sequence[Axis], goal: Goal, *, permutations: bool, tasks: int, warm: bool
+) -> Options:
+    """`tasks` is their count, or 0; `warm` says that the study has an earlier one to learn from."""
+    kernel, trials = Options.kernel, Options.initial_trials
+    if name == "bo" and any(axis.ordered and axis.size > MANY_LEVELS for axis in axes):
+        kernel, trials = "matern", min(trials, 2 + 2 * sum(axis.size > 1 for axis in axes))
+    if warm:
+        trials = 2
+    elif permutations and name != "rbfn":
+        trials = PERMUTATION_TRIALS
+    acquisition = fitting(ACQUISITIONS, goal, name)[0].name
+    return Options(name, max(trials, 2 * tasks), kernel=kernel, acquisition=acquisition)
+
+
+def with_default_algorithm(problem: Problem) -> Problem:
+    default = default_options(
+        default_name(problem.axes),
+        problem.axes,
+        goal_of(problem),
+        permutations=bool(problem.permutations),
+        tasks=len(problem.tasks.weights) if problem.tasks else 0,
+        warm=problem.source is not None,
+    )
+    return replace(problem, options=replace(default, initial_trials=problem.options.initial_trials))

@@ -1,1 +1,0 @@
-"""Models of the results: kernels, their fitting, and the Gaussian process over them."""
