@@ -62,9 +62,11 @@ class ModelFree:
             yield self._take(point)
 
     def baseline(self) -> Iterator[Tensor]:
-        """On each task where it has not been tried."""
-        tasks, baseline = self._data.tasks, self._problem.baseline
-        for task in range(tasks.count) if baseline else ():
+        """On each task where it has not been tried, unless one is asked for."""
+        tasks, baseline, asked = self._data.tasks, self._problem.baseline, self._tried.region.task
+        if baseline is None:
+            return
+        for task in range(tasks.count) if asked is None else [asked]:
             points = self._space.from_rows(tasks.rows_on(np.array([baseline]), task))
             if not self._all_tried.contains(points):
                 yield self._take(points[0])
