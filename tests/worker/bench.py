@@ -31,7 +31,7 @@ class Bench:
         self.restart(database)
         self.woken = False
 
-    def wake(self, _study):
+    def wake(self, _study, _lane=None):
         self.woken = True
 
     def restart(self, database):

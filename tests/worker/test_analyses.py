@@ -29,9 +29,7 @@ COST, LOAD = insights_question(None), insights_question("load")
 
 @pytest.fixture
 def bench(database):
-    bench = Bench(database, objectives={"cost": "minimize", "load": "minimize"})
-    bench.wake = lambda _study, _lane=None: None
-    return bench
+    return Bench(database, objectives={"cost": "minimize", "load": "minimize"})
 
 
 def add_result(bench, x):

@@ -15,7 +15,6 @@ WHOLE = plan_question(None, None)
 @pytest.fixture
 def bench(database):
     bench = Bench(database, TILTS, objectives={"cost": "minimize"}, baseline=tilts())
-    bench.wake = lambda _study, _lane=None: None
     bench.add(
         *({"parameters": tilts(), "value": cost} for cost in (9, 11)),
         {"parameters": tilts(4, 6, 8), "value": 3},

@@ -125,7 +125,32 @@ def test_the_latest_parts_are_turned_and_placed_by_name(database, monkeypatch):
     bench.restart(database)
     for parts in (warm, bench.snapshot().request.history.parts):
         assert parts.rows.tolist() == [1, 3]
-        assert_equal(parts.values, [[nan, -2, nan, nan], [nan, nan, nan, -4]])
+        assert_equal(parts.values[..., 0], [[nan, -2, nan, nan], [nan, nan, nan, -4]])
+
+
+def test_parts_by_metric_and_plain_numbers_mix(database):
+    objectives, limits = {"cost": "minimize", "speed": "maximize"}, [metric("load", at_most=9)]
+    bench = Bench(database, TILTS, objectives=objectives, constraints=limits)
+    parts = {"a": 1, "b": {"load": 2, "cost": 3, "other": 4}, "c": {}, "d": {"speed": 5}}
+    bench.add(
+        {"parameters": tilts(), "metrics": {"cost": 1, "speed": 1, "load": 1}, "parts": parts}
+    )
+    (told,) = bench.snapshot().request.history.parts.values
+    assert_equal(told, [[-1, nan, nan], [-3, nan, 2], [nan, nan, nan], [nan, 5, nan]])
+
+
+def tasks(*names):
+    return {"goal": "average", "items": [{"name": name} for name in names]}
+
+
+def test_a_relative_bound_follows_the_baseline_on_each_task_that_has_its_result(database):
+    limits = [metric("load", at_most=2, relative=True), metric("load", at_least=1)]
+    bench = Bench(database, TILTS, baseline=tilts(), constraints=limits, tasks=tasks(*"xyz"))
+    for task, load in (("z", 3), ("x", 5)):
+        bench.add({"parameters": tilts(), "task": task, "metrics": {"reward": 0, "load": load}})
+    assert bench.snapshot().request.bounds == tuple(
+        OutcomeConstraint(1, 1, most, task) for task, most in enumerate((10, inf, 6))
+    )
 
 
 @pytest.fixture
@@ -164,8 +189,8 @@ def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, 
         assert bench.best().reply.best == []
     inherited = snapshot.problem.source
     assert inherited.points.tolist() == [[-1, 1, 0], [-1, -1, 2]]
-    assert inherited.values.tolist() == [-1, -3]
-    assert_equal(vars(inherited.parts), {"rows": [0], "values": [[nan, nan, -5]]})
+    assert (inherited.values.tolist(), inherited.tasks.tolist()) == ([[-1], [-3]], [0, 0])
+    assert_equal(vars(inherited.parts), {"rows": [0], "values": [[[nan], [nan], [-5]]]})
     assert len(snapshot.request.history.points) == 0
 
 
@@ -173,7 +198,53 @@ def test_a_long_study_passes_on_its_best_and_its_latest(database, earlier, monke
     monkeypatch.setattr(warm_start, "MAX_RESULTS", 4)
     earlier.add(*(result(2, loss) for loss in (5, 1, 6, 2, 7, 9, 8)))
     inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.source
-    assert inherited.values.tolist() == [-1, -2, -9, -8]
+    assert inherited.values[:, 0].tolist() == [-1, -2, -9, -8]
+
+
+def test_a_warm_start_reads_metrics_parts_tasks_and_orders_by_name(database):
+    def orders(**items):
+        return [{"name": n, "type": "permutation", "items": list(own)} for n, own in items.items()]
+
+    fields = {"objectives": {"speed": "maximize", "cost": "maximize"}, "tasks": tasks("x", "y")}
+    source = Bench(database, orders(same="pqr", other="uv"), "earlier", **fields)
+    configuration = {"same": list("qrp"), "other": list("vu")}
+    source.add(
+        {"parameters": configuration, "task": "x", "metrics": {"speed": 1, "cost": 2, "load": 3}},
+        {"parameters": configuration, "task": "y", "metrics": {"speed": 4, "cost": 5}}
+        | {"parts": {"same": 6, "other": {"cost": 7}}},
+    )
+    bench = Bench(
+        database,
+        orders(same="rqp", other="uw"),
+        objectives={"cost": "minimize", "new": "maximize", "speed": "maximize"},
+        constraints=[metric("load", at_most=9)],
+        tasks=tasks("w", "y", "z"),
+        warm_start="earlier",
+    )
+    inherited = bench.snapshot().problem.source
+    assert inherited.points.tolist() == [[1, 0, 2, -1, -1, 0]] * 2
+    assert inherited.tasks.tolist() == [3, 1]
+    assert_equal(inherited.values, [[-2, nan, 1, 3], [-5, nan, 4, nan]])
+    assert inherited.parts.rows.tolist() == [1]
+    assert_equal(inherited.parts.values[0, [0, 3]], [[nan, nan, 6, nan], [-7, nan, nan, nan]])
+
+
+def test_a_lone_objective_goes_by_its_name_where_that_was_told(database, earlier):
+    earlier.add(result(2, 1, metrics={"reward": 7}), result(4, 2))
+    inherited = Bench(database, LATER, warm_start="earlier").snapshot().problem.source
+    assert inherited.values.tolist() == [[7]]
+
+
+def test_tasks_and_objectives_take_turns_in_what_is_passed_on(database, monkeypatch):
+    monkeypatch.setattr(warm_start, "MAX_RESULTS", 8)
+    fields = {"objectives": {"p": "maximize", "q": "maximize"}, "tasks": tasks("rare", "common")}
+    told = [("rare", p, -p) for p in (1, 5, 2, 3, 4)]
+    told += [("common", p, 1000 - p) for p in (100, 900, *range(101, 120))]
+    Bench(database, TILTS, "earlier", **fields).add(
+        *({"parameters": tilts(), "task": t, "metrics": {"p": p, "q": q}} for t, p, q in told)
+    )
+    inherited = Bench(database, TILTS, warm_start="earlier", **fields).snapshot().problem.source
+    assert inherited.values[:, 0].tolist() == [1, 5, 3, 4, 100, 900, 118, 119]
 
 
 def test_a_warm_start_keeps_all_that_was_told_in_the_earlier_studys_terms(database, earlier):

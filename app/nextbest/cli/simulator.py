@@ -41,8 +41,8 @@ def simulator(
     ] = None,
     kpis_file: Annotated[Path | None, _option("output", "Write per-cell KPIs here.")] = None,
     parts: Annotated[
-        Literal["reward", "coverage", "capacity", "none"],
-        _option("parts", "The metric that is told cell by cell: the study's one objective."),
+        Literal["reward", "coverage", "capacity", "all", "none"],
+        _option("parts", "What is told cell by cell: the first objective, or all by name."),
     ] = "reward",
     by: Annotated[
         Literal["serving", "area"],
@@ -105,7 +105,8 @@ def _report(kpis: "Kpis", parts: str, file: Path | None) -> dict[str, Any]:
         _write(file, ["cell", *shares], rows)
     if file or parts == "none":
         return {"metrics": metrics}
-    return {"metrics": metrics, "parts": shares[parts]}
+    by_metric = {cell: {name: own[cell] for name, own in shares.items()} for cell in kpis.parts}
+    return {"metrics": metrics, "parts": by_metric if parts == "all" else shares[parts]}
 
 
 def _write_tables(network: "RadioNetwork", folder: Path) -> None:

@@ -11,7 +11,7 @@ from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.studies.scope import reading
-from nextbest.studies.standings import NO_TASK, Standings, standings_of
+from nextbest.studies.standings import Standings, standings_of
 
 MAX_DOTS = 1_500
 # So many at each end are never thinned away, since a wrong result is likely to be among them.
@@ -87,7 +87,7 @@ def _best_so_far(standings: Standings) -> Iterator[BestSoFar]:
             steps = steps[np.linspace(0, len(steps) - 1, shown).round().astype(int)]
             yield BestSoFar(
                 objective=place,
-                task=None if task == NO_TASK else task,
+                task=None if None in standings.bounds else task,
                 numbers=numbers[tasks == task][steps].tolist(),
                 values=(goals.signs[metric] * own[steps]).tolist(),
             )

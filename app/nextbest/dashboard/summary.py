@@ -36,7 +36,7 @@ class Objective(Reply):
     direction: Direction
     baseline: float | None
     best: float | None
-    """Of the leading trial. Null with tasks, whose results do not compare."""
+    """Of the leading trial. Both are null with tasks, whose results do not compare."""
 
 
 class Summary(Reply):
@@ -109,9 +109,9 @@ def _summary(study: StudyScope) -> Summary:
     latest = study.run(_LATEST).one()
     leaders = [] if spec.tasks else standings_of(study).leaders
     leader = measured_like(study, find_trial(study, str(leaders[0]))) if leaders else None
-    best = leader.metrics if leader else {}
-    measured = measured_at(study, study.definition.space.baseline)
-    baseline = measured.metrics if measured else {}
+    best = (leader and leader.metrics) or {}
+    live = None if spec.tasks else study.definition.space.baseline
+    baseline = measured_at(study, live).metrics or {}
     return Summary(
         id=row.id,
         name=row.name,

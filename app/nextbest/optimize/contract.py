@@ -307,4 +307,6 @@ class Plan:
     """With no steps, it is about a result that the model holds to be worse than the baseline."""
     failed_check: int | None = None
     """The row of a trial without a usable result, at a point that the model favours most."""
+    is_cut_short: bool = False
+    """The whole way takes more changes than were allowed. With tasks it may have no `source`."""
     account: Account | None = None

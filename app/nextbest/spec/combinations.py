@@ -11,7 +11,7 @@ from nextbest.spec.study import StudySpec
 
 # Each feature as a message names it.
 TASKS, PARETO, PERMUTATION = "`tasks`", "several objectives", "a permutation"
-BASELINE, WARM_START, FOLLOWER = "`baseline`", "`warm_start`", "`follower`"
+BASELINE = "`baseline`"
 RELATIVE = "a `relative` constraint"
 MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
 RBFN = "the algorithm `rbfn`"
@@ -22,11 +22,7 @@ GOALS = {
     "average": "the goal `average`",
 }
 
-EXCLUDES = {
-    TASKS: (BASELINE, PARETO, WARM_START, FOLLOWER, RBFN),
-    PARETO: (WARM_START, FOLLOWER, RBFN),
-    PERMUTATION: (MAX_CHANGES, WARM_START),
-}
+EXCLUDES = {TASKS: RBFN, PARETO: RBFN}
 NEEDS = {
     MAX_CHANGES: BASELINE,
     MAX_STEP: BASELINE,
@@ -43,10 +39,9 @@ def check_combinations(spec: StudySpec) -> None:
 def _faults(spec: StudySpec) -> Iterator[FieldError]:
     space, algorithm = Space(spec.parameters), spec.algorithm
     fields = _features(spec, space)
-    for feature, others in EXCLUDES.items():
-        for other in others:
-            if feature in fields and other in fields:
-                yield FieldError(fields[other], f"{other} with {feature} is not supported")
+    for feature, other in EXCLUDES.items():
+        if feature in fields and other in fields:
+            yield FieldError(fields[other], f"{other} with {feature} is not supported")
     for feature, needed in NEEDS.items():
         if feature in fields and needed not in fields:
             yield FieldError(fields[feature], f"{feature} is not supported without {needed}")
@@ -76,7 +71,7 @@ def _named_acquisition(spec: StudySpec) -> str | None:
 def _features(spec: StudySpec, space: Space) -> dict[str, str]:
     """Those that the study has, and the field that brings each."""
     fields = {f"the algorithm `{spec.algorithm.name}`": "algorithm.name"}
-    for field in ("tasks", "baseline", "warm_start", "follower"):
+    for field in ("tasks", "baseline"):
         if getattr(spec, field) is not None:
             fields[f"`{field}`"] = field
     if len(spec.objectives) > 1:

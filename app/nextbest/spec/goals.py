@@ -1,7 +1,7 @@
 """What a study wants of its metrics: the objectives, and bounds on them and on others."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import OutcomeConstraint, Predictions
@@ -21,7 +21,6 @@ class Goals:
         """Of each modelled metric, in the optimiser's order. Turned, objectives are maximised."""
         for each in self._constraints:
             self.signs.setdefault(each.metric, 1.0)
-        self.sign = self.signs[self.objectives[0]]
         self.follow_baseline = any(each.relative for each in self._constraints)
         self.fixed_bounds = self.bounds(None)
         for name, (low, high) in self.fixed_bounds.items():
@@ -43,16 +42,15 @@ class Goals:
             bounds[each.metric] = max(low, floor), min(high, ceiling)
         return bounds
 
-    def in_columns(self, bounds: Bounds) -> tuple[OutcomeConstraint, ...]:
-        turned = []
+    def in_columns(self, by_task: Iterable[Bounds | None]) -> tuple[OutcomeConstraint, ...]:
+        """From those of each task in turn. Where they are not known yet, the fixed ones hold."""
+        known, turned = [bounds or self.fixed_bounds for bounds in by_task], []
         for column, (name, sign) in enumerate(self.signs.items()):
-            if name in bounds:
-                low, high = bounds[name]
-                turned.append(
-                    OutcomeConstraint(column, low, high)
-                    if sign > 0
-                    else OutcomeConstraint(column, -high, -low)
-                )
+            ends = [bounds.get(name) for bounds in known]
+            for task, own in [(None, ends[0])] if len(set(ends)) == 1 else enumerate(ends):
+                if own:
+                    low, high = own if sign > 0 else (-own[1], -own[0])
+                    turned.append(OutcomeConstraint(column, low, high, task))
         return tuple(turned)
 
     def columns(self, metrics: Metrics) -> list[float]:

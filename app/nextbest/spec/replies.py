@@ -63,7 +63,8 @@ class Trial(Reply):
     """What the model expected when it chose this configuration."""
     metrics: dict[str, float] | None
     standard_errors: dict[str, float] | None
-    parts: dict[str, float] | None
+    parts: dict[str, float | dict[str, float]] | None
+    """As they were told."""
     worker: str | None
     metadata: dict[str, Any]
     message: str | None
@@ -95,10 +96,13 @@ class Imported(Reply):
 
 class Performance(Reply):
     trial: int | None
-    """Null if the configuration has no result."""
+    """Null if the configuration has no result, or is for the average of tasks."""
     metrics: dict[str, float] | None
-    """The means of its replicates."""
+    """The means of its replicates. On average: their weighted means, once each task has one."""
     predicted: dict[str, Estimate] | None
+    task: str = _where_it_applies()
+    trials: dict[str, int] = _where_it_applies()
+    """On average: its trial on each task that has one."""
 
 
 class Candidate(Performance):
@@ -106,15 +110,12 @@ class Candidate(Performance):
 
 
 class BestEntry(Candidate):
-    task: str = _where_it_applies()
-    trials: dict[str, int] = _where_it_applies()
-    """Of the best on average: its trial on each task that has one."""
     follower: FollowerResult | None = _where_it_applies()
 
 
 class Best(Reply):
     best: list[BestEntry]
-    """One entry, the Pareto set, or one for each task. None while nothing feasible is known."""
+    """One entry or the Pareto set; with `per_task`, those of each task in turn. Perhaps none."""
     message: str | None = None
     """What the reader must know before acting."""
 
@@ -134,7 +135,7 @@ class Change(Reply):
 
 class Repeats(Reply):
     trials: list[int]
-    """The baseline's, and the one that seems to beat it."""
+    """The baseline's, and the one that seems to beat it. On average, of each on every task."""
     times: int
     """How often to run the configuration of each again."""
 
@@ -144,7 +145,7 @@ class ChangePlan(Reply):
     changes: list[Change]
     """In the order in which to make them. Empty when nothing is known to beat the baseline."""
     simulated: bool
-    """Whether the configuration after all the changes has a result."""
+    """Whether the configuration after all the changes has a result; on average, on every task."""
     gain: float | None
     """By how much that result beats the baseline's, if both are known."""
     predicted_gain: float | None

@@ -1,8 +1,8 @@
 """What a caller sends about trials: asks, tells, imports and corrections."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import BeforeValidator, Field, GetPydanticSchema, NonNegativeFloat
 
 from nextbest import limits
 from nextbest.spec.fields import (
@@ -22,6 +22,30 @@ DEFAULT_WAIT_SECONDS = 30.0
 FinalStatus = Literal["complete", "failed", "infeasible"]
 Metrics = Annotated[dict[Name, float], *at_most(limits.METRICS, "metrics")]
 StandardErrors = Annotated[dict[Name, NonNegativeFloat], *at_most(limits.METRICS, "metrics")]
+
+
+def _check_part_metrics(parts: Any) -> Any:
+    if isinstance(parts, dict):
+        count = sum(len(part) for part in parts.values() if type(part) is dict)
+        if count > limits.PART_METRICS:
+            raise ValueError(
+                f"the limit is {limits.PART_METRICS:,} metrics in all parts, and this has {count:,}"
+            )
+    return parts
+
+
+# Pydantic would give an error for each member of the union, under that member's name.
+_ONE_ERROR = {
+    "mode": "left_to_right",
+    "custom_error_type": "part_type",
+    "custom_error_message": "must be a finite number, or an object of metrics and finite numbers",
+}
+Part = Annotated[
+    float | dict[Name, float], GetPydanticSchema(lambda kind, schema: schema(kind) | _ONE_ERROR)
+]
+Parts = Annotated[
+    dict[Name, Part], *at_most(limits.PARTS, "parts"), BeforeValidator(_check_part_metrics)
+]
 
 
 class AskRequest(Model):
@@ -50,8 +74,9 @@ class Tell(Model):
     """Metric name to number. With `value`, it covers every objective and constrained metric."""
     standard_errors: StandardErrors | None = None
     """Metric name to the standard error of its number."""
-    parts: Annotated[dict[Name, float], *at_most(limits.PARTS, "parts")] | None = None
-    """Parameter name to the amount of the one objective that arises there. Others are stored."""
+    parts: Parts | None = None
+    """Parameter name to what arises there: an amount of the first objective, or amounts by metric.
+    Other names, and metrics that are neither objectives nor constrained, are only stored."""
     follower: FollowerAnswer | None = None
     """In a bilevel study, how the follower answered this configuration."""
     status: FinalStatus | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.goals import Goals
-from nextbest.spec.requests import FinalStatus, FollowerAnswer, Tell
+from nextbest.spec.requests import FinalStatus, FollowerAnswer, Parts, Tell
 from nextbest.spec.space import Space
 
 # As a share of a parameter's range: how far past a bound a solver's answer may end.
@@ -19,7 +19,7 @@ class Result:
     status: FinalStatus
     metrics: dict[str, float] | None = None
     standard_errors: dict[str, float] | None = None
-    parts: dict[str, float] | None = None
+    parts: Parts | None = None
     follower: dict[str, Any] | None = None
 
 
@@ -37,8 +37,6 @@ def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None
         return Result(tell.status, follower=answer)
     if not (has_numbers or answer or tell.status):
         return None
-    if tell.parts and len(goals.objectives) > 1:
-        raise InvalidError.at("parts", "`parts` with several objectives is not supported")
     metrics = _all_metrics(tell, goals)
     for name in tell.standard_errors or ():
         if name not in metrics:

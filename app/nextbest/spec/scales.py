@@ -244,3 +244,10 @@ class Order:
         if len(levels) > self.items.size:
             raise ValueError("must list each item only once")
         return levels
+
+    def levels_like(self, value: Setting) -> list[int] | None:
+        """Of another study's order, if that has the same items."""
+        try:
+            return self.levels_of(value)
+        except ValueError:
+            return None

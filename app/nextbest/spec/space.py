@@ -148,10 +148,18 @@ class Space:
         """Another space's configuration, read into this one: by name, at the nearest levels."""
         levels = [NO_LEVEL] * len(self.axes)
         for name in configuration.keys() & self.scales.keys():
-            if isinstance(scale := self.scales[name], Scale):
-                level = scale.level_like(configuration[name])
-                levels[self.axis_of[name]] = NO_LEVEL if level is None else level
-        return levels
+            scale, axis, value = self.scales[name], self.axis_of[name], configuration[name]
+            if isinstance(scale, Order):
+                if order := scale.levels_like(value):
+                    levels[axis : axis + len(order)] = order
+            elif (level := scale.level_like(value)) is not None:
+                levels[axis] = level
+        return [*levels[:-1], 0] if self.tasks else levels
+
+    def shares_a_parameter_with(self, other: "Space") -> bool:
+        """One that `levels_like` can read."""
+        both = self.scales.keys() & other.scales.keys()
+        return any(_can_read(self.scales[name], other.scales[name]) for name in both)
 
     def task_level(self, task: str | None) -> int | None:
         """Raises `InvalidError` at a task that the study lacks."""
@@ -162,13 +170,11 @@ class Space:
             raise InvalidError.at("task", f"{brief(task)} is not a task of this study; {known}")
         return self.tasks.index(task)
 
-    def by_axis(self, amounts: Mapping[str, float], sign: float) -> list[float | None]:
-        """The amounts that are named after parameters, turned by `sign`."""
-        placed: list[float | None] = [None] * len(self.axes)
-        for name, amount in amounts.items():
-            if name in self.axis_of:
-                placed[self.axis_of[name]] = sign * amount
-        return placed
+
+def _can_read(ours: Scale | Order, theirs: Scale | Order) -> bool:
+    if isinstance(ours, Order) and isinstance(theirs, Order):
+        return ours.levels_like(list(theirs.items.values)) is not None
+    return isinstance(ours, Scale) and isinstance(theirs, Scale)
 
 
 def _scale_of(parameter: Parameter, baseline: Mapping[str, Setting]) -> Scale | Order:

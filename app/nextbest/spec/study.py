@@ -78,6 +78,13 @@ class TaskSet(Model):
             raise ValueError("give every task the same number of features, or none")
         return items
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """The weights, made to sum to 1. They are scaled first, so that this cannot overflow."""
+        largest = max(task.weight for task in self.items)
+        total = sum(task.weight / largest for task in self.items)
+        return {task.name: task.weight / largest / total for task in self.items}
+
 
 class Follower(Model):
     """The lower level of a bilevel problem, which the caller solves for each trial."""
@@ -107,9 +114,9 @@ class StudySpec(Model):
     noisy: bool = False
     """Results vary from run to run: configurations may be repeated, and the model picks `best`."""
     baseline: Annotated[Configuration, AfterValidator(check_configuration_size)] | None = None
-    """The live configuration, which is suggested first. A value off the grid becomes a level."""
+    """The live configuration, suggested first, on each task. A value off the grid is added."""
     warm_start: str | None = Field(default=None, pattern=STUDY_NAME)
-    """An earlier study. Its results so far, matched by parameter name, inform the model."""
+    """An earlier study. Its results so far, matched by name, inform the model."""
     constraints: Constraints = Field(default_factory=list)
     tasks: TaskSet | None = None
     follower: Follower | None = None
@@ -151,6 +158,12 @@ class StudySpec(Model):
     @property
     def goal(self) -> Goal:
         return goal_for(len(self.objectives), self.tasks.goal if self.tasks else None)
+
+    def blend(self, task: str | None) -> dict[str | None, float]:
+        """The tasks that an answer is about, with their shares: that one, or else all of them."""
+        if task is not None or self.tasks is None:
+            return {task: 1.0}
+        return {name: share for name, share in self.tasks.shares.items() if share}
 
     def make_space(self) -> Space:
         tasks = [task.name for task in self.tasks.items] if self.tasks else []

@@ -194,7 +194,7 @@ jobs = sa.Table(
     sa.Column("discard_at", Moment),
     sa.Column("request", Json),
     sa.Column("outcome", Json),
-    # The task that an ask names.
+    # The task that an ask or a plan names.
     sa.Column("task", TaskName),
     # The open jobs of one study, or of all.
     sa.Index("jobs_by_status", "status", "study_id", "position"),

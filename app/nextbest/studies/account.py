@@ -1,13 +1,20 @@
 """A study's `model`: what is modelled, and what has been told but is not used."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
 import sqlalchemy as sa
 
 from nextbest.errors import brief
 from nextbest.optimize.contract import Account, Objection
 from nextbest.optimize.strategy import WITHOUT_A_PROCESS
+from nextbest.spec.requests import Parts
 from nextbest.store.tables import model_states, trials
 from nextbest.studies.messages import counted, joined, listed, trials_named
 from nextbest.studies.scope import STUDY, StudyScope, rows_of
+
+Key = TypeVar("Key")
 
 LATEST_TRIALS = 64
 """The names of parts and metrics are taken from among so many."""
@@ -20,21 +27,25 @@ KINDS = {
 OBJECTIONS: dict[Objection, str] = {
     "tasks": "some task has fewer than two results with parts",
     "algorithm": "only the default algorithm, kernel and acquisition function model them",
-    "continuous": "among so few parameters, the objective alone locates a continuous one better",
+    "continuous": "among so few parameters, the total alone locates a continuous one better",
     "labels": "most parameters have too many unordered values, or are permutations",
-    "unexplained": "too few results have them, or their sum explains too little of the objective",
+    "unexplained": "too few results have them, or their sum explains too little of the total",
     "not_local": "they don't depend on their own parameters and those that the graph ties to them",
 }
 _UNDER_CLIFFS = (
     "The search keeps away from {}, far worse than the rest. Such results also decide the "
     "insights, so exclude any that only stands for a failure."
 )
-_MISFIT = (
-    "A scatter of about {} is taken for noise.",
-    "Other results contradict {}, which it does not follow closely.",
-)
-# A sum of small models misses exact results too, so that is no sign of noise or of a wrong result.
-_MISFIT_OF_PARTS = ("It follows the results to about {}.", "It fits {} least well.")
+# By whether the model has parts. A sum of small models misses exact results too, so that is no sign
+# of noise or of a wrong result.
+_SCATTER = {
+    False: "A scatter of about {} is taken for noise.",
+    True: "It follows the results to about {}.",
+}
+_STRAYS = {
+    False: "Other results contradict {}, which it does not follow closely.",
+    True: "It fits {} least well.",
+}
 _STAND_IN = "Asks do not use it: their algorithm is {}."
 
 _ACCOUNT = rows_of(model_states, model_states.c.account)
@@ -64,47 +75,80 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     names = list(definition.goals.signs)
     latest = study.run(_LATEST_TOLD, after=study.row.last_number - LATEST_TRIALS).first()
     unmodelled = [name for name in latest.metrics if name not in names] if latest else []
-    noises = [f"{sd:.2g} in {brief(n)}" for n, sd in zip(names, account.noises, strict=True) if sd]
+    noises = _grouped(
+        (kind == "parts", f"{sd:.2g} in {brief(name)}")
+        for name, kind, sd in zip(names, account.kinds, account.noises, strict=True)
+        if sd
+    )
+    by_kind = _grouped(zip(account.kinds, names, strict=True))
+    models = [KINDS[kind].format(metrics=_named(own)) for kind, own in by_kind.items()]
     results = counted(account.results, "result")
     if account.held < account.results:
         results = f"{account.held:,} of the {results}, as many as it has room for"
     contradicted = [row + 1 for row in account.contradicted]
     algorithm, avoided = definition.spec.algorithm.name, [row + 1 for row in account.under_cliffs]
     stands_in = algorithm in WITHOUT_A_PROCESS and account.kinds[0] != "radial"
-    scatter, strays = _MISFIT_OF_PARTS if account.kinds[0] == "parts" else _MISFIT
+    strays = _STRAYS["parts" in account.kinds]
     return joined(
-        f"{KINDS[account.kinds[0]].format(metrics=listed([*map(brief, names)]))}, from {results}.",
+        f"{models[0]}, from {results}.",
+        *(f"{each}." for each in models[1:]),
         _STAND_IN.format(algorithm) if stands_in else None,
         _UNDER_CLIFFS.format(trials_named(avoided)) if avoided else None,
-        scatter.format(listed(noises)) if noises else None,
+        *(_SCATTER[by_parts].format(listed(own)) for by_parts, own in noises.items()),
         strays.format(trials_named(contradicted)) if contradicted else None,
-        _on_parts(study, account, list(latest.parts or ()) if latest else []),
-        _on_warm_start(definition.spec.warm_start, account),
+        *_on_parts(study, account, (latest and latest.parts) or {}),
+        _on_warm_start(definition.spec.warm_start, names, account),
         f"Other metrics are only stored: {_named(unmodelled)}." if unmodelled else None,
     )
 
 
-def _on_parts(study: StudyScope, account: Account, names: list[str]) -> str | None:
-    strays = [name for name in names if name not in study.definition.space.scales]
-    if account.objections[0]:
-        return f"The parts are not used, because {OBJECTIONS[account.objections[0]]}."
-    if strays and len(strays) == len(names):
-        return f"The parts are not used, because their names match no parameter: {_named(strays)}."
-    if strays:
-        return (
-            f"{len(strays):,} of the {len(names):,} parts {'is' if len(strays) == 1 else 'are'} "
+def _on_parts(study: StudyScope, account: Account, parts: Parts) -> Iterator[str]:
+    """`parts` are those of the latest result that has any."""
+    metrics, scales = list(study.definition.goals.signs), study.definition.space.scales
+    told = _grouped(
+        (metric, name)
+        for name, part in parts.items()
+        for metric in (part if isinstance(part, dict) else metrics[:1])
+    )
+    reasons = {}
+    for metric, kind, objection in zip(metrics, account.kinds, account.objections, strict=True):
+        if metric in told and kind == "radial":
+            objection = "algorithm"
+        if objection:
+            reasons[metric] = OBJECTIONS[objection]
+        elif metric in told and scales.keys().isdisjoint(told[metric]):
+            reasons[metric] = f"their names match no parameter: {_named(told[metric])}"
+    for reason, own in _grouped((reason, metric) for metric, reason in reasons.items()).items():
+        whose = f" of {_named(own)}" if len(metrics) > 1 else ""
+        yield f"The parts{whose} are not used, because {reason}."
+    strays = [name for name in parts if name not in scales]
+    if strays and any(metric in told and metric not in reasons for metric in metrics):
+        yield (
+            f"{len(strays):,} of the {len(parts):,} parts {'is' if len(strays) == 1 else 'are'} "
             f"not used, as no parameter has such a name: {_named(strays)}."
         )
-    return None
+    if others := [metric for metric in told if metric not in metrics]:
+        yield f"The parts of other metrics are only stored: {_named(others)}."
 
 
-def _on_warm_start(earlier: str | None, account: Account) -> str | None:
+def _on_warm_start(earlier: str | None, metrics: Sequence[str], account: Account) -> str | None:
     if earlier is None:
         return None
-    if any(account.uses_source):
-        return f"It also learns from the results of {earlier}."
-    return f"The results of {earlier} are not used: they say too little beside this study's own."
+    unused = [name for name, uses in zip(metrics, account.uses_source, strict=True) if not uses]
+    if len(unused) == len(metrics):
+        return (
+            f"The results of {earlier} are not used: they say too little beside this study's own."
+        )
+    exception = f", but not about {_named(unused)}" if unused else ""
+    return f"It also learns from the results of {earlier}{exception}."
 
 
-def _named(names: list[str]) -> str:
+def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[Key, list[str]]:
+    groups = defaultdict(list)
+    for key, name in pairs:
+        groups[key].append(name)
+    return dict(groups)
+
+
+def _named(names: Sequence[str]) -> str:
     return listed([*map(brief, names)])

@@ -109,13 +109,13 @@ def _hand_out(
     start_at = FollowerStarts(study).at
 
     def hand_out_as_new(rows: list[Fields]) -> range:
-        return add_trials(study, [row | handed | start_at(row["settings"]) for row in rows])
+        return add_trials(study, [r | handed | start_at(r["settings"], r["task"]) for r in rows])
 
     for row in allocation.retries:
         change_trial(study, row, status="expired")
     numbers = list(hand_out_as_new([_retry_of(study, row) for row in allocation.retries]))
     for row in allocation.queued:
-        own = start_at(study.settings_of(row)) | {"metadata": row.metadata | metadata}
+        own = start_at(study.settings_of(row), row.task) | {"metadata": row.metadata | metadata}
         change_trial(study, row, **handed | own)
         numbers.append(row.number)
     numbers += hand_out_as_new(new)

@@ -1,71 +1,112 @@
-"""The baseline's result, and the bounds on metrics that follow from it."""
+"""What the results of a configuration say together, and the bounds that follow the baseline's."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from nextbest.spec.goals import Bounds, Goals, Metrics
+from nextbest.spec.goals import Bounds, Metrics
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
-from nextbest.studies.records import FINISHED, trial_digest
+from nextbest.studies.records import FINISHED, Fields, trial_digest
 from nextbest.studies.scope import Row, StudyScope, rows_of
 
+Task = str | None
+"""None in a study without tasks."""
+
 # The rest is sorted out in Python, so that the planner is not tempted by another index.
-_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics", "status"]).where(
-    trials.c.digest == sa.bindparam("digest")
+_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics", "status", "task"]).where(
+    trials.c.digest.in_(sa.bindparam("digests"))
 )
 
 
 @dataclass(frozen=True)
 class Measured:
-    """What the results of one configuration say together."""
+    """One configuration, on the tasks of a blend."""
 
-    trial: int
-    """The earliest."""
-    metrics: dict[str, float]
-    """The mean of each metric that all of them have."""
+    blend: Mapping[Task, float]
+    trials: dict[Task, int]
+    """The earliest result on each that has one."""
+    by_task: dict[Task, dict[str, float]]
+    """There, the mean of each metric that all its replicates have."""
+    is_average: bool
+
+    @property
+    def missing(self) -> list[Task]:
+        return [task for task in self.blend if task not in self.trials]
+
+    @property
+    def metrics(self) -> dict[str, float] | None:
+        """The weighted means, once no task is missing."""
+        if self.missing:
+            return None
+        return {
+            name: sum(share * self.by_task[task][name] for task, share in self.blend.items())
+            for name in _shared(list(self.by_task.values()))
+        }
+
+    def reply(self) -> Fields:
+        """Its part of a `Performance`."""
+        if self.is_average:
+            return {"trial": None, "metrics": self.metrics, "trials": self.trials}
+        (task,) = self.blend
+        told: Fields = {"trial": self.trials.get(task), "metrics": self.by_task.get(task)}
+        return told if task is None else told | {"task": task}
 
 
-def measured_at(
-    study: StudyScope, settings: Settings | None, task: str | None = None
-) -> Measured | None:
-    rows = _replicates(study, settings, task)
-    results = {row.number: row.metrics for row in rows if row.metrics and not row.excluded}
-    return Measured(min(results), _means(list(results.values()))) if results else None
+def measured_at(study: StudyScope, settings: Settings | None, task: Task = None) -> Measured:
+    """In a study with tasks, on their average unless one is named."""
+    spec = study.definition.spec
+    return _measured(study, settings, spec.blend(task), task is None and spec.tasks is not None)
 
 
-def baseline_trials(study: StudyScope) -> list[Row]:
-    """Those that are finished, oldest first."""
-    rows = _replicates(study, study.definition.space.baseline, None)
-    return sorted((row for row in rows if row.status in FINISHED), key=lambda row: row.number)
-
-
-def _replicates(study: StudyScope, settings: Settings | None, task: str | None) -> Iterable[Row]:
-    if settings is None:
-        return ()
-    return study.run(_REPLICATES, digest=trial_digest(study.definition.space, settings, task))
-
-
-def measured_like(study: StudyScope, trial: Row) -> Measured | None:
+def measured_like(study: StudyScope, trial: Row) -> Measured:
     """Of the trial and its replicates."""
     return measured_at(study, study.settings_of(trial), trial.task)
 
 
-def _means(replicates: Sequence[Metrics]) -> dict[str, float]:
-    shared = (name for name in replicates[0] if all(name in each for each in replicates))
-    # Exact, so that equal replicates keep a bound of 1 times their mean.
-    return {name: statistics.mean(each[name] for each in replicates) for name in shared}
+def baseline_trials(study: StudyScope, tasks: Iterable[Task]) -> list[Row]:
+    """Those that are finished, oldest first."""
+    rows = _replicates(study, study.definition.space.baseline, tasks)
+    return [row for row in rows if row.status in FINISHED]
 
 
-def current_bounds(study: StudyScope) -> Bounds | None:
-    goals, live = study.definition.goals, study.definition.space.baseline
-    return bounds_given(goals, measured_at(study, live) if goals.follow_baseline else None)
-
-
-def bounds_given(goals: Goals, baseline: Measured | None) -> Bounds | None:
-    """None while some wait for the baseline's result. Until then, nothing is known to be best."""
+def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
+    """On each task in turn. None while some wait for the baseline's result there."""
+    goals, space = study.definition.goals, study.definition.space
+    tasks: list[Task] = [*space.tasks] or [None]
     if not goals.follow_baseline:
-        return goals.fixed_bounds
-    return None if baseline is None else goals.bounds(baseline.metrics)
+        return dict.fromkeys(tasks, goals.fixed_bounds)
+    live = _measured(study, space.baseline, dict.fromkeys(tasks, 1.0), is_average=False).by_task
+    return {task: goals.bounds(live[task]) if task in live else None for task in tasks}
+
+
+def _measured(
+    study: StudyScope, settings: Settings | None, blend: Mapping[Task, float], is_average: bool
+) -> Measured:
+    results = defaultdict(list)
+    for row in _replicates(study, settings, blend):
+        if row.metrics and not row.excluded:
+            results[row.task].append(row)
+    tasks = [task for task in blend if task in results]
+    means = {task: _means([row.metrics for row in results[task]]) for task in tasks}
+    return Measured(blend, {task: results[task][0].number for task in tasks}, means, is_average)
+
+
+def _replicates(study: StudyScope, settings: Settings | None, tasks: Iterable[Task]) -> list[Row]:
+    """Oldest first."""
+    if settings is None:
+        return []
+    digests = [trial_digest(study.definition.space, settings, task) for task in tasks]
+    return sorted(study.run(_REPLICATES, digests=digests), key=lambda row: row.number)
+
+
+def _means(replicates: Sequence[Metrics]) -> dict[str, float]:
+    # Exact, so that equal replicates keep a bound of 1 times their mean.
+    return {name: statistics.mean(r[name] for r in replicates) for name in _shared(replicates)}
+
+
+def _shared(results: Sequence[Metrics]) -> list[str]:
+    return [name for name in results[0] if all(name in each for each in results)]

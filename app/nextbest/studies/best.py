@@ -9,7 +9,7 @@ from nextbest.errors import brief
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import Settings
-from nextbest.studies.baseline import measured_like
+from nextbest.studies.baseline import Task, measured_at, measured_like
 from nextbest.studies.messages import (
     awaiting_baseline,
     joined,
@@ -43,6 +43,8 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
     rows = {row.number: row for row in numbered_trials(study, numbers)}
     for each in recommendations:
         task = {"task": space.task_at(each.point)} if space.tasks else {}
+        if standings.waiting(definition.spec.blend(None if each.any_task else task.get("task"))):
+            continue
         if each.any_task:
             entries.append(_on_average(study, each))
         elif each.row is None:
@@ -54,58 +56,41 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
 
 
 def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> Best:
-    message = None
+    spec, message = study.definition.spec, None
+    waiting = standings.waiting(standings.bounds)
+    awaiting = awaiting_baseline(study, waiting) if waiting and standings.finished else None
     if entries:
+        is_per_task = spec.tasks is not None and spec.tasks.goal == "per_task"
         message = joined(
             outlier_doubt(study, "This", [entry.trial for entry in entries]),
-            _tasks_without(study, entries),
+            _tasks_without(standings, {entry.task for entry in entries}) if is_per_task else None,
         )
-    elif standings.finished and standings.bounds is None:
-        message = awaiting_baseline(study)
-    elif standings.finished:
+    elif standings.finished and not waiting:
         message = (
             f"Nothing safe has been found yet: {unsafe_trials(standings)}. Go on with the study."
         )
-    return Best(best=entries, message=message)
+    return Best(best=entries, message=joined(message, awaiting))
 
 
-def _tasks_without(study: StudyScope, entries: list[BestEntry]) -> str | None:
-    tasks = study.definition.spec.tasks
-    if tasks is None or tasks.goal != "per_task":
-        return None
-    served = {entry.task for entry in entries}
-    left = [brief(task.name) for task in tasks.items if task.name not in served]
+def _tasks_without(standings: Standings, served: set[Task]) -> str | None:
+    known = (task for task, bounds in standings.bounds.items() if bounds is not None)
+    left = [brief(task) for task in known if task not in served]
     return f"Nothing safe is known yet for {listed(left)}. Go on with the study." if left else None
 
 
 def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
-    """It has `metrics` once every task that has weight has a result."""
-    definition = study.definition
-    assert definition.spec.tasks is not None
-    rows = list(numbered_trials(study, [row + 1 for row in best.task_rows]))
-    settings = study.settings_of(rows[0]) if rows else definition.checked_settings(best.point)
-    trials = {row.task: row.number for row in rows}
-    entry = _entry(study, settings, None, best.predictions, trials=trials)
-    weights = {task.name: task.weight for task in definition.spec.tasks.items}
-    measured = {row.task: each.metrics for row in rows if (each := measured_like(study, row))}
-    if all(task in measured for task, weight in weights.items() if weight):
-        largest = max(weights.values())
-        total = sum(weight / largest for weight in weights.values())
-        shares = {task: weight / largest / total for task, weight in weights.items() if weight}
-        entry.metrics = {
-            name: sum(share * measured[task][name] for task, share in shares.items())
-            for name in measured[next(iter(shares))]
-            if all(name in measured[task] for task in shares)
-        }
-    return entry
+    row = next(numbered_trials(study, [row + 1 for row in best.task_rows[:1]]), None)
+    settings = study.settings_of(row) if row else study.definition.checked_settings(best.point)
+    entry = _entry(study, settings, None, best.predictions)
+    return entry.model_copy(update=measured_at(study, settings).reply())
 
 
 def _simulated(
     study: StudyScope, standings: Standings, row: Row, predictions: Predictions = (), **extras: Any
 ) -> BestEntry:
     entry = _entry(study, study.settings_of(row), row, predictions, **extras)
-    if row.number in standings.repeated and (measured := measured_like(study, row)):
-        entry.metrics = measured.metrics
+    if row.number in standings.repeated:
+        entry.metrics = measured_like(study, row).metrics
     return entry
 
 

@@ -18,7 +18,7 @@ MAX_LEVELS = 100_000
 MAX_BYTES = 32 * 2**20
 
 _LATEST = (
-    rows_of(trials, trials.c.number, *SETTINGS)
+    rows_of(trials, trials.c.number, trials.c.task, *SETTINGS)
     .where(trials.c.follower.is_not(None), ~trials.c.excluded)
     .order_by(trials.c.number.desc())
     .limit(LIMIT)
@@ -33,11 +33,11 @@ class FollowerStarts:
         self._study = study
         self._space = study.definition.space
 
-    def at(self, settings: Settings) -> Fields:
+    def at(self, settings: Settings, task: str | None) -> Fields:
         """The columns of a trial that is handed out. Of equally near answers, the latest."""
         if self._study.definition.follower is None or not self._answered:
             return {}
-        gaps = np.abs(self._levels - self._space.levels_of(settings))
+        gaps = np.abs(self._levels - self._space.levels_of(settings, task))
         spans, weights = self._measures
         distances = np.minimum(gaps / spans, 1) ** 2 @ weights
         nearest = self._answered[int(distances.argmin())]
@@ -52,8 +52,8 @@ class FollowerStarts:
 
     @cached_property
     def _levels(self) -> NDArray[np.int64]:
-        answered = map(self._study.settings_of, self._answered)
-        return np.array(list(map(self._space.levels_of, answered)), np.int64)
+        levels_of, settings_of = self._space.levels_of, self._study.settings_of
+        return np.array([levels_of(settings_of(r), r.task) for r in self._answered], np.int64)
 
     @cached_property
     def _measures(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -63,4 +63,7 @@ class FollowerStarts:
         weights = np.ones(len(axes))
         for positions in self._space.permutations:
             weights[positions] = 1 / len(positions)
+        if self._space.tasks:
+            # Any answer on the same task is nearer than all on the others.
+            weights[-1] = len(axes)
         return spans, weights

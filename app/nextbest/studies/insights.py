@@ -13,7 +13,7 @@ from nextbest.spec.fields import Value
 from nextbest.spec.goals import Bounds
 from nextbest.spec.insights import Insights, Predicted, PredictRequest
 from nextbest.spec.scales import Scale
-from nextbest.studies.baseline import current_bounds
+from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.definition import Definition
 from nextbest.studies.messages import broken_bound, joined, outlier_doubt
 from nextbest.studies.records import Fields
@@ -72,11 +72,12 @@ def _in_full(request: PredictRequest, study: StudyScope) -> Fields:
     return {"parameters": space.configuration_of(settings), "on_task": request.task}
 
 
-def predicted_from(study: StudyScope, outlook: Outlook, fault: str | None) -> Predicted:
+def predicted_from(study: StudyScope, outlook: Outlook, task: Task, fault: str | None) -> Predicted:
     """`fault` says how the configuration breaks a parameter constraint."""
     goals = study.definition.goals
     estimates = goals.estimates(outlook.predictions)
-    bounds = current_bounds(study) or goals.fixed_bounds
+    live = study.definition.space.baseline if goals.follow_baseline else None
+    bounds = goals.bounds(measured_at(study, live, task).metrics)
     means = {name: estimate["mean"] for name, estimate in (estimates or {}).items()}
     breach = broken_bound(bounds, _clearly_outside(bounds, estimates or {}))
     is_far = any(each.is_far(means.get(each.metric)) for each in standings_of(study).outliers)

@@ -65,10 +65,10 @@ def add_job(
     job_id: str,
     kind: Kind,
     count: int = 0,
-    task: int | None = None,
+    task: str | None = None,
     **request: Any,
 ) -> None:
-    """`count` is the number of trials that it asks for, and `task` the level of theirs."""
+    """`count` is the number of trials that it asks for, and `task` that of those or of a plan."""
     row = {
         "id": job_id,
         "study_id": study.id,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nextbest.errors import brief
 from nextbest.spec.goals import Bounds, Metrics, keeps
 from nextbest.store.tables import trials
-from nextbest.studies.baseline import baseline_trials
+from nextbest.studies.baseline import Task, baseline_trials
 from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import Outliers, Standings, standings_of
@@ -13,16 +13,16 @@ from nextbest.studies.standings import Outliers, Standings, standings_of
 MAX_NAMED = 5
 
 
-def awaiting_baseline(study: StudyScope) -> str:
-    waiting = "The relative constraints need the baseline's result, and the baseline has none."
-    return f"{waiting} {no_live_result(study)}"
+def awaiting_baseline(study: StudyScope, tasks: Sequence[Task]) -> str:
+    waiting = "The relative constraints need the baseline's result, and the baseline has none"
+    return f"{waiting}{on_tasks(tasks)}. {no_live_result(study, tasks)}"
 
 
-def no_live_result(study: StudyScope) -> str:
-    """Why the baseline has none, and how it gets one."""
-    if not (rows := baseline_trials(study)):
-        return "Run the live configuration, or import its result."
-    ran = f"Trial {rows[-1].number}, which ran the live configuration,"
+def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
+    """Why the baseline has none on these, and how it gets one."""
+    if not (rows := baseline_trials(study, tasks)):
+        return f"Run the live configuration{on_tasks(tasks)}, or import its result."
+    ran = f"Trial {rows[-1].number}, which ran the live configuration{on_tasks([rows[-1].task])},"
     if rows[-1].excluded:
         return f"{ran} is excluded: restore it, or import the right result."
     if rows[-1].status == "failed":
@@ -44,6 +44,11 @@ def listed(items: Sequence[object]) -> str:
 
 def trials_named(numbers: Sequence[int]) -> str:
     return f"trial{'s' * (len(numbers) > 1)} {listed(numbers)}"
+
+
+def on_tasks(tasks: Sequence[Task]) -> str:
+    """` on 'day' and 'night'`, or nothing in a study without tasks."""
+    return "" if None in tasks else f" on {listed([*map(brief, tasks)])}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from nextbest.errors import InvalidError
-from nextbest.optimize.contract import Plan, Predictions, Recommendation, Step
+from nextbest.errors import InvalidError, brief
+from nextbest.optimize.contract import Plan, Recommendation, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Settings, Space
-from nextbest.studies.baseline import Measured, measured_at
+from nextbest.studies.baseline import Task, measured_at
+from nextbest.studies.messages import on_tasks
 from nextbest.studies.plan_message import message_for, repeats_for
 from nextbest.studies.records import Fields, find_trial, status_of
 from nextbest.studies.reports import Question
@@ -16,71 +17,90 @@ from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import standings_of
 
 
-def plan_question(max_changes: int | None, trial: str | None) -> Question[ChangePlan]:
-    return Question("plan", ChangePlan, partial(_look, max_changes, trial))
+def plan_question(
+    max_changes: int | None, trial: str | None, task: Task = None
+) -> Question[ChangePlan]:
+    return Question("plan", ChangePlan, partial(_look, max_changes, trial, task))
 
 
-def _look(max_changes: int | None, trial: str | None, study: StudyScope) -> ChangePlan | Fields:
-    space = study.definition.space
+def _look(
+    max_changes: int | None, trial: str | None, task: Task, study: StudyScope
+) -> ChangePlan | Fields:
+    spec, space = study.definition.spec, study.definition.space
     if space.baseline is None:
         raise InvalidError.at("baseline", "a plan starts from it, and this study has none")
+    _check_task(study, task)
     if max_changes is not None and max_changes >= len(space.scales):
         max_changes = None
+    request = {"max_changes": max_changes, "task": task}
     if trial is not None:
-        return {"max_changes": max_changes, "row": _target_number(study, trial) - 1}
-    if len(study.definition.goals.objectives) > 1:
+        return request | {"row": _target_number(study, trial, task) - 1}
+    if len(spec.objectives) > 1:
         raise InvalidError.at(
             "trial", "is required with several objectives: choose one of those in `best`"
         )
-    if not len(standings_of(study).candidates):
-        return plan_from(study, Plan(Recommendation(space.levels_of(space.baseline), None), []))
-    return {"max_changes": max_changes, "row": None}
+    standings = standings_of(study)
+    if not len(standings.candidates) or standings.waiting(spec.blend(task)):
+        staying = Recommendation(space.levels_of(space.baseline, task), None)
+        return plan_from(study, Plan(staying, []), task)
+    return request | {"row": None}
 
 
-def _target_number(study: StudyScope, trial: str) -> int:
+def _check_task(study: StudyScope, task: Task) -> None:
+    tasks, space = study.definition.spec.tasks, study.definition.space
+    space.task_level(task)
+    if tasks and tasks.goal == "per_task" and task is None:
+        raise InvalidError.at(
+            "task", f"is required, as each has a plan of its own: one of {brief(space.tasks)}"
+        )
+    if tasks and tasks.goal == "average" and task is not None:
+        raise InvalidError.at("task", "this study has one plan, for the average; leave it out")
+
+
+def _target_number(study: StudyScope, trial: str, task: Task) -> int:
+    """It may lie on any task. Its configuration is judged on those that the plan is for."""
     row, standings = find_trial(study, trial), standings_of(study)
     if row.status != "complete" or row.excluded:
         state = "excluded" if row.excluded else status_of(study, row)
         raise InvalidError.at("trial", f"{row.number} is {state}; name one whose result counts")
-    if standings.bounds is None:
+    measured = measured_at(study, study.settings_of(row), task)
+    if waiting := standings.waiting(measured.blend):
         raise InvalidError.at(
-            "trial", "cannot be held to the relative constraints until the baseline has a result"
+            "trial",
+            "cannot be held to the relative constraints until the baseline has a result"
+            + on_tasks(waiting),
         )
-    if row.number not in standings.candidates:
-        raise InvalidError.at("trial", f"{row.number} breaks a constraint of the study")
+    unsafe = [on for on, number in measured.trials.items() if number not in standings.candidates]
+    if unsafe or row.score is None:
+        where = "" if row.score is None else on_tasks(unsafe)
+        raise InvalidError.at("trial", f"{row.number} breaks a constraint of the study{where}")
     return int(row.number)
 
 
-def plan_from(study: StudyScope, plan: Plan) -> ChangePlan:
-    definition = study.definition
-    space, goals = definition.space, definition.goals
-    before = measured_at(study, space.baseline)
+def plan_from(study: StudyScope, plan: Plan, task: Task) -> ChangePlan:
+    space, goals = study.definition.space, study.definition.goals
     settings = _destination(study, plan)
-    after = measured_at(study, settings)
+    before, after = (measured_at(study, each, task) for each in (space.baseline, settings))
     changes = _changes(space, settings, plan.steps)
     gain = None
-    if before and after:
+    if before.metrics and after.metrics:
         gain = _finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
-
-    def performance(measured: Measured | None, predictions: Predictions) -> Fields:
-        told = vars(measured) if measured else {"trial": None, "metrics": None}
-        return told | {"predicted": goals.estimates(predictions)}
-
     reply = ChangePlan(
         objective=goals.objectives[0],
         changes=changes,
-        simulated=after is not None,
+        simulated=not after.missing,
         gain=gain,
         predicted_gain=changes[-1].predicted_total if changes else 0.0,
-        baseline=Performance(**performance(before, plan.baseline)),
+        baseline=Performance(**before.reply(), predicted=goals.estimates(plan.baseline)),
         result=Candidate(
+            **after.reply(),
+            predicted=goals.estimates(plan.target.predictions),
             parameters=space.configuration_of(settings),
-            **performance(after, plan.target.predictions),
         ),
     )
-    if repeats := repeats_for(plan.doubt, before):
+    if repeats := repeats_for(study, plan.doubt, before, task):
         reply.repeats = repeats
-    reply.message = message_for(study, plan, reply)
+    reply.message = message_for(study, plan, reply, before, after)
     return reply
 
 
@@ -90,8 +110,9 @@ def _destination(study: StudyScope, plan: Plan) -> Settings:
     assert live is not None
     if not plan.steps:
         return live
-    if target.row is not None:
-        row = find_trial(study, str(target.row + 1))
+    known = (*target.task_rows, target.row)
+    if known[0] is not None:
+        row = find_trial(study, str(known[0] + 1))
         if row.score is None:
             raise RuntimeError("the optimiser planned towards a result that breaks a constraint")
         return study.settings_of(row)

@@ -4,13 +4,14 @@ import math
 
 from nextbest.errors import brief
 from nextbest.optimize.contract import Doubt, Plan
-from nextbest.spec.replies import ChangePlan, Performance, Repeats
-from nextbest.studies.baseline import Measured, baseline_trials
+from nextbest.spec.replies import ChangePlan, Repeats
+from nextbest.studies.baseline import Measured, Task, baseline_trials, measured_at
 from nextbest.studies.messages import (
     awaiting_baseline,
     broken_bound,
     joined,
     no_live_result,
+    on_tasks,
     outlier_doubt,
     unsafe_trials,
 )
@@ -19,75 +20,94 @@ from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import standings_of
 
 MAX_REPEATS = 30
-_UNCHECKED_LIMITS = (
-    "That it keeps the limits on metrics is only predicted: run it before you apply it."
-)
 
 
-def repeats_for(doubt: Doubt | None, live: Measured | None) -> Repeats | None:
-    if doubt is None or doubt.row is None or live is None or not doubt.repeats:
+def repeats_for(
+    study: StudyScope, doubt: Doubt | None, live: Measured, task: Task
+) -> Repeats | None:
+    if doubt is None or doubt.row is None or live.missing or not doubt.repeats:
         return None
-    return Repeats(trials=[live.trial, doubt.row + 1], times=min(doubt.repeats, MAX_REPEATS))
+    rival = measured_at(study, study.settings_of(find_trial(study, str(doubt.row + 1))), task)
+    numbers = [*live.trials.values(), *rival.trials.values()]
+    return Repeats(trials=numbers, times=min(doubt.repeats, MAX_REPEATS))
 
 
-def message_for(study: StudyScope, plan: Plan, reply: ChangePlan) -> str | None:
-    standings, live = standings_of(study), reply.baseline
-    if standings.bounds is None:
-        return awaiting_baseline(study)
+def message_for(
+    study: StudyScope, plan: Plan, reply: ChangePlan, live: Measured, result: Measured
+) -> str | None:
+    standings = standings_of(study)
+    if waiting := standings.waiting(live.blend):
+        return awaiting_baseline(study, waiting)
     breach = _breach(study, live)
-    shown = [live.trial] * (live.trial is not None) + [reply.result.trial] * bool(reply.changes)
+    shown: list[int | None] = [*live.trials.values()]
+    shown += map(result.trials.get, result.blend if reply.changes else ())
     outliers = outlier_doubt(study, "This plan", shown)
-    is_unmeasured = live.trial is None and standings.finished and not breach
+    unmeasured = None
+    if live.missing and standings.finished and not breach:
+        unmeasured = f"No gain has been measured. {no_live_result(study, live.missing)}"
     return joined(
         breach,
-        f"No gain has been measured. {no_live_result(study)}" if is_unmeasured else None,
-        outliers or _verdict(study, plan, reply, must_move=breach is not None),
+        unmeasured,
+        outliers or _verdict(study, plan, reply, live, result, must_move=breach is not None),
         None if plan.failed_check is None else _failed_check(study, plan.failed_check + 1, plan),
     )
 
 
-def _breach(study: StudyScope, live: Performance) -> str | None:
-    if live.metrics:
-        breach = broken_bound(standings_of(study).bounds or {}, live.metrics)
-        return breach and f"The live configuration breaks a constraint: {breach}."
-    for row in baseline_trials(study):
+def _breach(study: StudyScope, live: Measured) -> str | None:
+    for task, metrics in live.by_task.items():
+        if breach := broken_bound(standings_of(study).bounds[task] or {}, metrics):
+            return f"The live configuration breaks a constraint{on_tasks([task])}: {breach}."
+    for row in baseline_trials(study, live.missing):
         if row.status == "infeasible" and not row.excluded:
-            return f"The live configuration is infeasible, by trial {row.number}."
+            where = on_tasks([row.task])
+            return f"The live configuration is infeasible{where}, by trial {row.number}."
     return None
 
 
-def _verdict(study: StudyScope, plan: Plan, reply: ChangePlan, must_move: bool) -> str | None:
+def _verdict(
+    study: StudyScope,
+    plan: Plan,
+    reply: ChangePlan,
+    live: Measured,
+    result: Measured,
+    must_move: bool,
+) -> str | None:
     gain = reply.gain if reply.predicted_gain is None else reply.predicted_gain
     if reply.changes and gain is not None and gain < 0 and not (plan.doubt and plan.doubt.repeats):
         loss = f"{-gain:.3g} worse than the live configuration in {brief(reply.objective)}"
         return f"This plan {'mends that, but ' * must_move}is expected to be {loss}."
+    check = f"it{on_tasks(result.missing)} before you apply it." if result.missing else None
     if plan.doubt:
-        return _doubt(plan.doubt, reply)
+        return _doubt(plan.doubt, reply, check, live.is_average)
     if reply.changes:
-        is_checked = reply.simulated or not standings_of(study).bounds
-        return None if is_checked else _UNCHECKED_LIMITS
-    if plan.source is not None:
+        if check and any(standings_of(study).bounds.values()):
+            return f"That it keeps the limits on metrics is only predicted: run {check}"
+        has_tasks = study.definition.space.tasks
+        return f"Its gain is only predicted: run {check}" if check and has_tasks else None
+    if plan.is_cut_short:
         found = "Nothing that mends this" if must_move else "No gain"
+        larger = "The best one" if plan.source is None else f"Trial {plan.source + 1}"
         return (
-            f"{found} has been found within so few changes. Trial {plan.source + 1} makes more: "
+            f"{found} has been found within so few changes. {larger} makes more: "
             "allow more changes, or go on with the study."
         )
-    return _unfinished(study, reply.baseline, must_move)
+    return _unfinished(study, live, must_move)
 
 
-def _doubt(doubt: Doubt, reply: ChangePlan) -> str:
+def _doubt(doubt: Doubt, reply: ChangePlan, check: str | None, is_average: bool) -> str:
+    """`check` says where the plan has yet to be run."""
     expected = f"{doubt.gain.mean:+.3g} ± {doubt.gain.sd:.2g} in {brief(reply.objective)}"
-    subject = "a configuration that has not been run"
+    subject = f"a configuration that has not been run{' on every task' * is_average}"
     if doubt.row is not None:
-        subject = f"trial {doubt.row + 1}"
+        subject = f"{'the configuration of ' * is_average}trial {doubt.row + 1}"
     outcome = "" if reply.changes else ", so no change is planned"
     if not doubt.repeats:
         words = f"Of {subject}, the model expects {expected} over the live configuration"
         if not reply.changes:
             return f"{words}{outcome}."
-        advice = "" if reply.simulated else " Run it before you apply it."
+        advice = f" Run {check}" if check else ""
         return f"{words}, which its own error could explain.{advice}"
-    both = f"repeat {subject} and the live configuration"
+    both = f"repeat {subject} and the live configuration{' on every task' * is_average}"
     if doubt.repeats == 1:
         settle = f"To settle it, {both} once each, or more often if the results vary"
     elif doubt.repeats > MAX_REPEATS:
@@ -109,12 +129,12 @@ def _failed_check(study: StudyScope, number: int, plan: Plan) -> str:
     return f"Trial {number} promised more within so few changes, but {outcome}{rest}."
 
 
-def _unfinished(study: StudyScope, live: Performance, must_move: bool) -> str | None:
+def _unfinished(study: StudyScope, live: Measured, must_move: bool) -> str | None:
     """What keeps an empty plan from meaning that the live configuration can't be beaten."""
     standings = standings_of(study)
     unsafe = standings.finished - len(standings.candidates)
-    to_beat = study.definition.goals.columns(live.metrics)[0] if live.metrics else -math.inf
-    has_unsafe_gain = (standings.means[~standings.feasible, 0] > to_beat).any()
+    told = {task: study.definition.goals.columns(own)[0] for task, own in live.by_task.items()}
+    has_unsafe_gain = any(standings.has_unsafe_gain(t, told.get(t, -math.inf)) for t in live.blend)
     if 2 * unsafe <= standings.finished and not has_unsafe_gain:
         return None
     found = "Nothing safe" if must_move else "No safe gain"

@@ -13,6 +13,7 @@ from nextbest.store.tables import jobs
 from nextbest.studies.jobs import (
     ANALYSES,
     REPLIES_KEPT,
+    SEARCH,
     Kind,
     Workers,
     add_job,
@@ -71,10 +72,7 @@ def find_report(
         # An earlier try may have failed.
         study.execute(jobs.delete().where(jobs.c.id == job_id))
         add_job(study, job_id, question.kind, **known)
-        if question.kind in ANALYSES:
-            workers.wake(study, ANALYSES)
-        else:
-            workers.wake(study)
+        workers.wake(study, ANALYSES if question.kind in ANALYSES else SEARCH)
         return Report(None, job_id)
 
 

@@ -1,6 +1,6 @@
 """How a study's results stand, going by what was told. Replicates count by their mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
@@ -15,13 +15,12 @@ from nextbest.optimize.models.transforms import too_good
 from nextbest.optimize.replicates import Groups, drawn_means, group_means, shortfalls
 from nextbest.spec.goals import Bounds, Goals
 from nextbest.store.tables import trials
-from nextbest.studies.baseline import current_bounds
+from nextbest.studies.baseline import Task, current_bounds
 from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
 from nextbest.studies.scope import StudyScope
 
 CACHED_BYTES = 128 * 2**20
 BATCH_ROWS = 1_000
-NO_TASK = -1
 
 _COLUMNS = trials.c["number", "excluded", "digest", "score", "task", "standard_errors"]
 _SCORES = changed_rows(*_COLUMNS).where(IS_FINISHED)
@@ -41,8 +40,8 @@ class Standings:
     """The arrays that it gives are (n,) or (n, c), for the trials in `numbers`."""
 
     goals: Goals
-    bounds: Bounds | None
-    """None while the relative ones wait for the baseline's result."""
+    bounds: dict[Task, Bounds | None]
+    """On each task in turn. None while the relative ones wait for the baseline's result there."""
     _told: NDArray[np.void]
     """By trial number. Only a result can keep the rules."""
     _values: Values
@@ -80,7 +79,8 @@ class Standings:
     @cached_property
     def candidates(self) -> Rows:
         """The trials that may be called the best."""
-        return self.numbers[self.feasible & (self.bounds is not None)]
+        is_known = np.array([bounds is not None for bounds in self.bounds.values()])
+        return self.numbers.compress(self.feasible & is_known[self.tasks(self.numbers)])
 
     @cached_property
     def merits(self) -> Values:
@@ -112,7 +112,17 @@ class Standings:
                     found.append(Outliers(name, results, min(others), max(others)))
         return found
 
+    def waiting(self, tasks: Iterable[Task]) -> list[Task]:
+        """Those on which nothing is known to be best, for want of the baseline's result."""
+        return [task for task in tasks if self.bounds[task] is None]
+
+    def has_unsafe_gain(self, task: Task, to_beat: float) -> bool:
+        """Whether a result there would be a gain in the first objective, but for a bound."""
+        is_there = self.tasks(self.numbers) == list(self.bounds).index(task)
+        return bool((self.means[is_there & ~self.feasible, 0] > to_beat).any())
+
     def tasks(self, numbers: Rows) -> Rows:
+        """Their levels, which are 0 in a study without tasks."""
         return self._told["task"][numbers].astype(np.int64)
 
     def keeps_constraints(self, number: int) -> bool:
@@ -139,7 +149,7 @@ class Standings:
 
     @cached_property
     def _in_columns(self) -> tuple[OutcomeConstraint, ...]:
-        return self.goals.in_columns(self.bounds or self.goals.fixed_bounds)
+        return self.goals.in_columns(self.bounds.values())
 
     @cached_property
     def _groups(self) -> Groups:
@@ -185,7 +195,7 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             (
                 not row.excluded,
                 row.score is not None,
-                task_levels.get(row.task, NO_TASK),
+                task_levels.get(row.task, 0),
                 int(row.digest[:16], 16),
             )
             for row in rows

@@ -1,15 +1,15 @@
 """Takes an earlier study's results over, once, so that what becomes of it changes nothing."""
 
-import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import Any
 
 import sqlalchemy as sa
 
 from nextbest.errors import InvalidError, NotFoundError, brief
-from nextbest.spec.goals import Goals
-from nextbest.spec.scales import Scale
+from nextbest.spec.goals import Goals, Metrics
 from nextbest.spec.space import Settings
 from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, earlier_studies, trials
@@ -23,7 +23,7 @@ MAX_RESULTS = 1_000
 MAX_LEVELS = 1_000_000
 
 _RESULTS = (
-    rows_of(trials, trials.c.number, trials.c.metrics, trials.c.spec_revision)
+    rows_of(trials, *trials.c["number", "metrics", "spec_revision", "task"])
     .where(trials.c.status == "complete", ~trials.c.excluded)
     .execution_options(yield_per=FETCHED_ROWS)
 )
@@ -94,48 +94,70 @@ def earlier_study(heir: StudyScope) -> EarlierStudy | None:
     return EarlierStudy(row.parameters, row.objectives, row.tasks, results()) if row else None
 
 
-def inherited_objective(objectives: Mapping[str, str], heir: Definition) -> tuple[str, float]:
-    """The earlier study's metric, and the sign that turns it to be maximised."""
-    (wanted,), offered = heir.goals.objectives, Goals(objectives, ())
-    if wanted in objectives:
-        return wanted, heir.goals.sign
-    if len(objectives) > 1:
-        raise _refusal(f"none of the objectives of {heir.spec.warm_start} is named {brief(wanted)}")
-    return offered.objectives[0], offered.sign
+def inherited_metrics(
+    heir: Definition, objectives: Mapping[str, str], told: Container[str]
+) -> list[tuple[str, float]]:
+    """For each modelled metric, the earlier study's and the sign that turns it.
+
+    They go by name. Only a lone objective that was never `told` takes a lone earlier one's place.
+    """
+    metrics, wanted = list(heir.goals.signs.items()), heir.goals.objectives
+    if any(name in told for name in wanted):
+        return metrics
+    if len(wanted) > 1 or len(objectives) > 1:
+        names = " or ".join(map(brief, wanted))
+        raise _refusal(f"none of the metrics of {heir.spec.warm_start} is named {names}")
+    return [*Goals(objectives, ()).signs.items(), *metrics[1:]]
 
 
 def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
-    spec, scales = source.definition.spec, source.definition.space.scales
-    if spec.tasks:
-        raise _refusal(f"{spec.name} has tasks, and a start from those is not supported")
-    metric, sign = inherited_objective(spec.objectives, heir)
-    if not any(
-        isinstance(scale, Scale) and isinstance(scales.get(name), Scale)
-        for name, scale in heir.space.scales.items()
-    ):
-        raise _refusal("the two studies have no parameter of the same name")
-    scores, revisions = {}, {}
+    spec, goals, space = source.definition.spec, source.definition.goals, source.definition.space
+    if not heir.space.shares_a_parameter_with(space):
+        raise _refusal(
+            "the two studies have no parameter of the same name; permutations need the same items"
+        )
+    wanted, told = {*heir.goals.objectives, goals.objectives[0]}, set(goals.signs)
+    results: dict[str | None, dict[int, Metrics]] = defaultdict(dict)
+    revisions = {}
     with source.run(_RESULTS) as rows:
         for row in rows:
-            scores[row.number], revisions[row.number] = (
-                sign * row.metrics[metric],
-                row.spec_revision,
-            )
-    if not scores:
+            own = {name: row.metrics[name] for name in wanted if name in row.metrics}
+            results[row.task][row.number], revisions[row.number] = own, row.spec_revision
+            told.update(own)
+    objectives = inherited_metrics(heir, spec.objectives, told)[: len(heir.goals.objectives)]
+    if not results:
         return None
-    numbers = _best_and_latest(scores, min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes)))
+    count = min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes))
+    numbers = _best_and_latest(sorted(results.values(), key=min), objectives, count)
     older = [number for number in numbers if revisions[number] != source.spec_revision]
     return Inheritance(
         source.id,
-        spec.model_dump(include={"objectives", "tasks"}) | {"parameters": list(scales)},
+        spec.model_dump(include={"objectives", "tasks"}) | {"parameters": list(space.scales)},
         numbers,
         {row.number: source.settings_of(row) for row in numbered_trials(source, older, *SETTINGS)},
     )
 
 
-def _best_and_latest(scores: Mapping[int, float], count: int) -> list[int]:
-    best = set(heapq.nlargest(count // 2, sorted(scores), key=scores.__getitem__))
-    return sorted([*best, *heapq.nlargest(count - len(best), scores.keys() - best)])
+def _best_and_latest(
+    by_task: Sequence[Mapping[int, Metrics]], objectives: Sequence[tuple[str, float]], count: int
+) -> list[int]:
+    """The tasks take turns, and so do the objectives."""
+
+    def in_turn(queues: Iterable[list[int]]) -> list[int]:
+        turns = zip_longest(*(queue[:count] for queue in queues))
+        return list(dict.fromkeys(filter(None, chain.from_iterable(turns))))
+
+    rankings = (
+        sorted((-sign * told[name], number) for number, told in own.items() if name in told)
+        for name, sign in objectives
+        for own in by_task
+    )
+    best = in_turn([number for _, number in ranking] for ranking in rankings)[: count // 2]
+    latest = in_turn(
+        sorted((n for n in own if any(name in own[n] for name, _ in objectives)), reverse=True)
+        for own in by_task
+    )
+    return sorted(list(dict.fromkeys(best + latest))[:count])
 
 
 def _refusal(message: str) -> InvalidError:

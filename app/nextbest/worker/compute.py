@@ -43,7 +43,8 @@ class Computer:
         elif snapshot.kind == "insights":
             computed = optimizer.explain(request, snapshot.column)
         elif snapshot.kind == "prediction":
-            computed = optimizer.predict(request, tuple(snapshot.point), snapshot.any_task)
+            any_task = snapshot.problem.tasks is not None and snapshot.task is None
+            computed = optimizer.predict(request, tuple(snapshot.point), any_task)
         else:
             computed = optimizer.suggest(request)
         self._optimizers[key] = optimizer

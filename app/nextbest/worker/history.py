@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.optimize.contract import History, Outcome, Parts
-from nextbest.spec.space import Settings
+from nextbest.spec.requests import Parts as ToldParts
+from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.allocation import MAY_BE_RETRIED
 from nextbest.studies.definition import Definition
@@ -26,6 +27,7 @@ BATCH_BYTES = 16 * 2**20
 # Parts are read from the latest trials only, up to the first of these that is reached.
 MAX_TRIALS_WITH_PARTS = 2_000
 MAX_PARTS = 2**20
+MAX_PART_METRICS = 2**22
 OUTCOMES = {
     "complete": Outcome.COMPLETE,
     "pending": Outcome.PENDING,
@@ -55,10 +57,7 @@ def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
     if rows:
         _fill(history, definition, rows, [row.settings for row in rows])
     with_parts = _latest(definition, [place for place, row in enumerate(rows) if row.parts])
-    parts = {
-        place: parts_by_axis(definition, rows[place].parts, definition.goals.sign)
-        for place in with_parts
-    }
+    parts = {place: _turned_parts(definition, rows[place].parts) for place in with_parts}
     return replace(history, parts=told_parts(parts))
 
 
@@ -164,21 +163,34 @@ def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> Part
     parts = {row: known[row] for row in rows if row in known}
     unread = [row + 1 for row in rows if row not in known]
     for trial in numbered_trials(study, unread, trials.c.parts):
-        parts[trial.number - 1] = parts_by_axis(
-            study.definition, trial.parts, study.definition.goals.sign
-        )
+        parts[trial.number - 1] = _turned_parts(study.definition, trial.parts)
     return parts
 
 
 def _latest(definition: Definition, rows: list[int]) -> list[int]:
-    return rows[-min(MAX_TRIALS_WITH_PARTS, MAX_PARTS // len(definition.space.axes)) :]
+    per_axis = min(MAX_PARTS, MAX_PART_METRICS // len(definition.goals.signs))
+    return rows[-min(MAX_TRIALS_WITH_PARTS, per_axis // len(definition.space.axes)) :]
+
+
+def _turned_parts(definition: Definition, parts: ToldParts) -> NDArray[np.float64]:
+    goals = definition.goals
+    values = parts_by_axis(definition.space, parts, list(goals.signs), goals.objectives[0])
+    return values * list(goals.signs.values())
 
 
 def parts_by_axis(
-    definition: Definition, parts: Mapping[str, float], sign: float
+    space: Space, parts: ToldParts, metrics: Sequence[str], first: str
 ) -> NDArray[np.float64]:
-    values = np.full((len(definition.space.axes), len(definition.goals.signs)), np.nan)
-    values[:, 0] = np.array(definition.space.by_axis(parts, sign), np.float64)
+    """(axes, metrics) as they were told, or NaN. A plain number is an amount of `first`."""
+    told, axes = list(map(parts.get, space.axis_of)), list(space.axis_of.values())
+    values, by_metric = np.full((len(space.axes), len(metrics)), np.nan), dict in map(type, told)
+    for column, metric in enumerate(metrics):
+        is_first = metric == first
+        if by_metric:
+            own = [p.get(metric) if isinstance(p, dict) else p if is_first else None for p in told]
+            values[axes, column] = own
+        elif is_first:
+            values[axes, column] = told
     return values
 
 

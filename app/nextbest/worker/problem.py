@@ -6,7 +6,7 @@ from nextbest.optimize.contract import Edges, Options, Problem, Source, Tasks
 from nextbest.spec.space import Space
 from nextbest.spec.study import Graph, TaskSet
 from nextbest.studies.definition import Definition
-from nextbest.studies.warm_start import EarlierStudy, inherited_objective
+from nextbest.studies.warm_start import EarlierStudy, inherited_metrics
 from nextbest.worker.history import parts_by_axis, told_parts
 
 
@@ -36,7 +36,9 @@ def rough_bytes(problem: Problem) -> int:
     terms = (len(linear.coefficients) for linear in rules.linear)
     size = 1_000 + 200 * len(problem.axes) + 80 * (sum(listed) + sum(knots) + sum(terms))
     size += 3 * problem.edges.weights.nbytes if problem.edges else 0
-    return size + (2 * problem.source.points.nbytes if problem.source else 0)
+    if source := problem.source:
+        size += 2 * source.points.nbytes + (source.parts.values.nbytes if source.parts else 0)
+    return size
 
 
 def _edges(graph: Graph, space: Space) -> Edges:
@@ -49,26 +51,33 @@ def _edges(graph: Graph, space: Space) -> Edges:
 
 
 def _tasks(tasks: TaskSet) -> Tasks:
-    # Scaled first, so that their sum cannot overflow.
-    weights = np.array([task.weight for task in tasks.items])
-    weights /= weights.max()
     features = [task.features for task in tasks.items if task.features]
     return Tasks(
         tasks.goal,
-        tuple((weights / weights.sum()).tolist()),
+        tuple(tasks.shares.values()),
         np.array(features, np.float64) if features else None,
     )
 
 
 def _earlier(definition: Definition, earlier: EarlierStudy) -> Source:
-    space, points, values, parts = definition.space, [], [], {}
-    metric, sign = inherited_objective(earlier.objectives, definition)
+    space, first = definition.space, next(iter(earlier.objectives))
+    names = list(dict.fromkeys([*definition.goals.signs, first]))
+    levels: dict[str | None, int] = {task: n for n, task in enumerate(space.tasks or [None])}
+    points, told, tasks, parts = [], [], [], {}
     for place, result in enumerate(earlier.results):
         configuration = dict(zip(earlier.parameters, result["settings"], strict=True))
         points.append(space.levels_like(configuration))
-        values.append(sign * result["metrics"][metric])
+        told.append([result["metrics"].get(name, np.nan) for name in names])
+        tasks.append(levels.setdefault(result["task"], len(levels)))
         if result["parts"]:
-            parts[place] = parts_by_axis(definition, result["parts"], sign)
-    columns = np.full((len(values), len(definition.goals.signs)), np.nan)
-    columns[:, 0], tasks = values, np.zeros(len(values), np.int64)
-    return Source(np.array(points, np.int64), columns, tasks, told_parts(parts))
+            parts[place] = parts_by_axis(space, result["parts"], names, first)
+    values = np.array(told, np.float64)
+    known = [name for name, own in zip(names, values.T, strict=True) if not np.isnan(own).all()]
+    metrics, signs = zip(*inherited_metrics(definition, earlier.objectives, known), strict=True)
+    columns = list(map(names.index, metrics))
+    return Source(
+        np.array(points, np.int64),
+        values[:, columns] * signs,
+        np.array(tasks, np.int64),
+        told_parts({place: own[:, columns] * signs for place, own in parts.items()}),
+    )

@@ -138,11 +138,11 @@ class Rounds:
 
 def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Reply:
     if isinstance(computed, Plan):
-        return plan_from(study, computed)
+        return plan_from(study, computed, snapshot.task)
     if isinstance(computed, Findings):
         return insights_from(study.definition, computed)
     if isinstance(computed, Outlook):
-        return predicted_from(study, computed, snapshot.fault)
+        return predicted_from(study, computed, snapshot.task, snapshot.fault)
     return best_from(study, computed)
 
 
@@ -153,8 +153,7 @@ def _supply(answer: Answer, snapshot: Snapshot, definition: Definition) -> Suppl
         raise RuntimeError("the optimiser gave a point twice")
     if len(points) > request.count or (len(points) < request.count and not answer.shortfall):
         raise RuntimeError("the optimiser gave the wrong number of points")
-    task = None if request.task is None else definition.space.tasks[request.task]
     trials = [suggested_trial(definition, suggestion) for suggestion in answer.suggestions]
-    if any(task not in (None, trial["task"]) for trial in trials):
+    if any(snapshot.task not in (None, trial["task"]) for trial in trials):
         raise RuntimeError("the optimiser gave a point of another task")
-    return Supply(trials, task, answer.shortfall)
+    return Supply(trials, snapshot.task, answer.shortfall)

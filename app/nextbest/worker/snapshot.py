@@ -37,6 +37,8 @@ class Snapshot:
     job_ids: list[str]
     problem: Problem
     request: Request
+    task: str | None = None
+    """That the asks, the plan or the prediction name."""
     max_changes: int | None = None
     row: int | None = None
     """Of the result that a plan is to lead to."""
@@ -44,7 +46,6 @@ class Snapshot:
     """That the insights are about."""
     point: Sequence[int] = ()
     """That a prediction is for."""
-    any_task: bool = False
     fault: str | None = None
     """How that point breaks a parameter constraint."""
     lineage: str = ""
@@ -83,11 +84,12 @@ class Snapshots:
             count,
             study.row.drawn,
             study.run(_STATE).scalar_one(),
-            goals.in_columns(current_bounds(study) or goals.fixed_bounds),
+            goals.in_columns(current_bounds(study).values()),
             study.definition.space.task_level(first.task),
         )
         job_ids, problem = [job.id for job in served], self._problem(study)
-        options |= {"lineage": lineage, "spec_revision": study.spec_revision}
+        options = {"task": first.task, "lineage": lineage, **options}
+        options["spec_revision"] = study.spec_revision
         return Snapshot(study.id, first.kind, job_ids, problem, request, **options)
 
     def _problem(self, study: StudyScope) -> Problem:
@@ -107,7 +109,7 @@ def _located(
     space, settings = definition.space, definition.space.settings_of(parameters)
     return {
         "point": space.levels_of(settings, on_task),
-        "any_task": bool(space.tasks) and on_task is None,
+        "task": on_task,
         "fault": definition.validator.fault_of(settings),
     }
 

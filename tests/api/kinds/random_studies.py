@@ -93,7 +93,7 @@ class RandomStudy:
             linear({"a": 1, "b": -1}, at_least=a - b, at_most=a - b),
             linear({"a": 1, "b": 1}, at_most=a + b + 1),
             {"type": "max_step", "amount": 3, "parameters": ["a"]},
-            *[{"type": "max_changes", "count": 3}] * ("order" not in self.live),
+            {"type": "max_changes", "count": 3},
         ]
         return self._rng.sample(options, self._rng.randint(0, 2))
 

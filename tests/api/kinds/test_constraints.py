@@ -152,7 +152,7 @@ def test_a_tell_covers_every_objective_and_constrained_metric(create):
     assert "several objectives" in refusal(value=1)["value"]
     assert "objective, 'cost'" in refusal(metrics={"speed": 1, "load": 1})["metrics"]
     assert "constrained metric, 'load'" in refusal(metrics={"speed": 1, "cost": 1})["metrics"]
-    assert "not supported" in refusal(metrics={}, parts={"a": 1})["parts"]
+    assert "objective, 'speed'" in refusal(parts={"a": {"speed": 1}})["metrics"]
 
 
 def test_best_is_the_pareto_set_as_results_come_and_go(create):

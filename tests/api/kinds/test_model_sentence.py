@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.api import StudyApi, expect
-from tests.support.histories import drawn, integers, reals, row
+from tests.support.histories import drawn, integers, limit, reals, row
 
 CELLS = integers("abcdef", 4)
 ORDER = {"name": "order", "type": "permutation", "items": [1, 2, 3]}
@@ -51,8 +51,9 @@ def test_a_few_stray_parts_are_counted(create):
 @pytest.mark.parametrize(
     ("parameters", "fields", "reason"),
     [
-        (CELLS, {"tasks": TASKS}, "the study has tasks"),
-        ([*CELLS, ORDER], {}, "the study has a permutation"),
+        (CELLS, {"tasks": TASKS}, "some task has fewer than two results"),
+        ([CELLS[0], ORDER], {}, "are permutations"),
+        ([*CELLS, ORDER], {"algorithm": {"name": "rbfn"}}, "only the default algorithm"),
         (CELLS, {"algorithm": {"name": "naive-bo"}}, "only the default algorithm"),
         (CELLS, {"algorithm": {"acquisition": "ucb"}}, "only the default algorithm"),
         (reals("ab", 0, 4), {}, "a continuous one"),
@@ -68,7 +69,7 @@ def test_a_kind_of_study_that_cannot_use_parts_says_why(create, parameters, fiel
 
 def test_parts_that_do_not_add_up_to_the_objective_are_not_used(create):
     model = model_after(create(CELLS), total=lambda each: {"all": each["a"] * each["b"] % 3})
-    assert "explains too little of the objective" in model
+    assert "explains too little of the total" in model
 
 
 def test_parts_that_depend_on_everything_are_not_used(create):
@@ -77,6 +78,34 @@ def test_parts_that_depend_on_everything_are_not_used(create):
         return {name: rng.random() for name in each}
 
     assert "don't depend on their own" in model_after(create(CELLS), parts=scrambled)
+
+
+def test_each_metric_has_its_own_account_of_models_parts_and_earlier_results(create, http, name):
+    def told(each, metrics=("gain", "cost", "load", "heat")):
+        parts = {
+            cell: {"gain": part, "cost": each[cell], "load": len(repr(each)) % 2, "users": 1}
+            for cell, part in own_parts(each).items()
+        }
+        totals = {"gain": sum(own_parts(each).values()), "cost": sum(each.values())}
+        totals |= {"load": each["a"] * each["b"] % 3, "heat": each["c"]}
+        return row(each, {m: totals[m] for m in metrics}, parts=parts | {"yard": {"heat": 1}})
+
+    objectives = {"gain": "maximize", "cost": "minimize"}
+    earlier = StudyApi.create(http, name + "-earlier", CELLS, objectives=objectives)
+    earlier.add(*(told(each, objectives) for each in drawn(CELLS, 30, seed=1)))
+    limits = [limit("load", at_most=2), limit("heat", at_most=4)]
+    study = create(CELLS, objectives=objectives, constraints=limits, warm_start=earlier.name)
+    study.add(*map(told, drawn(CELLS, 30)))
+    study.ask_one()
+    for words in (
+        "and one for their total, model 'gain' and 'cost', from 30 results.",
+        "A Gaussian process models 'load' and 'heat'.",
+        "The parts of 'load' are not used, because too few results have them, or their sum",
+        "The parts of 'heat' are not used, because their names match no parameter: 'yard'.",
+        "The parts of other metrics are only stored: 'users'.",
+        f"learns from the results of {earlier.name}, but not about 'load' and 'heat'.",
+    ):
+        assert words in study.model()
 
 
 def test_a_random_search_says_that_only_its_reports_have_a_model(create):

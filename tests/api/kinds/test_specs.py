@@ -37,6 +37,7 @@ def having(*parameters):
         (tasks("per_task"), {"acquisition": "revi"}),
         (tasks("average"), {"acquisition": "kg"}),
         (TWO | LIVE | {"constraints": [LOAD | {"relative": True}]}, {"acquisition": "ei"}),
+        (tasks("average") | TWO | LIVE | FOLLOWER, {"acquisition": "ei"}),
         (FOLLOWER | algorithm("gbo", initial_trials=1), {"initial_trials": 1}),
     ],
 )
@@ -59,20 +60,12 @@ def test_another_baseline_is_another_spec(http, create, name):
 @pytest.mark.parametrize(
     ("fields", "field"),
     [
-        (tasks() | LIVE, "baseline"),
-        (tasks() | TWO, "objectives"),
-        (tasks() | {"warm_start": "earlier"}, "warm_start"),
-        (tasks() | FOLLOWER, "follower"),
         (tasks() | having(ORDER) | algorithm("rbfn"), "algorithm.name"),
         (tasks("per_task") | algorithm("gbo", acquisition="kg"), "algorithm.acquisition"),
         (tasks("average") | algorithm("gbo", acquisition="ucb"), "algorithm.acquisition"),
         (algorithm("gbo", acquisition="revi"), "algorithm.acquisition"),
-        (TWO | {"warm_start": "earlier"}, "warm_start"),
-        (TWO | FOLLOWER, "follower"),
         (TWO | having(ORDER) | algorithm("rbfn"), "algorithm.name"),
         (TWO | algorithm("gbo", acquisition="pi"), "algorithm.acquisition"),
-        (having(ORDER) | {"baseline": {}} | keeping("max_changes", count=1), "constraints[0]"),
-        (having(ORDER) | {"warm_start": "earlier"}, "warm_start"),
         (having(ORDER) | {"graph": {"edges": [{"source": "order", "target": "order"}]}}, "graph"),
         (algorithm("rbfn"), "algorithm.name"),
         (algorithm("gbo", acquisition="pes"), "algorithm.acquisition"),
@@ -135,7 +128,11 @@ def test_a_spec_that_makes_no_sense_is_explained(http, name, fields, field, word
 
 @pytest.mark.parametrize(
     ("earlier", "words"),
-    [(having(REAL), "same name"), (TWO, "named 'reward'"), (tasks(), "not supported")],
+    [
+        (having(REAL), "same name"),
+        (TWO, "named 'reward'"),
+        (having(ORDER | {"name": "a"}), "items"),
+    ],
 )
 def test_a_warm_start_from_a_study_that_does_not_fit_is_refused(http, name, earlier, words):
     StudyApi.create(http, f"{name}-0", **earlier)

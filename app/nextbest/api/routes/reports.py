@@ -49,11 +49,14 @@ async def read_plan(
         str | None,
         Query(description="The result to plan towards. Required with several objectives."),
     ] = None,
+    task: Annotated[
+        str | None, Query(description="The task to plan for. Required with the goal `per_task`.")
+    ] = None,
     format: Literal["json", "csv"] = "json",
     wait: Wait = DEFAULT_WAIT_SECONDS,
 ) -> ChangePlan | Response:
     """The changes from the baseline to the best configuration, in the order to make them."""
-    plan = await _answer(service, study, plan_question(max_changes, trial), wait)
+    plan = await _answer(service, study, plan_question(max_changes, trial, task), wait)
     if plan is None:
         return await _not_ready(service, request)
     if format == "json":

@@ -53,9 +53,12 @@ class Planner:
     def plan(self, max_changes: int | None, row: int | None) -> Plan:
         """Towards the result in `row`, or else the best one."""
         whole = self._best() if row is None else self._at(self._data.point(row), row)
-        plan, most = Plan(whole, []), max_changes
+        plan, most = Plan(whole, [], source=row if whole.row is None else None), max_changes
         if most is not None and len(self._changes(whole.point)) > most:
             plan = self._smaller(whole, most, is_chosen=row is not None)
+            plan = replace(
+                plan, is_cut_short=True, source=row if plan.source is None else plan.source
+            )
         if self._forecast is None:
             if plan.target.row is not None and not self._must_move:
                 doubt = doubt_without_model(self._data, self._baseline, plan.target.row)
