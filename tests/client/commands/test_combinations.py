@@ -1,6 +1,8 @@
-"""What the commands send and show for studies with tasks, given the server's answers."""
+"""What the commands send and show for studies of several kinds, given the server's answers."""
 
+import json
 import re
+from pathlib import Path
 
 import httpx
 import pytest
@@ -92,3 +94,50 @@ def test_the_front_of_the_average_names_its_trials(best):
     shown = best("average", [entry(trials={"d": 1, "n": 2}, metrics={"score": 1}), entry()])
     assert "The Pareto set on average, 2 configurations" in shown
     assert re.search(r"Parameter +Trial 1, 2 +Row 2\n", shown)
+
+
+@pytest.fixture
+def tell(command, network, client, name):
+    """Gives what is sent for a table, in a study of two objectives and a limit."""
+    cells = [nb.integer(cell, 0, 9) for cell in ("S1", "S2", "S3")]
+    objectives = {"score": "maximize", "drops": "minimize"}
+    limit = nb.metric_limit("cover", at_least=0.5)
+    study = create_study(client, name, cells, objectives=objectives, constraints=[limit])
+    pending = study.ask().raw
+
+    def send(table, *options, code=0):
+        Path("kpis.csv").write_text(table)
+        network.plan("/tell", answer(200, json=pending))
+        shown = command("tell", name, 1, "--parts", "kpis.csv", *options, code=code)
+        return shown.stderr if code else json.loads(network.sent_to("/tell")[-1].content)
+
+    return send
+
+
+def test_a_table_gives_parts_of_every_objective_and_limited_metric(tell):
+    table = "cell,score,drops,cover,users\nS1,1,4,0.75,9\nS2,2,5,1.5,7\nS3,8,0,0,2\nAll,11,9,,18\n"
+    parts = {
+        "S1": {"score": 1, "drops": 4, "cover": 0.25},
+        "S2": {"score": 2, "drops": 5, "cover": 0.5},
+        "S3": {"score": 8, "drops": 0, "cover": 0},
+    }
+    metrics = {"score": 11, "drops": 9, "cover": 0.75}
+    assert tell(table, "--mean", "cover") == {"metrics": metrics, "parts": parts}
+    assert tell(table, json.dumps(metrics), "--mean", "cover")["parts"] == parts
+
+
+@pytest.mark.parametrize(
+    ("table", "parts"),
+    [
+        ("cell,Score,drops\nS1,1,n/a\nS2,2,n/a\n", {"S1": 1, "S2": 2}),
+        ("cell,drops\nS1,1\nS2,\n", {"S1": {"drops": 1}}),
+        ("cell,users\nS1,1\n", None),
+    ],
+)
+def test_a_metric_that_is_given_besides_the_table_needs_no_column(tell, table, parts):
+    assert tell(table, '{"score": 3, "drops": 1, "cover": 1}').get("parts") == parts
+
+
+def test_the_only_column_is_not_taken_for_another_metric_than_its_own(tell):
+    table, given = "cell,drops\nS1,1\nS2,2\nS3,4\n", '{"drops": 7, "cover": 1}'
+    assert "no column 'score'" in tell(table, given, code=1)

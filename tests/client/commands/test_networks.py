@@ -24,6 +24,7 @@ PLANNER = """
 """
 KPIS = "Cell;score;drops\n7;1,5;1\nCittà;2;1\nc;0;0\nother;4;1\n"
 PARTS = {"007": 1.5, "Città": 2, "c": 0, "other": 4}
+BY_METRIC = {cell: {"score": part, "drops": int(cell != "c")} for cell, part in PARTS.items()}
 
 
 def run_planner(command, study, table, last_line, *options, code=0):
@@ -45,7 +46,7 @@ def test_the_table_gives_the_parts_and_what_the_last_line_lacks(
 ):
     study = create_study(client, name, CELLS, constraints=[nb.metric_limit("drops", at_most=5)])
     trial = run_planner(command, study, KPIS, last_line, "--sum", "drops")
-    assert (trial.metrics, trial.parts) == (metrics, PARTS)
+    assert (trial.metrics, trial.parts) == (metrics, BY_METRIC)
 
 
 def test_a_table_that_is_missing_stale_or_incomplete_is_no_result(command, client, name):
@@ -116,7 +117,8 @@ def test_several_objectives_are_summed_from_the_table_and_have_a_set_of_bests(
     command, client, name
 ):
     study = create_study(client, name, CELLS, objectives={"score": "maximize", "drops": "minimize"})
-    assert run_planner(command, study, KPIS, "").metrics == {"score": 7.5, "drops": 3}
+    trial = run_planner(command, study, KPIS, "")
+    assert (trial.metrics, trial.parts) == ({"score": 7.5, "drops": 3}, BY_METRIC)
     study.ask().tell({"score": 1, "drops": 1})
     printed = command("best", name).stdout
     assert "The Pareto set, 2 configurations" in printed

@@ -30,7 +30,6 @@ class Program:
 
     Args:
         folder: Where each trial's folder is kept. Without it they are temporary.
-        with_parts: Whether to tell the parts that the program gives.
     """
 
     def __init__(
@@ -40,9 +39,7 @@ class Program:
         reader: ResultReader,
         timeout: float | None,
         folder: Path | None,
-        with_parts: bool,
     ) -> None:
-        self._with_parts = with_parts
         self._study, self._reader, self._timeout = study, reader, timeout
         self._kept_in = folder and folder.resolve()
         self._stop = threading.Event()
@@ -103,7 +100,7 @@ class Program:
             raise CannotEvaluateError(str(error)) from error
         except (ValueError, NextbestError) as error:
             return _failure(str(error), finished)
-        return told if self._with_parts else {k: v for k, v in told.items() if k != "parts"}
+        return {k: v for k, v in told.items() if k != "parts" or self._reader.with_parts}
 
     def _read(self, line: bytes, table: Path, trial: Trial) -> JSON:
         # Beside a table, a line that can be neither a number nor JSON is a remark, and is not read.

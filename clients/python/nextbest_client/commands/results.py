@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from .. import Study, Trial
 from .._errors import CannotEvaluateError
-from .._results import tell_body
+from .._results import parts_to_tell, tell_body
 from .._values import JSON
 from ..tables._kpis import Kpis, KpiTable, UnclearRowError
 from ..tables._report import listed, quoted
@@ -66,6 +66,7 @@ class ResultReader:
     means: Sequence[str] | None = None
     count_rows: Sequence[str] | None = None
     skip_rows: Sequence[str] | None = None
+    with_parts: bool = True
 
     def __post_init__(self) -> None:
         metrics, self._means = self.study.required_metrics, self.means or ()
@@ -114,7 +115,7 @@ class ResultReader:
     def with_table(
         self, told: JSON, path: Path, number: int | None = None, task: str | None = None
     ) -> JSON:
-        """Add what `told` lacks from a table: the parts, and each metric from its column.
+        """Add what `told` lacks from a table: each metric from its column, and their parts.
 
         Raises `CannotEvaluateError` where the user has to say how the table is meant.
         """
@@ -123,18 +124,22 @@ class ResultReader:
         objective, *_ = required = self.study.required_metrics
         known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}
         lacking = [name for name in required if name not in known]
-        # The server takes no parts with several objectives.
-        wants_parts = len(self.study.objectives) == 1 and "parts" not in told
-        wanted = dict.fromkeys([objective] * wants_parts + lacking)
-        if not wanted:
+        wants_parts = self.with_parts and "parts" not in told
+        if not (lacking or wants_parts):
             return told
+        # With one objective, a table that lacks it is more likely misread than meant that way.
+        needs_objective = wants_parts and (len(self.study.objectives) == 1 or self.kpi_column)
+        needed = [objective, *lacking] if needs_objective else lacking
         table = KpiTable(
             path,
-            {name: self.kpi_column if name == objective else name for name in wanted},
+            {name: self.kpi_column if name == objective else name for name in needed},
             self.cell_column,
             self._cells,
             table_format(self.encoding, self.decimal),
+            optional=[name for name in required if name not in needed],
         )
+        if not table.metrics:
+            return told
         if lacking:
             metrics = self._metrics(table, lacking, number, task)
             told = told | {"metrics": {**told.get("metrics", {}), **metrics}}
@@ -142,11 +147,10 @@ class ResultReader:
             # A stray row is then only stored, and a missing one is not taken for 0.
             with suppress(UnclearRowError):
                 table.leave_out_totals(*self._rows)
-        return (
-            told | {"parts": self._shares(objective, table.kpis(objective))}
-            if wants_parts
-            else told
-        )
+        if not wants_parts:
+            return told
+        shares = {name: self._shares(name, table.kpis(name)) for name in table.metrics}
+        return told | {"parts": parts_to_tell(shares, objective)}
 
     def _metrics(
         self, table: KpiTable, names: list[str], number: int | None, task: str | None

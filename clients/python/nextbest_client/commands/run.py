@@ -117,10 +117,9 @@ def run(
     """
     study = client.study(name)
     try:
-        reader = ResultReader(
-            study, kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
-        )
-        program = Program(study, command, reader, timeout, folder, with_parts=not no_parts)
+        options = kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
+        reader = ResultReader(study, *options, with_parts=not no_parts)
+        program = Program(study, command, reader, timeout, folder)
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
     _warn_before_starting(study, trials, retry_failed)

@@ -1,13 +1,13 @@
 """A simulator's per-cell KPIs, which a tell takes as `parts`."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ._cells import CELL
 from ._files import FilePath
-from ._names import CellNames, Column
+from ._names import CellNames, Column, locate
 from ._report import Summary, TableError, counted, quoted, shown
 from ._table import Format, Row, Table
 from ._totals import KpiRows, Naming
@@ -55,7 +55,12 @@ def read_kpis(
 
 
 class KpiTable:
-    """Some columns of a table of KPIs. `headings` has None for one that may be the only column."""
+    """Some columns of a table of KPIs.
+
+    Args:
+        headings: By metric, those that must be there. None for one that may be the only column.
+        optional: Further metrics, which are read if they head a column with numbers.
+    """
 
     def __init__(
         self,
@@ -64,11 +69,16 @@ class KpiTable:
         cell_column: str | None,
         cells: Collection[str],
         format: Format | None,
+        optional: Sequence[str] = (),
     ) -> None:
         self._cells = set(cells)
-        self._table = table = _find(path, dict(headings), cell_column, format)
+        self._table = table = _find(path, dict(headings), optional, cell_column, format)
         cell_place, *places = table.places
-        self._places = dict(zip(headings, places, strict=True))
+        self._places = dict(zip(headings, places, strict=True)) | _spare_columns(table, optional)
+        #: The metrics that it has.
+        self.metrics = list(self._places)
+        # A total need not be one in the columns that could be missing as well.
+        self._deciding = places or list(self._places.values())
         self._cell_place = cell_place
         spellings = CellNames(cells, (table.text(row, cell_place) for row in table.rows))
         self._rows = [
@@ -101,7 +111,7 @@ class KpiTable:
         naming = Naming(known) if known else Naming.of_codes(names)
         sure = {*known, *count, *earlier}
         for name, row in list(self._rows):
-            is_bare = all(table.is_absent(row, place) for place in self._places.values())
+            is_bare = all(table.is_absent(row, place) for place in self._deciding)
             is_label = _matches(name, skip) or (is_bare and naming.rules_out(name))
             if name in skip or (is_label and name not in sure):
                 self._leave_out(name, row, "not a cell")
@@ -109,8 +119,8 @@ class KpiTable:
         rows, names = [row for _, row in self._rows], self.names
         verdict = KpiRows(
             names,
-            [table.numbers(rows, place) for place in self._places.values()],
-            [table.numbers(rows, place) for place in table.others],
+            [table.numbers(rows, place) for place in self._deciding],
+            [table.numbers(rows, place) for place in table.others if place not in self._deciding],
             naming,
             {index for index, name in enumerate(names) if name in sure},
             all_known=bool(earlier),
@@ -178,17 +188,32 @@ def _decimals(text: str) -> str:
     return found[1] if found else ""
 
 
+def _spare_columns(table: Table, metrics: Sequence[str]) -> dict[str, int]:
+    """The places of these metrics, among the columns of numbers that are not otherwise used."""
+    columns = [Column(metric, [metric]) for metric in metrics]
+    spare = [heading if at in table.others else "" for at, heading in enumerate(table.headings)]
+    return {
+        metrics[index]: place
+        for index, (place, *rivals) in sorted(locate(columns, spare).items())
+        if not rivals and any(number is not None for number in table.numbers(table.rows, place))
+    }
+
+
 def _find(
-    path: FilePath, headings: dict[str, str | None], cell_column: str | None, format: Format | None
+    path: FilePath,
+    headings: dict[str, str | None],
+    optional: Sequence[str],
+    cell_column: str | None,
+    format: Format | None,
 ) -> Table:
     columns = [Column(name, [name], numeric=True).headed(headings[name]) for name in headings]
     table = Table(path, [CELL.headed(cell_column), *columns], format)
     for metric, place in zip(headings, table.places[1:], strict=True):
         if place is None:
             others = table.summary.unused_columns
-            if len(others) != 1 or len(headings) > 1:
+            if len(others) != 1 or len(headings) > 1 or _spare_columns(table, optional):
                 reason = f"there is no column {shown(metric)}, only {quoted(table.headings)}."
                 advice = "Check the objective's name, or name the column of each cell's share"
                 raise TableError(table.file, f"{reason} {advice} (--kpi-column).")
-            return _find(path, {metric: others[0]}, cell_column, format)
+            return _find(path, {metric: others[0]}, (), cell_column, format)
     return table
