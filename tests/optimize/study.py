@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from nextbest.optimize.contract import Axis, Edges, History, Options, Outcome, Problem, Request
+from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
 from tests.support.gpu import GPU, SimulatedGpu
 
@@ -44,6 +45,12 @@ def random_points(problem, count, seed=0):
 
 def origins(suggestions):
     return [suggestion.origin for suggestion in suggestions]
+
+
+def models_of(study, device=CPU):
+    """New ones, as the study's next ask would train them."""
+    engine, request = Engine(study.problem, device), study.request()
+    return engine.predictor(engine.data(request), request.state, anywhere=False).models
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from dataclasses import fields
 from typing import get_args
 
 from nextbest.optimize.contract import Options
+from nextbest.optimize.strategy import ACQUISITIONS, DESIGNS, KERNELS, SEARCHES, names_in
 from nextbest.spec.algorithms import Algorithm
-from nextbest.spec.study import TASK_ACQUISITIONS
 
 MODELS = get_args(get_args(Algorithm)[0])
 
@@ -16,13 +16,11 @@ def choices(option):
 
 
 def test_every_name_in_a_spec_has_its_row():
-    assert choices("name") == set(algorithms.ALGORITHMS)
-    assert choices("initial_design") == set(algorithms.DESIGNS)
-    assert choices("kernel") == set(algorithms.KERNELS)
-    assert choices("search") == set(algorithms.BO_SEARCHES)
-    assert choices("acquisition") == set(algorithms.BO_ACQUISITIONS).union(
-        *TASK_ACQUISITIONS.values()
-    )
+    assert choices("name") == {row.algorithm for row in SEARCHES if row.algorithm} | {"random"}
+    assert choices("initial_design") == set(names_in(DESIGNS))
+    assert choices("kernel") == set(names_in(KERNELS))
+    assert choices("search") == set(names_in(SEARCHES))
+    assert choices("acquisition") == set(names_in(ACQUISITIONS))
 
 
 def test_every_option_in_a_spec_reaches_the_optimiser():

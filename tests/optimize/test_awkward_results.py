@@ -96,7 +96,7 @@ def test_targets_keep_the_order_of_results_and_map_back_to_them(worst):
     transform = Warp(values)
     assert (np.diff(transform.targets) > 0.02).all()
     back = transform.in_units(*transform.plain_moments(transform.targets, np.zeros(8)))
-    assert [each.mean for each in back] == pytest.approx(values, rel=1e-9, abs=1e-9)
+    assert back[0] == pytest.approx(values, rel=1e-9, abs=1e-9)
 
 
 def test_the_top_is_found_though_most_results_lie_far_under_it_and_differ():

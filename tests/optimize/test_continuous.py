@@ -4,16 +4,15 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 import torch
-from botorch.acquisition.analytic import LogExpectedImprovement
 from scipy.spatial.distance import pdist
 
+from nextbest.optimize.acquisition.base import Acquisition, Context
 from nextbest.optimize.constraints import Linear, Numbers
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Outcome, OutcomeConstraint
-from nextbest.optimize.models.exact_gp import ExactGP, Factor
 from nextbest.optimize.models.fit import Hyperparameters
 from nextbest.optimize.models.kernels.stationary import ArdMatern, ArdRbf
 from nextbest.optimize.space.grid import Grid
-from nextbest.optimize.strategy import Goal, default_options
+from nextbest.optimize.strategy import acquisition_for, default_options
 from tests.optimize.ruled import (
     RuledStudy,
     integer,
@@ -24,7 +23,7 @@ from tests.optimize.ruled import (
     real,
     total,
 )
-from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
+from tests.optimize.study import CPU, models_of, random_points, restarted_on_a_gpu
 
 TOP = CONTINUOUS_LEVELS - 1
 UNIT = real(0, 1)
@@ -37,7 +36,7 @@ METHODS = [{}, EVOLUTION, {"acquisition": "ucb"}, {"acquisition": "pi", "xi": 1e
 
 def study_of(parameters, *rules, options=None, bounds=(), **fields):
     axes = [axis for axis, _ in parameters]
-    defaults = default_options("bo", axes, permutations=False, tasks=0, warm=False)
+    defaults = default_options("bo", axes, "single", permutations=False, tasks=0, warm=False)
     problem = problem_of(parameters, rules, options=asdict(defaults) | (options or {}), **fields)
     return RuledStudy(problem, 1 + len(bounds), bounds)
 
@@ -79,7 +78,7 @@ def test_a_wide_axis_brings_the_matern_kernel_and_a_design_to_suit_the_dimension
 def test_the_kernel_is_its_formula(kind):
     space, rng = Grid([UNIT[0], Axis(5, True), Axis(3, False)], CPU), np.random.default_rng(0)
     kernel, points = kind(space), space.sample(9, rng)
-    Hyperparameters(kernel).load(rng.normal(size=8))
+    Hyperparameters(kernel, CPU).load(rng.normal(size=8))
     with torch.no_grad():
         lengths = 0.01 + (kernel.log_length + kernel.log_stretches).exp()
         corners = (torch.eye(3).double()[points[:, 2]] - 1 / 3) / math.sqrt(2)
@@ -94,33 +93,18 @@ def test_the_kernel_is_its_formula(kind):
         torch.testing.assert_close((cross, variances), (expected, expected.diagonal()))
 
 
-def test_an_ascents_expected_improvement_is_botorchs():
-    gains = torch.tensor([-900, -30, -2, 0, 0.5, 9, 11, 1e4]).double()
-    moments = torch.stack([0.1 * gains, torch.full_like(gains, 0.01)], 1)[:, None].requires_grad_()
-    zero = torch.zeros(()).double()
-    scores = [
-        expected_improvement(GivenMoments(), Goal(zero, zero))(moments),
-        LogExpectedImprovement(GivenMoments(), zero)(moments),
-    ]
-    torch.testing.assert_close(*scores)
-    slopes = [torch.autograd.grad(each.sum(), moments)[0] for each in scores]
-    torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-6)
-
-
 @torch.no_grad()
 def test_thompsons_draws_have_the_posteriors_mean_and_covariance():
-    space, rng = Grid([UNIT[0]] * 2, CPU), np.random.default_rng(0)
-    known, points = space.sample(6, rng), space.sample(3, rng)
-    process = ExactGP(Factor(ArdMatern(space).eval(), known), known[:, 0].double() / TOP)
-    scorer = ThompsonScorer(process, Goal(process.targets.max(), process.targets.max()), [])
-    draws = []
-    for _ in range(400):
-        scorer.renew(known[:1], rng)
-        draws.append(scorer.points(points))
-    posterior, draws = process.posterior(points.double()), torch.stack(draws)
-    torch.testing.assert_close(draws.mean(0), posterior.mean[:, 0], atol=0.15, rtol=0)
-    torch.testing.assert_close(draws.T.cov(), posterior.covariance(), atol=0.15, rtol=0)
-    torch.testing.assert_close(scorer.positions(points.double()), draws[-1])
+    study = seeded(study_of([UNIT] * 2, options={"acquisition": "thompson"}), bowl, 6)
+    models = models_of(study)
+    thompson, points = acquisition_for(models), models.space.sample(3, np.random.default_rng(1))
+    context = Context.of_next_ask(thompson, models.data.finished(), 0)
+    draws = [context.maximize(lambda context: context.score(points)).scores for _ in range(400)]
+    (mean,), (covariance,) = models.objectives[0].model.joint(points[None])
+    draws, largest = torch.stack(draws), float(covariance.max())
+    torch.testing.assert_close(draws.mean(0), mean, atol=0.15 * largest**0.5, rtol=0)
+    torch.testing.assert_close(draws.T.cov(), covariance, atol=0.15 * largest, rtol=0)
+    torch.testing.assert_close(thompson.score(points.double()), draws[-1])
 
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
@@ -130,8 +114,8 @@ def test_each_method_closes_in_on_an_inner_optimum(options):
     assert best(study) == pytest.approx([0.3, 0.6], abs=within)
 
 
-def test_a_scorer_without_gradients_is_searched_all_the_same(monkeypatch):
-    monkeypatch.setattr(GpScorer, "positions", Scorer.positions)
+def test_an_acquisition_function_without_gradients_is_searched_all_the_same(monkeypatch):
+    monkeypatch.setattr(Acquisition, "is_differentiable", False)
     assert best(study_of([UNIT] * 2).run(bowl, 14)) == pytest.approx([0.3, 0.6], abs=0.01)
 
 

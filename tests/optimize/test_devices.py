@@ -6,6 +6,7 @@ from nextbest.optimize import devices, optimizer
 from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.models.kernels import graph
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
 from tests.support.gpu import GPU, SimulatedGpu
@@ -22,7 +23,7 @@ SPACES = {"short": MIXED, "long": (*MIXED, Axis(1000, True)), "sparse": MIXED * 
 
 @pytest.fixture(autouse=True)
 def sparse_from_ten_axes(monkeypatch):
-    monkeypatch.setattr(graph_kernel, "MAX_DENSE_AXES", 9)
+    monkeypatch.setattr(graph, "MAX_DENSE_AXES", 9)
 
 
 @pytest.fixture

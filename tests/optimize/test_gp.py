@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from scipy.stats import multivariate_normal, norm
 from torch.testing import assert_close
 
 from nextbest.optimize.acquisition.base import Scored
+from nextbest.optimize.models import fit
 from nextbest.optimize.models.exact_gp import ExactGP, Factor
 from nextbest.optimize.models.fit import (
     EXPECTED_NOISE,
@@ -17,12 +20,13 @@ from nextbest.optimize.models.fit import (
 )
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.space.grid import Grid
-from nextbest.optimize.strategy import ACQUISITIONS, Goal, fitting
-from tests.optimize.study import CPU, MIXED, edges
+from nextbest.optimize.strategy import acquisition_for
+from tests.optimize.study import CPU, MIXED, Study, edges, models_of
 
 SPACE = Grid(MIXED, CPU)
 POINTS, CANDIDATES = SPACE.sample(26, np.random.default_rng(0)).split(20)
 TARGETS = torch.tensor(np.random.default_rng(1).normal(size=20))
+NOISE = 1e-3
 SAMPLE = Sample(POINTS, TARGETS, torch.zeros_like(TARGETS))
 
 
@@ -34,11 +38,11 @@ def kernel():
 
 @pytest.fixture
 def process(kernel):
-    return ExactGP(Factor(kernel, POINTS), TARGETS)
+    return ExactGP(Factor(kernel, NOISE, POINTS), TARGETS)
 
 
-def noisy_covariance(kernel, points):
-    return kernel.forward(points, points) + kernel.noise * torch.eye(len(points))
+def noisy_covariance(kernel, points, noise=NOISE):
+    return kernel.forward(points, points) + noise * torch.eye(len(points))
 
 
 def textbook_posterior(kernel, points=POINTS, targets=TARGETS):
@@ -47,8 +51,14 @@ def textbook_posterior(kernel, points=POINTS, targets=TARGETS):
     return gain @ targets, kernel.forward(CANDIDATES, CANDIDATES) - gain @ cross.T
 
 
-def scorer(name, process):
-    return ACQUISITIONS[name](process, Goal(*torch.tensor([0.5, 3.0]).double()), [])
+def acquisition(name, kernel):
+    """On the textbook's process, with an incumbent of 0.5."""
+    models = models_of(Study(MIXED, acquisition=name, beta=3.0).add_random(3))
+    process = ExactGP(Factor(kernel, NOISE, POINTS), TARGETS)
+    models.metrics[0] = models.objectives[0] = replace(models.metrics[0], model=process)
+    made = acquisition_for(models)
+    made.best_f = 0.5
+    return made
 
 
 def test_the_posterior_is_the_textbook_one(kernel, process):
@@ -56,7 +66,7 @@ def test_the_posterior_is_the_textbook_one(kernel, process):
     posterior = process.posterior(CANDIDATES.double())
     assert_close(posterior.mean[:, 0], mean, rtol=1e-5, atol=1e-6)
     assert_close(posterior.variance[:, 0], covariance.diagonal())
-    assert_close(posterior.covariance(), covariance)
+    assert_close(posterior.mvn.covariance_matrix, covariance)
 
 
 def test_draws_have_the_posteriors_mean_and_covariance(kernel, process):
@@ -83,20 +93,20 @@ def test_pending_points_act_as_results_at_their_posterior_mean(kernel, process):
     "points", [POINTS, POINTS[:4], POINTS.flip(0), torch.cat([POINTS[:6], CANDIDATES])]
 )
 def test_an_updated_factor_equals_a_new_one(kernel, points):
-    factor = Factor(kernel, POINTS[:10])
+    factor = Factor(kernel, NOISE, POINTS[:10])
     factor.update(points)
     assert_close(factor.lower, torch.linalg.cholesky(noisy_covariance(kernel, points)))
 
 
 def test_a_new_result_costs_the_factor_one_row(kernel, monkeypatch):
-    factor, between, rows = Factor(kernel, POINTS[:-1]), kernel.between, []
+    factor, between, rows = Factor(kernel, NOISE, POINTS[:-1]), kernel.between, []
     monkeypatch.setattr(kernel, "between", lambda a, b: rows.append(len(a)) or between(a, b))
     factor.update(POINTS)
     assert rows == [1]
 
 
 @pytest.mark.parametrize("name", ["ei", "pi", "ucb"])
-def test_scores_follow_the_formulas(name, kernel, process):
+def test_scores_follow_the_formulas(name, kernel):
     mean, covariance = textbook_posterior(kernel)
     mean, sd = mean.numpy(), covariance.diagonal().sqrt().numpy()
     z = (mean - 0.5) / sd
@@ -105,20 +115,17 @@ def test_scores_follow_the_formulas(name, kernel, process):
         "pi": norm.logcdf(z),
         "ucb": mean + np.sqrt(3.0) * sd,
     }
-    assert scorer(name, process).points(CANDIDATES).numpy() == pytest.approx(expected[name], 1e-4)
-
-
-def test_moves_score_as_their_points_do(process):
-    moves = SPACE.moves(CANDIDATES, SPACE.changes(100, np.random.default_rng(0)))
-    scoring = scorer("ei", process)
-    assert_close(scoring.moves(moves).flatten(), scoring.points(moves.points.flatten(0, 1)))
+    assert acquisition(name, kernel).points(CANDIDATES).numpy() == pytest.approx(
+        expected[name], 1e-4
+    )
 
 
 @pytest.mark.parametrize("repeats", [False, True])
 def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
     points, rng = SPACE.sample(40, np.random.default_rng(2)), np.random.default_rng(0)
-    fast, full = (scorer("ei", ExactGP(Factor(kernel, POINTS), TARGETS)) for _ in range(2))
-    pool = fast.pool(Scored(points, fast.points(points)), 10, repeats, rescored=1)
+    fast, full = (acquisition("ei", kernel) for _ in range(2))
+    fast.models.problem = replace(fast.models.problem, noisy=repeats)
+    pool = fast.pool(Scored(points, fast.points(points)), 10, rescored=1)
     barred = torch.zeros(len(points), dtype=torch.bool)
     while not pool.is_spent:
         place = full.points(points).masked_fill(barred, -torch.inf).argmax()
@@ -130,31 +137,32 @@ def test_a_pool_picks_as_full_conditioning_would(repeats, kernel):
 
 def test_told_noise_is_added_to_each_results_own_variance(kernel):
     told = torch.linspace(0, 2, len(POINTS)).double()
-    factor = Factor(kernel, POINTS)
+    factor = Factor(kernel, NOISE, POINTS)
     factor.update(POINTS, told)
     gain = kernel.gram(POINTS) @ (noisy_covariance(kernel, POINTS) + told.diag()).inverse()
-    assert_close(ExactGP(factor, TARGETS).fitted_means(), gain @ TARGETS)
+    assert_close(TARGETS - ExactGP(factor, TARGETS).residuals(), gain @ TARGETS)
 
 
-def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel, process):
+def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel):
     mean, covariance = textbook_posterior(kernel)
-    rng, scoring = np.random.default_rng(0), scorer("thompson", process)
+    rng, scoring = np.random.default_rng(0), acquisition("thompson", kernel)
     draws = rng.multivariate_normal(mean.numpy(), covariance.numpy(), 20_000)
     expected = np.bincount(draws.argmax(1), minlength=6)
     scored = Scored(CANDIDATES, scoring.points(CANDIDATES))
-    picks = torch.stack([scoring.pool(scored, 1, False, 1).pick(rng) for _ in range(300)])
+    picks = torch.stack([scoring.pool(scored, 1, 1).pick(rng) for _ in range(300)])
     shares = (picks[:, None] == CANDIDATES).all(2).double().mean(0).numpy()
     assert shares == pytest.approx(expected / 20_000, abs=0.08)
 
 
 @pytest.mark.parametrize("odds", [0, ODDS_OF_NOISE], ids=["few results", "enough for noise"])
 def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch):
-    monkeypatch.setattr(fitting, "MIN_RESULTS_TO_SHOW_NOISE", len(POINTS) + (not odds))
-    hyperparameters = Hyperparameters(kernel)
+    monkeypatch.setattr(fit, "MIN_RESULTS_TO_SHOW_NOISE", len(POINTS) + (not odds))
+    hyperparameters = Hyperparameters(kernel, CPU)
 
     def direct(vector):
         hyperparameters.load(vector)
-        likelihood = multivariate_normal(cov=noisy_covariance(kernel, POINTS)).logpdf(TARGETS)
+        covariance = noisy_covariance(kernel, POINTS, hyperparameters.noise)
+        likelihood = multivariate_normal(cov=covariance).logpdf(TARGETS)
         mean, sd = kernel.noise_prior
         log_noise, noisy = mean + sd * vector[0], norm(np.log(EXPECTED_NOISE), NOISE_SPREAD)
         either = norm(mean, sd).pdf(log_noise) + odds * noisy.pdf(log_noise)

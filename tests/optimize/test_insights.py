@@ -8,6 +8,7 @@ import pytest
 
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint, Parts, Source, Tasks
+from nextbest.optimize.diagnostics import stopping
 from nextbest.optimize.optimizer import Optimizer
 from tests.optimize.parted import Ring
 from tests.optimize.ruled import RuledStudy, integer, numbers_at, problem_of, real
@@ -195,7 +196,7 @@ def test_each_objective_and_a_capped_metric_have_effects_of_their_own():
 
 def test_a_warm_start_knows_the_effects_after_a_few_results():
     before = sampled(problem_of(GRID), known, 50)
-    earlier = Source(np.array(before.points), before.values[:, 0])
+    earlier = Source(np.array(before.points), before.values, np.zeros(50, int))
     found = explain(sampled(problem_of(GRID, source=earlier), lambda x: known(x) + 7, 5))
     assert importances(found) == pytest.approx(IMPORTANCES, abs=0.05)
     assert found.quality.r_squared > 0.8
@@ -209,7 +210,7 @@ def test_parts_give_the_effects_of_more_axes_than_there_are_results():
 
     graph = edges(*((axis, (axis + 1) % 120, 1.0) for axis in ring))
     study = sampled(replace(problem_of(GRID[:1] * 120), edges=graph), lambda x: parts(x).sum(), 40)
-    told = Parts(np.arange(40), parts(np.array(study.points) - 2.0))
+    told = Parts(np.arange(40), parts(np.array(study.points) - 2.0)[..., None])
     request = replace(study.request(), history=replace(study.request().history, parts=told))
     found = study.optimizer.explain(request)
     variances = 2 * slopes**2 + 8 * np.isin(ring, (5, 6))
@@ -265,7 +266,11 @@ def test_a_model_that_knows_only_the_surroundings_of_its_results_never_says_stop
         (problem_of(GRID[:3]), sum, (4, 4, 4)),
         (problem_of(GRID[:3], objectives=2), lambda x: (sum(x), x[2] - 2 * x[0]), (2, 4, 4)),
         (
-            problem_of([*GRID[:2], labels(2)], tasks=Tasks("per_task", (0.5, 0.5))),
+            problem_of(
+                [*GRID[:2], labels(2)],
+                tasks=Tasks("per_task", (0.5, 0.5)),
+                options={"acquisition": "revi"},
+            ),
             lambda x: x[0] + x[1] if x[2] else x[0] ** 3 + x[1] ** 3,
             (4, 4, 1),
         ),

@@ -6,6 +6,8 @@ from torch.testing import assert_close
 
 from nextbest.optimize.contract import Axis
 from nextbest.optimize.models.fit import Hyperparameters
+from nextbest.optimize.models.kernels import base
+from nextbest.optimize.models.kernels import graph as graph_kernel
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.models.kernels.stationary import MaternKernel, RbfKernel
 from nextbest.optimize.space.grid import Grid
@@ -21,7 +23,7 @@ def prepared(kind, axes, graph=None, count=15):
     """A kernel away from its prior's mode, with its space and some points."""
     space, rng = Grid(axes, CPU), np.random.default_rng(0)
     made = kind(space, graph).requires_grad_(False)
-    hyperparameters = Hyperparameters(made)
+    hyperparameters = Hyperparameters(made, CPU)
     hyperparameters.load(rng.normal(size=len(hyperparameters)))
     return made, space, space.sample(count, rng)
 
@@ -65,14 +67,14 @@ def test_points_that_differ_on_few_axes_get_the_same_numbers_from_those_alone(
     whole = made.between(path, points)
     monkeypatch.setattr(graph_kernel, "COSTLY_POINT", 0)
     monkeypatch.delattr(GraphKernel, "between")
-    assert_close(made.forward(path, points), whole, rtol=0, atol=1e-12)
+    assert_close(made.cross(path, points), whole, rtol=0, atol=1e-12)
 
 
 def test_axes_too_long_for_a_table_follow_the_same_definition():
     made, space, points = prepared(GraphKernel, (*MIXED[:-1], Axis(300, False)), GRAPH)
     points[:5, -1] = 7
     expected = graph_kernel_by_definition(made, space, points.numpy(), WEIGHTS)
-    assert_close(made.forward(points, points), torch.tensor(expected))
+    assert_close(made.cross(points, points), torch.tensor(expected))
 
 
 @pytest.mark.parametrize(
@@ -97,9 +99,9 @@ class TestEveryKernel:
     def test_gives_the_same_numbers_in_chunks(self, kind, axes, monkeypatch):
         made, _, points = prepared(kind, axes, GRAPH, count=30)
         whole = made.between(points, points)
-        monkeypatch.setattr(kernel, "ELEMENTS_PER_CHUNK", 1)
-        monkeypatch.setattr(kernel, "MAX_ELEMENTS", 500)
-        assert_close(made.forward(points, points), whole)
+        monkeypatch.setattr(base, "ELEMENTS_IN_CACHE", 1)
+        monkeypatch.setattr(base, "MAX_ELEMENTS", 500)
+        assert_close(made.cross(points, points), whole)
         assert_close(made.gram(points), whole)
         assert_close(made.forward(points, points, diag=True), whole.diagonal())
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from nextbest.optimize import batch
+from nextbest.optimize import batch, recommend
+from nextbest.optimize.acquisition import knowledge
+from nextbest.optimize.acquisition.hypervolume import HypervolumeImprovement
 from nextbest.optimize.acquisition.peaks import Peaks
 from nextbest.optimize.contract import (
     Axis,
@@ -15,10 +17,13 @@ from nextbest.optimize.contract import (
     Request,
     Tasks,
 )
+from nextbest.optimize.models import fit
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.additive.tables import Basis
 from nextbest.optimize.models.exact_gp import ExactGP
 from nextbest.optimize.models.kernels.graph import GraphKernel
+from nextbest.optimize.plan import forecast
+from nextbest.optimize.predict import Predictor
 from nextbest.optimize.search.genetic import GeneticSearch
 from nextbest.optimize.space.grid import Grid
 from tests.optimize.ruled import RuledStudy, integer, problem_of, total
@@ -115,7 +120,7 @@ def test_a_batch_has_fewer_searches_where_rules_are_costly_to_keep(calls_of, mon
 def test_a_costly_pool_scores_only_its_best_candidates_again(calls_of, monkeypatch):
     study = with_results(Problem(ordinals(8), None, Options(), 0, objectives=2), 20)
     monkeypatch.setattr(batch, "WORK_PER_SEARCH", 2**15)
-    scorings = calls_of(HypervolumeScorer, "points")
+    scorings = calls_of(HypervolumeImprovement, "points")
     suggestions = study.ask(48).suggestions
     assert set(origins(suggestions)) == {"model"}
     assert len({each.point for each in suggestions}) == 48
@@ -123,14 +128,14 @@ def test_a_costly_pool_scores_only_its_best_candidates_again(calls_of, monkeypat
 
 
 def test_16_bounds_share_the_work_of_4_models_and_of_one_batch(calls_of, monkeypatch):
-    monkeypatch.setattr(surrogate, "COLD_STEPS", 1)
-    monkeypatch.setattr(surrogate, "MODEL_WORK", 40**2 * 8)
+    monkeypatch.setattr(fit, "COLD_STEPS", 1)
+    monkeypatch.setattr(fit, "MODEL_WORK", 40**2 * 8)
     searches = calls_of(GeneticSearch, "__call__")
     study = with_results(Problem(ordinals(4), None, Options(), 0), 40, bounds=16)
     assert origins(study.ask(2).suggestions) == ["model"] * 2
-    scorer = searches[0][1].scorer
-    assert len(scorer.process.targets) == 40
-    assert max(len(risk.process.targets) for risk in scorer.risks) <= 20
+    objective, *bounded = searches[0][1].acquisition.models.metrics
+    assert len(objective.rows) == 40
+    assert max(len(each.rows) for each in bounded) <= 20
     assert 17 * sum(context.work for _, context in searches) <= batch.WORK_PER_BATCH
 
 
@@ -148,24 +153,24 @@ def test_a_plan_of_many_changes_does_not_predict_from_every_axis_for_each(calls_
 def test_a_plan_takes_changes_in_blocks_where_bounds_are_costly(calls_of, monkeypatch):
     study = with_results(Problem(ordinals(30), None, Options(), 0, baseline=(2,) * 30), 20, 1)
     monkeypatch.setattr(forecast, "ROWS_PER_SEARCH", 20 * 100)
-    predictions = calls_of(Beliefs, "predict")
+    predictions = calls_of(Predictor, "predict")
     plan = study.optimizer.plan(study.request(), None, row=0)
     assert len(plan.steps) == np.count_nonzero(np.array(study.points[0]) - 2)
     assert sum(len(points) for _, points in predictions) <= 100
 
 
 @pytest.mark.parametrize("goal", ["per_task", "average"])
-def test_of_100_tasks_a_sample_judges_the_risks_and_peaks_are_kept(goal, calls_of, monkeypatch):
-    monkeypatch.setattr(scorers, "MAX_RISK_ROWS", 5 * 40)
-    monkeypatch.setattr(scorers, "WORK_OF_RENEWALS", 1)
-    judgements, climbs = calls_of(Peaks, "log_chances_at"), calls_of(Peaks, "find")
+def test_of_100_tasks_a_sample_judges_feasibility_and_peaks_are_kept(goal, calls_of, monkeypatch):
+    monkeypatch.setattr(knowledge, "MAX_JUDGED_ROWS", 5 * 40)
+    monkeypatch.setattr(knowledge, "WORK_OF_RENEWALS", 1)
+    judgements, climbs = calls_of(Peaks, "log_feasibilities"), calls_of(Peaks, "find")
     assert origins(hundred_tasks(goal).ask(2).suggestions) == ["model"] * 2
     assert {len(judged) for *_, judged in judgements} == {5}
     assert len(climbs) == 1
 
 
 def test_the_best_of_100_tasks_takes_fewer_passes_than_there_are_tasks(calls_of, monkeypatch):
-    monkeypatch.setattr(task_beliefs, "MAX_SEARCHED_ROWS", 4000)
+    monkeypatch.setattr(recommend, "MAX_SEARCHED_ROWS", 4000)
     passes = calls_of(ExactGP, "condition")
     best = hundred_tasks("per_task").recommend()
     assert [each.point[-1] for each in best] == list(range(100))
@@ -178,4 +183,6 @@ def test_among_very_many_axes_parts_are_tested_against_fewer_features(width, fea
     axes = [Axis(17, ordered=False)] * width
     basis = Basis(axes, space := Grid(axes, CPU))
     seen = basis(space.sample(2, np.random.default_rng(0))).permute(1, 2, 0)
-    assert Neighbourhoods(None, basis).regressors(seen).shape == (2, 2, width * features)
+    assert Neighbourhoods(Problem(tuple(axes), None, Options(), 0), basis).regressors(
+        seen
+    ).shape == (2, 2, width * features)

@@ -7,10 +7,12 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis, Outcome, Recommendation
+from nextbest.optimize.models import fit
+from nextbest.optimize.models.base import Marginals
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.optimizer import Optimizer
-from nextbest.optimize.strategy import ACQUISITIONS, Goal
-from tests.optimize.study import CPU, Study, bowl, ordinals
+from nextbest.optimize.strategy import acquisition_for
+from tests.optimize.study import CPU, Study, bowl, models_of, ordinals
 
 TOP, LUCKY = (1, 2), (3, 3)
 
@@ -54,7 +56,7 @@ def test_the_recommendation_is_the_first_result_at_the_top_and_not_the_luckiest(
 
 
 def test_results_that_the_model_has_no_room_for_can_be_recommended(monkeypatch):
-    monkeypatch.setattr(surrogate, "MAX_MODELLED", 40)
+    monkeypatch.setattr(fit, "MAX_MODELLED", 40)
     study = with_a_lucky_result(300)
     assert study.recommend().row == study.points.index(TOP)
 
@@ -115,10 +117,10 @@ def test_no_errors_are_the_same_as_unknown_ones():
     assert Optimizer(study.problem, CPU).suggest(without).suggestions == study.ask()
 
 
-def test_the_sd_factor_widens_the_posterior_that_is_scored():
-    def score(sd_factor, sd):
-        goal = Goal(torch.tensor(1.0).double(), torch.tensor(2.0).double(), sd_factor)
-        moments = torch.tensor([[0.0], [sd**2]]).double()
-        return ACQUISITIONS["ei"](None, goal, []).of_moments(*moments)
+def test_noise_widens_the_posterior_that_is_scored():
+    def score(noisy, sd):
+        improvement = acquisition_for(models_of(Study(ordinals(2), noisy=noisy).add_random(3)))
+        improvement.best_f = 1.0
+        return improvement.of_marginals(Marginals(*torch.tensor([[0], [sd**2], [0]]).double()))
 
-    assert score(2.0, sd=0.25) == score(1.0, sd=0.5) > score(1.0, sd=0.25)
+    assert score(True, sd=0.25) == score(False, sd=0.5) > score(False, sd=0.25)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from nextbest.optimize.acquisition.base import Acquisition
 from nextbest.optimize.constraints import ParameterConstraints
 from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.models.fit import Hyperparameters
@@ -61,7 +62,7 @@ def test_a_batch_that_uses_up_the_region_keeps_its_predictions_and_its_fit():
     answer = Optimizer(problem, CPU).suggest(study.request(4))
     assert (sorted(points_of(answer)), answer.shortfall) == ([(0, 3), (0, 4)], "exhausted")
     assert all(suggestion.predictions for suggestion in answer.suggestions)
-    assert answer.state["objective"]["results"] == 3
+    assert answer.state["metric 0"]["results"] == 3
 
 
 def test_a_small_batch_beside_pending_trials_is_new_and_equals_single_asks():
@@ -98,7 +99,7 @@ def test_an_older_request_gets_its_old_answer_again():
 def test_warming_up_leaves_the_first_ask_nothing_to_import():
     code = """
 import sys
-from nextbest.optimize.warm_up import warm_up
+from nextbest.optimize.optimizer import warm_up
 from tests.optimize.study import CPU, Study, ordinals
 study = Study(ordinals(4)).add_random(12)
 warm_up(CPU)
@@ -132,7 +133,7 @@ def test_an_excluded_result_leaves_no_trace_and_can_be_restored():
     def answer(study):
         given = study.optimizer.suggest(study.request())
         study.state = given.state
-        return given.suggestions, given.state["objective"]
+        return given.suggestions, given.state["metric 0"]
 
     clean, study = (Study(ordinals(5)).add_random(65) for _ in range(2))
     clean.add((4, 4, 0, 4, 4), np.nan, Outcome.ABANDONED)
@@ -144,10 +145,11 @@ def test_an_excluded_result_leaves_no_trace_and_can_be_restored():
     assert answer(study) == misled
 
 
-def test_hyperparameters_of_another_shape_are_fitted_anew():
+@pytest.mark.parametrize("stored", [[1.0], {"log_main": [1.0] * 3, "log_gone": [2.0]}], ids=str)
+def test_hyperparameters_of_another_shape_are_fitted_anew(stored):
     study = Study(ordinals(5)).add_random(20)
     expected = study.optimizer.suggest(study.request())
-    outdated = {**expected.state, "objective": {"results": 20, "hyperparameters": [1.0]}}
+    outdated = {**expected.state, "metric 0": {"results": 20, "hyperparameters": stored}}
     answer = study.optimizer.suggest(replace(study.request(), state=outdated))
     assert answer.state == expected.state
 
@@ -162,7 +164,9 @@ def test_a_broken_model_gives_way_to_moves_near_the_best_and_then_recovers(fault
         if fault == "fit":
             patch.setattr(torch.linalg, "cholesky", fail)
         else:
-            patch.setattr(GpScorer, "points", lambda self, points: points.double().sum(1) * np.nan)
+            patch.setattr(
+                Acquisition, "points", lambda self, points: points.double().sum(1) * np.nan
+            )
         answer = study.optimizer.suggest(study.request(3))
     assert {"fit": "not positive definite", "scores": "not finite"}[fault] in answer.fallback_cause
     assert [suggestion.origin for suggestion in answer.suggestions] == ["fallback"] * 3

@@ -52,7 +52,7 @@ def test_a_certain_result_is_worth_the_volume_that_it_adds(columns):
     results = 1.2 * on_a_sphere(14, columns)[9:]
     before = hypervolume(front, reference)
     gains = [hypervolume(np.vstack([front, y]), reference) - before for y in results]
-    scores = boxes.log_gain(torch.tensor(results), torch.zeros(results.shape).double())
+    scores = boxes.log_gain(torch.tensor(results), torch.full(results.shape, 1e-9).double())
     assert scores.exp().tolist() == pytest.approx(gains, rel=1e-6)
 
 
@@ -61,7 +61,7 @@ def test_an_uncertain_result_is_worth_its_mean_gain():
     draws = np.random.default_rng(0).normal(mean, sd, size=(3000, 2))
     volumes = [hypervolume(np.vstack([front, y]), reference) for y in draws]
     boxes = Boxes(reference, front, CPU)
-    score = boxes.log_gain(torch.tensor([mean]).double(), torch.tensor([sd]).double().square())
+    score = boxes.log_gain(torch.tensor([mean]).double(), torch.tensor([sd]).double())
     assert score.exp().item() == pytest.approx(
         np.mean(volumes) - hypervolume(front, reference), rel=0.06
     )
@@ -70,7 +70,7 @@ def test_an_uncertain_result_is_worth_its_mean_gain():
 def test_a_hopeless_result_still_shows_the_way_up():
     boxes = Boxes(np.zeros(3), on_a_sphere(5, 3), CPU)
     mean = torch.full((1, 3), -50.0, dtype=torch.float64, requires_grad=True)
-    (slope,) = torch.autograd.grad(boxes.log_gain(mean, torch.full_like(mean, 1e-4)), mean)
+    (slope,) = torch.autograd.grad(boxes.log_gain(mean, torch.full_like(mean, 1e-2)), mean)
     assert ((slope > 0) & slope.isfinite()).all()
 
 

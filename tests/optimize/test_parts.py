@@ -232,7 +232,7 @@ def test_parts_may_come_in_other_units_than_the_earlier_studys(unit):
 
 def test_an_unrelated_earlier_study_is_set_aside():
     study = warm_study(Ring(40, seed=1).study().add_random(30).as_source()).play(36, batch=2)
-    assert not study.state["parts"]["warm"]
+    assert not study.state["parts 0"]["warm"]
     assert study.regret < 0.03
 
 

@@ -3,9 +3,13 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.models.additive.local import CONSTANT_VARIANCE
-from nextbest.optimize.models.additive.tables import Basis
-from nextbest.optimize.models.fit import Hyperparameters, Sample
+from nextbest.optimize.models.additive.local import (
+    CONSTANT_VARIANCE,
+    LocalGPs,
+    LocalParameters,
+    PartsData,
+)
+from nextbest.optimize.models.additive.tables import Basis, Tables
 from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, ordinals
 
@@ -29,13 +33,14 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
     rng, basis = np.random.default_rng(0), basis_of(ordinals(3))
     points = torch.tensor(rng.integers(5, size=(15, 3)))
     targets, effects = torch.tensor(rng.normal(size=(3, 15))), torch.tensor([1, 0.3, 0.2]).double()
-    sample = Sample(
-        basis(points).permute(1, 2, 0), targets, targets**0, 0, torch.tensor([1.0, 0, 0]).double()
-    )
+    ones, tasks = torch.ones_like(effects), torch.zeros(15, dtype=torch.int64)
+    data = PartsData(basis(points).permute(1, 2, 0), targets, targets**0, 0, ones, tasks, ones[:1])
     rows = torch.arange(3), effects, effects.new_tensor([0.5, 0.4]), effects.new_full((2,), 0.1)
-    fitted = Hyperparameters(*(row.expand(3, -1) for row in rows), effects**0)
+    fitted = LocalParameters(*(row.expand(3, -1) for row in rows), ones, ones, ones[:, None])
     anchor = torch.tensor([1, 4, 0])
-    posterior = Posterior.of(sample, fitted, basis, anchor, slope=1.0)
+    first = LocalGPs(data, torch.tensor([0]), fitted).expand(basis(anchor), task=0)
+    pairs = torch.cat([first.pairs, 0 * first.pairs, 0 * first.pairs])
+    tables = Tables(basis, first.effects[0], fitted.slots, pairs, anchor)
 
     def kernel(left, right):
         own, *others = torch.einsum("mar,nar->amn", basis(left), basis(right))
@@ -52,6 +57,6 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
             squares = (basis(points)[:, axis] @ change).square()
             cross = cross - 0.4 * effects[axis] ** 2 / 0.5 * squares
         else:
-            assert change @ posterior.covariances[0] @ change == pytest.approx(variance.item())
-        gain = posterior.mean.gains(pair, anchor)[1]
+            assert change @ first.covariances[0, 0] @ change == pytest.approx(variance.item())
+        gain = tables.gains(pair, anchor)[1]
         assert gain.item() == pytest.approx((cross @ inverse @ targets[0]).item())

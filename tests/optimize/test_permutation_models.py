@@ -73,7 +73,7 @@ def test_distances_are_0_to_the_same_order_and_about_1_to_a_random_one(sizes, rn
 def test_the_kernel_is_a_covariance_however_it_is_computed(parameters, rng):
     space = arrangement(*parameters)
     kernel = PermutationKernel(space, None, GraphKernel)
-    hyperparameters = Hyperparameters(kernel)
+    hyperparameters = Hyperparameters(kernel, space.device)
     hyperparameters.load(rng.normal(size=len(hyperparameters)))
     points = space.sample(40, rng)
     fitting = kernel.gram(points).detach()
@@ -122,7 +122,7 @@ def test_the_fit_picks_the_distance_that_explains_the_results(cost, distance, rn
     kernel, points = PermutationKernel(space, None, GraphKernel), space.sample(80, rng)
     costs = space.tensor(np.array([cost(order) for order in points.numpy()]))
     sample = Sample(points, (costs - costs.mean()) / costs.std(), 0 * costs)
-    hyperparameters = Hyperparameters(kernel)
+    hyperparameters = Hyperparameters(kernel, space.device)
     hyperparameters.load(hyperparameters.fit(sample, np.zeros(len(hyperparameters)), 30))
     weights = kernel.log_weights.detach().exp().numpy() * [*DISTANCES.values()]
     assert [*DISTANCES][weights.argmax()] == distance
@@ -159,4 +159,4 @@ def test_the_network_passes_through_its_results_and_averages_repeats(name, rng):
     points[-1] = points[0]
     network = RbfNetwork(distance, points, targets)
     targets[[0, -1]] = targets[[0, -1]].mean()
-    torch.testing.assert_close(network.at(distance.between(points, points)), targets)
+    torch.testing.assert_close(network.mean(points), targets)

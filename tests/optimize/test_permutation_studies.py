@@ -114,9 +114,12 @@ def test_a_continuous_axis_is_tuned_together_with_a_permutation(search):
     assert study.best[0] / CONTINUOUS_LEVELS == pytest.approx(0.3, abs=0.05)
 
 
-@pytest.mark.parametrize("goal", ["per_task", "average"])
-def test_tasks_work_beside_a_permutation(goal):
+@pytest.mark.parametrize(("goal", "acquisition"), [("per_task", "revi"), ("average", "ei")])
+def test_tasks_work_beside_a_permutation(goal, acquisition):
     tasks = Tasks(goal, (0.5, 0.5))
-    study = ArrangedStudy(5, Axis(2, ordered=False), fields={"tasks": tasks}).add_random(6)
+    study = ArrangedStudy(
+        5, Axis(2, ordered=False), acquisition=acquisition, fields={"tasks": tasks}
+    )
+    study.add_random(6)
     assert [each.origin for each in study.ask(2)] == ["model"] * 2
     assert is_valid(study.problem, study.recommend().point)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nextbest.optimize.constraints import Linear
 from nextbest.optimize.contract import Tasks
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.space import repair
 from nextbest.optimize.space.permutation import space_of
 from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tried import Keys, Tried
@@ -117,7 +118,7 @@ def test_the_fallback_keeps_the_rules(case, monkeypatch):
     parameters, linear, rest = CASES[case]
     study = RuledStudy(problem_of(parameters, linear, options={"initial_trials": 1}, **rest))
     study.add([0] * len(parameters), 1.0)
-    monkeypatch.setattr(Engine, "_beliefs", lambda *_: 1 / 0)
+    monkeypatch.setattr(Engine, "predictor", lambda *_, **__: 1 / 0)
     assert study.ask(4).suggestions[-1].origin == "fallback"
     assert all(keeps(study.problem, point, 1e-11) for point in study.points[1:])
 
@@ -171,7 +172,7 @@ def test_no_suggestion_is_a_whole_step_outside_however_wide_the_ranges():
 
 
 def test_a_programme_with_many_uneven_values_is_solved_as_if_they_were_continuous(monkeypatch):
-    monkeypatch.setattr(solver, "MAX_LISTED_ENTRIES", 10)
+    monkeypatch.setattr(repair, "MAX_LISTED_ENTRIES", 10)
     region = region_of(
         problem_of([listed(1, 2, 4, 8, 16)] * 6, [total(6, at_least=30, at_most=34)])
     )
@@ -179,7 +180,7 @@ def test_a_programme_with_many_uneven_values_is_solved_as_if_they_were_continuou
 
 
 def test_a_search_for_a_rare_point_ends_when_its_time_is_up(monkeypatch):
-    monkeypatch.setitem(solver.OPTIONS, "time_limit", 0)
+    monkeypatch.setitem(repair.OPTIONS, "time_limit", 0)
     assert region_of(problem_of(*HARD["large coins"])).solve(np.random.default_rng(0)) is None
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from nextbest.optimize.acquisition.base import Acquisition
 from nextbest.optimize.search.baselines import NaiveSearch
 from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import MIXED, Study, bowl, edges, ordinals
@@ -18,14 +19,14 @@ THESIS = {"kernel": "rbf", "refine": False}
 @pytest.fixture
 def scored(monkeypatch):
     """Collects the candidates that are scored, as point to score."""
-    scores, score = {}, GpScorer.points
+    scores, score = {}, Acquisition.points
 
     def record(self, points):
         values = score(self, points)
         scores.update(zip(map(tuple, points.tolist()), values.tolist(), strict=True))
         return values
 
-    monkeypatch.setattr(GpScorer, "points", record)
+    monkeypatch.setattr(Acquisition, "points", record)
     return scores
 
 
@@ -97,9 +98,9 @@ def test_naive_bo_takes_the_untried_point_nearest_to_the_continuous_maximum(kern
 
     def record(self, context, starts):
         found = ascend(self, context, starts)
-        scores = context.scorer.positions(found)
+        scores = context.acquisition.score(found)
         mesh = torch.cartesian_prod(*[torch.linspace(0.01, 5.99, 60).double()] * 2)
-        assert scores.max() > context.scorer.positions(mesh).max() - 0.02
+        assert scores.max() > context.acquisition.score(mesh).max() - 0.02
         peaks.append(found[scores.argmax()].numpy())
         return found
 

@@ -8,9 +8,9 @@ import torch
 from nextbest.optimize.acquisition.knowledge import log_knowledge_gradient
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint, Tasks
-from nextbest.optimize.engine import Engine
+from nextbest.optimize.models.multitask import Blends
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
-from tests.optimize.study import CPU, random_points, restarted_on_a_gpu
+from tests.optimize.study import models_of, random_points, restarted_on_a_gpu
 
 PEAKS = np.array([[1, 3, 2], [2, 3, 1], [4, 3, 2]])
 GRID = [integer(0, 4)] * 3
@@ -72,20 +72,18 @@ def test_the_knowledge_gradient_of_many_lines_is_their_integral():
 @torch.no_grad()
 def test_the_lines_of_a_blend_are_those_of_the_joint_posterior():
     study = told(study_of("average", features=np.array([[0.0], [1], [5]])), 12)
-    engine, request = Engine(study.problem, CPU), study.request()
-    blends = (
-        engine._predictor(engine._evidence(request), request).beliefs._peaks(np.ones((1, 3))).blends
-    )
+    process, shares = models_of(study).objectives[0].model, torch.tensor([[0.2, 0.3, 0.5]]).double()
+    blends = Blends(process, shares)
     watched, candidate = [3, 0, 2], [0, 4, 1, 2]
     before_pending = blends.watch(torch.tensor([[watched]]))
-    blends.process.add_pending(torch.tensor([[1, 1, 1, 0], [3, 1, 2, 1]]))
+    process.add_pending(torch.tensor([[1, 1, 1, 0], [3, 1, 2, 1]]))
     points = [[*setting, task] for setting in (watched, candidate[:-1]) for task in range(3)]
-    joint = blends.process.posterior(torch.tensor(points))
-    moved = joint.covariance()[-1] / (joint.variance[-1] + blends.kernel.noise).sqrt()
+    joint = process.posterior(torch.tensor(points))
+    moved = joint.mvn.covariance_matrix[-1] / (joint.variance[-1] + process.noise).sqrt()
 
     a, b = blends.lines(torch.tensor([candidate]), blends.updated(before_pending))
-    assert torch.allclose(a[0, 0], joint.mean.view(2, 3) @ blends.weights[0])
-    assert torch.allclose(b[0, 0], moved.view(2, 3) @ blends.weights[0], atol=1e-6)
+    assert torch.allclose(a[0, 0], joint.mean.view(2, 3) @ shares[0])
+    assert torch.allclose(b[0, 0], moved.view(2, 3) @ shares[0], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["gbo", "lsbo"])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -14,11 +16,15 @@ def bowl(x, peak=PEAK):
     return -float(np.square(x - peak).sum())
 
 
+def source_of(points, values):
+    return Source(points, np.array(values, float)[:, None], np.zeros(len(points), int))
+
+
 def earlier_of(function=bowl, parameters=GRID, count=40):
     problem = problem_of(parameters)
     points = random_points(problem, count)
     values = [function(np.array(numbers_at(problem, point), float)) for point in points]
-    return Source(points, np.array(values))
+    return source_of(points, values)
 
 
 def study_of(earlier, parameters=GRID, columns=None, bounds=(), options=None, **fields):
@@ -69,7 +75,9 @@ def test_continuous_parameters_are_warm_started(acquisition):
 
 def test_the_baseline_comes_first_and_the_limits_hold():
     limits = {"baseline": (2,) * 6, "max_changes": 2, "bounds": [OutcomeConstraint(1, at_most=3)]}
-    study = study_of(earlier_of(), columns=2, **limits).run(lambda x: (bowl(x), x[1]), 5, batch=2)
+    earlier = earlier_of()
+    earlier = replace(earlier, values=np.hstack([earlier.values, np.nan * earlier.values]))
+    study = study_of(earlier, columns=2, **limits).run(lambda x: (bowl(x), x[1]), 5, batch=2)
     assert study.points[0] == (2,) * 6
     assert all(keeps(study.problem, point) for point in study.points)
     assert study.values[study.recommend()[0].row, 0] == bowl(np.array([2, 3, 2, 0, 2, 2]))
@@ -77,7 +85,7 @@ def test_the_baseline_comes_first_and_the_limits_hold():
 
 @pytest.mark.parametrize("values", [[], [1.0], [1.0] * 9, [0, 1, 2, 3, 4, -1e30]], ids=str)
 def test_an_earlier_study_with_little_to_teach_does_not_stop_the_model(values):
-    earlier = Source(earlier_of().points[: len(values)], np.array(values, float))
+    earlier = source_of(earlier_of().points[: len(values)], values)
     assert study_of(earlier).run(bowl, 2).ask(2).suggestions[0].origin == "model"
 
 
