@@ -192,7 +192,7 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
 
     scale = training.scale(column)
     transform = OutcomeTransform(scale, Warp(scale.deviations, LINEAR))
-    size = abs(told.now.totals).max()
+    size = abs(told.now.totals).max() or 1.0
     amount = finite_ldexp(size, told.now.total_exponent)
     # Of the targets, for each unit of the totals, on each task.
     rates = np.array([transform.distance(amount, each) / size for each in np.eye(data.tasks.count)])
@@ -213,8 +213,9 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
         state = {"results": len(data.results), "calibration": vars(fresh)}
     training.state[name] = state
     calibration = Calibration(**state["calibration"]).scaled(-log_unit)
+    uses_source = sample.source or len(source_points)
     return Surrogate(
-        model, data, rows, transform, calibration, source_points if sample.source else None
+        model, data, rows, transform, calibration, source_points if uses_source else None
     )
 
 
