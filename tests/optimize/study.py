@@ -47,9 +47,10 @@ def origins(suggestions):
     return [suggestion.origin for suggestion in suggestions]
 
 
-def models_of(study, device=CPU):
+@torch.no_grad()
+def models_of(study):
     """New ones, as the study's next ask would train them."""
-    engine, request = Engine(study.problem, device), study.request()
+    engine, request = Engine(study.problem, CPU), study.request()
     return engine.predictor(engine.data(request), request.state, anywhere=False).models
 
 

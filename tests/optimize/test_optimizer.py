@@ -145,12 +145,12 @@ def test_an_excluded_result_leaves_no_trace_and_can_be_restored():
     assert answer(study) == misled
 
 
-@pytest.mark.parametrize("stored", [[1.0], {"log_main": [1.0] * 3, "log_gone": [2.0]}], ids=str)
-def test_hyperparameters_of_another_shape_are_fitted_anew(stored):
+def test_hyperparameters_of_another_shape_are_fitted_anew():
     study = Study(ordinals(5)).add_random(20)
     expected = study.optimizer.suggest(study.request())
-    outdated = {**expected.state, "metric 0": {"results": 20, "hyperparameters": stored}}
-    answer = study.optimizer.suggest(replace(study.request(), state=outdated))
+    outdated = Study(ordinals(6)).add_random(20)
+    outdated.ask()
+    answer = study.optimizer.suggest(replace(study.request(), state=outdated.state))
     assert answer.state == expected.state
 
 

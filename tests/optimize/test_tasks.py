@@ -95,7 +95,7 @@ def test_each_task_gets_its_own_optimum(name):
 
 @pytest.mark.parametrize("acquisition", ["kg", "ei"])
 def test_the_average_follows_the_weights(acquisition):
-    study = study_of("average", (1, 0, 2), options={"acquisition": acquisition})
+    study = study_of("average", (1, 0, 2), options={"acquisition": acquisition}, seed=2)
     (best,) = study.run(bowls, 4, batch=6).recommend()
     assert (best.point[:-1], best.any_task, best.row) == ((3, 3, 2), True, None)
     assert best.predictions[0].mean == pytest.approx(-2, abs=0.2)

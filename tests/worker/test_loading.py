@@ -13,14 +13,14 @@ import json, sys
 from threadpoolctl import threadpool_info
 from nextbest.worker import rounds
 
-def check_and_report(*arguments, check=rounds._check):
+def report_and_supply(*arguments, supply=rounds._supply):
     from torch._native.common_utils import check_native_jit_disabled
 
     pools = [(pool["user_api"], pool["num_threads"]) for pool in threadpool_info()]
     print("REPORT", json.dumps([pools, check_native_jit_disabled()]), file=sys.stderr)
-    check(*arguments)
+    return supply(*arguments)
 
-rounds._check = check_and_report
+rounds._supply = report_and_supply
 from nextbest.cli.main import app
 app()
 """

@@ -37,7 +37,7 @@ FAR_TAIL, CERTAIN, MAX_MARGIN = -1e4, 10.0, 1e6
 
 
 def log_expected_improvement(gain: Tensor, sd: Tensor) -> Tensor:
-    """log E[max(0, gain + sd Z)] = log sd φ(z) (1 + z Φ(z) / φ(z)), or the log of a certain gain."""
+    """log E[max(0, gain + sd Z)] = log sd φ(z) (1 + z Φ(z) / φ(z)), or that of a certain gain."""
     capped = (gain / sd).clamp_max(CERTAIN)
     near = capped.clamp_min(FAR_TAIL)
     ratio = math.sqrt(math.pi / 2) * torch.special.erfcx(near * -math.sqrt(0.5))

@@ -137,10 +137,9 @@ class Model(BoTorchModel):
             noise = observation_noise[..., 0].expand_as(means)
         else:
             noise = torch.full_like(means, self.noise * observation_noise)
-        covariances = (covariances + covariances.mT) / 2 + noise.diag_embed()
-        # As an operator, which is factorised only for a draw, and then with jitter if need be.
-        normal = MultivariateNormal(means, gpytorch.to_linear_operator(covariances))
-        posterior = GPyTorchPosterior(normal)
+        # An operator, which is factorised only for a draw, and then with jitter if need be.
+        operator = gpytorch.add_diagonal((covariances + covariances.mT) / 2, noise)
+        posterior = GPyTorchPosterior(MultivariateNormal(means, operator))
         return posterior if posterior_transform is None else posterior_transform(posterior, X=X)
 
 

@@ -88,11 +88,11 @@ class Hyperparameters:
         return {name: piece.tolist() for name, piece in zip(self._names, pieces, strict=True)}
 
     def vector(self, named: ModelState) -> Values:
-        """The reverse. What was stored for another space or kernel starts from its prior."""
-        pieces = zip((named.get(name, ()) for name in self._names), self._logs, strict=True)
-        return np.concatenate(
-            [piece if len(piece) == len(logs) else np.zeros(len(logs)) for piece, logs in pieces]
-        )
+        return np.concatenate([named[name] for name in self._names])
+
+    def are_all_in(self, named: ModelState) -> bool:
+        """Not if it was stored for another space or kernel."""
+        return [len(named.get(name, ())) for name in self._names] == [*map(len, self._logs)]
 
     def __len__(self) -> int:
         return len(self._means)
@@ -260,6 +260,8 @@ class Fitter:
     def train(self, seen: Observations, state: ModelState | None, training: Training) -> Trained:
         """For these observations, refitted from `state` if that is due."""
         results, rate, fitted = len(seen.rows), self.kernel.refit_rate, self._hyperparameters
+        if state and not fitted.are_all_in(state["hyperparameters"]):
+            state = None
         if state is None or last_refit(state["results"], rate) != last_refit(results, rate):
             self._factor = None
             with training.fitting():
