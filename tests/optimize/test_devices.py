@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -8,9 +10,11 @@ from nextbest.optimize.devices import pick_device
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.models.kernels import graph
 from nextbest.optimize.optimizer import Optimizer
-from tests.optimize.study import CPU, MIXED, Study, edges, ordinals
+from tests.optimize.featured import study_with
+from tests.optimize.study import CPU, MIXED, Study, edges, ordinals, restarted_on_a_gpu
 from tests.support.gpu import GPU, SimulatedGpu
 
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 METHODS = [
     {},
     {"acquisition": "thompson"},
@@ -106,6 +110,47 @@ def test_every_tensor_is_where_a_gpu_needs_it(space, options):
     assert gpu.operations
 
 
+COMBINATIONS = [
+    "front per_task permutation",
+    "front average bound warm",
+    "front parts bound baseline",
+    "front per_task parts warm failure",
+    "average parts warm baseline bound rules",
+    "per_task parts permutation noisy",
+    "per_task warm baseline bound failure",
+    "average permutation baseline rules noisy",
+]
+
+
+def reports(study):
+    """The points that every kind of job gives, and the numbers that it predicts."""
+    optimizer, request = study.optimizer, study.request(2)
+    answer, best = optimizer.suggest(request), optimizer.recommend(request)
+    assert answer.fallback_cause is None, answer.fallback_cause
+    found = [*answer.suggestions, *best]
+    if study.problem.baseline:
+        found.append(optimizer.plan(request, max_changes=3).target)
+    outlook = optimizer.predict(request, study.points[5], any_task=True)
+    means = [each.mean for owner in (*found, outlook) for each in owner.predictions]
+    shares = [effect.importance for effect in optimizer.explain(request).effects]
+    assert outlook.predictions
+    assert shares
+    return [each.point for each in found], [*means, *shares]
+
+
+@pytest.mark.parametrize("features", COMBINATIONS)
+@pytest.mark.parametrize("device", ["simulated", pytest.param("cuda", marks=NEEDS_CUDA)])
+def test_every_job_of_a_combined_study_gives_on_a_gpu_what_it_does_on_the_cpu(
+    features, device, caplog
+):
+    study = study_with(*features.split())
+    points, numbers = reports(study)
+    study.optimizer = Optimizer(study.problem, GPU)
+    with restarted_on_a_gpu(study) if device == "simulated" else nullcontext():
+        assert reports(study) == (points, pytest.approx(numbers, rel=1e-4, abs=1e-4))
+    assert not caplog.records  # Neither the device nor a model was given up.
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -126,7 +171,7 @@ def test_the_simulated_gpu_refuses_what_a_real_one_would(mistake):
     assert gpu.misplaced
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@NEEDS_CUDA
 @pytest.mark.parametrize("options", METHODS, ids=str)
 @pytest.mark.parametrize("space", SPACES)
 def test_cuda_answers_as_the_cpu_does(space, options):

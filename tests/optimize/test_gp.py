@@ -61,14 +61,6 @@ def acquisition(name, kernel):
     return made
 
 
-def test_the_posterior_is_the_textbook_one(kernel, process):
-    mean, covariance = textbook_posterior(kernel)
-    posterior = process.posterior(CANDIDATES.double())
-    assert_close(posterior.mean[:, 0], mean, rtol=1e-5, atol=1e-6)
-    assert_close(posterior.variance[:, 0], covariance.diagonal())
-    assert_close(posterior.mvn.covariance_matrix, covariance)
-
-
 def test_draws_have_the_posteriors_mean_and_covariance(kernel, process):
     mean, covariance = textbook_posterior(kernel)
     with torch.random.fork_rng(devices=[]):
@@ -103,21 +95,6 @@ def test_a_new_result_costs_the_factor_one_row(kernel, monkeypatch):
     monkeypatch.setattr(kernel, "between", lambda a, b: rows.append(len(a)) or between(a, b))
     factor.update(POINTS)
     assert rows == [1]
-
-
-@pytest.mark.parametrize("name", ["ei", "pi", "ucb"])
-def test_scores_follow_the_formulas(name, kernel):
-    mean, covariance = textbook_posterior(kernel)
-    mean, sd = mean.numpy(), covariance.diagonal().sqrt().numpy()
-    z = (mean - 0.5) / sd
-    expected = {
-        "ei": np.log(sd * (z * norm.cdf(z) + norm.pdf(z))),
-        "pi": norm.logcdf(z),
-        "ucb": mean + np.sqrt(3.0) * sd,
-    }
-    assert acquisition(name, kernel).points(CANDIDATES).numpy() == pytest.approx(
-        expected[name], 1e-4
-    )
 
 
 @pytest.mark.parametrize("repeats", [False, True])

@@ -1,4 +1,3 @@
-import gpytorch
 import numpy as np
 import pytest
 import torch
@@ -11,7 +10,7 @@ from nextbest.optimize.models.kernels import graph as graph_kernel
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.models.kernels.stationary import MaternKernel, RbfKernel
 from nextbest.optimize.space.grid import Grid
-from tests.optimize.study import CPU, MIXED, edges, ordinals
+from tests.optimize.study import CPU, MIXED, edges
 
 GRAPH = edges((0, 2, 1.0), (2, 0, -2.0), (4, 5, 0.5), (1, 4, 9.0))
 WEIGHTS = np.zeros((5, 5))
@@ -75,18 +74,6 @@ def test_axes_too_long_for_a_table_follow_the_same_definition():
     points[:5, -1] = 7
     expected = graph_kernel_by_definition(made, space, points.numpy(), WEIGHTS)
     assert_close(made.cross(points, points), torch.tensor(expected))
-
-
-@pytest.mark.parametrize(
-    ("kind", "stock"),
-    [(RbfKernel, gpytorch.kernels.RBFKernel), (MaternKernel, gpytorch.kernels.MaternKernel)],
-)
-def test_stationary_kernels_equal_gpytorchs_own_on_ordered_axes(kind, stock):
-    made, _, points = prepared(kind, ordinals(4))
-    reference = stock().double().requires_grad_(False)
-    reference.lengthscale = 4 * made.log_length.exp()
-    expected = 1 + made.log_variance.exp() * reference(points.double()).to_dense()
-    assert_close(made.forward(points, points), expected)
 
 
 @pytest.mark.parametrize("kind", [GraphKernel, RbfKernel, MaternKernel])

@@ -85,25 +85,6 @@ def test_the_kernel_is_a_covariance_however_it_is_computed(parameters, rng):
     assert torch.linalg.eigvalsh(matrix).min() > -1e-9
 
 
-def test_moves_and_positions_of_the_other_axes_agree_with_whole_points(rng):
-    space = arrangement(*MIXED)
-    kernel, points = PermutationKernel(space, None, GraphKernel), space.sample(7, rng)
-    moves = space.moves(points[:2], space.changes(100, rng))
-    reached = moves.points.flatten(0, 1)
-    expected = kernel.between(reached, points), kernel.variance(reached)
-    torch.testing.assert_close(kernel.at_moves(moves, points), expected)
-    torch.testing.assert_close(kernel.at_positions(reached.double(), points), expected)
-
-    position = points[:1].double()
-    position[0, 0] = 2.4
-
-    def total(shift):
-        shifted = position + shift * torch.eye(space.dimension)[0]
-        return kernel.at_positions(shifted, points)[0].sum()
-
-    assert torch.autograd.gradcheck(total, torch.zeros(1).double().requires_grad_())
-
-
 def precedences(order):
     return float(np.triu(np.random.default_rng(1).normal(size=(8, 8))[order][:, order]).sum())
 

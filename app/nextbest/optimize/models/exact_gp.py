@@ -61,11 +61,6 @@ class Factor:
             lower[kept:, :kept], lower[kept:, kept:] = below, corner
         self.points, self.told_noise, self.lower = points, told, lower
 
-    def extend(self, points: Tensor) -> None:
-        """Adds (m, d) points, about which no noise has been told."""
-        told = torch.nn.functional.pad(self.told_noise, (0, len(points)))
-        self.update(torch.cat([self.points, points]), told)
-
     def whiten(self, columns: Tensor) -> Tensor:
         """L⁻¹ times (j, m) `columns`, L being the factor of the first j points."""
         lower = self.lower[: len(columns), : len(columns)]
@@ -122,9 +117,10 @@ class ExactGP(Model):
         return means + self.prior_mean(where) if self.prior_mean else means
 
     def add_pending(self, points: Tensor) -> Tensor:
-        start = len(self.factor.points)
-        self.factor.extend(points)
-        means = self.factor.lower[start:, : len(self.targets)] @ self._whitened_targets
+        factor, start = self.factor, len(self.factor.points)
+        told = torch.nn.functional.pad(factor.told_noise, (0, len(points)))
+        factor.update(torch.cat([factor.points, points]), told)
+        means = factor.lower[start:, : len(self.targets)] @ self._whitened_targets
         return means + self.prior_mean(points) if self.prior_mean else means
 
     def residuals(self) -> Tensor:
@@ -136,10 +132,22 @@ class ExactGP(Model):
         variances = 1 / torch.cholesky_inverse(self.factor.lower[:n, :n]).diagonal()
         return self.weights * variances, variances
 
-    def condition_on_observations(self, X: Tensor, Y: Tensor, **options: Any) -> "ExactGP":
-        """A new process, with (m, 1) results at (m, d) levels, and without the pending points."""
-        points, factor = X.round().long(), copy.copy(self.factor)
-        factor.update(self.points, factor.told_noise[: len(self.points)])
-        factor.extend(points)
+    @property
+    def train_inputs(self) -> tuple[Tensor]:
+        """As BoTorch's entropy searches look them up."""
+        return (self.points.double(),)
+
+    def condition_on_observations(
+        self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **options: Any
+    ) -> "ExactGP":
+        """A new process, with (m, 1) results at (m, d) levels, and without the pending points.
+
+        Their (m, 1) `noise` comes on top of the fitted one, like any that is told.
+        """
+        if X.dim() != 2 or Y.shape != (len(X), 1) or not torch.equal(X, X.round()):
+            raise ValueError("It takes (m, d) whole levels and (m, 1) results, without a batch.")
+        points, factor = X.long(), copy.copy(self.factor)
+        told = [factor.told_noise[: len(self.points)], (0 * Y if noise is None else noise)[:, 0]]
+        factor.update(torch.cat([self.points, points]), torch.cat(told))
         left = Y[:, 0] - self.prior_mean(points) if self.prior_mean else Y[:, 0]
         return ExactGP(factor, torch.cat([self.targets, left]), self.prior_mean)
