@@ -7,6 +7,7 @@ from abc import abstractmethod
 from typing import Any, Generic, TypeVar
 
 import gpytorch
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -82,7 +83,7 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         """GPyTorch's entry, for (..., m, d) and (..., n, d) positions."""
-        if batch := torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]):
+        if batch := np.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]):
             x1, x2 = (x.expand(*batch, -1, -1) for x in (x1, x2))
             return torch.stack([self.forward(*pair, diag) for pair in zip(x1, x2, strict=True)])
         matrix = self.at(x1.double(), x2.double())[0]
