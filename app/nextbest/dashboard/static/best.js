@@ -24,6 +24,7 @@ import {
   freshness,
   paged,
   pagedTable,
+  select,
   when,
 } from "./widgets.js";
 
@@ -44,13 +45,38 @@ export function readBest({ summary, api, wait, workerRest }) {
   return { ...best, isStale: best.isStale && (needsWorker(best) || Boolean(best.error)) };
 }
 
-/** The `entry` of `best` that the page shows, and if that is not the chosen one, why: `lapse`. */
-export function chosenEntry({ summary, api, best, isPareto }) {
-  const entries = best.data?.best ?? [];
+const taskChoice = ({ isPareto }) => lastingChoice(isPareto ? "task" : "chosen");
+
+/**
+ * What the page shows of `best`: the `entries` of one task, or all; the `entry` among them; and if
+ * that is not the chosen one, why: `lapse`.
+ */
+export function chosenEntry(study) {
+  const all = study.best.data?.best ?? [];
+  const [wanted] = taskChoice(study);
+  const task = (all.find((each) => each.task === wanted) ?? all[0])?.task;
+  const entries = all.filter((each) => each.task === task);
+  return { entries, ...(study.isPareto ? chosenOnFront(study, entries) : { entry: entries[0] }) };
+}
+
+/** Where each task has a best of its own, a choice among those that have one so far. */
+export function taskChooser(study, label) {
+  const { best, entry } = study;
+  if (entry?.task == null) return null;
+  const options = [...new Set(best.data.best.map(({ task }) => task))].map((task) => [task, task]);
+  return select(label, options, entry.task, (task) => {
+    if (study.isPareto) pick("");
+    taskChoice(study)[1](task);
+  });
+}
+
+/** Of a point on the front: a trial of it, or else its place. */
+export const keyOf = (entry, entries) => trialsOf(entry)[0] ?? `row ${entries.indexOf(entry) + 1}`;
+
+function chosenOnFront({ summary, api }, entries) {
   const [picked] = lastingChoice("chosen");
-  const entry = entries.find((each) => String(each.task ?? each.trial) === picked);
-  if (entry || !isPareto || !/^\d+$/.test(picked) || !entries.length)
-    return { entry: entry ?? entries[0] };
+  const entry = entries.find((each) => String(keyOf(each, entries)) === picked);
+  if (entry || !/^\d+$/.test(picked) || !entries.length) return { entry: entry ?? entries[0] };
   const { data: trial, error } = read(
     "chosen",
     `${api}/trials/${picked}`,
@@ -66,7 +92,9 @@ export function chosenEntry({ summary, api, best, isPareto }) {
   if (trial && !trial.metrics) reason = "has no result";
   if (trial?.excluded) reason = "has been excluded";
   if (error?.status === 404) reason = "does not exist";
-  const lapse = `Trial ${picked}, which you chose, ${reason}. Trial ${entries[0].trial} is shown.`;
+  const [first] = trialsOf(entries[0]);
+  const shown = first == null ? "The first of the front" : `Trial ${first}`;
+  const lapse = `Trial ${picked}, which you chose, ${reason}. ${shown} is shown.`;
   return { entry: entries[0], lapse: (trial || error) && lapse };
 }
 
@@ -84,7 +112,9 @@ export const gainIn = ({ direction }, value, before) =>
   direction === "maximize" ? value - before : before - value;
 
 export function whyNoBest({ summary, spec }) {
-  if (spec.constraints.some((rule) => rule.relative) && summary.objectives[0].baseline == null)
+  const isRelative = spec.constraints.some((rule) => rule.relative);
+  if (isRelative && spec.tasks) return "None is known to keep the constraints yet";
+  if (isRelative && summary.objectives[0].baseline == null)
     return "The constraints need the baseline's result";
   return "No result keeps the constraints yet";
 }
@@ -153,7 +183,7 @@ function settings(label, parameters, values, baseline) {
   );
 }
 
-function provenance({ summary, spec, entry: { trial, trials, metrics, predicted } }) {
+function provenance({ summary, spec, isPareto, entry: { trial, trials, metrics, predicted } }) {
   const list = (values, format) =>
     spec.metric_columns.map((name) => `${brief(name)} ${format(values[name])}`).join(", ");
   const told = metrics && list(metrics, number);
@@ -166,10 +196,15 @@ function provenance({ summary, spec, entry: { trial, trials, metrics, predicted 
   const named = `${runs.slice(0, MAX_NAMED_TASKS).join(", ")}${more > 0 ? ` and ${count(more)} more` : ""}`;
   const share = told ? "every task" : `${count(runs.length)} of ${count(summary.tasks)} tasks`;
   return [
-    `The best by the weighted mean over the tasks${told ? `: ${told}` : ""}.`,
+    `${isPareto ? "On the front" : "The best"} by the weighted mean over the tasks${told ? `: ${told}` : ""}.`,
     runs.length ? `It has run on ${share}: ${named}.` : "No trial has run it.",
     prediction,
   ];
+}
+
+function whyNoAnswer({ trial, trials }) {
+  if (trials) return "Each task has its own. Open the trials of the best configuration to see them.";
+  return trial == null ? "No trial has run it." : "The best trial was told without one.";
 }
 
 export function followerCard(study) {
@@ -177,7 +212,7 @@ export function followerCard(study) {
   const show = () =>
     answer
       ? settings("the follower's answer", study.spec.follower.parameters, answer.parameters)
-      : empty("The best trial was told without one.");
+      : empty(whyNoAnswer(study.entry));
   const note = answer && [
     "What the follower does at the leader's best configuration.",
     answer.value != null && `Its own objective is then ${number(answer.value)}.`,

@@ -1,34 +1,38 @@
 // The Pareto front, and the choice of one of its points.
 
-import { pick, picker, valueOf, whenFound } from "./best.js";
+import { keyOf, pick, picker, taskChooser, trialsOf, valueOf, whenFound } from "./best.js";
 import { h } from "./dom.js";
 import { brief, count, number } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { choice } from "./state.js";
 import { colour } from "./theme.js";
-import { alert, card, freshness, pagedTable, select } from "./widgets.js";
+import { alert, badge, card, freshness, pagedTable, select } from "./widgets.js";
 
 export function frontCard(study) {
-  const { summary, best, progress, entry } = study;
+  const { summary, spec, best, progress, entry, entries } = study;
   const options = summary.objectives.map(({ name }, place) => [place, name]);
   const [across, setAcross] = choice("front across", 0);
   const [up, setUp] = choice("front up", 1);
   const isProjected = options.length > 2;
-  const tools = isProjected && [
-    select("Vertical axis", options, up, setUp),
-    h("span.note", null, "against"),
-    select("Horizontal axis", options, across, setAcross),
+  const tools = [
+    taskChooser(study, "Task of the front"),
+    isProjected && [
+      select("Vertical axis", options, up, setUp),
+      h("span.note", null, "against"),
+      select("Horizontal axis", options, across, setAcross),
+    ],
   ];
   const note = [
     "No other result beats these in every objective. Click one to choose it.",
+    spec.tasks?.goal === "average" && "These are weighted means over the tasks.",
     isProjected && "One that looks beaten here wins in an objective that is not shown.",
   ];
   const frame = {
     description: "The Pareto front. The table of trade-offs has the figures.",
-    inputs: [best.data, progress.data, entry],
+    inputs: [best.data, progress.data, entry, ...liveValues(study)],
     view: `${across} ${up}`,
     // Of points that lie on each other, each click takes the next.
-    onPoints: (trials) => pick(trials[(trials.indexOf(entry.trial) + 1) % trials.length]),
+    onPoints: (keys) => pick(keys[(keys.indexOf(keyOf(entry, entries)) + 1) % keys.length]),
   };
   return card(
     { id: "front", title: "Pareto front", note, tools },
@@ -38,28 +42,38 @@ export function frontCard(study) {
 }
 
 export function tradeOffsCard(study) {
-  const { summary, best, entry } = study;
+  const { summary, best, entry, entries } = study;
+  const key = (each) => keyOf(each, entries);
   const columns = [
-    { title: "Trial", cell: (each) => picker(each.trial, each === entry) },
+    { title: "Trial", cell: (each) => picker(key(each), each === entry) },
     ...summary.objectives.map(({ name }) => ({
       title: name,
       kind: "number",
       cell: (each) => number(valueOf(study, each, name)),
     })),
+    entries.some((each) => !each.metrics) && {
+      title: "Source",
+      cell: (each) => (each.metrics ? "" : badge("predicted", "warn")),
+    },
   ];
   const note = entry && [
-    `The ${count(best.data.best.length)} on the front${summary.noisy ? ", as the model predicts them" : ""}.`,
+    `The ${count(entries.length)} on the front${summary.noisy ? ", as the model predicts them" : ""}.`,
     "Choose one to see its configuration.",
   ];
   return card(
     { id: "trade-offs", title: "Trade-offs", note, tools: freshness(best) },
-    whenFound(study, (entries) =>
-      pagedTable("the front", columns, entries, { size: 10, keyOf: (each) => each.trial }),
-    ),
+    whenFound(study, () => pagedTable("the front", columns, entries, { size: 10, keyOf: key })),
   );
 }
 
+/** With tasks, only the plan has the baseline's result on the task that is shown. */
+const liveValues = ({ summary, plan }) =>
+  summary.objectives.map(({ name, baseline }) =>
+    summary.tasks ? plan?.data?.baseline.metrics?.[name] : baseline,
+  );
+
 function figure(study, across, up) {
+  const { spec, entry, entries } = study;
   const { objectives } = study.summary;
   const scatter = (name, dots, marker) => ({
     name,
@@ -72,22 +86,24 @@ function figure(study, across, up) {
       ...objectives.map((each, place) => `${brief(each.name)}: ${number(dot.values[place])}`),
     ]),
   });
-  const asDot = (entry) => ({
-    number: entry.trial,
-    values: objectives.map(({ name }) => valueOf(study, entry, name)),
+  const asDot = (each) => ({
+    number: each.trial,
+    values: objectives.map(({ name }) => valueOf(study, each, name)),
   });
-  const front = study.best.data.best.map(asDot);
-  const members = new Set(front.map((dot) => dot.number));
-  const beaten =
-    study.progress.data?.dots.filter((dot) => !dot.breaks_constraint && !members.has(dot.number)) ??
-    [];
+  const [front, members] = [entries.map(asDot), new Set(entries.flatMap(trialsOf))];
+  // A result on one task does not compare with those on another, or with a mean.
+  const compares = (dot) => !spec.tasks || spec.tasks.items[dot.task].name === entry.task;
+  const beaten = (study.progress.data?.dots ?? []).filter(
+    (dot) => compares(dot) && !dot.breaks_constraint && !members.has(dot.number),
+  );
+  const customdata = entries.map((each) => keyOf(each, entries));
   const ring = { size: 17, symbol: "circle-open", color: colour("text"), line: { width: 2 } };
-  const baseline = objectives.map((each) => each.baseline);
+  const baseline = liveValues(study);
   const diamond = { size: 11, symbol: "diamond", color: colour("warn") };
   const data = [
     scatter("Other results", beaten, { size: 6, color: colour("muted", 0.4) }),
-    { ...scatter("Front", front, { size: 9, color: colour("accent") }), customdata: [...members] },
-    { ...scatter("Chosen", [asDot(study.entry)], ring), hoverinfo: "skip" },
+    { ...scatter("Front", front, { size: 9, color: colour("accent") }), customdata },
+    { ...scatter("Chosen", [asDot(entry)], ring), hoverinfo: "skip" },
     scatter("Baseline", baseline[0] == null ? [] : [{ values: baseline }], diamond),
   ];
   const axis = ({ name, direction }) => title(`${brief(name, 28)} (${direction})`);

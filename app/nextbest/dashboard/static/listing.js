@@ -3,7 +3,7 @@
 import { address } from "./api.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { changesFirst, estimate, isChanged, number } from "./format.js";
+import { brief, changesFirst, estimate, isChanged, number } from "./format.js";
 import { pointedAt } from "./pointer.js";
 import { choice } from "./state.js";
 import { code, empty, pagedTable, pager, table, valueText, when } from "./widgets.js";
@@ -110,7 +110,7 @@ function details({ spec }, trial) {
       trial.follower ? inOrder(spec.follower.parameters, trial.follower.parameters) : [],
       valueText,
     ),
-    list("Part", Object.entries(trial.parts ?? {}), (value) => number(value)),
+    list("Part", Object.entries(trial.parts ?? {}), partText),
     text("Message", trial.message),
     text(
       "Metadata",
@@ -118,3 +118,10 @@ function details({ spec }, trial) {
     ),
   );
 }
+
+const partText = (part) =>
+  typeof part === "number"
+    ? number(part)
+    : Object.entries(part)
+        .map(([metric, amount]) => `${brief(metric)} ${number(amount)}`)
+        .join(", ");

@@ -1,7 +1,7 @@
 // The changes from the live configuration to the best one.
 
 import { address, download } from "./api.js";
-import { gainIn } from "./best.js";
+import { gainIn, taskChooser, trialsOf } from "./best.js";
 import { h } from "./dom.js";
 import { LIGHT, read, refreshNow } from "./feeds.js";
 import {
@@ -32,13 +32,16 @@ import {
 } from "./widgets.js";
 
 const BAD_LIMIT = "“At most” takes a whole number of changes, or nothing for all.";
+const NOT_RUN = "There is a plan once a trial has run the chosen configuration.";
 
 /** A feed, with its `query`, its `limit`, and whether it was made for an earlier best: `isOutrun`. */
 export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
   const text = lastingChoice("max_changes")[0].trim();
   if (!/^\d{0,9}$/.test(text)) return { error: { message: BAD_LIMIT } };
   const limit = text === "" ? null : Number(text);
-  const query = { max_changes: limit, trial: isPareto ? entry.trial : null, wait };
+  const trial = isPareto ? trialsOf(entry)[0] : null;
+  if (trial === undefined) return { error: { message: NOT_RUN }, limit };
+  const query = { max_changes: limit, trial, task: entry.task, wait };
   const isOutrun = ({ data, basis }) => Boolean(data) && !isSame(basis.target, entry.parameters);
   // An earlier gain is still one. "No gain", or the way to another point, would now be untrue.
   const isVoid = (feed) => isOutrun(feed) && (isPareto || !feed.data.changes.length);
@@ -49,7 +52,7 @@ export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
   // It follows `best`, so that it is known which best it was made for.
   const plan = read("plan", address(`${api}/plan`, query), best.basis.version, {
     rest,
-    selection: JSON.stringify([limit, isPareto && lastingChoice("chosen")[0]]),
+    selection: JSON.stringify([limit, entry.task, isPareto && lastingChoice("chosen")[0]]),
     basis: { results: best.basis.results, target: entry.parameters },
     isExact: true,
   });
@@ -66,7 +69,7 @@ export function planCard(study) {
     value: text,
     placeholder: "all",
     "aria-label": "At most this many changes",
-    "aria-invalid": plan && !plan.query && "true",
+    "aria-invalid": plan?.error?.message === BAD_LIMIT && "true",
     onchange: ({ target }) => setText(target.value),
   });
   const file = async () => {
@@ -82,6 +85,7 @@ export function planCard(study) {
   };
   const tools = [
     plan && freshness(plan),
+    taskChooser(study, "Task of the plan"),
     h("label.inline", null, "At most", limiter),
     plan && action("plan", "Download CSV", file),
   ];
@@ -98,6 +102,7 @@ export function planCard(study) {
   const note = changes.length > 0 && [
     `${plural(changes.length, "change")}, in the order to make them.`,
     changes.at(-1).step < changes.length && "Make those that share a step together.",
+    plan.data.result.trials && "The figures are weighted means over the tasks.",
     study.isPareto && `The gains are in ${brief(plan.data.objective)}.`,
     plan.isOutrun && `It is for the best of the first ${count(plan.basis.results)} results.`,
   ];
@@ -152,14 +157,16 @@ function outcome(study, plan) {
     null,
     h("ul", null, study.spec.metric_columns.map(line)),
     simulated
-      ? badge(`Evaluated in trial ${result.trial}`, "good")
+      ? badge(`Evaluated ${result.trials ? "on every task" : `in trial ${result.trial}`}`, "good")
       : badge("Predicted only", "warn"),
   );
 }
 
-function caveat(study, { simulated, objective }) {
+function caveat(study, { simulated, objective, result }) {
+  const where = result.trials ? " on every task" : result.task == null ? "" : " on this task";
   const lines = [
-    !simulated && "No trial has run this configuration. Evaluate it before you make the changes.",
+    !simulated &&
+      `${where ? `This configuration has not run${where}` : "No trial has run this configuration"}. Evaluate it before you make the changes.`,
     isDoubtful(study, objective) &&
       "Trust in the model is low, so the predicted gains are guesses.",
   ].filter(Boolean);

@@ -106,8 +106,9 @@ function resultCards(study) {
   const size = spec.parameters.length;
   const front = isPareto && [frontCard(study), tradeOffsCard(study)];
   const progress = progressCard(study);
-  const beside =
-    spec.tasks?.goal === "per_task" ? tasksCard(study) : spec.baseline && planCard(study);
+  const tasks = spec.tasks?.goal === "per_task" && !isPareto && tasksCard(study);
+  const plan = spec.baseline && planCard(study);
+  const beside = tasks && plan ? stack(tasks, plan) : tasks || plan;
   if (size <= 6 && !beside && !spec.follower) return [front, bestCard(study, true), progress];
   const chosen = [bestCard(study), spec.follower && followerCard(study)];
   if (size <= 6 && beside) return [front, progress, stack(beside, chosen)];

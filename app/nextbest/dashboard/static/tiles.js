@@ -38,9 +38,11 @@ const joined = (...notes) => notes.filter(Boolean).join(" · ");
 const asOf = ({ isStale, basis, data }) =>
   isStale && `As of ${plural((basis ?? data).results, "result")}`;
 
-function frontTile({ best }) {
-  const figure = best.data && count(best.data.best.length);
-  return { title: "Pareto front", figure, note: joined("Results that no other beats", asOf(best)) };
+const forTask = (entry) => entry?.task != null && `For ${brief(entry.task)}`;
+
+function frontTile({ best, entry, entries }) {
+  const note = joined(forTask(entry), "Results that no other beats", asOf(best));
+  return { title: "Pareto front", figure: best.data && count(entries.length), note };
 }
 
 function bestTile(study) {
@@ -51,7 +53,7 @@ function bestTile(study) {
   const guess = (summary.noisy || !entry.metrics) && entry.predicted?.[name];
   const trials = trialsOf(entry);
   const note = joined(
-    entry.task != null && `For ${brief(entry.task)}`,
+    forTask(entry),
     guess && `Predicted, ±\u00a0${number(guess.sd, 2)}`,
     trials.length > 1 ? plural(trials.length, "trial") : trials.length && `Trial\u00a0${trials[0]}`,
     best.data.message && "See the warning below",
@@ -73,6 +75,7 @@ function gainTile(study) {
   if (sides && plan.isOutrun)
     return { title, note: `${change(sides.after, sides.before)} before the latest best` };
   const note = joined(
+    forTask(study.entry),
     plan.limit != null && `At most ${plural(plan.limit, "change")}`,
     sides && (sides.isPredicted ? "Predicted" : `Baseline: ${sides.texts[0]}`),
     message && "See the plan's warning",
