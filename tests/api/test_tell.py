@@ -1,7 +1,10 @@
+import csv
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from nextbest import limits
 from tests.support.api import expect, faults, problem, tilts
 
 
@@ -125,3 +128,26 @@ def test_only_a_finished_trial_can_be_excluded(study):
 def test_the_earliest_of_equal_results_is_best(study):
     study.run(14, lambda _: 1.0)
     assert study.best()[0]["trial"] == 1
+
+
+def test_parts_by_metric_are_kept_as_told_in_replies_imports_and_exports(create):
+    study, parts = create(), {"a": 1.5, "b": {"reward": 2.0, "users": 7.0}, "yard": {}}
+    (trial,) = study.add({"parameters": tilts()})
+    assert study.tell(trial, 1, parts=parts)["parts"] == parts
+    assert study.tell(trial, 1, parts=parts) == study.trial(trial)
+    problem(study.act(trial, "tell", value=1, parts=parts | {"b": {"reward": 3}}), 409)
+    study.add({"parameters": tilts(4), "value": 1, "parts": parts})
+    exported = csv.DictReader(study.get("/trials", format="csv").text.splitlines())
+    assert [json.loads(line["parts"]) for line in exported] == [parts, parts]
+
+
+def test_a_part_that_is_neither_a_number_nor_metrics_is_named(create):
+    study = create()
+    (trial,) = study.add({"parameters": tilts()})
+    for part in ("1", True, None, [1], {"reward": "1"}, {"reward": {"x": 1}}, {"": 1}):
+        refusal = faults(study.act(trial, "tell", value=1, parts={"a": 1, "b": part}))
+        assert refusal == {
+            "parts.b": "must be a finite number, or an object of metrics and finite numbers"
+        }
+    flood = {name: dict.fromkeys(map(str, range(limits.PART_METRICS // 2 + 1)), 0) for name in "ab"}
+    assert "200,000 metrics" in faults(study.act(trial, "tell", value=1, parts=flood))["parts"]

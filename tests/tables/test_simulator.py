@@ -16,8 +16,8 @@ def network():
     return RadioNetwork(3, 6, adjustable=6)
 
 
-def simulate(text):
-    return CliRunner().invoke(app, SIMULATOR, input=text, catch_exceptions=False)
+def simulate(text, *options):
+    return CliRunner().invoke(app, [*SIMULATOR, *options], input=text, catch_exceptions=False)
 
 
 def test_its_tables_describe_its_network_and_overwrite_nothing(network, tmp_path):
@@ -45,6 +45,18 @@ def test_standard_input_and_files_give_the_same_kpis(network, saved, tmp_path):
     files = ["--input", saved("cell,value\nS001B,14\n"), "--output", tmp_path / "kpis.csv"]
     assert json.loads(nextbest(*SIMULATOR, *files)) == {"metrics": metrics}
     assert read_kpis(tmp_path / "kpis.csv", "reward").parts == kpis.parts
+
+
+def test_every_metric_can_be_told_by_cell(network):
+    told = json.loads(simulate('{"parameters": {}}', "--parts", "all").stdout)
+    kpis = network.kpis(network.live_tilts)
+    shares = {
+        "reward": kpis.parts,
+        "coverage": kpis.coverage_parts,
+        "capacity": kpis.capacity_parts,
+    }
+    for metric, own in shares.items():
+        assert {cell: part[metric] for cell, part in told["parts"].items()} == own
 
 
 @pytest.mark.parametrize(

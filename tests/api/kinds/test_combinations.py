@@ -1,0 +1,129 @@
+"""Any set of features works. `FUZZ_SCALE=16` tries all 128 of them."""
+
+import itertools
+
+import pytest
+
+from tests.api.effort import SCALE
+from tests.api.kinds.combined_studies import CombinedStudy, feature_sets
+from tests.support.api import expect
+from tests.support.histories import moves, states
+
+STUDIES = 8
+RESULTS = 30
+SETS = list(itertools.islice(itertools.cycle(feature_sets()), STUDIES * SCALE))
+WORST = {"gain": -30, "cost": 60}
+
+
+@pytest.mark.parametrize(
+    ("seed", "features"),
+    list(enumerate(SETS)),
+    ids=lambda each: "+".join(sorted(each)) if isinstance(each, set) else None,
+)
+def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, seed, features):
+    world = CombinedStudy(features, seed)
+    study = world.create(http, name)
+    trials = world.run(study, RESULTS)
+    check_trials(world, trials)
+    if "parts" in features:
+        *others, last = map(repr, world.modelled)
+        metrics = " and ".join(filter(None, [", ".join(others), last]))
+        assert f"for each part, and one for their total, model {metrics}," in study.model()
+    if "warm_start" in features:
+        assert "also learns from" in study.model()
+
+    best = expect(study.get("/best", wait=120))["best"]
+    assert list(dict.fromkeys(entry.get("task") for entry in best)) == world.asked_for
+    design = [trial for trial in trials if trial["origin"] != "model"]
+    for task in world.asked_for:
+        entries = [entry for entry in best if entry.get("task") == task]
+        for entry in entries:
+            check_performance(world, trials, entry, entry["parameters"], task)
+            assert world.keeps_rules(entry["parameters"])
+            assert world.excess_load(entry["parameters"], task) <= slack(world, entry)
+        safe = [each for each in design if world.excess_load(each["parameters"], task) <= 0]
+        assert hypervolume(world, entries, task) > hypervolume(world, safe, task)
+        check_prediction(world, study, entries[0]["parameters"], task)
+        if "baseline" in features:
+            check_plans(world, study, trials, entries, task)
+    for metric in world.modelled:
+        insights = study.insights(metric=metric)
+        assert (insights["objective"], insights["results"]) == (metric, len(trials))
+        assert insights["effects"]
+
+
+def check_trials(world, trials):
+    origins = [trial["origin"] for trial in trials]
+    assert origins[-1] == "model"
+    assert "fallback" not in origins
+    assert all(world.keeps_rules(trial["parameters"]) for trial in trials)
+    if "baseline" in world.features:
+        first = [(t["origin"], t["parameters"], t.get("task")) for t in trials[: len(world.tasks)]]
+        assert first == [("baseline", world.live, task) for task in world.tasks]
+    for place, trial in enumerate(trials if "follower" in world.features else ()):
+        told = trials[: place - place % world.batch]
+        # Each answer is its trial's number.
+        known = [t["number"] for t in told if t.get("task") == trial.get("task")]
+        assert not known or trial["follower_start"]["x"] in known
+
+
+def check_performance(world, trials, shown, configuration, task):
+    runs = {}
+    for trial in trials:
+        if trial["parameters"] == configuration and trial.get("task") in dict(world.blend(task)):
+            runs.setdefault(trial.get("task"), trial["number"])
+    if world.is_average:
+        assert (shown["trial"], shown["trials"]) == (None, runs)
+    else:
+        assert (shown["trial"], shown.get("task")) == (runs.get(task), task)
+    truth = world.truth(configuration, task)
+    is_run = len(runs) == len(world.blend(task))
+    assert shown["metrics"] == (
+        pytest.approx(truth, abs=4 * world.noise + 1e-9) if is_run else None
+    )
+
+
+def check_prediction(world, study, configuration, task):
+    predicted = study.predict(configuration, task=task)["predicted"]
+    assert list(predicted) == world.modelled
+    for name, guess in predicted.items():
+        truth = world.truth(configuration, task)[name]
+        assert guess["mean"] == pytest.approx(truth, abs=4 * guess["sd"] + 0.5)
+
+
+def check_plans(world, study, trials, entries, task):
+    query = {"task": task} if task else {}
+    if len(world.objectives) > 1:
+        chosen = [t for e in entries for t in trials if t["parameters"] == e["parameters"]]
+        query["trial"] = chosen[0]["number"]
+    for most in (None, 2):
+        plan = study.plan(**query | ({"max_changes": most} if most else {}))
+        result = plan["result"]["parameters"]
+        assert 0 < len(plan["changes"]) <= (most or len(world.live))
+        assert result == world.live | moves(plan)
+        assert all(map(world.keeps_rules, states(plan, world.live)))
+        check_performance(world, trials, plan["baseline"], world.live, task)
+        check_performance(world, trials, plan["result"], result, task)
+        assert world.excess_load(result, task) <= slack(world, plan["result"])
+        gain = world.truth(result, task)["gain"] - world.truth(world.live, task)["gain"]
+        assert gain > 0
+        assert plan["simulated"] == (plan["result"]["metrics"] is not None)
+        measured = pytest.approx(gain, abs=6 * world.noise + 1e-9) if plan["simulated"] else None
+        assert plan["gain"] == measured
+        if "trial" in query and not most:
+            assert result == chosen[0]["parameters"]
+
+
+def slack(world, shown):
+    """What is only predicted may be a level over the limit."""
+    return 8 * world.noise + (shown["metrics"] is None)
+
+
+def hypervolume(world, entries, task):
+    """By the truth. With one objective, it is how far the best is from the worst."""
+    volume, reached = 0, WORST["cost"]
+    truths = [world.truth(entry["parameters"], task) for entry in entries]
+    for truth in sorted(truths, key=lambda each: -each["gain"]):
+        cost = min(reached, truth["cost"] if "cost" in world.objectives else 0)
+        volume, reached = volume + (truth["gain"] - WORST["gain"]) * (reached - cost), cost
+    return volume
