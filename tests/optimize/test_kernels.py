@@ -87,7 +87,7 @@ class TestEveryKernel:
         made, _, points = prepared(kind, axes, GRAPH, count=30)
         whole = made.between(points, points)
         monkeypatch.setattr(base, "ELEMENTS_IN_CACHE", 1)
-        monkeypatch.setattr(base, "MAX_ELEMENTS", 500)
+        monkeypatch.setattr(base, "rows_per_chunk", lambda elements: 7)
         assert_close(made.cross(points, points), whole)
         assert_close(made.gram(points), whole)
         assert_close(made.forward(points, points, diag=True), whole.diagonal())

@@ -96,10 +96,8 @@ class Batch:
     def _picks(self, models: ModelList, drawn: range) -> Iterator[Tensor]:
         """The one loop of every algorithm: search, pick, condition on the picks, repeat."""
         acquisition, search = acquisition_for(models), search_for(models)
-        tried, limit = (
-            self._tried.forgotten() if self._problem.noisy else self._tried,
-            acquisition.pending_limit,
-        )
+        tried = self._tried.forgotten() if self._problem.noisy else self._tried
+        limit = acquisition.pending_limit
         pending = [*self._data.points(self._data.pending[-limit:]), *self._points][-limit:]
         if pending:
             acquisition.add_pending(torch.stack(pending))

@@ -52,7 +52,7 @@ class Parts:
     rows: NDArray[np.int64]
     """(p,) the trials' places in their history, rising."""
     values: NDArray[np.float64]
-    """(p, d, c) turned like their metrics; NaN where none was told."""
+    """(p, d, c) sign-flipped like their metrics; NaN where none was told."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class History:
     outcomes: NDArray[np.int8]
     """(n,) members of `Outcome`."""
     values: NDArray[np.float64]
-    """(n, c) the objectives, turned to be maximised, and then the other metrics that have bounds.
+    """(n, c) the objectives, sign-flipped to be maximised, then the other metrics with bounds.
     Meaningful where the outcome is COMPLETE."""
     searched: NDArray[np.bool_]
     """(n,) whether the search chose the point, as against a design, an import or a retry."""

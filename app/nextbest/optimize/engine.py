@@ -113,10 +113,8 @@ class Engine:
         is_sharp = any(each.transform.warp.strength > USUAL for each in models.metrics)
         if above is data and not (anywhere and is_sharp):
             return Predictor(models, models)
-        stored = (state or {}).get("whole")
-        return Predictor(
-            models, ModelList(Training(data, stored, self._caches[False], sharp=False))
-        )
+        whole = Training(data, (state or {}).get("whole"), self._caches[False], sharp=False)
+        return Predictor(models, ModelList(whole))
 
     def _drop_model(self, error: Exception) -> None:
         if is_trying_gpu():

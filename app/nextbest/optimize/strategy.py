@@ -128,9 +128,8 @@ def load(row: Row) -> Any:
 
 def acquisition_for(models: ModelList) -> Acquisition:
     problem = models.problem
-    chosen: Acquisition = pick(ACQUISITIONS, problem.options.acquisition, problem, models.kind)(
-        models
-    )
+    build = pick(ACQUISITIONS, problem.options.acquisition, problem, models.kind)
+    chosen: Acquisition = build(models)
     return chosen
 
 

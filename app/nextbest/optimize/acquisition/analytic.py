@@ -10,13 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.constants import golden_ratio
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Pool, Scored, rank
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.models.base import JITTER, Marginals
 from nextbest.optimize.models.exact_gp import add_noise
-from nextbest.optimize.models.feasibility import COST_OF_RISK
+from nextbest.optimize.models.feasibility import INFEASIBILITY_COST
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where
 
@@ -31,8 +32,7 @@ MIN_POWER = 0.4
 POLISHING = 1 / 3
 """The share of a stalled search's trials that trust the model."""
 SD_AT_RESULTS = 2e-5
-GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-FAR_TAIL, CERTAIN, MAX_MARGIN = -1e4, 10.0, 1e6
+FAR_TAIL, CERTAIN = -1e4, 10.0
 """Gains, in standard deviations."""
 
 
@@ -59,8 +59,7 @@ class Analytic(Acquisition):
         feasible = values[np.isin(rows, models.data.feasible), 0]
         # Until a result is feasible, any point would be a gain, and only that chance tells apart.
         best = feasible.max() if len(feasible) else values.min() - 1
-        margin = models.objectives[0].transform.distance(self.options.xi, models.tasks.weights)
-        self.best_f = float(best) + min(margin, MAX_MARGIN)
+        self.best_f = float(best) + self.margin
         if models.space.continuous.any() and not models.problem.noisy:
             self._widen_if_stalled(feasible)
 
@@ -93,7 +92,7 @@ class Analytic(Acquisition):
         instead: by a power that varies with the count of trials, in steps that fit no batch size.
         """
         if np.count_nonzero(targets > targets.max(initial=-np.inf) - TIE) >= TIES_TO_STALL:
-            share = self.models.data.live_trials * GOLDEN_RATIO % 1
+            share = self.models.data.live_trials * golden_ratio % 1
             self.sd_power = min(1.0, MIN_POWER + (1 - MIN_POWER) * share / (1 - POLISHING))
             # Without a margin, the widening would make the best result itself worth another trial.
             self.best_f += 2 * SD_AT_RESULTS**self.sd_power
@@ -167,8 +166,8 @@ class RankOnePool(Pool):
         candidates = self._candidates
         best = rank(candidates.scores)[: self._acquisition.shortlist]
         scores = candidates.scores[best]
-        # One that scores far under the best is too risky.
-        shortlist = best[scores >= scores[0] - COST_OF_RISK / 100]
+        # One that scores far under the best is too likely to be infeasible.
+        shortlist = best[scores >= scores[0] - INFEASIBILITY_COST / 100]
         return int(shortlist[self._acquisition.choose(candidates.points[shortlist], rng)])
 
     def _rescore_after(self, place: int) -> None:

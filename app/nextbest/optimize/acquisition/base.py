@@ -20,6 +20,7 @@ from nextbest.optimize.budget import (
     rows_per_chunk,
 )
 from nextbest.optimize.models.model_list import RESOLUTION, ModelList
+from nextbest.optimize.models.transforms import FAR
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Moves, Where
 from nextbest.optimize.space.tried import Tried
@@ -81,7 +82,10 @@ class Acquisition(ABC):
         """(m,) the same, weighted by the probability that they are."""
         if not self.models.feasibility:
             return self.value(where)
-        return self.models.tempered(self.value(where)) + self.models.log_feasibility(where)
+        return self.models.tempered(self.value(where)) + self.log_feasibility(where)
+
+    def log_feasibility(self, where: Where) -> Tensor:
+        return self.models.log_feasibility(where)
 
     def points(self, points: Tensor) -> Tensor:
         """`score`, in bounded memory."""
@@ -99,7 +103,11 @@ class Acquisition(ABC):
 
     @property
     def work_per_point(self) -> int:
-        return max(model.work_per_point for model in self.models.in_use)
+        """As many times that as a whole point takes in the models."""
+        moves, points = zip(
+            *((m.work_per_move, m.work_per_point) for m in self.models.in_use), strict=True
+        )
+        return int(max(points) * self.work_per_move // max(moves))
 
     @property
     def pending_limit(self) -> int:
@@ -112,6 +120,13 @@ class Acquisition(ABC):
 
     def expect(self, points: Tensor, fantasies: Tensor) -> None:  # noqa: B027
         """Takes note of pending points that will be feasible, and their (m, objectives) results."""
+
+    @property
+    def margin(self) -> float:
+        """What an improvement must exceed: `xi`, as a target."""
+        models = self.models
+        transform, xi = models.objectives[0].transform, models.problem.options.xi
+        return min(transform.distance(xi, models.tasks.weights), FAR)
 
     def starts(self, count: int) -> Tensor:
         return self.models.starts(count)
@@ -130,9 +145,8 @@ class Acquisition(ABC):
         means = torch.stack([each.model.mean(others) for each in models.objectives]).sum(0)
         count = max(2, models.problem.options.best_k) * len(models.objectives)
         starts = torch.cat([starts[:1], others[rank(means)]])[:count]
-        return Scored.join(search(replace(context, starts=starts)), context.score(theirs)).untried(
-            tried
-        )
+        found = search(replace(context, starts=starts))
+        return Scored.join(found, context.score(theirs)).untried(tried)
 
     def pool(self, candidates: Scored, picks: int, rescored: int) -> "Pool":
         """After a pick, it can afford to score `rescored` points again."""
@@ -162,10 +176,8 @@ class Context:
     @classmethod
     def of_next_ask(cls, acquisition: Acquisition, tried: Tried, drawn: int) -> Self:
         data, problem = acquisition.models.data, acquisition.models.problem
-        starts, rng = (
-            acquisition.starts(problem.options.best_k),
-            stream(problem.seed, Purpose.SUGGESTION, drawn),
-        )
+        starts = acquisition.starts(problem.options.best_k)
+        rng = stream(problem.seed, Purpose.SUGGESTION, drawn)
         current = torch.cat([data.points(data.searched[-1:]), starts])[0]
         return cls(acquisition, tried, starts, current, rng, len(data.searched))
 

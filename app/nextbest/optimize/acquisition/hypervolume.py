@@ -91,16 +91,14 @@ class HypervolumeImprovement(Acquisition):
 
     @property
     def work_per_move(self) -> int:
-        return (
-            self.work_per_point
-            if self._is_average
-            else max(self._most_boxes, super().work_per_move)
-        )
+        alone = max(self._most_boxes, super().work_per_move)
+        return self.work_per_point if self._is_average else alone
 
     @property
     def work_per_point(self) -> int:
         members = self.models.tasks.count if self._is_average else 1
-        return members * super().work_per_point + 4 * self._most_boxes
+        largest = max(model.work_per_point for model in self.models.in_use)
+        return members * largest + 4 * self._most_boxes
 
     def starts(self, count: int) -> Tensor:
         """With a front for each task, they take turns."""
@@ -115,10 +113,8 @@ class HypervolumeImprovement(Acquisition):
             mean, sd = self._of_average(points_of(where))
         else:
             ats = [objective.model.at(where) for objective in self.models.objectives]
-            mean, sd = (
-                torch.stack([at.mean for at in ats], 1),
-                torch.stack([at.sd for at in ats], 1),
-            )
+            mean = torch.stack([at.mean for at in ats], 1)
+            sd = torch.stack([at.sd for at in ats], 1)
         if len(self._boxes) == 1:
             return self._boxes[0].log_gain(mean, self._sd_factor * sd)
         tasks = self.models.tasks.of(where)
@@ -129,12 +125,10 @@ class HypervolumeImprovement(Acquisition):
             values = values.index_add(0, rows, gains)
         return values
 
-    def score(self, where: Where) -> Tensor:
-        models = self.models
-        if not (self._is_average and models.feasibility):
-            return super().score(where)
-        feasibility = models.log_feasibility_on(points_of(where), models.tasks.weights)
-        return models.tempered(self.value(where)) + feasibility
+    def log_feasibility(self, where: Where) -> Tensor:
+        if self._is_average:
+            return self.models.log_feasibility_on(points_of(where), self.models.tasks.weights)
+        return super().log_feasibility(where)
 
     def expect(self, points: Tensor, fantasies: Tensor) -> None:
         """They join the front."""
@@ -162,9 +156,8 @@ class HypervolumeImprovement(Acquisition):
         for objective, shares in zip(self.models.objectives, self._shares, strict=True):
             mean, covariance = objective.model.joint(sets)
             variance = covariance.diagonal(dim1=1, dim2=2).gather(1, own).clamp_min(MIN_VARIANCE)
-            moved = (covariance @ shares).gather(1, own).square() / (
-                variance + objective.model.noise
-            )
+            shared = (covariance @ shares).gather(1, own)
+            moved = shared.square() / (variance + objective.model.noise)
             means.append(mean @ shares)
             sds.append(moved[:, 0].clamp_min(MIN_VARIANCE).sqrt())
         return torch.stack(means, 1), torch.stack(sds, 1)

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.analytic import MAX_MARGIN, log_expected_improvement
+from nextbest.optimize.acquisition.analytic import log_expected_improvement
 from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search, rank
 from nextbest.optimize.acquisition.peaks import Peaks
 from nextbest.optimize.budget import within
@@ -67,10 +67,6 @@ class KnowledgeGradient(Acquisition):
         lines = len(self._leaders) * (self._rivals + 2)
         return rows + lines + len(self._judged) * self._peaks.feasibility_rows
 
-    @property
-    def work_per_point(self) -> int:
-        return super().work_per_point * self.work_per_move // super().work_per_move
-
     def starts(self, count: int) -> Tensor:
         """Only a stand-in: each search starts from the peaks."""
         return self.models.tasks.join(self._peaks.starts[:1], 0)
@@ -107,10 +103,8 @@ class KnowledgeGradient(Acquisition):
         if not self.models.feasibility:
             return self.value(where)
         means, slopes = self._blends.lines(where, self._watched)
-        gains, leads = (
-            self.models.tempered(self._gains(means, slopes)),
-            means[..., -1] - means[..., 0],
-        )
+        gains = self.models.tempered(self._gains(means, slopes))
+        leads = means[..., -1] - means[..., 0]
         own, whole = self._peaks.log_feasibilities(points_of(where), self._judged)
         settled = _log(-own.expm1()) - (-whole.expm1()).clamp_min(TINY).log()
         is_outsider = self._peaks.shares.T[self.models.tasks.of(where)] == 0
@@ -140,11 +134,7 @@ class AverageImprovement(KnowledgeGradient):
 
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
-        xi, transform = models.problem.options.xi, models.objectives[0].transform
-        self._rivals, self._margin = (
-            0,
-            min(transform.distance(xi, models.tasks.weights), MAX_MARGIN),
-        )
+        self._rivals, self._margin = 0, self.margin
 
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         return self._leaders[:, :1]

@@ -46,10 +46,6 @@ class PosteriorMean(Acquisition):
         checks = sum(each.model.work_per_move for each in self.models.feasibility)
         return self._objective.model.work_per_move + int(np.count_nonzero(self._blend)) * checks
 
-    @property
-    def work_per_point(self) -> int:
-        return super().work_per_point * self.work_per_move // super().work_per_move
-
     def value(self, where: Where) -> Tensor:
         return self._objective.model.task_means(self.models.tasks.settings_of(where)) @ self._shares
 

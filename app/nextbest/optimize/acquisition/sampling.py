@@ -60,10 +60,6 @@ class Sampling(Acquisition):
     def work_per_move(self) -> int:
         return super().work_per_move + MAX_INDUCING
 
-    @property
-    def work_per_point(self) -> int:
-        return super().work_per_point * self.work_per_move // super().work_per_move
-
     def maximize(self, search: Search, context: Context) -> Scored:
         self._starts, self._rng = context.starts[: MAX_INDUCING // 16], context.rng
         self._is_drawn = False

@@ -51,7 +51,7 @@ def analyse(data: TrainingData, predictor: Predictor | None, column: int, drawn:
         own = validated(predictor.models, column)
         if predictor.models.data is not predictor.whole.data:
             return own
-        return replace(validated(predictor.whole, column), left_out=own.left_out)
+        return replace(validated(predictor.whole, column), leave_one_out=own.leave_one_out)
 
     # The objectives come first, so that the advice is the same whichever column is asked for.
     objectives = list(map(searched, range(data.problem.objectives)))

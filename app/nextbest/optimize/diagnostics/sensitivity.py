@@ -4,13 +4,15 @@ import numpy as np
 import torch
 
 from nextbest.optimize.arrays import Flags, Rows, Values
+from nextbest.optimize.budget import within
 from nextbest.optimize.contract import Edges, Prediction
 from nextbest.optimize.diagnostics.dependence import Curves, PartialDependence, Sweep, plain_axes
 from nextbest.optimize.diagnostics.findings import Effect, Interaction
 
 MIN_LEVELS, MAX_LEVELS, LEVELS_IN_ALL = 5, 33, 2**13
 MAX_REORDERINGS, REORDERING_WORK = 120, 2**25
-MAX_FOUND = MAX_CLAIMS = 12
+MAX_SHOWN = 12
+"""Of the strongest interactions, and again of the graph's."""
 NEGLIGIBLE = 1e-12
 """As a share of the results' variance: what is left of a flat function by rounding."""
 
@@ -19,11 +21,13 @@ class Decomposition:
     def __init__(self, dependence: PartialDependence, rng: np.random.Generator) -> None:
         self._dependence, self._space, self._rng = dependence, dependence.data.space, rng
         axes = plain_axes(dependence.data)
-        most = min(max(LEVELS_IN_ALL // max(1, len(axes)), MIN_LEVELS), MAX_LEVELS)
+        most = within(LEVELS_IN_ALL // max(1, len(axes)), MIN_LEVELS, MAX_LEVELS)
         self._sweep = sweep = Sweep.of(dependence.data, axes, most)
         nothing = Curves(sweep.weights, sweep.weights, np.empty(0))
-        self._curves = dependence.curves(sweep, rng) if len(axes) else nothing
-        self._curves = _where_varied(self._curves, varied := _are_varied(dependence)[axes])
+        curves = dependence.curves(sweep, rng) if len(axes) else nothing
+        # Along an axis that has never been varied, the mean's shape comes from the prior alone.
+        varied = _are_varied(dependence)[axes]
+        self._curves = Curves(curves.means * varied[:, None], curves.sds, curves.variances * varied)
         self._varied = axes[varied]
         # The variance along an axis holds all its interactions, and each of those has two owners.
         self._attributed = (sweep.variances(self._curves.means) + self._curves.variances) / 2
@@ -49,8 +53,8 @@ class Decomposition:
         strengths = (variances / self._total).clip(0, 1) * np.isin(pairs, self._varied).all(1)
         order = np.argsort(-strengths, kind="stable")
         places = claims.places_of(pairs[order])
-        is_shown = (np.arange(len(order)) < MAX_FOUND) & (strengths[order] > 0)
-        is_shown |= (places >= 0) & (places < MAX_CLAIMS)
+        is_shown = (np.arange(len(order)) < MAX_SHOWN) & (strengths[order] > 0)
+        is_shown |= (places >= 0) & (places < MAX_SHOWN)
         shown = []
         for pair, place in zip(order[is_shown], places[is_shown], strict=True):
             ends = self._space.free[claims.ends[place] if place >= 0 else pairs[pair]].tolist()
@@ -73,7 +77,7 @@ class Decomposition:
     def _by_priority(self, claims: "_Claims") -> Rows:
         """Every swept axis: in turn, two of those that matter most and the two of a claim."""
         ranked = self._sweep.axes[np.argsort(-self._attributed, kind="stable")]
-        claimed = claims.ends[:MAX_CLAIMS].ravel()
+        claimed = claims.ends[:MAX_SHOWN].ravel()
         turns = np.concatenate([np.arange(len(ranked)) // 2, np.arange(len(claimed)) // 2])
         merged = np.concatenate([ranked, claimed])[np.argsort(turns, kind="stable")]
         return np.array(list(dict.fromkeys(merged.tolist())))
@@ -85,14 +89,13 @@ class Decomposition:
         if not permutations:
             return {}
         affordable = REORDERING_WORK // (len(permutations) * dependence.metric.model.work_per_point)
-        points = dependence.backgrounds(min(max(affordable, 2), MAX_REORDERINGS), self._rng)
+        points = dependence.backgrounds(within(affordable, 2, MAX_REORDERINGS), self._rng)
         before, variances = dependence.plain(dependence.moments(points)[0]), {}
         for positions in permutations:
             own = space.tensor(np.isin(space.free, positions))
             after = dependence.moments(torch.where(own, points.roll(1, 0), points))[0]
-            variances[positions.start] = (
-                float(np.square(dependence.plain(after) - before).mean()) / 2
-            )
+            changes = dependence.plain(after) - before
+            variances[positions.start] = float(np.square(changes).mean()) / 2
         return variances
 
 
@@ -105,11 +108,6 @@ def _are_varied(dependence: PartialDependence) -> Flags:
         varied |= ((problem.source.points != points[0]) & (problem.source.points >= 0)).any(0)
     free: Flags = varied[dependence.data.space.free]
     return free
-
-
-def _where_varied(curves: Curves, varied: Flags) -> Curves:
-    """Along an axis that has never been varied, the mean's shape comes from the prior alone."""
-    return Curves(curves.means * varied[:, None], curves.sds, curves.variances * varied)
 
 
 class _Claims:

@@ -118,7 +118,7 @@ def _progress(data: TrainingData, objectives: Sequence[Validated], latest: int) 
 
     That is the most by which one of them escapes being dominated by an earlier one of its task.
     """
-    checks = [each.left_out for each in objectives]
+    checks = [each.leave_one_out for each in objectives]
     rows = reduce(np.intersect1d, (each.rows for each in checks), data.feasible)
     # Under noise, a result is judged by the others, so that luck is no progress.
     truths = (

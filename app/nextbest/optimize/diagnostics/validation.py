@@ -27,20 +27,20 @@ MIN_KNOWN, MIN_COVERAGE, MAX_ERROR_IN_SDS = 0.7, 0.75, 10.0
 
 @dataclass(frozen=True)
 class Validated:
-    left_out: LeaveOneOut
+    leave_one_out: LeaveOneOut
     quality: Quality
     predicts_well: bool
 
 
 def validate(metric: Surrogate, column: int, rng: np.random.Generator) -> Validated:
-    left_out, data, transform = metric.leave_one_out(), metric.data, metric.transform
+    loo, data, transform = metric.leave_one_out(), metric.data, metric.transform
     known, record = _known(metric, rng), _record(metric, column)
-    sds = left_out.sds * metric.calibration.at(np.square(left_out.sds))
-    if not (np.isfinite([left_out.means, sds]).all() and np.isfinite(known)):
+    sds = loo.sds * metric.calibration.at(np.square(loo.sds))
+    if not (np.isfinite([loo.means, sds]).all() and np.isfinite(known)):
         raise FloatingPointError("The posterior is not finite.")
-    rows, results = left_out.rows, data.history.values[left_out.rows, column]
+    rows, results = loo.rows, data.history.values[loo.rows, column]
     own_tasks = np.eye(data.tasks.count)[data.row_tasks[rows]]
-    moments = transform.in_units(*transform.warp.plain_moments(left_out.means, sds), own_tasks)
+    moments = transform.in_units(*transform.warp.plain_moments(loo.means, sds), own_tasks)
     r_squared, coverage = _fit(results, moments, data.row_tasks[rows])
 
     predicts_well = r_squared >= (MIN_NOISY_R_SQUARED if data.is_noisy else MIN_R_SQUARED)
@@ -55,7 +55,7 @@ def validate(metric: Surrogate, column: int, rng: np.random.Generator) -> Valida
         Check(int(rows[at]), float(results[at]), Prediction(*moments[at].tolist())) for at in shown
     ]
     quality = Quality(checks, r_squared, coverage, known, record, trust)
-    return Validated(left_out, quality, predicts_well)
+    return Validated(loo, quality, predicts_well)
 
 
 def _fit(results: Values, moments: Values, tasks: Rows) -> tuple[float, float]:
@@ -78,11 +78,8 @@ def _known(metric: Surrogate, rng: np.random.Generator) -> float:
     sds = metric.calibration.typical_errors(variances, metric.model.noise, not metric.data.is_noisy)
     worse, better = (dependence.plain(means + sign * sds) for sign in (-1, 1))
     explained = float(dependence.plain(means).var())
-    return (
-        explained / (explained + float(np.square((better - worse) / 2).mean()))
-        if explained
-        else 0.0
-    )
+    unexplained = float(np.square((better - worse) / 2).mean())
+    return explained / (explained + unexplained) if explained else 0.0
 
 
 def _record(metric: Surrogate, column: int) -> Record | None:

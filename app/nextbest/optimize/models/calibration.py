@@ -47,10 +47,10 @@ class Calibration:
     """Of the root mean square where the model knows most. Any noise is no larger."""
 
     @classmethod
-    def of(cls, left_out: LeaveOneOut, flattery: float = 1.0) -> Self:
+    def of(cls, checks: LeaveOneOut, flattery: float = 1.0) -> Self:
         """`flattery` is the model's own, beyond the usual."""
-        logs = np.log(left_out.sds)
-        squares = np.square(flattery * (left_out.targets - left_out.means) / left_out.sds)
+        logs = np.log(checks.sds)
+        squares = np.square(flattery * (checks.targets - checks.means) / checks.sds)
         if not np.isfinite([logs, squares]).all():
             raise FloatingPointError("The posterior is not finite.")
         knots = np.linspace(logs.min(), logs.max(), KNOTS)
@@ -66,7 +66,7 @@ class Calibration:
         # Small errors near the results say nothing for places far less known than any of those.
         sizes, factors = (np.append(own, max(own[-1], FLATTERY)) for own in (sizes, factors))
         best_known = logs <= np.median(logs)
-        least = FLATTERY * np.square(left_out.targets - left_out.means)[best_known].mean() ** 0.5
+        least = FLATTERY * np.square(checks.targets - checks.means)[best_known].mean() ** 0.5
         knots = np.append(knots, knots[-1] + BEYOND)
         return cls(knots.tolist(), sizes.tolist(), factors.tolist(), math.log(max(least, 1e-300)))
 

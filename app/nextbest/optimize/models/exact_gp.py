@@ -14,7 +14,7 @@ from torch import Tensor
 
 from nextbest.optimize.models.base import JITTER, Marginals, Model
 from nextbest.optimize.models.kernels.base import SpaceKernel
-from nextbest.optimize.space.grid import Moves, Where
+from nextbest.optimize.space.grid import Where
 
 PriorMean = Callable[[Where], Tensor]
 
@@ -108,9 +108,7 @@ class ExactGP(Model):
         return Marginals(mean, (prior_variance - whitened.square().sum(0)).clamp_min(0), whitened)
 
     def prior(self, where: Where, right: Tensor) -> Tensor:
-        if isinstance(where, Moves) or where.is_floating_point():
-            return self.factor.kernel.at(where, right)[0]
-        return self.factor.kernel.cross(where, right)
+        return self.factor.kernel.covariances(where, right)
 
     def mean(self, where: Where) -> Tensor:
         means = self.prior(where, self.points) @ self.weights

@@ -1,7 +1,7 @@
 """The probability that a trial is of use: that it runs, is allowed, and keeps the bounds."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in
 from torch import Tensor
 
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.models.base import Model, Surrogate, Training
+from nextbest.optimize.models.base import JITTER, Surrogate, Training
 from nextbest.optimize.models.exact_gp import ExactGP, Factor
 from nextbest.optimize.models.fit import Fitter, Observations
 from nextbest.optimize.models.gp import study_kernel, train_plainly
@@ -24,19 +24,11 @@ SAFE_SHARE = 0.7
 MIN_SAFE_CHANCE = 0.6
 MIN_ALLOWED_CHANCE = 0.35
 """Under it, no gain is worth a trial. A model of the results promises most where it has none."""
-COST_OF_RISK = 1e3
+INFEASIBILITY_COST = 1e3
 MIN_BAND = 1e-6
 BORDER_LENGTHSCALE = 4.0
 """In standard deviations of the smooth model."""
-BORDER_NOISE, ROUNDING = 1e-6, 1e-10
-
-
-class Feasibility(Protocol):
-    @property
-    def model(self) -> Model: ...
-
-    def log_probability(self, where: Where) -> Tensor:
-        """(m,) at most 0. Where a trial is hopeless, it may fall faster than a logarithm."""
+BORDER_NOISE = 1e-6
 
 
 class WithinBounds:
@@ -96,7 +88,7 @@ class Success:
         logs: Tensor = log_ndtr((at.mean - threshold) / at.sd)
         # Weighting by the chance of success is not enough. Once the safe region holds little
         # more to gain, a large gain at a tiny chance would win every time.
-        return logs + COST_OF_RISK * (logs.exp() - MIN_SAFE_CHANCE).clamp_max(0)
+        return logs + INFEASIBILITY_COST * (logs.exp() - MIN_SAFE_CHANCE).clamp_max(0)
 
 
 class Allowed:
@@ -119,7 +111,11 @@ class Allowed:
     def log_probability(self, where: Where) -> Tensor:
         chance = self.chance(where)
         shortfall = (chance - MIN_ALLOWED_CHANCE).clamp_max(0)
-        return chance.clamp(MIN_ALLOWED_CHANCE, 1).log() + COST_OF_RISK * shortfall
+        return chance.clamp(MIN_ALLOWED_CHANCE, 1).log() + INFEASIBILITY_COST * shortfall
+
+
+Feasibility = WithinBounds | Success | Allowed
+"""Where a trial is hopeless, their `log_probability` may fall faster than a logarithm."""
 
 
 def failure_models(training: Training) -> list[Success | Allowed]:
@@ -153,5 +149,5 @@ class ExponentialKernel(SpaceKernel):
     def _sharpened(self, cross: Tensor, left_variance: Tensor, right: Tensor) -> Tensor:
         total = left_variance[:, None] + self.smooth.variance(right)
         # The root would blow rounding up, so it is drowned first.
-        squares = (total - 2 * cross).clamp_min(0) + ROUNDING
+        squares = (total - 2 * cross).clamp_min(0) + JITTER
         return (squares.sqrt() / -BORDER_LENGTHSCALE).exp()

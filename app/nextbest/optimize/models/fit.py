@@ -296,7 +296,5 @@ class Fitter:
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
         space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)
         rows = seen.rows[chosen]
-        targets, told_noise = seen.targets[chosen], seen.told_noise[chosen]
-        return rows, Sample(
-            space.from_rows(seen.levels[rows]), space.tensor(targets), space.tensor(told_noise)
-        )
+        targets, told_noise = map(space.tensor, (seen.targets[chosen], seen.told_noise[chosen]))
+        return rows, Sample(space.from_rows(seen.levels[rows]), targets, told_noise)

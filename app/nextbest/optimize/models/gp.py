@@ -50,8 +50,8 @@ def train_gp(training: Training, column: int) -> Surrogate:
     sharers = 1 if is_objective else math.ceil(others / FULL_METRICS)
     scale, noise = training.scale(column, sign), EXPECTED_NOISE if problem.noisy else None
     errors, source = scale.errors(data.errors(column)), source_model(training, column, sign)
-    # A relative bound arrives with the baseline's result, and may turn the metric round.
-    name = f"{'change' if source else 'metric'} {column}{' turned' * (sign < 0)}"
+    # A relative bound arrives with the baseline's result, and may flip the metric's sign.
+    name = f"{'change' if source else 'metric'} {column}{' flipped' * (sign < 0)}"
 
     def build() -> Fitter:
         inner = TransferKernel(source.process, setting_kernel(data)) if source else None
@@ -74,9 +74,8 @@ def train_gp(training: Training, column: int) -> Surrogate:
         warp, prior_mean = source.prior_for(scale.deviations, settings, kernel)
         trained = train(warp, stored, on_host(prior_mean(settings)))
     training.state[name] = trained.state
-    process = (MultiTaskGP if problem.tasks else ExactGP)(
-        trained.factor, trained.targets, prior_mean
-    )
+    kind = MultiTaskGP if problem.tasks else ExactGP
+    process = kind(trained.factor, trained.targets, prior_mean)
     process.pending_limit = trained.pending_limit
     calibration = Calibration(**trained.state["calibration"])
     best = source.results.best(problem.options.best_k) if source else None
@@ -109,7 +108,7 @@ def train_plainly(
 
 def source_model(training: Training, column: int, sign: float) -> SourceModel | None:
     """Its results never change, so it is fitted once."""
-    data, name = training.data, f"source {column}{' turned' * (sign < 0)}"
+    data, name = training.data, f"source {column}{' flipped' * (sign < 0)}"
     if data.problem.source is None or len(data.results) >= MAX_SOURCE_RESULTS:
         return None
     results = training.cached(f"{name} results", lambda: SourceResults.of(data, column, sign))

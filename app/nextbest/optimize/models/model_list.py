@@ -59,7 +59,7 @@ class ModelList:
 
     def tempered(self, scores: Tensor) -> Tensor:
         """In the same order. Once a search has converged, the logarithm of a safe point's gain
-        falls without limit, and would come to outweigh any risk."""
+        falls without limit, and would come to outweigh any chance of being infeasible."""
         if not self.feasibility:
             return scores
         return scores.clamp_min(HOPELESS) - (HOPELESS - scores).clamp_min(0).log1p()
@@ -99,7 +99,7 @@ class ModelList:
         return np.array(blended).transpose(2, 0, 1)
 
     def true_values(self, blend: Values | None = None) -> tuple[Rows, Values]:
-        """Results, and the (r, o) targets that they are believed to stand for.
+        """Results, and the (r, o) targets that they are taken to stand for.
 
         The best of many noisy ones is mostly luck, so the models judge them. They do so too with
         tasks, where a result stands for its setting in a blend: by default, the weighted mean.

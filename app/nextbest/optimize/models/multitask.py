@@ -28,22 +28,16 @@ class MultiTaskGP(ExactGP):
         super().__init__(
             factor, targets, prior_mean and (lambda where: prior_mean(axis.settings_of(where)))
         )
+        self.kernel: TaskKernel = kernel
         self._setting_mean, self.couplings = prior_mean, kernel.couplings()
         self._settings, tasks = axis.split(self.points)
         self._duals, offsets = (self.weights[:, None] * each[tasks] for each in self.couplings)
         self._constants = offsets.sum(0)
 
-    @property
-    def kernel(self) -> TaskKernel:
-        assert isinstance(self.factor.kernel, TaskKernel)
-        return self.factor.kernel
-
     def task_means(self, settings: Where) -> Tensor:
         inner, known = self.kernel.inner, self._settings
         if not isinstance(settings, Moves):
-            is_position = settings.is_floating_point()
-            cross = inner.at(settings, known)[0] if is_position else inner.cross(settings, known)
-            return self.means_from(cross, settings)
+            return self.means_from(inner.covariances(settings, known), settings)
         size = rows_per_chunk(self.work_per_point, 4 * ELEMENTS_PER_CHUNK)
         chunks = zip(
             torch.split(settings.bases, size), torch.split(settings.levels, size), strict=True

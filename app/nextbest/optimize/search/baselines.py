@@ -86,9 +86,8 @@ class NaiveSearch:
 
         start = (starts / self._spans).flatten().cpu().numpy()
         bounds = scipy.optimize.Bounds(MARGIN, 1 - MARGIN)
-        return ascend(
-            context, positions, start, bounds, affordable_steps(context, starts, MAX_STEPS)
-        )
+        steps = affordable_steps(context, starts, MAX_STEPS)
+        return ascend(context, positions, start, bounds, steps)
 
 
 class EvolutionSearch(MultistartSearch):
@@ -182,9 +181,8 @@ class MemeticSearch:
             children = tried.region.repair(self._breed(population, rng), rng)
             if len(children := tried.untried(self._improve(context, children))):
                 found = Scored.join(found, context.score(children)).untried(tried)
-            population = torch.cat([found.best(MEMETIC_POPULATION).points, population])[
-                :MEMETIC_POPULATION
-            ]
+            fittest = found.best(MEMETIC_POPULATION).points
+            population = torch.cat([fittest, population])[:MEMETIC_POPULATION]
         return found if len(found) else score_ball(space, context, radius=1)
 
     def _breed(self, population: Tensor, rng: np.random.Generator) -> Tensor:

@@ -67,15 +67,13 @@ class GeneticSearch:
         return climb(self._space, context, children) if self._options.refine else children
 
     def _breed(self, context: Context) -> Scored:
-        space, rng = self._space, context.rng
+        space, tried, rng = self._space, context.tried, context.rng
         work = context.work // (REFINED_SHARE if self._options.refine else 1)
         limit = context.affordable(work, context.acquisition.work_per_point)
         parents = torch.cat([context.starts, context.current[None], space.sample(1, rng)])
         mutants = space.neighbours(parents, limit, rng)
         crosses = space.crossover(parents, self._supernodes, limit, rng)
-        children = context.tried.untried(
-            context.tried.region.repair(torch.cat([mutants, crosses]), rng)
-        )
+        children = tried.untried(tried.region.repair(torch.cat([mutants, crosses]), rng))
         if not len(children):
             return score_ball(space, context, radius=2)
         # Children come in scrambled order, so the first ones are a fair sample.

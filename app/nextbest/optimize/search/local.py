@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import MIN_GAIN, Context, Scored, rank
+from nextbest.optimize.budget import ELEMENTS_IN_CACHE, rows_per_chunk, within
 from nextbest.optimize.space.grid import Grid, Moves, Shifts
 from nextbest.optimize.space.permutation import PermutationSpace
 
@@ -21,7 +22,6 @@ MOVES_SHARE = 256
 
 LEADS = 6
 PAIRS = 8
-LEVELS_COMPARED = 2**17
 
 MAX_SHUFFLES = 896
 SHUFFLES_SHARE = 4
@@ -39,8 +39,8 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     acquisition = context.acquisition
     # A round of one climb scores its leaps in full, and its moves for the price of one more.
     steps = context.work // ((MAX_LEAPS + 1) * acquisition.work_per_point)
-    climbs = min(max(steps // MAX_ROUNDS, 2), MAX_CLIMBS)
-    rounds = min(max(steps // climbs, 1), MAX_ROUNDS)
+    climbs = within(steps // MAX_ROUNDS, 2, MAX_CLIMBS)
+    rounds = within(steps // climbs, 1, MAX_ROUNDS)
     moves = context.affordable(context.work // MOVES_SHARE, acquisition.work_per_move)
     changes = space.changes(moves // climbs, context.rng)
 
@@ -114,7 +114,7 @@ def exchanges(context: Context, moves: Moves, scores: Tensor) -> Tensor:
     # Allowed moves come first among the partners: they include those that undo a change.
     partners = rank(scores)
     first = allowed.gather(1, partners).byte().argsort(dim=1, descending=True, stable=True)
-    partners = partners.gather(1, first)[:, : max(1, LEVELS_COMPARED // (b * LEADS * d))]
+    partners = partners.gather(1, first)[:, : rows_per_chunk(b * LEADS * d, ELEMENTS_IN_CACHE)]
     axes, levels = moves.axes[partners][:, None], moves.levels.gather(1, partners)[:, None]
     touched = axes[..., None] == torch.arange(d, device=reached.device)
     pairs = torch.where(touched, levels[..., None], led[:, :, None])

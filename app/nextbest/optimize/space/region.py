@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.space.listing import Listing
@@ -21,7 +22,6 @@ from nextbest.optimize.space.sums import Sums
 from nextbest.optimize.space.terms import AllowedLevels, ChangeLimit, mark_highest, ranks_at
 from nextbest.optimize.space.walk import Walk
 
-LEVELS_PER_CHUNK = 2**20
 MAX_REDRAWS = 64
 REDRAWN_LEVELS = 2**15
 KEPT_MOBILITY = 1e-4
@@ -185,7 +185,7 @@ class Region:
     ) -> Flags:
         kept = np.ones(len(rows), dtype=np.bool_)
         width = self.space.width + (len(self.sums.low) if self.sums else 0)
-        size = max(1, LEVELS_PER_CHUNK // width)
+        size = rows_per_chunk(2 * width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
             kept[start : start + size] = keeps(points)

@@ -9,13 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Shortfall
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.space.listing import TooLargeError
 from nextbest.optimize.space.region import Region
 
-LEVELS_PER_CHUNK = 2**21
 LEVELS_PER_DRAW = 2**14
 FURTHER_DRAWS = (32, 256)
 SOLVER_TRIES = 6
@@ -54,7 +54,7 @@ class Keys:
         return (points * self._multipliers).sum(-1)
 
     def of_history(self, rows: NDArray[np.integer[Any]]) -> Tensor:
-        chunk = max(1, LEVELS_PER_CHUNK // self._space.width)
+        chunk = rows_per_chunk(self._space.width)
         known = self._known[: len(rows)]
         # Filled in place: small results, kept between the large chunks, would fragment the heap.
         keys = torch.cat([known, known.new_empty(len(rows) - len(known))])
@@ -156,7 +156,7 @@ class Tried:
     def _listed(self) -> Iterator[Tensor]:
         if self._listing_ended:
             return
-        wanted = min(MAX_SPARE, LEVELS_PER_CHUNK // self._space.dimension)
+        wanted = min(MAX_SPARE, rows_per_chunk(self._space.dimension))
         found, count, is_empty = [], 0, True
         try:
             for points in self.region.listed(len(self._sorted)):

@@ -8,7 +8,6 @@ Shapes: d axes, with p levels of each on the left and q on the right; k picks of
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
 
 import gpytorch
 import numpy as np
@@ -25,25 +24,9 @@ LONG_AXIS = 0.7
 """A long axis's lengthscale, as a share of its range, against that of a short one."""
 
 
-class AxisTerms(Protocol):
-    """The k_i at fixed hyperparameters."""
-
-    def of(self, axes: Tensor) -> "AxisTerms":
-        """Those of (k,) axes."""
-
-    def between(self, left: Tensor, right: Tensor) -> Tensor:
-        """(d, p, q) from (d, p) and (d, q) levels."""
-
-    def variance(self, levels: Tensor) -> Tensor:
-        """(d, p)"""
-
-    def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-        """For (k, p) levels of (k,) axes: (k, p, q) against (d, q) levels, and (k, p) variances."""
-
-
 @dataclass(frozen=True)
 class Formula:
-    """`AxisTerms` for axes of any length. Fields are (d, 1), and the last two (d, nodes)."""
+    """The k_i at fixed hyperparameters. Fields are (d, 1), and the last two (d, nodes)."""
 
     decay: Tensor
     """The RBF is exp(decay * difference in levels²)."""
@@ -57,12 +40,14 @@ class Formula:
         return Formula(*(field[axes] for field in vars(self).values()))
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
+        """(d, p, q) from (d, p) and (d, q) levels."""
         return self._centred(left, right, self._offsets(right))
 
     def variance(self, levels: Tensor) -> Tensor:
         return self.smooth + self.rough - 2 * self._offsets(levels)
 
     def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """For (k, p) levels of (k,) axes: (k, p, q) against (d, q) levels, and (k, p) variances."""
         picked = self.of(axes)
         is_fewer = len(axes) < len(right)
         offsets = picked._offsets(right[axes]) if is_fewer else self._offsets(right)[axes]
@@ -81,7 +66,7 @@ class Formula:
 
 
 class Lookup:
-    """`AxisTerms` for short axes, looked up. Positions between levels are left to the formula."""
+    """The same for short axes, looked up. Positions between levels are left to the formula."""
 
     def __init__(self, formula: Formula, levels: Tensor) -> None:
         self._formula = formula
@@ -114,6 +99,9 @@ class Lookup:
     def _one_hot(self, levels: Tensor) -> Tensor:
         """(d, levels, p) Contiguous, or a batched product would copy each matrix by itself."""
         return (levels.contiguous()[:, None] == self._levels[:, None]).double()
+
+
+AxisTerms = Formula | Lookup
 
 
 class AxisKernels(gpytorch.Module):  # type: ignore[misc]

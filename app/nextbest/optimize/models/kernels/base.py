@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.budget import ELEMENTS_IN_CACHE
+from nextbest.optimize.budget import ELEMENTS_IN_CACHE, rows_per_chunk
 from nextbest.optimize.space.grid import Moves, Where, points_of
 
-MAX_ELEMENTS = 2**20
 MIN_ROWS_PER_CHUNK = 8
 AXES_PER_ROW = 64
 
@@ -73,6 +72,11 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
             return self.at_positions(where, right)
         return self.cross(where, right), self.variance(where)
 
+    def covariances(self, where: Where, right: Tensor) -> Tensor:
+        """The first of those alone."""
+        is_points = not (isinstance(where, Moves) or where.is_floating_point())
+        return self.cross(points_of(where), right) if is_points else self.at(where, right)[0]
+
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
         """`at` for the b k moved points. A kernel may have a faster way."""
         return self.at(points_of(moves), right)
@@ -103,7 +107,7 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     def _strip(self, left: Tensor, right: Tensor) -> Tensor:
         """`between`, in pieces where even the fewest rows would make a large tensor."""
-        columns = max(1, MAX_ELEMENTS // (self.work_per_pair * max(1, len(left))))
+        columns = rows_per_chunk(2 * self.work_per_pair * len(left))
         return torch.cat([self.between(left, piece) for piece in torch.split(right, columns)], 1)
 
     def _rows_per_chunk(self, columns: int) -> int:

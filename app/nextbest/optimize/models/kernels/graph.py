@@ -18,7 +18,7 @@ from torch import Tensor
 from nextbest.optimize.contract import Edges
 from nextbest.optimize.models.kernels.axis import MAX_TABLE, AxisKernels, AxisTerms
 from nextbest.optimize.models.kernels.base import CachingKernel, log_normal
-from nextbest.optimize.models.kernels.stationary import MaternKernel, SquaredDistance
+from nextbest.optimize.models.kernels.stationary import SquaredDistance, matern
 from nextbest.optimize.space.graph import Couplings, find_couplings
 from nextbest.optimize.space.grid import Grid, Moves
 
@@ -62,7 +62,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         c = self._coefficients()
         terms = c.axes.between(left.T, right.T)
         squares = self._distance.between(left, right, c.distance_weights)
-        return self._polynomial(c, terms).addcmul(c.rest, MaternKernel.correlation(squares))
+        return self._polynomial(c, terms).addcmul(c.rest, matern(squares))
 
     def variance(self, points: Tensor) -> Tensor:
         c = self._coefficients()
@@ -82,7 +82,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
             return moved.transpose(0, 1)
 
         cross, own = c.axes.along(axes, moves.levels.T, right.T)
-        rest = MaternKernel.correlation(self._distance.at_moves(moves, right, c.distance_weights))
+        rest = matern(self._distance.at_moves(moves, right, c.distance_weights))
         cross = c.rest * rest + after_moves(c.axes.between(bases, right.T), cross)
         variances = c.rest + after_moves(c.axes.variance(bases), own)
         return cross.flatten(0, 1), variances.flatten()
@@ -114,7 +114,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         slopes = pairs.view_as(changes).add_(2 * factors[axes] - c.main)
         polynomial = _total(first, factors) + slopes.mul_(changes).sum(0)
         squares = self._distance.between_alike(left, axes, right, c.distance_weights)
-        return polynomial.addcmul(c.rest, MaternKernel.correlation(squares))
+        return polynomial.addcmul(c.rest, matern(squares))
 
     def _polynomial(self, c: _Coefficients, terms: Tensor) -> Tensor:
         if c.dense_weights is None or not terms.requires_grad:

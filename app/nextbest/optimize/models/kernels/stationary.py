@@ -10,24 +10,30 @@ Shapes: d axes, m and n points, b bases with k moves each.
 """
 
 import math
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Edges
-from nextbest.optimize.models.kernels.base import (
-    MAX_ELEMENTS,
-    CachingKernel,
-    SpaceKernel,
-    log_normal,
-)
+from nextbest.optimize.models.kernels.base import CachingKernel, SpaceKernel, log_normal
 from nextbest.optimize.space.grid import Grid, Moves
 
 MIN_LENGTH = 0.01
 """Of an axis's range. With less, the rounding of distances could outgrow the factor's jitter."""
+
+
+def rbf(squared_distance: Tensor) -> Tensor:
+    return (-squared_distance / 2).exp()
+
+
+def matern(squared_distance: Tensor) -> Tensor:
+    """Of smoothness 5/2. The floor keeps the root's gradient finite at distance 0."""
+    scaled = (5 * squared_distance).clamp_min(1e-30).sqrt()
+    return torch.addcmul(1 + scaled, scaled, scaled, value=1 / 3) * (-scaled).exp()
 
 
 class SquaredDistance:
@@ -70,6 +76,8 @@ class SquaredDistance:
 
 
 class StationaryKernel(SpaceKernel):
+    correlation: Callable[[Tensor], Tensor]
+
     def __init__(self, space: Grid, edges: Edges | None = None) -> None:
         super().__init__()
         self.work_per_pair = 4 + space.dimension // 16 + int((~space.ordered).sum())
@@ -79,10 +87,6 @@ class StationaryKernel(SpaceKernel):
         # Distances between random points grow as √d, and so should the lengthscale.
         self.log_length = log_normal(self, "log_length", math.log(space.dimension / 6) / 2, 1.0)
         self.to(space.device)
-
-    @staticmethod
-    @abstractmethod
-    def correlation(squared_distance: Tensor) -> Tensor: ...
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         weights = (-2 * self.log_length).exp().expand(left.shape[-1])
@@ -94,19 +98,11 @@ class StationaryKernel(SpaceKernel):
 
 
 class RbfKernel(StationaryKernel):
-    @staticmethod
-    def correlation(squared_distance: Tensor) -> Tensor:
-        return (-squared_distance / 2).exp()
+    correlation = staticmethod(rbf)
 
 
 class MaternKernel(StationaryKernel):
-    """Smoothness 5/2."""
-
-    @staticmethod
-    def correlation(squared_distance: Tensor) -> Tensor:
-        # The floor keeps the root's gradient finite at distance 0.
-        scaled = (5 * squared_distance).clamp_min(1e-30).sqrt()
-        return torch.addcmul(1 + scaled, scaled, scaled, value=1 / 3) * (-scaled).exp()
+    correlation = staticmethod(matern)
 
 
 @dataclass(frozen=True)
@@ -120,6 +116,7 @@ class _Coefficients:
 
 
 class ArdKernel(CachingKernel[_Coefficients]):
+    correlation: Callable[[Tensor], Tensor]
     refit_rate = 2
     # An optimum can be located no finer than the noise, so exact results must count as such.
     noise_prior = (-12.0, 3.0)
@@ -146,10 +143,6 @@ class ArdKernel(CachingKernel[_Coefficients]):
         self.log_quadratic = log_normal(self, "log_quadratic", -3.0, 2.5)
         self.to(space.device)
 
-    @staticmethod
-    @abstractmethod
-    def correlation(squared_distance: Tensor) -> Tensor: ...
-
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         return self._between(left, right)[0]
 
@@ -161,7 +154,7 @@ class ArdKernel(CachingKernel[_Coefficients]):
         return covariances, self._combined(norms)
 
     def gram(self, points: Tensor) -> Tensor:
-        if len(points) ** 2 * self.work_per_pair > MAX_ELEMENTS:
+        if len(points) ** 2 > rows_per_chunk(2 * self.work_per_pair):
             return super().gram(points)
         # Cutting so little into strips costs more than it saves.
         return self.between(points, points)
@@ -203,8 +196,8 @@ class ArdKernel(CachingKernel[_Coefficients]):
 
 
 class ArdRbf(ArdKernel):
-    correlation = staticmethod(RbfKernel.correlation)
+    correlation = staticmethod(rbf)
 
 
 class ArdMatern(ArdKernel):
-    correlation = staticmethod(MaternKernel.correlation)
+    correlation = staticmethod(matern)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
-from nextbest.optimize.models.kernels.stationary import MaternKernel
+from nextbest.optimize.models.kernels.stationary import matern
 from nextbest.optimize.space.grid import Moves, Where
 from nextbest.optimize.space.tasks import TaskAxis
 
@@ -103,7 +103,7 @@ class TaskKernel(SpaceKernel):
             return self._identity
         places = self._features / self.log_lengths.exp()
         norms = places.square().sum(1)
-        similar = MaternKernel.correlation(norms[:, None] + norms - 2 * places @ places.T)
+        similar = matern(norms[:, None] + norms - 2 * places @ places.T)
         return torch.lerp(similar, self._identity, self.unexplained_logit.sigmoid())
 
 
