@@ -8,8 +8,8 @@ from nextbest.optimize.models.fit import Hyperparameters
 from nextbest.optimize.models.kernels import base
 from nextbest.optimize.models.kernels import graph as graph_kernel
 from nextbest.optimize.models.kernels.graph import GraphKernel
-from nextbest.optimize.models.kernels.stationary import MaternKernel, RbfKernel
 from nextbest.optimize.space.grid import Grid
+from nextbest.optimize.strategy import KERNELS, load
 from tests.optimize.study import CPU, MIXED, edges
 
 GRAPH = edges((0, 2, 1.0), (2, 0, -2.0), (4, 5, 0.5), (1, 4, 9.0))
@@ -76,7 +76,7 @@ def test_axes_too_long_for_a_table_follow_the_same_definition():
     assert_close(made.cross(points, points), torch.tensor(expected))
 
 
-@pytest.mark.parametrize("kind", [GraphKernel, RbfKernel, MaternKernel])
+@pytest.mark.parametrize("kind", [*map(load, KERNELS)])
 @pytest.mark.parametrize("axes", [MIXED, LONG], ids=["short", "long"])
 class TestEveryKernel:
     def test_is_positive_semidefinite(self, kind, axes):

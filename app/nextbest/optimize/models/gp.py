@@ -23,8 +23,7 @@ from nextbest.optimize.models.fit import (
 )
 from nextbest.optimize.models.kernels.base import SpaceKernel
 from nextbest.optimize.models.kernels.permutation import PermutationKernel
-from nextbest.optimize.models.kernels.tasks import TaskKernel
-from nextbest.optimize.models.multitask import MultiTaskGP
+from nextbest.optimize.models.multitask import MultiTaskGP, TaskKernel
 from nextbest.optimize.models.transfer import (
     MAX_SOURCE_RESULTS,
     SOURCE_NOISE,

@@ -14,8 +14,13 @@ from nextbest.optimize.contract import Problem
 from nextbest.optimize.models.model_list import RESOLUTION, ModelList
 from nextbest.optimize.models.rbf_network import RbfNetwork
 from nextbest.optimize.search.genetic import score_ball, untried_near
-from nextbest.optimize.search.mixed import MAX_REACH, MIN_REACH, MultistartSearch
-from nextbest.optimize.search.relaxation import affordable_steps, ascend
+from nextbest.optimize.search.mixed import (
+    MAX_REACH,
+    MIN_REACH,
+    MultistartSearch,
+    affordable_steps,
+    ascend,
+)
 from nextbest.optimize.space.grid import Grid, Where, at_most, points_of
 from nextbest.optimize.space.permutation import PermutationSpace, Shuffles
 
