@@ -4,7 +4,7 @@ The cases come from the tables in `strategy`, so a new row is tested as it stand
 """
 
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from unittest.mock import patch
 
 import numpy as np
@@ -94,16 +94,15 @@ def name_of(case):
     return "-".join(word for words in parts for word in words)
 
 
-@pytest.fixture(params=MODEL_CASES, ids=name_of)
+@pytest.fixture(scope="module", params=MODEL_CASES, ids=name_of)
 def case(request):
     return request.param
 
 
-@pytest.fixture
-def metric(case, known={}):  # noqa: B006
-    if case not in known:
-        known[case] = first_metric(*case)
-    return known[case]
+@pytest.fixture(scope="module")
+def metric(case):
+    """It is shared, so no test may add pending points to it."""
+    return first_metric(*case)
 
 
 def first_metric(model, kernel, features):
@@ -238,7 +237,9 @@ def built(pairing, *features):
 
 
 @every_acquisition
-@pytest.mark.parametrize("features", [(), ("bound", "failure", "warm")], ids=["free", "risky"])
+@pytest.mark.parametrize(
+    "features", [(), ("bound", "failure", "warm")], ids=["free", "constrained"]
+)
 def test_scores_are_finite_and_the_same_for_moves_points_and_positions(pairing, features):
     acquisition = built(pairing, *features)
     space = acquisition.models.space
@@ -309,12 +310,9 @@ def test_a_posterior_mean_ranks_settings_as_the_model_does(pairing):
 
 
 def model_for(search):
-    fitting = (
-        row
-        for row in MODELS
-        if search.model == row.name or row.algorithm == search.algorithm is not None
-    )
-    return next(fitting, PROCESS)
+    own = (row for row in MODELS if row.algorithm and row.algorithm == search.algorithm)
+    named = (row for row in MODELS if row.name == search.model)
+    return next(chain(own, named), PROCESS)
 
 
 SEARCH_CASES = [

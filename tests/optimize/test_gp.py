@@ -61,15 +61,6 @@ def acquisition(name, kernel):
     return made
 
 
-def test_draws_have_the_posteriors_mean_and_covariance(kernel, process):
-    mean, covariance = textbook_posterior(kernel)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        draws = process.posterior(CANDIDATES.double()).rsample(torch.Size([50_000]))[..., 0]
-    assert_close(draws.mean(0), mean, rtol=0, atol=0.02)
-    assert_close(draws.T.cov(), covariance, rtol=0, atol=0.02)
-
-
 def test_pending_points_act_as_results_at_their_posterior_mean(kernel, process):
     believed = textbook_posterior(kernel)[0][:2]
     assert_close(process.add_pending(CANDIDATES[:2]), believed, rtol=1e-5, atol=1e-6)

@@ -1,9 +1,6 @@
 """What the mathematics runs on: a torch device, and threads."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -15,8 +12,6 @@ CPU = torch.device("cpu")
 GPU_PAYS_FROM = 2**13
 """Trials times free axes. Under it an ask is hundreds of tiny operations, each of which a GPU
 takes longer to launch than a CPU to do. The figure is an estimate, not a measurement."""
-
-_trying_gpu = ContextVar("trying_gpu", default=False)
 
 
 def pick_device(name: str) -> torch.device:
@@ -39,24 +34,6 @@ def pick_device(name: str) -> torch.device:
 def gpu_pays(problem: Problem, history: History) -> bool:
     free_axes = sum(axis.size > 1 for axis in problem.axes)
     return len(history.points) * free_axes >= GPU_PAYS_FROM
-
-
-@contextmanager
-def trying_gpu() -> Iterator[None]:
-    """Around a job that the CPU will do again if it fails."""
-    token = _trying_gpu.set(True)
-    try:
-        yield
-    finally:
-        _trying_gpu.reset(token)
-
-
-def is_trying_gpu() -> bool:
-    """Any error there may be its own: the driver, cuBLAS and cuSOLVER have no class in common.
-
-    Only the same job on the CPU can show that the model is to blame.
-    """
-    return _trying_gpu.get()
 
 
 def keep_to_threads(count: int) -> None:

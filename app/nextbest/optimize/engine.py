@@ -12,7 +12,7 @@ import torch
 from nextbest.optimize.batch import Batch, only_point
 from nextbest.optimize.contract import Answer, ModelState, Problem, Request
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.devices import is_trying_gpu
+from nextbest.optimize.devices import CPU
 from nextbest.optimize.models.base import Training
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.transforms import USUAL
@@ -117,7 +117,9 @@ class Engine:
         return Predictor(models, ModelList(whole))
 
     def _drop_model(self, error: Exception) -> None:
-        if is_trying_gpu():
+        # Any error on a GPU may be its own: the driver, cuBLAS and cuSOLVER have no class in
+        # common. Only the same job on the CPU can show that the model is to blame.
+        if self.device != CPU:
             raise error
         logger.debug("The model failed.", exc_info=error)
         self._caches, self._latest = {True: {}, False: {}}, None

@@ -1,7 +1,7 @@
 """Pareto fronts, and what they leave undominated. It needs no torch, as the API uses it too.
 
 Boxes are (B, 2, c): the lower and upper corner of each, over c objectives to be maximised.
-BoTorch's partitioning gives about as many, but takes over a hundred times as long at c = 4.
+BoTorch's partitioning gives about as many, but takes 25 to 55 times as long at c = 3 and 4.
 """
 
 import numpy as np

@@ -22,7 +22,7 @@ from nextbest.optimize.contract import (
     Request,
 )
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.devices import CPU, gpu_pays, trying_gpu
+from nextbest.optimize.devices import CPU, gpu_pays
 from nextbest.optimize.diagnostics.analysis import analyse
 from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.optimize.engine import Engine
@@ -88,8 +88,7 @@ class Optimizer:
         too_small = self._auto and not gpu_pays(self._problem, history)
         if self._device != CPU and not too_small:
             try:
-                with trying_gpu():
-                    return job(self._engine_on(self._device))
+                return job(self._engine_on(self._device))
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
             # Outside the handler, whose traceback would keep the GPU's tensors alive.
