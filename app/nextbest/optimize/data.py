@@ -10,7 +10,14 @@ from torch import Tensor
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
 from nextbest.optimize.models.transforms import brink_of
-from nextbest.optimize.replicates import Groups, group_means, groups_of, shortfalls, uneven_noise
+from nextbest.optimize.replicates import (
+    Groups,
+    group_means,
+    groups_of,
+    limits_of,
+    shortfalls,
+    uneven_noise,
+)
 from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tasks import TaskAxis
 from nextbest.optimize.space.tried import Keys, Tried
@@ -124,13 +131,7 @@ class TrainingData:
         )
 
     def limits(self, column: int) -> Values:
-        """(2, T) the least and the most that a column may be on each task."""
-        limits = np.tile([[-np.inf], [np.inf]], self.tasks.count)
-        for bound in (bound for bound in self.bounds if bound.column == column):
-            on = slice(None) if bound.task is None else bound.task
-            limits[0, on] = np.maximum(limits[0, on], bound.at_least)
-            limits[1, on] = np.minimum(limits[1, on], bound.at_most)
-        return limits
+        return limits_of(self.bounds, column, self.tasks.count)
 
     def finished(self) -> Tried:
         """For a report's search. A pending point may yet bring its gain, so it is not tried."""
@@ -240,7 +241,7 @@ class TrainingData:
     @cached_property
     def _violations(self) -> Values:
         """(n,) 0 for a feasible result, infinite against a rule, and otherwise the sum of its
-        ranks among those that miss each bound."""
+        ranks among those that miss each metric's bounds."""
         violations = np.zeros(len(self.history.points))
         if self.history.breaks_rules is not None:
             violations[self.history.breaks_rules] = np.inf

@@ -41,17 +41,30 @@ def group_means(groups: Groups, values: Values) -> Values:
     return (tops + halves + halves)[groups].astype(np.float64)
 
 
+def limits_of(bounds: Sequence[OutcomeConstraint], column: int, tasks: int) -> Values:
+    """(2, tasks) the least and the most that a column may be on each."""
+    limits = np.tile([[-np.inf], [np.inf]], tasks)
+    for bound in (bound for bound in bounds if bound.column == column):
+        on = slice(None) if bound.task is None else bound.task
+        limits[0, on] = np.maximum(limits[0, on], bound.at_least)
+        limits[1, on] = np.minimum(limits[1, on], bound.at_most)
+    return limits
+
+
 def shortfalls(
     groups: Groups, values: Values, tasks: Rows, bounds: Sequence[OutcomeConstraint]
 ) -> Values:
-    """(n, b) half of what the mean of each of (n, c) results' group lacks to each bound, or 0."""
-    lacking = np.zeros((len(groups), len(bounds)))
-    for place, bound in enumerate(bounds):
-        holds = bound.task is None or tasks == bound.task
-        halves = group_means(groups, values[:, bound.column]) / 2
-        misses = np.maximum(bound.at_least / 2 - halves, halves - bound.at_most / 2)
+    """(n, k) half of what the mean of each of (n, c) results' group lacks to the bounds on each of
+    the k columns that have any, or 0."""
+    columns = sorted({bound.column for bound in bounds})
+    lacking = np.zeros((len(groups), len(columns)))
+    count = 1 + max([tasks.max(initial=0), *(bound.task or 0 for bound in bounds)])
+    for place, column in enumerate(columns):
+        low, high = limits_of(bounds, column, count)[:, tasks]
+        halves = group_means(groups, values[:, column]) / 2
+        misses = np.maximum(low / 2 - halves, halves - high / 2)
         slack = MEAN_ROUNDING * abs(halves) * (np.bincount(groups)[groups] > 1)
-        lacking[:, place] = np.where((misses > slack) & holds, misses, 0)
+        lacking[:, place] = np.where(misses > slack, misses, 0)
     return lacking
 
 
