@@ -142,7 +142,7 @@ def test_the_optimiser_gets_what_it_got_and_digests_are_those_of_new_trials(upgr
         digests = {each["number"]: each["digest"] for each in old["trials"]}
         with reading(upgraded, name) as study:
             space, rows = study.definition.space, study.run(rows_of(trials)).all()
-            earlier = problem_of(study.definition, earlier_study(study)).earlier
+            earlier = problem_of(study.definition, earlier_study(study)).source
             assert study.run(rows_of(model_states)).one().state is None
         for each in rows:
             assert each.digest == trial_digest(space, each.settings, each.task)
@@ -153,11 +153,11 @@ def test_the_optimiser_gets_what_it_got_and_digests_are_those_of_new_trials(upgr
         assert bool(inherited) == bool(earlier) == name.startswith("warm")
         if inherited:
             assert earlier.points.tolist() == [json.loads(each["levels"]) for each in inherited]
-            assert earlier.values.tolist() == [each["score"] for each in inherited]
+            assert earlier.values.tolist() == [[each["score"]] for each in inherited]
         if name == "warm-parts":
             parts = [json.loads(each["parts"]) for each in inherited]
             assert_equal(
-                earlier.parts.values, [[p or float("nan") for p in each] for each in parts]
+                earlier.parts.values, [[[p or float("nan")] for p in each] for each in parts]
             )
 
 

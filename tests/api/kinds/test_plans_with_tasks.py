@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.api import RANDOM, expect, faults
+from tests.support.commands import nextbest
 from tests.support.histories import grid, integers, limit, moves, row
 
 CELLS, LIVE = integers("ab", 3), {"a": 0, "b": 0}
@@ -120,13 +121,29 @@ def test_a_plan_leads_to_a_result_of_another_task_as_it_was_told(create, goal, a
     assert (plan["simulated"], plan["gain"]) == (True, pytest.approx(gain))
 
 
-def test_a_doubt_about_the_average_is_settled_on_every_task(start):
+def queued(study):
+    return [(trial["task"], trial["parameters"]["a"]) for trial in study.trials(status="queued")]
+
+
+def test_the_command_line_queues_a_plan_on_the_tasks_that_lack_it(start, server, monkeypatch):
+    monkeypatch.setenv("NEXTBEST_URL", server.url)
+    study = start("average")
+    study.add(on("day", 0, 0), on("night", 0, 0), on("day", 2, 1))
+    nextbest("plan", study.name, "--trial", 3, "--queue")
+    assert queued(study) == [("night", 2)]
+
+
+def test_a_doubt_about_the_average_is_settled_on_every_task(start, server, monkeypatch):
+    monkeypatch.setenv("NEXTBEST_URL", server.url)
     study = start("average", noisy=True, algorithm=RANDOM)
     for a, rewards in ((0, (10, 14)), (1, (11, 15))):
         study.add(*(on(task, a, 0, reward=reward) for task in PEAKS for reward in rewards))
     plan = study.plan()
     assert (plan["gain"], plan["repeats"]["trials"]) == (1, [1, 3, 5, 7])
     assert "and the live configuration on every task" in plan["message"]
+    nextbest("plan", study.name, "--queue")
+    runs = [(task, a) for task in PEAKS for a in (0, 1)]
+    assert sorted(queued(study)) == sorted(runs * plan["repeats"]["times"])
 
 
 @pytest.mark.parametrize("goal", ["per_task", "average"])
