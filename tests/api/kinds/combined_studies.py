@@ -50,8 +50,8 @@ class CombinedStudy:
         self.asked_for = [None] if self.is_average else self.tasks
         """The tasks that have a `best` and a plan. None is their average, if there are any."""
 
-    def create(self, http, name):
-        fields = {"objectives": self.objectives, "noisy": bool(self.noise), "seed": self.seed}
+    def create(self, http, name, **fields):
+        fields |= {"objectives": self.objectives, "noisy": bool(self.noise), "seed": self.seed}
         if "warm_start" in self.features:
             fields["warm_start"] = self._earlier(http, f"{name}-earlier", fields).name
         if "tasks" in self.features:

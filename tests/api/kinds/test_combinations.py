@@ -34,7 +34,9 @@ def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, s
 
     best = expect(study.get("/best", wait=120))["best"]
     assert list(dict.fromkeys(entry.get("task") for entry in best)) == world.asked_for
-    design = [trial for trial in trials if trial["origin"] != "model"]
+    # Its own design may be short, so it must also beat one that is as long as the whole search.
+    idle = world.create(http, f"{name}-design", algorithm={"initial_trials": RESULTS})
+    design = [trial for trial in trials if trial["origin"] != "model"] + idle.ask(RESULTS)["trials"]
     for task in world.asked_for:
         entries = [entry for entry in best if entry.get("task") == task]
         for entry in entries:
