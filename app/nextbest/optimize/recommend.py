@@ -138,9 +138,14 @@ class TaskResults:
             rows, mean = self.rows_on(point, blend) or [], np.empty(0)
             if not self._data.tasks.each_alone and all(rows) and not self._data.is_noisy:
                 mean = blend[blend > 0] @ np.array(list(map(self.means, rows)))
-            exact = as_predictions(np.stack([mean, 0 * mean], 1))
+            exact = as_predictions(_exactly(mean))
             best.append(Recommendation(point, row if len(rows) == 1 else None, exact))
         return best
+
+
+def _exactly(means: Values) -> Values:
+    """(c, 2) as predictions without error."""
+    return np.stack([means, np.zeros_like(means)], 1)
 
 
 def _best_settings(
@@ -187,7 +192,7 @@ def _unbeaten(
         if own_chances[[not own for own in rows]].sum() >= math.log(CONFIDENCE):
             for member, own in enumerate(rows):
                 if own and not data.is_noisy:
-                    predictions[place, member] = results.means(own)[:, None] * [1, 0]
+                    predictions[place, member] = _exactly(results.means(own))
             fit.append(place)
             found.append(Recommendation(point, rows[0][0] if len(rows) == 1 and rows[0] else None))
     if not fit:

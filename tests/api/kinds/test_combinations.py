@@ -10,7 +10,7 @@ from tests.support.api import expect
 from tests.support.histories import moves, states
 
 STUDIES = 8
-RESULTS = 30
+RESULTS, RESULTS_WITH_TASKS = 30, 42
 SETS = list(itertools.islice(itertools.cycle(feature_sets()), STUDIES * SCALE))
 WORST = {"gain": -30, "cost": 60}
 
@@ -23,7 +23,7 @@ WORST = {"gain": -30, "cost": 60}
 def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, seed, features):
     world = CombinedStudy(features, seed)
     study = world.create(http, name)
-    trials = world.run(study, RESULTS)
+    trials = world.run(study, RESULTS_WITH_TASKS if "tasks" in features else RESULTS)
     check_trials(world, trials)
     if "parts" in features:
         *others, last = map(repr, world.modelled)
@@ -35,15 +35,17 @@ def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, s
     best = expect(study.get("/best", wait=120))["best"]
     assert list(dict.fromkeys(entry.get("task") for entry in best)) == world.asked_for
     # Its own design may be short, so it must also beat one that is as long as the whole search.
-    idle = world.create(http, f"{name}-design", algorithm={"initial_trials": RESULTS})
-    design = [trial for trial in trials if trial["origin"] != "model"] + idle.ask(RESULTS)["trials"]
+    idle = world.create(http, f"{name}-design", algorithm={"initial_trials": len(trials)})
+    design = [trial for trial in trials if trial["origin"] != "model"]
+    rivals = idle.ask(len(trials))["trials"]
     for task in world.asked_for:
         entries = [entry for entry in best if entry.get("task") == task]
         for entry in entries:
             check_performance(world, trials, entry, entry["parameters"], task)
             assert world.keeps_rules(entry["parameters"])
             assert world.excess_load(entry["parameters"], task) <= slack(world, entry)
-        safe = [each for each in design if world.excess_load(each["parameters"], task) <= 0]
+        tried = design + [each for each in rivals if each.get("task") in dict(world.blend(task))]
+        safe = [each for each in tried if world.excess_load(each["parameters"], task) <= 0]
         assert hypervolume(world, entries, task) > hypervolume(world, safe, task)
         check_prediction(world, study, entries[0]["parameters"], task)
         if "baseline" in features:

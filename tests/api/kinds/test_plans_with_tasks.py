@@ -156,6 +156,7 @@ def test_best_is_the_front_of_the_average_or_of_each_task_in_turn(start, goal):
     }
     best = study.best()
     assert [(each.get("task"), *each["parameters"].values()) for each in best] == fronts[goal]
+    assert {str(each["predicted"]["load"]["sd"]) for each in best} == {"0.0"}
     chosen = {"trial": best[0]["trial"], "task": "day"} if goal == "per_task" else {"trial": 26}
     assert study.plan(**chosen)["result"]["metrics"] == best[0]["metrics"]
 
