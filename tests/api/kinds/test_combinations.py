@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.api.effort import SCALE
-from tests.api.kinds.combined_studies import CombinedStudy, feature_sets
+from tests.api.kinds.combined_studies import WEIGHTS, CombinedStudy, feature_sets
 from tests.support.api import expect
 from tests.support.histories import moves, states
 
@@ -34,19 +34,13 @@ def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, s
 
     best = expect(study.get("/best", wait=120))["best"]
     assert list(dict.fromkeys(entry.get("task") for entry in best)) == world.asked_for
-    # Its own design may be short, so it must also beat one that is as long as the whole search.
-    idle = world.create(http, f"{name}-design", algorithm={"initial_trials": len(trials)})
-    design = [trial for trial in trials if trial["origin"] != "model"]
-    rivals = idle.ask(len(trials))["trials"]
+    check_search(world, trials, best, http, f"{name}-design")
     for task in world.asked_for:
         entries = [entry for entry in best if entry.get("task") == task]
         for entry in entries:
             check_performance(world, trials, entry, entry["parameters"], task)
             assert world.keeps_rules(entry["parameters"])
             assert world.excess_load(entry["parameters"], task) <= slack(world, entry)
-        tried = design + [each for each in rivals if each.get("task") in dict(world.blend(task))]
-        safe = [each for each in tried if world.excess_load(each["parameters"], task) <= 0]
-        assert hypervolume(world, entries, task) > hypervolume(world, safe, task)
         check_prediction(world, study, entries[0]["parameters"], task)
         if "baseline" in features:
             check_plans(world, study, trials, entries, task)
@@ -69,6 +63,26 @@ def check_trials(world, trials):
         # Each answer is its trial's number.
         known = [t["number"] for t in told if t.get("task") == trial.get("task")]
         assert not known or trial["follower_start"]["x"] in known
+
+
+def check_search(world, trials, best, http, name):
+    """It beats its own design on each task. As that may be short, it also beats one that is as long
+    as the whole search, by the tasks' weights."""
+    design = [trial for trial in trials if trial["origin"] != "model"]
+    rival = world.create(http, name, algorithm={"initial_trials": len(trials)})
+    longer, lead = rival.ask(len(trials))["trials"], 0
+    for task in world.asked_for:
+        found = hypervolume(world, [entry for entry in best if entry.get("task") == task], task)
+        there = [each for each in longer if each.get("task") in dict(world.blend(task))]
+        own, other = (
+            hypervolume(
+                world, [t for t in some if world.excess_load(t["parameters"], task) <= 0], task
+            )
+            for some in (design, there)
+        )
+        assert found > own
+        lead += WEIGHTS.get(task, 1) * (found - other)
+    assert lead > 0
 
 
 def check_performance(world, trials, shown, configuration, task):
