@@ -4,13 +4,15 @@ import numpy as np
 
 from nextbest.problems.radio.layout import Floats, Indices
 from nextbest.problems.radio.network import RadioNetwork
-from nextbest.problems.radio.propagation import TILTS, quality
+from nextbest.problems.radio.propagation import TILTS, coverage_and_capacity
 
 # Gains below this are rounding, and following them could make the search cycle.
 MIN_GAIN = 1e-13
 # As shares of what a typical cell gains from its best tilt, against its mean one.
 FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.3, 0.02
 MAX_UNDONE = 4
+EVEN = 0.5
+"""The weight of coverage in the reward. The rest is that of capacity."""
 
 
 def random_mean(network: RadioNetwork, samples: int = 2000) -> float:
@@ -28,14 +30,14 @@ def best_known(network: RadioNetwork, starts: int = 200) -> tuple[dict[str, int]
     return network.tilts_at(best), network.reward_at(best)
 
 
-def annealed(network: RadioNetwork, sweeps: int = 120) -> Indices:
+def annealed(network: RadioNetwork, sweeps: int = 120, of_coverage: float = EVEN) -> Indices:
     """The levels that one long coordinate search ends on, taking ever fewer steps downhill.
 
     A new start loses about as much in one district as it gains in another, so in a large network
     this finds far better tilts than `best_known`.
     """
     rng, cells = np.random.default_rng(0), len(network.cells)
-    search = _CoordinateSearch(network)
+    search = _CoordinateSearch(network, of_coverage)
     search.climb(network.live_levels[:cells], rng)
     typical_gain = -np.median([search.gains(cell).mean() for cell in range(cells)])
     for temperature in typical_gain * np.geomspace(FIRST_TEMPERATURE, LAST_TEMPERATURE, sweeps):
@@ -71,11 +73,38 @@ def best_within(network: RadioNetwork, max_changes: int, rounds: int = 100) -> I
     return best
 
 
+def best_known_front(network: RadioNetwork, weights: int = 13, explored: int = 1000) -> Floats:
+    """[point, (coverage, capacity)] from long searches for several weightings of the two, and then
+    from every single change of so many points of their front."""
+    rng, searches = np.random.default_rng(0), [_CoordinateSearch(network, w) for w in (1, 0)]
+    points = np.array([annealed(network, of_coverage=w) for w in np.linspace(0, 1, weights)])
+    values = np.array([(k.coverage, k.capacity) for k in map(network.kpis_at, points)])
+    is_new, cells = np.ones(len(points), np.bool_), range(len(network.cells))
+    for _ in range(explored):
+        order = np.lexsort(-values.T[::-1])
+        rises = np.diff(np.maximum.accumulate(values[order, 1]), prepend=-np.inf)
+        kept = order[rises > MIN_GAIN]
+        points, values, is_new = points[kept], values[kept], is_new[kept]
+        if not is_new.any():
+            break
+        centre = rng.choice(np.flatnonzero(is_new))
+        is_new[centre], gains = False, []
+        for search in searches:
+            search.start(points[centre])
+            gains.append(np.concatenate([search.gains(cell) for cell in cells]))
+        changed, levels = np.nonzero(np.arange(len(TILTS)) != points[centre, :, None])
+        near = np.where(changed[:, None] == cells, levels[:, None], points[centre])
+        reached = values[centre] + np.transpose(gains)[changed * len(TILTS) + levels]
+        points, values = np.vstack([points, near]), np.vstack([values, reached])
+        is_new = np.append(is_new, np.ones(len(near), np.bool_))
+    return values[: len(kept)]
+
+
 class _CoordinateSearch:
     """Tilts one cell at a time, looking only at the pixels that the cell reaches."""
 
-    def __init__(self, network: RadioNetwork) -> None:
-        self._links = network.links
+    def __init__(self, network: RadioNetwork, of_coverage: float = EVEN) -> None:
+        self._links, self._of_coverage = network.links, of_coverage
         self._traffic = network.layout.traffic
         link_cells = network.links.cells
         ends = np.bincount(link_cells.ravel(), minlength=len(network.cells)).cumsum()
@@ -105,7 +134,8 @@ class _CoordinateSearch:
         """What each of the cell's levels would add to the reward, the others held."""
         strongest, total = self._without(cell)
         own = self._powers[cell]
-        qualities = quality(np.maximum(strongest, own), total + own)
+        covered, capacity = coverage_and_capacity(np.maximum(strongest, own), total + own)
+        qualities = self._of_coverage * covered + (1 - self._of_coverage) * capacity
         rewards = (self._traffic[self._reach[cell][1]] * qualities).sum(axis=1)
         gains: Floats = rewards - rewards[self.levels[cell]]
         return gains
