@@ -22,7 +22,7 @@ from nextbest.optimize.models.base import Model
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where, points_of
 
-DRAW_SCALE = 1.1
+DRAW_SCALE = 0.8
 """A draw's spread, against the posterior's. It fades as the posterior narrows."""
 EXPLOIT_EVERY = 5
 """Among hundreds of axes a draw always errs in some, so no result would show what has been
@@ -31,7 +31,7 @@ INCUMBENT_BONUS = 0.7
 """Exploiting favours the best point's levels by so many standard deviations. That it is the best
 is evidence too, and of many changes that just seem to gain, most lose."""
 DIRECTIONS = 5
-"""Exploiting climbs so many weightings of several objectives, and goes by the hypervolume."""
+"""So many weightings of several objectives are climbed, and the hypervolume picks among them."""
 SAFETY_IN_SDS = 0.5
 """By how much a climb aims to clear each limit."""
 HEAD_START_IN_SDS = 1e3
@@ -110,11 +110,6 @@ class AdditiveThompson(Acquisition):
         gains = self.climbs[0][0].values(self.models.tasks.settings_of(where)) - self._best_f
         return (gains / self._typical_sd + self._head_start).asinh()
 
-    def score(self, where: Where) -> Tensor:
-        if not self.models.feasibility:
-            return self.value(where)
-        return self.models.tempered(self.value(where)) + self.log_feasibility(where)
-
     def log_feasibility(self, where: Where) -> Tensor:
         """(m,) on all the members of the blend."""
         if np.count_nonzero(self.blend) == 1:
@@ -152,7 +147,7 @@ class AdditiveThompson(Acquisition):
             )
 
         self.climbs = []
-        for weights in self._weightings(DIRECTIONS if exploits else 1, rng):
+        for weights in self._weightings(DIRECTIONS, rng):
             mean = weighted_sum(list(zip(weights, means, strict=True)))
             start = int(mean.values(settings).argmax()) if len(means) > 1 else 0
             spreads = torch.cat(

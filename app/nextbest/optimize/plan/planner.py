@@ -152,14 +152,14 @@ class Planner:
             guesses.append(forecast.best_untried(starts, most))
         return list(filter(None, guesses))
 
-    def _failed_check(self, failures: Rows, to_beat: float) -> int | None:
+    def _failed_check(self, failures: Rows, incumbent: float) -> int | None:
         """The most promising of some trials without a result, if it would have been the plan."""
         assert self._forecast is not None
         data, failures = self._data, failures[-MAX_PREDICTED:]
         points = data.history.points[failures]
         means, keeps = self._forecast.judge(points)
         keeps &= data.region.allows_rows(points) & (points != self._baseline).any(1)
-        keeps &= ~data.has_result(data.points(failures)) & (means > to_beat)
+        keeps &= ~data.has_result(data.points(failures)) & (means > incumbent)
         return int(failures[keeps][means[keeps].argmax()]) if keeps.any() else None
 
     def _best_simulated(self, rows: Rows) -> tuple[Recommendation, float]:

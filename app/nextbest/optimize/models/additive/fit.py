@@ -18,6 +18,8 @@ from nextbest.optimize.models.base import on_host
 OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
 EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.5, 2.0
 """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
+SHAPE_VARIANCE, SHARE_POWERS = 0.3, (0.5, 0.0)
+"""Neighbours have a shape for each of these powers of their shares."""
 POOLING = 0.5
 """How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
 SMALLEST, LARGEST = 1e-6, 1e3
@@ -83,6 +85,10 @@ class LocalFitter:
     def __init__(self, sample: PartsData, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
         self._sample, self._neighbourhoods = sample, neighbourhoods
         ones = torch.ones_like(sample.units)[:, None]
+        by_share = neighbourhoods.shares[..., None] ** ones.new_tensor(SHARE_POWERS)
+        by_share = by_share * (OTHERS / by_share.square().sum(1).mean(0)).sqrt()
+        loadings = torch.nn.functional.pad(by_share, (1, 0, 1, 0))
+        loadings[:, 0, 0] = 1
         self._prior = LocalParameters(
             neighbourhoods.slots,
             torch.cat([ones, OTHERS * neighbourhoods.shares], 1),
@@ -91,6 +97,8 @@ class LocalFitter:
             (FIRST_CORRELATION if sample.source else 1) * ones[:, 0],
             FIRST_CORRELATION * ones[:, 0],
             ones.repeat(1, len(sample.task_units)),
+            loadings,
+            ones.new_zeros(len(ones), loadings.shape[2], sample.features.shape[1]),
         )
         self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
         self._told = torch.cat(self._chunks)
@@ -127,27 +135,37 @@ class LocalFitter:
             "found": fitted.slots[self._neighbourhoods.spare].tolist(),
             "sizes": logs.round().long().flatten().tolist(),
             "correlations": (correlations * 1000).round().long().tolist(),
+            "shapes": (fitted.shapes[0] * 1000).round().long().flatten().tolist(),
         }
 
     def loaded(self, state: ModelState) -> LocalParameters | None:
         """None if they were stored for other neighbourhoods, or tasks."""
         prior, spare = self._prior, self._neighbourhoods.spare
         width, widths = len(spare), [spare.shape[1], 2, 2, prior.task_scales.shape[1]]
-        if len(state["sizes"]) != width * sum(widths) or len(state["found"]) != spare.sum():
+        counts = [len(state.get(name, ())) for name in ("sizes", "found", "shapes")]
+        if counts != [width * sum(widths), int(spare.sum()), prior.shapes[0].numel()]:
             return None
         logs = prior.effects.new_tensor(state["sizes"]).view(width, -1) / STORED_PER_DOUBLING
         effects, pairs, noise, scales = torch.split(logs.exp2(), widths, 1)
         axes = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
         with_source, of_tasks = prior.effects.new_tensor(state["correlations"]) / 1000
-        fitted = LocalParameters(axes, effects, pairs, noise, with_source, of_tasks, scales)
+        shapes = (prior.effects.new_tensor(state["shapes"]) / 1000).view_as(prior.shapes[0])
+        shared = prior.loadings, shapes.expand_as(prior.shapes)
+        fitted = LocalParameters(
+            axes, effects, pairs, noise, with_source, of_tasks, scales, *shared
+        )
         return _without_empty_slots(fitted)
 
     def _step(self, old: LocalParameters) -> LocalParameters:
         prior, sample = self._pooled(old), self._sample
         new = old.of(torch.arange(len(old.slots), device=old.slots.device))
         regressors = self._neighbourhoods.regressors(sample.features)
+        pull = -old.shapes[0].flatten() / SHAPE_VARIANCE
+        precision = torch.full_like(pull, 1 / SHAPE_VARIANCE).diag()
         for parts in self._chunks:
             processes = LocalGPs(sample, parts, old)
+            own_precision, own_pull = processes.shape_equations()
+            precision, pull = precision + own_precision, pull + own_pull
             before, expected = processes.hyperparameters, prior.of(parts)
             effects, pairs, noise, misfits = processes.gradient_terms()
             stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
@@ -159,6 +177,7 @@ class LocalFitter:
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, PRIOR_WEIGHT)
             new.noise[parts] = noise.step(before.noise, expected.noise, PRIOR_WEIGHT)
             new.task_scales[parts] = processes.likelier_scales()
+        new.shapes.add_(torch.linalg.solve(precision, pull).view_as(old.shapes[0]))
         for variances in (new.effects, new.pairs, new.noise):
             variances.clamp_(SMALLEST, LARGEST)
         return _without_empty_slots(new)
@@ -189,9 +208,9 @@ class LocalFitter:
             rows.append(torch.stack(each, 1))
         likelihoods, mixture = torch.cat(rows), torch.zeros_like(levels)
         for _ in range(MIXTURE_STEPS):
-            beliefs = (likelihoods + mixture).softmax(1)
-            mixture = (beliefs.sum(0) + 1 / len(levels)).log()
-        means = beliefs @ levels
+            posteriors = (likelihoods + mixture).softmax(1)
+            mixture = (posteriors.sum(0) + 1 / len(levels)).log()
+        means = posteriors @ levels
         return means.mean().repeat(len(fitted.slots)).index_copy(0, self._told, means)
 
     def _log_likelihoods(self, fitted: LocalParameters) -> Tensor:

@@ -6,6 +6,9 @@ With b_k the kernel of slot k's axis, and m = Σ_{k>0} a_k b_k, a part's kernel 
 
 That is an effect for each slot, pairs with the part's own axis, and pairs among the others.
 
+Its prior mean is made of *shapes* that all parts share: one for a part's own axis, and others for
+its neighbours. Many slight effects of one sign, each lost in its own part's noise, so still add up.
+
 After an earlier study, the *source*, a part is that study's plus a change, which has the same
 kernel. Times its `correlation` it then has the earlier part's variance. Shrinking the earlier part
 instead would upset the balance between parts that trade with each other.
@@ -105,6 +108,10 @@ class LocalParameters:
     """(w,)"""
     task_scales: Tensor
     """(w, tasks) the factors that bring a part to one size on all of them."""
+    loadings: Tensor
+    """(w, K, S) how much of each shape a slot's effect is expected to have."""
+    shapes: Tensor
+    """(w, S, R) the same in every row."""
 
     def of(self, parts: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
@@ -161,6 +168,10 @@ class LocalGPs:
         self._degrees_of_freedom = self._studies[:, 1].sum(1) - 1
         self._features = sample.features[own.slots].mul_(present[:, None, None])
         """(c, K, R, n)"""
+        self._means = (own.loadings * (own.effects > 0)[..., None]) @ own.shapes
+        """(c, K, R) of the effects, before any result."""
+        self._expected = (self._means.flatten(1)[:, None] @ self._features.flatten(1, 2))[:, 0]
+        """(c, n) of the targets."""
         scaled = (self._features[:, 1:] * own.effects[:, 1:, None, None].sqrt()).flatten(1, 2)
         self._own = self._features[:, 0].mT @ self._features[:, 0]
         self._others = scaled.mT @ scaled
@@ -185,9 +196,17 @@ class LocalGPs:
         effects, pairs, noise = map(GradientTerms, claimed, expected)
         return effects, pairs, noise, weights[..., 0]
 
+    def shape_equations(self) -> tuple[Tensor, Tensor]:
+        """These parts' terms of the normal equations for a step of the shapes: (SR, SR), (SR,)."""
+        own, (lower, left, _) = self.hyperparameters, self._solution
+        loadings = own.loadings * (own.effects > 0)[..., None]
+        design = (loadings.mT @ self._features.flatten(2)).view(len(lower), -1, lower.shape[1])
+        whitened = torch.linalg.solve_triangular(lower, design.mT, upper=False).flatten(0, 1)
+        return whitened.T @ whitened, whitened.T @ left.flatten()
+
     def likelier_scales(self) -> Tensor:
         """(c, tasks) Each goes half way to its best value given the others, several times."""
-        own, (lower, _, stretch) = self.hyperparameters, self._solution
+        own, (lower, left, stretch) = self.hyperparameters, self._solution
         if self._sample.same_task is None:
             return own.task_scales
         sizes = self._studies[:, 0] + (own.correlation * stretch)[:, None] * self._studies[:, 1]
@@ -195,9 +214,11 @@ class LocalGPs:
         whitened = torch.linalg.solve_triangular(lower, columns, upper=False)
         products, factors = whitened.mT @ whitened, torch.ones_like(own.task_scales)
         squares = products.diagonal(dim1=1, dim2=2)
+        # What the prior mean takes from each task's column.
+        pulls = (whitened.mT @ (left - whitened.sum(2, keepdim=True)))[..., 0]
         counts = (self._present @ self._sample.by_task.T - 1).clamp_min(0) + SCALE_CONFIDENCE
         for _ in range(SCALE_STEPS):
-            others = (products @ factors[..., None])[..., 0] - squares * factors
+            others = (products @ factors[..., None])[..., 0] - squares * factors + pulls
             prior = SCALE_CONFIDENCE * own.task_scales.square()
             factors = (factors * _likeliest_factor(squares + prior, others, counts)).sqrt()
         return own.task_scales * factors
@@ -206,9 +227,11 @@ class LocalGPs:
         """On one task, around a point with (w, R) features. Of m², only the slope there is kept."""
         own, features, solution = self.hyperparameters, self._features, self._solution
         lower, weights, stretch = solution.lower, solution.weights.mT, solution.stretch
-        relevance = torch.where(self._sample.tasks == task, 1, own.task_correlation[:, None, None])
-        relevance[..., : self._source] *= own.correlation[:, None, None]
-        weights = weights * relevance
+        correlations = torch.where(
+            self._sample.tasks == task, 1, own.task_correlation[:, None, None]
+        )
+        correlations[..., : self._source] *= own.correlation[:, None, None]
+        weights = weights * correlations
 
         at, amplitudes = anchor[own.slots], own.effects[..., None]
         others_at = (at * amplitudes)[:, 1:].flatten(1)[:, None]
@@ -219,10 +242,11 @@ class LocalGPs:
         sums = (features.flatten(1, 2) @ right.mT).view(*at.shape, -1) * amplitudes[..., None]
         effects, pairs = sums[..., 0], sums[..., 1:-1]
         effects[:, 0], pairs[:, 0] = sums[:, 0, :, -1], 0
+        effects = effects + self._means
 
         by_trial = amplitudes * (boost + self._p * own_kernel)
         by_trial[:, :1] = amplitudes[:, :1] + self._p * others_kernel
-        cross = (features * (by_trial * relevance)[:, :, None]).flatten(1, 2)
+        cross = (features * (by_trial * correlations)[:, :, None]).flatten(1, 2)
         known = torch.linalg.solve_triangular(lower, cross.mT, upper=False)
         known = known.mT.unflatten(1, at.shape[1:])
         others_variance = others_at @ at[:, 1:].flatten(1)[..., None]
@@ -248,8 +272,9 @@ class LocalGPs:
         covariance.baddbmm_(levels.mT, levels, alpha=CONSTANT_VARIANCE)
         covariance.diagonal(dim1=1, dim2=2).add_(self._noise)
         lower = torch.linalg.cholesky(covariance)
-        targets = (self._studies * self._targets[:, None]).mT
-        old, new = torch.linalg.solve_triangular(lower, targets, upper=False).unbind(2)
+        targets = self._studies * self._targets[:, None]
+        targets[:, 0] -= self._expected
+        old, new = torch.linalg.solve_triangular(lower, targets.mT, upper=False).unbind(2)
         new, stretch = new * correlation[:, None], torch.ones_like(correlation)
         if self._source:
             # The most likely one, as traffic scales a cell's whole part.

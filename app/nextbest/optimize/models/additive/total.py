@@ -172,8 +172,8 @@ def _fit(
         )
         if not add_up:
             expected = ((features @ inverse) * features).sum((1, 2))
-            leverage = GradientTerms((features @ weights).square().sum(1), expected)
-            variances = leverage.step(variances, prior, PRIOR_WEIGHT)
+            terms = GradientTerms((features @ weights).square().sum(1), expected)
+            variances = terms.step(variances, prior, PRIOR_WEIGHT)
     return variances, noise, factor()
 
 
