@@ -12,11 +12,13 @@ import typer
 from benchmarks import (
     bilevel,
     calibration,
+    combinations,
     constraints,
     continuous,
     networks,
     pareto,
     permutations,
+    regression,
     report,
     stopping,
     tasks,
@@ -50,6 +52,8 @@ class Section(StrEnum):
     CONSTRAINTS = "constraints"
     STOPPING = "stopping"
     CALIBRATION = "calibration"
+    COMBINATIONS = "combinations"
+    REGRESSION = "regression"
     PEERS = "peers"
     ABLATION = "ablation"
 
@@ -65,6 +69,8 @@ TOPICS: dict[Section, Topic] = {
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,
     Section.CALIBRATION: calibration.TOPIC,
+    Section.COMBINATIONS: combinations.TOPIC,
+    Section.REGRESSION: regression.TOPIC,
 }
 ROW_KEYS: dict[Section, Sequence[str]] = {
     Section.EVALUATIONS: [row.key for row in ROWS],
@@ -106,6 +112,9 @@ def main(
         Path | None,
         typer.Option(exists=True, file_okay=False, help="A folder of QAPLIB's .dat files."),
     ] = None,
+    freeze: Annotated[
+        bool, typer.Option("--freeze", help="For `regression`: keep its results to compare with.")
+    ] = False,
 ) -> None:
     """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
     if not sections:
@@ -120,7 +129,7 @@ def main(
     if quick:
         row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
 
-    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib)
+    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib, freeze)
     parts = Sections(scope, Runner(ARCHIVE, jobs), report.PAGE)
     actions: dict[Section, Callable[[], None]] = {
         Section.EVALUATIONS: parts.evaluations,

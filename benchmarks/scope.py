@@ -25,6 +25,8 @@ class Scope:
     max_rounds: int | None = None
     tuning: bool = False
     qaplib: Path | None = None
+    #: Whether `regression` keeps its results, for later changes to be compared with.
+    freeze: bool = False
 
     def includes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.rows)

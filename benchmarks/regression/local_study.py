@@ -1,0 +1,67 @@
+"""A study in this process: the service's own reading of specs and results, with no server."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from nextbest.optimize.contract import ModelState, Point, Request
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.spec.requests import ImportRow
+from nextbest.spec.study import StudySpec
+from nextbest.studies.definition import Definition
+from nextbest.studies.imports import imported_trial
+from nextbest.studies.records import Fields
+from nextbest.studies.warm_start import EarlierStudy
+from nextbest.worker.history import history_of
+from nextbest.worker.problem import problem_of
+
+Asked = tuple[dict[str, Any], str | None]
+"""A configuration and its task."""
+
+
+class LocalStudy:
+    """Bounds on metrics must be absolute, and every batch is told before the next is asked for."""
+
+    def __init__(self, source: "LocalStudy | None" = None, **fields: Any) -> None:
+        if graph := fields.pop("graph", None):
+            weights = graph.edges(data="weight")
+            edges = [{"source": a, "target": b, "weight": float(w)} for a, b, w in weights]
+            fields["graph"] = {"edges": edges, "threshold": graph.graph.get("threshold")}
+        spec = StudySpec.model_validate({"name": "local", **fields})
+        self._definition = definition = Definition.of(spec.filled(warm=source is not None))
+        problem = problem_of(definition, source._as_earlier() if source else None)
+        self._optimizer = Optimizer(problem, torch.device("cpu"))
+        self._trials: list[Fields] = []
+        self._state: ModelState | None = None
+        self._origins: list[str] = []
+
+    def ask(self, count: int = 1) -> list[Asked]:
+        answer = self._optimizer.suggest(self._request(count))
+        if answer.fallback_cause:
+            raise RuntimeError(f"the fit failed: {answer.fallback_cause}")
+        self._state, self._origins = answer.state, [each.origin for each in answer.suggestions]
+        return [self._named(each.point) for each in answer.suggestions]
+
+    def tell(self, asked: Asked, result: Mapping[str, Any]) -> None:
+        row = ImportRow(parameters=asked[0], task=asked[1], **result)
+        self._trials.append(
+            imported_trial(self._definition, row) | {"origin": self._origins.pop(0)}
+        )
+
+    def best(self) -> list[Asked]:
+        return [self._named(each.point) for each in self._optimizer.recommend(self._request(1))]
+
+    def _named(self, point: Point) -> Asked:
+        space = self._definition.space
+        return space.configuration_of(space.settings_at(point)), space.task_at(point)
+
+    def _request(self, count: int) -> Request:
+        goals, history = self._definition.goals, history_of(self._definition, self._trials)
+        bounds = goals.in_columns([goals.fixed_bounds])
+        return Request(history, count, len(self._trials), self._state, bounds)
+
+    def _as_earlier(self) -> EarlierStudy:
+        spec = self._definition.spec
+        names = [parameter.name for parameter in spec.parameters]
+        return EarlierStudy(names, spec.objectives, None, self._trials)
