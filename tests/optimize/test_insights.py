@@ -311,7 +311,7 @@ def test_a_model_that_predicts_badly_never_says_stop(monkeypatch):
 
 def test_there_is_no_stopping_before_a_result_keeps_the_bounds():
     study = sampled(problem_of(GRID), known, 32, bounds=[OutcomeConstraint(0, at_least=200)])
-    assert explain(study).advice.ground == "nothing_eligible"
+    assert explain(study).advice.ground == "nothing_feasible"
 
 
 def test_a_space_is_exhausted_only_once_its_last_result_is_in():

@@ -36,7 +36,9 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
     ones, tasks = torch.ones_like(effects), torch.zeros(15, dtype=torch.int64)
     data = PartsData(basis(points).permute(1, 2, 0), targets, targets**0, 0, ones, tasks, ones[:1])
     rows = torch.arange(3), effects, effects.new_tensor([0.5, 0.4]), effects.new_full((2,), 0.1)
-    fitted = LocalParameters(*(row.expand(3, -1) for row in rows), ones, ones, ones[:, None])
+    loadings, shapes = (torch.tensor(rng.normal(size=size)) for size in [(3, 2), (2, 4)])
+    shared = ones, ones, ones[:, None], loadings.expand(3, -1, -1), shapes.expand(3, -1, -1)
+    fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
     anchor = torch.tensor([1, 4, 0])
     first = LocalGPs(data, torch.tensor([0]), fitted).expand(basis(anchor), task=0)
     pairs = torch.cat([first.pairs, 0 * first.pairs, 0 * first.pairs])
@@ -46,6 +48,9 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
         own, *others = torch.einsum("mar,nar->amn", basis(left), basis(right))
         m = 0.3 * others[0] + 0.2 * others[1]
         return CONSTANT_VARIANCE + own + m + 0.5 * own * m + 0.4 * m**2 / 0.5
+
+    def prior_mean(points):
+        return (basis(points) * (loadings @ shapes)).sum((1, 2))
 
     inverse = (kernel(points, points) + 0.1 * torch.eye(15).double()).inverse()
     for axis, level in [(0, 3), (1, 0), (2, 2)]:
@@ -59,4 +64,5 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
         else:
             assert change @ first.covariances[0, 0] @ change == pytest.approx(variance.item())
         gain = tables.gains(pair, anchor)[1]
-        assert gain.item() == pytest.approx((cross @ inverse @ targets[0]).item())
+        expected = contrast @ prior_mean(pair) + cross @ inverse @ (targets[0] - prior_mean(points))
+        assert gain.item() == pytest.approx(expected.item())

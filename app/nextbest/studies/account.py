@@ -24,6 +24,7 @@ KINDS = {
     "radial": "A radial-basis network models {metrics}",
     "parts": "A small Gaussian process for each part, and one for their total, model {metrics}",
 }
+_ANY_KIND = "A model of the kind `{kind}` models {metrics}"
 OBJECTIONS: dict[Objection, str] = {
     "tasks": "some task has fewer than two results with parts",
     "algorithm": "only the default algorithm, kernel and acquisition function model them",
@@ -81,7 +82,10 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         if sd
     )
     by_kind = _grouped(zip(account.kinds, names, strict=True))
-    models = [KINDS[kind].format(metrics=_named(own)) for kind, own in by_kind.items()]
+    models = [
+        KINDS.get(kind, _ANY_KIND).format(kind=kind, metrics=_named(own))
+        for kind, own in by_kind.items()
+    ]
     results = counted(account.results, "result")
     if account.held < account.results:
         results = f"{account.held:,} of the {results}, as many as it has room for"

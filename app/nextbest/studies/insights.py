@@ -23,7 +23,7 @@ from nextbest.studies.standings import standings_of
 
 REASONS: dict[findings.Ground, str] = {
     "early": "It is too early to tell: the search has hardly gone beyond its initial design.",
-    "nothing_eligible": "No result keeps the constraints yet.",
+    "nothing_feasible": "No result keeps the constraints yet.",
     "all_equal": "Every result is the same, so the model has nothing to go on. Check that the "
     "simulator applies the parameters.",
     "promising": "{trial} is expected to {gain}, which is {share} of the results' standard "

@@ -64,7 +64,7 @@ class AdditiveThompson(Acquisition):
         # Trials that are out together would all climb the same mean.
         self._until_exploit = -len(data.searched) % max(EXPLOIT_EVERY, len(data.pending) + 1)
         self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
-        self._hypervolume: Acquisition | None = None
+        self._hypervolume = HypervolumeImprovement(models) if len(self._totals) > 1 else None
         self.blend = models.tasks.weights
         self.climbs: list[tuple[Tables, Tensor]] = []
         """What a search is to climb, and the (d,) point to start from."""
@@ -77,6 +77,9 @@ class AdditiveThompson(Acquisition):
     def add_pending(self, points: Tensor) -> None:
         tasks = self.models.tasks
         self._task_counts += np.bincount(tasks.of_rows(points.cpu().numpy()), minlength=tasks.count)
+        if self._hypervolume:
+            self._hypervolume.add_pending(points)
+            return
         for bounds in self.models.bounds.values():
             if not isinstance(bounds.model, AdditiveGP):
                 bounds.model.add_pending(points)
@@ -163,7 +166,6 @@ class AdditiveThompson(Acquisition):
             self.climbs.append((tables, starts[start]))
         self._best_f = tables.values(settings[start, None])
         self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
-        self._hypervolume = HypervolumeImprovement(models) if len(self.climbs) > 1 else None
         self.limits = [
             Limit(bounds.model, task, sign, target)
             for bounds in models.bounds.values()

@@ -72,7 +72,7 @@ class Quality:
 
 Ground = Literal[
     "early",
-    "nothing_eligible",
+    "nothing_feasible",
     "all_equal",
     "promising",
     "poor_model",

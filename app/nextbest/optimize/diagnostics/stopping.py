@@ -101,7 +101,7 @@ def _ground(
     if len(data.results) < problem.options.initial_trials + MIN_PATIENCE:
         return "early"
     if not len(data.feasible):
-        return "nothing_eligible"
+        return "nothing_feasible"
     if not np.ptp(data.history.values[data.results, : problem.objectives], axis=0).any():
         return "all_equal"
     if share >= (MAX_NOISY_GAIN if data.is_noisy else MAX_GAIN):

@@ -166,8 +166,11 @@ class LocalGPs:
         self._studies = sample.studies * present[:, None]
         """(c, 2, n)"""
         self._degrees_of_freedom = self._studies[:, 1].sum(1) - 1
-        self._features = sample.features[own.slots].mul_(present[:, None, None])
+        rows = sample.features.index_select(0, own.slots.flatten())
+        self._features = rows.view(*own.slots.shape, *rows.shape[1:])
         """(c, K, R, n)"""
+        if not present.all():
+            self._features.mul_(present[:, None, None])
         self._means = (own.loadings * (own.effects > 0)[..., None]) @ own.shapes
         """(c, K, R) of the effects, before any result."""
         self._expected = (self._means.flatten(1)[:, None] @ self._features.flatten(1, 2))[:, 0]

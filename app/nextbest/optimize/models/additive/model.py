@@ -251,7 +251,8 @@ def _fitted(
     is_stale = not state or (state["fitted"] and fitted is None)
     if is_stale or last_refit(state["results"]) != last_refit(results):
         with training.fitting():
-            fitted = fitter.fit(fitted) if fitter.parts_are_local() else None
+            is_trusted = fitted is not None and not is_due(state, results)
+            fitted = fitter.fit(fitted) if is_trusted or fitter.parts_are_local() else None
             can_judge = warm and told.now.count >= MIN_RESULTS_TO_JUDGE
             if fitted and can_judge and fitted.correlation.mean() < MIN_CORRELATION:
                 sample, fitter = prepare(warm := False)

@@ -98,7 +98,8 @@ class Tables:
         basis = self.basis
         if not isinstance(settings, Moves):
             wide = basis.space.widen(settings)
-            return self.offset + self.gains(wide[:1], self.anchor) + self.gains(wide, wide[0])
+            first = self.offset + self.gains(wide[:1], self.anchor)
+            return first + self.gains(wide, wide[0]) if len(wide) > 1 else first
         axes, features = basis.free[settings.axes], basis(basis.space.widen(settings.bases))
         slopes = torch.stack([self.slopes(each)[axes] for each in features])
         gains = ((basis(settings.levels, axes) - features[:, axes]) * slopes).sum(2)
