@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # An editable install holds a copy of the migrations, so a change to them means installing again.
 INPUTS := pyproject.toml constraints.txt $(wildcard alembic/*.py alembic/versions/*.py)
 
-.PHONY: install serve demo test lint pytest bench soak load
+.PHONY: install serve demo test lint pytest quick bench soak load
 
 install: .venv/installed
 
@@ -19,6 +19,11 @@ test: lint pytest
 # Three on two cores, as many tests wait for leases and restarts.
 pytest: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# For use while writing.
+quick: ARGS = tests/spec tests/optimize/test_contracts.py tests/optimize/test_botorch.py \
+	tests/api/test_ask.py tests/api/test_tell.py tests/api/test_studies.py tests/worker/test_rounds.py
+quick: pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

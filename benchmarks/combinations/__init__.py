@@ -40,8 +40,8 @@ class Case:
         fronts = [np.array(front) for front in self._two_metrics(None)]
 
         def shares(origin: Floats) -> Floats:
-            volumes = np.array([hypervolume(front, origin) for front in fronts])
-            return np.divide(volumes, hypervolume(np.vstack([known, *fronts]), origin), dtype=float)
+            whole = hypervolume(np.vstack([known, *fronts]), origin)
+            return np.array([hypervolume(front, origin) / whole for front in fronts])
 
         return {
             "Front, from the mean": shares(randoms.mean(axis=0)),

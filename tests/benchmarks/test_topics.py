@@ -1,5 +1,6 @@
 """Each topic's command, as its page gives it, on one seed and with a few evaluations."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -9,7 +10,18 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks import __main__ as command
-from benchmarks import bilevel, constraints, continuous, networks, pareto, report, tasks, warm_start
+from benchmarks import (
+    bilevel,
+    combinations,
+    constraints,
+    continuous,
+    networks,
+    pareto,
+    regression,
+    report,
+    tasks,
+    warm_start,
+)
 from benchmarks.archive import Archive
 from benchmarks.permutations import runs as permutation_runs
 from nextbest_client import Client
@@ -28,6 +40,7 @@ SMALLER = {
     },
     warm_start: {"ROWS": [replace(warm_start.ROWS[0], evaluations=8)]},
     tasks: {"ROWS": [replace(r, setting=replace(r.setting, marks=(5,))) for r in tasks.ROWS[:3]]},
+    combinations: {"MARKS": (2, 4, 8), "WARM_MARKS": (1, 2, 4), "ATTRIBUTIONS": ("area",)},
     pareto: {"EVALUATIONS": 10},
     constraints: {"EVALUATIONS": 13},
     continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
@@ -80,6 +93,7 @@ def headers(markdown):
         pytest.param(constraints, snippets("docs/constraints.md", "sh"), id="constraints"),
         pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
         pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
+        pytest.param(combinations, snippets("docs/combinations.md", "sh"), id="combinations"),
     ],
 )
 def test_a_pages_command_prints_the_tables_that_the_page_has(bench, topic, blocks):
@@ -99,3 +113,14 @@ def test_permutation_rows_without_their_file_are_skipped_and_the_others_run(benc
     assert "`rbfn`, swap" in result.stdout
     without_folder = bench(["make bench ARGS=permutations"], "--row=kra32")
     assert "Skipped kra32. It needs --qaplib" in without_folder.stderr
+
+
+def test_regression_tells_a_loss_from_the_frozen_results_and_can_freeze_anew(bench):
+    path = command.ARCHIVE.committed / "frozen.json"
+    frozen = json.loads(path.read_text())
+    assert {row.key: row.seeds for row in regression.ROWS} == {k: len(v) for k, v in frozen.items()}
+    path.write_text(json.dumps(frozen | {"binary-quadratic": [1000]}))
+    arguments = ["make bench ARGS=regression"], "--row=frozen-binary-quadratic"
+    assert "behind" in bench(*arguments, "--freeze").stdout
+    assert json.loads(path.read_text())["binary-quadratic"] == frozen["binary-quadratic"][:1]
+    assert "level" in bench(*arguments).stdout

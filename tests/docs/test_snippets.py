@@ -84,6 +84,7 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
         (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
         (snippets("docs/warm-start.md", "python"), r"\{'N1': 8, 'N2': 5, 'N4'"),
         (snippets("docs/networks.md", "python"), r"^0\.6\d+"),
+        (snippets("docs/combinations.md", "python"), r"^S00\d[ABC] \d+ \d+\n.*Gain: 0\.0[3-9]"),
         (snippets("docs/continuous.md", "python"), r"^0\.01 tanh$"),
         (snippets("docs/bilevel.md", "python"), r"^3\.0 2\.0$"),
     ],
@@ -125,7 +126,7 @@ def test_the_steps_for_a_new_migration_write_one_and_install_it(tmp_path):
     (tmp_path / ".venv").mkdir()
     (tmp_path / ".venv" / "bin").symlink_to(PROGRAMS)
     (tmp_path / ".venv" / "installed").touch()
-    (script,) = snippets("docs/architecture.md", "sh")
+    (script,) = snippets("docs/development.md", "sh")
     *steps, install = commands(re.sub(r"--rev-id \d+", "--rev-id 9999", script))
     assert not any("install" in line for line in dry_run(install, tmp_path))
     for step in steps:
