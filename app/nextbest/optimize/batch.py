@@ -126,9 +126,10 @@ def _share_out(context: Context, count: int) -> tuple[int, int]:
     acquisition = context.acquisition
     work = WORK_PER_BATCH // len(acquisition.models.in_use)
     work_each = acquisition.work_per_point + context.tried.region.work_per_repair
+    least = MIN_SCORED * work_each + acquisition.work_besides_scores
     shares = acquisition.shares_searches and count > SMALL_BATCH
     wanted = max(SHARED_SEARCHES, count // MAX_PICKS) if shares else count
-    searches = within(work // (MIN_SCORED * work_each), 1, wanted)
+    searches = within(work // least, 1, wanted)
     return math.ceil(count / searches), min(WORK_PER_SEARCH, work // searches)
 
 

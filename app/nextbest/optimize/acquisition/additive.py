@@ -6,6 +6,7 @@ Shapes: o objectives, w axes with R features each, m points, j limits.
 
 import math
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -16,9 +17,9 @@ from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Sea
 from nextbest.optimize.acquisition.hypervolume import MIN_MARGIN, HypervolumeImprovement
 from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
 from nextbest.optimize.arrays import Flags, Values
-from nextbest.optimize.models.additive.model import AdditiveGP
+from nextbest.optimize.models.additive.model import AdditiveGP, blended
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
-from nextbest.optimize.models.base import Model
+from nextbest.optimize.models.base import Model, on_host
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where, points_of
 
@@ -32,6 +33,10 @@ INCUMBENT_BONUS = 0.7
 is evidence too, and of many changes that just seem to gain, most lose."""
 DIRECTIONS = 5
 """So many weightings of several objectives are climbed, and the hypervolume picks among them."""
+PRICINGS = 7
+"""A climb that breaks a limit is repeated so often, to bisect its price."""
+CLIMB_WORK = 128
+"""A climb for a further weighting or price counts as scoring so many points."""
 SAFETY_IN_SDS = 0.5
 """By how much a climb aims to clear each limit."""
 HEAD_START_IN_SDS = 1e3
@@ -69,10 +74,15 @@ class AdditiveThompson(Acquisition):
         self.climbs: list[tuple[Tables, Tensor]] = []
         """What a search is to climb, and the (d,) point to start from."""
         self.limits: list[Limit] = []
+        self._slots = len(self._totals) * self._totals[0][0].mean.slots.numel()
+        is_priced = any(isinstance(each.model, AdditiveGP) for each in models.bounds.values())
+        climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * is_priced)
+        self.work_besides_scores = (climbs - 1) * CLIMB_WORK * self._slots
 
     @property
     def work_per_point(self) -> int:
-        return len(self._totals) * self._totals[0][0].mean.slots.numel()
+        tasks = self.models.tasks
+        return self._slots * (1 if tasks.each_alone else tasks.count)
 
     def add_pending(self, points: Tensor) -> None:
         tasks = self.models.tasks
@@ -121,10 +131,14 @@ class AdditiveThompson(Acquisition):
 
     def are_cleared(self, point: Tensor) -> Flags:
         """(j,) whether a (d,) point is expected to keep each of `limits`, with some safety."""
-        tasks, cleared = self.models.tasks, []
-        for limit in self.limits:
-            at = limit.model.at(tasks.join(tasks.split(point[None])[0], limit.task))
-            cleared.append(bool(limit.sign * (at.mean - limit.target) >= self.safety * at.sd))
+        members = self.models.tasks.on_members(point[None], self.blend)[0]
+        places, cleared = (self.blend > 0).cumsum() - 1, []
+        for model, limits in groupby(self.limits, lambda limit: limit.model):
+            at = model.at(members)
+            means, sds = on_host(at.mean)[places], on_host(at.sd)[places]
+            for each in limits:
+                lead = each.sign * (means[each.task] - each.target)
+                cleared.append(lead >= self.safety * sds[each.task])
         return np.array(cleared, np.bool_)
 
     def _next_task(self, wanted: int | None) -> int:
@@ -140,15 +154,7 @@ class AdditiveThompson(Acquisition):
         models, basis = self.models, self.basis
         exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
         members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
-        means, roots = [], []
-        for objective, totals in zip(models.objectives, self._totals, strict=True):
-            shares = objective.transform.shares(self.blend).tolist()
-            means.append(weighted_sum([(shares[task], totals[task].mean) for task in members]))
-            # The tasks' errors go together, as most of what is known of them is shared.
-            roots.append(
-                torch.stack([shares[task] * totals[task].roots for task in members]).sum(0)
-            )
-
+        means, roots = zip(*(blended(each, self.blend) for each in models.objectives), strict=True)
         self.climbs = []
         for weights in self._weightings(DIRECTIONS, rng):
             mean = weighted_sum(list(zip(weights, means, strict=True)))

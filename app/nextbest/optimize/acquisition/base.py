@@ -69,6 +69,8 @@ class Acquisition(ABC):
     """How many of the best candidates a pick looks at."""
     shares_searches = True
     """Whether several points of a large batch may come from one search."""
+    work_besides_scores = 0
+    """What one search takes, however few points it scores."""
     is_differentiable = True
 
     def __init__(self, models: ModelList) -> None:

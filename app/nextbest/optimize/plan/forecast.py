@@ -69,7 +69,9 @@ class Forecast:
         self.predictor, self.blend, self._data, self._space = predictor, blend, data, data.space
         whole, members = predictor.whole.data, np.flatnonzero(blend).tolist()
         rows = sum(len(metric.rows) for metric in predictor.models.metrics[1:])
-        most = min(LEVELS_PER_SEARCH // self._space.width, ROWS_PER_SEARCH // max(1, rows))
+        # Each additive model takes the levels to features of its own.
+        levels = self._space.width * max(1, predictor.models.kinds.count("parts"))
+        most = min(LEVELS_PER_SEARCH // levels, ROWS_PER_SEARCH // max(1, rows))
         self.affordable = max(1, most // len(members))
         """How many points may be predicted at a go."""
         distinct = np.unique(whole.groups)

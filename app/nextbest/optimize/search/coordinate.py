@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.additive import AdditiveThompson
+from nextbest.optimize.acquisition.additive import PRICINGS, AdditiveThompson
 from nextbest.optimize.acquisition.base import Context, Scored
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.contract import Problem
@@ -28,8 +28,8 @@ NEAR_OPTIONS = 8
 MAX_ROUNDS, MAX_EXCHANGES = 40, 6
 MIN_RISE = 1e-7
 """As a share of a typical effect. Less may be rounding."""
-PRICINGS, PRICE_RANGE = 7, 4.0
-"""The price of a limit is bisected so often, within this of 0 in its logarithm."""
+PRICE_RANGE = 4.0
+"""The price of a limit is bisected within this of 0 in its logarithm."""
 NEARBY = 64
 POINTS_PER_PATH = 24
 """How many points are looked at, on a path that changes many axes."""

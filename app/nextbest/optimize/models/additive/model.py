@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextbest.optimize.arrays import Points, Rows, Values, finite_ldexp
-from nextbest.optimize.budget import rows_per_chunk
+from nextbest.optimize.budget import rows_per_chunk, within
 from nextbest.optimize.contract import Objection
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.additive.fit import LocalFitter, data_of
 from nextbest.optimize.models.additive.local import LocalParameters, PartsData
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.additive.records import FEW_AXES, UsableParts, row_limit
-from nextbest.optimize.models.additive.tables import MAX_UNORDERED, Basis
+from nextbest.optimize.models.additive.tables import MAX_UNORDERED, Basis, Tables, weighted_sum
 from nextbest.optimize.models.additive.total import Results, Total, totals_of
 from nextbest.optimize.models.base import Surrogate, Training, checks_of, on_host
 from nextbest.optimize.models.calibration import Calibration
@@ -36,7 +36,11 @@ from the earlier ones, so even an unrelated network comes to about 0.7."""
 MAX_RESULTS_TO_START_OVER = 32
 """With more results of its own, a study no longer starts from the earlier study's best point."""
 MIN_COHERENCE = 0.05
-FOLDS, CALIBRATIONS_PER_DOUBLING = 8, 2
+CALIBRATIONS_PER_DOUBLING = 2
+MAX_TABLE_ENTRIES = 2**25
+"""Each metric has tables on each task. Those that find no room are modelled without their parts."""
+MIN_FOLDS, MAX_FOLDS, FOLD_WORK = 3, 8, 2**24
+"""Each fold builds the tables again. The work is in their entries, of all metrics together."""
 
 
 class EffectsKernel(SpaceKernel):
@@ -114,7 +118,11 @@ class AdditiveGP(ExactGP):
     """Its mean is its tables, which have seen the results. The factor gives the covariances."""
 
     def __init__(
-        self, tasks: TaskAxis, results: Results, train: Callable[[Tensor], list[Total]]
+        self,
+        tasks: TaskAxis,
+        results: Results,
+        train: Callable[[Tensor], list[Total]],
+        folds: int = MAX_FOLDS,
     ) -> None:
         """`train` gives each task's total from the results that (n,) flags name."""
         totals = train(torch.ones_like(results.has_parts))
@@ -124,9 +132,15 @@ class AdditiveGP(ExactGP):
         factor = Factor(EffectsKernel(tasks, totals), noise, points, results.told_noise)
         super().__init__(factor, torch.zeros_like(results.totals), partial(_mean, tasks, totals))
         self.totals, self._tasks, self._results, self._train = totals, tasks, results, train
+        self._folds = folds
 
     def mean(self, where: Where) -> Tensor:
         return _mean(self._tasks, self.totals, where)
+
+    def joint(self, sets: Tensor, pending: bool = True) -> tuple[Tensor, Tensor]:
+        """The means in one pass through the tables, which costs much the same for few points."""
+        covariances = ExactGP(self.factor, self.targets).joint(sets, pending)[1]
+        return self.mean(sets.flatten(0, 1)).view(sets.shape[:2]), covariances
 
     def task_means(self, settings: Where) -> Tensor:
         return torch.stack([total.mean.values(settings) for total in self.totals], 1)
@@ -136,12 +150,16 @@ class AdditiveGP(ExactGP):
         return by_task[self._results.tasks.argsort(stable=True).argsort()]
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        return self._cross_validated
+
+    @cached_property
+    def _cross_validated(self) -> tuple[Tensor, Tensor]:
         """A fold at a time. No closed form covers the parts' processes, the tables made of them
         and the correction of those."""
         results = self._results
-        folds = results.tasks.argsort(stable=True).argsort() % FOLDS
+        folds = results.tasks.argsort(stable=True).argsort() % self._folds
         misses, variances = torch.zeros_like(results.totals), torch.zeros_like(results.totals)
-        for held_out in (folds == fold for fold in range(min(FOLDS, len(folds)))):
+        for held_out in (folds == fold for fold in range(min(self._folds, len(folds)))):
             model, left = self, results.tasks[~held_out & results.has_parts]
             if left.bincount(minlength=self._tasks.count).min() > 1:
                 totals = self._train(~held_out)
@@ -152,11 +170,26 @@ class AdditiveGP(ExactGP):
         return misses, variances + results.told_noise
 
 
+def blended(metric: Surrogate, blend: Values) -> tuple[Tables, Tensor]:
+    """An additive metric's mean on a blend, and (w, R, R) factors of each axis's covariance.
+
+    The tasks' errors go together, as most of what is known of them is shared.
+    """
+    assert isinstance(metric.model, AdditiveGP)
+    shares, totals = metric.transform.shares(blend).tolist(), metric.model.totals
+    members = [(shares[task], totals[task]) for task in np.flatnonzero(blend)]
+    roots = reduce(torch.add, (share * total.roots for share, total in members))
+    return weighted_sum([(share, total.mean) for share, total in members]), roots
+
+
 def _mean(tasks: TaskAxis, totals: Sequence[Total], where: Where) -> Tensor:
     settings = tasks.settings_of(where)
     if len(totals) == 1:
         return totals[0].mean.values(settings)
     used, places = torch.unique(tasks.of(where), return_inverse=True)
+    if not isinstance(settings, Moves):
+        own = [totals[task].mean.values(settings[used[places] == task]) for task in used.tolist()]
+        return torch.cat(own)[places.argsort(stable=True).argsort()]
     means = torch.stack([totals[task].mean.values(settings) for task in used.tolist()], 1)
     return means.gather(1, places[:, None])[:, 0]
 
@@ -168,23 +201,29 @@ class Structure:
         self.basis = Basis(data.tasks.setting_axes, data.tasks.settings)
         self.neighbourhoods = Neighbourhoods(data.problem, self.basis)
         self.nbytes = self.neighbourhoods.nbytes
+        self.entries = data.tasks.count * self.neighbourhoods.slots.numel() * self.basis.rank**2
+        """Of one metric's tables."""
 
 
 def train_additive(training: Training, column: int) -> Surrogate | None:
     """None if the metric has no parts, or they are of no use. `training` is then told why."""
     data, parts = training.data, training.data.history.parts
-    if parts is None or np.isnan(parts.values[..., column]).all():
+    if parts is None:
+        return None
+    has_parts = ~np.asarray(np.isnan(parts.values).all((0, 1)))
+    if not has_parts[column]:
         return None
     told = _objection(data) or UsableParts.of(training, column) or "unexplained"
-    if (
-        not isinstance(told, str)
-        and np.bincount(told.now.tasks, minlength=data.tasks.count).min() < 2
-    ):
+    if not isinstance(told, str) and not told.now.covers(data.tasks.count):
         told = "tasks"
     if isinstance(told, str):
         training.objections[column] = told
         return None
     structure = training.cached("parts", lambda: Structure(data))
+    # The objectives come first, and all or none, since the search needs the tables of each.
+    room = MAX_TABLE_ENTRIES // structure.entries
+    if has_parts[: max(column + 1, data.problem.objectives)].sum() > room:
+        return None
     sample, fitted = _fitted(training, f"parts {column}", told, structure)
     if fitted is None:
         training.objections[column] = "not_local"
@@ -204,7 +243,8 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
         given = sample.keeping(kept[results.has_parts]), fitted, structure.basis, anchor
         return totals_of(*given, told.slope * rates, results.keeping(kept))
 
-    model = AdditiveGP(data.tasks, results, train)
+    folds = FOLD_WORK // (min(int(has_parts.sum()), room) * structure.entries)
+    model = AdditiveGP(data.tasks, results, train, within(folds, MIN_FOLDS, MAX_FOLDS))
     # Renewed seldom, as it costs as much as a fit. So it is stored in the metric's own units.
     name, log_unit = f"parts calibration {column}", math.log(amount) - np.log(rates * size).mean()
     state = training.stored.get(name)

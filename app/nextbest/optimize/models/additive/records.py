@@ -18,6 +18,7 @@ from nextbest.optimize.models.transforms import brink_of
 
 MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_SOURCE_ROWS = 128
+MIN_ROWS_PER_TASK = 2
 EXACT = 1e-3
 """Parts add up if what is left has at most this share of the metric's variance."""
 FEW_AXES, RESULTS_PER_AXIS = 16, 5
@@ -72,6 +73,7 @@ class ToldParts:
         total_exponent = exponent_of(told.values[results, column])
         totals = np.ldexp(told.values[rows[places], column], -total_exponent)
         chosen = choose_rows(across_tasks(totals, tasks[rows[places]]), limit, favours_best)
+        chosen = _with_every_task(chosen, tasks[rows[places]])
         rows, parts, totals = rows[places[chosen]], parts[places[chosen]], totals[chosen]
         present, parts, tasks = ~np.isnan(parts), np.nan_to_num(parts), tasks[rows]
         parts = np.ldexp(parts, -(exponent := exponent_of(parts)))
@@ -100,6 +102,9 @@ class ToldParts:
         # A search raises all parts at once, which among very many hides that they trade. The
         # first results come before that, but are too few to be believed unless they are clear.
         return min(overall, early) if 0 < early < CLEAR_TRADE else overall
+
+    def covers(self, tasks: int) -> bool:
+        return bool(np.bincount(self.tasks, minlength=tasks).min() >= MIN_ROWS_PER_TASK)
 
     def adds_up(self, slope: float) -> bool:
         left = self.totals - slope * self.sums
@@ -182,6 +187,13 @@ class UsableParts:
 
 def row_limit(width: int) -> int:
     return min(MAX_ROWS, max(MIN_ROWS, math.isqrt(ROW_WORK // width)))
+
+
+def _with_every_task(chosen: Rows, tasks: Rows) -> Rows:
+    """Adds the latest rows of each task that has too few among those chosen."""
+    is_short = np.bincount(tasks[chosen], minlength=tasks.max() + 1) < MIN_ROWS_PER_TASK
+    added = (np.flatnonzero(tasks == task)[-MIN_ROWS_PER_TASK:] for task in is_short.nonzero()[0])
+    return np.unique(np.concatenate([chosen, *added]))
 
 
 def _coherence(parts: Values) -> float:
