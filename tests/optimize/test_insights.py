@@ -223,6 +223,23 @@ def test_parts_give_the_effects_of_more_axes_than_there_are_results():
     assert found.advice.gains[0] > 100
 
 
+def test_parts_show_the_interactions_of_axes_that_matter_little_by_themselves():
+    ring, weak = np.arange(120), [10, 40, 70, 100]
+    slopes = np.where(np.isin(ring, weak) | np.isin(ring - 1, weak), 0, 3)
+
+    def parts(x):
+        return slopes * x + np.isin(ring, weak) * x * np.roll(x, -1, -1)
+
+    graph = edges(*((axis, (axis + 1) % 120, 1.0) for axis in ring))
+    study = sampled(replace(problem_of(GRID[:1] * 120), edges=graph), lambda x: parts(x).sum(), 40)
+    told = Parts(np.arange(40), parts(np.array(study.points) - 2.0)[..., None])
+    request = replace(study.request(), history=replace(study.request().history, parts=told))
+    strongest = study.optimizer.explain(request).interactions[:4]
+    assert sorted((each.source, each.target) for each in strongest) == [(i, i + 1) for i in weak]
+    share = 4 / (2 * slopes @ slopes + 4 * len(weak))
+    assert [each.strength for each in strongest] == pytest.approx([share] * 4, rel=0.35)
+
+
 def test_a_warm_start_with_parts_is_explained_while_its_own_results_tie():
     ring = Ring(12)
     study = ring.study({"initial_trials": 2}, source=ring.study().add_random(30).as_source())

@@ -11,6 +11,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.base import Context
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.data import TrainingData
+from nextbest.optimize.diagnostics.additive import AdditiveDependence
 from nextbest.optimize.diagnostics.dependence import PartialDependence, Sweep, plain_axes
 from nextbest.optimize.diagnostics.findings import Findings, Quality, Surface
 from nextbest.optimize.diagnostics.sensitivity import Decomposition
@@ -56,7 +57,8 @@ def analyse(data: TrainingData, predictor: Predictor | None, column: int, drawn:
     # The objectives come first, so that the advice is the same whichever column is asked for.
     objectives = list(map(searched, range(data.problem.objectives)))
     chosen = validated(predictor.whole, column)
-    decomposition = Decomposition(PartialDependence(predictor.whole.metrics[column]), sampling)
+    kind = AdditiveDependence if predictor.whole.kinds[column] == "parts" else PartialDependence
+    decomposition = Decomposition(kind(predictor.whole.metrics[column]), sampling)
     return replace(
         bare,
         effects=decomposition.effects(),
