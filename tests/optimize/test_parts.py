@@ -5,9 +5,18 @@ import pytest
 import torch
 
 from nextbest.optimize.constraints import Numbers, ParameterConstraints
-from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis, Edges, Outcome, OutcomeConstraint
+from nextbest.optimize.contract import (
+    CONTINUOUS_LEVELS,
+    Axis,
+    Edges,
+    Options,
+    Outcome,
+    OutcomeConstraint,
+    Problem,
+    Tasks,
+)
 from nextbest.optimize.optimizer import Optimizer
-from tests.optimize.parted import Ring
+from tests.optimize.parted import PartedStudy, Ring
 from tests.optimize.ruled import total
 from tests.optimize.study import CPU, restarted_on_a_gpu
 
@@ -266,3 +275,28 @@ def test_cuda_answers_as_the_cpu_does():
     study = busy_study()
     on_gpu = Optimizer(study.problem, torch.device("cuda")).suggest(study.request(3))
     assert [s.point for s in on_gpu.suggestions] == [s.point for s in study.ask(3).suggestions]
+
+
+def test_a_light_task_with_slight_effects_gets_trials_and_the_plan_is_run_on_every_task():
+    """Its bound must hold too, however little its objective adds to the mean."""
+    gain, cost = Ring(12), Ring(12, seed=1)
+    axes, live = (*gain.axes, Axis(2, ordered=False)), (2,) * 12
+    tasks, sizes = Tasks("average", (0.8, 0.2)), (1, 0.01)
+    options = Options(acquisition="kg")
+    problem = Problem(axes, gain.graph, options, 0, baseline=(*live, 0), tasks=tasks)
+    bounds = [
+        OutcomeConstraint(1, at_least=size * cost.parts(live).sum() - 1e-12, task=task)
+        for task, size in enumerate(sizes)
+    ]
+    study = PartedStudy(gain, problem, 2, tuple(bounds))
+    for row in range(45):
+        *setting, task = study.ask(1).suggestions[0].point
+        parts = sizes[task] * np.array([gain.parts(setting), cost.parts(setting)])
+        study.outcomes[row], study.values[row] = Outcome.COMPLETE, parts.sum(1)
+        study.parts[row] = np.pad(parts, [(0, 0), (0, 1)], constant_values=np.nan)
+    assert 6 <= sum(point[-1] for point in study.points[12:]) <= 20
+    on_both = {p[:-1] for p in study.points if (*p[:-1], 1 - p[-1]) in study.points} - {live}
+    assert len(on_both) >= 3
+    target = study.optimizer.plan(study.request(), None).target.point[:-1]
+    assert cost.parts(target).sum() >= cost.parts(live).sum()
+    assert gain.regret(target) < 0.5 * gain.regret(live)

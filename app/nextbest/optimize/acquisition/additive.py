@@ -37,6 +37,8 @@ PRICINGS = 7
 """A climb that breaks a limit is repeated so often, to bisect its price."""
 CLIMB_WORK = 128
 """A climb for a further weighting or price counts as scoring so many points."""
+SLIGHT_DOUBT = 0.01
+"""A smaller chance of breaking a bound sways the choice of task less."""
 SAFETY_IN_SDS = 0.5
 """By how much a climb aims to clear each limit."""
 HEAD_START_IN_SDS = 1e3
@@ -67,7 +69,8 @@ class AdditiveThompson(Acquisition):
         self.basis = self._totals[0][0].mean.basis
         self._head_start = 0 if len(data.feasible) else HEAD_START_IN_SDS
         # Trials that are out together would all climb the same mean.
-        self._until_exploit = -len(data.searched) % max(EXPLOIT_EVERY, len(data.pending) + 1)
+        self._period = max(EXPLOIT_EVERY, len(data.pending) + 1)
+        self._until_exploit = -len(data.searched) % self._period
         self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
         self._hypervolume = HypervolumeImprovement(models) if len(self._totals) > 1 else None
         self.blend = models.tasks.weights
@@ -82,7 +85,8 @@ class AdditiveThompson(Acquisition):
     @property
     def work_per_point(self) -> int:
         tasks = self.models.tasks
-        return self._slots * (1 if tasks.each_alone else tasks.count)
+        own = self._slots * (1 if tasks.each_alone else tasks.count)
+        return own + (self._hypervolume.work_per_point if self._hypervolume else 0)
 
     def add_pending(self, points: Tensor) -> None:
         tasks = self.models.tasks
@@ -106,7 +110,12 @@ class AdditiveThompson(Acquisition):
         if tasks.each_alone:
             starts = self.starts(models.problem.options.best_k)
         starts = tasks.join(tasks.split(starts)[0], task)
+        has_exploited = self._until_exploit in (-1, self._period - 1)
         self._draw(starts, context.rng)
+        is_free = np.count_nonzero(self.blend) > 1 and tried.region.task is None
+        # Each exploit is followed by a check, so that the best settings get results on every task.
+        if is_free and has_exploited and len(unchecked := self._unchecked(context)):
+            return self._on_telling_task(context, context.score(unchecked))
         if len(models.source_settings) and context.step == len(models.data.searched):
             repaired = tried.region.repair(starts[:1], context.rng)
             # By the history, since a noisy study counts nothing as tried, and once is enough.
@@ -114,7 +123,8 @@ class AdditiveThompson(Acquisition):
             is_new = not len(models.data.rows_at(models.space.to_point(repaired[0]), everything))
             if is_new and not tried.contains(repaired):
                 return context.score(repaired)
-        return search(replace(context, starts=starts))
+        found = search(replace(context, starts=starts))
+        return self._on_telling_task(context, found) if is_free else found
 
     def value(self, where: Where) -> Tensor:
         """Like the logarithm of the gain over the start, but finite for a loss."""
@@ -144,11 +154,35 @@ class AdditiveThompson(Acquisition):
     def _next_task(self, wanted: int | None) -> int:
         """The one that has least of its share of the trials. It may become the blend."""
         tasks = self.models.tasks
-        shares = sum(each.transform.shares(tasks.weights) for each in self.models.objectives)
-        task = int((shares / (self._task_counts + 0.5)).argmax()) if wanted is None else wanted
+        task = int(self._dues(tasks.weights).argmax()) if wanted is None else wanted
         if tasks.each_alone:
             self.blend = tasks.blends[task]
         return task
+
+    def _dues(self, shares: Values) -> Values:
+        """(T,) highest for the task that is furthest behind its share of the trials."""
+        return shares / (self._task_counts + 0.5)
+
+    def _unchecked(self, context: Context) -> Tensor:
+        """(m, d) one of the best settings so far, on the members where it has not been run."""
+        data, rows = self.models.data, self.models.front(self.blend)[0]
+        if not len(rows):
+            return context.starts[:0]
+        best = data.points(context.rng.choice(rows, 1))
+        points = self.models.tasks.on_members(best, self.blend)[0]
+        return context.tried.untried(points[~self.basis.space.tensor(data.has_result(points))])
+
+    def _on_telling_task(self, context: Context, found: Scored) -> Scored:
+        """With the best candidate on the member that is due. A bound must hold on every member,
+        so the doubt about that adds to a member's share, however slight its weight."""
+        found, members = found.best(len(found)), np.flatnonzero(self.blend)
+        points = self.models.tasks.on_members(found.points[:1], self.blend)[0]
+        doubts, shares = -on_host(self.models.log_feasibility(points).expm1()), self.blend.copy()
+        shares[members] += doubts / max(doubts.sum(), SLIGHT_DOUBT)
+        is_open = ~on_host(context.tried.contains(points)).astype(np.bool_)
+        place = int((self._dues(shares)[members] * is_open).argmax())
+        moved = Scored(torch.cat([points[place, None], found.points[1:]]), found.scores)
+        return moved.untried(context.tried) if is_open[place] else found
 
     def _draw(self, starts: Tensor, rng: np.random.Generator) -> None:
         models, basis = self.models, self.basis
