@@ -26,13 +26,21 @@ from nextbest.studies.warm_start import choose_inheritance, inherit
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
     """The study, and whether it is new. Submitting the same spec again finds the same study."""
     check_combinations(spec)
-    while True:
-        with suppress(NotFoundError), reading(database, spec.name) as study:
-            _check_same(study, spec)
-            return _study_reply(study), False
-        # Someone else may take the name first, and then it is looked at again.
-        with suppress(sa.exc.IntegrityError):
-            return _create(database, spec), True
+    with suppress(NotFoundError):
+        return _the_same_study(database, spec), False
+    try:
+        return _create(database, spec), True
+    except sa.exc.IntegrityError:
+        # Someone else may have taken the name first. If not, the error is a real one.
+        with suppress(NotFoundError):
+            return _the_same_study(database, spec), False
+        raise
+
+
+def _the_same_study(database: Database, spec: StudySpec) -> Study:
+    with reading(database, spec.name) as study:
+        _check_same(study, spec)
+        return _study_reply(study)
 
 
 def check_study(database: Database, spec: StudySpec) -> None:
