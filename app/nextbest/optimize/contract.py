@@ -201,7 +201,9 @@ Shortfall = Literal["exhausted", "no_feasible_point"]
 """Every point that keeps the rules is proven to be tried; or no such point could be found."""
 
 
-Objection = Literal["algorithm", "continuous", "labels", "tasks", "unexplained", "not_local"]
+Objection = Literal[
+    "algorithm", "continuous", "labels", "tasks", "size", "unexplained", "not_local"
+]
 """Why parts are not modelled."""
 
 

@@ -27,6 +27,7 @@ KINDS = {
 _ANY_KIND = "A model of the kind `{kind}` models {metrics}"
 OBJECTIONS: dict[Objection, str] = {
     "tasks": "some task has fewer than two results with parts",
+    "size": "there is no room for the tables of so many metrics and tasks",
     "algorithm": "only the default algorithm, kernel and acquisition function model them",
     "continuous": "among so few parameters, the total alone locates a continuous one better",
     "labels": "most parameters have too many unordered values, or are permutations",
@@ -143,7 +144,7 @@ def _on_warm_start(earlier: str | None, metrics: Sequence[str], account: Account
         return (
             f"The results of {earlier} are not used: they say too little beside this study's own."
         )
-    exception = f", but not about {_named(unused)}" if unused else ""
+    exception = f", but they say too little about {_named(unused)}" if unused else ""
     return f"It also learns from the results of {earlier}{exception}."
 
 

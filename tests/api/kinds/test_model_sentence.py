@@ -103,7 +103,7 @@ def test_each_metric_has_its_own_account_of_models_parts_and_earlier_results(cre
         "The parts of 'load' are not used, because too few results have them, or their sum",
         "The parts of 'heat' are not used, because their names match no parameter: 'yard'.",
         "The parts of other metrics are only stored: 'users'.",
-        f"learns from the results of {earlier.name}, but not about 'load' and 'heat'.",
+        f"the results of {earlier.name}, but they say too little about 'load' and 'heat'.",
     ):
         assert words in study.model()
 

@@ -65,7 +65,7 @@ def test_an_average_plan_is_queued_once_on_each_task_that_lacks_it(command, netw
     for _ in range(2):
         shown = command("plan", name, "--queue")
         assert "2 (trial 7 on day, 8 on night, 9 on noon)" in shown.stdout
-        assert "The plan is trial 1 and 2." in shown.stderr
+        assert "The plan is trials 1 and 2, one for each task. Once all 2 have run" in shown.stderr
     assert queued(study) == [("day", NEW), ("noon", NEW)]
 
 

@@ -90,7 +90,12 @@ def _queue(study: Study, plan: Plan) -> str:
     lacking = [task for task in study.task_names if task not in (result.trials or {})]
     tasks: Sequence[str | None] = lacking if lacking and not study.is_per_task else [result.task]
     numbers = [str(_waiting(study, result.parameters, task, 1)[0]) for task in tasks]
-    return f"The plan is trial {' and '.join(numbers)}. Once that has run, ask for the plan again."
+    if len(numbers) > 1:
+        return (
+            f"The plan is trials {' and '.join(numbers)}, one for each task. "
+            f"Once all {len(numbers)} have run, ask for the plan again."
+        )
+    return f"The plan is trial {numbers[0]}. Once that has run, ask for the plan again."
 
 
 def _queue_repeats(study: Study, trials: Sequence[int], times: int) -> str:

@@ -223,6 +223,7 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
     # The objectives come first, and all or none, since the search needs the tables of each.
     room = MAX_TABLE_ENTRIES // structure.entries
     if has_parts[: max(column + 1, data.problem.objectives)].sum() > room:
+        training.objections[column] = "size"
         return None
     sample, fitted = _fitted(training, f"parts {column}", told, structure)
     if fitted is None:
