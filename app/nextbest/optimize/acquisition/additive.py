@@ -19,7 +19,9 @@ from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
 from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.models.additive.model import AdditiveGP, blended
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
+from nextbest.optimize.models.additive.total import Total
 from nextbest.optimize.models.base import Model, on_host
+from nextbest.optimize.models.feasibility import INFEASIBILITY_COST
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where, points_of
 
@@ -37,6 +39,9 @@ PRICINGS = 7
 """A climb that breaks a limit is repeated so often, to bisect its price."""
 CLIMB_WORK = 128
 """A climb for a further weighting or price counts as scoring so many points."""
+BOLD_SHARE, BOLD_SCALE = 0.75, 1.4
+"""Such draws are wider, take in the metrics that have bounds, and trust that. A search that always
+heeds the risk never learns what lies just beyond the settings that it knows to be safe."""
 SLIGHT_DOUBT = 0.01
 """A smaller chance of breaking a bound sways the choice of task less."""
 SAFETY_IN_SDS = 0.5
@@ -54,6 +59,8 @@ class Limit:
     sign: int
     """1 for a floor, -1 for a ceiling."""
     target: float
+    tables: Tables
+    """Of the metric: its mean, or a draw."""
 
 
 class AdditiveThompson(Acquisition):
@@ -77,9 +84,10 @@ class AdditiveThompson(Acquisition):
         self.climbs: list[tuple[Tables, Tensor]] = []
         """What a search is to climb, and the (d,) point to start from."""
         self.limits: list[Limit] = []
+        self._is_bold = False
         self._slots = len(self._totals) * self._totals[0][0].mean.slots.numel()
-        is_priced = any(isinstance(each.model, AdditiveGP) for each in models.bounds.values())
-        climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * is_priced)
+        self._is_priced = any(isinstance(b.model, AdditiveGP) for b in models.bounds.values())
+        climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * self._is_priced)
         self.work_besides_scores = (climbs - 1) * CLIMB_WORK * self._slots
 
     @property
@@ -134,13 +142,25 @@ class AdditiveThompson(Acquisition):
         return (gains / self._typical_sd + self._head_start).asinh()
 
     def log_feasibility(self, where: Where) -> Tensor:
-        """(m,) on all the members of the blend."""
+        """(m,) on all the members of the blend. A bold trial goes by its draws of the limits."""
+        models = self.models
+        if self._is_bold:
+            sets = models.tasks.on_members(points_of(where), self.blend)
+            drawn = {limit.model for limit in self.limits}
+            logs = [
+                each.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
+                for each in models.feasibility
+                if each.model not in drawn
+            ]
+            return sum(logs, INFEASIBILITY_COST * self._slacks(where).clamp_max(0).sum(0))
         if np.count_nonzero(self.blend) == 1:
             return self.models.log_feasibility(where)
         return self.models.log_feasibility_on(points_of(where), self.blend)
 
     def are_cleared(self, point: Tensor) -> Flags:
         """(j,) whether a (d,) point is expected to keep each of `limits`, with some safety."""
+        if self._is_bold:
+            return on_host(self._slacks(point[None]))[:, 0] >= 0
         members = self.models.tasks.on_members(point[None], self.blend)[0]
         places, cleared = (self.blend > 0).cumsum() - 1, []
         for model, limits in groupby(self.limits, lambda limit: limit.model):
@@ -150,6 +170,11 @@ class AdditiveThompson(Acquisition):
                 lead = each.sign * (means[each.task] - each.target)
                 cleared.append(lead >= self.safety * sds[each.task])
         return np.array(cleared, np.bool_)
+
+    def _slacks(self, where: Where) -> Tensor:
+        """(j, m) by how much the tables of each limit keep it."""
+        settings = self.models.tasks.settings_of(where)
+        return torch.stack([x.sign * (x.tables.values(settings) - x.target) for x in self.limits])
 
     def _next_task(self, wanted: int | None) -> int:
         """The one that has least of its share of the trials. It may become the blend."""
@@ -187,6 +212,7 @@ class AdditiveThompson(Acquisition):
     def _draw(self, starts: Tensor, rng: np.random.Generator) -> None:
         models, basis = self.models, self.basis
         exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
+        self._is_bold = not exploits and self._is_priced and rng.random() < BOLD_SHARE
         members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
         means, roots = zip(*(blended(each, self.blend) for each in models.objectives), strict=True)
         self.climbs = []
@@ -200,20 +226,28 @@ class AdditiveThompson(Acquisition):
                 towards = spreads.mT @ basis(basis.space.widen(settings[start]))[..., None]
                 deviations = self.bonus * torch.nn.functional.normalize(towards, eps=1e-300)
             else:
-                draw = rng.standard_normal((len(spreads), spreads.shape[2], 1))
-                deviations = DRAW_SCALE * basis.space.tensor(draw)
-            tables = replace(mean, effects=mean.effects + (spreads @ deviations)[..., 0])
+                deviations = self._normals(spreads, rng)
+            tables = _shifted(mean, spreads, deviations)
             self.climbs.append((tables, starts[start]))
         self._best_f = tables.values(settings[start, None])
         self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
         self.limits = [
-            Limit(bounds.model, task, sign, target)
+            Limit(bounds.model, task, sign, target, self._tables_of(bounds.model.totals[task], rng))
             for bounds in models.bounds.values()
             if isinstance(bounds.model, AdditiveGP)
             for task in members
             for sign, target in zip((1, -1), bounds.limits[:, task].tolist(), strict=True)
             if math.isfinite(target)
         ]
+
+    def _tables_of(self, total: Total, rng: np.random.Generator) -> Tables:
+        if not self._is_bold:
+            return total.mean
+        return _shifted(total.mean, total.roots, self._normals(total.roots, rng))
+
+    def _normals(self, roots: Tensor, rng: np.random.Generator) -> Tensor:
+        draw = rng.standard_normal((len(roots), roots.shape[2], 1))
+        return (BOLD_SCALE if self._is_bold else DRAW_SCALE) * self.basis.space.tensor(draw)
 
     def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
         """(count, o) spread over the simplex, for objectives that are as wide as the front."""
@@ -249,6 +283,10 @@ class AdditiveMean(AdditiveThompson):
 
     def score(self, where: Where) -> Tensor:
         return self.value(where) + confidence_costs(self.log_feasibility(where))
+
+
+def _shifted(tables: Tables, roots: Tensor, deviations: Tensor) -> Tables:
+    return replace(tables, effects=tables.effects + (roots @ deviations)[..., 0])
 
 
 def _additive(model: Model) -> AdditiveGP:

@@ -204,7 +204,7 @@ class _Candidates:
         for nth in range(1, PRICINGS + 1):
             prices = np.exp(logs) - math.exp(-PRICE_RANGE * (1 - 2 ** (1 - PRICINGS)))
             terms = [
-                (price * limit.sign, limit.model.totals[limit.task].mean)
+                (price * limit.sign, limit.tables)
                 for price, limit in zip(prices.tolist(), limits, strict=True)
             ]
             peaks.append(ascent.on(weighted_sum([(1, ascent.tables), *terms])).peak(self._start))
