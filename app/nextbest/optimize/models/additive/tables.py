@@ -37,9 +37,22 @@ class Basis:
         self._weights = space.tensor(np.sqrt(variances / variances.sum(1, keepdims=True).clip(1)))
         self._sizes = space.tensor(sizes[:, 0])
         self.free = space.tensor(space.free)
+        # Short axes are looked up, in a table that starts at level -1.
+        self._table, self._longest = None, int(sizes.max())
+        if self._longest <= MAX_UNORDERED + 1:
+            every = space.tensor(np.arange(-1, self._longest))[:, None].expand(-1, len(axes))
+            self._table = self._by_formula(every, slice(None)).transpose(0, 1).flatten(0, 1)
+        self._zeros = space.tensor(np.arange(len(axes)) * (self._longest + 1) + 1)
 
     def __call__(self, levels: Tensor, axes: Tensor | slice = slice(None)) -> Tensor:
         """(..., w, R) from (..., w) levels, or from those of some axes. Level -1 gives zeros."""
+        if self._table is None or levels.is_floating_point():
+            return self._by_formula(levels, axes)
+        # The task's axis counts as locked here, but may have any level.
+        rows = levels.clamp_max(self._longest - 1) + self._zeros[axes]
+        return torch.nn.functional.embedding(rows, self._table)
+
+    def _by_formula(self, levels: Tensor, axes: Tensor | slice) -> Tensor:
         steps, positions = self._steps[axes], (levels.double() + 0.5) / self._sizes[axes] - 0.5
         before, polynomials = torch.zeros_like(positions), [torch.ones_like(positions)]
         for step in steps.T:
