@@ -18,6 +18,7 @@ from benchmarks import (
     networks,
     pareto,
     permutations,
+    real,
     regression,
     report,
     stopping,
@@ -38,6 +39,7 @@ ARCHIVE = Archive(committed=FOLDER / "results", scratch=FOLDER.parent / ".benchm
 
 
 class Section(StrEnum):
+    REAL = "real"
     EVALUATIONS = "evaluations"
     THESIS = "thesis"
     SPEED = "speed"
@@ -59,6 +61,7 @@ class Section(StrEnum):
 
 
 TOPICS: dict[Section, Topic] = {
+    Section.REAL: real.TOPIC,
     Section.PERMUTATIONS: permutations.TOPIC,
     Section.CONTINUOUS: continuous.TOPIC,
     Section.BILEVEL: bilevel.TOPIC,
@@ -112,6 +115,14 @@ def main(
         Path | None,
         typer.Option(exists=True, file_okay=False, help="A folder of QAPLIB's .dat files."),
     ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="For `real`: a folder of tables and maps."),
+    ] = None,
+    hebo: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="For `real`: a Python that has HEBO."),
+    ] = None,
     freeze: Annotated[
         bool, typer.Option("--freeze", help="For `regression`: keep its results to compare with.")
     ] = False,
@@ -129,7 +140,7 @@ def main(
     if quick:
         row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
 
-    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib, freeze)
+    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib, data, freeze, hebo)
     parts = Sections(scope, Runner(ARCHIVE, jobs), report.PAGE)
     actions: dict[Section, Callable[[], None]] = {
         Section.EVALUATIONS: parts.evaluations,

@@ -58,8 +58,11 @@ class Archive:
         """Computed now, unless it is kept."""
         # Noise moves neither end of the scale.
         name = problem_name.removesuffix("-noisy")
-        problem, path = build_problem(name, seed), self._root(seed) / name / "reference.json"
-        version = f"{REFERENCE_VERSION} on {_fingerprint(problem)}"
+        return self.reference_of(build_problem(name, seed), name, seed)
+
+    def reference_of(self, problem: Problem, name: str, seed: int) -> Reference:
+        path = self._root(seed) / name / "reference.json"
+        version = f"{REFERENCE_VERSION} on {fingerprint(problem)}"
         entry = _read(path, seed, version)
         if entry is None:
             entry = {"best": problem.best_known(), "random_mean": problem.random_values().mean()}
@@ -82,6 +85,11 @@ class Archive:
         name, version = f"{problem}/{method.key}", f"{method.version()} {setup}"
         return self.once(name, seed, version, compute, lasting=method.is_peer)
 
+    def has_run(self, method: Method[Any], problem: str, seed: int, setup: str) -> bool:
+        """Whether `run_once` would find a peer's run."""
+        path = self._root(seed) / problem / f"{method.key}.json"
+        return _read(path, seed, f"{method.version()} {setup}") is not None
+
     def _root(self, seed: int) -> Path:
         return self.committed if seed < FIRST_TUNING_SEED else self.scratch
 
@@ -92,12 +100,12 @@ def short_digest(text: str) -> str:
 
 
 def _version(run: Run) -> str:
-    version = f"{run.method.version()}, play {PLAY_VERSION} on {_fingerprint(run.problem)}"
+    version = f"{run.method.version()}, play {PLAY_VERSION} on {fingerprint(run.problem)}"
     # With several simulators a short run is no prefix of a long one, as it stops asking sooner.
     return f"{version} for {run.setup.evaluations}" if run.method.simulators > 1 else version
 
 
-def _fingerprint(problem: Problem) -> str:
+def fingerprint(problem: Problem) -> str:
     """Changes when the function or its noise does, so that runs on the old one are not used."""
     rng, observe = np.random.default_rng(0), problem.observer(0)
     probes = [f"{observe(problem.sample(rng)):.8g}" for _ in range(8)]

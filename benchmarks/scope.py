@@ -25,8 +25,12 @@ class Scope:
     max_rounds: int | None = None
     tuning: bool = False
     qaplib: Path | None = None
+    #: A folder with other people's tables, maps and instances, at any depth.
+    data: Path | None = None
     #: Whether `regression` keeps its results, for later changes to be compared with.
     freeze: bool = False
+    #: A Python that has HEBO.
+    hebo: Path | None = None
 
     def includes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.rows)

@@ -17,7 +17,9 @@ class AxSearch:
         self._client = Client(random_seed=seed)
         self._client.configure_experiment(
             [
-                ChoiceParameterConfig(name, list(range(size)), "int", is_ordered=problem.ordered)
+                ChoiceParameterConfig(
+                    name, [*range(size)], "int", is_ordered=name in problem.ordered
+                )
                 for name, size in zip(self._names, problem.sizes, strict=True)
             ]
         )

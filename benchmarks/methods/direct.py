@@ -13,7 +13,8 @@ class DirectSearch:
     """Every ask must be told before the next one: pending trials are not passed on."""
 
     def __init__(self, device: torch.device, problem: Problem, seed: int, results: Results) -> None:
-        axes = tuple(contract.Axis(size, problem.ordered) for size in problem.sizes)
+        listed = problem.parameters.items()
+        axes = tuple(contract.Axis(len(values), name in problem.ordered) for name, values in listed)
         fixed = contract.Problem(axes, _edges(problem), contract.Options(), seed)
         self._optimizer = Optimizer(fixed, device)
         self._points = np.array(list(results), dtype=np.int64).reshape(-1, len(axes))

@@ -18,7 +18,7 @@ class _OptunaSearch:
     def __init__(self, problem: Problem, seed: int, results: Results) -> None:
         self._space: dict[str, BaseDistribution] = {
             name: IntDistribution(0, len(values) - 1)
-            if problem.ordered
+            if name in problem.ordered
             else CategoricalDistribution(range(len(values)))
             for name, values in problem.parameters.items()
         }

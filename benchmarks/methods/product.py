@@ -55,6 +55,22 @@ def source_hash(folder: Path) -> str:
     return digest.hexdigest()[:12]
 
 
+class Labels:
+    """A problem's parameters as a study has them, and the way between its values and levels."""
+
+    def __init__(self, problem: Problem) -> None:
+        listed = problem.parameters.items()
+        self.parameters = [_parameter(name, own, name in problem.ordered) for name, own in listed]
+        self._values = {each["name"]: each.get("values", [False, True]) for each in self.parameters}
+
+    def levels(self, configuration: Mapping[str, Any]) -> Levels:
+        return tuple(values.index(configuration[name]) for name, values in self._values.items())
+
+    def configuration(self, levels: Levels) -> dict[str, Any]:
+        pairs = zip(self._values.items(), levels, strict=True)
+        return {name: values[level] for (name, values), level in pairs}
+
+
 class NextbestSearch:
     def __init__(
         self,
@@ -64,12 +80,11 @@ class NextbestSearch:
         results: Results,
         algorithm: Mapping[str, Any] | None = None,
     ) -> None:
-        parameters = [_parameter(*item, problem.ordered) for item in problem.parameters.items()]
-        self._values = {each["name"]: each.get("values", [False, True]) for each in parameters}
+        self._labels = Labels(problem)
         self._pending: list[tuple[Levels, Trial]] = []
         self._study = client.create_study(
             new_study_name(),
-            parameters,
+            self._labels.parameters,
             objectives={"value": "maximize"},
             graph=problem.graph,
             algorithm=algorithm,
@@ -78,7 +93,7 @@ class NextbestSearch:
         )
         if results:
             self._study.import_trials(
-                {"parameters": self._configuration(levels), "value": value}
+                {"parameters": self._labels.configuration(levels), "value": value}
                 for levels, value in results.items()
             )
 
@@ -89,7 +104,7 @@ class NextbestSearch:
         trials = self._study.ask_batch(count)
         if len(trials) < count:
             raise RuntimeError("the study ended before its run did")
-        asked = [self._levels(unless_fallback(trial).parameters) for trial in trials]
+        asked = [self._labels.levels(unless_fallback(trial).parameters) for trial in trials]
         self._pending += zip(asked, trials, strict=True)
         return asked
 
@@ -101,17 +116,10 @@ class NextbestSearch:
         best = self._study.best()
         if best is None:
             raise RuntimeError("the study has results but no best")
-        return self._levels(best.parameters)
-
-    def _levels(self, configuration: Mapping[str, Any]) -> Levels:
-        return tuple(values.index(configuration[name]) for name, values in self._values.items())
-
-    def _configuration(self, levels: Levels) -> dict[str, Any]:
-        pairs = zip(self._values.items(), levels, strict=True)
-        return {name: values[level] for (name, values), level in pairs}
+        return self._labels.levels(best.parameters)
 
 
-def _parameter(name: str, values: Sequence[int], ordered: bool) -> dict[str, Any]:
+def _parameter(name: str, values: Sequence[Any], ordered: bool) -> dict[str, Any]:
     if ordered:
         return ordinal(name, values)
     return boolean(name) if len(values) == 2 else categorical(name, values)

@@ -17,7 +17,9 @@ class SmacSearch:
         space = ConfigurationSpace(seed=seed)
         for name, size in zip(self._names, problem.sizes, strict=True):
             space.add(
-                Integer(name, (0, size - 1)) if problem.ordered else Categorical(name, range(size))
+                Integer(name, (0, size - 1))
+                if name in problem.ordered
+                else Categorical(name, range(size))
             )
         # SMAC insists on a folder for its records. This one goes when the search does.
         self._folder = tempfile.TemporaryDirectory(prefix="nextbest-smac-")

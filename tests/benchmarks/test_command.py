@@ -21,7 +21,7 @@ ROW = Row("one", "One", Setup("slope", 3), 2, (level_or_ahead,), peers=(HILL_CLI
 @pytest.fixture
 def page(tmp_path, monkeypatch, archive, slope, client):
     """A copy of the real page, with the command pointed at it and cut down to tiny cases."""
-    slope(parameters=3, best=12, ordered=True)
+    slope(parameters=3, best=12, ordered=["x01", "x02", "x03"])
     copy = shutil.copyfile(report.PAGE, tmp_path / "benchmarks.md")
     monkeypatch.setattr(report, "PAGE", copy)
     monkeypatch.setattr(command, "ARCHIVE", archive)

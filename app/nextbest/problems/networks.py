@@ -36,6 +36,6 @@ def _reward_problem(network: RadioNetwork) -> Problem:
         parameters=dict.fromkeys(network.cells, TILTS),
         evaluate=network.reward_at,
         best_known=lambda: best_known(network, starts)[1],
-        ordered=True,
+        ordered=network.cells,
         graph=network.graph,
     )

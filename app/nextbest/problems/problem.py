@@ -1,7 +1,8 @@
 """A test problem with discrete parameters and one objective, and ways to vary one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -17,14 +18,14 @@ Levels = tuple[int, ...]
 class Problem:
     """A function of discrete parameters, to be maximised. A cost has its sign turned."""
 
-    parameters: Mapping[str, Sequence[int]]
-    #: The true value, free of noise.
+    parameters: Mapping[str, Sequence[Any]]
+    #: The true value, free of noise. Minus infinity is infeasible.
     evaluate: Callable[[Levels], float]
     #: The optimum where it can be had, else the result of a long search. It may take seconds.
     best_known: Callable[[], float]
     best_is_proven: bool = False
-    #: Whether the order of a parameter's values means anything.
-    ordered: bool = False
+    #: The parameters whose values have an order.
+    ordered: Collection[str] = ()
     #: Which parameters interact, as far as a user would know. It may carry a `threshold`.
     graph: nx.DiGraph | None = None
     noise_sd: float = 0.0
