@@ -15,6 +15,7 @@ from benchmarks import (
     combinations,
     constraints,
     continuous,
+    misbehaving,
     networks,
     pareto,
     permutations,
@@ -53,6 +54,7 @@ class Section(StrEnum):
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
     STOPPING = "stopping"
+    MISBEHAVING = "misbehaving"
     CALIBRATION = "calibration"
     COMBINATIONS = "combinations"
     REGRESSION = "regression"
@@ -71,6 +73,7 @@ TOPICS: dict[Section, Topic] = {
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,
+    Section.MISBEHAVING: misbehaving.TOPIC,
     Section.CALIBRATION: calibration.TOPIC,
     Section.COMBINATIONS: combinations.TOPIC,
     Section.REGRESSION: regression.TOPIC,

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from nextbest.optimize.contract import ModelState, Point, Request
+from nextbest.optimize.contract import ModelState, Point, Prediction, Request
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.spec.requests import ImportRow
 from nextbest.spec.study import StudySpec
@@ -32,6 +32,7 @@ class LocalStudy:
         self._definition = definition = Definition.of(spec.filled(warm=source is not None))
         problem = problem_of(definition, source._as_earlier() if source else None)
         self._optimizer = Optimizer(problem, torch.device("cpu"))
+        self.initial_trials = problem.options.initial_trials
         self._trials: list[Fields] = []
         self._state: ModelState | None = None
         self._origins: list[str] = []
@@ -51,6 +52,15 @@ class LocalStudy:
 
     def best(self) -> list[Asked]:
         return [self._named(each.point) for each in self._optimizer.recommend(self._request(1))]
+
+    def best_with_prediction(self) -> tuple[Asked, Prediction]:
+        """Of a single objective, with its sign turned so that higher is better."""
+        (best,) = self._optimizer.recommend(self._request(1))
+        return self._named(best.point), best.predictions[0]
+
+    def advises_to_stop(self) -> bool:
+        advice = self._optimizer.explain(self._request(1)).advice
+        return advice is not None and advice.stop
 
     def _named(self, point: Point) -> Asked:
         space = self._definition.space

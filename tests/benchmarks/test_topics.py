@@ -15,6 +15,7 @@ from benchmarks import (
     combinations,
     constraints,
     continuous,
+    misbehaving,
     networks,
     pareto,
     regression,
@@ -45,6 +46,9 @@ SMALLER = {
     constraints: {"EVALUATIONS": 13},
     continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
     bilevel: {"ROWS": [replace(bilevel.ROWS[0], leader_calls=8)]},
+    misbehaving: {
+        "ROWS": [replace(r, setup=replace(r.setup, trials=20)) for r in misbehaving.ROWS[9::4]]
+    },
     permutation_runs: {"EVALUATIONS": 4},
 }
 
@@ -94,6 +98,7 @@ def headers(markdown):
         pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
         pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
         pytest.param(combinations, snippets("docs/combinations.md", "sh"), id="combinations"),
+        pytest.param(misbehaving, snippets("docs/misbehaving.md", "sh"), id="misbehaving"),
     ],
 )
 def test_a_pages_command_prints_the_tables_that_the_page_has(bench, topic, blocks):
