@@ -72,3 +72,10 @@ def test_every_result_and_the_star_are_on_a_map_of_sampled_values(page, visit):
     expect(page.locator("#surface [data-plot]").first.locator(".point")).to_have_count(
         len(rows) + 1
     )
+
+
+def test_an_ordinals_numbers_are_drawn_in_rising_order(page, visit):
+    batch = {"name": "batch", "type": "ordinal", "values": [1, 10, 100, 2, 20]}
+    visit([{"parameters": {"batch": size}, "value": size} for size in (1, 2, 20, 100)], [batch])
+    ticks = page.locator("#surface [data-plot]").first.locator(".xtick text")
+    expect(ticks).to_contain_text(["1", "2", "10", "20", "100"])

@@ -27,6 +27,11 @@ def ordinals(count, size=5):
     return (Axis(size, ordered=True),) * count
 
 
+def uneven(*places):
+    """An ordered axis whose levels lie at these rising numbers, the first of which is 0."""
+    return Axis(len(places), True, coordinates=tuple(place / places[-1] for place in places))
+
+
 def edges(*triples, threshold=None):
     sources, targets, weights = zip(*triples, strict=True)
     return Edges(np.array(sources), np.array(targets), np.array(weights, float), threshold)

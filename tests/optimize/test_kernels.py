@@ -10,12 +10,14 @@ from nextbest.optimize.models.kernels import graph as graph_kernel
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.strategy import KERNELS, load
-from tests.optimize.study import CPU, MIXED, edges
+from tests.optimize.study import CPU, MIXED, edges, uneven
 
 GRAPH = edges((0, 2, 1.0), (2, 0, -2.0), (4, 5, 0.5), (1, 4, 9.0))
 WEIGHTS = np.zeros((5, 5))
 WEIGHTS[[0, 1, 3, 4], [1, 0, 4, 3]] = np.array([3, 3, 0.5, 0.5]) / 7
 LONG = (*MIXED, Axis(2**53, True), Axis(10_000, False), Axis(40, True))
+UNEVEN = (uneven(0, 1, 2, 7, 10), *MIXED[1:-1], uneven(0, 3, 4))
+LONG_UNEVEN = (*UNEVEN, Axis(2**53, True), uneven(*range(20), *range(20, 80, 3)))
 
 
 def prepared(kind, axes, graph=None, count=15):
@@ -27,11 +29,11 @@ def prepared(kind, axes, graph=None, count=15):
     return made, space, space.sample(count, rng)
 
 
-def graph_kernel_by_definition(made, space, points, weights):
+def graph_kernel_by_definition(made, space, points, weights, axes=MIXED):
     value = {name.split("log_")[1]: logs.exp().numpy() for name, logs in made.named_parameters()}
     terms, squares, d = [], 0, space.dimension
     for i, (size, ordered) in enumerate(zip(space.sizes, space.ordered, strict=True)):
-        places, identity = np.linspace(0, 1, size), np.eye(size)
+        places, identity = axes[space.free[i]].coordinates or np.linspace(0, 1, size), np.eye(size)
         gaps = np.subtract.outer(places, places) ** 2 if ordered else 1 - identity
         roughness = value["roughness"] * min(1, 4 / (size - 1)) ** 2
         smooth = np.exp(-gaps / (2 * value["length"] ** 2))
@@ -48,15 +50,18 @@ def graph_kernel_by_definition(made, space, points, weights):
 
 @pytest.mark.parametrize("dense_axes", [0, 256], ids=["sparse", "dense"])
 @pytest.mark.parametrize(("graph", "weights"), [(GRAPH, WEIGHTS), (None, 0)], ids=["graph", "none"])
-def test_the_graph_kernel_equals_its_definition(graph, weights, dense_axes, monkeypatch):
+@pytest.mark.parametrize("axes", [MIXED, UNEVEN], ids=["even", "uneven"])
+def test_the_graph_kernel_equals_its_definition(axes, graph, weights, dense_axes, monkeypatch):
     monkeypatch.setattr(graph_kernel, "MAX_DENSE_AXES", dense_axes)
-    made, space, points = prepared(GraphKernel, MIXED, graph)
-    expected = graph_kernel_by_definition(made, space, points.numpy(), weights)
+    made, space, points = prepared(GraphKernel, axes, graph)
+    expected = graph_kernel_by_definition(made, space, points.numpy(), weights, axes)
     assert_close(made(points.double()).to_dense(), torch.tensor(expected))
 
 
 @pytest.mark.parametrize("dense_axes", [0, 256], ids=["sparse", "dense"])
-@pytest.mark.parametrize("axes", [MIXED * 6, LONG * 4], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "axes", [MIXED * 6, LONG * 4, LONG_UNEVEN * 4], ids=["short", "long", "uneven"]
+)
 def test_points_that_differ_on_few_axes_get_the_same_numbers_from_those_alone(
     axes, dense_axes, monkeypatch
 ):
@@ -77,7 +82,9 @@ def test_axes_too_long_for_a_table_follow_the_same_definition():
 
 
 @pytest.mark.parametrize("kind", [*map(load, KERNELS)])
-@pytest.mark.parametrize("axes", [MIXED, LONG], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "axes", [MIXED, LONG, UNEVEN, LONG_UNEVEN], ids=["short", "long", "uneven", "long uneven"]
+)
 class TestEveryKernel:
     def test_is_positive_semidefinite(self, kind, axes):
         made, _, points = prepared(kind, axes, GRAPH, count=200)

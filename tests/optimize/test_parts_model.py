@@ -11,14 +11,18 @@ from nextbest.optimize.models.additive.local import (
 )
 from nextbest.optimize.models.additive.tables import Basis, Tables
 from nextbest.optimize.space.grid import Grid
-from tests.optimize.study import CPU, ordinals
+from tests.optimize.study import CPU, ordinals, uneven
+
+UNEVEN = uneven(0, 1, 5), uneven(0, 1, 2, 3, 19, 35, 36), uneven(*range(30), *range(30, 200, 4))
 
 
 def basis_of(axes):
     return Basis(axes, Grid(axes, CPU))
 
 
-@pytest.mark.parametrize("axis", [Axis(2, True), Axis(5, True), Axis(17, False), Axis(500, True)])
+@pytest.mark.parametrize(
+    "axis", [Axis(2, True), Axis(5, True), Axis(17, False), Axis(500, True), *UNEVEN]
+)
 def test_features_are_centred_and_orthogonal_with_a_variance_of_one(axis):
     levels = torch.arange(axis.size)[:, None] * torch.tensor([1, 0])
     features, locked = basis_of([axis, Axis(1, True)])(levels).unbind(1)
@@ -27,6 +31,12 @@ def test_features_are_centred_and_orthogonal_with_a_variance_of_one(axis):
     assert (covariance - covariance.diag().diag()).abs().max() < 1e-9
     assert covariance.trace().item() == pytest.approx(1)
     assert not locked.any()
+
+
+@pytest.mark.parametrize("axis", UNEVEN)
+def test_the_first_feature_is_a_straight_line_in_the_coordinates(axis):
+    features = basis_of([axis])(torch.arange(axis.size)[:, None])
+    assert np.corrcoef(features[:, 0, 0], axis.coordinates)[0, 1] == pytest.approx(1)
 
 
 def test_tables_give_the_exact_posterior_of_any_one_change():

@@ -20,6 +20,9 @@ def scale(kind, **fields):
     ("kind", "fields", "values"),
     [
         ("ordinal", {"values": [8, "auto", 0.5]}, [8, "auto", 0.5]),
+        ("ordinal", {"values": [1, 10, 2.5, -3, 2**64]}, [-3, 1, 2.5, 10, 2**64]),
+        ("ordinal", {"values": ["1", "10", "2"]}, ["1", "10", "2"]),
+        ("categorical", {"values": [8, 2, 4]}, [8, 2, 4]),
         ("categorical", {"values": [1, True, "1", None]}, [1, True, "1", None]),
         ("boolean", {}, [False, True]),
         ("integer", {"low": -2.0, "high": 6, "step": 3}, [-2, 1, 4]),
@@ -29,7 +32,7 @@ def scale(kind, **fields):
         ("float", {"low": 1e-12, "high": 3e-12, "step": 1e-12}, [1e-12, 2e-12, 3e-12]),
     ],
 )
-def test_the_stored_numbering_of_values_never_changes(kind, fields, values):
+def test_values_are_numbered_in_their_order(kind, fields, values):
     built = scale(kind, **fields)
     assert repr([built.value_at(level) for level in range(built.size)]) == repr(values)
     assert [built.level_of(value) for value in values] == list(range(built.size))
@@ -130,8 +133,8 @@ def test_only_the_live_float_itself_has_its_level():
         ("ordinal", {"values": [2, 4, 6]}, 4.0, [2, 4, 6]),
         ("ordinal", {"values": [2, 4, 6]}, 5, [2, 4, 5, 6]),
         ("ordinal", {"values": [2, 4]}, 1.5, [1.5, 2, 4]),
-        ("ordinal", {"values": [6, 4, 2]}, 5, [6, 5, 4, 2]),
-        ("ordinal", {"values": [6, 4]}, 7, [7, 6, 4]),
+        ("ordinal", {"values": [6, 4, 2]}, 5, [2, 4, 5, 6]),
+        ("ordinal", {"values": [6, 4]}, 7, [4, 6, 7]),
         ("ordinal", {"values": [8]}, 9, [8, 9]),
         ("ordinal", {"values": ["low", "high"]}, "off", ["low", "high", "off"]),
         ("categorical", {"values": [1, "a"]}, True, [1, "a", True]),

@@ -77,7 +77,7 @@ def test_rules_are_stated_in_levels_with_the_live_values_among_them(database):
     bench = Bench(database, parameters, baseline=baseline, constraints=constraints)
     problem = bench.snapshot().problem
     assert problem.baseline == (8, 11, 2)
-    assert problem.rules.levels == {0: range(5, 12), 1: range(8, 15), 2: (1, 2, 3)}
+    assert problem.rules.levels == {0: range(5, 12), 1: range(8, 15), 2: range(1, 4)}
     assert (problem.rules.max_changes, problem.rules.linear) == (2, (Linear({1: 2}, -inf, 500),))
     knots = Numbers((0, 10, 11, 12, 10**11 + 1), (0, 100, 105, 110, 1e12))
     assert problem.rules.numbers == {1: knots}

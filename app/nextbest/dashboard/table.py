@@ -98,14 +98,14 @@ def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
     space = study.definition.space
     for place, name in enumerate(parameter_columns(space)):
         if sort == f"parameter.{place}":
-            return _in_spec_order(space.scales[name], place)
+            return _in_scale_order(space.scales[name], place)
     raise InvalidError.at("sort", f"{brief(sort)} is not a column of this study")
 
 
-def _in_spec_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial], Any]:
+def _in_scale_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial], Any]:
     if isinstance(scale, Order):
         return lambda trial: scale.items.level_of(trial.settings[place][0])
-    if scale.rising:
+    if scale.numeric:
         return lambda trial: trial.settings[place]
     return lambda trial: scale.level_of(trial.settings[place])
 

@@ -29,11 +29,13 @@ CONTINUOUS_LEVELS = 2**40 + 1
 
 @dataclass(frozen=True)
 class Axis:
-    """Ordered levels are taken to be evenly spaced; a single level means locked."""
+    """A single level means locked."""
 
     size: int
     ordered: bool
     continuous: bool = False
+    coordinates: tuple[float, ...] | None = None
+    """Where its ordered levels lie, rising from 0 to 1. None if they are evenly spaced."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def _describe_ordinal_values(schema: dict[str, Any]) -> None:
 
 
 class Ordinal(_Listed):
-    """Numbers or strings in an order: neighbours in the list are taken to behave alike."""
+    """Numbers, which are modelled by their sizes. With any string, neighbours in the list are
+    taken to behave alike."""
 
     model_config = ConfigDict(json_schema_extra=_describe_ordinal_values)
 
@@ -59,7 +60,7 @@ class Ordinal(_Listed):
         return values
 
     @cached_property
-    def scale(self) -> Scale:
+    def scale(self) -> Listed:
         return Listed(self.values, ordered=True)
 
 

@@ -21,7 +21,7 @@ def as_written(number: float) -> Fraction:
 
 
 class _Range(Scale):
-    ordered = numeric = rising = True
+    ordered = numeric = True
 
     def __init__(self, low: float, high: float, step: float) -> None:
         self._low, self._high, self._step = low, high, step
@@ -98,7 +98,7 @@ class DecimalSteps(_Range):
 class Continuum(Scale):
     """Any float in a range. A level stands for the values that are nearest to its own."""
 
-    ordered = numeric = rising = True
+    ordered = numeric = True
 
     def __init__(self, low: float, high: float, log: bool, live: float | None = None) -> None:
         """`live` gets its nearest level to itself, so that staying there is no change."""

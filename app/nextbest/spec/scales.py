@@ -7,14 +7,16 @@ import math
 from bisect import bisect, bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from nextbest.errors import brief
-from nextbest.spec.fields import Setting, Value, identity, is_quantity
+from nextbest.spec.fields import Setting, Value, identity, is_number, is_quantity
+from nextbest.spec.spacing import coordinates_of
 
 # How far a number may lie from a value and still match it.
 RELATIVE_TOLERANCE = 1e-9
+# In a longer range, taking a live value for one more step moves no level by much.
+MAX_SPACED_RANGE = 100
 
 LevelFinder = Callable[[Any], int]
 
@@ -34,9 +36,7 @@ class Scale:
     size: int
     ordered: bool
     numeric: bool
-    """Its values are quantities, which can be added up and subtracted."""
-    rising = False
-    """They are known to rise with the level. Other scales are short enough to walk through."""
+    """Its values are quantities, which can be added up and subtracted. They rise with the level."""
     log = False
     continuous_span = 0.0
     """The width of its range, if any number in that is a value."""
@@ -72,24 +72,25 @@ class Scale:
         return number
 
     @property
+    def coordinates(self) -> tuple[float, ...] | None:
+        """As those of an `Axis`."""
+        return None
+
+    @property
     def knots(self) -> Sequence[int]:
         """The levels between which the numbers follow straight lines.
 
         One is that nearest to 0, so that small numbers don't carry the rounding of a far end.
         """
-        if not self.rising:
-            return range(self.size)
         return sorted({0, self._level_nearest(0), self.size - 1})
 
     @property
     def ends(self) -> tuple[float, float]:
         """Its lowest and its highest number."""
-        return self.number_at(self._ranked[0]), self.number_at(self._ranked[-1])
+        return self.number_at(0), self.number_at(self.size - 1)
 
-    def levels_between(self, low: float, high: float) -> Sequence[int]:
+    def levels_between(self, low: float, high: float) -> range:
         levels = range(self.size)
-        if not self.rising:
-            return tuple(level for level in levels if low <= self.number_at(level) <= high)
         first = bisect_left(levels, low, key=self.number_at)
         return range(first, bisect(levels, high, key=self.number_at))
 
@@ -103,23 +104,19 @@ class Scale:
         return self._level_nearest(value)
 
     def _level_nearest(self, number: float) -> int:
-        ranked = self._ranked
-        above = bisect(ranked, number, key=self.number_at)
-        neighbours = ranked[max(0, above - 1) : above + 1]
+        levels = range(self.size)
+        above = bisect(levels, number, key=self.number_at)
+        neighbours = levels[max(0, above - 1) : above + 1]
         return min(neighbours, key=lambda level: abs(self.number_at(level) - number))
-
-    @cached_property
-    def _ranked(self) -> Sequence[int]:
-        return range(self.size) if self.rising else sorted(range(self.size), key=self.number_at)
 
     def _with_number(self, number: float) -> "Scale":
         return _Interrupted(self, number)
 
 
 class _Interrupted(Scale):
-    """A rising scale with one more number, in its place among the others."""
+    """A range with one more number, in its place among the others."""
 
-    ordered = numeric = rising = True
+    ordered = numeric = True
 
     def __init__(self, regular: Scale, number: float) -> None:
         self._regular = regular
@@ -142,6 +139,13 @@ class _Interrupted(Scale):
         return level + (level >= self._place)
 
     @property
+    def coordinates(self) -> tuple[float, ...] | None:
+        if self.size > MAX_SPACED_RANGE:
+            return None
+        numbers = tuple(map(self.number_at, range(self.size)))
+        return coordinates_of(numbers, numbers[self._place])
+
+    @property
     def knots(self) -> Sequence[int]:
         around = (self._place - 1, self._place, self._place + 1)
         regular = (level + (level >= self._place) for level in self._regular.knots)
@@ -149,11 +153,23 @@ class _Interrupted(Scale):
 
 
 class Listed(Scale):
-    def __init__(self, values: Sequence[Value], ordered: bool) -> None:
-        self.values = values
+    def __init__(self, values: Sequence[Value], ordered: bool, live: float | None = None) -> None:
+        """Ordered numbers are sorted. `live` is the one among them that the baseline has added."""
+        numbers = tuple(sorted(filter(is_number, values))) if ordered else ()
+        self._sizes = numbers if len(numbers) == len(values) else ()
+        self._live = live
+        self.values: Sequence[Value] = self._sizes or values
         self.size = len(values)
         self.ordered = ordered
         self.numeric = ordered and all(map(is_quantity, values))
+
+    @cached_property
+    def coordinates(self) -> tuple[float, ...] | None:
+        return coordinates_of(self._sizes, self._live)
+
+    @property
+    def knots(self) -> Sequence[int]:
+        return range(self.size)
 
     @cached_property
     def _levels(self) -> dict[object, int]:
@@ -169,7 +185,7 @@ class Listed(Scale):
     def level_of(self, value: Setting) -> int:
         level = self.find(value)
         if level is None:
-            raise ValueError(f"{brief(value)} is not one of {brief(self.values)}")
+            raise ValueError(f"{brief(value)} is not one of {brief(list(self.values))}")
         return level
 
     def finder(self, room: int) -> LevelFinder:
@@ -196,17 +212,7 @@ class Listed(Scale):
         return super().with_live(value)
 
     def _with_number(self, number: float) -> Scale:
-        place = _place_among([self.number_at(level) for level in range(self.size)], number)
-        return Listed([*self.values[:place], number, *self.values[place:]], ordered=True)
-
-
-def _place_among(numbers: Sequence[float], number: float) -> int:
-    """Between the first neighbours that enclose it, or at the end that it lies beyond."""
-    for place, pair in enumerate(pairwise(numbers), 1):
-        if min(pair) < number < max(pair):
-            return place
-    is_rising = numbers[0] <= numbers[-1]
-    return 0 if (number < numbers[0]) == is_rising else len(numbers)
+        return Listed([*self.values, number], ordered=True, live=number)
 
 
 class Truth(Scale):

@@ -190,4 +190,4 @@ def _scale_of(parameter: Parameter, baseline: Mapping[str, Setting]) -> Scale | 
 def _axes_of(scale: Scale | Order) -> list[Axis]:
     if isinstance(scale, Order):
         return [Axis(scale.items.size, ordered=False)] * scale.items.size
-    return [Axis(scale.size, scale.ordered, isinstance(scale, Continuum))]
+    return [Axis(scale.size, scale.ordered, isinstance(scale, Continuum), scale.coordinates)]

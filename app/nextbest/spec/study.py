@@ -28,7 +28,7 @@ from nextbest.spec.fields import (
     show_no_default,
     whole,
 )
-from nextbest.spec.parameters import Parameters, Permutation, check_configuration_size
+from nextbest.spec.parameters import Ordinal, Parameters, Permutation, check_configuration_size
 from nextbest.spec.space import Space
 
 STUDY_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
@@ -186,7 +186,8 @@ class StudySpec(Model):
         return self.model_copy(update={"algorithm": whole_algorithm})
 
     def differences_from(self, other: "StudySpec") -> list[str]:
-        """The fields that differ in meaning: numbers match by value, and edges in any order."""
+        """The fields that differ in meaning: numbers match by value, and edges and an ordinal's
+        numbers in any order."""
         ours, theirs = self._comparable(), other._comparable()
         differing = [field for field in ours if ours[field] != theirs[field]]
         if "parameters" in differing:
@@ -198,6 +199,10 @@ class StudySpec(Model):
 
     def _comparable(self) -> dict[str, Any]:
         fields = self.model_dump()
+        for owner, dumped in ((self, fields), (self.follower, fields["follower"])):
+            for place, each in enumerate(owner.parameters if owner else ()):
+                if isinstance(each, Ordinal):
+                    dumped["parameters"][place]["values"] = each.scale.values
         fields["parameters"] = [(each["name"], _as_text(each)) for each in fields["parameters"]]
         for name in ("baseline", "follower"):
             fields[name] = _as_text(fields[name])

@@ -74,6 +74,7 @@ def _rough_bytes(definition: Definition) -> int:
     size = sum(map(sys.getsizeof, texts)) + 100 * len(values)
     discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
+    size += 32 * sum(len(axis.coordinates or ()) for axis in definition.space.axes)
     return min(4_000 + 1_000 * len(parameters) + 500 * len(edges) + size, CACHED_BYTES)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from nextbest.optimize.contract import Point
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.records import Fields
@@ -37,7 +38,7 @@ class FollowerStarts:
         """The columns of a trial that is handed out. Of equally near answers, the latest."""
         if self._study.definition.follower is None or not self._answered:
             return {}
-        gaps = np.abs(self._levels - self._space.levels_of(settings, task))
+        gaps = np.abs(self._places - self._spaced([self._space.levels_of(settings, task)]))
         spans, weights = self._measures
         distances = np.minimum(gaps / spans, 1) ** 2 @ weights
         nearest = self._answered[int(distances.argmin())]
@@ -51,9 +52,17 @@ class FollowerStarts:
         return self._study.run(_LATEST, limit=most).all()
 
     @cached_property
-    def _levels(self) -> NDArray[np.int64]:
+    def _places(self) -> NDArray[np.float64]:
         levels_of, settings_of = self._space.levels_of, self._study.settings_of
-        return np.array([levels_of(settings_of(r), r.task) for r in self._answered], np.int64)
+        return self._spaced([levels_of(settings_of(row), row.task) for row in self._answered])
+
+    def _spaced(self, points: Sequence[Point]) -> NDArray[np.float64]:
+        """In mean steps from each axis's first level."""
+        places = np.array(points, np.float64)
+        for column, axis in enumerate(self._space.axes):
+            if axis.coordinates:
+                places[:, column] = [axis.coordinates[p[column]] * (axis.size - 1) for p in points]
+        return places
 
     @cached_property
     def _measures(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -9,7 +9,7 @@ from ._values import JSON, by_name, plain, without_none
 
 
 def ordinal(name: str, values: Iterable[Any]) -> JSON:
-    """One of some numbers or strings whose order matters."""
+    """One of some numbers, which are modelled by their sizes, or of some strings in their order."""
     return _parameter(name, "ordinal", values=values)
 
 

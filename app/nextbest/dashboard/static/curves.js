@@ -21,9 +21,7 @@ export function scaleOf(parameter, values, others) {
   const listed = [...new Set([...given, ...values, ...others])].filter(
     (each) => each !== undefined,
   );
-  // A live value may lie between those of the list.
-  if (isOrdered && listed.length > given.length && listed.every(Number.isFinite))
-    listed.sort((one, other) => one - other);
+  if (isOrdered && listed.every(Number.isFinite)) listed.sort((one, other) => one - other);
   const places = new Map(listed.map((value, place) => [value, place]));
   const placeOf = (value) => places.get(value);
   const stride = Math.ceil(listed.length / MAX_TICKS[isOrdered ? "ordered" : "unordered"]);

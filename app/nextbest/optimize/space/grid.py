@@ -6,9 +6,9 @@ the free axes, and points are int64 tensors of d levels. Shapes: m points, b bas
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -61,6 +61,51 @@ def points_of(where: Where) -> Tensor:
     return where.points.flatten(0, 1) if isinstance(where, Moves) else where
 
 
+@dataclass(frozen=True)
+class Spacing:
+    """Where levels lie along their axes, in mean steps from the first. Models measure by this."""
+
+    table: Tensor | None
+    """(2, entries) how far a level lies from its number, and the slope of that. Even axes share
+    the first entry, which is 0. None if there are no others."""
+    firsts: Tensor
+    """(d,) each axis's first entry."""
+    lasts: Tensor
+    """(d,) its last level that has one."""
+
+    @classmethod
+    def of(cls, axes: Sequence[Axis], device: torch.device) -> Self:
+        blocks, firsts, entries = [np.zeros((2, 1))], dict[Any, int]({None: 0}), 1
+        for own in dict.fromkeys(axis.coordinates for axis in axes):
+            if own is not None:
+                shifts = np.array(own) * (len(own) - 1) - np.arange(len(own))
+                blocks.append(np.stack([shifts, np.pad(np.diff(shifts), (0, 1), "edge")]))
+                firsts[own], entries = entries, entries + len(own)
+        return cls(
+            torch.tensor(np.hstack(blocks), device=device) if entries > 1 else None,
+            torch.tensor([firsts[axis.coordinates] for axis in axes], device=device),
+            torch.tensor(
+                [axis.size - 1 if axis.coordinates else 0 for axis in axes], device=device
+            ),
+        )
+
+    def __getitem__(self, axes: Tensor | slice) -> Self:
+        if self.table is None:
+            return self
+        return replace(self, firsts=self.firsts[axes], lasts=self.lasts[axes])
+
+    def __call__(self, levels: Tensor) -> Tensor:
+        """Of (..., d) levels, or of positions, which follow straight lines between the levels."""
+        if self.table is None:
+            return levels
+        below = levels.long().clamp_min(0).minimum(self.lasts)
+        entries = below + self.firsts
+        places = self.table[0].take(entries) + levels
+        if levels.is_floating_point():
+            return places.addcmul(levels - below, self.table[1].take(entries))
+        return places
+
+
 class Grid:
     def __init__(self, axes: Sequence[Axis], device: torch.device) -> None:
         self.device = device
@@ -71,6 +116,7 @@ class Grid:
         # Two levels are in order either way round, and ordered axes are the cheaper kind.
         self.ordered = np.array([axis.ordered for axis in axes])[self.free] | (self.sizes == 2)
         self.continuous = np.array([axis.continuous for axis in axes])[self.free]
+        self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
         self._ordered = self.tensor(self.ordered)
@@ -111,8 +157,8 @@ class Grid:
         """(m, n) Euclidean distances, with every axis 1 across and any mismatch counting 1."""
         spans = (self._sizes - 1).double()
         along = torch.cdist(
-            (left / spans)[:, self._ordered],
-            (right / spans)[:, self._ordered],
+            (self.spacing(left) / spans)[:, self._ordered],
+            (self.spacing(right) / spans)[:, self._ordered],
             compute_mode="donot_use_mm_for_euclid_dist",
         )
         across = torch.cdist(

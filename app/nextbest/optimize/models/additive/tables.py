@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.arrays import Values
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Axis
-from nextbest.optimize.space.grid import Grid, Moves, Where
+from nextbest.optimize.space.grid import Grid, Moves, Spacing, Where
 
 MAX_ORDERED, MAX_UNORDERED = 6, 16
 SMOOTHNESS = 2.3
@@ -33,7 +34,13 @@ class Basis:
         variances = used * np.where(ordered, degrees**-SMOOTHNESS, 1)
         # The recurrence of Gram's polynomials, on positions from -1/2 to 1/2.
         steps = degrees**2 * (1 - (degrees / sizes) ** 2) / (16 * degrees**2 - 4)
-        self._steps = space.tensor(np.sqrt(np.where(used, steps, 1)))
+        steps, centres = np.sqrt(np.where(used, steps, 1)), np.zeros_like(steps)
+        for row, axis in enumerate(axes):
+            if axis.coordinates:
+                count = int(counts[row, 0])
+                centres[row, :count], steps[row, :count] = _recurrence(axis.coordinates, count)
+        self._steps, self._centres = space.tensor(steps), space.tensor(centres)
+        self._spacing = Spacing.of(axes, space.device)
         self._weights = space.tensor(np.sqrt(variances / variances.sum(1, keepdims=True).clip(1)))
         self._sizes = space.tensor(sizes[:, 0])
         self.free = space.tensor(space.free)
@@ -53,12 +60,25 @@ class Basis:
         return torch.nn.functional.embedding(rows, self._table)
 
     def _by_formula(self, levels: Tensor, axes: Tensor | slice) -> Tensor:
-        steps, positions = self._steps[axes], (levels.double() + 0.5) / self._sizes[axes] - 0.5
+        positions = (self._spacing[axes](levels).double() + 0.5) / self._sizes[axes] - 0.5
         before, polynomials = torch.zeros_like(positions), [torch.ones_like(positions)]
-        for step in steps.T:
-            polynomials.append((positions * polynomials[-1] - before) / step)
+        for centre, step in zip(self._centres[axes].T, self._steps[axes].T, strict=True):
+            polynomials.append(((positions - centre) * polynomials[-1] - before) / step)
             before = step * polynomials[-2]
         return torch.stack(polynomials[1:], -1) * self._weights[axes] * (levels >= 0)[..., None]
+
+
+def _recurrence(coordinates: Sequence[float], count: int) -> tuple[Values, Values]:
+    """The centres and steps of so many polynomials on an uneven axis, by Stieltjes's procedure."""
+    positions = (np.array(coordinates) - 0.5) * (1 - 1 / len(coordinates))
+    centres, steps = np.empty((2, count))
+    before, last = np.zeros_like(positions), np.ones_like(positions)
+    for degree in range(count):
+        centres[degree] = (positions * last) @ last / len(last)
+        following = (positions - centres[degree]) * last - before
+        steps[degree] = np.sqrt(following @ following / len(last))
+        before, last = steps[degree] * last, following / steps[degree]
+    return centres, steps
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from nextbest.optimize.contract import Edges
 from nextbest.optimize.models.kernels.base import CachingKernel, log_normal
 from nextbest.optimize.models.kernels.stationary import SquaredDistance, matern
 from nextbest.optimize.space.graph import Couplings, find_couplings
-from nextbest.optimize.space.grid import Grid, Moves
+from nextbest.optimize.space.grid import Grid, Moves, Spacing
 
 MAX_DENSE_AXES = 512
 SPARSE_EDGES_PER_AXIS = 2
@@ -38,10 +38,14 @@ LONG_AXIS = 0.7
 
 @dataclass(frozen=True)
 class Formula:
-    """The k_i at fixed hyperparameters. Fields are (d, 1), and the last two (d, nodes)."""
+    """The k_i at fixed hyperparameters. Tensors are (d, 1), and the last two (d, nodes).
 
+    Private methods take the *places* at which `spacing` puts levels, as `nodes` are.
+    """
+
+    spacing: Spacing
     decay: Tensor
-    """The RBF is exp(decay * difference in levels²)."""
+    """The RBF is exp(decay * difference in places²)."""
     smooth: Tensor
     rough: Tensor
     constant: Tensor
@@ -53,17 +57,21 @@ class Formula:
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         """(d, p, q) from (d, p) and (d, q) levels."""
+        left, right = self._places(left), self._places(right)
         return self._centred(left, right, self._offsets(right))
 
     def variance(self, levels: Tensor) -> Tensor:
-        return self.smooth + self.rough - 2 * self._offsets(levels)
+        return self.smooth + self.rough - 2 * self._offsets(self._places(levels))
 
     def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         """For (k, p) levels of (k,) axes: (k, p, q) against (d, q) levels, and (k, p) variances."""
-        picked = self.of(axes)
+        picked, right = self.of(axes), self._places(right)
         is_fewer = len(axes) < len(right)
         offsets = picked._offsets(right[axes]) if is_fewer else self._offsets(right)[axes]
-        return picked._centred(left, right[axes], offsets), picked.variance(left)
+        return picked._centred(picked._places(left), right[axes], offsets), picked.variance(left)
+
+    def _places(self, levels: Tensor) -> Tensor:
+        return self.spacing(levels.T).T
 
     def _centred(self, left: Tensor, right: Tensor, right_offsets: Tensor) -> Tensor:
         differences = left.double()[..., None] - right.double()[:, None]
@@ -71,9 +79,9 @@ class Formula:
         rough = torch.addcmul(centring, self.rough[..., None], differences == 0)
         return torch.addcmul(rough, self.smooth[..., None], _bell(self.decay, differences))
 
-    def _offsets(self, levels: Tensor) -> Tensor:
+    def _offsets(self, places: Tensor) -> Tensor:
         """(d, p) what centring takes from the row, and from the column, of each level."""
-        bells = _bell(self.decay, levels[..., None] - self.nodes[:, None])
+        bells = _bell(self.decay, places[..., None] - self.nodes[:, None])
         return self.smooth * (bells @ self.node_weights[..., None])[..., 0] + self.constant
 
 
@@ -129,7 +137,8 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         places = np.arange(counts[space.ordered].max(initial=1))
         self._spans = space.tensor(sizes - 1).double()
         self._ordered = space.tensor(space.ordered[:, None]).double()
-        self._nodes = space.tensor(places * ((sizes - 1) / (counts - 1)))
+        self._spacing = space.spacing
+        self._nodes = space.spacing(space.tensor(places * ((sizes - 1) / (counts - 1))).T).T
         self._node_weights = space.tensor((places < counts) / counts)
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
         self._fineness = (4 / self._spans).clamp_max(1).square()
@@ -149,7 +158,7 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         scale = (2 * self.log_amplitudes[:, None]).exp() / variance
         smooth = scale * self._ordered
         constant = (scale * mean_rough - smooth * mean_bell) / 2
-        formula = Formula(decay, smooth, scale * rough, constant, nodes, weights)
+        formula = Formula(self._spacing, decay, smooth, scale * rough, constant, nodes, weights)
         return formula if self._table_levels is None else Lookup(formula, self._table_levels)
 
 

@@ -40,13 +40,14 @@ class SquaredDistance:
     """Weighted, on a grid where every axis is 1 across, and any mismatch counts 1."""
 
     def __init__(self, space: Grid) -> None:
+        self._spacing = space.spacing
         self._ordered = space.tensor(space.ordered)
         self._unordered_axes = space.tensor(np.flatnonzero(~space.ordered))
         self._steps = space.tensor(space.ordered / (space.sizes - 1))
 
     def between(self, left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         """(m, n) from (m, d) and (n, d) points, and (d,) weights on the squares."""
-        u, v = left * self._steps, right * self._steps
+        u, v = self._spacing(left) * self._steps, self._spacing(right) * self._steps
         squares = (u.square() @ weights)[:, None] + v.square() @ weights - 2 * (u * weights) @ v.T
         if len(axes := self._unordered_axes):
             mismatches = left[:, None, axes] != right[:, axes]
@@ -56,15 +57,17 @@ class SquaredDistance:
     def between_alike(self, left: Tensor, axes: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         """`between`, where the points on the left differ on these axes only."""
         shared = self.between(left[:1], right, weights.index_fill(0, axes, 0))
-        differences = (left[:, axes, None] - right.T[axes]).double()
+        spacing = self._spacing[axes]
+        differences = (spacing(left[:, axes])[..., None] - spacing(right[:, axes]).T).double()
         return shared + weights[axes] @ self._along(axes, differences)
 
     def at_moves(self, moves: Moves, right: Tensor, weights: Tensor) -> Tensor:
         """(b, k, n) from the moved points to (n, d) points."""
-        axes = moves.axes
-        theirs = right.T.double().contiguous()
-        before = weights[:, None] * self._along(slice(None), moves.bases[..., None] - theirs)
-        after = self._along(axes, moves.levels[..., None] - theirs.index_select(0, axes))
+        axes, spacing = moves.axes, self._spacing
+        bases, levels = spacing(moves.bases), spacing[axes](moves.levels)
+        theirs = spacing(right).T.double().contiguous()
+        before = weights[:, None] * self._along(slice(None), bases[..., None] - theirs)
+        after = self._along(axes, levels[..., None] - theirs.index_select(0, axes))
         without = before.sum(1, keepdim=True) - before
         return without.index_select(1, axes).addcmul(weights[axes, None], after)
 
@@ -127,6 +130,7 @@ class ArdKernel(CachingKernel[_Coefficients]):
         self.product_axes = int(space.ordered.sum())
         self._unordered_axes = space.tensor(np.flatnonzero(~space.ordered))
         self._steps = space.tensor(space.ordered / (space.sizes - 1))
+        self._spacing = space.spacing
         # An unordered axis's levels are the corners of a simplex, all as far from its centre.
         corner = (1 - 1 / space.sizes) / 2
         self._origin = space.tensor(-np.where(space.ordered, 0.5, np.sqrt(corner)))
@@ -173,7 +177,7 @@ class ArdKernel(CachingKernel[_Coefficients]):
     def _scaled(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """(m, d) offsets from the centre in lengthscales, and the (m,) sums of their squares."""
         c = self._coefficients()
-        offsets = torch.addcmul(c.origin, points, c.steps)
+        offsets = torch.addcmul(c.origin, self._spacing(points), c.steps)
         return offsets, (offsets * offsets).sum(1)
 
     def _combined(self, inner: Tensor, correlation: Tensor | None = None) -> Tensor:
