@@ -6,7 +6,7 @@ import pytest
 
 from nextbest.optimize.acquisition.additive import AdditiveThompson
 from nextbest.optimize.contract import Outcome
-from nextbest.optimize.models.additive import model, records
+from nextbest.optimize.models.additive import records, train
 from nextbest.optimize.models.additive.tables import Tables
 from tests.optimize.featured import study_with
 from tests.optimize.study import models_of
@@ -19,7 +19,7 @@ from tests.optimize.study import models_of
 def test_the_objectives_get_the_room_for_tables_first_and_together(monkeypatch, room, kinds):
     study = study_with("parts", "front", "bound", "average")
     entries = sum(total.mean.pairs.numel() for total in models_of(study).metrics[0].model.totals)
-    monkeypatch.setattr(model, "MAX_TABLE_ENTRIES", room * entries)
+    monkeypatch.setattr(train, "MAX_TABLE_ENTRIES", room * entries)
     assert models_of(study).kinds == kinds
 
 

@@ -40,7 +40,7 @@ class Row:
 
 MODELS = (
     Row("radial", "models.rbf_network:train_rbf_network", algorithm="rbfn"),
-    Row("parts", "models.additive.model:train_additive"),
+    Row("parts", "models.additive.train:train_additive"),
     Row("process", "models.gp:train_gp"),
 )
 """Each is offered a metric in turn, until one takes it."""

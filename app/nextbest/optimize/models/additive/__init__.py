@@ -2,7 +2,8 @@
 
 `records` decides whether the parts are of use. `fit` and `local` model each part over its
 `neighbourhoods`, and add the processes up into `tables`. `total` corrects those by the metric
-itself, and `model` puts them behind the interface of every model.
+itself, and `model` puts them behind the interface of every model. `train` takes a metric through
+those steps.
 
 A part depends on a few axes, which fill its *slots*. A level enters by its features in the *basis*.
 The *anchor* is the best point so far, around which the tables are exact.

@@ -76,8 +76,8 @@ class PartsData:
         return groups[groups.any(1)]
 
     def keeping(self, own: Tensor) -> Self:
-        """With those of this study's trials that (n,) flags name, and all of the earlier one's."""
-        kept = torch.cat([own.new_ones(self.source), own])
+        """With those of this study's trials at these places, and all of the earlier one's."""
+        kept = torch.cat([torch.arange(self.source, device=own.device), self.source + own])
         arrays = ("features", "targets", "present", "tasks")
         changes: dict[str, Any] = {name: getattr(self, name)[..., kept] for name in arrays}
         return replace(self, **changes)

@@ -40,6 +40,8 @@ class Results:
     """(n,) variances."""
     has_parts: Tensor
     """(n,)"""
+    parts_rows: Tensor
+    """(n,) of those that have parts, their places among the trials that do."""
     orphans: Tensor
     """(w,) the free axes whose own part was never told."""
     add_up: bool
@@ -55,6 +57,7 @@ class Results:
             totals=self.totals[kept],
             told_noise=self.told_noise[kept],
             has_parts=self.has_parts[kept],
+            parts_rows=self.parts_rows[kept],
         )
 
 
