@@ -58,6 +58,17 @@ def test_a_column_of_parts_may_name_its_metric(saved):
     ]
 
 
+def test_a_misspelt_metric_does_not_make_a_part(saved):
+    spec = {"parameters": [integer("N2", 0, 9)], "objectives": REWARD}
+    table = "N2,reward,coverage,parts.N2,parts.{}\n1,3,4,1,2\n"
+    with pytest.raises(TableError, match=r"column 'parts.N2.covrage'.* Did you mean 'coverage'"):
+        read_history(saved(table.format("N2.covrage")), spec)
+    for part, is_noted in [("N2.indoor", True), ("X.indoor", False)]:
+        history = read_history(saved(table.format(part)), spec)
+        assert history.trials[0]["parts"] == {"N2": 1, part: 2}
+        assert ("no column has a metric 'indoor'" in str(history.summary)) == is_noted
+
+
 def test_a_data_frame_is_read_back_with_its_parts(study, saved):
     study.ask().tell(3, parts={"N1": 1, "N2": 2})
     [trial] = read_history(saved(study.dataframe().to_csv()), study.raw).trials

@@ -124,3 +124,27 @@ def test_a_row_of_means_is_no_run(saved):
     table = "run,x,y\n1,0.1,3.5\n2,0.2,7.25\n3,0.9,1.5\n{},0.4,4.083\n"
     assert read_history(saved(table.format("Average")), spec).rows == [2, 3, 4]
     assert read_history(saved(table.format(4)), spec).rows == [2, 3, 4, 5]
+
+
+def with_tasks(*tasks):
+    items = {"items": [{"name": task} for task in tasks]}
+    return {"parameters": [real("x", 0, 1)], "objectives": {"y": "maximize"}, "tasks": items}
+
+
+@pytest.mark.parametrize("tasks", [("day", "night"), ("dusks", "night"), ("T1", "T2")])
+@pytest.mark.parametrize("line", ["{task},{x},{y}\n", "{x},{task},{y}\n"])
+@pytest.mark.parametrize("total", [("", 12.25), (0.4, 4.083)], ids=["sum", "mean"])
+def test_a_total_may_have_its_label_among_the_tasks(saved, tasks, line, total):
+    rows = [("task", "x", "y"), (tasks[0], 0.1, 3.5), (tasks[1], 0.2, 7.25), (tasks[0], 0.9, 1.5)]
+    table = "".join(line.format(task=task, x=x, y=y) for task, x, y in [*rows, ("Total", *total)])
+    history = read_history(saved(table), with_tasks(*tasks))
+    assert history.rows == [2, 3, 4]
+    assert "a total or a mean" in str(history.summary)
+
+
+def test_a_task_of_the_study_is_no_total_and_another_word_is_no_task(saved):
+    table = "task,x,y\nday,0.1,3.5\nday,0.2,7.25\nday,0.9,1.5\n"
+    spec = with_tasks("day", "average")
+    assert read_history(saved(table + "average,0.4,4.083\n"), spec).rows == [2, 3, 4, 5]
+    with pytest.raises(TableError, match="row 5, column 'task': 'Total' is not one of"):
+        read_history(saved(table + "Total,,99\n"), spec)

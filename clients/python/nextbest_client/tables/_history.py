@@ -1,5 +1,6 @@
 """A table of past runs, or a study's export, as the rows of an import."""
 
+import difflib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from .._values import JSON
 from ._domains import Domain
 from ._files import FilePath
 from ._names import CellNames, Column, folded
-from ._report import quoted, shown
+from ._report import TableError, quoted, shown
 from ._states import States
 from ._table import Format, Row, Table
 from ._totals import edge_totals
@@ -25,6 +26,8 @@ FOREIGN_PREFIXES = {
     "metrics.": ["values_", "user_attrs_", "summary."],
 }
 PARTS_PREFIX = "parts."
+#: How alike a word and a metric's name are, from 0 to 1, if one is a misspelling of the other.
+MISSPELLING = 0.8
 
 
 class HistoryTable:
@@ -67,6 +70,7 @@ class HistoryTable:
         self._parameters = {name: next(places) for name in self._domains}
         self._metrics = {name: next(places) for name in metrics}
         self._fields = {name: next(places) for name in fields}
+        self._is_export = {"number", "status", "origin"} <= set(map(folded, self.table.headings))
         self._leave_out_totals()
         self._sort_other_columns()
         results = list(self._metrics.values())
@@ -75,16 +79,27 @@ class HistoryTable:
         )
 
     def _leave_out_totals(self) -> None:
-        """A row of means has a label where a run has its name or number."""
+        """A row of means has a label where a run has its name, its number or its task."""
         table = self.table
-        if 0 in table.others:
-            places = [*self._parameters.values(), *self._metrics.values()]
-            names = [table.text(row, 0) for row in table.rows]
-            totals = edge_totals(names, [table.numbers(table.rows, at) for at in places])
-            for index in sorted(totals, reverse=True):
-                table.summary.leave_out(
-                    table.rows.pop(index).number, "a total or a mean, not a run"
-                )
+        namings = [[table.text(row, 0) for row in table.rows]] if 0 in table.others else []
+        if self._tasks and any(labels := list(map(self._label_for_a_task, table.rows))):
+            namings.append([label or str(index) for index, label in enumerate(labels)])
+        places = [*self._parameters.values(), *self._metrics.values()] if namings else []
+        columns = [table.numbers(table.rows, at) for at in places]
+        totals = {index for names in namings for index in edge_totals(names, columns)}
+        for index in sorted(totals, reverse=True):
+            table.summary.leave_out(table.rows.pop(index).number, "a total or a mean, not a run")
+
+    def _label_for_a_task(self, row: Row) -> str | None:
+        """What stands in place of one of the study's tasks, if anything does."""
+        with suppress(TableError):
+            self._task(row)
+            return None
+        return self.table.text(row, self._fields["task"])
+
+    def _task(self, row: Row) -> Any:
+        place = self._fields.get("task")
+        return self._tasks and self._tasks.read(self.table, row, place, self._text(row, place))
 
     def _headings(self, prefix: str, name: str) -> list[str]:
         """As in an export, where a name that is taken gets a prefix; bare; as in a dataframe."""
@@ -101,12 +116,11 @@ class HistoryTable:
     def _sort_other_columns(self) -> None:
         table = self.table
         by_heading = {folded(heading): place for place, heading in enumerate(table.headings)}
-        self._is_export = all(name in by_heading for name in ("number", "status", "origin"))
         self._id = by_heading.get("id") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
         cells = CellNames(self._domains, ())
         others = (table.heading(place).removeprefix("metrics.") for place in table.others)
-        names = [*others, *self._metrics]
+        names = [*(n for n in others if not n.lower().startswith(PARTS_PREFIX)), *self._metrics]
         metrics = {folded(name): name for name in names} | {name: name for name in names}
         self._parts: dict[str, dict[str, int]] = {}  # By metric and part.
         self._other_metrics: dict[str, int] = {}
@@ -145,6 +159,15 @@ class HistoryTable:
             part, ending = name[:at], name[at + 1 :]
             if metric := metrics.get(ending) or metrics.get(folded(ending)):
                 return cells.find(part) or part, metric
+        part, _, ending = name.rpartition(".")
+        if part and (close := difflib.get_close_matches(folded(ending), metrics, 1, MISSPELLING)):
+            meant = shown(metrics[close[0]])
+            reason = f"no column has a metric {shown(ending)}. Did you mean {meant}?"
+            raise TableError(self.table.file, reason, column=PARTS_PREFIX + name)
+        if cells.find(part):
+            self.table.summary.notes.append(
+                f"Took {shown(name)} for one part, as no column has a metric {shown(ending)}."
+            )
         return name, self._objective
 
     def id_of(self, row: Row) -> str:
@@ -163,6 +186,8 @@ class HistoryTable:
             table.summary.leave_out(row.number, "no result, and not every parameter")
             return None
         trial: JSON = {
+            # First, since it says best what is wrong with a row that is no run.
+            "task": self._task(row),
             "parameters": {
                 name: self._domains[name].read(table, row, place, self._text(row, place))
                 for name, place in self._parameters.items()
@@ -172,9 +197,6 @@ class HistoryTable:
             "message": self._words(row, fields["message"]),
             "metadata": self._metadata(row),
         }
-        if self._tasks:
-            place = fields["task"]
-            trial["task"] = self._tasks.read(table, row, place, self._text(row, place))
         if trial["status"] == "complete":
             trial["metrics"] = {name: table.number(row, at) for name, at in self._metrics.items()}
             trial["metrics"] |= self._numbers(row, self._other_metrics)
