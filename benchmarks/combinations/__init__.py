@@ -81,7 +81,7 @@ class Case:
 
     def _known_front(self) -> Floats:
         def search(network: RadioNetwork) -> Any:
-            # Thinned and rounded, to be kept. That costs under 0.1% of its hypervolume.
+            # Thinned and rounded, to be kept. The page says what that costs.
             front = best_known_front(network)
             return front[np.linspace(0, len(front) - 1, 400).astype(int)].round(5).tolist()
 
