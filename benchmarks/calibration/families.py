@@ -52,12 +52,15 @@ def discrete(name: str, seed: int) -> Family:
 
 
 def with_parts(cells: int, by: Attribution, seed: int) -> Family:
-    network = RadioNetwork(seed, cells, cells)
+    return of_network(RadioNetwork(seed, cells, cells), by)
+
+
+def of_network(network: RadioNetwork, by: Attribution | None) -> Family:
     return Family(
         [ordinal(cell, TILTS) for cell in network.cells],
         lambda at, _: network.reward(at),
         {"graph": network.graph},
-        parts=lambda at: network.kpis(at, by).parts,
+        parts=(lambda at: network.kpis(at, by).parts) if by else None,
     )
 
 

@@ -23,6 +23,7 @@ HEADER = ["Family", "Seeds", "The same", "Frozen gain", "Change", "Now"]
 
 
 def run(scope: Scope, archive: Archive) -> None:
+    keep_to_threads(1)
     path = archive.committed / "frozen.json"
     frozen, lines = json.loads(path.read_text(encoding="utf-8")), []
     for row in (row for row in ROWS if scope.includes(PREFIX + row.key)):
@@ -36,7 +37,6 @@ def run(scope: Scope, archive: Archive) -> None:
 
 def _gains(row: Row, seeds: int, archive: Archive) -> list[float]:
     """On tuning seeds, so that looking often spoils no published figure."""
-    keep_to_threads(1)
     method, gains = own_method("nextbest", "Nextbest", row.gain), []
     for seed in tracked(row.key, range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + seeds)):
         gain = archive.run_once(method, PREFIX + row.key, seed, "", partial(row.gain, seed))

@@ -15,7 +15,7 @@ from benchmarks.tasks import problems
 from benchmarks.warm_start.runs import next_month, this_month
 from nextbest.problems.continuous import FUNCTIONS
 from nextbest.problems.orderings import flow_shop, tour
-from nextbest.problems.radio import TILTS, Attribution, RadioNetwork
+from nextbest.problems.radio import Attribution
 from nextbest.problems.trade_offs import coverage_against_capacity
 from nextbest_client import metric_limit, ordinal
 
@@ -80,19 +80,10 @@ def _digits(name: str, evaluations: int, seed: int) -> float:
     return -math.log10(FINEST - family.value(*best) - FUNCTIONS[name](seed).minimum)
 
 
-def _network(network: RadioNetwork, by: Attribution | None) -> Family:
-    return Family(
-        [ordinal(cell, TILTS) for cell in network.cells],
-        lambda at, _: network.reward(at),
-        {"graph": network.graph},
-        parts=(lambda at: network.kpis(at, by).parts) if by else None,
-    )
-
-
 def _warm(cells: int, by: Attribution | None, evaluations: int, seed: int) -> float:
     """The earlier study has twice as many."""
-    source = played(_network(this_month(cells, seed), by), seed, 2 * evaluations)
-    family = _network(next_month(cells, seed), by)
+    source = played(families.of_network(this_month(cells, seed), by), seed, 2 * evaluations)
+    family = families.of_network(next_month(cells, seed), by)
     return gain_of(family, played(family, seed + 1, evaluations, source=source))
 
 

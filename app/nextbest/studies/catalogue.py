@@ -26,30 +26,30 @@ from nextbest.studies.warm_start import choose_inheritance, inherit
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
     """The study, and whether it is new. Submitting the same spec again finds the same study."""
     check_combinations(spec)
-    with suppress(NotFoundError):
-        return _the_same_study(database, spec), False
+    if same := _the_same_study(database, spec):
+        return same, False
     try:
         return _create(database, spec), True
     except sa.exc.IntegrityError:
         # Someone else may have taken the name first. If not, the error is a real one.
-        with suppress(NotFoundError):
-            return _the_same_study(database, spec), False
+        if same := _the_same_study(database, spec):
+            return same, False
         raise
 
 
-def _the_same_study(database: Database, spec: StudySpec) -> Study:
-    with reading(database, spec.name) as study:
+def _the_same_study(database: Database, spec: StudySpec) -> Study | None:
+    """None if the name is free."""
+    with suppress(NotFoundError), reading(database, spec.name) as study:
         _check_same(study, spec)
         return _study_reply(study)
+    return None
 
 
 def check_study(database: Database, spec: StudySpec) -> None:
     """Raises what `create_study` would."""
     check_combinations(spec)
-    with suppress(NotFoundError), reading(database, spec.name) as study:
-        _check_same(study, spec)
-        return
-    choose_inheritance(database, _new_definition(spec))
+    if not _the_same_study(database, spec):
+        choose_inheritance(database, _new_definition(spec))
 
 
 def read_study(database: Database, name: str) -> Study:
