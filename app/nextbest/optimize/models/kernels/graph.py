@@ -311,10 +311,9 @@ def _weight_matrix(couplings: Couplings, space: Grid) -> Tensor:
     d = space.dimension
     kept = slice(None if d <= MAX_DENSE_AXES else SPARSE_EDGES_PER_AXIS * d)
     pairs, strengths = couplings.pairs[kept], couplings.strengths[kept]
-    matrix = torch.sparse_coo_tensor(
-        space.tensor(np.concatenate([pairs, pairs[:, ::-1]]).T),
-        space.tensor(np.tile(strengths, 2) / (2 * strengths.sum())),
-        (d, d),
-        check_invariants=True,
-    )
+    ends = space.tensor(np.concatenate([pairs, pairs[:, ::-1]]).T)
+    weights = space.tensor(np.tile(strengths, 2) / (2 * strengths.sum()))
+    # Not by the argument `check_invariants`, with which torch 2.11 still warns that they are off.
+    with torch.sparse.check_sparse_tensor_invariants():  # type: ignore[no-untyped-call]
+        matrix = torch.sparse_coo_tensor(ends, weights, (d, d))
     return matrix.to_dense() if d <= MAX_DENSE_AXES else matrix.coalesce()
