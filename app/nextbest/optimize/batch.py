@@ -65,9 +65,10 @@ class Batch:
         if not has_model:
             self._add(model_free.uniform(self._numbers(count)), "initial")
 
-    def add_from_models(self, predictor: Predictor) -> None:
+    def add_from_models(self, models: ModelList, predictor: Predictor) -> None:
+        """The models pick, and the predictor says what to expect of the picks."""
         first = len(self._points)
-        self._add(self._picks(predictor.models, self._numbers(self._request.count)), "model")
+        self._add(self._picks(models, self._numbers(self._request.count)), "model")
         if picks := self._points[first:]:
             for place, moments in enumerate(predictor.predict(torch.stack(picks)), first):
                 suggestion = self._suggestions[place]

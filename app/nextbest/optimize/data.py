@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.constants import golden_ratio
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
 from nextbest.optimize.models.transforms import brink_of
+from nextbest.optimize.plateau import plateau_of
 from nextbest.optimize.replicates import (
     Groups,
     group_means,
@@ -23,6 +25,8 @@ from nextbest.optimize.space.tasks import TaskAxis
 from nextbest.optimize.space.tried import Keys, Tried
 
 NO_ROWS: Rows = np.empty(0, np.int64)
+STAYING = 1 / 5
+"""The share of asks that stay on a plateau whose results are not all equal."""
 
 
 class TrainingData:
@@ -60,6 +64,11 @@ class TrainingData:
         """The trials that have told us something, or will."""
         return len(self.results) + len(self.failures) + len(self.pending)
 
+    @property
+    def turn(self) -> float:
+        """From 0 to 1, for what a share of asks do. It moves in steps that fit no batch size."""
+        return (len(self.results) + len(self.failures)) * float(golden_ratio) % 1
+
     @cached_property
     def excluded_digest(self) -> str:
         """Changes whenever a row is excluded or restored."""
@@ -90,8 +99,29 @@ class TrainingData:
         # Such results may be the price of keeping the constraints.
         if np.isin(self.feasible, self.results[is_under]).all() and len(self.feasible):
             return self
+        return self._avoiding(self.results[is_under]) if is_under.any() else self
+
+    @cached_property
+    def plateau(self) -> Rows:
+        """The results on one that is worth leaving, if there is one."""
+        if self.problem.objectives > 1 or self.tasks.count > 1:
+            return NO_ROWS
+        firsts = plateau_of(self.space, self.history, *self.replicates())
+        return self.results[np.isin(self.results[self.groups], firsts)]
+
+    def off_plateau(self) -> "TrainingData":
+        """The same, but a plateau only says where not to go, as does whatever is under a cliff.
+
+        Results that differ a little may have a slope after all, so some trials stay among them.
+        """
+        values = self.history.values[self.plateau, 0]
+        stays = (values != values[:1]).any() and self.turn < STAYING
+        return self if stays or not len(values) else self._avoiding(self.plateau).above_cliffs()
+
+    def _avoiding(self, rows: Rows) -> "TrainingData":
+        """The same, but these results too only say where not to go."""
         given = self.problem, self.region, self.tasks, self._keys, self._request
-        return TrainingData(*given, self.results[is_under]) if is_under.any() else self
+        return TrainingData(*given, np.union1d(self.avoided, rows))
 
     def blended(self, blend: Values) -> "TrainingData":
         """As if the blend were the only task, on its first member's level. The rows stay in place.

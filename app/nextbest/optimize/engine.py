@@ -1,6 +1,7 @@
 """Runs one problem's jobs on one device: with its models, or without them if they fail."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -42,8 +43,8 @@ class Engine:
             partial(Region, self._space, problem)
         )
         self._has_model = problem.options.name != "random" and self._tasks.settings.dimension > 0
-        self._caches: dict[bool, dict[str, Any]] = {True: {}, False: {}}
-        """Of the search's models, and of those for the whole range."""
+        self._caches: dict[str, dict[str, Any]] = defaultdict(dict)
+        """For each list of models."""
         self._default_engine: Engine | None = None
         self._latest: tuple[Request, Predictor] | None = None
         """That of the latest report. Predictions come in runs, and each would refit otherwise."""
@@ -66,15 +67,19 @@ class Engine:
             return batch.answer(request.state)
         try:
             predictor = self.predictor(data, request.state, anywhere=False)
-            batch.add_from_models(predictor)
+            models = self._choosers(predictor, request.state)
+            batch.add_from_models(models, predictor)
             account = predictor.account()
         except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
             self._drop_model(error)
             batch.add_fallback()
             # The stored hyperparameters may be the cause, so they are not kept either.
             return replace(batch.answer({}), fallback_cause=f"{type(error).__name__}: {error}")
-        answer = batch.answer(predictor.state)
-        return replace(answer, fit_seconds=predictor.fit_seconds, account=account)
+        state, seconds = predictor.state, predictor.fit_seconds
+        if models is not predictor.models:
+            state = state | {"off plateau": models.training.state}
+            seconds += models.training.fit_seconds
+        return replace(batch.answer(state), fit_seconds=seconds, account=account)
 
     @torch.no_grad()
     def report(
@@ -109,12 +114,20 @@ class Engine:
         """Unless it is to answer `anywhere`, it is for points that the search finds promising."""
         self._latest = None  # The models share their caches.
         above = data.above_cliffs()
-        models = ModelList(Training(above, state, self._caches[True], sharp=True))
+        models = ModelList(Training(above, state, self._caches["above"], sharp=True))
         is_sharp = any(each.transform.warp.strength > USUAL for each in models.metrics)
         if above is data and not (anywhere and is_sharp):
             return Predictor(models, models)
-        whole = Training(data, (state or {}).get("whole"), self._caches[False], sharp=False)
+        whole = Training(data, (state or {}).get("whole"), self._caches["whole"], sharp=False)
         return Predictor(models, ModelList(whole))
+
+    def _choosers(self, predictor: Predictor, state: ModelState | None) -> ModelList:
+        """The models that pick points. What is best or predicted still rests on a plateau too."""
+        data = predictor.whole.data
+        if (beyond := data.off_plateau()) is data:
+            return predictor.models
+        stored = (state or {}).get("off plateau")
+        return ModelList(Training(beyond, stored, self._caches["off plateau"], sharp=True))
 
     def _drop_model(self, error: Exception) -> None:
         # Any error on a GPU may be its own: the driver, cuBLAS and cuSOLVER have no class in
@@ -122,7 +135,7 @@ class Engine:
         if self.device != CPU:
             raise error
         logger.debug("The model failed.", exc_info=error)
-        self._caches, self._latest = {True: {}, False: {}}, None
+        self._caches, self._latest = defaultdict(dict), None
 
 
 def _teach_the_same(one: Request, other: Request) -> bool:

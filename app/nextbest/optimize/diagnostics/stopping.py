@@ -110,7 +110,9 @@ def _ground(
         return "poor_model"
     if _progress(data, objectives, patience) >= MAX_PROGRESS:
         return "improving"
-    return "unexplored" if any(each.known < MIN_KNOWN for each in qualities) else "settled"
+    # A plateau is so easy to predict that it flatters the model.
+    is_known = not len(data.plateau) and all(each.known >= MIN_KNOWN for each in qualities)
+    return "settled" if is_known else "unexplored"
 
 
 def _progress(data: TrainingData, objectives: Sequence[Validated], latest: int) -> float:

@@ -1,34 +1,26 @@
 """The probability that a trial is of use: that it runs, is allowed, and keeps the bounds."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-import torch
-from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in
+from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in, ndtr
+from scipy.special import ndtri
 from torch import Tensor
 
-from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.models.base import JITTER, Surrogate, Training
-from nextbest.optimize.models.exact_gp import ExactGP, Factor
-from nextbest.optimize.models.fit import Fitter, Observations
-from nextbest.optimize.models.gp import study_kernel, train_plainly
-from nextbest.optimize.models.kernels.base import SpaceKernel
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.models.base import Surrogate, Training
+from nextbest.optimize.models.classifier import train_classifier
 from nextbest.optimize.models.transforms import FAR
 from nextbest.optimize.space.grid import Where
 
-SUCCESS_NOISE = 0.5
-"""Unlike results, failures are often down to chance. A few together mustn't close off a region."""
-SAFE_SHARE = 0.7
-"""A point is safe where its success rate is at least this much of the study's."""
-MIN_SAFE_CHANCE = 0.6
-MIN_ALLOWED_CHANCE = 0.35
-"""Under it, no gain is worth a trial. A model of the results promises most where it has none."""
+LOST_SHARES, LEAST_CHANCES = (0.2, 0.45, 0.5), (0.35, 0.75, 0.9)
+"""The more of a search's trials have been lost, the safer the next one has to be."""
+BOLD_SHARE, BOLD_CHANCE, MAX_LOST_IF_BOLD = 1 / 4, 0.27, 0.42
+"""Some asks need less. Otherwise a border that is drawn too near would never be put to the test."""
+SPARED = 2
+"""So many trials count as not lost, so that the first failure closes nothing off."""
 INFEASIBILITY_COST = 1e3
+SAFE_MARGIN = 1.5
+"""In standard deviations of the classifier."""
 MIN_BAND = 1e-6
-BORDER_LENGTHSCALE = 4.0
-"""In standard deviations of the smooth model."""
-BORDER_NOISE = 1e-6
 
 
 class WithinBounds:
@@ -60,94 +52,36 @@ class WithinBounds:
         return self._limits if self._tasks.count == 1 else self._limits[:, self._tasks.of(where)]
 
 
-@dataclass(frozen=True)
 class Success:
-    """Regresses on success as 1 and failure as 0. Failures at random come out as noise."""
+    """That a point lies outside the regions where trials fail. Failures at random don't count."""
 
-    model: ExactGP
-    rate: float
-    sd: float
-
-    @classmethod
-    def of(cls, training: Training, name: str, failures: Rows) -> Self:
-        data = training.data
-        rows = np.union1d(data.results, failures)
-        succeeded = np.isin(rows, data.results)
-        rate, sd = float(succeeded.mean()), float(succeeded.std())
-        seen = Observations(data.history.points, rows, (succeeded - rate) / sd, np.zeros(len(rows)))
-        model = train_plainly(
-            training, name, seen, lambda: Fitter(data.space, study_kernel(data), SUCCESS_NOISE)
-        )
-        return cls(model, rate, sd)
-
-    def chance(self, points: Tensor) -> Tensor:
-        return self.rate + self.sd * self.model.mean(points)
-
-    def log_probability(self, where: Where) -> Tensor:
-        at, threshold = self.model.at(where), (SAFE_SHARE - 1) * self.rate / self.sd
-        logs: Tensor = log_ndtr((at.mean - threshold) / at.sd)
-        # Weighting by the chance of success is not enough. Once the safe region holds little
-        # more to gain, a large gain at a tiny chance would win every time.
-        return logs + INFEASIBILITY_COST * (logs.exp() - MIN_SAFE_CHANCE).clamp_max(0)
-
-
-class Allowed:
-    """Closes in on the border of an infeasible region, where a continuous optimum often lies.
-
-    A smooth model takes an allowed and a refused point close together for noise, and so blurs the
-    border for good. Exact interpolation under an exponential kernel has no scale of its own:
-    between two such points it falls in a straight line from 1 to 0. Taken as the chance of being
-    allowed, that puts the highest expected gain half way, and the search bisects.
-    """
-
-    def __init__(self, smooth: ExactGP) -> None:
-        """From a fitted model whose targets are positive where a point was allowed."""
-        factor = Factor(ExponentialKernel(smooth.factor.kernel), BORDER_NOISE, smooth.points)
-        self.model = ExactGP(factor, (smooth.targets > 0).double() - 0.5)
+    def __init__(self, training: Training) -> None:
+        self.model, lost = train_classifier(training)
+        share = lost.sum() / (len(lost) + SPARED)
+        is_bold = training.data.turn < BOLD_SHARE and share < MAX_LOST_IF_BOLD
+        least = BOLD_CHANCE if is_bold else np.interp(share, LOST_SHARES, LEAST_CHANCES)
+        self._least_margin = float(ndtri(least))
 
     def chance(self, where: Where) -> Tensor:
-        return self.model.mean(where) + 0.5
+        chances: Tensor = ndtr(self._margins(where))
+        return chances
 
     def log_probability(self, where: Where) -> Tensor:
-        chance = self.chance(where)
-        shortfall = (chance - MIN_ALLOWED_CHANCE).clamp_max(0)
-        return chance.clamp(MIN_ALLOWED_CHANCE, 1).log() + INFEASIBILITY_COST * shortfall
+        """Under the least chance it falls far faster. A model of the results promises most where
+        it has none, so a large gain at a tiny chance would otherwise win every time."""
+        margins = self._margins(where)
+        logs: Tensor = log_ndtr(margins)
+        return logs - INFEASIBILITY_COST * (self._least_margin - margins).clamp_min(0).square()
 
+    def add_pending(self, points: Tensor) -> Tensor:
+        """(m,) which of (m, d) points are safe. The others are taken to lie on the border at best,
+        so that a batch closes in on it in steps, and does not stake everything on one guess."""
+        at, is_safe = self.model.at(points), self._margins(points) > SAFE_MARGIN
+        if not is_safe.all():
+            guesses, noises = at.mean[~is_safe, None].clamp_max(0), at.variance[~is_safe, None]
+            self.model = self.model.condition_on_observations(points[~is_safe], guesses, noises)
+        return is_safe
 
-Feasibility = WithinBounds | Success | Allowed
-"""Where a trial is hopeless, their `log_probability` may fall faster than a logarithm."""
-
-
-def failure_models(training: Training) -> list[Success | Allowed]:
-    data, models = training.data, list[Success | Allowed]()
-    failures = data.failures
-    if len(data.infeasible) and data.space.continuous.any():
-        models.append(Allowed(Success.of(training, "allowed", data.infeasible).model))
-        failures = np.setdiff1d(failures, data.infeasible)
-    if len(failures):
-        models.append(Success.of(training, "success", failures))
-    return models
-
-
-class ExponentialKernel(SpaceKernel):
-    """exp(-r), r being the distance as another kernel sees it. So it suits any kind of space."""
-
-    def __init__(self, smooth: SpaceKernel) -> None:
-        super().__init__()
-        self.smooth, self.work_per_pair = smooth, smooth.work_per_pair + 2
-
-    def between(self, left: Tensor, right: Tensor) -> Tensor:
-        return self._sharpened(self.smooth.between(left, right), self.smooth.variance(left), right)
-
-    def variance(self, points: Tensor) -> Tensor:
-        return points.new_ones(len(points), dtype=torch.float64)
-
-    def at_positions(self, positions: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-        sharp = self._sharpened(*self.smooth.at(positions, right), right)
-        return sharp, self.variance(positions)
-
-    def _sharpened(self, cross: Tensor, left_variance: Tensor, right: Tensor) -> Tensor:
-        total = left_variance[:, None] + self.smooth.variance(right)
-        # The root would blow rounding up, so it is drowned first.
-        squares = (total - 2 * cross).clamp_min(0) + JITTER
-        return (squares.sqrt() / -BORDER_LENGTHSCALE).exp()
+    def _margins(self, where: Where) -> Tensor:
+        at = self.model.at(where)
+        return at.mean / (at.variance + self.model.noise).sqrt()

@@ -13,7 +13,7 @@ from torch import Tensor
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.models.base import Surrogate, Training, on_host
-from nextbest.optimize.models.feasibility import Allowed, Feasibility, WithinBounds, failure_models
+from nextbest.optimize.models.feasibility import Success, WithinBounds
 from nextbest.optimize.replicates import group_means, groups_of
 from nextbest.optimize.space.grid import Where, points_of
 from nextbest.optimize.strategy import MODELS, fitting, goal_of, load
@@ -37,12 +37,12 @@ class ModelList:
         kinds = set(self.kinds[: self.problem.objectives])
         self.kind: str | None = kinds.pop() if len(kinds) == 1 else None
         """That of all the objectives' models."""
-        self.failures = failure_models(training)
+        self.failures = [Success(training)] if len(self.data.failures) else []
         self.bounds = {
             column: WithinBounds(self.metrics[column], self.data.limits(column))
             for column in sorted({bound.column for bound in self.data.bounds})
         }
-        self.feasibility: list[Feasibility] = [*self.failures, *self.bounds.values()]
+        self.feasibility: list[Success | WithinBounds] = [*self.failures, *self.bounds.values()]
         self.in_use = [each.model for each in self.objectives]
         """The models that judge a candidate."""
         self.in_use += [each.model for each in self.feasibility]
@@ -72,7 +72,7 @@ class ModelList:
         for column, bounds in self.bounds.items():
             counts &= bounds.keeps(points, fantasies[column])
         for each in self.failures:
-            counts &= not isinstance(each, Allowed) or each.chance(points) > 0.5
+            counts &= each.add_pending(points)
         return torch.stack([*fantasies.values()][: len(self.objectives)], 1), counts
 
     def predict(self, points: Tensor) -> Values:
