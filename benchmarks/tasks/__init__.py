@@ -49,19 +49,21 @@ class Row:
 
 NETWORK = Setting("network", "Network", problems.network, (100, 150), 8, 0.5)
 DRAWN = Setting("drawn", "GP draws", problems.drawn, (30, 50), 5, 1.0)
-REVI, KG = (own_method(name, f"`{name}`", Run.together) for name in ("revi", "kg"))
-EI = own_method("ei", "`ei`", partial(Run.together, algorithm={"name": "gbo", "acquisition": "ei"}))
+FEW = Setting("few", "Grid, 2 tasks", partial(problems.drawn_on_a_grid, 2), (50,), 16, 1.0)
+MANY = Setting("many", "Grid, 16 tasks", partial(problems.drawn_on_a_grid, 16), (75,), 16, 1.0)
+REVI, EI = (own_method(name, f"`{name}`", Run.together) for name in ("revi", "ei"))
+KG = own_method("kg", "`kg`", partial(Run.together, algorithm={"acquisition": "kg"}))
 RANDOM = own_method("random", "Random sampling", Run.at_random)
 ROWS = [
     Row(NETWORK, "per_task", [REVI], own_method("separate", "Five studies", Run.separately)),
     Row(
         NETWORK,
         "average",
-        [KG, EI],
+        [EI, KG],
         own_method("every-task", "Every task each time", Run.every_task),
     ),
     Row(DRAWN, "per_task", [REVI], RANDOM),
-    Row(DRAWN, "average", [KG], RANDOM),
+    *(Row(setting, "average", [EI, KG], RANDOM) for setting in (DRAWN, FEW, MANY)),
 ]
 HEADER = ["Problem", "Goal", "Seeds", "Evaluations", "Ours", "Regret", "Rival", "Its regret"]
 

@@ -1,6 +1,7 @@
 """The problems of the benchmark for tasks, as a study sees them."""
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,6 +26,7 @@ Reference = dict[str, list[float]]
 
 SEARCH_STARTS, RANDOM_SAMPLES = 30, 500
 DRAWN_TASKS, GRID_STEPS = 8, 201
+AXES, LEVELS = 5, (0, 0.15, 0.3, 0.45, 0.6)
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,29 @@ def network(seed: int) -> TaskProblem:
 @cache
 def drawn(seed: int) -> TaskProblem:
     functions = DrawnFunctions(seed, dimension=2, tasks=DRAWN_TASKS)
+    extras = [{"features": [feature]} for feature in functions.features.tolist()]
+    line = np.linspace(0, 1, GRID_STEPS).tolist()
+    return _of_draws(functions, [real("x", 0, 1), real("y", 0, 1)], line, extras)
+
+
+@cache
+def drawn_on_a_grid(tasks: int, seed: int) -> TaskProblem:
+    """The study is not told which tasks are alike."""
+    parameters = [ordinal(f"x{axis}", LEVELS) for axis in range(AXES)]
+    return _of_draws(DrawnFunctions(seed, AXES, tasks), parameters, LEVELS, [{}] * tasks)
+
+
+def _of_draws(
+    functions: DrawnFunctions,
+    parameters: list[dict[str, Any]],
+    line: Sequence[float],
+    extras: Sequence[Mapping[str, Any]],
+) -> TaskProblem:
+    """The reference tries every parameter at each value of `line`. `extras` are of each task."""
 
     def reference() -> Reference:
-        line = np.linspace(0, 1, GRID_STEPS)
-        rows = [functions.values(np.column_stack([np.full(len(line), x), line])) for x in line]
-        values = np.vstack(rows)
+        points = np.array([*itertools.product(line, repeat=len(parameters))])
+        values = np.vstack([*map(functions.values, np.split(points, len(line)))])
         every = np.column_stack([values, values.mean(axis=1)])
         return {
             "best": every.max(axis=0).tolist(),
@@ -95,13 +115,12 @@ def drawn(seed: int) -> TaskProblem:
             "common": values[every[:, -1].argmax()].tolist(),
         }
 
-    return TaskProblem(
-        [real("x", 0, 1), real("y", 0, 1)],
-        None,
-        [
-            {"name": f"task-{number}", "weight": 1 / DRAWN_TASKS, "features": [feature]}
-            for number, feature in enumerate(functions.features.tolist())
-        ],
-        lambda at, task: float(functions.values(np.array([[at["x"], at["y"]]]))[0, task]),
-        reference,
-    )
+    def value(at: Configuration, task: int) -> float:
+        position = [at[each["name"]] for each in parameters]
+        return float(functions.values(np.array([position]))[0, task])
+
+    items = [
+        {"name": f"task-{number}", "weight": 1 / len(extras), **extra}
+        for number, extra in enumerate(extras)
+    ]
+    return TaskProblem(parameters, None, items, value, reference)

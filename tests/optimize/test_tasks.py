@@ -86,6 +86,30 @@ def test_the_lines_of_a_blend_are_those_of_the_joint_posterior():
     assert torch.allclose(b[0, 0], moved.view(2, 3) @ shares[0], atol=1e-6)
 
 
+@torch.no_grad()
+def test_the_lead_of_a_setting_is_that_of_the_joint_posterior():
+    study = told(study_of("average"), 12)
+    process, shares = models_of(study).objectives[0].model, torch.tensor([[0.2, 0.3, 0.5]]).double()
+    process.add_pending(torch.tensor([[1, 1, 1, 0]]))
+    blends, watched, candidate = Blends(process, shares), [3, 0, 2], [0, 4, 1, 2]
+    points = [[*setting, task] for setting in (watched, candidate[:-1]) for task in range(3)]
+    joint, lead = process.posterior(torch.tensor(points)).mvn, torch.cat([-shares[0], shares[0]])
+    covariances = joint.covariance_matrix @ lead
+    settled = covariances[-1] ** 2 / (joint.variance[-1] + process.noise)
+
+    found = blends.leads(torch.tensor([candidate]), blends.watch(torch.tensor([[watched]])))
+    expected = torch.stack([joint.mean @ lead, covariances @ lead, settled])
+    assert torch.allclose(torch.cat(found), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_the_average_of_many_tasks_does_not_just_take_its_peak_from_task_to_task(batch):
+    study = study_of("average", (1,) * 30, options={"acquisition": "ei"})
+    told(study, 60, lambda x: -np.square(x[:-1] - PEAKS[0]).sum())
+    study.run(lambda x: -np.square(x[:-1] - PEAKS[0]).sum(), 12 // batch, batch)
+    assert [point[:-1] for point in study.points[60:]].count(tuple(PEAKS[0])) <= 8
+
+
 @pytest.mark.parametrize("name", ["gbo", "lsbo"])
 def test_each_task_gets_its_own_optimum(name):
     study = study_of("per_task", options={"name": name}).run(bowls, 5, batch=6)

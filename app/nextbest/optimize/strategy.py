@@ -64,8 +64,8 @@ ACQUISITIONS = (
     Row("pes", "acquisition.sampling:PredictiveEntropySearch", "single", algorithm="bo"),
     Row("ei", "acquisition.hypervolume:HypervolumeImprovement", "front"),
     Row("revi", "acquisition.knowledge:KnowledgeGradient", "per_task"),
-    Row("kg", "acquisition.knowledge:KnowledgeGradient", "average"),
     Row("ei", "acquisition.knowledge:AverageImprovement", "average"),
+    Row("kg", "acquisition.knowledge:KnowledgeGradient", "average"),
 )
 """A goal's first is its default."""
 
@@ -173,6 +173,7 @@ def default_options(
 
 
 def with_default_algorithm(problem: Problem) -> Problem:
+    """A study with tasks keeps its acquisition function, as each of theirs suits the default."""
     default = default_options(
         default_name(problem.axes),
         problem.axes,
@@ -181,4 +182,6 @@ def with_default_algorithm(problem: Problem) -> Problem:
         tasks=len(problem.tasks.weights) if problem.tasks else 0,
         warm=problem.source is not None,
     )
+    if problem.tasks and problem.options.name not in WITHOUT_A_PROCESS:
+        default = replace(default, acquisition=problem.options.acquisition)
     return replace(problem, options=replace(default, initial_trials=problem.options.initial_trials))

@@ -94,17 +94,15 @@ class KnowledgeGradient(Acquisition):
         return Scored.join(found, scored).untried(tried)
 
     def value(self, where: Where) -> Tensor:
-        gains = self._gains(*self._blends.lines(where, self._watched))
-        return (gains + self._log_worths).logsumexp(1)
+        return (self._gains(where)[0] + self._log_worths).logsumexp(1)
 
     def score(self, where: Where) -> Tensor:
         """A setting may be known to beat a peak, but not to be feasible. Its lead then counts as a
         gain too, for the trial that does most to prove that."""
         if not self.models.feasibility:
             return self.value(where)
-        means, slopes = self._blends.lines(where, self._watched)
-        gains = self.models.tempered(self._gains(means, slopes))
-        leads = means[..., -1] - means[..., 0]
+        gains, leads = self._gains(where)
+        gains = self.models.tempered(gains)
         own, whole = self._peaks.log_feasibilities(points_of(where), self._judged)
         settled = _log(-own.expm1()) - (-whole.expm1()).clamp_min(TINY).log()
         is_outsider = self._peaks.shares.T[self.models.tasks.of(where)] == 0
@@ -124,24 +122,46 @@ class KnowledgeGradient(Acquisition):
         chosen = rank(threats.clamp_min(-1e6))[:, : self._rivals, None]
         return torch.cat([tops, settings.take_along_dim(chosen, 1)], 1)
 
-    def _gains(self, means: Tensor, slopes: Tensor) -> Tensor:
-        """(m, G) logarithms, from the lines."""
-        return log_knowledge_gradient(means, slopes)
+    def _gains(self, where: Where) -> tuple[Tensor, Tensor]:
+        """(m, G) their logarithms, and by how much each candidate's setting leads the peak."""
+        means, slopes = self._blends.lines(where, self._watched)
+        return log_knowledge_gradient(means, slopes), means[..., -1] - means[..., 0]
 
 
 class AverageImprovement(KnowledgeGradient):
-    """The expected improvement of the mean at the candidate's own setting, over the peak's now."""
+    """The expected improvement of the mean at the candidate's own setting, over the peak's now.
+
+    Searches take turns at two horizons. The near one is what the next result can change. That
+    suits few tasks, but one result of many moves the mean so little that the search would only
+    take its peak from task to task. The far one is all that is unknown of the setting's lead,
+    weighted by the share of that which the result settles.
+    """
 
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
         self._rivals, self._margin = 0, self.margin
+        self._looks_far = False
+
+    def maximize(self, search: Search, context: Context) -> Scored:
+        self._looks_far = bool(context.step // context.picks % 2)
+        return super().maximize(search, context)
 
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         return self._leaders[:, :1]
 
-    def _gains(self, means: Tensor, slopes: Tensor) -> Tensor:
-        lead = means[..., 1] - means[..., 0] - self._margin
-        return _log_excess(lead, slopes[..., 1].abs()).logaddexp(_log(lead))
+    def _gains(self, where: Where) -> tuple[Tensor, Tensor]:
+        if self._looks_far:
+            leads, unknown, settled = (x[:, None] for x in self._blends.leads(where, self._watched))
+            unknown = unknown.clamp_min(TINY)
+            sds, weights = unknown.sqrt(), (settled / unknown).clamp(TINY, 1).log() / 2
+            return self._improvements(leads, sds) + weights, leads
+        means, slopes = self._blends.lines(where, self._watched)
+        leads = means[..., 1] - means[..., 0]
+        return self._improvements(leads, slopes[..., 1].abs()), leads
+
+    def _improvements(self, leads: Tensor, sds: Tensor) -> Tensor:
+        gains = leads - self._margin
+        return _log_excess(gains, sds).logaddexp(_log(gains))
 
 
 def log_knowledge_gradient(intercepts: Tensor, slopes: Tensor) -> Tensor:

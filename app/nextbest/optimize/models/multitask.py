@@ -176,6 +176,8 @@ class Blends:
         self._process, self._kernel, self._shares = process, process.kernel, shares
         self._factors, self._offsets = (matrix @ shares.T for matrix in process.couplings)
         """(T, G) the kernel's two terms, between a task and a blend."""
+        self._sizes = (shares * self._factors.T).sum(1, keepdim=True)
+        """(G, 1) the first of those, between a blend and itself."""
         self._noise = process.noise + process.factor.told_noise[: len(process.targets)].mean()
 
     def watch(self, settings: Tensor) -> Watched:
@@ -198,10 +200,9 @@ class Blends:
         inner, settings = self._kernel.inner, watched.settings
         own = inner.variance(settings.flatten(0, 1)).view(len(settings), -1)
         shared = torch.cat([inner.cross(each[:1], each) for each in settings])
-        sizes = (self._shares * self._factors.T).sum(1, keepdim=True)
         whitened = watched.whitened.view(-1, *own.shape)
         explained = (whitened - whitened[..., :1]).square().sum(0)
-        return (sizes * (own + own[:, :1] - 2 * shared) - explained).clamp_min(0)
+        return (self._sizes * (own + own[:, :1] - 2 * shared) - explained).clamp_min(0)
 
     def lines(self, where: Where, watched: Watched) -> tuple[Tensor, Tensor]:
         """(m, G, k + 1) a and b: a result at a candidate moves a blend's mean to a + b Z.
@@ -209,11 +210,9 @@ class Blends:
         Z is standard normal. The settings are those watched, and last the candidate's own.
         """
         factor, kernel = self._process.factor, self._kernel
-        known, their_tasks = kernel.axis.split(factor.points)
-        others = torch.cat([known, watched.settings.flatten(0, 1)])
-        settings, tasks = kernel.axis.settings_of(where), kernel.axis.of(where)
-        inner, inner_variances = kernel.inner.at(settings, others)
-        to_known, to_watched = inner[:, : len(known)], inner[:, len(known) :]
+        their_tasks, tasks = kernel.axis.of(factor.points), kernel.axis.of(where)
+        settings = kernel.axis.settings_of(where)
+        to_known, to_watched, inner_variances = self._inner(settings, watched)
 
         cross, prior = kernel.combine(to_known, inner_variances, tasks, their_tasks)
         whitened = factor.whiten(cross.T)
@@ -229,10 +228,38 @@ class Blends:
             [(whitened.T @ watched.whitened).view(shape), own_explained[..., None]], 2
         )
         priors = to_each * self._factors[tasks, :, None] + self._offsets[tasks, :, None]
-        spreads = (prior - whitened.square().sum(0)).clamp_min(0) + self._noise + JITTER * prior
         own = self._process.means_from(to_known, settings) @ self._shares.T
         means = torch.cat([watched.means.expand(shape), own[..., None]], 2)
-        return means, (priors - explained) / spreads.sqrt()[:, None, None]
+        return means, (priors - explained) / self._spreads(prior, whitened).sqrt()[:, None, None]
+
+    def leads(self, where: Where, watched: Watched) -> tuple[Tensor, Tensor, Tensor]:
+        """(m,) of each candidate's setting over the only one watched, in the only blend: the mean
+        and the variance of its lead, and the variance that a result at the candidate takes off."""
+        factor, kernel, factors = self._process.factor, self._kernel, self._factors[:, 0]
+        their_tasks, tasks = kernel.axis.of(factor.points), kernel.axis.of(where)
+        settings = kernel.axis.settings_of(where)
+        to_known, to_watched, own = self._inner(settings, watched)
+        cross, prior = kernel.combine(to_known, own, tasks, their_tasks)
+        to_blend = torch.addcmul(self._offsets[their_tasks, 0], to_known, factors[their_tasks])
+        whitened, gaps = factor.whiten(cross.T), factor.whiten(to_blend.T) - watched.whitened
+
+        apart = own - to_watched[:, 0]
+        back = kernel.inner.variance(watched.settings[0]) - to_watched[:, 0]
+        variances = self._sizes[0] * (apart + back) - gaps.square().sum(0)
+        shared = apart * factors[tasks] - (whitened * gaps).sum(0)
+        means = self._process.means_from(to_known, settings) @ self._shares[0] - watched.means[0]
+        return means, variances, shared.square() / self._spreads(prior, whitened)
+
+    def _spreads(self, prior: Tensor, whitened: Tensor) -> Tensor:
+        """(m,) the variances of results at the candidates."""
+        return (prior - whitened.square().sum(0)).clamp_min(0) + self._noise + JITTER * prior
+
+    def _inner(self, settings: Where, watched: Watched) -> tuple[Tensor, Tensor, Tensor]:
+        """The inner kernel's (m, N) and (m, G k) covariances, and its (m,) variances."""
+        known = self._kernel.axis.split(self._process.factor.points)[0]
+        others = torch.cat([known, watched.settings.flatten(0, 1)])
+        inner, variances = self._kernel.inner.at(settings, others)
+        return inner[:, : len(known)], inner[:, len(known) :], variances
 
     def _covariances(self, settings: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Of (G, k, d) settings with j points: the inner kernel's (G k, j), and (j, G k)."""
