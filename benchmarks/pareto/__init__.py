@@ -1,4 +1,4 @@
-"""Hypervolume after a hundred evaluations, against Optuna's samplers for several objectives."""
+"""Several objectives: hypervolume against Optuna's samplers, and fronts that are known."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,12 @@ import numpy as np
 from benchmarks import report
 from benchmarks.archive import Archive, short_digest
 from benchmarks.pareto.fronts import hypervolume, long_search, random_results
+from benchmarks.pareto.known import CONTINUOUS, LISTED, ends_table, listed_table
 from benchmarks.pareto.methods import PEERS, FrontMethod, product
 from benchmarks.progress import tracked
 from benchmarks.regret import Estimate, Floats, Pairing
 from benchmarks.scope import Scope
-from benchmarks.servers import servers
+from benchmarks.servers import Connect, servers
 from benchmarks.topic import Topic
 from nextbest.optimize.front import undominated
 from nextbest.problems.trade_offs import coverage_against_capacity
@@ -21,10 +22,21 @@ KEY, SEEDS, EVALUATIONS = "pareto-2", 5, 100
 
 
 def run(scope: Scope, archive: Archive) -> None:
-    seeds = scope.seeds(SEEDS)
     with servers() as connect:
-        methods = [product(connect), *PEERS]
-        by_seed = [_compare(methods, seed, archive) for seed in tracked(KEY, seeds)]
+        if scope.includes(KEY):
+            _against_peers(scope, archive, connect)
+        for name, every, table in (
+            ("listed", LISTED, listed_table),
+            ("ends", CONTINUOUS, ends_table),
+        ):
+            if rows := scope.choose(every):
+                is_whole = scope.is_full_size and rows == every
+                report.publish(PAGE, name, [table(rows, scope, archive, connect)], is_whole)
+
+
+def _against_peers(scope: Scope, archive: Archive, connect: Connect) -> None:
+    seeds, methods = scope.seeds(SEEDS), [product(connect), *PEERS]
+    by_seed = [_compare(methods, seed, archive) for seed in tracked(KEY, seeds)]
     shares, sizes = zip(*by_seed, strict=True)
     heading = (
         f"**Coverage and capacity**, {len(seeds)} networks. "
@@ -76,4 +88,4 @@ def _table(methods: Sequence[FrontMethod], shares: Floats) -> str:
     )
 
 
-TOPIC = Topic([KEY], run)
+TOPIC = Topic([KEY, *(row.key for row in LISTED + CONTINUOUS)], run)

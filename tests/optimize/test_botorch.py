@@ -229,7 +229,8 @@ def test_our_log_improvement_is_botorchs_far_into_both_tails():
 
 @pytest.mark.filterwarnings("ignore::botorch.exceptions.warnings.NumericsWarning")
 @pytest.mark.parametrize("objectives", [2, 3])
-def test_our_hypervolume_improvement_is_botorchs(objectives):
+def test_our_hypervolume_improvement_is_botorchs_but_for_the_girth(objectives, monkeypatch):
+    monkeypatch.setattr("nextbest.optimize.acquisition.hypervolume.GIRTH", 1e-100)
     results = torch.cat([TARGETS, -TARGETS.sum(0, keepdim=True)])[:objectives]
     factor, reference = twins()[0].factor, np.full(objectives, -3.0)
     models = [ExactGP(factor, own) for own in results]
@@ -237,5 +238,5 @@ def test_our_hypervolume_improvement_is_botorchs(objectives):
     stock = ExpectedHypervolumeImprovement(ModelList(*models), reference.tolist(), partitioning)
     ats = [model.at(CANDIDATES) for model in models]
     means, sds = torch.stack([at.mean for at in ats], 1), torch.stack([at.sd for at in ats], 1)
-    ours = Boxes(reference, results.T.numpy(), CPU).log_gain(means, sds)
+    ours = Boxes(reference, results.T.numpy(), np.zeros(objectives), CPU).log_gain(means, sds)
     assert_close(ours.exp(), stock(CANDIDATES.double()[:, None]))

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.pareto import known
 from benchmarks.pareto.fronts import hypervolume
+from benchmarks.regression.local_study import LocalStudy
 from nextbest.optimize.acquisition import hypervolume as acquisition
-from nextbest.optimize.acquisition.hypervolume import Boxes
+from nextbest.optimize.acquisition.hypervolume import GIRTH, Boxes
 from nextbest.optimize.contract import Outcome, OutcomeConstraint
 from nextbest.optimize.front import undominated
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
@@ -33,6 +35,29 @@ def on_a_sphere(count, columns):
     return points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
+def gain_with_girth(front, result, reference):
+    """Where it rises above the front's points in an objective, it rises by its girth more."""
+    front = np.where(front < result, front, result + GIRTH)
+    top = np.maximum(result, reference) + GIRTH
+    return np.prod(top - reference) - hypervolume(front, reference)
+
+
+def results_on(key, seed):
+    problem = next(row for row in known.LISTED + known.CONTINUOUS if row.key == key).problem(seed)
+    names = "abc"[: problem.front.shape[1]]
+    objectives = dict.fromkeys(names, "minimize")
+    study = LocalStudy(parameters=problem.parameters, objectives=objectives, seed=seed)
+
+    def results():
+        while True:
+            (asked,) = study.ask()
+            costs = problem.costs(np.array([*asked[0].values()]))
+            study.tell(asked, {"metrics": dict(zip(names, costs.tolist(), strict=True))})
+            yield costs
+
+    return problem.front, results()
+
+
 @pytest.mark.parametrize("columns", [1, 2, 3, 4])
 def test_the_front_is_what_no_row_beats_and_the_first_of_equal_rows(columns):
     values = np.random.default_rng(0).integers(6, size=(500, columns)).astype(float)
@@ -45,13 +70,12 @@ def test_the_front_is_what_no_row_beats_and_the_first_of_equal_rows(columns):
 
 
 @pytest.mark.parametrize("columns", [2, 3, 4])
-def test_a_certain_result_is_worth_the_volume_that_it_adds(columns):
+def test_a_certain_result_is_worth_the_volume_that_it_adds_with_its_girth(columns):
     front, reference = on_a_sphere(9, columns), np.full(columns, -0.1)
-    boxes = Boxes(reference, front[:6], CPU)
+    boxes = Boxes(reference, front[:6], np.zeros(columns), CPU)
     boxes.add(front[6:])
     results = 1.2 * on_a_sphere(14, columns)[9:]
-    before = hypervolume(front, reference)
-    gains = [hypervolume(np.vstack([front, y]), reference) - before for y in results]
+    gains = [gain_with_girth(front, y, reference) for y in results]
     scores = boxes.log_gain(torch.tensor(results), torch.full(results.shape, 1e-9).double())
     assert scores.exp().tolist() == pytest.approx(gains, rel=1e-6)
 
@@ -59,23 +83,31 @@ def test_a_certain_result_is_worth_the_volume_that_it_adds(columns):
 def test_an_uncertain_result_is_worth_its_mean_gain():
     front, reference, mean, sd = on_a_sphere(4, 2), np.zeros(2), [0.6, 0.7], [0.3, 0.1]
     draws = np.random.default_rng(0).normal(mean, sd, size=(3000, 2))
-    volumes = [hypervolume(np.vstack([front, y]), reference) for y in draws]
-    boxes = Boxes(reference, front, CPU)
+    gains = [gain_with_girth(front, y, reference) for y in draws]
+    boxes = Boxes(reference, front, np.zeros(2), CPU)
     score = boxes.log_gain(torch.tensor([mean]).double(), torch.tensor([sd]).double())
-    assert score.exp().item() == pytest.approx(
-        np.mean(volumes) - hypervolume(front, reference), rel=0.06
-    )
+    assert score.exp().item() == pytest.approx(np.mean(gains), rel=0.06)
 
 
-def test_a_hopeless_result_still_shows_the_way_up():
-    boxes = Boxes(np.zeros(3), on_a_sphere(5, 3), CPU)
+def test_a_result_beyond_the_reference_counts_unless_it_only_ties():
+    boxes = Boxes(np.zeros(2), np.array([[1.0, 1]]), np.full(2, 0.01), CPU)
+    means = torch.tensor([[1.5, -9], [1, -9], [0.9, -9]]).double()
+    beyond, tied, beaten = boxes.log_gain(means, torch.full_like(means, 1e-3)).exp().tolist()
+    assert beyond == pytest.approx((0.5 + GIRTH) * GIRTH)
+    assert beaten < tied < GIRTH**2 / 10
+
+
+def test_a_hopeless_result_still_shows_the_shortest_way_past_the_front():
+    front = on_a_sphere(5, 3)
+    boxes = Boxes(np.zeros(3), front, np.zeros(3), CPU)
     mean = torch.full((1, 3), -50.0, dtype=torch.float64, requires_grad=True)
     (slope,) = torch.autograd.grad(boxes.log_gain(mean, torch.full_like(mean, 1e-2)), mean)
-    assert ((slope > 0) & slope.isfinite()).all()
+    assert slope.isfinite().all()
+    assert slope[0].sign().tolist() == np.eye(3)[front.max(axis=0).argmin()].tolist()
 
 
 def test_a_long_front_of_four_objectives_has_few_boxes():
-    assert len(Boxes(np.zeros(4), on_a_sphere(2000, 4), CPU)) < 1000
+    assert len(Boxes(np.zeros(4), on_a_sphere(2000, 4), np.zeros(4), CPU)) < 1000
 
 
 def test_the_search_finds_the_whole_front():
@@ -83,6 +115,17 @@ def test_the_search_finds_the_whole_front():
     best = study.recommend()
     assert [each.point for each in best] == [(level, 2, 2, 2) for level in range(9)]
     assert [study.points[each.row] for each in best] == [each.point for each in best]
+
+
+@pytest.mark.parametrize(
+    ("key", "seed"), [("front-broken", 1002), ("front-patches", 1000), ("front-patches", 1002)]
+)
+def test_pieces_of_a_front_far_beyond_its_known_ends_are_found_early(key, seed):
+    assert known.evaluations_to_find(*results_on(key, seed), limit=60)
+
+
+def test_a_continuous_front_is_followed_to_both_of_its_ends():
+    assert max(known.gaps_to_ends(*results_on("ends-zdt1", 1001), count=40)) < 0.08
 
 
 def test_pending_trials_spread_asks_along_the_front():

@@ -3,8 +3,14 @@
 What the front doesn't dominate is cut into boxes. A result y gains Π (min(y, u) - l)⁺ of the box
 from l to u, whose expectation is Π (EI(l) - EI(u)), EI(t) being the expected improvement over t.
 
+Volume alone would not complete a front: it is blind beyond the reference point, and nearly so to a
+point that only just joins. So the boxes go on under the reference, and a result has a *girth* g of
+its own in each objective, wherever it lies. EI(t) becomes EI(max(t, reference)) + g P(y > t).
+
 Shapes: c objectives, n points of the front, B boxes, m candidates.
 """
+
+import math
 
 import numpy as np
 import torch
@@ -16,6 +22,7 @@ from nextbest.optimize.arrays import Values
 from nextbest.optimize.front import everything_above, spread_out, undominated, without_dominated
 from nextbest.optimize.models.base import MIN_VARIANCE, on_host
 from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.models.transforms import FAR
 from nextbest.optimize.space.grid import Where, points_of
 
 MAX_FRONT = {1: 1, 2: 256, 3: 128, 4: 48}
@@ -24,14 +31,22 @@ MIN_SIDE = 1e-12
 MARGIN = 0.1
 MIN_MARGIN = 0.5
 """The reference point lies under the front by this share of its extent, and by at least this
-many standard deviations of the results. Without a margin, its ends would be worth nothing."""
+many standard deviations of the results. That is how far one step can take an end. With fewer
+objectives than the most, less of a front is ends, and the second grows in proportion."""
+GIRTH = 0.01
+"""In standard deviations of the results."""
+TIE = 2.0
+"""A girth counts only beyond a tie: a lead of up to so many standard deviations of the noise."""
 
 
 class Boxes:
-    """The part of the space above a (c,) reference point that an (n, c) front leaves open."""
+    """The part of the space that an (n, c) front leaves open."""
 
-    def __init__(self, reference: Values, front: Values, device: torch.device) -> None:
-        self._reference, self._front, self._device = reference, front, device
+    def __init__(
+        self, reference: Values, front: Values, ties: Values, device: torch.device
+    ) -> None:
+        """Volume counts above the (c,) reference. Leads of less than the (c,) `ties` are none."""
+        self._reference, self._front, self._ties, self._device = reference, front, ties, device
         self._partition()
 
     def __len__(self) -> int:
@@ -47,18 +62,18 @@ class Boxes:
 
     def log_gain(self, mean: Tensor, sd: Tensor) -> Tensor:
         """(m,) from the (m, c) moments of independent normal results."""
-        over_edges = log_expected_improvement(
-            mean[:, self._owners] - self._edges, sd[:, self._owners]
-        )
-        over_edges = torch.nn.functional.pad(over_edges, (0, 1), value=-torch.inf)
-        lower, upper = over_edges[:, self._corners].unbind(1)
+        mean, sd = mean.T[self._owners], sd.T[self._owners]
+        girths = math.log(GIRTH) + torch.special.log_ndtr((mean - self._clear) / sd)
+        over_edges = log_expected_improvement(mean - self._edges, sd).logaddexp(girths)
+        over_edges = torch.nn.functional.pad(over_edges, (0, 0, 0, 1), value=-torch.inf)
+        lower, upper = torch.nn.functional.embedding(self._corners, over_edges)
         sides: Tensor = lower + (-(upper - lower).clamp_max(-MIN_SIDE).expm1()).log()
-        return sides.sum(2).logsumexp(1)
+        return sides.sum(1).logsumexp(0)
 
     def _partition(self) -> None:
         front = self._front[undominated(self._front)]
         self._front = front[spread_out(front, MAX_FRONT[len(self._reference)])]
-        self._use(without_dominated(everything_above(self._reference), self._front))
+        self._use(without_dominated(everything_above(self._reference - FAR), self._front))
 
     def _use(self, boxes: Values) -> None:
         """Boxes share their edges, so the costly logarithms are taken once for each edge."""
@@ -69,10 +84,14 @@ class Boxes:
             corners.append(np.where(np.isfinite(ends), count + edges[-1].searchsorted(ends), -1))
             count += len(edges[-1])
         owners = np.repeat(np.arange(len(edges)), [len(own) for own in edges])
-        self._edges = torch.tensor(np.concatenate(edges), device=self._device)
+        places = np.concatenate(edges)
+        self._edges = torch.tensor(places.clip(self._reference[owners]), device=self._device)[
+            :, None
+        ]
+        self._clear = torch.tensor(places + self._ties[owners], device=self._device)[:, None]
         self._owners = torch.tensor(owners, device=self._device)
-        self._corners = torch.tensor(np.stack(corners, axis=2), device=self._device)
-        """(2, B, c) places among the edges, or -1 for infinity."""
+        self._corners = torch.tensor(np.stack(corners, axis=2) % (count + 1), device=self._device)
+        """(2, B, c) places among the edges, and one past them for infinity."""
 
 
 class HypervolumeImprovement(Acquisition):
@@ -146,8 +165,10 @@ class HypervolumeImprovement(Acquisition):
         front = self.models.front(blend)[1]
         # Until a result is feasible, any point would be a gain, and only that chance tells apart.
         frame = front if len(front) else self.models.targets
-        reference = frame.min(axis=0) - np.maximum(MARGIN * np.ptp(frame, axis=0), MIN_MARGIN)
-        return Boxes(reference, front, self.models.space.device)
+        least = MIN_MARGIN * max(MAX_FRONT) / frame.shape[1]
+        margins = np.maximum(MARGIN * np.ptp(frame, axis=0), least)
+        ties = TIE * np.sqrt([each.model.noise for each in self.models.objectives])
+        return Boxes(frame.min(axis=0) - margins, front, ties, self.models.space.device)
 
     def _of_average(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """(m, c) its mean at each setting, and the sd by which a result there would move that."""
