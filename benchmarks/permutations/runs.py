@@ -11,7 +11,7 @@ from benchmarks.methods.base import Method
 from benchmarks.methods.product import own_method
 from benchmarks.permutations import baselines
 from benchmarks.permutations.baselines import Search
-from benchmarks.permutations.rows import RUNS, Row
+from benchmarks.permutations.rows import Row
 from benchmarks.playing import asked, new_study_name
 from benchmarks.servers import Connect
 from nextbest.problems.orderings import Ordering
@@ -36,12 +36,13 @@ def methods_for(row: Row, connect: Connect) -> dict[OrderMethod, int]:
         start = partial(_study, connect, algorithm | {"initial_design": "random"})
         return own_method(f"rbfn-{distance}", f"`rbfn`, {distance}", start)
 
+    climbing = baseline("climb", "Hill climbing", partial(baselines.hill_climbing, row.move))
     return {
         own_method("nextbest", "Nextbest", partial(_study, connect, None)): row.runs,
-        baseline("climb", "Hill climbing", partial(baselines.hill_climbing, row.move)): RUNS,
+        climbing: row.runs,
         **{rbfn(distance): RBFN_RUNS for distance in ("hamming", "swap") if row.paper},
-        baseline("genetic", "Genetic", baselines.genetic): RUNS,
-        baseline("random", "Random", baselines.random_search): RUNS,
+        baseline("genetic", "Genetic", baselines.genetic): row.runs,
+        baseline("random", "Random", baselines.random_search): row.runs,
     }
 
 

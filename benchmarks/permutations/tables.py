@@ -25,11 +25,11 @@ class Result:
 def against_climbing(results: list[Result]) -> str:
     def line(result: Result) -> list[str]:
         row, ours = result.row, result.costs["nextbest"]
-        pairing = Pairing(ours, result.costs["climb"][: len(ours)])
-        if row.target is None:
-            target, is_met = "ahead", pairing.standing == "ahead"
-        else:
-            target, is_met = result.show(row.target), bool(ours.mean() <= row.target)
+        pairing = Pairing(ours, result.costs["climb"])
+        target, is_met = "ahead", pairing.standing == "ahead"
+        if row.target is not None:
+            target += f", ≤ {result.show(row.target)}"
+            is_met &= bool(ours.mean() <= row.target)
         means = map(result.mean, ["nextbest", "climb", "genetic", "random"])
         lead = result.show(pairing.difference, "+")
         return [row.key, str(len(ours)), *means, lead, target, report.met(is_met)]

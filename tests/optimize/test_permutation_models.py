@@ -6,6 +6,7 @@ import torch
 
 from nextbest.optimize.contract import Axis
 from nextbest.optimize.models.fit import Hyperparameters, Sample
+from nextbest.optimize.models.kernels import permutation
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.models.kernels.permutation import (
     DISTANCES,
@@ -41,7 +42,9 @@ def plain_distances(one, other):
     names = ["position", "kendall", "adjacency"]
     inverses = apart(np.argsort(one), np.argsort(other))
     heights = np.array([16, 6, 2, 1, 0, -1, -2, -6, -16])
+    columns = [abs(np.argsort(one) % row - np.argsort(other) % row).sum() for row in (3, 4, 2, 5)]
     return {
+        **{f"column {grid}": each for grid, each in enumerate(columns)},
         **dict(zip(names, apart(one, other), strict=True)),
         **{f"inverse {name}": each for name, each in zip(names, inverses, strict=True)},
         "hamming": (one != other).sum(),
@@ -69,6 +72,18 @@ def test_distances_are_0_to_the_same_order_and_about_1_to_a_random_one(sizes, rn
     assert distances.sum((1, 2)).numpy() / (40 * 39) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    "sizes", [(16,), (17,), (127,), (128,), (256,), (257,), (2,) * 40], ids=str
+)
+def test_narrow_sums_do_not_overflow(sizes, rng, monkeypatch):
+    space = arrangement(*sizes)
+    rising = space.orders.positions - space.orders.offsets
+    orders = torch.cat([space.sample(3, rng), rising[None], rising.flip(0)[None]])
+    narrow = OrderDistances(space.orders).between(orders, orders)
+    monkeypatch.setattr(permutation, "_narrowest", lambda _: torch.int64)
+    assert torch.equal(narrow, OrderDistances(space.orders).between(orders, orders))
+
+
 @pytest.mark.parametrize("parameters", [(4,), MIXED, (3,) * 6, (1, Axis(6, True))], ids=str)
 def test_the_kernel_is_a_covariance_however_it_is_computed(parameters, rng):
     space = arrangement(*parameters)
@@ -89,6 +104,11 @@ def precedences(order):
     return float(np.triu(np.random.default_rng(1).normal(size=(8, 8))[order][:, order]).sum())
 
 
+def on_two_rows(order):
+    """Each item belongs in one of four columns."""
+    return float(abs(order.argsort() % 4 - np.array([2, 0, 3, 3, 1, 0, 2, 1])).sum())
+
+
 @pytest.mark.parametrize(
     ("cost", "distance"),
     [
@@ -96,6 +116,7 @@ def precedences(order):
         (lambda order: tour(1000, 8).cost(order.argsort()), "inverse adjacency"),
         (hamming_cone(1000, 8).cost, "hamming"),
         (precedences, "kendall"),
+        (on_two_rows, "column 1"),
     ],
 )
 def test_the_fit_picks_the_distance_that_explains_the_results(cost, distance, rng):

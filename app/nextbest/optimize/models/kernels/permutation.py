@@ -24,11 +24,14 @@ from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.permutation import Orders, PermutationSpace
 
+GRIDS = 4
+"""The places may be those of a grid, row by row. So many lengths of a row are on offer."""
 DISTANCES = {
     "hamming": 0.6,  # Items that stand elsewhere: assignments.
     "position": 0.15,  # How far the items have moved: schedules, layouts.
     "inverse position": 0.15,
     "ends": 0.15,  # The same, but only the first and last few places differ: flow shops.
+    **{f"column {grid}": 0.05 for grid in range(GRIDS)},  # How far along a row: floor plans.
     "kendall": 0.15,  # Pairs of items that come the other way round: precedences.
     "inverse kendall": 0.1,
     "adjacency": 0.3,  # Items that are no longer next to each other: tours.
@@ -37,14 +40,14 @@ DISTANCES = {
 }
 """Their names in order, and the share of the results' variance that each is expected to explain.
 An inverse one exchanges the roles of items and positions."""
+WEIGHT_SPREAD = 1.8
+"""The sd of a weight's logarithm. Of so many distances, few will matter, and those a lot."""
 
 END_HEIGHTS = np.array([16, 6, 2, 1])
 PAIRS, MIN_PAIRS_PER_POSITION = 1024, 2
 """Up to 45 items, Kendall's distance counts every pair. Beyond, it counts a spread of them."""
-MAX_NARROW = 250
-"""Up to so many positions, sums fit into 16 bits, where they are fastest."""
 
-_PLACE, _ITEM, _HEIGHT, _NEXT_ITEM, _PREVIOUS_ITEM, _NEXT_PLACE, _PREVIOUS_PLACE = range(7)
+_ITEM, _NEXT_ITEM, _PREVIOUS_ITEM, _NEXT_PLACE, _PREVIOUS_PLACE = range(5)
 
 CURVATURE = 0.05
 MAX_GROUPS = 4
@@ -55,71 +58,110 @@ class OrderDistances:
     def __init__(self, orders: Orders) -> None:
         self._orders = orders
         sizes, width = orders.sizes, orders.width
-        self._dtype = torch.int16 if width <= MAX_NARROW else torch.int32
         self._next, self._previous = orders.ahead(1), orders.ahead(-1)
         self._pairs = _pairs(orders)
-        heights = [_heights(size) for size in sizes.tolist()]
-        self._heights = orders.offsets.new_tensor(np.concatenate(heights))
+        coordinates = [_coordinates(size) for size in sizes.tolist()]
+        self._coordinates = [
+            orders.offsets.new_tensor(each, dtype=_narrowest(abs(each).sum()))
+            for each in np.hstack(coordinates)
+        ]
+        places = int((sizes * (sizes - 1) // 2).sum())
+        self._number_type = _narrowest(places)
+        self._totals = [places, places, *np.hstack(coordinates).sum(1).tolist()]
         # Of two items, each both follows and precedes the other.
         self._links = width + 2 * int((sizes == 2).sum())
+        self._label_type = _narrowest(self._links)
 
         chance = (sizes / (sizes - 1)).sum()  # Of items that keep their successor.
-        position, kendall = ((sizes**2 - 1) / 3).sum(), self._pairs.shape[1] / 2
-        ends = sum(abs(each - each[:, None]).sum() / len(each) for each in heights)
+        position, kendall = ((sizes**2 - 1) / 6).sum(), self._pairs.shape[1] / 2
+        moved = np.sum([[*map(_typical_rise, each)] for each in coordinates], axis=0)
         links = self._links - 2 * chance
-        typical = [width - len(sizes), position, position, ends, kendall, kendall, links, links]
+        typical = [width - len(sizes), position, position, *moved, kendall, kendall, links, links]
         scales = 1 / np.maximum([*typical, width - chance], 1)
-        self._scales = torch.tensor(scales, device=orders.offsets.device)[:, None, None]
+        self._scales = torch.tensor(scales, device=orders.offsets.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
-        """(distances, m, n), each scaled to a mean of 1 between random orders.
+        """(j, m, n), each scaled to a mean of 1 between random orders."""
+        counts = [each.double() for each in self._counts(left, right)]
+        return torch.stack(counts).mul_(self._scales[:, None, None])
 
-        It is fastest with the more numerous orders on the right.
-        """
-        (ours, our_signs), (theirs, their_signs) = self._features(left), self._features(right)
-        rows = rows_per_chunk(right.numel(), 2 * ELEMENTS_IN_CACHE)
-        pieces = [
-            self._count(piece[..., None], theirs[:, :, None])
-            for piece in torch.split(ours, rows, 2)
-        ]
-        counts = torch.cat(pieces, 1)
-        discordant = (self._pairs.shape[1] - our_signs.mT @ their_signs) / 2
-        return torch.cat([counts[:4], discordant, counts[4:]]).double().mul_(self._scales)
+    def weighted(self, left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        """(m, n) their sum under (j,) weights. Fastest with the more numerous on the right."""
+        total = weights.new_zeros(len(left), len(right))
+        for counts, weight in zip(self._counts(left, right), weights * self._scales, strict=True):
+            total.addcmul_(counts.double(), weight)
+        return total
 
-    def _features(self, items: Tensor) -> tuple[Tensor, Tensor]:
-        """(7, p, m) what `_count` compares, and (2, q, m) which way round each pair is."""
-        offsets = self._orders.offsets
-        places = self._orders.inverse(items)
-        features = [places, items, self._heights[places + offsets]]
-        for order, inverse in (items, places + offsets), (places, items + offsets):
-            features += [order.gather(1, side[inverse]) for side in (self._next, self._previous)]
-        stacked = torch.stack(features).to(self._dtype).mT.contiguous()
-        one, other = (stacked[:2].index_select(1, end) for end in self._pairs)
-        # Single precision counts exactly this far.
-        return stacked, one.sub_(other).sign_().float()
-
-    def _count(self, ours: Tensor, theirs: Tensor) -> Tensor:
-        """(7, m, n) all but Kendall's, from (7, p, m, 1) and (7, p, 1, n) features."""
-        work = ours.new_empty(*ours.shape[1:3], theirs.shape[-1])
+    def _counts(self, left: Tensor, right: Tensor) -> list[Tensor]:
+        """(m, n) for each distance, unscaled."""
+        labels, numbers, signs = self._features(torch.cat([left, right]))
+        ours, theirs = slice(len(left)), slice(len(left), None)
+        our_labels, their_labels = labels[..., ours].unbind(), labels[..., theirs].unbind()
 
         def same(one: int, other: int) -> Tensor:
-            return torch.eq(ours[one], theirs[other], out=work).sum(0, dtype=self._dtype)
+            return _summed(torch.eq, our_labels[one], their_labels[other])
 
-        def apart(one: int) -> Tensor:
-            return torch.sub(ours[one], theirs[one], out=work).abs_().sum(0, dtype=self._dtype)
-
+        # All orders have the same numbers, so their rises are half of all their differences.
+        moved = [
+            _summed(torch.minimum, each[:, ours], each[:, theirs]).neg_().add_(total)
+            for each, total in zip(numbers, self._totals, strict=True)
+        ]
+        discordant = (signs[..., ours].mT @ signs[..., theirs]).sub_(signs.shape[1]).div_(-2)
         followed = same(_NEXT_ITEM, _NEXT_ITEM)
         linked = followed + same(_NEXT_ITEM, _PREVIOUS_ITEM)
         inverse_linked = same(_NEXT_PLACE, _NEXT_PLACE) + same(_NEXT_PLACE, _PREVIOUS_PLACE)
-        moved = [apart(_PLACE), apart(_ITEM), apart(_HEIGHT)]
-        cut = [self._links - linked, self._links - inverse_linked, len(work) - followed]
-        return torch.stack([len(work) - same(_ITEM, _ITEM), *moved, *cut])
+        width = self._orders.width
+        cut = [self._links - linked, self._links - inverse_linked, width - followed]
+        return [width - same(_ITEM, _ITEM), *moved, *discordant, *cut]
+
+    def _features(self, items: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
+        """(5, p, m) labels, which are the same or not; (p, m) numbers, which are some way apart:
+        places, items and the places' coordinates; and (2, q, m) which way round each pair is."""
+        offsets = self._orders.offsets
+        places = self._orders.inverse(items)
+        at, narrow = places + offsets, items.to(self._label_type)
+        labels = [narrow]
+        for order, inverse in (narrow, at), (places.to(self._label_type), items + offsets):
+            labels += [order.gather(1, side[inverse]) for side in (self._next, self._previous)]
+        both = torch.stack([places, items]).to(self._number_type).mT.contiguous()
+        flat = at.T.flatten()
+        one, other = (both.index_select(1, end) for end in self._pairs)
+        numbers = [
+            *both,
+            *(each.index_select(0, flat).view_as(both[0]) for each in self._coordinates),
+        ]
+        # Single precision counts exactly this far.
+        return torch.stack(labels).mT.contiguous(), numbers, one.sub_(other).sign_().float()
 
 
-def _heights(size: int) -> NDArray[np.int64]:
-    """A scale of positions that falls steeply at both ends, and is level in between."""
-    from_start: NDArray[np.int64] = np.pad(END_HEIGHTS, (0, size))[:size]
-    return from_start - from_start[::-1]
+def _summed(compare: Callable[..., Tensor], ours: Tensor, theirs: Tensor) -> Tensor:
+    """(m, n) from (p, m) and (p, n) features, in their own type, and in pieces that fit a cache."""
+    theirs, rows = theirs.contiguous(), rows_per_chunk(theirs.nbytes, 4 * ELEMENTS_IN_CACHE)
+    if ours.shape[1] > rows:
+        return torch.cat([_summed(compare, piece, theirs) for piece in torch.split(ours, rows, 1)])
+    work = ours.new_empty(*ours.shape, theirs.shape[1])
+    return compare(ours[..., None], theirs[:, None], out=work).sum(0, dtype=ours.dtype)
+
+
+def _narrowest(total: int) -> torch.dtype:
+    """The fastest type that holds a sum."""
+    return next(t for t in (torch.int8, torch.int16, torch.int32) if total <= torch.iinfo(t).max)
+
+
+def _coordinates(size: int) -> NDArray[np.int64]:
+    """(1 + grids, size) of each place: a height that falls steeply at both ends and is level in
+    between, and its column in each of the squarest grids, those with full rows first."""
+    from_start = np.pad(END_HEIGHTS, (0, size))[:size]
+    lengths = np.arange(2, max(3, size))
+    lengths = lengths[np.lexsort((abs(np.log(lengths**2 / size)), size % lengths > 0))]
+    columns = np.arange(size) % np.resize(lengths, GRIDS)[:, None]
+    return np.vstack([from_start - from_start[::-1], columns])
+
+
+def _typical_rise(numbers: NDArray[np.int64]) -> float:
+    """Half the sum of their differences from a random order of themselves."""
+    size = len(numbers)
+    return float(np.sort(numbers) @ np.arange(1 - size, size, 2) / size)
 
 
 def _pairs(orders: Orders) -> Tensor:
@@ -148,7 +190,7 @@ class PermutationKernel(SpaceKernel):
         self._fitted_to: Tensor | None = None
         self._fitted_distances: Tensor | None = None
 
-        self.log_weights = log_normal(self, "log_weights", 0.0, 1.2, len(expected))
+        self.log_weights = log_normal(self, "log_weights", 0.0, WEIGHT_SPREAD, len(expected))
         self.others = others(space.plain, edges) if space.plain.dimension else None
         self.work_per_pair = 16 * len(groups) + space.orders.width
         if self.others is not None:
@@ -175,9 +217,10 @@ class PermutationKernel(SpaceKernel):
             self._fitted_to = self._fitted_distances = None
             return self._combine(self._distance(orders, orders), rest)
         if self._fitted_to is None or not torch.equal(orders, self._fitted_to):
-            self._fitted_to, self._fitted_distances = orders, self._distances(orders, orders)
+            self._fitted_to, self._fitted_distances = orders, self._distances(orders)
         assert self._fitted_distances is not None
-        return self._combine(self._weigh(self._fitted_distances), rest)
+        distance = self._weights() @ self._fitted_distances.flatten(1)
+        return self._combine(distance.view(len(points), -1), rest)
 
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
         """Moves touch only the other axes, so all those of a base share its distances."""
@@ -211,18 +254,23 @@ class PermutationKernel(SpaceKernel):
         """(m, n) D."""
         if len(left) > len(right):
             return self._distance(right, left).T
-        chunks = torch.split(right, rows_per_chunk(len(left), ELEMENTS_IN_CACHE))
-        return torch.cat([self._weigh(self._distances(left, chunk)) for chunk in chunks], 1)
+        weights, sums = self._weights().view(-1, len(DISTANCES)), []
+        for chunk in torch.split(right, rows_per_chunk(len(left), ELEMENTS_IN_CACHE)):
+            parts = zip(self._by_group(left, chunk), weights, strict=True)
+            each = (group.weighted(ours, theirs, own) for (group, ours, theirs), own in parts)
+            sums.append(sum(each, weights.new_zeros(len(left), len(chunk))))
+        return torch.cat(sums, 1)
 
-    def _distances(self, left: Tensor, right: Tensor) -> Tensor:
-        """(j, m, n) the d_j of every group."""
-        if not self._groups:  # Every permutation has a single item.
-            return self._expected.new_empty(0, len(left), len(right))
+    def _distances(self, orders: Tensor) -> Tensor:
+        """(j, n, n) the d_j of every group. There is none if every permutation has one item."""
+        each = [group.between(ours, same) for group, ours, same in self._by_group(orders, orders)]
+        return torch.cat([self._expected.new_empty(0, len(orders), len(orders)), *each])
+
+    def _by_group(self, left: Tensor, right: Tensor) -> list[tuple[OrderDistances, Tensor, Tensor]]:
+        if not self._groups:
+            return []
         lefts, rights = (torch.split(side, self._widths, 1) for side in (left, right))
-        parts = zip(self._groups, lefts, rights, strict=True)
-        each = [group.between(ours, theirs) for group, ours, theirs in parts]
-        return torch.cat(each) if len(each) > 1 else each[0]
+        return list(zip(self._groups, lefts, rights, strict=True))
 
-    def _weigh(self, distances: Tensor) -> Tensor:
-        weights = self._expected * self.log_weights.exp()
-        return (weights @ distances.flatten(1)).view(distances.shape[1:])
+    def _weights(self) -> Tensor:
+        return self._expected * self.log_weights.exp()
