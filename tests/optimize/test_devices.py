@@ -84,7 +84,7 @@ def placements(monkeypatch):
 
 @pytest.mark.parametrize(("auto", "expected"), [(True, ["cpu", "cuda"]), (False, ["cuda"])])
 def test_auto_moves_a_study_to_the_gpu_once_it_is_large(auto, expected, placements, monkeypatch):
-    monkeypatch.setattr(devices, "GPU_PAYS_FROM", 3 * 14)
+    monkeypatch.setitem(devices.GPU_PAYS_FROM, "graph", 3 * 14)
     study = Study(ordinals(3)).add_random(12)
     study.optimizer = Optimizer(study.problem, torch.device("cuda"), auto=auto)
     for _ in range(4):

@@ -9,9 +9,9 @@ from nextbest.optimize.contract import History, Problem
 
 CPU = torch.device("cpu")
 
-GPU_PAYS_FROM = 2**13
-"""Trials times free axes. Under it an ask is hundreds of tiny operations, each of which a GPU
-takes longer to launch than a CPU to do. The figure is an estimate, not a measurement."""
+GPU_PAYS_FROM = {"parts": 2**11, "graph": 2**13, "other": 2**17}
+"""Trials times free axes, by the model. Under it an ask is hundreds of tiny operations, each of
+which a GPU takes longer to launch than a CPU to do. Measured on an H200, against one thread."""
 
 
 def pick_device(name: str) -> torch.device:
@@ -33,7 +33,9 @@ def pick_device(name: str) -> torch.device:
 
 def gpu_pays(problem: Problem, history: History) -> bool:
     free_axes = sum(axis.size > 1 for axis in problem.axes)
-    return len(history.points) * free_axes >= GPU_PAYS_FROM
+    # The other kernels take all axes in by one matrix product.
+    model = "other" if problem.options.kernel != "graph" else "parts" if history.parts else "graph"
+    return len(history.points) * free_axes >= GPU_PAYS_FROM[model]
 
 
 def keep_to_threads(count: int) -> None:
