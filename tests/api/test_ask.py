@@ -20,7 +20,7 @@ def test_the_loop_finds_the_optimum(create):
     study = create(seed=1)
     trials = study.run(30)
     assert [trial["number"] for trial in trials] == list(range(1, 31))
-    assert [trial["origin"] for trial in trials] == ["initial"] * 12 + ["model"] * 18
+    assert [trial["origin"] for trial in trials] == ["initial"] * 6 + ["model"] * 24
     assert trials[0]["predicted"] is None
     assert study.best()[0]["parameters"] == tilts(6, 6, 6, 6)
 

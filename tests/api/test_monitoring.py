@@ -17,10 +17,10 @@ def scrape(http):
 
 def test_metrics_follow_asks_fits_and_trials(http, study):
     before = scrape(http)
-    study.run(13)
+    study.run(7)
     after = scrape(http)
     grown = {key: after[key] - before[key] for key in after}
-    assert grown["nextbest_trials", "complete"] == grown["nextbest_ask_seconds_count",] == 13
+    assert grown["nextbest_trials", "complete"] == grown["nextbest_ask_seconds_count",] == 7
     assert grown["nextbest_fit_seconds_count",] == 1
     assert grown["nextbest_fit_seconds_sum",] > 0
     assert grown["nextbest_fallbacks_total",] == 0

@@ -44,7 +44,7 @@ def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
     page.get_by_label("At most this many changes").fill("1")
     page.keyboard.press("Enter")
     expect(page.locator("#plan tbody tr")).to_have_count(1)
-    expect(page.locator("#plan .badge")).to_have_text("Predicted only")
+    expect(page.locator("#plan .badge")).to_have_text("Evaluated in trial 6")
 
     page.locator("#prediction").get_by_label("b", exact=True).select_option(label="6")
     with page.expect_request("**/predict") as asked:

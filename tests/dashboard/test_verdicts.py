@@ -43,8 +43,8 @@ def test_a_predicted_plans_headline_is_the_sum_of_its_steps(page, visit):
 
 
 def test_the_plan_that_is_shown_is_the_one_that_is_downloaded(page, visit):
-    floor = {"type": "metric", "metric": "reward", "at_least": 1, "relative": True}
-    rows = [result(2, 2, 1), result(6, 4, 9)]
+    floor = {"type": "metric", "metric": "reward", "at_least": 0.5, "relative": True}
+    rows = [result(2, 2, 8), result(6, 4, 9)]
     study = visit(rows, baseline=BASELINE, constraints=[floor])
     box = page.get_by_label("At most this many changes")
     expect(page.locator("#plan tbody tr")).to_have_count(2)

@@ -64,7 +64,7 @@ def test_safe_changes_gain_capacity_within_every_limit(run):
 
 
 def test_the_warm_start_ends_ahead_of_the_cold_one(run):
-    _, cold, warm = numbers(r"reward (\S+)", run("examples/next_month.py", "--trials=16"))
+    _, cold, warm = numbers(r"reward (\S+)", run("examples/next_month.py"))
     assert warm > cold
 
 

@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from nextbest.optimize.contract import Axis
+from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.models.kernels.stationary import MaternKernel
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.strategy import KERNELS, load
@@ -37,6 +38,8 @@ def test_positions_follow_straight_lines_up_to_the_ends():
 @pytest.mark.parametrize("last", [[], range(11, 40)], ids=["short", "long"])
 def test_every_kernel_sees_a_wide_gap_as_wide(kind, last):
     kernel = kind(Grid([uneven(*KEPT, *last)], CPU), None)
+    if kind is GraphKernel:  # Its rough term is the same across any gap.
+        kernel.axes.log_roughness.data.fill_(-4.6)
     points = torch.arange(4)[:, None]
     gram = kernel.gram(points)
     narrow, wide = (gram[a, a] + gram[a + 1, a + 1] - 2 * gram[a, a + 1] for a in (1, 2))

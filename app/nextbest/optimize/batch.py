@@ -65,9 +65,9 @@ class Batch:
         if not has_model:
             self._add(model_free.uniform(self._numbers(count)), "initial")
 
-    def add_from_models(self, models: ModelList, predictor: Predictor) -> None:
-        """The models pick, and the predictor says what to expect of the picks."""
-        first = len(self._points)
+    def add_from_models(self, predictor: Predictor) -> None:
+        first, models = len(self._points), predictor.choosers
+        self._add(islice(self._repeats(models), len(self._numbers(self._request.count))), "model")
         self._add(self._picks(models, self._numbers(self._request.count)), "model")
         if picks := self._points[first:]:
             for place, moments in enumerate(predictor.predict(torch.stack(picks)), first):
@@ -94,8 +94,19 @@ class Batch:
         except NothingLeftError as error:
             self._shortfall = error.shortfall
 
+    def _repeats(self, models: ModelList) -> Iterator[Tensor]:
+        """A result that looks too good is run again, and so is found out or borne out."""
+        data, region = self._data, self._tried.region
+        for row in models.doubted().tolist() if self._problem.noisy else ():
+            point = data.points(np.array([row]))
+            if region.allows(point) and not len(data.rows_at(data.point(row), data.pending)):
+                self._tried.add(point[0])
+                yield point[0]
+
     def _picks(self, models: ModelList, drawn: range) -> Iterator[Tensor]:
         """The one loop of every algorithm: search, pick, condition on the picks, repeat."""
+        if not drawn:
+            return
         acquisition, search = acquisition_for(models), search_for(models)
         tried = self._tried.forgotten() if self._problem.noisy else self._tried
         limit = acquisition.pending_limit
@@ -110,6 +121,7 @@ class Batch:
             if pool is None or pool.is_spent:
                 if pool is not None and nth <= limit:
                     pool.flush()
+                acquisition.take_turn()
                 given = current, rng, first.step + nth, work, picks, tuple(pending)
                 context = Context(acquisition, tried, first.starts, *given)
                 pooled = max(POOLED_PER_PICK * (picks - 1), acquisition.shortlist)

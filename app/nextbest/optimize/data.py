@@ -188,11 +188,14 @@ class TrainingData:
         errors: Values = np.nan_to_num(told[self.results, column])
         return errors
 
-    def errors(self, column: int = 0) -> Values:
-        """The same, or what its replicates show, if that is more than the study's common noise."""
+    def errors(self, column: int = 0, is_trusted: Flags | None = None) -> Values:
+        """The same, or what trusted replicates show, if that is more than the common noise."""
         if not self.has_replicates:
             return self.told_errors(column)
-        uneven = uneven_noise(self.groups, self.values(column))
+        groups = self.groups
+        if is_trusted is not None:
+            groups = np.where(is_trusted, groups, len(groups) + np.arange(len(groups)))
+        uneven = uneven_noise(groups, self.values(column))
         errors: Values = np.maximum(self.told_errors(column), uneven)
         return errors
 
@@ -219,6 +222,11 @@ class TrainingData:
     def has_result(self, points: Tensor) -> Flags:
         """(m,) for (m, d) points."""
         return np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.results])
+
+    def are_at(self, points: Tensor, rows: Rows) -> Flags:
+        """(m, r) whether each of (m, d) points is that of each row."""
+        are_same: Flags = self._keys(points).cpu().numpy()[:, None] == self._history_keys[rows]
+        return are_same
 
     def has_only_failed(self, points: Tensor) -> Flags:
         failed = np.isin(self._keys(points).cpu().numpy(), self._history_keys[self.failures])

@@ -67,8 +67,7 @@ class Engine:
             return batch.answer(request.state)
         try:
             predictor = self.predictor(data, request.state, anywhere=False)
-            models = self._choosers(predictor, request.state)
-            batch.add_from_models(models, predictor)
+            batch.add_from_models(predictor)
             account = predictor.account()
         except Exception as error:  # Whatever went wrong, a waiting simulator should get work.
             self._drop_model(error)
@@ -76,7 +75,7 @@ class Engine:
             # The stored hyperparameters may be the cause, so they are not kept either.
             return replace(batch.answer({}), fallback_cause=f"{type(error).__name__}: {error}")
         state, seconds = predictor.state, predictor.fit_seconds
-        if models is not predictor.models:
+        if (models := predictor.choosers) is not predictor.models:
             state = state | {"off plateau": models.training.state}
             seconds += models.training.fit_seconds
         return replace(batch.answer(state), fit_seconds=seconds, account=account)
@@ -116,16 +115,15 @@ class Engine:
         above = data.above_cliffs()
         models = ModelList(Training(above, state, self._caches["above"], sharp=True))
         is_sharp = any(each.transform.warp.strength > USUAL for each in models.metrics)
+        off_plateau = partial(self._off_plateau, data, state)
         if above is data and not (anywhere and is_sharp):
-            return Predictor(models, models)
+            return Predictor(models, models, off_plateau)
         whole = Training(data, (state or {}).get("whole"), self._caches["whole"], sharp=False)
-        return Predictor(models, ModelList(whole))
+        return Predictor(models, ModelList(whole), off_plateau)
 
-    def _choosers(self, predictor: Predictor, state: ModelState | None) -> ModelList:
-        """The models that pick points. What is best or predicted still rests on a plateau too."""
-        data = predictor.whole.data
+    def _off_plateau(self, data: TrainingData, state: ModelState | None) -> ModelList | None:
         if (beyond := data.off_plateau()) is data:
-            return predictor.models
+            return None
         stored = (state or {}).get("off plateau")
         return ModelList(Training(beyond, stored, self._caches["off plateau"], sharp=True))
 

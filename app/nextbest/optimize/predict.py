@@ -3,6 +3,9 @@
 Predictions are (m, c, 2) arrays: each metric's mean and sd, in its own units, at m points.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,8 +27,16 @@ class Predictor:
     """`models` are the search's, which care for the best results: they may leave out what lies
     under a cliff, or squeeze it by a sharp warp. `whole` then models the full range."""
 
-    def __init__(self, models: ModelList, whole: ModelList) -> None:
+    def __init__(
+        self, models: ModelList, whole: ModelList, off_plateau: Callable[[], ModelList | None]
+    ) -> None:
         self.models, self.whole, self.space, self.tasks = models, whole, models.space, models.tasks
+        self._off_plateau = off_plateau
+
+    @cached_property
+    def choosers(self) -> ModelList:
+        """The models that pick points. What is best or predicted still rests on a plateau too."""
+        return self._off_plateau() or self.models
 
     @property
     def state(self) -> ModelState:
@@ -97,7 +108,7 @@ class Predictor:
         return Account(
             tuple(models.kinds),
             len(self.whole.data.results),
-            len(models.metrics[0].rows) + len(avoided),
+            len(models.metrics[0].rows) + len(models.metrics[0].outliers) + len(avoided),
             tuple(avoided),
             tuple(each.noise * (is_evident or each.noise_share > NOTICEABLE) for each in misfits),
             tuple(sorted(residuals, key=lambda row: -residuals[row])),
@@ -115,4 +126,5 @@ def _outlying(surrogate: Surrogate) -> dict[int, float]:
     """By row, the residuals that stand out from the others."""
     sizes = abs(surrogate.misfit.residuals)
     is_far = sizes > max(NOTICEABLE, OUTLYING * float(np.median(sizes)))
-    return dict(zip(surrogate.rows[is_far].tolist(), sizes[is_far].tolist(), strict=True))
+    held = dict(zip(surrogate.rows[is_far].tolist(), sizes[is_far].tolist(), strict=True))
+    return held | {row: abs(error) for row, error in surrogate.outliers.items()}

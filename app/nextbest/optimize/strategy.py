@@ -162,6 +162,8 @@ def default_options(
 ) -> Options:
     """`tasks` is their count, or 0; `warm` says that the study has an earlier one to learn from."""
     kernel, trials = Options.kernel, Options.initial_trials
+    if name == "gbo":
+        trials = min(trials, 4 + sum(axis.size > 1 for axis in axes) // 2)
     if name == "bo" and any(axis.ordered and axis.size > MANY_LEVELS for axis in axes):
         kernel, trials = "matern", min(trials, 2 + 2 * sum(axis.size > 1 for axis in axes))
     if warm:

@@ -106,7 +106,8 @@ def check_predictions(world, rows, study):
             model = study.model()
             named = re.search(r"contradict trials? (.*?), which", model)
             is_named = named and any(re.search(rf"\b({n}\b|more)", named[1]) for n in numbers)
-            assert is_named or "taken for noise" in model, (configuration, result, reply, model)
+            has_scatter = re.search("taken for noise|follows the results to about", model)
+            assert is_named or has_scatter, (configuration, result, reply, model)
 
 
 def check_agreement(world, rows, study, best, plans):

@@ -13,7 +13,7 @@ import torch
 from scipy.constants import golden_ratio
 from torch import Tensor
 
-from nextbest.optimize.acquisition.base import Acquisition, Pool, Scored, rank
+from nextbest.optimize.acquisition.base import Acquisition, Context, Pool, Scored, Search, rank
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.models.base import JITTER, Marginals
 from nextbest.optimize.models.exact_gp import add_noise
@@ -27,6 +27,9 @@ the best point that the differences drown."""
 MIN_SD_FACTOR, MAX_SD_FACTOR = 1.3, 3.0
 PATIENCE, GROWTH = 6, 0.2
 """Among permutations, after so many results without a new best, the factor grows by so much."""
+RUGGED_PATIENCE, SMOOTH_PATIENCE = 1, 4
+"""Probes begin after so many trials without a gain: soon, if the results are modelled by ranks."""
+PROBE_SD_FACTOR = 2.0
 TIE, TIES_TO_STALL = 3e-4, 3
 MIN_POWER = 0.4
 POLISHING = 1 / 3
@@ -44,6 +47,11 @@ def log_expected_improvement(gain: Tensor, sd: Tensor) -> Tensor:
     size = sd.maximum(gain / CERTAIN) * (1 + near * ratio)
     value: Tensor = size.log() - (capped.square() + math.log(2 * math.pi)) / 2
     return value
+
+
+def log_heavy_tailed_improvement(gain: Tensor, scale: Tensor) -> Tensor:
+    """The same for Student's t with two degrees of freedom: log scale (z + √(z² + 2)) / 2."""
+    return (scale / math.sqrt(2)).log() + (gain / scale / math.sqrt(2)).asinh()
 
 
 class Analytic(Acquisition):
@@ -99,15 +107,52 @@ class Analytic(Acquisition):
 
 
 class ExpectedImprovement(Analytic):
+    """Where GBO has stopped gaining, every other search is a *probe*.
+
+    A normal model that has seen a value do badly elsewhere rules it out at the best result too, and
+    goes on polishing what hardly matters. Real interactions have heavier tails. So a probe changes
+    one parameter of the best result, by the improvement that a Student's t would expect.
+    """
+
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
         if models.problem.noisy:
             self.sd_factor = NOISY_SD_FACTOR
         elif models.problem.permutations:
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
+        self._is_probing, self._turns = False, 0
 
     def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
+        if self._is_probing:
+            return log_heavy_tailed_improvement(mean - self.best_f, PROBE_SD_FACTOR * sd)
         return log_expected_improvement(mean - self.best_f, sd)
+
+    def take_turn(self) -> None:
+        data, problem, options = self.models.data, self.models.problem, self.options
+        # Along a bound, a gain takes several changes at once.
+        is_excepted = problem.noisy or problem.permutations or self.models.bounds
+        if options.name != "gbo" or not options.refine or is_excepted:
+            return
+        waited = np.count_nonzero(data.searched > data.best_rows(1)[0])
+        waited -= np.isin(data.pending, data.searched).sum()
+        patience = (
+            RUGGED_PATIENCE
+            if self.models.objectives[0].transform.warp.rank_share
+            else SMOOTH_PATIENCE
+        )
+        turn = waited - patience + len(data.pending) + self._turns
+        self._is_probing, self._turns = bool(waited >= patience and turn % 2 == 0), self._turns + 1
+
+    def maximize(self, search: Search, context: Context) -> Scored:
+        if self._is_probing:
+            space, limit = self.models.space, context.affordable(context.work, self.work_per_move)
+            moves = space.moves(context.starts[:1], space.changes(limit, context.rng))
+            found = Scored(moves.points[0], self.moves(moves)[0]).untried(context.tried)
+            # Each may have been tried, or be likely to fail.
+            if len(found := found[found.scores > -INFEASIBILITY_COST / 100]):
+                return found
+            self._is_probing = False
+        return super().maximize(search, context)
 
 
 class ProbabilityOfImprovement(Analytic):

@@ -133,6 +133,9 @@ class Acquisition(ABC):
     def starts(self, count: int) -> Tensor:
         return self.models.starts(count)
 
+    def take_turn(self) -> None:  # noqa: B027
+        """Comes before each search for a trial, which need not all have the same aim."""
+
     def maximize(self, search: "Search", context: "Context") -> Scored:
         """Runs one search. Whatever it draws at random for that, it draws here.
 

@@ -97,7 +97,7 @@ def _surface(predictor: Predictor, column: int, drawn: int) -> Surface | None:
     grid = tasks.join(data.space.tensor(np.array(list(itertools.product(*levels)))), 0)
     predictions = as_predictions(predictor.predict_blend(grid, tasks.weights)[:, column])
     points = tasks.on_members(grid, np.ones(tasks.count)).flatten(0, 1)
-    worth = _worth(predictor.models, points, levels, drawn)
+    worth = _worth(predictor.choosers, points, levels, drawn)
     return Surface(data.space.free[axes].tolist(), levels, list(predictions), worth.tolist())
 
 
@@ -108,6 +108,7 @@ def _worth(models: ModelList, points: Tensor, levels: list[list[int]], drawn: in
     A peak can be narrower than a cell, so the next ask's own search is run for its candidates.
     """
     acquisition, tried = acquisition_for(models), models.data.finished()
+    acquisition.take_turn()
     cells = np.full(list(map(len, levels)), -np.inf)
     try:
         found = Context.of_next_ask(acquisition, tried, drawn).maximize(search_for(models))

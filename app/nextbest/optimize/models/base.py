@@ -7,9 +7,9 @@ Shapes: n results, then pending points up to N; m points; sets of q points; T ta
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -34,6 +34,11 @@ POINTS_PER_BLOCK = 128
 JITTER = 1e-10
 """Of the prior variance: covers the rounding of a covariance, and is far under any real noise."""
 MIN_VARIANCE = 1e-12
+
+LUCKY = 1.5
+"""In standard deviations."""
+STATE_VERSION = 2
+"""Raise it when a prior changes: hyperparameters are stored as steps from their priors."""
 
 Cached = TypeVar("Cached")
 
@@ -169,12 +174,30 @@ class Surrogate:
     calibration: Calibration
     source_points: Points | None = None
     """Where it learns from an earlier study: those of that study's points that are worth a try."""
+    outliers: Mapping[int, float] = field(default_factory=dict)
+    """The rows that it leaves out as spoilt, and how far each lies above its mean, as a target."""
+    confirmed: Sequence[int] = ()
+    """The rows that were outliers, until replicates bore them out."""
+    column: int = 0
+    """Of those rows' values."""
+
+    @cached_property
+    def all_targets(self) -> Values:
+        """Of every result."""
+        warp = self.transform.warp
+        return warp.targets_of(self.transform.scale.deviations) if self.outliers else warp.targets
 
     @cached_property
     def targets(self) -> Values:
         """Of `rows`."""
-        targets: Values = self.transform.warp.targets[self.data.results.searchsorted(self.rows)]
+        targets: Values = self.all_targets[self.data.results.searchsorted(self.rows)]
         return targets
+
+    @cached_property
+    def sound_counts(self) -> Values:
+        """For every result, how many at its point are no outliers."""
+        is_sound = ~np.isin(self.data.results, [*self.outliers])
+        return np.bincount(self.data.groups, is_sound)[self.data.groups].astype(np.float64)
 
     def predict(self, points: Tensor, is_open: Flags) -> Values:
         """(m, 2) means and sds in the metric's units. For `is_open`, see `Calibration.sds`."""
@@ -184,7 +207,18 @@ class Surrogate:
         if not np.isfinite([means, sds]).all():
             raise FloatingPointError("The prediction is not finite.")
         own = np.eye(tasks.count)[tasks.of_rows(points.cpu().numpy())]
-        return self.transform.in_units(*self.transform.warp.plain_moments(means, sds), own)
+        moments = self.transform.in_units(*self.transform.warp.plain_moments(means, sds), own)
+        if rows := [*self.confirmed, *(() if self.data.is_noisy else self.outliers)]:
+            self._put_told(points, moments, np.array(rows))
+        return moments
+
+    def _put_told(self, points: Tensor, moments: Values, rows: Rows) -> None:
+        """An exact or a confirmed result stands for its own point. The doubt is in the sd."""
+        data = self.data
+        places, at = np.nonzero(data.are_at(points, rows))
+        told = data.means(self.column)[data.results.searchsorted(rows[at])]
+        doubts = abs(moments[places, 0] / 2 - told / 2)
+        moments[places] = np.stack([told, np.hypot(moments[places, 1], doubts)], 1)
 
     def means_at(self, rows: Rows) -> Values:
         """Posterior means at some results. Those that it holds take no kernel."""
@@ -205,6 +239,11 @@ class Surrogate:
         shares = self.data.space.tensor(self.transform.shares(blend)[blend > 0])
         means, covariances = self.model.joint(sets)
         return means @ shares, (covariances @ shares @ shares).clamp_min(0)
+
+    def is_lucky(self, row: int) -> bool:
+        """Whether a result lies well above what the others predict."""
+        checks = self.leave_one_out()
+        return bool(((checks.targets - checks.means) / checks.sds > LUCKY)[self.rows == row].any())
 
     def leave_one_out(self) -> LeaveOneOut:
         return checks_of(self.model, self.rows, self.targets)
@@ -228,6 +267,7 @@ class Training:
         # or of the belief that results are exact.
         shows_noise = self.problem.noisy or data.replicates_differ
         self.state: ModelState = {"excluded": data.excluded_digest, "noisy": shows_noise}
+        self.state["version"] = STATE_VERSION
         self.stored = stored if stored and stored.items() >= self.state.items() else {}
         self.fit_seconds = 0.0
         self.objections: dict[int, Objection] = {}

@@ -88,12 +88,12 @@ class Sites:
         return lower, lost
 
 
-def train_classifier(training: Training) -> tuple[ExactGP, Values]:
+def train_classifier(training: Training, failures: Rows) -> tuple[ExactGP, Values]:
     """The process, and for each of the search's trials that it holds, the chance that it was lost
     to a region that fails."""
     data, state = training.data, training.stored.get(NAME)
-    trials = np.union1d(data.results, data.failures)
-    sites = _sites_of(training, trials, state)
+    trials = np.union1d(data.results, failures)
+    sites = _sites_of(training, trials, failures, state)
     fitter = training.cached(NAME, lambda: Fitter(data.space, study_kernel(data)))
     # The fitter would count only the trials that it is given.
     is_due = state is not None and last_refit(state["trials"]) != last_refit(len(trials))
@@ -113,11 +113,11 @@ def train_classifier(training: Training) -> tuple[ExactGP, Values]:
     return ExactGP(factor, targets), lost[data.history.searched[sites.rows]]
 
 
-def _sites_of(training: Training, trials: Rows, state: ModelState | None) -> Sites:
+def _sites_of(training: Training, trials: Rows, failures: Rows, state: ModelState | None) -> Sites:
     """As the last ask left them. A new one starts as its sign, with a variance of 1."""
     data = training.data
     rows = trials[choose_rows(np.zeros(len(trials)), MAX_TRIALS, favours_best=False)]
-    signs = np.where(np.isin(rows, data.results), 1.0, -1.0)
+    signs = np.where(np.isin(rows, failures), -1.0, 1.0)
     sites = Sites(rows, signs, ~np.isin(rows, data.infeasible), np.stack([signs, abs(signs)]))
     if state:
         _, now, then = np.intersect1d(_signed(sites), state["rows"], return_indices=True)

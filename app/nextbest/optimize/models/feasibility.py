@@ -5,7 +5,7 @@ from botorch.utils.probability.utils import log_ndtr, log_prob_normal_in, ndtr
 from scipy.special import ndtri
 from torch import Tensor
 
-from nextbest.optimize.arrays import Values
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.models.base import Surrogate, Training
 from nextbest.optimize.models.classifier import train_classifier
 from nextbest.optimize.models.transforms import FAR
@@ -55,8 +55,8 @@ class WithinBounds:
 class Success:
     """That a point lies outside the regions where trials fail. Failures at random don't count."""
 
-    def __init__(self, training: Training) -> None:
-        self.model, lost = train_classifier(training)
+    def __init__(self, training: Training, failures: Rows) -> None:
+        self.model, lost = train_classifier(training, failures)
         share = lost.sum() / (len(lost) + SPARED)
         is_bold = training.data.turn < BOLD_SHARE and share < MAX_LOST_IF_BOLD
         least = BOLD_CHANCE if is_bold else np.interp(share, LOST_SHARES, LEAST_CHANCES)

@@ -23,7 +23,7 @@ BOUND_IN_SDS = 4.5
 
 EXPECTED_NOISE, NOISE_SPREAD = 0.05, 2.0
 """Of noisy results: as a share of their variance, and the sd of its logarithm."""
-ODDS_OF_NOISE = 0.25
+ODDS_OF_NOISE = 1.0
 """That results are noisy, though nobody has said so."""
 MIN_RESULTS_TO_SHOW_NOISE = 20
 """Fewer look much the same with it and without."""
@@ -152,6 +152,11 @@ class Hyperparameters:
         prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
         return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
 
+    def prior_loss(self, named: ModelState) -> float:
+        vector = self.vector(named)
+        noise = vector[0] ** 2 / 2 if self._is_declared else self._noise_prior(vector[0])[0]
+        return float(noise + vector[1:] @ vector[1:] / 2)
+
     def _descend(
         self, sample: Sample, start: Values, steps: int, two_modes: bool
     ) -> tuple[Values, float]:
@@ -191,6 +196,10 @@ def is_due(state: ModelState | None, results: int, per_doubling: int = RIVALS_PE
 
 def with_refit_due(state: ModelState) -> ModelState:
     return state | {"results": 0}
+
+
+def without_calibration(state: ModelState) -> ModelState:
+    return {name: value for name, value in state.items() if name != "calibration"}
 
 
 def _rounded_down(count: int, per_doubling: int) -> int:
@@ -279,6 +288,14 @@ class Fitter:
             checks = checks_of(ExactGP(self._factor, targets), rows, on_host(targets))
             state = state | {"calibration": vars(Calibration.of(checks, self.kernel.flattery))}
         return Trained(self._factor, targets, rows, state, self._model_limit // 4)
+
+    def unfitted(self, results: int) -> ModelState:
+        """The prior's mode, as if it had been fitted to so many results."""
+        named = self._hyperparameters.named(np.zeros(len(self._hyperparameters)))
+        return {"results": results, "hyperparameters": named}
+
+    def prior_loss(self, state: ModelState) -> float:
+        return self._hyperparameters.prior_loss(state["hyperparameters"])
 
     def _fit(self, seen: Observations, state: ModelState | None) -> Values:
         _, sample = self._sample(seen, self._fit_limit)

@@ -23,6 +23,7 @@ RESOLUTION = 1e-6
 MAX_UNMODELLED = 256
 """Of the results that the models have no room for, the best so many may be the incumbent."""
 HOPELESS = -20.0
+SPOILT_OF_LATEST, LATEST = 4, 12
 
 
 class ModelList:
@@ -37,7 +38,7 @@ class ModelList:
         kinds = set(self.kinds[: self.problem.objectives])
         self.kind: str | None = kinds.pop() if len(kinds) == 1 else None
         """That of all the objectives' models."""
-        self.failures = [Success(training)] if len(self.data.failures) else []
+        self.failures = [Success(training, lost)] if len(lost := self._lost()) else []
         self.bounds = {
             column: WithinBounds(self.metrics[column], self.data.limits(column))
             for column in sorted({bound.column for bound in self.data.bounds})
@@ -135,6 +136,20 @@ class ModelList:
             merits[rows.searchsorted(leaders)] = merits.max() + count - np.arange(len(leaders))
         return self.data.points(self.data.best_of(rows, merits, count))
 
+    def doubted(self) -> Rows:
+        """Results at different points that a repeat should settle: outliers that would lead if
+        either they or the model were right, and a leader that rests on one lucky result."""
+        data, rows = self.data, list[int]()
+        for metric, values in zip(self.objectives, self.true_values()[1].T, strict=True):
+            places = np.flatnonzero(metric.sound_counts == 0)
+            hopes = np.maximum(metric.all_targets[places], metric.means_at(data.results[places]))
+            rows += data.results[places[hopes > values.max() + RESOLUTION]].tolist()
+            leader = int(self.true_values()[0][values.argmax()])
+            is_alone = metric.sound_counts[data.results.searchsorted(leader)] == 1
+            rows += [leader] * bool(is_alone and metric.is_lucky(leader))
+        firsts = data.groups[data.results.searchsorted(np.intersect1d(rows, data.feasible))]
+        return data.results[np.unique(firsts)]
+
     @cached_property
     def source_settings(self) -> Tensor:
         """(k, d) those that an earlier study found best for the objectives, and are worth a try."""
@@ -145,7 +160,7 @@ class ModelList:
     @cached_property
     def targets(self) -> Values:
         """(n, o) for every result, the means of its replicates."""
-        targets = (objective.transform.warp.targets for objective in self.objectives)
+        targets = (objective.all_targets for objective in self.objectives)
         return np.stack([group_means(self.data.groups, own) for own in targets], axis=1)
 
     @cached_property
@@ -155,7 +170,14 @@ class ModelList:
             return data.results, self.targets
         if len(rows) < len(data.results):
             rows = np.union1d(rows, self._best_results)
-        return rows, _rounded(np.stack([each.means_at(rows) for each in self.objectives], 1))
+        places, columns = data.results.searchsorted(rows), []
+        for metric, told in zip(self.objectives, self.targets[places].T, strict=True):
+            # Nothing bears the model out at a point that has only outliers.
+            means = metric.means_at(rows)
+            means = np.where(metric.sound_counts[places] == 0, np.minimum(means, told), means)
+            is_confirmed = np.isin(data.results[data.groups[places]], metric.confirmed)
+            columns.append(np.where(is_confirmed, told, means))
+        return rows, _rounded(np.stack(columns, 1))
 
     @cached_property
     def _best_results(self) -> Rows:
@@ -181,6 +203,15 @@ class ModelList:
         points = self.data.points(self._setting_means[0])
         sets = self.tasks.on_members(points, np.ones(self.tasks.count))
         return np.stack([on_host(self.log_feasibility(each)) for each in sets.unbind(1)], 1)
+
+    def _lost(self) -> Rows:
+        """The failures. Bad outliers count too while the search keeps meeting them, for then they
+        may be no accidents."""
+        data = self.data
+        spoilt = {row for each in self.objectives for row, by in each.outliers.items() if by < 0}
+        if len(spoilt.intersection(data.results[-LATEST:].tolist())) < SPOILT_OF_LATEST:
+            return data.failures
+        return np.union1d(data.failures, [*spoilt])
 
     def _train(self, column: int) -> tuple[str, Surrogate]:
         rows = fitting(MODELS, goal_of(self.problem), self.problem.options.name)

@@ -129,7 +129,7 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         super().__init__()
         self.log_amplitudes = log_normal(self, "log_amplitudes", 0.0, 0.5, space.dimension)
         self.log_length = log_normal(self, "log_length", -0.9, 0.5)
-        self.log_roughness = log_normal(self, "log_roughness", math.log(0.01), 1.5)
+        self.log_roughness = log_normal(self, "log_roughness", -1.8, 1.7)
 
         sizes = space.sizes[:, None]
         counts = np.minimum(sizes, MAX_TABLE)
@@ -190,11 +190,13 @@ class GraphKernel(CachingKernel[_Coefficients]):
         self._graph = _weight_matrix(couplings, space)
 
         self.axes = AxisKernels(space)
-        self.log_main = log_normal(self, "log_main", 0.0, 1.0)
-        self.log_edges = log_normal(self, "log_edges", -1.5, 1.5)
-        self.log_pairs = log_normal(self, "log_pairs", -4.0 if len(couplings.pairs) else -1.5, 1.5)
-        self.log_rest = log_normal(self, "log_rest", -3.0, 1.5)
-        self.log_rest_length = log_normal(self, "log_rest_length", 0.0, 0.7)
+        self.log_main = log_normal(self, "log_main", 0.3, 0.7)
+        self.log_edges = log_normal(self, "log_edges", -1.2, 1.0)
+        self.log_pairs = log_normal(self, "log_pairs", -4.5 if len(couplings.pairs) else -1.5, 1.5)
+        self.log_rest = log_normal(self, "log_rest", -2.3, 1.1)
+        # Left free, it grows until the last term only repeats the others. Distances grow as √d.
+        length = math.log(space.dimension / 13) / 2
+        self.log_rest_length = log_normal(self, "log_rest_length", length, 0.35)
         self.to(space.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
