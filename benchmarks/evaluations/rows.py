@@ -100,14 +100,14 @@ ROWS = [
         "Network, 12 cells, noisy",
         Setup("network-12-noisy", 100),
         seeds=20,
-        targets=(regret_at_most(Fraction(1, 2)),),
+        targets=(regret_at_most(Fraction(2, 5)),),
     ),
     Row(
         "network-63",
         "Network, 63 cells",
         Setup("network-63", 200),
         seeds=5,
-        targets=(regret_at_most(Fraction(1, 3)),),
+        targets=(regret_at_most(Fraction(1, 4)),),
         costly=(OPTUNA_GP,),
     ),
     Row(

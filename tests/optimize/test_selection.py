@@ -8,7 +8,7 @@ import scipy.stats
 import torch
 
 from nextbest.optimize.acquisition.analytic import log_heavy_tailed_improvement
-from nextbest.optimize.contract import Axis, Outcome
+from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint
 from nextbest.optimize.models.transforms import RANK_SHARES, USUAL, Warp
 from tests.optimize.study import Study, bowl, models_of, ordinals, random_points
 
@@ -34,7 +34,7 @@ def test_spoilt_results_are_left_out_and_named(sign, noisy, seed):
     study = spoilt(sign, noisy, seed=seed)
     outlook = study.optimizer.predict(study.request(), TOP)
     assert outliers_of(study) == list(range(4, 60, 5))
-    assert set(outlook.account.contradicted) >= set(range(4, 60, 5))
+    assert outlook.account.outliers == tuple(range(4, 60, 5))
     assert outlook.account.held == 60
     assert outlook.predictions[0].mean == pytest.approx(0, abs=1)
 
@@ -78,7 +78,7 @@ def test_a_noisy_result_that_looks_too_good_is_run_again_until_it_is_settled(is_
 
     for row in range(-3, 0):
         study.tell(row, simulate(study.points[row]))
-    assert (study.run(simulate, 4).recommend().point == needle) == is_true
+    assert (study.run(simulate, 5).recommend().point == needle) == is_true
 
 
 def test_a_result_that_was_pending_is_reviewed_when_it_comes():
@@ -167,3 +167,26 @@ def test_an_exact_outlier_is_predicted_as_it_was_told_and_with_doubt():
     (prediction,) = study.optimizer.predict(study.request(), study.points[4]).predictions
     assert prediction.mean == study.values[4]
     assert prediction.sd == pytest.approx((bowl(study.points[4]) - study.values[4]) / 2, rel=0.2)
+
+
+@pytest.mark.parametrize("outcome", [Outcome.FAILED, Outcome.INFEASIBLE, Outcome.ABANDONED])
+def test_a_repeat_that_gives_no_result_is_the_last(outcome):
+    study, needle = spoilt(0, noisy=True), (0, 0, 4, 3, 0)
+    study.add(needle, 12.0)
+    assert study.ask()[0].point == needle
+    study.outcomes[-1] = outcome
+    assert study.ask()[0].point != needle
+
+
+def test_outliers_are_found_among_many_imported_noisy_results():
+    assert len(set(outliers_of(spoilt(1, noisy=True, count=300))) & set(range(4, 300, 5))) > 54
+
+
+def test_a_doubted_result_need_only_beat_those_that_keep_the_bounds():
+    study, needle = spoilt(0, noisy=True), (4, 4, 0, 4, 4)
+    study.add(needle, -1.0)
+    request = study.request()
+    values = np.c_[request.history.values, request.history.points[:, 0]]
+    history = replace(request.history, values=values, errors=None)
+    request = replace(request, history=history, bounds=(OutcomeConstraint(1, at_least=3.5),))
+    assert study.optimizer.suggest(request).suggestions[0].point == needle

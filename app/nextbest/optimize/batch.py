@@ -97,9 +97,13 @@ class Batch:
     def _repeats(self, models: ModelList) -> Iterator[Tensor]:
         """A result that looks too good is run again, and so is found out or borne out."""
         data, region = self._data, self._tried.region
+        # A repeat that is under way, or that has given no result, is not followed by another.
+        others = np.setdiff1d(np.arange(len(data.history.points)), models.data.results)
         for row in models.doubted().tolist() if self._problem.noisy else ():
             point = data.points(np.array([row]))
-            if region.allows(point) and not len(data.rows_at(data.point(row), data.pending)):
+            if region.allows(point) and not len(
+                data.rows_at(data.point(row), others[others > row])
+            ):
                 self._tried.add(point[0])
                 yield point[0]
 

@@ -227,6 +227,8 @@ class Account:
     objections: tuple[Objection | None, ...]
     """For each column whose parts were told, and are not modelled."""
     uses_source: tuple[bool, ...]
+    outliers: tuple[int, ...] = ()
+    """The rows that some model leaves out as spoilt, rising. They are not `contradicted` too."""
 
 
 @dataclass(frozen=True)
@@ -273,6 +275,10 @@ class Recommendation:
     """It is for all tasks together, so the level of the task axis means nothing."""
     task_rows: tuple[int, ...] = ()
     """If it is for all tasks: its earliest result on each that has one."""
+    outliers: tuple[int, ...] = ()
+    """Those of its results that a model leaves out as spoilt."""
+    is_doubted: bool = False
+    """It rests on a result that looks too good, and that has not been repeated enough."""
 
 
 @dataclass(frozen=True)

@@ -111,9 +111,10 @@ class Predictor:
             len(models.metrics[0].rows) + len(models.metrics[0].outliers) + len(avoided),
             tuple(avoided),
             tuple(each.noise * (is_evident or each.noise_share > NOTICEABLE) for each in misfits),
-            tuple(sorted(residuals, key=lambda row: -residuals[row])),
+            tuple(sorted(residuals.keys() - {*models.outliers}, key=lambda row: -residuals[row])),
             tuple(map(models.training.objections.get, range(len(models.metrics)))),
             tuple(each.source_points is not None for each in models.metrics),
+            tuple(models.outliers.tolist()),
         )
 
 
@@ -126,5 +127,4 @@ def _outlying(surrogate: Surrogate) -> dict[int, float]:
     """By row, the residuals that stand out from the others."""
     sizes = abs(surrogate.misfit.residuals)
     is_far = sizes > max(NOTICEABLE, OUTLYING * float(np.median(sizes)))
-    held = dict(zip(surrogate.rows[is_far].tolist(), sizes[is_far].tolist(), strict=True))
-    return held | {row: abs(error) for row, error in surrogate.outliers.items()}
+    return dict(zip(surrogate.rows[is_far].tolist(), sizes[is_far].tolist(), strict=True))

@@ -74,10 +74,15 @@ def _best_results(data: TrainingData, predictor: Predictor | None) -> list[Recom
     if predictor is None or predictor.models.kind == "radial":
         rows = data.replicates()[0][undominated(true_values(data))]
         return [Recommendation(data.point(row), int(row)) for row in rows]
-    rows = predictor.models.front()[0]
-    rows = data.results[data.groups[data.results.searchsorted(rows)]]
-    predictions = map(as_predictions, predictor.models.predict(data.points(rows)))
-    return list(map(Recommendation, map(data.point, rows), rows.tolist(), predictions))
+    models = predictor.models
+    rows = data.results[data.groups[data.results.searchsorted(models.front()[0])]]
+    doubted, best = models.doubted() if data.problem.noisy else (), []
+    for row, moments in zip(rows.tolist(), models.predict(data.points(rows)), strict=True):
+        point = data.point(row)
+        outliers = data.rows_at(point, models.outliers).tolist() if len(models.outliers) else ()
+        each = Recommendation(point, row, as_predictions(moments))
+        best.append(replace(each, outliers=tuple(outliers), is_doubted=row in doubted))
+    return best
 
 
 class TaskResults:

@@ -11,7 +11,7 @@ from nextbest.optimize.contract import Account, Objection
 from nextbest.optimize.strategy import WITHOUT_A_PROCESS
 from nextbest.spec.requests import Parts
 from nextbest.store.tables import model_states, trials
-from nextbest.studies.messages import counted, joined, listed, trials_named
+from nextbest.studies.messages import counted, joined, listed, seems_spoilt, trials_named
 from nextbest.studies.scope import STUDY, StudyScope, rows_of
 
 Key = TypeVar("Key")
@@ -100,6 +100,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         _STAND_IN.format(algorithm) if stands_in else None,
         _UNDER_CLIFFS.format(trials_named(avoided)) if avoided else None,
         *(_SCATTER[by_parts].format(listed(own)) for by_parts, own in noises.items()),
+        seems_spoilt(account.outliers, "so the model leaves {them} out."),
         strays.format(trials_named(contradicted)) if contradicted else None,
         *_on_parts(study, account, (latest and latest.parts) or {}),
         _on_warm_start(definition.spec.warm_start, names, account),

@@ -15,6 +15,8 @@ from nextbest.studies.messages import (
     joined,
     listed,
     outlier_doubt,
+    seems_spoilt,
+    trials_named,
     unsafe_trials,
 )
 from nextbest.studies.records import Fields, follower_reply, numbered_trials
@@ -52,7 +54,20 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
             entries.append(_entry(study, settings, None, each.predictions, **task))
         elif row := rows.get(each.row + 1):
             entries.append(_simulated(study, standings, row, each.predictions, **task))
-    return _best(study, standings, entries)
+    best = _best(study, standings, entries)
+    best.message = joined(best.message or _on_luck(recommendations), _on_spoilt(recommendations))
+    return best
+
+
+def _on_luck(recommendations: Sequence[Recommendation]) -> str | None:
+    rows = [each.row + 1 for each in recommendations if each.is_doubted and each.row is not None]
+    advice = "which the other results do not bear out. The next ask repeats it."
+    return f"This rests on a single run in {trials_named(rows)}, {advice}" if rows else None
+
+
+def _on_spoilt(recommendations: Sequence[Recommendation]) -> str | None:
+    rows = sorted(row for each in recommendations for row in each.outliers)
+    return seems_spoilt(rows, "and `metrics` still counts {them}: go by `predicted`.")
 
 
 def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> Best:

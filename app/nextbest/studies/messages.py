@@ -77,6 +77,15 @@ def outlier_doubt(study: StudyScope, subject: str, shown: Sequence[int | None]) 
     return None
 
 
+def seems_spoilt(rows: Sequence[int], consequence: str) -> str | None:
+    """Of rows of the history that a model leaves out."""
+    if not rows:
+        return None
+    verb, them = ("looks", "it") if len(rows) == 1 else ("look", "them")
+    named = trials_named([row + 1 for row in rows]).capitalize()
+    return f"{named} {verb} spoilt, {consequence.format(them=them)}"
+
+
 def _were_foreseen(study: StudyScope, outliers: Outliers) -> bool:
     """A leap that the model predicted before it was measured is no slip."""
     middle = outliers.low / 2 + outliers.high / 2

@@ -13,6 +13,7 @@ from nextbest.studies.messages import (
     no_live_result,
     on_tasks,
     outlier_doubt,
+    seems_spoilt,
     unsafe_trials,
 )
 from nextbest.studies.records import find_trial
@@ -42,12 +43,15 @@ def message_for(
     shown: list[int | None] = [*live.trials.values()]
     shown += map(result.trials.get, result.blend if reply.changes else ())
     outliers = outlier_doubt(study, "This plan", shown)
+    spoilt = [row for row in plan.account.outliers if row + 1 in shown] if plan.account else []
+    advice = "so the gain may be false. Check {them}, and exclude what is wrong."
     unmeasured = None
     if live.missing and standings.finished and not breach:
         unmeasured = f"No gain has been measured. {no_live_result(study, live.missing)}"
     return joined(
         breach,
         unmeasured,
+        None if outliers else seems_spoilt(spoilt, advice),
         outliers or _verdict(study, plan, reply, live, result, must_move=breach is not None),
         None if plan.failed_check is None else _failed_check(study, plan.failed_check + 1, plan),
     )

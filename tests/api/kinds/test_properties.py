@@ -104,8 +104,8 @@ def check_predictions(world, rows, study):
         error = abs(reply["predicted"]["y"]["mean"] - result)
         if error > distance / 3 + 3 * world.noise + 1e-4 * abs(result):
             model = study.model()
-            named = re.search(r"contradict trials? (.*?), which", model)
-            is_named = named and any(re.search(rf"\b({n}\b|more)", named[1]) for n in numbers)
+            named = " ".join(re.findall(r"[Tt]rials? [^.]*?(?:, which it| looks? spoilt)", model))
+            is_named = any(re.search(rf"\b({n}\b|more)", named) for n in numbers)
             has_scatter = re.search("taken for noise|follows the results to about", model)
             assert is_named or has_scatter, (configuration, result, reply, model)
 

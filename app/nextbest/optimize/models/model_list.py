@@ -136,15 +136,22 @@ class ModelList:
             merits[rows.searchsorted(leaders)] = merits.max() + count - np.arange(len(leaders))
         return self.data.points(self.data.best_of(rows, merits, count))
 
+    @cached_property
+    def outliers(self) -> Rows:
+        """Of any metric, rising."""
+        return np.array(sorted({row for each in self.metrics for row in each.outliers}), np.int64)
+
     def doubted(self) -> Rows:
         """Results at different points that a repeat should settle: outliers that would lead if
         either they or the model were right, and a leader that rests on one lucky result."""
         data, rows = self.data, list[int]()
-        for metric, values in zip(self.objectives, self.true_values()[1].T, strict=True):
+        known, merits = self.true_values()
+        merits = np.where(np.isin(known, data.feasible)[:, None], merits, -np.inf)
+        for metric, values in zip(self.objectives, merits.T, strict=True):
             places = np.flatnonzero(metric.sound_counts == 0)
             hopes = np.maximum(metric.all_targets[places], metric.means_at(data.results[places]))
             rows += data.results[places[hopes > values.max() + RESOLUTION]].tolist()
-            leader = int(self.true_values()[0][values.argmax()])
+            leader = int(known[values.argmax()])
             is_alone = metric.sound_counts[data.results.searchsorted(leader)] == 1
             rows += [leader] * bool(is_alone and metric.is_lucky(leader))
         firsts = data.groups[data.results.searchsorted(np.intersect1d(rows, data.feasible))]

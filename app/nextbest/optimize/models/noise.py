@@ -15,7 +15,7 @@ from nextbest.optimize.space.grid import Grid
 CENTRES = 4
 """So many of the most surprising results may be its centre, as may the ends of the axes."""
 MIN_SIDE = 4
-"""Results inside it, and outside."""
+"""Points inside it, and results outside."""
 MIN_GAIN = 3.0
 """In the log likelihood of the misses. With less, it is not worth a fit."""
 
@@ -55,6 +55,8 @@ class NoisyRegion:
         centre, last, axis = map(int, np.unravel_index(gains.argmax(), gains.shape))
         axes = [axis] if axis < space.dimension else list(range(axis))
         within = order[centre, : last + 1, axis]
+        if len(np.unique(levels[within], axis=0)) < MIN_SIDE:
+            return None
         excess = np.square(misses[within]) - min(1, outside[centre, last, axis]) * variances[within]
         radius = float(ranked[centre, last : last + 2, axis].mean())
         sd, price = math.sqrt(max(excess.mean(), 0)), math.log(is_cut.sum())

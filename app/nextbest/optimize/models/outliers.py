@@ -37,8 +37,8 @@ MAX_SUSPECTS = 128
 """Of the outliers, and again of the other results, so many are reviewed at a time."""
 STEP = 0.05
 """Of the targets, for a warp's slope."""
-COINCIDENCE = 1e-3
-"""Replicates that are less likely than this to be all spoilt are true."""
+CONFIRMING_RUNS = 5
+"""If one run in five is spoilt, so many are all spoilt less than once in 1,000 times."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,5 @@ def confirmed(groups: Groups, signs: Values) -> Flags:
     """(n,) the outliers that all their replicates bear out, given each result's sign of error."""
     counts = np.bincount(groups)[groups]
     is_unanimous = abs(np.bincount(groups, signs))[groups] == counts
-    others = np.count_nonzero(signs) - counts
-    share = (SPOILT + others.clip(0)) / (SPOILT + SOUND + len(signs) - counts)
-    is_true: Flags = is_unanimous & (counts > 1) & (share**counts < COINCIDENCE)
+    is_true: Flags = is_unanimous & (counts >= CONFIRMING_RUNS)
     return is_true

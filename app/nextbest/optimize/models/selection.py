@@ -111,13 +111,17 @@ class Selection:
         may_have_any = (
             results >= MIN_RESULTS + 2 * (data.tasks.count - 1) and fit.warp.targets.any()
         )
+        before = {"results": results - int(self._is_new.sum())} if stored else None
+        # Among many results, only a cold fit of the noise still hides outliers.
+        has_rivals = results <= MAX_FITTED or (noisy and not stored)
+        has_rivals &= is_due(before, results, RIVALS_PER_DOUBLING)
         if may_have_any and (
-            is_refitted or is_surprising(trained.factor, trained.targets, is_new, noisy)
+            is_refitted
+            or has_rivals
+            or is_surprising(trained.factor, trained.targets, is_new, noisy)
         ):
             fit, loss = self._reviewed(fit, is_refitted)
-            before = {"results": results - int(self._is_new.sum())} if stored else None
-            if results <= MAX_FITTED and is_due(before, results, RIVALS_PER_DOUBLING):
-                fit = self._against_rivals(fit, loss)
+            fit = self._against_rivals(fit, loss) if has_rivals else fit
         if (is_true := confirmed(data.groups, np.sign(fit.errors))).any():
             self._is_immune |= is_true
             return self._fit(fit.errors * ~is_true, fit.region, None)
