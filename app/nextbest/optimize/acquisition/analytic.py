@@ -23,7 +23,8 @@ from nextbest.optimize.space.grid import Where
 
 NOISY_SD_FACTOR = 2.0
 """Expected improvement takes the next result to be exact. Under noise it then stays so near
-the best point that the differences drown."""
+the best point that the differences drown. On continuous axes, the factor would only send it to the
+corners."""
 MIN_SD_FACTOR, MAX_SD_FACTOR = 1.3, 3.0
 PATIENCE, GROWTH = 6, 0.2
 """Among permutations, after so many results without a new best, the factor grows by so much."""
@@ -117,7 +118,7 @@ class ExpectedImprovement(Analytic):
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
         if models.problem.noisy:
-            self.sd_factor = NOISY_SD_FACTOR
+            self.sd_factor = 1.0 if models.space.continuous.any() else NOISY_SD_FACTOR
         elif models.problem.permutations:
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
         self._is_probing, self._turns = False, 0
