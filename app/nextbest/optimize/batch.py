@@ -97,13 +97,11 @@ class Batch:
     def _repeats(self, models: ModelList) -> Iterator[Tensor]:
         """A result that looks too good is run again, and so is found out or borne out."""
         data, region = self._data, self._tried.region
-        # A repeat that is under way, or that has given no result, is not followed by another.
-        others = np.setdiff1d(np.arange(len(data.history.points)), models.data.results)
-        for row in models.doubted().tolist() if self._problem.noisy else ():
+        for row in models.doubted().tolist():
             point = data.points(np.array([row]))
-            if region.allows(point) and not len(
-                data.rows_at(data.point(row), others[others > row])
-            ):
+            later = data.rows_at(data.point(row), np.arange(row + 1, len(data.history.points)))
+            # A repeat that is under way, or that has given no result, is not followed by another.
+            if region.allows(point) and np.isin(later, models.data.results).all():
                 self._tried.add(point[0])
                 yield point[0]
 

@@ -76,7 +76,7 @@ def _best_results(data: TrainingData, predictor: Predictor | None) -> list[Recom
         return [Recommendation(data.point(row), int(row)) for row in rows]
     models = predictor.models
     rows = data.results[data.groups[data.results.searchsorted(models.front()[0])]]
-    doubted, best = models.doubted() if data.problem.noisy else (), []
+    doubted, best = models.doubted(), []
     for row, moments in zip(rows.tolist(), models.predict(data.points(rows)), strict=True):
         point = data.point(row)
         outliers = data.rows_at(point, models.outliers).tolist() if len(models.outliers) else ()

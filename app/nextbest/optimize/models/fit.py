@@ -146,16 +146,18 @@ class Hyperparameters:
         by_covariance = (inverse - weights[:, None] * weights) / 2
         by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
         gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
+        prior_loss, prior_gradient = self._prior(vector, two_modes)
+        return float(misfit) + prior_loss, gradient + prior_gradient
+
+    def prior_loss(self, named: ModelState) -> float:
+        return self._prior(self.vector(named), two_modes=not self._is_declared)[0]
+
+    def _prior(self, vector: Values, two_modes: bool) -> tuple[float, Values]:
+        """Its negative logarithm, and the gradient of that."""
         noise_loss, noise_slope = (
             self._noise_prior(vector[0])[:2] if two_modes else (vector[0] ** 2 / 2, vector[0])
         )
-        prior_loss = noise_loss + float(vector[1:] @ vector[1:]) / 2
-        return float(misfit) + prior_loss, gradient + np.append(noise_slope, vector[1:])
-
-    def prior_loss(self, named: ModelState) -> float:
-        vector = self.vector(named)
-        noise = vector[0] ** 2 / 2 if self._is_declared else self._noise_prior(vector[0])[0]
-        return float(noise + vector[1:] @ vector[1:] / 2)
+        return float(noise_loss + vector[1:] @ vector[1:] / 2), np.append(noise_slope, vector[1:])
 
     def _descend(
         self, sample: Sample, start: Values, steps: int, two_modes: bool

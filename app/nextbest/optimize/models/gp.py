@@ -1,7 +1,6 @@
 """Trains a metric's Gaussian process: its kernel, and any transfer prior."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,11 +9,7 @@ from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.base import Surrogate, Training
 from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.exact_gp import ExactGP
-from nextbest.optimize.models.fit import (
-    EXPECTED_NOISE,
-    Fitter,
-    Observations,
-)
+from nextbest.optimize.models.fit import EXPECTED_NOISE, Fitter, Observations
 from nextbest.optimize.models.kernels.base import SpaceKernel
 from nextbest.optimize.models.kernels.permutation import PermutationKernel
 from nextbest.optimize.models.multitask import MultiTaskGP, TaskKernel
@@ -78,15 +73,6 @@ def study_kernel(data: TrainingData, inner: SpaceKernel | None = None) -> SpaceK
     return TaskKernel(data.tasks, inner, tasks.features) if tasks else inner
 
 
-def train_plainly(
-    training: Training, name: str, seen: Observations, build: Callable[[], Fitter]
-) -> ExactGP:
-    """For targets that need no transform."""
-    trained = training.cached(name, build).train(seen, training.stored.get(name), training)
-    training.state[name] = trained.state
-    return ExactGP(trained.factor, trained.targets)
-
-
 def source_model(training: Training, column: int, sign: float) -> SourceModel | None:
     """Its results never change, so it is fitted once."""
     data, name = training.data, f"source {column}{' flipped' * (sign < 0)}"
@@ -97,10 +83,10 @@ def source_model(training: Training, column: int, sign: float) -> SourceModel | 
         return None
     warp, count = Warp(results.values), len(results.values)
     seen = Observations(results.points, np.arange(count), warp.targets, np.zeros(count))
-    process = train_plainly(
-        training,
-        name,
-        seen,
-        lambda: Fitter(data.tasks.settings, setting_kernel(data), SOURCE_NOISE),
+    fitter = training.cached(
+        name, lambda: Fitter(data.tasks.settings, setting_kernel(data), SOURCE_NOISE)
     )
+    trained = fitter.train(seen, training.stored.get(name), training)
+    training.state[name] = trained.state
+    process = ExactGP(trained.factor, trained.targets)
     return SourceModel(results, warp, process, shares_units=data.tasks.count == 1)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.data import NO_ROWS
 from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.models.base import Surrogate, Training, on_host
 from nextbest.optimize.models.feasibility import Success, WithinBounds
@@ -144,6 +145,8 @@ class ModelList:
     def doubted(self) -> Rows:
         """Results at different points that a repeat should settle: outliers that would lead if
         either they or the model were right, and a leader that rests on one lucky result."""
+        if not self.problem.noisy:
+            return NO_ROWS
         data, rows = self.data, list[int]()
         known, merits = self.true_values()
         merits = np.where(np.isin(known, data.feasible)[:, None], merits, -np.inf)

@@ -33,9 +33,7 @@ from nextbest.optimize.models.outliers import (
     confirmed,
     is_surprising,
 )
-from nextbest.optimize.models.transfer import (
-    SourceModel,
-)
+from nextbest.optimize.models.transfer import SourceModel
 from nextbest.optimize.models.transforms import MAX_ERROR, STRAIGHT, USUAL, TaskScale, Warp
 
 HEAD_START = 3.0
@@ -206,10 +204,12 @@ class Selection:
         """Without the outliers. A spoilt replicate must not pass for a sign of noise."""
         data, training, is_in = self._data, self._training, errors == 0
         rows, values = data.results[is_in], self._scale.deviations[is_in]
-        sds = data.errors(self._column, is_in if is_trusted is None else is_trusted)
-        sds = self._scale.errors(data.told_errors(self._column) if region else sds)[is_in]
         if region:
-            sds = np.hypot(sds, region.sd * region.holds(data.space, self._levels(rows)))
+            told = self._scale.errors(data.told_errors(self._column))[is_in]
+            sds = np.hypot(told, region.sd * region.holds(data.space, self._levels(rows)))
+        else:
+            trusted = is_in if is_trusted is None else is_trusted
+            sds = self._scale.errors(data.errors(self._column, trusted))[is_in]
 
         def train(warp: Warp, state: ModelState | None, means: Values | None = None) -> Trained:
             targets = warp.targets if means is None else warp.targets - means
