@@ -4,6 +4,8 @@ BODY_BYTES = 32 * 2**20
 BODY_CONTAINERS = 1_000_000
 # Each item of a permutation counts as one.
 PARAMETERS = 5_000
+GROUPS = 20_000
+GROUP_MEMBERS = 100_000
 LISTED_VALUES = 10_000
 PERMUTED_ITEMS = 1_000
 OBJECTIVES = 4
@@ -24,6 +26,8 @@ UNANSWERED_ASKS = 1_000
 UNANSWERED_REPORTS = 100
 METRICS = 10_000
 PARTS = 20_000
+# The parts that `each` names, in all constraints together.
+GUARDS = 32 * PARTS
 # Of one result, in all the parts that are told by metric.
 PART_METRICS = 200_000
 METADATA_BYTES = 64 * 2**10

@@ -1,12 +1,15 @@
 """A study in this process: the service's own reading of specs and results, with no server."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from nextbest.optimize.contract import ModelState, Point, Prediction, Request
 from nextbest.optimize.optimizer import Optimizer
+from nextbest.spec.guards import Limits, breaches, guards_in_columns
 from nextbest.spec.requests import ImportRow
 from nextbest.spec.study import StudySpec
 from nextbest.studies.definition import Definition
@@ -21,7 +24,8 @@ Asked = tuple[dict[str, Any], str | None]
 
 
 class LocalStudy:
-    """Bounds on metrics must be absolute, and every batch is told before the next is asked for."""
+    """Every batch is told before the next is asked for. What is relative follows the first result,
+    which must be the baseline's, and guards judge each result by itself."""
 
     def __init__(self, source: "LocalStudy | None" = None, **fields: Any) -> None:
         if graph := fields.pop("graph", None):
@@ -36,6 +40,8 @@ class LocalStudy:
         self._trials: list[Fields] = []
         self._state: ModelState | None = None
         self._origins: list[str] = []
+        self._limits: Limits = {}
+        self._broken_guards: list[int] = []
 
     def ask(self, count: int = 1) -> list[Asked]:
         answer = self._optimizer.suggest(self._request(count))
@@ -49,6 +55,10 @@ class LocalStudy:
         self._trials.append(
             imported_trial(self._definition, row) | {"origin": self._origins.pop(0)}
         )
+        guards = self._definition.goals.guards
+        amounts = guards.amounts([row.parts])
+        self._limits = self._limits or guards.limits(amounts, amounts)
+        self._broken_guards.append(len(list(breaches(self._limits, amounts))))
 
     def best(self) -> list[Asked]:
         return [self._named(each.point) for each in self._optimizer.recommend(self._request(1))]
@@ -67,9 +77,14 @@ class LocalStudy:
         return space.configuration_of(space.settings_at(point)), space.task_at(point)
 
     def _request(self, count: int) -> Request:
-        goals, history = self._definition.goals, history_of(self._definition, self._trials)
-        bounds = goals.in_columns([goals.fixed_bounds])
-        return Request(history, count, len(self._trials), self._state, bounds)
+        definition, goals = self._definition, self._definition.goals
+        history = history_of(definition, self._trials)
+        history = replace(history, broken_guards=np.array(self._broken_guards, np.int64))
+        bounds = goals.bounds(self._trials[0]["metrics"] if self._trials else None)
+        by_task = [self._limits] * max(1, len(definition.space.tasks))
+        guards = guards_in_columns(by_task, goals.part_signs, definition.nodes)
+        known = history, count, len(self._trials), self._state, goals.in_columns([bounds])
+        return Request(*known, guards=guards)
 
     def _as_earlier(self) -> EarlierStudy:
         spec = self._definition.spec

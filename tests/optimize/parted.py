@@ -52,7 +52,7 @@ class PartedStudy(RuledStudy):
         for own, row in zip(told, rows, strict=True):
             columns = np.atleast_2d(self.parts[row])
             own[:, : len(columns)] = columns.T
-        parts = Parts(np.array(rows), told) if rows else None
+        parts = Parts(np.array(rows), np.arange(told.shape[1]), told) if rows else None
         return replace(request, history=replace(request.history, parts=parts))
 
     def play(self, trials, tell=lambda point, parts: (parts.sum(), parts), batch=4):

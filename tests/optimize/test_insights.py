@@ -210,7 +210,8 @@ def test_parts_give_the_effects_of_more_axes_than_there_are_results():
 
     graph = edges(*((axis, (axis + 1) % 120, 1.0) for axis in ring))
     study = sampled(replace(problem_of(GRID[:1] * 120), edges=graph), lambda x: parts(x).sum(), 40)
-    told = Parts(np.arange(40), parts(np.array(study.points) - 2.0)[..., None])
+    amounts = parts(np.array(study.points) - 2.0)[..., None]
+    told = Parts(np.arange(40), np.arange(amounts.shape[1]), amounts)
     request = replace(study.request(), history=replace(study.request().history, parts=told))
     found = study.optimizer.explain(request)
     variances = 2 * slopes**2 + 8 * np.isin(ring, (5, 6))
@@ -232,7 +233,8 @@ def test_parts_show_the_interactions_of_axes_that_matter_little_by_themselves():
 
     graph = edges(*((axis, (axis + 1) % 120, 1.0) for axis in ring))
     study = sampled(replace(problem_of(GRID[:1] * 120), edges=graph), lambda x: parts(x).sum(), 40)
-    told = Parts(np.arange(40), parts(np.array(study.points) - 2.0)[..., None])
+    amounts = parts(np.array(study.points) - 2.0)[..., None]
+    told = Parts(np.arange(40), np.arange(amounts.shape[1]), amounts)
     request = replace(study.request(), history=replace(study.request().history, parts=told))
     strongest = study.optimizer.explain(request).interactions[:4]
     assert sorted((each.source, each.target) for each in strongest) == [(i, i + 1) for i in weak]

@@ -18,8 +18,8 @@ from nextbest.optimize.contract import (
     Tasks,
 )
 from nextbest.optimize.models import fit
+from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
-from nextbest.optimize.models.additive.tables import Basis
 from nextbest.optimize.models.exact_gp import ExactGP
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.plan import forecast
@@ -183,6 +183,6 @@ def test_among_very_many_axes_parts_are_tested_against_fewer_features(width, fea
     axes = [Axis(17, ordered=False)] * width
     basis = Basis(axes, space := Grid(axes, CPU))
     seen = basis(space.sample(2, np.random.default_rng(0))).permute(1, 2, 0)
-    assert Neighbourhoods(Problem(tuple(axes), None, Options(), 0), basis).regressors(
-        seen
-    ).shape == (2, 2, width * features)
+    assert Neighbourhoods(
+        Problem(tuple(axes), None, Options(), 0), basis, np.arange(width)
+    ).regressors(seen).shape == (2, 2, width * features)

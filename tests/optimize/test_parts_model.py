@@ -3,13 +3,14 @@ import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
+from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.local import (
     CONSTANT_VARIANCE,
     LocalGPs,
     LocalParameters,
     PartsData,
 )
-from nextbest.optimize.models.additive.tables import Basis, Tables
+from nextbest.optimize.models.additive.tables import Tables
 from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, ordinals, uneven
 

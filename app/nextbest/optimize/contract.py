@@ -3,6 +3,8 @@
 A parameter's values are numbered from 0; those numbers are its *levels*. A *point* is a
 configuration as one level per *axis*. A parameter is one axis, except that a permutation has an
 axis for each position, and a study with tasks has a last axis for the task.
+A *node* is what a name in a graph or among parts stands for: the first d are the axes, and the
+groups follow. A part that is neither has a negative number.
 Shapes: d axes, n trials, e edges, c modelled metrics.
 """
 
@@ -49,12 +51,15 @@ class Tasks:
 
 @dataclass(frozen=True)
 class Parts:
-    """What arises at each axis, for some trials."""
+    """What arises at each of p nodes, for r trials."""
 
     rows: NDArray[np.int64]
-    """(p,) the trials' places in their history, rising."""
+    """(r,) the trials' places in their history, rising."""
+    nodes: NDArray[np.int64]
+    """(p,) rising."""
     values: NDArray[np.float64]
-    """(p, d, c) sign-flipped like their metrics; NaN where none was told."""
+    """(r, p, c + g) sign-flipped like their metrics; NaN where none was told. The g metrics that
+    only have guards come last."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Edges:
-    """Directed, weighted edges between axes. Weights have any sign and scale; pairs may repeat."""
+    """Directed, weighted edges between nodes. Weights have any sign and scale; pairs may repeat."""
 
     sources: NDArray[np.int64]
     targets: NDArray[np.int64]
@@ -117,6 +122,8 @@ class Problem:
     rules: ParameterConstraints = field(default_factory=ParameterConstraints)
     tasks: Tasks | None = None
     source: Source | None = None
+    groups: tuple[tuple[int, ...], ...] = ()
+    """The axes of each. An axis may be in several, and a group may have none."""
 
 
 # The request: what has happened so far.
@@ -155,6 +162,8 @@ class History:
     """(n,) the service's verdict on each result's parameter constraints. None if all keep them."""
     forecasts: NDArray[np.float64] | None = None
     """(n, c, 2) the mean and sd that were predicted when the point was suggested, or NaN."""
+    broken_guards: NDArray[np.int64] | None = None
+    """(n,) the service's count of those that each result breaks, or lacks the part of."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +175,17 @@ class OutcomeConstraint:
     at_most: float = math.inf
     task: int | None = None
     """The only task on which it holds. None is all of them."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What each of g parts must keep, in a column of `Parts.values`."""
+
+    column: int
+    nodes: NDArray[np.int64]
+    """(g,) rising."""
+    limits: NDArray[np.float64]
+    """(2, tasks, g) the least and the most. Infinite where there is none, or it is not known."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +201,7 @@ class Request:
     task: int | None = None
     """The task of every point wanted, or of a plan. None leaves the choice of points to the
     optimiser, and makes a plan for the weighted mean."""
+    guards: tuple[Guard, ...] = ()
 
 
 # The answers.

@@ -43,7 +43,7 @@ class TrainingData:
     ) -> None:
         """`avoided` are complete trials that are to be taken as failures."""
         self.history = history = request.history
-        self.bounds = request.bounds
+        self.bounds, self.guards = request.bounds, request.guards
         self.problem, self.region, self.space, self.tasks = problem, region, region.space, tasks
         self._keys, self._request = keys, request
         self.row_tasks = tasks.of_rows(history.points)
@@ -155,7 +155,7 @@ class TrainingData:
         problem = replace(
             self.problem, baseline=baseline and self.tasks.point_on(baseline, int(members[0]))
         )
-        request = replace(self._request, history=merged, bounds=())
+        request = replace(self._request, history=merged, bounds=(), guards=())
         return TrainingData(
             problem, self.region, self.tasks, Keys(self.space, problem.seed), request
         )
@@ -279,8 +279,10 @@ class TrainingData:
     @cached_property
     def _violations(self) -> Values:
         """(n,) 0 for a feasible result, infinite against a rule, and otherwise the sum of its
-        ranks among those that miss each metric's bounds."""
+        ranks among those that miss each metric's bounds, and of the guards that it breaks."""
         violations = np.zeros(len(self.history.points))
+        if self.history.broken_guards is not None:
+            violations += self.history.broken_guards
         if self.history.breaks_rules is not None:
             violations[self.history.breaks_rules] = np.inf
         values = self.history.values[self.results]

@@ -1,12 +1,21 @@
 """The constraint types."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from nextbest import limits
-from nextbest.spec.fields import UNTIL_ENOUGH_ERRORS, Model, Name, at_most, whole
+from nextbest.spec.fields import (
+    UNTIL_ENOUGH_ERRORS,
+    Model,
+    Name,
+    at_most,
+    empty_if_null,
+    one_error,
+    whole,
+)
+from nextbest.spec.ranges import as_written
 
 
 class MaxChanges(Model):
@@ -64,6 +73,14 @@ class LinearConstraint(_Bounded):
     coefficients: Coefficients
 
 
+_Each = Annotated[
+    StrictBool | Annotated[list[Name], Field(min_length=1, fail_fast=True)],
+    one_error("must be true, or a list of one or more names of parts"),
+    *at_most(limits.PARTS, "parts")[1:],
+    AfterValidator(lambda each: each or None),
+]
+
+
 class MetricConstraint(_Bounded):
     """Bounds on a told metric. They steer the search, and a result outside them is never best."""
 
@@ -72,6 +89,21 @@ class MetricConstraint(_Bounded):
     relative: bool = False
     """The bounds follow the baseline's result: 0.99 is 1% of its size below it, and 1.2 is 20%
     above it, whatever its sign."""
+    each: _Each | None = None
+    """Parts, or true for all that have been told. The bounds then hold for each of them, and not
+    for the total. With `relative`, they follow the baseline's same part."""
+
+
+def mirrored(factor: float) -> float:
+    """As far on the other side of 1, in decimal arithmetic."""
+    return float(2 - as_written(factor))
+
+
+def relative_to(live: float, factor: float) -> float:
+    """The margin is a share of the live value's size: 0.99 of -100 is -101."""
+    if math.isinf(factor):
+        return factor
+    return live * (factor if live >= 0 else mirrored(factor))
 
 
 Constraint = Annotated[
@@ -83,14 +115,17 @@ def _check_totals(constraints: list[Constraint]) -> list[Constraint]:
     terms = sum(len(c.coefficients) for c in constraints if isinstance(c, LinearConstraint))
     if terms > limits.COEFFICIENTS:
         raise ValueError(f"the limit is {limits.COEFFICIENTS:,} coefficients in all")
+    lists = (c.each for c in constraints if isinstance(c, MetricConstraint))
+    guarded = (len(each) if isinstance(each, list) else limits.PARTS for each in lists if each)
+    if sum(guarded) > limits.GUARDS:
+        raise ValueError(
+            f"the limit is {limits.GUARDS:,} parts in all, and `each`: true counts as "
+            f"{limits.PARTS:,}"
+        )
     metrics = {c.metric for c in constraints if isinstance(c, MetricConstraint)}
     if len(metrics) > limits.CONSTRAINED_METRICS:
         raise ValueError(f"the limit is {limits.CONSTRAINED_METRICS} constrained metrics")
     return constraints
-
-
-def _empty_if_null(constraints: Any) -> Any:
-    return [] if constraints is None else constraints
 
 
 _ConstraintList = Annotated[
@@ -100,5 +135,5 @@ _ConstraintList = Annotated[
     AfterValidator(_check_totals),
 ]
 Constraints = Annotated[
-    _ConstraintList, BeforeValidator(_empty_if_null, json_schema_input_type=_ConstraintList | None)
+    _ConstraintList, BeforeValidator(empty_if_null, json_schema_input_type=_ConstraintList | None)
 ]

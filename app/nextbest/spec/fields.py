@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -85,6 +86,20 @@ def listed(words: Sequence[object]) -> str:
 def show_no_default(schema: dict[str, Any]) -> None:
     """A field's `json_schema_extra`, where leaving the field out has no one meaning."""
     schema.pop("default", None)
+
+
+def empty_if_null(items: Any) -> Any:
+    return [] if items is None else items
+
+
+def one_error(message: str) -> Any:
+    """Annotates a union. Pydantic would give an error for each member, under that member's name."""
+    custom = {
+        "mode": "left_to_right",
+        "custom_error_type": "union",
+        "custom_error_message": message,
+    }
+    return GetPydanticSchema(lambda kind, schema: schema(kind) | custom)
 
 
 def whole(low: int, high: int) -> tuple[Any, ...]:

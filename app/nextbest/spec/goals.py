@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import OutcomeConstraint, Predictions
-from nextbest.spec.constraints import Constraint, MetricConstraint
-from nextbest.spec.ranges import as_written
+from nextbest.spec.constraints import Constraint, MetricConstraint, relative_to
+from nextbest.spec.guards import Guards
 
 Metrics = Mapping[str, float]
 Bounds = dict[str, tuple[float, float]]
@@ -15,13 +15,19 @@ Bounds = dict[str, tuple[float, float]]
 
 class Goals:
     def __init__(self, objectives: Mapping[str, str], constraints: Sequence[Constraint]) -> None:
-        self._constraints = [each for each in constraints if isinstance(each, MetricConstraint)]
+        self._constraints = [
+            each for each in constraints if isinstance(each, MetricConstraint) and not each.each
+        ]
         self.objectives = list(objectives)
+        self.guards = Guards(constraints, self.objectives[0])
         self.signs = {name: 1.0 if way == "maximize" else -1.0 for name, way in objectives.items()}
         """Of each modelled metric, in the optimiser's order. Turned, objectives are maximised."""
         for each in self._constraints:
             self.signs.setdefault(each.metric, 1.0)
-        self.follow_baseline = any(each.relative for each in self._constraints)
+        self.part_signs = self.signs | {n: self.signs.get(n, 1.0) for n in self.guards.metrics}
+        """The same for parts, where the metrics that only have guards come last."""
+        relative = (each.relative for each in self._constraints)
+        self.follow_baseline = any(relative) or self.guards.follow_baseline
         self.fixed_bounds = self.bounds(None)
         for name, (low, high) in self.fixed_bounds.items():
             if low > high:
@@ -37,7 +43,7 @@ class Goals:
                 continue
             low, high = each.limits
             if each.relative and baseline:
-                low, high = (_relative(end, baseline[each.metric]) for end in each.limits)
+                low, high = (relative_to(baseline[each.metric], end) for end in each.limits)
             floor, ceiling = bounds.get(each.metric, (-math.inf, math.inf))
             bounds[each.metric] = max(low, floor), min(high, ceiling)
         return bounds
@@ -64,18 +70,6 @@ class Goals:
             for (name, sign), guess in zip(self.signs.items(), predictions, strict=False)
             if math.isfinite(guess.mean) and math.isfinite(guess.sd)
         } or None
-
-
-def mirrored(factor: float) -> float:
-    """As far on the other side of 1, in decimal arithmetic."""
-    return float(2 - as_written(factor))
-
-
-def _relative(factor: float, live: float) -> float:
-    """The margin is a share of the live value's size: 0.99 of -100 is -101."""
-    if math.isinf(factor):
-        return factor
-    return live * (factor if live >= 0 else mirrored(factor))
 
 
 def keeps(bounds: Bounds, metrics: Metrics) -> bool:

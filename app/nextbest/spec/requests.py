@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, GetPydanticSchema, NonNegativeFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from nextbest import limits
 from nextbest.spec.fields import (
@@ -14,6 +14,7 @@ from nextbest.spec.fields import (
     Model,
     Name,
     at_most,
+    one_error,
     whole,
 )
 
@@ -34,14 +35,9 @@ def _check_part_metrics(parts: Any) -> Any:
     return parts
 
 
-# Pydantic would give an error for each member of the union, under that member's name.
-_ONE_ERROR = {
-    "mode": "left_to_right",
-    "custom_error_type": "part_type",
-    "custom_error_message": "must be a finite number, or an object of metrics and finite numbers",
-}
 Part = Annotated[
-    float | dict[Name, float], GetPydanticSchema(lambda kind, schema: schema(kind) | _ONE_ERROR)
+    float | dict[Name, float],
+    one_error("must be a finite number, or an object of metrics and finite numbers"),
 ]
 Parts = Annotated[
     dict[Name, Part], *at_most(limits.PARTS, "parts"), BeforeValidator(_check_part_metrics)
@@ -75,8 +71,8 @@ class Tell(Model):
     standard_errors: StandardErrors | None = None
     """Metric name to the standard error of its number."""
     parts: Parts | None = None
-    """Parameter name to what arises there: an amount of the first objective, or amounts by metric.
-    Other names, and metrics that are neither objectives nor constrained, are only stored."""
+    """A group's or a parameter's name to what arises there: an amount of the first objective, or
+    amounts by metric. Other names and metrics are only stored, unless a constraint names them."""
     follower: FollowerAnswer | None = None
     """In a bilevel study, how the follower answered this configuration."""
     status: FinalStatus | None = None

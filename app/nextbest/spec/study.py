@@ -28,6 +28,7 @@ from nextbest.spec.fields import (
     show_no_default,
     whole,
 )
+from nextbest.spec.groups import Group, Groups, check_members
 from nextbest.spec.parameters import Ordinal, Parameters, Permutation, check_configuration_size
 from nextbest.spec.space import Space
 
@@ -49,7 +50,7 @@ class Edge(Model):
 
 
 class Graph(Model):
-    """Which parameters interact. Directed, with weights on any scale."""
+    """Which groups or parameters interact. Directed, with weights on any scale."""
 
     edges: Annotated[list[Edge], Field(fail_fast=True), *at_most(limits.EDGES, "edges")]
     threshold: float | None = None
@@ -100,7 +101,10 @@ class StudySpec(Model):
         dict[Name, Direction], Field(min_length=1), *at_most(limits.OBJECTIVES, "objectives")
     ]
     """The metrics to optimise, and in which direction. Several make a Pareto study."""
+    groups: Groups = Field(default_factory=list)
+    """In `graph` and in `parts`, a name means the group if there is one, or else the parameter."""
     graph: Graph | None = None
+    """Left out, it follows from the positions of any groups that have one."""
     algorithm: Algorithm = Field(
         default=None, validate_default=True, json_schema_extra=show_no_default
     )
@@ -138,20 +142,27 @@ class StudySpec(Model):
             return {"name": default_name(Space(info.data.get("parameters", ())).axes)} | data
         return data
 
+    @field_validator("groups")
+    @classmethod
+    def _check_members(cls, groups: list[Group], info: ValidationInfo) -> list[Group]:
+        if "parameters" in info.data:
+            check_members(groups, *_plain_and_permuted(info.data["parameters"]))
+        return groups
+
     @field_validator("graph")
     @classmethod
-    def _check_edges_join_parameters(
+    def _check_edges_join_known_names(
         cls, graph: Graph | None, info: ValidationInfo
     ) -> Graph | None:
-        if graph and "parameters" in info.data:
-            parameters = info.data["parameters"]
-            orders = {each.name for each in parameters if isinstance(each, Permutation)}
-            names = {each.name for each in parameters} - orders
+        if graph and {"parameters", "groups"} <= info.data.keys():
+            names, orders = _plain_and_permuted(info.data["parameters"])
+            names.update(group.name for group in info.data["groups"])
+            unknown = "no group or parameter" if info.data["groups"] else "no parameter"
             for index, edge in enumerate(graph.edges):
                 for end in {edge.source, edge.target} - names:
                     what = "a permutation; that is not supported" if end in orders else ""
                     raise ValueError(
-                        f"edges[{index}] names {brief(end)}, which is {what or 'no parameter'}"
+                        f"edges[{index}] names {brief(end)}, which is {what or unknown}"
                     )
         return graph
 
@@ -209,6 +220,11 @@ class StudySpec(Model):
         if self.graph:
             fields["graph"]["edges"].sort(key=lambda edge: tuple(edge.values()))
         return fields
+
+
+def _plain_and_permuted(parameters: Parameters) -> tuple[set[str], set[str]]:
+    orders = {each.name for each in parameters if isinstance(each, Permutation)}
+    return {each.name for each in parameters} - orders, orders
 
 
 def _as_text(data: Any) -> str:

@@ -73,6 +73,12 @@ def baseline_trials(study: StudyScope, tasks: Iterable[Task]) -> list[Row]:
     return [row for row in rows if row.status in FINISHED]
 
 
+def result_numbers(study: StudyScope, settings: Settings | None, task: Task) -> list[int]:
+    """A configuration's results on a task, but for those that are excluded."""
+    rows = _replicates(study, settings, [task])
+    return [row.number for row in rows if row.metrics and not row.excluded]
+
+
 def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
     """On each task in turn. None while some wait for the baseline's result there."""
     goals, space = study.definition.goals, study.definition.space

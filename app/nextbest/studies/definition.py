@@ -2,9 +2,11 @@
 
 import sys
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import sqlalchemy as sa
 from cachetools import LRUCache
@@ -12,6 +14,7 @@ from cachetools import LRUCache
 from nextbest.optimize.contract import Point
 from nextbest.spec.fields import json_bytes
 from nextbest.spec.goals import Goals
+from nextbest.spec.groups import Nodes
 from nextbest.spec.parameters import longest_setting
 from nextbest.spec.space import REMEMBERED_LEVELS, Settings, Space
 from nextbest.spec.study import StudySpec
@@ -42,6 +45,10 @@ class Definition:
         )
 
     @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.space, self.spec.groups)
+
+    @cached_property
     def settings_bytes(self) -> int:
         """About the most that a trial's settings take as JSON."""
         return json_bytes([*map(longest_setting, self.spec.parameters), self.space.baseline])
@@ -63,11 +70,13 @@ def _rough_bytes(definition: Definition) -> int:
     parameters = [*spec.parameters, *(spec.follower.parameters if spec.follower else ())]
     edges = spec.graph.edges if spec.graph else []
     tasks = spec.tasks.items if spec.tasks else []
-    lists = (
+    lists: Iterable[Any] = (
         getattr(owner, field, None) or ()
-        for owner in chain(parameters, spec.constraints, tasks)
+        for owner in chain(parameters, spec.constraints, tasks, spec.groups)
         for field in ("values", "items", "coefficients", "parameters", "features")
     )
+    guarded = (getattr(owner, "each", None) for owner in spec.constraints)
+    lists = chain(lists, (names for names in guarded if isinstance(names, list)))
     values = [*chain.from_iterable(lists), *(spec.baseline or {}).values()]
     ends = (end for edge in edges for end in (edge.source, edge.target))
     texts = chain(values, ends, (parameter.name for parameter in parameters))
@@ -75,7 +84,8 @@ def _rough_bytes(definition: Definition) -> int:
     discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
     size += 32 * sum(len(axis.coordinates or ()) for axis in definition.space.axes)
-    return min(4_000 + 1_000 * len(parameters) + 500 * len(edges) + size, CACHED_BYTES)
+    size += 1_000 * (len(parameters) + len(spec.groups)) + 500 * len(edges)
+    return min(4_000 + size, CACHED_BYTES)
 
 
 _cache: LRUCache[tuple[str, int], Definition] = LRUCache(CACHED_BYTES, _rough_bytes)

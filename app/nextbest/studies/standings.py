@@ -16,6 +16,7 @@ from nextbest.optimize.replicates import Groups, drawn_means, group_means, short
 from nextbest.spec.goals import Bounds, Goals
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import Task, current_bounds
+from nextbest.studies.guards import verdicts_of
 from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
 from nextbest.studies.scope import StudyScope
 
@@ -29,6 +30,7 @@ _TOLD = np.dtype(
     [
         ("counts", np.bool_),
         ("keeps_rules", np.bool_),
+        ("keeps_guards", np.bool_),
         ("task", np.int16),
         ("digest", np.uint64),
     ]
@@ -70,11 +72,11 @@ class Standings:
 
     @cached_property
     def feasible(self) -> Flags:
-        """By the bounds that are known."""
+        """By the bounds and the guards that are known."""
         lacking = shortfalls(
             self._groups, self._values[self.numbers], self.tasks(self.numbers), self._in_columns
         )
-        return np.asarray(~lacking.any(1))
+        return np.asarray(~lacking.any(1) & self._told["keeps_guards"][self.numbers])
 
     @cached_property
     def candidates(self) -> Rows:
@@ -127,7 +129,7 @@ class Standings:
 
     def keeps_constraints(self, number: int) -> bool:
         """Of a result. One that is excluded has no replicates, and goes by its own metrics."""
-        if not self._told["keeps_rules"][number]:
+        if not (self._told["keeps_rules"][number] and self._told["keeps_guards"][number]):
             return False
         if self._told["counts"][number]:
             return bool(self.feasible[self.numbers.searchsorted(number)])
@@ -195,6 +197,7 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             (
                 not row.excluded,
                 row.score is not None,
+                True,
                 task_levels.get(row.task, 0),
                 int(row.digest[:16], 16),
             )
@@ -206,4 +209,6 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             errors[row.number] = [row.standard_errors.get(name, 0) for name in goals.objectives]
     if known and is_same:
         return known
+    if verdicts := verdicts_of(study):
+        told["keeps_guards"] = verdicts.broken == 0
     return Standings(goals, current_bounds(study), told, values, errors)

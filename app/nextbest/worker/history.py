@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.contract import History, Outcome, Parts
+from nextbest.optimize.contract import History, Outcome
 from nextbest.spec.requests import Parts as ToldParts
-from nextbest.spec.space import Settings, Space
+from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.allocation import MAY_BE_RETRIED
 from nextbest.studies.definition import Definition
+from nextbest.studies.guards import parts_of, verdicts_of
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.records import Fields, has_lapsed, new_id, numbered_trials
+from nextbest.studies.records import Fields, has_lapsed, new_id
 from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
+from nextbest.worker.parts import TrialParts, parts_by_node, stacked
 
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
@@ -47,7 +49,7 @@ _CHANGED = changed_rows(
 _Trial = namedtuple("_Trial", _CHANGED.selected_columns.keys())  # type: ignore[misc]
 _ABANDONED = rows_of(trials, trials.c.number - 1).where(has_lapsed(NOW), ~MAY_BE_RETRIED)
 
-PartsByRow = Mapping[int, NDArray[np.float64]]
+PartsByRow = Mapping[int, TrialParts]
 
 
 def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
@@ -58,7 +60,7 @@ def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
         _fill(history, definition, rows, [row.settings for row in rows])
     with_parts = _latest(definition, [place for place, row in enumerate(rows) if row.parts])
     parts = {place: _turned_parts(definition, rows[place].parts) for place in with_parts}
-    return replace(history, parts=told_parts(parts))
+    return replace(history, parts=stacked(parts, most_parts(definition)))
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class _Known:
 
     @property
     def nbytes(self) -> int:
-        arrays = self.history.points, self.history.values, *self.parts.values()
+        arrays = self.history.points, self.history.values, *chain(*self.parts.values())
         return 2 * sum(array.nbytes for array in arrays) + 2 * self.history.values.nbytes + 1_000
 
 
@@ -80,8 +82,14 @@ class Histories:
     def read(self, study: StudyScope) -> tuple[History, str]:
         """With its lineage, which stays the same for as long as rows are only appended."""
         known = self._mirror.read(study, partial(_updated, study))
-        outcomes, parts = _outcomes_now(study, known.history), told_parts(known.parts)
-        return replace(known.history, outcomes=outcomes, parts=parts), known.lineage
+        verdicts = verdicts_of(study)
+        history = replace(
+            known.history,
+            outcomes=_outcomes_now(study, known.history),
+            parts=stacked(known.parts, most_parts(study.definition)),
+            broken_guards=verdicts.broken[1:] if verdicts else None,
+        )
+        return history, known.lineage
 
 
 def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
@@ -104,16 +112,6 @@ def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
             if not np.array_equal(history.points[old], known.history.points[old]):
                 lineage = new_id()
     return _Known(history, _latest_parts(study, sorted(with_parts), parts), lineage)
-
-
-def told_parts(parts: PartsByRow) -> Parts | None:
-    """Of the rows that have a part for any axis."""
-    if not parts:
-        return None
-    rows = np.array(sorted(parts), np.int64)
-    values = np.stack([parts[row] for row in rows.tolist()])
-    told = ~np.isnan(values).all(axis=(1, 2))
-    return Parts(rows[told], values[told]) if told.any() else None
 
 
 def _blank(definition: Definition, count: int) -> History:
@@ -161,37 +159,26 @@ def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> Part
     """A trial's parts never change, so each is read once."""
     rows = _latest(study.definition, rows)
     parts = {row: known[row] for row in rows if row in known}
-    unread = [row + 1 for row in rows if row not in known]
-    for trial in numbered_trials(study, unread, trials.c.parts):
-        parts[trial.number - 1] = _turned_parts(study.definition, trial.parts)
+    unread = [row for row in rows if row not in known]
+    for row, told in zip(unread, parts_of(study, [row + 1 for row in unread]), strict=True):
+        parts[row] = _turned_parts(study.definition, told or {})
     return parts
 
 
 def _latest(definition: Definition, rows: list[int]) -> list[int]:
-    per_axis = min(MAX_PARTS, MAX_PART_METRICS // len(definition.goals.signs))
-    return rows[-min(MAX_TRIALS_WITH_PARTS, per_axis // len(definition.space.axes)) :]
+    expected = len(definition.spec.groups) or len(definition.space.axes)
+    return rows[-min(MAX_TRIALS_WITH_PARTS, most_parts(definition) // expected) :]
 
 
-def _turned_parts(definition: Definition, parts: ToldParts) -> NDArray[np.float64]:
-    goals = definition.goals
-    values = parts_by_axis(definition.space, parts, list(goals.signs), goals.objectives[0])
-    return values * list(goals.signs.values())
+def most_parts(definition: Definition) -> int:
+    """Of all trials together."""
+    return min(MAX_PARTS, MAX_PART_METRICS // len(definition.goals.part_signs))
 
 
-def parts_by_axis(
-    space: Space, parts: ToldParts, metrics: Sequence[str], first: str
-) -> NDArray[np.float64]:
-    """(axes, metrics) as they were told, or NaN. A plain number is an amount of `first`."""
-    told, axes = list(map(parts.get, space.axis_of)), list(space.axis_of.values())
-    values, by_metric = np.full((len(space.axes), len(metrics)), np.nan), dict in map(type, told)
-    for column, metric in enumerate(metrics):
-        is_first = metric == first
-        if by_metric:
-            own = [p.get(metric) if isinstance(p, dict) else p if is_first else None for p in told]
-            values[axes, column] = own
-        elif is_first:
-            values[axes, column] = told
-    return values
+def _turned_parts(definition: Definition, parts: ToldParts) -> TrialParts:
+    signs, first = definition.goals.part_signs, definition.goals.objectives[0]
+    nodes, values = parts_by_node(definition, parts, list(signs), first)
+    return TrialParts(nodes, values * list(signs.values()))
 
 
 def _outcomes_now(study: StudyScope, history: History) -> NDArray[np.int8]:

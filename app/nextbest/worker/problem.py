@@ -3,20 +3,21 @@
 import numpy as np
 
 from nextbest.optimize.contract import Edges, Options, Problem, Source, Tasks
-from nextbest.spec.space import Space
+from nextbest.spec.groups import Nodes
 from nextbest.spec.study import Graph, TaskSet
 from nextbest.studies.definition import Definition
 from nextbest.studies.warm_start import EarlierStudy, inherited_metrics
-from nextbest.worker.history import parts_by_axis, told_parts
+from nextbest.worker.history import most_parts
+from nextbest.worker.parts import TrialParts, parts_by_node, stacked
 
 
 def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> Problem:
     """The spec must be filled, and have a seed."""
-    spec, space = definition.spec, definition.space
+    spec, space, nodes = definition.spec, definition.space, definition.nodes
     assert spec.seed is not None, "a stored spec has its seed"
     return Problem(
         axes=space.axes,
-        edges=_edges(spec.graph, space) if spec.graph else None,
+        edges=_edges(spec.graph, nodes) if spec.graph else nodes.edges_by_position(),
         options=Options(**spec.algorithm.model_dump()),
         seed=spec.seed,
         noisy=spec.noisy,
@@ -26,6 +27,7 @@ def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> P
         rules=definition.validator.in_levels(),
         tasks=_tasks(spec.tasks) if spec.tasks else None,
         source=_earlier(definition, earlier) if earlier else None,
+        groups=nodes.members,
     )
 
 
@@ -34,17 +36,21 @@ def rough_bytes(problem: Problem) -> int:
     listed = (len(levels) for levels in rules.levels.values() if not isinstance(levels, range))
     knots = (len(numbers.levels) for numbers in rules.numbers.values())
     terms = (len(linear.coefficients) for linear in rules.linear)
-    size = 1_000 + 200 * len(problem.axes) + 80 * (sum(listed) + sum(knots) + sum(terms))
+    size = (
+        1_000
+        + 200 * (len(problem.axes) + len(problem.groups))
+        + 80 * (sum(listed) + sum(knots) + sum(terms))
+    )
     size += 3 * problem.edges.weights.nbytes if problem.edges else 0
     if source := problem.source:
         size += 2 * source.points.nbytes + (source.parts.values.nbytes if source.parts else 0)
     return size
 
 
-def _edges(graph: Graph, space: Space) -> Edges:
+def _edges(graph: Graph, nodes: Nodes) -> Edges:
     return Edges(
-        sources=np.array([space.axis_of[edge.source] for edge in graph.edges], np.int64),
-        targets=np.array([space.axis_of[edge.target] for edge in graph.edges], np.int64),
+        sources=np.array([nodes.known[edge.source] for edge in graph.edges], np.int64),
+        targets=np.array([nodes.known[edge.target] for edge in graph.edges], np.int64),
         weights=np.array([edge.weight for edge in graph.edges], np.float64),
         threshold=graph.threshold,
     )
@@ -61,7 +67,7 @@ def _tasks(tasks: TaskSet) -> Tasks:
 
 def _earlier(definition: Definition, earlier: EarlierStudy) -> Source:
     space, first = definition.space, next(iter(earlier.objectives))
-    names = list(dict.fromkeys([*definition.goals.signs, first]))
+    names = list(dict.fromkeys([*definition.goals.part_signs, first]))
     levels: dict[str | None, int] = {task: n for n, task in enumerate(space.tasks or [None])}
     points, told, tasks, parts = [], [], [], {}
     for place, result in enumerate(earlier.results):
@@ -70,14 +76,17 @@ def _earlier(definition: Definition, earlier: EarlierStudy) -> Source:
         told.append([result["metrics"].get(name, np.nan) for name in names])
         tasks.append(levels.setdefault(result["task"], len(levels)))
         if result["parts"]:
-            parts[place] = parts_by_axis(space, result["parts"], names, first)
+            parts[place] = parts_by_node(definition, result["parts"], names, first)
     values = np.array(told, np.float64)
     known = [name for name, own in zip(names, values.T, strict=True) if not np.isnan(own).all()]
-    metrics, signs = zip(*inherited_metrics(definition, earlier.objectives, known), strict=True)
+    inherited = inherited_metrics(definition, earlier.objectives, known)
+    count, guarded = len(inherited), list(definition.goals.part_signs.items())
+    metrics, signs = zip(*inherited, *guarded[count:], strict=True)
     columns = list(map(names.index, metrics))
+    turned = {n: TrialParts(own.nodes, own.values[:, columns] * signs) for n, own in parts.items()}
     return Source(
         np.array(points, np.int64),
-        values[:, columns] * signs,
+        (values[:, columns] * signs)[:, :count],
         np.array(tasks, np.int64),
-        told_parts({place: own[:, columns] * signs for place, own in parts.items()}),
+        stacked(turned, most_parts(definition)),
     )

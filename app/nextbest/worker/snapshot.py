@@ -15,6 +15,7 @@ from nextbest.store.tables import model_states
 from nextbest.studies.allocation import allocate
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
+from nextbest.studies.guards import verdicts_of
 from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of
 from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.studies.warm_start import earlier_study
@@ -86,6 +87,7 @@ class Snapshots:
             study.run(_STATE).scalar_one(),
             goals.in_columns(current_bounds(study).values()),
             study.definition.space.task_level(first.task),
+            verdicts.in_columns if (verdicts := verdicts_of(study)) else (),
         )
         job_ids, problem = [job.id for job in served], self._problem(study)
         options = {"task": first.task, "lineage": lineage, **options}

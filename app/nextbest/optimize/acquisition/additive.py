@@ -1,7 +1,7 @@
 """Thompson sampling on additive models: a point's score is what it gains under one random draw.
 
 Several objectives are weighted at random for each draw, and tasks take turns by their weights.
-Shapes: o objectives, w axes with R features each, m points, j limits.
+Shapes: o objectives, B blocks with R features each, m points, j limits.
 """
 
 import math
@@ -14,9 +14,11 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search
+from nextbest.optimize.acquisition.guarded import Penalty, drawn
 from nextbest.optimize.acquisition.hypervolume import MIN_MARGIN, HypervolumeImprovement
 from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
 from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.models.additive.guards import Margins
 from nextbest.optimize.models.additive.model import AdditiveGP, blended
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
 from nextbest.optimize.models.additive.total import Total
@@ -48,6 +50,25 @@ SAFETY_IN_SDS = 0.5
 """By how much a climb aims to clear each limit."""
 HEAD_START_IN_SDS = 1e3
 """Until a result keeps the bounds, every gain is raised by this, so that feasibility decides."""
+
+
+class P:
+    """The constants of a guarded search."""
+
+    EVERY = 3
+    EXACT = 0
+    TEMPER = 1.0
+    ANCHOR = 3.0
+    ANCHOR_B = 3.0
+    COUNT = 0.0
+    GDRAW = 0.8
+    ODRAW = 0.8
+    BDOUBT = 0.0
+    DOUBT = 1.0
+    CLAM = 0.0
+    BONUS = 0.0
+    LAM = (1.0, 3.0)
+    MU = (0.03, 0.1, 0.3, 1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -84,7 +105,13 @@ class AdditiveThompson(Acquisition):
         self.climbs: list[tuple[Tables, Tensor]] = []
         """What a search is to climb, and the (d,) point to start from."""
         self.limits: list[Limit] = []
+        self.penalties: list[Penalty] = []
+        """For the guards, each stricter than the last."""
+        self.has_other_risks = bool(models.failures or models.bounds)
         self._is_bold = False
+        self._margins: dict[int, list[Margins]] = {}
+        self._period = max(P.EVERY, len(data.pending) + 1) if models.guards else self._period
+        self._until_exploit = -len(data.searched) % self._period
         self._slots = len(self._totals) * self._totals[0][0].mean.slots.numel()
         self._is_priced = any(isinstance(b.model, AdditiveGP) for b in models.bounds.values())
         climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * self._is_priced)
@@ -139,27 +166,44 @@ class AdditiveThompson(Acquisition):
         if self._hypervolume:
             return self._hypervolume.value(where)
         gains = self.climbs[0][0].values(self.models.tasks.settings_of(where)) - self._best_f
+        if self.penalties and self._is_bold:
+            gains -= self._penalised(where, self.penalties[-1])
         return (gains / self._typical_sd + self._head_start).asinh()
+
+    def _penalised(self, where: Where, penalty: Penalty) -> Tensor:
+        settings = self.basis.space.widen(self.models.tasks.split(points_of(where))[0])
+        return torch.stack([penalty(self.basis(each)) for each in settings])
 
     def log_feasibility(self, where: Where) -> Tensor:
         """(m,) on all the members of the blend. A bold trial goes by its draws of the limits."""
+        logs = self.log_other_feasibility(where)
+        if self._is_bold or not self.penalties:
+            return logs
+        if P.EXACT:
+            return logs + P.TEMPER * sum(each.log_probability(where) for each in self.models.guards)
+        return logs - P.TEMPER * self._penalised(
+            where, replace(self.penalties[-1], per_risk=1, per_shortfall=0)
+        )
+
+    def log_other_feasibility(self, where: Where) -> Tensor:
+        """The same, but for the guards."""
         models = self.models
-        if self._is_bold:
-            sets = models.tasks.on_members(points_of(where), self.blend)
-            drawn = {limit.model for limit in self.limits}
-            logs = [
-                each.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
-                for each in models.feasibility
-                if each.model not in drawn
-            ]
-            return sum(logs, INFEASIBILITY_COST * self._slacks(where).clamp_max(0).sum(0))
-        if np.count_nonzero(self.blend) == 1:
-            return self.models.log_feasibility(where)
-        return self.models.log_feasibility_on(points_of(where), self.blend)
+        if not self._is_bold and np.count_nonzero(self.blend) == 1:
+            return models.log_unguarded_feasibility(where)
+        sets = models.tasks.on_members(points_of(where), self.blend)
+        drawn = {limit.model for limit in self.limits if self._is_bold}
+        logs = [
+            each.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
+            for each in (*models.failures, *models.bounds.values())
+            if each.model not in drawn
+        ]
+        if drawn:
+            logs.append(INFEASIBILITY_COST * self._slacks(where).clamp_max(0).sum(0))
+        return sum(logs, sets[:, 0, 0].double() * 0)
 
     def are_cleared(self, point: Tensor) -> Flags:
         """(j,) whether a (d,) point is expected to keep each of `limits`, with some safety."""
-        if self._is_bold:
+        if self._is_bold and self.limits:
             return on_host(self._slacks(point[None]))[:, 0] >= 0
         members = self.models.tasks.on_members(point[None], self.blend)[0]
         places, cleared = (self.blend > 0).cumsum() - 1, []
@@ -213,6 +257,7 @@ class AdditiveThompson(Acquisition):
         models, basis = self.models, self.basis
         exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
         self._is_bold = not exploits and self._is_priced and rng.random() < BOLD_SHARE
+        self._is_bold |= not exploits and bool(models.guards)
         members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
         means, roots = zip(*(blended(each, self.blend) for each in models.objectives), strict=True)
         self.climbs = []
@@ -224,13 +269,17 @@ class AdditiveThompson(Acquisition):
             )
             if exploits:
                 towards = spreads.mT @ basis(basis.space.widen(settings[start]))[..., None]
-                deviations = self.bonus * torch.nn.functional.normalize(towards, eps=1e-300)
+                deviations = (
+                    P.BONUS if models.guards else self.bonus
+                ) * torch.nn.functional.normalize(towards, eps=1e-300)
             else:
                 deviations = self._normals(spreads, rng)
             tables = _shifted(mean, spreads, deviations)
             self.climbs.append((tables, starts[start]))
         self._best_f = tables.values(settings[start, None])
         self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
+        if models.guards:
+            self._guard(starts, members, mean, rng)
         self.limits = [
             Limit(bounds.model, task, sign, target, self._tables_of(bounds.model.totals[task], rng))
             for bounds in models.bounds.values()
@@ -240,6 +289,31 @@ class AdditiveThompson(Acquisition):
             if math.isfinite(target)
         ]
 
+    def _guard(
+        self, starts: Tensor, members: list[int], mean: Tables, rng: np.random.Generator
+    ) -> None:
+        models, data, basis = self.models, self.models.data, self.basis
+        parts = data.history.parts
+        keep = np.isin(parts.rows, data.results)
+        rows = parts.rows[keep]
+        unit = float(self._totals[0][0].unit)
+        short = sum(each.shortfalls() for each in models.guards)[keep]
+        broken = data.history.broken_guards[rows]
+        y = models.targets[data.results.searchsorted(rows), 0]
+        net = y - unit * ((P.ANCHOR_B if self._is_bold else P.ANCHOR) * short + P.COUNT * broken)
+        row = int(rows[net.argmax()])
+        margins = Margins.join(
+            [g.margins(row, t) for g in models.guards for t in members if g.has_limits(t)]
+        )
+        start = data.points(np.array([row]))[0]
+        self.climbs = [(t, start) for t, _ in self.climbs]
+        self.info = (row, int(broken[net.argmax()]))
+        if self._is_bold:
+            m = drawn(margins, P.GDRAW, rng) if P.GDRAW else margins
+            self.penalties = [Penalty(m, rng, 0, unit * x, P.BDOUBT) for x in P.LAM]
+        else:
+            self.penalties = [Penalty(margins, rng, unit * x, unit * P.CLAM, P.DOUBT) for x in P.MU]
+
     def _tables_of(self, total: Total, rng: np.random.Generator) -> Tables:
         if not self._is_bold:
             return total.mean
@@ -247,7 +321,9 @@ class AdditiveThompson(Acquisition):
 
     def _normals(self, roots: Tensor, rng: np.random.Generator) -> Tensor:
         draw = rng.standard_normal((len(roots), roots.shape[2], 1))
-        return (BOLD_SCALE if self._is_bold else DRAW_SCALE) * self.basis.space.tensor(draw)
+        return (
+            P.ODRAW if self.models.guards else BOLD_SCALE if self._is_bold else DRAW_SCALE
+        ) * self.basis.space.tensor(draw)
 
     def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
         """(count, o) spread over the simplex, for objectives that are as wide as the front."""

@@ -131,7 +131,7 @@ class ExpectedImprovement(Analytic):
     def take_turn(self) -> None:
         data, problem, options = self.models.data, self.models.problem, self.options
         # Along a bound, a gain takes several changes at once.
-        is_excepted = problem.noisy or problem.permutations or self.models.bounds
+        is_excepted = problem.noisy or problem.permutations or self.models.bounds or data.guards
         if options.name != "gbo" or not options.refine or is_excepted:
             return
         waited = np.count_nonzero(data.searched > data.best_rows(1)[0])
@@ -223,7 +223,8 @@ class RankOnePool(Pool):
         spread = at.variance[place] + acquisition.model.noise + JITTER * prior[place]
         update = self._updates[len(self._picked) - 1] = (prior - explained) / spread.sqrt()
         self._at = replace(at, variance=(at.variance - update.square()).clamp_min(0))
-        if not acquisition.models.bounds or self._log_feasibility[place] > math.log(0.5):
+        is_bounded = acquisition.models.bounds or acquisition.models.guards
+        if not is_bounded or self._log_feasibility[place] > math.log(0.5):
             acquisition.expect(points[place, None], at.mean[place, None, None])
         if not self._repeats:
             self._log_feasibility[place] = -torch.inf

@@ -20,7 +20,7 @@ from nextbest.optimize.diagnostics.validation import Validated, validate
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.predict import Predictor, as_predictions
 from nextbest.optimize.space.designs import Purpose, stream
-from nextbest.optimize.space.graph import find_supernodes
+from nextbest.optimize.space.graph import edges_between_axes, find_supernodes
 from nextbest.optimize.space.tried import NothingLeftError
 from nextbest.optimize.strategy import acquisition_for, search_for
 
@@ -80,7 +80,7 @@ def _supernodes(data: TrainingData) -> list[list[int]]:
     problem, space = data.problem, data.space
     if problem.edges is None or not space.dimension:
         return []
-    numbers = find_supernodes(problem.edges, space)
+    numbers = find_supernodes(edges_between_axes(problem), space)
     several = np.flatnonzero(np.bincount(numbers) > 1)
     return [space.free[numbers == number].tolist() for number in several]
 

@@ -8,6 +8,7 @@ from nextbest.optimize.budget import within
 from nextbest.optimize.contract import Edges, Prediction
 from nextbest.optimize.diagnostics.dependence import Curves, PartialDependence, Sweep, plain_axes
 from nextbest.optimize.diagnostics.findings import Effect, Interaction
+from nextbest.optimize.space.graph import edges_between_axes
 
 MIN_LEVELS, MAX_LEVELS, LEVELS_IN_ALL = 5, 33, 2**13
 MAX_REORDERINGS, REORDERING_WORK = 120, 2**25
@@ -48,7 +49,8 @@ class Decomposition:
         """The strongest, and those that the graph weighs most."""
         if len(self._sweep) < 2:
             return []
-        claims = _Claims(self._dependence.data.problem.edges, self._space.free, self._sweep.axes)
+        edges = edges_between_axes(self._dependence.data.problem)
+        claims = _Claims(edges, self._space.free, self._sweep.axes)
         pairs, variances = self._dependence.interactions(self._by_priority(claims), self._rng)
         strengths = (variances / self._total).clip(0, 1) * np.isin(pairs, self._varied).all(1)
         order = np.argsort(-strengths, kind="stable")

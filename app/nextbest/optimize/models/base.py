@@ -272,10 +272,11 @@ class Training:
         self.fit_seconds = 0.0
         self.objections: dict[int, Objection] = {}
 
-    def cached(self, name: str, build: Callable[[], Cached]) -> Cached:
-        """Built once, and kept between requests. It may save time, but must change no answer."""
-        if name not in self._caches:
-            self._caches[name] = build()
+    def cached(self, name: str, build: Callable[[], Cached], version: bytes = b"") -> Cached:
+        """Built once for a version, and kept between requests. It may save time, but must change
+        no answer."""
+        if name not in self._caches or self._caches.get(f"{name} version", b"") != version:
+            self._caches[name], self._caches[f"{name} version"] = build(), version
         cache: Cached = self._caches[name]
         return cache
 

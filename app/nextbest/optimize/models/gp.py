@@ -22,6 +22,7 @@ from nextbest.optimize.models.transfer import (
     TransferKernel,
 )
 from nextbest.optimize.models.transforms import OutcomeTransform, Warp
+from nextbest.optimize.space.graph import edges_between_axes
 from nextbest.optimize.strategy import KERNELS, pick
 
 FULL_METRICS = 4
@@ -63,7 +64,7 @@ def setting_kernel(data: TrainingData) -> SpaceKernel:
     build = pick(KERNELS, problem.options.kernel, problem)
     if problem.permutations:
         build = partial(PermutationKernel, others=build)
-    kernel: SpaceKernel = build(data.tasks.settings, problem.edges)
+    kernel: SpaceKernel = build(data.tasks.settings, edges_between_axes(problem))
     return kernel
 
 

@@ -13,7 +13,8 @@ from torch import Tensor
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.data import NO_ROWS
 from nextbest.optimize.front import spread_out, undominated
-from nextbest.optimize.models.base import Surrogate, Training, on_host
+from nextbest.optimize.models.additive.guards import GuardModel, train_guard
+from nextbest.optimize.models.base import Model, Surrogate, Training, on_host
 from nextbest.optimize.models.feasibility import Success, WithinBounds
 from nextbest.optimize.replicates import group_means, groups_of
 from nextbest.optimize.space.grid import Where, points_of
@@ -44,14 +45,21 @@ class ModelList:
             column: WithinBounds(self.metrics[column], self.data.limits(column))
             for column in sorted({bound.column for bound in self.data.bounds})
         }
-        self.feasibility: list[Success | WithinBounds] = [*self.failures, *self.bounds.values()]
-        self.in_use = [each.model for each in self.objectives]
+        trained = (train_guard(training, guard) for guard in self.data.guards)
+        self.guards = [each for each in trained if each]
+        self.feasibility: list[Success | WithinBounds | GuardModel]
+        self.feasibility = [*self.failures, *self.bounds.values(), *self.guards]
+        self.in_use: list[Model | GuardModel] = [each.model for each in self.objectives]
         """The models that judge a candidate."""
         self.in_use += [each.model for each in self.feasibility]
 
     def log_feasibility(self, where: Where) -> Tensor:
         """(m,) each point on its own task."""
-        logs = [each.log_probability(where) for each in self.feasibility]
+        guarded = (each.log_probability(where) for each in self.guards)
+        return sum(guarded, self.log_unguarded_feasibility(where))
+
+    def log_unguarded_feasibility(self, where: Where) -> Tensor:
+        logs = [each.log_probability(where) for each in (*self.failures, *self.bounds.values())]
         return sum(logs[1:], logs[0]) if logs else points_of(where)[:, 0].double() * 0
 
     def log_feasibility_on(self, points: Tensor, blend: Values) -> Tensor:
@@ -73,6 +81,8 @@ class ModelList:
         counts = torch.ones(len(points), dtype=torch.bool, device=points.device)
         for column, bounds in self.bounds.items():
             counts &= bounds.keeps(points, fantasies[column])
+        for guard in self.guards:
+            counts &= guard.log_probability(points) > math.log(0.5)
         for each in self.failures:
             counts &= each.add_pending(points)
         return torch.stack([*fantasies.values()][: len(self.objectives)], 1), counts

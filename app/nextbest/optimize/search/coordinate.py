@@ -1,7 +1,7 @@
-"""Coordinate ascent on an additive draw, many axes at a time, backing off where a limit is near.
+"""The search on additive draws: ascents, and ways back from their peaks where a limit is near.
 
-Inside an ascent, points have a level for every axis, like the tables'.
-Shapes: w axes, d of them free; L options for an axis's level; m points.
+Inside it, points have a level for every axis, like the tables'.
+Shapes: w axes in B blocks, d of the axes free; L options for a block's levels; m points.
 """
 
 import math
@@ -15,9 +15,11 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.additive import PRICINGS, AdditiveThompson
 from nextbest.optimize.acquisition.base import Context, Scored
-from nextbest.optimize.arrays import Values
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import Problem
+from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
+from nextbest.optimize.search.ascent import Ascent, Budgets
 from nextbest.optimize.search.local import climb_permutations
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.permutation import PermutationSpace
@@ -25,9 +27,8 @@ from nextbest.optimize.space.permutation import PermutationSpace
 MAX_OPTIONS = 24
 NEAR_OPTIONS = 8
 """Of a long axis's options, so many lie close to its present level."""
-MAX_ROUNDS, MAX_EXCHANGES = 40, 6
-MIN_RISE = 1e-7
-"""As a share of a typical effect. Less may be rounding."""
+MAX_JOINT_OPTIONS = 128
+"""Of a block. Where it has more, they are a sample."""
 PRICE_RANGE = 4.0
 """The price of a limit is bisected within this of 0 in its logarithm."""
 NEARBY = 64
@@ -52,6 +53,7 @@ class CoordinateSearch:
         self._long = [i for i, levels in enumerate(self._choices) if len(levels) > MAX_OPTIONS]
         count = min(MAX_OPTIONS, max(map(len, self._choices)))
         self._table = np.array([np.resize(levels[:count], count) for levels in self._choices])
+        self._counts = np.array([min(len(levels), count) for levels in self._choices])
         self.nbytes = self._table.nbytes
 
     def __call__(self, context: Context) -> Scored:
@@ -68,8 +70,8 @@ class CoordinateSearch:
             return found
         return climb_permutations(space, replace(context, starts=found.best(1).points), found)
 
-    def _ascent(self, tables: Tables, start: Tensor, rng: np.random.Generator) -> "Ascent":
-        """Its options are every level of a short axis, and a sample of a long one's."""
+    def _ascent(self, tables: Tables, start: Tensor, rng: np.random.Generator) -> Ascent:
+        """An axis offers every level if it is short, and otherwise a sample."""
         table, present = self._table.copy(), start.cpu().numpy()
         spread, signs = MAX_OPTIONS - NEAR_OPTIONS - 2, (-1) ** np.arange(NEAR_OPTIONS)
         for axis in self._long:
@@ -80,87 +82,42 @@ class CoordinateSearch:
             ranks = np.concatenate([[0, last], far, bisect_left(levels, present[axis]) + steps])
             table[axis] = [levels[rank] for rank in ranks.round().clip(0, last).astype(np.int64)]
         table[self._held] = present[self._held, None]
+        budgets = self._budgets(present)
+        live = present if budgets is None else budgets.baseline.cpu().numpy()
+        options = _joint_options(tables.basis, table, self._counts, np.array([present, live]), rng)
+        options = options if budgets is None else np.vstack([live, present, options])
+        return Ascent(tables, self._space.tensor(options), budgets)
+
+    def _budgets(self, present: Levels) -> Budgets | None:
+        """What is left of them once the held axes have taken their share."""
         problem, most = self._problem, self._problem.rules.max_changes
         if most is None:
-            return Ascent(tables, self._space.tensor(table.T))
-        live = np.array(problem.baseline)
-        most -= sum((present[each] != live[each]).any() for each in problem.permutations)
+            return None
+        live, costs = np.array(problem.baseline), np.ones((1, len(present)))
+        firsts = [each.start for each in problem.permutations if (present != live)[each].any()]
+        left = np.array([most]) - costs[:, firsts].sum(1)
         live[self._held] = present[self._held]
-        return Ascent(tables, self._space.tensor(np.vstack([live, table.T])), int(most))
+        return Budgets(*map(self._space.tensor, (live, costs, left)))
 
 
-class Ascent:
-    def __init__(self, tables: Tables, options: Tensor, max_changes: int | None = None) -> None:
-        """`options` are (L, w). Where changes are limited, the baseline comes first."""
-        self.tables, self.options, self._basis = tables, options, tables.basis
-        self._max_changes = max_changes
-        self._baseline = None if max_changes is None else options[0]
-        self._features = self._basis(options)
-        self._min_gain = MIN_RISE * tables.effects.abs().mean()
+def _joint_options(
+    basis: Basis, table: Levels, counts: Levels, known: Levels, rng: np.random.Generator
+) -> Levels:
+    """(L, w) the combinations, in each block, of the first (w,) `counts` of a (w, l) table.
 
-    def on(self, tables: Tables) -> "Ascent":
-        return Ascent(tables, self.options, self._max_changes)
-
-    def gains(self, point: Tensor) -> Tensor:
-        """(L, w) of giving one axis each of its options."""
-        features = self._basis(point)
-        return ((self._features - features) * self.tables.slopes(features)).sum(2)
-
-    def peak(self, start: Tensor) -> Tensor:
-        """A (w,) point that no change or exchange improves. `start` must keep the limits."""
-        if self._baseline is None:
-            return self._climb(start)
-        peaks = torch.stack([self._exchange(self._climb(each)) for each in (start, self._baseline)])
-        return peaks[int(self.tables.gains(peaks, peaks[0])[1] > self._min_gain)]
-
-    def may_change(self, point: Tensor) -> Tensor:
-        """(w,) the axes that can be moved, all at once, without too many changes."""
-        if self._baseline is None:
-            return torch.ones_like(point, dtype=torch.bool)
-        return point != self._baseline
-
-    def _climb(self, point: Tensor) -> Tensor:
-        """An axis moves if it still gains after its worst overlaps with those that gain more."""
-        slots = self.tables.slots
-        for _ in range(MAX_ROUNDS):
-            gains, best = self.gains(point).max(0)
-            order = gains.argsort(descending=True, stable=True)
-            moving = (gains > self._min_gain) & self._affordable(point, order)
-            if not moving.any():
-                break
-            wanted = torch.where(moving, self.options.gather(0, best[None])[0], point)
-            overlaps = self.tables.overlaps(self._basis(wanted) - self._basis(point))
-            ranks = order.argsort()
-            later = torch.where(ranks[slots] > ranks[:, None], slots, slots[:, :1])
-            sure = gains.index_add(0, later.flatten(), overlaps.clamp_max(0).flatten())
-            point = torch.where(sure > self._min_gain, wanted, point)
-        return point
-
-    def _affordable(self, point: Tensor, order: Tensor) -> Tensor:
-        """(w,) the changed axes, and as many of the first others in `order` as may be added."""
-        changed = self.may_change(point)
-        if self._max_changes is None:
-            return changed
-        added = (~changed[order]).cumsum(0) <= self._max_changes - changed.sum()
-        return changed | added[order.argsort()]
-
-    def _exchange(self, point: Tensor) -> Tensor:
-        """Undoes the changes that are worth less than some that had no room, and climbs again."""
-        assert self._baseline is not None
-        for _ in range(MAX_EXCHANGES):
-            gains, changed = self.gains(point), self.may_change(point)
-            worth, order = (-gains[0]).masked_fill(~changed, torch.inf).sort(stable=True)
-            offers = gains.amax(0).masked_fill(changed, 0).sort(descending=True).values
-            count = int((offers > worth + self._min_gain).sum())
-            # Offers may spoil each other, so if all of them together fail, the best is tried alone.
-            for undone in [order[:count], order[:1]][:count]:
-                other = self._climb(point.index_copy(0, undone, self._baseline[undone]))
-                if self.tables.gains(other[None], point) > self._min_gain:
-                    point = other
-                    break
-            else:
-                break
-        return point
+    Where those are too many, a sample has some axes as they are in either (2, w) known point.
+    """
+    if basis.is_plain:
+        return table.T
+    sizes = np.append(counts, 1)[basis.members]
+    strides, totals = (sizes.cumprod(1) // sizes)[basis.blocks, basis.roles], sizes.prod(1)
+    numbers = np.arange(min(totals.max(), MAX_JOINT_OPTIONS))[:, None]
+    places, is_sampled = numbers // strides % counts, totals[basis.blocks] > MAX_JOINT_OPTIONS
+    if not is_sampled.any():
+        return table[np.arange(len(table)), places]
+    places = np.where(is_sampled, rng.integers(counts, size=places.shape), places)
+    stays = is_sampled & (rng.random(places.shape) < 1 / 2)
+    return np.where(stays, known[numbers[:, 0] % 2], table[np.arange(len(table)), places])
 
 
 class _Candidates:
@@ -175,14 +132,16 @@ class _Candidates:
 
     def __call__(self) -> Tensor:
         """(m, w)"""
-        context, has_risks = self._context, bool(self._acquisition.models.feasibility)
-        peaks = self._priced_peaks()
+        context, has_risks = self._context, self._acquisition.has_other_risks
+        on_the_way = self._tightened_peaks()
+        peaks = self._priced_peaks(on_the_way)
         peak = peaks[-1]
         is_clear = not context.tried.contains(self._space.narrow(peak[None]))
-        if is_clear and len(peaks) == context.picks == 1 and not self._excess_risk(peaks) > 0:
-            return peaks
+        is_clear = is_clear and len(peaks) == context.picks == 1
+        if is_clear and not (has_risks and self._excess_risk(peaks) > 0):
+            return on_the_way
 
-        paths = [peaks, self._nearby(peak)]
+        paths = [on_the_way, peaks, self._nearby(peak)]
         if self._sums:
             paths.append(self._retreat(peak, self._excess, self._excess_relief))
             peak = paths[-1][-1]
@@ -193,13 +152,22 @@ class _Candidates:
             paths += [self._advance(peak), self._nearby(self._start)]
         return torch.cat(paths)
 
-    def _priced_peaks(self) -> Tensor:
+    def _tightened_peaks(self) -> Tensor:
+        """(m, w) under each of the guards' penalties in turn. The last stays with the ascent."""
+        peaks, ascent = [self._start], self._ascent
+        for penalty in self._acquisition.penalties or [None]:
+            self._ascent = ascent.on(ascent.tables, penalty) if penalty else ascent
+            peaks.append(self._ascent.peak(peaks[-1], afresh=len(peaks) == 1))
+        return torch.stack(peaks[1:])
+
+    def _priced_peaks(self, unpriced: Tensor) -> Tensor:
         """(m, w) Where the peak breaks a bound on an additive metric, that metric joins the tables
         at a price: a Lagrange multiplier. The last peak is the cheapest that clears all limits."""
-        ascent, limits = self._ascent, self._acquisition.limits
-        peaks = [ascent.peak(self._start)]
+        ascent, limits, peaks = self._ascent, self._acquisition.limits, [unpriced[-1]]
         if self._acquisition.are_cleared(self._space.narrow(peaks[0])).all():
             return peaks[0][None]
+        penalty = next(reversed(self._acquisition.penalties), None)
+        start = peaks[0] if penalty else self._start
         logs, safest = np.zeros(len(limits)), None
         for nth in range(1, PRICINGS + 1):
             prices = np.exp(logs) - math.exp(-PRICE_RANGE * (1 - 2 ** (1 - PRICINGS)))
@@ -207,7 +175,7 @@ class _Candidates:
                 (price * limit.sign, limit.tables)
                 for price, limit in zip(prices.tolist(), limits, strict=True)
             ]
-            peaks.append(ascent.on(weighted_sum([(1, ascent.tables), *terms])).peak(self._start))
+            peaks.append(ascent.on(weighted_sum([(1, ascent.tables), *terms]), penalty).peak(start))
             cleared = self._acquisition.are_cleared(self._space.narrow(peaks[-1]))
             safest = peaks[-1] if cleared.all() else safest
             logs += np.where(cleared, -1, 1) * PRICE_RANGE / 2**nth
@@ -215,12 +183,13 @@ class _Candidates:
 
     def _nearby(self, point: Tensor) -> Tensor:
         """The best single changes, and some pairs and triples of them."""
-        options, width = self._ascent.options, len(point)
-        gains = self._ascent.gains(point).masked_fill(options == point, -torch.inf).flatten()
-        best = gains.argsort(descending=True, stable=True)[: NEARBY // 2]
+        options, basis = self._ascent.options, self._basis
+        stays = ~basis.any_in_blocks(options != point)
+        gains = self._ascent.gains(point).masked_fill(stays, -torch.inf).flatten()
+        best = gains.argsort(descending=True, stable=True)[: NEARBY // 2, None]
         draws = self._context.rng.integers(len(best), size=(2, len(best)))
-        singles = point.repeat(len(best), 1)
-        singles.scatter_(1, best[:, None] % width, options.flatten()[best, None])
+        moving = basis.block_of == best % basis.count
+        singles = torch.where(moving, options[best[:, 0] // basis.count], point)
         mixed = singles.clone()
         for nth, others in enumerate(self._space.tensor(draws)):
             merged = torch.where(singles[others] != point, singles[others], mixed)
@@ -242,26 +211,26 @@ class _Candidates:
         for _ in range(MAX_RETREATS):
             if not violation(point[None]) > 0:
                 break
-            eased = relief(point) * ascent.may_change(point)
+            eased = self._basis.sum_in_blocks(relief(point)) * ascent.are_free(point)
             # Gains count as slight losses, or the least relief would come first.
             losses = (-ascent.gains(point)).clamp_min(1e-300)
             ratios, best = (eased.clamp_min(0).log() - losses.log()).max(0)
-            levels = ascent.options.gather(0, best[None])[0]
-            goal = torch.where(ratios > -torch.inf, levels, point)
+            goal = ascent.taking(point, best, ratios > -torch.inf)
             path = self._path(point, goal, ratios)
             paths.append(path[: int(violation(path).argmin()) + 1])
             point = paths[-1][-1]
         return torch.cat(paths)
 
     def _path(self, start: Tensor, goal: Tensor, merits: Tensor) -> Tensor:
-        """Points that make more and more of the changes from `start` to `goal`, by (w,) merit."""
-        changes = max(1, int((start != goal).sum()))
-        order = merits.masked_fill(start == goal, -torch.inf).argsort(descending=True, stable=True)
-        counts = np.unique(np.geomspace(1, changes, POINTS_PER_PATH).round())[:, None]
-        return torch.where(order.argsort() < self._space.tensor(counts), goal, start)
+        """Points that make more and more of the changes from `start` to `goal`, by (B,) merit."""
+        differs = self._basis.any_in_blocks(start != goal)
+        order = merits.masked_fill(~differs, -torch.inf).argsort(descending=True, stable=True)
+        counts = np.unique(np.geomspace(1, max(1, int(differs.sum())), POINTS_PER_PATH).round())
+        is_made = order.argsort() < self._space.tensor(counts[:, None])
+        return torch.where(is_made[:, self._basis.block_of], goal, start)
 
     def _excess_risk(self, points: Tensor) -> Tensor:
-        feasibility = self._acquisition.log_feasibility(self._space.narrow(points))
+        feasibility = self._acquisition.log_other_feasibility(self._space.narrow(points))
         return (SLIGHT_RISK - feasibility).clamp_min(0)
 
     def _risk_relief(self, point: Tensor) -> Tensor:
@@ -271,7 +240,7 @@ class _Candidates:
         axes, levels = differs.nonzero()[:, 1], options[differs]
         # From the same setting on every member of the blend.
         bases = tasks.on_members(base, self._acquisition.blend)[0]
-        judge, logs = self._acquisition.models.log_feasibility, []
+        judge, logs = self._acquisition.models.log_unguarded_feasibility, []
         for some, theirs in zip(
             *(torch.split(x, MOVES_PER_CHUNK) for x in (axes, levels)), strict=True
         ):

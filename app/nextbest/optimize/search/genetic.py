@@ -7,7 +7,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.base import Context, Scored
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.search.local import climb
-from nextbest.optimize.space.graph import find_supernodes
+from nextbest.optimize.space.graph import edges_between_axes, find_supernodes
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.space.tried import Tried
 
@@ -57,7 +57,7 @@ class GeneticSearch:
     def __init__(self, space: Grid, problem: Problem) -> None:
         self._space = space
         self._options = problem.options
-        self._supernodes = find_supernodes(problem.edges, space)
+        self._supernodes = find_supernodes(edges_between_axes(problem), space)
 
     def __call__(self, context: Context) -> Scored:
         if context.step % self._options.genetic_every:

@@ -2,14 +2,50 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import networkx as nx
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.contract import Edges
+from nextbest.optimize.contract import Edges, Problem
 from nextbest.optimize.space.grid import Grid
+
+MAX_EXPANDED = 2**18
+"""The pairs of axes that the edges between groups may come to. The weakest edges are left out."""
+
+
+def membership(problem: Problem) -> Any:
+    """(nodes, d) sparse: 1 at the axes of each."""
+    width = len(problem.axes)
+    starts = np.cumsum([0, *[1] * width, *map(len, problem.groups)])
+    axes = np.fromiter(chain(range(width), *problem.groups), np.int64)
+    return scipy.sparse.csr_array((np.ones(len(axes)), axes, starts), (len(starts) - 1, width))
+
+
+def edges_between_axes(problem: Problem) -> Edges | None:
+    """An edge joins all the axes of its ends, and a group's own are joined most strongly."""
+    if not problem.groups:
+        return problem.edges
+    nothing, members = np.empty(0, np.int64), membership(problem)
+    edges, sizes = problem.edges or Edges(nothing, nothing, np.empty(0)), np.diff(members.indptr)
+    groups = np.arange(len(problem.axes), len(sizes))
+    heaviest = max(abs(edges.weights).max(initial=0), edges.threshold or 0) or 1.0
+    sources, targets = np.r_[groups, edges.sources], np.r_[groups, edges.targets]
+    weights = np.r_[np.full(len(groups), heaviest), edges.weights]
+    order, counts = np.argsort(-abs(weights), kind="stable"), sizes[sources] * sizes[targets]
+    order = order[counts[order] <= MAX_EXPANDED // 16]
+    order = order[counts[order].cumsum() <= MAX_EXPANDED]
+    kept, firsts = order.repeat(counts[order]), counts[order].cumsum() - counts[order]
+    ends = np.divmod(np.arange(len(kept)) - firsts.repeat(counts[order]), sizes[targets[kept]])
+    one, other = (
+        members.indices[members.indptr[nodes[kept]] + places].astype(np.int64)
+        for nodes, places in zip((sources, targets), ends, strict=True)
+    )
+    return Edges(one, other, weights[kept], edges.threshold)
 
 
 @dataclass(frozen=True)

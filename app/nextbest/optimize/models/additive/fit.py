@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.contract import ModelState
+from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.additive.records import ToldParts, power_of_two
-from nextbest.optimize.models.additive.tables import Basis
 from nextbest.optimize.models.base import on_host
 
-# Priors, for a part whose own axis has an effect of variance 1.
+# Priors, for a part whose own block has an effect of variance 1.
 OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
 EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.5, 2.0
 """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
@@ -48,8 +48,8 @@ def data_of(
         parts.append(space.tensor(record.parts.T))
         present.append(space.tensor(record.present.T).double())
         varied = features[-1].var(2).sum(1)[neighbourhoods.slots]
-        others = OTHERS * (neighbourhoods.shares * varied[:, 1:]).sum(1)
-        exposures.append((varied[:, 0] + others + NOISE) * (present[-1].sum(1) - 1).clamp_min(0))
+        expected = (_prior_effects(neighbourhoods) * varied).sum(1)
+        exposures.append((expected + NOISE) * (present[-1].sum(1) - 1).clamp_min(0))
         squares.append(parts[-1].square().sum(1))
     if source:
         then, today = (float(s.sum() / e.sum()) for s, e in zip(squares, exposures, strict=True))
@@ -77,6 +77,10 @@ def data_of(
     )
 
 
+def _prior_effects(neighbourhoods: Neighbourhoods) -> Tensor:
+    return neighbourhoods.is_own + OTHERS * neighbourhoods.shares
+
+
 def _differs_clearly(ratio: float) -> bool:
     return not 1 / SAME_UNITS_FACTOR < ratio < SAME_UNITS_FACTOR
 
@@ -85,14 +89,14 @@ class LocalFitter:
     def __init__(self, sample: PartsData, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
         self._sample, self._neighbourhoods = sample, neighbourhoods
         ones = torch.ones_like(sample.units)[:, None]
-        by_share = neighbourhoods.shares[..., None] ** ones.new_tensor(SHARE_POWERS)
-        by_share = by_share * (OTHERS / by_share.square().sum(1).mean(0)).sqrt()
-        loadings = torch.nn.functional.pad(by_share, (1, 0, 1, 0))
-        loadings[:, 0, 0] = 1
+        is_own, effects = neighbourhoods.is_own[..., None], _prior_effects(neighbourhoods)
+        by_share = neighbourhoods.shares[..., None] ** ones.new_tensor(SHARE_POWERS) * ~is_own
+        by_share = by_share * (OTHERS / by_share.square().sum(1).mean(0).clamp_min(SMALLEST)).sqrt()
+        loadings = torch.cat([is_own, by_share], 2)
         self._prior = LocalParameters(
             neighbourhoods.slots,
-            torch.cat([ones, OTHERS * neighbourhoods.shares], 1),
-            ones * ones.new_tensor(PAIRS),
+            effects,
+            torch.cat([effects[:, :1], ones], 1) * ones.new_tensor(PAIRS),
             ones * ones.new_full((2,), NOISE_IF_NOISY if noisy else NOISE),
             (FIRST_CORRELATION if sample.source else 1) * ones[:, 0],
             FIRST_CORRELATION * ones[:, 0],
@@ -106,7 +110,8 @@ class LocalFitter:
     def parts_are_local(self) -> bool:
         """Whether half signal and half noise, with nothing fitted, is likelier than noise alone."""
         prior, sample = _without_empty_slots(self._prior), self._sample
-        own = sample.features.square().sum(1).mean(1)
+        sizes = sample.features.square().sum(1).mean(1)[prior.slots]
+        own = (sizes * self._neighbourhoods.is_own).sum(1)
         squares = sample.targets.square().sum(1) / sample.present.sum(1).clamp_min(1)
         noise = squares.clamp_min(SMALLEST)[:, None].expand(-1, 2)
         scale = (noise[:, 0] / (own + OTHERS) / 2)[:, None]
@@ -147,12 +152,12 @@ class LocalFitter:
             return None
         logs = prior.effects.new_tensor(state["sizes"]).view(width, -1) / STORED_PER_DOUBLING
         effects, pairs, noise, scales = torch.split(logs.exp2(), widths, 1)
-        axes = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
+        slots = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
         with_source, of_tasks = prior.effects.new_tensor(state["correlations"]) / 1000
         shapes = (prior.effects.new_tensor(state["shapes"]) / 1000).view_as(prior.shapes[0])
         shared = prior.loadings, shapes.expand_as(prior.shapes)
         fitted = LocalParameters(
-            axes, effects, pairs, noise, with_source, of_tasks, scales, *shared
+            slots, effects, pairs, noise, with_source, of_tasks, scales, *shared
         )
         return _without_empty_slots(fitted)
 
@@ -185,10 +190,10 @@ class LocalFitter:
     def _pooled(self, fitted: LocalParameters) -> LocalParameters:
         """The priors, moved towards what the parts have in common."""
         prior, told = self._prior.of(self._told), fitted.of(self._told)
-        others = told.effects[:, 1:] / prior.effects[:, 1:]
+        is_other = ~self._neighbourhoods.is_own
+        others = told.effects / prior.effects * is_other[self._told]
         typical = others[others > 0].log().mean().nan_to_num()
-        effects = self._prior.effects.clone()
-        effects[:, 1:] *= (POOLING * typical).exp()
+        effects = self._prior.effects * (POOLING * typical * is_other).exp()
         pairs, noise = (
             (POOLING * ratios.log().mean(0)).exp()
             for ratios in (told.pairs / prior.pairs, told.noise / prior.noise)
@@ -197,7 +202,7 @@ class LocalFitter:
         return replace(every, effects=effects, pairs=every.pairs * pairs, noise=every.noise * noise)
 
     def _correlation(self, fitted: LocalParameters, name: str) -> Tensor:
-        """(w,) posterior means, under the mixture of `CORRELATIONS` that suits all parts best."""
+        """(P,) posterior means, under the mixture of `CORRELATIONS` that suits all parts best."""
         levels = fitted.correlation.new_tensor(CORRELATIONS)
         rows = []
         for parts in self._chunks:

@@ -1,12 +1,12 @@
 """The parts' Gaussian processes, a chunk of them at a time.
 
-With b_k the kernel of slot k's axis, and m = Σ_{k>0} a_k b_k, a part's kernel is
+With b_k the kernel of slot k's block, and m = Σ_{k>0} a_k b_k, a part's kernel is
 
     constant + a_0 b_0 + m + p b_0 m + q m² / Σ_{k>0} a_k + noise
 
-That is an effect for each slot, pairs with the part's own axis, and pairs among the others.
+That is an effect for each slot, pairs with the part's own block, and pairs among the others.
 
-Its prior mean is made of *shapes* that all parts share: one for a part's own axis, and others for
+Its prior mean is made of *shapes* that all parts share: one for a part's own block, and others for
 its neighbours. Many slight effects of one sign, each lost in its own part's noise, so still add up.
 
 After an earlier study, the *source*, a part is that study's plus a change, which has the same
@@ -39,15 +39,15 @@ class PartsData:
     """The earlier study's trials, if any, and then this one's."""
 
     features: Tensor
-    """(w, R, n)"""
+    """(B, R, n)"""
     targets: Tensor
-    """(w, n) in each part's own unit; 0 where missing."""
+    """(P, n) in each part's own unit; 0 where missing."""
     present: Tensor
-    """(w, n) as 0 or 1."""
+    """(P, n) as 0 or 1."""
     source: int
     """How many trials are the earlier study's."""
     units: Tensor
-    """(w,) of this study's parts; 0 for one that was never told."""
+    """(P,) of this study's parts; 0 for one that was never told."""
     tasks: Tensor
     """(n,) this study's have the first numbers."""
     task_units: Tensor
@@ -82,12 +82,12 @@ class PartsData:
         changes: dict[str, Any] = {name: getattr(self, name)[..., kept] for name in arrays}
         return replace(self, **changes)
 
-    def chunks(self, slots: int) -> Iterator[Tensor]:
-        """The parts that were told; on a CPU, so few at a time that they stay in its cache."""
+    def chunks(self, slots: int, parts: Tensor | None = None) -> Iterator[Tensor]:
+        """Some parts, or all that were told; on a CPU, so few at a time that they stay in its cache."""
         _, rank, trials = self.features.shape
         elements = ELEMENTS_PER_GPU_CHUNK if self.units.is_cuda else ELEMENTS_IN_CACHE
         size = max(1, elements // (trials * max(trials, slots * rank)))
-        yield from torch.split(self.units.nonzero()[:, 0], size)
+        yield from torch.split(self.units.nonzero()[:, 0] if parts is None else parts, size)
 
 
 @dataclass(frozen=True)
@@ -95,23 +95,23 @@ class LocalParameters:
     """A row for each part. Variances are in its unit."""
 
     slots: Tensor
-    """(w, K) axes."""
+    """(P, K) blocks."""
     effects: Tensor
-    """(w, K) the a_k; 0 in an empty slot."""
+    """(P, K) the a_k; 0 in an empty slot."""
     pairs: Tensor
-    """(w, 2) p and q."""
+    """(P, 2) p and q."""
     noise: Tensor
-    """(w, 2) in the earlier study, and in this one."""
+    """(P, 2) in the earlier study, and in this one."""
     correlation: Tensor
-    """(w,) the correlation between the two studies; 1 if there is only one."""
+    """(P,) the correlation between the two studies; 1 if there is only one."""
     task_correlation: Tensor
-    """(w,)"""
+    """(P,)"""
     task_scales: Tensor
-    """(w, tasks) the factors that bring a part to one size on all of them."""
+    """(P, tasks) the factors that bring a part to one size on all of them."""
     loadings: Tensor
-    """(w, K, S) how much of each shape a slot's effect is expected to have."""
+    """(P, K, S) how much of each shape a slot's effect is expected to have."""
     shapes: Tensor
-    """(w, S, R) the same in every row."""
+    """(P, S, R) the same in every row."""
 
     def of(self, parts: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
@@ -139,7 +139,7 @@ class Expansion(NamedTuple):
     pairs: Tensor
     """(c, K, R, R) a slot's features by the part's own."""
     covariances: Tensor
-    """(c, K, R, R) of a slot's weights, while the other axes stay at the anchor."""
+    """(c, K, R, R) of a slot's weights, while the other blocks stay at the anchor."""
 
 
 class Solution(NamedTuple):
@@ -166,11 +166,8 @@ class LocalGPs:
         self._studies = sample.studies * present[:, None]
         """(c, 2, n)"""
         self._degrees_of_freedom = self._studies[:, 1].sum(1) - 1
-        rows = sample.features.index_select(0, own.slots.flatten())
-        self._features = rows.view(*own.slots.shape, *rows.shape[1:])
-        """(c, K, R, n)"""
-        if not present.all():
-            self._features.mul_(present[:, None, None])
+        self._kept: Tensor | None = None
+        self._kept = self._features
         self._means = (own.loadings * (own.effects > 0)[..., None]) @ own.shapes
         """(c, K, R) of the effects, before any result."""
         self._expected = (self._means.flatten(1)[:, None] @ self._features.flatten(1, 2))[:, 0]
@@ -181,6 +178,21 @@ class LocalGPs:
         self._spread = own.effects[:, 1:].sum(1)[:, None, None].clamp_min(1e-12)
         self._p, self._q = own.pairs[:, :1, None], own.pairs[:, 1:, None] / self._spread
         self._noise = (own.noise[..., None] * self._studies).sum(1) + 1 - present
+
+    def solved(self) -> Self:
+        """To be kept for `at` and `expand`, with only the memory that they need."""
+        assert self._solution
+        self._kept, self._own, self._others = None, self._p[:0], self._p[:0]
+        return self
+
+    @property
+    def _features(self) -> Tensor:
+        """(c, K, R, n)"""
+        if self._kept is not None:
+            return self._kept
+        slots, every = self.hyperparameters.slots, self._sample.features
+        features = every.index_select(0, slots.flatten()).view(*slots.shape, *every.shape[1:])
+        return features if self._present.all() else features.mul_(self._present[:, None, None])
 
     def log_likelihoods(self, **changed: Tensor) -> Tensor:
         """(c,) up to a constant, perhaps at other values of the two correlations."""
@@ -227,13 +239,10 @@ class LocalGPs:
         return own.task_scales * factors
 
     def expand(self, anchor: Tensor, task: int) -> Expansion:
-        """On one task, around a point with (w, R) features. Of m², only the slope there is kept."""
+        """On one task, around a point with (B, R) features. Of m², only the slope there is kept."""
         own, features, solution = self.hyperparameters, self._features, self._solution
-        lower, weights, stretch = solution.lower, solution.weights.mT, solution.stretch
-        correlations = torch.where(
-            self._sample.tasks == task, 1, own.task_correlation[:, None, None]
-        )
-        correlations[..., : self._source] *= own.correlation[:, None, None]
+        lower, weights = solution.lower, solution.weights.mT
+        correlations = self._correlations(task)
         weights = weights * correlations
 
         at, amplitudes = anchor[own.slots], own.effects[..., None]
@@ -259,8 +268,46 @@ class LocalGPs:
         covariances = torch.diag_embed(prior.expand_as(at)) - known @ known.mT
         with_itself = (at * amplitudes)[:, 1:, :, None]
         covariances[:, 1:] += 2 * self._q[..., None] * with_itself * with_itself.mT
-        size = 1 / (own.correlation * stretch * own.task_scales[:, task])[:, None, None, None]
+        size = self._size(task)[:, None, None, None]
         return Expansion(effects * size[..., 0], pairs * size, covariances * size.square())
+
+    def at(self, features: Tensor, task: int) -> tuple[Tensor, Tensor]:
+        """(c, m) means and variances on one task, at points with (B, R, m) features."""
+        own, solution, sample = self.hyperparameters, self._solution, self._sample
+        at, first = features[own.slots], own.effects[:, :1, None]
+        others = (at * own.effects[..., None, None])[:, 1:].flatten(1, 2)
+
+        def kernel(by_own: Tensor, by_others: Tensor) -> Tensor:
+            return first * by_own + by_others * (1 + self._p * by_own + self._q * by_others)
+
+        seen = self._features
+        cross = kernel(at[:, 0].mT @ seen[:, 0], others.mT @ seen[:, 1:].flatten(1, 2))
+        shares_constant = (self._studies[:, 1] * sample.by_task[task])[:, None]
+        cross = cross * self._correlations(task) + CONSTANT_VARIANCE * shares_constant
+        sizes = at[:, 0].square().sum(1), (others * at[:, 1:].flatten(1, 2)).sum(1)
+        prior = kernel(*(each[:, None] for each in sizes))[:, 0] + CONSTANT_VARIANCE
+        known = torch.linalg.solve_triangular(solution.lower, cross.mT, upper=False)
+        means = self._means.flatten(1)[:, None] @ at.flatten(1, 2) + solution.whitened.mT @ known
+        size = self._size(task)[:, None]
+        return means[:, 0] * size, (prior - known.square().sum(1)).clamp_min(0) * size.square()
+
+    def noise(self, task: int) -> Tensor:
+        """(c,) the variance that each leaves unexplained."""
+        return self.hyperparameters.noise[:, 1] * self._size(task).square()
+
+    def _correlations(self, task: int) -> Tensor:
+        """(c, 1, n) of this study on a task, with that of each trial."""
+        own = self.hyperparameters
+        correlations = torch.where(
+            self._sample.tasks == task, 1, own.task_correlation[:, None, None]
+        )
+        correlations[..., : self._source] *= own.correlation[:, None, None]
+        return correlations
+
+    def _size(self, task: int) -> Tensor:
+        """(c,) of this study's parts on a task, for each unit of the processes."""
+        own = self.hyperparameters
+        return 1 / (own.correlation * self._solution.stretch * own.task_scales[:, task])
 
     @cached_property
     def _solution(self) -> Solution:

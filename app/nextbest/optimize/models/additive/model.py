@@ -21,12 +21,12 @@ MAX_FOLDS = 8
 
 
 class EffectsKernel(SpaceKernel):
-    """Of a sum of effects of single axes, apart for each task. Shapes: d axes of a setting."""
+    """Of a sum of effects of single blocks, apart for each task. Shapes: f free blocks."""
 
     def __init__(self, tasks: TaskAxis, totals: Sequence[Total]) -> None:
         super().__init__()
         self._tasks, self._basis = tasks, totals[0].mean.basis
-        self._origin = self._basis(totals[0].mean.anchor)[self._basis.free]
+        self._origin = self._basis(totals[0].mean.anchor, self._basis.free)
         self._covariances = torch.stack([each.covariances[self._basis.free] for each in totals])
         self._constants = torch.stack([each.constant for each in totals])
         self._right: list[Tensor] = []
@@ -45,31 +45,32 @@ class EffectsKernel(SpaceKernel):
 
     def at(self, where: Where, right: Tensor) -> tuple[Tensor, Tensor]:
         if right.is_floating_point() or not (self._right and is_same(self._right[0], right)):
-            _, axes, own, shared = self._offsets(right)
-            self._right[:] = right, shared.expand(len(right), -1, -1).index_copy(1, axes, own)
+            _, places, own, shared = self._offsets(right)
+            self._right[:] = right, shared.expand(len(right), -1, -1).index_copy(1, places, own)
         seen, theirs = self._right[1], self._tasks.of(right)
-        if isinstance(where, Moves) and where.axes.max() < len(self._origin):
+        if isinstance(where, Moves) and where.axes.max() < len(self._basis.free_axes):
             return self._at_moves(where, seen, theirs)
         chunks = torch.split(points_of(where), rows_per_chunk(self._origin.numel() + len(right)))
         crosses, variances = zip(*(self._at(each, seen, theirs) for each in chunks), strict=True)
         return torch.cat(crosses), torch.cat(variances)
 
     def _offsets(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Their tasks, and their features less the anchor's: the a axes on which they differ, the
-        (m, a, R) there, and the (d, R) that they share. A plan's points differ on very few."""
-        settings, tasks = self._tasks.split(points)
-        differs = (settings != settings[0]).any(0) | points.requires_grad
-        axes, free = differs.nonzero()[:, 0], self._basis.free
-        shared = (self._basis(settings[0], free) - self._origin) * ~differs[:, None]
-        return tasks, axes, self._basis(settings[:, axes], free[axes]) - self._origin[axes], shared
+        """Their tasks, and their features less the anchor's: the a blocks in which they differ, the
+        (m, a, R) there, and the (f, R) that they share. A plan's points differ in very few."""
+        (settings, tasks), basis = self._tasks.split(points), self._basis
+        wide = basis.space.widen(settings)
+        differs = basis.any_in_blocks((wide != wide[0]).any(0) | points.requires_grad)[basis.free]
+        places = differs.nonzero()[:, 0]
+        shared = (basis(wide[0], basis.free) - self._origin) * ~differs[:, None]
+        return tasks, places, basis(wide, basis.free[places]) - self._origin[places], shared
 
     def _at(self, points: Tensor, seen: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
-        tasks, axes, own, shared = self._offsets(points)
+        tasks, places, own, shared = self._offsets(points)
         cross, variances = seen.new_zeros(len(points), len(seen)), seen.new_zeros(len(points))
-        varied = (seen if len(axes) == len(shared) else seen[:, axes]).flatten(1)
+        varied = (seen if len(places) == len(shared) else seen[:, places]).flatten(1)
         for task in torch.unique(tasks).tolist():
             rows, covariances = (tasks == task).nonzero()[:, 0], self._covariances[task]
-            weighted = torch.einsum("mar,ars->mas", own[rows], covariances[axes]).flatten(1)
+            weighted = torch.einsum("mar,ars->mas", own[rows], covariances[places]).flatten(1)
             common, constant = (covariances @ shared[..., None]).flatten(), self._constants[task]
             block = torch.addmm(seen.flatten(1) @ common + constant, weighted, varied.T)
             cross = cross.index_copy(0, rows, block * (theirs == task))
@@ -79,13 +80,15 @@ class EffectsKernel(SpaceKernel):
 
     def _at_moves(self, moves: Moves, seen: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
         cross, variances = self._at(moves.bases, seen, theirs)
-        axes, tasks = moves.axes, self._tasks.of(moves.bases)
-        before, after = (
-            self._basis(levels, self._basis.free[axes]) - self._origin[axes]
-            for levels in (moves.bases[:, axes], moves.levels)
-        )
-        weighted = ((after - before)[:, :, None] @ self._covariances[tasks[:, None], axes])[:, :, 0]
-        changes = torch.einsum("bkr,nkr->bkn", weighted, seen[:, axes])
+        (settings, tasks), basis = self._tasks.split(moves.bases), self._basis
+        wide, axes = basis.space.widen(settings), basis.free_axes[moves.axes]
+        blocks = basis.block_of[axes]
+        places = torch.searchsorted(basis.free, blocks)
+        before = basis(wide, blocks) - self._origin[places]
+        after = basis.moved(wide, axes, moves.levels) - self._origin[places]
+        covariances = self._covariances[tasks[:, None], places]
+        weighted = ((after - before)[:, :, None] @ covariances)[:, :, 0]
+        changes = torch.einsum("bkr,nkr->bkn", weighted, seen[:, places])
         cross = cross[:, None] + changes * (tasks[:, None] == theirs)[:, None]
         variances = variances[:, None] + (weighted * (after + before)).sum(2)
         return cross.flatten(0, 1), variances.flatten()
@@ -104,7 +107,7 @@ class AdditiveGP(ExactGP):
         """`train` gives each task's total from these results, or from some of them."""
         totals = train(results)
         basis = totals[0].mean.basis
-        points = tasks.join(results.points[:, basis.free], results.tasks)
+        points = tasks.join(results.points[:, basis.free_axes], results.tasks)
         noise = sum(each.noise for each in totals) / len(totals)
         factor = Factor(EffectsKernel(tasks, totals), noise, points, results.told_noise)
         super().__init__(factor, torch.zeros_like(results.totals), partial(_mean, tasks, totals))
@@ -147,7 +150,7 @@ class AdditiveGP(ExactGP):
 
 
 def blended(metric: Surrogate, blend: Values) -> tuple[Tables, Tensor]:
-    """An additive metric's mean on a blend, and (w, R, R) factors of each axis's covariance.
+    """An additive metric's mean on a blend, and (B, R, R) factors of each block's covariance.
 
     The tasks' errors go together, as most of what is known of them is shared.
     """

@@ -1,4 +1,4 @@
-"""Which axes each part may depend on: those that the graph names, and those that results show."""
+"""Which blocks each part may depend on: those that the graph names, and those that results show."""
 
 import itertools
 from typing import Any
@@ -10,80 +10,90 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Rows
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.models.additive.tables import Basis
+from nextbest.optimize.models.additive.basis import Basis
+from nextbest.optimize.space.graph import membership
 
 MIN_SLOTS, MAX_SLOTS = 12, 48
-FEATURES_PER_PART, SLOTS_IN_ALL = 192, 2**16
+FEATURES_PER_PART, FEATURES_IN_GROUPS, SLOTS_IN_ALL = 192, 288, 2**16
 STRETCH_WITHOUT_GRAPH = 1.5
-"""Without a graph, so many times as many slots are allowed, if they then hold every axis."""
+"""Without a graph, so many times as many slots are allowed, if they then hold every block."""
 SPARE_SLOTS = 4
-"""So many, at least, are left for axes that the graph misses."""
+"""So many, at least, are left for blocks that the graph misses."""
 TWO_HOP_WEIGHT = 0.3
 """The weight of a neighbour's neighbours. A graph that was measured at one configuration lacks
 cells that matter at others."""
 SPARE_SHARE = 0.01
 FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 3.0
-"""How many axes a part may take on by chance, in one search for new ones."""
+"""How many blocks a part may take on by chance, in one search for new ones."""
 MAX_TESTS = 2**24
-"""Each part is tested against each axis. Beyond 1,024 axes, that leaves room for fewer features."""
+"""Each part is tested against each block. Beyond 1,024 of both, that leaves room for fewer features."""
 
 
 class Neighbourhoods:
-    """An empty slot holds its part's own axis, as the first slot does."""
+    """An empty slot holds the block of the first. That is the part's own, if it has one."""
 
-    def __init__(self, problem: Problem, basis: Basis) -> None:
-        space, edges = basis.space, problem.edges
-        affordable = min(MAX_SLOTS, FEATURES_PER_PART // basis.rank, SLOTS_IN_ALL // space.width)
+    def __init__(self, problem: Problem, basis: Basis, nodes: Rows) -> None:
+        """`nodes` are those of the parts."""
+        space, edges, free = basis.space, problem.edges, basis.free.cpu().numpy()
+        affordable = min(
+            MAX_SLOTS, features_per_part(basis) // basis.rank, SLOTS_IN_ALL // len(nodes)
+        )
         others = max(MIN_SLOTS, affordable) - 1
-        if space.dimension <= others * (STRETCH_WITHOUT_GRAPH if edges is None else 1):
-            others = space.dimension
-        is_free = np.isin(np.arange(space.width), space.free)
-        holds_all = others == space.dimension
-        graph = _strongest(_couplings(problem), MAX_SLOTS)
-        two_hops = _by_row(graph) @ graph
-        wider = graph + TWO_HOP_WEIGHT / 2 * (two_hops + two_hops.T)
-        wider.data *= is_free[wider.indices]
-        slots, weights = _ranked(wider, others if holds_all else others - SPARE_SLOTS, others)
-        if holds_all:
-            for axis, row in enumerate(slots):
-                rest = np.setdiff1d(space.free, [axis, *row])
-                row[np.flatnonzero(row == axis)[: len(rest)]] = rest
+        if len(free) <= others * (STRETCH_WITHOUT_GRAPH if edges is None else 1):
+            others = len(free)
+        holds_all = others == len(free)
+        own, near = _own_and_near(problem, basis, nodes)
+        for matrix in (own, near):
+            matrix.data *= np.isin(matrix.indices, free)
+        # Own blocks come first, and of those the ones that other parts share least.
+        ranks = own.multiply(1 + 1 / own.sum(axis=0).clip(1)) * (1 + near.max())
+        most = others if holds_all else others - SPARE_SLOTS
+        slots, _ = _ranked(scipy.sparse.csr_array(ranks + near), most + 1, others + 1)
+        slots[:, 0] = np.where(slots[:, 0] < 0, free[0], slots[:, 0])
+        for row in slots if holds_all else ():
+            rest = np.setdiff1d(free, row)
+            row[np.flatnonzero(row < 0)[: len(rest)]] = rest
+        is_filled, slots = slots >= 0, np.where(slots < 0, slots[:, :1], slots)
 
-        named = weights > 0
-        totals = weights.sum(1, keepdims=True)
+        places = np.arange(len(nodes)).repeat(others + 1), slots.ravel()
+        is_own = (own[places].reshape(slots.shape) > 0) & is_filled
+        weights = near[places].reshape(slots.shape) * (is_filled & ~is_own)
+        totals, is_named = weights.sum(1, keepdims=True), weights > 0
         spare = np.where(totals > 0, SPARE_SHARE, 1 / others)
-        shares = np.where(named, weights / np.where(totals > 0, totals, 1), spare)
-        own = np.arange(space.width)[:, None]
-        self.slots = space.tensor(np.hstack([own, slots]))
-        """(w, K) before any result is seen."""
-        self.shares = space.tensor(shares)
-        """(w, K - 1) of the variance that other axes are expected to cause."""
-        self.spare = space.tensor(np.hstack([own < 0, ~named & (not holds_all)]))
-        """(w, K) the slots that the results fill."""
+        shares = np.where(is_named, weights / np.where(totals > 0, totals, 1), spare)
+        self.slots = space.tensor(slots)
+        """(P, K) before any result is seen."""
+        self.is_own = space.tensor(is_own)
+        """(P, K) the slots that hold blocks of the part's own group."""
+        self.shares = space.tensor(shares * ~is_own)
+        """(P, K) of the variance that other blocks are expected to cause."""
+        self.spare = space.tensor(~is_filled & (not holds_all))
+        """(P, K) the slots that the results fill."""
         self._finds_per_step = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
-        wanted = min(basis.rank, 2) if space.ordered.all() else basis.rank
-        self._tested_features = min(wanted, max(1, MAX_TESTS // space.width**2))
+        wanted = min(basis.rank, 2 * basis.members.shape[1]) if space.ordered.all() else basis.rank
+        self._tested_features = min(wanted, max(1, MAX_TESTS // (len(nodes) * basis.count)))
         false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
         self._thresholds = space.tensor(
-            scipy.stats.chi2.isf(false_finds / space.dimension, self._tested_features)
+            scipy.stats.chi2.isf(false_finds / len(free), self._tested_features)
         )
 
     @property
     def nbytes(self) -> int:
-        return self.slots.nbytes + self.shares.nbytes + self.spare.nbytes
+        return self.slots.nbytes + self.shares.nbytes + 2 * self.spare.nbytes
 
     def regressors(self, features: Tensor) -> Tensor:
-        """(2, n, w t) from (w, R, n) features: the t that are tested, and their squares."""
+        """(2, n, B t) from (B, R, n) features: the t that are tested, and their squares."""
         tested = features[:, : self._tested_features].flatten(0, 1)
         return torch.stack([tested, tested.square()]).mT
 
     def discover(
         self, parts: Tensor, slots: Tensor, variances: Tensor, misfits: Tensor, regressors: Tensor
     ) -> Tensor:
-        """(c, K) `slots`, with the weakest spare ones given to axes that explain the misfits.
+        """(c, K) `slots`, with the weakest spare ones given to blocks that explain the misfits.
 
-        `variances` are (c, K), and `misfits` (c, n). This is a score test of each axis.
+        `variances` are (c, K), and `misfits` (c, n). This is a score test of each block.
         """
         if not self.spare.any():
             return slots
@@ -97,14 +107,34 @@ class Neighbourhoods:
         return slots.scatter(1, weakest, taken)
 
 
-def _couplings(problem: Problem) -> Any:
-    """(w, w) sparse |W| + |W|ᵀ, up to a common factor. A permutation's part, which is told for its
-    first position, is tied to the others."""
-    edges, shape = problem.edges, (len(problem.axes),) * 2
+def features_per_part(basis: Basis) -> int:
+    return FEATURES_PER_PART if basis.is_plain else FEATURES_IN_GROUPS
+
+
+def _own_and_near(problem: Problem, basis: Basis, nodes: Rows) -> tuple[Any, Any]:
+    """(P, B) sparse: the blocks of each part's node, and the weights of those around it."""
+    width, members = len(problem.axes), membership(problem)
+    graph = _strongest(_couplings(problem, members.shape[0]), MAX_SLOTS)
+    two_hops = _by_row(graph) @ graph
+    wider = graph + TWO_HOP_WEIGHT / 2 * (two_hops + two_hops.T)
+    known = np.flatnonzero(nodes >= 0)
+    shape = len(nodes), members.shape[0]
+    named = scipy.sparse.csr_array((np.ones(len(known)), (known, nodes[known])), shape)
+    # A part that is named after a parameter lies where that parameter's groups do.
+    located = (named + named[:, :width] @ members.T).sign()
+    in_blocks = scipy.sparse.csr_array((np.ones(width), (np.arange(width), basis.blocks)))
+    blocks = (members @ in_blocks).sign()
+    return named @ blocks, located @ wider @ blocks
+
+
+def _couplings(problem: Problem, nodes: int) -> Any:
+    """Sparse |W| + |W|ᵀ, up to a common factor. A permutation's part, which is told for its first
+    position, is tied to the others."""
+    edges, shape = problem.edges, (nodes, nodes)
     ties = np.array([(each.start, axis) for each in problem.permutations for axis in each[1:]], int)
     directed = scipy.sparse.csr_array((np.ones(len(ties)), ties.reshape(-1, 2).T), shape)
     if edges is not None and edges.weights.any():
-        weights = abs(edges.weights) / abs(edges.weights).max()
+        weights = abs(edges.weights) / abs(edges.weights).max() * (edges.sources != edges.targets)
         directed += scipy.sparse.csr_array((weights, (edges.sources, edges.targets)), shape)
     return directed + directed.T
 
@@ -116,17 +146,18 @@ def _by_row(matrix: Any) -> Any:
 def _strongest(matrix: Any, most: int) -> Any:
     columns, weights = _ranked(matrix, most, most)
     starts = np.arange(len(columns) + 1) * most
-    return scipy.sparse.csr_array((weights.ravel(), columns.ravel(), starts), matrix.shape)
+    return scipy.sparse.csr_array((weights.ravel(), columns.ravel().clip(0), starts), matrix.shape)
 
 
 def _ranked(matrix: Any, most: int, room: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """(w, room) the columns and weights of each row's `most` largest entries off the diagonal."""
-    table = np.repeat(np.arange(matrix.shape[0])[:, None], room, axis=1)
+    """(rows, room) the columns and weights of each row's `most` largest entries, then -1 and 0."""
+    table = np.full((matrix.shape[0], room), -1)
     sizes = np.zeros(table.shape)
     # Row by row, as a dense graph has millions of pairs within two hops.
     for row, entries in enumerate(itertools.starmap(slice, itertools.pairwise(matrix.indptr))):
-        columns = matrix.indices[entries]
-        weights = matrix.data[entries] * (columns != row)
+        if entries.start == entries.stop:
+            continue
+        columns, weights = matrix.indices[entries], matrix.data[entries]
         kept = np.flatnonzero((weights > 0) & (weights >= np.sort(weights)[-most:][:1]))
         kept = kept[np.lexsort((columns[kept], -weights[kept]))[:most]]
         table[row, : len(kept)], sizes[row, : len(kept)] = columns[kept], weights[kept]

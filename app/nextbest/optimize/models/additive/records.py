@@ -46,9 +46,11 @@ class ToldParts:
     """(n, w)"""
     tasks: Rows
     parts: Values
-    """(n, w) less each one's mean on its task, times 2**-`exponent`; 0 where missing."""
+    """(n, P) less each one's mean on its task, times 2**-`exponent`; 0 where missing."""
     present: NDArray[np.bool_]
     exponent: int
+    centres: Values
+    """(tasks, P) those means, on the same scale."""
     totals: Values
     """(n,) less their mean on their task, times 2**-`total_exponent`."""
     total_exponent: int
@@ -62,11 +64,19 @@ class ToldParts:
         results: Rows,
         limit: int,
         favours_best: bool,
+        nodes: Rows,
     ) -> Self | None:
-        """`tasks` are those of all rows. None unless two of the `results` have parts."""
+        """At some `nodes`. `tasks` are those of all rows. None unless two `results` have parts.
+
+        A metric that only has guards has no totals, so the first objective's stand in.
+        """
         if told.parts is None:
             return None
         rows, parts = told.parts.rows, told.parts.values[..., column]
+        if not np.array_equal(told.parts.nodes, nodes):
+            theirs = told.parts.nodes.searchsorted(nodes).clip(max=parts.shape[1] - 1)
+            parts = np.where(told.parts.nodes[theirs] == nodes, parts[:, theirs], np.nan)
+        column = column if column < told.values.shape[1] else 0
         places = np.flatnonzero(np.isin(rows, results) & ~np.isnan(parts).all(1))
         if (count := len(places)) < 2:
             return None
@@ -77,15 +87,18 @@ class ToldParts:
         rows, parts, totals = rows[places[chosen]], parts[places[chosen]], totals[chosen]
         present, parts, tasks = ~np.isnan(parts), np.nan_to_num(parts), tasks[rows]
         parts = np.ldexp(parts, -(exponent := exponent_of(parts)))
-        for on_task in tasks == np.unique(tasks)[:, None]:
+        centres = np.zeros((tasks.max() + 1, len(nodes)))
+        for task in np.unique(tasks):
             # Less the largest first, so that a part that never varies comes to exactly 0.
-            own, has = parts[on_task], present[on_task]
-            own = has * (own - own.max(0, initial=-1, where=has))
-            parts[on_task] = own - has * own.sum(0) / has.sum(0).clip(1)
+            own, has = parts[on_task := tasks == task], present[on_task]
+            own = has * (own - (largest := own.max(0, initial=-1, where=has)))
+            below = own.sum(0) / has.sum(0).clip(1)
+            parts[on_task], centres[task] = own - has * below, largest + below
             totals[on_task] -= totals[on_task].max()
             totals[on_task] -= totals[on_task].mean()
         levels = told.points[rows].astype(np.int64)
-        return cls(rows, count, levels, tasks, parts, present, exponent, totals, total_exponent)
+        told_parts = parts, present, exponent, centres
+        return cls(rows, count, levels, tasks, *told_parts, totals, total_exponent)
 
     @cached_property
     def sums(self) -> Values:
@@ -151,24 +164,10 @@ class UsableParts:
     @classmethod
     def of(cls, training: Training, column: int) -> Self | None:
         """None where the metric alone is the better guide."""
-        data, past, favours_best = (
-            training.data,
-            training.problem.source,
-            training.favours_best(column),
-        )
-        dimension, limit = data.tasks.settings.dimension, row_limit(data.space.width)
-        now = ToldParts.of(data.history, column, data.row_tasks, data.results, limit, favours_best)
+        data, dimension = training.data, training.data.tasks.settings.dimension
+        now, source, known = told_now_and_before(training, column)
         if now is None:
             return None
-        source, known = None, len(data.results)
-        if past is not None:
-            # The two studies together get half as many rows again as one.
-            limit = min(limit, MAX_SOURCE_ROWS, 3 * limit // 2 - len(now.rows))
-            rows = np.flatnonzero(~np.isnan(past.values[:, column]))
-            values = across_tasks(past.values[rows, column], past.tasks[rows])
-            rows = rows[values > brink_of(values)]
-            source = ToldParts.of(past, column, past.tasks, rows, limit, favours_best)
-            known += len(rows)
         source_slope = source.slope(dimension) if source else None
         if source_slope is None:
             source = None
@@ -185,8 +184,28 @@ class UsableParts:
         return None if slope is None else cls(now, source, slope)
 
 
-def row_limit(width: int) -> int:
-    return min(MAX_ROWS, max(MIN_ROWS, math.isqrt(ROW_WORK // width)))
+def told_now_and_before(
+    training: Training, column: int
+) -> tuple[ToldParts | None, ToldParts | None, int]:
+    """In this study and in an earlier one, and how many results the two have, with parts or not."""
+    data, past, known = training.data, training.problem.source, len(training.data.results)
+    assert data.history.parts is not None
+    choice = training.favours_best(column), data.history.parts.nodes
+    limit = row_limit(len(choice[1]))
+    now = ToldParts.of(data.history, column, data.row_tasks, data.results, limit, *choice)
+    if now is None or past is None:
+        return now, None, known
+    # The two studies together get half as many rows again as one.
+    limit = min(limit, MAX_SOURCE_ROWS, 3 * limit // 2 - len(now.rows))
+    totals = past.values[:, column if column < past.values.shape[1] else 0]
+    rows = np.flatnonzero(~np.isnan(totals))
+    values = across_tasks(totals[rows], past.tasks[rows])
+    rows = rows[values > brink_of(values)]
+    return now, ToldParts.of(past, column, past.tasks, rows, limit, *choice), known + len(rows)
+
+
+def row_limit(parts: int) -> int:
+    return min(MAX_ROWS, max(MIN_ROWS, math.isqrt(ROW_WORK // parts)))
 
 
 def _with_every_task(chosen: Rows, tasks: Rows) -> Rows:

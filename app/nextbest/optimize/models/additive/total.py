@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.arrays import Values
+from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.local import (
     GradientTerms,
     LocalGPs,
     LocalParameters,
     PartsData,
 )
-from nextbest.optimize.models.additive.tables import Basis, Tables
+from nextbest.optimize.models.additive.tables import Tables
 
 STEPS = 5
 PRIOR_WEIGHT = 0.5
@@ -43,7 +44,7 @@ class Results:
     parts_rows: Tensor
     """(n,) of those that have parts, their places among the trials that do."""
     orphans: Tensor
-    """(w,) the free axes whose own part was never told."""
+    """(B,) the free blocks that are no told part's own."""
     add_up: bool
     coherence: float
     """The variance of the parts' summed errors, over what it would be if they were independent."""
@@ -73,31 +74,41 @@ def totals_of(
 
     The parts are taken to err independently.
     """
-    (width, slots), rank, features = fitted.slots.shape, basis.rank, basis(anchor)
-    effects = features.new_zeros(len(slopes), width, rank)
-    covariances = features.new_zeros(len(slopes), width, rank, rank)
-    pairs = features.new_zeros(len(slopes), width, slots, rank, rank)
+    (count, slots), rank, features = fitted.slots.shape, basis.rank, basis(anchor)
+    effects = features.new_zeros(len(slopes), basis.count, rank)
+    covariances = features.new_zeros(len(slopes), basis.count, rank, rank)
+    pairs = features.new_zeros(len(slopes), count, slots, rank, rank)
     for parts in data.chunks(slots):
-        processes, axes = LocalGPs(data, parts, fitted), fitted.slots[parts].flatten()
+        processes, blocks = LocalGPs(data, parts, fitted), fitted.slots[parts].flatten()
         for task, slope in enumerate(slopes.tolist()):
             own = processes.expand(features, task)
             units = slope * data.task_units[task] * data.units[parts, None, None, None]
-            effects[task].index_add_(0, axes, (own.effects * units[..., 0]).flatten(0, 1))
-            covariances[task].index_add_(0, axes, (own.covariances * units.square()).flatten(0, 1))
+            effects[task].index_add_(0, blocks, (own.effects * units[..., 0]).flatten(0, 1))
+            covariances[task].index_add_(
+                0, blocks, (own.covariances * units.square()).flatten(0, 1)
+            )
             pairs[task, parts] = own.pairs * units
     tables = (Tables(basis, *each, anchor) for each in zip(effects, repeat(fitted.slots), pairs))
+    sizes = data.units[data.units > 0].square().mean().sqrt() * data.task_units
     return [
-        Total(own, covariances[task], results.keeping(results.tasks == task))
+        Total(
+            own,
+            covariances[task],
+            results.keeping(results.tasks == task),
+            float(abs(slopes[task]) * sizes[task]),
+        )
         for task, own in enumerate(tables)
     ]
 
 
 class Total:
-    """On one task. Its weights are errors of the parts' slopes, further effects of each axis,
+    """On one task. Its weights are errors of the parts' slopes, further effects of each block,
     and two trends, which rescale the tables and the orphans' effects on other parts."""
 
-    def __init__(self, tables: Tables, covariances: Tensor, results: Results) -> None:
-        """`covariances` are (w, R, R), of each axis's slopes at the anchor."""
+    def __init__(self, tables: Tables, covariances: Tensor, results: Results, unit: float) -> None:
+        """`covariances` are (B, R, R), of each block's slopes at the anchor."""
+        self.unit = unit
+        """That of a typical part, as a target."""
         basis, points, covariances = tables.basis, results.points, covariances * results.coherence
         origin, error_roots = basis(tables.anchor), roots_of(covariances)
         orphaned = tables.slopes(origin) * results.orphans[:, None]
@@ -114,7 +125,7 @@ class Total:
         self.constant = OFFSET_SHARE * (spread + errors.square().sum(0).mean())
         """The prior variance of its offset."""
         fixed = errors.T @ errors + self.constant + results.told_noise.diag()
-        # The trends are fitted as two more axes, each with a single feature.
+        # The trends are fitted as two more blocks, each with a single feature.
         padded = torch.nn.functional.pad(trends[:, None], (0, 0, 0, basis.rank - 1))
         features = torch.cat([changes, padded])
         prior = _prior(features, results) * spread
@@ -140,13 +151,13 @@ class Total:
         known = torch.linalg.solve_triangular(lower, changes.flatten(0, 1).T, upper=False)
         known = known.T.view_as(changes) * variances[:-2, None, None]
         self.covariances = covariances + variances[:-2, None].expand_as(origin).diag_embed()
-        """(w, R, R) of each axis's effects, before the metric's own results."""
+        """(B, R, R) of each block's effects, before the metric's own results."""
         self.roots = roots_of(self.covariances - known @ known.mT)
-        """(w, R, R) factors of the same, after them."""
+        """(B, R, R) factors of the same, after them."""
 
 
 def _prior(features: Tensor, results: Results) -> Tensor:
-    """(w + 2,) Axes without a part of their own get as much between them as all axes do."""
+    """(B + 2,) Blocks without a part of their own get as much between them as all do."""
     varied, orphans = features.var(2).sum(1), results.orphans.double()
     shares = 1 / len(orphans) + orphans / orphans.sum().clamp_min(1)
     effects = EFFECTS * shares / (shares @ varied[:-2]).clamp_min(1e-6)
@@ -181,7 +192,7 @@ def _fit(
 
 
 def roots_of(covariances: Tensor) -> Tensor:
-    """Lower triangular factors of (w, R, R) matrices that may be singular."""
+    """Lower triangular factors of (B, R, R) matrices that may be singular."""
     diagonals = covariances.diagonal(dim1=1, dim2=2)
     jitter = SINGULAR * (diagonals.abs() + diagonals.abs().mean())
     roots: Tensor = torch.linalg.cholesky(covariances + torch.diag_embed(jitter))

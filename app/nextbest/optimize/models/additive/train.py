@@ -9,24 +9,19 @@ from nextbest.optimize.arrays import Points, Rows, Values, finite_ldexp
 from nextbest.optimize.budget import within
 from nextbest.optimize.contract import Objection
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.models.additive.fit import LocalFitter, data_of
-from nextbest.optimize.models.additive.local import LocalParameters, PartsData
 from nextbest.optimize.models.additive.model import MAX_FOLDS, AdditiveGP
-from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.polynomials import MAX_UNORDERED
 from nextbest.optimize.models.additive.records import FEW_AXES, UsableParts, row_limit
-from nextbest.optimize.models.additive.tables import MAX_UNORDERED, Basis
+from nextbest.optimize.models.additive.structure import Structure, fitted_parts, structure_of
 from nextbest.optimize.models.additive.total import Results, Total, totals_of
 from nextbest.optimize.models.base import Surrogate, Training, checks_of, on_host
 from nextbest.optimize.models.calibration import Calibration
-from nextbest.optimize.models.fit import choose_rows, is_due, last_refit
+from nextbest.optimize.models.fit import choose_rows, is_due
 from nextbest.optimize.models.transfer import across_tasks
 from nextbest.optimize.models.transforms import LINEAR, OutcomeTransform, Warp
 from nextbest.optimize.replicates import group_means
 from nextbest.optimize.strategy import with_default_algorithm
 
-MIN_CORRELATION, MIN_RESULTS_TO_JUDGE = 0.78, 8
-"""An earlier study that agrees less than this, after so many results, is set aside. Parts start
-from the earlier ones, so even an unrelated network comes to about 0.7."""
 MAX_RESULTS_TO_START_OVER = 32
 """With more results of its own, a study no longer starts from the earlier study's best point."""
 MIN_COHERENCE = 0.05
@@ -40,23 +35,12 @@ _ANCHORS: WeakKeyDictionary[Training, tuple[Points, Points]] = WeakKeyDictionary
 """All metrics of a request get the same, so that their tables can be added up."""
 
 
-class Structure:
-    """What follows from the problem alone."""
-
-    def __init__(self, data: TrainingData) -> None:
-        self.basis = Basis(data.tasks.setting_axes, data.tasks.settings)
-        self.neighbourhoods = Neighbourhoods(data.problem, self.basis)
-        self.nbytes = self.neighbourhoods.nbytes
-        self.entries = data.tasks.count * self.neighbourhoods.slots.numel() * self.basis.rank**2
-        """Of one metric's tables."""
-
-
 def train_additive(training: Training, column: int) -> Surrogate | None:
     """None if the metric has no parts, or they are of no use. `training` is then told why."""
     data, parts = training.data, training.data.history.parts
     if parts is None:
         return None
-    has_parts = ~np.asarray(np.isnan(parts.values).all((0, 1)))
+    has_parts = ~np.asarray(np.isnan(parts.values).all((0, 1)))[: data.history.values.shape[1]]
     if not has_parts[column]:
         return None
     told = _objection(data) or UsableParts.of(training, column) or "unexplained"
@@ -65,13 +49,13 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
     if isinstance(told, str):
         training.objections[column] = told
         return None
-    structure = training.cached("parts", lambda: Structure(data))
+    structure = structure_of(training)
     # The objectives come first, and all or none, since the search needs the tables of each.
     room = MAX_TABLE_ENTRIES // structure.entries
     if has_parts[: max(column + 1, data.problem.objectives)].sum() > room:
         training.objections[column] = "size"
         return None
-    sample, fitted = _fitted(training, f"parts {column}", told, structure)
+    sample, fitted = fitted_parts(training, f"parts {column}", told.now, told.source)
     if fitted is None:
         training.objections[column] = "not_local"
         return None
@@ -82,7 +66,7 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
     amount = finite_ldexp(size, told.now.total_exponent)
     # Of the targets, for each unit of the totals, on each task.
     rates = np.array([transform.distance(amount, each) / size for each in np.eye(data.tasks.count)])
-    rows, results = _results(training, column, told, transform)
+    rows, results = _results(training, column, told, transform, structure)
     if training not in _ANCHORS:
         _ANCHORS[training] = _anchors(training)
     best, source_points = _ANCHORS[training]
@@ -123,44 +107,19 @@ def _objection(data: TrainingData) -> Objection | None:
     return "labels" if 2 * is_label.sum() > space.dimension else None
 
 
-def _fitted(
-    training: Training, name: str, told: UsableParts, structure: Structure
-) -> tuple[PartsData, LocalParameters | None]:
-    """Refits if that is due, and notes the state. None if the parts are not local."""
-    state, results = training.stored.get(name, {}), len(training.data.results)
-
-    def prepare(warm: bool) -> tuple[PartsData, LocalFitter]:
-        source = told.source if warm else None
-        sample = data_of(told.now, source, structure.basis, structure.neighbourhoods)
-        return sample, LocalFitter(sample, structure.neighbourhoods, training.problem.noisy)
-
-    warm = told.source is not None and state.get("warm", True)
-    sample, fitter = prepare(warm)
-    fitted = fitter.loaded(state["fitted"]) if state.get("fitted") else None
-    is_stale = not state or (state["fitted"] and fitted is None)
-    if is_stale or last_refit(state["results"]) != last_refit(results):
-        with training.fitting():
-            is_trusted = fitted is not None and not is_due(state, results)
-            fitted = fitter.fit(fitted) if is_trusted or fitter.parts_are_local() else None
-            can_judge = warm and told.now.count >= MIN_RESULTS_TO_JUDGE
-            if fitted and can_judge and fitted.correlation.mean() < MIN_CORRELATION:
-                sample, fitter = prepare(warm := False)
-                fitted = fitter.fit(None)
-        state = {"results": results, "warm": warm, "fitted": fitted and fitter.stored(fitted)}
-        # As they are stored, so that the next request finds the same.
-        fitted = fitted and fitter.loaded(state["fitted"])
-    training.state[name] = state
-    return sample, fitted
-
-
 def _results(
-    training: Training, column: int, told: UsableParts, transform: OutcomeTransform
+    training: Training,
+    column: int,
+    told: UsableParts,
+    transform: OutcomeTransform,
+    structure: Structure,
 ) -> tuple[Rows, Results]:
     """Those with parts, and as many without as there is room for."""
     data, space, targets = training.data, training.data.tasks.settings, transform.warp.targets
     has_parts = np.isin(data.results, told.now.rows)
     bare = np.flatnonzero(~has_parts)
-    bare = bare[choose_rows(targets[bare], row_limit(space.width), training.favours_best(column))]
+    limit = row_limit(len(structure.nodes))
+    bare = bare[choose_rows(targets[bare], limit, training.favours_best(column))]
     chosen = np.union1d(np.flatnonzero(has_parts), bare)
     rows, errors = data.results[chosen], transform.scale.errors(data.errors(column))
     return rows, Results(
@@ -170,9 +129,7 @@ def _results(
         told_noise=space.tensor(transform.warp.variances(errors)[chosen]),
         has_parts=space.tensor(has_parts[chosen]),
         parts_rows=space.tensor(has_parts[chosen].cumsum() - 1),
-        orphans=space.tensor(
-            np.isin(np.arange(space.width), space.free) & ~told.now.present.any(0)
-        ),
+        orphans=structure.orphans(told.now),
         add_up=told.now.adds_up(told.slope),
         coherence=min(max(told.now.coherence, MIN_COHERENCE), 1),
     )

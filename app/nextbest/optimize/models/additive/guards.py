@@ -1,0 +1,239 @@
+"""The model of a metric that has limits for each part: the parts' processes, kept apart.
+
+Shapes: g guarded parts; j limits, of which a part has one or two; k changes.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.budget import rows_per_chunk
+from nextbest.optimize.contract import Guard
+from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
+from nextbest.optimize.models.additive.records import ToldParts, told_now_and_before
+from nextbest.optimize.models.additive.structure import fitted_parts, structure_of
+from nextbest.optimize.models.additive.tables import overlaps_of, paired_slopes
+from nextbest.optimize.models.base import Model, Training, on_host
+from nextbest.optimize.models.transforms import FAR
+from nextbest.optimize.space.grid import Where, points_of
+
+STEEPNESS = 1.7
+"""A logistic function is then like the normal distribution's, but has the longer tails that these
+models' errors have."""
+
+
+def risks(margins: Tensor, sds: Tensor) -> Tensor:
+    """Minus the logarithm of the chance that each limit is kept."""
+    return torch.nn.functional.softplus(-STEEPNESS * margins / sds)
+
+
+@dataclass(frozen=True)
+class Margins:
+    """By how much each limit is kept near a point, in its part's own unit."""
+
+    slots: Tensor
+    """(j, K)"""
+    origin: Tensor
+    """(j, K, R) the features there."""
+    levels: Tensor
+    """(j,) the margins there."""
+    slopes: Tensor
+    """(j, K, R)"""
+    pairs: Tensor
+    """(j, K, R, R)"""
+    covariances: Tensor
+    """(j, K, R, R) of the slopes."""
+    noises: Tensor
+    """(j,) variances."""
+    sizes: Tensor
+    """(j,) each one's unit, against the typical one of its metric."""
+
+    @classmethod
+    def join(cls, several: list[Self]) -> Self:
+        columns = ([getattr(each, field.name) for each in several] for field in fields(cls))
+        return several[0] if len(several) == 1 else cls(*map(torch.cat, columns))
+
+    def changes(self, features: Tensor) -> Tensor:
+        """(..., j, K, R) from the (..., B, R) features of points."""
+        return features[..., self.slots, :] - self.origin
+
+    def means(self, changes: Tensor) -> Tensor:
+        """(j,) for (j, K, R)."""
+        linear = (changes * self.slopes).sum((1, 2))
+        return self.levels + linear + overlaps_of(self.pairs, changes).sum(1)
+
+    def slopes_at(self, changes: Tensor) -> Tensor:
+        return self.slopes + paired_slopes(self.pairs, changes)
+
+    def variances(self, changes: Tensor) -> Tensor:
+        """(j, K, L) that each slot adds, for L alternative (j, K, L, R) changes."""
+        return ((changes @ self.covariances) * changes).sum(3).clamp_min(0)
+
+
+class GuardModel:
+    """Parts that have never varied are left out, as nothing is known that would move them."""
+
+    pending_limit = Model.pending_limit
+
+    def __init__(
+        self,
+        training: Training,
+        guard: Guard,
+        told: ToldParts,
+        sample: PartsData,
+        fitted: LocalParameters,
+    ) -> None:
+        structure, self._tasks = structure_of(training), training.data.tasks
+        self.basis, self._sample, self._fitted = structure.basis, sample, fitted
+        self._data = training.data
+        tensor, has_varied = (
+            self.basis.space.tensor,
+            on_host(sample.targets.any(1) * sample.units) > 0,
+        )
+        nodes, own, places = np.intersect1d(guard.nodes, structure.nodes, True, True)
+        own, places = own[has_varied[places]], places[has_varied[places]]
+        self.column, self.nodes = guard.column, guard.nodes[own]
+        self.limits: Values = guard.limits[..., own]
+        """(2, T, g) in the metric's units."""
+        self._places, self._parts, self._exponent = places, tensor(places), told.exponent
+        self._centres = told.centres[:, places]
+        self._units = on_host(
+            sample.task_units[: self._tasks.count, None] * sample.units[self._parts]
+        )
+        self._limits = tensor(self._standardised(self.limits))
+        slots, rank, trials = fitted.slots.shape[1], self.basis.rank, sample.targets.shape[1]
+        self.work_per_move = self.work_per_point = len(own) * (slots * rank + trials) * trials // 16
+
+    @property
+    def model(self) -> Self:
+        """Like the other models of feasibility, it says what its work is."""
+        return self
+
+    def predict(self, points: Tensor) -> Values:
+        """(m, g, 2) means and sds in the metric's units, at (m, d) points."""
+        means, sds = map(on_host, self._moments(points))
+        tasks = self._tasks.of_rows(points.cpu().numpy())
+        scaled = self._centres[tasks] + self._units[tasks] * means, self._units[tasks] * sds
+        with np.errstate(over="ignore"):
+            return np.nan_to_num(np.ldexp(np.stack(scaled, 2), self._exponent))
+
+    def log_probability(self, where: Where) -> Tensor:
+        """(m,) that all the limits are kept."""
+        points = points_of(where)
+        (means, sds), (low, high) = self._moments(points), self._limits[:, self._tasks.of(points)]
+        return -(risks(means - low, sds) + risks(high - means, sds)).sum(1)
+
+    def effects(self, point: Tensor, axes: Rows, levels: Rows) -> scipy.sparse.csr_array:
+        """(k, g) in the metric's units, of each change alone to a (d,) point. `axes` are among
+        all. It is far quicker than to predict where they lead."""
+        basis, tensor, (setting, task) = (
+            self.basis,
+            self.basis.space.tensor,
+            self._tasks.split(point),
+        )
+        wide, blocks = basis.space.widen(setting), basis.blocks[axes]
+        features = basis(wide)
+        changes = basis.moved(wide[None], tensor(axes), tensor(levels)[None])[0] - features[blocks]
+        slopes = self._expanded(features, int(task))[0]
+        slopes = on_host(slopes) * np.ldexp(self._units[int(task)], self._exponent)[:, None, None]
+        by_change = _in_blocks(on_host(changes)[:, None], blocks[:, None], basis.count)
+        slots = self._fitted.slots[self._parts].cpu().numpy()
+        return scipy.sparse.csr_array(by_change @ _in_blocks(slopes, slots, basis.count).T)
+
+    def margins(self, row: int, task: int) -> Margins:
+        """Around the setting of a result. What was told there counts for more than the model."""
+        basis, data, slots = self.basis, self._data, self._fitted.slots[self._parts]
+        point = self._tasks.join(self._tasks.split(data.points(np.array([row])))[0], task)
+        features = basis(basis.space.widen(self._tasks.split(point)[0][0]))
+        levels, parts = self._moments(point)[0][0], data.history.parts
+        assert parts is not None
+        if task == data.row_tasks[row] and row in parts.rows and not data.is_noisy:
+            told = parts.values[parts.rows.searchsorted(row), self._places, self.column]
+            told = basis.space.tensor(self._standardised(told)[task])
+            levels = torch.where(told.isnan(), levels, told)
+        slopes, pairs, covariances = self._expanded(features, task)
+        noises = torch.cat([each.noise(task) for each in self._processes])
+        sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
+        sides = []
+        for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
+            if (has := limits.abs() < FAR).any():
+                signed = (sign * each for each in (levels - limits, slopes, pairs))
+                every = slots, features[slots], *signed, covariances, noises, sizes
+                sides.append(Margins(*(each if has.all() else each[has] for each in every)))
+        return Margins.join(sides)
+
+    def shortfalls(self) -> Values:
+        """(r,) for each row of the history's parts: their sum, in the unit of a typical part."""
+        parts = self._data.history.parts
+        assert parts is not None
+        tasks, told = self._data.row_tasks[parts.rows], parts.values[:, self._places, self.column]
+        (low, high), told = (
+            np.ldexp(self.limits[:, tasks], -self._exponent),
+            np.ldexp(told, -self._exponent),
+        )
+        lacking = np.nansum(np.maximum(low - told, told - high).clip(0), axis=1)
+        shortfalls: Values = lacking / np.sqrt(np.square(self._units[tasks]).mean(1))
+        return shortfalls
+
+    def has_limits(self, task: int) -> bool:
+        return bool((self._limits[:, task].abs() < FAR).any())
+
+    @cached_property
+    def _processes(self) -> list[LocalGPs]:
+        chunks = self._sample.chunks(self._fitted.slots.shape[1], self._parts)
+        return [LocalGPs(self._sample, parts, self._fitted).solved() for parts in chunks]
+
+    def _standardised(self, amounts: Values) -> Values:
+        """(..., T, g) in the processes' units."""
+        with np.errstate(over="ignore"):
+            scaled = (np.ldexp(amounts, -self._exponent) - self._centres) / self._units
+        return np.asarray(scaled.clip(-FAR, FAR))
+
+    def _moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(m, g) means and sds in the processes' units."""
+        basis, (settings, tasks) = self.basis, self._tasks.split(points)
+        means, variances, order = [], [], tasks.argsort(stable=True).argsort()
+        for task in torch.unique(tasks).tolist():
+            size = rows_per_chunk(max(basis.count * basis.rank, 2**13))
+            for chunk in torch.split(settings[tasks == task], size):
+                features = basis(basis.space.widen(chunk)).permute(1, 2, 0).contiguous()
+                own = [(*each.at(features, task), each.noise(task)) for each in self._processes]
+                mean, variance, noise = map(torch.cat, zip(*own, strict=True))
+                means.append(mean.T)
+                variances.append(variance.T + noise)
+        return torch.cat(means)[order], torch.cat(variances)[order].sqrt()
+
+    def _expanded(self, features: Tensor, task: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The slopes, pairs and covariances at a point with (B, R) features."""
+        expansions = (each.expand(features, task) for each in self._processes)
+        effects, pairs, covariances = map(torch.cat, zip(*expansions, strict=True))
+        slopes = effects + paired_slopes(pairs, features[self._fitted.slots[self._parts]])
+        return slopes, pairs, covariances
+
+
+def train_guard(training: Training, guard: Guard) -> GuardModel | None:
+    """None while there is nothing to learn from."""
+    if training.data.history.parts is None:
+        return None
+    now, source, _ = told_now_and_before(training, guard.column)
+    if now is None or not now.parts.any() or not now.covers(training.data.tasks.count):
+        return None
+    source = source if source and source.parts.any() else None
+    sample, fitted = fitted_parts(training, f"guard {guard.column}", now, source, must=True)
+    assert fitted is not None
+    model = GuardModel(training, guard, now, sample, fitted)
+    return model if len(model.nodes) else None
+
+
+def _in_blocks(weights: Values, blocks: Rows, count: int) -> scipy.sparse.csr_array:
+    """(rows, B R) from (rows, K, R) weights of the features of (rows, K) blocks."""
+    rows, slots, rank = weights.shape
+    columns = blocks[..., None] * rank + np.arange(rank)
+    entries = weights.ravel(), (np.arange(rows).repeat(slots * rank), columns.ravel())
+    return scipy.sparse.csr_array(entries, (rows, count * rank))

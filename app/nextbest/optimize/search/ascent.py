@@ -1,0 +1,184 @@
+"""Coordinate ascent on additive tables, many blocks at a time, within budgets of changes.
+
+Points have a level for every axis, like the tables'.
+Shapes: w axes in B blocks with R features; L options for a block's levels; j budgets.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from nextbest.optimize.acquisition.guarded import Penalty
+from nextbest.optimize.models.additive.tables import Tables
+
+MAX_ROUNDS, MAX_EXCHANGES = 40, 6
+MIN_RISE = 1e-7
+"""As a share of a typical effect. Less may be rounding."""
+SLIGHT_RISE = 1e-3
+"""Under a penalty, smaller gains are not worth another round."""
+PRICE_STEPS, PRICE_RANGE = 12, 24.0
+"""The price of a change is bisected so often, down to so many halvings under the highest."""
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Budgets:
+    baseline: Tensor
+    """(w,)"""
+    costs: Tensor
+    """(j, w) of changing each axis."""
+    most: Tensor
+    """(j,)"""
+
+
+class Ascent:
+    def __init__(
+        self,
+        tables: Tables,
+        options: Tensor,
+        budgets: Budgets | None = None,
+        penalty: Penalty | None = None,
+    ) -> None:
+        """`options` are (L, w). A block takes all its levels from one of those rows."""
+        self.tables, self.options, self._basis = tables, options, tables.basis
+        self._budgets, self._penalty = budgets, penalty
+        self._features = self._basis(options)
+        self._min_gain = (SLIGHT_RISE if penalty else MIN_RISE) * tables.effects.abs().mean()
+        if budgets:
+            self._costs = self._costs_of(options)
+            """(j, L, B)"""
+            self._weights = 1 / budgets.most.clamp_min(ROUNDING)[:, None, None]
+
+    def on(self, tables: Tables, penalty: Penalty | None) -> "Ascent":
+        return Ascent(tables, self.options, self._budgets, penalty)
+
+    def gains(self, point: Tensor) -> Tensor:
+        """(L, B) of giving one block each of its options."""
+        features = self._basis(point)
+        gains = ((self._features - features) * self.tables.slopes(features)).sum(2)
+        return self._penalty.deducted(gains, self._features, features) if self._penalty else gains
+
+    def taking(self, point: Tensor, choices: Tensor, moving: Tensor) -> Tensor:
+        """(..., w) with each of the (..., B) moving blocks at its (B,) choice of option."""
+        block_of = self._basis.block_of
+        return torch.where(
+            moving[..., block_of], self.options.gather(0, choices[None, block_of])[0], point
+        )
+
+    def peak(self, start: Tensor, afresh: bool = True) -> Tensor:
+        """A (w,) point that no change or exchange improves. `start` must keep the budgets."""
+        if self._budgets is None:
+            return self._climb(start)
+        peak = self._exchange(self._climb(start))
+        other = self._exchange(self._climb(self._budgets.baseline)) if afresh else peak
+        return other if self._rise(other, peak) > self._min_gain else peak
+
+    def are_free(self, point: Tensor) -> Tensor:
+        """(L, B) the options that can be taken, all at once, without spending any more."""
+        if self._budgets is None:
+            return torch.ones_like(self._features[..., 0], dtype=torch.bool)
+        return (self._extra_costs(point) <= 0).all(0)
+
+    def _rise(self, point: Tensor, origin: Tensor) -> Tensor:
+        rise = self.tables.gains(point[None], origin)[0]
+        if self._penalty:
+            rise += self._penalty(self._basis(origin)) - self._penalty(self._basis(point))
+        return rise
+
+    def _climb(self, point: Tensor) -> Tensor:
+        """A block moves if it still gains after its worst overlaps with those that gain more."""
+        slots = self.tables.slots
+        for _ in range(MAX_ROUNDS):
+            gains, best, order, moving = self._choices(point, self.gains(point))
+            if not moving.any():
+                break
+            features, ranks = self._basis(point), order.argsort()
+            changes = self._basis(self.taking(point, best, moving)) - features
+            later = torch.where(ranks[slots] > ranks[slots[:, :1]], slots, slots[:, :1])
+            overlaps = self.tables.overlaps(changes).clamp_max(0)
+            gains = gains.index_add(0, later.flatten(), overlaps.flatten())
+            if self._penalty is None:
+                point = self.taking(point, best, moving & (gains > self._min_gain))
+                continue
+            moving &= gains - self._penalty.overlaps(features, changes, ranks) > self._min_gain
+            # A block may have counted on one that stays after all.
+            places, count = moving[order].cumsum(0)[ranks], int(moving.sum())
+            while count:
+                other = self.taking(point, best, moving & (places <= count))
+                if count == 1 or self._rise(other, point) > 0:
+                    break
+                count //= 2
+            else:
+                break
+            point = other
+        return point
+
+    def _choices(self, point: Tensor, gains: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """(B,) each block's gain and option, the blocks in order of merit, and those that move."""
+        if self._budgets is None:
+            gains, best = gains.max(0)
+            return gains, best, gains.argsort(descending=True, stable=True), gains > self._min_gain
+        extra, spare = self._extra_costs(point).clamp_min(0), self._spare(point)
+        gains = gains.masked_fill((extra > spare[:, None, None]).any(0), -torch.inf)
+        best = self._at_price(gains, extra, spare)
+        gains, extra = gains.gather(0, best[None])[0], _chosen(extra, best)
+        moving = gains > self._min_gain
+        merits = gains / (self._weights[..., 0] * extra).sum(0).clamp_min(ROUNDING)
+        order = merits.argsort(descending=True, stable=True)
+        fits = ((extra * moving)[:, order].cumsum(1) <= spare[:, None]).all(0)
+        return gains, best, order, moving & fits[order.argsort()]
+
+    def _at_price(self, gains: Tensor, extra: Tensor, spare: Tensor) -> Tensor:
+        """(B,) the best options at a price of changes that is just too low to keep the budgets."""
+        costs = (self._weights * extra).sum(0)
+
+        def fits(best: Tensor) -> bool:
+            return bool((_chosen(extra, best).sum(1) <= spare).all())
+
+        if fits(best := gains.argmax(0)):
+            return best
+        highest, halvings = (gains / costs)[costs > 0].max().clamp_min(0), PRICE_RANGE / 2
+        for nth in range(2, PRICE_STEPS + 2):
+            choices = (gains - highest * 2**-halvings * costs).argmax(0)
+            is_dear = fits(choices)
+            best = best if is_dear else choices
+            halvings += (1 if is_dear else -1) * PRICE_RANGE / 2**nth
+        return best
+
+    def _exchange(self, point: Tensor) -> Tensor:
+        """Undoes the changes that are worth less than some that had no room, and climbs again."""
+        for _ in range(MAX_EXCHANGES):
+            gains, extra = self.gains(point), self._extra_costs(point)
+            best = self._at_price(gains, extra, self._spare(point))
+            savings = -(self._weights[..., 0] * _chosen(extra, best)).sum(0)
+            saves = (savings > 0) & (_chosen(extra, best) <= 0).all(0)
+            worth = (-gains.gather(0, best[None])[0] / savings).masked_fill(~saves, torch.inf)
+            least = torch.arange(len(worth), device=worth.device) == worth.argmin()
+            # Offers may spoil each other, so if all of them together fail, the best is tried alone.
+            for undone in [saves, least][: int(saves.sum())]:
+                other = self._climb(self.taking(point, best, undone))
+                if self._rise(other, point) > self._min_gain:
+                    point = other
+                    break
+            else:
+                break
+        return point
+
+    def _costs_of(self, points: Tensor) -> Tensor:
+        """(j, m, B) of (m, w) points."""
+        assert self._budgets is not None
+        changed = points != self._budgets.baseline
+        return self._basis.sum_in_blocks(self._budgets.costs[:, None] * changed)
+
+    def _extra_costs(self, point: Tensor) -> Tensor:
+        return self._costs - self._costs_of(point[None])
+
+    def _spare(self, point: Tensor) -> Tensor:
+        assert self._budgets is not None
+        return self._budgets.most * (1 + ROUNDING) - self._costs_of(point[None]).sum((1, 2))
+
+
+def _chosen(costs: Tensor, best: Tensor) -> Tensor:
+    """(j, B) from (j, L, B), at the (B,) options."""
+    return costs.gather(1, best.expand(len(costs), 1, -1))[:, 0]
