@@ -1,9 +1,10 @@
 """Every limit on what a caller may send. docs/http.md lists them for users."""
 
-BODY_BYTES = 32 * 2**20
+# Room for a spec with the most edges, between names of thirty characters.
+BODY_BYTES = 48 * 2**20
 BODY_CONTAINERS = 1_000_000
 # Each item of a permutation counts as one.
-PARAMETERS = 5_000
+PARAMETERS = 20_000
 GROUPS = 20_000
 GROUP_MEMBERS = 100_000
 LISTED_VALUES = 10_000
@@ -16,8 +17,8 @@ COEFFICIENTS = 100_000
 # Each has a model of its own.
 CONSTRAINED_METRICS = 16
 # Every trial in a reply spells its configuration out, so this bounds the reply to an ask.
-CONFIGURATION_BYTES = 2**20
-EDGES = 200_000
+CONFIGURATION_BYTES = 2 * 2**20
+EDGES = 400_000
 TRIALS_PER_ASK = 256
 TRIALS_PER_IMPORT = 10_000
 TRIALS_PER_STUDY = 100_000

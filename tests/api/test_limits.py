@@ -15,11 +15,12 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("fields", "limit"),
     [
-        ({"parameters": [{}] * 5_001}, "5,000 parameters"),
+        ({"parameters": [{}] * 20_001}, "20,000 parameters"),
         ({"parameters": [TILTS[0] | {"values": [0] * 10_001}]}, "10,000 values"),
-        ({"graph": {"edges": [{}] * 200_001}}, "200,000 edges"),
+        ({"graph": {"edges": [{}] * 400_001}}, "400,000 edges"),
+        ({"groups": [{}] * 20_001}, "20,000 groups"),
     ],
-    ids=["parameters", "values", "edges"],
+    ids=["parameters", "values", "edges", "groups"],
 )
 def test_a_spec_past_a_limit_names_it(http, name, fields, limit):
     assert limit in problem(http.post("/v1/studies", json=spec(name) | fields), 422)["detail"]
@@ -40,10 +41,10 @@ def test_metadata_is_limited_in_size_and_depth(study):
 
 
 def test_a_body_past_the_limit_is_refused_even_when_it_is_chunked(http):
-    chunks = [b" " * 2**20] * 33
+    chunks = [b" " * 2**20] * 49
     for content in (b"".join(chunks), iter(chunks)):
         reply = http.post("/v1/studies", content=content, headers=JSON)
-        assert "32 MiB" in problem(reply, 413)["detail"]
+        assert "48 MiB" in problem(reply, 413)["detail"]
 
 
 def test_a_body_nested_beyond_reason_is_refused(study):

@@ -89,19 +89,19 @@ def test_floods_that_arrive_together_take_turns(capped):
 
 def test_a_chunked_body_larger_than_the_cap_is_never_held(capped):
     chunks = itertools.repeat(b" " * MIB, ALLOWANCE // MIB + 1)
-    assert "32 MiB" in problem(capped.send(CREATE, chunks), 413)["detail"]
+    assert "48 MiB" in problem(capped.send(CREATE, chunks), 413)["detail"]
 
 
 def test_a_spec_at_every_limit_is_accepted(capped, name):
-    listed = [{"name": f"c{n}", "type": "ordinal", "values": [n, -1]} for n in range(4_990)]
+    listed = [{"name": f"c{n}", "type": "ordinal", "values": [n, -1]} for n in range(19_990)]
     listed += [
         {"name": f"c{n}", "type": "ordinal", "values": [v / 10 for v in range(10_000)]}
-        for n in range(4_990, 5_000)
+        for n in range(19_990, 20_000)
     ]
     edges = [
-        {"source": f"c{n}", "target": f"c{(n + step) % 5_000}", "weight": 1 / step}
-        for n in range(5_000)
-        for step in range(1, 41)
+        {"source": f"c{n}", "target": f"c{(n + step) % 20_000}", "weight": 1 / step}
+        for n in range(20_000)
+        for step in range(1, 21)
     ]
     study = StudyApi.create(capped.http, name, listed, graph={"edges": edges})
     read = expect(study.get())
@@ -130,11 +130,12 @@ def test_a_small_request_cannot_ask_for_an_enormous_reply(capped, name):
     def locked(length):
         return [{"name": "x", "type": "categorical", "values": ["v" * length]}]
 
-    assert "1 MiB" in faults(capped.http.post(CREATE, json=spec(name, locked(MIB))))["parameters"]
+    too_long = spec(name, locked(2 * MIB))
+    assert "2 MiB" in faults(capped.http.post(CREATE, json=too_long))["parameters"]
     study = StudyApi.create(capped.http, name, locked(MIB - 10))
     refusal = faults(study.post("/trials", trials=[{"parameters": {}}] * 10_000))
-    assert "at most 32 rows" in refusal["trials"]
-    assert len(study.add(*[{"parameters": {}}] * 32)) == 32
+    assert "at most 48 rows" in refusal["trials"]
+    assert len(study.add(*[{"parameters": {}}] * 48)) == 48
 
 
 def test_large_studies_come_in_short_pages_that_miss_none(capped, name):

@@ -3,6 +3,7 @@
 import json
 import math
 
+import networkx
 import pandas
 import pytest
 
@@ -27,6 +28,20 @@ def test_a_baseline_and_limits_are_kept_and_an_earlier_study_is_named(client, na
     for made, stored in zip(constraints, study.constraints, strict=True):
         assert made.items() <= stored.items()
     assert study.ask().parameters == {"1": 2, "2": 2, "3": 2}
+
+
+def test_groups_are_a_graph_s_nodes_and_a_guard_s_parts(client, name):
+    groups = [nb.group("A", [1, 2], latitude=45, longitude=7, azimuth=90), nb.group(7)]
+    guards = [nb.metric_limit("drops", at_most=1, each=each) for each in ([7], "A", True)]
+    graph = networkx.DiGraph([("A", 7), ("A", "far")])
+    study = create_study(client, name, CELLS, groups=iter(groups), graph=graph, constraints=guards)
+    assert study.groups == [
+        {"name": "A", "parameters": ["1", "2"], "latitude": 45, "longitude": 7, "azimuth": 90},
+        {"name": "7", "parameters": [], "latitude": None, "longitude": None, "azimuth": None},
+    ]
+    assert study.raw["graph"]["edges"] == [{"source": "A", "target": "7", "weight": 1}]
+    assert [guard["each"] for guard in study.constraints] == [["7"], ["A"], True]
+    assert (study.required_metrics, study.guarded_metrics) == (["score"], ["drops"])
 
 
 def test_a_function_may_return_a_whole_tell(client, name):

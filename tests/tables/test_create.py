@@ -117,7 +117,7 @@ def test_a_dry_run_is_refused_whatever_the_server_would_refuse(server, client, n
         server.url,
     ]
     many = saved("cell\n" + "".join(f"N{n}\n" for n in range(limits.PARAMETERS + 1)), "many.csv")
-    assert "5,000" in refused(*command, "--name", name, "--cells", many, "--dry-run")
+    assert "20,000" in refused(*command, "--name", name, "--cells", many, "--dry-run")
     command += ["--name", name, "--cells", saved("cell\nN1\n")]
     assert "warm_start" in refused(*command, "--warm-start", "no-such-study", "--dry-run")
     nextbest(*command)

@@ -21,7 +21,7 @@ from nextbest.spec.study import StudySpec
 from nextbest.spec.validator import Validator
 from nextbest.store.tables import specs
 
-CACHED_BYTES = 256 * 2**20
+CACHED_BYTES = 512 * 2**20
 
 
 @dataclass(frozen=True)

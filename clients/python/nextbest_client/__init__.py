@@ -34,6 +34,7 @@ from ._replies import (
 from ._spec import (
     boolean,
     categorical,
+    group,
     integer,
     linear,
     max_changes,
@@ -76,6 +77,7 @@ __all__ = [
     "UntoldResult",
     "boolean",
     "categorical",
+    "group",
     "integer",
     "linear",
     "max_changes",

@@ -30,6 +30,7 @@ class StudyRecord:
     name: str
     parameters: list[dict[str, Any]]
     objectives: dict[str, Literal["maximize", "minimize"]]
+    groups: list[dict[str, Any]]
     algorithm: dict[str, Any]
     seed: int
     budget: int | None
@@ -60,9 +61,17 @@ class StudyRecord:
 
     @property
     def required_metrics(self) -> list[str]:
-        """What every result must hold: the objectives, then the metrics that have limits."""
-        limited = (each["metric"] for each in self.constraints if each["type"] == "metric")
-        return list(dict.fromkeys([*self.objectives, *limited]))
+        """What every result must hold: the objectives, then the metrics whose totals have limits."""
+        return list(dict.fromkeys([*self.objectives, *self._limited(in_parts=False)]))
+
+    @property
+    def guarded_metrics(self) -> list[str]:
+        """Those with limits on each part. A result that lacks their `parts` is never best."""
+        return list(dict.fromkeys(self._limited(in_parts=True)))
+
+    def _limited(self, in_parts: bool) -> list[str]:
+        limits = (each for each in self.constraints if each["type"] == "metric")
+        return [each["metric"] for each in limits if bool(each.get("each")) == in_parts]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.state}>"

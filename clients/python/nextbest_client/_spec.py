@@ -50,6 +50,26 @@ def _parameter(name: str, kind: str, **fields: Any) -> JSON:
     return {"name": str(name), "type": kind, **plain(without_none(**fields))}
 
 
+def group(
+    name: str,
+    parameters: Iterable[str] = (),
+    *,
+    latitude: SupportsFloat | None = None,
+    longitude: SupportsFloat | None = None,
+    azimuth: SupportsFloat | None = None,
+) -> JSON:
+    """A cell with all that can be set on it or, with no parameters, an area that is watched.
+
+    A parameter may be in several groups. `azimuth` is in degrees clockwise from north.
+    """
+    position = plain(without_none(latitude=latitude, longitude=longitude, azimuth=azimuth))
+    return {"name": str(name), "parameters": _names(parameters), **position}
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
 def max_changes(count: SupportsIndex) -> JSON:
     """No suggestion differs from the baseline in more than `count` parameters."""
     return _constraint("max_changes", count=count)
@@ -60,9 +80,7 @@ def max_step(amount: SupportsFloat, parameters: Iterable[str] | None = None) -> 
 
     It is refused if it leaves a parameter only its live value. An `amount` of 0 does so on purpose.
     """
-    if isinstance(parameters, str):
-        parameters = [parameters]
-    names = None if parameters is None else [str(name) for name in parameters]
+    names = None if parameters is None else _names(parameters)
     return _constraint("max_step", amount=amount, parameters=names)
 
 
@@ -83,14 +101,19 @@ def metric_limit(
     at_most: SupportsFloat | None = None,
     at_least: SupportsFloat | None = None,
     relative: bool = False,
+    each: Iterable[str] | bool = False,
 ) -> JSON:
     """The best keeps a metric within bounds.
 
     With `relative`, 1 is the baseline's result, and 0.99 lies 1% of its size below it, whatever
     its sign: at -101 for a result of -100.
+
+    With `each`, the bounds hold for each of these parts, or with True for all that are told, and
+    not for the total. `relative` then refers to the baseline's same part.
     """
+    parts = _names(each) if isinstance(each, Iterable) else each or None
     return _constraint(
-        "metric", metric=metric, at_most=at_most, at_least=at_least, relative=relative
+        "metric", metric=metric, at_most=at_most, at_least=at_least, relative=relative, each=parts
     )
 
 
@@ -123,6 +146,7 @@ def study_spec(
     graph: NetworkxGraph | Mapping[str, Any] | None = None,
     algorithm: str | Mapping[str, Any] | None = None,
     *,
+    groups: Iterable[Mapping[str, Any]] | None = None,
     baseline: Mapping[str, Any] | None = None,
     constraints: Iterable[Mapping[str, Any]] | None = None,
     tasks: Tasks | None = None,
@@ -130,15 +154,16 @@ def study_spec(
     warm_start: StudyRecord | str | None = None,
     **fields: Any,
 ) -> JSON:
-    listed = plain(parameters)
+    listed, grouped = plain(parameters), plain(groups)
     if isinstance(graph, NetworkxGraph):
-        graph = _graph_spec(graph, {parameter.get("name") for parameter in listed})
+        graph = _graph_spec(graph, {each.get("name") for each in [*(grouped or ()), *listed]})
     if isinstance(algorithm, str):
         algorithm = {"name": algorithm}
     if follower is not None and not isinstance(follower, Mapping):
         follower = {"parameters": follower}
     return without_none(
         parameters=listed,
+        groups=grouped,
         graph=graph,
         algorithm=algorithm,
         baseline=None if baseline is None else by_name(baseline),
@@ -162,8 +187,8 @@ def _graph_spec(graph: NetworkxGraph, names: set[str]) -> JSON:
     nodes = [str(node) for node in graph.nodes]
     if names.isdisjoint(nodes):
         raise ValueError(
-            "No node of the graph is named like a parameter: "
-            f"nodes include {nodes[:3]}, parameters include {sorted(names, key=str)[:3]}."
+            "No node of the graph is named like a parameter or a group: "
+            f"nodes include {nodes[:3]}, those include {sorted(names, key=str)[:3]}."
         )
     weights: defaultdict[tuple[str, str], float] = defaultdict(float)
     for source_node, target_node, weight in graph.edges(data="weight", default=1):

@@ -116,9 +116,11 @@ def test_a_combination_that_is_not_supported_says_so(http, name, fields, field):
         (tasks("average", *[{}] * 101), "tasks.items", "100 tasks"),
         ({"follower": having(REAL | {"low": "0"})}, "follower.parameters[0].low", "number"),
         (
-            having(*(ORDER | {"name": n, "items": list(range(1_000))} for n in "abcdef")),
+            having(
+                *(ORDER | {"name": n, "items": list(range(1_000))} for n in "abcdefghijklmnopqrstu")
+            ),
             "parameters",
-            "5,000 parameters",
+            "20,000 parameters",
         ),
         ({"warm_start": "never-made"}, "warm_start", "no study named never-made"),
     ],

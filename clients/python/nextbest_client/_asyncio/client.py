@@ -90,6 +90,7 @@ class AsyncClient:
         parameters: Parameters,
         objectives: Mapping[str, str],
         *,
+        groups: Iterable[Mapping[str, Any]] | None = None,
         graph: NetworkxGraph | Mapping[str, Any] | None = None,
         algorithm: str | Mapping[str, Any] | None = None,
         seed: int | None = None,
@@ -107,8 +108,10 @@ class AsyncClient:
             name: Letters, digits, ".", "_" and "-".
             parameters: As made by `ordinal`, `integer` and the other builders.
             objectives: A metric's name to "maximize" or "minimize".
-            graph: Which parameters interact: a networkx graph, of which only the nodes named
-                like a parameter count, or the HTTP API's dict.
+            groups: As made by `group`: the cells, and any areas that are only watched.
+            graph: Which groups or parameters interact: a networkx graph, of which only the nodes
+                named like one count, or the HTTP API's dict. By default it follows from the
+                groups' positions.
             algorithm: A name, or a dict of `name` and options.
             seed: Makes the suggestions repeatable.
             budget: The most trials that the study hands out.
@@ -121,7 +124,7 @@ class AsyncClient:
         """
         fields.update(name=name, objectives=objectives, seed=seed, budget=budget)
         fields.update(baseline=baseline, constraints=constraints, warm_start=warm_start)
-        fields.update(tasks=tasks, follower=follower)
+        fields.update(groups=groups, tasks=tasks, follower=follower)
         spec = await in_thread(study_spec, parameters, graph, algorithm, **fields)
         return AsyncStudy(self._connection, await self._connection.call("POST", STUDIES, spec))
 
