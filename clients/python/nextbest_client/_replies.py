@@ -61,7 +61,7 @@ class StudyRecord:
 
     @property
     def required_metrics(self) -> list[str]:
-        """What every result must hold: the objectives, then the metrics whose totals have limits."""
+        """What every result must hold: the objectives, then the totals that have limits."""
         return list(dict.fromkeys([*self.objectives, *self._limited(in_parts=False)]))
 
     @property
