@@ -29,6 +29,7 @@ from nextbest.spec.fields import (
     whole,
 )
 from nextbest.spec.groups import Group, Groups, check_members
+from nextbest.spec.layout import Layout
 from nextbest.spec.parameters import Ordinal, Parameters, Permutation, check_configuration_size
 from nextbest.spec.space import Space
 
@@ -125,6 +126,8 @@ class StudySpec(Model):
     tasks: TaskSet | None = None
     follower: Follower | None = None
     """Makes a bilevel study, whose `parameters` are the leader's."""
+    layout: Layout | None = None
+    """The export that the study was made from, in which clients write trials and plans."""
 
     @model_validator(mode="before")
     @classmethod
@@ -148,6 +151,13 @@ class StudySpec(Model):
         if "parameters" in info.data:
             check_members(groups, *_plain_and_permuted(info.data["parameters"]))
         return groups
+
+    @field_validator("layout")
+    @classmethod
+    def _check_layout(cls, layout: Layout | None, info: ValidationInfo) -> Layout | None:
+        if layout and "parameters" in info.data:
+            layout.check_parameters(_plain_and_permuted(info.data["parameters"])[0])
+        return layout
 
     @field_validator("graph")
     @classmethod

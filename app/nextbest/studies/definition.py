@@ -80,6 +80,7 @@ def _rough_bytes(definition: Definition) -> int:
     values = [*chain.from_iterable(lists), *(spec.baseline or {}).values()]
     ends = (end for edge in edges for end in (edge.source, edge.target))
     texts = chain(values, ends, (parameter.name for parameter in parameters))
+    texts = chain(texts, spec.layout.texts if spec.layout else ())
     size = sum(map(sys.getsizeof, texts)) + 100 * len(values)
     discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)

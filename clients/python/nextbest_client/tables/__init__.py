@@ -7,6 +7,7 @@ from ._adjacency import Adjacency, read_adjacency
 from ._cells import Cells, read_cells
 from ._importing import History, import_history, read_history
 from ._kpis import Kpis, read_kpis
+from ._layout import Layout
 from ._report import Summary, TableError
 from ._spec_file import read_spec
 from ._table import Format
@@ -17,6 +18,7 @@ __all__ = [
     "Format",
     "History",
     "Kpis",
+    "Layout",
     "Summary",
     "TableError",
     "import_history",

@@ -1,0 +1,76 @@
+"""The export that a study was made from, with other values in its settings."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from .._replies import StudyRecord
+from .._values import JSON
+from ._domains import is_number
+from ._files import FilePath
+from ._names import tidy
+from ._numbers import simplest
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a parameter stands in the export: under one heading, in the rows of these cells."""
+
+    heading: str
+    cells: list[str]
+    rows: list[int]
+
+
+class Layout:
+    """A study's `layout`. Rows and columns are counted from 0, without the header."""
+
+    def __init__(self, layout: JSON, baseline: Mapping[str, Any] | None) -> None:
+        self._columns: list[JSON] = layout["columns"]
+        self._live, self._encoding = baseline or {}, layout["encoding"]
+        self.separator: str = layout["separator"]
+        self.decimal: str = layout["decimal"]
+        self.headings: list[str] = [column["heading"] for column in self._columns]
+        self.name_heading = self.headings[layout["name_column"]]
+        self.cells = [tidy(name) for name in self._columns[layout["name_column"]]["fields"]]
+        #: The columns that are settings, each with `heading`, `fields` and `parameters`.
+        self.settings = [column for column in self._columns if column.get("parameters")]
+        #: By parameter.
+        self.places: dict[str, Place] = {}
+        for column in self.settings:
+            rows = defaultdict(list)
+            for row, name in enumerate(column["parameters"]):
+                rows[name].append(row)
+            rows.pop(None, None)
+            for name, own in rows.items():
+                self.places[name] = Place(column["heading"], [self.cells[r] for r in own], own)
+
+    @classmethod
+    def of(cls, study: StudyRecord) -> "Layout | None":
+        """None unless the study was made from an export."""
+        layout = study.raw.get("layout")
+        return cls(layout, study.baseline) if layout else None
+
+    def row(self, row: int, parameters: Mapping[str, Any]) -> list[str]:
+        """Its fields with these values. One that is live, or not given, stays as exported."""
+        fields = []
+        for column in self._columns:
+            name = column["parameters"][row] if column.get("parameters") else None
+            is_moved = name in parameters and parameters[name] != self._live.get(name)
+            fields.append(self.spelt(parameters[name]) if is_moved else column["fields"][row])
+        return fields
+
+    def spelt(self, value: Any) -> str:
+        """A number has the export's decimal mark, and no exponent."""
+        if not is_number(value):
+            return "" if value is None else str(value)
+        return f"{Decimal(repr(simplest(value))):f}".replace(".", self.decimal)
+
+    def write(self, path: FilePath, parameters: Mapping[str, Any]) -> None:
+        """The whole export with these values, in its own separator and encoding."""
+        rows: Iterable[list[str]] = (self.row(row, parameters) for row in range(len(self.cells)))
+        with Path(path).open("w", encoding=self._encoding, newline="") as file:
+            csv.writer(file, delimiter=self.separator).writerows([self.headings, *rows])
