@@ -29,6 +29,8 @@ TRIALS_PER_STUDY = 100_000
 UNANSWERED_ASKS = 1_000
 # Of each kind: plans, insights and predictions.
 UNANSWERED_REPORTS = 100
+# Each of a plan's stages spells its configuration out.
+STAGES = 30
 METRICS = 10_000
 PARTS = 20_000
 # The parts that `each` names, in all constraints together.

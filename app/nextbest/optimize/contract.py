@@ -302,6 +302,10 @@ class Recommendation:
     """It rests on a result that looks too good, and that has not been repeated enough."""
 
 
+Limit = tuple[int, int | None]
+"""A column of `Parts.values` and a node; or a column of `History.values`, for its total."""
+
+
 @dataclass(frozen=True)
 class Step:
     axes: tuple[int, ...]
@@ -310,6 +314,27 @@ class Step:
     """Predicted for the first column, once the earlier steps are made. None without a model."""
     total: float | None
     """The same, of this step and the earlier ones."""
+    protects: tuple[Limit, ...] = ()
+    """What is expected to break without it, after its own stage or a later one."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    steps: int
+    """How many of the plan's are made by its end."""
+    cost: float
+    predictions: Predictions = ()
+
+
+@dataclass(frozen=True)
+class PartsForecast:
+    """What is expected of g guarded parts, on one task."""
+
+    column: int
+    task: int
+    nodes: NDArray[np.int64]
+    moments: NDArray[np.float64]
+    """(g, 2) means and sds."""
 
 
 @dataclass(frozen=True)
@@ -341,3 +366,7 @@ class Plan:
     is_cut_short: bool = False
     """The whole way takes more changes than were allowed. With tasks it may have no `source`."""
     account: Account | None = None
+    stages: list[Stage] | None = None
+    """None unless they were asked for."""
+    parts: tuple[PartsForecast, ...] = ()
+    """At the target."""

@@ -66,9 +66,15 @@ class Optimizer:
         """
         return self._run(request.history, lambda engine: engine.report(request, recommend))
 
-    def plan(self, request: Request, max_changes: int | None, row: int | None = None) -> Plan:
+    def plan(
+        self,
+        request: Request,
+        max_changes: int | None,
+        row: int | None = None,
+        stages: int | None = None,
+    ) -> Plan:
         """The changes from the baseline to the best result, or to the result in `row`."""
-        job = partial(plan, task=request.task, max_changes=max_changes, row=row)
+        job = partial(plan, task=request.task, max_changes=max_changes, row=row, stages=stages)
         return self._run(request.history, lambda engine: engine.report(request, job))
 
     def explain(self, request: Request, column: int = 0) -> Findings:

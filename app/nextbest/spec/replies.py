@@ -120,6 +120,12 @@ class Best(Reply):
     """What the reader must know before acting."""
 
 
+class Limit(Reply):
+    metric: str
+    part: str | None
+    """Null for a bound on the total."""
+
+
 class Change(Reply):
     step: int
     """From 1. Changes that must be made together share one."""
@@ -131,6 +137,32 @@ class Change(Reply):
     That of a step is on its last change."""
     predicted_total: float | None
     """Of this change and the earlier ones."""
+    stage: int = _where_it_applies()
+    """From 1, in a plan with `stages`."""
+    protects: list[Limit] = _where_it_applies()
+    """In a plan with `stages`: what is expected to break without this change, after its own stage
+    or a later one."""
+
+
+class Stage(Candidate):
+    """The whole configuration after a stage. Its `metrics` are null until that is simulated."""
+
+    stage: int
+    cost: float
+    """Of this stage's changes alone, by the study's `costs`."""
+
+
+class PlannedPart(Reply):
+    part: str
+    metric: str
+    live: float | None
+    planned: float | None
+    """In the plan's result, or null if it has none."""
+    predicted: Estimate | None
+    at_least: float | None
+    at_most: float | None
+    task: str = _where_it_applies()
+    """On average: the task on which the part fares worst."""
 
 
 class Repeats(Reply):
@@ -151,6 +183,11 @@ class ChangePlan(Reply):
     predicted_gain: float | None
     baseline: Performance
     result: Candidate
+    stages: list[Stage] = _where_it_applies()
+    """If they were asked for. The last ends at `result`. To roll back, undo them in reverse."""
+    parts: list[PlannedPart] = _where_it_applies()
+    """With guards: each guarded part, the nearest to its limit or furthest past it first. Then
+    those of the first objective that have no limits, the worst first."""
     repeats: Repeats = _where_it_applies()
     """The runs that would settle whether a gain is noise."""
     message: str | None = None

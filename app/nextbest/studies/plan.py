@@ -11,6 +11,8 @@ from nextbest.spec.space import Settings, Space
 from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.messages import on_tasks
 from nextbest.studies.plan_message import message_for, repeats_for
+from nextbest.studies.plan_parts import planned_parts
+from nextbest.studies.plan_stages import add_stages
 from nextbest.studies.records import Fields, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
@@ -18,13 +20,13 @@ from nextbest.studies.standings import standings_of
 
 
 def plan_question(
-    max_changes: int | None, trial: str | None, task: Task = None
+    max_changes: int | None, trial: str | None, task: Task = None, stages: int | None = None
 ) -> Question[ChangePlan]:
-    return Question("plan", ChangePlan, partial(_look, max_changes, trial, task))
+    return Question("plan", ChangePlan, partial(_look, max_changes, trial, task, stages))
 
 
 def _look(
-    max_changes: int | None, trial: str | None, task: Task, study: StudyScope
+    max_changes: int | None, trial: str | None, task: Task, stages: int | None, study: StudyScope
 ) -> ChangePlan | Fields:
     spec, space = study.definition.spec, study.definition.space
     if space.baseline is None:
@@ -32,7 +34,7 @@ def _look(
     _check_task(study, task)
     if max_changes is not None and max_changes >= len(space.scales):
         max_changes = None
-    request = {"max_changes": max_changes, "task": task}
+    request = {"max_changes": max_changes, "task": task, "stages": stages}
     if trial is not None:
         return request | {"row": _target_number(study, trial, task) - 1}
     if len(spec.objectives) > 1:
@@ -42,7 +44,7 @@ def _look(
     standings = standings_of(study)
     if not len(standings.candidates) or standings.waiting(spec.blend(task)):
         staying = Recommendation(space.levels_of(space.baseline, task), None)
-        return plan_from(study, Plan(staying, []), task)
+        return plan_from(study, Plan(staying, [], stages=[] if stages else None), task)
     return request | {"row": None}
 
 
@@ -98,6 +100,10 @@ def plan_from(study: StudyScope, plan: Plan, task: Task) -> ChangePlan:
             parameters=space.configuration_of(settings),
         ),
     )
+    if plan.stages is not None:
+        add_stages(study, plan, reply, task)
+    if goals.guards.metrics:
+        reply.parts = planned_parts(study, plan, settings, task)
     if repeats := repeats_for(study, plan.doubt, before, task):
         reply.repeats = repeats
     reply.message = message_for(study, plan, reply, before, after)

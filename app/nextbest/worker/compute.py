@@ -39,7 +39,7 @@ class Computer:
         if snapshot.kind == "best":
             computed = optimizer.recommend(request)
         elif snapshot.kind == "plan":
-            computed = optimizer.plan(request, snapshot.max_changes, snapshot.row)
+            computed = optimizer.plan(request, snapshot.max_changes, snapshot.row, snapshot.stages)
         elif snapshot.kind == "insights":
             computed = optimizer.explain(request, snapshot.column)
         elif snapshot.kind == "prediction":

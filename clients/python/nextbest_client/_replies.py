@@ -170,12 +170,22 @@ class Predictions(dict[str, Prediction]):
 
 
 @dataclass(frozen=True)
+class Limit:
+    """A guard on a part, or with no `part` a bound on the metric's total."""
+
+    metric: str
+    part: str | None
+
+
+@dataclass(frozen=True)
 class Change:
     """One parameter's change.
 
     Attributes:
         predicted_total: The gain of this change and those before it together.
         step: From 1. Changes that must be made together share one, whose gain is on the last.
+        stage: From 1, if stages were asked for.
+        protects: With stages, what is expected to break without it, in its stage or a later one.
     """
 
     parameter: str
@@ -184,6 +194,47 @@ class Change:
     predicted_gain: float | None
     predicted_total: float | None
     step: int
+    stage: int | None = None
+    protects: list[Limit] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The whole configuration after one stage of a plan.
+
+    Attributes:
+        metrics: None until it is simulated; for an average, on every task.
+        cost: Of this stage's changes alone.
+        trials: In place of `trial` for an average: its trial on each task that has one.
+    """
+
+    stage: int
+    parameters: dict[str, Any]
+    trial: int | None
+    metrics: dict[str, float] | None
+    predicted: dict[str, Prediction] | None
+    cost: float
+    task: str | None = None
+    trials: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class PlannedPart:
+    """A part's amount of a metric, before and after a plan.
+
+    Attributes:
+        planned: None unless the plan has been simulated.
+        task: For an average, the task on which the part fares worst.
+    """
+
+    part: str
+    metric: str
+    live: float | None
+    planned: float | None
+    predicted: Prediction | None
+    at_least: float | None
+    at_most: float | None
+    task: str | None = None
 
 
 @dataclass(frozen=True)
@@ -195,6 +246,8 @@ class Plan:
         gain: Its measured gain over the baseline, if both have been.
         predicted_gain: What the model expects of all the changes together.
         message: What the reader must know before acting, such as a gain that noise could explain.
+        stages: Empty unless they were asked for. To roll back, undo them in reverse.
+        parts: With guards, each guarded part, the worst first; then those of the first objective.
     """
 
     objective: str
@@ -206,6 +259,8 @@ class Plan:
     result: Best
     message: str | None
     raw: JSON = field(repr=False)
+    stages: list[Stage] = field(default_factory=list)
+    parts: list[PlannedPart] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
@@ -343,7 +398,7 @@ def _reader(hint: Any) -> Reader | None:
     if container in (list, dict) and not is_dataclass(arguments[-1]):
         return lambda value: value or container()  # The server's null, where None does not fit.
     if container is list:
-        return lambda items: [read(arguments[-1], item) for item in items]
+        return lambda items: [read(arguments[-1], item) for item in items or ()]
     if container is dict:
         return lambda items: {name: read(arguments[-1], item) for name, item in items.items()}
     if hint is datetime:

@@ -5,6 +5,7 @@ from fastapi import Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from nextbest import limits
 from nextbest.api.examples import PREDICTION
 from nextbest.api.inputs import Service, StudyName, TheService, Wait
 from nextbest.api.routing import strict_router
@@ -52,11 +53,15 @@ async def read_plan(
     task: Annotated[
         str | None, Query(description="The task to plan for. Required with the goal `per_task`.")
     ] = None,
+    stages: Annotated[
+        int | None,
+        Query(ge=1, le=limits.STAGES, description="Cuts it into so many, each safe to stop after."),
+    ] = None,
     format: Literal["json", "csv"] = "json",
     wait: Wait = DEFAULT_WAIT_SECONDS,
 ) -> ChangePlan | Response:
     """The changes from the baseline to the best configuration, in the order to make them."""
-    plan = await _answer(service, study, plan_question(max_changes, trial, task), wait)
+    plan = await _answer(service, study, plan_question(max_changes, trial, task, stages), wait)
     if plan is None:
         return await _not_ready(service, request)
     if format == "json":

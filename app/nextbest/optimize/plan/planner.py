@@ -7,7 +7,7 @@ import numpy as np
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.contract import Plan, Point, Recommendation, Step
+from nextbest.optimize.contract import Plan, Point, Recommendation, Stage, Step
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.plan.changes import Changes, count_changes
 from nextbest.optimize.plan.comparison import Comparison, doubt_without_model
@@ -25,11 +25,17 @@ def plan(
     task: int | None,
     max_changes: int | None,
     row: int | None,
+    stages: int | None,
 ) -> Plan:
     """For one task, or else for the weighted mean of any that there are."""
     tasks = data.tasks
     blend = tasks.weights if task is None else np.eye(tasks.count)[task]
     found = Planner(data, predictor, blend).plan(max_changes, row)
+    if stages:
+        made = np.cumsum([0, *(len(step.axes) for step in found.steps)])
+        ends = np.unique(made.searchsorted(np.linspace(0, made[-1], stages + 1)))
+        costs = np.diff(made[ends]).astype(float).tolist()
+        found = replace(found, stages=list(map(Stage, ends[1:].tolist(), costs)))
     if data.problem.tasks and task is None:
         return replace(found, target=for_all_tasks(data, found.target))
     return found

@@ -305,6 +305,7 @@ class AsyncStudy(StudyRecord):
         *,
         trial: int | str | None = None,
         task: str | None = None,
+        stages: int | None = None,
     ) -> Plan:
         """The changes from the baseline to the best configuration.
 
@@ -312,8 +313,10 @@ class AsyncStudy(StudyRecord):
             max_changes: Asks for the best plan of at most this many, which may be only predicted.
             trial: Leads to this trial's configuration instead, such as one of a Pareto set.
             task: Whose plan it is, where each task has its own best.
+            stages: Cuts it into so many of about equal cost, each safe to stop after.
         """
-        reply = await self._computed("plan", max_changes=max_changes, trial=trial, task=task)
+        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
+        reply = await self._computed("plan", **query)
         log_message(self.name, "plan", reply.get("message"))
         return read_plan(reply)
 
@@ -324,13 +327,13 @@ class AsyncStudy(StudyRecord):
         *,
         trial: int | str | None = None,
         task: str | None = None,
+        stages: int | None = None,
     ) -> None:
         """Write `plan` as CSV, to a path or a binary file. Its message is only logged."""
-        await self.plan(max_changes, trial=trial, task=task)
+        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
+        await self.plan(**query)
         async with entered_in_thread(csv_sink, file) as sink:
-            await self._computed(
-                "plan", sink, max_changes=max_changes, trial=trial, task=task, format="csv"
-            )
+            await self._computed("plan", sink, **query, format="csv")
 
     async def insights(
         self, metric: str | None = None, *, timeout: float | None = None

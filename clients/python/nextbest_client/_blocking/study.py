@@ -304,6 +304,7 @@ class Study(StudyRecord):
         *,
         trial: int | str | None = None,
         task: str | None = None,
+        stages: int | None = None,
     ) -> Plan:
         """The changes from the baseline to the best configuration.
 
@@ -311,8 +312,10 @@ class Study(StudyRecord):
             max_changes: Asks for the best plan of at most this many, which may be only predicted.
             trial: Leads to this trial's configuration instead, such as one of a Pareto set.
             task: Whose plan it is, where each task has its own best.
+            stages: Cuts it into so many of about equal cost, each safe to stop after.
         """
-        reply = self._computed("plan", max_changes=max_changes, trial=trial, task=task)
+        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
+        reply = self._computed("plan", **query)
         log_message(self.name, "plan", reply.get("message"))
         return read_plan(reply)
 
@@ -323,13 +326,13 @@ class Study(StudyRecord):
         *,
         trial: int | str | None = None,
         task: str | None = None,
+        stages: int | None = None,
     ) -> None:
         """Write `plan` as CSV, to a path or a binary file. Its message is only logged."""
-        self.plan(max_changes, trial=trial, task=task)
+        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
+        self.plan(**query)
         with csv_sink(file) as sink:
-            self._computed(
-                "plan", sink, max_changes=max_changes, trial=trial, task=task, format="csv"
-            )
+            self._computed("plan", sink, **query, format="csv")
 
     def insights(self, metric: str | None = None, *, timeout: float | None = None) -> Insights:
         """Which parameters matter, how well the model predicts, and whether to stop.
