@@ -18,6 +18,8 @@ TASKS = 100
 TASK_FEATURES = 100
 CONSTRAINTS = 1_000
 COEFFICIENTS = 100_000
+# The `max_changes` constraints that have `costs`.
+CHANGE_BUDGETS = 16
 # Each has a model of its own.
 CONSTRAINED_METRICS = 16
 # Every trial in a reply spells its configuration out, so this bounds the reply to an ask.

@@ -1,12 +1,11 @@
 """Studies with rules, bounds or several objectives, and a judge of the rules in plain Python."""
 
 import json
-import math
 from fractions import Fraction
 
 import numpy as np
 
-from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
+from nextbest.optimize.constraints import ChangeBudget, Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
@@ -47,7 +46,8 @@ def rising(count, gap=1):
 
 def problem_of(parameters, linear=(), levels=None, max_changes=None, options=None, **fields):
     axes, numbers = zip(*parameters, strict=True)
-    rules = ParameterConstraints(tuple(linear), dict(enumerate(numbers)), levels or {}, max_changes)
+    budgets = fields.pop("budgets", () if max_changes is None else (ChangeBudget(max_changes),))
+    rules = ParameterConstraints(tuple(linear), dict(enumerate(numbers)), levels or {}, budgets)
     return Problem(
         axes, None, Options(**options or {}), fields.pop("seed", 0), rules=rules, **fields
     )
@@ -72,15 +72,17 @@ def keeps(problem, point, slack=0):
     rules, numbers = problem.rules, numbers_at(problem, point)
     sums = [sum(c * numbers[a] for a, c in rule.coefficients.items()) for rule in rules.linear]
     pairs = zip(rules.linear, sums, strict=True)
-    moved = {axis for axes in problem.permutations for axis in axes}
-    changes = sum(
-        a != b and i not in moved
-        for i, (a, b) in enumerate(zip(point, problem.baseline or point, strict=True))
-    )
+    firsts = {axis: axes.start for axes in problem.permutations for axis in axes}
+    changed = {
+        firsts.get(i, i) for i, live in enumerate(problem.baseline or ()) if point[i] != live
+    }
     return (
         all(rule.at_least - slack <= each <= rule.at_most + slack for rule, each in pairs)
         and all(int(point[axis]) in levels for axis, levels in rules.levels.items())
-        and changes <= (math.inf if rules.max_changes is None else rules.max_changes)
+        and all(
+            sum(Fraction(str(each.costs.get(i, 1))) for i in changed) <= Fraction(str(each.most))
+            for each in rules.budgets
+        )
     )
 
 

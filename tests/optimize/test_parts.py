@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextbest.optimize.constraints import Numbers, ParameterConstraints
+from nextbest.optimize.constraints import ChangeBudget, Numbers, ParameterConstraints
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
@@ -198,7 +198,9 @@ def gain_of_a_long_search(most, levels):
 
 
 def test_few_small_changes_go_where_they_gain_most_and_the_plan_knows_their_worth():
-    rules = ParameterConstraints(levels=dict.fromkeys(range(40), (1, 2, 3)), max_changes=6)
+    rules = ParameterConstraints(
+        levels=dict.fromkeys(range(40), (1, 2, 3)), budgets=(ChangeBudget(6),)
+    )
     study = RING.study(baseline=MIDDLE, rules=rules).play(48)
     steps = abs(np.array(study.points) - MIDDLE)
     assert steps.max() == 1
@@ -255,7 +257,7 @@ def busy_study():
     ring = Ring(VARIED * 12)
     earlier = ring.study().add_random(12).as_source()
     study = ring.study(
-        source=earlier, baseline=(0,) * 60, rules=ParameterConstraints(max_changes=40)
+        source=earlier, baseline=(0,) * 60, rules=ParameterConstraints(budgets=(ChangeBudget(40),))
     )
     study.add_random(16).add_random(2, with_parts=False)
     study.outcomes[:2] = Outcome.FAILED, Outcome.PENDING

@@ -7,7 +7,7 @@ from math import inf, nan
 import pytest
 from numpy.testing import assert_equal
 
-from nextbest.optimize.constraints import Linear, Numbers
+from nextbest.optimize.constraints import ChangeBudget, Linear, Numbers
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Answer,
@@ -78,7 +78,8 @@ def test_rules_are_stated_in_levels_with_the_live_values_among_them(database):
     problem = bench.snapshot().problem
     assert problem.baseline == (8, 11, 2)
     assert problem.rules.levels == {0: range(5, 12), 1: range(8, 15), 2: range(1, 4)}
-    assert (problem.rules.max_changes, problem.rules.linear) == (2, (Linear({1: 2}, -inf, 500),))
+    assert problem.rules.budgets == (ChangeBudget(2),)
+    assert problem.rules.linear == (Linear({1: 2}, -inf, 500),)
     knots = Numbers((0, 10, 11, 12, 10**11 + 1), (0, 100, 105, 110, 1e12))
     assert problem.rules.numbers == {1: knots}
 

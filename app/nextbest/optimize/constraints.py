@@ -45,6 +45,33 @@ class Linear:
 
 
 @dataclass(frozen=True)
+class ChangeBudget:
+    """A limit on the total cost of the parameters that differ from the baseline."""
+
+    most: float
+    costs: Mapping[int, float] = field(default_factory=dict)
+    """By each parameter's first axis. One that is left out costs 1."""
+
+    @property
+    def ceiling(self) -> float:
+        """What a total is compared with, so that 0.1 fits three times into 0.3."""
+        return self.most * (1 + RELATIVE_SLACK)
+
+    def cost_of(self, axis: int) -> float:
+        return self.costs.get(axis, 1)
+
+    def by_axis(self, width: int) -> Values:
+        costs = np.ones(width)
+        costs[list(self.costs)] = list(self.costs.values())
+        return costs
+
+
+def plan_budget(budgets: Sequence[ChangeBudget], most: float = math.inf) -> ChangeBudget:
+    """A plan counts in the costs of the first of a study's budgets that has any."""
+    return ChangeBudget(most, next((each.costs for each in budgets if each.costs), {}))
+
+
+@dataclass(frozen=True)
 class ParameterConstraints:
     """What every suggestion keeps."""
 
@@ -53,8 +80,7 @@ class ParameterConstraints:
     """For each axis of `linear`."""
     levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
     """The only levels that these axes may take, rising. Very many come as a `range`."""
-    max_changes: int | None = None
-    """How many parameters may differ from the baseline."""
+    budgets: tuple[ChangeBudget, ...] = ()
     accepts: Callable[[tuple[int, ...]], bool] | None = field(default=None, compare=False)
     """The service's slow verdict on a point's levels. Sums that can each be met between two levels
     of a continuous axis may still want different numbers there."""

@@ -3,7 +3,14 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    StrictBool,
+    model_validator,
+)
 
 from nextbest import limits
 from nextbest.spec.fields import (
@@ -11,18 +18,28 @@ from nextbest.spec.fields import (
     Model,
     Name,
     at_most,
+    by_value,
     empty_if_null,
     one_error,
-    whole,
 )
 from nextbest.spec.ranges import as_written
+
+_Cost = Annotated[float, Field(ge=0, le=10**9), PlainSerializer(by_value, return_type=int | float)]
 
 
 class MaxChanges(Model):
     """No suggestion differs from the baseline in more than `count` parameters."""
 
     type: Literal["max_changes"]
-    count: Annotated[int, *whole(0, 10**9)]
+    count: _Cost
+    costs: Annotated[dict[Name, _Cost], *at_most(limits.PARAMETERS, "parameters")] | None = None
+    """What it costs to change a parameter; 1 for any that is left out. `count` is then a budget."""
+
+    @model_validator(mode="after")
+    def _check_count(self) -> Self:
+        if self.costs is None and not self.count.is_integer():
+            raise ValueError(f"count ({self.count}) must be a whole number, unless it has `costs`")
+        return self
 
 
 class MaxStep(Model):
@@ -115,6 +132,11 @@ def _check_totals(constraints: list[Constraint]) -> list[Constraint]:
     terms = sum(len(c.coefficients) for c in constraints if isinstance(c, LinearConstraint))
     if terms > limits.COEFFICIENTS:
         raise ValueError(f"the limit is {limits.COEFFICIENTS:,} coefficients in all")
+    if (
+        sum(isinstance(c, MaxChanges) and bool(c.costs) for c in constraints)
+        > limits.CHANGE_BUDGETS
+    ):
+        raise ValueError(f"the limit is {limits.CHANGE_BUDGETS} constraints with `costs`")
     lists = (c.each for c in constraints if isinstance(c, MetricConstraint))
     guarded = (len(each) if isinstance(each, list) else limits.PARTS for each in lists if each)
     if sum(guarded) > limits.GUARDS:

@@ -76,6 +76,11 @@ class Space:
         first = self.configuration_of(self.settings_at([0] * len(self.axes)))
         return {name: value for name, value in first.items() if self.scales[name].size == 1}
 
+    def check_name(self, name: str, field: str) -> None:
+        """Raises `InvalidError` at the field if it is no parameter's."""
+        if name not in self.scales:
+            raise InvalidError.at(field, f"names {brief(name)}, which is no parameter")
+
     def configuration_of(self, settings: Settings) -> dict[str, Setting]:
         return dict(zip(self.scales, settings, strict=True))
 

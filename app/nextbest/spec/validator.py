@@ -10,8 +10,9 @@ from nextbest.errors import InvalidError, brief
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import Point
-from nextbest.spec.constraints import Constraint, LinearConstraint, MaxChanges, MaxStep
-from nextbest.spec.fields import is_same, listed
+from nextbest.spec.budgets import Budgets
+from nextbest.spec.constraints import Constraint, LinearConstraint, MaxStep
+from nextbest.spec.fields import listed
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
 from nextbest.spec.space import Settings, Space
@@ -31,8 +32,7 @@ class Validator:
             if isinstance(scale, Scale) and scale.numeric
         }
         self._continua = space.continua
-        counts = [each.count for each in constraints if isinstance(each, MaxChanges)]
-        self._max_changes = min(counts, default=None)
+        self.budgets = Budgets(space, constraints)
         self._steps = self._smallest_steps(constraints)
         self._windows = {name: self._window(name, step) for name, (step, _) in self._steps.items()}
         self._linear = {
@@ -61,11 +61,8 @@ class Validator:
 
     def fault_of(self, settings: Settings) -> str | None:
         """How they break a constraint, if they do."""
-        live = self._space.baseline
-        if self._max_changes is not None and live is not None:
-            changes = len(live) - sum(map(is_same, settings, live))
-            if changes > self._max_changes:
-                return f"changes {changes} parameters, and `max_changes` allows {self._max_changes}"
+        if fault := self.budgets.fault_of(settings):
+            return fault
         for name, (low, high) in self._windows.items():
             if not low <= self._number(settings, name) <= high:
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
@@ -104,9 +101,14 @@ class Validator:
             allowed = self._numeric[name].levels_between(*window)
             if len(allowed) < self._numeric[name].size:
                 levels[axis_of[name]] = allowed
+        # Ruled out from the start, so that no search spends its moves on them.
+        for name in self.budgets.unaffordable():
+            if isinstance(scale := self._space.scales[name], Scale) and self._space.baseline:
+                live = scale.level_of(self._space.setting_of(self._space.baseline, name))
+                levels[axis_of[name]] = range(live, live + 1)
         may_clash = len(linear) > 1 and not self._continua.keys().isdisjoint(self._summed)
         accepts = self._accepts if may_clash else None
-        return ParameterConstraints(linear, numbers, levels, self._max_changes, accepts)
+        return ParameterConstraints(linear, numbers, levels, self.budgets.in_levels, accepts)
 
     def _accepts(self, levels: Point) -> bool:
         return self.fault_of(self.settings_at(levels)) is None
@@ -182,8 +184,7 @@ class Validator:
         return scales
 
     def _check_numeric(self, name: str, field: str) -> None:
-        if name not in self._space.scales:
-            raise InvalidError.at(field, f"names {brief(name)}, which is no parameter")
+        self._space.check_name(name, field)
         if name not in self._numeric:
             raise InvalidError.at(
                 field,

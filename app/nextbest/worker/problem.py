@@ -36,10 +36,11 @@ def rough_bytes(problem: Problem) -> int:
     listed = (len(levels) for levels in rules.levels.values() if not isinstance(levels, range))
     knots = (len(numbers.levels) for numbers in rules.numbers.values())
     terms = (len(linear.coefficients) for linear in rules.linear)
+    costs = (len(budget.costs) for budget in rules.budgets)
     size = (
         1_000
         + 200 * (len(problem.axes) + len(problem.groups))
-        + 80 * (sum(listed) + sum(knots) + sum(terms))
+        + 80 * (sum(listed) + sum(knots) + sum(terms) + sum(costs))
     )
     size += 3 * problem.edges.weights.nbytes if problem.edges else 0
     if source := problem.source:

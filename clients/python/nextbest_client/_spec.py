@@ -70,9 +70,12 @@ def _names(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
-def max_changes(count: SupportsIndex) -> JSON:
-    """No suggestion differs from the baseline in more than `count` parameters."""
-    return _constraint("max_changes", count=count)
+def max_changes(count: SupportsFloat, costs: Mapping[str, SupportsFloat] | None = None) -> JSON:
+    """No suggestion differs from the baseline in more than `count` parameters.
+
+    With `costs`, `count` is a budget for the changes. A parameter that is left out costs 1.
+    """
+    return _constraint("max_changes", count=count, costs=None if costs is None else by_name(costs))
 
 
 def max_step(amount: SupportsFloat, parameters: Iterable[str] | None = None) -> JSON:

@@ -10,6 +10,7 @@ from torch import Tensor
 from nextbest.optimize.acquisition.base import Acquisition, Context
 from nextbest.optimize.arrays import Flags, Points, Values
 from nextbest.optimize.budget import WORK_PER_REPORT
+from nextbest.optimize.constraints import plan_budget
 from nextbest.optimize.contract import Point
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.predict import Predictor
@@ -124,8 +125,8 @@ class Forecast:
     def best_untried(self, starts: Points, most: int) -> Point | None:
         """The same, of the points that climbs from (m, d) starts find within so many changes."""
         data, space, problem = self._data, self._space, self._data.problem
-        limit = min(most, problem.rules.max_changes or most)
-        problem = replace(problem, rules=replace(problem.rules, max_changes=limit))
+        budgets = (*problem.rules.budgets, plan_budget(problem.rules.budgets, most))
+        problem = replace(problem, rules=replace(problem.rules, budgets=budgets))
         region = Region(
             space, problem, int(np.flatnonzero(self.blend)[0]) if problem.tasks else None
         )

@@ -90,12 +90,13 @@ class CoordinateSearch:
 
     def _budgets(self, present: Levels) -> Budgets | None:
         """What is left of them once the held axes have taken their share."""
-        problem, most = self._problem, self._problem.rules.max_changes
-        if most is None:
+        problem, budgets = self._problem, self._problem.rules.budgets
+        if not budgets:
             return None
-        live, costs = np.array(problem.baseline), np.ones((1, len(present)))
+        live = np.array(problem.baseline)
+        costs = np.array([each.by_axis(len(present)) for each in budgets])
         firsts = [each.start for each in problem.permutations if (present != live)[each].any()]
-        left = np.array([most]) - costs[:, firsts].sum(1)
+        left = (np.array([each.most for each in budgets]) - costs[:, firsts].sum(1)).clip(0)
         live[self._held] = present[self._held]
         return Budgets(*map(self._space.tensor, (live, costs, left)))
 

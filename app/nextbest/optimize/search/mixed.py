@@ -58,8 +58,11 @@ class Relaxation:
         self.wide: Flags = self.relaxed & (self.spans >= MANY_LEVELS)
         """Relaxed axes of so many levels that rounding to one loses nothing."""
         self._baseline = None
-        if rules.max_changes is not None and problem.baseline is not None:
+        if rules.budgets and problem.baseline is not None:
             self._baseline = np.array(problem.baseline)[space.free]
+            self._is_free = (
+                sum(each.by_axis(space.width)[space.free] for each in rules.budgets) == 0
+            )
 
         self._numbers = {p: rules.numbers[a] for p, a in enumerate(axes) if a in rules.numbers}
         coefficients = np.zeros((len(rules.linear), space.width))
@@ -76,10 +79,10 @@ class Relaxation:
         self.at_least, self.at_most = (limits.T - coefficients @ first) / scales
 
     def moving(self, points: Values, among: Flags) -> Flags:
-        """(b, d) which of the (d,) axes may move without making one more change."""
+        """(b, d) which of the (d,) axes may move at no further cost."""
         if self._baseline is None:
             return np.tile(among, (len(points), 1))
-        changed: Flags = among & (points != self._baseline)
+        changed: Flags = among & ((points != self._baseline) | self._is_free)
         return changed
 
     def numbers(self, positions: Values) -> tuple[Values, Values]:

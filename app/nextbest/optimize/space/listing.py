@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.space.change_limit import ChangeLimit
 from nextbest.optimize.space.sums import Sums
-from nextbest.optimize.space.terms import AllowedLevels, ChangeLimit
+from nextbest.optimize.space.terms import AllowedLevels
 
 ELEMENTS_PER_STEP = 2**16
 MAX_HELD_ELEMENTS = 2**24
@@ -52,11 +53,16 @@ class Listing:
         self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
         self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
         # Sums come early, so that dead ends do. Permutations and the task come earlier
-        # still, so that a point with no change to spare is complete.
+        # still, and cheap changes before dear ones, so that a point is soon complete.
         self._uncounted = set(np.flatnonzero(~limit.is_plain).tolist() if limit else [])
+        dearness = limit.shares.max(axis=0) * limit.is_plain if limit else np.zeros(len(choices))
         self._order = sorted(
-            range(len(choices)), key=lambda c: (c not in self._uncounted, c not in self._terms)
+            range(len(choices)),
+            key=lambda c: (c not in self._uncounted, c not in self._terms, dearness[c]),
         )
+        if limit:
+            self._cheapest = np.minimum.accumulate(limit.costs.T[self._order[::-1]])[::-1]
+            """(d, j) in each budget, the least that a change costs from each depth on."""
 
     def __call__(self, expected: int) -> Iterator[Levels]:
         """Every point of the region once, among a few that just miss it, in (m, d) pieces.
@@ -77,8 +83,8 @@ class Listing:
         reached = 0
         while True:
             complete = np.full(len(points), reached == depth)
-            if limit and reached >= len(self._uncounted):
-                complete |= limit.spare(points) <= 0
+            if limit and len(self._uncounted) <= reached < depth:
+                complete |= (limit.spare(points) < self._cheapest[reached]).any(axis=1)
             if complete.any():
                 yield points[complete]
             if not complete.all():

@@ -15,11 +15,12 @@ from torch import Tensor
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Point, Problem
+from nextbest.optimize.space.change_limit import ChangeLimit
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.space.listing import Listing
 from nextbest.optimize.space.repair import Projection, Solver
 from nextbest.optimize.space.sums import Sums
-from nextbest.optimize.space.terms import AllowedLevels, ChangeLimit, mark_highest, ranks_at
+from nextbest.optimize.space.terms import AllowedLevels, ranks_at
 from nextbest.optimize.space.walk import Walk
 
 MAX_REDRAWS = 64
@@ -45,17 +46,7 @@ class Region:
         self._permutations = [np.flatnonzero(np.isin(free, axes)) for axes in problem.permutations]
         baseline = None if problem.baseline is None else np.array(problem.baseline)[free]
         self.sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
-
-        owners = np.arange(space.dimension)
-        for axes in filter(len, self._permutations):
-            owners[axes] = axes[0]
-        if problem.tasks:
-            owners[free == space.width - 1] = -1
-        self.change_limit = None
-        parameters = np.count_nonzero(owners == np.arange(space.dimension))
-        if rules.max_changes is not None and rules.max_changes < parameters:
-            assert baseline is not None
-            self.change_limit = ChangeLimit(rules.max_changes, baseline, owners)
+        self.change_limit = ChangeLimit.of(space, problem)
         self.has_rules = bool(len(self._limited) or self.sums or self.change_limit)
         self.is_whole = not self.has_rules and self.task is None
         """Whether every point of the space belongs to it."""
@@ -194,7 +185,7 @@ class Region:
     def _keeps(self, points: Levels, *, told: bool = False, known: Levels | None = None) -> Flags:
         kept = self._has_levels(points, told=told)
         if self.change_limit:
-            kept &= self.change_limit.spare(points) >= 0
+            kept &= (self.change_limit.spare(points) >= 0).all(axis=1)
         if sums := self.sums:
             ranks = sums.ranks_at(points)
             broken = sums.broken(ranks, told=told)
@@ -279,5 +270,5 @@ def _may_change(points: Levels, sums: Sums, limit: ChangeLimit, rng: np.random.G
     """(m, k) the changed axes, and as many others as can be spared: first those of broken sums."""
     changed = limit.changed(points)[:, sums.columns]
     in_broken = (abs(sums.matrix).T @ sums.broken(sums.ranks_at(points)).T).T > 0
-    priorities = np.where(changed, -1, in_broken + rng.random(changed.shape))
-    return changed | mark_highest(priorities, limit.spare(points))
+    priorities = in_broken + rng.random(changed.shape)
+    return changed | limit.afforded(~changed, priorities, limit.spare(points), sums.columns)

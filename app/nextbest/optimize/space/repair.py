@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.space.change_limit import ChangeLimit
 from nextbest.optimize.space.sums import Sums
-from nextbest.optimize.space.terms import ChangeLimit
 
 MAX_ROUNDS = 96
 MIRRORED_ROUNDS = 40
@@ -215,10 +215,11 @@ class Solver:
             self._rules.append(self._rows(self._positions[lengths > 1].sign(), 0, 1))
         if limit:
             live, each = self._position(limit.baseline), sparse.eye_array(k)
+            shares = limit.shares[:, sums.columns]
             self._rules += [
                 self._rows(self._positions, -np.inf, live, -each),
                 self._rows(self._positions, live, np.inf, each),
-                LinearConstraint(np.repeat([0, 1], [lengths.sum() + k, k]), ub=limit.count),
+                LinearConstraint(np.pad(shares, ((0, 0), (lengths.sum() + k, 0))), ub=1),
             ]
 
     def near(self, point: Levels) -> Levels | None:

@@ -1,18 +1,16 @@
-"""What rules count: the levels that they leave an axis, the numbers of those, and changes.
+"""What rules count: the levels that they leave an axis, and the numbers of those.
 
 A level's *rank* is its place among the levels that its axis may take, and in a sum its *number* is
 the parameter's value there. Shapes: m points, d free axes, k axes that occur in a sum.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.constraints import Numbers
 
 Which = slice | Levels
@@ -142,59 +140,3 @@ def _ranked(
 
 def _least_slope(ranks: Values, warped: Values) -> float:
     return float((np.diff(warped) / np.diff(ranks)).min()) if len(ranks) > 1 else 0.0
-
-
-@dataclass(frozen=True)
-class ChangeLimit:
-    """On how many parameters differ from the baseline."""
-
-    count: int
-    baseline: Levels
-    """(d,)"""
-    owners: Levels
-    """(d,) the first axis of each one's parameter, which stands for it; -1 for the task."""
-
-    @cached_property
-    def is_plain(self) -> Flags:
-        """(d,) whether an axis is a parameter by itself."""
-        sizes = np.bincount(self.owners + 1)[self.owners + 1]
-        plain: Flags = (self.owners >= 0) & (sizes == 1)
-        return plain
-
-    def changed(self, points: Levels) -> Flags:
-        """(m, d) A permutation that differs anywhere is one change, on its first axis."""
-        differs: Flags = points != self.baseline
-        if self.is_plain.all():
-            return differs
-        changed = differs & self.is_plain
-        for first in np.unique(self.owners[~self.is_plain & (self.owners >= 0)]):
-            changed[:, first] = differs[:, self.owners == first].any(axis=1)
-        return changed
-
-    def spare(self, points: Levels) -> Levels:
-        """(m,) how many more changes each point may have."""
-        spare: Levels = self.count - np.count_nonzero(self.changed(points), axis=1)
-        return spare
-
-    def newest(self, points: Levels, rng: np.random.Generator) -> Levels:
-        """(m,) the axis of each point's rarest change. Children share what they inherit."""
-        changed = self.changed(points)
-        commonness = changed.sum(axis=0) + rng.random(points.shape[1])
-        newest: Levels = np.where(changed, commonness, np.inf).argmin(axis=1)
-        return newest
-
-    def trim(self, points: Levels, priorities: Values) -> Levels:
-        """Each point with only as many of its changes as it may have: by (m, d) priorities."""
-        changed = self.changed(points)
-        counts = np.full(len(points), self.count)
-        kept = mark_highest(np.where(changed, priorities, -np.inf), counts)
-        undone = (changed & ~kept)[:, self.owners] & (self.owners >= 0)
-        return np.where(undone, self.baseline, points)
-
-
-def mark_highest(priorities: Values, counts: Levels) -> Flags:
-    """(m, j) marks the `counts[i]` highest entries of each row i."""
-    marks = np.empty(priorities.shape, dtype=np.bool_)
-    places = np.arange(priorities.shape[1])
-    np.put_along_axis(marks, (-priorities).argsort(axis=1), places < counts[:, None], axis=1)
-    return marks
