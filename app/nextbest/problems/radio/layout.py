@@ -20,6 +20,9 @@ SHADOWING_SD_DB = 8.0
 SHADOWING_SMOOTHING_M = 100.0
 LOG_TRAFFIC_SD = 1.0
 TRAFFIC_SMOOTHING_M = 300.0
+# A field for each site takes time and memory that grow with the square of the network's size. Past
+# so many sites, those that are a multiple of so many steps of the lattice apart share one.
+MAX_OWN_FIELDS, FIELD_REUSE_STEPS = 334, 8
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Layout:
     cell_sites: Indices  # [cell]
     cell_azimuths_deg: Floats  # [cell], clockwise from north
     pixel_positions_m: Floats  # [pixel, 2]
-    shadowing_db: Floats  # [site, pixel]
+    shadowing_db: Floats  # [field, pixel]
+    site_fields: Indices  # [site]
     traffic: Floats  # [pixel], sums to 1
 
 
@@ -46,7 +50,9 @@ def draw_layout(cells: int, rng: np.random.Generator) -> Layout:
     cell_sites, sectors = np.divmod(np.arange(cells), SECTORS_PER_SITE)
 
     raster, in_service = _service_area(lattice)
-    shadowing = [_smooth_field(in_service, SHADOWING_SMOOTHING_M, rng) for _ in range(sites)]
+    site_fields = np.arange(sites) if sites <= MAX_OWN_FIELDS else _reused_fields(lattice)
+    fields = range(site_fields.max() + 1)
+    shadowing = [_smooth_field(in_service, SHADOWING_SMOOTHING_M, rng) for _ in fields]
     traffic = np.exp(LOG_TRAFFIC_SD * _smooth_field(in_service, TRAFFIC_SMOOTHING_M, rng))
 
     return Layout(
@@ -60,6 +66,7 @@ def draw_layout(cells: int, rng: np.random.Generator) -> Layout:
         cell_azimuths_deg=(first_azimuths[cell_sites] + sectors * 360 / SECTORS_PER_SITE) % 360,
         pixel_positions_m=raster[in_service],
         shadowing_db=SHADOWING_SD_DB * np.stack(shadowing),
+        site_fields=site_fields,
         traffic=traffic / traffic.sum(),
     )
 
@@ -87,6 +94,14 @@ def _hexagonal_lattice(sites: int) -> Floats:
     distances = np.linalg.norm(points, axis=1).round(3)
     nearest: Floats = points[np.argsort(distances, kind="stable")[:sites]]
     return nearest
+
+
+def _reused_fields(lattice: Floats) -> Indices:
+    east, north = (lattice - lattice[0]).T / SITE_SPACING_M
+    across = north / (math.sqrt(3) / 2)
+    steps = np.rint([east - across / 2, across]).astype(np.intp) % FIELD_REUSE_STEPS
+    fields: Indices = steps[0] * FIELD_REUSE_STEPS + steps[1]
+    return fields
 
 
 def _service_area(lattice: Floats) -> tuple[Floats, NDArray[np.bool_]]:

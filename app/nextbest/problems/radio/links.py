@@ -56,9 +56,9 @@ class Links:
         return serving
 
 
-def pixel_chunks(layout: Layout) -> list[slice]:
+def pixel_chunks(pixels: int) -> list[slice]:
     """All cells at all tilts over all pixels would take gigabytes in a large network."""
-    starts = range(0, len(layout.traffic), PIXELS_PER_CHUNK)
+    starts = range(0, pixels, PIXELS_PER_CHUNK)
     return [slice(start, start + PIXELS_PER_CHUNK) for start in starts]
 
 
@@ -74,7 +74,7 @@ def build_links(
         background_strongest_mw=np.empty(pixels),
         background_total_mw=np.empty(pixels),
     )
-    for chunk in pixel_chunks(layout):
+    for chunk in pixel_chunks(pixels):
         paths = Paths(layout, chunk)
         reaching = np.argpartition(-paths.at_best_tilt()[:adjustable], kept - 1, axis=0)[:kept]
         links.cells[:, chunk] = reaching

@@ -42,6 +42,12 @@ class Kpis:
     capacity_parts: dict[str, float]
 
 
+def draw_network(seed: int, cells: int) -> tuple[Layout, Indices]:
+    """A layout, and the level in service for each of its cells."""
+    rng = np.random.default_rng(seed)
+    return draw_layout(cells, rng), rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp)
+
+
 class RadioNetwork:
     """A network of `cells` cells, of which the `adjustable` most central ones can be tilted.
 
@@ -54,9 +60,7 @@ class RadioNetwork:
             raise ValueError(f"cells must be from 1 to {MAX_CELLS}, not {cells}")
         if not 1 <= adjustable <= cells:
             raise ValueError(f"adjustable must be from 1 to cells ({cells}), not {adjustable}")
-        rng = np.random.default_rng(seed)
-        layout = draw_layout(cells, rng)
-        self._build(layout, rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp), adjustable)
+        self._build(*draw_network(seed, cells), adjustable)
 
     def _build(self, layout: Layout, live_levels: Indices, adjustable: int) -> None:
         self.layout = layout

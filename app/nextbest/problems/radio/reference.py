@@ -5,6 +5,7 @@ import numpy as np
 from nextbest.problems.radio.layout import Floats, Indices
 from nextbest.problems.radio.network import RadioNetwork
 from nextbest.problems.radio.propagation import TILTS, coverage_and_capacity
+from nextbest.problems.radio.reception import Reception
 
 # Gains below this are rounding, and following them could make the search cycle.
 MIN_GAIN = 1e-13
@@ -106,16 +107,15 @@ class _CoordinateSearch:
     def __init__(self, network: RadioNetwork, of_coverage: float = EVEN) -> None:
         self._links, self._of_coverage = network.links, of_coverage
         self._traffic = network.layout.traffic
-        link_cells = network.links.cells
-        ends = np.bincount(link_cells.ravel(), minlength=len(network.cells)).cumsum()
-        by_cell = np.split(np.argsort(link_cells, axis=None, kind="stable"), ends[:-1])
-        self._reach = [np.unravel_index(flat, link_cells.shape) for flat in by_cell]
+        self._heard = Reception(
+            self._links.cells, len(network.cells), self._links.strongest_and_total_mw
+        )
+        self._reach = self._heard.reach
         self._powers = [self._links.power_mw[:, links, pixels] for links, pixels in self._reach]
 
     def start(self, levels: Indices) -> None:
         self.levels = levels.copy()
-        self._received = self._links.received_mw(levels)
-        self._strongest, self._total = self._links.strongest_and_total_mw(self._received)
+        self._heard.start(self._links.received_mw(levels))
 
     def climb(self, start: Indices, rng: np.random.Generator) -> Indices:
         """Levels that no change to a single cell improves."""
@@ -132,8 +132,8 @@ class _CoordinateSearch:
 
     def gains(self, cell: int) -> Floats:
         """What each of the cell's levels would add to the reward, the others held."""
-        strongest, total = self._without(cell)
         own = self._powers[cell]
+        strongest, total = self._heard.without(*self._reach[cell], own[self.levels[cell]])
         covered, capacity = coverage_and_capacity(np.maximum(strongest, own), total + own)
         qualities = self._of_coverage * covered + (1 - self._of_coverage) * capacity
         rewards = (self._traffic[self._reach[cell][1]] * qualities).sum(axis=1)
@@ -142,19 +142,5 @@ class _CoordinateSearch:
 
     def tilt(self, cell: int, level: int) -> None:
         if level != self.levels[cell]:
-            (links, pixels), own = self._reach[cell], self._powers[cell][level]
-            strongest, total = self._without(cell)
-            self._strongest[pixels], self._total[pixels] = np.maximum(strongest, own), total + own
-            self._received[links, pixels], self.levels[cell] = own, level
-
-    def _without(self, cell: int) -> tuple[Floats, Floats]:
-        """The strongest and the total power of the other cells, within this one's reach."""
-        (links, pixels), own = self._reach[cell], self._powers[cell][self.levels[cell]]
-        strongest, total = self._strongest[pixels], self._total[pixels] - own
-        served = np.flatnonzero(own == strongest)
-        others = self._received.take(pixels[served], axis=1)
-        others[links[served], np.arange(len(served))] = 0
-        strongest[served], total[served] = self._links.strongest_and_total_mw(
-            others, pixels[served]
-        )
-        return strongest, total
+            self._heard.change(cell, self._powers[cell][level])
+            self.levels[cell] = level
