@@ -1,22 +1,22 @@
 """`nextbest simulator`: the radio simulator, behaving like an operator's planning tool."""
 
-import csv
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from nextbest_client.commands.common import errors_explained
-from nextbest_client.commands.printing import note
-from nextbest_client.tables import read_kpis
 
 if TYPE_CHECKING:
-    from nextbest.problems.radio import Kpis, RadioNetwork
+    from nextbest.cli.simulator_tables import Input
+    from nextbest.problems.radio import AreaNetwork, Attribution, RadioNetwork
 
 app = typer.Typer()
+
+Tell = dict[str, Any]
 
 
 def _option(name: str, help: str, **settings: Any) -> Any:
@@ -27,112 +27,155 @@ def _option(name: str, help: str, **settings: Any) -> Any:
 
 @app.callback(invoke_without_command=True, subcommand_metavar="")
 def simulator(
-    cells: Annotated[int, _option("cells", "The size of the network.", min=1, max=1000)] = 63,
+    cells: Annotated[int, _option("cells", "The size of the network.", min=1, max=6000)] = 63,
+    bands: Annotated[int, _option("bands", "Cells on each tilt motor.", min=1, max=2)] = 1,
     seed: Annotated[int, _option("seed", "Which network.", min=0)] = 0,
     months: Annotated[
         int, _option("months", "How long traffic and cells have drifted.", min=0, max=12)
     ] = 0,
-    tables: Annotated[
+    export_folder: Annotated[
         Path | None,
-        _option("write-tables", "Write cells.csv and adjacency.csv to this folder, and stop."),
+        _option("write-export", "Write transmitters.csv and neighbours.csv here, and stop."),
     ] = None,
-    tilts_file: Annotated[
-        Path | None, _option("input", "A table of cell and value, in place of standard input.")
+    tables_folder: Annotated[
+        Path | None,
+        _option("write-tables", "Write cells.csv and adjacency.csv, for tilts alone, and stop."),
+    ] = None,
+    input_file: Annotated[
+        Path | None,
+        _option("input", "The export, or a table of cell and value, in place of standard input."),
     ] = None,
     kpis_file: Annotated[Path | None, _option("output", "Write per-cell KPIs here.")] = None,
     parts: Annotated[
-        Literal["reward", "coverage", "capacity", "all", "none"],
-        _option("parts", "What is told cell by cell: the first objective, or all by name."),
-    ] = "reward",
+        Literal["reward", "coverage", "capacity", "all", "none"] | None,
+        _option(
+            "parts",
+            "What is told cell by cell: the first objective, or all by name.",
+            show_default="all, or reward for tilts alone",
+        ),
+    ] = None,
     by: Annotated[
-        Literal["serving", "area"],
-        _option("by", "A cell's KPIs cover what it serves now, or what it served when live."),
-    ] = "serving",
+        Literal["serving", "area"] | None,
+        _option(
+            "by",
+            "A cell's KPIs cover what it serves now, or what it served when live.",
+            show_default="area, or serving for tilts alone",
+        ),
+    ] = None,
 ) -> None:
-    """Simulate a radio network at some tilts, as a program for `nextbest run`.
+    """Simulate a radio network, as a program for `nextbest run`.
 
-    It reads a trial's JSON on standard input, and prints a tell with the metrics reward, coverage
-    and capacity. Cells that the trial does not name keep their live tilts.
+    It reads a trial's JSON on standard input, and prints a tell. Parameters such as S001A.tilt,
+    S001A.power and S001A.azimuth give each area's coverage and capacity. Those named as cells are
+    tilts alone, and give a reward too. What the trial does not name stays as it is live.
     """
+    from nextbest.cli import simulator_tables as tables
+
+    network = _Network(cells, bands, seed, months)
     with errors_explained():
-        if tables:
-            _write_tables(_network(cells, seed, months), tables)
+        if tables_folder:
+            tables.write_tilt_tables(network.of_tilts(), tables_folder)
+        if export_folder:
+            tables.write_export(network.of_areas(), export_folder)
+        if tables_folder or export_folder:
             return
-        tilts = None if tilts_file else _trial_tilts()
-        network = _network(cells, seed, months)
-        if tilts_file:
-            tilts = read_kpis(tilts_file, "value", cells=network.cells).parts
-        if unknown := [cell for cell in tilts or () if cell not in network.cells]:
+        source = tables.Input(input_file) if input_file else _Trial()
+        if source.has_settings or bands > 1:
+            tell = _tell_of_areas(network.of_areas(), source, by)
+        else:
+            tell = _tell_of_tilts(network.of_tilts(), source, by)
+        if kpis_file:
+            tables.write_kpis(kpis_file, source.name_heading, tell["parts"])
+        typer.echo(json.dumps(_with_parts(tell, "none" if kpis_file else parts)))
+
+
+@dataclass(frozen=True)
+class _Network:
+    cells: int
+    bands: int
+    seed: int
+    months: int
+
+    def of_tilts(self) -> "RadioNetwork":
+        if self.bands > 1:
+            raise ValueError("Tilts alone are simulated on one band. Use --write-export.")
+        return self._drifted()
+
+    def of_areas(self) -> "AreaNetwork":
+        from nextbest.problems.radio import AreaNetwork
+
+        if self.cells % self.bands:
+            raise ValueError("--cells counts the cells of both bands, so it must be even.")
+        if not self.months:
+            return AreaNetwork.drawn(self.seed, self.cells, self.bands)
+        later = self._drifted()
+        return AreaNetwork.of_layout(later.layout, later.live_levels, self.bands)
+
+    def _drifted(self) -> "RadioNetwork":
+        from nextbest.problems.radio import RadioNetwork, with_changed_cells, with_shifted_traffic
+        from nextbest.problems.radio.network import MAX_CELLS
+
+        if (cells := self.cells // self.bands) > MAX_CELLS:
+            raise ValueError(f"With tilts alone or --months, a band has up to {MAX_CELLS:,} cells.")
+        network = RadioNetwork(self.seed, cells, adjustable=cells)
+        for month in range(1, self.months + 1):
+            network = with_shifted_traffic(with_changed_cells(network, month), month)
+        return network
+
+
+class _Trial:
+    """The one on standard input."""
+
+    name_heading = "cell"
+
+    def __init__(self) -> None:
+        try:
+            trial = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        except ValueError:
+            trial = None
+        if not (isinstance(trial, dict) and isinstance(trial.get("parameters"), dict)):
             raise ValueError(
-                f"This network has no cell {unknown[0]!r}. Check --cells and --months."
+                'Expected a trial on standard input, such as {"parameters": {"S001A.tilt": 8}}. '
+                "Or give --input, --write-export or --write-tables."
             )
-        kpis = network.kpis(network.live_tilts | (tilts or {}), by)
-        typer.echo(json.dumps(_report(kpis, parts, kpis_file)))
+        self._parameters: dict[str, Any] = trial["parameters"]
+        self.has_settings = any("." in name for name in self._parameters)
+
+    def parameters(self, _network: "AreaNetwork | RadioNetwork") -> dict[str, Any]:
+        return self._parameters
 
 
-def _network(cells: int, seed: int, months: int) -> "RadioNetwork":
-    from nextbest.problems.radio import RadioNetwork, with_changed_cells, with_shifted_traffic
-
-    network = RadioNetwork(seed, cells, adjustable=cells)
-    for month in range(1, months + 1):
-        network = with_shifted_traffic(with_changed_cells(network, month), month)
-    return network
+def _tell_of_areas(network: "AreaNetwork", source: "Input | _Trial", by: str | None) -> Tell:
+    if by == "serving":
+        raise ValueError("--by serving is for tilts alone. These KPIs are by area.")
+    return network.kpis(network.settings(source.parameters(network))).tell(network.names)
 
 
-def _trial_tilts() -> dict[str, Any]:
-    try:
-        trial = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
-    except ValueError:
-        trial = None
-    if not (isinstance(trial, dict) and isinstance(tilts := trial.get("parameters"), dict)):
-        raise ValueError(
-            'Expected a trial on standard input, such as {"parameters": {"S001A": 8}}. '
-            "Or give --input or --write-tables."
-        )
-    return tilts
-
-
-def _report(kpis: "Kpis", parts: str, file: Path | None) -> dict[str, Any]:
-    """The tell. With a file, the per-cell KPIs go there instead."""
-    metrics = {"reward": kpis.reward, "coverage": kpis.coverage, "capacity": kpis.capacity}
+def _tell_of_tilts(
+    network: "RadioNetwork", source: "Input | _Trial", by: "Attribution | None"
+) -> Tell:
+    tilts = source.parameters(network)
+    if unknown := [cell for cell in tilts if cell not in network.cells]:
+        raise ValueError(f"This network has no cell {unknown[0]!r}. Check --cells and --months.")
+    kpis = network.kpis(network.live_tilts | tilts, by or "serving")
     shares = {
         "reward": kpis.parts,
         "coverage": kpis.coverage_parts,
         "capacity": kpis.capacity_parts,
     }
-    if file:
-        rows = ([cell, *(each[cell] for each in shares.values())] for cell in kpis.parts)
-        _write(file, ["cell", *shares], rows)
-    if file or parts == "none":
-        return {"metrics": metrics}
-    by_metric = {cell: {name: own[cell] for name, own in shares.items()} for cell in kpis.parts}
-    return {"metrics": metrics, "parts": by_metric if parts == "all" else shares[parts]}
-
-
-def _write_tables(network: "RadioNetwork", folder: Path) -> None:
-    from nextbest.problems.radio import TILTS
-
-    grid = [TILTS[0], TILTS[-1], TILTS[1] - TILTS[0]]
-    overlaps = network.graph.edges(data="weight")
-    tables: dict[Path, list[Sequence[Any]]] = {
-        folder / "cells.csv": [
-            ["cell", "current", "min", "max", "step", "locked"],
-            *([cell, tilt, *grid, "no"] for cell, tilt in network.live_tilts.items()),
-        ],
-        folder / "adjacency.csv": [
-            ["Reference", "Adjacent", "PercPixelsAdjacent [%]"],
-            *([source, target, round(100 * share, 2)] for source, target, share in overlaps),
-        ],
+    return {
+        "metrics": {metric: getattr(kpis, metric) for metric in shares},
+        "parts": {cell: {name: own[cell] for name, own in shares.items()} for cell in kpis.parts},
     }
-    # An operator's own tables may well have these names.
-    if existing := [path for path in tables if path.exists()]:
-        raise ValueError(f"{existing[0]} exists already. Delete it, or name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, (header, *rows) in tables.items():
-        _write(path, header, rows)
-        note(f"Wrote {path}: {len(rows):,} rows.")
 
 
-def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([header, *rows])
+def _with_parts(tell: Tell, parts: str | None) -> Tell:
+    """From a tell with the parts of every metric."""
+    parts = parts or ("reward" if "reward" in tell["metrics"] else "all")
+    if parts == "all":
+        return tell
+    if parts == "none":
+        return {"metrics": tell["metrics"]}
+    if parts not in tell["metrics"]:
+        raise ValueError(f"--parts {parts} is for tilts alone. These are coverage and capacity.")
+    return tell | {"parts": {cell: own[parts] for cell, own in tell["parts"].items()}}

@@ -1,8 +1,10 @@
 """A network whose cells have a tilt, a power and an azimuth, and its KPIs area by area."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ LIVE_POWER_DBM = 43
 """Over the whole carrier, as planning tools list it."""
 BAND_GAINS_DB = {"L21": 0.0, "L08": 8.0}
 """How much less each band loses on the way than one at 2 GHz."""
+RANGES = {"tilt": (-10, 25), "power": (20, 55), "azimuth": (-360, 720)}
 CENTRE_DEG = 45.0, 9.0
 METRES_PER_DEG = 111_195.0
 
@@ -53,6 +56,21 @@ class AreaKpis(NamedTuple):
 
     coverage: Floats
     capacity: Floats
+
+    def tell(self, names: Sequence[str]) -> dict[str, Any]:
+        """Both metrics, and each area's part of them."""
+        rows = zip(names, np.transpose(self).tolist(), strict=True)
+        return {
+            "metrics": {metric: float(own.sum()) for metric, own in self._asdict().items()},
+            "parts": {name: dict(zip(self._fields, row, strict=True)) for name, row in rows},
+        }
+
+
+def checked_setting(setting: str, value: object) -> float:
+    low, high = RANGES[setting]
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"the {setting} must be a number from {low} to {high}, not {value!r}")
+    return float(value)
 
 
 class AreaNetwork:
@@ -109,6 +127,37 @@ class AreaNetwork:
         names = [f"cell{number:02}" for number in range(1, len(maps_dbm) + 1)]
         cells = [Cell(name, name, tilts[len(tilts) // 2]) for name in names]
         return cls(cells, tilts, mapped(maps_dbm, tilts, traffic, noise_dbm))
+
+    def settings(self, parameters: Mapping[str, object]) -> Settings:
+        """The live ones but for these, such as `S001A.power`. A cell's tilt is its motor's."""
+        settings = Settings(*np.array(self.live))
+        set_by: dict[tuple[str, int], str] = {}
+        for name, given in parameters.items():
+            if name not in self.parameters:
+                raise ValueError(f"there is no parameter {name!r} in this network")
+            setting, cells = name.rpartition(".")[2], self.parameters[name]
+            try:
+                value, own = checked_setting(setting, given), getattr(settings, setting)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+            first = set_by.setdefault((setting, cells[0]), name)
+            if first != name and own[cells[0]] != value:
+                motor = self.cells[cells[0]].motor
+                raise ValueError(f"{first} and {name} differ, but the motor {motor} sets both")
+            own[cells] = value
+        return settings
+
+    @cached_property
+    def parameters(self) -> dict[str, list[int]]:
+        """Every name that `settings` takes, and the cells that it sets."""
+        motors, found = defaultdict(list), {}
+        for number, cell in enumerate(self.cells):
+            motors[cell.motor].append(number)
+            found[f"{cell.name}.tilt"] = found[f"{cell.motor}.tilt"] = motors[cell.motor]
+            found[f"{cell.name}.power"] = [number]
+            if cell.azimuth is not None:
+                found[f"{cell.name}.azimuth"] = [number]
+        return found
 
     def kpis(self, settings: Settings) -> AreaKpis:
         by_pixel = np.empty((2, len(self.areas)))

@@ -1,6 +1,6 @@
 """The operator's job as a study: raise capacity, while no area loses 2% of its coverage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -19,14 +19,6 @@ Configuration = Mapping[str, float]
 
 def parameter_name(cell: Cell, setting: str) -> str:
     return f"{cell.motor if setting == 'tilt' else cell.name}.{setting}"
-
-
-def as_tell(names: Sequence[str], kpis: AreaKpis) -> dict[str, Any]:
-    rows = zip(names, np.transpose(kpis).tolist(), strict=True)
-    return {
-        "metrics": {metric: float(own.sum()) for metric, own in kpis._asdict().items()},
-        "parts": {name: dict(zip(kpis._fields, row, strict=True)) for name, row in rows},
-    }
 
 
 class GuardedProblem:
@@ -79,18 +71,11 @@ class GuardedProblem:
 
     def kpis(self, configuration: Configuration) -> AreaKpis:
         """Any values can be simulated, listed or not. What is left out stays as it is live."""
-        if unknown := configuration.keys() - self.baseline.keys():
-            raise ValueError(f"there is no parameter {min(unknown)!r}")
-        whole, cells = {**self.baseline, **configuration}, self.network.cells
-        changed = {
-            setting: np.array([whole[parameter_name(cell, setting)] for cell in cells], float)
-            for setting in self.settings
-        }
-        return self.network.kpis(self.network.live._replace(**changed))
+        return self.network.kpis(self.network.settings(configuration))
 
     def tell(self, configuration: Configuration) -> dict[str, Any]:
         """The metrics `coverage` and `capacity`, and each area's part of both."""
-        return as_tell(self.network.names, self.kpis(configuration))
+        return self.kpis(configuration).tell(self.network.names)
 
     @cached_property
     def live_kpis(self) -> AreaKpis:
