@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nextbest.optimize.contract import Outcome
-from nextbest.optimize.models.transforms import Warp, brink_of
+from nextbest.optimize.models.warp import Warp, brink_of
 from tests.optimize.study import Study, bowl, ordinals
 
 TOP = (1, 2, 3, 1, 2)

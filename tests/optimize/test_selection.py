@@ -9,7 +9,7 @@ import torch
 
 from nextbest.optimize.acquisition.analytic import log_heavy_tailed_improvement
 from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint
-from nextbest.optimize.models.transforms import RANK_SHARES, USUAL, Warp
+from nextbest.optimize.models.warp import RANK_SHARES, USUAL, Warp
 from tests.optimize.study import Study, bowl, models_of, ordinals, random_points
 
 TOP = (1, 2, 3, 1, 2)

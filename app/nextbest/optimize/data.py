@@ -10,7 +10,7 @@ from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import History, Outcome, Point, Problem, Request
-from nextbest.optimize.models.transforms import brink_of
+from nextbest.optimize.models.warp import brink_of
 from nextbest.optimize.plateau import plateau_of
 from nextbest.optimize.replicates import (
     Groups,

@@ -16,7 +16,7 @@ from nextbest.optimize.data import TrainingData
 from nextbest.optimize.devices import CPU
 from nextbest.optimize.models.base import Training
 from nextbest.optimize.models.model_list import ModelList
-from nextbest.optimize.models.transforms import USUAL
+from nextbest.optimize.models.warp import USUAL
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.permutation import space_of
 from nextbest.optimize.space.region import Region
@@ -74,11 +74,8 @@ class Engine:
             batch.add_fallback()
             # The stored hyperparameters may be the cause, so they are not kept either.
             return replace(batch.answer({}), fallback_cause=f"{type(error).__name__}: {error}")
-        state, seconds = predictor.state, predictor.fit_seconds
-        if (models := predictor.choosers) is not predictor.models:
-            state = state | {"off plateau": models.training.state}
-            seconds += models.training.fit_seconds
-        return replace(batch.answer(state), fit_seconds=seconds, account=account)
+        answer = batch.answer(predictor.state)
+        return replace(answer, fit_seconds=predictor.fit_seconds, account=account)
 
     @torch.no_grad()
     def report(

@@ -32,20 +32,24 @@ class Predictor:
     ) -> None:
         self.models, self.whole, self.space, self.tasks = models, whole, models.space, models.tasks
         self._off_plateau = off_plateau
+        self._others = {} if whole is models else {"whole": whole}
+        """Those that have been trained besides `models`, by their names in the state."""
 
     @cached_property
     def choosers(self) -> ModelList:
         """The models that pick points. What is best or predicted still rests on a plateau too."""
-        return self._off_plateau() or self.models
+        if beyond := self._off_plateau():
+            self._others["off plateau"] = beyond
+        return beyond or self.models
 
     @property
     def state(self) -> ModelState:
-        own = self.models.training.state
-        return own if self.whole is self.models else own | {"whole": self.whole.training.state}
+        others = {name: each.training.state for name, each in self._others.items()}
+        return self.models.training.state | others
 
     @property
     def fit_seconds(self) -> float:
-        return sum(each.training.fit_seconds for each in {self.models, self.whole})
+        return sum(each.training.fit_seconds for each in (self.models, *self._others.values()))
 
     def predict(self, points: Tensor) -> Values:
         """For (m, d) points, from the results alone."""

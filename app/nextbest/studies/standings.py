@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import OutcomeConstraint
 from nextbest.optimize.front import undominated
-from nextbest.optimize.models.transforms import too_good
 from nextbest.optimize.replicates import Groups, drawn_means, group_means, shortfalls
 from nextbest.spec.goals import Bounds, Goals
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import Task, current_bounds
+from nextbest.studies.doubts import too_good
 from nextbest.studies.guards import verdicts_of
 from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
 from nextbest.studies.scope import StudyScope

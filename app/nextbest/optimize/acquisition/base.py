@@ -20,7 +20,7 @@ from nextbest.optimize.budget import (
     rows_per_chunk,
 )
 from nextbest.optimize.models.model_list import RESOLUTION, ModelList
-from nextbest.optimize.models.transforms import FAR
+from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Moves, Where
 from nextbest.optimize.space.tried import Tried

@@ -22,7 +22,7 @@ from nextbest.optimize.arrays import Values
 from nextbest.optimize.front import everything_above, spread_out, undominated, without_dominated
 from nextbest.optimize.models.base import MIN_VARIANCE, on_host
 from nextbest.optimize.models.model_list import ModelList
-from nextbest.optimize.models.transforms import FAR
+from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.grid import Where, points_of
 
 MAX_FRONT = {1: 1, 2: 256, 3: 128, 4: 48}

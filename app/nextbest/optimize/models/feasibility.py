@@ -8,7 +8,7 @@ from torch import Tensor
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.models.base import Surrogate, Training
 from nextbest.optimize.models.classifier import train_classifier
-from nextbest.optimize.models.transforms import FAR
+from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.grid import Where
 
 LOST_SHARES, LEAST_CHANCES = (0.2, 0.45, 0.5), (0.35, 0.75, 0.9)

@@ -21,7 +21,8 @@ from nextbest.optimize.models.transfer import (
     SourceResults,
     TransferKernel,
 )
-from nextbest.optimize.models.transforms import OutcomeTransform, Warp
+from nextbest.optimize.models.transforms import OutcomeTransform
+from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.space.graph import edges_between_axes
 from nextbest.optimize.strategy import KERNELS, pick
 

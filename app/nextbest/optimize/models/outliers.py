@@ -18,7 +18,7 @@ from torch import Tensor
 from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.models.base import on_host
 from nextbest.optimize.models.exact_gp import Factor
-from nextbest.optimize.models.transforms import Warp
+from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.replicates import Groups
 
 MIN_RESULTS = 12

@@ -16,7 +16,8 @@ from nextbest.optimize.budget import ELEMENTS_IN_CACHE, rows_per_chunk
 from nextbest.optimize.models.base import MIN_VARIANCE, Marginals, Model, Surrogate, Training
 from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.fit import choose_rows
-from nextbest.optimize.models.transforms import OutcomeTransform, Warp
+from nextbest.optimize.models.transforms import OutcomeTransform
+from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.space.grid import Where, points_of
 from nextbest.optimize.space.permutation import PermutationSpace, Shuffles
 

@@ -34,7 +34,8 @@ from nextbest.optimize.models.outliers import (
     is_surprising,
 )
 from nextbest.optimize.models.transfer import SourceModel
-from nextbest.optimize.models.transforms import MAX_ERROR, STRAIGHT, USUAL, TaskScale, Warp
+from nextbest.optimize.models.transforms import TaskScale
+from nextbest.optimize.models.warp import MAX_ERROR, STRAIGHT, USUAL, Warp
 
 HEAD_START = 3.0
 """Of the usual warp, in log likelihood."""
@@ -42,10 +43,11 @@ PRICE_OF_RANKS = 6.0
 """Likewise. Normal scores are shaped by the very results that they are judged on."""
 PRICE_OF_CHANGE = 2.0
 MIN_RANKED = 10
-WITHIN_REACH = 6.0
+GAIN_OF_A_FIT = 6.0
 """What a fit may add to the log evidence of a rival."""
 MAX_REVIEWS = 2
-RIVALS_PER_DOUBLING = 4
+CONTESTS_PER_DOUBLING = 4
+"""How often other accounts of the outliers get fits of their own."""
 LENIENCY = 1.5
 """In log evidence, for each of a rival's outliers: its hyperparameters have yet to be fitted."""
 
@@ -112,7 +114,7 @@ class Selection:
         before = {"results": results - int(self._is_new.sum())} if stored else None
         # Among many results, only a cold fit of the noise still hides outliers.
         has_rivals = results <= MAX_FITTED or (noisy and not stored)
-        has_rivals &= is_due(before, results, RIVALS_PER_DOUBLING)
+        has_rivals &= is_due(before, results, CONTESTS_PER_DOUBLING)
         if may_have_any and (
             is_refitted
             or has_rivals
@@ -158,7 +160,8 @@ class Selection:
                     contest.append(self._reviewed(rival, True))
         unfitted = self._fitter.unfitted(int(np.count_nonzero(fit.errors == 0)))
         guess = self._verdict(self._fit(fit.errors, None, unfitted), LENIENCY)
-        if fit.region or (guess.errors[fit.errors == 0].any() and guess.loss < loss + WITHIN_REACH):
+        is_promising = guess.errors[fit.errors == 0].any() and guess.loss < loss + GAIN_OF_A_FIT
+        if fit.region or is_promising:
             rival = self._fit(guess.errors, None, with_refit_due(unfitted))
             rival, its_loss = self._reviewed(rival, True)
             if fit.region or rival.errors.any():

@@ -24,7 +24,8 @@ from nextbest.optimize.models.base import Marginals, on_host
 from nextbest.optimize.models.exact_gp import ExactGP, PriorMean
 from nextbest.optimize.models.fit import choose_rows
 from nextbest.optimize.models.kernels.base import SpaceKernel, is_same, log_normal
-from nextbest.optimize.models.transforms import EARLY_RESULTS, TaskScale, Warp, without_cliffs
+from nextbest.optimize.models.transforms import TaskScale
+from nextbest.optimize.models.warp import EARLY_RESULTS, Warp, without_cliffs
 from nextbest.optimize.space.grid import Where
 
 OFFSET_VARIANCE = 9.0

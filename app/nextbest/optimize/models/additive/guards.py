@@ -20,7 +20,7 @@ from nextbest.optimize.models.additive.records import ToldParts, told_now_and_be
 from nextbest.optimize.models.additive.structure import fitted_parts, structure_of
 from nextbest.optimize.models.additive.tables import overlaps_of, paired_slopes
 from nextbest.optimize.models.base import Model, Training, on_host
-from nextbest.optimize.models.transforms import FAR
+from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.grid import Where, points_of
 
 STEEPNESS = 1.7

@@ -14,7 +14,7 @@ from nextbest.optimize.contract import History, Source
 from nextbest.optimize.models.base import Training
 from nextbest.optimize.models.fit import choose_rows
 from nextbest.optimize.models.transfer import across_tasks
-from nextbest.optimize.models.transforms import brink_of
+from nextbest.optimize.models.warp import brink_of
 
 MIN_ROWS, MAX_ROWS, ROW_WORK = 96, 256, 2**24
 MAX_SOURCE_ROWS = 128

@@ -18,7 +18,8 @@ from nextbest.optimize.models.base import Surrogate, Training, checks_of, on_hos
 from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.fit import choose_rows, is_due
 from nextbest.optimize.models.transfer import across_tasks
-from nextbest.optimize.models.transforms import LINEAR, OutcomeTransform, Warp
+from nextbest.optimize.models.transforms import OutcomeTransform
+from nextbest.optimize.models.warp import LINEAR, Warp
 from nextbest.optimize.replicates import group_means
 from nextbest.optimize.strategy import with_default_algorithm
 
