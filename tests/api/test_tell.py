@@ -149,5 +149,9 @@ def test_a_part_that_is_neither_a_number_nor_metrics_is_named(create):
         assert refusal == {
             "parts.b": "must be a finite number, or an object of metrics and finite numbers"
         }
+        row = {"parameters": tilts(), "value": 1, "parts": {"b": part}}
+        assert faults(study.post("/trials", trials=[row])) == {
+            "trials[0].parts.b": refusal["parts.b"]
+        }
     flood = {name: dict.fromkeys(map(str, range(limits.PART_METRICS // 2 + 1)), 0) for name in "ab"}
     assert "200,000 metrics" in faults(study.act(trial, "tell", value=1, parts=flood))["parts"]

@@ -94,10 +94,11 @@ def empty_if_null(items: Any) -> Any:
 
 def one_error(message: str) -> Any:
     """Annotates a union. Pydantic would give an error for each member, under that member's name."""
-    custom = {
+    # One of pydantic's own types, as `UNTIL_ENOUGH_ERRORS` could not raise another again.
+    custom: Any = {
         "mode": "left_to_right",
-        "custom_error_type": "union",
-        "custom_error_message": message,
+        "custom_error_type": "value_error",
+        "custom_error_context": {"error": message},
     }
     return GetPydanticSchema(lambda kind, schema: schema(kind) | custom)
 
