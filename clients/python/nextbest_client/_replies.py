@@ -1,6 +1,6 @@
 """What the server says, typed. A reply is declared by its class's annotations, and read by them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -21,6 +21,12 @@ class Prediction:
 
     mean: float
     sd: float
+
+
+def limited_metrics(constraints: Iterable[JSON], in_parts: bool) -> list[str]:
+    """Those with limits on each part, or else those with limits on the total."""
+    limits = (each for each in constraints if "metric" in each)
+    return [each["metric"] for each in limits if bool(each.get("each")) == in_parts]
 
 
 class StudyRecord:
@@ -62,16 +68,13 @@ class StudyRecord:
     @property
     def required_metrics(self) -> list[str]:
         """What every result must hold: the objectives, then the totals that have limits."""
-        return list(dict.fromkeys([*self.objectives, *self._limited(in_parts=False)]))
+        totals = limited_metrics(self.constraints, in_parts=False)
+        return list(dict.fromkeys([*self.objectives, *totals]))
 
     @property
     def guarded_metrics(self) -> list[str]:
         """Those with limits on each part. A result that lacks their `parts` is never best."""
-        return list(dict.fromkeys(self._limited(in_parts=True)))
-
-    def _limited(self, in_parts: bool) -> list[str]:
-        limits = (each for each in self.constraints if each["type"] == "metric")
-        return [each["metric"] for each in limits if bool(each.get("each")) == in_parts]
+        return list(dict.fromkeys(limited_metrics(self.constraints, in_parts=True)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.state}>"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from .._replies import limited_metrics
 from .._results import parts_by_metric, parts_to_tell
 from .._values import JSON
 from ._domains import Domain
@@ -46,7 +47,7 @@ class HistoryTable:
             each["name"]: Domain(each, [live[each["name"]]] if each["name"] in live else [])
             for each in spec["parameters"]
         }
-        limited = [each["metric"] for each in spec.get("constraints") or () if "metric" in each]
+        limited = limited_metrics(spec.get("constraints") or (), in_parts=False)
         metrics = list(dict.fromkeys([*spec["objectives"], *limited]))
         self._objective = metrics[0]
         tasks = [item["name"] for item in (spec.get("tasks") or {}).get("items", ())]

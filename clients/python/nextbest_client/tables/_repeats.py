@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from .._replies import limited_metrics
 from .._results import parts_by_metric
 from .._values import JSON
 from ._domains import identity, is_continuous
@@ -46,9 +47,7 @@ class Repeats:
 
     def __init__(self, spec: JSON) -> None:
         self._objectives = list(spec["objectives"])
-        self._limited = [
-            each["metric"] for each in spec.get("constraints") or () if "metric" in each
-        ]
+        self._limited = limited_metrics(spec.get("constraints") or (), in_parts=False)
         self._continuous = [each["name"] for each in spec["parameters"] if is_continuous(each)]
         self._discrete = [each["name"] for each in spec["parameters"] if not is_continuous(each)]
 
