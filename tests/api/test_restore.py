@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import guards
 from tests.support.api import StudyApi, connect, expect
 from tests.support.histories import integers, row
 
@@ -89,3 +90,15 @@ def test_every_view_and_ask_forgets_what_the_backup_lacks(running, back_up, name
         assert views(study) == views(twin)
         left = sorted(trial["parameters"]["x"] for trial in study.ask(12)["trials"])
         assert left == sorted(set(range(3, 12)) - set(later))
+
+
+def test_guards_forget_the_baseline_s_parts_that_the_backup_lacks(running, back_up, name):
+    with connect(running.url) as http:
+        study = StudyApi.create(http, name, guards.PARAMETERS, **guards.FIELDS)
+        study.add(guards.told(3, 5, A=9))
+        restore = back_up()
+        study.add(guards.told(2, 1, A=10))
+        assert study.best()[0]["trial"] == 1
+        restore()
+        study.add(guards.told(2, 1, A=20))
+        assert study.best()[0]["trial"] == 2

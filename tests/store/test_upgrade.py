@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 import nextbest_migrations
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from nextbest_migrations import levels
@@ -77,7 +78,18 @@ def exactly(data):
 
 
 def assert_holds(reply, older_reply):
-    assert exactly({name: reply[name] for name in older_reply}) == exactly(older_reply)
+    shared = {name: less_new_nulls(reply[name], old) for name, old in older_reply.items()}
+    assert exactly(shared) == exactly(older_reply)
+
+
+def less_new_nulls(data, old):
+    """A parameter or a constraint may have gained a field that is not set."""
+    if isinstance(data, list) and isinstance(old, list) and len(data) == len(old):
+        return list(map(less_new_nulls, data, old))
+    if isinstance(data, dict) and isinstance(old, dict):
+        kept = (name for name in data if name in old or data[name] is not None)
+        return {name: less_new_nulls(data[name], old.get(name)) for name in kept}
+    return data
 
 
 def test_studies_trials_keys_and_tokens_are_as_they_were(upgraded, empty_database):
@@ -156,9 +168,9 @@ def test_the_optimiser_gets_what_it_got_and_digests_are_those_of_new_trials(upgr
             assert earlier.values.tolist() == [[each["score"]] for each in inherited]
         if name == "warm-parts":
             parts = [json.loads(each["parts"]) for each in inherited]
-            assert_equal(
-                earlier.parts.values, [[[p or float("nan")] for p in each] for each in parts]
-            )
+            by_axis = np.zeros_like(parts, np.float64)
+            by_axis[:, earlier.parts.nodes] = np.nan_to_num(earlier.parts.values[..., 0])
+            assert_equal(by_axis, [[p or 0 for p in each] for each in parts])
 
 
 def test_bounds_keep_their_meaning_and_results_are_judged_anew(upgraded, empty_database):

@@ -29,6 +29,7 @@ from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded
 from nextbest.studies.transfer import copy_study
 from nextbest.worker import history
+from nextbest.worker.parts import parts_by_node
 from nextbest.worker.problem import problem_of
 from tests.support.api import TILTS, spec, tilts
 from tests.worker.bench import Bench
@@ -125,8 +126,24 @@ def test_the_latest_parts_are_turned_and_placed_by_name(database, monkeypatch):
         warm = bench.snapshot().request.history.parts
     bench.restart(database)
     for parts in (warm, bench.snapshot().request.history.parts):
-        assert parts.rows.tolist() == [1, 3]
-        assert_equal(parts.values[..., 0], [[nan, -2, nan, nan], [nan, nan, nan, -4]])
+        assert (parts.rows.tolist(), parts.nodes.tolist()) == ([1, 3], [1, 3])
+        assert_equal(parts.values[..., 0], [[-2, nan], [nan, -4]])
+
+
+def test_guarded_parts_without_a_group_count_against_the_room_for_parts(database, monkeypatch):
+    monkeypatch.setattr(history, "MAX_PARTS", 25)
+    groups, guard = [{"name": "G", "parameters": ["a"]}], metric("load", at_most=9) | {"each": True}
+    bench = Bench(database, TILTS, groups=groups, constraints=[guard])
+    parts = {name: {"load": 1} for name in "Gqrstuvwxy"}
+    bench.add(*[{"parameters": tilts(), "value": 1, "parts": parts}] * 20)
+    converted = []
+    monkeypatch.setattr(
+        history, "parts_by_node", lambda *a: converted.append(a) or parts_by_node(*a)
+    )
+    request = bench.snapshot().request
+    assert (request.history.parts.rows.tolist(), len(converted)) == ([18, 19], 3)
+    assert_equal(request.guards[0].nodes, request.history.parts.nodes)
+    assert request.history.parts.nodes[-1] == len(TILTS)
 
 
 def test_parts_by_metric_and_plain_numbers_mix(database):
@@ -136,8 +153,9 @@ def test_parts_by_metric_and_plain_numbers_mix(database):
     bench.add(
         {"parameters": tilts(), "metrics": {"cost": 1, "speed": 1, "load": 1}, "parts": parts}
     )
-    (told,) = bench.snapshot().request.history.parts.values
-    assert_equal(told, [[-1, nan, nan], [-3, nan, 2], [nan, nan, nan], [nan, 5, nan]])
+    told = bench.snapshot().request.history.parts
+    assert told.nodes.tolist() == [0, 1, 3]
+    assert_equal(told.values, [[[-1, nan, nan], [-3, nan, 2], [nan, 5, nan]]])
 
 
 def tasks(*names):
@@ -191,7 +209,7 @@ def test_a_warm_start_maps_by_name_and_outlives_its_source_and_a_copy(database, 
     inherited = snapshot.problem.source
     assert inherited.points.tolist() == [[-1, 1, 0], [-1, -1, 2]]
     assert (inherited.values.tolist(), inherited.tasks.tolist()) == ([[-1], [-3]], [0, 0])
-    assert_equal(vars(inherited.parts), {"rows": [0], "values": [[[nan], [nan], [-5]]]})
+    assert_equal(vars(inherited.parts), {"rows": [0], "nodes": [2], "values": [[[-5]]]})
     assert len(snapshot.request.history.points) == 0
 
 
@@ -226,8 +244,8 @@ def test_a_warm_start_reads_metrics_parts_tasks_and_orders_by_name(database):
     assert inherited.points.tolist() == [[1, 0, 2, -1, -1, 0]] * 2
     assert inherited.tasks.tolist() == [3, 1]
     assert_equal(inherited.values, [[-2, nan, 1, 3], [-5, nan, 4, nan]])
-    assert inherited.parts.rows.tolist() == [1]
-    assert_equal(inherited.parts.values[0, [0, 3]], [[nan, nan, 6, nan], [-7, nan, nan, nan]])
+    assert (inherited.parts.rows.tolist(), inherited.parts.nodes.tolist()) == ([1], [0, 3])
+    assert_equal(inherited.parts.values[0], [[nan, nan, 6, nan], [-7, nan, nan, nan]])
 
 
 def test_a_lone_objective_goes_by_its_name_where_that_was_told(database, earlier):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Context, Pool
 from nextbest.optimize.budget import WORK_PER_BATCH, WORK_PER_SEARCH, within
+from nextbest.optimize.confirm import confirmations
 from nextbest.optimize.contract import (
     Answer,
     ModelState,
@@ -67,7 +68,8 @@ class Batch:
 
     def add_from_models(self, predictor: Predictor) -> None:
         first, models = len(self._points), predictor.choosers
-        self._add(islice(self._repeats(models), len(self._numbers(self._request.count))), "model")
+        owed = chain(self._repeats(models), self._confirmations(models))
+        self._add(islice(owed, len(self._numbers(self._request.count))), "model")
         self._add(self._picks(models, self._numbers(self._request.count)), "model")
         if picks := self._points[first:]:
             for place, moments in enumerate(predictor.predict(torch.stack(picks)), first):
@@ -102,6 +104,13 @@ class Batch:
             later = data.rows_at(data.point(row), np.arange(row + 1, len(data.history.points)))
             # A repeat that is under way, or that has given no result, is not followed by another.
             if region.allows(point) and np.isin(later, models.data.results).all():
+                self._tried.add(point[0])
+                yield point[0]
+
+    def _confirmations(self, models: ModelList) -> Iterator[Tensor]:
+        for levels in confirmations(models):
+            point = self._data.space.from_rows(np.array([levels]))
+            if self._tried.region.allows(point) and not self._tried.contains(point):
                 self._tried.add(point[0])
                 yield point[0]
 

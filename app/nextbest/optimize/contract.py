@@ -250,6 +250,8 @@ class Account:
     uses_source: tuple[bool, ...]
     outliers: tuple[int, ...] = ()
     """The rows that some model leaves out as spoilt, rising. They are not `contradicted` too."""
+    guarded: tuple[int, ...] = ()
+    """For the first columns of `Parts.values`, how many guarded parts have a model."""
 
 
 @dataclass(frozen=True)
@@ -281,6 +283,7 @@ class Outlook:
     may_fail: bool = False
     """It lies among points that failed or were infeasible."""
     account: Account | None = None
+    parts: tuple["PartsForecast", ...] = ()
 
 
 @dataclass(frozen=True)

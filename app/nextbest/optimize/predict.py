@@ -12,7 +12,15 @@ from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.contract import Account, ModelState, Outlook, Point, Prediction, Predictions
+from nextbest.optimize.contract import (
+    Account,
+    ModelState,
+    Outlook,
+    PartsForecast,
+    Point,
+    Prediction,
+    Predictions,
+)
 from nextbest.optimize.models.base import Surrogate, on_host
 from nextbest.optimize.models.fit import MAX_MODELLED
 from nextbest.optimize.models.model_list import ModelList
@@ -97,7 +105,17 @@ class Predictor:
         blend = tasks.weights if any_task else np.eye(tasks.count)[tasks.of_rows(rows)[0]]
         points = self.space.from_rows(rows)
         predictions = as_predictions(self.predict_blend(points, blend)[0])
-        return Outlook(predictions, bool(self.may_fail(points, blend)[0]), self.account())
+        may_fail, parts = bool(self.may_fail(points, blend)[0]), self.parts(points[0], blend)
+        return Outlook(predictions, may_fail, self.account(), parts)
+
+    def parts(self, point: Tensor, blend: Values) -> tuple[PartsForecast, ...]:
+        """Those that are guarded, at the setting of a (d,) point on each member of a blend."""
+        members, every = np.flatnonzero(blend).tolist(), self.tasks.on_members(point[None], blend)
+        return tuple(
+            PartsForecast(guard.column, task, guard.nodes, moments)
+            for guard in self.whole.guards
+            for task, moments in zip(members, guard.predict(every[0]), strict=True)
+        )
 
     def account(self) -> Account:
         models, data = self.models, self.models.data
@@ -119,6 +137,7 @@ class Predictor:
             tuple(map(models.training.objections.get, range(len(models.metrics)))),
             tuple(each.source_points is not None for each in models.metrics),
             tuple(models.outliers.tolist()),
+            tuple(np.bincount([g.column for g in models.guards for _ in g.nodes]).tolist()),
         )
 
 

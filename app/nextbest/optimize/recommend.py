@@ -40,7 +40,9 @@ def recommend(
     """The feasible points that no other beats: one, or a front. With tasks, for each blend."""
     if not data.problem.tasks:
         return _best_results(data, predictor)
-    blends, results = data.tasks.blends if blends is None else blends, TaskResults(data)
+    # A plan may be a prediction, but `best` must be known to keep the guards.
+    results = TaskResults(data, only_tried=blends is None and bool(data.guards))
+    blends = data.tasks.blends if blends is None else blends
     if predictor is None:
         best = [results.best_observed(blend) for blend in blends]
     else:
@@ -88,8 +90,9 @@ def _best_results(data: TrainingData, predictor: Predictor | None) -> list[Recom
 class TaskResults:
     """A study's trials by their setting."""
 
-    def __init__(self, data: TrainingData) -> None:
-        self._data, points = data, data.history.points
+    def __init__(self, data: TrainingData, only_tried: bool = False) -> None:
+        """With `only_tried`, a setting is unfit until it has a result on every member."""
+        self._data, self._only_tried, points = data, only_tried, data.history.points
         self._rows: dict[bytes, list[int]] = defaultdict(list)
         for row in data.feasible.tolist():
             self._rows[points[row].tobytes()].append(row)
@@ -107,7 +110,10 @@ class TaskResults:
         dtype, tasks = self._data.history.points.dtype, self._data.tasks
         members = np.flatnonzero(blend).tolist()
         keys = [np.array(tasks.point_on(point, task), dtype).tobytes() for task in members]
-        return [self._rows.get(key, []) for key in keys] if self._unfit.isdisjoint(keys) else None
+        rows = [self._rows.get(key, []) for key in keys]
+        return (
+            rows if self._unfit.isdisjoint(keys) and (all(rows) or not self._only_tried) else None
+        )
 
     def means(self, rows: list[int]) -> Values:
         """(c,) of some replicates."""
@@ -120,6 +126,9 @@ class TaskResults:
         On a task where it has no result, a setting is taken to get that task's mean.
         """
         counted = np.flatnonzero(blend[self._tasks])
+        if self._only_tried:
+            own = self._settings[counted]
+            counted = counted[np.bincount(own)[own] == np.count_nonzero(blend)]
         settings, leads = (
             self._settings[counted],
             blend[self._tasks[counted]] * self._leads[:, counted],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Guard
 from nextbest.spec.constraints import Constraint, MetricConstraint, relative_to
 from nextbest.spec.groups import Nodes
@@ -16,8 +17,10 @@ from nextbest.spec.requests import Parts
 Amounts = dict[str, dict[str, float]]
 """By metric, and then by part."""
 Limits = dict[str, dict[str, tuple[float, float]]]
-"""By metric, the least and the most that each part may be. They are NaN where the baseline lacks
-the part, and a metric has no parts while none has been told. No result keeps those."""
+"""By metric, the least and the most that each part may be. No result keeps those of a metric that
+has no parts, as none has been told."""
+Names = Mapping[str, Iterable[str]]
+"""Of parts, by metric."""
 
 _ANYTHING = -math.inf, math.inf
 
@@ -32,18 +35,22 @@ class Breach(NamedTuple):
 
 class Guards:
     def __init__(self, constraints: Sequence[Constraint], first_objective: str) -> None:
+        """Raises `InvalidError` if they contradict each other."""
         self._constraints = [c for c in constraints if isinstance(c, MetricConstraint) and c.each]
         self._first = first_objective
         self.metrics = list(dict.fromkeys(each.metric for each in self._constraints))
         self.follow_baseline = any(each.relative for each in self._constraints)
-        self.follow_names = any(c.each is True and not c.relative for c in self._constraints)
-        """Whether a part that any result has must be in all of them."""
-        self._watch_all = any(each.each is True for each in self._constraints)
+        on_all = [each for each in self._constraints if each.each is True]
+        self.follow_names = {each.metric for each in on_all if not each.relative}
+        """The metrics of which a part that any result has must be in all of them."""
+        self.follow_live_names = {each.metric for each in on_all if each.relative}
+        """Those of which only the baseline's parts can be held to their limits."""
         lists = (each.each for each in self._constraints if isinstance(each.each, list))
         self._listed = {name for names in lists for name in names}
+        self._check_possible()
 
     def watch(self, part: str) -> bool:
-        return self._watch_all or part in self._listed
+        return bool(self.follow_names or self.follow_live_names) or part in self._listed
 
     def amounts(self, replicates: Iterable[Parts | None]) -> Amounts:
         """Of the guarded metrics. Each is the mean over those of the replicates that have it."""
@@ -53,24 +60,43 @@ class Guards:
             for metric in self.metrics
         }
 
-    def limits(self, live: Amounts | None, names: Mapping[str, Iterable[str]]) -> Limits:
-        """`names` are the parts that have been told. Without the baseline's amounts, the limits
-        that follow them are left out."""
+    def limits(self, live: Amounts | None, names: Names) -> Limits:
+        """`names` are the parts that have been told. Limits that follow an amount of the baseline
+        are left out until it is known."""
         limits: Limits = {}
         for each in self._constraints:
-            if each.relative and live is None:
-                continue
-            own, base = limits.setdefault(each.metric, {}), (live or {}).get(each.metric, {})
+            base = (live or {}).get(each.metric, {})
             every = base if each.relative else names.get(each.metric, ())
-            for part in each.each if isinstance(each.each, list) else every:
-                (low, high), (floor, ceiling) = each.limits, own.get(part, _ANYTHING)
-                if each.relative and part not in base or math.isnan(floor):
-                    own[part] = math.nan, math.nan
-                    continue
-                if each.relative:
-                    low, high = relative_to(base[part], low), relative_to(base[part], high)
+            parts = each.each if isinstance(each.each, list) else every
+            if each.relative and not (parts := [part for part in parts if part in base]):
+                continue
+            own, ends = limits.setdefault(each.metric, {}), each.limits
+            for part in parts:
+                low, high = (relative_to(base[part], e) for e in ends) if each.relative else ends
+                floor, ceiling = own.get(part, _ANYTHING)
                 own[part] = max(low, floor), min(high, ceiling)
         return limits
+
+    def gaps(self, live: Amounts) -> list[Breach]:
+        """What the baseline's result lacks, of the parts that limits follow."""
+        gaps: dict[Breach, None] = {}
+        for each in (each for each in self._constraints if each.relative):
+            told, listed = live[each.metric], each.each if isinstance(each.each, list) else ()
+            lacking = [part for part in listed if part not in told] if told else [None]
+            gaps |= dict.fromkeys(Breach(each.metric, part, None) for part in lacking)
+        return list(gaps)
+
+    def _check_possible(self) -> None:
+        # No part has an empty name, so that stands for those that are not listed.
+        names = dict.fromkeys(self.metrics, ("", *sorted(self._listed)))
+        for metric, own in self.limits(None, names).items():
+            for part, (low, high) in own.items():
+                if low > high:
+                    raise InvalidError.at(
+                        "constraints",
+                        f"{brief(metric)} cannot be at least {low} and at most {high} in "
+                        f"{brief(part) if part else 'each part'}",
+                    )
 
 
 def amounts_of(parts: Parts, metric: str, first_objective: str) -> dict[str, float]:
@@ -117,7 +143,7 @@ def guards_in_columns(
         parts = sorted((nodes.of(part), part) for part in set().union(*limits))
         if parts:
             ends = np.array([[own.get(part, _ANYTHING) for _, part in parts] for own in limits])
-            ends = np.where(np.isnan(ends), _ANYTHING, ends).transpose(2, 0, 1)
+            ends = ends.transpose(2, 0, 1)
             numbers = np.array([node for node, _ in parts], np.int64)
             guards.append(Guard(column, numbers, ends if sign > 0 else -ends[::-1]))
     return tuple(guards)

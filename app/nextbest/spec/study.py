@@ -1,6 +1,7 @@
 """A study's spec: what a caller submits to create one, and may change later."""
 
 import json
+from operator import itemgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -207,8 +208,8 @@ class StudySpec(Model):
         return self.model_copy(update={"algorithm": whole_algorithm})
 
     def differences_from(self, other: "StudySpec") -> list[str]:
-        """The fields that differ in meaning: numbers match by value, and edges and an ordinal's
-        numbers in any order."""
+        """The fields that differ in meaning: numbers match by value, and edges, groups, guarded
+        parts and an ordinal's numbers in any order."""
         ours, theirs = self._comparable(), other._comparable()
         differing = [field for field in ours if ours[field] != theirs[field]]
         if "parameters" in differing:
@@ -227,6 +228,10 @@ class StudySpec(Model):
         fields["parameters"] = [(each["name"], _as_text(each)) for each in fields["parameters"]]
         for name in ("baseline", "follower"):
             fields[name] = _as_text(fields[name])
+        fields["groups"].sort(key=itemgetter("name"))
+        for constraint in fields["constraints"]:
+            if isinstance(constraint.get("each"), list):
+                constraint["each"] = set(constraint["each"])
         if self.graph:
             fields["graph"]["edges"].sort(key=lambda edge: tuple(edge.values()))
         return fields

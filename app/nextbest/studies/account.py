@@ -1,8 +1,6 @@
 """A study's `model`: what is modelled, and what has been told but is not used."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
@@ -10,11 +8,19 @@ from nextbest.errors import brief
 from nextbest.optimize.contract import Account, Objection
 from nextbest.optimize.strategy import WITHOUT_A_PROCESS
 from nextbest.spec.requests import Parts
+from nextbest.spec.study import StudySpec
 from nextbest.store.tables import model_states, trials
-from nextbest.studies.messages import counted, joined, listed, seems_spoilt, trials_named
+from nextbest.studies.definition import Definition
+from nextbest.studies.messages import (
+    counted,
+    grouped,
+    joined,
+    listed,
+    named,
+    seems_spoilt,
+    trials_named,
+)
 from nextbest.studies.scope import STUDY, StudyScope, rows_of
-
-Key = TypeVar("Key")
 
 LATEST_TRIALS = 64
 """The names of parts and metrics are taken from among so many."""
@@ -76,15 +82,17 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     definition = study.definition
     names = list(definition.goals.signs)
     latest = study.run(_LATEST_TOLD, after=study.row.last_number - LATEST_TRIALS).first()
-    unmodelled = [name for name in latest.metrics if name not in names] if latest else []
-    noises = _grouped(
+    unmodelled = (
+        [m for m in latest.metrics if m not in definition.goals.part_signs] if latest else []
+    )
+    noises = grouped(
         (kind == "parts", f"{sd:.2g} in {brief(name)}")
         for name, kind, sd in zip(names, account.kinds, account.noises, strict=True)
         if sd
     )
-    by_kind = _grouped(zip(account.kinds, names, strict=True))
+    by_kind = grouped(zip(account.kinds, names, strict=True))
     models = [
-        KINDS.get(kind, _ANY_KIND).format(kind=kind, metrics=_named(own))
+        KINDS.get(kind, _ANY_KIND).format(kind=kind, metrics=named(own))
         for kind, own in by_kind.items()
     ]
     results = counted(account.results, "result")
@@ -97,6 +105,8 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     return joined(
         f"{models[0]}, from {results}.",
         *(f"{each}." for each in models[1:]),
+        *_on_guards(definition, account),
+        *_on_groups(definition.spec, "parts" in account.kinds or bool(account.guarded)),
         _STAND_IN.format(algorithm) if stands_in else None,
         _UNDER_CLIFFS.format(trials_named(avoided)) if avoided else None,
         *(_SCATTER[by_parts].format(listed(own)) for by_parts, own in noises.items()),
@@ -104,14 +114,42 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         strays.format(trials_named(contradicted)) if contradicted else None,
         *_on_parts(study, account, (latest and latest.parts) or {}),
         _on_warm_start(definition.spec.warm_start, names, account),
-        f"Other metrics are only stored: {_named(unmodelled)}." if unmodelled else None,
+        f"Other metrics are only stored: {named(unmodelled)}." if unmodelled else None,
     )
+
+
+def _on_guards(definition: Definition, account: Account) -> Iterator[str]:
+    counts = dict(zip(definition.goals.part_signs, account.guarded, strict=False))
+    for metric in definition.goals.guards.metrics:
+        if count := counts.get(metric):
+            parts = (
+                "its one part that varies"
+                if count == 1
+                else f"each of the {count:,} parts that vary"
+            )
+            yield f"For the guards on {brief(metric)}, a small Gaussian process models {parts}."
+        else:
+            yield (
+                f"The guards on {brief(metric)} do not steer the search yet: no part with a limit "
+                "has been seen to vary."
+            )
+
+
+def _on_groups(spec: StudySpec, has_parts: bool) -> Iterator[str]:
+    if has_parts and any(len(group.parameters) > 1 for group in spec.groups):
+        yield "Each group's parameters are learnt together."
+    unplaced = [group.name for group in spec.groups if group.latitude is None]
+    if spec.graph is None and len(spec.groups) - len(unplaced) > 1:
+        left_out = f", and leaves out those without one: {named(unplaced)}" if unplaced else ""
+        yield f"The graph follows from the groups' positions{left_out}."
 
 
 def _on_parts(study: StudyScope, account: Account, parts: Parts) -> Iterator[str]:
     """`parts` are those of the latest result that has any."""
-    metrics, scales = list(study.definition.goals.signs), study.definition.space.scales
-    told = _grouped(
+    goals, known = study.definition.goals, study.definition.nodes.known
+    metrics = list(goals.signs)
+    owner = "group or parameter" if study.definition.spec.groups else "parameter"
+    told = grouped(
         (metric, name)
         for name, part in parts.items()
         for metric in (part if isinstance(part, dict) else metrics[:1])
@@ -122,19 +160,26 @@ def _on_parts(study: StudyScope, account: Account, parts: Parts) -> Iterator[str
             objection = "algorithm"
         if objection:
             reasons[metric] = OBJECTIONS[objection]
-        elif metric in told and scales.keys().isdisjoint(told[metric]):
-            reasons[metric] = f"their names match no parameter: {_named(told[metric])}"
-    for reason, own in _grouped((reason, metric) for metric, reason in reasons.items()).items():
-        whose = f" of {_named(own)}" if len(metrics) > 1 else ""
-        yield f"The parts{whose} are not used, because {reason}."
-    strays = [name for name in parts if name not in scales]
+        elif metric in told and kind != "parts" and known.keys().isdisjoint(told[metric]):
+            reasons[metric] = f"their names match no {owner}: {named(told[metric])}"
+    for reason, own in grouped((reason, metric) for metric, reason in reasons.items()).items():
+        whose = f" of {named(own)}" if len(goals.part_signs) > 1 else ""
+        use = " for the total" if set(own) & set(goals.guards.metrics) else ""
+        yield f"The parts{whose} are not used{use}, because {reason}."
+    by_guard = grouped((goals.guards.watch(name), name) for name in parts if name not in known)
+    if unplaced := by_guard.get(True):
+        yield (
+            f"No {owner} has the name of some guarded parts, so only the results can show what "
+            f"moves them: {named(unplaced)}."
+        )
+    strays = by_guard.get(False)
     if strays and any(metric in told and metric not in reasons for metric in metrics):
         yield (
             f"{len(strays):,} of the {len(parts):,} parts {'is' if len(strays) == 1 else 'are'} "
-            f"not used, as no parameter has such a name: {_named(strays)}."
+            f"not used, as no {owner} has such a name: {named(strays)}."
         )
-    if others := [metric for metric in told if metric not in metrics]:
-        yield f"The parts of other metrics are only stored: {_named(others)}."
+    if others := [metric for metric in told if metric not in goals.part_signs]:
+        yield f"The parts of other metrics are only stored: {named(others)}."
 
 
 def _on_warm_start(earlier: str | None, metrics: Sequence[str], account: Account) -> str | None:
@@ -145,16 +190,5 @@ def _on_warm_start(earlier: str | None, metrics: Sequence[str], account: Account
         return (
             f"The results of {earlier} are not used: they say too little beside this study's own."
         )
-    exception = f", but they say too little about {_named(unused)}" if unused else ""
+    exception = f", but they say too little about {named(unused)}" if unused else ""
     return f"It also learns from the results of {earlier}{exception}."
-
-
-def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[Key, list[str]]:
-    groups = defaultdict(list)
-    for key, name in pairs:
-        groups[key].append(name)
-    return dict(groups)
-
-
-def _named(names: Sequence[str]) -> str:
-    return listed([*map(brief, names)])

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from nextbest.errors import brief
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import Settings
 from nextbest.studies.baseline import Task, measured_at, measured_like
+from nextbest.studies.guard_messages import beside_the_best, nearest_miss
+from nextbest.studies.guards import fullest_replicate
 from nextbest.studies.messages import (
     awaiting_baseline,
     joined,
-    listed,
+    named,
     outlier_doubt,
     seems_spoilt,
     trials_named,
@@ -79,18 +80,23 @@ def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> 
         message = joined(
             outlier_doubt(study, "This", [entry.trial for entry in entries]),
             _tasks_without(standings, {entry.task for entry in entries}) if is_per_task else None,
+            *beside_the_best(study, standings),
         )
     elif standings.finished and not waiting:
-        message = (
-            f"Nothing safe has been found yet: {unsafe_trials(standings)}. Go on with the study."
+        message = joined(
+            f"Nothing safe has been found yet: {unsafe_trials(standings)}.",
+            *beside_the_best(study, standings)
+            if len(standings.candidates)
+            else [nearest_miss(study, standings)],
+            "Go on with the study.",
         )
     return Best(best=entries, message=joined(message, awaiting))
 
 
 def _tasks_without(standings: Standings, served: set[Task]) -> str | None:
     known = (task for task, bounds in standings.bounds.items() if bounds is not None)
-    left = [brief(task) for task in known if task not in served]
-    return f"Nothing safe is known yet for {listed(left)}. Go on with the study." if left else None
+    left = [task for task in known if task not in served]
+    return f"Nothing safe is known yet for {named(left)}. Go on with the study." if left else None
 
 
 def _on_average(study: StudyScope, best: Recommendation) -> BestEntry:
@@ -106,6 +112,7 @@ def _simulated(
     entry = _entry(study, study.settings_of(row), row, predictions, **extras)
     if row.number in standings.repeated:
         entry.metrics = measured_like(study, row).metrics
+        entry.trial = fullest_replicate(study, row)
     return entry
 
 

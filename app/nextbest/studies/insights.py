@@ -13,9 +13,17 @@ from nextbest.spec.fields import Value
 from nextbest.spec.goals import Bounds
 from nextbest.spec.insights import Insights, Predicted, PredictRequest
 from nextbest.spec.scales import Scale
+from nextbest.spec.space import Settings
 from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.definition import Definition
-from nextbest.studies.messages import broken_bound, joined, outlier_doubt
+from nextbest.studies.guard_messages import guard_risk
+from nextbest.studies.messages import (
+    HAIR_IN_SDS,
+    awaiting_baseline,
+    broken_bound,
+    joined,
+    outlier_doubt,
+)
 from nextbest.studies.records import Fields
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
@@ -42,7 +50,6 @@ WARNING = "{cause}: its importances, effects and interactions may mislead."
 LEARNT_TOO_LITTLE = "The model has learnt too little about {metric}"
 POOR_RECORD = "The model's latest predictions of {metric} have not come true"
 MAY_FAIL = "This configuration lies among trials that failed, were infeasible or were far worse."
-HAIR_IN_SDS = 0.25
 
 
 def insights_question(metric: str | None) -> Question[Insights]:
@@ -54,13 +61,12 @@ def prediction_question(request: PredictRequest) -> Question[Predicted]:
 
 
 def _choose_column(metric: str | None, study: StudyScope) -> Fields:
-    modelled = list(study.definition.goals.signs)
+    modelled, guarded = list(study.definition.goals.signs), study.definition.goals.guards.metrics
     if metric is not None and metric not in modelled:
-        raise InvalidError.at(
-            "metric",
-            f"{brief(metric)} is not modelled; name an objective or a constrained metric: "
-            f"{brief(modelled)}",
-        )
+        fault = "is not modelled; name an objective or a constrained metric"
+        if metric in guarded:
+            fault = "is modelled only part by part; name an objective or a total that has limits"
+        raise InvalidError.at("metric", f"{brief(metric)} {fault}: {brief(modelled)}")
     return {"column": 0 if metric is None else modelled.index(metric)}
 
 
@@ -72,9 +78,10 @@ def _in_full(request: PredictRequest, study: StudyScope) -> Fields:
     return {"parameters": space.configuration_of(settings), "on_task": request.task}
 
 
-def predicted_from(study: StudyScope, outlook: Outlook, task: Task, fault: str | None) -> Predicted:
-    """`fault` says how the configuration breaks a parameter constraint."""
-    goals = study.definition.goals
+def predicted_from(
+    study: StudyScope, outlook: Outlook, task: Task, settings: Settings
+) -> Predicted:
+    goals, fault = study.definition.goals, study.definition.validator.fault_of(settings)
     estimates = goals.estimates(outlook.predictions)
     live = study.definition.space.baseline if goals.follow_baseline else None
     bounds = goals.bounds(measured_at(study, live, task).metrics)
@@ -84,6 +91,7 @@ def predicted_from(study: StudyScope, outlook: Outlook, task: Task, fault: str |
     message = joined(
         fault and f"This configuration {fault}.",
         breach and f"It is expected to break a constraint: {breach}.",
+        guard_risk(study, settings, task, outlook.parts) if estimates else None,
         MAY_FAIL if outlook.may_fail else None,
         outlier_doubt(study, "This prediction", [None]) if is_far else None,
     )
@@ -91,7 +99,6 @@ def predicted_from(study: StudyScope, outlook: Outlook, task: Task, fault: str |
 
 
 def _clearly_outside(bounds: Bounds, estimates: dict[str, dict[str, float]]) -> dict[str, float]:
-    """A metric that sits on its limit is predicted a hair to either side of it."""
     return {
         name: each["mean"]
         for name, (low, high) in bounds.items()
@@ -100,15 +107,21 @@ def _clearly_outside(bounds: Bounds, estimates: dict[str, dict[str, float]]) -> 
     }
 
 
-def insights_from(definition: Definition, found: findings.Findings) -> Insights:
-    terms = _Terms(definition, found.column)
+def insights_from(study: StudyScope, found: findings.Findings) -> Insights:
+    terms = _Terms(study.definition, found.column)
+    stopping = terms.stopping(found.advice) if found.advice else None
+    if stopping and stopping.advice == "stop":
+        standings = standings_of(study)
+        # The search has not kept limits that are not known yet.
+        if waiting := standings.waiting(standings.bounds):
+            stopping.advice, stopping.reason = "continue", awaiting_baseline(study, waiting)
     return Insights(
         objective=terms.metric,
         results=found.results,
         effects=list(map(terms.effect, found.effects)),
         interactions=list(map(terms.interaction, found.interactions)),
         model=terms.quality(found.quality) if found.quality else None,
-        stopping=terms.stopping(found.advice) if found.advice else None,
+        stopping=stopping,
         surface=terms.surface(found.surface) if found.surface else None,
         supernodes=[[terms.names[axis] for axis in axes] for axes in found.supernodes],
     )

@@ -1,21 +1,64 @@
 """What a reader must know before acting on `best`, a plan or a prediction."""
 
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from nextbest.errors import brief
 from nextbest.spec.goals import Bounds, Metrics, keeps
+from nextbest.spec.guards import Breach
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import Task, baseline_trials
+from nextbest.studies.guards import verdicts_of
 from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.standings import Outliers, Standings, standings_of
 
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+
 MAX_NAMED = 5
+HAIR_IN_SDS = 0.25
+"""A metric that sits on its limit is predicted a hair to either side of it."""
 
 
 def awaiting_baseline(study: StudyScope, tasks: Sequence[Task]) -> str:
-    waiting = "The relative constraints need the baseline's result, and the baseline has none"
-    return f"{waiting}{on_tasks(tasks)}. {no_live_result(study, tasks)}"
+    verdicts = verdicts_of(study)
+    gaps = {task: verdicts.yardsticks[task].gaps for task in tasks} if verdicts else {}
+    if bare := [task for task in tasks if not gaps.get(task)]:
+        waiting = "The relative constraints need the baseline's result, and the baseline has none"
+        return f"{waiting}{on_tasks(bare)}. {no_live_result(study, bare)}"
+    return about_gaps(gaps)
+
+
+def about_gaps(gaps: Mapping[Task, Sequence[Breach]]) -> str:
+    """Of what the baseline's result lacks, on some tasks."""
+    lacks = list(dict.fromkeys(chain(*gaps.values())))
+    return (
+        f"The relative guards need the baseline's parts, and its result{on_tasks([*gaps])} "
+        f"{lacked(lacks)}. Import it again, {with_parts(lacks[0])}."
+    )
+
+
+def lacked(lacks: Sequence[Breach]) -> str:
+    """`has no parts of 'load'`, or `lacks the 'load' of 'A' and 'B'`"""
+    return listed(
+        [
+            f"has no parts of {brief(metric)}"
+            if None in parts
+            else f"lacks the {brief(metric)} of {named(parts)}"
+            for metric, parts in grouped((each.metric, each.part) for each in lacks).items()
+        ]
+    )
+
+
+def with_parts(like: Breach) -> str:
+    part, metric = (
+        json.dumps(each, ensure_ascii=False) for each in (like.part or "NAME", like.metric)
+    )
+    return f"with `parts` such as {{{part}: {{{metric}: ...}}}}"
 
 
 def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
@@ -34,9 +77,20 @@ def joined(*sentences: str | None) -> str | None:
     return " ".join(filter(None, sentences)) or None
 
 
-def listed(items: Sequence[object]) -> str:
+def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for key, item in pairs:
+        groups[key].append(item)
+    return dict(groups)
+
+
+def named(names: Sequence[object]) -> str:
+    return listed(names, brief)
+
+
+def listed(items: Sequence[Item], spelt: Callable[[Item], str] = str) -> str:
     """`1, 2 and 3`, or the first few and a count of the rest."""
-    words = list(map(str, items[:MAX_NAMED]))
+    words = list(map(spelt, items[:MAX_NAMED]))
     if len(items) > MAX_NAMED:
         words.append(f"{len(items) - MAX_NAMED:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
@@ -48,7 +102,7 @@ def trials_named(numbers: Sequence[int]) -> str:
 
 def on_tasks(tasks: Sequence[Task]) -> str:
     """` on 'day' and 'night'`, or nothing in a study without tasks."""
-    return "" if None in tasks else f" on {listed([*map(brief, tasks)])}"
+    return "" if None in tasks else f" on {named(tasks)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -59,9 +113,13 @@ def broken_bound(bounds: Bounds, metrics: Metrics) -> str | None:
     """`its "load" is 3, and must be at most 2`"""
     for name, (low, high) in bounds.items():
         if name in metrics and not keeps({name: (low, high)}, metrics):
-            limit = f"at least {low:.6g}" if metrics[name] < low else f"at most {high:.6g}"
+            limit = missed(metrics[name], low, high)
             return f"its {brief(name)} is {metrics[name]:.6g}, and must be {limit}"
     return None
+
+
+def missed(amount: float, low: float, high: float) -> str:
+    return f"at least {low:.6g}" if amount < low else f"at most {high:.6g}"
 
 
 def outlier_doubt(study: StudyScope, subject: str, shown: Sequence[int | None]) -> str | None:
@@ -69,9 +127,11 @@ def outlier_doubt(study: StudyScope, subject: str, shown: Sequence[int | None]) 
 
     None among the trials `shown` stands for a prediction, on which any result may bear.
     """
-    standings, named = standings_of(study), [trial for trial in shown if trial is not None]
+    standings, numbers = standings_of(study), [trial for trial in shown if trial is not None]
     for each in standings.outliers:
-        bears = len(named) < len(shown) or standings.are_replicates(named, [*each.results]).any()
+        bears = (
+            len(numbers) < len(shown) or standings.are_replicates(numbers, [*each.results]).any()
+        )
         if bears and not _were_foreseen(study, each):
             return _about_outliers(subject, each)
     return None
@@ -82,8 +142,8 @@ def seems_spoilt(rows: Sequence[int], consequence: str) -> str | None:
     if not rows:
         return None
     verb, them = ("looks", "it") if len(rows) == 1 else ("look", "them")
-    named = trials_named([row + 1 for row in rows]).capitalize()
-    return f"{named} {verb} spoilt, {consequence.format(them=them)}"
+    subject = trials_named([row + 1 for row in rows]).capitalize()
+    return f"{subject} {verb} spoilt, {consequence.format(them=them)}"
 
 
 def _were_foreseen(study: StudyScope, outliers: Outliers) -> bool:

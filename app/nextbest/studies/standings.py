@@ -43,7 +43,8 @@ class Standings:
 
     goals: Goals
     bounds: dict[Task, Bounds | None]
-    """On each task in turn. None while the relative ones wait for the baseline's result there."""
+    """On each task in turn. None while the relative ones wait for the baseline's result there, or
+    guards for its parts."""
     _told: NDArray[np.void]
     """By trial number. Only a result can keep the rules."""
     _values: Values
@@ -209,6 +210,8 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
             errors[row.number] = [row.standard_errors.get(name, 0) for name in goals.objectives]
     if known and is_same:
         return known
+    bounds = current_bounds(study)
     if verdicts := verdicts_of(study):
         told["keeps_guards"] = verdicts.broken == 0
-    return Standings(goals, current_bounds(study), told, values, errors)
+        bounds |= {task: None for task, each in verdicts.yardsticks.items() if each.gaps}
+    return Standings(goals, bounds, told, values, errors)

@@ -1,10 +1,10 @@
 """A study's trials as arrays for the optimiser, and a cache that reads only the changed rows."""
 
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -58,8 +58,8 @@ def history_of(definition: Definition, trials: Sequence[Fields]) -> History:
     rows = [SimpleNamespace(**trial | {"number": n}) for n, trial in enumerate(trials, 1)]
     if rows:
         _fill(history, definition, rows, [row.settings for row in rows])
-    with_parts = _latest(definition, [place for place, row in enumerate(rows) if row.parts])
-    parts = {place: _turned_parts(definition, rows[place].parts) for place in with_parts}
+    latest = ((place, row.parts) for place, row in reversed([*enumerate(rows)]) if row.parts)
+    parts = _while_there_is_room(definition, ((n, _turned_parts(definition, p)) for n, p in latest))
     return replace(history, parts=stacked(parts, most_parts(definition)))
 
 
@@ -157,17 +157,28 @@ def _forecast(
 
 def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:
     """A trial's parts never change, so each is read once."""
-    rows = _latest(study.definition, rows)
-    parts = {row: known[row] for row in rows if row in known}
-    unread = [row for row in rows if row not in known]
-    for row, told in zip(unread, parts_of(study, [row + 1 for row in unread]), strict=True):
-        parts[row] = _turned_parts(study.definition, told or {})
-    return parts
+    definition, rows = study.definition, rows[::-1][: _most_trials(study.definition)]
+    told = parts_of(study, [row + 1 for row in rows if row not in known])
+    unread = (_turned_parts(definition, each or {}) for each in told)
+    parts = (known[row] if row in known else next(unread) for row in rows)
+    return _while_there_is_room(definition, zip(rows, parts, strict=True))
 
 
-def _latest(definition: Definition, rows: list[int]) -> list[int]:
+def _while_there_is_room(
+    definition: Definition, latest_first: Iterable[tuple[int, TrialParts]]
+) -> PartsByRow:
+    """Guarded parts need no group or parameter, so a trial may have any number of them."""
+    kept, room = {}, most_parts(definition)
+    for row, parts in islice(latest_first, _most_trials(definition)):
+        kept[row] = parts
+        if (room := room - len(parts.nodes)) <= 0:
+            break
+    return kept
+
+
+def _most_trials(definition: Definition) -> int:
     expected = len(definition.spec.groups) or len(definition.space.axes)
-    return rows[-min(MAX_TRIALS_WITH_PARTS, most_parts(definition) // expected) :]
+    return min(MAX_TRIALS_WITH_PARTS, most_parts(definition) // expected)
 
 
 def most_parts(definition: Definition) -> int:

@@ -140,9 +140,9 @@ def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Repl
     if isinstance(computed, Plan):
         return plan_from(study, computed, snapshot.task)
     if isinstance(computed, Findings):
-        return insights_from(study.definition, computed)
+        return insights_from(study, computed)
     if isinstance(computed, Outlook):
-        return predicted_from(study, computed, snapshot.task, snapshot.fault)
+        return predicted_from(study, computed, snapshot.task, snapshot.settings)
     return best_from(study, computed)
 
 

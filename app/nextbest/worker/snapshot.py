@@ -11,6 +11,7 @@ from nextbest import limits
 from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
 from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.fields import Setting
+from nextbest.spec.space import Settings
 from nextbest.store.tables import model_states
 from nextbest.studies.allocation import allocate
 from nextbest.studies.baseline import current_bounds
@@ -48,8 +49,8 @@ class Snapshot:
     """That the insights are about."""
     point: Sequence[int] = ()
     """That a prediction is for."""
-    fault: str | None = None
-    """How that point breaks a parameter constraint."""
+    settings: Settings = ()
+    """The same, as it was given."""
     lineage: str = ""
     """Changes when the history may have been rewritten, as by a restore from a backup."""
     spec_revision: int = 1
@@ -110,11 +111,7 @@ def _located(
     definition: Definition, parameters: dict[str, Setting], on_task: str | None
 ) -> dict[str, Any]:
     space, settings = definition.space, definition.space.settings_of(parameters)
-    return {
-        "point": space.levels_of(settings, on_task),
-        "task": on_task,
-        "fault": definition.validator.fault_of(settings),
-    }
+    return {"point": space.levels_of(settings, on_task), "task": on_task, "settings": settings}
 
 
 def _served_together(waiting: Sequence[Row]) -> list[Row]:

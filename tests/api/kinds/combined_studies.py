@@ -16,15 +16,18 @@ OTHERS = [
 ORDER = {"name": "order", "type": "permutation", "items": [0, 1, 2, 3]}
 
 
-def feature_sets():
+def feature_sets(seed=0):
     """All of them, the whole set first and the others shuffled."""
     sizes = range(len(FEATURES))
     others = [set(each) for n in sizes for each in itertools.combinations(FEATURES, n)]
-    return [set(FEATURES), *random.Random(0).sample(others, len(others))]
+    return [set(FEATURES), *random.Random(seed).sample(others, len(others))]
 
 
 class CombinedStudy:
-    """`gain` is maximised, `cost` minimised and `load` limited. Each is a sum over parameters."""
+    """`gain` is maximised, `cost` minimised and `load` limited. Each is a sum over parameters.
+
+    With the feature `guards`, parts are those of groups, and each has a limit on its `cover`.
+    """
 
     def __init__(self, features, seed):
         self.features, self.seed, self._rng = features, seed, random.Random(seed)
@@ -42,6 +45,7 @@ class CombinedStudy:
         self.live |= dict.fromkeys(more, 2)
         self.live |= {"order": [0, 1, 2, 3]} if "permutation" in features else {}
         self._peaks = {name: rng.uniform(2.5, 4.5) for name in self.live}
+        self.groups = {"G": ["a", "c"], "H": ["b", "d", "r"], "K": ["tilt", "r"], "park": []}
         self.tasks = list(WEIGHTS) if "tasks" in features else [None]
         self.objectives = {"gain": "maximize"}
         self.objectives |= {"cost": "minimize"} if "objectives" in features else {}
@@ -52,6 +56,8 @@ class CombinedStudy:
 
     def create(self, http, name, **fields):
         fields |= {"objectives": self.objectives, "noisy": bool(self.noise), "seed": self.seed}
+        if "guards" in self.features:
+            fields["groups"] = [{"name": n, "parameters": own} for n, own in self.groups.items()]
         if "warm_start" in self.features:
             fields["warm_start"] = self._earlier(http, f"{name}-earlier", fields).name
         if "tasks" in self.features:
@@ -78,7 +84,24 @@ class CombinedStudy:
         parts = self._parts(configuration, task)
         for metric in parts["a"]:
             parts["a"][metric] += self._rng.gauss(0, self.noise)
-        return {"metrics": _totals(parts)} | ({"parts": parts} if "parts" in self.features else {})
+        told = parts if "parts" in self.features else {}
+        if "guards" in self.features:
+            told = self._by_group(told)
+            for name, cover in self._covers(configuration, task).items():
+                told.setdefault(name, {})["cover"] = cover
+        return {"metrics": _totals(parts)} | ({"parts": told} if told else {})
+
+    def keeps_guards(self, configuration, task):
+        """On each task of the blend."""
+
+        def floor(name, on):
+            return 0.75 * self._covers(self.live, on)[name] if "baseline" in self.features else 7
+
+        return "guards" not in self.features or all(
+            cover >= floor(name, on)
+            for on, _ in self.blend(task)
+            for name, cover in self._covers(configuration, on).items()
+        )
 
     def truth(self, configuration, task):
         each = [(share, _totals(self._parts(configuration, t))) for t, share in self.blend(task)]
@@ -111,7 +134,23 @@ class CombinedStudy:
         load = {"at_most": 1.5, "relative": True} if has_baseline else {"at_most": 12}
         limits = {"load": limit("load", **load), "linear": linear({"c": 1, "d": 1}, at_most=7)}
         limits |= {"max_changes": {"type": "max_changes", "count": 5}} if has_baseline else {}
-        return [limits[name] for name in self.rules if name in limits]
+        guard = {"at_least": 0.75, "relative": True} if has_baseline else {"at_least": 7}
+        guards = [limit("cover", each=True, **guard)] * ("guards" in self.features)
+        return [limits[name] for name in self.rules if name in limits] + guards
+
+    def _covers(self, configuration, task):
+        a, b, d, r = (configuration[name] for name in "abdr")
+        dark = (task == "night") / 2
+        return {"G": 11 - a - dark, "H": 10 - d / 2 - r / 4, "K": 10 - r / 2, "park": 12 - b}
+
+    def _by_group(self, parts):
+        """A shared parameter's part goes to its first group."""
+        owners = {name: group for group, own in reversed(self.groups.items()) for name in own}
+        merged = {}
+        for name, part in parts.items():
+            own = merged.setdefault(owners.get(name, name), {})
+            own |= {metric: own.get(metric, 0) + amount for metric, amount in part.items()}
+        return merged
 
     def _parts(self, configuration, task):
         shift = {"night": 1, "dusk": 0.5}.get(task, 0)

@@ -5,27 +5,36 @@ import random
 from collections import defaultdict
 from statistics import mean
 
+from tests.support import guards
 from tests.support.api import StudyApi, expect
 from tests.support.histories import drawn, integers, limit, linear, reals, row
 
 SLACK = 1e-9
+ALGORITHMS = ["gbo", "bo", "lsbo", "naive-bo", "rbfn", "random"]
 
 
 class RandomStudy:
-    """Its objective is `y`, which is told in any unit. `load` may have a limit."""
+    """Its objective is `y`, which is told in any unit. `load` may have a limit.
 
-    def __init__(self, seed):
+    If it is `guarded`, it has groups that share a parameter, and each part's `cover` has a limit.
+    """
+
+    def __init__(self, seed, guarded=False):
         self.seed, self._rng = seed, random.Random(seed)
         rng = self._rng
         self.parameters = [*integers("ab", 6), *rng.sample(self._others(), rng.randint(0, 3))]
+        self.groups, self.guards = [], []
+        if guarded:
+            self._add_groups_and_guards()
         self.live, self._peak = drawn(self.parameters, 2, seed)
         self.rules = self._rules()
         self.limit = rng.choice([None, None, {"at_most": 4}, {"at_most": 1.2, "relative": True}])
         self.noisy = rng.random() < 0.2
         self.algorithm = rng.choice([{}] * 7 + [{"name": "random"}])
+        self.algorithm = {"name": ALGORITHMS[seed % len(ALGORITHMS)]} if guarded else self.algorithm
         self.noise = rng.choice([0, 0, 0.02, 0.5])
         self.tells_errors = self.noise and rng.random() < 0.3
-        self.tells_parts = rng.random() < 0.25
+        self.tells_parts = rng.random() < (0.75 if guarded else 0.25)
         self._cliff = rng.choice([None, None, 100, 1e30]), rng.randint(0, 6)
         self._failing = rng.choice([0, 0, 0.1, 0.5])
         self.rows = self._history()
@@ -39,7 +48,8 @@ class RandomStudy:
             self.parameters,
             objectives={"y": "maximize" if unit > 0 else "minimize"},
             baseline=self.live,
-            constraints=self.rules + limits,
+            constraints=self.rules + limits + self.guards,
+            groups=self.groups,
             noisy=self.noisy,
             algorithm=self.algorithm,
             seed=self.seed,
@@ -77,6 +87,35 @@ class RandomStudy:
             return math.inf
         live = measured.get(key(self.live), {"load": math.nan})
         return self.limit["at_most"] * (live["load"] if "relative" in self.limit else 1) + SLACK
+
+    def keeps_guards(self, rows, configuration):
+        return guards.keeps(self.guards, rows, self.live, configuration)
+
+    def _add_groups_and_guards(self):
+        rng, algorithm = self._rng, ALGORITHMS[self.seed % len(ALGORITHMS)]
+        needed = {"bo": "r", "naive-bo": "r", "rbfn": "order"}.get(algorithm)
+        names = {each["name"] for each in self.parameters} - {"r"} | {needed}
+        self.parameters[2:] = [each for each in self._others() if each["name"] in names]
+        members = {"G": ["a", "b"], "H": ["b", *sorted(names & {"c", "r", "mode"})], "park": []}
+        is_placed = rng.random() < 0.5
+        self.groups = [
+            {"name": name, "parameters": own}
+            | ({"latitude": 0, "longitude": place / 100} if is_placed else {})
+            for place, (name, own) in enumerate(members.items())
+        ]
+        each = rng.choice([True, True, ["G", "park"], ["H", "far"]])
+        bounds = rng.choice([{"at_least": 0.8, "relative": True}, {"at_least": 7}])
+        self.guards = [limit("cover", each=each, **bounds)]
+
+    def _by_group(self, configuration, parts):
+        a, b, noise = configuration["a"], configuration["b"], self._rng.gauss(0, self.noise)
+        covers = {"G": 11 - a + noise, "H": 6 + b - a / 4, "park": 12 - a / 2 - b / 2, "far": 9}
+        own = {"G": parts["a"] + parts["b"], "H": sum(parts.values()) - parts["a"] - parts["b"]}
+        return {
+            name: {"cover": cover} | ({"y": own[name]} if self.tells_parts and name in own else {})
+            for name, cover in covers.items()
+            if self._rng.random() < 0.98
+        }
 
     def _others(self):
         return [
@@ -122,6 +161,8 @@ class RandomStudy:
         parts["b"] -= depth if depth and configuration["b"] == edge else 0
         load = 1.5 + configuration["a"] / 3 + configuration["b"] / 4 + rng.gauss(0, self.noise / 4)
         extras = {"parts": parts} if self.tells_parts else {}
+        if self.guards:
+            extras["parts"] = self._by_group(configuration, parts)
         if self.tells_errors:
             extras["standard_errors"] = {"y": self.noise}
         return row(configuration, {"y": sum(parts.values()), "load": load}, **extras)
@@ -153,5 +194,11 @@ def _in_unit(told, unit):
         scaled["metrics"] = told["metrics"] | {"y": unit * told["metrics"]["y"]}
     for field, factor in (("parts", unit), ("standard_errors", abs(unit))):
         if field in told:
-            scaled[field] = {name: factor * number for name, number in told[field].items()}
+            scaled[field] = {name: _times(factor, each) for name, each in told[field].items()}
     return scaled
+
+
+def _times(factor, part):
+    if isinstance(part, dict):
+        return {metric: factor * n if metric == "y" else n for metric, n in part.items()}
+    return factor * part

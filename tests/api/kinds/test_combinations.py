@@ -9,9 +9,10 @@ from tests.api.kinds.combined_studies import WEIGHTS, CombinedStudy, feature_set
 from tests.support.api import expect
 from tests.support.histories import moves, states
 
-STUDIES = 8
+STUDIES, GUARDED_STUDIES = 8, 2
 RESULTS, RESULTS_WITH_TASKS = 30, 42
 SETS = list(itertools.islice(itertools.cycle(feature_sets()), STUDIES * SCALE))
+SETS += [each | {"guards"} for each in feature_sets(1)[1 : 1 + GUARDED_STUDIES * SCALE]]
 WORST = {"gain": -30, "cost": 60}
 
 
@@ -41,6 +42,8 @@ def test_the_model_beats_the_initial_design_and_every_answer_holds(http, name, s
             check_performance(world, trials, entry, entry["parameters"], task)
             assert world.keeps_rules(entry["parameters"])
             assert world.excess_load(entry["parameters"], task) <= slack(world, entry)
+            assert world.keeps_guards(entry["parameters"], task)
+            assert entry["metrics"] or "guards" not in features
         check_prediction(world, study, entries[0]["parameters"], task)
         if "baseline" in features:
             check_plans(world, study, trials, entries, task)
@@ -75,14 +78,16 @@ def check_search(world, trials, best, http, name):
         found = hypervolume(world, [entry for entry in best if entry.get("task") == task], task)
         there = [each for each in longer if each.get("task") in dict(world.blend(task))]
         own, other = (
-            hypervolume(
-                world, [t for t in some if world.excess_load(t["parameters"], task) <= 0], task
-            )
+            hypervolume(world, [t for t in some if is_safe(world, t["parameters"], task)], task)
             for some in (design, there)
         )
         assert found > own
         lead += WEIGHTS.get(task, 1) * (found - other)
     assert lead > 0
+
+
+def is_safe(world, configuration, task):
+    return world.excess_load(configuration, task) <= 0 and world.keeps_guards(configuration, task)
 
 
 def check_performance(world, trials, shown, configuration, task):
@@ -123,6 +128,7 @@ def check_plans(world, study, trials, entries, task):
         check_performance(world, trials, plan["baseline"], world.live, task)
         check_performance(world, trials, plan["result"], result, task)
         assert world.excess_load(result, task) <= slack(world, plan["result"])
+        assert world.keeps_guards(result, task) or not plan["simulated"]
         gain = world.truth(result, task)["gain"] - world.truth(world.live, task)["gain"]
         assert gain > 0
         assert plan["simulated"] == (plan["result"]["metrics"] is not None)

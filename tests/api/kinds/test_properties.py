@@ -13,14 +13,18 @@ from tests.support.api import expect
 from tests.support.commands import nextbest
 from tests.support.histories import moves, states
 
-STUDIES = 40
+STUDIES, GUARDED_STUDIES = 40, 6
 UNITS = [-1, 1000, -1e-6, 3.6e9]
 
 
-@pytest.mark.parametrize("seed", range(STUDIES * SCALE))
-def test_the_answers_of_a_random_study_hold_together(server, http, name, monkeypatch, seed):
+@pytest.mark.parametrize(
+    ("seed", "kind"),
+    [(seed, "plain") for seed in range(STUDIES * SCALE)]
+    + [(seed, "guarded") for seed in range(GUARDED_STUDIES * SCALE)],
+)
+def test_the_answers_of_a_random_study_hold_together(server, http, name, monkeypatch, seed, kind):
     monkeypatch.setenv("NEXTBEST_URL", server.url)
-    world = RandomStudy(seed)
+    world = RandomStudy(seed, kind == "guarded")
     study = world.create(http, name, world.rows)
     rows = world.run(study)
     best, plans = expect(study.get("/best", wait=120)), plans_of(study)
@@ -51,6 +55,7 @@ def check_best(world, rows, best):
         if "metrics" in each
         and not each.get("excluded")
         and world.keeps_rules(each["parameters"])
+        and world.keeps_guards(rows, each["parameters"])
         and measured[key(each["parameters"])]["load"] <= world.ceiling(measured)
     }
     assert len(best["best"]) == bool(safe)
@@ -71,6 +76,7 @@ def check_plan(world, rows, plan, most):
         return
     if plan["simulated"]:
         assert result["metrics"]["load"] <= world.ceiling(measured)
+        assert world.keeps_guards(rows, result["parameters"])
     gain = plan["gain"] if plan["predicted_gain"] is None else plan["predicted_gain"]
     if gain is not None and gain <= 0:
         assert must_move(world, rows)
@@ -83,7 +89,7 @@ def check_plan(world, rows, plan, most):
 def must_move(world, rows):
     measured = means_of(rows)
     if live := measured.get(key(world.live)):
-        return live["load"] > world.ceiling(measured)
+        return live["load"] > world.ceiling(measured) or not world.keeps_guards(rows, world.live)
     return any(
         (each["parameters"], each.get("status")) == (world.live, "infeasible")
         for each in rows
@@ -100,6 +106,7 @@ def check_predictions(world, rows, study):
         configuration, result = rows[numbers[0] - 1]["parameters"], measured[where]["y"]
         reply = study.predict(configuration)
         assert world.keeps_rules(configuration) or reply["message"]
+        assert world.keeps_guards(rows, configuration) or reply["message"]
         distance = median(abs(each["y"] - result) for each in measured.values())
         error = abs(reply["predicted"]["y"]["mean"] - result)
         if error > distance / 3 + 3 * world.noise + 1e-4 * abs(result):
