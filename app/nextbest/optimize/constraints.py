@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,31 @@ class Numbers:
     """In any order, since a list of values need not be sorted."""
     log: bool = False
     """The lines are straight in the logarithm of the values."""
+
+
+@dataclass(frozen=True)
+class Wrapped(Sequence[int]):
+    """The levels of an arc that passes the end of a circle, rising: all but those of a gap."""
+
+    gap_start: int
+    gap_stop: int
+    size: int
+    """Of the axis."""
+
+    @property
+    def runs(self) -> tuple[range, range]:
+        return range(self.gap_start), range(self.gap_stop, self.size)
+
+    def __len__(self) -> int:
+        return self.size - (self.gap_stop - self.gap_start)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(ranks := range(len(self))[index], range):
+            return [self[rank] for rank in ranks]
+        return ranks if ranks < self.gap_start else ranks + self.gap_stop - self.gap_start
+
+    def __contains__(self, level: object) -> bool:
+        return any(level in run for run in self.runs)
 
 
 @dataclass(frozen=True)
@@ -79,7 +105,7 @@ class ParameterConstraints:
     numbers: Mapping[int, Numbers] = field(default_factory=dict)
     """For each axis of `linear`."""
     levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
-    """The only levels that these axes may take, rising. Very many come as a `range`."""
+    """The only levels these axes may take, rising. Very many are a `range` or `Wrapped`."""
     budgets: tuple[ChangeBudget, ...] = ()
     accepts: Callable[[tuple[int, ...]], bool] | None = field(default=None, compare=False)
     """The service's slow verdict on a point's levels. Sums that can each be met between two levels

@@ -38,6 +38,13 @@ class Axis:
     continuous: bool = False
     coordinates: tuple[float, ...] | None = None
     """Where its ordered levels lie, rising from 0 to 1. None if they are evenly spaced."""
+    period: float | None = None
+    """If its levels lie round more than half of a circle: the length of that, in mean steps."""
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether its ends are so near each other on a circle that a step leads across."""
+        return self.period is not None and self.size - 1 >= min(self.period - 2, 0.98 * self.period)
 
 
 @dataclass(frozen=True)

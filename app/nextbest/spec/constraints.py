@@ -7,7 +7,6 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PlainSerializer,
     StrictBool,
     model_validator,
 )
@@ -18,13 +17,14 @@ from nextbest.spec.fields import (
     Model,
     Name,
     at_most,
-    by_value,
+    bounded,
     empty_if_null,
     one_error,
+    shown_if_given,
 )
 from nextbest.spec.ranges import as_written
 
-_Cost = Annotated[float, Field(ge=0, le=10**9), PlainSerializer(by_value, return_type=int | float)]
+_Cost = Annotated[int | float, *bounded(ge=0, le=10**9)]
 
 
 class MaxChanges(Model):
@@ -32,12 +32,14 @@ class MaxChanges(Model):
 
     type: Literal["max_changes"]
     count: _Cost
-    costs: Annotated[dict[Name, _Cost], *at_most(limits.PARAMETERS, "parameters")] | None = None
+    costs: Annotated[dict[Name, _Cost], *at_most(limits.PARAMETERS, "parameters")] | None = (
+        shown_if_given()
+    )
     """What it costs to change a parameter; 1 for any that is left out. `count` is then a budget."""
 
     @model_validator(mode="after")
     def _check_count(self) -> Self:
-        if self.costs is None and not self.count.is_integer():
+        if self.costs is None and isinstance(self.count, float):
             raise ValueError(f"count ({self.count}) must be a whole number, unless it has `costs`")
         return self
 

@@ -11,8 +11,10 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    WithJsonSchema,
     WrapValidator,
     model_validator,
 )
@@ -88,6 +90,11 @@ def show_no_default(schema: dict[str, Any]) -> None:
     schema.pop("default", None)
 
 
+def shown_if_given(**bounds: Any) -> Any:
+    """An optional field that a study's spec leaves out, rather than showing it as null."""
+    return Field(default=None, exclude_if=lambda value: value is None, **bounds)
+
+
 def empty_if_null(items: Any) -> Any:
     return [] if items is None else items
 
@@ -106,6 +113,13 @@ def one_error(message: str) -> Any:
 def whole(low: int, high: int) -> tuple[Any, ...]:
     """Annotations for a bounded integer that may be written as 3.0."""
     return Field(ge=low, le=high), BeforeValidator(by_value)
+
+
+def bounded(**bounds: Any) -> tuple[Any, ...]:
+    """Annotations for a bounded `int | float`, which reads back as an integer if it is whole."""
+    number = one_error("must be a finite number")
+    shown = TypeAdapter(Annotated[float, Field(**bounds)]).json_schema()
+    return number, Field(**bounds), BeforeValidator(by_value), WithJsonSchema(shown)
 
 
 def at_most(count: int, what: str) -> tuple[Any, ...]:

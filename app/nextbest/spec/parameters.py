@@ -4,7 +4,13 @@ import math
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from nextbest import limits
 from nextbest.spec.fields import (
@@ -15,12 +21,16 @@ from nextbest.spec.fields import (
     Setting,
     Value,
     at_most,
+    bounded,
+    is_quantity,
     json_bytes,
     refuse_repeats,
+    shown_if_given,
     whole,
 )
+from nextbest.spec.periods import distinct
 from nextbest.spec.ranges import Continuum, DecimalSteps, WholeSteps
-from nextbest.spec.scales import Listed, Order, Scale, Truth
+from nextbest.spec.scales import RELATIVE_TOLERANCE, Listed, Order, Scale, Truth
 
 _LONGEST_FLOAT = -2.2250738585072014e-308
 
@@ -40,6 +50,19 @@ class _Listed(Model):
     values: Annotated[list[Scalar], *_distinct(limits.LISTED_VALUES, "values")]
 
 
+_Period = Annotated[int | float, *bounded(gt=0, le=10**15)]
+
+
+def _is_whole_circle(scale: Scale, period: float | None) -> bool:
+    """Whether its highest number is its lowest again. Raises `ValueError` if it goes further."""
+    if period is None:
+        return False
+    low, high = scale.ends
+    if high - low > period * (1 + RELATIVE_TOLERANCE):
+        raise ValueError(f"its values go from {low} to {high}, more than its period ({period})")
+    return high - low >= period * (1 - RELATIVE_TOLERANCE)
+
+
 def _describe_ordinal_values(schema: dict[str, Any]) -> None:
     schema["properties"]["values"]["items"] = {"type": ["number", "string"]}
 
@@ -51,6 +74,8 @@ class Ordinal(_Listed):
     model_config = ConfigDict(json_schema_extra=_describe_ordinal_values)
 
     type: Literal["ordinal"]
+    period: _Period | None = shown_if_given()
+    """Numbers so far apart are the same: with 360, 350 lies 10 from 0."""
 
     @field_validator("values")
     @classmethod
@@ -59,9 +84,21 @@ class Ordinal(_Listed):
             raise ValueError("must be numbers or strings; a categorical takes any scalar")
         return values
 
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if self.period:
+            _ = self.scale
+        return self
+
     @cached_property
     def scale(self) -> Listed:
-        return Listed(self.values, ordered=True)
+        if self.period is None:
+            return Listed(self.values, ordered=True)
+        numbers = list(filter(is_quantity, self.values))
+        if len(numbers) < len(self.values):
+            raise ValueError("with `period`, every value must be a number")
+        scale = Listed(distinct(numbers, self.period), ordered=True)
+        return Listed(scale.values[:-1], True) if _is_whole_circle(scale, self.period) else scale
 
 
 class Categorical(_Listed):
@@ -87,17 +124,30 @@ class _Range(Model):
     name: Name
     low: float
     high: float
+    period: _Period | None = shown_if_given()
+    """Numbers so far apart are the same: with 360, 350 lies 10 from 0."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         if self.low > self.high:
-            raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
+            hint = "; to pass 0, write -20 to 20, say, and not 340 to 20" if self.period else ""
+            raise ValueError(f"low ({self.low}) must not be above high ({self.high}){hint}")
         if self.scale.size > limits.EXACT_INTEGER:
             raise ValueError("the limit is 2**53 values in a range; use a larger step")
         return self
 
     @cached_property
     def scale(self) -> Scale:
+        """A whole circle stops short of its end, which is its start."""
+        scale = self._up_to(self.high)
+        if not _is_whole_circle(scale, self.period):
+            return scale
+        assert self.period is not None
+        if isinstance(scale, Continuum):
+            return self._up_to(math.nextafter(min(self.high, self.low + self.period), self.low))
+        return self._up_to(scale.number_at(scale.size - 2))
+
+    def _up_to(self, high: float) -> Scale:
         raise NotImplementedError
 
 
@@ -109,9 +159,8 @@ class Integer(_Range):
     high: Annotated[int, *whole(-limits.EXACT_INTEGER, limits.EXACT_INTEGER)]
     step: Annotated[int, *whole(1, limits.EXACT_INTEGER)] = 1
 
-    @cached_property
-    def scale(self) -> Scale:
-        return WholeSteps(self.low, self.high, self.step)
+    def _up_to(self, high: float) -> Scale:
+        return WholeSteps(self.low, int(high), self.step)
 
 
 class Float(_Range):
@@ -123,17 +172,18 @@ class Float(_Range):
     log: bool = False
     """Ratios matter rather than differences. It needs a `low` above 0, and no `step`."""
 
-    @cached_property
-    def scale(self) -> Scale:
+    def _up_to(self, high: float) -> Scale:
+        if self.log and self.period:
+            raise ValueError("`log` with `period` is not supported: a circle has no ratios")
         if self.step is None:
             if self.log and self.low <= 0:
                 raise ValueError("with `log`, low must be above 0")
-            return Continuum(self.low, self.high, self.log)
+            return Continuum(self.low, high, self.log)
         if self.log:
             raise ValueError(
                 "`log` with `step` is not supported; drop one, or list the values in an ordinal"
             )
-        return DecimalSteps(self.low, self.high, self.step)
+        return DecimalSteps(self.low, high, self.step)
 
     @model_validator(mode="after")
     def _check_resolution(self) -> Self:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from nextbest.errors import brief
-from nextbest.optimize.contract import CONTINUOUS_LEVELS
+from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis
 from nextbest.spec.fields import Setting, by_value, is_number
 from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Scale
 
@@ -149,6 +149,10 @@ class Continuum(Scale):
     @property
     def knots(self) -> Sequence[int]:
         return sorted({*super().knots, self._live_level or 0})
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.size, True, continuous=True)
 
     def grain_at(self, level: int) -> float:
         """How far apart the values of this level and the next lie."""

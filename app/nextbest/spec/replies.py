@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from nextbest.errors import FieldError
+from nextbest.spec.fields import shown_if_given
 from nextbest.spec.study import StudySpec, StudyState
 
 TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
@@ -132,6 +133,8 @@ class Change(Reply):
     parameter: str
     live: Any
     new: Any
+    turn: float | None = shown_if_given()
+    """With a `period`, the shortest way from `live` to `new`: 20 from 350 to 10, and -20 back."""
     predicted_gain: float | None
     """Once the earlier changes are made. In the objective's units, and positive is better.
     That of a step is on its last change."""

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from nextbest.errors import brief
+from nextbest.optimize.contract import Axis
 from nextbest.spec.fields import Setting, Value, identity, is_number, is_quantity
 from nextbest.spec.spacing import coordinates_of
 
@@ -36,7 +37,8 @@ class Scale:
     size: int
     ordered: bool
     numeric: bool
-    """Its values are quantities, which can be added up and subtracted. They rise with the level."""
+    """Its values are quantities, which can be added up and subtracted. Unless it is periodic, they
+    rise with the level."""
     log = False
     continuous_span = 0.0
     """The width of its range, if any number in that is a value."""
@@ -72,9 +74,13 @@ class Scale:
         return number
 
     @property
-    def coordinates(self) -> tuple[float, ...] | None:
-        """As those of an `Axis`."""
-        return None
+    def listed_numbers(self) -> tuple[float, ...]:
+        """All of them, unless the models may take its levels for evenly spaced."""
+        return ()
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.size, self.ordered)
 
     @property
     def knots(self) -> Sequence[int]:
@@ -89,7 +95,7 @@ class Scale:
         """Its lowest and its highest number."""
         return self.number_at(0), self.number_at(self.size - 1)
 
-    def levels_between(self, low: float, high: float) -> range:
+    def levels_between(self, low: float, high: float) -> Sequence[int]:
         levels = range(self.size)
         first = bisect_left(levels, low, key=self.number_at)
         return range(first, bisect(levels, high, key=self.number_at))
@@ -139,11 +145,13 @@ class _Interrupted(Scale):
         return level + (level >= self._place)
 
     @property
-    def coordinates(self) -> tuple[float, ...] | None:
-        if self.size > MAX_SPACED_RANGE:
-            return None
-        numbers = tuple(map(self.number_at, range(self.size)))
-        return coordinates_of(numbers, numbers[self._place])
+    def listed_numbers(self) -> tuple[float, ...]:
+        return tuple(map(self.number_at, range(self.size))) if self.size <= MAX_SPACED_RANGE else ()
+
+    @property
+    def axis(self) -> Axis:
+        coordinates = coordinates_of(self.listed_numbers, self.number_at(self._place))
+        return Axis(self.size, True, coordinates=coordinates)
 
     @property
     def knots(self) -> Sequence[int]:
@@ -163,9 +171,13 @@ class Listed(Scale):
         self.ordered = ordered
         self.numeric = ordered and all(map(is_quantity, values))
 
+    @property
+    def listed_numbers(self) -> tuple[float, ...]:
+        return self._sizes
+
     @cached_property
-    def coordinates(self) -> tuple[float, ...] | None:
-        return coordinates_of(self._sizes, self._live)
+    def axis(self) -> Axis:
+        return Axis(self.size, self.ordered, coordinates=coordinates_of(self._sizes, self._live))
 
     @property
     def knots(self) -> Sequence[int]:

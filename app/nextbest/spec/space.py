@@ -10,7 +10,8 @@ from typing import Any
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Axis, Point
 from nextbest.spec.fields import Setting, json_bytes
-from nextbest.spec.parameters import Parameter
+from nextbest.spec.parameters import Float, Integer, Ordinal, Parameter
+from nextbest.spec.periods import Periodic, turn
 from nextbest.spec.ranges import Continuum
 from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Order, Scale
 
@@ -45,9 +46,11 @@ class Space:
             for name, scale in self.scales.items()
             if isinstance(scale, Order) and scale.size > 1
         )
-        self.continua = {
-            name: scale for name, scale in self.scales.items() if isinstance(scale, Continuum)
+        self.periodic = {
+            name: scale for name, scale in self.scales.items() if isinstance(scale, Periodic)
         }
+        lines = self.scales | {name: scale.line for name, scale in self.periodic.items()}
+        self.continua = {name: line for name, line in lines.items() if isinstance(line, Continuum)}
         self.is_continuous = any(scale.size > 1 for scale in self.continua.values())
         self._has_orders = any(isinstance(scale, Order) for scale in self.scales.values())
         self.baseline = None if baseline is None else self.settings_of(baseline, field="baseline")
@@ -86,6 +89,13 @@ class Space:
 
     def setting_of(self, settings: Settings, name: str) -> Any:
         return settings[self.place_of[name]]
+
+    def turn_of(self, settings: Settings, name: str) -> float | None:
+        """Of a periodic parameter, the shortest way from its live value."""
+        if name not in self.periodic or self.baseline is None:
+            return None
+        place = self.place_of[name]
+        return turn(self.baseline[place], settings[place], self.periodic[name].period)
 
     def settings_of(
         self,
@@ -184,6 +194,8 @@ def _can_read(ours: Scale | Order, theirs: Scale | Order) -> bool:
 
 def _scale_of(parameter: Parameter, baseline: Mapping[str, Setting]) -> Scale | Order:
     scale = parameter.scale
+    if isinstance(parameter, Ordinal | Integer | Float) and parameter.period:
+        scale = Periodic(parameter.scale, parameter.period)
     if isinstance(scale, Order) or parameter.name not in baseline:
         return scale
     try:
@@ -195,4 +207,4 @@ def _scale_of(parameter: Parameter, baseline: Mapping[str, Setting]) -> Scale | 
 def _axes_of(scale: Scale | Order) -> list[Axis]:
     if isinstance(scale, Order):
         return [Axis(scale.items.size, ordered=False)] * scale.items.size
-    return [Axis(scale.size, scale.ordered, isinstance(scale, Continuum), scale.coordinates)]
+    return [scale.axis]

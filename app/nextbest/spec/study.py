@@ -205,7 +205,12 @@ class StudySpec(Model):
         defaults = vars(options)
         left_out = type(algorithm).model_fields.keys() - algorithm.model_fields_set
         whole_algorithm = algorithm.model_copy(update={name: defaults[name] for name in left_out})
-        return self.model_copy(update={"algorithm": whole_algorithm})
+        # Clients compare trials with it, so it says 350 as they do, and not -10.
+        baseline = self.baseline and {
+            name: space.periodic[name].checked(value) if name in space.periodic else value
+            for name, value in self.baseline.items()
+        }
+        return self.model_copy(update={"algorithm": whole_algorithm, "baseline": baseline})
 
     def differences_from(self, other: "StudySpec") -> list[str]:
         """The fields that differ in meaning: numbers match by value, and edges, groups, guarded

@@ -1,5 +1,6 @@
 """The constraints that every suggestion keeps: checked on values, and stated in levels."""
 
+import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
@@ -64,7 +65,8 @@ class Validator:
         if fault := self.budgets.fault_of(settings):
             return fault
         for name, (low, high) in self._windows.items():
-            if not low <= self._number(settings, name) <= high:
+            number = self._number(settings, name)
+            if not (low <= number <= high if low <= high else number >= low or number <= high):
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
         numbers = self._summed_numbers(settings)
         return next(filter(None, (each.fault_of(numbers) for each in self._missed(numbers))), None)
@@ -78,7 +80,8 @@ class Validator:
         space = self._space
         settings = space.settings_at(levels)
         for name in self._windows.keys() & self._continua.keys():
-            place, (low, high) = space.place_of[name], self._windows[name]
+            place = space.place_of[name]
+            low, high = self._bounds_near(name, settings[place])
             inside = min(max(settings[place], low), high)
             grain = self._continua[name].grain_at(levels[space.axis_of[name]])
             if abs(inside - settings[place]) <= grain:
@@ -129,7 +132,7 @@ class Validator:
             if name in self._continua and not is_live:
                 scale, level = self._continua[name], levels[self._space.axis_of[name]]
                 grains[place], shortest[place] = scale.grain_at(level), scale.shortest_at(level)
-                ends[:, place] = np.clip(scale.ends, *self._windows.get(name, scale.ends))
+                ends[:, place] = np.clip(scale.ends, *self._bounds_near(name, numbers[place]))
         if all(
             abs(each.excess(numbers))
             <= MAX_MENDED_LEVELS * abs(each.coefficients) @ grains[each.places]
@@ -139,6 +142,13 @@ class Validator:
         # These may be the levels of a result that keeps the rules within its own rounding.
         told: Values = shortest.clip(*ends)
         return told
+
+    def _bounds_near(self, name: str, number: float) -> tuple[float, float]:
+        """Those of `max_step`. Where they go round a circle, of the part that is nearer."""
+        low, high = self._windows.get(name, (-math.inf, math.inf))
+        if low <= high:
+            return low, high
+        return (low, math.inf) if low - number < number - high else (-math.inf, high)
 
     def _is_frozen(self, name: str) -> bool:
         scale = self._numeric[name]
@@ -171,6 +181,8 @@ class Validator:
         """In decimal arithmetic, so that 1.1 lies within 0.3 of 0.8."""
         assert self._space.baseline is not None, "`max_step` is refused without one"
         live, step = as_written(self._number(self._space.baseline, name)), as_written(amount)
+        if name in self._space.periodic:
+            return self._space.periodic[name].window(live, step)
         largest = Fraction(sys.float_info.max)
         return float(max(live - step, -largest)), float(min(live + step, largest))
 

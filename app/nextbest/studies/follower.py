@@ -39,6 +39,7 @@ class FollowerStarts:
         if self._study.definition.follower is None or not self._answered:
             return {}
         gaps = np.abs(self._places - self._spaced([self._space.levels_of(settings, task)]))
+        gaps = np.minimum(gaps, self._periods - gaps)
         spans, weights = self._measures
         distances = np.minimum(gaps / spans, 1) ** 2 @ weights
         nearest = self._answered[int(distances.argmin())]
@@ -55,6 +56,10 @@ class FollowerStarts:
     def _places(self) -> NDArray[np.float64]:
         levels_of, settings_of = self._space.levels_of, self._study.settings_of
         return self._spaced([levels_of(settings_of(row), row.task) for row in self._answered])
+
+    @cached_property
+    def _periods(self) -> NDArray[np.float64]:
+        return np.array([axis.period or np.inf for axis in self._space.axes])
 
     def _spaced(self, points: Sequence[Point]) -> NDArray[np.float64]:
         """In mean steps from each axis's first level."""

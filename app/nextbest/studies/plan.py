@@ -147,6 +147,7 @@ def _changes(space: Space, settings: Settings, steps: Sequence[Step]) -> list[Ch
                     parameter=name,
                     live=space.setting_of(space.baseline, name),
                     new=space.setting_of(settings, name),
+                    turn=space.turn_of(settings, name),
                     predicted_gain=_finite_or_none(gain),
                     predicted_total=_finite_or_none(total),
                 )

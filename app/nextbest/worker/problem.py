@@ -33,7 +33,7 @@ def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> P
 
 def rough_bytes(problem: Problem) -> int:
     rules = problem.rules
-    listed = (len(levels) for levels in rules.levels.values() if not isinstance(levels, range))
+    listed = (len(levels) for levels in rules.levels.values() if isinstance(levels, tuple))
     knots = (len(numbers.levels) for numbers in rules.numbers.values())
     terms = (len(linear.coefficients) for linear in rules.linear)
     costs = (len(budget.costs) for budget in rules.budgets)

@@ -189,6 +189,7 @@ class Change:
         step: From 1. Changes that must be made together share one, whose gain is on the last.
         stage: From 1, if stages were asked for.
         protects: With stages, what is expected to break without it, in its stage or a later one.
+        turn: With a period, the shortest way from `live` to `new`: 20 from 350 to 10.
     """
 
     parameter: str
@@ -199,6 +200,7 @@ class Change:
     step: int
     stage: int | None = None
     protects: list[Limit] = field(default_factory=list)
+    turn: float | None = None
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,24 @@ from ._replies import StudyRecord
 from ._values import JSON, by_name, plain, without_none
 
 
-def ordinal(name: str, values: Iterable[Any]) -> JSON:
-    """One of some numbers, which are modelled by their sizes, or of some strings in their order."""
-    return _parameter(name, "ordinal", values=values)
+def ordinal(name: str, values: Iterable[Any], *, period: SupportsFloat | None = None) -> JSON:
+    """One of some numbers, which are modelled by their sizes, or of some strings in their order.
+
+    Numbers that lie a `period` apart are the same: with 360, 350 lies 10 from 0.
+    """
+    return _parameter(name, "ordinal", values=values, period=period)
 
 
-def integer(name: str, low: SupportsIndex, high: SupportsIndex, step: SupportsIndex = 1) -> JSON:
-    """A whole number from `low` to `high`, both included."""
-    return _parameter(name, "integer", low=low, high=high, step=step)
+def integer(
+    name: str,
+    low: SupportsIndex,
+    high: SupportsIndex,
+    step: SupportsIndex = 1,
+    *,
+    period: SupportsFloat | None = None,
+) -> JSON:
+    """A whole number from `low` to `high`, both included. `period` is as for `ordinal`."""
+    return _parameter(name, "integer", low=low, high=high, step=step, period=period)
 
 
 def real(
@@ -25,9 +35,13 @@ def real(
     step: SupportsFloat | None = None,
     *,
     log: bool = False,
+    period: SupportsFloat | None = None,
 ) -> JSON:
-    """A number from `low` to `high`, both included; with `step`, a point of that grid."""
-    return _parameter(name, "float", low=low, high=high, step=step, log=log)
+    """A number from `low` to `high`, both included; with `step`, a point of that grid.
+
+    `period` is as for `ordinal`.
+    """
+    return _parameter(name, "float", low=low, high=high, step=step, log=log, period=period)
 
 
 def boolean(name: str) -> JSON:

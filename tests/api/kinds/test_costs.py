@@ -76,7 +76,7 @@ def test_a_study_shows_its_budget_as_it_was_given(create, http):
     ("limits", "field", "words"),
     [
         ([budget(2, nope=1)], "constraints[0].costs", "'nope', which is no parameter"),
-        ([budget(2, b=-1)], "constraints[0].costs.b", "0"),
+        ([budget(2, b=-1)], "constraints[0].costs.b", "at least 0"),
         ([budget(2, b="3")], "constraints[0].costs.b", "number"),
         ([{"type": "max_changes", "count": 2.5}], "constraints[0]", "unless it has `costs`"),
         ([budget(2, a=2)] * (CHANGE_BUDGETS + 1), "constraints", f"limit is {CHANGE_BUDGETS}"),

@@ -101,7 +101,7 @@ class EvolutionSearch(MultistartSearch):
     def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         """The population shares the other axes of the best start."""
         relaxation, region, rng = self._relaxation, context.tried.region, context.rng
-        origins = starts.best(len(starts)).points.cpu().numpy().astype(np.float64)
+        origins = relaxation.unrolled(starts.best(len(starts)).points)
         moving = relaxation.moving(origins[:1], axes)[0]
         if not moving.any():
             return None

@@ -23,6 +23,7 @@ from nextbest.optimize.search.ascent import Ascent, Budgets
 from nextbest.optimize.search.local import climb_permutations
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.permutation import PermutationSpace
+from nextbest.optimize.space.terms import stretch_around
 
 MAX_OPTIONS = 24
 NEAR_OPTIONS = 8
@@ -75,12 +76,14 @@ class CoordinateSearch:
         table, present = self._table.copy(), start.cpu().numpy()
         spread, signs = MAX_OPTIONS - NEAR_OPTIONS - 2, (-1) ** np.arange(NEAR_OPTIONS)
         for axis in self._long:
-            levels = self._choices[axis]
+            own = self._problem.axes[axis]
+            levels = stretch_around(int(present[axis]), self._choices[axis], own)
             last = len(levels) - 1
             far = (np.arange(spread) + rng.random()) / spread * last
             steps = signs * np.ceil(last / spread * rng.random(NEAR_OPTIONS) ** 2)
             ranks = np.concatenate([[0, last], far, bisect_left(levels, present[axis]) + steps])
             table[axis] = [levels[rank] for rank in ranks.round().clip(0, last).astype(np.int64)]
+            table[axis] %= own.size
         table[self._held] = present[self._held, None]
         budgets = self._budgets(present)
         live = present if budgets is None else budgets.baseline.cpu().numpy()

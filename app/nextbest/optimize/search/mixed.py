@@ -16,7 +16,7 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Context, Scored
 from nextbest.optimize.arrays import Flags, Values
-from nextbest.optimize.constraints import Numbers
+from nextbest.optimize.constraints import Numbers, Wrapped
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.search.local import climb
 from nextbest.optimize.space.grid import Grid
@@ -52,6 +52,19 @@ class Relaxation:
         allowed = [rules.levels.get(axis, range(problem.axes[axis].size)) for axis in axes]
         self.low = np.array([levels[0] for levels in allowed], dtype=np.float64)
         self.high = np.array([levels[-1] for levels in allowed], dtype=np.float64)
+        self.periods = np.zeros(len(axes))
+        """(d,) of the axes on which a position may pass the last level, and come to the first."""
+        self.is_endless = np.zeros(len(axes), np.bool_)
+        for place in np.flatnonzero(space.circular):
+            own, levels = problem.axes[axes[place]], allowed[place]
+            # A sum would jump there.
+            if axes[place] in rules.numbers:
+                continue
+            if isinstance(levels, Wrapped):
+                self.periods[place], self.low[place] = own.period, levels.gap_stop
+                self.high[place] = self.periods[place] + levels.gap_start - 1
+            elif own.is_closed and len(levels) == own.size:
+                self.periods[place], self.is_endless[place] = own.period, True
         self.spans = self.high - self.low
         # Two levels count as ordered, but may be a permutation's or the tasks'.
         self.relaxed: Flags = space.ordered & (space.sizes > 2) & (self.spans > 0)
@@ -59,7 +72,7 @@ class Relaxation:
         """Relaxed axes of so many levels that rounding to one loses nothing."""
         self._baseline = None
         if rules.budgets and problem.baseline is not None:
-            self._baseline = np.array(problem.baseline)[space.free]
+            self._baseline = self.unrolled(torch.tensor(problem.baseline)[space.free])
             self._is_free = (
                 sum(each.by_axis(space.width)[space.free] for each in rules.budgets) == 0
             )
@@ -77,6 +90,12 @@ class Relaxation:
         self.coefficients: Values = coefficients[:, space.free] / scales[:, None]
         """(k, d) scaled so that no sum is larger than 1."""
         self.at_least, self.at_most = (limits.T - coefficients @ first) / scales
+
+    def unrolled(self, points: Tensor) -> Values:
+        """(..., d) their positions from `low` to `high`."""
+        levels = points.cpu().numpy()
+        positions: Values = levels + self.periods * (levels < self.low - 0.5)
+        return positions
 
     def moving(self, points: Values, among: Flags) -> Flags:
         """(b, d) which of the (d,) axes may move at no further cost."""
@@ -187,7 +206,7 @@ class MultistartSearch(ABC):
         if relaxation.wide.any():
             # Half of them come from the very best.
             picked = rng.integers(len(parents), size=count) * rng.integers(2, size=count)
-            levels = parents.cpu().numpy()[picked].astype(np.float64)
+            levels = relaxation.unrolled(parents)[picked]
             reach = MIN_REACH * (MAX_REACH / MIN_REACH) ** rng.random((count, 1))
             # From one axis to all of them: of very many, a change in all is never a gain.
             shares = float(relaxation.wide.sum()) ** -rng.random((count, 1))
@@ -201,7 +220,13 @@ class MultistartSearch(ABC):
         """(m, d) points. Relaxed axes stop at their ends, which is how an end gets hit."""
         relaxation = self._relaxation
         clipped = positions.clip(relaxation.low, relaxation.high)
-        stopped = np.where(relaxation.relaxed, clipped, positions)
+        stopped = np.where(relaxation.relaxed & ~relaxation.is_endless, clipped, positions)
+        if (circles := relaxation.periods > 0).any():
+            periods, last = relaxation.periods[circles], self._space.sizes[circles] - 1
+            # What falls between the last level and the first goes to the nearer one.
+            half_gaps = (periods - last) / 2
+            turned = (stopped[:, circles] + half_gaps) % periods - half_gaps
+            stopped[:, circles] = turned.clip(0, last)
         return self._space.tensor(stopped.round().astype(np.int64))
 
     def _joined(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
@@ -234,7 +259,7 @@ class GradientSearch(MultistartSearch):
     def _optimise(self, context: Context, starts: Scored, axes: Flags) -> Tensor | None:
         space, relaxation = self._space, self._relaxation
         points = starts.best(len(starts)).points
-        origins = points.cpu().numpy().astype(np.float64)
+        origins = relaxation.unrolled(points)
         moving = relaxation.moving(origins, axes)
         if len(relaxation.coefficients):
             moving = _at_most(MAX_CONSTRAINED, moving, context.rng)
@@ -247,13 +272,18 @@ class GradientSearch(MultistartSearch):
         limits = _Limits(relaxation, origins, moving, units)
         start, unit, where = map(space.tensor, (origins, units[moving], moving))
 
+        periods = space.tensor(relaxation.periods) if relaxation.periods.any() else None
+
         def positions(variables: Tensor) -> Tensor:
-            return start + torch.zeros_like(start).masked_scatter(where, variables * unit)
+            moved = start + torch.zeros_like(start).masked_scatter(where, variables * unit)
+            if periods is None:
+                return moved
+            return moved - periods * (moved.detach() / periods.clamp_min(1)).floor()
 
         steps = affordable_steps(context, points, MAX_STEPS)
         start_at = np.zeros(len(unit))
         peaks = ascend(context, positions, start_at, limits.bounds, steps, [*limits.rules()], 1)
-        return self._rounded(peaks.cpu().numpy())
+        return self._rounded(relaxation.unrolled(peaks))
 
 
 class _Limits:
@@ -265,8 +295,10 @@ class _Limits:
         self._relaxation, self._origins, self._moving = relaxation, origins, moving
         self._units = units[moving]
         self._ascents, self._axes = moving.nonzero()
+        beyond = relaxation.is_endless * relaxation.periods
+        ends = relaxation.low - beyond, relaxation.high + beyond
         self.bounds = scipy.optimize.Bounds(
-            *((end - origins)[moving] / self._units for end in (relaxation.low, relaxation.high))
+            *((end - origins)[moving] / self._units for end in ends)
         )
 
     def rules(self) -> Iterator[SlsqpConstraint]:

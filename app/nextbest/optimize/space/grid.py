@@ -6,17 +6,18 @@ the free axes, and points are int64 tensors of d levels. Shapes: m points, b bas
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import Axis, Point
+from nextbest.optimize.space.spacing import Spacing
 
 MAX_CHANGES_PER_AXIS = 32
 
@@ -61,51 +62,6 @@ def points_of(where: Where) -> Tensor:
     return where.points.flatten(0, 1) if isinstance(where, Moves) else where
 
 
-@dataclass(frozen=True)
-class Spacing:
-    """Where levels lie along their axes, in mean steps from the first. Models measure by this."""
-
-    table: Tensor | None
-    """(2, entries) how far a level lies from its number, and the slope of that. Even axes share
-    the first entry, which is 0. None if there are no others."""
-    firsts: Tensor
-    """(d,) each axis's first entry."""
-    lasts: Tensor
-    """(d,) its last level that has one."""
-
-    @classmethod
-    def of(cls, axes: Sequence[Axis], device: torch.device) -> Self:
-        blocks, firsts, entries = [np.zeros((2, 1))], dict[Any, int]({None: 0}), 1
-        for own in dict.fromkeys(axis.coordinates for axis in axes):
-            if own is not None:
-                shifts = np.array(own) * (len(own) - 1) - np.arange(len(own))
-                blocks.append(np.stack([shifts, np.pad(np.diff(shifts), (0, 1), "edge")]))
-                firsts[own], entries = entries, entries + len(own)
-        return cls(
-            torch.tensor(np.hstack(blocks), device=device) if entries > 1 else None,
-            torch.tensor([firsts[axis.coordinates] for axis in axes], device=device),
-            torch.tensor(
-                [axis.size - 1 if axis.coordinates else 0 for axis in axes], device=device
-            ),
-        )
-
-    def __getitem__(self, axes: Tensor | slice) -> Self:
-        if self.table is None:
-            return self
-        return replace(self, firsts=self.firsts[axes], lasts=self.lasts[axes])
-
-    def __call__(self, levels: Tensor) -> Tensor:
-        """Of (..., d) levels, or of positions, which follow straight lines between the levels."""
-        if self.table is None:
-            return levels
-        below = levels.long().clamp_min(0).minimum(self.lasts)
-        entries = below + self.firsts
-        places = self.table[0].take(entries) + levels
-        if levels.is_floating_point():
-            return places.addcmul(levels - below, self.table[1].take(entries))
-        return places
-
-
 class Grid:
     def __init__(self, axes: Sequence[Axis], device: torch.device) -> None:
         self.device = device
@@ -116,10 +72,13 @@ class Grid:
         # Two levels are in order either way round, and ordered axes are the cheaper kind.
         self.ordered = np.array([axis.ordered for axis in axes])[self.free] | (self.sizes == 2)
         self.continuous = np.array([axis.continuous for axis in axes])[self.free]
+        self.circular = np.array([axis.period is not None for axis in axes])[self.free]
+        self.closed = np.array([axis.is_closed for axis in axes])[self.free]
+        """The circular axes on which a step leads from the last level to the first."""
         self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
-        self._ordered = self.tensor(self.ordered)
+        self._ordered, self._closed = self.tensor(self.ordered), self.tensor(self.closed)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)
@@ -155,10 +114,11 @@ class Grid:
 
     def distance(self, left: Tensor, right: Tensor) -> Tensor:
         """(m, n) Euclidean distances, with every axis 1 across and any mismatch counting 1."""
-        spans = (self._sizes - 1).double()
+        spacing = self.spacing
+        spans, ordered = spacing.widened((self._sizes - 1).double()), spacing.widened(self._ordered)
         along = torch.cdist(
-            (self.spacing(left) / spans)[:, self._ordered],
-            (self.spacing(right) / spans)[:, self._ordered],
+            (spacing.embedded(left) / spans)[:, ordered],
+            (spacing.embedded(right) / spans)[:, ordered],
             compute_mode="donot_use_mm_for_euclid_dist",
         )
         across = torch.cdist(
@@ -169,15 +129,15 @@ class Grid:
     def ball(self, centre: Tensor, radius: int, limit: int, rng: np.random.Generator) -> Tensor:
         """The points within `radius` steps of `centre`: all, or a sample if over `limit`."""
         levels = centre.cpu().numpy()
-        points = list_ball(levels, self.sizes, self.ordered, radius, limit)
+        points = list_ball(levels, self, radius, limit)
         if points is None:
-            points = sample_ball(levels, self.sizes, self.ordered, radius, limit, rng)
+            points = sample_ball(levels, self, radius, limit, rng)
         return self.tensor(points)
 
     def neighbours(self, points: Tensor, limit: int, rng: np.random.Generator) -> Tensor:
         """The points one step from any of `points`: all, or a sample if over `limit`.
 
-        A step off the end of an axis stays where it is.
+        A step off the end of an open axis stays where it is.
         """
         return self.steps(points, limit, rng)[1]
 
@@ -232,10 +192,10 @@ class Grid:
         return Moves(bases, axes, moved)
 
     def _shift(self, levels: Tensor, axes: Tensor, shifts: Tensor) -> Tensor:
-        """Ordered axes stop at their ends, and unordered ones wrap round."""
+        """Ordered axes stop at their ends. Unordered and closed ones wrap round."""
         sizes, shifted = self._sizes[axes], levels + shifts
         stopped = shifted.clamp_min(0).minimum(sizes - 1)
-        return torch.where(self._ordered[axes], stopped, shifted % sizes)
+        return torch.where((self._ordered & ~self._closed)[axes], stopped, shifted % sizes)
 
 
 def locate(numbers: Levels, counts: Levels) -> tuple[Levels, Levels]:
@@ -259,15 +219,15 @@ def at_most(limit: int, total: int, rng: np.random.Generator) -> Levels:
     return np.arange(total) if total <= limit else rng.choice(total, limit, replace=False)
 
 
-def list_ball(
-    centre: Levels, sizes: Levels, ordered: Flags, radius: int, limit: int
-) -> Levels | None:
+def list_ball(centre: Levels, space: Grid, radius: int, limit: int) -> Levels | None:
     """(m, d) every point within `radius` of `centre`, itself included; None if over `limit`."""
     # Grow a tree with a layer per axis. Each node has a child, so a layer over the limit settles
     # the matter, and nothing larger than the limit is ever built.
     steps_left = np.array([min(radius, MAX_RADIUS)])
     layers = []
-    for level, size, is_ordered in zip(centre, sizes, ordered, strict=True):
+    # A closed axis is turned, for the time being, so that the centre lies in its middle.
+    turns = np.where(space.closed, space.sizes // 2 - centre, 0)
+    for level, size, is_ordered in zip(centre + turns, space.sizes, space.ordered, strict=True):
         reach = steps_left if is_ordered else np.where(steps_left > 0, size, 0)
         lowest = np.maximum(level - reach, 0)
         widths = np.minimum(level + reach, size - 1) - lowest + 1
@@ -283,18 +243,14 @@ def list_ball(
     for axis, (parents, levels) in reversed(list(enumerate(layers))):
         points[:, axis] = levels[nodes]
         nodes = parents[nodes]
-    return points
+    return (points - turns) % space.sizes if turns.any() else points
 
 
 def sample_ball(
-    centre: Levels,
-    sizes: Levels,
-    ordered: Flags,
-    radius: int,
-    count: int,
-    rng: np.random.Generator,
+    centre: Levels, space: Grid, radius: int, count: int, rng: np.random.Generator
 ) -> Levels:
     """(count, d) random points within `radius` of `centre`, with repeats."""
+    sizes, ordered = space.sizes, space.ordered
     radius = min(radius, sum(np.where(ordered, sizes - 1, 1).tolist()), MAX_RADIUS)
     legs = min(radius, 2 * len(centre), MAX_SAMPLED_LEGS)
     # Half of the walks go the whole way. The others are log-uniform in length, or the inside of
@@ -309,7 +265,8 @@ def sample_ball(
     for steps in np.diff(cuts, prepend=0, append=lengths).T:
         axes = rng.integers(len(centre), size=count)
         levels = points[rows, axes]
-        walked = np.clip(levels + steps * directions[rows, axes], 0, sizes[axes] - 1)
+        walked = levels + steps * directions[rows, axes]
+        walked = np.where(space.closed[axes], walked % sizes[axes], walked.clip(0, sizes[axes] - 1))
         redrawn = np.where(steps > 0, rng.integers(sizes[axes]), levels)
         points[rows, axes] = np.where(ordered[axes], walked, redrawn)
     return points

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.optimize.arrays import Levels, Values
-from nextbest.optimize.constraints import Numbers
+from nextbest.optimize.constraints import Numbers, Wrapped
+from nextbest.optimize.contract import Axis
 
 Which = slice | Levels
 
@@ -58,7 +59,7 @@ class PiecewiseLinear:
 
 class AllowedLevels:
     def __init__(self, choices: Sequence[Sequence[int]]) -> None:
-        """For each axis, its levels in the order of the ranks. Very many come as a `range`."""
+        """For each axis, its levels in the order of the ranks."""
         self.counts = np.array([len(levels) for levels in choices], dtype=np.int64)
         knots = [knots_of(levels) for levels in choices]
         self._levels = PiecewiseLinear(knots)
@@ -76,7 +77,22 @@ class AllowedLevels:
 def knots_of(levels: Sequence[int]) -> tuple[Values, Values]:
     """Ranks and their levels, between which the others lie on straight lines."""
     ranks = [0, len(levels) - 1] if isinstance(levels, range) else range(len(levels))
+    if isinstance(levels, Wrapped):
+        ranks = sorted({0, levels.gap_start - 1, levels.gap_start, len(levels) - 1})
     return np.array(ranks, dtype=np.float64), np.array([levels[i] for i in ranks], dtype=np.float64)
+
+
+def stretch_around(level: int, allowed: Sequence[int], axis: Axis) -> Sequence[int]:
+    """The allowed levels, in the order in which steps from that one pass them.
+
+    Where they go round a circle, they go on below 0 or past the last: take them modulo its size.
+    """
+    if isinstance(allowed, Wrapped):
+        shift = axis.size * (level >= allowed.gap_start)
+        return range(allowed.gap_stop - axis.size + shift, allowed.gap_start + shift)
+    if axis.is_closed and len(allowed) == axis.size:
+        return range(level - axis.size // 2, level - axis.size // 2 + axis.size)
+    return allowed
 
 
 def ranks_at(shares: Values, lowest: Values | int, highest: NDArray[Any]) -> Values:
@@ -124,6 +140,10 @@ def _ranked(
     numbers: Numbers, unit: float, choices: Sequence[int]
 ) -> tuple[Sequence[int], Values, Values]:
     """The levels by rising number; and knots, as ranks and as numbers or their logarithms."""
+    if isinstance(choices, Wrapped):
+        (_, *below), (_, *above) = (_ranked(numbers, unit, run) for run in choices.runs)
+        ranks = np.append(below[0], above[0] + choices.gap_start)
+        return choices, ranks, np.append(below[1], above[1])
     values = np.array(numbers.values, dtype=np.float64)
     warped = np.log(values) - np.log(unit) if numbers.log else values / unit
     rises, line = np.diff(warped), PiecewiseLinear([(np.array(numbers.levels, float), warped)])

@@ -22,7 +22,8 @@ from nextbest.optimize.contract import Edges
 from nextbest.optimize.models.kernels.base import CachingKernel, log_normal
 from nextbest.optimize.models.kernels.stationary import SquaredDistance, matern
 from nextbest.optimize.space.graph import Couplings, find_couplings
-from nextbest.optimize.space.grid import Grid, Moves, Spacing
+from nextbest.optimize.space.grid import Grid, Moves
+from nextbest.optimize.space.spacing import Spacing
 
 MAX_DENSE_AXES = 512
 SPARSE_EDGES_PER_AXIS = 2
@@ -77,11 +78,12 @@ class Formula:
         differences = left.double()[..., None] - right.double()[:, None]
         centring = -self._offsets(left)[..., None] - right_offsets[:, None]
         rough = torch.addcmul(centring, self.rough[..., None], differences == 0)
-        return torch.addcmul(rough, self.smooth[..., None], _bell(self.decay, differences))
+        bells = _bell(self.spacing, self.decay, differences)
+        return torch.addcmul(rough, self.smooth[..., None], bells)
 
     def _offsets(self, places: Tensor) -> Tensor:
         """(d, p) what centring takes from the row, and from the column, of each level."""
-        bells = _bell(self.decay, places[..., None] - self.nodes[:, None])
+        bells = _bell(self.spacing, self.decay, places[..., None] - self.nodes[:, None])
         return self.smooth * (bells @ self.node_weights[..., None])[..., 0] + self.constant
 
 
@@ -138,7 +140,9 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self._spans = space.tensor(sizes - 1).double()
         self._ordered = space.tensor(space.ordered[:, None]).double()
         self._spacing = space.spacing
-        self._nodes = space.spacing(space.tensor(places * ((sizes - 1) / (counts - 1))).T).T
+        # A node on each end of a closed axis would count that spot twice.
+        gaps = np.where(space.closed[:, None], sizes / counts, (sizes - 1) / (counts - 1))
+        self._nodes = space.spacing(space.tensor(places * gaps).T).T
         self._node_weights = space.tensor((places < counts) / counts)
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
         self._fineness = (4 / self._spans).clamp_max(1).square()
@@ -150,7 +154,7 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
     def terms(self) -> AxisTerms:
         decay = -0.5 / (self.log_length.exp() * self._length_units).square()
         nodes, weights = self._nodes, self._node_weights
-        bells = _bell(decay, nodes[..., None] - nodes[:, None])
+        bells = _bell(self._spacing, decay, nodes[..., None] - nodes[:, None])
         mean_bell = (weights[:, None] @ bells @ weights[..., None])[..., 0]
         rough = self._ordered * self._fineness * self.log_roughness.exp() + (1 - self._ordered)
         mean_rough = rough / (self._spans + 1)
@@ -162,9 +166,9 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         return formula if self._table_levels is None else Lookup(formula, self._table_levels)
 
 
-def _bell(decay: Tensor, differences: Tensor) -> Tensor:
+def _bell(spacing: Spacing, decay: Tensor, differences: Tensor) -> Tensor:
     """(d, p, q)"""
-    return (decay[..., None] * differences.square()).exp()
+    return (decay[..., None] * spacing.chords(differences, -3).square()).exp()
 
 
 @dataclass(frozen=True)

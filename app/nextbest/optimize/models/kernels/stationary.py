@@ -47,8 +47,10 @@ class SquaredDistance:
 
     def between(self, left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         """(m, n) from (m, d) and (n, d) points, and (d,) weights on the squares."""
-        u, v = self._spacing(left) * self._steps, self._spacing(right) * self._steps
-        squares = (u.square() @ weights)[:, None] + v.square() @ weights - 2 * (u * weights) @ v.T
+        spacing = self._spacing
+        steps, wide = spacing.widened(self._steps), spacing.widened(weights)
+        u, v = spacing.embedded(left) * steps, spacing.embedded(right) * steps
+        squares = (u.square() @ wide)[:, None] + v.square() @ wide - 2 * (u * wide) @ v.T
         if len(axes := self._unordered_axes):
             mismatches = left[:, None, axes] != right[:, axes]
             squares = squares + mismatches.double() @ weights[axes]
@@ -72,7 +74,7 @@ class SquaredDistance:
         return without.index_select(1, axes).addcmul(weights[axes, None], after)
 
     def _along(self, axes: Tensor | slice, differences: Tensor) -> Tensor:
-        squares = (differences * self._steps[axes, None]).square()
+        squares = (self._spacing[axes].chords(differences, -2) * self._steps[axes, None]).square()
         if not len(self._unordered_axes):
             return squares
         return torch.where(self._ordered[axes, None], squares, differences != 0)
@@ -134,7 +136,7 @@ class ArdKernel(CachingKernel[_Coefficients]):
         # An unordered axis's levels are the corners of a simplex, all as far from its centre.
         corner = (1 - 1 / space.sizes) / 2
         self._origin = space.tensor(-np.where(space.ordered, 0.5, np.sqrt(corner)))
-        line = (1 + 2 / (space.sizes - 1)) / 12
+        line = np.where(space.circular, 1 / 4, (1 + 2 / (space.sizes - 1)) / 12)
         self._mean_squares = space.tensor(np.where(space.ordered, line, corner))
 
         # The mode of the dimension-scaled prior of Hvarfner, Hellsten and Nardi, as in BoTorch.
@@ -175,9 +177,9 @@ class ArdKernel(CachingKernel[_Coefficients]):
         return self._combined(inner, self.correlation(squares)), left_norms
 
     def _scaled(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """(m, d) offsets from the centre in lengthscales, and the (m,) sums of their squares."""
+        """Embedded offsets from the centre in lengthscales, and the (m,) sums of their squares."""
         c = self._coefficients()
-        offsets = torch.addcmul(c.origin, self._spacing(points), c.steps)
+        offsets = torch.addcmul(c.origin, self._spacing.embedded(points), c.steps)
         return offsets, (offsets * offsets).sum(1)
 
     def _combined(self, inner: Tensor, correlation: Tensor | None = None) -> Tensor:
@@ -190,8 +192,8 @@ class ArdKernel(CachingKernel[_Coefficients]):
         weights = inverses.square()
         typical_norm = self._mean_squares @ weights
         return _Coefficients(
-            origin=self._origin * inverses,
-            steps=self._steps * inverses,
+            origin=self._spacing.widened(self._origin * inverses),
+            steps=self._spacing.widened(self._steps * inverses),
             mismatch_weights=weights[self._unordered_axes] / 2,
             linear=self.log_linear.exp() / typical_norm,
             quadratic=self.log_quadratic.exp() / typical_norm.square(),
