@@ -1,0 +1,67 @@
+"""What was simulated and what only predicted: the live configuration, and each stage's."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._replies import Best, Plan, Stage, StudyRecord
+from ._document import Block, Column, Row, Section, Tone, share_of
+
+Configuration = Best | Stage
+
+_COLUMNS = (
+    Column("Configuration"),
+    Column("Changes", "count"),
+    Column("Cost", "count"),
+    Column("Evidence"),
+    Column("Metric"),
+    Column("Simulated", "amount"),
+    Column("Against live", "share"),
+    Column("Predicted", "amount"),
+    Column("± sd", "sd"),
+)
+
+
+def stops_of(plan: Plan) -> Sequence[Configuration]:
+    """Where the work may stop: after each stage, or only at the end."""
+    return plan.stages or [plan.result] * bool(plan.changes)
+
+
+def evidence_for(configuration: Configuration) -> tuple[str, Tone]:
+    on_tasks = ", ".join(f"{n} ({task})" for task, n in (configuration.trials or {}).items())
+    trials = f"trial{'s' * (len(configuration.trials or ()) > 1)} {on_tasks or configuration.trial}"
+    if configuration.metrics is not None:
+        return f"Simulated in {trials}", "plain"
+    if on_tasks:
+        return f"Not simulated on every task, only in {trials}", "bad"
+    return "Only predicted" if configuration.predicted else "Not simulated", "bad"
+
+
+def has_costs(study: StudyRecord) -> bool:
+    return any(constraint.get("costs") for constraint in study.constraints)
+
+
+def evidence_section(study: StudyRecord, plan: Plan) -> Section:
+    note = "Each stage's figures are for the network as that stage leaves it." * bool(plan.stages)
+    if plan.result.trials is not None:
+        note += " The figures are weighted means over the tasks."
+    title = "What was simulated, and what only predicted"
+    return Section("Evidence", title, note.strip(), _COLUMNS, [Block([*_rows(study, plan)])])
+
+
+def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
+    counts, live = Counter(change.stage for change in plan.changes), plan.baseline
+    for each in [live, *stops_of(plan)]:
+        evidence, tone = evidence_for(each)
+        opening: list[Any] = ["Live", None, None, evidence]
+        if isinstance(each, Stage):
+            cost = each.cost if has_costs(study) else None
+            opening = [f"After stage {each.stage}", counts[each.stage], cost, evidence]
+        elif each is not live:
+            opening = ["With the plan", len(plan.changes), None, evidence]
+        for metric in study.required_metrics:
+            told, guess = (each.metrics or {}).get(metric), (each.predicted or {}).get(metric)
+            share = None if each is live else share_of(told, (live.metrics or {}).get(metric))
+            expected = (guess.mean, guess.sd) if guess else (None, None)
+            yield Row([*opening, metric, told, share, *expected], tone)
+            opening = [None] * len(opening)
