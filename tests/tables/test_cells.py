@@ -157,7 +157,7 @@ def test_every_bad_row_is_counted(saved):
     options = ["--min", 0, "--max", 9, "--step", 1]
     printed = refused("create", "--cells", saved("cell,tilt\n" + rows), *options)
     assert "row 2, column 'tilt': 'high' is not a number. In all, 53 rows cannot be" in printed
-    assert "row 3, column 'tilt': is empty. The same in 51 more rows: 4, 5," in printed
+    assert "row 3, column 'tilt': is empty. The same in 51 more rows: 4 to 54." in printed
 
 
 @pytest.fixture(params=[False, _workbooks.KEEPS_ERRORS], ids=["as on 3.10", "this Python"])

@@ -18,6 +18,7 @@ from ._errors import (
     ResponseError,
     ServerError,
     UnreachableError,
+    UnsafePlanError,
     UntoldResult,
 )
 from ._replies import (
@@ -80,6 +81,7 @@ __all__ = [
     "Study",
     "Trial",
     "UnreachableError",
+    "UnsafePlanError",
     "UntoldResult",
     "boolean",
     "categorical",

@@ -12,6 +12,7 @@ NextbestError
   AskTimeoutError          no trial came within the caller's timeout
   EvaluationError          the first evaluations of `optimize` all failed
   CannotEvaluateError      an evaluation stopped `optimize` without failing its trial
+  UnsafePlanError          `check_plan` ended with stages that are not shown to be safe
   LocalServerError         the server of `Client.local` did not start, or has died
 """
 
@@ -115,6 +116,10 @@ class EvaluationError(NextbestError):
 
 class CannotEvaluateError(NextbestError):
     """Raised by an evaluation, when the configuration is not at fault, to release it and stop."""
+
+
+class UnsafePlanError(NextbestError):
+    """`check_plan` found no plan whose every stage is simulated and safe."""
 
 
 class LocalServerError(NextbestError):

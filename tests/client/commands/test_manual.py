@@ -19,7 +19,9 @@ def test_the_manual_runs(command, client, name, monkeypatch):
         command(*(name if word == "hill" else word for word in shlex.split(line)[1:]))
 
     study = client.study(name)
-    assert (study.counts["complete"], study.counts["infeasible"]) == (10, 1)
+    by_hand = [trial.status for trial in study.trials() if trial.origin != "imported"]
+    assert (by_hand.count("complete"), by_hand.count("infeasible")) == (10, 1)
+    assert all(stage.metrics for stage in study.plan(stages=2).stages)
     assert study.trial(9).excluded
     by_file = study.trial(8)
     east, west = by_file.parameters.values()

@@ -12,9 +12,18 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._errors import AskFailedError, AskTimeoutError, NextbestError, NotFoundError, UntoldResult
+from .._errors import (
+    AskFailedError,
+    AskTimeoutError,
+    EvaluationError,
+    NextbestError,
+    NotFoundError,
+    UnsafePlanError,
+    UntoldResult,
+)
 from .._exports import Destination, Sink, csv_sink, trials_frame
 from .._messages import log_message
+from .._plan_runs import DEFAULT_ROUNDS, is_run, unchecked_runs
 from .._progress import progress_bar
 from .._protocol import (
     REPLY_SECONDS,
@@ -39,7 +48,7 @@ from .._replies import (
     read,
     read_plan,
 )
-from .._results import Result, kept_result, tell_body
+from .._results import Result, kept_result, reported_failure, tell_body
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
 from .._values import JSON, encode, without_none
 from .connection import Connection
@@ -99,6 +108,31 @@ class Trial(TrialRecord):
     def _call(self, method: str, action: str = "", body: JSON | None = None) -> "Trial":
         path = trial_path(self._study._path, self.id) + action
         self._load(self._study._connection.call(method, path, body))
+        return self
+
+
+class StageTrial(Trial):
+    """A queued trial that `check_plan` runs without an ask, so no budget or queue holds it back."""
+
+    def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
+        # A failed stage is never offered again, and the fault is more likely the function's.
+        if result is not None and (failure := reported_failure(result)):
+            raise EvaluationError(f"Trial {self.number} failed, and stays queued: {failure}")
+        self.refresh()
+        if self.status == "queued":
+            return super().tell(result, **fields)
+        # Another worker has asked for it meanwhile, and will tell its own result.
+        row = without_none(parameters=self.parameters, task=self.task)
+        (own,) = self._study.import_trials([row | tell_body(result, fields)])
+        self._load(own.raw)
+        return self
+
+    def heartbeat(self) -> "Trial":
+        """It has no lease."""
+        return self
+
+    def release(self) -> "Trial":
+        """It stays queued; or with the worker that has asked for it."""
         return self
 
 
@@ -318,6 +352,61 @@ class Study(StudyRecord):
         reply = self._computed("plan", **query)
         log_message(self.name, "plan", reply.get("message"))
         return read_plan(reply)
+
+    def check_plan(
+        self,
+        function: Callable[..., Result],
+        stages: int | None = None,
+        *,
+        max_changes: float | None = None,
+        trial: int | str | None = None,
+        task: str | None = None,
+        rounds: int = DEFAULT_ROUNDS,
+        parallel: int = 1,
+        callback: Callable[[Trial], object] | None = None,
+    ) -> Plan:
+        """Like `plan`, but evaluate what is only predicted, and plan again until nothing is.
+
+        Every stage of the plan that it returns is simulated and safe. After `rounds` of
+        evaluations without one, it raises `UnsafePlanError`, and at a failure `EvaluationError`.
+        The runs are imported, so they need no budget. The other arguments are as for `optimize`.
+        """
+        if min(parallel, rounds) < 1:
+            raise ValueError(f"parallel and rounds must be at least 1, not {parallel}, {rounds}.")
+        for each in (function, callback):
+            Run.check_callable(each)
+        call_for, done = caller(function, self, task), list[JSON]()
+        question: JSON = {"max_changes": max_changes, "trial": trial, "task": task}
+        while True:
+            plan = read_plan(self._computed("plan", stages=stages, **question))
+            if not (runs := unchecked_runs(self, plan)):
+                log_message(self.name, "plan", plan.message)
+                return plan
+            if not rounds or any(run in done for run in runs):
+                cause = "a result did not count" if rounds else "the rounds are used up"
+                raise UnsafePlanError(
+                    f"No plan is shown to be safe: after {len(done):,} simulations it needs "
+                    f"{len(runs):,} more, and {cause}. {plan.message or ''}".rstrip()
+                )
+            waiting = self._stage_trials(runs)
+            callbacks = [callback] if callback else []
+            ask = partial(next, iter([(each, None) for each in waiting]))
+            Run(
+                ask,
+                StageTrial.heartbeat,
+                DEFAULT_LEASE_SECONDS,
+                call_for,
+                callbacks,
+                len(runs),
+            ).execute(parallel)
+            rounds, done = rounds - 1, done + runs
+
+    def _stage_trials(self, runs: list[JSON]) -> list[StageTrial]:
+        """One for each run. Those that an earlier attempt left queued are taken up."""
+        queued = self.trials(status="queued")
+        if new := [run for run in runs if not any(is_run(each, run) for each in queued)]:
+            queued += self.import_trials(new)
+        return [StageTrial(self, next(t.raw for t in queued if is_run(t, r))) for r in runs]
 
     def export_plan(
         self,

@@ -8,6 +8,7 @@ import typer
 
 from .. import Client
 from .._values import JSON
+from ..tables import Layout
 from . import views
 from .common import (
     ExitCode,
@@ -18,6 +19,7 @@ from .common import (
     fail,
     option,
 )
+from .export_tables import configuration_table
 from .printing import Output, note
 from .results import (
     CellColumnOption,
@@ -71,6 +73,8 @@ def ask(
         ]
     )
     values = views.configurations(study, columns, in_full=out.in_full) if batch else []
+    if out.format == "csv" and len(batch) == 1 and (layout := Layout.of(study)):
+        values = [configuration_table(layout, batch[0].parameters)]
     out.show(batch.raw, facts, *values)
     if batch.reason:
         got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"

@@ -11,11 +11,12 @@ from .._errors import NextbestError
 from .._messages import FALLBACK
 from .._replies import Insights
 from .._values import JSON
+from ..tables import Layout
 from . import views
 from .common import StudyArgument, client_command, option
 from .insights import insights_summary
 from .printing import Output, Table, note, spelt
-from .spec_options import limit_in_words
+from .spec_words import graph_in_words, groups_in_words, limit_in_words
 
 LATEST_TRIALS = 10
 # Up to this many values, all of a study's trials are read in a moment.
@@ -111,15 +112,16 @@ def _insights(study: Study) -> Insights | None:
 
 
 def _study_facts(study: Study) -> Table:
-    graph, tasks = study.raw.get("graph"), study.tasks
+    tasks = study.tasks
     follower = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
     return _facts(
         ("Study", f"{study.name} ({study.state})"),
         ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
-        *(("Limit", limit_in_words(constraint)) for constraint in study.constraints),
+        *(("Guard" if c.get("each") else "Limit", limit_in_words(c)) for c in study.constraints),
         ("Tasks", tasks and f"{_some(study.task_names)} ({tasks['goal']})"),
         ("Follower", _some(follower)),
-        ("Graph", graph and views.counted(len(graph["edges"]), "edge")),
+        ("Groups", groups_in_words(study.raw)),
+        ("Graph", graph_in_words(study.raw)),
         ("Warm start", study.warm_start),
         ("Algorithm", f"{study.algorithm['name']}, seed {study.seed}"),
         ("Budget", study.budget),
@@ -190,11 +192,26 @@ def _parameters(study: Study, in_full: bool) -> Table:
                 ("Live", [live.get(each["name"], "") for each in study.parameters]),
             ]
         )
+    if layout := Layout.of(study):
+        return _settings(study, layout)
     alike = defaultdict(list)
     for parameter in study.parameters:
         alike[parameter["type"], _domain(parameter)].append(parameter["name"])
     rows = [[_some(names, 3), *kind] for kind, names in alike.items()]
+    if others := [name for names in list(alike.values())[views.MAX_LISTED :] for name in names]:
+        rows[views.MAX_LISTED :] = [[_some(others, 3), "", "listed by --output FILE"]]
     return Table(["Parameters", "Type", "Values"], rows)
+
+
+def _settings(study: Study, layout: Layout) -> Table:
+    """Ranges about the live values differ from cell to cell, so the first stands for them."""
+    by_heading, rows = defaultdict(list), []
+    for parameter in study.parameters:
+        by_heading[layout.place_of(parameter["name"]).heading].append(parameter)
+    for heading, own in by_heading.items():
+        cells = sum(len(layout.place_of(parameter["name"]).cells) for parameter in own)
+        rows.append([heading, len(own), cells, f"{own[0]['name']}: {_domain(own[0])}"])
+    return Table(["Setting", "Parameters", "Cells", "For example"], rows)
 
 
 def _objectives(study: Study) -> str:

@@ -33,6 +33,7 @@ class ExitCode(IntEnum):
     STUDY_OVER = 4
     EVALUATIONS_FAILED = 5
     ASK_AGAIN = 6
+    UNSAFE = 7
     INTERRUPTED = 130
 
 

@@ -9,11 +9,13 @@ import typer
 from .. import Client
 from .._errors import UnreachableError
 from .._values import JSON, without_none
-from ..tables import read_adjacency, read_cells, read_spec
+from ..tables import read_spec
 from .common import ExitCode, client_command, fail, option
+from .network_options import add_graph, read_network, with_the_specs
 from .printing import Output, note
-from .spec_options import check, describe, limits_of, objectives_of, parameter_names
-from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, table_format
+from .spec_options import check, limits_of, objectives_of, with_costs
+from .spec_words import describe
+from .table_options import READING, DecimalOption, DryRunOption, EncodingOption
 
 app = typer.Typer()
 
@@ -34,6 +36,14 @@ def _bound(name: str, help: str, number: str) -> Any:
     return _goal(name, f"{help} Repeatable.", f"METRIC={number}")
 
 
+def _guard(bound: str, number: str) -> Any:
+    return _bound(f"each-{bound}", f"A guard: --{bound} for every area.", number)
+
+
+def _export(name: str, help: str, metavar: str) -> Any:
+    return option(name, f"{help} Repeatable.", metavar=metavar, rich_help_panel="From an export")
+
+
 def _search(name: str, help: str, **settings: Any) -> Any:
     return option(name, help, rich_help_panel="Search", **settings)
 
@@ -46,6 +56,7 @@ def _column(role: str, help: str) -> Any:
     return _reading(f"{role}-column", f"The heading of {help}.", metavar="HEADING")
 
 
+FILTER = "HEADING=VALUE"
 Text = str | None
 Texts = list[str] | None
 Number = float | None
@@ -59,15 +70,30 @@ def create(
     file: Annotated[Path | None, typer.Argument(help="A spec in JSON, YAML or TOML.")] = None,
     name: Annotated[Text, option("name", "The study's name.")] = None,
     cells: Annotated[
-        Path | None, option("cells", "A table: cell, current, min, max, step.")
+        Path | None,
+        option("cells", "A planning tool's export, or a table: cell, current, min, max, step."),
     ] = None,
     adjacency: Annotated[
-        Path | None, option("adjacency", "A table: source, target, weight.")
+        Path | None, option("adjacency", "The neighbours, as a table: source, target, weight.")
+    ] = None,
+    settings: Annotated[
+        Texts,
+        _export(
+            "setting",
+            "A column that may change, with any of min, max, within, down, up, step, period, cost, "
+            'tied and name: "Tilt, min=0, max=12, within=3, tied=RET ID".',
+            "HEADING, KEY=VALUE",
+        ),
+    ] = None,
+    only: Annotated[Texts, _export("only", "Only these rows may change.", FILTER)] = None,
+    lock: Annotated[Texts, _export("lock", "These rows are only watched.", FILTER)] = None,
+    out_of_service: Annotated[
+        Texts, _export("out-of-service", "These rows are not even watched.", FILTER)
     ] = None,
     maximize: Annotated[Texts, _goal("maximize", "An objective. Repeatable.", "METRIC")] = None,
     minimize: Annotated[Texts, _goal("minimize", "An objective. Repeatable.", "METRIC")] = None,
     max_changes: Annotated[
-        int | None, _goal("max-changes", "The most cells that may change.", "COUNT", min=0)
+        Number, _goal("max-changes", "The most changes, or the most they may cost.", "COUNT", min=0)
     ] = None,
     max_step: Annotated[
         Number, _goal("max-step", "How far a cell may move from its live value.", "AMOUNT", min=0)
@@ -84,6 +110,10 @@ def create(
             "at-most-relative", "A ceiling: 1.2 or 120% is 20% above the live result.", "FACTOR"
         ),
     ] = None,
+    each_at_least: Annotated[Texts, _guard("at-least", "VALUE")] = None,
+    each_at_most: Annotated[Texts, _guard("at-most", "VALUE")] = None,
+    each_at_least_relative: Annotated[Texts, _guard("at-least-relative", "FACTOR")] = None,
+    each_at_most_relative: Annotated[Texts, _guard("at-most-relative", "FACTOR")] = None,
     budget: Annotated[int | None, _search("budget", "The most trials to hand out.", min=1)] = None,
     seed: Annotated[int | None, _search("seed", "Makes the trials repeatable.", min=0)] = None,
     noisy: Annotated[bool, _search("noisy", "Results vary from run to run.")] = False,
@@ -98,6 +128,10 @@ def create(
     max_column: Annotated[Text, _column("max", "their highest values")] = None,
     step_column: Annotated[Text, _column("step", "their steps")] = None,
     locked_column: Annotated[Text, _column("locked", "whether they are locked")] = None,
+    active_column: Annotated[Text, _column("active", "whether they are in service")] = None,
+    latitude_column: Annotated[Text, _column("latitude", "their latitudes")] = None,
+    longitude_column: Annotated[Text, _column("longitude", "their longitudes")] = None,
+    azimuth_column: Annotated[Text, _column("azimuth", "their azimuths")] = None,
     source_column: Annotated[Text, _column("source", "the edges' sources")] = None,
     target_column: Annotated[Text, _column("target", "their targets")] = None,
     weight_column: Annotated[Text, _column("weight", "their weights")] = None,
@@ -108,7 +142,7 @@ def create(
     decimal: DecimalOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Create a study from a table of cells, or from a spec. Options override the spec."""
+    """Create a study from an export, a table of cells or a spec. Options override the spec."""
     if not (file or cells):
         fail("Give a spec FILE, or --name, --cells and --maximize.", ExitCode.USAGE)
     objectives = objectives_of(maximize or [], minimize or [])
@@ -117,9 +151,43 @@ def create(
         "--at-most": at_most,
         "--at-least-relative": at_least_relative,
         "--at-most-relative": at_most_relative,
+        "--each-at-least": each_at_least,
+        "--each-at-most": each_at_most,
+        "--each-at-least-relative": each_at_least_relative,
+        "--each-at-most-relative": each_at_most_relative,
+    }
+    tables = {
+        "cells": cells,
+        "adjacency": adjacency,
+        "settings": settings,
+        "only": only,
+        "lock": lock,
+        "out_of_service": out_of_service,
+        "min": low,
+        "max": high,
+        "step": step,
+        "cell_column": cell_column,
+        "current_column": current_column,
+        "min_column": min_column,
+        "max_column": max_column,
+        "step_column": step_column,
+        "locked_column": locked_column,
+        "active_column": active_column,
+        "latitude_column": latitude_column,
+        "longitude_column": longitude_column,
+        "azimuth_column": azimuth_column,
+        "source_column": source_column,
+        "target_column": target_column,
+        "weight_column": weight_column,
+        "unweighted": unweighted,
+        "cells_sheet": cells_sheet,
+        "adjacency_sheet": adjacency_sheet,
+        "encoding": encoding,
+        "decimal": decimal,
     }
 
     spec = read_spec(file, encoding) if file else {}
+    tables = with_the_specs(tables, spec, file)
     spec |= without_none(
         name=name,
         objectives=objectives or None,
@@ -130,36 +198,10 @@ def create(
         warm_start=warm_start,
         algorithm=algorithm and {"name": algorithm},
     )
-    summaries = []
-    if cells:
-        table = read_cells(
-            cells,
-            cell_column=cell_column,
-            current_column=current_column,
-            min_column=min_column,
-            max_column=max_column,
-            step_column=step_column,
-            locked_column=locked_column,
-            low=low,
-            high=high,
-            step=step,
-            format=table_format(encoding, decimal, cells_sheet),
-        )
-        spec |= without_none(parameters=table.parameters, baseline=table.baseline)
-        summaries.append(table.summary)
+    network = read_network(tables)
+    spec = with_costs(spec | network.fields, network.costs)
     check(spec)
-    if adjacency:
-        edges = read_adjacency(
-            adjacency,
-            parameter_names(spec),
-            source_column=source_column,
-            target_column=target_column,
-            weight_column=weight_column,
-            weighted=not unweighted,
-            format=table_format(encoding, decimal, adjacency_sheet),
-        )
-        spec["graph"] = (spec.get("graph") or {}) | edges.graph
-        summaries.append(edges.summary)
+    summaries = [*network.summaries, *add_graph(spec, tables)]
 
     if dry_run:
         _ask_the_server(client, spec)

@@ -19,11 +19,13 @@ Tables = dict[frozenset[str], list[int | None]]
 
 
 class EarlierTables:
-    """Those of the study's stored results that are the sum of their parts, and those added here."""
+    """Those of the study's stored results that are guarded or the sum of their parts, and those
+    added here."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
         self._types = {parameter["name"]: parameter["type"] for parameter in study.parameters}
+        self._groups = {group["name"]: group["parameters"] for group in study.groups}
         self._lock = threading.Lock()
         self._line_ends: dict[bool, list[int | None]] = {True: [], False: []}
 
@@ -70,13 +72,17 @@ class EarlierTables:
 
     def _comparable(self, task: str | None, names: Collection[str]) -> Tables:
         """Once the rows are named after the parameters, tables from before that say nothing."""
-        tables, own = self._tables[task], self._types.keys()
+        tables, own = self._tables[task], self._types.keys() | self._groups.keys()
         if own.isdisjoint(names):
             return tables
         return {cells: numbers for cells, numbers in tables.items() if not own.isdisjoint(cells)}
 
     def _cells_like(self, names: Collection[str]) -> list[str]:
-        """The study's cells: its parameters, but for a switch, a choice or a network-wide dial."""
+        """The study's cells: its groups, or else its parameters, but for a switch, a choice or a
+        network-wide dial."""
+        names = set(names)
+        if not names.isdisjoint(self._groups):
+            return list(self._groups)
         types = {self._types[name] for name in names if name in self._types}
         numeric = {"integer", "float", "ordinal"}
         types |= numeric if types & numeric else set()
@@ -92,11 +98,12 @@ class EarlierTables:
     @cached_property
     def _tables(self) -> dict[str | None, Tables]:
         tables: dict[str | None, Tables] = defaultdict(dict)
-        metrics = self._study.required_metrics
+        metrics, guarded = self._study.required_metrics, self._study.guarded_metrics
         for trial in self._study.trials(status="complete"):
             parts = {} if trial.excluded else parts_by_metric(trial.parts, metrics[0])
-            for metric in filter(parts.get, metrics):
-                if math.isclose(trial.metrics[metric], math.fsum(parts[metric].values())):
+            for metric in filter(parts.get, [*guarded, *metrics]):
+                total = math.fsum(parts[metric].values())
+                if metric in guarded or math.isclose(trial.metrics[metric], total):
                     tables[trial.task].setdefault(frozenset(parts[metric]), []).append(trial.number)
                     break
         return tables

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from .. import Client
-from ..tables import import_history
+from ..tables import ByCell, import_history
 from .common import StudyArgument, client_command, option
 from .printing import Output
+from .results import CountRowOption, MeanOption, SkipRowOption, SumOption
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, pair, table_format
 
 app = typer.Typer()
@@ -21,7 +22,12 @@ def import_(
     client: Client,
     out: Output,
     study: StudyArgument,
-    file: Annotated[Path, typer.Argument(help="CSV, TSV or a workbook, with a row for each run.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table with a row for each run, or in the export's shape.")
+    ],
+    kpis: Annotated[
+        Path | None, option("kpis", "The per-cell KPIs, if FILE has only the cells' settings.")
+    ] = None,
     skip_invalid: Annotated[
         bool, option("skip-invalid", "Leave out the rows that do not fit the study.")
     ] = False,
@@ -46,6 +52,14 @@ def import_(
     no_status: Annotated[
         bool, option("no-status", "No column holds the runs' states.", rich_help_panel=READING)
     ] = False,
+    run_column: Annotated[
+        str | None,
+        option("run-column", "The heading that tells the runs apart.", rich_help_panel=READING),
+    ] = None,
+    sums: SumOption = None,
+    means: MeanOption = None,
+    count_rows: CountRowOption = None,
+    skip_rows: SkipRowOption = None,
     sheet: Annotated[
         str | None, option("sheet", "If several have the columns.", rich_help_panel=READING)
     ] = None,
@@ -63,6 +77,9 @@ def import_(
         statuses=None if no_status else statuses,
         skip_invalid=skip_invalid,
         dry_run=dry_run,
+        by_cell=ByCell(
+            kpis, run_column, sums or (), means or (), count_rows or (), skip_rows or ()
+        ),
         format=table_format(encoding, decimal, sheet),
     )
     count = len(history.trials)

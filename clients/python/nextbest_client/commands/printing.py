@@ -20,12 +20,17 @@ GAP = "  "
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
+class Numeral(str):
+    """A number as someone spelt it. Its minus sign starts no formula."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells are text, numbers or any other JSON. Without headings, it is a list of facts."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    separator: str = ","
 
     def lines(self, encoding: str, width: int | None) -> list[str]:
         """Aligned columns; or, if those are wider than `width`, a paragraph for each row."""
@@ -49,9 +54,11 @@ class Table:
     def csv(self) -> bytes:
         text = io.StringIO()
         for row in [self.headings, *self.rows] if self.headings else self.rows:
-            csv.writer(text).writerow(
+            csv.writer(text, delimiter=self.separator).writerow(
                 "'" + cell
-                if isinstance(cell, str) and cell.startswith(FORMULA_STARTS)
+                if isinstance(cell, str)
+                and not isinstance(cell, Numeral)
+                and cell.startswith(FORMULA_STARTS)
                 else spelt(cell)
                 for cell in row
             )

@@ -15,6 +15,7 @@ from .. import Study, Trial
 from .._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
 from .._results import checked_result
 from .._values import JSON
+from ..tables import Layout
 from .placeholders import CommandTemplate
 from .printing import spelt
 from .process import GRACE_SECONDS, Finished, run_program
@@ -42,6 +43,7 @@ class Program:
     ) -> None:
         self._study, self._reader, self._timeout = study, reader, timeout
         self._kept_in = folder and folder.resolve()
+        self._layout = Layout.of(study)
         self._stop = threading.Event()
         self._running: set[Trial] = set()
         parameters = {parameter["name"]: parameter for parameter in study.parameters}
@@ -81,7 +83,7 @@ class Program:
 
     def _run(self, parameters: dict[str, Any], trial: Trial, folder: Path) -> JSON:
         files = {field: folder / name for field, name in FILES.items()}
-        _write_input(files["input"], parameters)
+        (self._layout.write if self._layout else _write_input)(files["input"], parameters)
         # A kept folder may be from an earlier attempt.
         files["output"].unlink(missing_ok=True)
         own = {"number": trial.number, "task": trial.task} | {k: str(v) for k, v in files.items()}

@@ -2,7 +2,6 @@
 
 import math
 import re
-import statistics
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +10,12 @@ from typing import Annotated, Any
 
 from .. import Study, Trial
 from .._errors import CannotEvaluateError
-from .._results import parts_to_tell, tell_body
+from .._results import parts_by_metric, parts_to_tell, tell_body
 from .._values import JSON
-from ..tables._kpis import Kpis, KpiTable, UnclearRowError
-from ..tables._report import listed, quoted
+from ..tables import Layout
+from ..tables._kpi_metrics import KpiMetrics
+from ..tables._kpis import KpiTable, UnclearRowError, cell_column_of
+from ..tables._report import quoted
 from ..tables._spec_file import parse_json
 from .common import option
 from .earlier_tables import EarlierTables
@@ -69,23 +70,32 @@ class ResultReader:
     with_parts: bool = True
 
     def __post_init__(self) -> None:
-        metrics, self._means = self.study.required_metrics, self.means or ()
-        self._settled = [*(self.sums or ()), *self._means]
-        if unknown := [name for name in self._settled if name not in metrics]:
-            raise ValueError(f"The study has no metric {quoted(unknown)}, only {quoted(metrics)}.")
-        if both := [name for name in self.sums or () if name in self._means]:
-            raise ValueError(f"{quoted(both)} cannot be both a --sum and a --mean.")
+        self._metrics = KpiMetrics(self.study.raw, self.sums or (), self.means or ())
         self._rows = self.count_rows or (), self.skip_rows or ()
-        self._cells = [parameter["name"] for parameter in self.study.parameters]
+        groups, layout = [group["name"] for group in self.study.groups], Layout.of(self.study)
+        self._cells = [*groups, *(parameter["name"] for parameter in self.study.parameters)]
+        self._idle = layout.idle(groups) if layout else set()
+        self._cell_column = cell_column_of(layout).headed(self.cell_column)
         self._earlier, self._objections = EarlierTables(self.study), list[str]()
+        if self._metrics.guarded and not self.with_parts:
+            raise ValueError("The study's guards need the parts, so leave --no-parts out.")
 
     def objection_to(self, trial: Trial) -> str | None:
         """The reason not to go on, once this trial's result has been stored."""
         if trial.parts and trial.parts.keys().isdisjoint(self._cells):
+            kind = "group" if self.study.groups else "parameter"
+            advice = ", or go on without them with `run --no-parts`" * (not self._metrics.guarded)
             return (
-                "None of its parts is named after a parameter, so the search cannot use them. The "
-                f"parts are {quoted(list(trial.parts))}; the parameters are {quoted(self._cells)}. "
-                "Give them the same names, or go on without them with `run --no-parts`."
+                f"None of its parts is named after a {kind}, so the search cannot use them. The "
+                f"parts are {quoted(list(trial.parts))}; the {kind}s are {quoted(self._cells)}. "
+                f"Give them the same names{advice}."
+            )
+        told = parts_by_metric(trial.parts, self._metrics.objective)
+        lacking = [name for name in self._metrics.guarded if name not in told]
+        if lacking and trial.status == "complete":
+            return (
+                f"It has no parts of {quoted(lacking)}, so it cannot be shown to keep the guards. "
+                "Give each area's figure, in a column of the table or in a tell's `parts`."
             )
         return next(iter(self._objections), None)
 
@@ -121,74 +131,48 @@ class ResultReader:
         """
         if told.get("status") in ("failed", "infeasible"):
             return told
-        objective, *_ = required = self.study.required_metrics
+        metrics, objective = self._metrics, self._metrics.objective
         known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}
-        lacking = [name for name in required if name not in known]
+        lacking = [name for name in metrics.totals if name not in known]
         wants_parts = self.with_parts and "parts" not in told
-        if not (lacking or wants_parts):
+        own_parts = parts_by_metric(told.get("parts", {}), objective)
+        guarded = [name for name in metrics.guarded if name not in own_parts]
+        if not (lacking or wants_parts or guarded):
             return told
         # With one objective, a table that lacks it is more likely misread than meant that way.
         needs_objective = wants_parts and (len(self.study.objectives) == 1 or self.kpi_column)
-        needed = [objective, *lacking] if needs_objective else lacking
+        needed = [*([objective] if needs_objective else []), *lacking, *guarded]
         table = KpiTable(
             path,
             {name: self.kpi_column if name == objective else name for name in needed},
-            self.cell_column,
-            self._cells,
+            self._cell_column,
+            [*self._cells, *self._idle],
             table_format(self.encoding, self.decimal),
-            optional=[name for name in required if name not in needed],
+            optional=[name for name in metrics.all if name not in needed],
         )
         if not table.metrics:
             return told
-        if lacking:
-            metrics = self._metrics(table, lacking, number, task)
-            told = told | {"metrics": {**told.get("metrics", {}), **metrics}}
+        table.leave_out_idle(self._idle)
+        if lacking or guarded:
+            self._leave_only_cells(table, task)
         else:
             # A stray row is then only stored, and a missing one is not taken for 0.
             with suppress(UnclearRowError):
                 table.leave_out_totals(*self._rows)
-        if not wants_parts:
-            return told
-        shares = {name: self._shares(name, table.kpis(name)) for name in table.metrics}
-        return told | {"parts": parts_to_tell(shares, objective)}
+        with_parts = table.metrics if wants_parts else guarded
+        columns = {name: table.kpis(name) for name in dict.fromkeys([*lacking, *with_parts])}
+        if totals := {name: metrics.total(name, columns[name]) for name in lacking}:
+            told = told | {"metrics": {**told.get("metrics", {}), **totals}}
+        if parts := {name: metrics.parts(name, columns[name]) for name in with_parts}:
+            told = told | {"parts": parts_to_tell(own_parts | parts, objective)}
+        if (lacking or guarded) and (objection := self._earlier.add(table, number, task)):
+            self._objections.append(objection)
+        return told
 
-    def _metrics(
-        self, table: KpiTable, names: list[str], number: int | None, task: str | None
-    ) -> dict[str, float]:
+    def _leave_only_cells(self, table: KpiTable, task: str | None) -> None:
+        """A sum, and a guard, need every cell and no other row."""
         self._earlier.check_whole(table, task, self.skip_rows or ())
         try:
-            earlier = self._earlier.cells(task, table.names)
-            table.leave_out_totals(*self._rows, earlier)
+            table.leave_out_totals(*self._rows, self._earlier.cells(task, table.names))
         except UnclearRowError as error:
             raise CannotEvaluateError(str(error)) from None
-        metrics = {name: self._total(name, table.kpis(name)) for name in names}
-        if objection := self._earlier.add(table, number, task):
-            self._objections.append(objection)
-        return metrics
-
-    def _total(self, metric: str, kpis: Kpis) -> float:
-        if kpis.absent:
-            # A sum without them would pass for a very good or a very bad result.
-            raise ValueError(
-                f"The table has no {metric} for {listed(kpis.absent)}, so its sum is not "
-                "the result. Fill every cell in, or give the result besides the table."
-            )
-        total = math.fsum(kpis.parts.values())
-        # Exact, so that cells which all meet a limit have a mean that does.
-        mean = statistics.mean(kpis.parts.values())
-        # A limit that is relative to the live result means the same for both.
-        is_absolute = any(
-            limit.get("metric") == metric and not limit.get("relative")
-            for limit in self.study.constraints
-        )
-        if is_absolute and metric not in self._settled:
-            raise CannotEvaluateError(
-                f"Is the limit on {metric} meant for its column's sum, here {total:g}, or for its "
-                f"mean, here {mean:g}? Say --sum {metric} or --mean {metric}, "
-                f"or give the network's {metric} in a tell's JSON."
-            )
-        return mean if metric in self._means else total
-
-    def _shares(self, metric: str, kpis: Kpis) -> dict[str, float]:
-        count = len(kpis.parts) if metric in self._means else 1
-        return {cell: number / count for cell, number in kpis.parts.items()}

@@ -1,16 +1,11 @@
 """`nextbest run`."""
 
-import sys
-from collections import Counter
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
-from .. import Client, Study, Trial
+from .. import Client, Study
 from .._errors import EvaluationError, NextbestError
-from .._messages import FALLBACK
 from .._replies import Plan
 from . import views
 from .common import (
@@ -23,6 +18,7 @@ from .common import (
     option,
     signals_as_ctrl_c,
 )
+from .evaluation import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
 from .printing import Output, note
 from .program import Program
 from .results import (
@@ -44,35 +40,7 @@ RETRY_ADVICE = (
 app = typer.Typer()
 
 
-def _positive(seconds: float | None) -> float | None:
-    if seconds is not None and not seconds > 0:
-        raise typer.BadParameter("must be more than 0.")
-    return seconds
-
-
-class _RunCommand(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Without `--`, an option after the program's name could be its own or one of `run`."""
-        given, is_separated = list(args), "--" in args
-        ctx.ignore_unknown_options = not is_separated
-        rest = super().parse_args(ctx, args)
-        command = list(ctx.params["command"])
-        if is_separated:
-            is_clear = len(command) < len(given) - given.index("--")
-        else:
-            for word in (ctx.params["name"], command[0]):
-                if word.startswith("-"):
-                    ctx.fail(f"No such option: {word}")
-            is_clear = given[-len(command) :] == command and not any(w[:1] == "-" for w in command)
-        if not is_clear:
-            ctx.fail(
-                "Put -- before the program, to set its options apart from those of `run`:\n"
-                "run STUDY --trials 10 -- python simulate.py --fast"
-            )
-        return rest
-
-
-@app.command(cls=_RunCommand)
+@app.command(cls=WithProgram)
 @client_command
 def run(
     client: Client,
@@ -85,13 +53,9 @@ def run(
     trials: Annotated[
         int | None, option("trials", "How many more to run.", min=1, show_default="to the end")
     ] = None,
-    parallel: Annotated[int, option("parallel", "How many at once.", min=1, max=1024)] = 1,
-    timeout: Annotated[
-        float | None, option("timeout", "Seconds after which a run fails.", callback=_positive)
-    ] = None,
-    folder: Annotated[
-        Path | None, option("folder", "Keep each trial's files in here.", file_okay=False)
-    ] = None,
+    parallel: ParallelOption = 1,
+    timeout: TimeoutOption = None,
+    folder: FolderOption = None,
     retry_failed: Annotated[bool, option("retry-failed", "Start with the failed trials.")] = False,
     task: TaskOption = None,
     worker: WorkerOption = None,
@@ -111,7 +75,7 @@ def run(
 
     In its arguments, these are filled in:
       {NAME}    a parameter's value
-      {input}   a CSV file of cell and value
+      {input}   a CSV file: the study's export, or cell and value
       {output}  where it writes a table of per-cell KPIs
       {folder}, {number}, {task}
     """
@@ -123,7 +87,7 @@ def run(
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
     _warn_before_starting(study, trials, retry_failed)
-    log = _Log(study, reader)
+    log = Log(study, reader)
     try:
         with signals_as_ctrl_c(), program:
             study.optimize(
@@ -175,37 +139,6 @@ def _plan(study: Study, task: str | None) -> Plan | None:
     except NextbestError as error:
         note(f"Warning: every result is stored, but there is no plan: {error}")
         return None
-
-
-class _Log:
-    """Counts the finished trials, and gives each a line where there is no progress bar.
-
-    It stops the run, with the result stored, where further trials would be wasted.
-    """
-
-    def __init__(self, study: Study, reader: ResultReader) -> None:
-        self._study, self._reader = study, reader
-        self.counts = Counter[str]()
-        self.fallbacks = 0
-
-    def add(self, trial: Trial) -> None:
-        self.counts[trial.status] += 1
-        # A failure has had its line, with the reason.
-        if trial.status != "failed" and not sys.stderr.isatty():
-            note(views.outcome(self._study, trial))
-        self.fallbacks += trial.origin == "fallback"
-        if objection := self._reader.objection_to(trial):
-            raise NextbestError(f"Stopped, with trial {trial.number} stored. {objection}")
-
-    def __len__(self) -> int:
-        return self.counts.total()
-
-    def summary(self) -> str:
-        detail = f": {views.tally(self.counts)}" if self.counts else ""
-        summary = f"Evaluated {views.counted(len(self), 'trial')}{detail}."
-        if self.fallbacks:
-            summary += f" Among them, {views.counted(self.fallbacks, 'fallback')}: {FALLBACK}"
-        return summary
 
 
 def _warn_before_starting(study: Study, trials: int | None, retry_failed: bool) -> None:

@@ -1,4 +1,4 @@
-"""From the options of `nextbest create` to the fields of a spec, and from a spec to words."""
+"""From the options of `nextbest create` to the fields of a spec."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import typer
 
 from .._spec import max_changes, max_step, metric_limit
 from .._values import JSON
-from ..tables._domains import is_number
+from ..tables._numbers import simplest
 from .common import ExitCode, fail
 from .table_options import pair
 
@@ -19,6 +19,7 @@ SHAPES = {
     "name": (str, "text"),
     "objectives": (dict, "a mapping"),
     "parameters": (list, "a list of mappings"),
+    "groups": (list, "a list of mappings"),
     "constraints": (list, "a list of mappings"),
     "baseline": (dict, "a mapping"),
     "graph": (dict, "a mapping"),
@@ -36,27 +37,52 @@ def objectives_of(maximize: list[str], minimize: list[str]) -> dict[str, str]:
 
 
 def limits_of(
-    spec: JSON, changes: int | None, step: float | None, bounds: Mapping[str, list[str] | None]
+    spec: JSON, changes: float | None, step: float | None, bounds: Mapping[str, list[str] | None]
 ) -> list[JSON] | None:
     """The spec's constraints with those of the options. `bounds` goes by the option's name."""
     _check_shapes(spec)
-    limits = [] if changes is None else [max_changes(changes)]
+    if changes is not None and not math.isfinite(changes):
+        raise typer.BadParameter("must be a finite number.", param_hint="--max-changes")
+    limits = [] if changes is None else [max_changes(simplest(changes))]
+    for own in spec.get("constraints") or ():
+        if limits and own.get("type") == "max_changes" and own.get("costs"):
+            limits[0]["costs"] = own["costs"]
     limits += [] if step is None else [max_step(step)]
     for name, texts in bounds.items():
         for metric, text in (pair(text, name, "METRIC=NUMBER") for text in texts or ()):
             relative = "relative" in name
             number = _factor(text, name) if relative else float(_number(text, name))
             least, most = (number, None) if "least" in name else (None, number)
-            limits.append(metric_limit(metric, at_least=least, at_most=most, relative=relative))
+            limits.append(
+                metric_limit(
+                    metric, at_least=least, at_most=most, relative=relative, each="each" in name
+                )
+            )
     kept = (_not_overridden(limit, limits) for limit in spec.get("constraints") or ())
     return [*filter(None, kept), *limits] or None
+
+
+def with_costs(spec: JSON, costs: Mapping[str, float]) -> JSON:
+    """The costs go to the budget. Stages are cut by them too, so without one, all may be spent."""
+    if not costs:
+        return spec
+    limits = [dict(limit) for limit in spec.get("constraints") or ()]
+    budget = next((limit for limit in limits if limit.get("type") == "max_changes"), None)
+    if budget is None:
+        everything = math.fsum(costs.get(each["name"], 1) for each in spec["parameters"])
+        limits.append(budget := max_changes(math.ceil(everything)))
+    if not isinstance(own := budget.get("costs") or {}, dict):
+        fail("The spec's `costs` must be a mapping.")
+    budget["costs"] = {**costs, **own}
+    return spec | {"constraints": limits}
 
 
 def _not_overridden(limit: JSON, options: list[JSON]) -> JSON | None:
     """What is left of a spec's constraint, once options have replaced its like."""
 
     def kind(each: JSON) -> list[Any]:
-        return [each.get(field) or None for field in ("type", "parameters", "metric", "relative")]
+        fields = "type", "parameters", "metric", "relative", "each"
+        return [each.get(field) or None for field in fields]
 
     if not (alike := [each for each in options if kind(each) == kind(limit)]):
         return limit
@@ -112,56 +138,3 @@ def check(spec: JSON) -> None:
             "These limits need the live values: a column `current` (--current-column names "
             "another heading), or a spec's `baseline`."
         )
-
-
-def parameter_names(spec: JSON) -> list[str]:
-    return [str(parameter.get("name")) for parameter in spec["parameters"]]
-
-
-def describe(study: JSON, dry_run: bool) -> str:
-    """What a spec, or the study made from it, is set to do."""
-    name, trials = study["name"], 0 if dry_run else sum(study["counts"].values())
-    if dry_run:
-        lines = [f"Would create the study {name}."]
-    elif trials:
-        lines = [f"The study {name} is there already, with this spec. Trials: {trials:,}."]
-    else:
-        lines = [f"The study {name} is ready."]
-    facts = {
-        "Parameters": len(study["parameters"]),
-        "Objectives": ", ".join(f"{way} {metric}" for metric, way in study["objectives"].items()),
-        "Limits": "; ".join(map(limit_in_words, study.get("constraints") or ())),
-        "Warm start": study.get("warm_start"),
-        "Noisy": study.get("noisy") and "yes",
-        "Budget": study.get("budget"),
-        "Seed": None if study.get("seed") is None else str(study["seed"]),
-    }
-    return "\n  ".join(lines + [f"{label}: {fact}" for label, fact in facts.items() if fact])
-
-
-def limit_in_words(limit: JSON) -> str:
-    if limit.get("type") == "max_changes":
-        return f"at most {_short(limit.get('count'))} changes"
-    if limit.get("type") == "max_step":
-        some = " for some parameters" if limit.get("parameters") else ""
-        return f"steps of at most {_short(limit.get('amount'))}{some}"
-    amount = _beside_baseline if limit.get("relative") else _short
-    bounds = [
-        f"{side.replace('_', ' ')} {amount(limit[side])}"
-        for side in SIDES
-        if limit.get(side) is not None
-    ]
-    return f"{limit.get('metric', 'a weighted sum')} {' and '.join(bounds)}"
-
-
-def _beside_baseline(factor: Any) -> str:
-    """By its margin, which holds for either sign: 0.99 of -100 is -101."""
-    if not is_number(factor):
-        return f"{factor} of the baseline's"
-    margin = (Decimal(repr(factor)) - 1) * 100
-    words = f" {'plus' if margin > 0 else 'less'} {abs(margin).normalize():f}%" if margin else ""
-    return f"the baseline's{words}"
-
-
-def _short(number: Any) -> str:
-    return str(number).removesuffix(".0")

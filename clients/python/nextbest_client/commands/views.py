@@ -4,12 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._replies import Best, BestList, Prediction, StudyRecord, TrialRecord
+from .._replies import Best, BestList, Limit, Prediction, Stage, StudyRecord, TrialRecord
+from ..tables import Layout
 from ..tables._report import counted as counted
+from ..tables._report import listed
 from .printing import Table, spelt
+from .spec_words import limit_in_words
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
 MAX_LISTED = 40
+MAX_CHANGES_LISTED = 100
 
 
 def tally(counts: Mapping[Any, int]) -> str:
@@ -39,6 +43,28 @@ def changed(study: StudyRecord, parameters: Mapping[str, Any]) -> list[str]:
     return [name for name in live if not _same(live[name], parameters[name])]
 
 
+def cost_of(study: StudyRecord, names: Sequence[str]) -> float | None:
+    """Of changing these, in a study whose changes have costs."""
+    costs = next((limit["costs"] for limit in study.constraints if limit.get("costs")), None)
+    return costs and math.fsum(costs.get(name, 1) for name in names)
+
+
+def naming(study: StudyRecord, names: Sequence[str]) -> list[tuple[str, Sequence[Any]]]:
+    """The columns that name these parameters: as the study's export does, if it has one."""
+    if not (layout := Layout.of(study)):
+        return [("Parameter", names)]
+    places = list(map(layout.place_of, names))
+    return [
+        (layout.name_heading, [listed(place.cells) for place in places]),
+        ("Setting", [place.heading for place in places]),
+    ]
+
+
+def protected(limits: Sequence[Limit], most: int | None = None) -> str:
+    words = [each.metric + ("" if each.part is None else f" in {each.part}") for each in limits]
+    return listed(words, most or len(words))
+
+
 def configurations(
     study: StudyRecord, columns: Sequence[tuple[str, Mapping[str, Any]]], *, in_full: bool
 ) -> list[str | Table]:
@@ -51,10 +77,13 @@ def configurations(
             if kept := len(names) - len(moved):
                 remark = f"As live, and listed only by --output FILE: {counted(kept, 'parameter')}."
             names = [name for name in names if name in moved]
+            if (more := len(names) - MAX_CHANGES_LISTED) > 0:
+                names = names[:MAX_CHANGES_LISTED]
+                remark = f"Listed only by --output FILE: {counted(more, 'more change')}. {remark}"
         columns = [("Live", study.baseline), *columns]
-    rows = [[name, *(values[name] for _, values in columns)] for name in names]
-    table = Table(["Parameter", *(heading for heading, _ in columns)], rows)
-    return [table, remark] if rows else [remark]
+    cells = naming(study, names) + [(h, [values[name] for name in names]) for h, values in columns]
+    rows = list(zip(*(own for _, own in cells), strict=True))
+    return [Table([heading for heading, _ in cells], rows), remark] if rows else [remark]
 
 
 def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
@@ -71,16 +100,28 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
             (f"Predicted {name}", [predicted((e.predicted or {}).get(name)) for e in entries])
         )
     if study.baseline:
-        cells.append(("Changes", [len(changed(study, entry.parameters)) for entry in entries]))
+        moved = [changed(study, entry.parameters) for entry in entries]
+        cells.append(("Changes", list(map(len, moved))))
+        if study.groups:
+            cells.append(("Groups changed", [_groups_with(study, set(own)) for own in moved]))
+        costs = (cost_of(study, own) for own in moved)
+        cells.append(("Cost", ["" if cost is None else f"{cost:g}" for cost in costs]))
     cells.append(("Follower", [follower(entry.follower) for entry in entries]))
     title = "The best so far:"
     if len(study.objectives) > 1:
         whose = " of each task" if study.is_per_task else " on average" if study.tasks else ""
         title = f"The Pareto set{whose}, {counted(len(entries), 'configuration')}:"
-    return [title, filled_columns(cells), message]
+    guards = "; ".join(limit_in_words(each) for each in study.constraints if each.get("each"))
+    is_simulated = all(entry.metrics for entry in entries)
+    guards = guards and f"Guards {'kept' if is_simulated else 'to be checked'}: {guards}."
+    return [title, filled_columns(cells), guards, message]
 
 
-def trials_of(entry: Best) -> str:
+def _groups_with(study: StudyRecord, names: set[str]) -> int:
+    return sum(not names.isdisjoint(group["parameters"]) for group in study.groups)
+
+
+def trials_of(entry: Best | Stage) -> str:
     """The number of its trial; for an average, that of its trial on each task that has one."""
     if entry.trials:
         trials = ", ".join(f"{number} on {task}" for task, number in entry.trials.items())

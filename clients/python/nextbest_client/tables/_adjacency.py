@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._values import JSON
+from ._export import NAME
 from ._files import FilePath
 from ._names import CellNames, Column
 from ._report import Summary, TableError, counted, quoted
@@ -13,19 +14,29 @@ from ._table import Format, Row, Table
 
 SOURCE = Column(
     "source",
-    ["source", "reference", "source cell", "serving cell", "from", "cell"],
+    ["source", "reference", "source cell", "serving cell", "from", "cell", *NAME.headings],
     required=True,
     option="--source-column",
 )
 TARGET = Column(
     "target",
-    ["target", "adjacent", "target cell", "neighbour", "neighbor", "to"],
+    [
+        *("target", "adjacent", "target cell", "neighbour", "neighbor", "to"),
+        *("neighbour cell", "neighbor cell", "adjacent cell"),
+    ],
     required=True,
     option="--target-column",
 )
 WEIGHT = Column(
     "weight",
-    ["weight", "PercPixelsAdjacent [%]", "PercPixelsAdjacent", "handovers"],
+    [
+        "weight",
+        "PercPixelsAdjacent [%]",
+        "PercPixelsAdjacent",
+        "handovers",
+        "importance",
+        "overlap",
+    ],
     numeric=True,
     option="--weight-column",
 )
@@ -62,13 +73,15 @@ def read_adjacency(
     if weighted and weight_place is None:
         _refuse_to_ignore_numbers(table)
 
-    pairs = [[table.name(row, place) for place in end_places] for row in table.rows]
+    pairs = [[table.text(row, place) for place in end_places] for row in table.rows]
     _refuse_grouped_rows(table, pairs)
     names = CellNames(cells, (name for pair in pairs for name in pair))
     weights, outside = defaultdict(list), dict[str, None]()
     with table.gathering() as each_row:
         for row, pair in zip(table.rows, pairs, strict=True):
             with each_row():
+                for place in end_places:
+                    table.name(row, place)
                 source, target = (table.cell(row, place, names) for place in end_places)
                 if not all(pair):
                     table.summary.leave_out(row.number, "no source or no target")

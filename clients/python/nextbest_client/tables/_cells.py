@@ -10,8 +10,9 @@ from .._values import JSON
 from ._files import FilePath
 from ._names import Column
 from ._numbers import simplest
+from ._positions import DEGREES
 from ._report import Summary, TableError, counted, quoted, shown
-from ._table import Format, Row, Table
+from ._table import Attempt, Format, Row, Table
 from ._totals import edge_totals
 
 
@@ -31,7 +32,6 @@ CURRENT = _setting("current", "live", "baseline", also=["tilt"])
 RANGE = [_setting("min", "minimum", "low"), _setting("max", "maximum", "high"), _setting("step")]
 LOCKED = Column("locked", ["locked", "lock", "fixed", "frozen"], option="--locked-column")
 
-DEGREES = "°"
 NO_LIVE_VALUE = "a locked cell needs its live value. Name that with --current-column."
 
 
@@ -74,13 +74,11 @@ def read_cells(
     table = Table(path, [c.headed(name) for c, name in zip(columns, given, strict=True)], format)
     cell_place, current_place, locked_place, *range_places = table.places
 
-    parameters, baseline, first_rows = [], {}, dict[str, Row]()
+    parameters, baseline = [], {}
     locked, off_grid = [], []
     with table.gathering() as each_row:
-        for name, row in _without_totals(table):
+        for name, row in rows_of_cells(table, each_row, table.places):
             with each_row():
-                if _is_repeat(table, row, first_rows.setdefault(name, row)):
-                    continue
                 if current_place is not None:
                     baseline[name] = simplest(table.number(row, current_place, DEGREES))
                 if table.flag(row, locked_place):
@@ -110,30 +108,32 @@ def read_cells(
     return Cells(parameters, baseline or None, summary)
 
 
+def rows_of_cells(
+    table: Table, attempt: Attempt, compared: Sequence[int | None]
+) -> list[tuple[str, Row]]:
+    """Each cell's name and row, once. A name may recur only with the same `compared` fields."""
+    first_rows = dict[str, Row]()
+    for name, row in _without_totals(table):
+        with attempt():
+            table.check_name(row, table.places[0])
+            if (first := first_rows.setdefault(name, row)) is row:
+                continue
+            if any(table.text(row, each) != table.text(first, each) for each in compared):
+                reason = f"{shown(name)} is in row {first.number} already, with other values."
+                raise table.error(row, table.places[0], reason)
+            table.summary.leave_out(row.number, "the same as an earlier row")
+    return list(first_rows.items())
+
+
 def _without_totals(table: Table) -> list[tuple[str, Row]]:
-    cell_place, current_place, _, *range_places = table.places
+    cell_place, *places = table.places
     named = list(table.named_rows(cell_place))
     rows = [row for _, row in named]
-    columns = [table.numbers(rows, at) for at in (current_place, *range_places, *table.others)]
+    columns = [table.numbers(rows, at) for at in (*places, *table.others)]
     totals = edge_totals([name for name, _ in named], columns)
     for index in sorted(totals):
         table.summary.leave_out(rows[index].number, "a total or a mean, not a cell")
     return [each for index, each in enumerate(named) if index not in totals]
-
-
-def _is_repeat(table: Table, row: Row, first: Row) -> bool:
-    """`first` is the first row with this row's name."""
-    place = table.places[0]
-    table.check_name(row, place)
-    if first is row:
-        return False
-    if any(table.text(row, each) != table.text(first, each) for each in table.places):
-        name = shown(table.text(row, place))
-        raise table.error(
-            row, place, f"{name} is in row {first.number} already, with other values."
-        )
-    table.summary.leave_out(row.number, "the same as an earlier row")
-    return True
 
 
 def _range(

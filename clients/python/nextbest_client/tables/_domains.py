@@ -37,6 +37,19 @@ def is_continuous(parameter: JSON) -> bool:
     return parameter["type"] == "float" and parameter.get("step") is None
 
 
+def domains_of(spec: JSON) -> "dict[str, Domain]":
+    live = spec.get("baseline") or {}
+    return {
+        each["name"]: Domain(each, [live[each["name"]]] if each["name"] in live else [])
+        for each in spec["parameters"]
+    }
+
+
+def tasks_of(spec: JSON) -> "Domain | None":
+    tasks = [item["name"] for item in (spec.get("tasks") or {}).get("items", ())]
+    return Domain({"type": "categorical", "values": tasks}) if tasks else None
+
+
 class Domain:
     """The values of one parameter. `live` holds its baseline, which may be off its grid."""
 

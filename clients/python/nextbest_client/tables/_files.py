@@ -1,5 +1,6 @@
 """From a file's bytes to rows of fields."""
 
+import codecs
 import csv
 import io
 import os
@@ -34,6 +35,8 @@ class Grid:
     separator: str | None = None
     sheet: str | None = None
     ends_its_last_line: bool = True
+    #: The codec that would write the text again.
+    encoding: str = "utf-8"
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -78,10 +81,11 @@ def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Gr
     # Fixed-width exports pad with NUL.
     text = text.replace("\0", "")
     is_ended = text.endswith(("\n", "\r"))
+    codec = codecs.lookup(encoding).name
+    codec = "utf-8-sig" if codec == "utf-8" and data.startswith(codecs.BOM_UTF8) else codec
+    rows = partial(_split, file, text)
     return [
-        Grid(
-            f"{encoding}, {name}", partial(_split, file, text, separator), separator, None, is_ended
-        )
+        Grid(f"{encoding}, {name}", partial(rows, separator), separator, None, is_ended, codec)
         for separator, name in SEPARATORS.items()
     ]
 

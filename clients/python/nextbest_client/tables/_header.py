@@ -12,6 +12,7 @@ from ._report import TableError, quoted, shown
 from ._workbooks import Field
 
 MAX_HEADER_ROW = 50
+MAX_HEADINGS_LISTED = 40
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,28 @@ def find_header(
     if best is None or not best.merit[1]:
         raise faults[0] if faults else TableError(file, "there is no table in it.")
     if not complete:
-        raise _missing(file, best, best.lacks(columns))
+        raise missing(file, best, best.lacks(columns))
     # Another sheet may well name the cells; it is a rival only if it has more than that.
     rivals = [each for each in complete if len(each.matches) >= min(len(best.matches), 3)]
     if len(sheets := [each.grid.sheet for each in rivals if each.grid.sheet]) > 1:
         raise TableError(file, f"the sheets {quoted(sheets)} all have the columns. Name a sheet.")
-    for index, (first, *others) in best.matches.items():
-        if others:
-            places = f"column {first + 1} and column {others[0] + 1}"
-            reason = f"both {places} are headed like {shown(columns[index].role)}. Rename one."
-            raise TableError(file, reason, best.row, best.headings[first])
+    for index, places in best.matches.items():
+        refuse_rivals(file, best, columns[index], places)
     return best
 
 
-def _missing(file: str, header: Header, columns: list[Column]) -> TableError:
+def refuse_rivals(file: str, header: Header, column: Column, places: Sequence[int]) -> None:
+    if len(places) > 1:
+        both = f"column {places[0] + 1} and column {places[1] + 1}"
+        reason = f"both {both} are headed like {shown(column.role)}. Rename one."
+        raise TableError(file, reason, header.row, header.headings[places[0]])
+
+
+def missing(file: str, header: Header, columns: list[Column]) -> TableError:
     names = [c.role if c.role in c.headings else c.headings[0] for c in columns]
     reason = f"there is no column {quoted(names)}."
-    reason += f" The header has {quoted([each for each in header.headings if each.strip()])}"
+    headings = [each for each in header.headings if each.strip()]
+    reason += f" The header has {quoted(headings, MAX_HEADINGS_LISTED)}"
     reason += f" (sheet {shown(header.grid.sheet)})." if header.grid.sheet else "."
     if options := [column.option for column in columns if column.option]:
         reason += f" Name yours with {' and '.join(options)}."

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._replies import limited_metrics
 from .._results import parts_by_metric, parts_to_tell
 from .._values import JSON
-from ._domains import Domain
+from ._domains import domains_of, tasks_of
 from ._files import FilePath
+from ._header import find_header
+from ._kpi_metrics import KpiMetrics
 from ._names import CellNames, Column, folded
 from ._report import TableError, quoted, shown
 from ._states import States
@@ -29,6 +30,16 @@ FOREIGN_PREFIXES = {
 PARTS_PREFIX = "parts."
 #: How alike a word and a metric's name are, from 0 to 1, if one is a misspelling of the other.
 MISSPELLING = 0.8
+PARAMETERS_LOOKED_FOR = 20
+
+
+def has_a_column_for_each_parameter(path: FilePath, spec: JSON, format: Format | None) -> bool:
+    """And so a row for each run, where a table in the export's shape has one for each cell."""
+    prefixes = ["", "'", "parameters.", *FOREIGN_PREFIXES["parameters."]]
+    names = [each["name"] for each in spec["parameters"][:PARAMETERS_LOOKED_FOR]]
+    columns = [Column(name, [prefix + name for prefix in prefixes]) for name in names]
+    format = format or Format()
+    return bool(find_header(path, columns, format.encoding, format.sheet).matches)
 
 
 class HistoryTable:
@@ -42,17 +53,12 @@ class HistoryTable:
         statuses: Mapping[str, str] | None,
         format: Format | None,
     ) -> None:
-        live = spec.get("baseline") or {}
-        self._domains = {
-            each["name"]: Domain(each, [live[each["name"]]] if each["name"] in live else [])
-            for each in spec["parameters"]
-        }
-        limited = limited_metrics(spec.get("constraints") or (), in_parts=False)
-        metrics = list(dict.fromkeys([*spec["objectives"], *limited]))
+        self._domains, self._tasks = domains_of(spec), tasks_of(spec)
+        self._groups = [group["name"] for group in spec.get("groups") or ()]
+        wanted = KpiMetrics(spec)
+        required, metrics = wanted.required, wanted.all
         self._objective = metrics[0]
-        tasks = [item["name"] for item in (spec.get("tasks") or {}).get("items", ())]
-        self._tasks = Domain({"type": "categorical", "values": tasks}) if tasks else None
-        applies = {"task": tasks, "follower": spec.get("follower")}
+        applies = {"task": self._tasks, "follower": spec.get("follower")}
         fields = [name for name in FIELDS if applies.get(name, True)]
 
         self._taken = {*BOOKKEEPING, *FIELDS}
@@ -61,7 +67,7 @@ class HistoryTable:
             Column(name, self._headings("parameters.", name), not domain.locked, domain.numeric)
             for name, domain in self._domains.items()
         ]
-        columns += [Column(name, self._headings("metrics.", name), True, True) for name in metrics]
+        columns += [Column(n, self._headings("metrics.", n), n in required, True) for n in metrics]
         columns += [Column(name, [name], name == "task") for name in fields]
         if unknown := [name for name in headings if name not in {c.role for c in columns}]:
             raise ValueError(f"The study has no parameter or metric {quoted(unknown)}.")
@@ -69,11 +75,15 @@ class HistoryTable:
 
         places = iter(self.table.places)
         self._parameters = {name: next(places) for name in self._domains}
-        self._metrics = {name: next(places) for name in metrics}
+        totals = {name: next(places) for name in metrics}
+        self._metrics = {name: totals.pop(name) for name in required}
+        # A metric that only has a guard needs no total.
+        self._guarded = totals
         self._fields = {name: next(places) for name in fields}
         self._is_export = {"number", "status", "origin"} <= set(map(folded, self.table.headings))
         self._leave_out_totals()
         self._sort_other_columns()
+        self.rows = self.table.rows
         results = list(self._metrics.values())
         self._states = States(
             self.table, self._fields["status"], results, statuses, self._is_export
@@ -119,12 +129,13 @@ class HistoryTable:
         by_heading = {folded(heading): place for place, heading in enumerate(table.headings)}
         self._id = by_heading.get("id") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
-        cells = CellNames(self._domains, ())
+        cells = CellNames([*self._groups, *self._domains], ())
         others = (table.heading(place).removeprefix("metrics.") for place in table.others)
         names = [*(n for n in others if not n.lower().startswith(PARTS_PREFIX)), *self._metrics]
+        names += self._guarded
         metrics = {folded(name): name for name in names} | {name: name for name in names}
         self._parts: dict[str, dict[str, int]] = {}  # By metric and part.
-        self._other_metrics: dict[str, int] = {}
+        self._other_metrics = {n: at for n, at in self._guarded.items() if at is not None}
         self._notes: dict[str, int] = {}
         for place in (place for place in table.others if place not in unused):
             name = self._unguarded(table.headings[place]) or table.heading(place)

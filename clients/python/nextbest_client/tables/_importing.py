@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from .. import Study
 from .._errors import InvalidRequestError, NextbestError
 from .._values import JSON, encode
+from ._export_runs import ByCell, ExportRuns
 from ._files import FilePath
-from ._history import HistoryTable
+from ._history import HistoryTable, has_a_column_for_each_parameter
 from ._repeats import UNFINISHED, Comparison, Repeats
 from ._report import Summary, TableError, as_one, counted, shown
 from ._table import Format
@@ -53,17 +54,21 @@ def read_history(
     columns: Mapping[str, str] | None = None,
     statuses: Mapping[str, str] | None = NO_WORDS,
     skip_invalid: bool = False,
+    by_cell: ByCell | None = None,
     format: Format | None = None,
 ) -> History:
     """Read a table with a row for each run, and a column for each parameter and metric.
+
+    For a study that was made from an export, the table may also have the export's shape.
 
     Args:
         spec: The study that the runs have to fit, as in `Study.raw`.
         columns: From a parameter's or metric's name to its heading, where those differ.
         statuses: From a word for a run's state to its status. None if no column holds states.
         skip_invalid: Leave out the rows that do not fit, which are otherwise an error.
+        by_cell: How to read a table in the export's shape.
     """
-    table = HistoryTable(path, spec, columns or {}, statuses, format)
+    table = _table(path, spec, columns or {}, statuses, by_cell, format)
     return _history(_read(table, spec, skip_invalid), table.table.summary, [])
 
 
@@ -75,10 +80,11 @@ def import_history(
     statuses: Mapping[str, str] | None = NO_WORDS,
     skip_invalid: bool = False,
     dry_run: bool = False,
+    by_cell: ByCell | None = None,
     format: Format | None = None,
 ) -> History:
     """Like `read_history`, and add the runs that the study does not have yet. Returns those."""
-    table = HistoryTable(path, study.raw, columns or {}, statuses, format)
+    table = _table(path, study.raw, columns or {}, statuses, by_cell, format)
     runs, summary = _read(table, study.raw, skip_invalid), table.table.summary
     trials = {trial.id: trial.raw for trial in study.trials()}
     comparison, messages = _compare(Repeats(study.raw), runs, dict(trials)), []
@@ -108,14 +114,35 @@ def import_history(
     return _history(sender.send(new), summary, messages + sender.messages)
 
 
-def _read(history: HistoryTable, spec: JSON, skip_invalid: bool) -> list[_Run]:
+def _table(
+    path: FilePath,
+    spec: JSON,
+    columns: Mapping[str, str],
+    statuses: Mapping[str, str] | None,
+    by_cell: ByCell | None,
+    format: Format | None,
+) -> HistoryTable | ExportRuns:
+    by_cell = by_cell or ByCell()
+    if spec.get("layout") and not has_a_column_for_each_parameter(path, spec, format):
+        return ExportRuns(path, spec, columns, by_cell, format)
+    if by_cell != ByCell():
+        raise ValueError(
+            "--kpis, --run-column, --sum, --mean, --count-row and --skip-row are for runs with a "
+            "row for each cell, in a study that was made from an export."
+        )
+    return HistoryTable(path, spec, columns, statuses, format)
+
+
+def _read(history: HistoryTable | ExportRuns, spec: JSON, skip_invalid: bool) -> list[_Run]:
     runs, errors, summary = [], [], history.table.summary
-    for row in history.table.rows:
+    for row in history.rows:
         try:
             if trial := history.trial(row):
                 runs.append(_Run(row.number, history.id_of(row), trial))
         except TableError as error:
-            errors.append(error)
+            if error.row is None:
+                raise
+            errors += error.gathered or [error]
     _skip_or_raise(errors, summary, skip_invalid)
 
     # An expired trial stands for a configuration that is still to be tried, if no row has tried it.

@@ -1,16 +1,26 @@
 """A simulator's per-cell KPIs, which a tell takes as `parts`."""
 
+import copy
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from ._cells import CELL
+from ._export import NAME
 from ._files import FilePath
+from ._layout import Layout
 from ._names import CellNames, Column, locate
 from ._report import Summary, TableError, counted, quoted, shown
 from ._table import Format, Row, Table
 from ._totals import KpiRows, Naming
+
+
+def cell_column_of(layout: Layout | None) -> Column:
+    """A tool that reads the export most likely heads its own tables alike."""
+    own = [layout.name_heading] if layout else []
+    return replace(CELL, headings=[*own, *CELL.headings, *NAME.headings, "area", "group"])
 
 
 class UnclearRowError(TableError):
@@ -48,7 +58,9 @@ def read_kpis(
         skip_rows: Names that are not. Both take patterns too, such as `Site *`.
     """
     cells = list(cells)
-    table = KpiTable(path, {objective: column}, cell_column, cells, format)
+    table = KpiTable(
+        path, {objective: column}, cell_column_of(None).headed(cell_column), cells, format
+    )
     table.leave_out_totals(set(count_rows), set(skip_rows))
     kpis = table.kpis(objective)
     return Kpis(kpis.parts, [*kpis.absent, *table.lacks(cells)], kpis.summary)
@@ -66,7 +78,7 @@ class KpiTable:
         self,
         path: FilePath,
         headings: Mapping[str, str | None],
-        cell_column: str | None,
+        cell_column: Column,
         cells: Collection[str],
         format: Format | None,
         optional: Sequence[str] = (),
@@ -99,6 +111,26 @@ class KpiTable:
         present = set(self.names)
         return [cell for cell in cells if cell not in present]
 
+    def split(self, columns: Sequence[Column]) -> "dict[tuple[str, ...], KpiTable]":
+        """A table for each run, by what the run's rows have in these columns."""
+        places, runs = list(map(self._table.find, columns)), defaultdict(list)
+        for name, row in self._rows:
+            runs[tuple(self._table.text(row, place) for place in places)].append((name, row))
+        tables = {key: copy.copy(self) for key in runs}
+        for key, table in tables.items():
+            table._rows = runs[key]
+        return tables
+
+    def is_blank(self) -> bool:
+        places = self._places.values()
+        return all(self._table.is_absent(row, at) for _, row in self._rows for at in places)
+
+    def leave_out_idle(self, names: Collection[str]) -> None:
+        """These cells are out of service, so a row of blanks or zeros is no area's figure."""
+        for name, row in [each for each in self._rows if each[0] in names]:
+            if not any(self._table.numbers([row], at)[0] for at in self._places.values()):
+                self._leave_out(name, row, "out of service")
+
     def leave_out_totals(
         self, count: Collection[str], skip: Collection[str], earlier: Collection[str] = ()
     ) -> None:
@@ -117,6 +149,8 @@ class KpiTable:
                 self._leave_out(name, row, "not a cell")
 
         rows, names = [row for _, row in self._rows], self.names
+        if sure.issuperset(names):
+            return
         verdict = KpiRows(
             names,
             [table.numbers(rows, place) for place in self._deciding],
@@ -203,11 +237,11 @@ def _find(
     path: FilePath,
     headings: dict[str, str | None],
     optional: Sequence[str],
-    cell_column: str | None,
+    cell_column: Column,
     format: Format | None,
 ) -> Table:
     columns = [Column(name, [name], numeric=True).headed(headings[name]) for name in headings]
-    table = Table(path, [CELL.headed(cell_column), *columns], format)
+    table = Table(path, [cell_column, *columns], format)
     for metric, place in zip(headings, table.places[1:], strict=True):
         if place is None:
             others = table.summary.unused_columns

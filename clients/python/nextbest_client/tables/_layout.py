@@ -2,18 +2,21 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from .._replies import StudyRecord
-from .._values import JSON
+from .._values import JSON, without_none
 from ._domains import is_number
 from ._files import FilePath
 from ._names import tidy
-from ._numbers import simplest
+from ._numbers import readings, simplest
+from ._positions import DEGREES
+from ._table import Row, Table
+from ._workbooks import Field
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,35 @@ class Place:
     heading: str
     cells: list[str]
     rows: list[int]
+
+
+def layout_of(
+    table: Table, rows: Sequence[Row], parameters: Mapping[int | None, list[str | None]]
+) -> JSON:
+    """What a study keeps of these rows. `parameters` has each setting's, by its column's place."""
+
+    def text(field: Field) -> str:
+        return str(field) if isinstance(field, str) else _spelt(field, table.decimal)
+
+    columns = [
+        without_none(
+            heading=heading,
+            fields=[text(row.fields[place]) for row in rows],
+            parameters=parameters.get(place),
+        )
+        for place, heading in enumerate(table.headings)
+    ]
+    return {
+        "columns": columns,
+        "name_column": table.places[0],
+        "separator": table.grid.separator or ",",
+        "decimal": table.decimal,
+        "encoding": table.grid.encoding,
+    }
+
+
+def _spelt(number: float, decimal: str) -> str:
+    return f"{Decimal(repr(simplest(number))):f}".replace(".", decimal)
 
 
 class Layout:
@@ -54,11 +86,22 @@ class Layout:
         layout = study.raw.get("layout")
         return cls(layout, study.baseline) if layout else None
 
+    def place_of(self, parameter: str) -> Place:
+        """One that the export lacks stands under its own name, in no row."""
+        return self.places.get(parameter) or Place(parameter, [], [])
+
+    def idle(self, groups: Iterable[str]) -> set[str]:
+        """The cells that are out of service, and so are none of the study's `groups`."""
+        return set(self.cells).difference(groups)
+
+    def number(self, field: str) -> float | None:
+        return readings(field.removesuffix(DEGREES)).get(self.decimal)
+
     def row(self, row: int, parameters: Mapping[str, Any]) -> list[str]:
         """Its fields with these values. One that is live, or not given, stays as exported."""
         fields = []
         for column in self._columns:
-            name = column["parameters"][row] if column.get("parameters") else None
+            name = column["parameters"][row] if column.get("parameters") else ""
             is_moved = name in parameters and parameters[name] != self._live.get(name)
             fields.append(self.spelt(parameters[name]) if is_moved else column["fields"][row])
         return fields
@@ -67,10 +110,10 @@ class Layout:
         """A number has the export's decimal mark, and no exponent."""
         if not is_number(value):
             return "" if value is None else str(value)
-        return f"{Decimal(repr(simplest(value))):f}".replace(".", self.decimal)
+        return _spelt(value, self.decimal)
 
     def write(self, path: FilePath, parameters: Mapping[str, Any]) -> None:
         """The whole export with these values, in its own separator and encoding."""
-        rows: Iterable[list[str]] = (self.row(row, parameters) for row in range(len(self.cells)))
+        rows = (self.row(row, parameters) for row in range(len(self.cells)))
         with Path(path).open("w", encoding=self._encoding, newline="") as file:
             csv.writer(file, delimiter=self.separator).writerows([self.headings, *rows])

@@ -63,8 +63,17 @@ def _as_words(text: str) -> str | None:
     return None if _NUMERAL.fullmatch(text) else re.sub(r"[ _.-]", "", folded(text)) or None
 
 
+def bare_heading(text: str) -> str:
+    """In lower case, and without its unit."""
+    return _UNIT.sub("", folded(text))
+
+
+def unit_of(heading: str) -> str:
+    return folded(heading).removeprefix(bare_heading(heading))[1:-1].strip()
+
+
 def _without_unit(text: str) -> str | None:
-    return _as_words(_UNIT.sub("", folded(text)))
+    return _as_words(bare_heading(text))
 
 
 # From strict to loose: the key of a heading in the file, and that of a heading looked for.

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 #: What tools write where they have no number.
 ABSENT = {"", "-", "--", "na", "n/a", "#n/a", "nan", "-nan", "nil", "null", "none"}
@@ -18,6 +19,8 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
+# A column repeats a few values thousands of times.
+@lru_cache(4096)
 def readings(text: str) -> dict[str, float]:
     """The finite number that the text is under each decimal mark that it could have."""
     text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")

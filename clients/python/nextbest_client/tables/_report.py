@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from .._errors import NextbestError
 
 MAX_LISTED = 8
-MAX_ERRORS_SHOWN = 20
+MAX_ERRORS_SHOWN = 100
 
 
 class TableError(NextbestError):
@@ -20,20 +21,40 @@ class TableError(NextbestError):
             ([f"row {row}"] if row else []) + ([f"column {shown(column)}"] if column else [])
         )
         super().__init__(f"{file}{self.place and ', '}{self.place}: {reason}", code="invalid_file")
+        #: Every fault, if this error stands for several.
+        self.gathered: list[TableError] = []
 
 
 def as_one(errors: Sequence[TableError]) -> TableError:
-    """The first error, with a count of the bad rows and a line for each kind of fault."""
-    first, kinds = errors[0], dict[tuple[str | None, str], list[TableError]]()
+    """The first error, with a line for each kind of fault. Between them they name every bad row."""
+    errors = sorted(errors, key=lambda error: error.row or 0)
+    first = TableError(errors[0].file, errors[0].reason, errors[0].row, errors[0].column)
+    first.gathered, kinds = errors, dict[tuple[str | None, str], list[TableError]]()
     for error in errors:
         kinds.setdefault((error.column, error.reason), []).append(error)
     if len(errors) > 1:
         first.detail += f" In all, {counted(len({e.row for e in errors}), 'row')} cannot be read."
-    for error, *same in list(kinds.values())[:MAX_ERRORS_SHOWN]:
-        rows = listed([str(each.row) for each in same])
-        more = f" The same in {counted(len(same), 'more row')}: {rows}." if same else ""
-        first.errors.append({"field": error.place, "message": error.reason + more})
+    others: dict[str | None, list[TableError]] = {}
+    for index, (error, *same) in enumerate(kinds.values()):
+        if index < MAX_ERRORS_SHOWN:
+            more = f" The same in {_rows(same, 'more row')}." if same else ""
+            file = "" if error.file == first.file else f"{error.file}, "
+            first.errors.append({"field": file + error.place, "message": error.reason + more})
+        else:
+            others.setdefault(error.column, []).extend([error, *same])
+    for column, rest in others.items():
+        place = f"column {shown(column)}" if column else "whole rows"
+        first.errors.append({"field": place, "message": f"other faults in {_rows(rest, 'row')}."})
     return first
+
+
+def _rows(errors: Sequence[TableError], noun: str) -> str:
+    """All their numbers, with a run of many as its ends."""
+    rows, words = sorted({error.row or 0 for error in errors}), []
+    for _, pairs in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+        run = [str(row) for _, row in pairs]
+        words += run if len(run) <= MAX_LISTED else [f"{run[0]} to {run[-1]}"]
+    return f"{counted(len(rows), noun)}: {', '.join(words)}"
 
 
 @dataclass
@@ -79,13 +100,13 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(items: Sequence[str]) -> str:
-    more = len(items) - MAX_LISTED
-    return ", ".join(items[:MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+def listed(items: Sequence[str], most: int = MAX_LISTED) -> str:
+    more = len(items) - most
+    return ", ".join(items[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def quoted(texts: Sequence[str]) -> str:
-    return listed([shown(text) for text in texts])
+def quoted(texts: Sequence[str], most: int = MAX_LISTED) -> str:
+    return listed([shown(text) for text in texts], most)
 
 
 def counted(count: int, noun: str) -> str:

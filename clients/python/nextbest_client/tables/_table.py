@@ -1,5 +1,6 @@
 """A table found in a file: its header, its rows, and their fields as text or numbers."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ._files import FilePath, Grid
-from ._header import find_header, text_of
-from ._names import CellNames, Column, folded, tidy
+from ._header import find_header, missing, refuse_rivals, text_of
+from ._names import CellNames, Column, folded, locate, tidy
 from ._numbers import ABSENT, readings
 from ._report import Summary, TableError, as_one, shown
 from ._workbooks import DateText, Field
@@ -21,6 +22,9 @@ NO = {"no", "n", "0", "false", "falso", "falsch", "faux", "nein"}
 REMARK_STARTS = ("#", "```")
 # Excel's way with a long number, once it has been saved as text.
 _SHORTENED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")
+
+#: Gives a context in which an error in a row is noted, and the reading goes on.
+Attempt = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,14 @@ class Table:
     def __init__(self, path: FilePath, columns: Sequence[Column], format: Format | None) -> None:
         format = format or Format()
         self.file = os.fspath(path)
-        header = find_header(path, columns, format.encoding, format.sheet)
+        self._header = header = find_header(path, columns, format.encoding, format.sheet)
         self.headings = header.headings
         #: For each of `columns` in turn, its place.
         self.places = [header.places.get(index) for index in range(len(columns))]
         self.ends_its_last_line = header.grid.ends_its_last_line
         self._decimal = format.decimal
         self._separator = header.grid.separator
+        self.grid = header.grid
         found = list(zip(columns, self.places, strict=True))
         self._numeric = [place for column, place in found if column.numeric and place is not None]
         self.summary = Summary(self.file, header.grid.format)
@@ -79,6 +84,24 @@ class Table:
         ]
         self.summary.unused_columns = [self.heading(place) for place in self.others]
 
+    def find(self, column: Column) -> int | None:
+        """The place of a further column, which may also serve as another."""
+        places = locate([column], self.headings).get(0, [])
+        if column.required and not places:
+            raise missing(self.file, self._header, [column])
+        refuse_rivals(self.file, self._header, column, places)
+        for place in places:
+            if column.option:
+                self.summary.columns[column.role] = self.heading(place)
+            with suppress(ValueError):
+                self.summary.unused_columns.remove(self.heading(place))
+        return next(iter(places), None)
+
+    @property
+    def decimal(self) -> str:
+        """The mark that its numbers have, if they show one."""
+        return self._decimal or ("," if self._marks == {","} else ".")
+
     def heading(self, place: int) -> str:
         return self.headings[place].strip() or f"column {place + 1}"
 
@@ -89,9 +112,9 @@ class Table:
         return TableError(self.file, reason, row.number, column)
 
     @contextmanager
-    def gathering(self) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    def gathering(self) -> Iterator[Attempt]:
         """Gives a context for reading one row. The errors of all rows are raised at the end."""
-        errors = []
+        errors: dict[tuple[int, str | None], TableError] = {}
 
         @contextmanager
         def each_row() -> Iterator[None]:
@@ -101,11 +124,11 @@ class Table:
                 # One without a row is about the whole file.
                 if error.row is None:
                     raise
-                errors.append(error)
+                errors.setdefault((error.row, error.column), error)
 
         yield each_row
         if errors:
-            raise as_one(errors)
+            raise as_one(list(errors.values()))
 
     def verbatim(self, row: Row, place: int | None) -> str:
         return "" if place is None else text_of(row.fields[place])
@@ -139,8 +162,9 @@ class Table:
     def is_absent(self, row: Row, place: int | None) -> bool:
         return self.text(row, place).casefold() in ABSENT
 
-    def number(self, row: Row, place: int | None, unit: str = "") -> float:
-        """The number in a field, which may have `unit` after it."""
+    def number(self, row: Row, place: int | None, unit: str = "", most: float = math.inf) -> float:
+        """The number in a field, which may have `unit` after it. `most` settles a doubt, as a
+        latitude of 45.071 is no 45071."""
         if place is not None and isinstance(field := row.fields[place], float):
             return field
         text = self.text(row, place)
@@ -153,6 +177,9 @@ class Table:
             raise self.error(row, place, reason)
         if len(set(options.values())) == 1:
             return next(iter(options.values()))
+        if len(possible := [mark for mark in options if abs(options[mark]) <= most]) == 1:
+            self._marks.update(() if self._marks else possible)
+            return options[possible[0]]
         if len(self._marks) == 1:
             return options[next(iter(self._marks))]
         if self._separator == "," and "." in text and not self._marks:
@@ -230,12 +257,15 @@ class Table:
         width = len(self.headings)
         named = max(place + 1 for place in range(width) if self.headings[place].strip())
         usual = max(width, min(len(row.fields) for row in rows))
+        errors = []
         for number, fields, _ in rows:
             beyond = fields[named if commas else width :]
             if any(text_of(field).strip() for field in beyond) or (commas and len(fields) > usual):
                 reason = f"has {len(fields)} fields for {named} headings. Quote a value with a "
                 cause = "comma in it, such as a decimal comma" if commas else "separator in it"
-                raise TableError(self.file, f"{reason}{cause}.", number)
+                errors.append(TableError(self.file, f"{reason}{cause}.", number))
+        if errors:
+            raise as_one(errors)
 
 
 def _marks_of(fields: Sequence[Field]) -> set[str]:

@@ -16,10 +16,11 @@ PLAIN_SCALARS = {
     "merge": "<<",
 }
 #: Fields that hold names, which are text even if they look like numbers; and those that hold flags.
-NAMES = {"name", "source", "target", "metric", "warm_start", "parameters"}
-FLAGS = {"noisy", "log", "relative", "refine"}
+NAMES = {"name", "source", "target", "metric", "warm_start", "parameters", "column", "tied"}
+NAMES |= {"only", "lock", "out_of_service"}
+FLAGS = {"each", "noisy", "log", "relative", "refine", "unweighted"}
 #: Fields whose keys are the user's names, and so say nothing about their values.
-BY_NAME = {"baseline", "coefficients", "objectives"}
+BY_NAME = {"baseline", "coefficients", "objectives", "costs"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -43,6 +44,8 @@ def load(text: str) -> Any:
 def _typed(node: yaml.Node, field: str | None) -> yaml.Node:
     """A copy of the node, with the types that the field it is under calls for."""
     if isinstance(node, yaml.SequenceNode):
+        # A list under `each` names parts.
+        field = "name" if field == "each" else field
         return yaml.SequenceNode(node.tag, [_typed(item, field) for item in node.value])
     if isinstance(node, yaml.MappingNode):
         pairs = {}
