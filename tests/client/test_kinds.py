@@ -30,6 +30,26 @@ def test_a_baseline_and_limits_are_kept_and_an_earlier_study_is_named(client, na
     assert study.ask().parameters == {"1": 2, "2": 2, "3": 2}
 
 
+def test_costs_and_periods_reach_the_study_and_a_plan_says_how_far_to_turn(client, name):
+    azimuths = [
+        nb.ordinal(1, [350, 0, 10], period=360),
+        nb.integer(2, 0, 359, period=360),
+        nb.real(3, 0, 360, period=360),
+    ]
+    budget = nb.max_changes(2.5, pandas.Series({1: 2, 2: 0.5}))
+    fields = {"baseline": {1: -10, 2: 0, 3: 0}, "constraints": [budget], "algorithm": "random"}
+    study = create_study(client, name, azimuths, **fields)
+    assert study.constraints == [{"type": "max_changes", "count": 2.5, "costs": {"1": 2, "2": 0.5}}]
+    assert [each["period"] for each in study.parameters] == [360] * 3
+    study.import_trials(
+        [
+            {"parameters": study.baseline, "value": 1},
+            {"parameters": {"1": 10, "2": -5, "3": 360}, "value": 2},
+        ]
+    )
+    assert {each.parameter: each.turn for each in study.plan().changes} == {"1": 20, "2": -5}
+
+
 def test_groups_are_a_graph_s_nodes_and_a_guard_s_parts(client, name):
     groups = [nb.group("A", [1, 2], latitude=45, longitude=7, azimuth=90), nb.group(7)]
     guards = [nb.metric_limit("drops", at_most=1, each=each) for each in ([7], "A", True)]

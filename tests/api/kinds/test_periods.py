@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests.support.api import RANDOM, StudyApi, expect, faults, spec
-from tests.support.histories import linear, reals, row
+from tests.support.histories import integers, linear, reals, row
 
 ARC = {"name": "az", "type": "ordinal", "values": [0, 340, 20, 10, 350], "period": 360}
 TENS = {"name": "az", "type": "integer", "low": 0, "high": 360, "step": 10, "period": 360}
@@ -94,6 +94,31 @@ def test_parts_and_a_warm_start_teach_the_model_across_north(create, http, name)
     degrees = [TENS | {"name": cell, "step": 1} for cell in cells]
     run(study := create(degrees, warm_start=f"{name}-before"), 4)
     assert max(apart(value, 355) for value in study.best()[0]["parameters"].values()) <= 5
+
+
+def test_a_network_turns_the_cells_that_gain_most_as_far_as_it_may(create):
+    """Its budget pays for two azimuths, and every tilt is free."""
+    worth = {"A": 1, "B": 4, "C": 1, "D": 3, "E": 1, "F": 1}
+    azimuths, tilts = ([f"{cell}.{setting}" for cell in worth] for setting in ("az", "tilt"))
+    costs = dict.fromkeys(azimuths, 2.5) | dict.fromkeys(tilts, 0)
+    study = create(
+        [TENS | {"name": name, "step": 1} for name in azimuths] + integers(tilts, 2),
+        groups=[{"name": cell, "parameters": [f"{cell}.az", f"{cell}.tilt"]} for cell in worth],
+        baseline=dict.fromkeys(azimuths, 350) | dict.fromkeys(tilts, 0),
+        constraints=[step(40), {"type": "max_changes", "count": 5, "costs": costs}],
+    )
+    for _ in range(8):
+        for trial in study.ask(4)["trials"]:
+            p = trial["parameters"]
+            assert max(apart(p[name], 350) for name in azimuths) <= 40
+            assert sum(p[name] != 350 for name in azimuths) <= 2
+            parts = {
+                cell: size * math.cos(math.radians(p[f"{cell}.az"] - 80)) + p[f"{cell}.tilt"] / 2
+                for cell, size in worth.items()
+            }
+            study.tell(trial, sum(parts.values()), parts=parts)
+    turned = dict.fromkeys(azimuths, 350) | {"B.az": 30, "D.az": 30}
+    assert study.best()[0]["parameters"] == turned | dict.fromkeys(tilts, 2)
 
 
 @pytest.mark.parametrize(
