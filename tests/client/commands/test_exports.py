@@ -4,6 +4,7 @@ import csv
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from tests.client.commands.support import program
@@ -200,6 +201,11 @@ def test_the_stages_are_simulated_and_come_back_in_the_exports_columns(
     assert kept == ["-3,7012", "43,5", "'=1+1"]
     stages = {(r["stage"], r["rollback_stage"], r["stage_simulated"]) for r in rows.values()}
     assert stages == {("1", "2", "true"), ("2", "1", "true")}
+    for file in ("plan.html", "plan.XLSX"):
+        assert "Undo stage" in command("plan", name, "--stages", 2, "--output", file).stdout
+    assert "BO1_21A" in Path("plan.html").read_text(encoding="utf-8")
+    assert len(openpyxl.load_workbook("plan.XLSX").sheetnames) > 1
+    command("best", name, "--output", "best.xlsx", code=2)
     command("best", name, "--output", "best.csv")
     assert [row["E-Tilt (°)"] for row in table("best.csv")] == ["6", "6", "9", "4", "7"]
 

@@ -10,13 +10,13 @@ from .. import Client, Study, Trial
 from .._errors import NextbestError
 from .._messages import FALLBACK
 from .._replies import Insights
+from .._spec_words import graph_in_words, groups_in_words, limit_in_words
 from .._values import JSON
 from ..tables import Layout
 from . import views
 from .common import StudyArgument, client_command, option
 from .insights import insights_summary
 from .printing import Output, Table, note, spelt
-from .spec_words import graph_in_words, groups_in_words, limit_in_words
 
 LATEST_TRIALS = 10
 # Up to this many values, all of a study's trials are read in a moment.

@@ -43,10 +43,13 @@ def option(name: str, help: str, **settings: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, help=help, **settings)
 
 
-def _usable_output(path: Path | None) -> Path | None:
+def _usable_output(context: typer.Context, path: Path | None) -> Path | None:
     # Checked before the command does anything, since its output may be the only copy.
-    if path and path.suffix.lower() in (".xls", ".xlsx"):
-        raise typer.BadParameter("workbooks are not written. Excel opens a .csv file.")
+    suffix = path.suffix.lower() if path else ""
+    if suffix == ".xls" or (suffix == ".xlsx" and context.info_name != "plan"):
+        raise typer.BadParameter(
+            "workbooks are not written, but for a plan's .xlsx. Excel opens a .csv file."
+        )
     if path is None or path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         return path
     raise typer.BadParameter("its folder does not exist, or cannot be written to.")
@@ -62,7 +65,8 @@ OutputOption = Annotated[
     Path | None,
     option(
         "output",
-        "Write to this file, in UTF-8. A name that ends in .json or .csv sets the format.",
+        "Write to this file, in UTF-8. A name that ends in .json or .csv sets the format. "
+        "For a plan, .html or .xlsx gives the sign-off.",
         dir_okay=False,
         readable=False,
         writable=True,

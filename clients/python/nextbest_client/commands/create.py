@@ -8,13 +8,13 @@ import typer
 
 from .. import Client
 from .._errors import UnreachableError
+from .._spec_words import describe
 from .._values import JSON, without_none
 from ..tables import read_spec
 from .common import ExitCode, client_command, fail, option
 from .network_options import add_graph, read_network, with_the_specs
 from .printing import Output, note
 from .spec_options import check, limits_of, objectives_of, with_costs
-from .spec_words import describe
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption
 
 app = typer.Typer()

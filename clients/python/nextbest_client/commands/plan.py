@@ -9,6 +9,7 @@ from .._errors import EvaluationError, UnsafePlanError
 from .._plan_runs import DEFAULT_ROUNDS, is_run, unchecked_runs
 from .._replies import Plan
 from .._values import JSON, without_none
+from ..signoff import SUFFIXES, write_sign_off
 from ..tables import Layout
 from ..tables._numbers import simplest
 from .common import ExitCode, StudyArgument, client_command, fail, option, signals_as_ctrl_c
@@ -113,11 +114,14 @@ def _checked(study: Study, program: Program, log: Log, question: JSON) -> Plan:
 
 
 def _give(study: Study, found: Plan, out: Output, question: JSON) -> None:
-    if not (out.path and out.format == "csv"):
+    is_sign_off = out.path and out.path.suffix.lower() in SUFFIXES
+    if not (out.path and (is_sign_off or out.format == "csv")):
         out.show(found.raw, *plan_text(study, found))
         out.repeat(found.message)
         return
-    if layout := Layout.of(study):
+    if is_sign_off:
+        write_sign_off(study, found, out.path)
+    elif layout := Layout.of(study):
         out.show(None, plan_table(layout, found))
     else:
         study.export_plan(out.path, **question)

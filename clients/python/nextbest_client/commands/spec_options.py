@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from .._spec import max_changes, max_step, metric_limit
+from .._spec_words import SIDES
 from .._values import JSON
 from ..tables._numbers import simplest
 from .common import ExitCode, fail
@@ -25,7 +26,6 @@ SHAPES = {
     "graph": (dict, "a mapping"),
 }
 REQUIRED = {"name": "--name", "objectives": "--maximize or --minimize", "parameters": "--cells"}
-SIDES = ("at_least", "at_most")
 # A bare multiple of the live result that is this large is more likely meant as per cent.
 MIN_AMBIGUOUS_FACTOR = 10
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._replies import Best, BestList, Limit, Prediction, Stage, StudyRecord, TrialRecord
+from .._spec_words import limit_in_words
 from ..tables import Layout
 from ..tables._report import counted as counted
 from ..tables._report import listed
 from .printing import Table, spelt
-from .spec_words import limit_in_words
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
 MAX_LISTED = 40

@@ -5,8 +5,8 @@ import json
 from datetime import datetime, timezone
 
 from .._replies import Plan, StudyRecord
+from .._spec_words import limit_in_words
 from .._values import JSON
-from ..commands.spec_options import limit_in_words
 from ..tables._report import counted
 from ._areas import areas_section
 from ._changes import Names, changes_section, rollback_section

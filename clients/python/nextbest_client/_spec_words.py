@@ -4,10 +4,11 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from .._values import JSON
-from ..tables._domains import is_number
-from ..tables._report import counted, listed
-from .spec_options import SIDES
+from ._values import JSON
+from .tables._domains import is_number
+from .tables._report import counted, listed
+
+SIDES = ("at_least", "at_most")
 
 
 def describe(study: JSON, dry_run: bool) -> str:
