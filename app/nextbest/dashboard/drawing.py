@@ -13,21 +13,22 @@ from nextbest.store.database import Database
 from nextbest.studies.scope import reading
 
 Edge = tuple[int, int, float]
-"""The places of two parameters, and a strength from 0 to 1."""
+"""The places of two nodes, and a strength from 0 to 1."""
 Floats = NDArray[np.float32]
 
 MAX_CACHED_DRAWINGS = 32
-# Only the strongest edges of all, and of each parameter, are drawn. More would be illegible.
+# Only the strongest edges of all, and of each node, are drawn. More would be illegible.
 STRONGEST_EDGES = 40
-EDGES_PER_PARAMETER = 4
-# Above 1,000 parameters, distances are to a sample of them.
+EDGES_PER_NODE = 4
+# Above 1,000 nodes, distances are to a sample of them.
 MAX_DISTANCES = 10**6
 ROUNDS = 40
 
 
 class Drawing(Reply):
+    nodes: list[str]
+    """The groups, and the parameters that an edge names or no group has."""
     positions: list[tuple[float, float]]
-    """Of each parameter, in the spec's order."""
     edges: list[Edge]
     total_edges: int
 
@@ -40,20 +41,29 @@ def read_drawing(database: Database, name: str) -> Drawing:
 
 @cached(LRUCache(MAX_CACHED_DRAWINGS), lambda study_id, _: study_id, threading.Lock())
 def _drawing(_study_id: str, spec: StudySpec) -> Drawing:
-    edges = _undirected_edges(spec)
+    nodes = _nodes(spec)
+    edges = _undirected_edges(spec, nodes)
     seen: Counter[int] = Counter()
     drawn = []
     for rank, (one, other, strength) in enumerate(edges):
-        if rank < STRONGEST_EDGES or min(seen[one], seen[other]) < EDGES_PER_PARAMETER:
+        if rank < STRONGEST_EDGES or min(seen[one], seen[other]) < EDGES_PER_NODE:
             drawn.append((one, other, round(strength, 3)))
         seen.update((one, other))
-    positions = _positions(len(spec.parameters), drawn).astype(float).round(3)
-    return Drawing(positions=positions.tolist(), edges=drawn, total_edges=len(edges))
+    positions = _positions(len(nodes), drawn).astype(float).round(3)
+    return Drawing(nodes=nodes, positions=positions.tolist(), edges=drawn, total_edges=len(edges))
 
 
-def _undirected_edges(spec: StudySpec) -> list[Edge]:
+def _nodes(spec: StudySpec) -> list[str]:
+    grouped = {name for group in spec.groups for name in group.parameters}
+    for edge in spec.graph.edges if spec.graph and grouped else ():
+        grouped -= {edge.source, edge.target}
+    alone = [parameter.name for parameter in spec.parameters if parameter.name not in grouped]
+    return list(dict.fromkeys([*(group.name for group in spec.groups), *alone]))
+
+
+def _undirected_edges(spec: StudySpec, nodes: list[str]) -> list[Edge]:
     """Each pair once, the strongest first."""
-    place = {parameter.name: index for index, parameter in enumerate(spec.parameters)}
+    place = {name: index for index, name in enumerate(nodes)}
     directed = [e for e in (spec.graph.edges if spec.graph else ()) if e.source != e.target]
     # Scaled before they are added, so that weights near the largest float can't overflow.
     heaviest = max((abs(edge.weight) for edge in directed), default=0)
@@ -72,7 +82,7 @@ def _positions(size: int, edges: list[Edge]) -> Floats:
     rng = np.random.default_rng(0)
     pivots = rng.permutation(size)[: MAX_DISTANCES // size]
     wanted = _distances(size, edges, pivots)
-    # Nudged, or parameters with the same neighbours would stay on one spot.
+    # Nudged, or nodes with the same neighbours would stay on one spot.
     points = rng.normal(0, 0.1, (size, 2)).astype(np.float32)
     points[:, : len(pivots)] += _classical_scaling(wanted[:, :50])
     weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)

@@ -6,7 +6,16 @@ from nextbest.dashboard.trial_cache import parameter_columns
 from nextbest.store.database import Database
 from nextbest.studies.scope import reading
 
-_SHOWN = {"parameters", "baseline", "constraints", "tasks", "follower", "warm_start"}
+_SHOWN = {
+    "parameters",
+    "objectives",
+    "groups",
+    "baseline",
+    "constraints",
+    "tasks",
+    "follower",
+    "warm_start",
+}
 
 
 def read_outline(database: Database, name: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Summary(Reply):
     leaders: int
     """The size of the Pareto set; with one objective, 1 or 0."""
     parameters: int
+    groups: int
     algorithm: str
     noisy: bool
     bilevel: bool
@@ -126,6 +127,7 @@ def _summary(study: StudyScope) -> Summary:
         ],
         leaders=len(leaders),
         parameters=len(spec.parameters),
+        groups=len(spec.groups),
         algorithm=spec.algorithm.name,
         noisy=spec.noisy,
         bilevel=spec.follower is not None,

@@ -11,6 +11,7 @@ from nextbest.spec.replies import Origin, Reply, TrialStatus
 from nextbest.spec.scales import Order, Scale
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
+from nextbest.studies.guards import Verdicts, verdicts_of
 from nextbest.studies.records import has_lapsed, numbered_trials, status_of
 from nextbest.studies.scope import NOW, Row, StudyScope, reading, rows_of
 from nextbest.studies.standings import Standings, standings_of
@@ -37,6 +38,8 @@ class TableRow(Reply):
     """Whether it expired because its worker gave it back."""
     excluded: bool
     breaks_constraint: bool
+    broken_guards: int
+    """Those that its result breaks, or lacks the part of."""
     metrics: list[float | None]
     """Under the outline's `metric_columns`."""
     parameters: list[Any]
@@ -74,9 +77,9 @@ def read_table(
         ranked += (place for place, each in enumerate(keys) if each is None)
         shown = [selected[place] for place in ranked[page]]
         details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS)
-        standings = standings_of(study)
+        judges = standings_of(study), verdicts_of(study)
         items = [
-            _row(study, trial, row, standings) for trial, row in zip(shown, details, strict=True)
+            _row(study, trial, row, *judges) for trial, row in zip(shown, details, strict=True)
         ]
     return Table(items=items, total=len(selected))
 
@@ -110,7 +113,9 @@ def _in_scale_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial],
     return lambda trial: scale.level_of(trial.settings[place])
 
 
-def _row(study: StudyScope, trial: CachedTrial, row: Row, standings: Standings) -> TableRow:
+def _row(
+    study: StudyScope, trial: CachedTrial, row: Row, standings: Standings, verdicts: Verdicts | None
+) -> TableRow:
     space, message = study.definition.space, row.message
     if message and len(message) > MESSAGE_START + MESSAGE_END:
         message = f"{message[:MESSAGE_START]} … {message[-MESSAGE_END:]}"
@@ -123,6 +128,7 @@ def _row(study: StudyScope, trial: CachedTrial, row: Row, standings: Standings) 
         released=row.released,
         excluded=trial.excluded,
         breaks_constraint=bool(trial.metrics) and not standings.keeps_constraints(trial.number),
+        broken_guards=int(verdicts.broken[trial.number]) if verdicts and trial.metrics else 0,
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
         parameters=list(trial.settings),
         task=None if trial.task is None else space.tasks[trial.task],

@@ -7,7 +7,7 @@ from fastapi import Depends, Query
 
 from nextbest.api.inputs import StudyName, TheCaller, TheService
 from nextbest.api.routing import strict_router
-from nextbest.dashboard import drawing, outline, progress, summary, table
+from nextbest.dashboard import breaches, drawing, outline, progress, summary, table
 from nextbest.dashboard.search import Search, read_search
 from nextbest.roles import Role
 from nextbest.spec.replies import Reply
@@ -79,6 +79,13 @@ def read_progress(service: TheService, study: StudyName) -> progress.Progress:
 @router.get("/studies/{study}/drawing")
 def read_drawing(service: TheService, study: StudyName) -> drawing.Drawing:
     return drawing.read_drawing(service.database, study)
+
+
+@router.get("/studies/{study}/breaches")
+def read_breaches(
+    service: TheService, study: StudyName, trial: Annotated[int, Query(ge=1, le=10**9)]
+) -> list[breaches.BrokenGuard]:
+    return breaches.read_breaches(service.database, study, str(trial))
 
 
 @router.get("/studies/{study}/table")

@@ -61,15 +61,18 @@ export function setting(value) {
   return value === "" ? '""' : String(value);
 }
 
-export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+export const isSame = (one, other) =>
+  one === other || JSON.stringify(one) === JSON.stringify(other);
 
 export const isChanged = (name, values, baseline) =>
   Boolean(baseline) && !isSame(baseline[name], values[name]);
 
 /** The parameters' names, starting with those in which `values` differ from the baseline. */
 export function changesFirst(parameters, values, baseline) {
-  const rank = (name) => (isChanged(name, values, baseline) ? 0 : 1);
-  return parameters.map(({ name }) => name).sort((one, other) => rank(one) - rank(other));
+  const [changed, kept] = [[], []];
+  for (const { name } of parameters)
+    (isChanged(name, values, baseline) ? changed : kept).push(name);
+  return changed.concat(kept);
 }
 
 /** Keeps both ends, since the names of cells often differ only in their last letters. */
@@ -104,6 +107,7 @@ export function traits(study) {
   return [
     ...study.objectives.map(({ name, direction }) => `${direction} ${brief(name)}`),
     plural(study.parameters, "parameter"),
+    study.groups > 0 && plural(study.groups, "group"),
     study.tasks > 0 && plural(study.tasks, "task"),
     study.bilevel && "bilevel",
     study.noisy && "noisy",
@@ -120,13 +124,20 @@ export function standing({ counts, results, budget, spent }) {
   return notes.join(" · ");
 }
 
+export const hasCosts = ({ constraints }) => constraints.some(({ costs }) => costs);
+
+export const guardsOf = ({ constraints }) => constraints.filter(({ each }) => each);
+
+export const changeLimit = (most, isBudget) =>
+  isBudget ? `changes that cost at most ${number(most)}` : `at most ${plural(most, "change")}`;
+
 export function constraint(rule) {
-  if (rule.type === "max_changes") return `at most ${plural(rule.count, "change")}`;
+  if (rule.type === "max_changes") return changeLimit(rule.count, rule.costs);
   if (rule.type === "max_step")
     return `steps of at most ${rule.amount}${rule.parameters ? ` in ${plural(rule.parameters.length, "parameter")}` : ""}`;
   const subject =
     rule.type === "metric"
-      ? brief(rule.metric)
+      ? brief(rule.metric) + guardedParts(rule)
       : `a sum over ${plural(Object.keys(rule.coefficients).length, "parameter")}`;
   const amount = rule.relative ? besideBaseline : String;
   const bounds = [
@@ -134,6 +145,12 @@ export function constraint(rule) {
     rule.at_most != null && `≤\u00a0${amount(rule.at_most)}`,
   ];
   return `${subject} ${bounds.filter(Boolean).join(" and ")}`;
+}
+
+function guardedParts({ each }) {
+  if (!each) return "";
+  if (each === true) return " of each part";
+  return each.length > 1 ? ` of each of ${plural(each.length, "part")}` : ` of ${brief(each[0])}`;
 }
 
 /** By its margin, which holds for either sign: 0.99 of -100 is -101. */

@@ -1,13 +1,16 @@
 // The variable graph, with its supernodes and the recommended changes.
 
+import { h } from "./dom.js";
 import { read } from "./feeds.js";
 import { count, percent, plural, setting } from "./format.js";
 import { hovers, label, plot } from "./plot.js";
 import { choice } from "./state.js";
 import { colour, seriesColour } from "./theme.js";
-import { card, searchBox, when } from "./widgets.js";
+import { card, empty, searchBox, when } from "./widgets.js";
 
 const MAX_NAMED_NODES = 70;
+// A larger graph takes seconds to draw, and waits to be asked for.
+const MAX_UNASKED_NODES = 2000;
 // Not "raise" and "lower": a larger tilt lowers the beam.
 const MARKS = {
   up: ["triangle-up", "Increase"],
@@ -18,62 +21,76 @@ const MARKS = {
 
 export function graphCard(study) {
   const { spec, views, plan, insights } = study;
+  const size = spec.groups.length || spec.parameters.length;
+  const kind = spec.groups.length ? "group" : "parameter";
+  const heading = { id: "graph", title: "Variable graph", wide: size > MAX_NAMED_NODES };
+  const [isWanted, setWanted] = choice("graph wanted", size <= MAX_UNASKED_NODES);
+  if (!isWanted) {
+    const onclick = () => setWanted(true);
+    return card(
+      heading,
+      empty(h("button", { type: "button", onclick }, `Draw all ${plural(size, kind)}`)),
+    );
+  }
   const drawing = read("drawing", `${views}/drawing`, "once");
   const [search, setSearch] = choice("graph search", "");
   const { edges, total_edges: total } = drawing.data ?? {};
-  const groups = insights?.data?.supernodes ?? [];
+  const supernodes = insights?.data?.supernodes ?? [];
   const note = [
-    "Edges join parameters that interact.",
-    groups.length > 0 &&
-      `Colours mark ${plural(groups.length, "supernode")}, which the search moves as one.`,
+    `Edges join ${kind}s that interact.`,
+    supernodes.length > 0 &&
+      `Colours mark ${plural(supernodes.length, "supernode")}, which the search moves as one.`,
     plan?.data?.changes.length > 0 && "Shapes mark the plan.",
     edges?.length < total &&
       `The strongest ${count(edges.length)} of ${count(total)} edges are drawn.`,
   ];
-  const isLarge = spec.parameters.length > MAX_NAMED_NODES;
   const settings = {
     description: "The variable graph. The change plan lists the marked changes.",
-    size: isLarge ? "large" : "tall",
+    size: heading.wide ? "large" : "tall",
   };
   const show = (data) =>
     plot({ ...settings, inputs: [data, plan?.data, insights?.data, search] }, () =>
-      figure(nodesOf(study, data, groups), data.edges, search.toLowerCase(), Boolean(plan?.data)),
+      figure(
+        nodesOf(study, data, supernodes),
+        data.edges,
+        search.toLowerCase(),
+        Boolean(plan?.data),
+      ),
     );
-  const tools = spec.parameters.length > 24 && searchBox("Find a parameter", search, setSearch);
-  return card(
-    {
-      id: "graph",
-      title: "Variable graph",
-      note,
-      tools,
-      wide: isLarge,
-    },
-    when(drawing, show),
-  );
+  const tools = size > 24 && searchBox(`Find a ${kind}`, search, setSearch);
+  return card({ ...heading, note, tools }, when(drawing, show));
 }
 
-function nodesOf({ spec, plan, insights }, { positions }, groups) {
-  const groupOf = new Map(groups.flatMap((names, group) => names.map((name) => [name, group])));
+function nodesOf({ spec, plan, insights }, { nodes, positions }, supernodes) {
+  const members = new Map(spec.groups.map(({ name, parameters }) => [name, parameters]));
+  const supernodeOf = new Map(
+    supernodes.flatMap((names, place) => names.map((name) => [name, place])),
+  );
   const changes = new Map(plan?.data?.changes.map((each) => [each.parameter, each]));
   const effects = insights?.data?.model?.warning ? [] : insights?.data?.effects;
   const importances = new Map(effects?.map((each) => [each.parameter, each.importance]));
-  return spec.parameters.map(({ name }, place) => {
+  return nodes.map((name, place) => {
     const [x, y] = positions[place];
+    const own = (values) =>
+      (members.get(name) ?? [name]).map((each) => values.get(each)).filter((each) => each != null);
+    const [places, shares] = [new Set(own(supernodeOf)), own(importances)];
     return {
       name,
       x,
       y,
-      group: groupOf.get(name),
-      change: changes.get(name),
-      importance: importances.get(name),
+      supernode: places.size === 1 ? [...places][0] : null,
+      changes: own(changes),
+      importance: shares.length ? shares.reduce((sum, share) => sum + share) : null,
     };
   });
 }
 
-function markOf({ change }) {
+function markOf({ name, changes: [change, another] }) {
   if (!change) return "none";
-  if (typeof change.new !== "number" || typeof change.live !== "number") return "other";
-  return change.new > change.live ? "up" : "down";
+  const isNumber = typeof change.new === "number" && typeof change.live === "number";
+  // Of a group, "increase" would not say what.
+  if (!isNumber || another || change.parameter !== name) return "other";
+  return (change.turn ?? change.new - change.live) > 0 ? "up" : "down";
 }
 
 function figure(nodes, edges, search, hasPlan) {
@@ -96,15 +113,23 @@ function figure(nodes, edges, search, hasPlan) {
   const found = search ? nodes.filter((node) => node.name.toLowerCase().includes(search)) : [];
   const marker = {
     symbol: nodes.map((node) => MARKS[markOf(node)][0]),
-    size: nodes.map((node) => (node.change ? Math.max(13, 1.35 * size) : 0.8 * size)),
-    color: nodes.map((node) => (node.group == null ? colour("muted") : seriesColour(node.group))),
+    size: nodes.map((node) => (node.changes.length ? Math.max(13, 1.35 * size) : 0.8 * size)),
+    color: nodes.map((node) =>
+      node.supernode == null ? colour("muted") : seriesColour(node.supernode),
+    ),
     opacity: 1,
-    line: { width: 1, color: nodes.map((node) => colour(node.change ? "text" : "surface")) },
+    line: {
+      width: 1,
+      color: nodes.map((node) => colour(node.changes.length ? "text" : "surface")),
+    },
   };
-  const details = hovers(nodes, ({ name, change, group, importance }) => [
+  const details = hovers(nodes, ({ name, changes, supernode, importance }) => [
     name,
-    change && `Change from ${setting(change.live)} to ${setting(change.new)}`,
-    group != null && `Supernode ${group + 1}`,
+    ...changes.map(
+      ({ parameter, live, new: next }) =>
+        `Change ${parameter === name ? "" : `${parameter} `}from ${setting(live)} to ${setting(next)}`,
+    ),
+    supernode != null && `Supernode ${supernode + 1}`,
     importance != null && `Importance ${percent(importance, 1)}`,
   ]);
   const ring = {
@@ -167,8 +192,8 @@ function edgeTraces(nodes, edges) {
   for (const [one, other, strength] of edges) {
     const [from, to] = [nodes[one], nodes[other]];
     const color =
-      from.group != null && from.group === to.group
-        ? seriesColour(from.group, 0.7 * scale)
+      from.supernode != null && from.supernode === to.supernode
+        ? seriesColour(from.supernode, 0.7 * scale)
         : colour("muted", 0.25);
     const line = { color, width: scale * (1 + Math.round(3 * strength)) };
     const look = JSON.stringify(line);

@@ -36,7 +36,7 @@ export function listing(study, label, query, size, columns, ifNone) {
     below: (row) =>
       opened === row.id &&
       when(read(row.id, `${study.api}/trials/${row.id}`, row.revision), (trial) =>
-        details(study, trial),
+        details(study, trial, row),
       ),
   };
   // The last page has emptied.
@@ -77,7 +77,8 @@ export function amendRow(id, changes) {
 const inOrder = (parameters, values, baseline) =>
   changesFirst(parameters, values, baseline).map((name) => [name, values[name]]);
 
-function details({ spec }, trial) {
+function details(study, trial, row) {
+  const { spec } = study;
   const list = (heading, entries, format) => {
     const columns = [
       { title: heading, kind: "name", cell: ([name]) => name },
@@ -98,6 +99,7 @@ function details({ spec }, trial) {
   return h(
     "div.details",
     null,
+    row.broken_guards > 0 && brokenGuards(study, trial),
     list("Parameter", inOrder(spec.parameters, trial.parameters, spec.baseline), (value, name) =>
       isChanged(name, trial.parameters, spec.baseline)
         ? h("mark", null, valueText(value))
@@ -116,6 +118,32 @@ function details({ spec }, trial) {
       "Metadata",
       Object.keys(trial.metadata).length > 0 && JSON.stringify(trial.metadata, null, 2),
     ),
+  );
+}
+
+function brokenGuards({ views, summary }, trial) {
+  const url = address(`${views}/breaches`, { trial: trial.number });
+  const { data = [] } = read(`breaches ${trial.id}`, url, summary.results_version);
+  const name = ({ metric, part }) => (part == null ? metric : `${metric} of ${part}`);
+  const limit = ({ amount, at_least: least, at_most: most }) => {
+    if (least == null && most == null) return "none known";
+    return most == null || (least != null && amount < least)
+      ? `≥ ${number(least)}`
+      : `≤ ${number(most)}`;
+  };
+  const columns = [
+    { title: "Broken guard", kind: "name", cell: name },
+    {
+      title: "Result",
+      kind: "number",
+      cell: ({ amount }) => (amount == null ? "not told" : number(amount)),
+    },
+    { title: "Limit", kind: "number", cell: limit },
+  ];
+  const label = `guards that trial ${trial.number} breaks`;
+  return (
+    data.length > 0 &&
+    h("div.broad", { key: "guards" }, pagedTable(label, columns, data, { nameOf: name }))
   );
 }
 

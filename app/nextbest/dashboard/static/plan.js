@@ -9,6 +9,7 @@ import {
   change,
   count,
   estimate,
+  hasCosts,
   isSame,
   number,
   plural,
@@ -16,6 +17,15 @@ import {
   signed,
 } from "./format.js";
 import { notify } from "./notices.js";
+import { quoted } from "./shell.js";
+import {
+  protectsText,
+  stageChooser,
+  stageLabel,
+  stagesTable,
+  uncheckedStages,
+  wantedStages,
+} from "./stages.js";
 import { lastingChoice } from "./state.js";
 import { isDoubtful } from "./trust.js";
 import {
@@ -32,16 +42,21 @@ import {
 } from "./widgets.js";
 
 const BAD_LIMIT = "“At most” takes a whole number of changes, or nothing for all.";
+const BAD_BUDGET = "“Budget” takes a number, or nothing for no limit.";
 const NOT_RUN = "There is a plan once a trial has run the chosen configuration.";
 
 /** A feed, with its `query`, its `limit`, and whether it was made for an earlier best: `isOutrun`. */
-export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
+export function readPlan({ spec, api, best, entry, wait, workerRest, isPareto }) {
   const text = lastingChoice("max_changes")[0].trim();
-  if (!/^\d{0,9}$/.test(text)) return { error: { message: BAD_LIMIT } };
+  const [form, message] = hasCosts(spec)
+    ? [/^(\d{1,9}(\.\d+)?)?$/, BAD_BUDGET]
+    : [/^\d{0,9}$/, BAD_LIMIT];
+  if (!form.test(text)) return { error: { message }, isLimitWrong: true };
   const limit = text === "" ? null : Number(text);
   const trial = isPareto ? trialsOf(entry)[0] : null;
   if (trial === undefined) return { error: { message: NOT_RUN }, limit };
-  const query = { max_changes: limit, trial, task: entry.task, wait };
+  const stages = wantedStages();
+  const query = { max_changes: limit, stages, trial, task: entry.task, wait };
   const isOutrun = ({ data, basis }) => Boolean(data) && !isSame(basis.target, entry.parameters);
   // An earlier gain is still one. "No gain", or the way to another point, would now be untrue.
   const isVoid = (feed) => isOutrun(feed) && (isPareto || !feed.data.changes.length);
@@ -52,7 +67,7 @@ export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
   // It follows `best`, so that it is known which best it was made for.
   const plan = read("plan", address(`${api}/plan`, query), best.basis.version, {
     rest,
-    selection: JSON.stringify([limit, entry.task, isPareto && lastingChoice("chosen")[0]]),
+    selection: JSON.stringify([limit, stages, entry.task, isPareto && lastingChoice("chosen")[0]]),
     basis: { results: best.basis.results, target: entry.parameters },
     isExact: true,
   });
@@ -62,14 +77,15 @@ export function readPlan({ api, best, entry, wait, workerRest, isPareto }) {
 }
 
 export function planCard(study) {
-  const { summary, api, plan } = study;
+  const { summary, spec, api, plan } = study;
+  const isBudget = hasCosts(spec);
   const [text, setText] = lastingChoice("max_changes");
   const limiter = h("input", {
-    inputmode: "numeric",
+    inputmode: isBudget ? "decimal" : "numeric",
     value: text,
     placeholder: "all",
-    "aria-label": "At most this many changes",
-    "aria-invalid": plan?.error?.message === BAD_LIMIT && "true",
+    "aria-label": isBudget ? "Budget for the changes" : "At most this many changes",
+    "aria-invalid": plan?.isLimitWrong && "true",
     onchange: ({ target }) => setText(target.value),
   });
   const file = async () => {
@@ -86,7 +102,8 @@ export function planCard(study) {
   const tools = [
     plan && freshness(plan),
     taskChooser(study, "Task of the plan"),
-    h("label.inline", null, "At most", limiter),
+    h("label.inline", null, isBudget ? "Budget" : "At most", limiter),
+    stageChooser(),
     plan && action("plan", "Download CSV", file),
   ];
   const heading = { id: "plan", title: "Change plan", tools };
@@ -95,13 +112,22 @@ export function planCard(study) {
   const show = (data) => [
     data.message && alert(data.message),
     data.changes.length
-      ? [outcome(study, data), caveat(study, data), steps(data.changes), totals(data)]
+      ? [
+          outcome(study, data),
+          caveat(study, data),
+          data.stages && stagesTable(study, data),
+          steps(data),
+          totals(data),
+          signOff(summary, plan.query),
+        ]
       : !data.message && empty(`Nothing ${reach} beats the live configuration.`),
   ];
   const changes = plan.data?.changes ?? [];
   const note = changes.length > 0 && [
     `${plural(changes.length, "change")}, in the order to make them.`,
     changes.at(-1).step < changes.length && "Make those that share a step together.",
+    changes.some(isProtective) && "Never skip one that protects something.",
+    plan.data.stages?.length > 1 && "To roll back, undo the last stage first.",
     plan.data.result.trials && "The figures are weighted means over the tasks.",
     study.isPareto && `The gains are in ${brief(plan.data.objective)}.`,
     plan.isOutrun && `It is for the best of the first ${count(plan.basis.results)} results.`,
@@ -157,16 +183,24 @@ function outcome(study, plan) {
     null,
     h("ul", null, study.spec.metric_columns.map(line)),
     simulated
-      ? badge(`Evaluated ${result.trials ? "on every task" : `in trial ${result.trial}`}`, "good")
+      ? badge(
+          `Evaluated ${result.trials ? "on every task" : `in trial ${result.trial}`}`,
+          uncheckedStages(plan).length ? "plain" : "good",
+        )
       : badge("Predicted only", "warn"),
   );
 }
 
-function caveat(study, { simulated, objective, result }) {
+function caveat(study, plan) {
+  const { simulated, objective, result } = plan;
+  const unchecked = uncheckedStages(plan).length;
   const where = result.trials ? " on every task" : result.task == null ? "" : " on this task";
   const lines = [
     !simulated &&
       `${where ? `This configuration has not run${where}` : "No trial has run this configuration"}. Evaluate it before you make the changes.`,
+    simulated &&
+      unchecked > 0 &&
+      `${count(unchecked)} of the stages ${unchecked > 1 ? "are" : "is"} only predicted, and may not be safe to stop at.`,
     isDoubtful(study, objective) &&
       "Trust in the model is low, so the predicted gains are guesses.",
   ].filter(Boolean);
@@ -180,7 +214,18 @@ function totals({ gain, predicted_gain: predicted }) {
   return gains.length > 0 && h("p.note.totals", null, `Total gain: ${gains.join(", ")}.`);
 }
 
-function steps(changes) {
+function signOff({ name }, { max_changes: limit, stages, trial, task }) {
+  const options = Object.entries({ "max-changes": limit, stages, trial, task })
+    .filter(([, value]) => value != null)
+    .map(([option, value]) => `--${option}=${quoted(String(value))}`);
+  const command = ["nextbest plan", name, ...options, "--output plan.html"].join(" ");
+  return h("p.note.sign-off", null, "To sign it: ", h("code", null, command));
+}
+
+const isProtective = ({ protects }) => protects?.length > 0;
+
+function steps(plan) {
+  const { changes, stages } = plan;
   const most = Math.max(...changes.map((each) => each.predicted_total ?? 0));
   const largest = Math.max(...changes.map((each) => Math.abs(each.predicted_total ?? 0)));
   const gain = (value) =>
@@ -188,6 +233,7 @@ function steps(changes) {
   const lastOfStep = new Map(changes.map((each) => [each.step, each]));
   const endsStep = (each) => lastOfStep.get(each.step) === each;
   const columns = [
+    stages && { title: "Stage", cell: (each) => stageLabel(each.stage, plan) },
     { title: "Step", kind: "faint", cell: (each) => each.step },
     { title: "Parameter", kind: "name", cell: (each) => each.parameter },
     { title: "Live", kind: "value", cell: (each) => valueText(each.live) },
@@ -198,7 +244,8 @@ function steps(changes) {
       cell: (each) =>
         endsStep(each) ? gain(each.predicted_gain) : h("span.faint", null, "with the next"),
     },
-    {
+    changes.some(isProtective) && { title: "Protects", cell: protectsText },
+    !stages && {
       title: "So far",
       kind: "number optional",
       cell: (each) =>

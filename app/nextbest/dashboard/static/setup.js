@@ -3,7 +3,7 @@
 import { SERVER, address } from "./api.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { setting } from "./format.js";
+import { guardsOf, hasCosts, number, setting } from "./format.js";
 import { copyable, quoted } from "./shell.js";
 import { card, code, empty, link, pagedTable, valueText } from "./widgets.js";
 
@@ -52,22 +52,30 @@ export function startCard(study) {
   const { summary, spec, caller } = study;
   const { name, counts } = summary;
   const metrics = spec.metric_columns;
+  const guards = guardsOf(spec);
   const isPlain = metrics.length === 1;
   const told = isPlain
     ? "0.5"
     : metrics.map((each) => `--metric ${quoted(`${each}=0.5`)}`).join(" ");
-  const printed = isPlain
-    ? 0.5
-    : { metrics: Object.fromEntries(metrics.map((each) => [each, 0.5])) };
-  const number = nextToTell(study);
+  const printed = isPlain && !guards.length ? 0.5 : exampleResult(spec);
+  const next = nextToTell(study);
+  const tell = `nextbest tell ${name} ${next}`;
+  // A result without its parts would keep no guard, so none is offered to paste.
   const commands = [
     CHOOSE_SERVER,
     !counts.pending && `nextbest ask ${name}`,
-    `nextbest tell ${name} ${number} ${told}`,
+    !guards.length && `${tell} ${told}`,
   ];
+  const how = guards.length
+    ? [
+        "with ",
+        h("code", null, `${tell} --parts FILE`),
+        ": the guards need a table of each area's KPIs.",
+      ]
+    : "in place of 0.5.";
   const byHand = counts.pending
-    ? `Trial ${number} is under way. If you asked for it by hand, tell its result in place of 0.5.`
-    : "Ask for a trial, run it, and tell its result in place of 0.5.";
+    ? [`Trial ${next} is under way. If you asked for it by hand, tell its result `, how]
+    : ["Ask for a trial, run it, and tell its result ", how];
   const heading = { id: "start", title: "No results yet" };
   if (
     !counts.pending &&
@@ -77,7 +85,7 @@ export function startCard(study) {
   return card(
     heading,
     h("p", null, byHand, tokenHint(caller)),
-    number ? copyable(commands.filter(Boolean).join("\n")) : h("p.empty.loading", null, "Loading…"),
+    next ? copyable(commands.filter(Boolean).join("\n")) : h("p.empty.loading", null, "Loading…"),
     h(
       "p",
       null,
@@ -89,6 +97,14 @@ export function startCard(study) {
   );
 }
 
+function exampleResult(spec) {
+  const halves = (names) => Object.fromEntries(names.map((each) => [each, 0.5]));
+  const guards = guardsOf(spec);
+  const area = guards[0]?.each[0] ?? spec.groups[0]?.name ?? "AREA";
+  const parts = guards.length ? { [area]: halves(guards.map(({ metric }) => metric)) } : undefined;
+  return { metrics: halves(spec.metric_columns), parts };
+}
+
 /** The oldest trial that is out, or else the one that the next ask gives. */
 function nextToTell({ summary: { counts, version }, views }) {
   const only = ["pending", "queued"].find((status) => counts[status]);
@@ -97,11 +113,44 @@ function nextToTell({ summary: { counts, version }, views }) {
   return read("next to tell", url, version, { isExact: true }).data?.items[0]?.number;
 }
 
+export function groupsCard({ spec: { groups } }) {
+  if (!groups.length) return null;
+  const optional = (title, field) =>
+    groups.some((group) => group[field] != null) && {
+      title,
+      kind: "number",
+      cell: (group) => group[field],
+    };
+  const columns = [
+    { title: "Name", kind: "name", cell: ({ name }) => name },
+    {
+      title: "Parameters",
+      kind: "name",
+      cell: ({ parameters }) => parameters.join(", ") || "none: an area",
+    },
+    optional("Latitude", "latitude"),
+    optional("Longitude", "longitude"),
+    optional("Azimuth", "azimuth"),
+  ];
+  return card(
+    { id: "groups", title: "Groups" },
+    pagedTable("groups", columns, groups, { size: 8, nameOf: ({ name }) => name }),
+  );
+}
+
 export function parametersCard({ spec }) {
+  const budgets = spec.constraints.filter(({ costs }) => costs);
+  const costOf = ({ name }) =>
+    budgets.map(({ costs }) => number(Object.hasOwn(costs, name) ? costs[name] : 1)).join(", ");
   const columns = [
     { title: "Name", kind: "name", cell: (each) => each.name },
     { title: "Type", kind: "faint", cell: (each) => each.type },
-    { title: "Values", kind: "message", cell: valuesOf },
+    {
+      title: "Values",
+      kind: "message",
+      cell: (each) => valuesOf(each) + (each.period ? `, with a period of ${each.period}` : ""),
+    },
+    hasCosts(spec) && { title: "Cost", kind: "number", cell: costOf },
     spec.baseline && {
       title: "Live",
       kind: "value",

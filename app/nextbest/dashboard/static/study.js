@@ -4,13 +4,14 @@ import { now } from "./api.js";
 import { bestCard, chosenEntry, followerCard, readBest, tasksCard } from "./best.js";
 import { h } from "./dom.js";
 import { COSTLY, LIGHT, poll, read } from "./feeds.js";
-import { constraint, count, traits } from "./format.js";
+import { constraint, count, guardsOf, traits } from "./format.js";
 import { frontCard, tradeOffsCard } from "./front.js";
 import { graphCard } from "./graph.js";
 import { insightCards, insightTools, readInsights } from "./insights.js";
+import { areasCard, mapCard } from "./network.js";
 import { planCard, readPlan } from "./plan.js";
 import { progressCard } from "./progress.js";
-import { parametersCard, startCard } from "./setup.js";
+import { groupsCard, parametersCard, startCard } from "./setup.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
 import { alert, badge, link, slimStack, stack, time, when } from "./widgets.js";
@@ -84,7 +85,9 @@ function sections(study) {
       h("div.cards", null, cards),
     );
   const { summary, search, spec, insights } = study;
-  const opening = summary.results ? resultCards(study) : [startCard(study), parametersCard(study)];
+  const opening = summary.results
+    ? [mapCard(study), resultCards(study)]
+    : [startCard(study), parametersCard(study), groupsCard(study), mapCard(study)];
   return [
     summary.results > 0 && tiles(study),
     section("results", null, [opening, spec.has_graph && graphCard(study)]),
@@ -109,8 +112,10 @@ function resultCards(study) {
   const tasks = spec.tasks?.goal === "per_task" && !isPareto && tasksCard(study);
   const plan = spec.baseline && planCard(study);
   const beside = tasks && plan ? stack(tasks, plan) : tasks || plan;
-  if (size <= 6 && !beside && !spec.follower) return [front, bestCard(study, true), progress];
   const chosen = [bestCard(study), spec.follower && followerCard(study)];
+  if (plan && guardsOf(spec).length)
+    return [front, beside, areasCard(study), progress, stack(chosen)];
+  if (size <= 6 && !beside && !spec.follower) return [front, bestCard(study, true), progress];
   if (size <= 6 && beside) return [front, progress, stack(beside, chosen)];
   return [front, progress, beside, size <= 12 ? slimStack(chosen) : stack(chosen)];
 }

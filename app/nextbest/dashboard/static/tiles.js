@@ -2,8 +2,20 @@
 
 import { gainIn, trialsOf, valueOf, whyNoBest } from "./best.js";
 import { h } from "./dom.js";
-import { NOTHING, brief, change, count, number, plural, rounded, standing } from "./format.js";
+import {
+  NOTHING,
+  brief,
+  change,
+  changeLimit,
+  count,
+  hasCosts,
+  number,
+  plural,
+  rounded,
+  standing,
+} from "./format.js";
 import { beforeAndAfter } from "./plan.js";
+import { uncheckedStages } from "./stages.js";
 import { meter } from "./widgets.js";
 
 const VERDICTS = { high: ["High", "good"], medium: ["Medium", "warn"], low: ["Low", "bad"] };
@@ -74,15 +86,18 @@ function gainTile(study) {
   const sides = changes.length > 0 && beforeAndAfter(plan.data, objective.name, summary.noisy);
   if (sides && plan.isOutrun)
     return { title, note: `${change(sides.after, sides.before)} before the latest best` };
+  const isUnchecked = uncheckedStages(plan.data).length > 0;
   const note = joined(
     forTask(study.entry),
-    plan.limit != null && `At most ${plural(plan.limit, "change")}`,
+    plan.limit != null &&
+      changeLimit(plan.limit, hasCosts(study.spec)).replace(/^./, (first) => first.toUpperCase()),
+    isUnchecked && "Not every stage is simulated",
     sides && (sides.isPredicted ? "Predicted" : `Baseline: ${sides.texts[0]}`),
     message && "See the plan's warning",
     asOf(plan),
   );
   if (!sides) return { title, figure: changes.length || message ? null : "No gain", note };
-  const isSure = simulated && gainIn(objective, sides.after, sides.before) > 0;
+  const isSure = simulated && !isUnchecked && gainIn(objective, sides.after, sides.before) > 0;
   const tone = message ? "warn" : isSure && "good";
   return { title, figure: change(sides.after, sides.before), note, tone };
 }

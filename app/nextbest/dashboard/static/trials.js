@@ -4,7 +4,7 @@ import { address, download, now, request } from "./api.js";
 import { trialsOf } from "./best.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
-import { brief, count, duration, number } from "./format.js";
+import { brief, count, duration, number, plural } from "./format.js";
 import { amendRow, listing } from "./listing.js";
 import { notify } from "./notices.js";
 import { choice } from "./state.js";
@@ -158,6 +158,7 @@ export function trialsCard(study) {
 
 function statusBadge(row, leaders, isPareto) {
   if (row.excluded) return badge("excluded");
+  if (row.broken_guards) return badge(`breaks ${plural(row.broken_guards, "guard")}`, "warn");
   if (row.breaks_constraint) return badge("breaks a constraint", "warn");
   if (leaders.has(row.number)) return badge(isPareto ? "on the front" : "best", "good");
   return badge(row.status);
