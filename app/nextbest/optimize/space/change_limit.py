@@ -96,7 +96,9 @@ class ChangeLimit:
         """
         taken, spare, prices = np.zeros_like(wanted), spare.copy(), self.costs[:, axes]
         order = np.where(wanted, -priorities, np.inf).argsort(axis=1)
-        order = order[:, : wanted.sum(axis=1).max(initial=0)]
+        # Where changes are only counted none is passed over, so the first few settle it.
+        counts = spare.min(axis=1) if (prices == 1).all() else wanted.sum(axis=1)
+        order = order[:, : int(counts.max(initial=0))]
         rows, waiting = np.arange(len(wanted)), np.take_along_axis(wanted, order, axis=1)
         while len(rows):
             fits = waiting.copy()
