@@ -34,7 +34,7 @@ class LocalStudy:
             fields["graph"] = {"edges": edges, "threshold": graph.graph.get("threshold")}
         spec = StudySpec.model_validate({"name": "local", **fields})
         self._definition = definition = Definition.of(spec.filled(warm=source is not None))
-        problem = problem_of(definition, source._as_earlier() if source else None)
+        self.problem = problem = problem_of(definition, source._as_earlier() if source else None)
         self._optimizer = Optimizer(problem, torch.device("cpu"))
         self.initial_trials = problem.options.initial_trials
         self._trials: list[Fields] = []
@@ -44,11 +44,11 @@ class LocalStudy:
         self._broken_guards: list[int] = []
 
     def ask(self, count: int = 1) -> list[Asked]:
-        answer = self._optimizer.suggest(self._request(count))
+        answer = self._optimizer.suggest(self.request(count))
         if answer.fallback_cause:
             raise RuntimeError(f"the fit failed: {answer.fallback_cause}")
         self._state, self._origins = answer.state, [each.origin for each in answer.suggestions]
-        return [self._named(each.point) for each in answer.suggestions]
+        return [self.named(each.point) for each in answer.suggestions]
 
     def tell(self, asked: Asked, result: Mapping[str, Any]) -> None:
         row = ImportRow(parameters=asked[0], task=asked[1], **result)
@@ -61,22 +61,22 @@ class LocalStudy:
         self._broken_guards.append(len(list(breaches(self._limits, amounts))))
 
     def best(self) -> list[Asked]:
-        return [self._named(each.point) for each in self._optimizer.recommend(self._request(1))]
+        return [self.named(each.point) for each in self._optimizer.recommend(self.request())]
 
     def best_with_prediction(self) -> tuple[Asked, Prediction]:
         """Of a single objective, with its sign turned so that higher is better."""
-        (best,) = self._optimizer.recommend(self._request(1))
-        return self._named(best.point), best.predictions[0]
+        (best,) = self._optimizer.recommend(self.request())
+        return self.named(best.point), best.predictions[0]
 
     def advises_to_stop(self) -> bool:
-        advice = self._optimizer.explain(self._request(1)).advice
+        advice = self._optimizer.explain(self.request()).advice
         return advice is not None and advice.stop
 
-    def _named(self, point: Point) -> Asked:
+    def named(self, point: Point) -> Asked:
         space = self._definition.space
         return space.configuration_of(space.settings_at(point)), space.task_at(point)
 
-    def _request(self, count: int) -> Request:
+    def request(self, count: int = 1) -> Request:
         definition, goals = self._definition, self._definition.goals
         history = history_of(definition, self._trials)
         history = replace(history, broken_guards=np.array(self._broken_guards, np.int64))

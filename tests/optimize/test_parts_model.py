@@ -40,6 +40,12 @@ def test_the_first_feature_is_a_straight_line_in_the_coordinates(axis):
     assert np.corrcoef(features[:, 0, 0], axis.coordinates)[0, 1] == pytest.approx(1)
 
 
+def kernel_of(left, right):
+    own, *others = torch.einsum("mar,nar->amn", left, right)
+    m = 0.3 * others[0] + 0.2 * others[1]
+    return CONSTANT_VARIANCE + own + m + 0.5 * own * m + 0.4 * m**2 / 0.5
+
+
 def test_tables_give_the_exact_posterior_of_any_one_change():
     rng, basis = np.random.default_rng(0), basis_of(ordinals(3))
     points = torch.tensor(rng.integers(5, size=(15, 3)))
@@ -56,9 +62,7 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
     tables = Tables(basis, first.effects[0], fitted.slots, pairs, anchor)
 
     def kernel(left, right):
-        own, *others = torch.einsum("mar,nar->amn", basis(left), basis(right))
-        m = 0.3 * others[0] + 0.2 * others[1]
-        return CONSTANT_VARIANCE + own + m + 0.5 * own * m + 0.4 * m**2 / 0.5
+        return kernel_of(basis(left), basis(right))
 
     def prior_mean(points):
         return (basis(points) * (loadings @ shapes)).sum((1, 2))
@@ -77,3 +81,58 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
         gain = tables.gains(pair, anchor)[1]
         expected = contrast @ prior_mean(pair) + cross @ inverse @ (targets[0] - prior_mean(points))
         assert gain.item() == pytest.approx(expected.item())
+
+
+def test_a_process_by_itself_gives_the_exact_posterior_anywhere():
+    rng, basis = np.random.default_rng(0), basis_of(ordinals(3))
+    seen, new = (basis(torch.tensor(rng.integers(5, size=(count, 3)))) for count in (15, 4))
+    targets, ones = torch.tensor(rng.normal(size=(3, 15))), torch.ones(3).double()
+    tasks = torch.zeros(15, dtype=torch.int64)
+    data = PartsData(seen.permute(1, 2, 0), targets, targets**0, 0, ones, tasks, ones[:1])
+    rows = torch.arange(3), *map(ones.new_tensor, ([1, 0.3, 0.2], [0.5, 0.4], [0.1, 0.1]))
+    shared = ones, ones, ones[:, None], ones.new_zeros(3, 3, 2), ones.new_zeros(3, 2, 4)
+    fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
+    means, variances = LocalGPs(data, torch.tensor([0]), fitted).at(new.permute(1, 2, 0), 0)
+
+    cross = kernel_of(new, seen)
+    weights = cross @ (kernel_of(seen, seen) + 0.1 * torch.eye(15).double()).inverse()
+    assert means[0].tolist() == pytest.approx((weights @ targets[0]).tolist())
+    expected = (kernel_of(new, new) - weights @ cross.T).diagonal()
+    assert variances[0].tolist() == pytest.approx(expected.tolist())
+
+
+GROUPED = [Axis(5, True), Axis(4, True), Axis(4, True), Axis(3, True), Axis(3, False)]
+GROUPED_BASIS = Basis(GROUPED, Grid(GROUPED, CPU), [(0, 1), (0, 2, 3), ()])
+
+
+def test_axes_form_a_block_if_they_are_in_just_the_same_groups():
+    assert GROUPED_BASIS.blocks.tolist() == [0, 1, 2, 2, 3]
+    assert GROUPED_BASIS.roles.tolist() == [0, 1, 1, 2, 0]
+
+
+def test_the_joint_features_of_a_block_are_centred_and_orthogonal():
+    features = GROUPED_BASIS(torch.cartesian_prod(*(torch.arange(x.size) for x in GROUPED)))
+    covariances = features.permute(1, 2, 0) @ features.transpose(0, 1) / len(features)
+    assert features.mean(0).abs().max() < 1e-9
+    assert (covariances - GROUPED_BASIS.variances.diag_embed()).abs().max() < 1e-9
+    assert GROUPED_BASIS.variances[2][(GROUPED_BASIS.degrees > 0).sum(1) == 2].any()
+
+
+def test_tables_of_blocks_give_the_same_for_moves_as_for_the_points_that_they_lead_to():
+    rng, basis = np.random.default_rng(0), GROUPED_BASIS
+    slots, rank = torch.tensor([[2, 0, 1], [2, 3, 0], [1, 2, 3]]), basis.rank
+    effects, pairs = (torch.tensor(rng.normal(size=s)) for s in [(4, rank), (3, 3, rank, rank)])
+    pairs[:, 0] = 0
+    bases = basis.space.sample(3, rng)
+    tables, moves = Tables(basis, effects, slots, pairs, bases[0]), basis.space.changes(99, rng)
+    moves = basis.space.moves(bases, moves)
+
+    def by_definition(points):
+        features = basis(points)
+        paired = "mpkr,pkrs,mps->m", features[:, slots], pairs, features[:, slots[:, 0]]
+        return (features * effects).sum((1, 2)) + torch.einsum(*paired)
+
+    points = moves.points.flatten(0, 1)
+    expected = (by_definition(points) - by_definition(bases[:1])).tolist()
+    assert tables.values(moves).tolist() == pytest.approx(expected)
+    assert tables.values(points).tolist() == pytest.approx(expected)

@@ -14,11 +14,11 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search
-from nextbest.optimize.acquisition.guarded import Penalty, drawn
+from nextbest.optimize.acquisition.guarded import OBJECTIVE_DRAW, GuardedTurns, Kind
 from nextbest.optimize.acquisition.hypervolume import MIN_MARGIN, HypervolumeImprovement
 from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
+from nextbest.optimize.acquisition.penalty import Penalty
 from nextbest.optimize.arrays import Flags, Values
-from nextbest.optimize.models.additive.guards import Margins
 from nextbest.optimize.models.additive.model import AdditiveGP, blended
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
 from nextbest.optimize.models.additive.total import Total
@@ -41,6 +41,8 @@ PRICINGS = 7
 """A climb that breaks a limit is repeated so often, to bisect its price."""
 CLIMB_WORK = 128
 """A climb for a further weighting or price counts as scoring so many points."""
+GUARDED_CLIMBS = 2
+"""A guard on every part adds the work of so many."""
 BOLD_SHARE, BOLD_SCALE = 0.75, 1.4
 """Such draws are wider, take in the metrics that have bounds, and trust that. A search that always
 heeds the risk never learns what lies just beyond the settings that it knows to be safe."""
@@ -50,25 +52,6 @@ SAFETY_IN_SDS = 0.5
 """By how much a climb aims to clear each limit."""
 HEAD_START_IN_SDS = 1e3
 """Until a result keeps the bounds, every gain is raised by this, so that feasibility decides."""
-
-
-class P:
-    """The constants of a guarded search."""
-
-    EVERY = 3
-    EXACT = 0
-    TEMPER = 1.0
-    ANCHOR = 3.0
-    ANCHOR_B = 3.0
-    COUNT = 0.0
-    GDRAW = 0.8
-    ODRAW = 0.8
-    BDOUBT = 0.0
-    DOUBT = 1.0
-    CLAM = 0.0
-    BONUS = 0.0
-    LAM = (1.0, 3.0)
-    MU = (0.03, 0.1, 0.3, 1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -89,6 +72,8 @@ class AdditiveThompson(Acquisition):
 
     shares_searches = False
     bonus, safety = INCUMBENT_BONUS, SAFETY_IN_SDS
+    guarded_kind: Kind | None = None
+    """Where it takes no turns."""
 
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
@@ -107,14 +92,13 @@ class AdditiveThompson(Acquisition):
         self.limits: list[Limit] = []
         self.penalties: list[Penalty] = []
         """For the guards, each stricter than the last."""
-        self.has_other_risks = bool(models.failures or models.bounds)
+        self._guarded = GuardedTurns(models) if models.guards else None
         self._is_bold = False
-        self._margins: dict[int, list[Margins]] = {}
-        self._period = max(P.EVERY, len(data.pending) + 1) if models.guards else self._period
-        self._until_exploit = -len(data.searched) % self._period
         self._slots = len(self._totals) * self._totals[0][0].mean.slots.numel()
         self._is_priced = any(isinstance(b.model, AdditiveGP) for b in models.bounds.values())
         climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * self._is_priced)
+        guards = sum(len(each.nodes) for each in models.guards) * models.tasks.count
+        climbs += math.ceil(GUARDED_CLIMBS * guards / len(self._totals[0][0].mean.slots))
         self.work_besides_scores = (climbs - 1) * CLIMB_WORK * self._slots
 
     @property
@@ -146,6 +130,8 @@ class AdditiveThompson(Acquisition):
             starts = self.starts(models.problem.options.best_k)
         starts = tasks.join(tasks.split(starts)[0], task)
         has_exploited = self._until_exploit in (-1, self._period - 1)
+        if self._guarded:
+            has_exploited = self._guarded.has_ended_repairs
         self._draw(starts, context.rng)
         is_free = np.count_nonzero(self.blend) > 1 and tried.region.task is None
         # Each exploit is followed by a check, so that the best settings get results on every task.
@@ -163,30 +149,15 @@ class AdditiveThompson(Acquisition):
 
     def value(self, where: Where) -> Tensor:
         """Like the logarithm of the gain over the start, but finite for a loss."""
+        penalties = self._penalties_at(where)
         if self._hypervolume:
-            return self._hypervolume.value(where)
+            return self._hypervolume.value(where) - penalties / self._typical_sd
         gains = self.climbs[0][0].values(self.models.tasks.settings_of(where)) - self._best_f
-        if self.penalties and self._is_bold:
-            gains -= self._penalised(where, self.penalties[-1])
-        return (gains / self._typical_sd + self._head_start).asinh()
-
-    def _penalised(self, where: Where, penalty: Penalty) -> Tensor:
-        settings = self.basis.space.widen(self.models.tasks.split(points_of(where))[0])
-        return torch.stack([penalty(self.basis(each)) for each in settings])
+        return ((gains - penalties) / self._typical_sd + self._head_start).asinh()
 
     def log_feasibility(self, where: Where) -> Tensor:
-        """(m,) on all the members of the blend. A bold trial goes by its draws of the limits."""
-        logs = self.log_other_feasibility(where)
-        if self._is_bold or not self.penalties:
-            return logs
-        if P.EXACT:
-            return logs + P.TEMPER * sum(each.log_probability(where) for each in self.models.guards)
-        return logs - P.TEMPER * self._penalised(
-            where, replace(self.penalties[-1], per_risk=1, per_shortfall=0)
-        )
-
-    def log_other_feasibility(self, where: Where) -> Tensor:
-        """The same, but for the guards."""
+        """(m,) on all the members of the blend. A bold trial goes by its draws of the limits, and
+        the guards are in the value."""
         models = self.models
         if not self._is_bold and np.count_nonzero(self.blend) == 1:
             return models.log_unguarded_feasibility(where)
@@ -194,7 +165,7 @@ class AdditiveThompson(Acquisition):
         drawn = {limit.model for limit in self.limits if self._is_bold}
         logs = [
             each.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
-            for each in (*models.failures, *models.bounds.values())
+            for each in models.unguarded
             if each.model not in drawn
         ]
         if drawn:
@@ -214,6 +185,12 @@ class AdditiveThompson(Acquisition):
                 lead = each.sign * (means[each.task] - each.target)
                 cleared.append(lead >= self.safety * sds[each.task])
         return np.array(cleared, np.bool_)
+
+    def _penalties_at(self, where: Where) -> Tensor | float:
+        if not self.penalties:
+            return 0.0
+        settings = self.basis.space.widen(self.models.tasks.split(points_of(where))[0])
+        return torch.stack([self.penalties[-1].at(self.basis(each)).amount for each in settings])
 
     def _slacks(self, where: Where) -> Tensor:
         """(j, m) by how much the tables of each limit keep it."""
@@ -255,13 +232,13 @@ class AdditiveThompson(Acquisition):
 
     def _draw(self, starts: Tensor, rng: np.random.Generator) -> None:
         models, basis = self.models, self.basis
-        exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
-        self._is_bold = not exploits and self._is_priced and rng.random() < BOLD_SHARE
-        self._is_bold |= not exploits and bool(models.guards)
+        # Each weighting would start from another result, and need the guards' tables there.
+        weightings = self._weightings(1 if self._guarded else DIRECTIONS, rng)
+        exploits, guarded_start = self._take_turn(np.array(weightings[0]), rng)
         members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
         means, roots = zip(*(blended(each, self.blend) for each in models.objectives), strict=True)
         self.climbs = []
-        for weights in self._weightings(DIRECTIONS, rng):
+        for weights in weightings:
             mean = weighted_sum(list(zip(weights, means, strict=True)))
             start = int(mean.values(settings).argmax()) if len(means) > 1 else 0
             spreads = torch.cat(
@@ -269,17 +246,15 @@ class AdditiveThompson(Acquisition):
             )
             if exploits:
                 towards = spreads.mT @ basis(basis.space.widen(settings[start]))[..., None]
-                deviations = (
-                    P.BONUS if models.guards else self.bonus
-                ) * torch.nn.functional.normalize(towards, eps=1e-300)
+                bonus = 0 if self._guarded else self.bonus
+                deviations = bonus * torch.nn.functional.normalize(towards, eps=1e-300)
             else:
                 deviations = self._normals(spreads, rng)
             tables = _shifted(mean, spreads, deviations)
-            self.climbs.append((tables, starts[start]))
+            setting = settings[start] if guarded_start is None else guarded_start
+            self.climbs.append((tables, models.tasks.join(setting, models.tasks.of(starts)[start])))
         self._best_f = tables.values(settings[start, None])
         self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
-        if models.guards:
-            self._guard(starts, members, mean, rng)
         self.limits = [
             Limit(bounds.model, task, sign, target, self._tables_of(bounds.model.totals[task], rng))
             for bounds in models.bounds.values()
@@ -289,30 +264,21 @@ class AdditiveThompson(Acquisition):
             if math.isfinite(target)
         ]
 
-    def _guard(
-        self, starts: Tensor, members: list[int], mean: Tables, rng: np.random.Generator
-    ) -> None:
-        models, data, basis = self.models, self.models.data, self.basis
-        parts = data.history.parts
-        keep = np.isin(parts.rows, data.results)
-        rows = parts.rows[keep]
-        unit = float(self._totals[0][0].unit)
-        short = sum(each.shortfalls() for each in models.guards)[keep]
-        broken = data.history.broken_guards[rows]
-        y = models.targets[data.results.searchsorted(rows), 0]
-        net = y - unit * ((P.ANCHOR_B if self._is_bold else P.ANCHOR) * short + P.COUNT * broken)
-        row = int(rows[net.argmax()])
-        margins = Margins.join(
-            [g.margins(row, t) for g in models.guards for t in members if g.has_limits(t)]
-        )
-        start = data.points(np.array([row]))[0]
-        self.climbs = [(t, start) for t, _ in self.climbs]
-        self.info = (row, int(broken[net.argmax()]))
-        if self._is_bold:
-            m = drawn(margins, P.GDRAW, rng) if P.GDRAW else margins
-            self.penalties = [Penalty(m, rng, 0, unit * x, P.BDOUBT) for x in P.LAM]
-        else:
-            self.penalties = [Penalty(margins, rng, unit * x, unit * P.CLAM, P.DOUBT) for x in P.MU]
+    def _take_turn(self, weights: Values, rng: np.random.Generator) -> tuple[bool, Tensor | None]:
+        """Whether the means are to be climbed and, under guards, the setting to start from."""
+        exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
+        if self._guarded is None:
+            self._is_bold = not exploits and self._is_priced and rng.random() < BOLD_SHARE
+            return exploits, None
+        shares = (each.transform.shares(self.blend) for each in self.models.objectives)
+        units = [
+            own @ [x.unit for x in each] for own, each in zip(shares, self._totals, strict=True)
+        ]
+        aim = self.blend, weights, float(weights @ units)
+        kind = self.guarded_kind or self._guarded.next_kind(*aim)
+        turn = self._guarded.turn(kind, *aim, rng)
+        self._is_bold, self.penalties = kind == "bold", turn.penalties
+        return not self._is_bold, self.models.tasks.split(turn.start)[0]
 
     def _tables_of(self, total: Total, rng: np.random.Generator) -> Tables:
         if not self._is_bold:
@@ -321,9 +287,8 @@ class AdditiveThompson(Acquisition):
 
     def _normals(self, roots: Tensor, rng: np.random.Generator) -> Tensor:
         draw = rng.standard_normal((len(roots), roots.shape[2], 1))
-        return (
-            P.ODRAW if self.models.guards else BOLD_SCALE if self._is_bold else DRAW_SCALE
-        ) * self.basis.space.tensor(draw)
+        bold = OBJECTIVE_DRAW if self._guarded else BOLD_SCALE
+        return (bold if self._is_bold else DRAW_SCALE) * self.basis.space.tensor(draw)
 
     def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
         """(count, o) spread over the simplex, for objectives that are as wide as the front."""
@@ -344,7 +309,7 @@ class AdditiveThompson(Acquisition):
 class AdditiveMean(AdditiveThompson):
     """The posterior mean of one blend, of settings that are safe enough to recommend."""
 
-    bonus = 0.0
+    bonus, guarded_kind = 0.0, "repair"
 
     def __init__(self, models: ModelList, blend: Values) -> None:
         super().__init__(models)
@@ -358,7 +323,11 @@ class AdditiveMean(AdditiveThompson):
         return search(context)
 
     def score(self, where: Where) -> Tensor:
-        return self.value(where) + confidence_costs(self.log_feasibility(where))
+        logs = self.log_feasibility(where)
+        for guard in self.models.guards:
+            sets = self.models.tasks.on_members(points_of(where), self.blend)
+            logs = logs + guard.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
+        return self.value(where) + confidence_costs(logs)
 
 
 def _shifted(tables: Tables, roots: Tensor, deviations: Tensor) -> Tables:

@@ -74,7 +74,9 @@ class AdditiveDependence(PartialDependence):
         for one, other in combinations(roles, 2):
             used = (members[:, [one, other]] >= 0).all(1)
             pairs.append(members[used][:, [one, other]])
-            variances.append(sizes[used][:, tensor(basis.degrees[:, [one, other]].all(1))].sum(1))
+            variances.append(
+                sizes[used][:, tensor(basis.degrees[:, [one, other]].min(1) > 0)].sum(1)
+            )
         axes = np.sort(sweep.axes[torch.cat(pairs).cpu().numpy()], axis=1)
         return axes, self._unit**2 * on_host(torch.cat(variances))
 

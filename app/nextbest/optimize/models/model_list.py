@@ -47,8 +47,11 @@ class ModelList:
         }
         trained = (train_guard(training, guard) for guard in self.data.guards)
         self.guards = [each for each in trained if each]
-        self.feasibility: list[Success | WithinBounds | GuardModel]
-        self.feasibility = [*self.failures, *self.bounds.values(), *self.guards]
+        self.unguarded: list[Success | WithinBounds] = [*self.failures, *self.bounds.values()]
+        self.feasibility: list[Success | WithinBounds | GuardModel] = [
+            *self.unguarded,
+            *self.guards,
+        ]
         self.in_use: list[Model | GuardModel] = [each.model for each in self.objectives]
         """The models that judge a candidate."""
         self.in_use += [each.model for each in self.feasibility]
@@ -59,7 +62,7 @@ class ModelList:
         return sum(guarded, self.log_unguarded_feasibility(where))
 
     def log_unguarded_feasibility(self, where: Where) -> Tensor:
-        logs = [each.log_probability(where) for each in (*self.failures, *self.bounds.values())]
+        logs = [each.log_probability(where) for each in self.unguarded]
         return sum(logs[1:], logs[0]) if logs else points_of(where)[:, 0].double() * 0
 
     def log_feasibility_on(self, points: Tensor, blend: Values) -> Tensor:

@@ -4,12 +4,13 @@ Points have a level for every axis, like the tables'.
 Shapes: w axes in B blocks with R features; L options for a block's levels; j budgets.
 """
 
+from copy import copy
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from nextbest.optimize.acquisition.guarded import Penalty
+from nextbest.optimize.acquisition.penalty import Penalised, Penalty
 from nextbest.optimize.models.additive.tables import Tables
 
 MAX_ROUNDS, MAX_EXCHANGES = 40, 6
@@ -33,31 +34,32 @@ class Budgets:
 
 
 class Ascent:
-    def __init__(
-        self,
-        tables: Tables,
-        options: Tensor,
-        budgets: Budgets | None = None,
-        penalty: Penalty | None = None,
-    ) -> None:
+    def __init__(self, tables: Tables, options: Tensor, budgets: Budgets | None) -> None:
         """`options` are (L, w). A block takes all its levels from one of those rows."""
         self.tables, self.options, self._basis = tables, options, tables.basis
-        self._budgets, self._penalty = budgets, penalty
+        self._budgets = budgets
+        self._penalty: Penalty | None = None
         self._features = self._basis(options)
-        self._min_gain = (SLIGHT_RISE if penalty else MIN_RISE) * tables.effects.abs().mean()
+        self._latest: dict[Tensor, tuple[Tensor, Penalised | None]] = {}
         if budgets:
             self._costs = self._costs_of(options)
             """(j, L, B)"""
             self._weights = 1 / budgets.most.clamp_min(ROUNDING)[:, None, None]
 
+    @property
+    def _min_gain(self) -> Tensor:
+        return (SLIGHT_RISE if self._penalty else MIN_RISE) * self.tables.effects.abs().mean()
+
     def on(self, tables: Tables, penalty: Penalty | None) -> "Ascent":
-        return Ascent(tables, self.options, self._budgets, penalty)
+        other = copy(self)
+        other.tables, other._penalty, other._latest = tables, penalty, {}
+        return other
 
     def gains(self, point: Tensor) -> Tensor:
         """(L, B) of giving one block each of its options."""
-        features = self._basis(point)
+        features, penalised = self._at(point)
         gains = ((self._features - features) * self.tables.slopes(features)).sum(2)
-        return self._penalty.deducted(gains, self._features, features) if self._penalty else gains
+        return penalised.deducted(gains, self._features) if penalised else gains
 
     def taking(self, point: Tensor, choices: Tensor, moving: Tensor) -> Tensor:
         """(..., w) with each of the (..., B) moving blocks at its (B,) choice of option."""
@@ -80,11 +82,18 @@ class Ascent:
             return torch.ones_like(self._features[..., 0], dtype=torch.bool)
         return (self._extra_costs(point) <= 0).all(0)
 
+    def _at(self, point: Tensor) -> tuple[Tensor, Penalised | None]:
+        """Its features and its penalty. A round looks at each of two points several times."""
+        if point not in self._latest:
+            features = self._basis(point)
+            own = features, self._penalty.at(features) if self._penalty else None
+            self._latest = dict([*self._latest.items()][-1:]) | {point: own}
+        return self._latest[point]
+
     def _rise(self, point: Tensor, origin: Tensor) -> Tensor:
-        rise = self.tables.gains(point[None], origin)[0]
-        if self._penalty:
-            rise += self._penalty(self._basis(origin)) - self._penalty(self._basis(point))
-        return rise
+        (before, was), (after, now) = self._at(origin), self._at(point)
+        rise = ((after - before) * self.tables.slopes((after + before) / 2)).sum()
+        return rise + was.amount - now.amount if was and now else rise
 
     def _climb(self, point: Tensor) -> Tensor:
         """A block moves if it still gains after its worst overlaps with those that gain more."""
@@ -93,15 +102,15 @@ class Ascent:
             gains, best, order, moving = self._choices(point, self.gains(point))
             if not moving.any():
                 break
-            features, ranks = self._basis(point), order.argsort()
+            (features, penalised), ranks = self._at(point), order.argsort()
             changes = self._basis(self.taking(point, best, moving)) - features
             later = torch.where(ranks[slots] > ranks[slots[:, :1]], slots, slots[:, :1])
             overlaps = self.tables.overlaps(changes).clamp_max(0)
             gains = gains.index_add(0, later.flatten(), overlaps.flatten())
-            if self._penalty is None:
+            if penalised is None:
                 point = self.taking(point, best, moving & (gains > self._min_gain))
                 continue
-            moving &= gains - self._penalty.overlaps(features, changes, ranks) > self._min_gain
+            moving &= gains - penalised.overlaps(changes, ranks) > self._min_gain
             # A block may have counted on one that stays after all.
             places, count = moving[order].cumsum(0)[ranks], int(moving.sum())
             while count:

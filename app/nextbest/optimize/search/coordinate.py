@@ -117,11 +117,12 @@ def _joint_options(
     strides, totals = (sizes.cumprod(1) // sizes)[basis.blocks, basis.roles], sizes.prod(1)
     numbers = np.arange(min(totals.max(), MAX_JOINT_OPTIONS))[:, None]
     places, is_sampled = numbers // strides % counts, totals[basis.blocks] > MAX_JOINT_OPTIONS
-    if not is_sampled.any():
-        return table[np.arange(len(table)), places]
-    places = np.where(is_sampled, rng.integers(counts, size=places.shape), places)
-    stays = is_sampled & (rng.random(places.shape) < 1 / 2)
-    return np.where(stays, known[numbers[:, 0] % 2], table[np.arange(len(table)), places])
+    shape = len(numbers), np.count_nonzero(is_sampled)
+    places[:, is_sampled] = rng.integers(counts[is_sampled], size=shape)
+    options: Levels = table[np.arange(len(table)), places]
+    stays = known[:, is_sampled][numbers[:, 0] % 2]
+    options[:, is_sampled] = np.where(rng.random(shape) < 1 / 2, stays, options[:, is_sampled])
+    return options
 
 
 class _Candidates:
@@ -136,16 +137,15 @@ class _Candidates:
 
     def __call__(self) -> Tensor:
         """(m, w)"""
-        context, has_risks = self._context, self._acquisition.has_other_risks
-        on_the_way = self._tightened_peaks()
-        peaks = self._priced_peaks(on_the_way)
+        context, has_risks = self._context, bool(self._acquisition.models.unguarded)
+        peaks = self._priced_peaks(self._guarded_peak())
         peak = peaks[-1]
         is_clear = not context.tried.contains(self._space.narrow(peak[None]))
         is_clear = is_clear and len(peaks) == context.picks == 1
         if is_clear and not (has_risks and self._excess_risk(peaks) > 0):
-            return on_the_way
+            return peaks
 
-        paths = [on_the_way, peaks, self._nearby(peak)]
+        paths = [peaks, self._nearby(peak)]
         if self._sums:
             paths.append(self._retreat(peak, self._excess, self._excess_relief))
             peak = paths[-1][-1]
@@ -156,18 +156,18 @@ class _Candidates:
             paths += [self._advance(peak), self._nearby(self._start)]
         return torch.cat(paths)
 
-    def _tightened_peaks(self) -> Tensor:
-        """(m, w) under each of the guards' penalties in turn. The last stays with the ascent."""
-        peaks, ascent = [self._start], self._ascent
-        for penalty in self._acquisition.penalties or [None]:
-            self._ascent = ascent.on(ascent.tables, penalty) if penalty else ascent
-            peaks.append(self._ascent.peak(peaks[-1], afresh=len(peaks) == 1))
-        return torch.stack(peaks[1:])
+    def _guarded_peak(self) -> Tensor:
+        """(w,) under each of any penalties in turn. The last stays with the ascent."""
+        peak, tables = self._start, self._ascent.tables
+        for nth, penalty in enumerate(self._acquisition.penalties or [None]):
+            self._ascent = self._ascent.on(tables, penalty)
+            peak = self._ascent.peak(peak, afresh=not nth)
+        return peak
 
     def _priced_peaks(self, unpriced: Tensor) -> Tensor:
         """(m, w) Where the peak breaks a bound on an additive metric, that metric joins the tables
         at a price: a Lagrange multiplier. The last peak is the cheapest that clears all limits."""
-        ascent, limits, peaks = self._ascent, self._acquisition.limits, [unpriced[-1]]
+        ascent, limits, peaks = self._ascent, self._acquisition.limits, [unpriced]
         if self._acquisition.are_cleared(self._space.narrow(peaks[0])).all():
             return peaks[0][None]
         penalty = next(reversed(self._acquisition.penalties), None)
@@ -234,7 +234,7 @@ class _Candidates:
         return torch.where(is_made[:, self._basis.block_of], goal, start)
 
     def _excess_risk(self, points: Tensor) -> Tensor:
-        feasibility = self._acquisition.log_other_feasibility(self._space.narrow(points))
+        feasibility = self._acquisition.log_feasibility(self._space.narrow(points))
         return (SLIGHT_RISK - feasibility).clamp_min(0)
 
     def _risk_relief(self, point: Tensor) -> Tensor:

@@ -56,6 +56,7 @@ class Margins:
 
     @classmethod
     def join(cls, several: list[Self]) -> Self:
+        several = [each for each in several if len(each.levels)] or several
         columns = ([getattr(each, field.name) for each in several] for field in fields(cls))
         return several[0] if len(several) == 1 else cls(*map(torch.cat, columns))
 
@@ -70,10 +71,6 @@ class Margins:
 
     def slopes_at(self, changes: Tensor) -> Tensor:
         return self.slopes + paired_slopes(self.pairs, changes)
-
-    def variances(self, changes: Tensor) -> Tensor:
-        """(j, K, L) that each slot adds, for L alternative (j, K, L, R) changes."""
-        return ((changes @ self.covariances) * changes).sum(3).clamp_min(0)
 
 
 class GuardModel:
@@ -96,8 +93,9 @@ class GuardModel:
             self.basis.space.tensor,
             on_host(sample.targets.any(1) * sample.units) > 0,
         )
-        nodes, own, places = np.intersect1d(guard.nodes, structure.nodes, True, True)
-        own, places = own[has_varied[places]], places[has_varied[places]]
+        _, own, places = np.intersect1d(guard.nodes, structure.nodes, True, True)
+        is_used = has_varied[places] & np.isfinite(guard.limits[..., own]).any((0, 1))
+        own, places = own[is_used], places[is_used]
         self.column, self.nodes = guard.column, guard.nodes[own]
         self.limits: Values = guard.limits[..., own]
         """(2, T, g) in the metric's units."""
@@ -162,10 +160,10 @@ class GuardModel:
         sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
         sides = []
         for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
-            if (has := limits.abs() < FAR).any():
-                signed = (sign * each for each in (levels - limits, slopes, pairs))
-                every = slots, features[slots], *signed, covariances, noises, sizes
-                sides.append(Margins(*(each if has.all() else each[has] for each in every)))
+            signed = (sign * each for each in (levels - limits, slopes, pairs))
+            every = slots, features[slots], *signed, covariances, noises, sizes
+            has = limits.abs() < FAR
+            sides.append(Margins(*(each if has.all() else each[has] for each in every)))
         return Margins.join(sides)
 
     def shortfalls(self) -> Values:
@@ -180,9 +178,6 @@ class GuardModel:
         lacking = np.nansum(np.maximum(low - told, told - high).clip(0), axis=1)
         shortfalls: Values = lacking / np.sqrt(np.square(self._units[tasks]).mean(1))
         return shortfalls
-
-    def has_limits(self, task: int) -> bool:
-        return bool((self._limits[:, task].abs() < FAR).any())
 
     @cached_property
     def _processes(self) -> list[LocalGPs]:

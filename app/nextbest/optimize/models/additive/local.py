@@ -83,7 +83,7 @@ class PartsData:
         return replace(self, **changes)
 
     def chunks(self, slots: int, parts: Tensor | None = None) -> Iterator[Tensor]:
-        """Some parts, or all that were told; on a CPU, so few at a time that they stay in its cache."""
+        """Some parts, or all that were told. On a CPU, so few at a time that they stay in cache."""
         _, rank, trials = self.features.shape
         elements = ELEMENTS_PER_GPU_CHUNK if self.units.is_cuda else ELEMENTS_IN_CACHE
         size = max(1, elements // (trials * max(trials, slots * rank)))

@@ -28,7 +28,7 @@ SPARE_SHARE = 0.01
 FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 3.0
 """How many blocks a part may take on by chance, in one search for new ones."""
 MAX_TESTS = 2**24
-"""Each part is tested against each block. Beyond 1,024 of both, that leaves room for fewer features."""
+"""Each part is tested against each block. Beyond 1,024, that leaves room for fewer features."""
 
 
 class Neighbourhoods:

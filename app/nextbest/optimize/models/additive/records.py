@@ -164,7 +164,7 @@ class UsableParts:
     @classmethod
     def of(cls, training: Training, column: int) -> Self | None:
         """None where the metric alone is the better guide."""
-        data, dimension = training.data, training.data.tasks.settings.dimension
+        dimension = training.data.tasks.settings.dimension
         now, source, known = told_now_and_before(training, column)
         if now is None:
             return None

@@ -34,7 +34,7 @@ class Structure:
     def orphans(self, told: ToldParts) -> Tensor:
         """(B,) the free blocks that are no told part's own."""
         basis, around = self.basis, self.neighbourhoods
-        owned = around.slots[around.is_own & basis.space.tensor(told.present.any(0))[:, None]]
+        owned = around.slots[around.is_own & basis.space.tensor(told.present).any(0)[:, None]]
         orphans = torch.zeros(basis.count, dtype=torch.bool, device=owned.device)
         return orphans.index_fill_(0, basis.free, True).index_fill_(0, owned, False)
 
