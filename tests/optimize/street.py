@@ -10,7 +10,7 @@ from nextbest_client import ordinal
 
 TILTS, POWERS, LIVE = range(5), (-1, 0, 1), (2, 0)
 SETTINGS = list(product(TILTS, POWERS))
-GUARD = {"type": "metric", "metric": "coverage", "at_least": 0.95, "relative": True, "each": True}
+GUARD = {"type": "metric", "metric": "coverage", "at_least": 0.98, "relative": True, "each": True}
 
 
 class Street:
@@ -45,13 +45,13 @@ class Street:
 
     def is_safe(self, configuration):
         live, parts = self.parts(self.baseline), self.parts(configuration)
-        return all(parts[cell]["coverage"] >= 0.95 * live[cell]["coverage"] for cell in live)
+        return all(parts[cell]["coverage"] >= 0.98 * live[cell]["coverage"] for cell in live)
 
     def best_value(self, guarded=True):
         """By dynamic programming, from the far end."""
         values = {LIVE: 0.0}
         for number in reversed(range(len(self.cells))):
-            floor = 0.95 * self.area(number, LIVE, LIVE)["coverage"] if guarded else -np.inf
+            floor = 0.98 * self.area(number, LIVE, LIVE)["coverage"] if guarded else -np.inf
             values = {
                 own: max(
                     (

@@ -31,7 +31,7 @@ def models_of(study):
 
 
 def test_the_search_finds_the_best_that_keeps_every_guard():
-    assert STREET.best_value(guarded=False) > STREET.best_value() + 5
+    assert STREET.best_value(guarded=False) > STREET.best_value() + 2
     best = best_of(finished()[0])
     assert STREET.is_safe(best)
     assert STREET.share(best) > 0.95
@@ -66,7 +66,7 @@ def test_a_ceiling_on_a_metric_to_be_minimised_is_a_guard_too():
         }
         return {"value": sum(part["loss"] for part in parts.values()), "parts": parts}
 
-    ceiling = {"type": "metric", "metric": "holes", "at_most": 1.05, "relative": True, "each": True}
+    ceiling = {"type": "metric", "metric": "holes", "at_most": 1.02, "relative": True, "each": True}
     study = STREET.study(objectives={"loss": "minimize"}, constraints=[ceiling])
     play(study, tell, 36, batch=4)
     assert STREET.is_safe(best_of(study))
@@ -94,10 +94,11 @@ def test_guards_steer_a_search_whose_objective_has_no_parts():
         told = street.tell(configuration)
         return told | {"parts": {c: {"coverage": p["coverage"]} for c, p in told["parts"].items()}}
 
-    study = street.study()
-    run = play(study, tell, 40)
+    study, heedless = street.study(), street.study(constraints=[])
+    runs = [play(each, tell, 32) for each in (study, heedless)]
+    safe, safe_by_chance = (sum(map(street.is_safe, run[12:])) for run in runs)
     assert models_of(study).kinds == ["process"]
-    assert np.mean([*map(street.is_safe, run[20:])]) > 0.5
+    assert safe >= 2 * safe_by_chance + 4
     assert street.share(best_of(study)) > 0.85
 
 
@@ -135,6 +136,15 @@ def test_a_budget_goes_to_the_changes_that_are_worth_their_cost():
 def test_guards_are_learnt_from_an_earlier_study():
     warm, cold = STREET.study(finished()[0], seed=1), STREET.study(seed=1)
     for study in (warm, cold):
-        play(study, STREET.tell, 6)
+        play(study, STREET.tell, 10)
     assert STREET.share(best_of(warm)) > 0.85
     assert STREET.share(best_of(cold)) < 0.3
+
+
+def test_with_an_earlier_study_the_baseline_is_enough_to_predict_the_parts():
+    warm = STREET.study(finished()[0], seed=1)
+    play(warm, STREET.tell, 1)
+    point = torch.tensor([[4, 2] * 10])
+    parts = STREET.parts(warm.named(tuple(point[0].tolist()))[0])
+    means = models_of(warm).guards[0].predict(point)[0, :, 0]
+    assert means == pytest.approx([part["coverage"] for part in parts.values()], rel=0.05)

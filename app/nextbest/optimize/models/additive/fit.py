@@ -47,14 +47,14 @@ def data_of(
         features.append(basis(space.tensor(record.points)).permute(1, 2, 0))
         parts.append(space.tensor(record.parts.T))
         present.append(space.tensor(record.present.T).double())
-        varied = features[-1].var(2).sum(1)[neighbourhoods.slots]
+        varied = features[-1].var(2, correction=int(record.count > 1)).sum(1)[neighbourhoods.slots]
         expected = (_prior_effects(neighbourhoods) * varied).sum(1)
         exposures.append((expected + NOISE) * (present[-1].sum(1) - 1).clamp_min(0))
         squares.append(parts[-1].square().sum(1))
     if source:
         then, today = (float(s.sum() / e.sum()) for s, e in zip(squares, exposures, strict=True))
         ratio, same = math.sqrt(today / then), power_of_two(source.exponent - now.exponent)
-        ratio = ratio if _differs_clearly(ratio / same) else same
+        ratio = ratio if ratio > 0 and _differs_clearly(ratio / same) else same
         parts[0] = parts[0] * ratio
     tasks, told = np.concatenate([record.tasks for record in records]), torch.cat(parts, 1)
     spreads = np.sqrt(

@@ -217,9 +217,11 @@ def train_guard(training: Training, guard: Guard) -> GuardModel | None:
     if training.data.history.parts is None:
         return None
     now, source, _ = told_now_and_before(training, guard.column)
-    if now is None or not now.parts.any() or not now.covers(training.data.tasks.count):
-        return None
     source = source if source and source.parts.any() else None
+    if now is None or not now.covers(training.data.tasks.count, 1):
+        return None
+    if not (source or now.parts.any()):
+        return None
     sample, fitted = fitted_parts(training, f"guard {guard.column}", now, source, must=True)
     assert fitted is not None
     model = GuardModel(training, guard, now, sample, fitted)

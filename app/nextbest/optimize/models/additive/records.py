@@ -66,7 +66,7 @@ class ToldParts:
         favours_best: bool,
         nodes: Rows,
     ) -> Self | None:
-        """At some `nodes`. `tasks` are those of all rows. None unless two `results` have parts.
+        """At some `nodes`. `tasks` are those of all rows. None unless a result has parts.
 
         A metric that only has guards has no totals, so the first objective's stand in.
         """
@@ -78,7 +78,7 @@ class ToldParts:
             parts = np.where(told.parts.nodes[theirs] == nodes, parts[:, theirs], np.nan)
         column = column if column < told.values.shape[1] else 0
         places = np.flatnonzero(np.isin(rows, results) & ~np.isnan(parts).all(1))
-        if (count := len(places)) < 2:
+        if not (count := len(places)):
             return None
         total_exponent = exponent_of(told.values[results, column])
         totals = np.ldexp(told.values[rows[places], column], -total_exponent)
@@ -116,8 +116,8 @@ class ToldParts:
         # first results come before that, but are too few to be believed unless they are clear.
         return min(overall, early) if 0 < early < CLEAR_TRADE else overall
 
-    def covers(self, tasks: int) -> bool:
-        return bool(np.bincount(self.tasks, minlength=tasks).min() >= MIN_ROWS_PER_TASK)
+    def covers(self, tasks: int, least: int = MIN_ROWS_PER_TASK) -> bool:
+        return bool(np.bincount(self.tasks, minlength=tasks).min() >= least)
 
     def adds_up(self, slope: float) -> bool:
         left = self.totals - slope * self.sums
@@ -166,7 +166,7 @@ class UsableParts:
         """None where the metric alone is the better guide."""
         dimension = training.data.tasks.settings.dimension
         now, source, known = told_now_and_before(training, column)
-        if now is None:
+        if now is None or now.count < 2:
             return None
         source_slope = source.slope(dimension) if source else None
         if source_slope is None:
