@@ -9,6 +9,7 @@ Shapes: d axes, n trials, e edges, c modelled metrics.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
@@ -312,10 +313,6 @@ class Recommendation:
     """It rests on a result that looks too good, and that has not been repeated enough."""
 
 
-Limit = tuple[int, int | None]
-"""A column of `Parts.values` and a node; or a column of `History.values`, for its total."""
-
-
 @dataclass(frozen=True)
 class Step:
     axes: tuple[int, ...]
@@ -324,8 +321,6 @@ class Step:
     """Predicted for the first column, once the earlier steps are made. None without a model."""
     total: float | None
     """The same, of this step and the earlier ones."""
-    protects: tuple[Limit, ...] = ()
-    """What is expected to break without it, after its own stage or a later one."""
 
 
 @dataclass(frozen=True)
@@ -334,6 +329,23 @@ class Stage:
     """How many of the plan's are made by its end."""
     cost: float
     predictions: Predictions = ()
+
+
+Limit = tuple[int, int | None]
+"""A column of `Parts.values` and a node; or a column of `History.values`, for its total."""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    wanted: int
+    """How many stages."""
+    stages: tuple[Stage, ...] = ()
+    protects: Mapping[int, tuple[Limit, ...]] = field(default_factory=dict)
+    """By a change's first axis: what is expected to break without it, in its stage or later."""
+    refuted: tuple[int, ...] = ()
+    """The rows on the way that broke a limit or failed, rising."""
+    is_finest: bool = False
+    """Each stage is as little as keeps the rules."""
 
 
 @dataclass(frozen=True)
@@ -374,9 +386,9 @@ class Plan:
     failed_check: int | None = None
     """The row of a trial without a usable result, at a point that the model favours most."""
     is_cut_short: bool = False
-    """The whole way takes more changes than were allowed. With tasks it may have no `source`."""
+    """The whole way costs more than was allowed. With tasks it may have no `source`."""
     account: Account | None = None
-    stages: list[Stage] | None = None
-    """None unless they were asked for."""
+    rollout: Rollout | None = None
+    """None unless stages were asked for."""
     parts: tuple[PartsForecast, ...] = ()
     """At the target."""

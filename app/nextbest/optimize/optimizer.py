@@ -69,7 +69,7 @@ class Optimizer:
     def plan(
         self,
         request: Request,
-        max_changes: int | None,
+        max_changes: float | None,
         row: int | None = None,
         stages: int | None = None,
     ) -> Plan:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Plan, Recommendation, Step
+from nextbest.optimize.contract import Plan, Recommendation, Rollout, Step
 from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
 from nextbest.spec.space import Settings, Space
 from nextbest.studies.baseline import Task, measured_at
-from nextbest.studies.messages import on_tasks
-from nextbest.studies.plan_message import message_for, repeats_for
+from nextbest.studies.guard_messages import guard_risk
+from nextbest.studies.messages import awaiting_baseline, joined, on_tasks
+from nextbest.studies.plan_message import breach_of, message_for, repeats_for
 from nextbest.studies.plan_parts import planned_parts
-from nextbest.studies.plan_stages import add_stages
+from nextbest.studies.plan_stages import add_stages, stages_message
 from nextbest.studies.records import Fields, find_trial, status_of
 from nextbest.studies.reports import Question
 from nextbest.studies.scope import StudyScope
@@ -20,19 +21,20 @@ from nextbest.studies.standings import standings_of
 
 
 def plan_question(
-    max_changes: int | None, trial: str | None, task: Task = None, stages: int | None = None
+    max_changes: float | None, trial: str | None, task: Task = None, stages: int | None = None
 ) -> Question[ChangePlan]:
     return Question("plan", ChangePlan, partial(_look, max_changes, trial, task, stages))
 
 
 def _look(
-    max_changes: int | None, trial: str | None, task: Task, stages: int | None, study: StudyScope
+    max_changes: float | None, trial: str | None, task: Task, stages: int | None, study: StudyScope
 ) -> ChangePlan | Fields:
     spec, space = study.definition.spec, study.definition.space
     if space.baseline is None:
         raise InvalidError.at("baseline", "a plan starts from it, and this study has none")
     _check_task(study, task)
-    if max_changes is not None and max_changes >= len(space.scales):
+    cost_of = study.definition.validator.budgets.cost_of
+    if max_changes is not None and max_changes >= sum(map(cost_of, space.scales)):
         max_changes = None
     request = {"max_changes": max_changes, "task": task, "stages": stages}
     if trial is not None:
@@ -44,7 +46,9 @@ def _look(
     standings = standings_of(study)
     if not len(standings.candidates) or standings.waiting(spec.blend(task)):
         staying = Recommendation(space.levels_of(space.baseline, task), None)
-        return plan_from(study, Plan(staying, [], stages=[] if stages else None), task)
+        return plan_from(
+            study, Plan(staying, [], rollout=Rollout(stages) if stages else None), task
+        )
     return request | {"row": None}
 
 
@@ -70,12 +74,14 @@ def _target_number(study: StudyScope, trial: str, task: Task) -> int:
         raise InvalidError.at(
             "trial",
             "cannot be held to the relative constraints until the baseline has a result"
-            + on_tasks(waiting),
+            f"{on_tasks(waiting)}. {awaiting_baseline(study, waiting)}",
         )
     unsafe = [on for on, number in measured.trials.items() if number not in standings.candidates]
     if unsafe or row.score is None:
         where = "" if row.score is None else on_tasks(unsafe)
-        raise InvalidError.at("trial", f"{row.number} breaks a constraint of the study{where}")
+        breach = row.score is not None and breach_of(study, study.settings_of(row), unsafe[0])
+        fault = f"{row.number} breaks a constraint of the study{where}"
+        raise InvalidError.at("trial", f"{fault}: {breach}" if breach else fault)
     return int(row.number)
 
 
@@ -100,13 +106,18 @@ def plan_from(study: StudyScope, plan: Plan, task: Task) -> ChangePlan:
             parameters=space.configuration_of(settings),
         ),
     )
-    if plan.stages is not None:
-        add_stages(study, plan, reply, task)
+    if plan.rollout:
+        add_stages(study, plan.rollout, reply, task)
     if goals.guards.metrics:
         reply.parts = planned_parts(study, plan, settings, task)
     if repeats := repeats_for(study, plan.doubt, before, task):
         reply.repeats = repeats
-    reply.message = message_for(study, plan, reply, before, after)
+    risk = guard_risk(study, settings, task, plan.parts) if changes and after.missing else None
+    reply.message = joined(
+        message_for(study, plan, reply, before, after),
+        risk,
+        stages_message(study, plan, reply) if changes else None,
+    )
     return reply
 
 

@@ -5,7 +5,10 @@ import math
 from nextbest.errors import brief
 from nextbest.optimize.contract import Doubt, Plan
 from nextbest.spec.replies import ChangePlan, Repeats
+from nextbest.spec.space import Settings
 from nextbest.studies.baseline import Measured, Task, baseline_trials, measured_at
+from nextbest.studies.guard_messages import broken_guards
+from nextbest.studies.guards import amounts_at, verdicts_of
 from nextbest.studies.messages import (
     awaiting_baseline,
     broken_bound,
@@ -57,9 +60,25 @@ def message_for(
     )
 
 
+def has_limits(study: StudyScope) -> bool:
+    """On metrics, or on their parts."""
+    return bool(study.definition.goals.guards.metrics or any(standings_of(study).bounds.values()))
+
+
+def breach_of(study: StudyScope, settings: Settings | None, task: Task) -> str | None:
+    """What a configuration's results on one task break: a bound, or else guards."""
+    metrics, verdicts = measured_at(study, settings, task).by_task.get(task), verdicts_of(study)
+    if metrics is None:
+        return None
+    breach = broken_bound(standings_of(study).bounds[task] or {}, metrics)
+    if breach or verdicts is None:
+        return breach
+    return broken_guards(verdicts.limits[task], amounts_at(study, settings, task) or {})
+
+
 def _breach(study: StudyScope, live: Measured) -> str | None:
-    for task, metrics in live.by_task.items():
-        if breach := broken_bound(standings_of(study).bounds[task] or {}, metrics):
+    for task in live.by_task:
+        if breach := breach_of(study, study.definition.space.baseline, task):
             return f"The live configuration breaks a constraint{on_tasks([task])}: {breach}."
     for row in baseline_trials(study, live.missing):
         if row.status == "infeasible" and not row.excluded:
@@ -84,7 +103,7 @@ def _verdict(
     if plan.doubt:
         return _doubt(plan.doubt, reply, check, live.is_average)
     if reply.changes:
-        if check and any(standings_of(study).bounds.values()):
+        if check and has_limits(study):
             return f"That it keeps the limits on metrics is only predicted: run {check}"
         has_tasks = study.definition.space.tasks
         return f"Its gain is only predicted: run {check}" if check and has_tasks else None

@@ -41,7 +41,7 @@ class Snapshot:
     request: Request
     task: str | None = None
     """That the asks, the plan or the prediction name."""
-    max_changes: int | None = None
+    max_changes: float | None = None
     stages: int | None = None
     row: int | None = None
     """Of the result that a plan is to lead to."""

@@ -44,7 +44,12 @@ async def read_plan(
     study: StudyName,
     request: Request,
     max_changes: Annotated[
-        int | None, Query(ge=0, description="Gives the best plan with no more changes than this.")
+        float | None,
+        Query(
+            ge=0,
+            allow_inf_nan=False,
+            description="The most changes to make, or with `costs` the most that they may cost.",
+        ),
     ] = None,
     trial: Annotated[
         str | None,

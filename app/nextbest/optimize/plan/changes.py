@@ -1,10 +1,11 @@
 """The changes between the baseline and a target, and the steps in which to make them.
 
-A *selection* is a row of k booleans, which says which of the k changes are made.
+A *selection* is a row of k booleans, which says which of the k changes are made. A *set* is a tuple
+of their numbers.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, combinations, compress, islice
 
@@ -13,18 +14,23 @@ from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
+from nextbest.optimize.budget import rows_per_chunk
+from nextbest.optimize.constraints import plan_budget
 from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.space.region import Region
-from nextbest.optimize.space.sums import Sums
 
 Selections = Flags
-Judge = Callable[[Points], tuple[Values, Flags]]
-"""For (m, d) points: their predicted results, and whether they are expected to keep the bounds."""
+Sets = Sequence[tuple[int, ...]]
+Judge = Callable[[Selections, Sets], tuple[Values, Values]]
+"""For m sets that might follow a selection: their predicted gains, and how far each is from being
+expected to keep the limits, which is 0 if it is."""
 
 LEVELS_PER_GROUPING = 2**20
 """How much may be tried in the search for the fewest changes that keep the rules together."""
 SCREEN_SLACK = 1e-6
 """Of sums, which go up to 1. Far more than any rounding, which is for the region to judge."""
+NEARLY_FREE = 1e-3
+"""What a change that costs nothing counts for, against the mean cost."""
 
 
 def first_axes(problem: Problem) -> Rows:
@@ -35,68 +41,141 @@ def first_axes(problem: Problem) -> Rows:
     return firsts
 
 
-def count_changes(problem: Problem, points: Points, origin: Point | None = None) -> Rows:
-    """(m,) in how many parameters each of (m, d) points differs from `origin`, or the baseline."""
-    starts, differs = np.unique(first_axes(problem)), points != (origin or problem.baseline)
-    counts: Rows = np.logical_or.reduceat(differs, starts, axis=1).sum(1)
-    return counts
+def costs_of(problem: Problem, points: Points) -> Values:
+    """(m,) of the changes from the baseline to each of (m, d) points."""
+    starts = np.unique(first_axes(problem))
+    costs = plan_budget(problem.rules.budgets).by_axis(len(problem.axes))[starts]
+    totals: Values = np.logical_or.reduceat(points != problem.baseline, starts, axis=1) @ costs
+    return totals
+
+
+def matrix_of(sets: Sets, count: int) -> sparse.csr_array:
+    """(m, k) 1 for the changes of each."""
+    members, starts = list(chain.from_iterable(sets)), np.cumsum([0, *map(len, sets)])
+    entries = np.ones(len(members)), np.array(members, np.int64), starts
+    return sparse.csr_array(entries, (len(sets), count))
 
 
 class Changes:
     def __init__(self, problem: Problem, region: Region, target: Point) -> None:
         self._baseline, self._target = np.array(problem.baseline), np.array(target)
-        self._region, self._accepted = region, target
+        self._region, self._accepted, self._problem = region, target, problem
         firsts = first_axes(problem)
         self.axes = np.unique(firsts[self._baseline != self._target])
         """(k,) the first axis of each parameter that changes."""
-        self._changed = np.flatnonzero(np.isin(firsts, self.axes))
-        self._change_of = self.axes.searchsorted(firsts[self._changed])
-        self._linked = self._linked_by(problem)
+        self.moved = np.flatnonzero(np.isin(firsts, self.axes))
+        """All the axes of those parameters."""
+        self.owners = self.axes.searchsorted(firsts[self.moved])
+        """The change that each of them belongs to."""
+        self.costs = plan_budget(problem.rules.budgets).by_axis(len(firsts))[self.axes]
+        self.efforts = self.costs.clip(NEARLY_FREE * self.costs.mean() if self.costs.any() else 1.0)
+        """The same, but never 0."""
+        self.none, self.all = np.zeros(len(self), np.bool_), np.ones(len(self), np.bool_)
 
     def __len__(self) -> int:
         return len(self.axes)
 
     def points(self, selections: Selections) -> Points:
         """(m, d) where m selections lead."""
-        points, axes = np.tile(self._baseline, (len(selections), 1)), self._changed
-        made = selections[:, self._change_of]
+        points, axes = np.tile(self._baseline, (len(selections), 1)), self.moved
+        made = selections[:, self.owners]
         points[:, axes] = np.where(made, self._target[axes], self._baseline[axes])
         return points
 
-    def steps(self, judge: Judge | None, affordable: int, most: float = math.inf) -> Selections:
-        """(s, k) the changes of each step. After any of them, the rules hold.
+    def selections_at(self, points: Points) -> tuple[Selections, Flags]:
+        """(m, k) for (m, d) points, and (m,) whether they do lie on the way."""
+        selections, is_on_way = np.zeros((len(points), len(self)), np.bool_), []
+        size = rows_per_chunk(len(self._baseline))
+        for start in range(0, max(1, len(points)), size):
+            chunk, own = points[start : start + size], selections[start : start + size]
+            rows, places = np.nonzero(chunk[:, self.moved] != self._baseline[self.moved])
+            own[rows, self.owners[places]] = True
+            is_on_way.append((self.points(own) == chunk).all(1))
+        return selections, np.concatenate(is_on_way)
 
-        The next is the one that gains most, if possible of those that keep the bounds. Where not
-        all can be judged that often, the best few are taken at a time. They stop at `most` changes.
+    def selections(self, sets: Sets) -> Selections:
+        selections = np.zeros((len(sets), len(self)), np.bool_)
+        rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+        selections[rows, list(chain.from_iterable(sets))] = True
+        return selections
+
+    def allow(self, selections: Selections) -> Flags:
+        """(m,) whether they keep the rules."""
+        return self._region.allows_rows(self.points(np.atleast_2d(selections)), self._accepted)
+
+    def steps(
+        self,
+        judge: Judge | None = None,
+        affordable: int = 0,
+        most: float = math.inf,
+        between: tuple[Selections, Selections] | None = None,
+    ) -> list[tuple[int, ...]]:
+        """After any of them the rules hold, as they must at the ends that they lie `between`.
+
+        The next is the one that gains most for its cost, if possible of those that keep the limits.
+        Where not all can be judged that often, the best few are taken at a time. They stop at a
+        cost of `most`.
         """
-        count = len(self)
+        start, end = between or (self.none, self.all)
+        count = int((end & ~start).sum())
         block = math.ceil(count / max(1, affordable // max(1, count))) if judge else count
-        made, steps = np.zeros(count, dtype=np.bool_), []
-        options = [self._options(made, linked) for linked in self._linked]
-        while any(options := [[s for s in own if len(s) <= most] for own in options]):
+        made, steps, costs = start.copy(), [], self.costs.tolist()
+        linked = [own[end[own]] for own in self._linked]
+        options = [self._options(made, own) for own in linked]
+
+        def fits(step: tuple[int, ...]) -> bool:
+            return bool(sum(costs[change] for change in step) <= most)
+
+        while any(options := [list(filter(fits, own)) for own in options]):
             owners = np.repeat(np.arange(len(options)), list(map(len, options)))
             every = list(chain.from_iterable(options))
             order = np.arange(len(every))
             # Rules can open a few options at a time, for more rounds than `block` allows for.
             if judge and len(every) > 1 and affordable + count > 0:
                 affordable -= len(every)
-                means, keeps = judge(self.points(made | self._selections(every)))
-                order = np.lexsort((-means, ~keeps))
+                (gains, dangers), members = judge(made, every), matrix_of(every, len(self))
+                shares = self.efforts.min() * members.sum(1) / (members @ self.efforts)
+                order = np.lexsort((-gains * shares, dangers))
             touched: set[int] = set()
             for place in order[:block].tolist():
-                step, owner = self._selections([every[place]])[0], int(owners[place])
-                if len(every[place]) > most:
-                    continue
+                step, owner = every[place], int(owners[place])
                 # An earlier step of this block may have used up its room.
-                if owner in touched and ((made & step).any() or not self._allow(made | step)[0]):
+                is_late = owner in touched and (
+                    made[list(step)].any() or not self._allowed(made, [step])
+                )
+                if is_late or not fits(step):
                     continue
-                made |= step
-                most -= len(every[place])
+                made[list(step)] = True
+                most -= sum(costs[change] for change in step)
                 steps.append(step)
                 touched.add(owner)
             for owner in touched:
-                options[owner] = self._options(made, self._linked[owner])
-        return np.array(steps, np.bool_).reshape(len(steps), count)
+                options[owner] = self._options(made, linked[owner])
+        return steps
+
+    def by_group(self, steps: Sets) -> list[tuple[int, ...]]:
+        """Steps, joined where they change one group."""
+        places = {axis: place for place, axis in enumerate(self.axes.tolist())}
+        among = set(chain.from_iterable(steps))
+        groups = ([places.get(axis) for axis in group] for group in self._problem.groups)
+        return _joined(among, [*steps, *([c for c in own if c in among] for own in groups)])
+
+    @cached_property
+    def rooms(self) -> tuple[Values, sparse.csr_array]:
+        """(r,) by how much the baseline keeps each end of each linear rule, and (k, r) what each
+        change adds to that. It is only nearly exact: `allow` has the last word."""
+        sums, free = self._region.sums, self._region.space.free
+        if sums is None:
+            return np.empty(0), sparse.csr_array((len(self), 0))
+        ends = sums.numbers_at(np.array([self._baseline, self._target])[:, free])
+        _, terms, changes = np.intersect1d(free[sums.columns], self.axes, return_indices=True)
+        shape, totals = (len(self), len(sums.columns)), sums.totals(ends)
+        moves = sparse.csr_array((ends[1, terms] - ends[0, terms], (changes, terms)), shape)
+        effects = moves @ sums.matrix.T
+        low, high = np.minimum(sums.low, totals.min(0)), np.maximum(sums.high, totals.max(0))
+        rooms = np.append(totals[0] - low, high - totals[0]) + SCREEN_SLACK
+        has_end = np.flatnonzero(np.isfinite(rooms))
+        return rooms[has_end], sparse.hstack([effects, -effects], "csr")[:, has_end]
 
     def _options(self, made: Selections, linked: Rows) -> list[tuple[int, ...]]:
         """The smallest sets of those left of some linked changes that can come next."""
@@ -107,57 +186,38 @@ class Changes:
             if not (tried := list(islice(sets, affordable))):
                 break
             affordable -= len(tried) if size > 1 else 0
-            tried = list(compress(tried, self._screen.passes(made, np.array(tried))))
-            if tried and (allowed := self._allow(made | self._selections(tried))).any():
-                return list(compress(tried, allowed))
-        # Together they end at the target's own values, which keep their rules.
+            if allowed := self._allowed(made, tried):
+                return allowed
+        # Together they lead to where the rules are known to hold.
         return [tuple(left)] if left else []
 
+    def _allowed(self, made: Selections, sets: Sets) -> list[tuple[int, ...]]:
+        """Those that keep the rules after a selection. The region judges only the close calls."""
+        rooms, effects = self.rooms
+        added = (matrix_of(sets, len(self)) @ effects).tocoo()
+        least = np.full(len(sets), np.inf)
+        np.minimum.at(least, added.row, (rooms + made @ effects)[added.col] + added.data)
+        # Terms that cancel leave no entry, but may still be rounded past an equality.
+        is_plain = (least > 2 * SCREEN_SLACK) & np.isfinite(least)
+        close, size = np.flatnonzero((least >= 0) & ~is_plain), rows_per_chunk(len(self._baseline))
+        for start in range(0, len(close), size):
+            some = close[start : start + size]
+            is_plain[some] = self.allow(made | self.selections([sets[place] for place in some]))
+        return list(compress(sets, is_plain))
+
     @cached_property
-    def _screen(self) -> "_Screen":
-        sums, free = self._region.sums, self._region.space.free
-        assert sums is not None, "only a linear rule links changes"
-        ends = sums.numbers_at(np.array([self._baseline, self._target])[:, free])
-        return _Screen(sums, ends, free[sums.columns], self.axes)
-
-    def _allow(self, selections: Selections) -> Flags:
-        return self._region.allows_rows(self.points(np.atleast_2d(selections)), self._accepted)
-
-    def _selections(self, sets: list[tuple[int, ...]]) -> Selections:
-        selections = np.zeros((len(sets), len(self)), np.bool_)
-        rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-        selections[rows, list(chain.from_iterable(sets))] = True
-        return selections
-
-    def _linked_by(self, problem: Problem) -> list[Rows]:
+    def _linked(self) -> list[Rows]:
         """The changes, in sets that share no rule. Only a linear one can break part of the way."""
         places = {axis: place for place, axis in enumerate(self.axes.tolist())}
-        sets = DisjointSet(places.values())
-        for rule in problem.rules.linear:
-            own = [places[axis] for axis in rule.coefficients if axis in places]
-            for place in own[1:]:
-                sets.merge(own[0], place)
-        return [np.array(sorted(each)) for each in sets.subsets()]
+        rules = (rule.coefficients for rule in self._problem.rules.linear)
+        links = ([places[axis] for axis in axes if axis in places] for axes in rules)
+        return list(map(np.array, _joined(places.values(), links)))
 
 
-class _Screen:
-    """Rules out the sets of changes that plainly break a sum, by their own terms alone."""
-
-    def __init__(self, sums: Sums, ends: Values, summed: Rows, changed: Rows) -> None:
-        """`ends` are the numbers of the `summed` axes at the baseline and at the target."""
-        _, terms, changes = np.intersect1d(summed, changed, return_indices=True)
-        shape = len(changed), len(summed)
-        moves = sparse.csr_array((ends[1, terms] - ends[0, terms], (changes, terms)), shape)
-        self._effects = sparse.csr_array(moves @ sums.matrix.T)
-        self._totals = sums.totals(ends)
-        self._low = np.minimum(sums.low, self._totals.min(0)) - SCREEN_SLACK
-        self._high = np.maximum(sums.high, self._totals.max(0)) + SCREEN_SLACK
-
-    def passes(self, made: Selections, sets: Rows) -> Flags:
-        """(m,) for (m, size) changes that might follow those that are made."""
-        starts, shape = np.arange(len(sets) + 1) * sets.shape[1], (len(sets), len(made))
-        chosen = sparse.csr_array((np.ones(sets.size), sets.ravel(), starts), shape)
-        effects = (chosen @ self._effects).tocoo()
-        totals = (self._totals[0] + made @ self._effects)[effects.col] + effects.data
-        is_broken = (totals < self._low[effects.col]) | (totals > self._high[effects.col])
-        return ~np.isin(np.arange(len(sets)), effects.row[is_broken])
+def _joined(changes: Iterable[int], links: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
+    """The smallest sets that cut no link, in order."""
+    sets = DisjointSet(changes)
+    for link in links:
+        for change in link[1:]:
+            sets.merge(link[0], change)
+    return sorted(tuple(sorted(each)) for each in sets.subsets())

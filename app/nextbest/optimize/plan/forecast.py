@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from nextbest.optimize.budget import WORK_PER_REPORT
 from nextbest.optimize.constraints import plan_budget
 from nextbest.optimize.contract import Point
 from nextbest.optimize.data import TrainingData
+from nextbest.optimize.plan.gauges import Gauge, GuardGauge, TotalGauge
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.search.local import climb
 from nextbest.optimize.space.designs import Purpose, stream
@@ -27,6 +29,8 @@ ROWS_PER_SEARCH = 2**23
 MARGIN_IN_SDS = 1.0
 """By how much a metric that is only predicted must clear its bounds, and an objective its rivals.
 Otherwise a search among many points would find the model's largest error."""
+GUARD_MARGIN_IN_SDS = 1.0
+"""The same for a part. There are many, and their models' errors have long tails."""
 UNSAFE = 1e3
 
 
@@ -84,6 +88,22 @@ class Forecast:
             for sign, limit in zip((-1, 1), whole.limits(column)[:, task].tolist(), strict=True)
             if math.isfinite(limit)
         ]
+        self.guard_work = len(members) * sum(own.work_per_point for own in predictor.whole.guards)
+        """Of one point."""
+
+    @cached_property
+    def guards(self) -> list[GuardGauge]:
+        members, models = np.flatnonzero(self.blend).tolist(), self.predictor.whole.guards
+        return [GuardGauge(self.predictor, task, model) for model in models for task in members]
+
+    @cached_property
+    def gauges(self) -> list[Gauge]:
+        """Of all the limits that have a model."""
+        members, totals = np.flatnonzero(self.blend).tolist(), []
+        for side in self._sides:
+            limits = np.array([-np.inf, side.reach])[:: side.sign] * side.sign
+            totals.append(TotalGauge(self.predictor, members[side.member], side.column, limits))
+        return [*totals, *self.guards]
 
     def predict(self, points: Points) -> Values:
         """(m, c, 2)"""
@@ -91,10 +111,10 @@ class Forecast:
 
     def means(self, points: Points) -> Values:
         """(m,) of the first column."""
-        return self.judge(points)[0]
+        return self._totals(self._space.from_rows(points))[0][:, 0] if len(points) else np.empty(0)
 
     def judge(self, points: Points) -> tuple[Values, Flags]:
-        """Each one's predicted result, and whether it is expected to keep the bounds."""
+        """Each one's predicted result, and whether it is expected to keep the limits."""
         if not len(points):
             return np.empty(0), np.empty(0, np.bool_)
         moments, keeps = self.assess(self._space.from_rows(points))
@@ -103,6 +123,15 @@ class Forecast:
     def assess(self, points: Tensor) -> tuple[Values, Flags]:
         """The same for (m, d) points, with (m, 2) means and sds. The members' errors are added up
         as if they went together, which is quick and errs towards doubt."""
+        moments, keeps = self._totals(points)
+        for guard in self.guards:
+            (means, sds), (live, live_sds) = guard.rooms(points), guard.live
+            # No margin fits where the baseline itself lies on the limit.
+            least = (live.clip(0) - 2 * GUARD_MARGIN_IN_SDS * live_sds).clip(max=0)
+            keeps &= (means - GUARD_MARGIN_IN_SDS * sds >= least).all(1)
+        return moments, keeps
+
+    def _totals(self, points: Tensor) -> tuple[Values, Flags]:
         each = self.predictor.predict_members(points, self.blend)[1]
         keeps = np.logical_and.reduce(
             [np.ones(len(each), np.bool_), *(side.is_cleared(each) for side in self._sides)]
@@ -122,8 +151,8 @@ class Forecast:
         is_over = self._data.has_result(points) | self._data.has_only_failed(points)
         return ~is_over & ~self.predictor.may_fail(points, self.blend)
 
-    def best_untried(self, starts: Points, most: int) -> Point | None:
-        """The same, of the points that climbs from (m, d) starts find within so many changes."""
+    def best_untried(self, starts: Points, most: float) -> Point | None:
+        """The same, of the points that climbs from (m, d) starts find within a budget."""
         data, space, problem = self._data, self._space, self._data.problem
         budgets = (*problem.rules.budgets, plan_budget(problem.rules.budgets, most))
         problem = replace(problem, rules=replace(problem.rules, budgets=budgets))
@@ -148,7 +177,8 @@ class _Worth(Acquisition):
 
     @property
     def work_per_move(self) -> int:
-        return max(1, WORK_PER_REPORT // (64 * self._forecast.affordable))
+        forecast = self._forecast
+        return max(1, WORK_PER_REPORT // (64 * forecast.affordable), forecast.guard_work // 4)
 
     @property
     def work_per_point(self) -> int:

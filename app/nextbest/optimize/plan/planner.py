@@ -2,16 +2,23 @@
 
 import math
 from dataclasses import replace
+from itertools import accumulate, chain
 
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.contract import Plan, Point, Recommendation, Stage, Step
+from nextbest.optimize.constraints import ChangeBudget, plan_budget
+from nextbest.optimize.contract import Plan, Point, Predictions, Recommendation, Rollout, Stage
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.plan.changes import Changes, count_changes
-from nextbest.optimize.plan.comparison import Comparison, doubt_without_model
+from nextbest.optimize.plan.changes import Changes, costs_of
+from nextbest.optimize.plan.checks import Checks, latest_requests, run_towards
+from nextbest.optimize.plan.comparison import CLEAR_IN_SDS, Comparison, doubt_without_model
+from nextbest.optimize.plan.cuts import within_budget
 from nextbest.optimize.plan.forecast import MARGIN_IN_SDS, Forecast
+from nextbest.optimize.plan.order import ordered, passed, with_gains
+from nextbest.optimize.plan.stages import cut, protected
+from nextbest.optimize.plan.way import Way
 from nextbest.optimize.predict import Predictor, as_predictions
 from nextbest.optimize.recommend import for_all_tasks, recommend, true_values
 
@@ -23,19 +30,14 @@ def plan(
     data: TrainingData,
     predictor: Predictor | None,
     task: int | None,
-    max_changes: int | None,
+    max_changes: float | None,
     row: int | None,
     stages: int | None,
 ) -> Plan:
     """For one task, or else for the weighted mean of any that there are."""
     tasks = data.tasks
     blend = tasks.weights if task is None else np.eye(tasks.count)[task]
-    found = Planner(data, predictor, blend).plan(max_changes, row)
-    if stages:
-        made = np.cumsum([0, *(len(step.axes) for step in found.steps)])
-        ends = np.unique(made.searchsorted(np.linspace(0, made[-1], stages + 1)))
-        costs = np.diff(made[ends]).astype(float).tolist()
-        found = replace(found, stages=list(map(Stage, ends[1:].tolist(), costs)))
+    found = Planner(data, predictor, blend).plan(max_changes, row, stages)
     if data.problem.tasks and task is None:
         return replace(found, target=for_all_tasks(data, found.target))
     return found
@@ -56,21 +58,27 @@ class Planner:
         self._must_move = not np.isin(own, data.feasible).any() and len(own) + len(refused) > 0
         """The baseline breaks a constraint, and so is no option, however high its result."""
 
-    def plan(self, max_changes: int | None, row: int | None) -> Plan:
+    def plan(self, max_changes: float | None, row: int | None, stages: int | None) -> Plan:
         """Towards the result in `row`, or else the best one."""
-        whole = self._best() if row is None else self._at(self._data.point(row), row)
-        plan, most = Plan(whole, [], source=row if whole.row is None else None), max_changes
-        if most is not None and len(self._changes(whole.point)) > most:
+        data, forecast = self._data, self._forecast
+        whole = self._best() if row is None else self._at(data.point(row), row)
+        plan = Plan(whole, [], source=row if whole.row is None else None)
+        most = math.inf if max_changes is None else max_changes
+        is_cut_short = not self._fit(np.array([whole.point]), most)[0]
+        towards = None if row is None else whole.point
+        if stages and (is_cut_short or row is None) and (kept := self._under_way(most, towards)):
+            plan = Plan(kept, [], source=whole.row)
+        elif is_cut_short:
             plan = self._smaller(whole, most, is_chosen=row is not None)
-            plan = replace(
-                plan, is_cut_short=True, source=row if plan.source is None else plan.source
-            )
-        if self._forecast is None:
+        if is_cut_short:
+            source = row if plan.source is None else plan.source
+            plan = replace(plan, is_cut_short=True, source=source)
+        if forecast is None:
             if plan.target.row is not None and not self._must_move:
-                doubt = doubt_without_model(self._data, self._baseline, plan.target.row)
+                doubt = doubt_without_model(data, self._baseline, plan.target.row)
                 plan = replace(plan, doubt=doubt)
-            return replace(plan, steps=self._steps(plan.target.point))
-        comparison = Comparison(self._forecast, self._data, self._baseline, plan.target.point)
+            return self._laid_out(plan, stages)
+        comparison = Comparison(forecast, data, self._baseline, plan.target.point)
         before, after = comparison.ends
         if plan.target.point != self._baseline and not self._must_move:
             plan = replace(plan, doubt=comparison.doubt(plan.target.row))
@@ -78,12 +86,70 @@ class Planner:
             if not is_chosen and after[0].mean <= before[0].mean:
                 plan, after = replace(plan, target=self._staying), before
         return replace(
-            plan,
+            self._laid_out(plan, stages, (before[0].mean, after[0].mean), after),
             target=replace(plan.target, predictions=after),
-            steps=self._steps(plan.target.point, (before[0].mean, after[0].mean)),
             baseline=before,
-            account=self._forecast.predictor.account(),
+            account=forecast.predictor.account(),
+            parts=forecast.predictor.parts(
+                data.space.from_rows(np.array([plan.target.point]))[0], self._blend
+            ),
         )
+
+    def _laid_out(
+        self,
+        plan: Plan,
+        count: int | None,
+        means: tuple[float, float] | None = None,
+        last: Predictions = (),
+    ) -> Plan:
+        """With its steps, and so many stages. `means` are what is expected of the baseline and of
+        the target, and `last` all that is predicted of the target."""
+        if plan.target.point == self._baseline:
+            return replace(plan, rollout=Rollout(count) if count else None)
+        way = self._way(plan.target, is_guess=plan.is_cut_short or bool(self._problem.tasks))
+        changes = way.changes
+        ends = cut(way, count) if count else [changes.all]
+        stages = ordered(way, ends)
+        plan = replace(plan, steps=with_gains(way, list(chain.from_iterable(stages)), means))
+        if not count:
+            return plan
+        predictions: list[Predictions] = [()] * (len(ends) - 1)
+        if self._forecast and predictions:
+            moments = self._forecast.predict(changes.points(np.array(ends[:-1])))
+            predictions = list(map(as_predictions, moments))
+        costs = [math.fsum(changes.costs[list(chain.from_iterable(own))]) for own in stages]
+        rollout = Rollout(
+            count,
+            tuple(map(Stage, accumulate(map(len, stages)), costs, [*predictions, last])),
+            protected(way, ends),
+            tuple(way.checks.refuted_rows().tolist()),
+            len(ends) < count and len(changes.steps()) <= len(ends),
+        )
+        return replace(plan, rollout=rollout)
+
+    def _under_way(self, most: float, towards: Point | None) -> Recommendation | None:
+        """The result whose stages the latest trials have checked, unless another has beaten it.
+
+        It is not given up for one of its own stages, for a guess, or for what noise could explain,
+        or the checks might never end.
+        """
+        data, requests = self._data, latest_requests(self._data)
+        rows = self._most_promising(self._within(data.replicates()[0], most, towards))
+        points = data.history.points
+        if not len(rows) or not len(requests):
+            return None
+        latest, values, slack = points[requests[-1]], self._values(rows), np.zeros(len(rows))
+        if self._forecast and data.is_noisy:
+            slack = CLEAR_IN_SDS * math.sqrt(2) * self._forecast.predict(points[rows])[:, 0, 1]
+        offers = []
+        for place in np.flatnonzero(((points[rows] == latest) | (latest == self._baseline)).all(1)):
+            row, changes = int(rows[place]), self._changes(data.point(rows[place]))
+            run = run_towards(data, changes, requests)
+            made = changes.selections_at(points[run])[0]
+            rivals = values[~np.isin(rows, run[run > row])]
+            if (made.any(1) & ~made.all(1)).any() and values[place] + slack[place] >= rivals.max():
+                offers.append((len(run), row < run[0], values[place], row))
+        return Recommendation(data.point(max(offers)[-1]), max(offers)[-1]) if offers else None
 
     def _best(self) -> Recommendation:
         """What `best` names, unless the baseline is as good.
@@ -115,15 +181,15 @@ class Planner:
     def _most_promising(self, rows: Rows) -> Rows:
         return np.sort(self._data.best_of(rows, self._observed(rows), MAX_PREDICTED))
 
-    def _smaller(self, whole: Recommendation, most: int, is_chosen: bool) -> Plan:
-        """The best point within so many changes: a simulated one, unless the model knows better.
+    def _smaller(self, whole: Recommendation, most: float, is_chosen: bool) -> Plan:
+        """The best point within a budget: a simulated one, unless the model knows better.
 
         Towards a result that `is_chosen`, it makes no changes but that result's.
         """
         data, forecast = self._data, self._forecast
         towards = whole.point if is_chosen else None
         rows = self._within(data.replicates()[0], most, towards)
-        if forecast is None or not most:
+        if forecast is None or not self._affords_any(most):
             return Plan(self._best_simulated(rows)[0], [], source=whole.row)
         live = forecast.means(np.array([self._baseline]))[0] if not self._must_move else -np.inf
         rows = self._most_promising(rows)
@@ -132,7 +198,7 @@ class Planner:
         measured = value
         if target is self._staying:
             measured, value = -math.inf, max(value, live)
-        for guess in self._guesses(whole.point, target.point, most, is_chosen):
+        for guess in self._guesses(whole, target.point, most, is_chosen):
             expected = as_predictions(forecast.predict(np.array([guess]))[0])[0]
             # A gain that has been measured is not given up for a guess.
             if expected.mean > value and expected.mean - MARGIN_IN_SDS * expected.sd > measured:
@@ -146,16 +212,20 @@ class Planner:
                 return Plan(Recommendation(point, None), [], source=check, failed_check=check)
         return Plan(target, [], source=whole.row, failed_check=check)
 
-    def _guesses(self, whole: Point, simulated: Point, most: int, is_chosen: bool) -> list[Point]:
+    def _guesses(
+        self, whole: Recommendation, simulated: Point, most: float, is_chosen: bool
+    ) -> list[Point]:
         """Untried points: one that lies on the way to `whole`, and one that is searched for."""
-        forecast, changes = self._forecast, self._changes(whole)
+        forecast, way, ceiling = self._forecast, self._way(whole), ChangeBudget(most).ceiling
         assert forecast is not None
-        steps = changes.steps(forecast.judge, forecast.affordable, most)
-        passed = changes.points(steps.cumsum(0) > 0)
-        guesses = [forecast.best_among(passed)]
+        points = passed(way, ordered(way, [way.changes.all], ceiling)[0])[1]
+        starts = [self._baseline, simulated, *points[-1:]]
+        if forecast.guards:
+            points = np.vstack([points, way.changes.points(within_budget(way, ceiling))])
+        guesses = [forecast.best_among(points)]
         if not is_chosen:
-            starts = np.array([self._baseline, simulated, *passed[-1:]])
-            guesses.append(forecast.best_untried(starts, most))
+            starts += filter(None, guesses) if forecast.guards else ()
+            guesses.append(forecast.best_untried(np.array(starts), most))
         return list(filter(None, guesses))
 
     def _failed_check(self, failures: Rows, incumbent: float) -> int | None:
@@ -174,46 +244,39 @@ class Planner:
         every = np.array([*own, *rows], np.int64)
         if not len(every):
             return self._staying, -math.inf
-        if self._forecast and self._data.is_noisy:
-            values = self._forecast.means(self._data.history.points[every])
-        else:
-            values = self._observed(every)
+        values = self._values(every)
         row = int(every[values.argmax()])
         best = self._staying if row in own else Recommendation(self._data.point(row), row)
         return best, float(values.max())
 
+    def _values(self, rows: Rows) -> Values:
+        if self._forecast and self._data.is_noisy:
+            return self._forecast.means(self._data.history.points[rows])
+        return self._observed(rows)
+
     def _observed(self, rows: Rows) -> Values:
         return true_values(self._data)[:, 0].take(self._data.replicates()[0].searchsorted(rows))
 
-    def _within(self, rows: Rows, most: int, towards: Point | None) -> Rows:
-        """Those that change at most so many parameters, and only to the values of `towards`."""
-
-        def fits(points: Points) -> Flags:
-            counts = count_changes(self._problem, points)
-            is_small: Flags = counts <= most
-            if towards is not None:
-                left = count_changes(self._problem, points, towards)
-                is_small &= counts + left == count_changes(self._problem, np.array([towards]))
-            return is_small
-
-        size = rows_per_chunk(self._data.space.width)
+    def _within(self, rows: Rows, most: float, towards: Point | None) -> Rows:
+        """Those within a budget, that make no changes but those of `towards`."""
+        size, points = rows_per_chunk(self._data.space.width), self._data.history.points
         chunks = np.split(rows, range(size, len(rows), size))
-        points = self._data.history.points
-        return np.compress(np.concatenate([fits(points[chunk]) for chunk in chunks]), rows)
+        rows = np.compress(np.concatenate([self._fit(points[own], most) for own in chunks]), rows)
+        return (
+            rows if towards is None else rows[self._changes(towards).selections_at(points[rows])[1]]
+        )
+
+    def _affords_any(self, most: float) -> bool:
+        budget = plan_budget(self._problem.rules.budgets, most)
+        return bool(budget.by_axis(len(self._baseline)).min() <= budget.ceiling)
+
+    def _fit(self, points: Points, most: float) -> Flags:
+        return costs_of(self._problem, points) <= ChangeBudget(most).ceiling
 
     def _changes(self, point: Point) -> Changes:
         return Changes(self._problem, self._data.region, point)
 
-    def _steps(self, point: Point, ends: tuple[float, float] | None = None) -> list[Step]:
-        """`ends` are what is expected of the baseline and of the point."""
-        changes, forecast = self._changes(point), self._forecast
-        if forecast is None or ends is None:
-            steps = changes.steps(None, 0)
-            return [Step(tuple(changes.axes[step].tolist()), None, None) for step in steps]
-        steps = changes.steps(forecast.judge, forecast.affordable)
-        between = forecast.means(changes.points(steps[:-1].cumsum(0) > 0)).tolist()
-        means = [ends[0], *between, ends[1]]
-        return [
-            Step(tuple(changes.axes[step].tolist()), after - before, after - means[0])
-            for step, before, after in zip(steps, means, means[1:], strict=False)
-        ]
+    def _way(self, target: Recommendation, is_guess: bool = False) -> Way:
+        changes = self._changes(target.point)
+        checks = Checks(self._data, changes, target.row, is_guess)
+        return Way(self._data, self._forecast, changes, checks)

@@ -334,7 +334,7 @@ class Study(StudyRecord):
 
     def plan(
         self,
-        max_changes: int | None = None,
+        max_changes: float | None = None,
         *,
         trial: int | str | None = None,
         task: str | None = None,
@@ -344,6 +344,7 @@ class Study(StudyRecord):
 
         Args:
             max_changes: Asks for the best plan of at most this many, which may be only predicted.
+                In a study with `costs` it is a budget.
             trial: Leads to this trial's configuration instead, such as one of a Pareto set.
             task: Whose plan it is, where each task has its own best.
             stages: Cuts it into so many of about equal cost, each safe to stop after.
@@ -411,7 +412,7 @@ class Study(StudyRecord):
     def export_plan(
         self,
         file: Destination,
-        max_changes: int | None = None,
+        max_changes: float | None = None,
         *,
         trial: int | str | None = None,
         task: str | None = None,
