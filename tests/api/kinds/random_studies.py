@@ -19,7 +19,7 @@ class RandomStudy:
     If it is `guarded`, it has groups that share a parameter, and each part's `cover` has a limit.
     """
 
-    def __init__(self, seed, guarded=False):
+    def __init__(self, seed, guarded=False, has_costs_and_periods=False):
         self.seed, self._rng = seed, random.Random(seed)
         rng = self._rng
         self.parameters = [*integers("ab", 6), *rng.sample(self._others(), rng.randint(0, 3))]
@@ -28,6 +28,9 @@ class RandomStudy:
             self._add_groups_and_guards()
         self.live, self._peak = drawn(self.parameters, 2, seed)
         self.rules = self._rules()
+        self.costs, self.periods = {}, {}
+        if has_costs_and_periods:
+            self._add_costs_and_periods()
         self.limit = rng.choice([None, None, {"at_most": 4}, {"at_most": 1.2, "relative": True}])
         self.noisy = rng.random() < 0.2
         self.algorithm = rng.choice([{}] * 7 + [{"name": "random"}])
@@ -73,13 +76,20 @@ class RandomStudy:
     def keeps_rules(self, configuration):
         def keeps(rule):
             if rule["type"] == "max_changes":
-                return sum(configuration[k] != v for k, v in self.live.items()) <= rule["count"]
+                return self.cost(configuration, rule.get("costs", {})) <= rule["count"] + SLACK
             if rule["type"] == "max_step":
-                return abs(configuration["a"] - self.live["a"]) <= rule["amount"]
+                return abs(self.turn("a", self.live["a"], configuration["a"])) <= rule["amount"]
             total = sum(c * configuration[name] for name, c in rule["coefficients"].items())
             return rule.get("at_least", -math.inf) <= total <= rule["at_most"]
 
         return all(map(keeps, self.rules))
+
+    def cost(self, configuration, costs):
+        return sum(costs.get(name, 1) for name, v in self.live.items() if configuration[name] != v)
+
+    def turn(self, name, start, end):
+        period = self.periods.get(name)
+        return end - start if period is None else period / 2 - (start - end + period / 2) % period
 
     def ceiling(self, measured):
         """Of the load. NaN, which nothing keeps, while it waits for the baseline."""
@@ -136,6 +146,21 @@ class RandomStudy:
         ]
         return self._rng.sample(options, self._rng.randint(0, 2))
 
+    def _add_costs_and_periods(self):
+        """`a` is a whole circle, and the others may be arcs."""
+        rng = self._rng
+        self.costs = {name: rng.choice([0, 0.1, 0.7, 1, 1.5]) for name in self.live}
+        self.rules = [rule for rule in self.rules if rule["type"] != "max_step"] + [
+            {"type": "max_changes", "count": rng.choice([1.5, 2.2, 3]), "costs": self.costs},
+            {"type": "max_step", "amount": rng.choice([2, 3]), "parameters": ["a"]},
+        ]
+        periods = {"a": 7, "c": rng.choice([21, 30, 60]), "r": rng.choice([6, 8])}
+        self.periods = {name: period for name, period in periods.items() if name in self.live}
+        self.parameters = [
+            each | ({"period": periods[each["name"]]} if each["name"] in periods else {})
+            for each in self.parameters
+        ]
+
     def _history(self):
         rng = self._rng
         others = [
@@ -153,10 +178,11 @@ class RandomStudy:
         rng, (depth, edge) = self._rng, self._cliff
         if rng.random() < self._failing:
             return row(configuration, rng.choice(["failed", "infeasible"]))
-        parts = {
-            name: -(1 + n / 7) * (_number(value) - _number(self._peak[name]) - 0.3) ** 2 / 10
-            for n, (name, value) in enumerate(configuration.items())
+        misses = {
+            name: self.turn(name, _number(self._peak[name]), _number(value)) - 0.3
+            for name, value in configuration.items()
         }
+        parts = {name: -(1 + n / 7) * miss**2 / 10 for n, (name, miss) in enumerate(misses.items())}
         parts["a"] += rng.gauss(0, self.noise)
         parts["b"] -= depth if depth and configuration["b"] == edge else 0
         load = 1.5 + configuration["a"] / 3 + configuration["b"] / 4 + rng.gauss(0, self.noise / 4)

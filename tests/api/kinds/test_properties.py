@@ -8,23 +8,24 @@ from statistics import median
 import pytest
 
 from tests.api.effort import SCALE
-from tests.api.kinds.random_studies import RandomStudy, key, means_of
+from tests.api.kinds.random_studies import SLACK, RandomStudy, key, means_of
 from tests.support.api import expect
 from tests.support.commands import nextbest
 from tests.support.histories import moves, states
 
-STUDIES, GUARDED_STUDIES = 40, 6
+STUDIES, GUARDED_STUDIES, COSTED_STUDIES = 40, 6, 6
 UNITS = [-1, 1000, -1e-6, 3.6e9]
 
 
 @pytest.mark.parametrize(
     ("seed", "kind"),
     [(seed, "plain") for seed in range(STUDIES * SCALE)]
-    + [(seed, "guarded") for seed in range(GUARDED_STUDIES * SCALE)],
+    + [(seed, "guarded") for seed in range(GUARDED_STUDIES * SCALE)]
+    + [(seed, "costed") for seed in range(COSTED_STUDIES * SCALE)],
 )
 def test_the_answers_of_a_random_study_hold_together(server, http, name, monkeypatch, seed, kind):
     monkeypatch.setenv("NEXTBEST_URL", server.url)
-    world = RandomStudy(seed, kind == "guarded")
+    world = RandomStudy(seed, kind == "guarded", has_costs_and_periods=kind == "costed")
     study = world.create(http, name, world.rows)
     rows = world.run(study)
     best, plans = expect(study.get("/best", wait=120)), plans_of(study)
@@ -68,7 +69,11 @@ def check_best(world, rows, best):
 
 def check_plan(world, rows, plan, most):
     measured, result = means_of(rows), plan["result"]
-    assert len(plan["changes"]) <= (most or math.inf)
+    assert world.cost(result["parameters"], world.costs) <= (most or math.inf) + SLACK
+    for change in plan["changes"]:
+        name, ends = change["parameter"], (change["live"], change["new"])
+        turn = pytest.approx(world.turn(name, *ends)) if name in world.periods else None
+        assert change.get("turn") == turn
     assert result["parameters"] == world.live | moves(plan)
     assert all(map(world.keeps_rules, states(plan, world.live)))
     assert result["metrics"] == pytest.approx(measured.get(key(result["parameters"])))
@@ -126,7 +131,7 @@ def check_agreement(world, rows, study, best, plans):
         for plan in plans.values():
             assert plan["changes"] or plan["message"] or leader["metrics"]["y"] == live["y"]
     for most in (1, 2):
-        if 0 < len(whole["changes"]) <= most:
+        if whole["changes"] and world.cost(whole["result"]["parameters"], world.costs) <= most:
             assert plans[most] == whole
     if whole["changes"] and whole["result"]["predicted"]:
         alone, planned = (
