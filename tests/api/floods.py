@@ -66,6 +66,11 @@ FLOODS = {
         lambda: parameters(f'{{"name":"x","type":"ordinal","values":[{repeated("NaN", 9_999)}]}}'),
         "finite",
     ),
+    "an error a key of an edge": (
+        CREATE,
+        lambda: f'{{"graph":{{"edges":[{{{members(1_000_000)}}}]}}}}',
+        "unknown keys",
+    ),
     "an error an edge": (
         CREATE,
         lambda: f'{{"graph":{{"edges":[{repeated(f"{{{members(17)}}}", limits.EDGES)}]}}}}',

@@ -13,6 +13,7 @@ from tests.support.guards import FIELDS, GROUPS, LIVE, PARAMETERS, RELATIVE, sim
 from tests.support.histories import drawn, limit, row
 
 ABSOLUTE = limit("cover", at_least=9, each=True)
+EDGE = {"source": "A", "target": "B"}
 
 
 @pytest.fixture
@@ -229,6 +230,10 @@ def grouping(*others, **fields):
     return {"groups": [{"name": "G"} | fields, *others]}
 
 
+def linking(edge):
+    return {"graph": {"edges": [edge]}}
+
+
 def guarding(*each, **fields):
     return {"constraints": [limit("cover", **fields), *each]}
 
@@ -242,7 +247,11 @@ def guarding(*each, **fields):
         (grouping(parameters=["A.tilt"] * 2), "groups[0].parameters", "twice"),
         (grouping(latitude=1), "groups[0]", "both `latitude` and `longitude`"),
         (grouping(latitude=91, longitude=0), "groups[0].latitude", "at most 90"),
-        ({"graph": {"edges": [{"source": "A", "target": "E"}]}}, "graph", "no group or parameter"),
+        (linking(EDGE | {"target": "E"}), "graph", "no group or parameter"),
+        (linking(["A", "B"]), "graph.edges[0]", "must be a JSON object"),
+        (linking(EDGE | {"weight": "1"}), "graph.edges[0].weight", "must be a finite number"),
+        (linking(EDGE | {"source": 1}), "graph.edges[0].source", "must be a string"),
+        (linking(EDGE | {"share": 1}), "graph.edges[0].share", "is not a known field"),
         (guarding(at_least=1, each=[]), "constraints[0].each", "one or more names"),
         (guarding(at_least=1, each="A"), "constraints[0].each", "must be true, or a list"),
         (guarding(at_least=1, each=["A"] * 20_001), "constraints[0].each", "20,000 parts"),

@@ -9,9 +9,11 @@ from nextbest.spec.study import NAME_RULE, STUDY_NAME
 
 PLAIN_WORDS = {
     "extra_forbidden": "is not a known field",
+    "unexpected_keyword_argument": "is not a known field",
     "missing": "is required",
     "model_type": "must be a JSON object",
     "model_attributes_type": "must be a JSON object",
+    "dataclass_type": "must be a JSON object",
     "dict_type": "must be a JSON object",
     "list_type": "must be a JSON array",
     "string_type": "must be a string",

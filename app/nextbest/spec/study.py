@@ -7,11 +7,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
+    Strict,
+    StrictFloat,
     ValidationInfo,
     field_validator,
     model_validator,
 )
+from pydantic.dataclasses import dataclass
 
 from nextbest import limits
 from nextbest.errors import brief
@@ -19,6 +23,7 @@ from nextbest.optimize.strategy import Goal, default_name, default_options, goal
 from nextbest.spec.algorithms import Algorithm
 from nextbest.spec.constraints import Constraints
 from nextbest.spec.fields import (
+    MAX_KEYS,
     Configuration,
     Lease,
     Model,
@@ -45,16 +50,30 @@ StudyState = Literal["open", "closed"]
 Features = Annotated[list[float], Field(min_length=1), *at_most(limits.TASK_FEATURES, "features")]
 
 
-class Edge(Model):
-    source: Name
-    target: Name
-    weight: float = 1.0
+# A model would take five times the memory. Only strict dataclasses refuse to be made from a dict.
+@dataclass(slots=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
+class Edge:
+    source: Annotated[Name, Strict()]
+    target: Annotated[Name, Strict()]
+    weight: StrictFloat = 1.0
+
+
+def _refuse_floods_of_keys(edges: Any) -> Any:
+    for index, edge in enumerate(edges if isinstance(edges, list) else ()):
+        if isinstance(edge, dict) and len(edge) > MAX_KEYS:
+            raise ValueError(f"edges[{index}] has unknown keys; it takes source, target, weight")
+    return edges
 
 
 class Graph(Model):
     """Which groups or parameters interact. Directed, with weights on any scale."""
 
-    edges: Annotated[list[Edge], Field(fail_fast=True), *at_most(limits.EDGES, "edges")]
+    edges: Annotated[
+        list[Edge],
+        Field(fail_fast=True, max_length=limits.EDGES),
+        BeforeValidator(_refuse_floods_of_keys),
+        *at_most(limits.EDGES, "edges")[1:],
+    ]
     threshold: float | None = None
     """Edges under this weight join no supernode. Null: chosen to leave several supernodes."""
 

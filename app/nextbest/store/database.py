@@ -17,10 +17,8 @@ log = structlog.get_logger()
 
 Listener = Callable[[str], None]
 
-JSON_CODEC = {
-    "json_serializer": json.JSONEncoder(separators=(",", ":")).encode,
-    "json_deserializer": pydantic_core.from_json,
-}
+to_json = json.JSONEncoder(separators=(",", ":")).encode
+JSON_CODEC = {"json_serializer": to_json, "json_deserializer": pydantic_core.from_json}
 """Options of an engine: most of a large study is JSON, so that is compact and quickly read."""
 
 

@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from nextbest import limits
 from nextbest.errors import ConflictError, NotFoundError
 from nextbest.spec.combinations import check_combinations
 from nextbest.spec.replies import Study
 from nextbest.spec.study import StudyChanges, StudySpec
-from nextbest.store.database import Database
+from nextbest.store.database import Database, to_json
 from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
 from nextbest.studies.account import account_of
 from nextbest.studies.allocation import answer_asks
@@ -126,8 +127,12 @@ def _create(database: Database, spec: StudySpec) -> Study:
 
 
 def _check_same(study: StudyScope, spec: StudySpec) -> None:
-    first = rows_of(specs, specs.c.submitted).where(specs.c.spec_revision == 1)
-    submitted = StudySpec.model_validate(study.run(first).scalar_one())
+    first = rows_of(specs, sa.cast(specs.c.submitted, sa.Text)).where(specs.c.spec_revision == 1)
+    text = study.run(first).scalar_one()
+    # Each simulator may start by sending the very same, and to compare meanings can take seconds.
+    if text == to_json(spec.model_dump(exclude_unset=True)):
+        return
+    submitted = StudySpec.model_validate(from_json(text))
     warm = (
         study.run(rows_of(earlier_results, earlier_results.c.number).limit(1)).first() is not None
     )

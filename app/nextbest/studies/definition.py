@@ -21,7 +21,7 @@ from nextbest.spec.study import StudySpec
 from nextbest.spec.validator import Validator
 from nextbest.store.tables import specs
 
-CACHED_BYTES = 512 * 2**20
+CACHED_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _rough_bytes(definition: Definition) -> int:
     discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
     size += 32 * sum(len(axis.coordinates or ()) for axis in definition.space.axes)
-    size += 1_000 * (len(parameters) + len(spec.groups)) + 500 * len(edges)
+    size += 1_000 * (len(parameters) + len(spec.groups)) + 100 * len(edges)
     return min(4_000 + size, CACHED_BYTES)
 
 

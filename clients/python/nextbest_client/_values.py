@@ -6,12 +6,19 @@ from typing import Any, SupportsFloat
 
 JSON = dict[str, Any]
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
 
 def plain(value: Any) -> Any:
     """Rebuild a value from JSON's own types.
 
     NumPy, pandas and torch values are known by their `tolist`, so none of them is imported.
     """
+    # First what a large network has by the million.
+    if type(value) in _SCALARS:
+        return value
+    if type(value) is dict and _SCALARS.issuperset(map(type, [*value, *value.values()])):
+        return dict(value)
     if hasattr(value, "tolist"):
         value = value.tolist()
     if value is None or isinstance(value, str | int | float):
