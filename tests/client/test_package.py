@@ -12,7 +12,7 @@ def run_snippets(start_script, blocks):
     script = start_script("\n".join(blocks))
     output, errors = script.communicate(timeout=200)
     # After so few trials, the server may well have something to say of an answer.
-    others = re.sub(r"(?m)^\w+, (best|plan|import): .*\n", "", errors)
+    others = re.sub(r"(?m)^\w+, (best|plan|import|prediction): .*\n", "", errors)
     assert (script.returncode, others) == (0, "")
     return output
 

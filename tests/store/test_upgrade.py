@@ -78,18 +78,7 @@ def exactly(data):
 
 
 def assert_holds(reply, older_reply):
-    shared = {name: less_new_nulls(reply[name], old) for name, old in older_reply.items()}
-    assert exactly(shared) == exactly(older_reply)
-
-
-def less_new_nulls(data, old):
-    """A parameter or a constraint may have gained a field that is not set."""
-    if isinstance(data, list) and isinstance(old, list) and len(data) == len(old):
-        return list(map(less_new_nulls, data, old))
-    if isinstance(data, dict) and isinstance(old, dict):
-        kept = (name for name in data if name in old or data[name] is not None)
-        return {name: less_new_nulls(data[name], old.get(name)) for name in kept}
-    return data
+    assert exactly({name: reply[name] for name in older_reply}) == exactly(older_reply)
 
 
 def test_studies_trials_keys_and_tokens_are_as_they_were(upgraded, empty_database):

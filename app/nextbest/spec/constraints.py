@@ -108,7 +108,7 @@ class MetricConstraint(_Bounded):
     relative: bool = False
     """The bounds follow the baseline's result: 0.99 is 1% of its size below it, and 1.2 is 20%
     above it, whatever its sign."""
-    each: _Each | None = None
+    each: _Each | None = shown_if_given()
     """Parts, or true for all that have been told. The bounds then hold for each of them, and not
     for the total. With `relative`, they follow the baseline's same part."""
 
