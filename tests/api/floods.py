@@ -5,7 +5,7 @@ import json
 import string
 
 from nextbest import limits
-from tests.support.api import tilts
+from tests.support.api import spec, tilts
 
 ROOM = limits.BODY_BYTES - 1_000
 
@@ -68,7 +68,7 @@ FLOODS = {
     ),
     "an error a key of an edge": (
         CREATE,
-        lambda: f'{{"graph":{{"edges":[{{{members(1_000_000)}}}]}}}}',
+        lambda: json.dumps(spec("s", graph={"edges": [dict.fromkeys(range(1_000_000), 0)]})),
         "unknown keys",
     ),
     "an error an edge": (
