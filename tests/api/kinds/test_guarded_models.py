@@ -115,3 +115,17 @@ def test_a_warm_start_knows_the_guards_of_cells_that_it_has_not_moved(create, st
     heir.add(ROWS[0], simulated(LIVE | {"D.tilt": 1}))
     assert "in 'B' (must be at least 9)" in heir.predict({"B.tilt": 4})["message"]
     assert expect(heir.get("/best"))["best"][0]["parameters"] == LIVE
+
+
+def test_the_search_runs_the_leader_of_an_average_on_every_task(create):
+    tasks = {"goal": "average", "items": [{"name": "day"}, {"name": "night"}]}
+    study, settings = create(PARAMETERS, tasks=tasks, **FIELDS), []
+    for _ in range(8):
+        for trial in study.ask(4)["trials"]:
+            result = simulated(trial["parameters"])
+            study.tell(trial, result["value"], parts=result["parts"])
+            settings.append(repr(trial["parameters"]))
+    (best,) = study.best()
+    assert (set(best["trials"]), is_safe(best["parameters"])) == ({"day", "night"}, True)
+    assert best["metrics"]["reward"] > ROWS[0]["value"]
+    assert len(set(settings)) > len(settings) / 2
