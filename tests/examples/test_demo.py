@@ -1,4 +1,3 @@
-import itertools
 import os
 import pty
 import re
@@ -7,23 +6,22 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-import numpy as np
 import psutil
-import pytest
+from typer.testing import CliRunner
 
-from nextbest.cli.demo import random_search_reward
-from nextbest.problems.radio import RadioNetwork
+from nextbest.cli.main import app
 from tests.client.support import reserve_dead_port, url_of
 from tests.support.api import connect, expect
 
-# Most configurations beat this network's live one, so even a short run improves on it.
-SEED = 1
+SIGN_OFF = "demo-sign-off.html"
+SEED, CELLS = 1, 12
+DEMO = ["demo", f"--seed={SEED}", f"--cells={CELLS}"]
 
 
 @contextmanager
 def started(folder, trials, output=subprocess.PIPE, **variables):
     with subprocess.Popen(
-        [sys.executable, "-m", "nextbest", "demo", f"--seed={SEED}", f"--trials={trials}"],
+        [sys.executable, "-m", "nextbest", *DEMO, f"--trials={trials}"],
         cwd=folder,
         env=os.environ | {"TMPDIR": str(folder), **variables},
         stdout=output,
@@ -50,7 +48,7 @@ def running_demo(folder, trials):
         yield demo, output, psutil.Process(demo.pid).children(recursive=True)
 
 
-def assert_nothing_is_left(folder, descendants):
+def assert_nothing_is_left(folder, descendants, but=()):
     def is_working(process):
         try:
             return process.status() != psutil.STATUS_ZOMBIE
@@ -60,26 +58,25 @@ def assert_nothing_is_left(folder, descendants):
     assert descendants
     psutil.wait_procs(list(filter(is_working, descendants)), timeout=5)
     assert list(filter(is_working, descendants)) == []
-    assert list(folder.iterdir()) == []
+    assert [path.name for path in folder.iterdir()] == list(but)
 
 
-def test_the_demo_recommends_tilts_that_earn_what_it_says_and_cleans_up(tmp_path):
+def test_the_demo_ends_in_safe_nights_and_their_sign_off_and_cleans_up(tmp_path):
     with running_demo(tmp_path, trials=16) as (demo, output, descendants):
         output += demo.stdout.read()
         assert demo.wait() == 0, output
-    assert_nothing_is_left(tmp_path, descendants)
+    assert_nothing_is_left(tmp_path, descendants, but=[SIGN_OFF])
     assert "\x1b" not in output
     assert re.search(r"dashboard: http://\S+/studies/demo\n", output)
+    assert str(tmp_path / SIGN_OFF) in output
 
-    network = RadioNetwork(SEED)
-    rows = re.findall(r"(S\d+[ABC]) +(\d+) +(\d+)", output)
-    assert {cell: int(live) for cell, live, _ in rows} == network.live_tilts
-    live = network.reward(network.live_tilts)
-    reward = network.reward({cell: int(recommended) for cell, _, recommended in rows})
-    assert reward > live
-    table = re.sub(" +", " ", output)
-    assert f"Nextbest, 16 simulations {reward:.4f} {reward / live - 1:+.2%}" in table
-    assert f"runs) {random_search_reward(network, 16):.4f}" in table
+    rows = re.findall(r"(?:Night \d|No guard) +(\d+) +(\S+)% +(\w+) +(\S+)% +(\d+)", output)
+    *nights, (_, most, _, worst, broken) = rows
+    assert {(float(night[3]) >= -2, night[4]) for night in nights} == {(True, "0")}
+    assert 1 < float(nights[-1][1]) < float(most)
+    assert float(worst) < -2 < 0 < int(broken)
+    page = (tmp_path / SIGN_OFF).read_text(encoding="utf-8")
+    assert nights[-1][2] in page
 
 
 def test_ctrl_c_ends_the_demo_quietly_and_cleans_up(tmp_path):
@@ -107,15 +104,11 @@ def test_in_a_terminal_the_demo_serves_its_dashboard_until_ctrl_c(tmp_path):
         descendants = psutil.Process(demo.pid).children(recursive=True)
         os.killpg(demo.pid, signal.SIGINT)
         assert demo.wait() == 0
-    assert_nothing_is_left(tmp_path, descendants)
+    assert_nothing_is_left(tmp_path, descendants, but=[SIGN_OFF])
 
 
-def test_random_search_is_credited_with_its_expected_best_and_the_live_result():
-    network = RadioNetwork(seed=0, cells=6, adjustable=2)
-    live = network.reward(network.live_tilts)
-    rewards = [network.reward_at(levels) for levels in itertools.product(range(5), repeat=2)]
-    bests = [max(live, *draws) for draws in itertools.product(rewards, repeat=2)]
-    three_standard_errors = 3 * np.std(bests) / np.sqrt(200)
-    assert random_search_reward(network, 2) == pytest.approx(
-        np.mean(bests), abs=three_standard_errors
-    )
+def test_a_sign_off_that_cannot_be_written_is_refused_before_any_work(tmp_path):
+    for path in tmp_path / "plan.pdf", tmp_path / "absent" / "plan.html":
+        result = CliRunner().invoke(app, [*DEMO, f"--sign-off={path}"])
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert "--sign-off must be" in result.stderr

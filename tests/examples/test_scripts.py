@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from examples import schedule
+from nextbest.problems.radio import AreaNetwork, GuardedProblem
 from nextbest.problems.scenarios import SCENARIO_WEIGHTS
 from tests.support.pages import ROOT, commands, snippets
 
@@ -61,6 +62,16 @@ def test_safe_changes_gain_capacity_within_every_limit(run):
     assert 1 <= len(steps) <= 4
     assert abs(steps).max() == 3
     assert steps.sum() <= 0
+
+
+def test_each_night_of_the_guarded_plan_is_safe_and_has_the_capacity_that_is_said(run):
+    _, *nights = run("examples/guarded_areas.py", "--cells=12", "--trials=20").split("Night ")
+    problem, changed = GuardedProblem(AreaNetwork.drawn(0, 12, bands=2)), {}
+    for night in nights:
+        changed |= {name: float(new) for name, new in re.findall(r"(\S+): from .* to (.+)", night)}
+        assert f"capacity {problem.kpis(changed).capacity.sum():.4f}" in night
+        assert problem.kept_coverage(changed).min() >= 0.98
+    assert problem.gain(changed) > 0.01
 
 
 def test_the_warm_start_ends_ahead_of_the_cold_one(run):

@@ -1,42 +1,44 @@
-"""`nextbest demo`: four simulators tune a radio network through a real, private server."""
+"""`nextbest demo`: a whole radio network goes through a real, private server to a safe plan."""
 
 import itertools
+import math
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from nextbest.problems.radio import TILTS, RadioNetwork, best_known
-from nextbest_client import Best, Client, Study, Trial, ordinal
+from nextbest.problems.radio import AreaNetwork, GuardedProblem, best_guarded
+from nextbest.problems.radio.guarded import KEPT_COVERAGE, Configuration
+from nextbest_client import Client, Plan, Study, Trial
 from nextbest_client.commands.common import errors_explained, signals_as_ctrl_c
+from nextbest_client.signoff import SUFFIXES, write_sign_off
 
-SIMULATORS = 4
-# A simulation takes under a millisecond. Pauses stand in for a real one's uneven run times, so
-# that results come back out of order.
-RUN_SECONDS = (0.1, 0.7)
-RANDOM_SEARCH_RUNS = 200
-LONG_SEARCH_STARTS = 50
+STAGES = 3
+LONG_SEARCH_SWEEPS = 40
+GUARD = f"{1 - KEPT_COVERAGE:.0%}"
 
 
-def run_demo(seed: int, trials: int, port: int, device: str) -> None:
-    """Spends `trials` simulations on the network of this seed, and prints how it went.
+def run_demo(seed: int, cells: int, trials: int, sign_off: Path, port: int, device: str) -> None:
+    """Spends `trials` simulations on the network of this seed, and some more on the plan's stages.
 
     In a terminal it then goes on serving, so that the dashboard can be looked at.
     """
+    if sign_off.suffix.lower() not in SUFFIXES or not sign_off.parent.is_dir():
+        raise typer.BadParameter("--sign-off must be .html or .xlsx, in a folder that exists.")
     console = Console(highlight=False, markup=False, soft_wrap=True)
-    network = RadioNetwork(seed)
-    live_reward = network.reward(network.live_tilts)
+    problem = GuardedProblem(AreaNetwork.drawn(seed, cells))
+    digits = sum(math.log10(len(values)) for values in problem.values.values())
     console.print(
-        f"Tuning the antenna tilts of {len(network.cells)} cells in a simulated network of "
-        f"{len(network.layout.cell_names)}:\n"
-        f"{len(TILTS) ** len(network.cells):,} configurations, and time for {trials} simulations.\n"
-        f"The reward is the mean of coverage and capacity. The live tilts earn {live_reward:.4f}.\n"
+        f"Tuning the tilt and the power of all {cells} cells of a simulated network:\n"
+        f"about 10^{digits:.0f} configurations, and time for {trials} simulations.\n"
+        f"The aim is capacity, and no cell's area may lose {GUARD} of its coverage.\n"
     )
     with (
         errors_explained(),
@@ -44,24 +46,24 @@ def run_demo(seed: int, trials: int, port: int, device: str) -> None:
         tempfile.TemporaryDirectory(prefix="nextbest-demo-") as folder,
         Client.local(Path(folder) / "demo.db", workers=1, device=device, port=port) as client,
     ):
-        study = client.create_study(
-            "demo",
-            [ordinal(cell, TILTS) for cell in network.cells],
-            objectives={"reward": "maximize"},
-            graph=network.graph,
-            baseline=network.live_tilts,
-            seed=seed,
-        )
+        study = client.create_study("demo", **problem.spec, seed=seed)
         dashboard = f"{client.private_url}/studies/{study.name}"
-        console.print(f"{SIMULATORS} simulators ask and tell. Watch the dashboard: {dashboard}")
-        study.import_trials([{"parameters": network.live_tilts, "value": live_reward}])
-        _run_simulators(study, network, trials, seed)
-        best = study.best()
-        assert best is not None, "the live result was imported"
-        console.print(_tilts_table(network, best))
-        console.print(_rewards_table(network, best, trials))
-        if best.message:
-            console.print(best.message)
+        console.print(f"The simulator asks and tells. Watch the dashboard: {dashboard}")
+        _search(study, problem, trials)
+
+        console.print(f"\nCutting the plan into {STAGES} nights, and simulating each.")
+        checks: list[Trial] = []
+        plan = study.check_plan(problem.tell, STAGES, callback=checks.append)
+        console.print(_outcomes(problem, plan))
+        console.print(
+            f"That took {trials} simulations, and {len(checks)} more to check the nights."
+        )
+        if plan.message:
+            console.print(plan.message)
+        write_sign_off(study, plan, sign_off)
+        console.print(
+            f"The sign-off has each change, each area and the rollback: {sign_off.resolve()}"
+        )
         if sys.stdout.isatty():
             with suppress(KeyboardInterrupt):
                 console.print(f"The dashboard stays at {dashboard} until Ctrl-C.")
@@ -69,58 +71,43 @@ def run_demo(seed: int, trials: int, port: int, device: str) -> None:
                     time.sleep(3600)
 
 
-def random_search_reward(network: RadioNetwork, trials: int) -> float:
-    """The mean over many runs of the best among `trials` random configurations and the live one."""
-    rng = np.random.default_rng(0)
-    live_reward = network.reward(network.live_tilts)
-    runs = rng.integers(len(TILTS), size=(RANDOM_SEARCH_RUNS, trials, len(network.cells)))
-    return float(np.mean([max([live_reward, *map(network.reward_at, run)]) for run in runs]))
-
-
-def _run_simulators(study: Study, network: RadioNetwork, trials: int, seed: int) -> None:
-    """Prints a line for each improvement and, in a terminal, a bar below them."""
-    rng, counts = np.random.default_rng(seed), itertools.count(1)
-    best = live_reward = network.reward(network.live_tilts)
-
-    def simulate(tilts: dict[str, int]) -> float:
-        time.sleep(rng.uniform(*RUN_SECONDS))
-        return network.reward(tilts)
+def _search(study: Study, problem: GuardedProblem, trials: int) -> None:
+    """Prints a line for each safe improvement and, in a terminal, a bar below them."""
+    counts, best = itertools.count(1), 0.0
 
     def report(trial: Trial) -> None:
         nonlocal best
-        count, reward = next(counts), trial.metrics["reward"]
-        if round(reward, 4) > round(best, 4):
-            best = reward
-            result = f"result {count:>{len(str(trials))}} of {trials}"
-            print(f"  {result}: new best {best:.4f} ({best / live_reward - 1:+.2%})", flush=True)
+        count, gain = next(counts), round(problem.gain(trial.parameters), 3)
+        if gain > best and problem.kept_coverage(trial.parameters).min() >= KEPT_COVERAGE:
+            best, result = gain, f"result {count:>{len(str(trials))}} of {trials}"
+            print(f"  {result}: new best, capacity {gain:+.1%} with every area safe", flush=True)
 
-    study.optimize(simulate, trials, parallel=SIMULATORS, callback=report)
+    study.optimize(problem.tell, trials, callback=report)
 
 
-def _tilts_table(network: RadioNetwork, best: Best) -> Table:
-    table = _table("Cell", "Live tilt", "Recommended", "Change")
-    for cell, live in network.live_tilts.items():
-        tilt = best.parameters[cell]
-        table.add_row(cell, str(live), str(tilt), f"{tilt - live:+}" if tilt != live else "")
+def _outcomes(problem: GuardedProblem, plan: Plan) -> Table:
+    """Each night's, and that of the optimum that heeds no guard."""
+    headings = "Changes", "Capacity", "Worst area", "Its coverage", f"Areas past -{GUARD}"
+    table = Table("", *(Column(each, justify="right") for each in headings), box=box.SIMPLE)
+
+    def add(label: str, changes: int, configuration: Configuration, style: str) -> None:
+        kept = problem.kept_coverage(configuration)
+        table.add_row(
+            label,
+            str(changes),
+            f"{problem.gain(configuration):+.1%}",
+            problem.network.names[kept.argmin()],
+            f"{kept.min() - 1:+.1%}",
+            str((kept < KEPT_COVERAGE).sum()),
+            style=style,
+        )
+
+    changes = Counter(change.stage for change in plan.changes)
+    for stage in plan.stages:
+        add(f"Night {stage.stage}", changes[stage.stage], stage.parameters, "bold")
+    table.add_section()
+    unguarded = best_guarded(problem, LONG_SEARCH_SWEEPS, kicks=0, guarded=False)
+    changed = sum(value != problem.baseline[name] for name, value in unguarded.items())
+    add("No guard", changed, unguarded, "dim")
+    table.caption = "No guard: the most capacity that a long search finds if areas may lose."
     return table
-
-
-def _rewards_table(network: RadioNetwork, best: Best, trials: int) -> Table:
-    live_reward = network.reward(network.live_tilts)
-    rewards = {
-        "Live tilts": live_reward,
-        f"Random search, {trials} simulations (mean of {RANDOM_SEARCH_RUNS} runs)": (
-            random_search_reward(network, trials)
-        ),
-        f"Nextbest, {trials} simulations": network.reward(best.parameters),
-        "Long search, thousands of simulations": best_known(network, LONG_SEARCH_STARTS)[1],
-    }
-    table = _table("", "Reward", "Gain")
-    for label, reward in rewards.items():
-        gain = f"{reward / live_reward - 1:+.2%}"
-        table.add_row(label, f"{reward:.4f}", gain, style="bold" if "Nextbest" in label else None)
-    return table
-
-
-def _table(label: str, *numbers: str) -> Table:
-    return Table(label, *(Column(title, justify="right") for title in numbers), box=box.SIMPLE)

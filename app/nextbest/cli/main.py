@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -74,11 +75,15 @@ def worker(
 @app.command(cls=ListeningCommand)
 def demo(
     seed: Annotated[int, option("seed", "Which network to simulate.", min=0)] = 0,
-    trials: Annotated[int, option("trials", "Simulator runs to spend.", min=1)] = 60,
+    cells: Annotated[int, option("cells", "The size of the network.", min=3, max=1000)] = 63,
+    trials: Annotated[int, option("trials", "Simulator runs to spend.", min=1)] = 100,
+    sign_off: Annotated[
+        Path, option("sign-off", "Where to write the plan, as .html or .xlsx.", dir_okay=False)
+    ] = Path("demo-sign-off.html"),
     port: PortOption = 0,
     device: DeviceOption = "auto",
 ) -> None:
-    """Optimise the antenna tilts of a simulated network, through a real server."""
+    """Take a simulated network to a staged, safe plan, through a real server."""
     from nextbest.cli.demo import run_demo
 
-    run_demo(seed, trials, port, device)
+    run_demo(seed, cells, trials, sign_off, port, device)
