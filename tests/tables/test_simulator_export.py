@@ -88,6 +88,7 @@ def test_a_later_months_export_can_be_simulated(tmp_path):
     [
         (HEADER + "S001A_L21,10,5,430\n", "row 2, column 'Power (dBm)': the power must be"),
         (HEADER + "S001A_L21,10,,43\n", "row 2, column 'Tilt (deg)': is empty"),
+        (HEADER + ",10,5,43\n", "row 2, column 'Transmitter': is empty"),
         (HEADER + "S001A_L21,10,5,43\n" * 2, "is in row 2 already"),
         (HEADER + "S001A_L21,10,5,43\nS001A_L08,10,6,43\n", "the motor S001A sets both"),
         ("Transmitter,Azimut,Tilt,Power\nS001A_L21,10,5,43\n", "there is no column 'azimuth'"),

@@ -92,6 +92,7 @@ def _read_export(path: Path, cells: Sequence[str]) -> dict[str, float]:
     with table.gathering() as each_row:
         for name, row in table.named_rows(name_place):
             with each_row():
+                table.check_name(row, name_place)
                 if not (cell := table.cell(row, name_place, names)):
                     reason = (
                         f"this network has no cell {name!r}. Check --cells, --bands and --months."
