@@ -124,7 +124,7 @@ def test_an_area_cannot_slip_from_its_guard(create, command, client, name, last,
 
 def test_past_runs_import_once_in_the_exports_shape(create, command, client, name):
     create()
-    Path("runs.csv").write_text(past_runs(4, 6) + "1;Total;;;23;377\n")
+    Path("runs.csv").write_text(past_runs(4, 6) + "1;Total;;;23;377\nAll;;;;42;758\n")
     assert "Added 2 " in command("import", name, "runs.csv").stdout
     study = client.study(name)
     live, moved = study.trials()

@@ -143,7 +143,7 @@ def _place(table: Table, cell: _Cell, places: Sequence[int | None], attempt: Att
             angles[index] = coordinate(table, row, places[index], most)
             if angles[index] is None and not table.is_absent(row, places[1 - index]):
                 raise table.error(
-                    row, places[index], "is empty. Give both coordinates, or neither."
+                    row, places[index], "has no value. Give both coordinates, or neither."
                 )
     with attempt():
         angles[2] = bearing(table, row, places[2])

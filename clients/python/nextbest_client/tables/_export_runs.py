@@ -22,7 +22,7 @@ RUN = Column(
 )
 TASK = Column("task", ["task"], required=True)
 
-#: A run's name and its task, as the file has them.
+#: A run's name and its task, in lower case.
 Key = tuple[str, ...]
 
 
@@ -87,8 +87,10 @@ class ExportRuns:
         self._row_of = {cell: index for index, cell in enumerate(layout.cells)}
         self._runs: dict[Key, list[Row]] = defaultdict(list)
         for _, row in table.named_rows(table.places[0]):
-            self._runs[self._key(row)].append(row)
-        if stray := [key[0] for key in self._kpis if key not in self._runs]:
+            self._runs[table.key(row, self._key_places)].append(row)
+        self._leave_out_lone_rows()
+        named = (key for key, own in self._kpis.items() if own.lacks(self._cells) != self._cells)
+        if stray := [key[0] for key in named if key not in self._runs]:
             reason = f"it has the run {quoted(stray)}, for which {table.file} has no settings."
             raise TableError(found.summary.file, reason)
         self.rows = [own_rows[0] for own_rows in self._runs.values()]
@@ -125,22 +127,31 @@ class ExportRuns:
                     option = f"--column {shown(f'{own}={found}')}."
                     raise TableError(table.file, f"{reason} {option}", column=found)
 
-    def _key(self, row: Row) -> Key:
-        return tuple(self.table.text(row, place) for place in self._key_places)
+    def _leave_out_lone_rows(self) -> None:
+        """A total below several runs has a label of its own where they have their names."""
+        table, cells = self.table, set(map(folded, self._layout.cells))
+        for key, (row, *others) in list(self._runs.items()):
+            if (
+                len(self._runs) > 1
+                and not others
+                and table.key(row, table.places[:1])[0] not in cells
+            ):
+                table.summary.leave_out(row.number, "no cell of the study, and in no run")
+                del self._runs[key]
 
     def id_of(self, _row: Row) -> str:
         return ""
 
     def trial(self, row: Row) -> JSON | None:
-        table, key = self.table, self._key(row)
-        place = self._key_places[-1]
+        table, key = self.table, self.table.key(row, self._key_places)
+        label, place = table.text(row, self._key_places[0]), self._key_places[-1]
         task = self._tasks and self._tasks.read(table, row, place, table.text(row, place))
-        trial = without_none(task=task, metadata={"run": key[0]} if key[0] else None)
+        trial = without_none(task=task, metadata={"run": label} if label else None)
         trial["parameters"] = self._parameters(self._runs[key])
         try:
             return trial | self._result(self._kpis.get(key))
         except ValueError as error:
-            whose = f"the run {shown(key[0])}" if key[0] else "the run"
+            whose = f"the run {shown(label)}" if label else "the run"
             raise TableError(table.file, f"{whose} starts here. {error}", row.number) from None
 
     def _parameters(self, rows: list[Row]) -> JSON:

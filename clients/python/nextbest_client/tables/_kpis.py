@@ -115,7 +115,7 @@ class KpiTable:
         """A table for each run, by what the run's rows have in these columns."""
         places, runs = list(map(self._table.find, columns)), defaultdict(list)
         for name, row in self._rows:
-            runs[tuple(self._table.text(row, place) for place in places)].append((name, row))
+            runs[self._table.key(row, places)].append((name, row))
         tables = {key: copy.copy(self) for key in runs}
         for key, table in tables.items():
             table._rows = runs[key]

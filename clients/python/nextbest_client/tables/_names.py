@@ -69,7 +69,7 @@ def bare_heading(text: str) -> str:
 
 
 def unit_of(heading: str) -> str:
-    return folded(heading).removeprefix(bare_heading(heading))[1:-1].strip()
+    return folded(heading).removeprefix(bare_heading(heading))[1:-1].replace(" ", "")
 
 
 def _without_unit(text: str) -> str | None:

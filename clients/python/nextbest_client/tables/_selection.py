@@ -39,6 +39,8 @@ class Selection:
         self._active_place = None if active in off else active
         words = {folded(table.text(row, self._active_place)) for row in table.rows}
         self._is_ticked = words == {"x", ""}
+        if words == {""}:
+            self._active_place = None
 
     def is_in_service(self, row: Row) -> bool:
         table, place = self._table, self._active_place

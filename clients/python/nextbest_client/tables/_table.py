@@ -136,6 +136,10 @@ class Table:
     def text(self, row: Row, place: int | None) -> str:
         return tidy(self.verbatim(row, place))
 
+    def key(self, row: Row, places: Sequence[int | None]) -> tuple[str, ...]:
+        """What rows share if they have the same in these columns, in any letter case."""
+        return tuple(folded(self.text(row, place)) for place in places)
+
     def name(self, row: Row, place: int | None) -> str:
         """A cell's name, unless a spreadsheet has damaged it beyond repair."""
         name = self.text(row, place)
