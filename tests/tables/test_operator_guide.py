@@ -7,37 +7,44 @@ from pathlib import Path
 
 import pytest
 
-from nextbest.problems.radio import RadioNetwork
+from nextbest.problems.radio import AreaNetwork
 from tests.support.commands import nextbest
 from tests.support.pages import snippets
 
-FEWER_TRIALS = {"60": "9", "30": "2"}
+FEWER_TRIALS = {"40": "14", "20": "2"}
+HEADINGS = {"tilt": "Tilt (deg)", "power": "Power (dBm)", "azimuth": "Azimuth (deg)"}
 
 
-def test_the_guides_commands_lead_to_a_safe_plan(server, client, name, tmp_path, monkeypatch):
+def test_the_guides_commands_lead_to_safe_stages(server, client, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NEXTBEST_URL", server.url)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     script = "".join(snippets("docs/operator-guide.md", "bash")).replace("north", name)
     script = re.sub(r"(?<=--trials )\d+", lambda found: FEWER_TRIALS[found[0]], script)
+    printed = []
     for line in script.splitlines():
         program, *arguments = shlex.split(line)
         assert program == "nextbest"
-        nextbest(*arguments)
+        printed.append(nextbest(*arguments))
+    assert snippets("docs/operator-guide.md", "text")[0].replace("north", name) in printed
 
-    network = RadioNetwork(0, 63, adjustable=63)
-    with Path("plan.csv").open(encoding="utf-8", newline="") as file:
-        steps = list(csv.DictReader(file))
-    live = {step["parameter"]: int(step["live"]) for step in steps}
-    new = {step["parameter"]: int(step["new"]) for step in steps}
-    assert 0 < len(steps) <= 10
-    assert live.items() <= network.live_tilts.items()
-    assert {abs(new[cell] - live[cell]) for cell in new} == {3}
-    before, after = network.kpis(network.live_tilts), network.kpis(network.live_tilts | new)
-    assert after.reward > before.reward
-    assert after.coverage >= before.coverage
+    # The crews' table alone, applied night by night to the simulator's network.
+    network = AreaNetwork.drawn(0, 60, bands=2)
+    with Path("changes.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    live, applied = network.kpis(network.settings({})), {}
+    page = Path("sign-off.html").read_text(encoding="utf-8")
+    assert rows
+    for stage in sorted({row["stage"] for row in rows}):
+        for row in (row for row in rows if row["stage"] == stage):
+            cell = row["Transmitter"]
+            applied |= {f"{cell}.{setting}": float(row[h]) for setting, h in HEADINGS.items()}
+            assert (row["stage_simulated"], cell in page) == ("true", True)
+        after = network.kpis(network.settings(applied))
+        assert (after.coverage >= 0.98 * live.coverage).all()
 
     may, june = client.study(f"{name}-may"), client.study(f"{name}-june")
-    assert may.plan().gain == pytest.approx(after.reward - before.reward)
-    assert len(may.trial(1).raw["parts"]) == 63
+    plan = may.plan(stages=3)
+    assert sum(stage.cost for stage in plan.stages) <= 12
+    assert 0 < plan.gain == pytest.approx(after.capacity.sum() - live.capacity.sum())
     assert (june.raw["warm_start"], june.counts["complete"]) == (may.name, 2)

@@ -210,6 +210,14 @@ def test_the_stages_are_simulated_and_come_back_in_the_exports_columns(
     assert [row["E-Tilt (°)"] for row in table("best.csv")] == ["6", "6", "9", "4", "7"]
 
 
+def test_no_sign_off_is_written_for_a_plan_that_is_not_shown_to_be_safe(create, command, name):
+    create()
+    tool = program("""print('{"status": "infeasible"}')""")
+    ended = command("plan", name, "--stages", 2, "--output", "plan.html", *tool, code=7)
+    assert "No plan is shown to be safe" in ended.stderr
+    assert not Path("plan.html").exists()
+
+
 def test_thousands_of_cells_are_summed_up_in_a_few_lines(command, name):
     rows = "".join(f"C{n},{45 + n / 9000:.5f},9,{n % 360},{n % 9}\n" for n in range(2000))
     Path("city.csv").write_text("Cell,Lat,Lon,Azimuth,Tilt\n" + rows)

@@ -386,8 +386,9 @@ class AsyncStudy(StudyRecord):
                 return plan
             if not rounds or any(run in done for run in runs):
                 cause = "a result did not count" if rounds else "the rounds are used up"
+                spent = f"{len(done):,} simulation{'s' * (len(done) > 1)}"
                 raise UnsafePlanError(
-                    f"No plan is shown to be safe: after {len(done):,} simulations it needs "
+                    f"No plan is shown to be safe: after {spent} it needs "
                     f"{len(runs):,} more, and {cause}. {plan.message or ''}".rstrip()
                 )
             waiting = await self._stage_trials(runs)

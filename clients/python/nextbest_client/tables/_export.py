@@ -1,21 +1,19 @@
 """A planning tool's export, with a row for each cell: the parameters and groups of a study."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from dataclasses import dataclass
 
 from .._spec import ordinal
 from .._values import JSON
 from ._cells import rows_of_cells
 from ._files import FilePath
 from ._layout import layout_of
+from ._motors import Cell, Motor, SettingReader
 from ._names import Column, folded
-from ._numbers import simplest
-from ._positions import AZIMUTH, DEGREES, LATITUDE, LONGITUDE, bearing, coordinate, position
+from ._positions import AZIMUTH, LATITUDE, LONGITUDE, bearing, coordinate, position
 from ._report import Summary, TableError, counted, quoted, shown
 from ._selection import Selection
-from ._settings import AMOUNTS, Reach, Setting
+from ._settings import Setting
 from ._table import Attempt, Format, Row, Table
 
 # A number for a cell or a sector is often its own only within a site, so those come last.
@@ -29,7 +27,6 @@ NAME = Column(
     required=True,
     option="--cell-column",
 )
-FULL_TURN = 360
 
 
 @dataclass(frozen=True)
@@ -46,25 +43,6 @@ class Export:
     @property
     def names(self) -> list[str]:
         return [group["name"] for group in self.groups]
-
-
-@dataclass
-class _Cell:
-    name: str
-    row: Row
-    may_change: bool = False
-    position: JSON = field(default_factory=dict)
-
-
-@dataclass
-class _Motor:
-    """What moves one setting of one or more cells. Without a `parameter`, it stays as it is."""
-
-    name: str
-    cells: list[_Cell] = field(default_factory=list)
-    live: float = 0
-    cost: float = 1
-    parameter: JSON | None = None
 
 
 def read_export(
@@ -101,7 +79,7 @@ def read_export(
         raise TableError(table.file, reason)
     selection = Selection(table, only, lock, out_of_service, locked_column, active_column)
     readers = [
-        _SettingReader(table, setting, place or 0, place == azimuth)
+        SettingReader(table, setting, place or 0, place == azimuth)
         for setting, place in zip(settings, table.places[1:], strict=True)
     ]
     if len({reader.ending for reader in readers}) < len(readers):
@@ -126,17 +104,17 @@ def read_export(
 
 def _in_service(
     table: Table, rows: list[tuple[str, Row]], selection: Selection, attempt: Attempt
-) -> list[_Cell]:
+) -> list[Cell]:
     cells = []
     for name, row in rows:
         with attempt():
             if selection.is_in_service(row):
-                cells.append(cell := _Cell(name, row))
+                cells.append(cell := Cell(name, row))
                 cell.may_change = selection.may_change(row)
     return cells
 
 
-def _place(table: Table, cell: _Cell, places: Sequence[int | None], attempt: Attempt) -> None:
+def _place(table: Table, cell: Cell, places: Sequence[int | None], attempt: Attempt) -> None:
     row, angles = cell.row, list[float | None]((None, None, None))
     for index, most in enumerate((90, 180)):
         with attempt():
@@ -150,135 +128,7 @@ def _place(table: Table, cell: _Cell, places: Sequence[int | None], attempt: Att
     cell.position = position(*angles)
 
 
-class _SettingReader:
-    def __init__(self, table: Table, setting: Setting, place: int, is_azimuth: bool) -> None:
-        self._table, self._setting, self._place = table, setting, place
-        self._period = setting.period or (FULL_TURN if is_azimuth else None)
-        self.ending = setting.ending(table.heading(place))
-        self._ties = [self._column(heading) for heading in setting.ties]
-        self._places = [self._column(a) if isinstance(a, str) else None for a in setting.amounts]
-        low, high, down, *_ = setting.amounts
-        if down is None and None in (low, high) and not self._period:
-            raise ValueError(
-                f"The setting {shown(setting.column)} has no range. "
-                "Give it `min` and `max`, or `within`, or all three."
-            )
-
-    def _column(self, heading: str) -> int | None:
-        return self._table.find(Column(heading, [heading], required=True))
-
-    def motors(self, cells: list[_Cell], attempt: Attempt) -> list[_Motor]:
-        """Those of the cells that may change."""
-        table, motors = self._table, dict[tuple[bool, str], _Motor]()
-        for cell in cells:
-            is_tied = bool(self._ties) and not any(table.is_absent(cell.row, t) for t in self._ties)
-            name = cell.name
-            if is_tied:
-                with attempt():
-                    name = " ".join(table.name(cell.row, place) for place in self._ties)
-            key = is_tied, folded(name) if is_tied else name
-            motors.setdefault(key, _Motor(name)).cells.append(cell)
-        # A motor may be named like a cell that it does not move.
-        taken = Counter(motor.name for motor in motors.values())
-        for (is_tied, _), motor in motors.items():
-            motor.name += f"{'.motor' * (is_tied and taken[motor.name] > 1)}.{self.ending}"
-
-        lives = table.numbers([cell.row for cell in cells], self._place) if self._period else []
-        signed = any(live is not None and live < 0 for live in lives)
-        wanted = [m for m in motors.values() if any(cell.may_change for cell in m.cells)]
-        for motor in wanted:
-            self._read(motor, signed, attempt)
-        return wanted
-
-    def _read(self, motor: _Motor, signed: bool, attempt: Attempt) -> None:
-        table, lives, reaches = self._table, [], []
-        for cell in motor.cells:
-            with attempt():
-                if table.is_absent(cell.row, self._place):
-                    reason = "has no value. Fill it in, or keep the cell as it is with --lock."
-                    raise table.error(cell.row, self._place, reason)
-                lives.append((cell, simplest(table.number(cell.row, self._place, DEGREES))))
-            with attempt():
-                reaches.append(self._reach(cell.row))
-        if len({live % self._period if self._period else live for _, live in lives}) > 1:
-            some = ", ".join(f"{shown(cell.name)} has {live}" for cell, live in lives[:8])
-            under = " and ".join(shown(table.heading(place or 0)) for place in self._ties)
-            reason = f"tied under {under}, but the live values differ: {some}."
-            for cell, _ in lives:
-                with attempt():
-                    raise table.error(cell.row, self._place, reason)
-        elif len(lives) == len(reaches) == len(motor.cells):
-            reach = reduce(Reach.shared_with, reaches)
-            motor.live, motor.cost = lives[0][1], simplest(reach.cost)
-            if all(cell.may_change for cell in motor.cells):
-                with attempt():
-                    try:
-                        parameter = reach.parameter(motor.name, motor.live, self._period, signed)
-                    except ValueError as error:
-                        raise table.error(motor.cells[0].row, self._place, str(error)) from None
-                    motor.parameter = parameter
-
-    def _reach(self, row: Row) -> Reach:
-        amounts = []
-        given = zip(
-            AMOUNTS, self._setting.amounts, self._places, vars(Reach()).values(), strict=True
-        )
-        for kind, amount, place, default in given:
-            if isinstance(amount, str):
-                amount = self._table.number(row, place, DEGREES)
-                if amount < 0 and kind not in ("min", "max"):
-                    raise self._table.error(row, place, f"{amount:g} is below 0.")
-            amounts.append(default if amount is None else amount)
-        return Reach(*amounts)
-
-    def describe(self, motors: list[_Motor]) -> list[str]:
-        table = self._table
-        words = [
-            shown(amount)
-            if isinstance(amount, str)
-            else None
-            if amount is None
-            else simplest(amount)
-            for amount in self._setting.amounts
-        ]
-        low, high, down, up, step, cost = words
-        free = [motor for motor in motors if motor.parameter]
-        shared = [motor for motor in free if len(motor.cells) > 1]
-        ties = " and ".join(shown(table.heading(place or 0)) for place in self._ties)
-        facts = [
-            counted(len(free), "parameter"),
-            down is not None and f"from {down} below the live value to {up} above",
-            low is not None and f"at least {low}",
-            high is not None and f"at most {high}",
-            f"in steps of {step}" if step else "any value",
-            self._period and f"period {simplest(self._period)}",
-            f"cost {cost}",
-        ]
-        lines = [f"{shown(table.heading(self._place))}: {', '.join(f for f in facts if f)}."]
-        if ties:
-            count = sum(len(motor.cells) for motor in shared)
-            lines.append(f"  Tied by {ties}: {count:,} cells on {counted(len(shared), 'motor')}.")
-        remarks = defaultdict(list)
-        for motor in motors:
-            places = {
-                (c.position.get("latitude"), c.position.get("longitude")) for c in motor.cells
-            }
-            if not all(cell.may_change for cell in motor.cells):
-                remarks["Held by a tied cell that may not change"].append(motor.name)
-            elif not motor.parameter:
-                remarks["Held, as no other value is in reach"].append(motor.name)
-            elif (
-                not motor.parameter.get("low", motor.live)
-                <= motor.live
-                <= (motor.parameter.get("high", motor.live))
-            ):
-                remarks["Live values outside the range"].append(motor.name)
-            if len(places) > 1:
-                remarks["Tied, though at different positions"].append(motor.name)
-        return lines + [f"  {remark}: {quoted(names)}." for remark, names in remarks.items()]
-
-
-def _describe(table: Table, names: list[str], cells: list[_Cell]) -> None:
+def _describe(table: Table, names: list[str], cells: list[Cell]) -> None:
     summary, serving = table.summary, {cell.name for cell in cells}
     placed = sum("latitude" in cell.position for cell in cells)
     summary.read = counted(len(cells), "cell") + (", with positions" if placed else "")
@@ -292,11 +142,9 @@ def _describe(table: Table, names: list[str], cells: list[_Cell]) -> None:
     ]
 
 
-def _export(
-    table: Table, rows: list[Row], cells: list[_Cell], motors: list[list[_Motor]]
-) -> Export:
+def _export(table: Table, rows: list[Row], cells: list[Cell], motors: list[list[Motor]]) -> Export:
     by_row = [{cell.row.number: motor for motor in own for cell in motor.cells} for own in motors]
-    groups, used = [], dict[str, _Motor]()
+    groups, used = [], dict[str, Motor]()
     for cell in cells:
         own = [each[cell.row.number] for each in by_row] if cell.may_change else []
         # The model knows a setting by its place in the group, so one that is held keeps its place.
