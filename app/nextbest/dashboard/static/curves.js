@@ -1,6 +1,6 @@
 // The model's prediction along one parameter.
 
-import { brief, estimate, setting } from "./format.js";
+import { brief, estimate, setting, wrapped } from "./format.js";
 import { hovers, label } from "./plot.js";
 import { colour } from "./theme.js";
 
@@ -21,7 +21,10 @@ export function scaleOf(parameter, values, others) {
   const listed = [...new Set([...given, ...values, ...others])].filter(
     (each) => each !== undefined,
   );
-  if (isOrdered && listed.every(Number.isFinite)) listed.sort((one, other) => one - other);
+  // The model's first value starts the arc of a periodic one: 350, 0, 10.
+  const rank = (value) => wrapped(value, values[0], parameter.period);
+  if (isOrdered && listed.every(Number.isFinite))
+    listed.sort((one, other) => rank(one) - rank(other));
   const places = new Map(listed.map((value, place) => [value, place]));
   const placeOf = (value) => places.get(value);
   const stride = Math.ceil(listed.length / MAX_TICKS[isOrdered ? "ordered" : "unordered"]);

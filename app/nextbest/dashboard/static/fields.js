@@ -1,7 +1,7 @@
 // A field for each type of parameter, and what the text typed into it means.
 
 import { h } from "./dom.js";
-import { brief, setting } from "./format.js";
+import { brief, setting, wrapped } from "./format.js";
 import { select } from "./widgets.js";
 
 // A parameter with more values is edited as text.
@@ -64,8 +64,9 @@ function orderOf(items, text) {
   };
 }
 
-function numberIn({ low, high, step, live }, text) {
-  const value = NUMBER.test(text) ? Number(text) : NaN;
+function numberIn({ low, high, step, period, live }, text) {
+  const typed = NUMBER.test(text) ? Number(text) : NaN;
+  const value = typed === live ? live : wrapped(typed, low, period);
   const steps = step ? (value - low) / step : 0;
   const isOnGrid = Math.abs(steps - Math.round(steps)) <= STEP_TOLERANCE;
   if (value === live || (low <= value && value <= high && isOnGrid)) return { value };

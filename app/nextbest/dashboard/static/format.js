@@ -61,6 +61,10 @@ export function setting(value) {
   return value === "" ? '""' : String(value);
 }
 
+/** The same point of the circle within the period that begins at `start`, if there is a period. */
+export const wrapped = (value, start, period) =>
+  period ? value - period * Math.floor((value - start) / period) : value;
+
 export const isSame = (one, other) =>
   one === other || JSON.stringify(one) === JSON.stringify(other);
 

@@ -238,6 +238,11 @@ function steps(plan) {
     { title: "Parameter", kind: "name", cell: (each) => each.parameter },
     { title: "Live", kind: "value", cell: (each) => valueText(each.live) },
     { title: "New", kind: "value", cell: (each) => h("mark", null, valueText(each.new)) },
+    changes.some(({ turn }) => turn) && {
+      title: "Turn",
+      kind: "number",
+      cell: ({ turn }) => (turn ? signed(turn, 6) : ""),
+    },
     {
       title: "Predicted gain",
       kind: "number",

@@ -40,6 +40,7 @@ def changes_section(study: StudyRecord, plan: Plan, names: Names) -> Section:
         *names.columns,
         Column("Live", "setting"),
         Column("New", "setting"),
+        Column("Turn", "gain"),
         Column("Predicted gain", "gain", on_page=not plan.stages),
         Column("Protects"),
         Column("Evidence", on_page=False),
@@ -53,7 +54,7 @@ def changes_section(study: StudyRecord, plan: Plan, names: Names) -> Section:
         for change in changes:
             # A part of a step is never in force alone, so it has no gain to show.
             gain = change.predicted_gain if last_of_step[change.step] is change else None
-            what = [*names.cells(change.parameter), change.live, change.new]
+            what = [*names.cells(change.parameter), change.live, change.new, change.turn]
             cells = [change.stage, change.step, *what, gain, _protected(change.protects)]
             rows.append(Row([*cells, evidence, None]))
         size = counted(len(changes), "change")
@@ -79,6 +80,7 @@ def rollback_section(plan: Plan, names: Names) -> Section:
         *names.columns,
         Column("From", "setting"),
         Column("Back to", "setting"),
+        Column("Turn", "gain"),
         Column("Evidence", on_page=False),
         Column("Done", "box"),
     ]
@@ -87,10 +89,11 @@ def rollback_section(plan: Plan, names: Names) -> Section:
         left = len(stops) - 1 - order
         evidence, tone = evidence_for(stops[left])
         opening: list[Any] = [order, left + 1] if plan.stages else [None, None]
-        rows = [
-            Row([*opening, c.step, *names.cells(c.parameter), c.new, c.live, evidence, None])
-            for c in reversed(changes)
-        ]
+        rows = []
+        for change in reversed(changes):
+            back = [change.new, change.live, change.turn and -change.turn]
+            what = [change.step, *names.cells(change.parameter), *back]
+            rows.append(Row([*opening, *what, evidence, None]))
         title = f"Undo stage {left + 1}" if plan.stages else "Undo the whole plan"
         state = f"that of stage {left}" if left else "the live one"
         note = f"{counted(len(changes), 'change')}. The configuration is then {state}. {evidence}."
