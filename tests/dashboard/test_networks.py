@@ -158,7 +158,7 @@ def test_the_map_zooms_finds_and_filters(signed, study):
 def test_the_dashboard_shows_stages_areas_groups_and_broken_guards(page, server, study):
     page.goto(f"{server.url}/studies/{study.name}")
     expect(page.locator(".heading")).to_contain_text(
-        "coverage of each part ≥\u00a0the baseline's less 2% · changes that cost at most 6.5"
+        "coverage in every area ≥\u00a0the baseline's less 2% · changes that cost at most 6.5"
     )
     expect(column(page.locator("#areas"), 1)).to_have_text(network.WORST_FIRST)
     expect(page.locator(".map-legend").first).to_have_text("Changed (4)")

@@ -153,8 +153,8 @@ export function constraint(rule) {
 
 function guardedParts({ each }) {
   if (!each) return "";
-  if (each === true) return " of each part";
-  return each.length > 1 ? ` of each of ${plural(each.length, "part")}` : ` of ${brief(each[0])}`;
+  if (each === true) return " in every area";
+  return each.length > 1 ? ` in each of ${plural(each.length, "area")}` : ` in ${brief(each[0])}`;
 }
 
 /** By its margin, which holds for either sign: 0.99 of -100 is -101. */

@@ -89,7 +89,7 @@ function details(study, trial, row) {
       entries.length > 0 &&
       h(
         "div",
-        { key: heading },
+        { key: heading, class: heading === "Part" && "double" },
         pagedTable(`${heading} of trial ${trial.number}`, columns, entries, options),
       )
     );

@@ -98,7 +98,9 @@ def rollback_section(plan: Plan, names: Names) -> Section:
         state = f"that of stage {left}" if left else "the live one"
         note = f"{counted(len(changes), 'change')}. The configuration is then {state}. {evidence}."
         blocks.append(Block(rows, title, note, tone))
-    note = "Begin with the last stage that was made." if plan.stages else "In the reverse order."
+    note = "In the reverse order."
+    if plan.stages:
+        note = "Begin with the last stage that was made, and undo each one whole."
     return Section("Rollback", "The rollback", note, columns, blocks)
 
 

@@ -51,7 +51,11 @@ def evidence_section(study: StudyRecord, plan: Plan) -> Section:
 
 def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
     counts, live = Counter(change.stage for change in plan.changes), plan.baseline
-    for each in [live, *stops_of(plan)]:
+    configurations = [live, *stops_of(plan)]
+    needs_model = study.noisy or any(each.metrics is None for each in configurations)
+    guarded = (metric for metric in study.guarded_metrics if metric in (live.metrics or ()))
+    metrics = dict.fromkeys([*study.required_metrics, *guarded])
+    for each in configurations:
         evidence, tone = evidence_for(each)
         opening: list[Any] = ["Live", None, None, evidence]
         if isinstance(each, Stage):
@@ -59,9 +63,9 @@ def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
             opening = [f"After stage {each.stage}", counts[each.stage], cost, evidence]
         elif each is not live:
             opening = ["With the plan", len(plan.changes), None, evidence]
-        for metric in study.required_metrics:
+        for metric in metrics:
             told, guess = (each.metrics or {}).get(metric), (each.predicted or {}).get(metric)
             share = None if each is live else share_of(told, (live.metrics or {}).get(metric))
-            expected = (guess.mean, guess.sd) if guess else (None, None)
+            expected = (guess.mean, guess.sd) if guess and needs_model else (None, None)
             yield Row([*opening, metric, told, share, *expected], tone)
             opening = [None] * len(opening)

@@ -14,6 +14,8 @@ from ._document import SIGNED_WITH, SIGNERS, Section, SignOff, text_of
 
 ROWS_AT_ONCE = 250
 """In one table. A browser lays out only the tables that are in sight."""
+ROWS_TOGETHER = 20
+"""A table of no more is printed on one page."""
 PADDING = 3
 """Of a column, in characters."""
 
@@ -44,6 +46,7 @@ def page(sign_off: SignOff) -> bytes:
         shares_of=_shares_of,
         text_of=text_of,
         rows_at_once=ROWS_AT_ONCE,
+        rows_together=ROWS_TOGETHER,
         signers=SIGNERS,
         signed_with=SIGNED_WITH,
     )

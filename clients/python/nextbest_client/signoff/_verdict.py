@@ -20,9 +20,10 @@ def verdict_on(study: StudyRecord, plan: Plan) -> Verdict:
     if has_limits:
         headline += " and safe"
         guards = len(guarded_areas(plan))
-        among = f", with {counted(guards, 'guard')} on areas," if guards else ""
-        when = "after each stage, so the work may stop there" if plan.stages else "at its end"
-        reasons = [f"In the simulator, every limit of the study{among} holds {when}."]
+        among = f", including {counted(guards, 'guard')} on areas" if guards else ""
+        subject = "each stage" if plan.stages else "it"
+        reasons = [f"In the simulator, {subject} keeps every limit of the study{among}."]
+        reasons += ["The work may stop after any stage."] * (len(plan.stages) > 1)
     if not plan.stages and plan.changes[-1].step > 1:
         reasons.append("It has no stages: what lies part of the way is only predicted.")
     if plan.gain is None:

@@ -24,7 +24,7 @@ from ._document import (
 MAX_EXACT = 10**15
 LINE_POINTS = 15
 # A column's margins and its filter's button, in characters.
-PADDING = 4
+PADDING = 6
 SUMMARY_WIDTHS = (30, 24, 36, 18)
 
 _TONES: dict[Tone, dict[str, Any]] = {
@@ -33,7 +33,12 @@ _TONES: dict[Tone, dict[str, Any]] = {
     "bad": {"font_color": "#B3202E", "bg_color": "#FBE9EB"},
     "plain": {},
 }
-_HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#2B3448", "valign": "vcenter"}
+_HEADER: dict[str, Any] = {
+    "bold": True,
+    "font_color": "#FFFFFF",
+    "bg_color": "#2B3448",
+    "valign": "vcenter",
+}
 _RULED: dict[str, Any] = {"bottom": 1, "bottom_color": "#D5D9E2"}
 
 
@@ -98,25 +103,27 @@ class _Writer:
                     self._put(sheet, row, column, text, "text", border=1, valign="vcenter")
             row += 1
         row += 1
-        for section in (each for each in (*sign_off.details, sign_off.evidence) if each.note):
+        for section in (*sign_off.details, sign_off.evidence):
             self._put(sheet, row, 0, f"The sheet {section.name}", "text")
-            line(section.note, 1)
+            line(f"{section.title}. {section.note}", 1)
 
     def table(self, section: Section) -> None:
         """The header is the first row, so that filters and programs find it."""
         sheet, row = self._sheet(section.name), 0
         columns = [(place, section.columns[place]) for place in section.widths]
         for number, (place, column) in enumerate(columns):
-            width = max(section.widths[place], len(column.title)) + PADDING
-            sheet.set_column(number, number, width)
-            self._put(sheet, 0, number, column.title, "text", **_HEADER)
+            sheet.set_column(number, number, section.widths[place] + PADDING)
+            self._put(sheet, 0, number, column.title, "text", **_HEADER, **_aligned(column.kind))
         for block in section.blocks:
             for each in block.rows:
                 row += 1
                 look = _RULED | _TONES[block.tone] | _TONES[each.tone]
+                if each is block.rows[-1]:
+                    look["bottom_color"] = _HEADER["bg_color"]
                 for number, (place, column) in enumerate(columns):
-                    self._put(sheet, row, number, each.cells[place], column.kind, **look)
-        sheet.set_row(0, 1.5 * LINE_POINTS)
+                    cell, kind = each.cells[place], column.kind
+                    self._put(sheet, row, number, cell, kind, **look, **_aligned(kind))
+        sheet.set_row(0, 2.2 * LINE_POINTS)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, row, len(columns) - 1)
         sheet.repeat_rows(0)
@@ -138,14 +145,13 @@ class _Writer:
     ) -> None:
         """Never `write`, which would take a user's text for a formula or a link."""
         if isinstance(cell, bool):
-            sheet.write_boolean(row, column, cell, self._format(align="right", **look))
+            sheet.write_boolean(row, column, cell, self._format(**look))
         elif isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < MAX_EXACT):
             look["num_format"] = _number_format(cell, kind)
             sheet.write_number(row, column, cell, self._format(**look))
         elif text := text_of(cell, kind):
             # With the prefix it stays text when the cell is edited.
-            look |= {"quote_prefix": True, "align": "right" if kind == "setting" else "left"}
-            look["indent"] = int(kind == "text" and column > 0 and "font_size" not in look)
+            look["quote_prefix"] = True
             encodable = text.encode(errors="backslashreplace").decode()
             sheet.write_string(row, column, encodable, self._format(**look))
         else:
@@ -156,6 +162,11 @@ class _Writer:
         if key not in self._formats:
             self._formats[key] = self._book.add_format({"text_wrap": True, "valign": "top"} | look)
         return self._formats[key]
+
+
+def _aligned(kind: Kind) -> dict[str, Any]:
+    """Clear of the filter's button, which covers the right of a header."""
+    return {"align": "left"} if kind in ("text", "box") else {"align": "right", "indent": 2}
 
 
 def _number_format(number: float, kind: Kind) -> str:

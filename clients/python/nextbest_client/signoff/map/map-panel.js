@@ -4,7 +4,7 @@
 import { coordinates, outline, pointAt, turn } from "./map-sectors.js";
 
 // A mast's reach in pixels: its bounds, and from where on it has room for more.
-const PIXELS = { least: 3.5, most: 64, edges: 7, marks: 17, names: 15 };
+const PIXELS = { least: 3.5, lone: 14, most: 64, edges: 8, marks: 17, names: 15 };
 const MAX_NAMED_MASTS = 80;
 const MAX_NAME = 16;
 const NAME_ANGLES = Array.from({ length: 24 }, (_, place) => 180 + 15 * place);
@@ -30,7 +30,10 @@ export function inSight({ masts }, { x, y, scale, width, height }) {
   const spots = masts.map((mast) => ({
     mast,
     centre: { x: (mast.x - x) * scale + width / 2, y: (mast.y - y) * scale + height / 2 },
-    reach: Math.min(PIXELS.most, Math.max(PIXELS.least, mast.reach * scale)),
+    reach: Math.min(
+      PIXELS.most,
+      Math.max(PIXELS.least, mast.reach * scale, Math.min(PIXELS.lone, mast.room * scale)),
+    ),
   }));
   return spots.filter(
     ({ centre, reach }) =>

@@ -8,13 +8,15 @@ const SAME_DIRECTION = 15;
 const HALF_WIDTH = 34;
 // Of the way to the next mast.
 const REACH = 0.46;
+const LONE_REACH = 100;
 
 /** From one bearing or longitude to another, the short way round. */
 export const turn = (from, to) => ((((to - from) % 360) + 540) % 360) - 180;
 
 /**
- * `{masts, width, height}`, centred on 0. Each mast has `x`, `y`, a `reach`, perhaps a `name`, and
- * `sectors`: a `group`, its `inner` and `outer` radius as shares of the reach, `from` and `to`.
+ * `{masts, width, height}`, centred on 0. Each mast has `x`, `y`, perhaps a `name`, a `reach`,
+ * the `room` for a longer one, and `sectors`: a `group`, its `inner` and `outer` radius as shares
+ * of the reach, `from` and `to`.
  */
 export function layOut(groups) {
   const placed = groups.filter((group) => group.latitude != null);
@@ -36,14 +38,18 @@ export function layOut(groups) {
   const spacings = masts.map((_, place) => distanceToNext(masts, place, axis));
   const usual = [...spacings].sort((one, other) => one - other)[masts.length >> 1];
   masts.forEach((mast, place) => {
-    mast.reach = masts.length > 1 ? REACH * Math.min(spacings[place], 1.15 * usual) : 100;
+    mast.room = masts.length > 1 ? REACH * spacings[place] : LONE_REACH;
+    mast.reach = Math.min(mast.room, 1.15 * REACH * usual);
     mast.sectors = sectorsOf(mast.points.sort((one, other) => one.order - other.order));
     mast.name = commonName(mast.sectors.map(({ group }) => group.name));
   });
   // A name that two masts would have is that of neither.
   if (new Set(masts.map(({ name }) => name)).size < masts.length)
     for (const mast of masts) if (mast.sectors.length > 1) mast.name = "";
-  const margin = 2.6 * ends(masts.map(({ reach }) => reach))[1];
+  const margin = Math.max(
+    2.6 * ends(masts.map(({ reach }) => reach))[1],
+    0.07 * Math.max(width, height),
+  );
   return { masts, width: width + margin, height: height + margin };
 }
 

@@ -8,7 +8,7 @@ import { holds, layOut, outline, turn } from "./map-sectors.js";
 const ZOOM_STEP = 1.6;
 // In pixels to the metre.
 const MAX_SCALE = 50;
-const FOUND_PIXELS = 40;
+const FOUND_PIXELS = 30;
 const NEAR_PIXELS = 8;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -235,6 +235,7 @@ class NetworkMap {
     const { x, y, reach } = this.layout.masts.find((mast) => mast.sectors.includes(sector));
     const zoom = Math.max(1, FOUND_PIXELS / reach / this.view.fit);
     Object.assign(this.view, { x, y, zoom });
+    this.moveBy(0, 0);
     this.paint();
     const spot = this.spots.find(({ mast }) => mast.sectors.includes(sector));
     this.point(this.panels[0], { ...spot, sector });
