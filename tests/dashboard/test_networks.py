@@ -205,3 +205,29 @@ def test_the_dashboard_follows_a_network_from_its_setup_to_unchecked_stages(
         0
     )
     expect(page.locator(".map-legend").first).to_contain_text("Stage 1, only predicted")
+
+
+def test_an_azimuth_turns_the_short_way_across_north(page, server, client, name, tmp_path):
+    azimuth = {"name": "azimuth", "type": "ordinal", "values": [0, 10, 340, 350], "period": 360}
+    study = client.create_study(
+        name,
+        [azimuth],
+        objectives={"capacity": "maximize"},
+        groups=[{"name": "cell", "parameters": ["azimuth"], **network.WEST, "azimuth": 350}],
+        baseline={"azimuth": 350},
+    )
+    study.import_trials(
+        {"parameters": {"azimuth": degrees}, "value": value}
+        for value, degrees in enumerate([340, 350, 0, 10], 1)
+    )
+    page.goto(f"{server.url}/studies/{name}")
+    expect(page.locator("#plan tbody td")).to_contain_text(["350", "10", "+20"])
+    expect(page.locator("#surface .xtick")).to_have_text(["340", "350", "0", "10"])
+
+    write_sign_off(study, study.plan(), tmp_path / "plan.html")
+    page.goto((tmp_path / "plan.html").as_uri())
+    expect(page.locator("#changes tbody td")).to_contain_text(["350", "10", "+20"])
+    expect(page.locator("#rollback tbody td")).to_contain_text(["10", "350", "-20"])
+    arrow, sector = page.locator("#map .lines").evaluate(BOX), sectors(page, 1).evaluate(BOX)
+    assert sector["left"] < arrow["left"] < arrow["right"] < sector["right"]
+    assert arrow["top"] < sector["top"]

@@ -8,7 +8,8 @@ const STANDINGS = {
   breaks: "Breaks its guard",
   near: "Uses over half its margin",
   sinks: "Loses 5% or more",
-  loses: "Loses",
+  loses: "Loses, within its guard",
+  dips: "Loses under 5%",
   same: "Within 0.1% of live",
   gains: "Gains",
   soars: "Gains 5% or more",
@@ -27,13 +28,19 @@ export function standingOf(part, objectives) {
   const limit = after < live ? least : most;
   const isWorse = isGuarded ? limit != null : after < live === (objectives[metric] === "maximize");
   let key = Math.abs(share) < LARGE ? "gains" : "soars";
-  if (isWorse) key = isGuarded || Math.abs(share) < LARGE ? "loses" : "sinks";
+  if (isWorse) key = Math.abs(share) < LARGE ? "dips" : "sinks";
+  if (isWorse && isGuarded) key = "loses";
   if (Math.abs(share) < UNCHANGED) key = "same";
   if (limit != null && (after - live) / (limit - live) > 0.5 && isWorse) key = "near";
   if (Number.isNaN(share)) key = "unknown";
   if (after < (least ?? -Infinity) || after > (most ?? Infinity)) key = "breaks";
-  const label = key === "loses" && isGuarded ? "Loses, within its guard" : STANDINGS[key];
-  return { key, label, after, share, isGuarded, isPredicted: planned == null && after != null };
+  return {
+    key,
+    label: STANDINGS[key],
+    after,
+    share,
+    isPredicted: planned == null && after != null,
+  };
 }
 
 /** From dark violet to light green, so that the order shows in any colour vision, and in grey. */
@@ -95,11 +102,10 @@ export function areasLayer({ objectives }, facts, metric) {
     const part = parts.find((each) => each.metric === metric);
     if (part) standings.set(group, standingOf(part, objectives));
   }
-  const labels = new Map([...standings.values()].map(({ key, label }) => [key, label]));
   const isPredicted = [...standings.values()].some((each) => each.isPredicted);
   const entry = (key) => ({
     key,
-    label: labels.get(key),
+    label: STANDINGS[key],
     colour: `var(--area-${key})`,
     mark: key === "breaks" && { text: "✕", isOnDark: true, isRinged: true },
   });
