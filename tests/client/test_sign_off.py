@@ -1,6 +1,7 @@
 """What the sign-off says, read back from its workbook. Its page is tested with the dashboard."""
 
 import zipfile
+from copy import deepcopy
 from dataclasses import replace
 
 import openpyxl
@@ -100,6 +101,17 @@ def test_a_plan_with_unchecked_stages_says_so_on_every_sheet(plans, sheets, tmp_
     assert is_simulated == [False, False, True]
     for sheet in openpyxl.load_workbook(tmp_path / "plan.XLSX"):
         assert sheet.oddHeader.center.text.endswith("NOT CHECKED")
+
+
+def test_a_stage_that_broke_a_guard_is_never_called_safe(client, name, sheets):
+    study = client.create_study(name, **network.SPEC)
+    unsafe = deepcopy(network.BETWEEN)
+    for row in unsafe:
+        row["parts"]["nowhere"]["coverage"] = 90
+    study.import_trials([*network.ENDS, *unsafe])
+    book = sheets(study, study.plan(stages=3))
+    assert column(book["Evidence"], "Evidence") == [f"Simulated in trial {n}" for n in (1, 2)]
+    assert book["Verdict"].endswith("with a warning")
 
 
 def test_predictions_are_never_called_results(plans, sheets):

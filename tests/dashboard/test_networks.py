@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from nextbest_client import Client
 from nextbest_client.signoff import write_sign_off
 from tests.support import network
+from tests.support.commands import nextbest
 from tests.support.network import BELL, LINK, MARKUP
 
 # Where a path of the map lies on the screen.
@@ -155,7 +157,9 @@ def test_the_map_zooms_finds_and_filters(signed, study):
     )
 
 
-def test_the_dashboard_shows_stages_areas_groups_and_broken_guards(page, server, study):
+def test_the_dashboard_shows_stages_areas_groups_and_broken_guards(
+    page, server, study, tmp_path, monkeypatch
+):
     page.goto(f"{server.url}/studies/{study.name}")
     expect(page.locator(".heading")).to_contain_text(
         "coverage in every area ≥\u00a0the baseline's less 2% · changes that cost at most 6.5"
@@ -171,6 +175,9 @@ def test_the_dashboard_shows_stages_areas_groups_and_broken_guards(page, server,
     expect(page.locator("#map svg.zoomed")).to_have_count(2)
     expect(page.locator(".map-legend").first).to_contain_text("Stage 3")
     assert page.url.endswith("?stages=3")
+    monkeypatch.chdir(tmp_path)
+    nextbest(*shlex.split(page.locator("#plan code").inner_text())[1:], "--url", server.url)
+    assert "Stage 3 of 3" in (tmp_path / "plan.html").read_text(encoding="utf-8")
 
     light = sectors(page, "soars").evaluate("path => getComputedStyle(path).fill")
     page.get_by_role("button", name="Dark theme").click()

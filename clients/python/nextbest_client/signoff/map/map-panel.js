@@ -4,7 +4,7 @@
 import { coordinates, outline, pointAt, turn } from "./map-sectors.js";
 
 // A mast's reach in pixels: its bounds, and from where on it has room for more.
-const PIXELS = { least: 3.5, lone: 14, most: 64, edges: 8, marks: 17, names: 15 };
+const PIXELS = { least: 3.5, lone: 14, most: 64, edges: 8, marks: 17, names: 15, text: 8 };
 const MAX_NAMED_MASTS = 80;
 const MAX_NAME = 16;
 const NAME_ANGLES = Array.from({ length: 24 }, (_, place) => 180 + 15 * place);
@@ -46,31 +46,16 @@ export function inSight({ masts }, { x, y, scale, width, height }) {
 export function picture(layer, spots, view, only, turnOf) {
   const entries = new Map(layer.legend.map((entry) => [entry.key, { ...entry, path: "" }]));
   const marks = [];
-  let [rings, turns] = ["", ""];
+  const isFaded = (key) => only != null && only !== key;
+  let turns = "";
   for (const { mast, centre, reach } of spots) {
     for (const sector of mast.sectors) {
       layer.keysOf(sector.group).forEach((key, place, { length }) => {
-        const angle = (share) =>
-          sector.from + ((place + share) * (sector.to - sector.from)) / length;
-        const entry = entries.get(key);
-        entry.path += outline(centre, reach, { ...sector, from: angle(0), to: angle(1) });
-        if (!entry.mark || (only != null && only !== key)) return;
-        const isDisc = !sector.inner && angle(1) - angle(0) >= 360;
-        const radius = isDisc
-          ? 0
-          : reach * Math.max((sector.inner + sector.outer) / 2, 0.66 * sector.outer);
-        const middle = pointAt(centre, radius, angle(0.5));
-        const room = Math.min(sector.outer - sector.inner, isDisc ? 1 : sector.outer / length);
-        if (reach * room >= PIXELS.marks / 2 && reach >= PIXELS.marks)
-          marks.push(
-            svg(
-              "text",
-              { ...middle, class: entry.mark.isOnDark ? "on-dark" : null },
-              entry.mark.text,
-            ),
-          );
-        else if (entry.mark.isRinged)
-          rings += outline(middle, 8, { inner: 0, outer: 1, from: 0, to: 360 });
+        const width = (sector.to - sector.from) / length;
+        const from = sector.from + place * width;
+        const [slice, entry] = [{ ...sector, from, to: from + width }, entries.get(key)];
+        entry.path += outline(centre, reach, slice);
+        if (entry.mark && !isFaded(key)) marks.push(markOn(centre, reach, slice, entry.mark));
       });
       const swing = layer.showsTurns && reach >= PIXELS.marks && turnOf(sector.group);
       if (swing) turns += arrow(centre, reach + 3, sector.group.azimuth, swing);
@@ -85,17 +70,28 @@ export function picture(layer, spots, view, only, turnOf) {
       svg("path", {
         d: path,
         "data-key": key,
-        class: only != null && only !== key ? "faded" : null,
+        class: isFaded(key) ? "faded" : null,
         style: colour && `fill: ${colour}`,
       }),
     );
   return [
     svg("g", { class: `sectors${isFine ? " fine" : ""}` }, paths),
-    svg("path", { class: "lines", d: rings + turns }),
+    svg("path", { class: "lines", d: turns }),
     svg("g", { class: "marks" }, marks),
     svg("g", { class: "names" }, mastNames(spots)),
     scaleBar(view),
   ];
+}
+
+/** Its text where there is room, and otherwise a ring if it must not be missed. */
+function markOn(centre, reach, { inner, outer, from, to }, { text, isOnDark, isRinged }) {
+  const isDisc = !inner && to - from >= 360;
+  const radius = isDisc ? 0 : reach * Math.max((inner + outer) / 2, 0.66 * outer);
+  const { x, y } = pointAt(centre, radius, (from + to) / 2);
+  const across = isDisc ? reach : (radius * (to - from) * Math.PI) / 180;
+  if (Math.min(reach * (outer - inner), across) >= PIXELS.text && reach >= PIXELS.marks)
+    return svg("text", { x, y, class: isOnDark ? "on-dark" : null }, text);
+  return isRinged && svg("circle", { cx: x, cy: y, r: PIXELS.text });
 }
 
 /** Along the rim, from the live azimuth to the new one. */
