@@ -56,7 +56,7 @@ def test_a_checked_plan_has_its_verdict_changes_areas_evidence_and_rollback(plan
     assert summary["Gain in capacity"][:2] == [pytest.approx(37 / 60), "Simulated: from 60 to 97."]
     assert summary["Worst area against its guard"][:2] == [
         -0.015,
-        "=1+1, coverage: simulated at 98.500. Its guard is at 98 (-2.00%).",
+        "=1+1, coverage: simulated at 98.500. Its guard, at 98 (-2.00%), is kept.",
     ]
     cost = sum(stage.cost for stage in plan.stages)
     assert summary["Changes"][:2] == [3, f"In 3 stages, costing {cost:g}."]

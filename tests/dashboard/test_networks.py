@@ -82,7 +82,7 @@ def test_the_sign_off_shows_users_text_as_text_and_prints(signed, study):
 
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.pdf(format="A4").count(b"/Type /Page\n") in (2, 3)
+    assert page.pdf(format="A4").count(b"/Type /Page\n") in (4, 5)
 
 
 def test_the_sign_off_of_a_prediction_looks_like_one(signed, study):
@@ -238,3 +238,16 @@ def test_an_azimuth_turns_the_short_way_across_north(page, server, client, name,
     arrow, sector = page.locator("#map .lines").evaluate(BOX), sectors(page, 1).evaluate(BOX)
     assert sector["left"] < arrow["left"] < arrow["right"] < sector["right"]
     assert arrow["top"] < sector["top"]
+
+
+def test_a_change_shows_what_it_protects(page, server, study):
+    plan = study.plan(stages=3).raw
+    limits = [("coverage", MARKUP), ("load", None), ("coverage", "007")]
+    plan["changes"][0]["protects"] = [{"metric": metric, "part": part} for metric, part in limits]
+    with page.route("**/plan?*", lambda route: route.fulfill(json=plan)):
+        page.goto(f"{server.url}/studies/{study.name}?stages=3")
+        protects = page.locator("#plan .protects").first
+        expect(protects).to_have_text("Protects </script><img…>&amp;, load +1")
+        expect(protects).to_have_attribute(
+            "title", f"coverage of {MARKUP}\nload of the total\ncoverage of 007"
+        )

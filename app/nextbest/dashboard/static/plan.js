@@ -33,6 +33,7 @@ import {
   alert,
   badge,
   card,
+  clamped,
   empty,
   freshness,
   meter,
@@ -126,7 +127,7 @@ export function planCard(study) {
   const note = changes.length > 0 && [
     `${plural(changes.length, "change")}, in the order to make them.`,
     changes.at(-1).step < changes.length && "Make those that share a step together.",
-    changes.some(isProtective) && "Never skip one that protects something.",
+    changes.some(isProtective) && "Never skip one that protects a limit.",
     plan.data.stages?.length > 1 && "To roll back, undo the last stage first.",
     plan.data.result.trials && "The figures are weighted means over the tasks.",
     study.isPareto && `The gains are in ${brief(plan.data.objective)}.`,
@@ -235,7 +236,11 @@ function steps(plan) {
   const columns = [
     stages && { title: "Stage", cell: (each) => stageLabel(each.stage, plan) },
     { title: "Step", kind: "faint", cell: (each) => each.step },
-    { title: "Parameter", kind: "name", cell: (each) => each.parameter },
+    {
+      title: "Parameter",
+      kind: "name",
+      cell: (each) => [clamped(each.parameter), isProtective(each) && protectsText(each)],
+    },
     { title: "Live", kind: "value", cell: (each) => valueText(each.live) },
     { title: "New", kind: "value", cell: (each) => h("mark", null, valueText(each.new)) },
     changes.some(({ turn }) => turn) && {
@@ -249,7 +254,6 @@ function steps(plan) {
       cell: (each) =>
         endsStep(each) ? gain(each.predicted_gain) : h("span.faint", null, "with the next"),
     },
-    changes.some(isProtective) && { title: "Protects", cell: protectsText },
     !stages && {
       title: "So far",
       kind: "number optional",

@@ -64,5 +64,11 @@ export function protectsText({ protects }) {
     .slice(0, MAX_NAMED_LIMITS)
     .map(({ metric, part }) => brief(part ?? metric, 20));
   const more = protects.length - named.length;
-  return h("span", { title: whole.join("\n") }, named.join(", "), more > 0 && ` +${count(more)}`);
+  return h(
+    "small.protects",
+    { title: whole.join("\n") },
+    "Protects ",
+    named.join(", "),
+    more > 0 && ` +${count(more)}`,
+  );
 }

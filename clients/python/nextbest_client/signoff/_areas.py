@@ -72,7 +72,7 @@ def worst_area(area: Area) -> Figure:
     is_simulated = part.planned is not None
     note = (
         f"{subject}: {'simulated' if is_simulated else 'only predicted'} at "
-        f"{text_of(area.after, 'amount')}. Its guard is at {bound}."
+        f"{text_of(area.after, 'amount')}. Its guard, at {bound}, is {area.standing[0].lower()}."
     )
     tone: Tone = "bad" if area.breaks else "plain" if is_simulated else "warn"
     if share is None:

@@ -66,7 +66,7 @@ def changes_section(study: StudyRecord, plan: Plan, names: Names) -> Section:
     if len(last_of_step) < len(plan.changes):
         note += " Make those that share a step together."
     if any(change.protects for change in plan.changes):
-        note += " Never skip one that protects something: the model expects that to break without."
+        note += " Never skip one that protects a limit: without it, that is expected to break."
     title = "The changes, by stage" if plan.stages else "The changes"
     return Section("Changes", title, note, columns, blocks)
 

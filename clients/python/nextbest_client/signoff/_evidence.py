@@ -67,5 +67,6 @@ def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
             told, guess = (each.metrics or {}).get(metric), (each.predicted or {}).get(metric)
             share = None if each is live else share_of(told, (live.metrics or {}).get(metric))
             expected = (guess.mean, guess.sd) if guess and needs_model else (None, None)
-            yield Row([*opening, metric, told, share, *expected], tone)
+            if opening[0] or told is not None or guess:
+                yield Row([*opening, metric, told, share, *expected], tone)
             opening = [None] * len(opening)

@@ -166,7 +166,8 @@ class _Writer:
 
 def _aligned(kind: Kind) -> dict[str, Any]:
     """Clear of the filter's button, which covers the right of a header."""
-    return {"align": "left"} if kind in ("text", "box") else {"align": "right", "indent": 2}
+    is_text = kind in ("text", "box")
+    return {"align": "left", "indent": 1} if is_text else {"align": "right", "indent": 2}
 
 
 def _number_format(number: float, kind: Kind) -> str:
