@@ -121,14 +121,14 @@ class Changes:
         block = math.ceil(count / max(1, affordable // max(1, count))) if judge else count
         made, steps, costs = start.copy(), [], self.costs.tolist()
         linked = [own[end[own]] for own in self._linked]
-        options = [self._options(made, own) for own in linked]
+        # By the number of the linked set, as long as it has any.
+        options = {n: own for n, each in enumerate(linked) if (own := self._options(made, each))}
 
         def fits(step: tuple[int, ...]) -> bool:
-            return bool(sum(costs[change] for change in step) <= most)
+            return most == math.inf or sum(costs[change] for change in step) <= most
 
-        while any(options := [list(filter(fits, own)) for own in options]):
-            owners = np.repeat(np.arange(len(options)), list(map(len, options)))
-            every = list(chain.from_iterable(options))
+        while offers := [(n, step) for n, own in options.items() for step in own if fits(step)]:
+            every = [step for _, step in offers]
             order = np.arange(len(every))
             # Rules can open a few options at a time, for more rounds than `block` allows for.
             if judge and len(every) > 1 and affordable + count > 0:
@@ -138,7 +138,7 @@ class Changes:
                 order = np.lexsort((-gains * shares, dangers))
             touched: set[int] = set()
             for place in order[:block].tolist():
-                step, owner = every[place], int(owners[place])
+                owner, step = offers[place]
                 # An earlier step of this block may have used up its room.
                 is_late = owner in touched and (
                     made[list(step)].any() or not self._allowed(made, [step])
@@ -151,6 +151,8 @@ class Changes:
                 touched.add(owner)
             for owner in touched:
                 options[owner] = self._options(made, linked[owner])
+                if not options[owner]:
+                    del options[owner]
         return steps
 
     def by_group(self, steps: Sets) -> list[tuple[int, ...]]:

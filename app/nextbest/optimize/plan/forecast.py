@@ -29,8 +29,8 @@ ROWS_PER_SEARCH = 2**23
 MARGIN_IN_SDS = 1.0
 """By how much a metric that is only predicted must clear its bounds, and an objective its rivals.
 Otherwise a search among many points would find the model's largest error."""
-GUARD_MARGIN_IN_SDS = 1.0
-"""The same for a part. There are many, and their models' errors have long tails."""
+GUARD_MARGIN_IN_SDS = 0.5
+"""The same for a part. With more, hardly any point would clear all of a network's at once."""
 UNSAFE = 1e3
 
 

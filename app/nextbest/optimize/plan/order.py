@@ -14,9 +14,11 @@ from nextbest.optimize.plan.forecast import MARGIN_IN_SDS, Forecast
 from nextbest.optimize.plan.headroom import risks
 from nextbest.optimize.plan.way import Way
 
-WORK_PER_ORDER = 2**24
+WORK_PER_ORDER = 2**23
 """In entries of the quick model times its anchors."""
 MIN_ROUNDS, MAX_ROUNDS = 16, 256
+BROKEN_IN_SDS = 0.5
+"""Or else doubt alone would join the steps of a large network into a few."""
 LANDMARKS = 16
 """Where it is too costly to predict after every step, it is done after so many."""
 
@@ -97,6 +99,6 @@ def _joined(way: Way, start: Selections, steps: Sets) -> Sets:
     watched = headroom.moments(headroom.position(start))[0] >= 0
     watched[: len(way.labels)] &= np.array([node is not None for _, node in way.labels], np.bool_)
     watched[len(way.labels) :] = False
-    stops = np.flatnonzero(~headroom.break_after(start, steps, watched, 0.0)[:-1]) + 1
+    stops = np.flatnonzero(~headroom.break_after(start, steps, watched, BROKEN_IN_SDS)[:-1]) + 1
     bounds = pairwise([0, *stops.tolist(), len(steps)])
     return [tuple(chain.from_iterable(steps[first:last])) for first, last in bounds]

@@ -24,6 +24,8 @@ from nextbest.optimize.recommend import for_all_tasks, recommend, true_values
 
 MAX_PREDICTED = 256
 """Of the trials that are few enough changes away, so many are judged by the model."""
+FAR_BETTER = 0.25
+"""The share of a checked plan's gain by which a guess must beat it, to be checked in its place."""
 
 
 def plan(
@@ -66,10 +68,11 @@ class Planner:
         most = math.inf if max_changes is None else max_changes
         is_cut_short = not self._fit(np.array([whole.point]), most)[0]
         towards = None if row is None else whole.point
-        if stages and (is_cut_short or row is None) and (kept := self._under_way(most, towards)):
-            plan = Plan(kept, [], source=whole.row)
-        elif is_cut_short:
+        if is_cut_short:
             plan = self._smaller(whole, most, is_chosen=row is not None)
+        kept = self._under_way(most, towards) if stages and (is_cut_short or row is None) else None
+        if kept and not self._outgrows(plan.target, kept):
+            plan = Plan(kept, [], source=whole.row)
         if is_cut_short:
             source = row if plan.source is None else plan.source
             plan = replace(plan, is_cut_short=True, source=source)
@@ -150,6 +153,14 @@ class Planner:
             if (made.any(1) & ~made.all(1)).any() and values[place] + slack[place] >= rivals.max():
                 offers.append((len(run), row < run[0], values[place], row))
         return Recommendation(data.point(max(offers)[-1]), max(offers)[-1]) if offers else None
+
+    def _outgrows(self, guess: Recommendation, kept: Recommendation) -> bool:
+        """Whether it spends more, and to far better effect, as when the budget has been raised."""
+        if self._forecast is None or guess.row is not None:
+            return False
+        points = np.array([self._baseline, kept.point, guess.point])
+        (live, old, new), costs = self._forecast.means(points) / 4, costs_of(self._problem, points)
+        return bool(costs[2] > costs[1] and new - old > FAR_BETTER * abs(old - live))
 
     def _best(self) -> Recommendation:
         """What `best` names, unless the baseline is as good.
