@@ -15,7 +15,6 @@ from scipy.sparse.csgraph import dijkstra
 from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of
 from nextbest.optimize.budget import within
 from nextbest.optimize.plan.changes import Selections, Sets, matrix_of
-from nextbest.optimize.plan.headroom import risks
 from nextbest.optimize.plan.way import Way
 
 WORK_PER_PLAN = 2**26
@@ -114,7 +113,7 @@ class Cuts:
         best, lowest, last = chosen.copy(), math.inf, 0
         tabu, tenure = np.zeros(len(chosen), np.int64), within(len(chosen) // 3, 1, TENURE)
         for sweep in range(self._sweeps):
-            now, totals = risks(headroom.margins(position)), self._before + self._amounts @ chosen
+            now, totals = headroom.risks(position), self._before + self._amounts @ chosen
             price = now.sum() + self._regret(totals, wish)
             if price < lowest - 1e-9 and not self._way.checks.is_barred(self._selection(chosen)):
                 best, lowest, last = chosen.copy(), price, sweep
@@ -122,7 +121,7 @@ class Cuts:
                 break
             signs = np.where(chosen, -1.0, 1.0)
             after = entries.after(position, signs[entries.sets])
-            added = risks(headroom.margins(after, entries.limits)) - now[entries.limits]
+            added = headroom.risks(after, entries.limits) - now[entries.limits]
             prices = now.sum() + np.bincount(entries.sets, added, len(chosen))
             prices += self._regret(totals[:, None] + signs * self._amounts, wish)
             prices[(tabu > sweep) & (prices >= lowest - 1e-9)] = np.inf
@@ -148,9 +147,9 @@ class Cuts:
         return order[: max(1, count)]
 
     def _price(self, chosen: Flags, wish: Wish) -> float:
-        margins = self._headroom.margins(self._headroom.position(self._selection(chosen)))
+        risks = self._headroom.risks(self._headroom.position(self._selection(chosen)))
         regret = self._regret(self._before + self._amounts @ chosen, wish)
-        return float(risks(margins).sum() + regret)
+        return float(risks.sum() + regret)
 
     def _regret(self, totals: Values, wish: Wish) -> Values:
         """From the (4, ...) sums of `_amounts`."""

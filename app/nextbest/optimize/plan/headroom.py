@@ -20,6 +20,9 @@ from nextbest.optimize.plan.changes import Selections, Sets, matrix_of
 
 UNSEEN_SHARE = 0.3
 """Any change that bears on a limit may do so by this much of the mean, without a model knowing."""
+NEARBY_SHARE = 0.5
+"""Once a limit has been broken, the changes further off bear on it by this much of all those."""
+STAKE_PER_BREACH = 3.0
 TINY = 1e-12
 FAR_IN_SDS = 1e4
 
@@ -52,7 +55,7 @@ class Entries(NamedTuple):
 @dataclass(frozen=True)
 class Headroom:
     anchors: Selections
-    """(a, k)"""
+    """(a, k) the baseline and the target first."""
     rooms: Values
     """(a, j) there. NaN where it is not known."""
     slopes: sparse.csr_array
@@ -105,7 +108,12 @@ class Headroom:
     def margins(self, position: Position, limits: Rows | slice = slice(None)) -> Values:
         """The rooms, in sds."""
         means, sds = self.moments(position, limits)
-        return (means / sds).clip(-FAR_IN_SDS, FAR_IN_SDS)
+        return means / sds
+
+    def risks(self, position: Position, limits: Rows | slice = slice(None)) -> Values:
+        """A limit counts for more each time that it has been broken. Otherwise a repair would stop
+        at an even chance for it, as near a broken stage all the others are nearly certain."""
+        return risks(self.margins(position, limits)) * self._stakes[limits]
 
     def break_after(self, start: Selections, steps: Sets, watched: Flags, sds: float) -> Flags:
         """(m,) whether, after each in turn, some `watched` limit is short by so many sds."""
@@ -126,14 +134,16 @@ class Headroom:
         return np.asarray(counts > 0)
 
     @cached_property
+    def _stakes(self) -> Values:
+        return np.asarray(1 + STAKE_PER_BREACH * (self.rooms[2:] < 0).sum(0))
+
+    @cached_property
     def _weights(self) -> sparse.csr_array:
         """(k, j) each limit's add up to 1, if it has any."""
-        weights, count = self.sizes.copy(), len(self.doubts)
-        totals, bearing = (np.bincount(weights.indices, w, count) for w in (weights.data, None))
-        shares = weights.data / totals[weights.indices].clip(np.finfo(np.float64).tiny)
-        weights.data = shares + UNSEEN_SHARE / bearing[weights.indices]
-        weights.data /= np.bincount(weights.indices, weights.data)[weights.indices]
-        return weights
+        weights = _shares(self.sizes) + UNSEEN_SHARE * _shares(self.sizes.sign())
+        # What broke a limit may be a change that its model does not watch, but its neighbours' do.
+        broken = weights @ sparse.diags_array(1.0 * (self._stakes > 1))
+        return _shares(weights + NEARBY_SHARE * _shares(weights @ (weights.T @ broken)))
 
     @cached_property
     def _residuals(self) -> Values:
@@ -145,7 +155,16 @@ class Headroom:
         return np.where(np.isnan(self.rooms), 1 / TINY, 0)
 
 
+def _shares(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Of each column's sum."""
+    shares = sparse.csr_array(matrix, copy=True)
+    shares.eliminate_zeros()
+    shares.data /= np.bincount(shares.indices, shares.data)[shares.indices]
+    return shares
+
+
 def risks(margins: Values) -> Values:
     """Minus the logarithm of the chance that each limit is kept. The models' errors have tails
     like those of Student's distribution with two degrees of freedom."""
+    margins = margins.clip(-FAR_IN_SDS, FAR_IN_SDS)
     return np.asarray(-np.log((1 + margins / np.sqrt(2 + np.square(margins))) / 2))

@@ -8,15 +8,16 @@ from nextbest.optimize.contract import Limit
 from nextbest.optimize.plan.changes import Selections
 from nextbest.optimize.plan.checks import EARLY, UNEVEN
 from nextbest.optimize.plan.cuts import TYPICAL_LIMITS, Cuts, Wish
-from nextbest.optimize.plan.way import Way
+from nextbest.optimize.plan.headroom import TINY, risks
+from nextbest.optimize.plan.way import OWN_ERROR, Way
 
 ROUNDS = 4
 """Once stages have broken in so many rounds, only those that are known to be safe are offered."""
-HASTES, EVENNESSES = (1.0, 0.5, 0.2, 0.05), (1.0, 0.8, 0.5, 0.15)
+HASTES, EVENNESSES = (1.5, 1.0, 0.3, 0.05), (3.0, 3.0, 1.5, 0.25)
 """Round by round, factors on what counts against safety."""
 HOPELESS_IN_SDS = 1.0
 """A cut that the models expect to break a limit by so much is not worth a simulation."""
-MAX_JUDGED = 8
+MAX_JUDGED = 12
 WORK_OF_FULL_MODELS = 2**27
 """For the cuts' last check, and for the effects at their ends."""
 NEEDED_IN_SDS, UNDERRATED, SLIGHT_IN_SDS = 1.0, 0.5, 1.0
@@ -100,19 +101,21 @@ class _Cutter:
                 spare=max(1, min(number, len(sets)) - 1),
             )
             offers = Cuts(way, start, sets, 1 / self._count).best(wish) if len(sets) > 1 else []
-            if (found := self._first_hopeful([own for _, own in offers[:MAX_JUDGED]])) is not None:
+            if (found := self._choice(offers)) is not None:
                 return found
         self._uncut.add(key)
         return None
 
-    def _first_hopeful(self, offers: list[Selections]) -> Selections | None:
+    def _choice(self, offers: list[tuple[float, Selections]]) -> Selections | None:
+        """The best, once the risks that only the full models see are added to their prices."""
         way, headroom = self._way, self._way.headroom
         if not offers:
             return None
+        prices, selections = map(np.array, zip(*offers[:MAX_JUDGED], strict=True))
+        each = [headroom.moments(headroom.position(own)) for own in selections]
+        means, sds = np.array(each).transpose(1, 0, 2)[..., : len(way.labels)]
         if self._count <= _affordable(way):
-            means, sds = way.rooms(np.array(offers))
-        else:
-            each = [headroom.moments(headroom.position(offer)) for offer in offers]
-            means, sds = np.array(each).transpose(1, 0, 2)[..., : len(way.labels)]
-        is_hopeful = (means + HOPELESS_IN_SDS * sds >= 0).all(1)
-        return offers[is_hopeful.argmax()] if is_hopeful.any() else None
+            known, (means, sds) = risks(means / sds), way.rooms(selections)
+            prices += (risks(means / (OWN_ERROR * sds + TINY)) - known).clip(0).sum(1)
+        prices[(means + HOPELESS_IN_SDS * sds < 0).any(1)] = np.inf
+        return selections[prices.argmin()] if np.isfinite(prices).any() else None
