@@ -23,6 +23,7 @@ from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.exact_gp import ExactGP
 from nextbest.optimize.models.kernels.graph import GraphKernel
 from nextbest.optimize.plan import forecast
+from nextbest.optimize.plan.changes import Changes
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.search.genetic import GeneticSearch
 from nextbest.optimize.space.grid import Grid
@@ -148,6 +149,19 @@ def test_a_plan_of_many_changes_does_not_predict_from_every_axis_for_each(calls_
     assert sum(len(left) for _, left, _ in whole) < len(plan.steps) / 10
     predicted_total = plan.target.predictions[0].mean - plan.baseline[0].mean
     assert sum(step.gain for step in plan.steps) == pytest.approx(predicted_total)
+
+
+def test_a_plan_too_long_to_predict_step_by_step_holds_few_points(calls_of, monkeypatch):
+    study = with_results(Problem(ordinals(200), None, Options(), 0, baseline=(2,) * 200), 20, 1)
+    whole = study.optimizer.plan(study.request(), None, row=0)
+    monkeypatch.setattr(forecast, "LEVELS_PER_SEARCH", 200 * 20)
+    points = calls_of(Changes, "points")
+    plan = study.optimizer.plan(study.request(), None, row=0, stages=3)
+    assert max(len(selections) for _, selections in points) <= 30
+    assert sorted(step.axes for step in plan.steps) == sorted(step.axes for step in whole.steps)
+    assert sum(step.gain for step in plan.steps) == pytest.approx(whole.steps[-1].total)
+    gains = [[s.gain for s in sorted(each.steps, key=lambda s: s.axes)] for each in (plan, whole)]
+    assert np.corrcoef(gains)[0, 1] > 0.9
 
 
 def test_a_plan_takes_changes_in_blocks_where_bounds_are_costly(calls_of, monkeypatch):

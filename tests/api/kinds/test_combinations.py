@@ -7,7 +7,7 @@ import pytest
 from tests.api.effort import SCALE
 from tests.api.kinds.combined_studies import WEIGHTS, CombinedStudy, feature_sets
 from tests.support.api import expect
-from tests.support.histories import moves, states
+from tests.support.histories import check_stages, moves, states
 
 STUDIES, GUARDED_STUDIES = 8, 2
 RESULTS, RESULTS_WITH_TASKS = 30, 42
@@ -120,7 +120,8 @@ def check_plans(world, study, trials, entries, task):
         chosen = [t for e in entries for t in trials if t["parameters"] == e["parameters"]]
         query["trial"] = chosen[0]["number"]
     for most in (None, 2):
-        plan = study.plan(**query | ({"max_changes": most} if most else {}))
+        plan = study.plan(**query | ({"max_changes": most} if most else {}), stages=2)
+        check_stages(plan, world.live, 2)
         result = plan["result"]["parameters"]
         assert 0 < len(plan["changes"]) <= (most or len(world.live))
         assert result == world.live | moves(plan)

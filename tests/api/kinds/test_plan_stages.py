@@ -12,7 +12,7 @@ from tests.support.histories import drawn, integers, limit, linear, moves, reals
 NAMES = "abcdef"
 SWITCHES = integers(NAMES, 1)
 OFF, ON = dict.fromkeys(NAMES, 0), dict.fromkeys(NAMES, 1)
-WORTH = dict(zip(NAMES, (32, 16, 8, 4, 2, 1), strict=True))
+WORTH = dict(zip(NAMES, (20, 16, 12, 8, 4, 1), strict=True))
 
 
 def told(*configurations):
@@ -256,3 +256,10 @@ def test_a_guarded_network_is_rolled_out_in_stages_that_are_all_safe(create):
     assert [plan["result"]["trial"] for plan in plans] == [plans[0]["result"]["trial"]] * len(plans)
     assert len(plans[-1]["stages"]) == 3
     assert all(min(problem.kept_coverage(s["parameters"])) >= 0.98 for s in plans[-1]["stages"])
+
+
+def test_a_checked_plan_gives_way_when_the_budget_is_raised(create):
+    study = create(SWITCHES, baseline=OFF)
+    study.add(*map(plain, [OFF, ON, *(ON | {name: 0} for name in NAMES)]))
+    assert made(checked(study, plain, stages=2, max_changes=2)[-1]["result"]) == "ab"
+    assert made(checked(study, plain, stages=2, max_changes=4)[-1]["result"]) == "abcd"

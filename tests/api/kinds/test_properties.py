@@ -11,7 +11,7 @@ from tests.api.effort import SCALE
 from tests.api.kinds.random_studies import SLACK, RandomStudy, key, means_of
 from tests.support.api import expect
 from tests.support.commands import nextbest
-from tests.support.histories import moves, states
+from tests.support.histories import check_stages, moves, states
 
 STUDIES, GUARDED_STUDIES, COSTED_STUDIES = 40, 6, 6
 UNITS = [-1, 1000, -1e-6, 3.6e9]
@@ -33,6 +33,7 @@ def test_the_answers_of_a_random_study_hold_together(server, http, name, monkeyp
     check_best(world, rows, best)
     for most, plan in plans.items():
         check_plan(world, rows, plan, most)
+    check_staged_plan(world, rows, study.plan(stages=3))
     check_predictions(world, rows, study)
     check_agreement(world, rows, study, best, plans)
     check_command_line(study, best, plans)
@@ -65,6 +66,14 @@ def check_best(world, rows, best):
         assert entry["metrics"] == pytest.approx(safe[entry["trial"]])
         if not (world.noisy or world.tells_errors):
             assert entry["metrics"]["y"] == pytest.approx(max(each["y"] for each in safe.values()))
+
+
+def check_staged_plan(world, rows, plan):
+    check_plan(world, rows, plan, None)
+    check_stages(plan, world.live, 3)
+    for stage in (each for each in plan["stages"] if each["metrics"]):
+        assert stage["metrics"]["load"] <= world.ceiling(means_of(rows))
+        assert world.keeps_guards(rows, stage["parameters"])
 
 
 def check_plan(world, rows, plan, most):

@@ -26,10 +26,13 @@ BUNDLES_PER_MOVE = 48
 """Among very many, a sweep moves one in so many, as far as they concern different limits."""
 CONCERN = 0.05
 """The least change in a limit's risk by which a move concerns it."""
+LEAD = 0.1
+"""The sum of the changes' effects overrates a cut's share of the gain by about so much."""
 FORBIDDEN = 1e6
 TYPICAL_LIMITS = 64
 """With more, risks add up to more, and so must what counts against them."""
 HASTES = (1.0, 3.0, 9.0, 27.0)
+"""Of the searches for a smaller plan."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Wish:
     """For each square of a unit of effort by which it is off."""
     haste: float
     """For having all of the gain, against none."""
+    lag: float = 0.0
+    """The same once more, as far as its share of the gain is less than its share of the effort."""
     spare: int = 0
     """How many bundles it must leave."""
     most: float = math.inf
@@ -51,8 +56,7 @@ class Wish:
 def within_budget(way: Way, most: float) -> Selections:
     """(m, k) that gain much for at most that cost, from the safest to the boldest."""
     cuts = Cuts(way, way.changes.none, way.changes.steps(), 1 / len(HASTES))
-    weight = max(1, len(way.labels) / TYPICAL_LIMITS)
-    offers = (cuts.best(Wish(most, 0, weight * haste, most=most))[:2] for haste in HASTES)
+    offers = (cuts.best(Wish(most, 0, haste, most=most))[:2] for haste in HASTES)
     found = [selection for own in offers for _, selection in own]
     return np.array(found, np.bool_).reshape(len(found), len(way.changes))
 
@@ -66,7 +70,7 @@ class Cuts:
         self._members = members = matrix_of(bundles, len(start))
         self._entries = self._headroom.entries(bundles)
         changes, gains = way.changes, np.ldexp(way.gains, -exponent_of(way.gains))
-        whole = max(gains.sum(), gains.clip(0).sum() / 2) or 1
+        self._effort, whole = changes.efforts.sum(), max(gains.sum(), gains.clip(0).sum() / 2) or 1
         amounts = np.stack([changes.efforts, changes.costs, gains / whole])
         self._before, self._amounts = np.append(amounts @ start, 0), amounts @ members.T
         self._amounts = np.vstack([self._amounts, np.ones(len(bundles))])
@@ -157,7 +161,11 @@ class Cuts:
         left = self._members.shape[0] - counts
         faults = (1 - counts).clip(0) + (wish.spare - left).clip(0) + (costs > wish.most)
         regrets = wish.evenness * np.square(efforts - wish.effort) - wish.haste * shares.clip(max=1)
-        return np.asarray(regrets + 2 * FORBIDDEN * faults)
+        if self._way.gains.any():
+            regrets += wish.lag * (efforts / self._effort + LEAD - shares).clip(0)
+        return np.asarray(
+            max(1, len(self._way.labels) / TYPICAL_LIMITS) * regrets + 2 * FORBIDDEN * faults
+        )
 
     def _selection(self, chosen: Flags) -> Selections:
         return self._start | chosen[self._bundle_of] & (self._bundle_of >= 0)

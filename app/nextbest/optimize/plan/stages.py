@@ -7,7 +7,7 @@ import numpy as np
 from nextbest.optimize.contract import Limit
 from nextbest.optimize.plan.changes import Selections
 from nextbest.optimize.plan.checks import EARLY, UNEVEN
-from nextbest.optimize.plan.cuts import TYPICAL_LIMITS, Cuts, Wish
+from nextbest.optimize.plan.cuts import Cuts, Wish
 from nextbest.optimize.plan.headroom import TINY, risks
 from nextbest.optimize.plan.way import OWN_ERROR, Way
 
@@ -15,6 +15,8 @@ ROUNDS = 4
 """Once stages have broken in so many rounds, only those that are known to be safe are offered."""
 HASTES, EVENNESSES = (1.5, 1.0, 0.3, 0.05), (3.0, 3.0, 1.5, 0.25)
 """Round by round, factors on what counts against safety."""
+LATE = 4.0
+"""How much more it counts that the gain comes late than that it comes early."""
 HOPELESS_IN_SDS = 1.0
 """A cut that the models expect to break a limit by so much is not worth a simulation."""
 MAX_JUDGED = 12
@@ -91,13 +93,13 @@ class _Cutter:
         in_large = {change for own in large for change in own}
         bundles = changes.by_group([step for step in steps if step[0] not in in_large])
         bundles += [step for step in steps if step[0] in in_large]
-        weight = max(1, len(way.labels) / TYPICAL_LIMITS)
-        evenness = weight * UNEVEN * EVENNESSES[self._rounds] / night**2
+        evenness, haste = UNEVEN * EVENNESSES[self._rounds] / night**2, EARLY * HASTES[self._rounds]
         for sets in [bundles, steps] if number <= len(bundles) < len(steps) else [steps]:
             wish = Wish(
                 float(changes.efforts @ start) + night,
                 evenness,
-                weight * EARLY * HASTES[self._rounds],
+                haste,
+                LATE * haste,
                 spare=max(1, min(number, len(sets)) - 1),
             )
             offers = Cuts(way, start, sets, 1 / self._count).best(wish) if len(sets) > 1 else []
