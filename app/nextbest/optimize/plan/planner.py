@@ -2,22 +2,21 @@
 
 import math
 from dataclasses import replace
-from itertools import accumulate, chain
 
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.constraints import ChangeBudget, plan_budget
-from nextbest.optimize.contract import Plan, Point, Predictions, Recommendation, Rollout, Stage
+from nextbest.optimize.contract import Plan, Point, Recommendation, Rollout
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.plan.changes import Changes, costs_of
-from nextbest.optimize.plan.checks import Checks, latest_requests, run_towards
+from nextbest.optimize.plan.checks import latest_requests, run_towards
 from nextbest.optimize.plan.comparison import CLEAR_IN_SDS, Comparison, doubt_without_model
 from nextbest.optimize.plan.cuts import within_budget
 from nextbest.optimize.plan.forecast import MARGIN_IN_SDS, Forecast
-from nextbest.optimize.plan.order import ordered, passed, with_gains
-from nextbest.optimize.plan.stages import cut, protected
+from nextbest.optimize.plan.layout import laid_out
+from nextbest.optimize.plan.order import ordered, passed
 from nextbest.optimize.plan.way import Way
 from nextbest.optimize.predict import Predictor, as_predictions
 from nextbest.optimize.recommend import for_all_tasks, recommend, true_values
@@ -88,47 +87,21 @@ class Planner:
             is_chosen = row is not None and plan.target is whole
             if not is_chosen and after[0].mean <= before[0].mean:
                 plan, after = replace(plan, target=self._staying), before
-        return replace(
-            self._laid_out(plan, stages, (before[0].mean, after[0].mean), after),
+        point = data.space.from_rows(np.array([plan.target.point]))[0]
+        plan = replace(
+            plan,
             target=replace(plan.target, predictions=after),
             baseline=before,
             account=forecast.predictor.account(),
-            parts=forecast.predictor.parts(
-                data.space.from_rows(np.array([plan.target.point]))[0], self._blend
-            ),
+            parts=forecast.predictor.parts(point, self._blend),
         )
+        return self._laid_out(plan, stages)
 
-    def _laid_out(
-        self,
-        plan: Plan,
-        count: int | None,
-        means: tuple[float, float] | None = None,
-        last: Predictions = (),
-    ) -> Plan:
-        """With its steps, and so many stages. `means` are what is expected of the baseline and of
-        the target, and `last` all that is predicted of the target."""
+    def _laid_out(self, plan: Plan, stages: int | None) -> Plan:
         if plan.target.point == self._baseline:
-            return replace(plan, rollout=Rollout(count) if count else None)
-        way = self._way(plan.target, is_guess=plan.is_cut_short or bool(self._problem.tasks))
-        changes = way.changes
-        ends = cut(way, count) if count else [changes.all]
-        stages = ordered(way, ends)
-        plan = replace(plan, steps=with_gains(way, list(chain.from_iterable(stages)), means))
-        if not count:
-            return plan
-        predictions: list[Predictions] = [()] * (len(ends) - 1)
-        if self._forecast and predictions:
-            moments = self._forecast.predict(changes.points(np.array(ends[:-1])))
-            predictions = list(map(as_predictions, moments))
-        costs = [math.fsum(changes.costs[list(chain.from_iterable(own))]) for own in stages]
-        rollout = Rollout(
-            count,
-            tuple(map(Stage, accumulate(map(len, stages)), costs, [*predictions, last])),
-            protected(way, ends),
-            tuple(way.checks.refuted_rows().tolist()),
-            len(ends) < count and len(changes.steps()) <= len(ends),
-        )
-        return replace(plan, rollout=rollout)
+            return replace(plan, rollout=Rollout(stages) if stages else None)
+        is_guess = plan.is_cut_short or bool(self._problem.tasks)
+        return laid_out(self._way(plan.target, is_guess), plan, stages)
 
     def _under_way(self, most: float, towards: Point | None) -> Recommendation | None:
         """The result whose stages the latest trials have checked, unless another has beaten it.
@@ -273,9 +246,9 @@ class Planner:
         size, points = rows_per_chunk(self._data.space.width), self._data.history.points
         chunks = np.split(rows, range(size, len(rows), size))
         rows = np.compress(np.concatenate([self._fit(points[own], most) for own in chunks]), rows)
-        return (
-            rows if towards is None else rows[self._changes(towards).selections_at(points[rows])[1]]
-        )
+        if towards is None:
+            return rows
+        return np.compress(self._changes(towards).selections_at(points[rows])[1], rows)
 
     def _affords_any(self, most: float) -> bool:
         budget = plan_budget(self._problem.rules.budgets, most)
@@ -288,6 +261,4 @@ class Planner:
         return Changes(self._problem, self._data.region, point)
 
     def _way(self, target: Recommendation, is_guess: bool = False) -> Way:
-        changes = self._changes(target.point)
-        checks = Checks(self._data, changes, target.row, is_guess)
-        return Way(self._data, self._forecast, changes, checks)
+        return Way(self._data, self._forecast, self._changes(target.point), target.row, is_guess)

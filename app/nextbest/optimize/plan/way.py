@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
-from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.contract import Limit
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.base import on_host
@@ -15,7 +15,7 @@ from nextbest.optimize.models.feasibility import Success
 from nextbest.optimize.plan.changes import Changes, Selections
 from nextbest.optimize.plan.checks import Checks
 from nextbest.optimize.plan.forecast import Forecast
-from nextbest.optimize.plan.gauges import effects_on, metric_effects
+from nextbest.optimize.plan.gauges import Gauge, effects_on, metric_effects
 from nextbest.optimize.plan.headroom import Headroom
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Where
@@ -35,16 +35,27 @@ class Way:
     """Without a `forecast` no gain is known, and of the limits only where stages broke one."""
 
     def __init__(
-        self, data: TrainingData, forecast: Forecast | None, changes: Changes, checks: Checks
+        self,
+        data: TrainingData,
+        forecast: Forecast | None,
+        changes: Changes,
+        row: int | None,
+        is_guess: bool,
     ) -> None:
-        self.forecast, self.changes, self.checks, self._data = forecast, changes, checks, data
+        """`row` and `is_guess` are of the target, as for `Checks`."""
+        self.forecast, self.changes, self._data = forecast, changes, data
+        self._row, self._is_guess = row, is_guess
         self.rng = stream(data.problem.seed, Purpose.SUGGESTION)
-        self._gauges = forecast.gauges if forecast else []
-        self.labels: list[Limit] = [label for each in self._gauges for label in each.labels]
-        """Of the modelled limits, which come first in `headroom`."""
-        self._tried = np.flatnonzero(checks.rows >= 0)[-MAX_ANCHORS:]
-        self._anchors = np.array([changes.none, changes.all, *checks.selections[self._tried]])
         self._slopes: dict[bytes, sparse.csr_array] = {}
+
+    @cached_property
+    def checks(self) -> Checks:
+        return Checks(self._data, self.changes, self._row, self._is_guess)
+
+    @cached_property
+    def labels(self) -> list[Limit]:
+        """Of the modelled limits, which come first in `headroom`."""
+        return [label for each in self._gauges for label in each.labels]
 
     @cached_property
     def gains(self) -> Values:
@@ -79,6 +90,19 @@ class Way:
         each = [(nothing, nothing), *(gauge.rooms(points) for gauge in self._gauges)]
         means, sds = map(np.hstack, zip(*each, strict=True))
         return means, sds
+
+    @property
+    def _gauges(self) -> list[Gauge]:
+        return self.forecast.gauges if self.forecast else []
+
+    @cached_property
+    def _tried(self) -> Rows:
+        """The places of the checks that are anchors."""
+        return np.flatnonzero(self.checks.rows >= 0)[-MAX_ANCHORS:]
+
+    @cached_property
+    def _anchors(self) -> Selections:
+        return np.array([self.changes.none, self.changes.all, *self.checks.selections[self._tried]])
 
     def _modelled(self) -> Headroom:
         anchors, changes = self._anchors, self.changes
