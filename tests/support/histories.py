@@ -59,16 +59,3 @@ def states(plan, live):
         live | {each["parameter"]: each["new"] for each in plan["changes"] if each["step"] <= step}
         for step in steps
     ]
-
-
-def check_stages(plan, live, most):
-    """That they add up to the plan, and that a missing one is accounted for."""
-    assert [each["stage"] for each in plan["stages"]] == sorted(
-        {c["stage"] for c in plan["changes"]}
-    )
-    assert len(plan["stages"]) in (0, most) or (len(plan["stages"]) < most and plan["message"])
-    steps = states(plan, live)
-    for stage in plan["stages"]:
-        last = max(each["step"] for each in plan["changes"] if each["stage"] == stage["stage"])
-        assert stage["parameters"] == steps[last - 1]
-    assert all(each["parameters"] == plan["result"]["parameters"] for each in plan["stages"][-1:])

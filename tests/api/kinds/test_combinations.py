@@ -7,7 +7,8 @@ import pytest
 from tests.api.effort import SCALE
 from tests.api.kinds.combined_studies import WEIGHTS, CombinedStudy, feature_sets
 from tests.support.api import expect
-from tests.support.histories import check_stages, moves, states
+from tests.support.histories import moves, states
+from tests.support.stages import check_stages
 
 STUDIES, GUARDED_STUDIES = 8, 2
 RESULTS, RESULTS_WITH_TASKS = 30, 42

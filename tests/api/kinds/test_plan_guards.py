@@ -3,6 +3,7 @@ import pytest
 from tests.support.api import faults, tilts
 from tests.support.guards import FIELDS, LIVE, PARAMETERS, parts_at, simulated
 from tests.support.histories import drawn, grid, integers, limit, moves, row, states
+from tests.support.stages import checked
 
 GUARD = limit("coverage", each=True, at_least=0.9, relative=True)
 KEPT = 0.925
@@ -53,6 +54,27 @@ def test_a_change_protects_the_parts_that_would_break_without_it(create):
     protects = {change["parameter"]: change["protects"] for change in plan["changes"]}
     assert protects["A.power"] == [{"metric": "cover", "part": "A"}]
     assert protects["A.tilt"] == []
+
+
+def test_for_an_average_the_stages_keep_the_guards_on_every_task(create):
+    def on_task(configuration, task):
+        """By day the cover is what it is in the live network."""
+        result = simulated(configuration) | {"task": task}
+        for name, cover in covers(configuration if task == "night" else LIVE).items():
+            result["parts"][name]["cover"] = cover
+        return result
+
+    tasks, guard = ["day", "night"], limit("cover", at_least=KEPT, relative=True, each=True)
+    fields = {"constraints": [guard], "noisy": True}
+    fields["tasks"] = {"goal": "average", "items": [{"name": task} for task in tasks]}
+    study = create(PARAMETERS, **FIELDS | fields)
+    study.add(*(on_task(c, task) for c in [LIVE, TARGET, *drawn(PARAMETERS, 30)] for task in tasks))
+    plan = checked(study, on_task, tasks, trial=3, stages=2)[-1]
+    assert [broken(stage["parameters"]) for stage in plan["stages"]] == [set(), set()]
+    assert [list(stage["trials"]) for stage in plan["stages"]] == [tasks, tasks]
+    assert any(change["protects"] for change in plan["changes"])
+    worst = plan["parts"][0]
+    assert (worst["part"], worst["planned"], worst["task"]) == ("C", 9.5, "night")
 
 
 def test_messages_name_the_parts_that_break(create):

@@ -1,6 +1,5 @@
 import csv
 import io
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from nextbest.problems.radio import AreaNetwork, GuardedProblem
 from tests.support.api import RANDOM, faults, reward, tilts
 from tests.support.histories import drawn, integers, limit, linear, moves, reals, row
+from tests.support.stages import checked
 
 NAMES = "abcdef"
 SWITCHES = integers(NAMES, 1)
@@ -56,22 +56,6 @@ def switches(create, simulate, others=0, **fields):
     between = [each for each in drawn(SWITCHES, 200) if sum(each.values()) % 2]
     study.add(*(simulate(each) for each in [OFF, *between[:others], ON]))
     return study
-
-
-def checked(study, simulate, tasks=(), **query):
-    """The plans, until all the stages of one are simulated. None may be offered twice in vain."""
-    plans, run = [study.plan(**query)], []
-    while new := [s["parameters"] for s in plans[-1]["stages"] if s["metrics"] is None]:
-        assert len(plans) <= 4
-        assert not [each for each in new if each in run]
-        run += new
-        for parameters in new:
-            study.add(*[simulate(parameters, task) for task in tasks] or [simulate(parameters)])
-        plans.append(study.plan(**query))
-    for before, after in pairwise(plans):
-        safe = [s["parameters"] for s in before["stages"] if s["metrics"]]
-        assert all(each in [s["parameters"] for s in after["stages"]] for each in safe)
-    return plans
 
 
 def plain(configuration):

@@ -11,7 +11,8 @@ from tests.api.effort import SCALE
 from tests.api.kinds.random_studies import SLACK, RandomStudy, key, means_of
 from tests.support.api import expect
 from tests.support.commands import nextbest
-from tests.support.histories import check_stages, moves, states
+from tests.support.histories import moves, states
+from tests.support.stages import check_stages
 
 STUDIES, GUARDED_STUDIES, COSTED_STUDIES = 40, 6, 6
 UNITS = [-1, 1000, -1e-6, 3.6e9]
