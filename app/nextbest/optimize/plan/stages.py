@@ -13,7 +13,7 @@ from nextbest.optimize.plan.way import OWN_ERROR, Way
 
 ROUNDS = 4
 """Once stages have broken in so many rounds, only those that are known to be safe are offered."""
-HASTES, EVENNESSES = (1.5, 1.0, 0.3, 0.05), (3.0, 3.0, 1.5, 0.25)
+HASTES, EVENNESSES = (1.5, 1.0, 0.3, 0.01), (3.0, 3.0, 1.5, 0.05)
 """Round by round, factors on what counts against safety."""
 LATE = 4.0
 """How much more it counts that the gain comes late than that it comes early."""

@@ -104,14 +104,20 @@ class Way:
     def _anchors(self) -> Selections:
         return np.array([self.changes.none, self.changes.all, *self.checks.selections[self._tried]])
 
+    @property
+    def _is_refuted(self) -> Flags:
+        """Of each anchor."""
+        return np.pad(self.checks.is_refuted[self._tried], (2, 0))
+
     def _modelled(self) -> Headroom:
         anchors, changes = self._anchors, self.changes
         halfway = self.rng.random((HALFWAY_POINTS, len(changes))) < 0.5
         means, sds = self.rooms(np.vstack([anchors, halfway]))
         rooms, points = means[: len(anchors)], self._points(anchors)
-        if not self._data.is_noisy:
-            told = np.hstack([rooms[:, :0], *(gauge.told(points) for gauge in self._gauges)])
-            rooms = np.where(np.isnan(told), rooms, told)
+        told = np.hstack([rooms[:, :0], *(gauge.told(points) for gauge in self._gauges)])
+        # Under noise the models know better, but what broke a stage is not to be smoothed away.
+        is_breach = (told < 0) & self._is_refuted[:, None]
+        rooms = np.where(is_breach if self._data.is_noisy else ~np.isnan(told), told, rooms)
         rooms[2:][np.isin(self.checks.rows[self._tried], self._data.failures)] = np.nan
         first, last = self.slopes(changes.none), self.slopes(changes.all)
         slopes, bends = (first + last) / 2, abs(last - first)
@@ -123,8 +129,7 @@ class Way:
         """For all that no modelled limit accounts for: stages that failed, were infeasible, or
         broke a limit that has no model."""
         forecast, changes = self.forecast, self.changes
-        is_lost: Flags = np.pad(self.checks.is_refuted[self._tried], (2, 0))
-        is_lost &= ~(modelled.rooms < 0).any(1)
+        is_lost = self._is_refuted & ~(modelled.rooms < 0).any(1)
         models = forecast.predictor.models.failures if forecast else []
         if not models and not is_lost.any():
             return []
