@@ -145,6 +145,23 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch)
     assert gain > 1
 
 
+def test_a_fit_ends_once_its_steps_gain_next_to_nothing(kernel, monkeypatch):
+    hyperparameters = Hyperparameters(kernel, CPU)
+    loss, calls = hyperparameters.loss, []
+    monkeypatch.setattr(hyperparameters, "loss", lambda *given: calls.append(1) or loss(*given))
+
+    def loss_and_calls():
+        calls.clear()
+        fitted = hyperparameters.fit(SAMPLE, np.zeros(len(hyperparameters)), 30, both_modes=False)
+        return loss(fitted, SAMPLE, True)[0], len(calls)
+
+    early, few = loss_and_calls()
+    monkeypatch.setattr(fit, "LEAST_GAIN", 0)
+    lowest, many = loss_and_calls()
+    assert few < many / 2
+    assert lowest < early < lowest + 0.5
+
+
 def test_a_capped_training_set_keeps_the_best_and_the_latest_and_grows_by_rows():
     targets = np.random.default_rng(0).normal(size=5001)
     before, after = choose_rows(targets[:-1], 256), choose_rows(targets, 256)

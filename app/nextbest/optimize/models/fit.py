@@ -36,6 +36,8 @@ goes to and fro between the two on slight evidence does worse."""
 
 WARM_STEPS = 12
 COLD_STEPS = 30
+LEAST_GAIN = 0.1
+"""In log posterior: a step that gains less is the last. Results can't tell such fits apart."""
 SETTLED = 32
 REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
 RIVALS_PER_DOUBLING = 2
@@ -162,6 +164,14 @@ class Hyperparameters:
     def _descend(
         self, sample: Sample, start: Values, steps: int, two_modes: bool
     ) -> tuple[Values, float]:
+        losses = [math.inf]
+
+        def stop_if_level(intermediate_result: scipy.optimize.OptimizeResult) -> None:
+            """SciPy's own tolerance is relative, but a log posterior has no natural zero."""
+            losses.append(intermediate_result.fun)
+            if losses[-2] - losses[-1] < LEAST_GAIN:
+                raise StopIteration
+
         found = scipy.optimize.minimize(
             self.loss,
             start,
@@ -169,7 +179,8 @@ class Hyperparameters:
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
-            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
+            callback=stop_if_level,
+            options={"maxiter": steps, "maxfun": 2 * steps},
         )
         return found.x, float(found.fun)
 
