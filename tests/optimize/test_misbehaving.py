@@ -118,6 +118,19 @@ def test_other_ties_and_crowds_are_no_plateau(function):
     assert plateau_of(study) == []
 
 
+@pytest.mark.parametrize("first_hits", [[-1.5], [-1.4, -1.2]], ids=["one", "two unlucky ones"])
+def test_a_plateau_with_jitter_is_found_however_the_design_has_hit_it(first_hits):
+    study = Study(SWITCHED).add_random(5, flat_or_bowl)
+    study.points = [(1, *point[1:]) for point in study.points]
+    study.values = [*map(flat_or_bowl, study.points)]
+    jitters = [*first_hits, 0.3, -0.6, 1.0, -0.2, 0.5, -1.0, 0.1, 1.4, -0.4]
+    for place, point in enumerate(random_points(study.problem, len(jitters), seed=1)):
+        study.add((0, *point[1:]), jitters[place] / 100, searched=place >= len(first_hits))
+    assert plateau_of(study) == flat_rows(study)
+    study.add((1, 30, 32, 34), -0.15, searched=True)
+    assert plateau_of(study) == flat_rows(study), "A result beside it may come close."
+
+
 def test_ties_around_one_point_are_no_plateau():
     study = Study(SWITCHED).add_random(12, lambda point: flat_or_bowl((1, *point[1:])))
     for step in range(8):

@@ -19,12 +19,14 @@ MIN_SPREAD, COMPARED = 0.6, (MIN_RESULTS, 12, 32)
 """On half the axes, its first so many results spread by this share of what random points do."""
 JITTER = 0.01
 """Of the others' typical shortfall: by how much its results may differ."""
-MIN_FOUND, MIN_GIVEN = 7, 2
-"""Where they do differ, so many come from the search, and so many don't."""
+MAX_DEVIATIONS = 8
+"""And at most so many times their own median deviation: a slope beside it may reach its level."""
+MIN_FOUND = 7
+"""Where they do differ, so many come from the search, and at least one doesn't."""
 MAX_SKEW = 2.5
 """Their worse half spreads at most so many times as far as their better half."""
 MIN_CLIMB = 1.25
-"""And the others' median shortfall is so many times their least, unlike a penalty's."""
+"""And the others' upper quartile is so many times their least, unlike a penalty's."""
 PATIENCE, PATIENCE_PER_AXIS = 30, 4
 """If the search has had so many results since reaching it, and none is better, it is the top."""
 
@@ -69,19 +71,20 @@ def _tolerance(shortfalls: Values) -> float:
     for _ in range(3):
         others = _early(shortfalls, abs(shortfalls) <= tolerance)
         tolerance = JITTER * abs(float(np.median(others)))
-    return tolerance
+    deviations = abs(shortfalls)
+    return min(tolerance, MAX_DEVIATIONS * float(np.median(deviations[deviations <= tolerance])))
 
 
 def _is_jitter(shortfalls: Values, is_on: Flags, searched: Flags) -> bool:
     """Results are also close together above a cliff, or at the head of a long tail."""
-    found, given = shortfalls[is_on & searched], shortfalls[is_on & ~searched]
-    if len(found) < MIN_FOUND or len(given) < MIN_GIVEN:
+    own, others, found = shortfalls[is_on], shortfalls[~is_on], shortfalls[is_on & searched]
+    if not MIN_FOUND <= len(found) < len(own):
         return False
-    best, middle, worst = np.quantile(shortfalls[is_on], [0, 0.5, 1])
-    others = shortfalls[~is_on]
-    gains_nothing = np.median(found[len(found) // 2 :]) >= given.min()
+    best, middle, worst = np.quantile(own, [0, 0.5, 1])
+    # The design's hits alone are too few to compare with: both of two are often unlucky.
+    gains_nothing = np.median(found[len(found) // 2 :]) >= own[:MIN_RESULTS].min()
     is_even = worst - middle <= MAX_SKEW * (middle - best)
-    leads_up = np.median(others) > MIN_CLIMB * others.min()
+    leads_up = np.quantile(others, 0.75) > MIN_CLIMB * others.min()
     return bool(gains_nothing and is_even and leads_up)
 
 
