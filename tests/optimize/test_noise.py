@@ -123,4 +123,20 @@ def test_noise_widens_the_posterior_that_is_scored():
         improvement.best_f = 1.0
         return improvement.of_marginals(Marginals(*torch.tensor([[0], [sd**2], [0]]).double()))
 
-    assert score(True, sd=0.25) == score(False, sd=0.5) > score(False, sd=0.25)
+    assert score(True, sd=0.25) == score(False, sd=0.875) > score(False, sd=0.25)
+
+
+@pytest.mark.parametrize(("sd", "is_told", "factor"), [(0, 0, 1.3), (3, 0, 3.5), (3, 1, 3.5)])
+def test_the_widening_follows_the_noise_whether_it_is_fitted_or_told(sd, is_told, factor):
+    study = Study(ordinals(2), noisy=True).add_random(60, noisy_bowl(sd))
+    study.errors = dict.fromkeys(range(60 * is_told), sd)
+    assert acquisition_for(models_of(study)).sd_factor == pytest.approx(factor)
+
+
+def test_a_noisy_search_now_and_then_tries_the_highest_mean():
+    study = Study(ordinals(8), noisy=True).add_random(60, noisy_bowl(4))
+    means = []
+    for _ in range(5):
+        means.append(study.ask()[0].predictions[0].mean)
+    *bold, greedy = sorted(means)
+    assert greedy > max(bold) + 0.5

@@ -25,11 +25,17 @@ NOISY_SD_FACTOR = 2.0
 """Expected improvement takes the next result to be exact. Under noise it then stays so near
 the best point that the differences drown. On continuous axes, the factor would only send it to the
 corners."""
+NOISE_SDS, BOLD_SD_FACTORS = (0.02, 0.2), (1.3, 3.5)
+"""With one objective, the factor grows with the noise that the targets show."""
+GREEDY_SHARE, GREEDY_SD_FACTOR = 1 / 5, 0.3
+"""Only a tried point can be the best, so some of those trials go where the mean is highest."""
 MIN_SD_FACTOR, MAX_SD_FACTOR = 1.3, 3.0
 PATIENCE, GROWTH = 6, 0.2
 """Among permutations, after so many results without a new best, the factor grows by so much."""
 RUGGED_PATIENCE, SMOOTH_PATIENCE = 1, 4
 """Probes begin after so many trials without a gain: soon, if the results are modelled by ranks."""
+RUGGED_SHARE = 1 / 4
+"""Of the ranks in a warp. Smooth functions often take a little of them by chance."""
 PROBE_SD_FACTOR = 2.0
 TIE, TIES_TO_STALL = 3e-4, 3
 MIN_POWER = 0.4
@@ -117,11 +123,13 @@ class ExpectedImprovement(Analytic):
 
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
-        if models.problem.noisy:
-            self.sd_factor = 1.0 if models.space.continuous.any() else NOISY_SD_FACTOR
-        elif models.problem.permutations:
+        self._is_bold = models.problem.noisy and not models.space.continuous.any()
+        if self._is_bold:
+            noise_sd = self.model.typical_noise**0.5
+            self.sd_factor = float(np.interp(noise_sd, NOISE_SDS, BOLD_SD_FACTORS))
+        elif models.problem.permutations and not models.problem.noisy:
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
-        self._is_probing, self._turns = False, 0
+        self._usual_sd_factor, self._is_probing, self._turns = self.sd_factor, False, 0
 
     def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
         if self._is_probing:
@@ -129,20 +137,11 @@ class ExpectedImprovement(Analytic):
         return log_expected_improvement(mean - self.best_f, sd)
 
     def take_turn(self) -> None:
-        data, problem, options = self.models.data, self.models.problem, self.options
-        # Along a bound, a gain takes several changes at once.
-        is_excepted = problem.noisy or problem.permutations or self.models.bounds or data.guards
-        if options.name != "gbo" or not options.refine or is_excepted:
-            return
-        waited = np.count_nonzero(data.searched > data.best_rows(1)[0])
-        waited -= np.isin(data.pending, data.searched).sum()
-        patience = (
-            RUGGED_PATIENCE
-            if self.models.objectives[0].transform.warp.rank_share
-            else SMOOTH_PATIENCE
-        )
-        turn = waited - patience + len(data.pending) + self._turns
-        self._is_probing, self._turns = bool(waited >= patience and turn % 2 == 0), self._turns + 1
+        if self._is_bold:
+            share = (self.models.data.live_trials + self._turns) * golden_ratio % 1
+            self.sd_factor = GREEDY_SD_FACTOR if share < GREEDY_SHARE else self._usual_sd_factor
+        self._is_probing = self._may_probe() and self._is_probe_due()
+        self._turns += 1
 
     def maximize(self, search: Search, context: Context) -> Scored:
         if self._is_probing:
@@ -154,6 +153,20 @@ class ExpectedImprovement(Analytic):
                 return found
             self._is_probing = False
         return super().maximize(search, context)
+
+    def _may_probe(self) -> bool:
+        models, problem, options = self.models, self.models.problem, self.options
+        # Along a bound, a gain takes several changes at once.
+        is_excepted = problem.noisy or problem.permutations or models.bounds or models.data.guards
+        return options.name == "gbo" and options.refine and not is_excepted
+
+    def _is_probe_due(self) -> bool:
+        data = self.models.data
+        waited = np.count_nonzero(data.searched > data.best_rows(1)[0])
+        waited -= np.isin(data.pending, data.searched).sum()
+        is_rugged = self.models.objectives[0].transform.warp.rank_share > RUGGED_SHARE
+        overdue = waited - (RUGGED_PATIENCE if is_rugged else SMOOTH_PATIENCE)
+        return bool(overdue >= 0 and (overdue + len(data.pending) + self._turns) % 2 == 0)
 
 
 class ProbabilityOfImprovement(Analytic):

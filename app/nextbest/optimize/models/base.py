@@ -68,6 +68,11 @@ class Model(BoTorchModel):
     """How many pending points it has room for."""
 
     @property
+    def typical_noise(self) -> float:
+        """`noise`, plus the variance that a typical result was told to have."""
+        return self.noise
+
+    @property
     @abstractmethod
     def work_per_move(self) -> int:
         """The tensor elements that `at` takes for one move."""

@@ -81,6 +81,10 @@ class ExactGP(Model):
         self._whitened_targets = factor.whiten(targets[:, None])[:, 0]
 
     @property
+    def typical_noise(self) -> float:
+        return self.noise + float(self.factor.told_noise[: len(self.targets)].median())
+
+    @property
     def work_per_move(self) -> int:
         return len(self.factor.points)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+import torch
 from scipy.special import log_ndtr
 from torch import Tensor
 
@@ -274,17 +275,21 @@ def _under_likeliest(
 
 
 def _scores(warps: list[Warp], trained: Trained, rows: Rows) -> Values:
-    """Log likelihoods of the results, each as it is predicted from those before it.
+    """Log likelihoods of the results, each as it is predicted from all the others.
 
+    From the earlier ones alone, a search's late results are foreseen too vaguely. Ranks, which
+    stretch just those, would then win on smooth functions too.
     Of the worse half, only that they are worse has to be foreseen. Otherwise a flat function with
     an exact cliff would win.
     """
     held, factor = rows.searchsorted(trained.rows), trained.factor
     targets = np.stack([each.targets[held] for each in warps], 1)
     slopes = np.stack([each.log_slopes[held] for each in warps], 1)
-    misses = factor.whiten(factor.lower.new_tensor(targets)).cpu().numpy()
+    precision = on_host(torch.cholesky_inverse(factor.lower[: len(held), : len(held)]))
+    sds = precision.diagonal()[:, None] ** -0.5
+    misses = precision @ targets * sds
     sizes = np.sqrt(np.square(misses).mean(0)).clip(1e-100)
-    sds = factor.lower.diagonal()[: len(held), None].cpu().numpy() * sizes
+    sds = sds * sizes
     misses, shortfalls = misses / sizes, warps[0].shortfalls[held]
     middle = np.argsort(shortfalls, kind="stable")[len(held) // 2]
     densities = slopes - np.log(sds) - np.square(misses) / 2
