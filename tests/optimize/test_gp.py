@@ -145,19 +145,15 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch)
     assert gain > 1
 
 
-def test_a_fit_ends_once_its_steps_gain_next_to_nothing(kernel, monkeypatch):
-    hyperparameters = Hyperparameters(kernel, CPU)
-    loss, calls = hyperparameters.loss, []
-    monkeypatch.setattr(hyperparameters, "loss", lambda *given: calls.append(1) or loss(*given))
-
-    def loss_and_calls():
-        calls.clear()
+def test_a_fit_ends_once_its_steps_gain_next_to_nothing(kernel):
+    def loss_and_calls(least_gain):
+        hyperparameters, calls = Hyperparameters(kernel, CPU, least_gain=least_gain), []
+        loss = hyperparameters.loss
+        hyperparameters.loss = lambda *given: calls.append(1) or loss(*given)
         fitted = hyperparameters.fit(SAMPLE, np.zeros(len(hyperparameters)), 30, both_modes=False)
         return loss(fitted, SAMPLE, True)[0], len(calls)
 
-    early, few = loss_and_calls()
-    monkeypatch.setattr(fit, "LEAST_GAIN", 0)
-    lowest, many = loss_and_calls()
+    (early, few), (lowest, many) = map(loss_and_calls, (fit.LEAST_GAIN, 0))
     assert few < many / 2
     assert lowest < early < lowest + 0.5
 

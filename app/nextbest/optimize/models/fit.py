@@ -37,7 +37,8 @@ goes to and fro between the two on slight evidence does worse."""
 WARM_STEPS = 12
 COLD_STEPS = 30
 LEAST_GAIN = 0.1
-"""In log posterior: a step that gains less is the last. Results can't tell such fits apart."""
+"""In log posterior: a step that gains less is the last. Results can't tell such fits apart,
+but a continuous search owes its last digits to them."""
 SETTLED = 32
 REFITS_PER_DOUBLING, LATE_REFITS_PER_DOUBLING, LATE = 8, 4, 64
 RIVALS_PER_DOUBLING = 2
@@ -64,9 +65,13 @@ class Hyperparameters:
     """
 
     def __init__(
-        self, kernel: SpaceKernel, device: torch.device, noise: float | None = None
+        self,
+        kernel: SpaceKernel,
+        device: torch.device,
+        noise: float | None = None,
+        least_gain: float = 0.0,
     ) -> None:
-        self._kernel = kernel
+        self._kernel, self._least_gain = kernel, least_gain
         self._caching = [each for each in kernel.modules() if isinstance(each, gpytorch.Module)]
         self._noise_mean = math.log(noise) if noise else kernel.noise_prior[0]
         self._noise_sd = kernel.noise_prior[1]
@@ -169,7 +174,7 @@ class Hyperparameters:
         def stop_if_level(intermediate_result: scipy.optimize.OptimizeResult) -> None:
             """SciPy's own tolerance is relative, but a log posterior has no natural zero."""
             losses.append(intermediate_result.fun)
-            if losses[-2] - losses[-1] < LEAST_GAIN:
+            if losses[-2] - losses[-1] < self._least_gain:
                 raise StopIteration
 
         found = scipy.optimize.minimize(
@@ -180,7 +185,7 @@ class Hyperparameters:
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(-BOUND_IN_SDS, BOUND_IN_SDS),
             callback=stop_if_level,
-            options={"maxiter": steps, "maxfun": 2 * steps},
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5},
         )
         return found.x, float(found.fun)
 
@@ -268,7 +273,8 @@ class Fitter:
     ) -> None:
         """`noise` moves the centre of its prior. So many share the work that one may take."""
         self.kernel, self._space = kernel, space
-        self._hyperparameters = Hyperparameters(kernel, space.device, noise)
+        least_gain = 0.0 if space.continuous.any() else LEAST_GAIN
+        self._hyperparameters = Hyperparameters(kernel, space.device, noise, least_gain)
         self._factor: Factor | None = None
         self._factored_with: ModelState = {}
         work = sharers * kernel.work_per_pair
