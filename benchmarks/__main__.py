@@ -15,6 +15,7 @@ from benchmarks import (
     combinations,
     constraints,
     continuous,
+    guards,
     misbehaving,
     networks,
     pareto,
@@ -50,6 +51,7 @@ class Section(StrEnum):
     BILEVEL = "bilevel"
     TASKS = "tasks"
     NETWORKS = "networks"
+    GUARDS = "guards"
     WARM_START = "warm-start"
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
@@ -69,6 +71,7 @@ TOPICS: dict[Section, Topic] = {
     Section.BILEVEL: bilevel.TOPIC,
     Section.TASKS: tasks.TOPIC,
     Section.NETWORKS: networks.TOPIC,
+    Section.GUARDS: guards.TOPIC,
     Section.WARM_START: warm_start.TOPIC,
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,

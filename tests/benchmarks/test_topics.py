@@ -15,6 +15,7 @@ from benchmarks import (
     combinations,
     constraints,
     continuous,
+    guards,
     misbehaving,
     networks,
     pareto,
@@ -39,6 +40,7 @@ SMALLER = {
         "SAFE": shortened(networks.SAFE),
         "COST_CELLS": (21, 24),
     },
+    guards: {"ROWS": [shortened(guards.ROWS[1])], "COST_CELLS": (9, 12)},
     warm_start: {"ROWS": [replace(warm_start.ROWS[0], evaluations=8)]},
     tasks: {"ROWS": [replace(r, setting=replace(r.setting, marks=(5,))) for r in tasks.ROWS[:3]]},
     combinations: {"MARKS": (2, 4, 8), "WARM_MARKS": (1, 2, 4), "ATTRIBUTIONS": ("area",)},
@@ -92,6 +94,7 @@ def headers(markdown):
     ("topic", "blocks"),
     [
         pytest.param(networks, snippets("docs/networks.md", "sh"), id="networks"),
+        pytest.param(guards, snippets("docs/guards.md", "sh"), id="guards"),
         pytest.param(warm_start, snippets("docs/warm-start.md", "sh"), id="warm-start"),
         pytest.param(tasks, snippets("docs/tasks.md", "sh"), id="tasks"),
         pytest.param(pareto, snippets("docs/pareto.md", "sh"), id="pareto"),
