@@ -40,8 +40,11 @@ def test_the_first_feature_is_a_straight_line_in_the_coordinates(axis):
     assert np.corrcoef(features[:, 0, 0], axis.coordinates)[0, 1] == pytest.approx(1)
 
 
+MIXING = torch.eye(4).double() + torch.tensor(np.random.default_rng(1).normal(size=(4, 4))) / 4
+
+
 def kernel_of(left, right):
-    own, *others = torch.einsum("mar,nar->amn", left, right)
+    own, *others = torch.einsum("mar,nar->amn", left @ MIXING.T, right @ MIXING.T)
     m = 0.3 * others[0] + 0.2 * others[1]
     return CONSTANT_VARIANCE + own + m + 0.5 * own * m + 0.4 * m**2 / 0.5
 
@@ -55,6 +58,7 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
     rows = torch.arange(3), effects, effects.new_tensor([0.5, 0.4]), effects.new_full((2,), 0.1)
     loadings, shapes = (torch.tensor(rng.normal(size=size)) for size in [(3, 2), (2, 4)])
     shared = ones, ones, ones[:, None], loadings.expand(3, -1, -1), shapes.expand(3, -1, -1)
+    shared += (MIXING.expand(3, -1, -1),)
     fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
     anchor = torch.tensor([1, 4, 0])
     first = LocalGPs(data, torch.tensor([0]), fitted).expand(basis(anchor), task=0)
@@ -65,7 +69,7 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
         return kernel_of(basis(left), basis(right))
 
     def prior_mean(points):
-        return (basis(points) * (loadings @ shapes)).sum((1, 2))
+        return (basis(points) @ MIXING.T * (loadings @ shapes)).sum((1, 2))
 
     inverse = (kernel(points, points) + 0.1 * torch.eye(15).double()).inverse()
     for axis, level in [(0, 3), (1, 0), (2, 2)]:
@@ -74,7 +78,7 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
         cross = contrast @ kernel(pair, points)
         variance = contrast @ kernel(pair, pair) @ contrast - cross @ inverse @ cross
         if axis:  # Tables leave out what m² holds of an axis paired with itself.
-            squares = (basis(points)[:, axis] @ change).square()
+            squares = (basis(points)[:, axis] @ MIXING.T @ MIXING @ change).square()
             cross = cross - 0.4 * effects[axis] ** 2 / 0.5 * squares
         else:
             assert change @ first.covariances[0, 0] @ change == pytest.approx(variance.item())
@@ -91,6 +95,7 @@ def test_a_process_by_itself_gives_the_exact_posterior_anywhere():
     data = PartsData(seen.permute(1, 2, 0), targets, targets**0, 0, ones, tasks, ones[:1])
     rows = torch.arange(3), *map(ones.new_tensor, ([1, 0.3, 0.2], [0.5, 0.4], [0.1, 0.1]))
     shared = ones, ones, ones[:, None], ones.new_zeros(3, 3, 2), ones.new_zeros(3, 2, 4)
+    shared += (MIXING.expand(3, -1, -1),)
     fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
     means, variances = LocalGPs(data, torch.tensor([0]), fitted).at(new.permute(1, 2, 0), 0)
 

@@ -21,7 +21,7 @@ from nextbest.optimize.models.model_list import ModelList
 
 CYCLE, REPAIRS = 6, 2
 """Of so many trials the first is an advance, and so many repairs follow if they are needed."""
-OBJECTIVE_DRAW, GUARD_DRAW = 1.2, 1.2
+OBJECTIVE_DRAW, GUARD_DRAW = 1.2, 1.5
 """The spreads of bold draws, against the posterior's."""
 BOLD_PRICES, BOLD_DOUBT = (1.0, 3.0), 0.0
 """Of a shortfall. Prices rise in steps, as a gain may need a neighbour's change to be safe."""

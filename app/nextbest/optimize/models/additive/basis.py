@@ -19,7 +19,7 @@ from nextbest.optimize.space.grid import Grid
 
 MAX_ROLES = 3
 """A larger group is cut into several blocks."""
-INTERACTION, MAX_INTERACTIONS = 0.5, 5
+INTERACTION, MAX_INTERACTIONS = 0.5, 4
 """The variance of two roles' interaction, against that of one's own effect; and how many products
 of their features, the largest, stand for all the interactions of a block."""
 

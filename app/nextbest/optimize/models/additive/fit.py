@@ -9,17 +9,24 @@ from torch import Tensor
 
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.models.additive.basis import Basis
-from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
+from nextbest.optimize.models.additive.local import (
+    GradientTerms,
+    LocalGPs,
+    LocalParameters,
+    PartsData,
+)
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.additive.records import ToldParts, power_of_two
 from nextbest.optimize.models.base import on_host
 
 # Priors, for a part whose own block has an effect of variance 1.
-OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.15, (0.4, 0.3), 0.003, 0.1
-EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.5, 2.0
+OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.08, (2.0, 1.5), 0.003, 0.1
+EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.25, 2.0
 """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
 SHAPE_VARIANCE, SHARE_POWERS = 0.3, (0.5, 0.0)
 """Neighbours have a shape for each of these powers of their shares."""
+MIXING_CONFIDENCE = 2.0
+"""As how many observed effects it counts that the features are independent, and as they come."""
 POOLING = 0.5
 """How far, in logarithms, a prior follows what the parts have come to. At 1 it could collapse."""
 SMALLEST, LARGEST = 1e-6, 1e3
@@ -88,7 +95,7 @@ def _differs_clearly(ratio: float) -> bool:
 class LocalFitter:
     def __init__(self, sample: PartsData, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
         self._sample, self._neighbourhoods = sample, neighbourhoods
-        ones = torch.ones_like(sample.units)[:, None]
+        ones, rank = torch.ones_like(sample.units)[:, None], sample.features.shape[1]
         is_own, effects = neighbourhoods.is_own[..., None], _prior_effects(neighbourhoods)
         by_share = neighbourhoods.shares[..., None] ** ones.new_tensor(SHARE_POWERS) * ~is_own
         by_share = by_share * (OTHERS / by_share.square().sum(1).mean(0).clamp_min(SMALLEST)).sqrt()
@@ -102,7 +109,8 @@ class LocalFitter:
             FIRST_CORRELATION * ones[:, 0],
             ones.repeat(1, len(sample.task_units)),
             loadings,
-            ones.new_zeros(len(ones), loadings.shape[2], sample.features.shape[1]),
+            ones.new_zeros(len(ones), loadings.shape[2], rank),
+            ones.new_ones(rank).diag().expand(len(ones), -1, -1),
         )
         self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
         self._told = torch.cat(self._chunks)
@@ -141,21 +149,24 @@ class LocalFitter:
             "sizes": logs.round().long().flatten().tolist(),
             "correlations": (correlations * 1000).round().long().tolist(),
             "shapes": (fitted.shapes[0] * 1000).round().long().flatten().tolist(),
+            "mixing": (fitted.mixing[0] * 10**5).round().long().flatten().tolist(),
         }
 
     def loaded(self, state: ModelState) -> LocalParameters | None:
         """None if they were stored for other neighbourhoods, or tasks."""
         prior, spare = self._prior, self._neighbourhoods.spare
         width, widths = len(spare), [spare.shape[1], 2, 2, prior.task_scales.shape[1]]
-        counts = [len(state.get(name, ())) for name in ("sizes", "found", "shapes")]
-        if counts != [width * sum(widths), int(spare.sum()), prior.shapes[0].numel()]:
+        counts = [len(state.get(name, ())) for name in ("sizes", "found", "shapes", "mixing")]
+        shared_counts = prior.shapes[0].numel(), prior.mixing[0].numel()
+        if counts != [width * sum(widths), int(spare.sum()), *shared_counts]:
             return None
         logs = prior.effects.new_tensor(state["sizes"]).view(width, -1) / STORED_PER_DOUBLING
         effects, pairs, noise, scales = torch.split(logs.exp2(), widths, 1)
         slots = prior.slots.masked_scatter(spare, prior.slots.new_tensor(state["found"]))
         with_source, of_tasks = prior.effects.new_tensor(state["correlations"]) / 1000
         shapes = (prior.effects.new_tensor(state["shapes"]) / 1000).view_as(prior.shapes[0])
-        shared = prior.loadings, shapes.expand_as(prior.shapes)
+        mixing = (prior.effects.new_tensor(state["mixing"]) / 10**5).view_as(prior.mixing[0])
+        shared = prior.loadings, shapes.expand_as(prior.shapes), mixing.expand_as(prior.mixing)
         fitted = LocalParameters(
             slots, effects, pairs, noise, with_source, of_tasks, scales, *shared
         )
@@ -167,12 +178,14 @@ class LocalFitter:
         regressors = self._neighbourhoods.regressors(sample.features)
         pull = -old.shapes[0].flatten() / SHAPE_VARIANCE
         precision = torch.full_like(pull, 1 / SHAPE_VARIANCE).diag()
+        together = old.mixing.new_zeros(2, *old.mixing.shape[1:])
         for parts in self._chunks:
             processes = LocalGPs(sample, parts, old)
             own_precision, own_pull = processes.shape_equations()
             precision, pull = precision + own_precision, pull + own_pull
             before, expected = processes.hyperparameters, prior.of(parts)
-            effects, pairs, noise, misfits = processes.gradient_terms()
+            (effects, pairs, noise, mixed), misfits = processes.gradient_terms()
+            together += torch.stack(mixed)
             stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
             stepped = stepped * (before.effects > 0)
             new.slots[parts] = slots = self._neighbourhoods.discover(
@@ -182,7 +195,9 @@ class LocalFitter:
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, PRIOR_WEIGHT)
             new.noise[parts] = noise.step(before.noise, expected.noise, PRIOR_WEIGHT)
             new.task_scales[parts] = processes.likelier_scales()
-        new.shapes.add_(torch.linalg.solve(precision, pull).view_as(old.shapes[0]))
+        shapes = old.shapes[0] + torch.linalg.solve(precision, pull).view_as(old.shapes[0])
+        remixing = _remixing(old.mixing[0], GradientTerms(*together))
+        new.shapes[:], new.mixing[:] = shapes @ remixing.inverse(), remixing @ old.mixing[0]
         for variances in (new.effects, new.pairs, new.noise):
             variances.clamp_(SMALLEST, LARGEST)
         return _without_empty_slots(new)
@@ -221,6 +236,22 @@ class LocalFitter:
     def _log_likelihoods(self, fitted: LocalParameters) -> Tensor:
         each = (LocalGPs(self._sample, parts, fitted) for parts in self._chunks)
         return torch.cat([one.log_likelihoods() for one in each])
+
+
+def _remixing(mixing: Tensor, terms: GradientTerms) -> Tensor:
+    """(R, R) MacKay's update of a covariance, as a factor on its root. The parts' own variances
+    take up its size."""
+    unmixed, identity = (mixing @ mixing.T).inverse(), mixing.new_ones(len(mixing)).diag()
+    whitening = _power(terms.expected + MIXING_CONFIDENCE * identity, -1 / 2)
+    claimed = terms.claimed + MIXING_CONFIDENCE * unmixed
+    size = (terms.expected.trace() + MIXING_CONFIDENCE * len(mixing)) / claimed.trace()
+    return _power(size * whitening @ claimed @ whitening, 1 / 2)
+
+
+def _power(symmetric: Tensor, exponent: float) -> Tensor:
+    values, vectors = torch.linalg.eigh(symmetric)
+    power: Tensor = vectors * values.clamp_min(SMALLEST) ** exponent @ vectors.T
+    return power
 
 
 def _without_empty_slots(fitted: LocalParameters) -> LocalParameters:

@@ -6,6 +6,9 @@ With b_k the kernel of slot k's block, and m = Σ_{k>0} a_k b_k, a part's kernel
 
 That is an effect for each slot, pairs with the part's own block, and pairs among the others.
 
+Each b_k is linear in its block's features, after a *mixing* that all parts share. That says which
+features tend to act together, as more power and less tilt do on a neighbour.
+
 Its prior mean is made of *shapes* that all parts share: one for a part's own block, and others for
 its neighbours. Many slight effects of one sign, each lost in its own part's noise, so still add up.
 
@@ -52,6 +55,16 @@ class PartsData:
     """(n,) this study's have the first numbers."""
     task_units: Tensor
     """(tasks,) factors on `units`."""
+
+    def mixed(self, mixing: Tensor) -> Tensor:
+        """The features after an (R, R) mixing. The latest are kept, for the next chunk."""
+        if not (self._latest and torch.equal(self._latest[0], mixing)):
+            self._latest[:] = mixing, mixing @ self.features
+        return self._latest[1]
+
+    @cached_property
+    def _latest(self) -> list[Tensor]:
+        return []
 
     @cached_property
     def studies(self) -> Tensor:
@@ -111,7 +124,9 @@ class LocalParameters:
     loadings: Tensor
     """(P, K, S) how much of each shape a slot's effect is expected to have."""
     shapes: Tensor
-    """(P, S, R) the same in every row."""
+    """(P, S, R) of the mixed features; the same in every row."""
+    mixing: Tensor
+    """(P, R, R) likewise."""
 
     def of(self, parts: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
@@ -166,6 +181,7 @@ class LocalGPs:
         self._studies = sample.studies * present[:, None]
         """(c, 2, n)"""
         self._degrees_of_freedom = self._studies[:, 1].sum(1) - 1
+        self._mixing = own.mixing[0]
         self._kept: Tensor | None = None
         self._kept = self._features
         self._means = (own.loadings * (own.effects > 0)[..., None]) @ own.shapes
@@ -190,7 +206,7 @@ class LocalGPs:
         """(c, K, R, n)"""
         if self._kept is not None:
             return self._kept
-        slots, every = self.hyperparameters.slots, self._sample.features
+        slots, every = self.hyperparameters.slots, self._sample.mixed(self._mixing)
         features = every.index_select(0, slots.flatten()).view(*slots.shape, *every.shape[1:])
         return features if self._present.all() else features.mul_(self._present[:, None, None])
 
@@ -203,13 +219,13 @@ class LocalGPs:
         rescaling = self._degrees_of_freedom * (correlation * stretch).log()
         return prior + rescaling - volume - whitened.square().sum((1, 2)) / 2
 
-    def gradient_terms(self) -> tuple[GradientTerms, GradientTerms, GradientTerms, Tensor]:
-        """Of `effects`, `pairs` and `noise`; and (c, n) K⁻¹ targets, which are the misfits."""
+    def gradient_terms(self) -> tuple[list[GradientTerms], Tensor]:
+        """Of `effects`, `pairs`, `noise` and, summed to (R, R), the mixed features' covariance;
+        and (c, n) K⁻¹ targets, which are the misfits."""
         lower, weights = self._solution.lower, self._solution.weights
         claimed = self._traces(weights * weights.mT)
         expected = self._traces(torch.cholesky_inverse(lower).mT)  # Symmetric, and now by rows.
-        effects, pairs, noise = map(GradientTerms, claimed, expected)
-        return effects, pairs, noise, weights[..., 0]
+        return list(map(GradientTerms, claimed, expected)), weights[..., 0]
 
     def shape_equations(self) -> tuple[Tensor, Tensor]:
         """These parts' terms of the normal equations for a step of the shapes: (SR, SR), (SR,)."""
@@ -245,7 +261,7 @@ class LocalGPs:
         correlations = self._correlations(task)
         weights = weights * correlations
 
-        at, amplitudes = anchor[own.slots], own.effects[..., None]
+        at, amplitudes = anchor[own.slots] @ self._mixing.T, own.effects[..., None]
         others_at = (at * amplitudes)[:, 1:].flatten(1)[:, None]
         own_kernel = at[:, :1] @ features[:, 0]
         others_kernel = others_at @ features[:, 1:].flatten(1, 2)
@@ -269,12 +285,13 @@ class LocalGPs:
         with_itself = (at * amplitudes)[:, 1:, :, None]
         covariances[:, 1:] += 2 * self._q[..., None] * with_itself * with_itself.mT
         size = self._size(task)[:, None, None, None]
-        return Expansion(effects * size[..., 0], pairs * size, covariances * size.square())
+        mixing, scaled = self._mixing, (pairs * size, covariances * size.square())
+        return Expansion(effects * size[..., 0] @ mixing, *(_unmixed(x, mixing) for x in scaled))
 
     def at(self, features: Tensor, task: int) -> tuple[Tensor, Tensor]:
         """(c, m) means and variances on one task, at points with (B, R, m) features."""
         own, solution, sample = self.hyperparameters, self._solution, self._sample
-        at, first = features[own.slots], own.effects[:, :1, None]
+        at, first = self._mixing @ features[own.slots], own.effects[:, :1, None]
         others = (at * own.effects[..., None, None])[:, 1:].flatten(1, 2)
 
         def kernel(by_own: Tensor, by_others: Tensor) -> Tensor:
@@ -341,8 +358,8 @@ class LocalGPs:
             matrices *= torch.where(same_task, 1, own.task_correlation[:, None, None])
         return matrices
 
-    def _traces(self, matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """tr(M K') for the derivative K' by each of `effects`, `pairs` and `noise`."""
+    def _traces(self, matrices: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """tr(M K') for the derivatives K' of `gradient_terms`."""
         noise = (self._studies * matrices.diagonal(dim1=1, dim2=2)[:, None]).sum(2)
         matrices = self._correlated(matrices, self.hyperparameters)
         with_own, with_others = matrices * self._own, matrices * self._others
@@ -350,10 +367,18 @@ class LocalGPs:
         others = self._others.flatten(1)[:, None]
         by_p, by_q = (others @ each.flatten(1)[..., None] for each in (with_own, with_others))
         by_others = with_own.mul_(self._p).add_(matrices).addcmul_(2 * self._q, with_others)
-        flat = self._features.flatten(1, 2)
-        effects = (flat @ by_others).mul_(flat).view(*self._features.shape[:2], -1).sum(2)
+        features, amplitudes = self._features, self.hyperparameters.effects[..., None, None]
+        products = (features.flatten(1, 2) @ by_others).view_as(features) @ features.mT
+        effects = products.diagonal(dim1=2, dim2=3).sum(2)
         effects[:, 0] = by_own
-        return effects, torch.cat([by_p, by_q / self._spread], 1)[..., 0], noise
+        of_own = with_others.mul_(self._p).addcmul_(amplitudes[:, 0], matrices)
+        mixed = (products * amplitudes)[:, 1:].sum(1) + features[:, 0] @ of_own @ features[:, 0].mT
+        return effects, torch.cat([by_p, by_q / self._spread], 1)[..., 0], noise, mixed.sum(0)
+
+
+def _unmixed(matrices: Tensor, mixing: Tensor) -> Tensor:
+    """Mᵀ X M for (..., R, R), as two large products."""
+    return ((matrices @ mixing).mT @ mixing).mT.contiguous()
 
 
 def _likeliest_factor(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
