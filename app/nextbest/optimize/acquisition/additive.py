@@ -129,9 +129,8 @@ class AdditiveThompson(Acquisition):
         if tasks.each_alone:
             starts = self.starts(models.problem.options.best_k)
         starts = tasks.join(tasks.split(starts)[0], task)
-        has_exploited = self._until_exploit in (-1, self._period - 1)
-        if self._guarded:
-            has_exploited = self._guarded.has_ended_repairs
+        # Under guards, `confirm` sees to the checks.
+        has_exploited = not self._guarded and self._until_exploit in (-1, self._period - 1)
         self._draw(starts, context.rng)
         is_free = np.count_nonzero(self.blend) > 1 and tried.region.task is None
         # Each exploit is followed by a check, so that the best settings get results on every task.

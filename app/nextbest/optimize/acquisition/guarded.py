@@ -14,22 +14,25 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.penalty import Penalty
-from nextbest.optimize.arrays import Values
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.models.additive.guards import Margins
 from nextbest.optimize.models.additive.total import roots_of
 from nextbest.optimize.models.model_list import ModelList
 
 CYCLE, REPAIRS = 6, 2
-"""Of so many trials the first is an advance, and so many repairs follow if they are needed."""
+"""Of so many trials the first is an advance, and so many repairs follow if they are needed.
+More do, for as long as each breaks fewer guards than the last."""
 OBJECTIVE_DRAW, GUARD_DRAW = 1.2, 1.5
 """The spreads of bold draws, against the posterior's."""
 BOLD_PRICES, BOLD_DOUBT = (1.0, 3.0), 0.0
 """Of a shortfall. Prices rise in steps, as a gain may need a neighbour's change to be safe."""
-RISK_PRICES = (0.03, 0.1, 0.3)
+RISK_PRICES = (0.1, 0.3, 1.0)
 MENDING_PER_SHORTFALL, MENDING_PER_GUARD = 3.0, 0.5
 """The supposed cost of making a result safe. The second counts only in choosing a repair."""
 MIN_STAKE = 3.0
-"""A repair prices risk by the gain that is at stake, but never lower than this."""
+"""A repair prices risk by the gain at stake for each broken guard, but never lower than this."""
+RISK_PER_MOVE = 0.1
+"""That a change breaks a guard that no model expects it to touch."""
 NOISE_IF_STILL, NOISE_PER_MOVE = 0.05, 0.25
 """What a model takes for noise in an exact result stays as it was told, until something moves."""
 
@@ -49,32 +52,37 @@ class GuardedTurns:
     def __init__(self, models: ModelList) -> None:
         self._models, data = models, models.data
         assert data.history.parts is not None
-        self._rows, self._place = data.history.parts.rows, len(data.searched)
+        self._rows = np.intersect1d(data.history.parts.rows, data.results)
+        self._place, self._latest = len(data.searched), len(data.history.points) - 1
         self._is_alone = not len(data.pending)
-        self._shortfalls = np.sum([each.shortfalls() for each in models.guards], axis=0)
+        self._shortfalls = np.zeros(len(data.history.points))
+        for guard in models.guards:
+            self._shortfalls[data.history.parts.rows] += guard.shortfalls()
         broken = data.history.broken_guards
-        self._broken = np.zeros(len(self._rows)) if broken is None else broken[self._rows]
+        self._broken = np.zeros(len(data.history.points), np.int64) if broken is None else broken
         self._margins: dict[tuple[int, ...], Margins] = {}
-
-    @property
-    def has_ended_repairs(self) -> bool:
-        return self._place % CYCLE == REPAIRS + 1
 
     def next_kind(self, blend: Values, weights: Values, unit: float) -> Kind:
         """For the objectives by their (o,) weights, of which a typical part varies by `unit`."""
         phase, is_alone = self._place % CYCLE, self._is_alone
         self._place, self._is_alone = self._place + 1, False
-        # A second repair is of use only once the first has been told.
-        if 1 <= phase <= (REPAIRS if is_alone else 1):
-            row = self._most_promising(blend, weights, unit, MENDING_PER_GUARD)[0]
-            return "repair" if self._broken[self._rows.searchsorted(row)] else "bold"
+        row = self._to_repair(*self._merits(blend, weights), unit)
+        if row is not None:
+            # A further repair is of use only once the last has been told.
+            is_closing = row == self._latest and self._broken[row] < self._broken[row - 1]
+            if phase == 1 or (is_alone and (1 <= phase <= REPAIRS or is_closing)):
+                return "repair"
         return "bold" if phase else "advance"
 
     def turn(
         self, kind: Kind, blend: Values, weights: Values, unit: float, rng: np.random.Generator
     ) -> Turn:
-        per_guard = MENDING_PER_GUARD * (kind == "repair")
-        row, stake = self._most_promising(blend, weights, unit, per_guard)
+        rows, merits = self._merits(blend, weights)
+        row = self._to_repair(rows, merits, unit) if kind == "repair" else None
+        if row is None:
+            row = int(
+                rows[(merits - unit * MENDING_PER_SHORTFALL * self._shortfalls[rows]).argmax()]
+            )
         start, margins = self._models.data.points(np.array([row]))[0], self._around(row, blend)
         if kind == "bold":
             margins = _drawn(margins, rng)
@@ -83,22 +91,31 @@ class GuardedTurns:
             penalties = [Penalty(margins, rng, unit * each) for each in RISK_PRICES]
         else:
             margins = margins if self._models.data.is_noisy else _as_told(margins)
-            penalties = [Penalty(margins, rng, max(stake, unit * MIN_STAKE))]
+            stake = merits[rows == row][0] - self._best_safe(rows, merits)
+            price = max(float(stake / max(1, self._broken[row])), unit * MIN_STAKE)
+            penalties = [Penalty(margins, rng, price, per_move=price * RISK_PER_MOVE)]
         return Turn(start, penalties)
 
-    def _most_promising(
-        self, blend: Values, weights: Values, unit: float, per_guard: float
-    ) -> tuple[int, float]:
-        """The result that would be best once it is mended, and its lead over the best safe one."""
-        data, (rows, values) = self._models.data, self._models.true_values(blend)
-        rows, own, places = np.intersect1d(rows, self._rows, return_indices=True)
-        if not len(rows):
-            return int(np.intersect1d(self._rows, data.results)[-1]), 0.0
-        merits = values[own] @ weights
-        mending = MENDING_PER_SHORTFALL * self._shortfalls + per_guard * self._broken
-        best = int((merits - unit * mending[places]).argmax())
-        safest = merits.max(initial=merits.min(), where=np.isin(rows, data.feasible))
-        return int(rows[best]), float(merits[best] - safest)
+    def _merits(self, blend: Values, weights: Values) -> tuple[Rows, Values]:
+        """Of the results that have parts."""
+        rows, values = self._models.true_values(blend)
+        if not (has_parts := np.isin(rows, self._rows)).any():
+            return self._rows[-1:], np.zeros(1)
+        return rows[has_parts], values[has_parts] @ weights
+
+    def _best_safe(self, rows: Rows, merits: Values) -> float:
+        is_safe = np.isin(rows, self._models.data.feasible)
+        return float(merits.max(initial=merits.min(), where=is_safe))
+
+    def _to_repair(self, rows: Rows, merits: Values, unit: float) -> int | None:
+        """The result that would be best once it is mended or, whatever they have cost, the one of
+        its repairs that has come nearest to safety. None once that is safe."""
+        broken = self._broken[rows]
+        mending = MENDING_PER_SHORTFALL * self._shortfalls[rows] + MENDING_PER_GUARD * broken
+        leader = rows[(merits - unit * mending).argmax()]
+        is_heir = (rows == leader) | (rows > leader) & (merits >= self._best_safe(rows, merits))
+        row = int(min(rows[is_heir][::-1], key=self._broken.__getitem__))
+        return row if self._broken[row] else None
 
     def _around(self, row: int, blend: Values) -> Margins:
         """On all the members of a blend. A batch mostly starts from one result."""

@@ -10,11 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.budget import within
 from nextbest.optimize.models.additive.guards import STEEPNESS, Margins, risks
 
-OPTION_WORK, MIN_OPTIONS = 2**22, 6
-"""Where not all of a block's options can be judged, half are the most promising."""
+OPTION_WORK, SHORTLIST = 2**23, 8
+"""Where not all of a block's options can be judged, so many are. Half are the most promising."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Penalty:
     """For each typical unit by which a limit is expected to be missed."""
     doubt: float = 1.0
     """A factor on the variances of the slopes."""
+    per_move: float = 0.0
+    """For each block that leaves the margins' origin."""
     _options: list[Tensor] = field(default_factory=list, compare=False)
 
     def at(self, features: Tensor) -> "Penalised":
@@ -42,6 +43,10 @@ class Penalty:
         per_sd = self.per_shortfall / STEEPNESS * self.margins.sizes.view(shape)
         return (self.per_risk + per_sd * sds) * risks(means, sds)
 
+    def of_moves(self, features: Tensor) -> Tensor:
+        """(..., B) for (..., B, R)."""
+        return self.per_move * (features != self.margins.origin).any(-1).double()
+
     def variances(self, changes: Tensor) -> Tensor:
         """(j, K, L) that each slot adds, for L alternative (j, K, L, R) changes."""
         if not self.doubt:
@@ -51,7 +56,7 @@ class Penalty:
     def changes_to(self, options: Tensor) -> list[Tensor]:
         """(j, K, L, R) changes and their variances, for (L, B, R) options. The last are kept."""
         if not (self._options and self._options[0] is options):
-            changes = options.transpose(0, 1)[self.margins.slots] - self.margins.origin[:, :, None]
+            changes = (options - self.margins.origin).transpose(0, 1)[self.margins.slots]
             self._options[:] = options, changes, self.variances(changes)
         return self._options[1:]
 
@@ -64,14 +69,16 @@ class Penalised:
         self._variances = penalty.variances(self._changes[:, :, None])[..., 0]
         self._total = self._variances.sum(1, keepdim=True)
         self._each = penalty.of(self._means, self._total)
-        self.amount = self._each.sum()
+        self._moves = penalty.of_moves(features)
+        self.amount = self._each.sum() + self._moves.sum()
 
     def deducted(self, gains: Tensor, options: Tensor) -> Tensor:
         """(L, B) gains of options with (L, B, R) features, less what they add to the amount."""
-        count = within(OPTION_WORK // self._slopes.numel(), MIN_OPTIONS, len(gains))
-        if count == len(gains):
+        if self._penalty.per_move:
+            gains = gains + self._moves - self._penalty.of_moves(options)
+        if len(gains) <= max(SHORTLIST, OPTION_WORK // self._slopes.numel()):
             return gains - self._added(options)
-        shortlist = self._shortlist(gains, options, count)
+        shortlist = self._shortlist(gains, options)
         options = options.gather(0, shortlist[..., None].expand(-1, -1, options.shape[2]))
         net = gains.gather(0, shortlist) - self._added(options)
         return torch.full_like(gains, -torch.inf).scatter(0, shortlist, net)
@@ -99,14 +106,14 @@ class Penalised:
         after = self._penalty.of(means, (self._total - self._variances)[..., None] + variances)
         return _by_block(after - self._each[..., None], self._margins.slots, options.shape[1]).T
 
-    def _shortlist(self, gains: Tensor, options: Tensor, count: int) -> Tensor:
-        """(count, B) options: the best at the limits' present prices, and others at random."""
+    def _shortlist(self, gains: Tensor, options: Tensor) -> Tensor:
+        """(SHORTLIST, B) options: the best at the limits' present prices, and others at random."""
         nudge = self._margins.noises[:, None].sqrt()
         prices = (self._penalty.of(self._means - nudge, self._total) - self._each) / nudge
         eased = _by_block(prices[..., None] * self._slopes, self._margins.slots, gains.shape[1])
-        best = (gains + (options * eased).sum(2)).topk(count // 2, dim=0).indices
+        best = (gains + (options * eased).sum(2)).topk(SHORTLIST // 2, dim=0).indices
         lots = gains.new_tensor(self._penalty.rng.random(gains.shape)).scatter_(0, best, 2)
-        return lots.topk(count, dim=0).indices
+        return lots.topk(SHORTLIST, dim=0).indices
 
 
 def _by_block(amounts: Tensor, slots: Tensor, blocks: int) -> Tensor:

@@ -37,10 +37,10 @@ def risks(margins: Tensor, sds: Tensor) -> Tensor:
 class Margins:
     """By how much each limit is kept near a point, in its part's own unit."""
 
+    origin: Tensor
+    """(B, R) the features there."""
     slots: Tensor
     """(j, K)"""
-    origin: Tensor
-    """(j, K, R) the features there."""
     levels: Tensor
     """(j,) the margins there."""
     slopes: Tensor
@@ -57,12 +57,12 @@ class Margins:
     @classmethod
     def join(cls, several: list[Self]) -> Self:
         several = [each for each in several if len(each.levels)] or several
-        columns = ([getattr(each, field.name) for each in several] for field in fields(cls))
-        return several[0] if len(several) == 1 else cls(*map(torch.cat, columns))
+        columns = ([getattr(each, field.name) for each in several] for field in fields(cls)[1:])
+        return cls(several[0].origin, *map(torch.cat, columns)) if several[1:] else several[0]
 
     def changes(self, features: Tensor) -> Tensor:
-        """(..., j, K, R) from the (..., B, R) features of points."""
-        return features[..., self.slots, :] - self.origin
+        """(j, K, R) from the (B, R) features of a point."""
+        return (features - self.origin)[self.slots]
 
     def means(self, changes: Tensor) -> Tensor:
         """(j,) for (j, K, R)."""
@@ -161,9 +161,9 @@ class GuardModel:
         sides = []
         for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
             signed = (sign * each for each in (levels - limits, slopes, pairs))
-            every = slots, features[slots], *signed, covariances, noises, sizes
+            every = slots, *signed, covariances, noises, sizes
             has = limits.abs() < FAR
-            sides.append(Margins(*(each if has.all() else each[has] for each in every)))
+            sides.append(Margins(features, *(each if has.all() else each[has] for each in every)))
         return Margins.join(sides)
 
     def shortfalls(self) -> Values:

@@ -16,7 +16,9 @@ from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.space.graph import membership
 
 MIN_SLOTS, MAX_SLOTS = 12, 48
-FEATURES_PER_PART, FEATURES_IN_GROUPS, SLOTS_IN_ALL = 192, 288, 2**16
+FEATURES_PER_PART, SLOTS_IN_ALL = 192, 2**16
+ROOM_IN_GROUPS = 1.5
+"""A block of several axes has more features, so both of those are then raised by this factor."""
 STRETCH_WITHOUT_GRAPH = 1.5
 """Without a graph, so many times as many slots are allowed, if they then hold every block."""
 SPARE_SLOTS = 4
@@ -37,9 +39,8 @@ class Neighbourhoods:
     def __init__(self, problem: Problem, basis: Basis, nodes: Rows) -> None:
         """`nodes` are those of the parts."""
         space, edges, free = basis.space, problem.edges, basis.free.cpu().numpy()
-        affordable = min(
-            MAX_SLOTS, features_per_part(basis) // basis.rank, SLOTS_IN_ALL // len(nodes)
-        )
+        room = min(FEATURES_PER_PART / basis.rank, SLOTS_IN_ALL / len(nodes))
+        affordable = min(MAX_SLOTS, int(room * (1 if basis.is_plain else ROOM_IN_GROUPS)))
         others = max(MIN_SLOTS, affordable) - 1
         if len(free) <= others * (STRETCH_WITHOUT_GRAPH if edges is None else 1):
             others = len(free)
@@ -105,10 +106,6 @@ class Neighbourhoods:
         weakest = strengths.argsort(dim=1, stable=True)[:, : self._finds_per_step]
         taken = torch.where(scores > self._thresholds[parts], found, slots.gather(1, weakest))
         return slots.scatter(1, weakest, taken)
-
-
-def features_per_part(basis: Basis) -> int:
-    return FEATURES_PER_PART if basis.is_plain else FEATURES_IN_GROUPS
 
 
 def _own_and_near(problem: Problem, basis: Basis, nodes: Rows) -> tuple[Any, Any]:
