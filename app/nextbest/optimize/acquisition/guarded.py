@@ -26,7 +26,10 @@ OBJECTIVE_DRAW, GUARD_DRAW = 1.2, 1.5
 """The spreads of bold draws, against the posterior's."""
 BOLD_PRICES, BOLD_DOUBT = (1.0, 3.0), 0.0
 """Of a shortfall. Prices rise in steps, as a gain may need a neighbour's change to be safe."""
-RISK_PRICES = (0.1, 0.3, 1.0)
+PRESSURE, USUAL_MISSES = 8.0, 0.15
+"""The price of a guard rises with how often it has been broken of late, like a Lagrange multiplier.
+Otherwise bold trials would never learn how to keep one that is cheap to break."""
+RISK_PRICES = (0.05, 0.15, 0.5)
 MENDING_PER_SHORTFALL, MENDING_PER_GUARD = 3.0, 0.5
 """The supposed cost of making a result safe. The second counts only in choosing a repair."""
 MIN_STAKE = 3.0
@@ -130,7 +133,8 @@ def _drawn(margins: Margins, rng: np.random.Generator) -> Margins:
     roots = roots_of(margins.covariances.flatten(0, 1))
     errors = roots @ roots.new_tensor(rng.standard_normal((*roots.shape[:2], 1)))
     errors = errors.view_as(margins.slopes) * _are_filled(margins)
-    return replace(margins, slopes=margins.slopes + GUARD_DRAW * errors)
+    sizes = margins.sizes * (PRESSURE * (margins.misses - USUAL_MISSES)).exp()
+    return replace(margins, slopes=margins.slopes + GUARD_DRAW * errors, sizes=sizes)
 
 
 def _as_told(margins: Margins) -> Margins:

@@ -23,6 +23,7 @@ from nextbest.optimize.models.base import Model, Training, on_host
 from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.grid import Where, points_of
 
+LATEST = 12
 STEEPNESS = 1.7
 """A logistic function is then like the normal distribution's, but has the longer tails that these
 models' errors have."""
@@ -53,6 +54,8 @@ class Margins:
     """(j,) variances."""
     sizes: Tensor
     """(j,) each one's unit, against the typical one of its metric."""
+    misses: Tensor
+    """(j,) the share of the latest results that broke its part's guard."""
 
     @classmethod
     def join(cls, several: list[Self]) -> Self:
@@ -158,26 +161,29 @@ class GuardModel:
         slopes, pairs, covariances = self._expanded(features, task)
         noises = torch.cat([each.noise(task) for each in self._processes])
         sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
+        misses = basis.space.tensor((self._lacking[-LATEST:] > 0).mean(0))
         sides = []
         for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
             signed = (sign * each for each in (levels - limits, slopes, pairs))
-            every = slots, *signed, covariances, noises, sizes
+            every = slots, *signed, covariances, noises, sizes, misses
             has = limits.abs() < FAR
             sides.append(Margins(features, *(each if has.all() else each[has] for each in every)))
         return Margins.join(sides)
 
     def shortfalls(self) -> Values:
         """(r,) for each row of the history's parts: their sum, in the unit of a typical part."""
+        shortfalls: Values = self._lacking.sum(1)
+        return shortfalls
+
+    @cached_property
+    def _lacking(self) -> Values:
+        """(r, g)"""
         parts = self._data.history.parts
         assert parts is not None
         tasks, told = self._data.row_tasks[parts.rows], parts.values[:, self._places, self.column]
-        (low, high), told = (
-            np.ldexp(self.limits[:, tasks], -self._exponent),
-            np.ldexp(told, -self._exponent),
-        )
-        lacking = np.nansum(np.maximum(low - told, told - high).clip(0), axis=1)
-        shortfalls: Values = lacking / np.sqrt(np.square(self._units[tasks]).mean(1))
-        return shortfalls
+        low, high, told = (np.ldexp(x, -self._exponent) for x in (*self.limits[:, tasks], told))
+        typical = np.sqrt(np.square(self._units).mean(1))[tasks, None]
+        return np.asarray(np.nan_to_num(np.maximum(low - told, told - high).clip(0) / typical))
 
     @cached_property
     def _processes(self) -> list[LocalGPs]:
