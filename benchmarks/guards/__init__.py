@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks import report
 from benchmarks.archive import Archive
 from benchmarks.guards.runs import Setup, costs, safe_gains, study_of
+from benchmarks.guards.stages import Rollout, roll_out, stages_table
 from benchmarks.methods.product import own_method
 from benchmarks.progress import tracked
 from benchmarks.regret import Estimate
@@ -25,14 +27,23 @@ class Row:
     title: str
     setup: Setup
     seeds: int
+    stages: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    reference: float
+    """The gain of a long search on the simulator itself."""
+    gains: list[float]
+    rollouts: list[Rollout]
 
 
 ROWS = [
-    Row("guards-63", "63 cells", Setup(63), 8),
-    Row("guards-budget", "63 cells, a budget of 24", Setup(63, 70, 24), 8),
-    Row("guards-munich", "`munich`", Setup("munich"), 8),
+    Row("guards-63", "63 cells", Setup(63), 8, (3, 5)),
+    Row("guards-budget", "63 cells, a budget of 24", Setup(63, 70, 24), 8, (3,)),
+    Row("guards-munich", "`munich`", Setup("munich"), 8, (3,)),
     Row("guards-etoile", "`etoile` (held out)", Setup("etoile"), 8),
-    Row("guards-1000", "1,000 cells", Setup(1000, 150), 1),
+    Row("guards-1000", "1,000 cells", Setup(1000, 150), 1, (3,)),
 ]
 COST, COST_CELLS, COST_ROUNDS = "guards-cost", (600, 6000), 12
 
@@ -44,10 +55,23 @@ def run(scope: Scope, archive: Archive) -> None:
         print(f"Left out, as no folder given with --data holds them: {', '.join(lacking)}")
     if rows:
         with servers() as connect:
-            lines = [_line(row, paths[row.key], connect, scope, archive) for row in rows]
+            runs = {
+                row: [
+                    _run(row, paths[row.key], seed, connect, archive)
+                    for seed in tracked(row.key, scope.seeds(row.seeds))
+                ]
+                for row in rows
+            }
         header = ["Network", "Evaluations", "Seeds", "Best known gain", "Half way", "At the end"]
-        table = report.table([*header, "Worst seed"], lines)
-        report.publish(PAGE, "guards", [table], scope.is_full_size and rows == ROWS)
+        table = report.table([*header, "Worst seed"], [_line(*each) for each in runs.items()])
+        is_whole = scope.is_full_size and rows == ROWS
+        report.publish(PAGE, "guards", [table], is_whole)
+        if rollouts := {
+            (row.title, count): [run.rollouts[place] for run in own]
+            for row, own in runs.items()
+            for place, count in enumerate(row.stages)
+        }:
+            report.publish(PAGE, "stages", stages_table(rollouts), is_whole)
     if scope.includes(COST):
         parts = [_cost_table(scope), report.environment("torch")]
         report.publish(PAGE, "guards-cost", parts, scope.is_full_size)
@@ -57,35 +81,33 @@ def _path(row: Row, scope: Scope) -> Path | None:
     return next(scope.data.rglob(f"{row.setup.network}.npz"), None) if scope.data else None
 
 
-def _line(
-    row: Row, path: Path | None, connect: Connect, scope: Scope, archive: Archive
-) -> list[str]:
-    seeds = tracked(row.key, scope.seeds(row.seeds))
-    gains = np.array([_gains(row, path, seed, connect, archive) for seed in seeds])
+def _line(row: Row, runs: list[Run]) -> list[str]:
     # A study that beats the long search has found the best that is known.
-    known = gains.max(1, keepdims=True)
-    shares = gains[:, 1:] / known
-    figures = [f"{Estimate.of(each):.1%}" for each in shares.T]
-    counts = [str(row.setup.evaluations), str(len(gains)), f"{known.mean():.1%}"]
-    return [row.title, *counts, *figures, f"{shares[:, -1].min():.1%}"]
+    known = np.array([max(run.reference, *run.gains) for run in runs])
+    shares = np.array([run.gains for run in runs]).T / known
+    figures = [f"{Estimate.of(each):.1%}" for each in shares]
+    counts = [str(row.setup.evaluations), str(len(runs)), f"{known.mean():.1%}"]
+    return [row.title, *counts, *figures, f"{shares[-1].min():.1%}"]
 
 
-def _gains(
-    row: Row, path: Path | None, seed: int, connect: Connect, archive: Archive
-) -> list[float]:
-    """The long search's, and the study's half way and at the end."""
+def _run(row: Row, path: Path | None, seed: int, connect: Connect, archive: Archive) -> Run:
     problem, evaluations = row.setup.problem(seed, path), row.setup.evaluations
     live = f"{problem.live_kpis.capacity.sum():.6g}"
 
-    def play() -> list[float]:
-        return safe_gains(study_of(connect(), problem, seed), problem, evaluations)
+    def play() -> list[Any]:
+        study = study_of(connect(), problem, seed)
+        gains = safe_gains(study, problem, evaluations)
+        return [gains, [vars(roll_out(study, problem, count)) for count in row.stages]]
 
     def search() -> float:
-        return problem.gain(best_guarded(problem))
+        # Under a budget, single searches differ by up to a twentieth.
+        tries = range(2 if problem.budget else 1)
+        return max(problem.gain(best_guarded(problem, seed=each)) for each in tries)
 
-    method = own_method("nextbest", "Nextbest", play)
-    ours = archive.run_once(method, row.key, seed, f"for {evaluations} on {live}", play)
-    return [archive.once(f"{row.key}/reference", seed, live, search, lasting=True), *ours]
+    method, setup = own_method("nextbest", "Nextbest", play), f"{evaluations}, {row.stages}, {live}"
+    gains, rollouts = archive.run_once(method, row.key, seed, setup, play)
+    reference = archive.once(f"{row.key}/reference", seed, live, search, lasting=True)
+    return Run(reference, gains, [Rollout(**each) for each in rollouts])
 
 
 def _cost_table(scope: Scope) -> str:

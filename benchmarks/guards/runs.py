@@ -41,7 +41,7 @@ def study_of(client: Client, problem: GuardedProblem, seed: int) -> Study:
 
 def safe_gains(study: Study, problem: GuardedProblem, evaluations: int) -> list[float]:
     """Of `best` after half of the evaluations, and of the plan after all, by the simulator."""
-    gains = []
+    gains: list[float] = []
     for count in (evaluations // 2, evaluations - evaluations // 2):
         for trial in asked(study, count):
             trial.tell(**problem.tell(trial.parameters))

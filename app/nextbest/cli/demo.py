@@ -47,7 +47,7 @@ def run_demo(seed: int, cells: int, trials: int, sign_off: Path, port: int, devi
         Client.local(Path(folder) / "demo.db", workers=1, device=device, port=port) as client,
     ):
         study = client.create_study("demo", **problem.spec, seed=seed)
-        dashboard = f"{client.private_url}/studies/{study.name}"
+        dashboard = f"{client.private_url}/studies/{study.name}?stages={STAGES}"
         console.print(f"The simulator asks and tells. Watch the dashboard: {dashboard}")
         _search(study, problem, trials)
 

@@ -22,9 +22,12 @@ from nextbest.optimize.models.model_list import ModelList
 CYCLE, REPAIRS = 6, 2
 """Of so many trials the first is an advance, and so many repairs follow if they are needed.
 More do, for as long as each breaks fewer guards than the last."""
+KEPT_GAIN, STALLED = 0.6, 3
+"""Repairs are given up once they keep less than this share of the gain that is to be had, or so
+many have come no nearer to safety."""
 OBJECTIVE_DRAW, GUARD_DRAW = 1.2, 1.5
 """The spreads of bold draws, against the posterior's."""
-BOLD_PRICES, BOLD_DOUBT = (1.0, 3.0), 0.0
+BOLD_PRICES = (1.0, 3.0)
 """Of a shortfall. Prices rise in steps, as a gain may need a neighbour's change to be safe."""
 PRESSURE, USUAL_MISSES = 8.0, 0.15
 """The price of a guard rises with how often it has been broken of late, like a Lagrange multiplier.
@@ -83,13 +86,14 @@ class GuardedTurns:
         rows, merits = self._merits(blend, weights)
         row = self._to_repair(rows, merits, unit) if kind == "repair" else None
         if row is None:
-            row = int(
-                rows[(merits - unit * MENDING_PER_SHORTFALL * self._shortfalls[rows]).argmax()]
-            )
+            mending = MENDING_PER_SHORTFALL * self._shortfalls[rows]
+            row = int(rows[(merits - unit * mending).argmax()])
         start, margins = self._models.data.points(np.array([row]))[0], self._around(row, blend)
         if kind == "bold":
             margins = _drawn(margins, rng)
-            penalties = [Penalty(margins, rng, 0, unit * each, BOLD_DOUBT) for each in BOLD_PRICES]
+            penalties = [
+                Penalty(margins, rng, 0, unit * each, is_drawn=True) for each in BOLD_PRICES
+            ]
         elif kind == "advance":
             penalties = [Penalty(margins, rng, unit * each) for each in RISK_PRICES]
         else:
@@ -111,13 +115,17 @@ class GuardedTurns:
         return float(merits.max(initial=merits.min(), where=is_safe))
 
     def _to_repair(self, rows: Rows, merits: Values, unit: float) -> int | None:
-        """The result that would be best once it is mended or, whatever they have cost, the one of
-        its repairs that has come nearest to safety. None once that is safe."""
-        broken = self._broken[rows]
+        """The result that would be best once it is mended, or one that gains nearly as much and is
+        nearer to safety, as its repairs are. None if that is safe."""
+        broken, leads = self._broken[rows], merits - self._best_safe(rows, merits)
         mending = MENDING_PER_SHORTFALL * self._shortfalls[rows] + MENDING_PER_GUARD * broken
-        leader = rows[(merits - unit * mending).argmax()]
-        is_heir = (rows == leader) | (rows > leader) & (merits >= self._best_safe(rows, merits))
-        row = int(min(rows[is_heir][::-1], key=self._broken.__getitem__))
+        leader = (merits - unit * mending).argmax()
+        is_rival = leads >= min(leads[leader], KEPT_GAIN * leads[leader])
+        is_nearest = is_rival & (broken == broken[is_rival].min())
+        if is_nearest.sum() >= STALLED and broken[is_nearest].all():
+            is_rival &= leads > leads[is_nearest].max()
+        is_rival[leader] = True
+        row = int(min(rows[is_rival][::-1], key=self._broken.__getitem__))
         return row if self._broken[row] else None
 
     def _around(self, row: int, blend: Values) -> Margins:

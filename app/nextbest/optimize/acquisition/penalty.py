@@ -26,8 +26,8 @@ class Penalty:
     """For each factor of e by which the chance of keeping all limits falls."""
     per_shortfall: float = 0.0
     """For each typical unit by which a limit is expected to be missed."""
-    doubt: float = 1.0
-    """A factor on the variances of the slopes."""
+    is_drawn: bool = False
+    """The slopes are a draw, and so are taken for certain."""
     per_move: float = 0.0
     """For each block that leaves the margins' origin."""
     _options: list[Tensor] = field(default_factory=list, compare=False)
@@ -49,9 +49,9 @@ class Penalty:
 
     def variances(self, changes: Tensor) -> Tensor:
         """(j, K, L) that each slot adds, for L alternative (j, K, L, R) changes."""
-        if not self.doubt:
+        if self.is_drawn:
             return changes.new_zeros(*changes.shape[:2], 1)
-        return self.doubt * ((changes @ self.margins.covariances) * changes).sum(3).clamp_min(0)
+        return ((changes @ self.margins.covariances) * changes).sum(3).clamp_min(0)
 
     def changes_to(self, options: Tensor) -> list[Tensor]:
         """(j, K, L, R) changes and their variances, for (L, B, R) options. The last are kept."""

@@ -1,7 +1,7 @@
 """The best known configuration of a guarded problem, by a search that sees into the simulator."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -180,8 +180,8 @@ class _Search:
 def _neighbours(problem: GuardedProblem) -> list[list[int]]:
     """For each cell, those that overlap with it most, either way."""
     numbers = {name: number for number, name in enumerate(problem.network.names)}
-    weights = [Counter[int]() for _ in numbers]
+    weights = [defaultdict[int, float](float) for _ in numbers]
     for source, target, weight in problem.network.overlaps:
         weights[numbers[source]][numbers[target]] += weight
         weights[numbers[target]][numbers[source]] += weight
-    return [[cell for cell, _ in own.most_common(NEIGHBOURS)] for own in weights]
+    return [sorted(own, key=own.__getitem__, reverse=True)[:NEIGHBOURS] for own in weights]
