@@ -18,6 +18,8 @@ MIN_RISE = 1e-7
 """As a share of a typical effect. Less may be rounding."""
 SLIGHT_RISE = 1e-3
 """Under a penalty, smaller gains are not worth another round."""
+LAST_RISE = 0.01
+"""Nor is a round that adds less than this share. Large networks would otherwise take more."""
 PRICE_STEPS, PRICE_RANGE = 12, 24.0
 """The price of a change is bisected so often, down to so many halvings under the highest."""
 ROUNDING = 1e-9
@@ -39,8 +41,10 @@ class Ascent:
         self.tables, self.options, self._basis = tables, options, tables.basis
         self._budgets = budgets
         self._penalty: Penalty | None = None
-        self._features = self._basis(options)
-        self._latest: dict[Tensor, tuple[Tensor, Penalised | None]] = {}
+        self._by_block = self._basis(options).transpose(0, 1).contiguous()
+        self._features = self._by_block.transpose(0, 1)
+        """(L, B, R)"""
+        self._latest: dict[Tensor, tuple[Tensor, Tensor, Penalised | None]] = {}
         if budgets:
             self._costs = self._costs_of(options)
             """(j, L, B)"""
@@ -57,8 +61,8 @@ class Ascent:
 
     def gains(self, point: Tensor) -> Tensor:
         """(L, B) of giving one block each of its options."""
-        features, penalised = self._at(point)
-        gains = ((self._features - features) * self.tables.slopes(features)).sum(2)
+        features, slopes, penalised = self._at(point)
+        gains = (self._by_block @ slopes[..., None])[..., 0].T - (features * slopes).sum(1)
         return penalised.deducted(gains, self._features) if penalised else gains
 
     def taking(self, point: Tensor, choices: Tensor, moving: Tensor) -> Tensor:
@@ -82,27 +86,31 @@ class Ascent:
             return torch.ones_like(self._features[..., 0], dtype=torch.bool)
         return (self._extra_costs(point) <= 0).all(0)
 
-    def _at(self, point: Tensor) -> tuple[Tensor, Penalised | None]:
-        """Its features and its penalty. A round looks at each of two points several times."""
+    def _at(self, point: Tensor) -> tuple[Tensor, Tensor, Penalised | None]:
+        """Its features, slopes and penalty. A round looks at each of two points several times."""
         if point not in self._latest:
             features = self._basis(point)
-            own = features, self._penalty.at(features) if self._penalty else None
+            own = (
+                features,
+                self.tables.slopes(features),
+                self._penalty and self._penalty.at(features),
+            )
             self._latest = dict([*self._latest.items()][-1:]) | {point: own}
         return self._latest[point]
 
     def _rise(self, point: Tensor, origin: Tensor) -> Tensor:
-        (before, was), (after, now) = self._at(origin), self._at(point)
-        rise = ((after - before) * self.tables.slopes((after + before) / 2)).sum()
+        (before, early, was), (after, late, now) = self._at(origin), self._at(point)
+        rise = ((after - before) * (early + late)).sum() / 2
         return rise + was.amount - now.amount if was and now else rise
 
     def _climb(self, point: Tensor) -> Tensor:
         """A block moves if it still gains after its worst overlaps with those that gain more."""
-        slots = self.tables.slots
+        slots, risen = self.tables.slots, 0.0
         for _ in range(MAX_ROUNDS):
             gains, best, order, moving = self._choices(point, self.gains(point))
             if not moving.any():
                 break
-            (features, penalised), ranks = self._at(point), order.argsort()
+            (features, _, penalised), ranks = self._at(point), order.argsort()
             changes = self._basis(self.taking(point, best, moving)) - features
             later = torch.where(ranks[slots] > ranks[slots[:, :1]], slots, slots[:, :1])
             overlaps = self.tables.overlaps(changes).clamp_max(0)
@@ -115,12 +123,15 @@ class Ascent:
             places, count = moving[order].cumsum(0)[ranks], int(moving.sum())
             while count:
                 other = self.taking(point, best, moving & (places <= count))
-                if count == 1 or self._rise(other, point) > 0:
+                if (rise := float(self._rise(other, point))) > 0:
                     break
                 count //= 2
             else:
                 break
-            point = other
+            point, risen = other, risen + rise
+            # Where moves have a price, it is the last few guards that matter.
+            if rise < (penalised.per_move or LAST_RISE * risen):
+                break
         return point
 
     def _choices(self, point: Tensor, gains: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

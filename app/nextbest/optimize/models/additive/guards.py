@@ -18,7 +18,7 @@ from nextbest.optimize.contract import Guard
 from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
 from nextbest.optimize.models.additive.records import ToldParts, told_now_and_before
 from nextbest.optimize.models.additive.structure import fitted_parts, structure_of
-from nextbest.optimize.models.additive.tables import overlaps_of, paired_slopes
+from nextbest.optimize.models.additive.tables import paired_slopes
 from nextbest.optimize.models.base import Model, Training, on_host
 from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.grid import Where, points_of
@@ -67,10 +67,9 @@ class Margins:
         """(j, K, R) from the (B, R) features of a point."""
         return (features - self.origin)[self.slots]
 
-    def means(self, changes: Tensor) -> Tensor:
-        """(j,) for (j, K, R)."""
-        linear = (changes * self.slopes).sum((1, 2))
-        return self.levels + linear + overlaps_of(self.pairs, changes).sum(1)
+    def means(self, changes: Tensor, slopes: Tensor) -> Tensor:
+        """(j,) for (j, K, R) changes and the slopes there. A quadratic rises by its mean slope."""
+        return self.levels + (changes * (self.slopes + slopes)).sum((1, 2)) / 2
 
     def slopes_at(self, changes: Tensor) -> Tensor:
         return self.slopes + paired_slopes(self.pairs, changes)

@@ -1,6 +1,7 @@
 """Which blocks each part may depend on: those that the graph names, and those that results show."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH = 0.05, 3.0
 """How many blocks a part may take on by chance, in one search for new ones."""
 MAX_TESTS = 2**24
 """Each part is tested against each block. Beyond 1,024, that leaves room for fewer features."""
+MAX_PAIRS_WITH_GRAPH = 2**21
+"""Where a graph names most neighbours, the parts of a large network take turns to seek more."""
 
 
 class Neighbourhoods:
@@ -72,9 +75,12 @@ class Neighbourhoods:
         """(P, K) of the variance that other blocks are expected to cause."""
         self.spare = space.tensor(~is_filled & (not holds_all))
         """(P, K) the slots that the results fill."""
+        self._has_spare = bool(self.spare.any())
         self._finds_per_step = SPARE_SLOTS if edges is None else SPARE_SLOTS // 2
         wanted = min(basis.rank, 2 * basis.members.shape[1]) if space.ordered.all() else basis.rank
         self._tested_features = min(wanted, max(1, MAX_TESTS // (len(nodes) * basis.count)))
+        pairs = len(nodes) * basis.count
+        self._turns = 1 if edges is None else math.ceil(pairs / MAX_PAIRS_WITH_GRAPH)
         false_finds = np.where(totals > 0, FALSE_FINDS, FALSE_FINDS_WITHOUT_GRAPH)
         self._thresholds = space.tensor(
             scipy.stats.chi2.isf(false_finds / len(free), self._tested_features)
@@ -96,7 +102,7 @@ class Neighbourhoods:
 
         `variances` are (c, K), and `misfits` (c, n). This is a score test of each block.
         """
-        if not self.spare.any():
+        if not self._has_spare or (int(parts[0]) // len(parts) + misfits.shape[1]) % self._turns:
             return slots
         spreads = (misfits.square() @ regressors[1]).clamp_min_(1e-300)
         squares = (misfits @ regressors[0]).square_().div_(spreads)

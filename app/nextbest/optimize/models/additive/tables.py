@@ -42,14 +42,15 @@ class Tables:
         changed = basis.any_in_blocks((points != origin).any(0) | points.requires_grad)
         blocks, places = changed.nonzero()[:, 0], changed.cumsum(0) - 1
         slopes, rows = self.slopes(before)[blocks].flatten(), changed[self.slots[:, 0]]
-        slots = self.slots[rows]
-        pairs = (self.pairs[rows] * changed[slots][..., None, None]).flatten(1, 2)
-        slots, gains = places[slots].clamp_min(0), []
+        slots, pairs = (x if rows.all() else x[rows] for x in (self.slots, self.pairs))
+        # The blocks that stay share a last row of zeros.
+        slots, gains = places.masked_fill(~changed, len(blocks))[slots], []
         size = rows_per_chunk(max(slots.numel(), len(blocks)) * basis.rank)
         for chunk in torch.split(points, size):
-            changes = (basis(chunk, blocks) - before[blocks]).permute(1, 2, 0).contiguous()
-            paired = (pairs.mT @ changes[slots].flatten(1, 2)) * changes[slots[:, 0]]
-            gains.append(slopes @ changes.flatten(0, 1) + paired.sum((0, 1)))
+            changes = (basis(chunk, blocks) - before[blocks]).permute(1, 2, 0)
+            padded = torch.nn.functional.pad(changes, (0, 0, 0, 0, 0, 1)).contiguous()
+            paired = (pairs.flatten(1, 2).mT @ padded[slots].flatten(1, 2)) * padded[slots[:, 0]]
+            gains.append(slopes @ padded[:-1].flatten(0, 1) + paired.sum((0, 1)))
         return torch.cat(gains)
 
     def values(self, settings: Where) -> Tensor:
