@@ -131,7 +131,7 @@ class GuardModel:
 
     def effects(self, point: Tensor, axes: Rows, levels: Rows) -> scipy.sparse.csr_array:
         """(k, g) in the metric's units, of each change alone to a (d,) point. `axes` are among
-        all. It is far quicker than to predict where they lead."""
+        all. These are slopes: far quicker than predictions, and a little off for large effects."""
         basis, tensor, (setting, task) = (
             self.basis,
             self.basis.space.tensor,
