@@ -71,9 +71,8 @@ class Penalty:
         slots, steps = self.margins.slots, (options - self.margins.origin).transpose(0, 1)
         size, steps = rows_per_chunk(slots.shape[1] * steps[0].numel(), CHUNK), steps.contiguous()
         for limits in (slice(start, start + size) for start in range(0, len(slots), size)):
-            changes = steps.index_select(0, slots[limits].flatten()).unflatten(
-                0, (-1, slots.shape[1])
-            )
+            changes = torch.nn.functional.embedding(slots[limits], steps.flatten(1))
+            changes = changes.view(*changes.shape[:2], *steps.shape[1:])
             if self.is_drawn:
                 yield limits, changes, changes.new_zeros(())
             else:

@@ -90,11 +90,8 @@ class Ascent:
         """Its features, slopes and penalty. A round looks at each of two points several times."""
         if point not in self._latest:
             features = self._basis(point)
-            own = (
-                features,
-                self.tables.slopes(features),
-                self._penalty and self._penalty.at(features),
-            )
+            penalised = self._penalty.at(features) if self._penalty else None
+            own = features, self.tables.slopes(features), penalised
             self._latest = dict([*self._latest.items()][-1:]) | {point: own}
         return self._latest[point]
 
