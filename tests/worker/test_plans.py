@@ -1,11 +1,15 @@
 """What a caller reads of the optimiser's plan, and when one is computed again."""
 
+from dataclasses import replace
+
 import pytest
 
 from nextbest import limits
 from nextbest.errors import BusyError
-from nextbest.optimize.contract import Plan, Prediction, Recommendation, Step
+from nextbest.optimize.contract import Plan, Prediction, Recommendation, Rollout, Stage, Step
+from nextbest.studies.best import BEST
 from nextbest.studies.plan import plan_question
+from nextbest.studies.reports import read_report
 from tests.support.api import TILTS, tilts
 from tests.worker.bench import Bench
 
@@ -79,3 +83,45 @@ def test_plans_cannot_pile_up(bench, monkeypatch):
         bench.report(plan_question(max_changes, None))
     with pytest.raises(BusyError, match="2 unanswered plans"):
         bench.report(WHOLE)
+
+
+@pytest.mark.parametrize("coverage", [0.5, 2], ids=["unsafe", "safe"])
+def test_a_stage_that_breaks_while_it_is_planned_is_not_offered(database, coverage):
+    def row(configuration, value, amount):
+        return {"parameters": configuration, "value": value, "parts": {"x": {"coverage": amount}}}
+
+    guard = {"type": "metric", "metric": "coverage", "at_least": 1, "each": True}
+    bench = Bench(database, TILTS, baseline=tilts(), constraints=[guard])
+    bench.add(row(tilts(), 1, 2), row(tilts(4, 6), 3, 2))
+    steps = [Step((0,), None, None), Step((1,), None, None)]
+    plan = Plan(Recommendation((1, 2, 0, 0), 1), steps)
+
+    def overtaken(_):
+        bench.add(row(tilts(4), 2, coverage))
+        return replace(plan, rollout=Rollout(2, [Stage(1, 1), Stage(2, 1)]))
+
+    question = plan_question(None, None, stages=2)
+    job = bench.report(question).job_id
+    assert bench.analyse(overtaken) == (coverage < 1)
+    bench.analyse(lambda _: replace(plan, rollout=Rollout(2, [Stage(2, 2)])))
+    stages = read_report(database, bench.name, question, job).reply.stages
+    assert [stage.trial for stage in stages] == ([2] if coverage < 1 else [3, 2])
+
+
+def test_an_average_that_breaks_a_limit_while_it_is_ranked_is_not_the_best(database):
+    def row(task, load):
+        return {"parameters": tilts(), "task": task, "metrics": {"reward": 1, "load": load}}
+
+    def overtaken(_):
+        bench.add(row("night", 9))
+        return [Recommendation((0, 0, 0, 0, 0), None, any_task=True)]
+
+    tasks = {"goal": "average", "items": [{"name": "day"}, {"name": "night"}]}
+    limit = {"type": "metric", "metric": "load", "at_most": 5}
+    bench = Bench(
+        database, TILTS, objectives={"reward": "maximize"}, tasks=tasks, constraints=[limit]
+    )
+    bench.add(row("day", 1))
+    job = bench.best().job_id
+    bench.serve(overtaken)
+    assert read_report(database, bench.name, BEST, job).reply.best == []

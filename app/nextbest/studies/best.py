@@ -39,9 +39,9 @@ BEST = Question("best", Best, _look)
 
 def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> Best:
     definition, standings = study.definition, standings_of(study)
-    space, entries = definition.space, []
+    space, entries = definition.space, list[BestEntry]()
     numbers = [each.row + 1 for each in recommendations if each.row is not None]
-    # A result may have been excluded while the worker was ranking.
+    # A result may have been excluded, or have broken a limit, while the worker was ranking.
     numbers = np.intersect1d(numbers, standings.candidates).astype(int).tolist()
     rows = {row.number: row for row in numbered_trials(study, numbers)}
     for each in recommendations:
@@ -49,7 +49,7 @@ def best_from(study: StudyScope, recommendations: Sequence[Recommendation]) -> B
         if standings.waiting(definition.spec.blend(None if each.any_task else task.get("task"))):
             continue
         if each.any_task:
-            entries.append(_on_average(study, each))
+            entries += filter(standings.approves, [_on_average(study, each)])
         elif each.row is None:
             settings = definition.checked_settings(each.point)
             entries.append(_entry(study, settings, None, each.predictions, **task))

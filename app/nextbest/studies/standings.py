@@ -13,6 +13,7 @@ from nextbest.optimize.contract import OutcomeConstraint
 from nextbest.optimize.front import undominated
 from nextbest.optimize.replicates import Groups, drawn_means, group_means, shortfalls
 from nextbest.spec.goals import Bounds, Goals
+from nextbest.spec.replies import Performance
 from nextbest.store.tables import trials
 from nextbest.studies.baseline import Task, current_bounds
 from nextbest.studies.doubts import too_good
@@ -84,6 +85,12 @@ class Standings:
         """The trials that may be called the best."""
         is_known = np.array([bounds is not None for bounds in self.bounds.values()])
         return self.numbers.compress(self.feasible & is_known[self.tasks(self.numbers)])
+
+    def approves(self, performance: Performance) -> bool:
+        """Whether all the results that it names are candidates."""
+        is_average = "trials" in performance.model_fields_set
+        named = performance.trials.values() if is_average else filter(None, [performance.trial])
+        return all(number in self.candidates for number in named)
 
     @cached_property
     def merits(self) -> Values:

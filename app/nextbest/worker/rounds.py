@@ -9,7 +9,7 @@ import structlog
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.optimize.contract import Answer, Outlook, Plan
 from nextbest.optimize.diagnostics.findings import Findings
-from nextbest.spec.replies import Reply
+from nextbest.spec.replies import ChangePlan, Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
 from nextbest.studies.account import store_account
@@ -18,11 +18,12 @@ from nextbest.studies.allocation import Supply, answer_asks, suggested_trial
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
 from nextbest.studies.insights import insights_from, predicted_from
-from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash
+from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash, results_revision
 from nextbest.studies.plan import plan_from
 from nextbest.studies.records import new_id
 from nextbest.studies.reports import end_reports
 from nextbest.studies.scope import STUDY, ById, StudyScope, reading, writing
+from nextbest.studies.standings import standings_of
 from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
 
 log = structlog.get_logger()
@@ -101,7 +102,8 @@ class Rounds:
                 self._commit(study, snapshot, computed, supply)
             else:
                 reply = _reply_to(study, snapshot, computed)
-                end_reports(study, snapshot.kind, snapshot.job_ids, reply)
+                if not _is_overtaken(study, snapshot, reply):
+                    end_reports(study, snapshot.kind, snapshot.job_ids, reply)
                 if not isinstance(computed, list) and computed.account:
                     store_account(study, computed.account)
                 self._answer(study)
@@ -144,6 +146,15 @@ def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Repl
     if isinstance(computed, Outlook):
         return predicted_from(study, computed, snapshot.task, snapshot.settings)
     return best_from(study, computed)
+
+
+def _is_overtaken(study: StudyScope, snapshot: Snapshot, reply: Reply) -> bool:
+    """Whether a result that came in meanwhile shows a plan to be unsafe. It is then made again,
+    since a stage that has a result is taken to be safe."""
+    if not isinstance(reply, ChangePlan) or results_revision(study) == snapshot.results_revision:
+        return False
+    stops = reply.stages if snapshot.stages else [reply.result] * bool(reply.changes)
+    return not all(map(standings_of(study).approves, stops))
 
 
 def _supply(answer: Answer, snapshot: Snapshot, definition: Definition) -> Supply:

@@ -17,7 +17,7 @@ from nextbest.studies.allocation import allocate
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
 from nextbest.studies.guards import verdicts_of
-from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of
+from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of, results_revision
 from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.studies.warm_start import earlier_study
 from nextbest.worker.history import Histories
@@ -54,6 +54,8 @@ class Snapshot:
     lineage: str = ""
     """Changes when the history may have been rewritten, as by a restore from a backup."""
     spec_revision: int = 1
+    results_revision: int = 0
+    """That a plan rests on."""
 
 
 class Snapshots:
@@ -80,6 +82,8 @@ class Snapshots:
             served = [job for job in served if request_of(study, job.id) == options]
         if first.kind == "prediction":
             options = _located(study.definition, **options)
+        if first.kind == "plan":
+            options["results_revision"] = results_revision(study)
         goals = study.definition.goals
         history, lineage = self._histories.read(study)
         request = Request(
