@@ -169,6 +169,12 @@ def test_the_workbook_has_no_formula_or_link_and_is_ready_to_filter(plans, tmp_p
     assert (areas["E2"].value, areas["E2"].number_format) == (-0.015, "+0.00%;-0.00%;0.00%")
 
 
+def test_text_that_looks_like_a_workbooks_own_markup_stays_text(plans, sheets):
+    study, _, plan, _ = plans
+    markup = "<r><t>bold</t></r>"
+    assert markup in sheets(study, replace(plan, message=markup))["Summary"]
+
+
 def test_a_study_without_groups_limits_or_stages_is_not_called_safe(client, name, sheets):
     live, best = {"on": False, "order": ["a", "b"]}, {"on": True, "order": ["b", "a"]}
     parameters = [boolean("on"), permutation("order", ["a", "b"])]
