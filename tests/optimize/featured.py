@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
+from nextbest.optimize.constraints import ChangeBudget, Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
@@ -20,6 +20,8 @@ from tests.optimize.study import MIXED, ordinals
 
 AXES = (*MIXED, Axis(1000, ordered=True), *ordinals(3))
 WEIGHTS = (0.5, 0.2, 0.3)
+GROUPS = ((0, 1), (2, 3, 4), (4, 5, 6), ())
+BUDGET = ChangeBudget(7, {0: 3, 1: 0})
 RULES = ParameterConstraints(
     (Linear({0: 1, 4: 1}, at_most=7),),
     {0: Numbers((0, 4), (0, 4)), 4: Numbers((0, 6), (0, 6))},
@@ -29,7 +31,8 @@ RULES = ParameterConstraints(
 
 def study_with(*features, name="gbo", count=24, **options):
     """The features are `front`, `per_task` or `average`, `parts`, `warm`, `baseline`, `bound`,
-    `failure`, `rules`, `noisy` and `permutation`. Under `bo`, the long axis is continuous."""
+    `failure`, `rules`, `noisy`, `permutation`, `groups`, `guards` and `budget`. Under `bo`, the
+    long axis is continuous."""
     axes, permutations = list(AXES), ()
     if name == "bo":
         axes[len(MIXED)] = Axis(CONTINUOUS_LEVELS, ordered=True, continuous=True)
@@ -53,6 +56,7 @@ def study_with(*features, name="gbo", count=24, **options):
         permutations=permutations,
         rules=RULES if "rules" in features else ParameterConstraints(),
         tasks=goal and Tasks(goal, WEIGHTS),
+        groups=GROUPS * ("groups" in features),
     )
     if "warm" in features:
         earlier = _sampled(problem, rings, count, "parts" in features, seed=1).as_source()
@@ -61,7 +65,11 @@ def study_with(*features, name="gbo", count=24, **options):
         problem = replace(problem, source=earlier)
     if "baseline" in features:
         problem = replace(problem, baseline=_sampled(problem, rings, 1, False).points[0])
+    if "budget" in features:
+        problem = replace(problem, rules=replace(problem.rules, budgets=(BUDGET,)))
     study = _sampled(problem, rings, count, "parts" in features)
+    if "guards" in features:
+        study.guard_as_first(len(WEIGHTS) if goal else 1, slack=1.0)
     if "bound" in features:
         study.bounds = (OutcomeConstraint(objectives, at_least=np.median(study.values[:, -1])),)
     if "failure" in features:

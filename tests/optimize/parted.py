@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextbest.optimize.contract import Options, Outcome, Parts, Problem, Source
+from nextbest.optimize.contract import Guard, Options, Outcome, Parts, Problem, Source
 from tests.optimize.ruled import RuledStudy
 from tests.optimize.study import edges, ordinals
 
@@ -44,7 +44,13 @@ class Ring:
 class PartedStudy(RuledStudy):
     def __init__(self, ring, problem, columns, bounds):
         super().__init__(problem, columns, bounds)
-        self.ring, self.parts = ring, {}
+        self.ring, self.parts, self.guard = ring, {}, None
+
+    def guard_as_first(self, tasks, slack):
+        """No part may fall by more than `slack` from the first result on its task."""
+        width = len(self.ring.axes)
+        floors = np.array([self.parts[row][0, :width] - slack for row in range(tasks)])
+        self.guard = Guard(0, np.arange(width), np.array([floors, np.full_like(floors, np.inf)]))
 
     def request(self, count=1, task=None):
         request, rows = super().request(count, task), sorted(self.parts)
@@ -53,7 +59,14 @@ class PartedStudy(RuledStudy):
             columns = np.atleast_2d(self.parts[row])
             own[:, : len(columns)] = columns.T
         parts = Parts(np.array(rows), np.arange(told.shape[1]), told) if rows else None
-        return replace(request, history=replace(request.history, parts=parts))
+        history = replace(request.history, parts=parts)
+        if self.guard is None:
+            return replace(request, history=history)
+        tasks = history.points[rows, -1] * bool(self.problem.tasks)
+        broken = np.zeros(len(history.points), np.int64)
+        broken[rows] = (told[:, self.guard.nodes, 0] < self.guard.limits[0, tasks]).sum(1)
+        history = replace(history, broken_guards=broken)
+        return replace(request, history=history, guards=(self.guard,))
 
     def play(self, trials, tell=lambda point, parts: (parts.sum(), parts), batch=4):
         """`tell` gives the values, or None for a failure, and the parts or None."""

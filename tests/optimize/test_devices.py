@@ -119,20 +119,26 @@ COMBINATIONS = [
     "per_task parts permutation noisy",
     "per_task warm baseline bound failure",
     "average permutation baseline rules noisy",
+    "parts groups guards baseline budget",
+    "average parts groups guards warm failure",
 ]
 
 
 def reports(study):
     """The points that every kind of job gives, and the numbers that it predicts."""
-    optimizer, request = study.optimizer, study.request(2)
+    optimizer, request = study.optimizer, study.request(3 if study.guard else 2)
     answer, best = optimizer.suggest(request), optimizer.recommend(request)
     assert answer.fallback_cause is None, answer.fallback_cause
     found = [*answer.suggestions, *best]
     if study.problem.baseline:
         found.append(optimizer.plan(request, max_changes=3).target)
+    is_staged = study.problem.baseline and study.guard
+    stages = optimizer.plan(request, None, stages=2).rollout.stages if is_staged else ()
     outlook = optimizer.predict(request, study.points[5], any_task=True)
-    means = [each.mean for owner in (*found, outlook) for each in owner.predictions]
+    means = [each.mean for owner in (*found, *stages, outlook) for each in owner.predictions]
     shares = [effect.importance for effect in optimizer.explain(request).effects]
+    means += [number for each in outlook.parts for number in each.moments.flat]
+    assert bool(outlook.parts) == bool(study.guard)
     assert outlook.predictions
     assert shares
     return [each.point for each in found], [*means, *shares]
