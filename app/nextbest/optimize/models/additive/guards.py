@@ -3,6 +3,7 @@
 Shapes: g guarded parts; j limits, of which a part has one or two; k changes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
@@ -140,7 +141,8 @@ class GuardModel:
         wide, blocks = basis.space.widen(setting), basis.blocks[axes]
         features = basis(wide)
         changes = basis.moved(wide[None], tensor(axes), tensor(levels)[None])[0] - features[blocks]
-        slopes = self._expanded(features, int(task))[0]
+        # The rest of an expansion is many times as large, and is dropped chunk by chunk.
+        slopes = torch.cat([own for own, _, _ in self._expansions(features, int(task))])
         slopes = on_host(slopes) * np.ldexp(self._units[int(task)], self._exponent)[:, None, None]
         by_change = _in_blocks(on_host(changes)[:, None], blocks[:, None], basis.count)
         slots = self._fitted.slots[self._parts].cpu().numpy()
@@ -157,7 +159,8 @@ class GuardModel:
             told = parts.values[parts.rows.searchsorted(row), self._places, self.column]
             told = basis.space.tensor(self._standardised(told)[task])
             levels = torch.where(told.isnan(), levels, told)
-        slopes, pairs, covariances = self._expanded(features, task)
+        expansions = self._expansions(features, task)
+        slopes, pairs, covariances = map(torch.cat, zip(*expansions, strict=True))
         noises = torch.cat([each.noise(task) for each in self._processes])
         sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
         misses = basis.space.tensor((self._lacking[-LATEST:] > 0).mean(0))
@@ -209,12 +212,12 @@ class GuardModel:
                 variances.append(variance.T + noise)
         return torch.cat(means)[order], torch.cat(variances)[order].sqrt()
 
-    def _expanded(self, features: Tensor, task: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The slopes, pairs and covariances at a point with (B, R) features."""
-        expansions = (each.expand(features, task) for each in self._processes)
-        effects, pairs, covariances = map(torch.cat, zip(*expansions, strict=True))
-        slopes = effects + paired_slopes(pairs, features[self._fitted.slots[self._parts]])
-        return slopes, pairs, covariances
+    def _expansions(self, features: Tensor, task: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Each chunk's slopes, pairs and covariances, at a point with (B, R) features."""
+        for each in self._processes:
+            effects, pairs, covariances = each.expand(features, task)
+            slopes = effects + paired_slopes(pairs, features[each.hyperparameters.slots])
+            yield slopes, pairs, covariances
 
 
 def train_guard(training: Training, guard: Guard) -> GuardModel | None:
