@@ -148,3 +148,22 @@ def test_with_an_earlier_study_the_baseline_is_enough_to_predict_the_parts():
     parts = STREET.parts(warm.named(tuple(point[0].tolist()))[0])
     means = models_of(warm).guards[0].predict(point)[0, :, 0]
     assert means == pytest.approx([part["coverage"] for part in parts.values()], rel=0.05)
+
+
+def test_a_guard_that_nothing_can_break_leaves_the_search_free():
+    study = STREET.study(constraints=[GUARD | {"at_least": -1e300, "relative": False}])
+    play(study, STREET.tell, 24, batch=4)
+    assert STREET.share(best_of(study)) > 1
+
+
+def test_parts_that_moved_only_in_the_earlier_study_are_taken_to_stay():
+    def tell(configuration):
+        told = STREET.tell(configuration)
+        return told | {"parts": {c: p | {"coverage": 1} for c, p in told["parts"].items()}}
+
+    study = STREET.study(finished()[0], seed=1)
+    play(study, tell, 4, batch=2)
+    assert models_of(study).guards
+    play(study, tell, 12, batch=2)
+    assert not models_of(study).guards
+    assert STREET.share(best_of(study)) > 1

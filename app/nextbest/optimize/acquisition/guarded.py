@@ -89,6 +89,8 @@ class GuardedTurns:
             mending = MENDING_PER_SHORTFALL * self._shortfalls[rows]
             row = int(rows[(merits - unit * mending).argmax()])
         start, margins = self._models.data.points(np.array([row]))[0], self._around(row, blend)
+        if not len(margins.levels):  # The limits are all on other tasks, or out of reach.
+            return Turn(start, [])
         if kind == "bold":
             margins = _drawn(margins, rng)
             penalties = [

@@ -18,7 +18,11 @@ from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Guard
 from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
 from nextbest.optimize.models.additive.records import ToldParts, told_now_and_before
-from nextbest.optimize.models.additive.structure import fitted_parts, structure_of
+from nextbest.optimize.models.additive.structure import (
+    MIN_RESULTS_TO_JUDGE,
+    fitted_parts,
+    structure_of,
+)
 from nextbest.optimize.models.additive.tables import paired_slopes
 from nextbest.optimize.models.base import Model, Training, on_host
 from nextbest.optimize.models.warp import FAR
@@ -228,7 +232,8 @@ def train_guard(training: Training, guard: Guard) -> GuardModel | None:
     source = source if source and source.parts.any() else None
     if now is None or not now.covers(training.data.tasks.count, 1):
         return None
-    if not (source or now.parts.any()):
+    # An earlier study says what will move the parts, until enough results show that nothing does.
+    if not (now.parts.any() or (source and now.count < MIN_RESULTS_TO_JUDGE)):
         return None
     sample, fitted = fitted_parts(training, f"guard {guard.column}", now, source, must=True)
     assert fitted is not None

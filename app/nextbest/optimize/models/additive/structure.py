@@ -57,7 +57,8 @@ def fitted_parts(
         sample = data_of(now, source if warm else None, structure.basis, structure.neighbourhoods)
         return sample, LocalFitter(sample, structure.neighbourhoods, training.problem.noisy)
 
-    warm = source is not None and state.get("warm", True)
+    can_judge = now.count >= MIN_RESULTS_TO_JUDGE
+    warm = source is not None and (state.get("warm", True) or not can_judge)
     sample, fitter = prepare(warm)
     fitted = fitter.loaded(state["fitted"]) if state.get("fitted") else None
     is_stale = not state or (state["fitted"] and fitted is None)
@@ -65,8 +66,7 @@ def fitted_parts(
         with training.fitting():
             is_trusted = must or (fitted is not None and not is_due(state, results))
             fitted = fitter.fit(fitted) if is_trusted or fitter.parts_are_local() else None
-            can_judge = warm and now.count >= MIN_RESULTS_TO_JUDGE
-            if fitted and can_judge and fitted.correlation.mean() < MIN_CORRELATION:
+            if fitted and warm and can_judge and fitted.correlation.mean() < MIN_CORRELATION:
                 sample, fitter = prepare(warm := False)
                 fitted = fitter.fit(None)
         state = {"results": results, "nodes": digest, "warm": warm}
