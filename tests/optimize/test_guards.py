@@ -1,12 +1,15 @@
 """Studies with groups, and with a guard on every part, against optima that are known."""
 
+import tracemalloc
 from functools import cache
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
 
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.models.additive.structure import Structure
 from nextbest_client import max_changes, ordinal, real
 from tests.optimize.street import GUARD, POWERS, TILTS, Street, play
 from tests.optimize.study import CPU
@@ -167,3 +170,23 @@ def test_parts_that_moved_only_in_the_earlier_study_are_taken_to_stay():
     play(study, tell, 12, batch=2)
     assert not models_of(study).guards
     assert STREET.share(best_of(study)) > 1
+
+
+def test_a_huge_group_beside_every_cell_takes_memory_in_proportion():
+    def peak(cells):
+        street = Street(cells)
+        groups = [{"name": c, "parameters": [f"{c}.tilt", f"{c}.power"]} for c in street.cells]
+        study = street.study(
+            groups=[*groups, {"name": "all", "parameters": list(street.baseline)}],
+            graph=nx.DiGraph([(cell, "all", {"weight": 1}) for cell in street.cells]),
+        )
+        play(study, street.tell, 1)
+        data = Engine(study.problem, CPU).data(study.request())
+        tracemalloc.start()
+        try:
+            Structure(data, data.history.parts.nodes)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1200) < 6 * peak(300)

@@ -127,7 +127,10 @@ def _own_and_near(problem: Problem, basis: Basis, nodes: Rows) -> tuple[Any, Any
     located = (named + named[:, :width] @ members.T).sign()
     in_blocks = scipy.sparse.csr_array((np.ones(width), (np.arange(width), basis.blocks)))
     blocks = (members @ in_blocks).sign()
-    return named @ blocks, located @ wider @ blocks
+    # No part has room for all the blocks of a huge group, and every part may lie beside it.
+    first_blocks = _strongest(blocks, MAX_SLOTS)
+    first_blocks.eliminate_zeros()
+    return named @ blocks, located @ wider @ first_blocks
 
 
 def _couplings(problem: Problem, nodes: int) -> Any:
