@@ -170,6 +170,8 @@ def test_a_dry_run_finds_limits_that_lack_the_live_values(saved):
         (["--maximize", "a", "--at-least", "coverage=99%"], "'99%'"),
         (["--maximize", "a", "--at-least-relative", "coverage=99"], "per cent"),
         (["--maximize", "a", "--at-most-relative", "drops=+5%"], "is a change"),
+        (["--maximize", "a", "--each-at-least-relative", "coverage=2%"], "98%"),
+        (["--maximize", "a", "--at-most-relative", "drops=5%"], "105%"),
         (["--maximize", "a", "--at-most-relative", "drops=nan%"], "not a number"),
     ],
 )

@@ -77,7 +77,7 @@ def test_exit_codes_tell_a_script_what_to_do_next(command, client, name):
         assert "No server answers" in command("list", "--url", url_of(port), code=3).stderr
 
 
-@pytest.mark.parametrize("path", ["no/folder.json", ".", "trial.xlsx"])
+@pytest.mark.parametrize("path", ["no/folder.json", ".", "trial.xlsx", "trial.PDF"])
 def test_an_output_that_cannot_be_written_costs_no_trial(command, study, path):
     command("ask", study.name, "--output", path, code=2)
     assert study.trials() == []

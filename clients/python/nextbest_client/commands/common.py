@@ -50,6 +50,11 @@ def _usable_output(context: typer.Context, path: Path | None) -> Path | None:
         raise typer.BadParameter(
             "workbooks are not written, but for a plan's .xlsx. Excel opens a .csv file."
         )
+    if suffix in (".pdf", ".doc", ".docx", ".odt", ".ods", ".xlsm"):
+        raise typer.BadParameter(
+            f"{suffix} files are not written. A plan's .html is a sign-off that a browser prints, "
+            "and any answer can be a .txt, .csv or .json file."
+        )
     if path is None or path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         return path
     raise typer.BadParameter("its folder does not exist, or cannot be written to.")

@@ -28,6 +28,8 @@ SHAPES = {
 REQUIRED = {"name": "--name", "objectives": "--maximize or --minimize", "parameters": "--cells"}
 # A bare multiple of the live result that is this large is more likely meant as per cent.
 MIN_AMBIGUOUS_FACTOR = 10
+# A share below this many per cent is more likely meant as the change that is allowed.
+MIN_PLAIN_PERCENT = 50
 
 
 def objectives_of(maximize: list[str], minimize: list[str]) -> dict[str, str]:
@@ -93,10 +95,15 @@ def _not_overridden(limit: JSON, options: list[JSON]) -> JSON | None:
 
 def _factor(text: str, option_name: str) -> float:
     """A multiple of the live result: 0.99 or 99%."""
-    if text.endswith("%") and not text.startswith(("+", "-")):
-        return float(_number(text.removesuffix("%"), option_name) / 100)
-    if text.endswith("%"):
+    if text.endswith("%") and text.startswith(("+", "-")):
         problem = "is a change. Give the share of the live result: 105% for 5% more, 95% for less."
+    elif text.endswith("%"):
+        if (percent := _number(text.removesuffix("%"), option_name)) >= MIN_PLAIN_PERCENT:
+            return float(percent / 100)
+        problem = (
+            f"could mean a change, or a share of the live result. Write {100 - percent:f}% for "
+            f"{text} less, {100 + percent:f}% for {text} more, or {percent / 100:f} for the share."
+        )
     elif (factor := _number(text, option_name)) >= MIN_AMBIGUOUS_FACTOR:
         problem = (
             f"could mean per cent, or {factor:f} times the live result. "
