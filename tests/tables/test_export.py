@@ -67,6 +67,21 @@ def test_ranges(saved, live, amounts, expected):
     assert (values(export, "N1.x"), export.baseline) == (expected, {"N1.x": live})
 
 
+@pytest.mark.parametrize(
+    ("setting", "is_doubted"),
+    [
+        (Setting("E-Tilt", within=3), True),
+        (AZIMUTH, True),
+        (TILT, False),
+        (POWER, False),
+        (Setting("Azimuth", within=20, tied=["Site", "Azimuth"]), False),
+    ],
+)
+def test_bands_that_may_share_an_antenna_are_pointed_out(saved, setting, is_doubted):
+    summary = str(read_export(saved(EXPORT), [setting]).summary)
+    assert ("Not tied, though 2 cells" in summary) == is_doubted
+
+
 def test_a_step_of_0_allows_any_value(saved):
     export = read_export(saved("name,x\nN1,5\n"), [Setting("x", within=1.5, step=0)])
     assert export.parameters == [

@@ -11,7 +11,7 @@ from nextbest.problems.radio import AreaNetwork
 from tests.support.commands import nextbest
 from tests.support.pages import snippets
 
-FEWER_TRIALS = {"40": "14", "20": "2"}
+FEWER_TRIALS = {"40": "20", "20": "2"}
 HEADINGS = {"tilt": "Tilt (deg)", "power": "Power (dBm)", "azimuth": "Azimuth (deg)"}
 
 

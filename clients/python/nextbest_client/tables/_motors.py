@@ -39,6 +39,7 @@ class SettingReader:
         self._table, self._setting, self._place = table, setting, place
         self._period = setting.period or (FULL_TURN if is_azimuth else None)
         self.ending = setting.ending(table.heading(place))
+        self._aims_antenna = is_azimuth or "tilt" in folded(table.heading(place))
         self._ties = [self._column(heading) for heading in setting.ties]
         self._places = [self._column(a) if isinstance(a, str) else None for a in setting.amounts]
         low, high, down, *_ = setting.amounts
@@ -142,6 +143,11 @@ class SettingReader:
         if ties:
             count = sum(len(motor.cells) for motor in shared)
             lines.append(f"  Tied by {ties}: {count:,} cells on {counted(len(shared), 'motor')}.")
+        elif self._aims_antenna and (count := _aimed_alike(motors)):
+            lines.append(
+                f"  Not tied, though {count:,} cells have another's position and azimuth. "
+                "If they move together, add tied=COLUMN."
+            )
         remarks = defaultdict(list)
         for motor in motors:
             places = {
@@ -160,3 +166,13 @@ class SettingReader:
             if len(places) > 1:
                 remarks["Tied, though at different positions"].append(motor.name)
         return lines + [f"  {remark}: {quoted(names)}." for remark, names in remarks.items()]
+
+
+def _aimed_alike(motors: list[Motor]) -> int:
+    """How many of the cells may be bands of one antenna."""
+    aims = Counter(
+        tuple(cell.position.get(key) for key in ("latitude", "longitude", "azimuth"))
+        for motor in motors
+        for cell in motor.cells
+    )
+    return sum(count for aim, count in aims.items() if count > 1 and None not in aim)
