@@ -28,7 +28,7 @@ def describe(study: JSON, dry_run: bool) -> str:
         "Limits": "; ".join(map(limit_in_words, study.get("constraints") or ())),
         "Warm start": study.get("warm_start"),
         "Noisy": study.get("noisy") and "yes",
-        "Budget": study.get("budget"),
+        "Budget": study.get("budget") and counted(study["budget"], "trial"),
         "Seed": None if study.get("seed") is None else str(study["seed"]),
     }
     return "\n  ".join(lines + [f"{label}: {fact}" for label, fact in facts.items() if fact])

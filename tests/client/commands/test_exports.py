@@ -77,6 +77,16 @@ def test_options_and_a_spec_file_make_the_same_study(create, command, client, na
     assert "Guard" in command("show", name).stdout
 
 
+def test_a_setting_may_be_typed_with_its_units(create):
+    printed = create("--setting", "Azimuth, within=±20°, step=10 deg", "--dry-run").stdout
+    assert "from 20 below the live value to 20 above, in steps of 10," in printed
+
+
+def test_the_budget_of_trials_is_told_apart_from_that_of_costs(create, command, name):
+    assert "Budget: 24 trials" in create("--budget", 24).stdout
+    assert "24 trials" in command("show", name).stdout
+
+
 def test_costs_without_a_budget_limit_nothing(create, client, name):
     create()
     _guard, budget = client.study(name).constraints
@@ -109,7 +119,9 @@ def test_the_tool_gets_the_export_and_the_guard_each_areas_own_figure(
     assert trial.metrics == {"capacity": 19, "coverage": 95.25}
     assert list(trial.parts) == CELLS
     assert trial.parts["BO1_8B"] == {"capacity": 9, "coverage": 91}
-    assert "Guards kept: coverage in every area at least 90." in command("best", name).stdout
+    best = command("best", name).stdout
+    assert "Guards kept: coverage in every area at least 90. A trial that breaks one is" in best
+    assert "may be broken" in command("show", name, 1).stdout
 
 
 @pytest.mark.parametrize(("last", "words"), [("", "no row for 1 cell"), ("BO2_8A,1,\n", "BO2_8A")])

@@ -124,12 +124,13 @@ def _study_facts(study: Study) -> Table:
         ("Graph", graph_in_words(study.raw)),
         ("Warm start", study.warm_start),
         ("Algorithm", f"{study.algorithm['name']}, seed {study.seed}"),
-        ("Budget", study.budget),
+        ("Budget", study.budget and views.counted(study.budget, "trial")),
         ("Trials", views.tally(study.counts)),
     )
 
 
 def _trial_facts(study: Study, trial: Trial) -> Table:
+    is_guarded = trial.status == "complete" and any(c.get("each") for c in study.constraints)
     return _facts(
         ("Trial", f"{trial.number} of {study.name}"),
         ("Status", trial.status + ", excluded" * trial.excluded),
@@ -139,6 +140,7 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         *trial.metrics.items(),
         *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
         ("Parts", len(trial.parts) or None),
+        ("Guards", "may be broken: the dashboard lists those that are" if is_guarded else None),
         ("Follower's start", views.assignments(trial.follower_start)),
         ("Follower", views.follower(trial.follower)),
     )

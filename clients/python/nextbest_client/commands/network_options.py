@@ -20,6 +20,7 @@ FOR_EITHER = ("cell_column", "locked_column")
 FOR_CELLS = ("current_column", "min_column", "max_column", "step_column")
 FOR_EXPORT = (*FILTERS, "latitude_column", "longitude_column", "azimuth_column", "active_column")
 FOR_ADJACENCY = ("source_column", "target_column", "weight_column")
+UNIT = r"(?i)(?<=\d)\s*(°|deg|dBm?)$"
 SETTING_FIELDS = [each.name for each in fields(Setting)]
 
 
@@ -135,5 +136,6 @@ def _parsed(text: str) -> JSON:
             values[name] = word
             if name not in ("name", "column"):
                 with suppress(ValueError):
-                    values[name] = float(word.replace(",", "."))
+                    number = word.removeprefix("±") if name == "within" else word
+                    values[name] = float(re.sub(UNIT, "", number).replace(",", "."))
     return values

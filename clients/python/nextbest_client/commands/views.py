@@ -114,6 +114,7 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
     guards = "; ".join(limit_in_words(each) for each in study.constraints if each.get("each"))
     is_simulated = all(entry.metrics for entry in entries)
     guards = guards and f"Guards {'kept' if is_simulated else 'to be checked'}: {guards}."
+    guards = guards and f"{guards} A trial that breaks one is never best, whatever it gains."
     return [title, filled_columns(cells), guards, message]
 
 
