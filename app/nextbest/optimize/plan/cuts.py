@@ -5,6 +5,7 @@ Shapes: k changes, b bundles, j limits.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -82,11 +83,20 @@ class Cuts:
     def best(self, wish: Wish) -> list[tuple[float, Selections]]:
         """Different ones with their prices, the lowest first. They keep the rules."""
         starts = sorted(self._beginnings(wish), key=lambda chosen: self._price(chosen, wish))
-        ends = [self._improved(chosen, wish) for chosen in starts[: self._starts]]
+        ends = [self._improved(chosen, wish, self._sweeps) for chosen in starts[: self._starts]]
         found = {chosen.tobytes(): chosen for chosen in [*ends, *starts]}.values()
         offers = [(self._price(chosen, wish), self._selection(chosen)) for chosen in found]
         offers = [each for each in offers if each[0] < FORBIDDEN and self._is_open(each[1])]
         return sorted(offers, key=lambda offer: offer[0])
+
+    def polished(
+        self, selection: Selections, wish: Wish, sweeps: int
+    ) -> list[tuple[float, Selections]]:
+        """Like `best`, by a short search on from one cut, in which the full models have half a say."""
+        start = selection @ self._members.T > 0
+        chosen = self._improved(start, wish, sweeps, self._way.full_risks)
+        price, own = self._price(chosen, wish), self._selection(chosen)
+        return [(price, own)] if price < FORBIDDEN and self._is_open(own) else []
 
     def _beginnings(self, wish: Wish) -> list[Flags]:
         """The bundles in their order, by gain, and by regions; and the stages that broke."""
@@ -111,23 +121,33 @@ class Cuts:
         graph = sparse.csr_array((lengths, (entries.sets, count + entries.limits)), (size, size))
         return list(dijkstra(graph, False, seeds)[:, :count].argsort(1, kind="stable"))
 
-    def _improved(self, chosen: Flags, wish: Wish) -> Flags:
+    def _improved(
+        self,
+        chosen: Flags,
+        wish: Wish,
+        sweeps: int,
+        full_risks: Callable[[Selections], Values] | None = None,
+    ) -> Flags:
         headroom, entries, chosen = self._headroom, self._entries, chosen.copy()
         sums, distances = position = headroom.position(self._selection(chosen))
         best, lowest, last = chosen.copy(), math.inf, 0
         tabu, tenure = np.zeros(len(chosen), np.int64), within(len(chosen) // 3, 1, TENURE)
-        for sweep in range(self._sweeps):
+        for sweep in range(sweeps):
             now, totals = headroom.risks(position), self._before + self._amounts @ chosen
-            price = now.sum() + self._regret(totals, wish)
+            signs = np.where(chosen, -1.0, 1.0)
+            after = entries.after(position, signs[entries.sets])
+            added = headroom.risks(after, entries.limits) - now[entries.limits]
+            # Of this cut, and then of each move.
+            risks = now.sum() + np.append(0, np.bincount(entries.sets, added, len(chosen)))
+            if full_risks:
+                flips = np.eye(len(chosen) + 1, len(chosen), -1, np.bool_)
+                risks = (risks + full_risks(self._selection(chosen ^ flips))) / 2
+            price = risks[0] + self._regret(totals, wish)
             if price < lowest - 1e-9 and not self._way.checks.is_barred(self._selection(chosen)):
                 best, lowest, last = chosen.copy(), price, sweep
             elif sweep - last > min(PATIENCE, 2 * len(chosen)):
                 break
-            signs = np.where(chosen, -1.0, 1.0)
-            after = entries.after(position, signs[entries.sets])
-            added = headroom.risks(after, entries.limits) - now[entries.limits]
-            prices = now.sum() + np.bincount(entries.sets, added, len(chosen))
-            prices += self._regret(totals[:, None] + signs * self._amounts, wish)
+            prices = risks[1:] + self._regret(totals[:, None] + signs * self._amounts, wish)
             prices[(tabu > sweep) & (prices >= lowest - 1e-9)] = np.inf
             moves = self._apart(prices - price, added)
             places = np.flatnonzero(np.isin(entries.sets, moves, kind="table"))
@@ -168,7 +188,7 @@ class Cuts:
         )
 
     def _selection(self, chosen: Flags) -> Selections:
-        return self._start | chosen[self._bundle_of] & (self._bundle_of >= 0)
+        return self._start | chosen[..., self._bundle_of] & (self._bundle_of >= 0)
 
     @cached_property
     def _bundle_of(self) -> Rows:

@@ -20,6 +20,7 @@ LATE = 4.0
 HOPELESS_IN_SDS = 1.0
 """A cut that the models expect to break a limit by so much is not worth a simulation."""
 MAX_JUDGED = 12
+POLISHED, MAX_POLISHES, POLISHING_WORK = 2, 24, 2**31
 WORK_OF_FULL_MODELS = 2**27
 """For the cuts' last check, and for the effects at their ends."""
 NEEDED_IN_SDS, UNDERRATED, SLIGHT_IN_SDS = 1.0, 0.5, 1.0
@@ -102,11 +103,26 @@ class _Cutter:
                 LATE * haste,
                 spare=max(1, min(number, len(sets)) - 1),
             )
-            offers = Cuts(way, start, sets, 1 / self._count).best(wish) if len(sets) > 1 else []
+            offers = (
+                self._offers(Cuts(way, start, sets, 1 / self._count), len(sets), wish)
+                if len(sets) > 1
+                else []
+            )
             if (found := self._choice(offers)) is not None:
                 return found
         self._uncut.add(key)
         return None
+
+    def _offers(self, cuts: Cuts, bundles: int, wish: Wish) -> list[tuple[float, Selections]]:
+        """The quick model misses how changes bend each other's effects. So where the full models
+        can be afforded, its best cuts are searched on from."""
+        forecast, offers = self._way.forecast, cuts.best(wish)
+        if not (forecast and forecast.guard_work):
+            return offers
+        work = POLISHED * self._count * bundles * forecast.guard_work
+        sweeps = min(POLISHING_WORK // work, MAX_POLISHES)
+        starts = offers[:POLISHED] if sweeps > 1 else []
+        return [each for _, own in starts for each in cuts.polished(own, wish, sweeps)] + offers
 
     def _choice(self, offers: list[tuple[float, Selections]]) -> Selections | None:
         """The best, once the risks that only the full models see are added to their prices."""

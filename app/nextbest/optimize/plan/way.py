@@ -16,7 +16,7 @@ from nextbest.optimize.plan.changes import Changes, Selections
 from nextbest.optimize.plan.checks import Checks
 from nextbest.optimize.plan.forecast import Forecast
 from nextbest.optimize.plan.gauges import Gauge, effects_on, metric_effects
-from nextbest.optimize.plan.headroom import Headroom
+from nextbest.optimize.plan.headroom import TINY, Headroom, risks
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Where
 
@@ -90,6 +90,11 @@ class Way:
         each = [(nothing, nothing), *(gauge.rooms(points) for gauge in self._gauges)]
         means, sds = map(np.hstack, zip(*each, strict=True))
         return means, sds
+
+    def full_risks(self, selections: Selections) -> Values:
+        """(m,) of all the modelled limits together, by the full models."""
+        means, sds = self.rooms(selections)
+        return np.asarray(risks(means / (OWN_ERROR * sds + TINY)).sum(1))
 
     @property
     def _gauges(self) -> list[Gauge]:
