@@ -92,7 +92,7 @@ class Cuts:
     def polished(
         self, selection: Selections, wish: Wish, sweeps: int
     ) -> list[tuple[float, Selections]]:
-        """Like `best`, by a short search on from one cut, in which the full models have half a say."""
+        """Like `best`, by a short search from one cut, in which the full models have half a say."""
         start = selection @ self._members.T > 0
         chosen = self._improved(start, wish, sweeps, self._way.full_risks)
         price, own = self._price(chosen, wish), self._selection(chosen)
