@@ -40,7 +40,7 @@ SMALLER = {
         "SAFE": shortened(networks.SAFE),
         "COST_CELLS": (21, 24),
     },
-    guards: {"ROWS": [shortened(guards.ROWS[1])], "COST_CELLS": (9, 12)},
+    guards: {"ROWS": [shortened(guards.ROWS[0])], "COST_CELLS": (9, 12)},
     warm_start: {"ROWS": [replace(warm_start.ROWS[0], evaluations=8)]},
     tasks: {"ROWS": [replace(r, setting=replace(r.setting, marks=(5,))) for r in tasks.ROWS[:3]]},
     combinations: {"MARKS": (2, 4, 8), "WARM_MARKS": (1, 2, 4), "ATTRIBUTIONS": ("area",)},
@@ -64,6 +64,7 @@ def bench(server, monkeypatch, tmp_path):
     monkeypatch.setattr(Client, "local", lambda *_, **__: Client(server.url))
     monkeypatch.setattr(report, "replace_section", lambda *_: pytest.fail("It wrote to the page."))
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "measurements").mkdir()
     for module, constants in SMALLER.items():
         for name, value in constants.items():
             monkeypatch.setattr(module, name, value)

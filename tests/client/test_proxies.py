@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 import nextbest_client as nb
+from nextbest import limits
 from nextbest_client._route import Route
 from tests.client.proxies import company_certificate, gateway, socks_proxy
 from tests.client.support import Network, answer, create_study, reserve_dead_port, url_of
@@ -81,7 +82,7 @@ def test_a_proxys_limit_on_bodies_is_told_apart_from_the_servers(server, name):
         assert "client_max_body_size" in str(caught.value)
 
     with nb.Client(server.url) as client, pytest.raises(nb.InvalidRequestError) as caught:
-        client.study(name).import_trials([{"metadata": "x" * 2**25}])
+        client.study(name).import_trials([{"metadata": "x" * limits.BODY_BYTES}])
     assert (caught.value.status, caught.value.code) == (413, "body_too_large")
     assert "proxy" not in str(caught.value)
 

@@ -67,7 +67,7 @@ def test_the_demo_ends_in_safe_nights_and_their_sign_off_and_cleans_up(tmp_path)
         assert demo.wait() == 0, output
     assert_nothing_is_left(tmp_path, descendants, but=[SIGN_OFF])
     assert "\x1b" not in output
-    assert re.search(r"dashboard: http://\S+/studies/demo\n", output)
+    assert re.search(r"dashboard: http://\S+/studies/demo\?stages=3\n", output)
     assert str(tmp_path / SIGN_OFF) in output
 
     rows = re.findall(r"(?:Night \d|No guard) +(\d+) +(\S+)% +(\w+) +(\S+)% +(\d+)", output)
@@ -97,7 +97,7 @@ def test_in_a_terminal_the_demo_serves_its_dashboard_until_ctrl_c(tmp_path):
     ):
         os.close(theirs)
         line = next(line for line in screen if "Ctrl-C" in line)
-        with connect(re.search(rf"({url}\S*)/studies/demo ", line)[1]) as http:
+        with connect(re.search(rf"({url}\S*)/studies/demo\?stages=3 ", line)[1]) as http:
             assert http.get("/studies/demo").status_code == 200
             plan = expect(http.get("/v1/studies/demo/plan"))
         assert plan["baseline"]["trial"] == 1

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,10 +20,21 @@ from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
 from nextbest.optimize.models.additive.records import ToldParts, power_of_two
 from nextbest.optimize.models.base import on_host
 
-# Priors, for a part whose own block has an effect of variance 1.
-OTHERS, PAIRS, NOISE, NOISE_IF_NOISY = 0.08, (2.0, 1.5), 0.003, 0.1
-EFFECT_CONFIDENCE, PRIOR_WEIGHT = 0.25, 2.0
-"""Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
+
+class Priors(NamedTuple):
+    """For a part whose own block has an effect of variance 1."""
+
+    others: float
+    pairs: tuple[float, float]
+    effect_confidence: float
+    """Effects differ in size by orders of magnitude, so their prior must be easy to leave."""
+    mixes: bool
+
+
+SINGLE, JOINT = Priors(0.15, (0.4, 0.3), 0.5, False), Priors(0.08, (2.0, 1.5), 0.25, True)
+"""For blocks of one axis, and of several. One axis's few features gain nothing from a mixing, and
+it blurs rare interactions."""
+NOISE, NOISE_IF_NOISY, PRIOR_WEIGHT = 0.003, 0.1, 2.0
 SHAPE_VARIANCE, SHARE_POWERS = 0.3, (0.5, 0.0)
 """Neighbours have a shape for each of these powers of their shares."""
 MIXING_CONFIDENCE = 2.0
@@ -84,8 +96,12 @@ def data_of(
     )
 
 
+def _priors(neighbourhoods: Neighbourhoods) -> Priors:
+    return SINGLE if neighbourhoods.is_plain else JOINT
+
+
 def _prior_effects(neighbourhoods: Neighbourhoods) -> Tensor:
-    return neighbourhoods.is_own + OTHERS * neighbourhoods.shares
+    return neighbourhoods.is_own + _priors(neighbourhoods).others * neighbourhoods.shares
 
 
 def _differs_clearly(ratio: float) -> bool:
@@ -95,22 +111,25 @@ def _differs_clearly(ratio: float) -> bool:
 class LocalFitter:
     def __init__(self, sample: PartsData, neighbourhoods: Neighbourhoods, noisy: bool) -> None:
         self._sample, self._neighbourhoods = sample, neighbourhoods
+        self._priors = priors = _priors(neighbourhoods)
         ones, rank = torch.ones_like(sample.units)[:, None], sample.features.shape[1]
         is_own, effects = neighbourhoods.is_own[..., None], _prior_effects(neighbourhoods)
         by_share = neighbourhoods.shares[..., None] ** ones.new_tensor(SHARE_POWERS) * ~is_own
-        by_share = by_share * (OTHERS / by_share.square().sum(1).mean(0).clamp_min(SMALLEST)).sqrt()
+        by_share = (
+            by_share * (priors.others / by_share.square().sum(1).mean(0).clamp_min(SMALLEST)).sqrt()
+        )
         loadings = torch.cat([is_own, by_share], 2)
         self._prior = LocalParameters(
             neighbourhoods.slots,
             effects,
-            torch.cat([effects[:, :1], ones], 1) * ones.new_tensor(PAIRS),
+            torch.cat([effects[:, :1], ones], 1) * ones.new_tensor(priors.pairs),
             ones * ones.new_full((2,), NOISE_IF_NOISY if noisy else NOISE),
             (FIRST_CORRELATION if sample.source else 1) * ones[:, 0],
             FIRST_CORRELATION * ones[:, 0],
             ones.repeat(1, len(sample.task_units)),
             loadings,
             ones.new_zeros(len(ones), loadings.shape[2], rank),
-            ones.new_ones(rank).diag().expand(len(ones), -1, -1),
+            ones.new_ones(rank * priors.mixes).diag().expand(len(ones), -1, -1),
         )
         self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
         self._told = torch.cat(self._chunks)
@@ -122,7 +141,7 @@ class LocalFitter:
         own = (sizes * self._neighbourhoods.is_own).sum(1)
         squares = sample.targets.square().sum(1) / sample.present.sum(1).clamp_min(1)
         noise = squares.clamp_min(SMALLEST)[:, None].expand(-1, 2)
-        scale = (noise[:, 0] / (own + OTHERS) / 2)[:, None]
+        scale = (noise[:, 0] / (own + self._priors.others) / 2)[:, None]
         half = replace(prior, effects=prior.effects * scale, noise=noise / 2)
         none = replace(prior, effects=prior.effects * 0, noise=noise)
         return bool(self._log_likelihoods(half).sum() > self._log_likelihoods(none).sum())
@@ -186,7 +205,7 @@ class LocalFitter:
             before, expected = processes.hyperparameters, prior.of(parts)
             (effects, pairs, noise, mixed), misfits = processes.gradient_terms()
             together += torch.stack(mixed)
-            stepped = effects.step(before.effects, expected.effects, EFFECT_CONFIDENCE)
+            stepped = effects.step(before.effects, expected.effects, self._priors.effect_confidence)
             stepped = stepped * (before.effects > 0)
             new.slots[parts] = slots = self._neighbourhoods.discover(
                 parts, before.slots, stepped, misfits, regressors
@@ -195,9 +214,13 @@ class LocalFitter:
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, PRIOR_WEIGHT)
             new.noise[parts] = noise.step(before.noise, expected.noise, PRIOR_WEIGHT)
             new.task_scales[parts] = processes.likelier_scales()
-        shapes = old.shapes[0] + torch.linalg.solve(precision, pull).view_as(old.shapes[0])
-        remixing = _remixing(old.mixing[0], GradientTerms(*together))
-        new.shapes[:], new.mixing[:] = shapes @ remixing.inverse(), remixing @ old.mixing[0]
+        new.shapes.add_(torch.linalg.solve(precision, pull).view_as(old.shapes[0]))
+        if self._priors.mixes:
+            remixing = _remixing(old.mixing[0], GradientTerms(*together))
+            new.shapes[:], new.mixing[:] = (
+                new.shapes[0] @ remixing.inverse(),
+                remixing @ old.mixing[0],
+            )
         for variances in (new.effects, new.pairs, new.noise):
             variances.clamp_(SMALLEST, LARGEST)
         return _without_empty_slots(new)

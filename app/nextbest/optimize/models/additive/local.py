@@ -6,8 +6,8 @@ With b_k the kernel of slot k's block, and m = Σ_{k>0} a_k b_k, a part's kernel
 
 That is an effect for each slot, pairs with the part's own block, and pairs among the others.
 
-Each b_k is linear in its block's features, after a *mixing* that all parts share. That says which
-features tend to act together, as more power and less tilt do on a neighbour.
+Each b_k is linear in its block's features, perhaps after a *mixing* that all parts share. That
+says which features tend to act together, as more power and less tilt do on a neighbour.
 
 Its prior mean is made of *shapes* that all parts share: one for a part's own block, and others for
 its neighbours. Many slight effects of one sign, each lost in its own part's noise, so still add up.
@@ -59,7 +59,7 @@ class PartsData:
     def mixed(self, mixing: Tensor) -> Tensor:
         """The features after an (R, R) mixing. The latest are kept, for the next chunk."""
         if not (self._latest and torch.equal(self._latest[0], mixing)):
-            self._latest[:] = mixing, mixing @ self.features
+            self._latest[:] = mixing, _mixed(mixing, self.features)
         return self._latest[1]
 
     @cached_property
@@ -126,7 +126,7 @@ class LocalParameters:
     shapes: Tensor
     """(P, S, R) of the mixed features; the same in every row."""
     mixing: Tensor
-    """(P, R, R) likewise."""
+    """(P, R, R) likewise, or (P, 0, 0) for none."""
 
     def of(self, parts: Tensor) -> Self:
         return type(self)(*(getattr(self, field.name)[parts] for field in fields(self)))
@@ -261,7 +261,7 @@ class LocalGPs:
         correlations = self._correlations(task)
         weights = weights * correlations
 
-        at, amplitudes = anchor[own.slots] @ self._mixing.T, own.effects[..., None]
+        at, amplitudes = _mixed(self._mixing, anchor[own.slots].mT).mT, own.effects[..., None]
         others_at = (at * amplitudes)[:, 1:].flatten(1)[:, None]
         own_kernel = at[:, :1] @ features[:, 0]
         others_kernel = others_at @ features[:, 1:].flatten(1, 2)
@@ -286,12 +286,14 @@ class LocalGPs:
         covariances[:, 1:] += 2 * self._q[..., None] * with_itself * with_itself.mT
         size = self._size(task)[:, None, None, None]
         mixing, scaled = self._mixing, (pairs * size, covariances * size.square())
+        if not len(mixing):
+            return Expansion(effects * size[..., 0], *scaled)
         return Expansion(effects * size[..., 0] @ mixing, *(_unmixed(x, mixing) for x in scaled))
 
     def at(self, features: Tensor, task: int) -> tuple[Tensor, Tensor]:
         """(c, m) means and variances on one task, at points with (B, R, m) features."""
         own, solution, sample = self.hyperparameters, self._solution, self._sample
-        at, first = self._mixing @ features[own.slots], own.effects[:, :1, None]
+        at, first = _mixed(self._mixing, features[own.slots]), own.effects[:, :1, None]
         others = (at * own.effects[..., None, None])[:, 1:].flatten(1, 2)
 
         def kernel(by_own: Tensor, by_others: Tensor) -> Tensor:
@@ -368,12 +370,21 @@ class LocalGPs:
         by_p, by_q = (others @ each.flatten(1)[..., None] for each in (with_own, with_others))
         by_others = with_own.mul_(self._p).add_(matrices).addcmul_(2 * self._q, with_others)
         features, amplitudes = self._features, self.hyperparameters.effects[..., None, None]
-        products = (features.flatten(1, 2) @ by_others).view_as(features) @ features.mT
-        effects = products.diagonal(dim1=2, dim2=3).sum(2)
+        weighted, mixed = (features.flatten(1, 2) @ by_others).view_as(features), self._mixing
+        if len(mixed):
+            products = weighted @ features.mT
+            effects = products.diagonal(dim1=2, dim2=3).sum(2)
+            of_own = features[:, 0] @ with_others.mul_(self._p).addcmul_(amplitudes[:, 0], matrices)
+            mixed = ((products * amplitudes)[:, 1:].sum(1) + of_own @ features[:, 0].mT).sum(0)
+        else:
+            effects = weighted.mul_(features).flatten(2).sum(2)
         effects[:, 0] = by_own
-        of_own = with_others.mul_(self._p).addcmul_(amplitudes[:, 0], matrices)
-        mixed = (products * amplitudes)[:, 1:].sum(1) + features[:, 0] @ of_own @ features[:, 0].mT
-        return effects, torch.cat([by_p, by_q / self._spread], 1)[..., 0], noise, mixed.sum(0)
+        return effects, torch.cat([by_p, by_q / self._spread], 1)[..., 0], noise, mixed
+
+
+def _mixed(mixing: Tensor, features: Tensor) -> Tensor:
+    """Of (..., R, m) features."""
+    return mixing @ features if len(mixing) else features
 
 
 def _unmixed(matrices: Tensor, mixing: Tensor) -> Tensor:

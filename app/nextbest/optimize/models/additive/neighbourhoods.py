@@ -67,6 +67,7 @@ class Neighbourhoods:
         totals, is_named = weights.sum(1, keepdims=True), weights > 0
         spare = np.where(totals > 0, SPARE_SHARE, 1 / others)
         shares = np.where(is_named, weights / np.where(totals > 0, totals, 1), spare)
+        self.is_plain = basis.is_plain
         self.slots = space.tensor(slots)
         """(P, K) before any result is seen."""
         self.is_own = space.tensor(is_own)
