@@ -45,7 +45,7 @@ ROWS = [
     Row("guards-etoile", "`etoile` (held out)", Setup("etoile"), 8),
     Row("guards-1000", "1,000 cells", Setup(1000, 150), 1, (3,)),
 ]
-COST, COST_CELLS, COST_ROUNDS = "guards-cost", (600, 6000), 12
+COST, COST_CELLS, COST_ROUNDS = "guards-cost", (600, 6000), 23
 
 
 def run(scope: Scope, archive: Archive) -> None:
@@ -112,14 +112,19 @@ def _run(row: Row, path: Path | None, seed: int, connect: Connect, archive: Arch
 
 def _cost_table(scope: Scope) -> str:
     seed, rounds = scope.seeds(1)[0], scope.rounds(COST_ROUNDS)
-    (short, little), (long, much) = (costs(n, seed, rounds) for n in tracked(COST, COST_CELLS))
+    small, large = (costs(cells, seed, rounds) for cells in tracked(COST, COST_CELLS))
+    (short, little, few), (long, much, many) = small, large
     lines = [
         [name, f"{short[name]:.2f} s", f"{long[name]:.2f} s", f"{long[name] / short[name]:.1f}"]
         for name in short
     ]
     memory = [*map(report.megabytes, (little, much)), f"{much / little:.1f}"]
     header = ["What", *(f"{cells:,} cells" for cells in COST_CELLS), "Ratio"]
-    return report.table(header, [*lines, ["The worker's peak memory", *memory]])
+    lines += [
+        ["The worker's peak memory", *memory],
+        ["Changes in the plan", f"{few:,}", f"{many:,}", ""],
+    ]
+    return report.table(header, lines)
 
 
 TOPIC = Topic([*(row.key for row in ROWS), COST], run)

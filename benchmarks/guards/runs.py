@@ -53,8 +53,8 @@ def safe_gains(study: Study, problem: GuardedProblem, evaluations: int) -> list[
     return gains
 
 
-def costs(cells: int, seed: int, rounds: int) -> tuple[dict[str, float], int]:
-    """Seconds by request, and the peak of the worker's memory, on a new server."""
+def costs(cells: int, seed: int, rounds: int) -> tuple[dict[str, float], int, int]:
+    """On a new server: seconds by request, the worker's peak memory, and the plan's changes."""
     problem = GuardedProblem(AreaNetwork.drawn(seed, cells), azimuth=True)
     seconds: dict[str, float] = {}
 
@@ -84,4 +84,4 @@ def costs(cells: int, seed: int, rounds: int) -> tuple[dict[str, float], int]:
         for name, request in requests.items():
             with timed(name):
                 request()
-        return seconds, worker_peak_bytes()
+        return seconds, worker_peak_bytes(), len(study.plan().changes)
