@@ -65,7 +65,7 @@ def test_safe_changes_gain_capacity_within_every_limit(run):
 
 
 def test_each_night_of_the_guarded_plan_is_safe_and_has_the_capacity_that_is_said(run):
-    _, *nights = run("examples/guarded_areas.py", "--cells=12", "--trials=20").split("Night ")
+    _, *nights = run("examples/guarded_areas.py", "--cells=12", "--trials=26").split("Night ")
     problem, changed = GuardedProblem(AreaNetwork.drawn(0, 12, bands=2)), {}
     for night in nights:
         changed |= {name: float(new) for name, new in re.findall(r"(\S+): from .* to (.+)", night)}
