@@ -322,10 +322,7 @@ class AdditiveMean(AdditiveThompson):
         return search(context)
 
     def score(self, where: Where) -> Tensor:
-        logs = self.log_feasibility(where)
-        for guard in self.models.guards:
-            sets = self.models.tasks.on_members(points_of(where), self.blend)
-            logs = logs + guard.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
+        logs = self.models.log_feasibility_on(points_of(where), self.blend)
         return self.value(where) + confidence_costs(logs)
 
 

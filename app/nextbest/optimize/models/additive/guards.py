@@ -96,10 +96,8 @@ class GuardModel:
         structure, self._tasks = structure_of(training), training.data.tasks
         self.basis, self._sample, self._fitted = structure.basis, sample, fitted
         self._data = training.data
-        tensor, has_varied = (
-            self.basis.space.tensor,
-            on_host(sample.targets.any(1) * sample.units) > 0,
-        )
+        tensor = self.basis.space.tensor
+        has_varied = on_host(sample.targets.any(1) * sample.units) > 0
         _, own, places = np.intersect1d(guard.nodes, structure.nodes, True, True)
         is_used = has_varied[places] & np.isfinite(guard.limits[..., own]).any((0, 1))
         own, places = own[is_used], places[is_used]
@@ -137,11 +135,8 @@ class GuardModel:
     def effects(self, point: Tensor, axes: Rows, levels: Rows) -> scipy.sparse.csr_array:
         """(k, g) in the metric's units, of each change alone to a (d,) point. `axes` are among
         all. These are slopes: far quicker than predictions, and a little off for large effects."""
-        basis, tensor, (setting, task) = (
-            self.basis,
-            self.basis.space.tensor,
-            self._tasks.split(point),
-        )
+        basis, tensor = self.basis, self.basis.space.tensor
+        setting, task = self._tasks.split(point)
         wide, blocks = basis.space.widen(setting), basis.blocks[axes]
         features = basis(wide)
         changes = basis.moved(wide[None], tensor(axes), tensor(levels)[None])[0] - features[blocks]
