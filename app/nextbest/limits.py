@@ -13,6 +13,10 @@ LAYOUT_FIELDS = 2_000_000
 LAYOUT_FIELD_CHARACTERS = 32_767
 LISTED_VALUES = 10_000
 PERMUTED_ITEMS = 1_000
+# Those on which one parameter depends, through its `when` and theirs.
+CONDITION_PARAMETERS = 100
+# In all the different conditions together, with those that they inherit.
+CONDITION_VALUES = 200_000
 OBJECTIVES = 4
 TASKS = 100
 TASK_FEATURES = 100

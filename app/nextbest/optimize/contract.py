@@ -49,6 +49,16 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """Axes that are active only while some others have certain levels."""
+
+    needs: Mapping[int, tuple[int, ...]]
+    """Those levels: of its parents, of theirs, and so on."""
+    rest: Mapping[int, int]
+    """Its axes, and the level of each in every point where they are inactive."""
+
+
+@dataclass(frozen=True)
 class Tasks:
     goal: Literal["per_task", "average"]
     weights: tuple[float, ...]
@@ -132,6 +142,7 @@ class Problem:
     source: Source | None = None
     groups: tuple[tuple[int, ...], ...] = ()
     """The axes of each. An axis may be in several, and a group may have none."""
+    branches: tuple[Branch, ...] = ()
 
 
 # The request: what has happened so far.

@@ -29,12 +29,19 @@ class Budgets:
         if counts := [(each.count, field) for field, each in stated.items() if not each.costs]:
             count, field = min(counts)
             self._by_field[field] = ChangeBudget(count)
+        # Becoming active is no change of its own.
+        free = dict.fromkeys(map(space.axis_of.__getitem__, space.dormant), 0)
+        self._has_costs = {field for field, each in self._by_field.items() if each.costs}
+        for field, budget in self._by_field.items():
+            self._by_field[field] = ChangeBudget(budget.most, {**budget.costs, **free})
         self.in_levels = tuple(self._by_field.values())
         firsts = list(space.axis_of.values())
         self._costs = [each.by_axis(len(space.axes))[firsts] for each in self.in_levels]
 
     def cost_of(self, name: str) -> float:
         """Of changing a parameter, as a plan counts it."""
+        if name in self._space.dormant:
+            return 0
         return plan_budget(self.in_levels).cost_of(self._space.axis_of[name])
 
     def unaffordable(self) -> Iterator[str]:
@@ -52,7 +59,7 @@ class Budgets:
             # The optimiser adds in another order, and its rounding must not count against it.
             if (total := costs @ changed) > budget.ceiling * (1 + RELATIVE_SLACK):
                 allowed = f"allows {budget.most:.13g}"
-                if not budget.costs:
+                if field not in self._has_costs:
                     return f"changes {total:.0f} parameters, and `max_changes` {allowed}"
                 return (
                     f"makes changes that cost {total:.13g}, and {field} (`max_changes`) {allowed}"

@@ -1,6 +1,7 @@
 """The parameter types. Each has a scale, which numbers its values."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from pydantic import (
 )
 
 from nextbest import limits
+from nextbest.spec.conditions import Conditions, When
 from nextbest.spec.fields import (
     UNTIL_ENOUGH_ERRORS,
     Model,
@@ -28,7 +30,7 @@ from nextbest.spec.fields import (
     shown_if_given,
     whole,
 )
-from nextbest.spec.periods import distinct
+from nextbest.spec.periods import Periodic, distinct
 from nextbest.spec.ranges import Continuum, DecimalSteps, WholeSteps
 from nextbest.spec.scales import RELATIVE_TOLERANCE, Listed, Order, Scale, Truth
 
@@ -45,8 +47,20 @@ def _distinct(most: int, what: str) -> tuple[Any, ...]:
     return field, *at_most(most, what), AfterValidator(_check_distinct)
 
 
-class _Listed(Model):
+_When = Annotated[
+    dict[Name, Annotated[list[Scalar], *_distinct(limits.LISTED_VALUES, "values")]],
+    *at_most(limits.CONDITION_PARAMETERS, "parameters"),
+]
+
+
+class _Named(Model):
     name: Name
+    when: Annotated[_When | None, AfterValidator(lambda when: when or None)] = shown_if_given()
+    """It is active only while each parameter named here is active, and has one of those values.
+    An inactive parameter is absent from trials."""
+
+
+class _Listed(_Named):
     values: Annotated[list[Scalar], *_distinct(limits.LISTED_VALUES, "values")]
 
 
@@ -111,8 +125,7 @@ class Categorical(_Listed):
         return Listed(self.values, ordered=False)
 
 
-class Boolean(Model):
-    name: Name
+class Boolean(_Named):
     type: Literal["boolean"]
 
     @cached_property
@@ -120,8 +133,7 @@ class Boolean(Model):
         return Truth()
 
 
-class _Range(Model):
-    name: Name
+class _Range(_Named):
     low: float
     high: float
     period: _Period | None = shown_if_given()
@@ -193,10 +205,9 @@ class Float(_Range):
         return self
 
 
-class Permutation(Model):
+class Permutation(_Named):
     """Its value is a list of the items, in some order."""
 
-    name: Name
     type: Literal["permutation"]
     items: Annotated[list[Scalar], *_distinct(limits.PERMUTED_ITEMS, "items")]
 
@@ -208,6 +219,16 @@ class Permutation(Model):
 Parameter = Annotated[
     Ordinal | Integer | Float | Boolean | Categorical | Permutation, Field(discriminator="type")
 ]
+
+
+def scale_of(parameter: Parameter) -> Scale | Order:
+    if isinstance(parameter, Ordinal | Integer | Float) and parameter.period:
+        return Periodic(parameter.scale, parameter.period)
+    return parameter.scale
+
+
+def whens_of(parameters: Iterable[Parameter]) -> dict[str, When]:
+    return {each.name: each.when for each in parameters if each.when}
 
 
 def check_configuration_size(configuration: dict[str, Setting]) -> dict[str, Setting]:
@@ -236,6 +257,11 @@ def _check_together(parameters: list[Parameter]) -> list[Parameter]:
             f"permutation, and this has {axes:,}"
         )
     check_configuration_size({each.name: longest_setting(each) for each in parameters})
+    if whens := whens_of(parameters):
+        parents = {parent for when in whens.values() for parent in when}
+        Conditions(
+            whens, {each.name: scale_of(each) for each in parameters if each.name in parents}
+        )
     return parameters
 
 

@@ -2,21 +2,23 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Axis, Point
+from nextbest.optimize.contract import Axis, Branch, Point
+from nextbest.spec.conditions import Conditions
 from nextbest.spec.fields import Setting, json_bytes
-from nextbest.spec.parameters import Float, Integer, Ordinal, Parameter
+from nextbest.spec.parameters import Parameter, scale_of, whens_of
 from nextbest.spec.periods import Periodic, turn
 from nextbest.spec.ranges import Continuum
 from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Order, Scale
 
 Settings = Sequence[Any]
-"""Each parameter's value, in the order of the spec."""
+"""Each parameter's value, in the order of the spec. An inactive one *rests*: it has its live value,
+or else one that never changes."""
 
 NO_LEVEL = -1
 REMEMBERED_LEVELS = 200_000
@@ -53,7 +55,13 @@ class Space:
         self.continua = {name: line for name, line in lines.items() if isinstance(line, Continuum)}
         self.is_continuous = any(scale.size > 1 for scale in self.continua.values())
         self._has_orders = any(isinstance(scale, Order) for scale in self.scales.values())
+        self.conditions = Conditions(whens_of(parameters), self.scales)
+        self._resting = {name: _middle_of(self.scales[name]) for name in self.conditions.order}
         self.baseline = None if baseline is None else self.settings_of(baseline, field="baseline")
+        self.dormant = frozenset(self.inactive_in(self.baseline) if self.baseline else ())
+        """Those that have no live value, as they are inactive in the baseline."""
+        if self.baseline:
+            self._resting = {name: self.setting_of(self.baseline, name) for name in self._resting}
 
     def __getstate__(self) -> dict[str, Any]:
         """It can travel to a worker's process, as part of a problem's constraints."""
@@ -61,7 +69,7 @@ class Space:
 
     @cached_property
     def size(self) -> int:
-        """The number of configurations, unless it is continuous."""
+        """The number of configurations, unless it is continuous. Conditions make them fewer."""
         return math.prod(scale.size for scale in self.scales.values())
 
     @cached_property
@@ -76,8 +84,23 @@ class Space:
 
     @cached_property
     def _locked(self) -> dict[str, Setting]:
-        first = self.configuration_of(self.settings_at([0] * len(self.axes)))
-        return {name: value for name, value in first.items() if self.scales[name].size == 1}
+        return {name: _middle_of(scale) for name, scale in self.scales.items() if scale.size == 1}
+
+    @cached_property
+    def branches(self) -> tuple[Branch, ...]:
+        """The conditions, in levels."""
+        return tuple(
+            Branch(
+                {self.axis_of[name]: tuple(sorted(own)) for name, own in each.needs.items()},
+                dict(chain.from_iterable(map(self._resting_levels, each.names))),
+            )
+            for each in self.conditions.all
+        )
+
+    def _resting_levels(self, name: str) -> Iterable[tuple[int, int]]:
+        scale, value = self.scales[name], self._resting[name]
+        levels = scale.levels_of(value) if isinstance(scale, Order) else [scale.level_of(value)]
+        return enumerate(levels, self.axis_of[name])
 
     def check_name(self, name: str, field: str) -> None:
         """Raises `InvalidError` at the field if it is no parameter's."""
@@ -85,14 +108,36 @@ class Space:
             raise InvalidError.at(field, f"names {brief(name)}, which is no parameter")
 
     def configuration_of(self, settings: Settings) -> dict[str, Setting]:
-        return dict(zip(self.scales, settings, strict=True))
+        """Without the inactive parameters."""
+        configuration = dict(zip(self.scales, settings, strict=True))
+        for name in self.inactive_in(settings):
+            del configuration[name]
+        return configuration
+
+    def inactive_in(self, settings: Settings) -> list[str]:
+        parents = self.conditions.parents
+        levels = {name: self._level_of(name, self.setting_of(settings, name)) for name in parents}
+        return self.conditions.inactive(levels)
+
+    def rested(self, settings: Settings) -> list[Any]:
+        """The same configuration, with each inactive parameter at rest."""
+        rested = list(settings)
+        for name in self.inactive_in(settings):
+            rested[self.place_of[name]] = self._resting[name]
+        return rested
+
+    def _level_of(self, parent: str, value: Setting) -> int:
+        try:
+            return self._finders[self.axis_of[parent]](value)
+        except ValueError:
+            return NO_LEVEL
 
     def setting_of(self, settings: Settings, name: str) -> Any:
         return settings[self.place_of[name]]
 
     def turn_of(self, settings: Settings, name: str) -> float | None:
         """Of a periodic parameter, the shortest way from its live value."""
-        if name not in self.periodic or self.baseline is None:
+        if name not in self.periodic or self.baseline is None or name in self.dormant:
             return None
         place = self.place_of[name]
         return turn(self.baseline[place], settings[place], self.periodic[name].period)
@@ -104,27 +149,44 @@ class Space:
         field: str = "parameters",
         tolerance: float = RELATIVE_TOLERANCE,
     ) -> Settings:
-        """A locked parameter may be left out.
+        """A locked parameter may be left out. The value of an inactive one is ignored.
 
         Raises `InvalidError` at the first fault. `tolerance` is that of continuous ranges.
         """
         for name in configuration:
             if name not in self.scales:
                 raise InvalidError.at(f"{field}.{name}", "is not a parameter of this study")
-        settings = []
-        for name, scale in self.scales.items():
-            if name not in configuration and scale.size > 1:
+        settings: dict[str, Setting] = {}
+        levels: dict[str, int] = {}
+        for name in self._parents_first:
+            scale = self.scales[name]
+            if name in self._resting and not self.conditions.is_active(name, levels):
+                settings[name] = self._resting[name]
+            elif name in configuration:
+                try:
+                    settings[name] = scale.checked(configuration[name], tolerance)
+                except ValueError as error:
+                    raise InvalidError.at(f"{field}.{name}", str(error)) from None
+            elif scale.size > 1:
                 raise InvalidError.at(f"{field}.{name}", "is missing")
-            setting = configuration[name] if name in configuration else self._locked[name]
-            try:
-                settings.append(scale.checked(setting, tolerance))
-            except ValueError as error:
-                raise InvalidError.at(f"{field}.{name}", str(error)) from None
-        return settings
+            else:
+                settings[name] = self._locked[name]
+            if name in self.conditions.parents:
+                levels[name] = self._level_of(name, settings[name])
+        return list(map(settings.__getitem__, self.scales))
+
+    @cached_property
+    def _parents_first(self) -> list[str]:
+        return [*(name for name in self.scales if name not in self._resting), *self._resting]
 
     def identity_of(self, settings: Settings, task: str | None) -> list[Any]:
         """What replicates share, whatever the parameters' ranges, types and order in the spec."""
-        by_name = map(settings.__getitem__, self._alphabetical)
+        places, inactive = self._alphabetical, self.inactive_in(settings)
+        if inactive:
+            settings = list(settings)
+            for name in inactive:
+                settings[self.place_of[name]] = []
+        by_name = map(settings.__getitem__, places)
         return [[int(v) if type(v) is float and v.is_integer() else v for v in by_name], task]
 
     @cached_property
@@ -132,12 +194,14 @@ class Space:
         return [self.place_of[name] for name in sorted(self.scales)]
 
     def settings_at(self, point: Sequence[int]) -> list[Any]:
-        return [
-            scale.value_at(point[axis : axis + scale.items.size])
-            if isinstance(scale, Order)
-            else scale.value_at(point[axis])
-            for scale, axis in zip(self.scales.values(), self.axis_of.values(), strict=True)
-        ]
+        return self.rested(
+            [
+                scale.value_at(point[axis : axis + scale.items.size])
+                if isinstance(scale, Order)
+                else scale.value_at(point[axis])
+                for scale, axis in zip(self.scales.values(), self.axis_of.values(), strict=True)
+            ]
+        )
 
     def task_at(self, point: Sequence[int]) -> str | None:
         return self.tasks[point[-1]] if self.tasks else None
@@ -193,15 +257,19 @@ def _can_read(ours: Scale | Order, theirs: Scale | Order) -> bool:
 
 
 def _scale_of(parameter: Parameter, baseline: Mapping[str, Setting]) -> Scale | Order:
-    scale = parameter.scale
-    if isinstance(parameter, Ordinal | Integer | Float) and parameter.period:
-        scale = Periodic(parameter.scale, parameter.period)
+    scale = scale_of(parameter)
     if isinstance(scale, Order) or parameter.name not in baseline:
         return scale
     try:
         return scale.with_live(baseline[parameter.name])
     except ValueError as error:
         raise InvalidError.at(f"baseline.{parameter.name}", str(error)) from None
+
+
+def _middle_of(scale: Scale | Order) -> Setting:
+    if isinstance(scale, Order):
+        return list(scale.items.values)
+    return scale.value_at(scale.size // 2 if scale.ordered else 0)
 
 
 def _axes_of(scale: Scale | Order) -> list[Axis]:

@@ -228,6 +228,7 @@ class StudySpec(Model):
         baseline = self.baseline and {
             name: space.periodic[name].checked(value) if name in space.periodic else value
             for name, value in self.baseline.items()
+            if name not in space.dormant
         }
         return self.model_copy(update={"algorithm": whole_algorithm, "baseline": baseline})
 

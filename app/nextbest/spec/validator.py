@@ -174,7 +174,8 @@ class Validator:
                     raise InvalidError.at(f"constraints[{index}]", "no parameter is numeric")
                 step = each.amount, f"constraints[{index}].amount"
                 for name in each.parameters or self._numeric:
-                    steps[name] = min(step, steps.get(name, step))
+                    if name not in self._space.dormant:
+                        steps[name] = min(step, steps.get(name, step))
         return steps
 
     def _window(self, name: str, amount: float) -> tuple[float, float]:

@@ -28,6 +28,7 @@ def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> P
         tasks=_tasks(spec.tasks) if spec.tasks else None,
         source=_earlier(definition, earlier) if earlier else None,
         groups=nodes.members,
+        branches=space.branches,
     )
 
 

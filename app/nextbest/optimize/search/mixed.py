@@ -68,6 +68,9 @@ class Relaxation:
         self.spans = self.high - self.low
         # Two levels count as ordered, but may be a permutation's or the tasks'.
         self.relaxed: Flags = space.ordered & (space.sizes > 2) & (self.spans > 0)
+        # Between two levels of a parent, nothing says which of its children are active.
+        self.relaxed &= ~space.conditions.is_parent
+        self._conditions = space.conditions
         self.wide: Flags = self.relaxed & (self.spans >= MANY_LEVELS)
         """Relaxed axes of so many levels that rounding to one loses nothing."""
         self._baseline = None
@@ -99,10 +102,10 @@ class Relaxation:
 
     def moving(self, points: Values, among: Flags) -> Flags:
         """(b, d) which of the (d,) axes may move at no further cost."""
-        if self._baseline is None:
-            return np.tile(among, (len(points), 1))
-        changed: Flags = among & ((points != self._baseline) | self._is_free)
-        return changed
+        moving: Flags = among & self._conditions.active(points.round().astype(np.int64))
+        if self._baseline is not None:
+            moving &= (points != self._baseline) | self._is_free
+        return moving
 
     def numbers(self, positions: Values) -> tuple[Values, Values]:
         """(b, d) what the positions stand for in the linear rules, and its slope for each level."""

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.arrays import Levels, Values
-from nextbest.optimize.contract import Axis, Point
+from nextbest.optimize.contract import Axis, Branch, Point
+from nextbest.optimize.space.conditions import Conditions
 from nextbest.optimize.space.spacing import Spacing
 
 MAX_CHANGES_PER_AXIS = 32
@@ -63,7 +64,9 @@ def points_of(where: Where) -> Tensor:
 
 
 class Grid:
-    def __init__(self, axes: Sequence[Axis], device: torch.device) -> None:
+    def __init__(
+        self, axes: Sequence[Axis], device: torch.device, branches: Sequence[Branch] = ()
+    ) -> None:
         self.device = device
         self.width = len(axes)
         self.free = np.flatnonzero([axis.size > 1 for axis in axes])
@@ -76,6 +79,7 @@ class Grid:
         self.closed = np.array([axis.is_closed for axis in axes])[self.free]
         """The circular axes on which a step leads from the last level to the first."""
         self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
+        self.conditions = Conditions(branches, self.free, device)
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
         self._ordered, self._closed = self.tensor(self.ordered), self.tensor(self.closed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.space.change_limit import ChangeLimit
+from nextbest.optimize.space.conditions import Conditions
 from nextbest.optimize.space.sums import Sums
 from nextbest.optimize.space.terms import AllowedLevels
 
@@ -47,18 +48,23 @@ class Listing:
         permutations: Sequence[Levels],
         sums: Sums | None,
         limit: ChangeLimit | None,
+        conditions: Conditions,
     ) -> None:
         """`choices` are the levels that each axis may take; `permutations` the axes of each."""
         self._allowed, self._sums, self._limit = AllowedLevels(choices), sums, limit
         self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
         self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
-        # Sums come early, so that dead ends do. Permutations and the task come earlier
+        self._conditions = conditions
+        # Sums come early, so that dead ends do. Parents, permutations and the task come earlier
         # still, and cheap changes before dear ones, so that a point is soon complete.
-        self._uncounted = set(np.flatnonzero(~limit.is_plain).tolist() if limit else [])
+        is_parent = conditions.is_parent
+        is_early = is_parent | ~limit.is_plain if limit else is_parent
+        self._early = int(is_early.sum())
+        turns = np.where(is_parent, conditions.depths, len(choices) + ~is_early)
         dearness = limit.shares.max(axis=0) * limit.is_plain if limit else np.zeros(len(choices))
         self._order = sorted(
             range(len(choices)),
-            key=lambda c: (c not in self._uncounted, c not in self._terms, dearness[c]),
+            key=lambda c: (turns[c], c not in self._terms, dearness[c]),
         )
         if limit:
             self._cheapest = np.minimum.accumulate(limit.costs.T[self._order[::-1]])[::-1]
@@ -83,7 +89,7 @@ class Listing:
         reached = 0
         while True:
             complete = np.full(len(points), reached == depth)
-            if limit and len(self._uncounted) <= reached < depth:
+            if limit and self._early <= reached < depth:
                 complete |= (limit.spare(points) < self._cheapest[reached]).any(axis=1)
             if complete.any():
                 yield points[complete]
@@ -102,6 +108,7 @@ class Listing:
         column, sums = self._order[depth], self._sums
         if sums is None or column not in self._terms:
             stops = np.full(len(points), self._allowed.counts[column])
+            stops[self._rests(points, column)] = 1
             return Branches(depth, points, totals, np.zeros_like(stops), stops)
         term = self._terms[column]
         rows, factors, own = self._entries(term)
@@ -121,6 +128,7 @@ class Listing:
         points, totals, ranks = branches.points, branches.totals, branches.starts[:, None]
         if sums is None or column not in self._terms:
             points[:, [column]] = self._allowed.levels(ranks, np.array([column]))
+            points[self._rests(points, column), column] = self._conditions.rest[column]
             alive = (points[:, self._before.get(column, [])] != points[:, [column]]).all(axis=1)
             return points[alive], totals[alive]
         which = np.array([self._terms[column]])
@@ -130,6 +138,12 @@ class Listing:
         totals[:, :, rows] += (numbers * factors)[:, None] - own
         alive = (totals[:, 0, rows] <= sums.high[rows]) & (totals[:, 1, rows] >= sums.low[rows])
         return points[alive.all(axis=1)], totals[alive.all(axis=1)]
+
+    def _rests(self, points: Levels, column: int) -> Flags:
+        """(n,) whether the axis is inactive. Its parents are settled."""
+        if not (branch := self._conditions.owners[column]):
+            return np.zeros(len(points), np.bool_)
+        return ~self._conditions.branches_at(points)[:, branch]
 
     def _entries(self, term: int) -> tuple[Levels, Values, Values]:
         """The j sums that a term is in, its factors there, and the (2, j) ends of what it adds."""

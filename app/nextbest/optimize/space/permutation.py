@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.arrays import Levels, Values
-from nextbest.optimize.contract import Axis, Problem
+from nextbest.optimize.contract import Axis, Branch, Problem
 from nextbest.optimize.space.grid import Grid, Shifts, at_most, locate, pairings
 
 SWAP, LATER, EARLIER, REVERSAL = range(4)
@@ -120,14 +120,18 @@ class Orders:
 
 class PermutationSpace(Grid):
     def __init__(
-        self, axes: Sequence[Axis], permutations: Sequence[range], device: torch.device
+        self,
+        axes: Sequence[Axis],
+        permutations: Sequence[range],
+        device: torch.device,
+        branches: Sequence[Branch] = (),
     ) -> None:
-        super().__init__(axes, device)
+        super().__init__(axes, device, branches)
         movable = [each for each in permutations if len(each) > 1]
         positions = [axis for each in movable for axis in each]
         locked = dict.fromkeys(positions, Axis(1, ordered=False))
         self.orders = Orders([len(each) for each in movable], device)
-        self.plain = Grid([locked.get(*numbered) for numbered in enumerate(axes)], device)
+        self.plain = Grid([locked.get(*numbered) for numbered in enumerate(axes)], device, branches)
         """The other axes. They keep their numbers, so the study's edges apply to it."""
         self._order_axes = self.free.searchsorted(positions)
         self._plain_axes = self.free.searchsorted(self.plain.free)
@@ -242,5 +246,5 @@ class PermutationSpace(Grid):
 
 def space_of(problem: Problem, device: torch.device) -> Grid:
     if problem.permutations:
-        return PermutationSpace(problem.axes, problem.permutations, device)
-    return Grid(problem.axes, device)
+        return PermutationSpace(problem.axes, problem.permutations, device, problem.branches)
+    return Grid(problem.axes, device, problem.branches)

@@ -47,7 +47,9 @@ class Region:
         baseline = None if problem.baseline is None else np.array(problem.baseline)[free]
         self.sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
         self.change_limit = ChangeLimit.of(space, problem)
-        self.has_rules = bool(len(self._limited) or self.sums or self.change_limit)
+        self.has_rules = bool(
+            len(self._limited) or self.sums or self.change_limit or space.conditions
+        )
         self.is_whole = not self.has_rules and self.task is None
         """Whether every point of the space belongs to it."""
 
@@ -149,7 +151,9 @@ class Region:
         Raises `TooLargeError` after much more work than `expected` points should take.
         """
         choices = self._choices if self.task is None else [*self._choices[:-1], [self.task]]
-        listing = Listing(choices, self._permutations, self.sums, self.change_limit)
+        listing = Listing(
+            choices, self._permutations, self.sums, self.change_limit, self.space.conditions
+        )
         return map(self.space.tensor, listing(expected))
 
     @cached_property
@@ -176,6 +180,7 @@ class Region:
     ) -> Flags:
         kept = np.ones(len(rows), dtype=np.bool_)
         width = self.space.width + (len(self.sums.low) if self.sums else 0)
+        width += self.space.conditions.work_per_point
         size = rows_per_chunk(2 * width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
@@ -184,6 +189,8 @@ class Region:
 
     def _keeps(self, points: Levels, *, told: bool = False, known: Levels | None = None) -> Flags:
         kept = self._has_levels(points, told=told)
+        if self.space.conditions:
+            kept &= self.space.conditions.are_rested(points)
         if self.change_limit:
             kept &= (self.change_limit.spare(points) >= 0).all(axis=1)
         if sums := self.sums:
@@ -227,6 +234,7 @@ class Region:
         """Drops surplus changes by priority, and by lot among equals. Then repairs the sums."""
         sums, limit = self.sums, self.change_limit
         if limit:
+            levels = self.space.conditions.rested(levels)
             levels = limit.trim(levels, priorities + rng.random(levels.shape))
         if sums and not sums.is_infeasible and len(sums.columns):
             columns, mobility = sums.columns, mobility[:, sums.columns]
@@ -241,7 +249,7 @@ class Region:
                 slight = sums.continuous & (abs(moved - live) < MIN_CHANGE)
                 moved = np.where(slight & (moved != levels[:, columns]), live, moved)
             levels[:, columns] = moved
-        return self._pinned(self.space.tensor(levels))
+        return self._pinned(self.space.tensor(self.space.conditions.rested(levels)))
 
     def _spread(self, sums: Sums, ranks: Values, mobile: Flags, rng: np.random.Generator) -> Values:
         """(m, k) evenly over the region. Points that lie in it stay, as they are so already.

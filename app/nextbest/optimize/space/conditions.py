@@ -1,0 +1,84 @@
+"""Which axes are active at each point, and the one point that stands for each configuration.
+
+An inactive axis *rests*, always at the same level. So two points that differ only where they are
+inactive become one point, and repeats need no notion of their own.
+Shapes: m points, d free axes, b branches.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextbest.optimize.arrays import Flags, Levels
+from nextbest.optimize.contract import Branch
+
+
+class Conditions:
+    def __init__(self, branches: Sequence[Branch], free: Levels, device: torch.device) -> None:
+        """Branch 0 holds the axes that are always active. The others have an axis and a parent."""
+        place_of = {axis: place for place, axis in enumerate(free.tolist())}
+        self._device = device
+        self.owners = np.zeros(len(free), np.int64)
+        """(d,) each axis's branch."""
+        self.rest = np.zeros(len(free), np.int64)
+        self.needs: list[dict[int, frozenset[int]]] = [{}]
+        """For each branch, the levels that its parents, and theirs, must have."""
+        for branch in branches:
+            # A locked parent has the level that is needed, as every branch can be active.
+            needs = {
+                place_of[a]: frozenset(own) for a, own in branch.needs.items() if a in place_of
+            }
+            rest = {place_of[a]: level for a, level in branch.rest.items() if a in place_of}
+            if needs and rest:
+                self.owners[list(rest)], self.rest[list(rest)] = len(self.needs), [*rest.values()]
+                self.needs.append(needs)
+        clauses = [clause for needs in self.needs for clause in needs.items()]
+        sizes = [len(levels) for _, levels in clauses]
+        self._parents = np.repeat([parent for parent, _ in clauses], sizes).astype(np.int64)
+        self._levels = np.array([level for _, own in clauses for level in own], np.int64)
+        self._starts = np.cumsum([0, *(sum(map(len, own.values())) for own in self.needs[1:-1])])
+        self._counts = np.array([len(needs) for needs in self.needs[1:]])
+        self.is_parent: Flags = np.isin(np.arange(len(free)), self._parents)
+        """(d,)"""
+
+    def __bool__(self) -> bool:
+        return len(self.needs) > 1
+
+    @property
+    def work_per_point(self) -> int:
+        return len(self._levels)
+
+    @cached_property
+    def depths(self) -> Levels:
+        """(d,) more than that of any axis on which one depends."""
+        depths: Levels = np.append(0, self._counts).astype(np.int64)[self.owners]
+        return depths
+
+    def branches_at(self, points: Levels) -> Flags:
+        """(m, b) which are active."""
+        active = np.ones((len(points), len(self.needs)), np.bool_)
+        if self:
+            hits = points[:, self._parents] == self._levels
+            active[:, 1:] = np.add.reduceat(hits, self._starts, 1, np.int64) == self._counts
+        return active
+
+    def active(self, points: Levels) -> Flags:
+        """(m, d)"""
+        return self.branches_at(points)[:, self.owners]
+
+    def rested(self, points: Levels) -> Levels:
+        """(m, d) the same configurations, with their inactive axes at rest."""
+        return np.where(self.active(points), points, self.rest) if self else points
+
+    def are_rested(self, points: Levels) -> Flags:
+        """(m,)"""
+        are_rested: Flags = (self.rested(points) == points).all(axis=1)
+        return are_rested
+
+    def branches_on_device(self, positions: Tensor) -> Tensor:
+        """`branches_at` for points or positions, as 0 and 1."""
+        levels = positions.detach().cpu().numpy().round()
+        return torch.tensor(self.branches_at(levels), dtype=torch.float64, device=self._device)
