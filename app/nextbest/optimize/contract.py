@@ -41,6 +41,8 @@ class Axis:
     """Where its ordered levels lie, rising from 0 to 1. None if they are evenly spaced."""
     period: float | None = None
     """If its levels lie round more than half of a circle: the length of that, in mean steps."""
+    log_start: int | None = None
+    """If its levels are whole numbers that go by their ratios: the first of those."""
 
     @property
     def is_closed(self) -> bool:

@@ -91,6 +91,7 @@ def _is_jitter(shortfalls: Values, is_on: Flags, searched: Flags) -> bool:
 def _is_wide(space: Grid, levels: Points) -> bool:
     """By the mean distance between two points along each axis."""
     points, sizes = levels[:, space.free].astype(np.float64), space.sizes
+    points = space.ratios.places(points) if space.ratios else points
     steps = abs(points[:, None] - points)
     totals = np.where(space.ordered, steps, steps > 0).sum((0, 1))
     usual = np.where(space.ordered, (sizes - 1 / sizes) / 3, 1 - 1 / sizes)

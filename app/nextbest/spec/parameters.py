@@ -31,7 +31,7 @@ from nextbest.spec.fields import (
     whole,
 )
 from nextbest.spec.periods import Periodic, distinct
-from nextbest.spec.ranges import Continuum, DecimalSteps, WholeSteps
+from nextbest.spec.ranges import Continuum, DecimalSteps, WholeRatios, WholeSteps
 from nextbest.spec.scales import RELATIVE_TOLERANCE, Listed, Order, Scale, Truth
 
 _LONGEST_FLOAT = -2.2250738585072014e-308
@@ -162,6 +162,16 @@ class _Range(_Named):
     def _up_to(self, high: float) -> Scale:
         raise NotImplementedError
 
+    def _check_log(self, has_step: bool) -> None:
+        if self.period:
+            raise ValueError("`log` with `period` is not supported: a circle has no ratios")
+        if has_step:
+            raise ValueError(
+                "`log` with `step` is not supported; drop one, or list the values in an ordinal"
+            )
+        if self.low <= 0:
+            raise ValueError("with `log`, low must be above 0")
+
 
 class Integer(_Range):
     """`low`, `low + step` and so on, up to `high`."""
@@ -170,9 +180,13 @@ class Integer(_Range):
     low: Annotated[int, *whole(-limits.EXACT_INTEGER, limits.EXACT_INTEGER)]
     high: Annotated[int, *whole(-limits.EXACT_INTEGER, limits.EXACT_INTEGER)]
     step: Annotated[int, *whole(1, limits.EXACT_INTEGER)] = 1
+    log: bool = Field(default=False, exclude_if=lambda log: not log)
+    """Ratios matter rather than differences. It needs a `low` above 0, and a `step` of 1."""
 
     def _up_to(self, high: float) -> Scale:
-        return WholeSteps(self.low, int(high), self.step)
+        if self.log:
+            self._check_log(has_step=self.step != 1)
+        return (WholeRatios if self.log else WholeSteps)(self.low, int(high), self.step)
 
 
 class Float(_Range):
@@ -185,16 +199,10 @@ class Float(_Range):
     """Ratios matter rather than differences. It needs a `low` above 0, and no `step`."""
 
     def _up_to(self, high: float) -> Scale:
-        if self.log and self.period:
-            raise ValueError("`log` with `period` is not supported: a circle has no ratios")
-        if self.step is None:
-            if self.log and self.low <= 0:
-                raise ValueError("with `log`, low must be above 0")
-            return Continuum(self.low, high, self.log)
         if self.log:
-            raise ValueError(
-                "`log` with `step` is not supported; drop one, or list the values in an ordinal"
-            )
+            self._check_log(has_step=self.step is not None)
+        if self.step is None:
+            return Continuum(self.low, high, self.log)
         return DecimalSteps(self.low, high, self.step)
 
     @model_validator(mode="after")

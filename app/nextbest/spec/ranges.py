@@ -58,6 +58,14 @@ class WholeSteps(_Range):
         return super().with_live(by_value(value))
 
 
+class WholeRatios(WholeSteps):
+    """Every whole number has a level, and the optimiser measures them by their ratios."""
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.size, True, log_start=int(self._low))
+
+
 class DecimalSteps(_Range):
     def __init__(self, low: float, high: float, step: float) -> None:
         super().__init__(low, high, step)

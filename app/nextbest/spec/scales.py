@@ -150,6 +150,8 @@ class _Interrupted(Scale):
 
     @property
     def axis(self) -> Axis:
+        if log_start := self._regular.axis.log_start:
+            return Axis(self.size, True, log_start=log_start)
         coordinates = coordinates_of(self.listed_numbers, self.number_at(self._place))
         return Axis(self.size, True, coordinates=coordinates)
 

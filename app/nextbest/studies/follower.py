@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextbest.optimize.contract import Point
+from nextbest.optimize.space.ratios import Ratios
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.records import Fields
@@ -58,6 +59,10 @@ class FollowerStarts:
         return self._spaced([levels_of(settings_of(row), row.task) for row in self._answered])
 
     @cached_property
+    def _ratios(self) -> Ratios | None:
+        return Ratios.of(self._space.axes)
+
+    @cached_property
     def _periods(self) -> NDArray[np.float64]:
         return np.array([axis.period or np.inf for axis in self._space.axes])
 
@@ -67,7 +72,7 @@ class FollowerStarts:
         for column, axis in enumerate(self._space.axes):
             if axis.coordinates:
                 places[:, column] = [axis.coordinates[p[column]] * (axis.size - 1) for p in points]
-        return places
+        return self._ratios.places(places) if self._ratios else places
 
     @cached_property
     def _measures(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -22,10 +22,16 @@ def integer(
     high: SupportsIndex,
     step: SupportsIndex = 1,
     *,
+    log: bool = False,
     period: SupportsFloat | None = None,
 ) -> JSON:
-    """A whole number from `low` to `high`, both included. `period` is as for `ordinal`."""
-    return _parameter(name, "integer", low=low, high=high, step=step, period=period)
+    """A whole number from `low` to `high`, both included. `period` is as for `ordinal`.
+
+    With `log`, ratios matter rather than differences.
+    """
+    return _parameter(
+        name, "integer", low=low, high=high, step=step, log=log or None, period=period
+    )
 
 
 def real(

@@ -88,7 +88,10 @@ def test_the_spec_shows_when_only_where_there_is_one(create):
         ),
         ([labels("a", 1, 2), real("b", a=[])], ["must not be empty"]),
         (
-            [labels("p0", 1, 2), *(labels(f"p{n + 1}", 1, 2, **{f"p{n}": [1]}) for n in range(101))],
+            [
+                labels("p0", 1, 2),
+                *(labels(f"p{n + 1}", 1, 2, **{f"p{n}": [1]}) for n in range(101)),
+            ],
             ["the limit is 100", "'p101'"],
         ),
     ],
@@ -107,7 +110,12 @@ def test_becoming_active_or_inactive_is_no_change_of_its_own(create):
 
 
 def test_locked_parents_children_and_permutations_have_conditions_too(create):
-    order = {"name": "order", "type": "permutation", "items": ["x", "y", "z"], "when": {"on": [True]}}
+    order = {
+        "name": "order",
+        "type": "permutation",
+        "items": ["x", "y", "z"],
+        "when": {"on": [True]},
+    }
     parameters = [
         labels("site", "north"),
         {"name": "on", "type": "boolean", "when": {"site": ["north"]}},

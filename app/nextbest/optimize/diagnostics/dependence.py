@@ -194,6 +194,11 @@ def _spread(data: TrainingData, axis: int, most: int) -> tuple[Rows, Values]:
     allowed = data.problem.rules.levels.get(whole, range(space.sizes[axis]))
     if len(allowed) <= most:
         return np.array(allowed), np.ones(len(allowed))
+    if space.ratios and (ratios := space.ratios[[axis]]).is_log[0]:
+        ends = ratios.places(np.array([allowed[0], allowed[-1]]))
+        spread = ratios.positions(np.linspace(ends[0], ends[1], most)).round().astype(np.int64)
+        levels, counts = np.unique(spread.clip(allowed[0], allowed[-1]), return_counts=True)
+        return levels, counts.astype(np.float64)
     if space.ordered[axis]:
         places = np.linspace(0, len(allowed) - 1, most).round().astype(np.int64)
         borders = np.concatenate([[-0.5], (places[1:] + places[:-1]) / 2, [len(allowed) - 0.5]])

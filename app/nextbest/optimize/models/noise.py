@@ -71,5 +71,7 @@ class NoisyRegion:
 def _distances(space: Grid, axes: Points, levels: Points, centres: Points) -> Values:
     """Along each of the axes, which is 1 across."""
     steps = abs(levels.astype(np.float64) - centres)
+    if ratios := space.ratios:
+        steps = abs(ratios[axes].places(levels) - ratios[axes].places(centres))
     steps = np.where(space.closed[axes], np.minimum(steps, space.sizes[axes] - steps), steps)
     return np.where(space.ordered[axes], steps / (space.sizes[axes] - 1), steps > 0)

@@ -78,8 +78,8 @@ class NaiveSearch:
         count = min(MAX_SAMPLED, context.affordable(context.work // 16, acquisition.work_per_point))
         shares = context.rng.random((count, space.dimension))
         levels = space.from_unit_cube(shares)
-        positions = torch.where(self._ordered, space.tensor(shares) * self._spans, levels)
-        return positions[rank(acquisition.score(positions))[:ASCENTS]]
+        places = torch.where(self._ordered, space.tensor(shares) * self._spans, levels)
+        return places[rank(acquisition.score(space.spacing.unstretched(places)))[:ASCENTS]]
 
     def _ascend(self, context: Context, starts: Tensor) -> Tensor:
         """(b, d) positions."""
@@ -87,7 +87,8 @@ class NaiveSearch:
             return starts
 
         def positions(shares: Tensor) -> Tensor:
-            return torch.where(self._ordered, shares.view_as(starts) * self._spans, starts)
+            places = torch.where(self._ordered, shares.view_as(starts) * self._spans, starts)
+            return self._space.spacing.unstretched(places)
 
         start = (starts / self._spans).flatten().cpu().numpy()
         bounds = scipy.optimize.Bounds(MARGIN, 1 - MARGIN)

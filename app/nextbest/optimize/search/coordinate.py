@@ -23,6 +23,7 @@ from nextbest.optimize.search.ascent import Ascent, Budgets
 from nextbest.optimize.search.local import climb_permutations
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.permutation import PermutationSpace
+from nextbest.optimize.space.ratios import Ratios
 from nextbest.optimize.space.terms import stretch_around
 
 MAX_OPTIONS = 24
@@ -81,7 +82,14 @@ class CoordinateSearch:
             last = len(levels) - 1
             far = (np.arange(spread) + rng.random()) / spread * last
             steps = signs * np.ceil(last / spread * rng.random(NEAR_OPTIONS) ** 2)
-            ranks = np.concatenate([[0, last], far, bisect_left(levels, present[axis]) + steps])
+            here = bisect_left(levels, present[axis])
+            ranks = np.concatenate([[0, last], far, here + steps])
+            if ratios := Ratios.of([own]):
+                low, at, high = ratios.places(levels[0] + np.array([0, here, last]))
+                places = np.concatenate(
+                    [low + far / last * (high - low), at + steps / last * (high - low)]
+                )
+                ranks[2:] = ratios.positions(places) - levels[0]
             table[axis] = [levels[rank] for rank in ranks.round().clip(0, last).astype(np.int64)]
             table[axis] %= own.size
         table[self._held] = present[self._held, None]

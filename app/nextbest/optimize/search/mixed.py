@@ -45,7 +45,10 @@ SlsqpConstraint = dict[str, Any]
 
 
 class Relaxation:
-    """Ordered axes taken as continuous: their ranges, and the linear rules."""
+    """Ordered axes taken as continuous: their ranges, and the linear rules.
+
+    On an axis that goes by ratios, its positions are the levels' places.
+    """
 
     def __init__(self, space: Grid, problem: Problem) -> None:
         rules, axes = problem.rules, space.free.tolist()
@@ -73,6 +76,10 @@ class Relaxation:
         self._conditions = space.conditions
         self.wide: Flags = self.relaxed & (self.spans >= MANY_LEVELS)
         """Relaxed axes of so many levels that rounding to one loses nothing."""
+        self.ratios = space.ratios
+        if self.ratios:
+            self.low, self.high = self.ratios.places(np.stack([self.low, self.high]))
+            self.spans = self.high - self.low
         self._baseline = None
         if rules.budgets and problem.baseline is not None:
             self._baseline = self.unrolled(torch.tensor(problem.baseline)[space.free])
@@ -97,6 +104,7 @@ class Relaxation:
     def unrolled(self, points: Tensor) -> Values:
         """(..., d) their positions from `low` to `high`."""
         levels = points.cpu().numpy()
+        levels = self.ratios.places(levels) if self.ratios else levels
         positions: Values = levels + self.periods * (levels < self.low - 0.5)
         return positions
 
@@ -110,9 +118,10 @@ class Relaxation:
     def numbers(self, positions: Values) -> tuple[Values, Values]:
         """(b, d) what the positions stand for in the linear rules, and its slope for each level."""
         numbers, slopes = np.zeros((2, *positions.shape))
+        positions = self.ratios.positions(positions) if self.ratios else positions
         for axis, knots in self._numbers.items():
             numbers[:, axis], slopes[:, axis] = _along(knots, positions[:, axis])
-        return numbers, slopes
+        return numbers, slopes * self.ratios.slopes(positions) if self.ratios else slopes
 
 
 def _along(knots: Numbers, positions: Values) -> tuple[Values, Values]:
@@ -230,6 +239,8 @@ class MultistartSearch(ABC):
             half_gaps = (periods - last) / 2
             turned = (stopped[:, circles] + half_gaps) % periods - half_gaps
             stopped[:, circles] = turned.clip(0, last)
+        if relaxation.ratios:
+            stopped = relaxation.ratios.positions(stopped).clip(0, self._space.sizes - 1)
         return self._space.tensor(stopped.round().astype(np.int64))
 
     def _joined(self, context: Context, found: Scored, points: Tensor | None) -> Scored:
@@ -279,6 +290,7 @@ class GradientSearch(MultistartSearch):
 
         def positions(variables: Tensor) -> Tensor:
             moved = start + torch.zeros_like(start).masked_scatter(where, variables * unit)
+            moved = space.spacing.unstretched(moved)
             if periods is None:
                 return moved
             return moved - periods * (moved.detach() / periods.clamp_min(1)).floor()

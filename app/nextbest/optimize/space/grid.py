@@ -18,6 +18,7 @@ from torch import Tensor
 from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import Axis, Branch, Point
 from nextbest.optimize.space.conditions import Conditions
+from nextbest.optimize.space.ratios import Ratios
 from nextbest.optimize.space.spacing import Spacing
 
 MAX_CHANGES_PER_AXIS = 32
@@ -80,6 +81,7 @@ class Grid:
         """The circular axes on which a step leads from the last level to the first."""
         self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
         self.conditions = Conditions(branches, self.free, device)
+        self.ratios = Ratios.of([axis for axis in axes if axis.size > 1])
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
         self._ordered, self._closed = self.tensor(self.ordered), self.tensor(self.closed)
@@ -105,10 +107,13 @@ class Grid:
         return tuple(row.tolist())
 
     def from_unit_cube(self, shares: Values) -> Tensor:
-        """(m, d) points from numbers in [0, 1), each level owning an equal slice."""
+        """(m, d) points from numbers in [0, 1), in equal slices of the levels, or their places."""
+        shares = self.ratios.shares(shares, 0, self.sizes - 1) if self.ratios else shares
         return self.tensor(np.minimum((shares * self.sizes).astype(np.int64), self.sizes - 1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Tensor:
+        if self.ratios:
+            return self.from_unit_cube(rng.random((count, self.dimension)))
         return self.tensor(rng.integers(self.sizes, size=(count, self.dimension)))
 
     def everything(self) -> Tensor:
@@ -198,6 +203,12 @@ class Grid:
     def _shift(self, levels: Tensor, axes: Tensor, shifts: Tensor) -> Tensor:
         """Ordered axes stop at their ends. Unordered and closed ones wrap round."""
         sizes, shifted = self._sizes[axes], levels + shifts
+        if (spacing := self.spacing[axes]).logs is not None:
+            # A step leads to the next number, and a jump goes by ratios, but at least as far.
+            places = (spacing(levels) + shifts).minimum(sizes)
+            jumps = (spacing.unstretched(places).round().long() - levels).abs().clamp_min(1)
+            is_jump = (spacing.logs[1] > 0) & (shifts.abs() > 1)
+            shifted = torch.where(is_jump, levels + shifts.sign() * jumps, shifted)
         stopped = shifted.clamp_min(0).minimum(sizes - 1)
         return torch.where((self._ordered & ~self._closed)[axes], stopped, shifted % sizes)
 

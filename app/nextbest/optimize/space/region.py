@@ -215,12 +215,21 @@ class Region:
     def _within_ranges(self, points: Tensor, shares: Values) -> Levels:
         """The points, with each axis that the rules narrow put where its share says."""
         levels, allowed, sums = points.cpu().numpy().copy(), self._allowed, self.sums
-        ranks = ranks_at(shares[:, self._limited], 0, allowed.counts - 1)
+        ranks = self._ranks_at(shares[:, self._limited], self._limited, 0, allowed.counts - 1)
         levels[:, self._limited] = allowed.levels(ranks)
         if sums and not sums.is_infeasible:
-            ranks = ranks_at(shares[:, sums.columns], sums.lowest, sums.highest)
+            ranks = self._ranks_at(shares[:, sums.columns], sums.columns, sums.lowest, sums.highest)
             levels[:, sums.columns] = sums.terms.allowed.levels(ranks)
         return levels
+
+    def _ranks_at(
+        self, shares: Values, columns: Levels, lowest: Values | int, highest: NDArray[Any]
+    ) -> Values:
+        """`ranks_at`, but by ratios on the axes that go by them."""
+        if ratios := self.space.ratios:
+            firsts = np.array([self._choices[column][0] for column in columns.tolist()])
+            shares = ratios[columns].shares(shares, firsts + lowest, firsts + highest)
+        return ranks_at(shares, lowest, highest)
 
     def _enforce(
         self,
@@ -260,7 +269,8 @@ class Region:
         width = len(sums.columns) + sums.matrix.nnz // 16
         draws = min(MAX_REDRAWS, REDRAWN_LEVELS // max(1, len(left) * width))
         if len(left) and draws and not (sums.is_fine_equality & sums.is_narrow).any():
-            drawn = ranks_at(rng.random((draws, *ranks[left].shape)), sums.lowest, sums.highest)
+            shares = rng.random((draws, *ranks[left].shape))
+            drawn = self._ranks_at(shares, sums.columns, sums.lowest, sums.highest)
             drawn = np.where(mobile[left], drawn, ranks[left])
             inside = ~sums.broken(np.concatenate(drawn)).any(axis=1).reshape(draws, -1)
             ranks[left] = drawn[inside.argmax(axis=0), np.arange(len(left))]

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.contract import Axis
+from nextbest.optimize.space.ratios import Ratios
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Spacing:
     """(d,) its last level that has one."""
     circles: Tensor | None
     """(2, d) the radians in a mean step, or 0; and the diameter. None if no axis is a circle."""
+    logs: Tensor | None = None
+    """(2, d) the starts and the stretches of `Ratios`, the latter 0 on the other axes."""
 
     @classmethod
     def of(cls, axes: Sequence[Axis], device: torch.device) -> Self:
@@ -41,6 +44,8 @@ class Spacing:
                 firsts[own], entries = entries, entries + len(own)
         rates = np.array([math.tau / (axis.period or math.inf) for axis in axes])
         circles = np.stack([rates, [axis.size - 1 for axis in axes]])
+        ratios = Ratios.of(axes)
+        logs = ratios and np.stack([ratios.starts, ratios.stretches * ratios.is_log])
         return cls(
             torch.tensor(np.hstack(blocks), device=device) if entries > 1 else None,
             torch.tensor([firsts[axis.coordinates] for axis in axes], device=device),
@@ -48,16 +53,35 @@ class Spacing:
                 [axis.size - 1 if axis.coordinates else 0 for axis in axes], device=device
             ),
             torch.tensor(circles, device=device) if rates.any() else None,
+            None if logs is None else torch.tensor(logs, device=device),
         )
 
     def __getitem__(self, axes: Tensor | slice) -> Self:
-        if self.table is None and self.circles is None:
+        if self.table is None and self.circles is None and self.logs is None:
             return self
         circles = None if self.circles is None else self.circles[:, axes]
-        return replace(self, firsts=self.firsts[axes], lasts=self.lasts[axes], circles=circles)
+        logs = None if self.logs is None else self.logs[:, axes]
+        firsts, lasts = self.firsts[axes], self.lasts[axes]
+        return replace(self, firsts=firsts, lasts=lasts, circles=circles, logs=logs)
 
     def __call__(self, levels: Tensor) -> Tensor:
-        """Of (..., d) levels, or of positions, which follow straight lines between the levels."""
+        """Of (..., d) levels, or of positions between them."""
+        if self.logs is None:
+            return self._looked_up(levels)
+        starts, stretches = self.logs
+        by_ratios = stretches * (levels.double().clamp_min(-0.5) / starts).log1p()
+        return torch.where(stretches > 0, by_ratios, self._looked_up(levels))
+
+    def unstretched(self, places: Tensor) -> Tensor:
+        """(..., d) positions, from the places of the axes that go by ratios. Others stay."""
+        if self.logs is None:
+            return places
+        starts, stretches = self.logs
+        logs = places * (stretches > 0) / stretches.where(stretches > 0, 1)
+        return torch.where(stretches > 0, starts * logs.expm1(), places)
+
+    def _looked_up(self, levels: Tensor) -> Tensor:
+        """Positions follow straight lines between the levels."""
         if self.table is None:
             return levels
         below = levels.long().clamp_min(0).minimum(self.lasts)

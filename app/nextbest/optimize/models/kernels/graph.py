@@ -142,7 +142,7 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self._spacing = space.spacing
         # A node on each end of a closed axis would count that spot twice.
         gaps = np.where(space.closed[:, None], sizes / counts, (sizes - 1) / (counts - 1))
-        self._nodes = space.spacing(space.tensor(places * gaps).T).T
+        self._nodes = space.spacing(space.spacing.unstretched(space.tensor(places * gaps).T)).T
         self._node_weights = space.tensor((places < counts) / counts)
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
         self._fineness = (4 / self._spans).clamp_max(1).square()
