@@ -37,6 +37,10 @@ UNANSWERED_ASKS = 1_000
 UNANSWERED_REPORTS = 100
 # Each of a plan's stages spells its configuration out.
 STAGES = 30
+# Every reply with the trial lists them all.
+REPORTS_PER_TRIAL = 1_000
+REPORT_METRICS = 100
+REPORT_BYTES = 8 * 2**10
 METRICS = 10_000
 PARTS = 20_000
 # The parts that `each` names, in all constraints together.

@@ -8,7 +8,7 @@ from tests.support.api import StudyApi, connect, expect, problem, spec, tilts
 from tests.support.commands import nextbest, refused
 from tests.support.server import Server
 
-SIMULATOR_ROUTES = {"ask", "tell_trial", "renew_lease", "release_trial"}
+SIMULATOR_ROUTES = {"ask", "tell_trial", "report_progress", "renew_lease", "release_trial"}
 
 
 class Locked:

@@ -61,10 +61,11 @@ def test_every_openapi_example_runs_as_it_stands(http):
 
     loop = ["create_study", "ask", "tell_trial"]
     for operation_id in operations:
-        earlier = loop[: loop.index(operation_id)] if operation_id in loop else loop
+        place = "tell_trial" if operation_id == "report_progress" else operation_id
+        earlier = loop[: loop.index(place)] if place in loop else loop
         for example in examples_of(operation_id).values():
             http.delete("/v1/studies/north")
             for step in earlier:
                 send(step)
             send(operation_id, example)
-    assert len(operations) == 7
+    assert len(operations) == 8

@@ -87,6 +87,7 @@ def test_studies_trials_keys_and_tokens_are_as_they_were(upgraded, empty_databas
             study = StudyApi(http, name)
             restated = {"constraints"} if name in ("signal", "band") else set()
             same = {key: value for key, value in before["study"].items() if key not in restated}
+            same["counts"] = same["counts"] | {"stopped": 0}
             assert_holds(expect(http.post("/v1/studies", json=before["spec"]), 200), same)
             for sent in before["keyed"]:
                 again = study.post(sent["path"], sent["key"], **sent["body"])

@@ -72,6 +72,12 @@ TELL = _examples(
     several_metrics={"metrics": {"reward": 0.87, "coverage": 0.96}},
     with_each_cells_share={"value": 0.87, "parts": {"N1": 0.31, "N2": 0.27, "N3": 0.29}},
     a_failed_run={"status": "failed", "message": "The licence server was down."},
+    a_run_that_was_ended_early={"status": "stopped"},
+)
+REPORT = _examples(
+    a_value_so_far={"step": 10, "value": 0.62},
+    several_metrics={"step": 10, "metrics": {"reward": 0.62, "coverage": 0.91}},
+    a_run_that_has_diverged={"step": 20, "diverged": True},
 )
 IMPORT = _examples(
     results_and_a_queued_configuration={

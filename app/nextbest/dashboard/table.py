@@ -88,7 +88,7 @@ def _is_selected(trial: CachedTrial, only: Selection) -> bool:
     if only == "excluded":
         return trial.excluded
     if only == "without_result":
-        return trial.status in ("failed", "infeasible", "expired")
+        return trial.status in ("failed", "infeasible", "expired", "stopped")
     return only in ("all", trial.status)
 
 

@@ -59,6 +59,22 @@ class Goals:
                     turned.append(OutcomeConstraint(column, low, high, task))
         return tuple(turned)
 
+    def with_value(
+        self, metrics: Metrics, value: float | None, field: str = "value"
+    ) -> dict[str, float]:
+        """The metrics, and `value` under the name of the only objective."""
+        objective, *others = self.objectives
+        if value is None:
+            return dict(metrics)
+        if others:
+            raise InvalidError.at(
+                field,
+                f"the study has several objectives; give {brief(self.objectives)} in `metrics`",
+            )
+        if metrics.get(objective, value) != value:
+            raise InvalidError.at(field, f"differs from {brief(objective)} in `metrics`")
+        return {**metrics, objective: value}
+
     def columns(self, metrics: Metrics) -> list[float]:
         """The modelled metrics, turned."""
         return [sign * metrics[name] for name, sign in self.signs.items()]

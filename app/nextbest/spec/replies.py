@@ -1,5 +1,6 @@
 """What the service answers with."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -9,7 +10,7 @@ from nextbest.errors import FieldError
 from nextbest.spec.fields import shown_if_given
 from nextbest.spec.study import StudySpec, StudyState
 
-TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
+TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued", "stopped"]
 Origin = Literal["baseline", "initial", "model", "retry", "imported", "fallback"]
 Reason = Literal["closed", "pending", "budget", "exhausted", "no_feasible_point"]
 
@@ -53,6 +54,15 @@ class FollowerResult(Reply):
     value: float | None
 
 
+# A trial may have a thousand, and models take several times as long to make.
+@dataclass(slots=True)
+class Reported:
+    step: int | float
+    value: float | None
+    metrics: dict[str, float]
+    diverged: bool
+
+
 class Trial(Reply):
     number: int
     id: str
@@ -66,6 +76,10 @@ class Trial(Reply):
     standard_errors: dict[str, float] | None
     parts: dict[str, float | dict[str, float]] | None
     """As they were told."""
+    reports: list[Reported]
+    """By step. `value` is that of the objective, if there is only one."""
+    should_stop: bool
+    """Whether, at its latest report, the run was not worth going on with."""
     worker: str | None
     metadata: dict[str, Any]
     message: str | None

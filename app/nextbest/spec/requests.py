@@ -14,13 +14,14 @@ from nextbest.spec.fields import (
     Model,
     Name,
     at_most,
+    bounded,
     one_error,
     whole,
 )
 
 DEFAULT_WAIT_SECONDS = 30.0
 
-FinalStatus = Literal["complete", "failed", "infeasible"]
+FinalStatus = Literal["complete", "failed", "infeasible", "stopped"]
 Metrics = Annotated[dict[Name, float], *at_most(limits.METRICS, "metrics")]
 StandardErrors = Annotated[dict[Name, NonNegativeFloat], *at_most(limits.METRICS, "metrics")]
 
@@ -76,10 +77,29 @@ class Tell(Model):
     follower: FollowerAnswer | None = None
     """In a bilevel study, how the follower answered this configuration."""
     status: FinalStatus | None = None
-    """`failed` (the run broke) or `infeasible` (not allowed), in place of a result."""
+    """`failed` (the run broke), `infeasible` (not allowed) or `stopped` (it was ended early), in
+    place of a result."""
     message: str | None = Field(default=None, max_length=limits.MESSAGE_CHARACTERS)
     metadata: Metadata | None = None
     """Merged, key by key, into the trial's."""
+
+
+class Report(Model):
+    """A running trial's result so far."""
+
+    step: Annotated[int | float, *bounded(ge=0, le=limits.EXACT_INTEGER)]
+    """How much work it has taken, such as epochs or seconds, in one unit for the whole study."""
+    value: float | None = None
+    """The objective's value, when the study has one objective."""
+    metrics: (
+        Annotated[dict[Name, float | None], *at_most(limits.REPORT_METRICS, "metrics")] | None
+    ) = None
+    """Metric name to number. With `value`, it has at least one objective."""
+    diverged: bool = False
+    """In place of those: an objective has become NaN or infinite."""
+
+
+Curve = Annotated[list[Report], UNTIL_ENOUGH_ERRORS, *at_most(limits.REPORTS_PER_TRIAL, "reports")]
 
 
 class ImportRow(Tell):
@@ -91,6 +111,8 @@ class ImportRow(Tell):
     excluded: bool = False
     """Keeps the record of a finished trial out of the model and of `best`."""
     worker: Label | None = None
+    reports: Curve | None = None
+    """What a finished run reported on its way."""
 
 
 class ImportRequest(Model):

@@ -29,7 +29,7 @@ def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None
     has_numbers = (
         tell.value is not None or tell.metrics is not None or tell.standard_errors or tell.parts
     )
-    if tell.status in ("failed", "infeasible"):
+    if tell.status in ("failed", "infeasible", "stopped"):
         if has_numbers:
             raise InvalidError.at(
                 "status", f"{tell.status} takes the place of a result; drop one or the other"
@@ -45,16 +45,7 @@ def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None
 
 
 def _all_metrics(tell: Tell, goals: Goals) -> dict[str, float]:
-    metrics = dict(tell.metrics or {})
-    if tell.value is not None:
-        objective, *others = goals.objectives
-        if others:
-            raise InvalidError.at(
-                "value",
-                f"the study has several objectives; give {brief(goals.objectives)} in `metrics`",
-            )
-        if metrics.setdefault(objective, tell.value) != tell.value:
-            raise InvalidError.at("value", f"differs from {brief(objective)} in `metrics`")
+    metrics = goals.with_value(tell.metrics or {}, tell.value)
     for name in goals.signs:
         if name not in metrics:
             role = "objective" if name in goals.objectives else "constrained metric"

@@ -134,6 +134,10 @@ trials = sa.Table(
     sa.Column("follower_start", Json),
     sa.Column("task", TaskName),
     _spec_revision(),
+    # Pairs of a step and its metrics, by rising step. Null metrics mean that the run had diverged.
+    sa.Column("reports", Json),
+    # Since this step, every report has been answered with `should_stop`.
+    sa.Column("stop_step", sa.Double),
     # Counts, the budget, retries and the queue, without reading a row.
     sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.

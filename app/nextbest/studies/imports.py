@@ -5,6 +5,7 @@ from typing import cast
 
 from nextbest import limits
 from nextbest.errors import FieldError, InvalidError, brief
+from nextbest.spec.curves import stored_reports
 from nextbest.spec.replies import Imported
 from nextbest.spec.requests import ImportRequest, ImportRow
 from nextbest.spec.results import result_of
@@ -101,7 +102,10 @@ def imported_trial(definition: Definition, row: ImportRow) -> Fields:
     notes = {"message": storable(row.message), "metadata": row.metadata or {}, "worker": row.worker}
     columns = queued_trial(space, settings, row.task, "imported") | notes
     if result := result_of(row, definition.goals, definition.follower):
+        columns["reports"] = stored_reports(row.reports, definition.goals)
         return columns | result_columns(definition, settings, result) | {"excluded": row.excluded}
+    if row.reports:
+        raise InvalidError.at("reports", "only a row with a result or a status can have them")
     if row.excluded:
         raise InvalidError.at("excluded", "only a row with a result or a status can be excluded")
     if fault := definition.validator.fault_of(settings):
@@ -119,7 +123,8 @@ def _result_in(row: Fields) -> Fields | None:
     if row["status"] == "queued":
         return None
     result = {name: row[name] for name in ("status", "metrics", "standard_errors")}
-    return result | {name: row[name] for name in ("parts", "follower", "excluded") if row[name]}
+    optional = "parts", "follower", "excluded", "reports"
+    return result | {name: row[name] for name in optional if row[name]}
 
 
 def _store_once(study: StudyScope, checked: list[Fields], key: str | None, fingerprint: str) -> int:
@@ -136,7 +141,7 @@ def _store(study: StudyScope, checked: list[Fields]) -> int:
     rows = [
         row | {"finished_at": study.now} if row["status"] in FINISHED else row for row in checked
     ]
-    answered = {row["digest"] for row in checked if row["status"] in ("complete", "infeasible")}
+    answered = {row["digest"] for row in checked if row["status"] not in ("queued", "failed")}
     cancel_retries(study, answered)
     numbers = add_trials(study, rows)
     answer_asks(study)

@@ -13,7 +13,7 @@ def renew_lease(database: Database, name: str, reference: str) -> Trial:
     with writing(database, name) as study:
         row = find_trial(study, reference)
         if row.status != "pending":
-            raise _not_pending(row, "it has no lease to renew")
+            raise not_pending(row, "it has no lease to renew")
         return trial_reply(study, change_trial(study, row, **lease(study, row.lease_seconds)))
 
 
@@ -25,10 +25,10 @@ def release_trial(database: Database, name: str, reference: str) -> Trial:
             row = change_trial(study, row, expires_at=study.now, released=True)
             answer_asks(study)
         elif status != "expired":
-            raise _not_pending(row, "there is nothing to give back")
+            raise not_pending(row, "there is nothing to give back")
         return trial_reply(study, row)
 
 
-def _not_pending(row: Row, consequence: str) -> ConflictError:
+def not_pending(row: Row, consequence: str) -> ConflictError:
     state = "expired, and its retry is out" if row.status == "expired" else row.status
     return ConflictError("trial_not_pending", f"Trial {row.number} is {state}, so {consequence}.")

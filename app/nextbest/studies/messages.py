@@ -70,6 +70,8 @@ def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
         return f"{ran} is excluded: restore it, or import the right result."
     if rows[-1].status == "failed":
         return f"{ran} failed: tell it a result, or import one."
+    if rows[-1].status == "stopped":
+        return f"{ran} was stopped early: queue it again, or import its result."
     return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
 
 

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
+from nextbest.spec.curves import reports_reply
 from nextbest.spec.replies import Origin, Trial, TrialStatus
 from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
@@ -19,7 +20,7 @@ from nextbest.studies.scope import STUDY, Row, StudyScope, rows_of
 Fields = dict[str, Any]
 """Of a row or a reply, by name."""
 
-FINISHED = ("complete", "failed", "infeasible")
+FINISHED = ("complete", "failed", "infeasible", "stopped")
 NUMBERS_AT_ONCE = 256
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NUMBER = re.compile(r"[0-9]{1,9}")
@@ -165,6 +166,8 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
         metrics=row.metrics,
         standard_errors=row.standard_errors,
         parts=row.parts,
+        reports=reports_reply(row.reports, study.definition.goals) if row.reports else [],
+        should_stop=row.stop_step is not None,
         worker=row.worker,
         metadata=row.metadata,
         message=row.message,

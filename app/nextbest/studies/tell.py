@@ -43,7 +43,7 @@ def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Tri
         # To Python, a follower's true would equal its 1.
         if result == stored and repr(result.follower) == repr(stored.follower):
             return trial_reply(study, row)
-        if row.status in ("complete", "infeasible"):
+        if row.status in ("complete", "infeasible", "stopped"):
             raise ConflictError(
                 "already_told",
                 f"Trial {row.number} already has another result, "

@@ -37,6 +37,7 @@ OUTCOMES = {
     "failed": Outcome.FAILED,
     "infeasible": Outcome.INFEASIBLE,
     "expired": Outcome.ABANDONED,
+    "stopped": Outcome.ABANDONED,
 }
 
 _CHANGED = changed_rows(

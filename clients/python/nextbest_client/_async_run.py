@@ -6,12 +6,13 @@ So nothing that blocks, whether a plain function, a progress bar or a log, holds
 import asyncio
 import concurrent.futures
 import inspect
+import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
-from ._run import POLL_SECONDS, Run
+from ._run import POLL_SECONDS, Handle, Run, raise_if_told_to_stop
 from ._threads import finished, start_thread
 
 Tasks = set[asyncio.Task[Any]]
@@ -23,7 +24,7 @@ class AsyncRun(Run):
         """A coroutine function will do as well as a plain one."""
 
     async def execute(self, parallel: int) -> None:
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
         self._evaluations: Tasks = set()
         self._other_tasks: Tasks = set()
         slots = start_thread(self._run_slots, parallel)
@@ -70,6 +71,16 @@ class AsyncRun(Run):
 
     def _call_back(self, call: Callable[[], object]) -> object:
         return self._resolve(call(), self._other_tasks)
+
+    def _report(self, trial: Handle, /, *args: Any, **fields: Any) -> object:
+        """A coroutine awaits it, and a plain function in its thread waits for it."""
+        if threading.current_thread() is not self._loop_thread:
+            return super()._report(trial, *args, **fields)
+
+        async def report() -> None:
+            raise_if_told_to_stop(await cast(Awaitable[Handle], trial.report(*args, **fields)))
+
+        return report()
 
     def _resolve(self, returned: object, tasks: Tasks) -> object:
         """If a call returned an awaitable, wait in this thread while one of `tasks` awaits it."""

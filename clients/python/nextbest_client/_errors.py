@@ -67,6 +67,10 @@ class NextbestError(Exception):
         return "\n".join(lines)
 
 
+class StoppedEarly(Exception):  # noqa: N818
+    """Ends an evaluation of `optimize`, whose trial is then `stopped`. It is no failure."""
+
+
 class ResponseError(NextbestError):
     """The server answered with an error."""
 

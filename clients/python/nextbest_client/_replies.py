@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from ._values import JSON
 
-TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued"]
+TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued", "stopped"]
 
 Record = TypeVar("Record")
 Reader = Callable[[Any], Any]
@@ -92,6 +92,8 @@ class TrialRecord:
     metrics: dict[str, float]
     standard_errors: dict[str, float]
     parts: dict[str, Any]
+    reports: list[dict[str, Any]]
+    should_stop: bool
     task: str | None
     follower_start: dict[str, Any] | None
     follower: dict[str, Any] | None

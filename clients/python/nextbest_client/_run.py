@@ -22,6 +22,7 @@ from ._errors import (
     CannotEvaluateError,
     EvaluationError,
     NextbestError,
+    StoppedEarly,
     UnreachableError,
     UntoldResult,
 )
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from . import AsyncTrial, Trial
 
 Handle: TypeAlias = "Trial | AsyncTrial"
+Reporter: TypeAlias = Callable[..., object]
 
 logger = logging.getLogger("nextbest_client")
 
@@ -109,7 +111,7 @@ class Run:
     Args:
         ask: Gives a trial, or None and the server's reason.
         heartbeat: Renews a trial's lease.
-        call_for: Gives the call that evaluates a trial.
+        call_for: Gives the call that evaluates a trial, from that and its `report`.
         callbacks: Are called with each finished trial, one at a time.
         trials: How many to evaluate at most.
     """
@@ -119,7 +121,7 @@ class Run:
         ask: Callable[[], object],
         heartbeat: Callable[[Any], object],
         heartbeat_seconds: float,
-        call_for: Callable[[Handle], Callable[[], object]],
+        call_for: Callable[[Handle, Reporter], Callable[[], object]],
         callbacks: Sequence[Callable[[Any], object]],
         trials: int | None,
     ) -> None:
@@ -167,6 +169,11 @@ class Run:
 
     def _call_back(self, call: Callable[[], object]) -> object:
         return call()
+
+    def _report(self, trial: Handle, /, *args: Any, **fields: Any) -> object:
+        """The `report` that a function is given."""
+        raise_if_told_to_stop(self._request(partial(trial.report, *args, **fields)))
+        return None
 
     def _run_slots(self, parallel: int) -> None:
         self._slots.extend(start_thread(self._run_slot, slot) for slot in range(parallel))
@@ -269,8 +276,14 @@ class Run:
                 del self._evaluating[slot]
 
     def _outcome_of(self, trial: Handle) -> _Outcome:
+        trial._is_in_run = True
         try:
-            result = checked_result(self._call_function(self._call_for(trial)))
+            returned = self._call_function(self._call_for(trial, partial(self._report, trial)))
+            if trial.status == "stopped" or (returned is None and trial.should_stop):
+                raise StoppedEarly
+            result = checked_result(returned)
+        except StoppedEarly as stop:
+            return _Outcome({"status": "stopped", "message": str(stop) or None})
         except CannotEvaluateError:
             raise
         except Exception as error:
@@ -328,24 +341,29 @@ class Run:
             logger.error("%s", result)
 
 
+def raise_if_told_to_stop(trial: TrialRecord) -> None:
+    if trial.should_stop:
+        raise StoppedEarly
+
+
 def caller(
     function: Callable[..., object], study: StudyRecord, task: str | None
-) -> Callable[[TrialRecord], partial[Any]]:
-    """Gives a trial's call: its parameters, and `task`, `follower_start` or `trial` if named."""
+) -> Callable[[TrialRecord, Reporter], partial[Any]]:
+    """Gives a trial's call: its parameters, and whichever of the other arguments are named."""
     named = _later_arguments(function)
     offered = {"task": study.tasks, "follower_start": study.follower}
     fields = [name for name, applies in offered.items() if applies and name in named]
-    wants_trial = "trial" in named and named["trial"].default is inspect.Parameter.empty
-    if study.tasks and task is None and not (wants_trial or "task" in fields):
+    required = {name for name, each in named.items() if each.default is inspect.Parameter.empty}
+    if study.tasks and task is None and not ("trial" in required or "task" in fields):
         raise TypeError(
             f"The study {study.name} has tasks, so the function must know which one to run: "
             "define it as f(parameters, task), or give optimize one `task`."
         )
 
-    def call_for(trial: TrialRecord) -> partial[Any]:
+    def call_for(trial: TrialRecord, report: Reporter) -> partial[Any]:
         extras = {name: getattr(trial, name) for name in fields}
-        if wants_trial:
-            extras["trial"] = trial
+        handles = {"trial": trial, "report": report}
+        extras |= {name: handles[name] for name in required & handles.keys()}
         return partial(function, dict(trial.parameters), **extras)
 
     return call_for

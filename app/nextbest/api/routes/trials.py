@@ -17,8 +17,8 @@ from nextbest.api.paging import page_of
 from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.fields import Label
 from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
-from nextbest.spec.requests import ImportRequest, Tell, TrialChanges
-from nextbest.studies import export, imports, leases, listing, tell
+from nextbest.spec.requests import ImportRequest, Report, Tell, TrialChanges
+from nextbest.studies import early_stopping, export, imports, leases, listing, tell
 
 router = strict_router("trials", "/v1/studies/{study}/trials")
 
@@ -32,6 +32,17 @@ def tell_trial(
 ) -> Trial:
     """Never too late, and safe to repeat. A second, different result is a 409."""
     return tell.tell_trial(service.database, study, number, result)
+
+
+@router.post("/{number}/report", openapi_extra=OPEN_TO_SIMULATORS)
+def report_progress(
+    service: TheService,
+    study: StudyName,
+    number: TrialNumber,
+    report: Annotated[Report, Body(openapi_examples=examples.REPORT)],
+) -> Trial:
+    """Renews the lease, and says `should_stop`. A step that is told again replaces its value."""
+    return early_stopping.report_progress(service.database, study, number, report)
 
 
 @router.post("/{number}/heartbeat", openapi_extra=OPEN_TO_SIMULATORS)

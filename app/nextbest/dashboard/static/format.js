@@ -120,7 +120,7 @@ export function traits(study) {
 
 /** The budget, and the trials that give no result. */
 export function standing({ counts, results, budget, spent }) {
-  const notes = ["pending", "queued", "failed", "infeasible", "expired"]
+  const notes = ["pending", "queued", "stopped", "failed", "infeasible", "expired"]
     .filter((status) => counts[status])
     .map((status) => `${count(counts[status])}\u00a0${status}`);
   if (counts.complete > results) notes.push(`${count(counts.complete - results)}\u00a0excluded`);

@@ -12,6 +12,7 @@ const SECTIONS = {
     "create_study",
     "ask",
     "read_ask",
+    "report_progress",
     "renew_lease",
     "release_trial",
     "tell_trial",

@@ -12,7 +12,7 @@ import { action, badge, card, select, time, valueText } from "./widgets.js";
 
 const SHORT_PAGE = 5;
 const PAGE = 20;
-const FINISHED = ["complete", "failed", "infeasible"];
+const FINISHED = ["complete", "failed", "infeasible", "stopped"];
 
 const taskColumn = ({ spec }) =>
   spec.tasks && { title: "Task", sort: "task", kind: "setting", cell: (row) => row.task };

@@ -8,16 +8,20 @@ import socket
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from .._async_run import AsyncRun
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
+    ConflictError,
     EvaluationError,
     NextbestError,
     NotFoundError,
+    ServerError,
+    UnreachableError,
     UnsafePlanError,
     UntoldResult,
 )
@@ -48,6 +52,7 @@ from .._replies import (
     read,
     read_plan,
 )
+from .._reports import REPORT_SECONDS, is_left_out, report_body
 from .._results import AsyncResult, Result, kept_result, reported_failure, tell_body
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, caller
 from .._threads import entered_in_thread, in_thread
@@ -68,7 +73,7 @@ class AsyncTrial(TrialRecord):
     """
 
     def __init__(self, study: "AsyncStudy", reply: JSON) -> None:
-        self._study = study
+        self._study, self._is_in_run = study, False
         self._load(reply)
 
     async def tell(self, /, result: Result | None = None, **fields: Any) -> "AsyncTrial":
@@ -89,6 +94,30 @@ class AsyncTrial(TrialRecord):
     async def mark_infeasible(self, /, message: str | None = None, **fields: Any) -> "AsyncTrial":
         """Report that the configuration is not allowed."""
         return await self.tell(status="infeasible", message=message, **fields)
+
+    async def report(
+        self, /, step: SupportsFloat, value: Result | None = None, **fields: Any
+    ) -> "AsyncTrial":
+        """Send the result so far, as a number or a dict of metrics, and learn `should_stop`.
+
+        `step` is the work done, such as epochs. NaN or infinity says that the run has diverged.
+        It renews the lease. Past 500 reports, ever fewer are sent, to stay within the limit.
+        """
+        body = report_body(step, value, fields, self._study.objectives)
+        action, sent = ("heartbeat", {}) if is_left_out(body, self.reports) else ("report", body)
+        request = Request("POST", f"{trial_path(self._study._path, self.id)}/{action}", sent)
+        passing: tuple[type[Exception], ...] = ()
+        if self._is_in_run:
+            # The evaluation is worth more than a point of its curve, and its result is still taken.
+            passing = ConflictError, ServerError, UnreachableError
+            request = replace(request, timeout=REPORT_SECONDS, max_retry_seconds=REPORT_SECONDS)
+        with suppress(*passing):
+            self._load((await self._study._connection.send(request)).body)
+        return self
+
+    async def stop(self, /, message: str | None = None, **fields: Any) -> "AsyncTrial":
+        """Tell that the run was ended early. Its reports teach the model, and it is never best."""
+        return await self.tell(status="stopped", message=message, **fields)
 
     async def heartbeat(self) -> "AsyncTrial":
         """Renew the lease."""
@@ -126,6 +155,12 @@ class AsyncStageTrial(AsyncTrial):
         row = without_none(parameters=self.parameters, task=self.task)
         (own,) = await self._study.import_trials([row | tell_body(result, fields)])
         self._load(own.raw)
+        return self
+
+    async def report(
+        self, /, step: SupportsFloat, value: Result | None = None, **fields: Any
+    ) -> "AsyncTrial":
+        """It runs to its end, whatever it reports."""
         return self
 
     async def heartbeat(self) -> "AsyncTrial":
@@ -218,6 +253,7 @@ class AsyncStudy(StudyRecord):
             function: Returns what `Trial.tell` takes: a number, a dict of metrics, or a whole tell
                 such as `{"value": 1.5, "parts": {...}}` or `{"status": "infeasible"}`. If it has
                 further arguments named `task`, `follower_start` or `trial`, it is given those.
+                One named `report` is like `Trial.report`, but raises `StoppedEarly` to end the run.
                 It is called in a thread, but under asyncio a coroutine function is awaited.
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.

@@ -9,15 +9,19 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
+    ConflictError,
     EvaluationError,
     NextbestError,
     NotFoundError,
+    ServerError,
+    UnreachableError,
     UnsafePlanError,
     UntoldResult,
 )
@@ -48,6 +52,7 @@ from .._replies import (
     read,
     read_plan,
 )
+from .._reports import REPORT_SECONDS, is_left_out, report_body
 from .._results import Result, kept_result, reported_failure, tell_body
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
 from .._values import JSON, encode, without_none
@@ -67,7 +72,7 @@ class Trial(TrialRecord):
     """
 
     def __init__(self, study: "Study", reply: JSON) -> None:
-        self._study = study
+        self._study, self._is_in_run = study, False
         self._load(reply)
 
     def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
@@ -88,6 +93,28 @@ class Trial(TrialRecord):
     def mark_infeasible(self, /, message: str | None = None, **fields: Any) -> "Trial":
         """Report that the configuration is not allowed."""
         return self.tell(status="infeasible", message=message, **fields)
+
+    def report(self, /, step: SupportsFloat, value: Result | None = None, **fields: Any) -> "Trial":
+        """Send the result so far, as a number or a dict of metrics, and learn `should_stop`.
+
+        `step` is the work done, such as epochs. NaN or infinity says that the run has diverged.
+        It renews the lease. Past 500 reports, ever fewer are sent, to stay within the limit.
+        """
+        body = report_body(step, value, fields, self._study.objectives)
+        action, sent = ("heartbeat", {}) if is_left_out(body, self.reports) else ("report", body)
+        request = Request("POST", f"{trial_path(self._study._path, self.id)}/{action}", sent)
+        passing: tuple[type[Exception], ...] = ()
+        if self._is_in_run:
+            # The evaluation is worth more than a point of its curve, and its result is still taken.
+            passing = ConflictError, ServerError, UnreachableError
+            request = replace(request, timeout=REPORT_SECONDS, max_retry_seconds=REPORT_SECONDS)
+        with suppress(*passing):
+            self._load((self._study._connection.send(request)).body)
+        return self
+
+    def stop(self, /, message: str | None = None, **fields: Any) -> "Trial":
+        """Tell that the run was ended early. Its reports teach the model, and it is never best."""
+        return self.tell(status="stopped", message=message, **fields)
 
     def heartbeat(self) -> "Trial":
         """Renew the lease."""
@@ -125,6 +152,10 @@ class StageTrial(Trial):
         row = without_none(parameters=self.parameters, task=self.task)
         (own,) = self._study.import_trials([row | tell_body(result, fields)])
         self._load(own.raw)
+        return self
+
+    def report(self, /, step: SupportsFloat, value: Result | None = None, **fields: Any) -> "Trial":
+        """It runs to its end, whatever it reports."""
         return self
 
     def heartbeat(self) -> "Trial":
@@ -217,6 +248,7 @@ class Study(StudyRecord):
             function: Returns what `Trial.tell` takes: a number, a dict of metrics, or a whole tell
                 such as `{"value": 1.5, "parts": {...}}` or `{"status": "infeasible"}`. If it has
                 further arguments named `task`, `follower_start` or `trial`, it is given those.
+                One named `report` is like `Trial.report`, but raises `StoppedEarly` to end the run.
                 It is called in a thread, but under asyncio a coroutine function is awaited.
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.
