@@ -4,15 +4,13 @@ import pytest
 
 from nextbest.dashboard.table import read_table
 from nextbest.optimize.contract import Answer, Recommendation, Suggestion
+from nextbest.spec.changes import StudyChanges
 from nextbest.spec.requests import Tell
-from nextbest.spec.study import StudySpec
-from nextbest.store.tables import specs
 from nextbest.studies import imports
+from nextbest.studies.changes import change_study
 from nextbest.studies.leases import release_trial
 from nextbest.studies.listing import read_trial
-from nextbest.studies.scope import writing
 from nextbest.studies.tell import tell_trial
-from tests.support.api import spec
 from tests.support.histories import integers, reals, row
 from tests.worker.bench import Bench
 
@@ -22,13 +20,8 @@ FIRST = [*integers("x", 9, low=5), MODE]
 SECOND = [MODE | {"values": ["new", True, 1]}, *reals("x", 0, 20, step=1)]
 
 
-def revise(bench, parameters=SECOND, **fields):
-    revised = StudySpec.model_validate(spec(bench.name, parameters, seed=0, **fields))
-    filled = revised.filled(warm=False).model_dump()
-    with writing(bench.database, bench.name) as study:
-        insert = specs.insert().values(study_id=study.id, submitted=filled, filled=filled)
-        study.execute(insert.values(spec_revision=2))
-        study.change(spec_revision=2)
+def revise(bench):
+    change_study(bench.database, bench.name, StudyChanges(parameters=SECOND))
 
 
 def suggesting(*points):
@@ -53,7 +46,7 @@ def test_every_reader_takes_older_trials_by_their_values(bench):
     snapshot = bench.snapshot()
     assert [axis.size for axis in snapshot.problem.axes] == [3, 21]
     assert snapshot.request.history.points.tolist() == [[1, 6], [2, 5]]
-    assert shown() == "[[True, 6], [1, 5]]"
+    assert shown() == "[[True, 6.0], [1, 5.0]]"
     assert repr(read_trial(bench.database, "s", "1").parameters) == "{'x': 6, 'mode': True}"
     assert bench.best().reply.best[0].parameters == {"x": 5, "mode": 1}
     heir = Bench(bench.database, FIRST, "heir", warm_start="s")
@@ -85,7 +78,7 @@ def test_a_report_is_made_anew_for_a_new_spec(database):
     bench.best()
     bench.serve(lambda _: [Recommendation((1, 1), 0)])
     assert bench.best().status == "done"
-    revise(bench, noisy=True)
+    revise(bench)
     assert bench.best().status == "running"
 
 

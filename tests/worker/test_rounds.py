@@ -4,9 +4,10 @@ import pytest
 
 from nextbest.errors import GivenUpError
 from nextbest.optimize.contract import Answer, Outcome, Recommendation, Suggestion
+from nextbest.spec.changes import StudyChanges
 from nextbest.spec.requests import ImportRequest, Tell
-from nextbest.spec.study import StudyChanges
 from nextbest.studies import catalogue
+from nextbest.studies.changes import change_study
 from nextbest.studies.imports import import_trials
 from nextbest.studies.scope import reading
 from nextbest.studies.tell import set_excluded, tell_trial
@@ -69,7 +70,7 @@ def test_a_round_that_runs_twice_stores_its_trials_once(bench):
 
 def test_a_budget_lowered_meanwhile_holds(bench):
     ask = bench.ask(count=5)
-    bench.serve(after(lambda: catalogue.change_study(bench.database, "s", StudyChanges(budget=2))))
+    bench.serve(after(lambda: change_study(bench.database, "s", StudyChanges(budget=2))))
     assert (bench.values(ask), bench.read(ask).reason) == ([0, 1], "budget")
 
 

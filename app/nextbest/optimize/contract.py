@@ -185,6 +185,9 @@ class History:
     """(n, c, 2) the mean and sd that were predicted when the point was suggested, or NaN."""
     broken_guards: NDArray[np.int64] | None = None
     """(n,) the service's count of those that each result breaks, or lacks the part of."""
+    approximate: NDArray[np.bool_] | None = None
+    """(n,) where the point is only near the trial's, which has a value that no level stands for.
+    Such a point does not count as tried, and its result is neither exact nor feasible."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,9 @@ class TrainingData:
         self._keys, self._request = keys, request
         self.row_tasks = tasks.of_rows(history.points)
         self.avoided = avoided
+        near = history.approximate
+        self.is_placed = np.ones(len(history.points), np.bool_) if near is None else ~near
+        """(n,) whether a row's point is the trial's own."""
         self.results = np.setdiff1d(self._having(Outcome.COMPLETE), avoided, assume_unique=True)
         self.infeasible = self._having(Outcome.INFEASIBLE)
         self.failures = np.sort(
@@ -169,7 +172,7 @@ class TrainingData:
         if self.problem.noisy:
             return Tried(self.region, keys).forgotten()
         is_over = ~np.isin(self.history.outcomes, (Outcome.PENDING, Outcome.ABANDONED))
-        return Tried(self.region, keys, self.history.points[is_over])
+        return Tried(self.region, keys, self.history.points, is_over & self.is_placed)
 
     def values(self, column: int = 0) -> Values:
         """Of each of `results`."""
@@ -238,7 +241,12 @@ class TrainingData:
 
     @cached_property
     def _history_keys(self) -> Rows:
-        return self._keys.of_history(self.history.points).cpu().numpy()
+        keys = self._keys.of_history(self.history.points).cpu().numpy()
+        if self.is_placed.all():
+            return keys
+        # A key of its own, so that it is no replicate and no point's result.
+        own = np.random.default_rng(0).integers(2**63, size=len(keys))
+        return np.where(self.is_placed, keys, own)
 
     def point(self, row: int) -> Point:
         return tuple(self.history.points[row].tolist())
@@ -253,6 +261,7 @@ class TrainingData:
         return int(rows[0]) if len(rows) else None
 
     def rows_at(self, point: Point, among: Rows) -> Rows:
+        among = among[self.is_placed[among]]
         for axis, level in enumerate(point):
             among = among[self.history.points[among, axis] == level]
         return among

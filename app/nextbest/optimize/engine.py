@@ -61,7 +61,9 @@ class Engine:
         if not self._space.dimension:
             return only_point(self._problem, request, region)
         data = self.data(request)
-        batch = Batch(request, data, Tried(region, self._keys, request.history.points))
+        batch = Batch(
+            request, data, Tried(region, self._keys, request.history.points, data.is_placed)
+        )
         batch.add_initial(self._has_model)
         if batch.is_complete:
             return batch.answer(request.state)

@@ -37,6 +37,8 @@ class Page(Reply, Generic[Item]):
 class Study(StudySpec):
     id: str
     """Unique for ever, unlike the name."""
+    spec_revision: int
+    """From 1. Each change of the spec raises it."""
     state: StudyState
     counts: dict[TrialStatus, int]
     model: str | None
@@ -68,6 +70,8 @@ class Trial(Reply):
     id: str
     """Unique for ever, and accepted wherever the number is."""
     parameters: dict[str, Any]
+    spec_revision: int
+    """The revision of the spec that its `parameters` belong to."""
     status: TrialStatus
     origin: Origin
     predicted: dict[str, Estimate] | None
@@ -87,6 +91,10 @@ class Trial(Reply):
     created_at: datetime
     expires_at: datetime | None
     finished_at: datetime | None
+    earlier_values: dict[str, Any] = _where_it_applies()
+    """What the parameters were in it that the study has gained since."""
+    outside: bool = _where_it_applies()
+    """True if the spec has changed, and no longer allows it. It is then never `best`."""
     task: str = _where_it_applies()
     follower_start: dict[str, Any] | None = _where_it_applies()
     """The follower's answer to the nearest earlier configuration, or null while none is known."""

@@ -67,6 +67,11 @@ class Space:
         """It can travel to a worker's process, as part of a problem's constraints."""
         return {name: each for name, each in vars(self).copy().items() if name != "_finders"}
 
+    @property
+    def stated(self) -> "Space":
+        """As the spec has it. That of a changed study may have levels for former values too."""
+        return self
+
     @cached_property
     def size(self) -> int:
         """The number of configurations, unless it is continuous. Conditions make them fewer."""
@@ -213,6 +218,10 @@ class Space:
             values = [*chain.from_iterable(v if type(v) is list else (v,) for v in settings)]
         levels = map(operator.call, self._finders, values)
         return (*levels, self.task_level(task) or 0) if self.tasks else tuple(levels)
+
+    def levels_near(self, settings: Settings, task: str | None) -> tuple[Point, bool]:
+        """And whether they are only near, as there is no level for some former value."""
+        return self.levels_of(settings, task), False
 
     @cached_property
     def _finders(self) -> list[LevelFinder]:

@@ -1,4 +1,4 @@
-"""A study's spec: what a caller submits to create one, and may change later."""
+"""A study's spec: what a caller submits to create one."""
 
 import json
 from operator import itemgetter
@@ -12,6 +12,7 @@ from pydantic import (
     Strict,
     StrictFloat,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -153,17 +154,24 @@ class StudySpec(Model):
     @classmethod
     def _without_the_account(cls, data: Any) -> Any:
         """A study can be sent as it was read. Its `model` is a sentence, and never a setting."""
-        if isinstance(data, dict) and " " in str(data.get("model") or " "):
-            return {key: value for key, value in data.items() if key != "model"}
-        return data
+        if not isinstance(data, dict):
+            return data
+        ignored = {"spec_revision", *["model"] * (" " in str(data.get("model") or " "))}
+        return {key: value for key, value in data.items() if key not in ignored}
 
-    @field_validator("algorithm", mode="before")
+    @field_validator("algorithm", mode="wrap")
     @classmethod
-    def _name_the_default(cls, data: Any, info: ValidationInfo) -> Any:
+    def _name_the_default(
+        cls, data: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
         data = {} if data is None else data
-        if isinstance(data, dict) and "name" not in data:
-            return {"name": default_name(Space(info.data.get("parameters", ())).axes)} | data
-        return data
+        if not isinstance(data, dict) or "name" in data:
+            return validate(data)
+        name = default_name(Space(info.data.get("parameters", ())).axes)
+        algorithm = validate({"name": name} | data)
+        # So it is chosen again when the parameters change.
+        algorithm.model_fields_set.remove("name")
+        return algorithm
 
     @field_validator("groups")
     @classmethod
@@ -238,21 +246,21 @@ class StudySpec(Model):
         ours, theirs = self._comparable(), other._comparable()
         differing = [field for field in ours if ours[field] != theirs[field]]
         if "parameters" in differing:
-            changed = set(ours["parameters"]) ^ set(theirs["parameters"])
-            names = sorted({name for name, _ in changed})
+            names = sorted(self.parameters_unlike(other))
             which = brief(names) if names else "their order"
             differing[differing.index("parameters")] = f"parameters ({which})"
         return differing
 
+    def parameters_unlike(self, other: "StudySpec") -> set[str]:
+        """Those that only one of the two has, or that differ in meaning."""
+        differing = set(_by_meaning(self.parameters)) ^ set(_by_meaning(other.parameters))
+        return {name for name, _ in differing}
+
     def _comparable(self) -> dict[str, Any]:
-        fields = self.model_dump()
-        for owner, dumped in ((self, fields), (self.follower, fields["follower"])):
-            for place, each in enumerate(owner.parameters if owner else ()):
-                if isinstance(each, Ordinal):
-                    dumped["parameters"][place]["values"] = each.scale.values
-        fields["parameters"] = [(each["name"], _as_text(each)) for each in fields["parameters"]]
-        for name in ("baseline", "follower"):
-            fields[name] = _as_text(fields[name])
+        fields: dict[str, Any] = {"name": None, "parameters": _by_meaning(self.parameters)}
+        fields |= self.model_dump(exclude={"parameters"})
+        fields["follower"] = self.follower and _by_meaning(self.follower.parameters)
+        fields["baseline"] = _as_text(self.baseline)
         fields["groups"].sort(key=itemgetter("name"))
         for constraint in fields["constraints"]:
             if isinstance(constraint.get("each"), list):
@@ -267,16 +275,14 @@ def _plain_and_permuted(parameters: Parameters) -> tuple[set[str], set[str]]:
     return {each.name for each in parameters} - orders, orders
 
 
+def _by_meaning(parameters: Parameters) -> list[tuple[str, str]]:
+    numbers = ({"values": p.scale.values} if isinstance(p, Ordinal) else {} for p in parameters)
+    return [
+        (p.name, _as_text(p.model_dump() | n)) for p, n in zip(parameters, numbers, strict=True)
+    ]
+
+
 def _as_text(data: Any) -> str:
     """In which 3.0 is 3, and 1 is not true, as it is to Python."""
     by_values = json.loads(json.dumps(data), parse_float=lambda text: by_value(float(text)))
     return json.dumps(by_values, sort_keys=True)
-
-
-class StudyChanges(Model):
-    """A field that is left out stays as it is; null removes a budget or a lease."""
-
-    budget: Budget | None = None
-    lease_seconds: Lease | None = None
-    state: StudyState = Field(default="open", json_schema_extra=show_no_default)
-    """A closed study hands out nothing, and still takes results."""

@@ -72,6 +72,9 @@ studies = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     # The spec that holds now.
     _spec_revision(),
+    # What caches know that spec by. It is random after the first, since a database that is restored
+    # from a backup counts its revisions over again.
+    sa.Column("spec_key", sa.BigInteger, nullable=False, server_default="1"),
 )
 
 specs = sa.Table(
@@ -83,6 +86,8 @@ specs = sa.Table(
     # created it conflict with it.
     sa.Column("submitted", Json, nullable=False),
     sa.Column("filled", Json, nullable=False),
+    # Null in the first revision.
+    sa.Column("past", Json),
 )
 
 model_states = sa.Table(
@@ -106,7 +111,7 @@ trials = sa.Table(
     # A trial whose lease has run out stays `pending` here until its retry is out.
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("origin", sa.String(16), nullable=False),
-    # Of the settings and the task.
+    # Of the settings, as the present spec reads them, and the task.
     sa.Column("digest", sa.String(32), nullable=False),
     # The first objective, negated when it is minimised. Null without a result, or if the
     # configuration breaks a parameter constraint: this is the one verdict on that.
@@ -138,6 +143,8 @@ trials = sa.Table(
     sa.Column("reports", Json),
     # Since this step, every report has been answered with `should_stop`.
     sa.Column("stop_step", sa.Double),
+    # Since a change of the spec, it has a value that the space lacks or breaks a rule.
+    sa.Column("outside", sa.Boolean, nullable=False, server_default=sa.false()),
     # Counts, the budget, retries and the queue, without reading a row.
     sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.

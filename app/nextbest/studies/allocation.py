@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -24,8 +25,11 @@ from nextbest.studies.scope import LIMIT, NOW, Row, StudyScope, rows_of
 
 MAX_RETRIES = 3
 MAY_BE_RETRIED = sa.and_(
-    ~trials.c.superseded, sa.or_(trials.c.released, trials.c.retries_used < MAX_RETRIES)
+    ~trials.c.superseded,
+    ~trials.c.outside,
+    sa.or_(trials.c.released, trials.c.retries_used < MAX_RETRIES),
 )
+_IS_QUEUED = sa.and_(trials.c.status == "queued", ~trials.c.outside)
 
 _TASK = sa.bindparam("task", type_=TaskName())
 _OF_TASK = sa.or_(_TASK.is_(None), trials.c.task == _TASK)
@@ -36,13 +40,15 @@ _RETRIES = (
 # A queued trial has no lease, so this is the order of numbers, and the index holds it.
 _QUEUED = (
     rows_of(trials)
-    .where(trials.c.status == "queued", _OF_TASK)
+    .where(_IS_QUEUED, _OF_TASK)
     .order_by(*trials.c["expires_at", "number"])
     .limit(LIMIT)
 )
 _TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
 _COUNT = rows_of(trials, sa.func.count()).where(_OF_TASK)
-_COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).where(_OF_TASK)
+_COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).where(
+    _OF_TASK, ~trials.c.outside
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,9 @@ def _hand_out(
         change_trial(study, row, status="expired")
     numbers = list(hand_out_as_new([_retry_of(study, row) for row in allocation.retries]))
     for row in allocation.queued:
-        own = start_at(study.settings_of(row), row.task) | {"metadata": row.metadata | metadata}
+        # It is run with the present parameters, whichever it was queued with.
+        own = {"settings": study.settings_of(row), "spec_revision": study.spec_revision}
+        own |= start_at(study.settings_of(row), row.task) | {"metadata": row.metadata | metadata}
         change_trial(study, row, **handed | own)
         numbers.append(row.number)
     numbers += hand_out_as_new(new)
@@ -150,10 +158,14 @@ def _why_short(study: StudyScope, task: str | None, shortfall: Shortfall | None)
     return shortfall or "exhausted"
 
 
+def is_waiting(now: datetime) -> sa.ColumnElement[bool]:
+    """A queued row or a retry, which an ask would hand out."""
+    return sa.or_(_IS_QUEUED, sa.and_(has_lapsed(now), MAY_BE_RETRIED))
+
+
 def _has_unsent(study: StudyScope, task: str | None) -> bool:
     """Whether a retry or a queued row is waiting, as it may for the budget."""
-    waiting = sa.or_(trials.c.status == "queued", sa.and_(has_lapsed(study.now), MAY_BE_RETRIED))
-    return count_trials(study, waiting, task=task) > 0
+    return count_trials(study, is_waiting(study.now), task=task) > 0
 
 
 def count_trials(study: StudyScope, *where: sa.ColumnElement[bool], task: str | None = None) -> int:

@@ -51,7 +51,7 @@ def check_room(study: StudyScope, field: str, adding: int = 0) -> None:
     wanted = study.run(_BACKLOG).one().trials or 0
     if stored + wanted <= limits.TRIALS_PER_STUDY:
         return
-    queued = count_trials(study, trials.c.status == "queued")
+    queued = count_trials(study, trials.c.status == "queued", ~trials.c.outside)
     if stored + max(0, wanted - queued) > limits.TRIALS_PER_STUDY:
         raise InvalidError.at(
             field,

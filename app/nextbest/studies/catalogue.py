@@ -1,9 +1,10 @@
-"""Creating, reading, listing, changing and deleting studies."""
+"""Creating, reading, listing and deleting studies."""
 
 import secrets
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import from_json
@@ -12,16 +13,19 @@ from nextbest import limits
 from nextbest.errors import ConflictError, NotFoundError
 from nextbest.spec.combinations import check_combinations
 from nextbest.spec.replies import Study
-from nextbest.spec.study import StudyChanges, StudySpec
+from nextbest.spec.study import StudySpec
 from nextbest.store.database import Database, to_json
-from nextbest.store.tables import earlier_results, model_states, specs, studies, trials
+from nextbest.store.tables import model_states, specs, studies, trials
 from nextbest.studies.account import account_of
-from nextbest.studies.allocation import answer_asks
 from nextbest.studies.definition import Definition, drop_definitions, keep_definition
 from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
 from nextbest.studies.records import count_by_status, new_id
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
-from nextbest.studies.warm_start import choose_inheritance, inherit
+from nextbest.studies.warm_start import choose_inheritance, has_inherited, inherit
+
+_SUBMITTED = rows_of(specs, sa.cast(specs.c.submitted, sa.Text)).where(
+    specs.c.spec_revision == sa.bindparam("revision")
+)
 
 
 def create_study(database: Database, spec: StudySpec) -> tuple[Study, bool]:
@@ -42,7 +46,7 @@ def _the_same_study(database: Database, spec: StudySpec) -> Study | None:
     """None if the name is free."""
     with suppress(NotFoundError), reading(database, spec.name) as study:
         _check_same(study, spec)
-        return _study_reply(study)
+        return study_reply(study)
     return None
 
 
@@ -55,7 +59,7 @@ def check_study(database: Database, spec: StudySpec) -> None:
 
 def read_study(database: Database, name: str) -> Study:
     with reading(database, name) as study:
-        return _study_reply(study)
+        return study_reply(study)
 
 
 def each_study(
@@ -67,15 +71,7 @@ def each_study(
         query = query.where(studies.c.name.in_(only))
     with database.read() as transaction:
         for row in transaction.connection.execute(query.limit(limits.PAGE_ITEMS + 1)).all():
-            yield _study_reply(StudyScope(database, transaction, row))
-
-
-def change_study(database: Database, name: str, changes: StudyChanges) -> Study:
-    with writing(database, name) as study:
-        if values := changes.model_dump(exclude_unset=True):
-            study.change(**values)
-            answer_asks(study)
-        return _study_reply(study)
+            yield study_reply(StudyScope(database, transaction, row))
 
 
 def delete_study(database: Database, name: str) -> None:
@@ -83,7 +79,7 @@ def delete_study(database: Database, name: str) -> None:
         for job in open_jobs(study, SEARCH + ANALYSES):
             database.announce(study.transaction, job.id)
         study.execute(studies.delete().where(studies.c.id == study.id))
-    drop_definitions(study.id, study.spec_revision)
+    drop_definitions(study.id)
 
 
 def _new_definition(spec: StudySpec) -> Definition:
@@ -122,37 +118,47 @@ def _create(database: Database, spec: StudySpec) -> Study:
         study = StudyScope(database, transaction, row)
         if inheritance:
             inherit(study, inheritance)
-        keep_definition(row.id, 1, definition)
-        return _study_reply(study)
+        keep_definition(row.id, row.spec_key, definition)
+        return study_reply(study)
+
+
+def submitted_spec(study: StudyScope, revision: int) -> dict[str, Any]:
+    """The first spec as it was sent, with the changes up to that revision."""
+    submitted: dict[str, Any] = from_json(study.run(_SUBMITTED, revision=revision).scalar_one())
+    return submitted
 
 
 def _check_same(study: StudyScope, spec: StudySpec) -> None:
-    first = rows_of(specs, sa.cast(specs.c.submitted, sa.Text)).where(specs.c.spec_revision == 1)
-    text = study.run(first).scalar_one()
+    """It may be the first spec or the present one: as it was sent, or as it reads."""
+    revisions = sorted({1, study.spec_revision})
+    texts = [study.run(_SUBMITTED, revision=revision).scalar_one() for revision in revisions]
     # Each simulator may start by sending the very same, and to compare meanings can take seconds.
-    if text == to_json(spec.model_dump(exclude_unset=True)):
+    if to_json(spec.model_dump(exclude_unset=True)) in texts:
         return
-    submitted = StudySpec.model_validate(from_json(text))
-    warm = (
-        study.run(rows_of(earlier_results, earlier_results.c.number).limit(1)).first() is not None
-    )
+    warm, found = has_inherited(study), []
     spec = spec.filled(warm)
-    differences = spec.differences_from(submitted.filled(warm))
-    if differences and spec.differences_from(study.definition.spec):
-        raise ConflictError(
-            "study_exists",
-            f"Study {spec.name} exists, and differs from this spec in: {', '.join(differences)}. "
-            "Choose another name, delete that study, or send the spec as it was first submitted. "
-            "A budget or a lease is changed with PATCH (in Python, `study.update`).",
-        )
+    present = {f for f in ("budget", "lease_seconds") if getattr(spec, f) == getattr(study.row, f)}
+    for revision, text in zip(revisions, texts, strict=True):
+        sent = StudySpec.model_validate(from_json(text)).filled(warm)
+        for each in (study.definition_at(revision).spec, sent):
+            found = [field for field in spec.differences_from(each) if field not in present]
+            if not found:
+                return
+    raise ConflictError(
+        "study_exists",
+        f"Study {spec.name} exists, and differs from this spec in: {', '.join(found)}. "
+        "Choose another name, delete that study, or send its first or its present spec. "
+        "To change it, use PATCH (in Python, `study.update`).",
+    )
 
 
-def _study_reply(study: StudyScope) -> Study:
+def study_reply(study: StudyScope) -> Study:
     connection = study.transaction.connection
     row = study.row
     return Study.model_construct(
         **dict(study.definition.spec) | {"budget": row.budget, "lease_seconds": row.lease_seconds},
         id=row.id,
+        spec_revision=row.spec_revision,
         state=row.state,
         model=account_of(study),
         counts=count_by_status(connection, study.now, trials.c.study_id == study.id),

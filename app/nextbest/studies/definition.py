@@ -12,16 +12,20 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
+from nextbest.spec.changed_space import ChangedSpace, ChangedValidator
 from nextbest.spec.fields import json_bytes
 from nextbest.spec.goals import Goals
 from nextbest.spec.groups import Nodes
 from nextbest.spec.parameters import longest_setting
+from nextbest.spec.past import Past
 from nextbest.spec.space import REMEMBERED_LEVELS, Settings, Space
 from nextbest.spec.study import StudySpec
 from nextbest.spec.validator import Validator
 from nextbest.store.tables import specs
 
 CACHED_BYTES = 256 * 2**20
+BATCH_ROWS = 1_000
+BATCH_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -31,17 +35,24 @@ class Definition:
     validator: Validator
     goals: Goals
     follower: Space | None
+    past: Past
 
     @classmethod
-    def of(cls, spec: StudySpec) -> "Definition":
+    def of(cls, spec: StudySpec, past: Past | None = None) -> "Definition":
         """Raises `InvalidError` if the baseline or a constraint does not fit the parameters."""
-        space = spec.make_space()
+        space, past = spec.make_space(), past or Past()
+        if past.wider is None:
+            validator = Validator(space, spec.constraints)
+        else:
+            space = ChangedSpace(space, spec.parameters, spec.baseline, past.wider)
+            validator = ChangedValidator(space, spec.constraints)
         return cls(
             spec,
             space,
-            Validator(space, spec.constraints),
+            validator,
             Goals(spec.objectives, spec.constraints),
             Space(spec.follower.parameters) if spec.follower else None,
+            past,
         )
 
     @cached_property
@@ -52,6 +63,11 @@ class Definition:
     def settings_bytes(self) -> int:
         """About the most that a trial's settings take as JSON."""
         return json_bytes([*map(longest_setting, self.spec.parameters), self.space.baseline])
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many trials to fetch together, with their settings."""
+        return min(BATCH_ROWS, BATCH_BYTES // self.settings_bytes)
 
     def checked_settings(self, levels: Point) -> Settings:
         """For a point of the optimiser's own making, which must keep the rules."""
@@ -68,6 +84,8 @@ class Definition:
 def _rough_bytes(definition: Definition) -> int:
     spec = definition.spec
     parameters = [*spec.parameters, *(spec.follower.parameters if spec.follower else ())]
+    # With wider parameters, it has two spaces.
+    parameters += [*spec.parameters, *definition.past.wider] if definition.past.wider else []
     edges = spec.graph.edges if spec.graph else []
     tasks = spec.tasks.items if spec.tasks else []
     lists: Iterable[Any] = (
@@ -86,6 +104,7 @@ def _rough_bytes(definition: Definition) -> int:
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
     size += 32 * sum(len(axis.coordinates or ()) for axis in definition.space.axes)
     size += 1_000 * (len(parameters) + len(spec.groups)) + 100 * len(edges)
+    size += 40 * len(definition.past.keys) + 300 * len(definition.past.earlier_values)
     return min(4_000 + size, CACHED_BYTES)
 
 
@@ -93,22 +112,27 @@ _cache: LRUCache[tuple[str, int], Definition] = LRUCache(CACHED_BYTES, _rough_by
 _cache_lock = threading.Lock()
 
 
-def definition_of(connection: sa.Connection, study_id: str, spec_revision: int) -> Definition:
+def definition_of(
+    connection: sa.Connection, study_id: str, spec_revision: int, spec_key: int
+) -> Definition:
     with _cache_lock:
-        definition = _cache.get((study_id, spec_revision))
+        definition = _cache.get((study_id, spec_key))
     if definition is None:
-        query = sa.select(specs.c.filled).filter_by(study_id=study_id, spec_revision=spec_revision)
-        definition = Definition.of(StudySpec.model_validate(connection.scalar(query)))
-        keep_definition(study_id, spec_revision, definition)
+        query = sa.select(specs.c.filled, specs.c.past)
+        filled, past = connection.execute(
+            query.filter_by(study_id=study_id, spec_revision=spec_revision)
+        ).one()
+        definition = Definition.of(StudySpec.model_validate(filled), Past(**past or {}))
+        keep_definition(study_id, spec_key, definition)
     return definition
 
 
-def keep_definition(study_id: str, spec_revision: int, definition: Definition) -> None:
+def keep_definition(study_id: str, spec_key: int, definition: Definition) -> None:
     with _cache_lock:
-        _cache[study_id, spec_revision] = definition
+        _cache[study_id, spec_key] = definition
 
 
-def drop_definitions(study_id: str, last_revision: int) -> None:
+def drop_definitions(study_id: str) -> None:
     with _cache_lock:
-        for spec_revision in range(1, last_revision + 1):
-            _cache.pop((study_id, spec_revision), None)
+        for key in [key for key in _cache if key[0] == study_id]:
+            del _cache[key]

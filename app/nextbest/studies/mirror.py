@@ -35,6 +35,7 @@ def latest_result(study: StudyScope, since: int = -1) -> Row | None:
 @dataclass(frozen=True)
 class _Entry(Generic[Copy]):
     copy: Copy
+    spec_key: int
     revision: int
     last_number: int
     witness: Row | None
@@ -46,15 +47,14 @@ class Mirror(Generic[Copy]):
 
     def __init__(self, capacity: int, size_of: Callable[[Copy], int]) -> None:
         self._lock = threading.Lock()
-        self._entries: LRUCache[tuple[str, int], _Entry[Copy]] = LRUCache(
+        self._entries: LRUCache[str, _Entry[Copy]] = LRUCache(
             capacity, lambda entry: min(size_of(entry.copy), capacity)
         )
 
     def read(self, study: StudyScope, update: Callable[[Copy | None, int], Copy]) -> Copy:
         """`update` gets the copy, which it must not alter, and the `since` of `changed_rows`."""
-        key = study.id, study.spec_revision
         with self._lock:
-            entry = self._entries.get(key)
+            entry = self._entries.get(study.id)
         if entry is None or not _stands(study, entry):
             latest, copy = latest_result(study), update(None, -1)
         else:
@@ -64,11 +64,14 @@ class Mirror(Generic[Copy]):
                 return entry.copy
             copy = update(entry.copy, since)
         with self._lock:
-            self._entries[key] = _Entry(copy, study.row.revision, study.row.last_number, latest)
+            counts = study.row.revision, study.row.last_number
+            self._entries[study.id] = _Entry(copy, study.spec_key, *counts, latest)
         return copy
 
 
 def _stands(study: StudyScope, entry: _Entry[Copy]) -> bool:
+    if entry.spec_key != study.spec_key:
+        return False
     if entry.revision > study.row.revision or entry.last_number > study.row.last_number:
         return False
     witness = entry.witness

@@ -60,6 +60,7 @@ def queued_trial(space: Space, settings: Settings, task: str | None, origin: Ori
         "retries_used": 0,
         "released": False,
         "superseded": False,
+        "outside": False,
         "metadata": {},
     }
 
@@ -156,10 +157,15 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
         extras["follower_start"] = start and follower.configuration_of(start)
     if space.tasks:
         extras["task"] = row.task
+    if earlier_values := study.earlier_values_of(row):
+        extras["earlier_values"] = earlier_values
+    if row.outside:
+        extras["outside"] = True
     return Trial(
         number=row.number,
         id=row.id,
         parameters=study.configuration_of(row),
+        spec_revision=row.spec_revision,
         status=status_of(study, row),
         origin=row.origin,
         predicted=row.predicted,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from nextbest import limits
-from nextbest.errors import BusyError, GivenUpError, NotFoundError
+from nextbest.errors import BusyError, GivenUpError
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs
@@ -53,7 +53,8 @@ class Report(Generic[View]):
 
     @property
     def status(self) -> str:
-        return "done" if self.reply else "running"
+        """One that is "dropped" has to be asked for again."""
+        return "done" if self.reply else "running" if self.job_id else "dropped"
 
 
 def find_report(
@@ -81,9 +82,14 @@ def read_report(
 ) -> Report[View]:
     with reading(database, name) as study:
         job = find_job(study, job_id, question.kind)
-        if job is None:
-            raise NotFoundError("study_not_found", "The study has been deleted.")
-        return _report_from(question, job_id, job)
+        return Report(None) if job is None else _report_from(question, job_id, job)
+
+
+def drop_reports(study: StudyScope) -> None:
+    """Made or waited for, they are about a spec that no longer holds."""
+    ended = jobs.delete().where(jobs.c.study_id == study.id, jobs.c.kind.in_(FAILURES))
+    for job_id in study.execute(ended.returning(jobs.c.id)).scalars().all():
+        study.database.announce(study.transaction, job_id)
 
 
 def end_reports(study: StudyScope, kind: Kind, job_ids: Collection[str], reply: Reply) -> None:

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
 from nextbest.spec.fields import Setting
+from nextbest.spec.past import UNKNOWN, Reader
 from nextbest.spec.space import Settings
 from nextbest.spec.study import STUDY_NAME
 from nextbest.store.database import Database, Transaction
@@ -67,22 +68,46 @@ class StudyScope:
         return int(self.row.spec_revision)
 
     @cached_property
+    def spec_key(self) -> int:
+        return int(self.row.spec_key)
+
+    @cached_property
     def definition(self) -> Definition:
-        return definition_of(self.transaction.connection, self.id, self.spec_revision)
+        return definition_of(
+            self.transaction.connection, self.id, self.spec_revision, self.spec_key
+        )
+
+    def definition_at(self, revision: int) -> Definition:
+        if revision == self.spec_revision:
+            return self.definition
+        key = self.definition.past.keys[revision - 1]
+        return definition_of(self.transaction.connection, self.id, revision, key)
 
     def configuration_of(self, trial: Row) -> dict[str, Setting]:
         """With the parameters of the spec that the trial was written under."""
-        definition = self.definition
-        if trial.spec_revision != self.spec_revision:
-            definition = definition_of(self.transaction.connection, self.id, trial.spec_revision)
-        return definition.space.configuration_of(trial.settings)
+        return self.definition_at(trial.spec_revision).space.configuration_of(trial.settings)
 
     def settings_of(self, trial: Row) -> Settings:
-        """In the order of the present spec. The row must have the `SETTINGS` columns."""
+        """In the order of the present spec. The row must have the `SETTINGS` columns.
+
+        Those of a trial that is `outside` may be values that the space lacks, or `UNKNOWN`.
+        """
         if trial.spec_revision == self.spec_revision:
             return cast(Settings, trial.settings)
-        configuration = self.configuration_of(trial)
-        return [configuration[name] for name in self.definition.space.scales]
+        return self._reader.read(self.configuration_of(trial), trial.spec_revision).settings
+
+    def earlier_values_of(self, trial: Row) -> dict[str, Setting]:
+        """Those that are known of the active parameters that it has no value of its own for."""
+        space, past = self.definition.space, self.definition.past
+        if trial.spec_revision == self.spec_revision or not past.earlier_values:
+            return {}
+        settings, _, supplied = self._reader.read(self.configuration_of(trial), trial.spec_revision)
+        values = {name: space.setting_of(settings, name) for name in supplied}
+        return {name: value for name, value in values.items() if value != UNKNOWN}
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.definition.space.stated, self.definition.past)
 
     def execute(self, statement: sa.Executable, rows: Any = None) -> sa.CursorResult[Any]:
         return self.transaction.connection.execute(statement, rows)

@@ -83,6 +83,10 @@ def inherit(heir: StudyScope, inheritance: Inheritance) -> None:
         heir.run(_CORRECT, trial=number, settings=settings)
 
 
+def has_inherited(heir: StudyScope) -> bool:
+    return heir.run(rows_of(earlier_studies, earlier_studies.c.study_id)).first() is not None
+
+
 def earlier_study(heir: StudyScope) -> EarlierStudy | None:
     """Its results are read as they are used, within the transaction."""
 

@@ -23,17 +23,18 @@ class Computer:
         self._threads = threads
         self.device = _working_device(device)
         self._auto = device == "auto"
-        self._optimizers: LRUCache[tuple[str, int, str], Optimizer] = LRUCache(
-            CACHED_BYTES, lambda kept: min(kept.nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
+        self._optimizers: LRUCache[str, tuple[tuple[int, str], Optimizer]] = LRUCache(
+            CACHED_BYTES, lambda kept: min(kept[1].nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
         )
 
     def __call__(self, snapshot: Snapshot) -> Computed:
         # OpenMP and MKL keep the limit for each calling thread, and a job may come on a new one.
         torch.set_num_threads(self._threads)
         # Taken out, so that one left half-updated by an exception is not used again.
-        key = snapshot.study_id, snapshot.spec_revision, snapshot.lineage
-        optimizer = self._optimizers.pop(key, None)
-        optimizer = optimizer or Optimizer(snapshot.problem, self.device, auto=self._auto)
+        kept_for, optimizer = self._optimizers.pop(snapshot.study_id, (None, None))
+        version = snapshot.spec_key, snapshot.lineage
+        if optimizer is None or kept_for != version:
+            optimizer = Optimizer(snapshot.problem, self.device, auto=self._auto)
         request = snapshot.request
         computed: Computed
         if snapshot.kind == "best":
@@ -47,7 +48,7 @@ class Computer:
             computed = optimizer.predict(request, tuple(snapshot.point), any_task)
         else:
             computed = optimizer.suggest(request)
-        self._optimizers[key] = optimizer
+        self._optimizers[snapshot.study_id] = version, optimizer
         return computed
 
 

@@ -24,8 +24,6 @@ from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
 from nextbest.worker.parts import TrialParts, parts_by_node, stacked
 
 CACHED_BYTES = 256 * 2**20
-BATCH_ROWS = 1_000
-BATCH_BYTES = 16 * 2**20
 # Parts are read from the latest trials only, up to the first of these that is reached.
 MAX_TRIALS_WITH_PARTS = 2_000
 MAX_PARTS = 2**20
@@ -41,7 +39,7 @@ OUTCOMES = {
 }
 
 _CHANGED = changed_rows(
-    *trials.c["number", "status", "excluded", "origin", "score"],
+    *trials.c["number", "status", "excluded", "origin", "score", "outside"],
     *trials.c["task", "metrics", "standard_errors", "predicted"],
     *SETTINGS,
     trials.c.parts.is_not(None).label("has_parts"),
@@ -100,7 +98,7 @@ def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
         if array is not None:
             getattr(history, name)[: len(array)] = array
     with_parts, lineage = set(parts), known.lineage if known else new_id()
-    batch = min(BATCH_ROWS, BATCH_BYTES // definition.settings_bytes)
+    batch = definition.rows_at_once
     # Streaming takes more round trips, so it is only for when there may be much to read.
     is_long = len(history.points) - (len(known.history.points) if known else 0) > batch
     query = _CHANGED.execution_options(yield_per=batch) if is_long else _CHANGED
@@ -125,6 +123,7 @@ def _blank(definition: Definition, count: int) -> History:
         searched=np.empty(count, np.bool_),
         errors=np.empty((count, columns), np.float64),
         breaks_rules=np.empty(count, np.bool_),
+        approximate=np.empty(count, np.bool_),
         forecasts=np.empty((count, columns, 2), np.float64),
     )
 
@@ -135,9 +134,12 @@ def _fill(
     at, goals = [row.number - 1 for row in rows], definition.goals
     unknown = [np.nan] * len(goals.signs)
     tasks = [row.task if definition.space.tasks else None for row in rows]
-    levels = chain.from_iterable(map(definition.space.levels_of, settings, tasks))
+    points, are_near = zip(*map(definition.space.levels_near, settings, tasks), strict=True)
+    levels = chain.from_iterable(points)
     history.points[at] = np.fromiter(levels, history.points.dtype).reshape(len(rows), -1)
-    history.outcomes[at] = [Outcome.EXCLUDED if r.excluded else OUTCOMES[r.status] for r in rows]
+    history.outcomes[at] = list(map(_outcome, rows))
+    assert history.approximate is not None
+    history.approximate[at] = are_near
     history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
     assert history.errors is not None
@@ -147,6 +149,12 @@ def _fill(
     history.errors[at] = [[told.get(name, np.nan) for name in goals.signs] for told in errors]
     assert history.forecasts is not None
     history.forecasts[at] = [_forecast(row.predicted or {}, goals.signs) for row in rows]
+
+
+def _outcome(row: Any) -> Outcome:
+    if row.outside and row.status == "queued":
+        return Outcome.ABANDONED
+    return Outcome.EXCLUDED if row.excluded else OUTCOMES[row.status]
 
 
 def _forecast(

@@ -93,7 +93,7 @@ class Rounds:
         computed = compute(snapshot)
         supply = _supply(computed, snapshot, definition) if isinstance(computed, Answer) else None
         with writing(self._database, key) as study:
-            if study.spec_revision != snapshot.spec_revision:
+            if study.spec_key != snapshot.spec_key:
                 # The levels of the answer stand for other values now.
                 self._answer(study)
             elif isinstance(computed, Answer):

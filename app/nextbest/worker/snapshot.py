@@ -53,7 +53,7 @@ class Snapshot:
     """The same, as it was given."""
     lineage: str = ""
     """Changes when the history may have been rewritten, as by a restore from a backup."""
-    spec_revision: int = 1
+    spec_key: int = 1
     results_revision: int = 0
     """That a plan rests on."""
 
@@ -62,8 +62,8 @@ class Snapshots:
     def __init__(self) -> None:
         self._histories = Histories()
         self._lock = threading.Lock()
-        self._problems: LRUCache[tuple[str, int], Problem] = LRUCache(
-            CACHED_PROBLEM_BYTES, lambda problem: min(rough_bytes(problem), CACHED_PROBLEM_BYTES)
+        self._problems: LRUCache[str, tuple[int, Problem]] = LRUCache(
+            CACHED_PROBLEM_BYTES, lambda kept: min(rough_bytes(kept[1]), CACHED_PROBLEM_BYTES)
         )
 
     def take(self, study: StudyScope, lane: Lane) -> Snapshot | None:
@@ -97,17 +97,16 @@ class Snapshots:
         )
         job_ids, problem = [job.id for job in served], self._problem(study)
         options = {"task": first.task, "lineage": lineage, **options}
-        options["spec_revision"] = study.spec_revision
+        options["spec_key"] = study.spec_key
         return Snapshot(study.id, first.kind, job_ids, problem, request, **options)
 
     def _problem(self, study: StudyScope) -> Problem:
-        key = study.id, study.spec_revision
         with self._lock:
-            problem = self._problems.get(key)
-        if problem is None:
+            spec_key, problem = self._problems.get(study.id, (None, None))
+        if problem is None or spec_key != study.spec_key:
             problem = problem_of(study.definition, earlier_study(study))
             with self._lock:
-                self._problems[key] = problem
+                self._problems[study.id] = study.spec_key, problem
         return problem
 
 

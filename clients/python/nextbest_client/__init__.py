@@ -27,6 +27,7 @@ from ._replies import (
     Best,
     BestList,
     Change,
+    Difference,
     Imported,
     Insights,
     Limit,
@@ -34,6 +35,7 @@ from ._replies import (
     PlannedPart,
     Prediction,
     Predictions,
+    SpecChange,
     Stage,
 )
 from ._spec import (
@@ -64,6 +66,7 @@ __all__ = [
     "Change",
     "Client",
     "ConflictError",
+    "Difference",
     "EvaluationError",
     "Imported",
     "Insights",
@@ -78,6 +81,7 @@ __all__ = [
     "Predictions",
     "ResponseError",
     "ServerError",
+    "SpecChange",
     "Stage",
     "StoppedEarly",
     "Study",

@@ -48,6 +48,7 @@ class StudyRecord:
     follower: dict[str, Any] | None
     warm_start: str | None
     model: str | None
+    spec_revision: int
     state: Literal["open", "closed"]
     counts: dict[TrialStatus, int]
     created_at: datetime
@@ -86,6 +87,7 @@ class TrialRecord:
     id: str
     number: int
     parameters: dict[str, Any]
+    spec_revision: int
     status: TrialStatus
     origin: str
     predicted: dict[str, Prediction] | None
@@ -101,6 +103,8 @@ class TrialRecord:
     metadata: dict[str, Any]
     message: str | None
     excluded: bool
+    earlier_values: dict[str, Any]
+    outside: bool
     created_at: datetime
     expires_at: datetime | None
     finished_at: datetime | None
@@ -368,6 +372,30 @@ class Insights:
     raw: JSON = field(repr=False)
 
 
+@dataclass(frozen=True)
+class Difference:
+    """`before` is None for what is added, and `after` for what is removed."""
+
+    name: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class SpecChange:
+    """What an update would do to the spec, and to the trials."""
+
+    spec_revision: int
+    changed: list[str]
+    parameters: list[Difference]
+    baseline: list[Difference]
+    trials: int
+    trials_outside: int
+    trials_back: int
+    queued_dropped: int
+    raw: JSON = field(repr=False)
+
+
 def read(kind: type[Record], reply: JSON, **others: Any) -> Record:
     """The dataclass that a reply stands for. `others` are attributes that come from elsewhere."""
     return kind(**_attributes(kind, reply) | others)
@@ -408,6 +436,8 @@ def _reader(hint: Any) -> Reader | None:
         return lambda items: [read(arguments[-1], item) for item in items or ()]
     if container is dict:
         return lambda items: {name: read(arguments[-1], item) for name, item in items.items()}
+    if hint is bool:
+        return bool
     if hint is datetime:
         # Python 3.10 does not read the Z.
         return lambda text: datetime.fromisoformat(text.replace("Z", "+00:00"))

@@ -364,7 +364,7 @@ def caller(
         extras = {name: getattr(trial, name) for name in fields}
         handles = {"trial": trial, "report": report}
         extras |= {name: handles[name] for name in required & handles.keys()}
-        return partial(function, dict(trial.parameters), **extras)
+        return partial(function, trial.parameters | trial.earlier_values, **extras)
 
     return call_for
 

@@ -1,4 +1,4 @@
-"""The body that creates a study. Each builder returns the dict that the HTTP API takes."""
+"""The body that creates or changes a study. Each builder returns a dict of the HTTP API."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -196,6 +196,23 @@ def study_spec(
         warm_start=warm_start.name if isinstance(warm_start, StudyRecord) else warm_start,
         **fields,
     )
+
+
+def study_changes(study: StudyRecord, changes: Mapping[str, Any]) -> JSON:
+    """The body of an update. None is kept, as it removes what a field held."""
+    body = dict(changes)
+    for field in ("parameters", "groups", "constraints"):
+        if field in body:
+            body[field] = plain(body[field])
+    for field in ("baseline", "earlier_values"):
+        if body.get(field) is not None:
+            body[field] = by_name(body[field])
+    if body.get("earlier_unknown") is not None:
+        body["earlier_unknown"] = _names(body["earlier_unknown"])
+    if isinstance(body.get("graph"), NetworkxGraph):
+        nodes = (each for f in ("groups", "parameters") for each in (study.raw | body)[f] or ())
+        body["graph"] = _graph_spec(body["graph"], {each.get("name") for each in nodes})
+    return body
 
 
 def _tasks_spec(tasks: Any) -> JSON:

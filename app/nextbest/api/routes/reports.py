@@ -1,3 +1,4 @@
+import time
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -113,12 +114,14 @@ async def predict(
 async def _answer(
     service: Service, study: str, question: Question[View], seconds: float
 ) -> View | None:
-    database = service.database
-    report = await run_in_threadpool(find_report, database, service.workers, study, question)
-    if report.reply is None:
-        read = partial(run_in_threadpool, read_report, database, study, question, report.job_id)
-        report = await service.waiters.wait(report.job_id, seconds, read)
-    return report.reply
+    database, deadline = service.database, time.monotonic() + seconds
+    while True:
+        report = await run_in_threadpool(find_report, database, service.workers, study, question)
+        if report.reply is None:
+            read = partial(run_in_threadpool, read_report, database, study, question, report.job_id)
+            report = await service.waiters.wait(report.job_id, deadline - time.monotonic(), read)
+        if report.status != "dropped":
+            return report.reply
 
 
 async def _not_ready(service: Service, request: Request) -> Response:

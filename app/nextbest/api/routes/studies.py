@@ -1,14 +1,26 @@
 from typing import Annotated
 
 from fastapi import Body, Query, Response
+from pydantic import ValidationError
 
 from nextbest.api import examples
-from nextbest.api.inputs import DEFAULT_PAGE_ITEMS, DryRun, Limit, StudyName, TheCaller, TheService
+from nextbest.api.inputs import (
+    DEFAULT_PAGE_ITEMS,
+    DryRun,
+    IdempotencyKey,
+    Limit,
+    StudyName,
+    TheCaller,
+    TheService,
+)
 from nextbest.api.paging import page_of
 from nextbest.api.routing import strict_router
+from nextbest.api.wording import explain
+from nextbest.errors import InvalidError
+from nextbest.spec.changes import SpecChange, StudyChanges
 from nextbest.spec.replies import Page, Study
-from nextbest.spec.study import STUDY_NAME, StudyChanges, StudySpec
-from nextbest.studies import catalogue
+from nextbest.spec.study import STUDY_NAME, StudySpec
+from nextbest.studies import catalogue, changes
 
 router = strict_router("studies", "/v1/studies")
 
@@ -63,9 +75,17 @@ def read_study(service: TheService, study: StudyName) -> Study:
 def change_study(
     service: TheService,
     study: StudyName,
-    changes: Annotated[StudyChanges, Body(openapi_examples=examples.STUDY_CHANGES)],
-) -> Study:
-    return catalogue.change_study(service.database, study, changes)
+    body: Annotated[StudyChanges, Body(openapi_examples=examples.STUDY_CHANGES)],
+    key: IdempotencyKey = None,
+    dry_run: DryRun = False,
+) -> Study | SpecChange:
+    """No trial is lost. A dry run answers with the difference, and its effect on the trials."""
+    try:
+        if dry_run:
+            return changes.preview_change(service.database, study, body)
+        return changes.change_study(service.database, study, body, key)
+    except ValidationError as error:
+        raise InvalidError(explain(error.errors(include_input=False))) from None
 
 
 @router.delete("/{study}", status_code=204)

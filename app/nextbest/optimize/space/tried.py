@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextbest.optimize.arrays import Flags
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Shortfall
 from nextbest.optimize.space.designs import Purpose, stream
@@ -74,13 +75,21 @@ class Tried:
     """What to say once those are used up, if another listing would find no more."""
 
     def __init__(
-        self, region: Region, keys: Keys, rows: NDArray[np.integer[Any]] | None = None
+        self,
+        region: Region,
+        keys: Keys,
+        rows: NDArray[np.integer[Any]] | None = None,
+        counted: Flags | None = None,
     ) -> None:
+        """Of the (n, width) `rows`, only the (n,) `counted` are tried, if that is given."""
         self.region = region
         self._space = region.space
         self._keys = keys
         nothing = region.space.tensor(np.empty(0, dtype=np.int64))
-        self._sorted = nothing if rows is None else keys.of_history(rows).sort().values
+        tried = nothing if rows is None else keys.of_history(rows)
+        self._sorted = (
+            (tried if counted is None else tried[self._space.tensor(counted)]).sort().values
+        )
 
     @property
     def fills_space(self) -> bool:

@@ -46,6 +46,7 @@ from .._replies import (
     Insights,
     Plan,
     Predictions,
+    SpecChange,
     StudyRecord,
     TrialRecord,
     TrialStatus,
@@ -55,6 +56,7 @@ from .._replies import (
 from .._reports import REPORT_SECONDS, is_left_out, report_body
 from .._results import Result, kept_result, reported_failure, tell_body
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
+from .._spec import study_changes
 from .._values import JSON, encode, without_none
 from .connection import Connection
 
@@ -170,7 +172,8 @@ class StageTrial(Trial):
 class Study(StudyRecord):
     """A study on the server. Whoever may share its client may share a handle.
 
-    The attributes, `counts` among them, are as of the last `refresh` or `update`.
+    The attributes, `counts` among them, are as of the last `refresh` or `update`. An ask
+    refreshes them too, if someone has changed the spec.
     Whatever the server says beside an answer is its `message`, and is logged as a warning too.
     """
 
@@ -274,7 +277,8 @@ class Study(StudyRecord):
         body = without_none(worker=worker, lease_seconds=lease_seconds, task=task)
 
         failed = self.trials(status="failed") if retry_failed else []
-        retries = [t for t in reversed(failed) if not t.excluded and task in (None, t.task)]
+        failed = [each for each in failed if not (each.excluded or each.outside)]
+        retries = [each for each in reversed(failed) if task in (None, each.task)]
         ask = partial(self._next_trial, body, retries)
         interval = lease_seconds / HEARTBEATS_PER_LEASE
         heartbeat = partial(self._heartbeat, interval)
@@ -437,7 +441,7 @@ class Study(StudyRecord):
 
     def _stage_trials(self, runs: list[JSON]) -> list[StageTrial]:
         """One for each run. Those that an earlier attempt left queued are taken up."""
-        queued = self.trials(status="queued")
+        queued = [each for each in self.trials(status="queued") if not each.outside]
         if new := [run for run in runs if not any(is_run(each, run) for each in queued)]:
             queued += self.import_trials(new)
         return [StageTrial(self, next(t.raw for t in queued if is_run(t, r))) for r in runs]
@@ -489,9 +493,24 @@ class Study(StudyRecord):
         return self
 
     def update(self, /, **changes: Any) -> "Study":
-        """Change `budget`, `lease_seconds` or `state`. None lifts a budget or a lease."""
-        self._load(self._connection.call("PATCH", self._path, changes))
+        """Change `budget`, `lease_seconds`, `state`, or the spec. No trial is lost.
+
+        `parameters`, `groups`, `graph`, `constraints`, `baseline` and `layout` are each replaced
+        whole, and None removes what is optional. `earlier_values` says what each new parameter was
+        in the trials so far, and `earlier_unknown` lists those of which nobody knows that.
+        With `spec_revision=study.spec_revision`, it raises `ConflictError` if someone else has
+        changed the spec since this handle read it.
+        """
+        body = study_changes(self, changes)
+        request = Request("PATCH", self._path, body, idempotency_key=uuid.uuid4().hex)
+        self._load((self._connection.send(request)).body)
         return self
+
+    def preview_update(self, /, **changes: Any) -> SpecChange:
+        """What `update` would do. It raises the same errors, and changes nothing."""
+        body = study_changes(self, changes)
+        request = Request("PATCH", self._path, body, {"dry_run": True})
+        return read(SpecChange, (self._connection.send(request)).body)
 
     def close(self) -> "Study":
         """Stop handing out trials. Results are still taken; `update(state="open")` reopens."""
@@ -520,6 +539,8 @@ class Study(StudyRecord):
                 if not seconds_until(deadline):
                     raise AskTimeoutError("The server is still working on the ask.")
                 request = Request("GET", f"{self._path}/asks/{reply.body['id']}")
+            if any(each["spec_revision"] > self.spec_revision for each in reply.body["trials"]):
+                self.refresh()
         except BaseException:
             self._unclaimed_keys.setdefault(signature, []).append(key)
             raise
@@ -528,6 +549,9 @@ class Study(StudyRecord):
             raise AskFailedError(answer["message"])
         if resumed:
             answer["trials"] = [trial for trial in answer["trials"] if trial["status"] == "pending"]
+            for trial in self._handles([each for each in answer["trials"] if each.get("outside")]):
+                answer["trials"].remove(trial.raw)
+                trial.release()
             if not answer["trials"]:
                 return self._ask_once(body, deadline)
         return Batch(self._handles(answer["trials"]), answer)

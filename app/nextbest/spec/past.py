@@ -1,0 +1,76 @@
+"""What a spec's revision knows of the earlier ones, and how it reads their trials."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from nextbest.spec.fields import Setting
+from nextbest.spec.parameters import Parameter
+from nextbest.spec.scales import Order
+from nextbest.spec.space import Settings, Space
+
+UNKNOWN: Any = ()
+"""In place of a value. No scale has it, and it is stored as an empty list."""
+REMEMBERED_VALUES = 2**17
+
+
+class Past(BaseModel):
+    """It is stored with each revision, so that reading a trial never walks through them."""
+
+    keys: list[int] = []
+    """The `spec_key` of each earlier revision."""
+    earlier_values: dict[str, list[tuple[int, Any]]] = {}
+    """By parameter, rising revisions, and what it was in the trials before each that lack it."""
+    wider: list[Parameter] | None = None
+    """The parameters that have room for former values. None if no trial has such a value."""
+
+    def earlier_value(self, name: str, revision: int) -> Setting:
+        """For a trial of that revision."""
+        known = (value for since, value in self.earlier_values.get(name, ()) if since > revision)
+        value: Setting = next(known, UNKNOWN)
+        return value
+
+
+class Reading(NamedTuple):
+    settings: Settings
+    strays: dict[str, Setting]
+    """Those of them that the space lacks."""
+    supplied: list[str]
+    """The active parameters that the trial has no value of its own for."""
+
+
+class Reader:
+    """Reads the configurations of earlier revisions into a space, by name."""
+
+    def __init__(self, space: Space, past: Past) -> None:
+        self._space, self._past = space, past
+        self._remembered = lru_cache(REMEMBERED_VALUES, typed=True)(self._checked)
+
+    def read(self, configuration: Mapping[str, Setting], revision: int) -> Reading:
+        space, settings, strays, supplied = self._space, [], {}, []
+        value: Any
+        for name in space.scales:
+            if name in configuration:
+                value = configuration[name]
+            else:
+                value = self._past.earlier_value(name, revision)
+                supplied.append(name)
+            is_order = type(value) is list
+            value, fits = self._checked(name, value) if is_order else self._remembered(name, value)
+            settings.append(value)
+            if not fits:
+                strays[name] = value
+        if inactive := set(space.inactive_in(settings)):
+            settings = space.rested(settings)
+            strays = {name: value for name, value in strays.items() if name not in inactive}
+            supplied = [name for name in supplied if name not in inactive]
+        return Reading(settings, strays, supplied)
+
+    def _checked(self, name: str, value: Any) -> tuple[Setting, bool]:
+        scale = self._space.scales[name]
+        try:
+            return scale.checked(value), True
+        except ValueError:
+            return value if isinstance(value, list) == isinstance(scale, Order) else UNKNOWN, False

@@ -1,0 +1,212 @@
+"""Changing a study: its budget, lease and state, or its spec, which then gets a new revision."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nextbest.errors import ConflictError, FieldError, InvalidError, brief
+from nextbest.spec.changes import OF_THE_ROW, OF_THE_SPEC, Difference, SpecChange, StudyChanges
+from nextbest.spec.combinations import check_combinations
+from nextbest.spec.fields import Setting, is_quantity, is_same
+from nextbest.spec.former import widened
+from nextbest.spec.past import Past
+from nextbest.spec.replies import Study
+from nextbest.spec.scales import Scale
+from nextbest.spec.study import StudySpec
+from nextbest.store.database import Database
+from nextbest.store.tables import model_states, specs
+from nextbest.studies import idempotency
+from nextbest.studies.allocation import answer_asks
+from nextbest.studies.catalogue import study_reply, submitted_spec
+from nextbest.studies.definition import Definition, keep_definition
+from nextbest.studies.records import digest_of
+from nextbest.studies.reports import drop_reports
+from nextbest.studies.review import Review
+from nextbest.studies.scope import StudyScope, reading, writing
+from nextbest.studies.warm_start import has_inherited
+
+_ABOUT_TRIALS = {"parameters", "constraints", "baseline", "earlier_values"}
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """The next revision, as far as it does not depend on the trials."""
+
+    follows: tuple[str, int]
+    """The study's id and `spec_key`."""
+    submitted: dict[str, Any]
+    definition: Definition
+    changed: list[str]
+
+
+def change_study(
+    database: Database, name: str, changes: StudyChanges, key: str | None = None
+) -> Study:
+    """All or nothing. Raises pydantic's `ValidationError` if the fields do not go together."""
+    fingerprint = digest_of(changes.model_dump(exclude_unset=True)) if key else ""
+    # A large spec takes seconds to check, which must not be spent holding up other writes.
+    with reading(database, name) as study:
+        if idempotency.recall(study, key, fingerprint):
+            return study_reply(study)
+        draft = _draft(study, changes)
+    with writing(database, name) as study:
+        if idempotency.recall(study, key, fingerprint):
+            return study_reply(study)
+        _check_revision(study, changes)
+        if draft and draft.follows != (study.id, study.spec_key):
+            draft = _draft(study, changes)
+        if values := changes.model_dump(include=OF_THE_ROW, exclude_unset=True):
+            study.change(**values)
+        if draft and draft.changed:
+            study = _revise(study, draft, _review(study, draft, changes))
+        idempotency.remember(study, key, fingerprint, str(study.spec_revision))
+        answer_asks(study)
+        return study_reply(study)
+
+
+def preview_change(database: Database, name: str, changes: StudyChanges) -> SpecChange:
+    """Raises what `change_study` would."""
+    with reading(database, name) as study:
+        draft, before = _draft(study, changes), study.definition.spec
+        review = _review(study, draft, changes) if draft and draft.changed else None
+    after = draft.definition.spec if draft else before
+    values = changes.model_dump(include=OF_THE_ROW, exclude_unset=True)
+    of_the_row = [field for field, value in values.items() if value != getattr(study.row, field)]
+    old, new = ({p.name: p.model_dump() for p in spec.parameters} for spec in (before, after))
+    return SpecChange(
+        spec_revision=study.spec_revision,
+        changed=[*(draft.changed if draft else ()), *of_the_row],
+        parameters=_differences(old, new, after.parameters_unlike(before)),
+        baseline=_baseline_differences(before.baseline or {}, after.baseline or {}),
+        trials=study.row.last_number,
+        trials_outside=review.put_outside if review else 0,
+        trials_back=review.brought_back if review else 0,
+        queued_dropped=review.dropped if review else 0,
+    )
+
+
+def _check_revision(study: StudyScope, changes: StudyChanges) -> None:
+    if changes.spec_revision not in (None, study.spec_revision):
+        raise ConflictError(
+            "spec_changed",
+            f"The change is meant for `spec_revision` {changes.spec_revision}, and study "
+            f"{study.row.name} is at {study.spec_revision}. Read the study again, and base the "
+            "change on that.",
+        )
+
+
+def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
+    """None if the changes say nothing of the spec."""
+    _check_revision(study, changes)
+    fields = changes.model_dump(include=set(OF_THE_SPEC), exclude_unset=True)
+    if not (fields or changes.earlier_values or changes.earlier_unknown):
+        return None
+    present = study.definition
+    # From what was submitted, so that whatever was a default is chosen again.
+    submitted = submitted_spec(study, study.spec_revision) | fields
+    spec = StudySpec.model_validate(submitted | {"seed": present.spec.seed})
+    check_combinations(spec)
+    spec = spec.filled(has_inherited(study))
+    known = dict(present.past.earlier_values)
+    news = {
+        name: value
+        for name, value in (changes.earlier_values or {}).items()
+        if not (
+            name in present.space.scales and name in known and is_same(known[name][-1][1], value)
+        )
+    }
+    for name, value in news.items():
+        known[name] = [*known.get(name, ()), (study.spec_revision + 1, value)]
+    keys = [*present.past.keys, study.spec_key]
+    definition = Definition.of(spec, Past.model_construct(keys=keys, earlier_values=known))
+    definition.validator.check_new()
+    _check_earlier_values(definition, changes)
+    differing = {field.split()[0] for field in spec.differences_from(present.spec)}
+    changed = [field for field in OF_THE_SPEC if field in differing]
+    changed += ["earlier_values"] * bool(news)
+    return _Draft((study.id, study.spec_key), submitted, definition, changed)
+
+
+def _check_earlier_values(definition: Definition, changes: StudyChanges) -> None:
+    """A number may lie outside its range. A label that is not listed is more likely a typo."""
+    space, values = definition.space, changes.earlier_values or {}
+    for name in changes.earlier_unknown or ():
+        space.check_name(name, "earlier_unknown")
+        if name in values:
+            raise InvalidError.at("earlier_unknown", f"{brief(name)} is in `earlier_values` too")
+    for name, value in values.items():
+        space.check_name(name, f"earlier_values.{name}")
+        scale = space.scales[name]
+        try:
+            scale.checked(value)
+        except ValueError as error:
+            if not (isinstance(scale, Scale) and scale.numeric and is_quantity(value)):
+                raise InvalidError.at(f"earlier_values.{name}", str(error)) from None
+
+
+def _review(study: StudyScope, draft: _Draft, changes: StudyChanges) -> Review | None:
+    """None if the change makes no difference to any trial."""
+    if _ABOUT_TRIALS.isdisjoint(draft.changed):
+        return None
+    review, definition = Review(study, draft.definition), draft.definition
+    old = study.definition.space.scales.keys()
+    missing = review.unknown.keys() - old - set(changes.earlier_unknown or ())
+    errors = [
+        FieldError(
+            f"earlier_values.{name}",
+            f"is missing: say what this new parameter was in the trials so far, such as trial "
+            f"{review.unknown[name]}, or list it in `earlier_unknown`",
+        )
+        for name in definition.space.scales
+        if name in missing
+    ]
+    # It can be meant for a parameter whose `when` has changed.
+    settled = old - definition.spec.parameters_unlike(study.definition.spec) - review.completed
+    errors += (
+        FieldError(f"earlier_values.{name}", "is not new, and every trial has its value already")
+        for name, known in definition.past.earlier_values.items()
+        if name in settled and known[-1][0] > study.spec_revision
+    )
+    if errors:
+        raise InvalidError(errors)
+    return review
+
+
+def _revise(study: StudyScope, draft: _Draft, review: Review | None) -> StudyScope:
+    spec, present = draft.definition.spec, study.definition
+    wider = present.past.wider
+    if review:
+        review.store()
+        before = {each.name: each for each in (*present.spec.parameters, *(wider or ()))}
+        candidates = (
+            widened(each, values, before.get(each.name), (spec.baseline or {}).get(each.name))
+            for each in spec.parameters
+            if (values := review.former_values(each.name))
+        )
+        wider = list(filter(None, candidates)) if review.has_strays else None
+    past = draft.definition.past.model_copy(update={"wider": wider})
+    revision, key = study.spec_revision + 1, secrets.randbits(63)
+    keep_definition(study.id, key, Definition.of(spec, past))
+    documents = {"filled": spec.model_dump(), "past": past.model_dump()}
+    row = {"study_id": study.id, "spec_revision": revision, "submitted": draft.submitted}
+    study.execute(specs.insert(), row | documents)
+    # The hyperparameters go by axis, and are measured in its range.
+    study.execute(model_states.update().filter_by(study_id=study.id).values(state=None))
+    drop_reports(study)
+    study.change(spec_revision=revision, spec_key=key)
+    return StudyScope(study.database, study.transaction, study.row)
+
+
+def _baseline_differences(
+    before: Mapping[str, Setting], after: Mapping[str, Setting]
+) -> list[Difference]:
+    same = {name for name in before.keys() & after.keys() if is_same(before[name], after[name])}
+    return _differences(before, after, (before.keys() | after.keys()) - same)
+
+
+def _differences(
+    before: Mapping[str, Any], after: Mapping[str, Any], names: set[str]
+) -> list[Difference]:
+    in_order = (name for name in {**after, **before} if name in names)
+    return [Difference(name=n, before=before.get(n), after=after.get(n)) for n in in_order]

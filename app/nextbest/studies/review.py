@@ -1,0 +1,102 @@
+"""Judges a study's trials again for the next revision of its spec, in one pass."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextbest.spec.fields import Value, identity
+from nextbest.spec.past import UNKNOWN, Reader, Reading
+from nextbest.spec.results import Result
+from nextbest.store.tables import trials
+from nextbest.studies.allocation import is_waiting
+from nextbest.studies.definition import Definition
+from nextbest.studies.records import FINISHED, UPDATE_TRIALS, Fields, trial_digest
+from nextbest.studies.scope import SETTINGS, STUDY, Row, StudyScope, rows_of
+from nextbest.studies.tell import result_columns
+
+_VERDICT = ("digest", "score", "outside", "superseded")
+_READ = rows_of(trials, *trials.c["number", "status", "origin", "task", "metrics"], *SETTINGS)
+_READ = _READ.add_columns(*trials.c[_VERDICT]).order_by(trials.c.number)
+_WRITE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial"))
+
+
+class Review:
+    """A trial's own values stay as they are stored. Only what follows from the spec is new."""
+
+    def __init__(self, study: StudyScope, revised: Definition) -> None:
+        self._study, self._revised = study, revised
+        self.put_outside = self.brought_back = self.dropped = 0
+        self.unknown: dict[str, int] = {}
+        """Active parameters without a value, each with the first such trial."""
+        self.completed: set[str] = set()
+        """Those of which some trial had no value so far."""
+        self._strays: dict[str, dict[Hashable, Any]] = defaultdict(dict)
+        self._verdicts: list[Fields] = []
+        self._pending: list[tuple[Row, Fields]] = []
+        self._answered: set[str] = set()
+
+        reader = Reader(revised.space, revised.past)
+        query = _READ.add_columns(is_waiting(study.now).label("is_waiting"))
+        with study.run(query.execution_options(yield_per=study.definition.rows_at_once)) as rows:
+            for row in rows:
+                self._judge(row, reader.read(study.configuration_of(row), row.spec_revision))
+        self._judge_retries()
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether any trial has a value that the space lacks, or none at all."""
+        return bool(self._strays)
+
+    def former_values(self, name: str) -> list[Value]:
+        """The different values that trials have, and the parameter no longer has."""
+        return [each for each in self._strays.get(name, {}).values() if each != UNKNOWN]
+
+    def store(self) -> None:
+        shared = {STUDY.key: self._study.id, "revision": self._study.row.revision}
+        if self._verdicts:
+            self._study.execute(_WRITE, [each | shared for each in self._verdicts])
+
+    def _judge(self, row: Row, reading: Reading) -> None:
+        revised, (settings, strays, supplied) = self._revised, reading
+        for name, value in strays.items():
+            self._strays[name][identity(value)] = value
+            if value == UNKNOWN and name in supplied:
+                self.unknown.setdefault(name, row.number)
+        if row.outside:
+            earlier_value = self._study.definition.past.earlier_value
+            self.completed.update(
+                name for name in supplied if earlier_value(name, row.spec_revision) == UNKNOWN
+            )
+        outside = bool(strays or revised.validator.fault_of(settings))
+        told = Result(row.status, None if outside else row.metrics)
+        verdict = {
+            "digest": trial_digest(revised.space, settings, row.task),
+            "score": result_columns(revised, settings, told)["score"],
+            "outside": outside,
+            "superseded": row.superseded,
+        }
+        self.put_outside += outside > row.outside
+        self.brought_back += outside < row.outside
+        self.dropped += outside and bool(row.is_waiting)
+        if row.status in FINISHED and row.status != "failed":
+            self._answered.add(verdict["digest"])
+        if row.status == "pending":
+            self._pending.append((row, verdict))
+        else:
+            self._keep(row, verdict)
+
+    def _judge_retries(self) -> None:
+        """Without a parameter, different trials may be the same; with one more, they may differ."""
+        is_noisy = self._revised.spec.noisy
+        for row, verdict in self._pending:
+            if verdict["digest"] != row.digest and not is_noisy and row.origin != "imported":
+                verdict["superseded"] = verdict["digest"] in self._answered
+            if not verdict["superseded"]:
+                self._answered.add(verdict["digest"])
+            self._keep(row, verdict)
+
+    def _keep(self, row: Row, verdict: Fields) -> None:
+        if any(getattr(row, column) != verdict[column] for column in _VERDICT):
+            self._verdicts.append(verdict | {"trial": row.number})
