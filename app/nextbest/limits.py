@@ -31,6 +31,9 @@ CONFIGURATION_BYTES = 2 * 2**20
 EDGES = 400_000
 TRIALS_PER_ASK = 256
 TRIALS_PER_IMPORT = 10_000
+RESULTS_PER_TELL = 10_000
+# Of one trial, which keeps them all.
+CORRECTIONS = 100
 TRIALS_PER_STUDY = 100_000
 UNANSWERED_ASKS = 1_000
 # Of each kind: plans, insights and predictions.

@@ -8,7 +8,14 @@ from tests.support.api import StudyApi, connect, expect, problem, spec, tilts
 from tests.support.commands import nextbest, refused
 from tests.support.server import Server
 
-SIMULATOR_ROUTES = {"ask", "tell_trial", "report_progress", "renew_lease", "release_trial"}
+SIMULATOR_ROUTES = {
+    "ask",
+    "tell_trial",
+    "tell_trials",
+    "report_progress",
+    "renew_lease",
+    "release_trial",
+}
 
 
 class Locked:
@@ -57,6 +64,19 @@ def test_a_wrong_token_is_refused_without_being_repeated(locked, header):
     reply = locked.http.get("/v1/studies", headers={"authorization": header})
     assert "nb_wrong" not in problem(reply, 401)["detail"]
     assert reply.headers["www-authenticate"] == "Bearer"
+
+
+def test_only_an_admin_corrects_a_result(locked, name):
+    expect(locked.http.post("/v1/studies", json=spec(name), headers=locked.admin), 201)
+    path, simulator = f"/v1/studies/{name}", locked.token(name, "simulator")
+    rows = {"trials": [{"parameters": tilts(), "value": 1}]}
+    expect(locked.http.post(f"{path}/trials", json=rows, headers=locked.admin), 201)
+    tell = {"value": 2, "replace": True}
+    for route, body in (("trials/1/tell", tell), ("tell", {"results": [tell | {"trial": 1}]})):
+        refusal = problem(locked.http.post(f"{path}/{route}", json=body, headers=simulator), 403)
+        assert refusal["code"] == "role_too_low"
+    told = expect(locked.http.post(f"{path}/trials/1/tell", json=tell, headers=locked.admin))
+    assert [each["metrics"] for each in told["replaced"]] == [{"reward": 1}]
 
 
 @pytest.mark.parametrize("role", ["viewer", "simulator", "admin"])

@@ -68,4 +68,4 @@ def test_every_openapi_example_runs_as_it_stands(http):
             for step in earlier:
                 send(step)
             send(operation_id, example)
-    assert len(operations) == 8
+    assert len(operations) == 9

@@ -43,6 +43,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install_handlers(app)
     for routes in (studies, reports, asks, trials, dashboard, website, health):
         app.include_router(routes.router)
+    app.include_router(trials.batch_router)
     app.mount(website.ASSET_PREFIX, website.assets())
     return app
 

@@ -71,6 +71,7 @@ TELL = _examples(
     a_result={"value": 0.87},
     several_metrics={"metrics": {"reward": 0.87, "coverage": 0.96}},
     with_each_cells_share={"value": 0.87, "parts": {"N1": 0.31, "N2": 0.27, "N3": 0.29}},
+    with_what_was_really_run={"value": 0.87, "parameters": {"N1": 4}},
     a_failed_run={"status": "failed", "message": "The licence server was down."},
     a_run_that_was_ended_early={"status": "stopped"},
 )
@@ -79,6 +80,7 @@ REPORT = _examples(
     several_metrics={"step": 10, "metrics": {"reward": 0.62, "coverage": 0.91}},
     a_run_that_has_diverged={"step": 20, "diverged": True},
 )
+TELLS = _examples(a_list_of_results={"results": [{"trial": 1, "value": 0.87}]})
 IMPORT = _examples(
     results_and_a_queued_configuration={
         "trials": [

@@ -7,7 +7,8 @@ from typing import Protocol, TypeVar
 
 from nextbest.store.database import Database
 
-# Only for announcements that were missed, as when another server shares the SQLite file.
+# For what is not announced, as a lease that runs out, or is missed, as when another server shares
+# the SQLite file.
 POLL_SECONDS = 2.0
 
 
@@ -17,6 +18,7 @@ class _HasStatus(Protocol):
 
 
 Job = TypeVar("Job", bound=_HasStatus)
+Seen = TypeVar("Seen")
 
 
 class Waiters:
@@ -42,15 +44,25 @@ class Waiters:
 
     async def wait(self, job_id: str, seconds: float, read: Callable[[], Awaitable[Job]]) -> Job:
         """The job once it has ended, or as it stands when the time is up."""
+        return await self.wait_until(job_id, seconds, read, lambda job: job.status != "running")
+
+    async def wait_until(
+        self,
+        subject: str,
+        seconds: float,
+        read: Callable[[], Awaitable[Seen]],
+        has_ended: Callable[[Seen], bool],
+    ) -> Seen:
+        """The same for anything whose end is announced as `subject`."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        with self._watching(job_id) as ended:
+        with self._watching(subject) as ended:
             while True:
                 ended.clear()
-                job = await read()
+                seen = await read()
                 left = deadline - loop.time()
-                if job.status != "running" or left <= 0 or self._dismissed:
-                    return job
+                if has_ended(seen) or left <= 0 or self._dismissed:
+                    return seen
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), min(left, POLL_SECONDS))
 

@@ -39,6 +39,7 @@ SHARED_SEARCHES = 3
 MAX_PICKS = 16
 """Candidates go stale, so a very large batch gets further searches if it can afford them."""
 POOLED_PER_PICK = 24
+MAX_PROBED_SPACE = 2**20
 
 
 class Batch:
@@ -50,6 +51,8 @@ class Batch:
         self._points: list[Tensor] = []
         self._suggestions: list[Suggestion] = []
         self._shortfall: Shortfall | None = None
+        self._has_spare = False
+        """Whether a search has seen more untried points than the request wants."""
 
     @property
     def is_complete(self) -> bool:
@@ -80,7 +83,23 @@ class Batch:
         self._add(self._model_free.near_best(self._numbers(self._request.count)), "fallback")
 
     def answer(self, state: ModelState | None) -> Answer:
-        return Answer(self._suggestions, state, shortfall=self._shortfall)
+        return Answer(self._suggestions, state, shortfall=self._shortfall or self._next_shortfall())
+
+    def _next_shortfall(self) -> Shortfall | None:
+        """That of the next request, so that a study is known to end with these points."""
+        data, request = self._data, self._request
+        is_open_ended = self._problem.noisy or data.space.continuous.any()
+        if is_open_ended or request.narrowed or self._has_spare or not data.region.has_rules:
+            return None
+        # Under hard rules, looking would cost as much as a point of the design.
+        if data.space.size > MAX_PROBED_SPACE and self._suggestions[-1].origin != "model":
+            return None
+        rng = stream(self._problem.seed, Purpose.SUGGESTION, request.drawn + len(self._points))
+        try:
+            self._tried.sample_untried(1, rng)
+        except NothingLeftError as error:
+            return "exhausted" if error.shortfall == "exhausted" else None
+        return None
 
     def _numbers(self, count: int) -> range:
         """The places in the study's random stream of those still missing from the first `count`."""
@@ -118,13 +137,15 @@ class Batch:
         """The one loop of every algorithm: search, pick, condition on the picks, repeat."""
         if not drawn:
             return
-        acquisition, search = acquisition_for(models), search_for(models)
+        acquisition, search = acquisition_for(models), search_for(models, self._request.narrowed)
         tried = self._tried.forgotten() if self._problem.noisy else self._tried
         limit = acquisition.pending_limit
         pending = [*self._data.points(self._data.pending[-limit:]), *self._points][-limit:]
         if pending:
             acquisition.add_pending(torch.stack(pending))
         first = Context.of_next_ask(acquisition, tried, drawn.start)
+        if self._request.narrowed:
+            first = first.in_slice(pending)
         current, (picks, work) = first.current, _share_out(first, len(drawn))
         pool: Pool | None = None
         for nth, number in enumerate(drawn):
@@ -138,7 +159,9 @@ class Batch:
                 pooled = max(POOLED_PER_PICK * (picks - 1), acquisition.shortlist)
                 size = min(pooled, max(picks, context.affordable(work, acquisition.work_per_point)))
                 rescored = context.affordable(work // picks, acquisition.work_per_point)
-                pool = acquisition.pool(context.maximize(search).best(size), picks, rescored)
+                found = context.maximize(search)
+                self._has_spare = len(found) > len(drawn) - nth
+                pool = acquisition.pool(found.best(size), picks, rescored)
             current = pool.pick(rng)
             tried.add(current)
             pending.append(current)

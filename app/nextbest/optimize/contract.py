@@ -226,6 +226,8 @@ class Request:
     """The task of every point wanted, or of a plan. None leaves the choice of points to the
     optimiser, and makes a plan for the weighted mean."""
     guards: tuple[Guard, ...] = ()
+    narrowed: ParameterConstraints | None = None
+    """For a *slice* of the space: the rules of these points, in place of the problem's."""
 
 
 # The answers.
@@ -295,7 +297,7 @@ class Answer:
     fallback_cause: str | None = None
     """Why the model could not be used, when a suggestion's origin is `fallback`."""
     shortfall: Shortfall | None = None
-    """Why there are fewer suggestions than were wanted."""
+    """Why there are fewer suggestions than were wanted, or why there will be no more."""
     account: Account | None = None
 
 

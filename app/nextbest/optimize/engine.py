@@ -57,7 +57,13 @@ class Engine:
 
     @torch.no_grad()
     def suggest(self, request: Request) -> Answer:
-        region = self._region_for(request.task)
+        if request.narrowed is None:
+            region = self._region_for(request.task)
+        elif all(request.narrowed.levels.values()):
+            narrowed = replace(self._problem, rules=request.narrowed)
+            region = Region(self._space, narrowed, request.task)
+        else:
+            return Answer([], request.state, shortfall="no_feasible_point")
         if not self._space.dimension:
             return only_point(self._problem, request, region)
         data = self.data(request)

@@ -7,12 +7,13 @@ same tables, and loads no torch.
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from nextbest.optimize.arrays import Values
+from nextbest.optimize.constraints import ParameterConstraints
 from nextbest.optimize.contract import Axis, Options, Problem
 
 if TYPE_CHECKING:
@@ -138,9 +139,11 @@ def posterior_mean_for(models: ModelList, blend: Values) -> Acquisition:
     return chosen
 
 
-def search_for(models: ModelList) -> Search:
+def search_for(models: ModelList, narrowed: ParameterConstraints | None = None) -> Search:
     problem = models.problem
-    build = pick(SEARCHES, problem.options.search, problem, models.kind)
+    build: Callable[..., Search] = pick(SEARCHES, problem.options.search, problem, models.kind)
+    if narrowed:
+        return build(models.space, replace(problem, rules=narrowed))
     search: Search = models.training.cached(build.__name__, lambda: build(models.space, problem))
     return search
 

@@ -33,7 +33,7 @@ class Conditions:
         self.order = [name for name in self._parents_first() if name in whens]
         """The parameters that have a `when`, each after its parents."""
         for name in self.order:
-            needs = self._needs_of(name)
+            needs = self._merged_needs(name)
             condition = distinct.setdefault(frozenset(needs.items()), Condition(needs))
             if not condition.names:
                 self._count(needs)
@@ -44,7 +44,10 @@ class Conditions:
 
     def is_active(self, name: str, levels: Mapping[str, int]) -> bool:
         """Given those of the `parents`."""
-        return all(levels[parent] in own for parent, own in self._needs.get(name, {}).items())
+        return all(levels[parent] in own for parent, own in self.needs_of(name).items())
+
+    def needs_of(self, name: str) -> Needs:
+        return self._needs.get(name, {})
 
     def inactive(self, levels: Mapping[str, int]) -> list[str]:
         unmet = (each for each in self.all if not self.is_active(each.names[0], levels))
@@ -57,7 +60,7 @@ class Conditions:
             names = listed([brief(name) for name in error.args[1][1:]])
             raise ValueError(f"`when` goes in a cycle, through {names}") from None
 
-    def _needs_of(self, name: str) -> Needs:
+    def _merged_needs(self, name: str) -> Needs:
         needs: Needs = {}
         for parent, values in self._whens[name].items():
             own = {parent: self._levels_of(name, parent, values)}

@@ -41,6 +41,8 @@ class Study(StudySpec):
     """From 1. Each change of the spec raises it."""
     state: StudyState
     counts: dict[TrialStatus, int]
+    finished: bool
+    """No ask can give a trial, and none is pending."""
     model: str | None
     """What is modelled, and what has been told but is not used. Null before the first fit."""
     created_at: datetime
@@ -63,6 +65,19 @@ class Reported:
     value: float | None
     metrics: dict[str, float]
     diverged: bool
+
+
+class ReplacedResult(Reply):
+    status: TrialStatus
+    metrics: dict[str, float] | None
+    standard_errors: dict[str, float] | None
+    parts: dict[str, float | dict[str, float]] | None
+    message: str | None
+    excluded: bool
+    finished_at: datetime
+    follower: FollowerResult | None = _where_it_applies()
+    parameters: dict[str, Any] = _where_it_applies()
+    """If the correction changed them."""
 
 
 class Trial(Reply):
@@ -99,6 +114,15 @@ class Trial(Reply):
     follower_start: dict[str, Any] | None = _where_it_applies()
     """The follower's answer to the nearest earlier configuration, or null while none is known."""
     follower: FollowerResult | None = _where_it_applies()
+    suggested: dict[str, Any] = _where_it_applies()
+    """The whole configuration that it had before a tell gave other `parameters`."""
+    replaced: list[ReplacedResult] = _where_it_applies()
+    """The results that corrections have replaced, oldest first."""
+
+
+class Told(Reply):
+    trials: list[Trial]
+    """In the order of the results."""
 
 
 class Ask(Reply):

@@ -15,6 +15,7 @@ from nextbest.spec.fields import (
     Name,
     at_most,
     bounded,
+    by_value,
     one_error,
     whole,
 )
@@ -56,6 +57,8 @@ class AskRequest(Model):
     metadata: Metadata | None = None
     task: Name | None = None
     """In a study with tasks, that of every trial. Left out, the service chooses."""
+    fixed: Configuration | None = None
+    """Values that every trial of this ask has. The other parameters are chosen to suit."""
 
 
 class FollowerAnswer(Model):
@@ -64,7 +67,7 @@ class FollowerAnswer(Model):
     """The follower's own objective."""
 
 
-class Tell(Model):
+class ToldResult(Model):
     value: float | None = None
     """The objective's value, when the study has one objective."""
     metrics: Metrics | None = None
@@ -102,7 +105,29 @@ class Report(Model):
 Curve = Annotated[list[Report], UNTIL_ENOUGH_ERRORS, *at_most(limits.REPORTS_PER_TRIAL, "reports")]
 
 
-class ImportRow(Tell):
+class Tell(ToldResult):
+    parameters: Configuration | None = None
+    """What was really run, where it differs. The trial takes these values."""
+    replace: bool = False
+    """An admin's correction. The trial keeps the earlier result in `replaced`."""
+
+
+class NumberedTell(Tell):
+    trial: Annotated[
+        int | Label, one_error("must be a trial's number or id"), BeforeValidator(by_value)
+    ]
+
+
+class Tells(Model):
+    results: Annotated[
+        list[NumberedTell],
+        Field(min_length=1),
+        UNTIL_ENOUGH_ERRORS,
+        *at_most(limits.RESULTS_PER_TELL, "results in a tell"),
+    ]
+
+
+class ImportRow(ToldResult):
     """With no result and no status, the configuration is queued for the next ask."""
 
     parameters: Configuration

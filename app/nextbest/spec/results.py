@@ -5,7 +5,7 @@ from typing import Any
 
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.goals import Goals
-from nextbest.spec.requests import FinalStatus, FollowerAnswer, Parts, Tell
+from nextbest.spec.requests import FinalStatus, FollowerAnswer, Parts, ToldResult
 from nextbest.spec.space import Space
 
 # As a share of a parameter's range: how far past a bound a solver's answer may end.
@@ -23,7 +23,7 @@ class Result:
     follower: dict[str, Any] | None = None
 
 
-def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None:
+def result_of(tell: ToldResult, goals: Goals, follower: Space | None) -> Result | None:
     """None when the tell says nothing about how the trial went."""
     answer = _follower_answer(tell.follower, follower)
     has_numbers = (
@@ -44,7 +44,7 @@ def result_of(tell: Tell, goals: Goals, follower: Space | None) -> Result | None
     return Result("complete", metrics, tell.standard_errors or None, tell.parts or None, answer)
 
 
-def _all_metrics(tell: Tell, goals: Goals) -> dict[str, float]:
+def _all_metrics(tell: ToldResult, goals: Goals) -> dict[str, float]:
     metrics = goals.with_value(tell.metrics or {}, tell.value)
     for name in goals.signs:
         if name not in metrics:

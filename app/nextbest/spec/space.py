@@ -180,6 +180,18 @@ class Space:
                 levels[name] = self._level_of(name, settings[name])
         return list(map(settings.__getitem__, self.scales))
 
+    def checked_values(self, values: Mapping[str, Setting], field: str) -> dict[str, Setting]:
+        """Of some parameters, each by itself. Raises `InvalidError` at the first fault."""
+        checked, scales = {}, self.stated.scales
+        for name, value in values.items():
+            if name not in scales:
+                raise InvalidError.at(f"{field}.{name}", "is not a parameter of this study")
+            try:
+                checked[name] = scales[name].checked(value)
+            except ValueError as error:
+                raise InvalidError.at(f"{field}.{name}", str(error)) from None
+        return checked
+
     @cached_property
     def _parents_first(self) -> list[str]:
         return [*(name for name in self.scales if name not in self._resting), *self._resting]

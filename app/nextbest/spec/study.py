@@ -156,7 +156,7 @@ class StudySpec(Model):
         """A study can be sent as it was read. Its `model` is a sentence, and never a setting."""
         if not isinstance(data, dict):
             return data
-        ignored = {"spec_revision", *["model"] * (" " in str(data.get("model") or " "))}
+        ignored = {"spec_revision", "finished", *["model"] * (" " in str(data.get("model") or " "))}
         return {key: value for key, value in data.items() if key not in ignored}
 
     @field_validator("algorithm", mode="wrap")

@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -71,15 +72,19 @@ class Validator:
         numbers = self._summed_numbers(settings)
         return next(filter(None, (each.fault_of(numbers) for each in self._missed(numbers))), None)
 
-    def settings_at(self, levels: Point) -> Settings:
+    def settings_at(self, levels: Point, exact: Mapping[str, Any] | None = None) -> Settings:
         """The values that the optimiser's levels stand for.
 
         A continuous level stands for any value near it. Where its own just misses a rule, which
-        on a wide range can be by much of its size, it gets one that keeps the rule.
+        on a wide range can be by much of its size, it gets one that keeps the rule. Those with
+        an `exact` value get that.
         """
         space = self._space
         settings = space.settings_at(levels)
-        for name in self._windows.keys() & self._continua.keys():
+        held = {name: value for name, value in (exact or {}).items() if name in self._continua}
+        for name, value in held.items():
+            settings[space.place_of[name]] = value
+        for name in self._windows.keys() & (self._continua.keys() - held.keys()):
             place = space.place_of[name]
             low, high = self._bounds_near(name, settings[place])
             inside = min(max(settings[place], low), high)
@@ -87,7 +92,7 @@ class Validator:
             if abs(inside - settings[place]) <= grain:
                 settings[place] = inside
         if self._continua and self._missed(numbers := self._summed_numbers(settings)):
-            for name, number in zip(self._summed, self._mended(levels, numbers), strict=True):
+            for name, number in zip(self._summed, self._mended(levels, numbers, held), strict=True):
                 if name in self._continua:
                     settings[space.place_of[name]] = float(number) + 0.0
         return settings
@@ -125,11 +130,11 @@ class Validator:
         """The baseline may lie a rounding past a limit, and so may what leaves that sum alone."""
         return self._live is None or bool((numbers[rule.places] != self._live[rule.places]).any())
 
-    def _mended(self, levels: Point, numbers: Values) -> Values:
+    def _mended(self, levels: Point, numbers: Values, held: Container[str]) -> Values:
         grains, shortest, ends = np.zeros(len(numbers)), numbers.copy(), np.tile(numbers, (2, 1))
         for place, name in enumerate(self._summed):
             is_live = self._live is not None and numbers[place] == self._live[place]
-            if name in self._continua and not is_live:
+            if name in self._continua and not is_live and name not in held:
                 scale, level = self._continua[name], levels[self._space.axis_of[name]]
                 grains[place], shortest[place] = scale.grain_at(level), scale.shortest_at(level)
                 ends[:, place] = np.clip(scale.ends, *self._bounds_near(name, numbers[place]))

@@ -79,7 +79,8 @@ class Database(ABC):
 
     @abstractmethod
     def announce(self, transaction: Transaction, message: str) -> None:
-        """Tells the listeners when the write commits: the id of a job that has ended."""
+        """Tells the listeners when the write commits: the id of a job that has ended, or the name
+        of a study that may have."""
 
     @abstractmethod
     def listen(self, listener: Listener) -> AbstractContextManager[None]:

@@ -75,6 +75,10 @@ studies = sa.Table(
     # What caches know that spec by. It is random after the first, since a database that is restored
     # from a backup counts its revisions over again.
     sa.Column("spec_key", sa.BigInteger, nullable=False, server_default="1"),
+    # Counts the writes that have replaced results. No cache outlasts one.
+    sa.Column("rewrites", sa.Integer, nullable=False, server_default="0"),
+    # The `tasks` (null for all) on which the search has nothing left, under a `spec_revision`.
+    sa.Column("used_up", Json),
 )
 
 specs = sa.Table(
@@ -145,6 +149,10 @@ trials = sa.Table(
     sa.Column("stop_step", sa.Double),
     # Since a change of the spec, it has a value that the space lacks or breaks a rule.
     sa.Column("outside", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The configuration, by name, that it had until a tell gave other values.
+    sa.Column("suggested", Json),
+    # The results that corrections have replaced, oldest first, as replies show them.
+    sa.Column("replaced", Json),
     # Counts, the budget, retries and the queue, without reading a row.
     sa.Index("trials_by_status", "study_id", "status", "expires_at", "number"),
     # Whether a configuration has been tried.
@@ -207,6 +215,8 @@ jobs = sa.Table(
     sa.Column("outcome", Json),
     # The task that an ask or a plan names.
     sa.Column("task", TaskName),
+    # The digest of an ask's `fixed`, which is in its request.
+    sa.Column("fixed", sa.String(32)),
     # The open jobs of one study, or of all.
     sa.Index("jobs_by_status", "status", "study_id", "position"),
     # Discarding, and deleting a study.

@@ -3,25 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 import sqlalchemy as sa
 
+from nextbest import limits
+from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Shortfall, Suggestion
+from nextbest.spec.fixed import Fixed
 from nextbest.spec.replies import Reason
 from nextbest.store.tables import TaskName, trials
 from nextbest.studies.definition import Definition
+from nextbest.studies.ending import announce_if_finished, is_used_up, may_be_finished, note_used_up
 from nextbest.studies.follower import FollowerStarts
 from nextbest.studies.jobs import end_job, open_jobs, request_of
 from nextbest.studies.records import (
+    NUMBERS_AT_ONCE,
     Fields,
     add_trials,
     change_trial,
     has_lapsed,
+    is_out,
     lease,
     queued_trial,
-    status_at,
 )
-from nextbest.studies.scope import LIMIT, NOW, Row, StudyScope, rows_of
+from nextbest.studies.scope import LIMIT, NOW, SETTINGS, Row, Select, StudyScope, rows_of
 
 MAX_RETRIES = 3
 MAY_BE_RETRIED = sa.and_(
@@ -30,6 +36,12 @@ MAY_BE_RETRIED = sa.and_(
     sa.or_(trials.c.released, trials.c.retries_used < MAX_RETRIES),
 )
 _IS_QUEUED = sa.and_(trials.c.status == "queued", ~trials.c.outside)
+
+SLICE_MESSAGES: dict[Reason | None, str] = {
+    "exhausted": "Every configuration with these fixed values has been tried.",
+    "no_feasible_point": "No untried configuration with these fixed values was found that keeps "
+    "the constraints.",
+}
 
 _TASK = sa.bindparam("task", type_=TaskName())
 _OF_TASK = sa.or_(_TASK.is_(None), trials.c.task == _TASK)
@@ -44,6 +56,7 @@ _QUEUED = (
     .order_by(*trials.c["expires_at", "number"])
     .limit(LIMIT)
 )
+_OUT = rows_of(trials, *SETTINGS).where(is_out(NOW), _OF_TASK).limit(LIMIT)
 _TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
 _COUNT = rows_of(trials, sa.func.count()).where(_OF_TASK)
 _COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).where(
@@ -67,22 +80,33 @@ class Supply:
     trials: Sequence[Fields] = ()
     task: str | None = None
     shortfall: Shortfall | None = None
+    fixed: str | None = None
+    """The digest of those asks' `fixed`."""
 
 
-def suggested_trial(definition: Definition, suggestion: Suggestion) -> Fields:
+def suggested_trial(
+    definition: Definition, suggestion: Suggestion, fixed: Fixed | None = None
+) -> Fields:
     """Raises `RuntimeError` if it breaks what the study promises."""
     space, point = definition.space, suggestion.point
-    settings, task = definition.checked_settings(point), space.task_at(point)
+    settings, task = definition.checked_settings(point, fixed), space.task_at(point)
     predicted = definition.goals.estimates(suggestion.predictions)
     return queued_trial(space, settings, task, suggestion.origin) | {"predicted": predicted}
 
 
-def allocate(study: StudyScope, count: int, task: str | None) -> Allocation:
+def fixed_of(study: StudyScope, ask: Row) -> Fixed | None:
+    """Raises `InvalidError` if the spec has changed since, and they no longer fit it."""
+    return Fixed(study.definition.space, request_of(study, ask.id)["fixed"]) if ask.fixed else None
+
+
+def allocate(
+    study: StudyScope, count: int, task: str | None, fixed: Fixed | None = None
+) -> Allocation:
     room = _affordable(study, count)
     if study.row.state == "closed" or room <= 0:
         return Allocation()
-    retries = study.run(_RETRIES, now=study.now, task=task, limit=room).all()
-    queued = study.run(_QUEUED, task=task, limit=room - len(retries)).all()
+    retries = _fitting(study, _RETRIES, task, fixed, room)
+    queued = _fitting(study, _QUEUED, task, fixed, room - len(retries))
     return Allocation(retries, queued, _untried(study, room - len(retries) - len(queued), task))
 
 
@@ -90,19 +114,46 @@ def answer_asks(study: StudyScope, supply: Supply | None = None) -> bool:
     """Answers open asks until one needs more suggestions than are left. True if one does."""
     supply = supply or Supply()
     fresh = _still_untried(study, list(supply.trials))
+    are_left = _answer_in_order(study, supply, fresh)
+    if (supply.trials or supply.shortfall) and not supply.fixed:
+        note_used_up(study, supply.task, bool(supply.shortfall) and not fresh)
+    announce_if_finished(study)
+    return are_left
+
+
+def _answer_in_order(study: StudyScope, supply: Supply, fresh: list[Fields]) -> bool:
+    """It takes what it hands out from `fresh`."""
     while asks := open_jobs(study, ("ask",), limit=1):
         ask = asks[0]
-        allocation = allocate(study, ask.size, ask.task)
-        if allocation.new and ask.task != supply.task:
+        try:
+            fixed = fixed_of(study, ask)
+        except InvalidError as error:
+            message = f"The study has changed since this ask. {error.detail}."
+            end_job(study, ask.id, findings={"reason": "no_feasible_point", "message": message})
+            continue
+        allocation = allocate(study, ask.size, ask.task, fixed)
+        if allocation.new and (ask.task, ask.fixed) != (supply.task, supply.fixed):
             return True
         shortfall = supply.shortfall if allocation.new > len(fresh) else None
         if allocation.new > len(fresh) and not shortfall:
             return True
         numbers = _hand_out(study, ask.id, allocation, fresh[: allocation.new])
         del fresh[: allocation.new]
-        reason = _why_short(study, ask.task, shortfall) if len(numbers) < ask.size else None
-        end_job(study, ask.id, numbers, {"reason": reason})
+        reason = _why_short(study, ask.task, fixed, shortfall) if len(numbers) < ask.size else None
+        about_slice = SLICE_MESSAGES.get(reason) if fixed else None
+        end_job(study, ask.id, numbers, {"reason": reason, "message": about_slice})
     return False
+
+
+def _fitting(
+    study: StudyScope, query: Select, task: str | None, fixed: Fixed | None, most: int
+) -> Sequence[Row]:
+    """The first of its trials that have the fixed values."""
+    if fixed is None:
+        return study.run(query, now=study.now, task=task, limit=most).all()
+    streamed = query.execution_options(yield_per=NUMBERS_AT_ONCE)
+    with study.run(streamed, now=study.now, task=task, limit=limits.TRIALS_PER_STUDY) as rows:
+        return list(islice((row for row in rows if fixed.fits(study.settings_of(row))), most))
 
 
 def _hand_out(
@@ -145,15 +196,16 @@ def _still_untried(study: StudyScope, rows: list[Fields]) -> list[Fields]:
     return [row for row in rows if row["digest"] not in tried]
 
 
-def _why_short(study: StudyScope, task: str | None, shortfall: Shortfall | None) -> Reason:
+def _why_short(
+    study: StudyScope, task: str | None, fixed: Fixed | None, shortfall: Shortfall | None
+) -> Reason:
     if study.row.state == "closed":
         return "closed"
-    out = sa.and_(trials.c.status == "pending", status_at(study.now) == "pending")
     none_left = shortfall or _untried(study, 1, task) == 0
-    if none_left and count_trials(study, out, task=task) and not _has_unsent(study, task):
+    if none_left and _fitting(study, _OUT, task, fixed, 1) and not _has_unsent(study, task, fixed):
         return "pending"
     if _affordable(study, 1) <= 0:
-        leased = count_trials(study, out, trials.c.expires_at.is_not(None))
+        leased = count_trials(study, is_out(study.now), trials.c.expires_at.is_not(None))
         return "pending" if leased else "budget"
     return shortfall or "exhausted"
 
@@ -163,9 +215,22 @@ def is_waiting(now: datetime) -> sa.ColumnElement[bool]:
     return sa.or_(_IS_QUEUED, sa.and_(has_lapsed(now), MAY_BE_RETRIED))
 
 
-def _has_unsent(study: StudyScope, task: str | None) -> bool:
+def _has_unsent(study: StudyScope, task: str | None, fixed: Fixed | None) -> bool:
     """Whether a retry or a queued row is waiting, as it may for the budget."""
-    return count_trials(study, is_waiting(study.now), task=task) > 0
+    return any(_fitting(study, query, task, fixed, 1) for query in (_RETRIES, _QUEUED))
+
+
+def is_finished(study: StudyScope) -> bool:
+    """Whether no ask can give a trial, and none is pending."""
+    if not may_be_finished(study) or _fitting(study, _OUT, None, None, 1):
+        return False
+    if study.row.state == "closed" or _affordable(study, 1) <= 0:
+        return True
+    if study.row.last_number >= limits.TRIALS_PER_STUDY:
+        return not _fitting(study, _QUEUED, None, None, 1)
+    tasks: list[str | None] = [*study.definition.space.tasks] or [None]
+    has_new = (not is_used_up(study, task) and _untried(study, 1, task) > 0 for task in tasks)
+    return not _has_unsent(study, None, None) and not any(has_new)
 
 
 def count_trials(study: StudyScope, *where: sa.ColumnElement[bool], task: str | None = None) -> int:

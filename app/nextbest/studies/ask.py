@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from nextbest import limits
 from nextbest.errors import BusyError, InvalidError, NotFoundError, brief
+from nextbest.spec.fields import by_value
+from nextbest.spec.fixed import Fixed
 from nextbest.spec.replies import Ask
 from nextbest.spec.requests import AskRequest
 from nextbest.store.database import Database
@@ -23,16 +25,19 @@ def submit_ask(
     database: Database, workers: Workers, name: str, request: AskRequest, key: str | None
 ) -> Ask:
     """Stores the ask, and answers it at once if it needs no new configuration."""
-    fingerprint = digest_of(
-        {"ask": request.count} | ({"task": request.task} if request.task else {})
-    )
+    fixed = {name: by_value(value) for name, value in (request.fixed or {}).items()}
+    given = {"ask": request.count, "task": request.task, "fixed": fixed}
+    fingerprint = digest_of({name: each for name, each in given.items() if each})
     with writing(database, name) as study:
         study.definition.space.task_level(request.task)
         ask_id = idempotency.recall(study, key, fingerprint)
         if ask_id is None:
             _check_queue_length(study)
+            fields = request.model_dump(exclude={"wait", "fixed"})
+            if fixed:
+                fields["fixed"] = Fixed(study.definition.space, fixed).values
             ask_id = new_id()
-            add_job(study, ask_id, "ask", key=key, **request.model_dump(exclude={"wait"}))
+            add_job(study, ask_id, "ask", key=key, **fields)
             idempotency.remember(study, key, fingerprint, ask_id)
             if answer_asks(study):
                 workers.wake(study)

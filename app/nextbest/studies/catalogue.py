@@ -17,6 +17,7 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.database import Database, to_json
 from nextbest.store.tables import model_states, specs, studies, trials
 from nextbest.studies.account import account_of
+from nextbest.studies.allocation import is_finished
 from nextbest.studies.definition import Definition, drop_definitions, keep_definition
 from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
 from nextbest.studies.records import count_by_status, new_id
@@ -62,6 +63,11 @@ def read_study(database: Database, name: str) -> Study:
         return study_reply(study)
 
 
+def has_finished(database: Database, name: str) -> bool:
+    with reading(database, name) as study:
+        return is_finished(study)
+
+
 def each_study(
     database: Database, after: str, only: Sequence[str] | None = None
 ) -> Generator[Study, None, None]:
@@ -78,6 +84,7 @@ def delete_study(database: Database, name: str) -> None:
     with writing(database, name) as study:
         for job in open_jobs(study, SEARCH + ANALYSES):
             database.announce(study.transaction, job.id)
+        database.announce(study.transaction, name)
         study.execute(studies.delete().where(studies.c.id == study.id))
     drop_definitions(study.id)
 
@@ -160,6 +167,7 @@ def study_reply(study: StudyScope) -> Study:
         id=row.id,
         spec_revision=row.spec_revision,
         state=row.state,
+        finished=is_finished(study),
         model=account_of(study),
         counts=count_by_status(connection, study.now, trials.c.study_id == study.id),
         created_at=row.created_at,

@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from nextbest.optimize.contract import Point
 from nextbest.spec.changed_space import ChangedSpace, ChangedValidator
 from nextbest.spec.fields import json_bytes
+from nextbest.spec.fixed import Fixed
 from nextbest.spec.goals import Goals
 from nextbest.spec.groups import Nodes
 from nextbest.spec.parameters import longest_setting
@@ -69,13 +70,15 @@ class Definition:
         """How many trials to fetch together, with their settings."""
         return min(BATCH_ROWS, BATCH_BYTES // self.settings_bytes)
 
-    def checked_settings(self, levels: Point) -> Settings:
+    def checked_settings(self, levels: Point, fixed: Fixed | None = None) -> Settings:
         """For a point of the optimiser's own making, which must keep the rules."""
         if any(
             len({levels[axis] for axis in axes}) < len(axes) for axes in self.space.permutations
         ):
             raise RuntimeError("the optimiser gave an order that repeats an item")
-        settings = self.validator.settings_at(levels)
+        settings = self.validator.settings_at(levels, fixed.values if fixed else None)
+        if fixed and not fixed.fits(settings):
+            raise RuntimeError("the optimiser gave a point without the fixed values")
         if fault := self.validator.fault_of(settings):
             raise RuntimeError(f"the optimiser gave a point that {fault}")
         return settings

@@ -22,7 +22,7 @@ def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
         raise ConflictError(
             "idempotency_key_reused",
             f"The Idempotency-Key {brief(key)} was used in this study for a different request "
-            "(another count or task, or other rows). Send a new key.",
+            "(another count, task or `fixed`, or other rows). Send a new key.",
         )
     return str(row.target)
 

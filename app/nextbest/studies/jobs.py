@@ -12,6 +12,7 @@ from nextbest.store.database import Database
 from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
 from nextbest.studies.mirror import latest_result
+from nextbest.studies.records import digest_of
 from nextbest.studies.scope import LIMIT, NOW, STUDY, Row, Select, StudyScope, rows_of
 
 Kind = Literal["ask", "best", "plan", "insights", "prediction"]
@@ -56,7 +57,12 @@ def is_open_in(lane: Lane) -> sa.ColumnElement[bool]:
 
 @cache
 def _open_in(lane: Lane) -> Select:
-    columns = jobs.c.id, jobs.c.kind, jobs.c.count.label("size"), jobs.c.crashes, jobs.c.task
+    columns = (
+        jobs.c.id,
+        jobs.c.kind,
+        jobs.c.count.label("size"),
+        *jobs.c["crashes", "task", "fixed"],
+    )
     return rows_of(jobs, *columns).where(is_open_in(lane)).order_by(jobs.c.position).limit(LIMIT)
 
 
@@ -77,6 +83,7 @@ def add_job(
         "status": "running",
         "count": count,
         "task": task,
+        "fixed": digest_of(request["fixed"]) if request.get("fixed") else None,
         "crashes": 0,
         "created_at": study.now,
         "request": request,

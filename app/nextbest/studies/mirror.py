@@ -38,12 +38,14 @@ class _Entry(Generic[Copy]):
     spec_key: int
     revision: int
     last_number: int
+    rewrites: int
     witness: Row | None
 
 
 class Mirror(Generic[Copy]):
     """A database that is restored from a backup counts its revisions over again. So a copy stands
-    only while the latest result that it holds is still there, and what came later is read anew."""
+    only while the latest result that it holds is still there, and what came later is read anew.
+    No copy outlasts a correction, so each may take it that a result never changes."""
 
     def __init__(self, capacity: int, size_of: Callable[[Copy], int]) -> None:
         self._lock = threading.Lock()
@@ -64,13 +66,13 @@ class Mirror(Generic[Copy]):
                 return entry.copy
             copy = update(entry.copy, since)
         with self._lock:
-            counts = study.row.revision, study.row.last_number
+            counts = study.row.revision, study.row.last_number, study.row.rewrites
             self._entries[study.id] = _Entry(copy, study.spec_key, *counts, latest)
         return copy
 
 
 def _stands(study: StudyScope, entry: _Entry[Copy]) -> bool:
-    if entry.spec_key != study.spec_key:
+    if (entry.spec_key, entry.rewrites) != (study.spec_key, study.row.rewrites):
         return False
     if entry.revision > study.row.revision or entry.last_number > study.row.last_number:
         return False

@@ -111,6 +111,12 @@ def has_lapsed(now: datetime | sa.ColumnElement[datetime]) -> sa.ColumnElement[b
     return sa.and_(trials.c.status == "pending", trials.c.expires_at <= now)
 
 
+def is_out(now: datetime | sa.ColumnElement[datetime]) -> sa.ColumnElement[bool]:
+    """With a worker, under a lease that still runs or under none."""
+    is_leased = sa.or_(trials.c.expires_at.is_(None), trials.c.expires_at > now)
+    return sa.and_(trials.c.status == "pending", is_leased)
+
+
 def status_at(now: datetime) -> sa.ColumnElement[TrialStatus]:
     return sa.case((has_lapsed(now), "expired"), else_=trials.c.status)
 
@@ -161,6 +167,10 @@ def trial_reply(study: StudyScope, row: Row) -> Trial:
         extras["earlier_values"] = earlier_values
     if row.outside:
         extras["outside"] = True
+    if row.suggested:
+        extras["suggested"] = row.suggested
+    if row.replaced:
+        extras["replaced"] = row.replaced
     return Trial(
         number=row.number,
         id=row.id,

@@ -1,66 +1,206 @@
-"""Recording how a trial went, and taking a wrong result out again."""
+"""Recording how trials went, correcting a result, and taking a wrong one out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from types import SimpleNamespace
+from typing import Any, cast
 
 import sqlalchemy as sa
 
-from nextbest.errors import ConflictError, InvalidError, brief
-from nextbest.spec.replies import Trial
-from nextbest.spec.requests import Tell
+from nextbest import limits
+from nextbest.errors import (
+    ConflictError,
+    FieldError,
+    InvalidError,
+    NotFoundError,
+    brief,
+)
+from nextbest.spec.fields import Setting, is_same
+from nextbest.spec.past import UNKNOWN
+from nextbest.spec.replies import Told, Trial
+from nextbest.spec.requests import NumberedTell, Tell
 from nextbest.spec.results import Result, result_of
 from nextbest.spec.space import Settings
 from nextbest.store.database import Database
-from nextbest.store.tables import trials
+from nextbest.store.tables import model_states, trials
 from nextbest.studies.definition import Definition
+from nextbest.studies.ending import announce_if_finished
 from nextbest.studies.records import (
     FINISHED,
     UPDATE_TRIALS,
     Fields,
     change_trial,
     find_trial,
+    follower_reply,
     status_of,
+    trial_digest,
     trial_reply,
     update_trials,
 )
-from nextbest.studies.scope import StudyScope, writing
+from nextbest.studies.scope import STUDY, Row, StudyScope, writing
 
 _PENDING_TWINS = UPDATE_TRIALS.where(
     trials.c.status == "pending", trials.c.digest.in_(sa.bindparam("digests"))
 )
 # A replicate that was queued is wanted for itself, whatever its twins are told.
 _UNQUEUED_TWINS = _PENDING_TWINS.where(trials.c.origin != "imported")
+_FORGET_MODEL = model_states.update().where(model_states.c.study_id == STUDY).values(state=None)
 
 
 def tell_trial(database: Database, name: str, reference: str, tell: Tell) -> Trial:
     """Lateness never matters. Only a second, different result is turned away."""
     with writing(database, name) as study:
-        row = find_trial(study, reference)
-        definition = study.definition
+        tells = _Tells(study)
+        row = tells.record(find_trial(study, reference), tell)
+        tells.finish()
+        return trial_reply(study, row)
+
+
+def tell_trials(database: Database, name: str, results: list[NumberedTell]) -> Told:
+    """All or none."""
+    with writing(database, name) as study:
+        _check_reply_size(study.definition, len(results))
+        tells, rows, errors = _Tells(study), list[Row](), list[FieldError]()
+        firsts: dict[int, NumberedTell] = {}
+        for index, tell in enumerate(results):
+            place = f"results[{index}]"
+            try:
+                row = find_trial(study, str(tell.trial))
+                first = firsts.setdefault(row.number, tell)
+                if first is not tell and first != tell.model_copy(update={"trial": first.trial}):
+                    raise InvalidError.at("trial", f"{row.number} has another result in this list")
+                rows.append(tells.record(row, tell))
+            except InvalidError as error:
+                errors += [FieldError(f"{place}.{e.field}", e.message) for e in error.errors]
+                if len(errors) >= InvalidError.MAX_REPORTED:
+                    break
+            except (NotFoundError, ConflictError) as error:
+                raise type(error)(error.code, f"{place}: {error.detail}") from None
+        if errors:
+            raise InvalidError(errors)
+        tells.finish()
+        return Told(trials=[trial_reply(study, row) for row in rows])
+
+
+class _Tells:
+    """Those of one transaction. What follows from them for the study is done once, at the end."""
+
+    def __init__(self, study: StudyScope) -> None:
+        self._study = study
+        self._answered: set[str] = set()
+        self._has_corrected = self._has_moved = False
+
+    def record(self, row: Row, tell: Tell) -> Row:
+        study, definition = self._study, self._study.definition
         result = result_of(tell, definition.goals, definition.follower)
         if result is None:
             raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
+        moved = _as_really_run(study, row, tell.parameters) if tell.parameters else {}
         stored = Result(row.status, row.metrics, row.standard_errors, row.parts, row.follower)
         # To Python, a follower's true would equal its 1.
-        if result == stored and repr(result.follower) == repr(stored.follower):
-            return trial_reply(study, row)
-        if row.status in ("complete", "infeasible", "stopped"):
+        if result == stored and repr(result.follower) == repr(stored.follower) and not moved:
+            return row
+        columns = result_columns(
+            definition, study.settings_of(_as_row(moved) if moved else row), result
+        )
+        if tell.replace and row.status in FINISHED:
+            columns["replaced"] = _with_present_result(study, row, bool(moved))
+            self._has_corrected = True
+        elif row.status in FINISHED and row.status != "failed":
             raise ConflictError(
                 "already_told",
                 f"Trial {row.number} already has another result, "
-                f"{brief(row.metrics or row.status)}. To correct it, exclude the trial and "
-                "import the right result.",
+                f"{brief(row.metrics or row.status)}{', for other parameters' * bool(moved)}. "
+                "An admin can correct it, by a tell with `replace`.",
             )
         row = change_trial(
             study,
             row,
-            **result_columns(definition, study.settings_of(row), result),
+            **columns | moved,
             finished_at=study.now,
             message=storable(tell.message),
             metadata=row.metadata | (tell.metadata or {}),
         )
+        self._has_moved |= bool(moved)
         if result.status != "failed":
-            cancel_retries(study, [row.digest], _UNQUEUED_TWINS)
-        return trial_reply(study, row)
+            self._answered.add(row.digest)
+        return row
+
+    def finish(self) -> None:
+        study = self._study
+        if self._answered:
+            cancel_retries(study, self._answered, _UNQUEUED_TWINS)
+        if self._has_corrected:
+            # Hyperparameters that were refitted from the stored ones would keep a trace of it.
+            study.run(_FORGET_MODEL)
+            study.change(rewrites=study.row.rewrites + 1)
+        if self._has_moved and study.row.used_up:
+            study.change(used_up=None)
+        announce_if_finished(study)
+
+
+def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> Fields:
+    """The columns that follow from these values. None if the trial has them already."""
+    space, before = study.definition.space, study.configuration_of(row)
+    other = {
+        n: value for n, value in told.items() if n not in before or not is_same(before[n], value)
+    }
+    if not other:
+        return {}
+    known = {
+        n: v for n, v in space.configuration_of(study.settings_of(row)).items() if v != UNKNOWN
+    }
+    revision = study.spec_revision
+    try:
+        settings = space.settings_of(known | other)
+    except InvalidError:
+        if not row.outside or space.stated is space:
+            raise
+        # It keeps a value that the space has lost, and so stays under its own spec.
+        revision, other = row.spec_revision, space.checked_values(other, "parameters")
+        settings = study.definition_at(revision).space.settings_of(before | other)
+    moved = {"settings": settings, "spec_revision": revision}
+    digest = trial_digest(space, study.settings_of(_as_row(moved)), row.task)
+    if digest == row.digest:
+        return {}
+    return moved | {
+        "digest": digest,
+        "outside": revision != study.spec_revision,
+        "suggested": row.suggested or before,
+        # It was for other values, and would count against the model's record.
+        "predicted": None,
+    }
+
+
+def _as_row(columns: Fields) -> Row:
+    return cast(Row, SimpleNamespace(**columns))
+
+
+def _with_present_result(study: StudyScope, row: Row, has_moved: bool) -> list[Fields]:
+    """The trial's record of results, once this one is replaced too."""
+    earlier: list[Fields] = row.replaced or []
+    if len(earlier) >= limits.CORRECTIONS:
+        raise InvalidError.at(
+            "replace",
+            f"the limit is {limits.CORRECTIONS} corrections of a trial; exclude it, and import "
+            "the right result",
+        )
+    kept = "status", "metrics", "standard_errors", "parts", "message", "excluded"
+    result: dict[str, Any] = {name: getattr(row, name) for name in kept} | follower_reply(
+        study, row
+    )
+    result["finished_at"] = row.finished_at.isoformat()
+    if has_moved:
+        result["parameters"] = study.configuration_of(row)
+    return [*earlier, result]
+
+
+def _check_reply_size(definition: Definition, count: int) -> None:
+    """Each trial in the reply spells its configuration out."""
+    most = max(limits.TRIALS_PER_ASK, limits.BODY_BYTES // definition.settings_bytes)
+    if count > most:
+        raise InvalidError.at(
+            "results", f"with configurations of this size, the limit is {most:,} results in a tell"
+        )
 
 
 def set_excluded(database: Database, name: str, reference: str, excluded: bool) -> Trial:

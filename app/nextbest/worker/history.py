@@ -165,7 +165,7 @@ def _forecast(
 
 
 def _latest_parts(study: StudyScope, rows: list[int], known: PartsByRow) -> PartsByRow:
-    """A trial's parts never change, so each is read once."""
+    """A trial's parts change only by a correction, so each is read once."""
     definition, rows = study.definition, rows[::-1][: _most_trials(study.definition)]
     told = parts_of(study, [row + 1 for row in rows if row not in known])
     unread = (_turned_parts(definition, each or {}) for each in told)

@@ -9,6 +9,7 @@ import structlog
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.optimize.contract import Answer, Outlook, Plan
 from nextbest.optimize.diagnostics.findings import Findings
+from nextbest.spec.fixed import Fixed
 from nextbest.spec.replies import ChangePlan, Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
@@ -93,8 +94,8 @@ class Rounds:
         computed = compute(snapshot)
         supply = _supply(computed, snapshot, definition) if isinstance(computed, Answer) else None
         with writing(self._database, key) as study:
-            if study.spec_key != snapshot.spec_key:
-                # The levels of the answer stand for other values now.
+            if (study.spec_key, study.row.rewrites) != (snapshot.spec_key, snapshot.rewrites):
+                # The levels of the answer stand for other values now, or its results were wrong.
                 self._answer(study)
             elif isinstance(computed, Answer):
                 if computed.fallback_cause:
@@ -164,7 +165,8 @@ def _supply(answer: Answer, snapshot: Snapshot, definition: Definition) -> Suppl
         raise RuntimeError("the optimiser gave a point twice")
     if len(points) > request.count or (len(points) < request.count and not answer.shortfall):
         raise RuntimeError("the optimiser gave the wrong number of points")
-    trials = [suggested_trial(definition, suggestion) for suggestion in answer.suggestions]
+    fixed = Fixed(definition.space, snapshot.fixed_values) if snapshot.fixed else None
+    trials = [suggested_trial(definition, suggestion, fixed) for suggestion in answer.suggestions]
     if any(snapshot.task not in (None, trial["task"]) for trial in trials):
         raise RuntimeError("the optimiser gave a point of another task")
-    return Supply(trials, snapshot.task, answer.shortfall)
+    return Supply(trials, snapshot.task, answer.shortfall, snapshot.fixed)

@@ -1,19 +1,20 @@
 """Step one of a job: read what the optimiser needs."""
 
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
 
 from nextbest import limits
+from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
 from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.fields import Setting
 from nextbest.spec.space import Settings
 from nextbest.store.tables import model_states
-from nextbest.studies.allocation import allocate
+from nextbest.studies.allocation import allocate, fixed_of
 from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
 from nextbest.studies.guards import verdicts_of
@@ -56,6 +57,10 @@ class Snapshot:
     spec_key: int = 1
     results_revision: int = 0
     """That a plan rests on."""
+    rewrites: int = 0
+    fixed: str | None = None
+    """The digest of the asks' `fixed`."""
+    fixed_values: Mapping[str, Setting] = field(default_factory=dict)
 
 
 class Snapshots:
@@ -73,8 +78,12 @@ class Snapshots:
             return None
         first, options, count = waiting[0], {}, 0
         served = _served_together(waiting)
+        try:
+            fixed = fixed_of(study, first)
+        except InvalidError:
+            return None
         if first.kind == "ask":
-            count = allocate(study, sum(job.size for job in served), first.task).new
+            count = allocate(study, sum(job.size for job in served), first.task, fixed).new
             if count == 0:
                 return None
         else:
@@ -86,6 +95,7 @@ class Snapshots:
             options["results_revision"] = results_revision(study)
         goals = study.definition.goals
         history, lineage = self._histories.read(study)
+        problem = self._problem(study)
         request = Request(
             history,
             count,
@@ -94,8 +104,12 @@ class Snapshots:
             goals.in_columns(current_bounds(study).values()),
             study.definition.space.task_level(first.task),
             verdicts.in_columns if (verdicts := verdicts_of(study)) else (),
+            narrowed=fixed.narrow(problem.rules) if fixed else None,
         )
-        job_ids, problem = [job.id for job in served], self._problem(study)
+        job_ids = [job.id for job in served]
+        if fixed:
+            options = {"fixed": first.fixed, "fixed_values": fixed.values}
+        options["rewrites"] = study.row.rewrites
         options = {"task": first.task, "lineage": lineage, **options}
         options["spec_key"] = study.spec_key
         return Snapshot(study.id, first.kind, job_ids, problem, request, **options)
@@ -118,11 +132,14 @@ def _located(
 
 
 def _served_together(waiting: Sequence[Row]) -> list[Row]:
-    """The first job and, up to one batch, those behind it of its kind and task."""
+    """The first job and, up to one batch, those behind it of its kind, task and `fixed`."""
     served, wanted = [], 0
     for job in (job for job in waiting if job.kind == waiting[0].kind):
         wanted += job.size
-        if wanted > limits.TRIALS_PER_ASK or job.task != waiting[0].task:
+        if wanted > limits.TRIALS_PER_ASK or (job.task, job.fixed) != (
+            waiting[0].task,
+            waiting[0].fixed,
+        ):
             break
         served.append(job)
         # After a crash alone, so that a second one is known to be its own doing.

@@ -51,6 +51,7 @@ class StudyRecord:
     spec_revision: int
     state: Literal["open", "closed"]
     counts: dict[TrialStatus, int]
+    finished: bool
     created_at: datetime
     raw: JSON
 
@@ -99,6 +100,8 @@ class TrialRecord:
     task: str | None
     follower_start: dict[str, Any] | None
     follower: dict[str, Any] | None
+    suggested: dict[str, Any] | None
+    replaced: list[dict[str, Any]]
     worker: str | None
     metadata: dict[str, Any]
     message: str | None
@@ -126,6 +129,7 @@ class Batch(list[TrialT]):
     def __init__(self, trials: list[TrialT], reply: JSON) -> None:
         super().__init__(trials)
         self.reason: str | None = reply["reason"]
+        self.message: str | None = reply.get("message")
         self.raw = reply
 
 

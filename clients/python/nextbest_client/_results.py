@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from typing import Any, SupportsFloat
 
 from ._values import JSON, by_name, plain, without_none
@@ -10,10 +10,12 @@ from ._values import JSON, by_name, plain, without_none
 # A number, a dict of metrics, or a whole tell.
 Result = SupportsFloat | Mapping[str, Any]
 AsyncResult = Result | Awaitable[Result]
+# By trial; or pairs of a trial and its result; or whole tells that each have a `trial`.
+Results = Mapping[Any, Result] | Iterable[tuple[Any, Result] | Mapping[str, Any]]
 
 MAX_MESSAGE_CHARACTERS = 65_536
 NUMBERS_BY_NAME = ("metrics", "standard_errors", "parts")
-OTHER_FIELDS = ("follower", "status", "message", "metadata")
+OTHER_FIELDS = ("follower", "status", "message", "metadata", "parameters")
 
 
 def tell_body(result: Result | None, fields: JSON) -> JSON:
@@ -30,6 +32,18 @@ def tell_body(result: Result | None, fields: JSON) -> JSON:
     if isinstance(body.get("message"), str):
         body["message"] = _storable(body["message"])
     return body
+
+
+def numbered_results(results: Results) -> list[tuple[Any, Result]]:
+    """Each trial with its result."""
+    pairs = results.items() if isinstance(results, Mapping) else results
+    return [_numbered(each) if isinstance(each, Mapping) else each for each in pairs]
+
+
+def _numbered(tell: Mapping[str, Any]) -> tuple[Any, Result]:
+    if "trial" not in tell:
+        raise ValueError(f"Each result needs its `trial`, and {reprlib.repr(tell)} has none.")
+    return tell["trial"], {name: each for name, each in tell.items() if name != "trial"}
 
 
 def parts_by_metric(parts: Mapping[str, Any], first_objective: str) -> dict[str, JSON]:
@@ -54,7 +68,7 @@ def parts_to_tell(by_metric: Mapping[str, JSON], first_objective: str) -> JSON:
 
 def kept_result(result: Result | None, fields: JSON) -> Any:
     """One value that holds everything measured, so that a tell can be sent again."""
-    measured = (*NUMBERS_BY_NAME, "value", "follower")
+    measured = (*NUMBERS_BY_NAME, "value", "follower", "parameters")
     if any(fields.get(field) is not None for field in measured):
         return plain(tell_body(result, fields))
     return plain(result)
@@ -88,6 +102,7 @@ def _is_whole_tell(result: Any) -> bool:
     """A metric is a number, so no dict of metrics looks like this, whatever their names."""
     return isinstance(result, Mapping) and (
         set(result) == {"value"}
+        or isinstance(result.get("replace"), bool)
         or any(
             value is None or isinstance(value, str) or hasattr(value, "items")
             for field, value in result.items()

@@ -1,8 +1,12 @@
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Body, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
+from nextbest import limits
 from nextbest.api import examples
 from nextbest.api.inputs import (
     DEFAULT_PAGE_ITEMS,
@@ -15,11 +19,13 @@ from nextbest.api.inputs import (
 )
 from nextbest.api.paging import page_of
 from nextbest.api.routing import strict_router
+from nextbest.api.waiting import Seen
 from nextbest.api.wording import explain
 from nextbest.errors import InvalidError
 from nextbest.spec.changes import SpecChange, StudyChanges
 from nextbest.spec.replies import Page, Study
 from nextbest.spec.study import STUDY_NAME, StudySpec
+from nextbest.store.database import Database
 from nextbest.studies import catalogue, changes
 
 router = strict_router("studies", "/v1/studies")
@@ -66,9 +72,25 @@ def list_studies(
     return page_of(following, limit, lambda study: study.name, service.outbox.page_bytes)
 
 
-@router.get("/{study}")
-def read_study(service: TheService, study: StudyName) -> Study:
-    return catalogue.read_study(service.database, study)
+@router.get("/{study}", response_model=Study)
+async def read_study(
+    service: TheService,
+    study: StudyName,
+    wait: Annotated[
+        float, Query(ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for `finished`.")
+    ] = 0,
+) -> Response:
+    async def in_turn(read: Callable[[Database, str], Seen]) -> Seen:
+        async with service.admission.readers["study"]:
+            return await run_in_threadpool(read, service.database, study)
+
+    if wait:
+        await service.waiters.wait_until(
+            study, wait, partial(in_turn, catalogue.has_finished), bool
+        )
+    # A large spec takes long to write out, which must not happen on the event loop.
+    text = await in_turn(lambda *given: catalogue.read_study(*given).model_dump_json())
+    return Response(text, media_type="application/json")
 
 
 @router.patch("/{study}")

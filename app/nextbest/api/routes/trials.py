@@ -1,8 +1,10 @@
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from fastapi import Body, Query, Response
 from fastapi.responses import StreamingResponse
 
+from nextbest.access import Caller
 from nextbest.api import examples
 from nextbest.api.inputs import (
     DEFAULT_PAGE_ITEMS,
@@ -10,27 +12,45 @@ from nextbest.api.inputs import (
     IdempotencyKey,
     Limit,
     StudyName,
+    TheCaller,
     TheService,
     TrialNumber,
 )
 from nextbest.api.paging import page_of
 from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
+from nextbest.roles import Role
 from nextbest.spec.fields import Label
-from nextbest.spec.replies import Imported, Page, Trial, TrialStatus
-from nextbest.spec.requests import ImportRequest, Report, Tell, TrialChanges
+from nextbest.spec.replies import Imported, Page, Told, Trial, TrialStatus
+from nextbest.spec.requests import ImportRequest, Report, Tell, Tells, TrialChanges
 from nextbest.studies import early_stopping, export, imports, leases, listing, tell
 
 router = strict_router("trials", "/v1/studies/{study}/trials")
+batch_router = strict_router("trials", "/v1/studies/{study}")
+
+
+@batch_router.post("/tell", openapi_extra=OPEN_TO_SIMULATORS)
+def tell_trials(
+    service: TheService,
+    caller: TheCaller,
+    study: StudyName,
+    request: Annotated[Tells, Body(openapi_examples=examples.TELLS)],
+) -> Told:
+    """Many tells, each with its `trial`. All or none, and safe to repeat."""
+    _check_right_to_replace(caller, request.results)
+    return tell.tell_trials(service.database, study, request.results)
 
 
 @router.post("/{number}/tell", openapi_extra=OPEN_TO_SIMULATORS)
 def tell_trial(
     service: TheService,
+    caller: TheCaller,
     study: StudyName,
     number: TrialNumber,
     result: Annotated[Tell, Body(openapi_examples=examples.TELL)],
 ) -> Trial:
-    """Never too late, and safe to repeat. A second, different result is a 409."""
+    """Never too late, and safe to repeat. A second, different result is a 409, but
+    for an admin's with `replace`."""
+    _check_right_to_replace(caller, [result])
     return tell.tell_trial(service.database, study, number, result)
 
 
@@ -43,6 +63,11 @@ def report_progress(
 ) -> Trial:
     """Renews the lease, and says `should_stop`. A step that is told again replaces its value."""
     return early_stopping.report_progress(service.database, study, number, report)
+
+
+def _check_right_to_replace(caller: Caller, tells: Sequence[Tell]) -> None:
+    if any(each.replace for each in tells):
+        caller.require_role(Role.ADMIN)
 
 
 @router.post("/{number}/heartbeat", openapi_extra=OPEN_TO_SIMULATORS)

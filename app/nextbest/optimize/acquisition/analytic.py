@@ -92,6 +92,9 @@ class Analytic(Acquisition):
     def expect(self, points: Tensor, fantasies: Tensor) -> None:
         self.best_f = max([self.best_f, *fantasies[:, 0].tolist()])
 
+    def settle_for(self, points: Tensor) -> None:
+        self.best_f = min(self.best_f, float(self.model.mean(points).max()) + self.margin)
+
     def choose(self, shortlist: Tensor, rng: np.random.Generator) -> int:
         """One of the (q, d) best candidates."""
         return 0

@@ -3,6 +3,7 @@
 Shapes: m points, b bases with k moves each, d axes.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -123,6 +124,10 @@ class Acquisition(ABC):
     def expect(self, points: Tensor, fantasies: Tensor) -> None:  # noqa: B027
         """Takes note of pending points that will be feasible, and their (m, objectives) results."""
 
+    def settle_for(self, points: Tensor) -> None:  # noqa: B027
+        """In a slice, what counts is a gain over these (m, d) points of its own. Against the best
+        of the whole space, a poor slice would only be worth a trial where least is known."""
+
     @property
     def margin(self) -> float:
         """What an improvement must exceed: `xi`, as a target."""
@@ -185,6 +190,26 @@ class Context:
         rng = stream(problem.seed, Purpose.SUGGESTION, drawn)
         current = torch.cat([data.points(data.searched[-1:]), starts])[0]
         return cls(acquisition, tried, starts, current, rng, len(data.searched))
+
+    def in_slice(self, pending: Sequence[Tensor]) -> Self:
+        """For a region with fixed values. Its own best results are starts, beside the others' moved
+        into it, and the acquisition function settles for them."""
+        models, region = self.acquisition.models, self.tried.region
+        data, count = models.data, models.problem.options.best_k
+        is_own = region.allows_rows(data.history.points[data.results])
+        own = data.best_of(data.results[is_own], models.targets[is_own].sum(1), count)
+        moved = region.repair(torch.cat([self.starts, models.starts(count)]), self.rng)
+        points = torch.unique(torch.cat([data.points(own), moved]), dim=0)
+        if (is_inside := region.allows(points)).any():
+            points = points[is_inside]
+        is_likely = models.log_feasibility(points) > math.log(0.5)
+        if is_likely.any():
+            points = points[is_likely]
+        means = torch.stack([each.model.mean(points) for each in models.objectives]).sum(0)
+        starts = points[rank(means)[:count]]
+        settled = torch.cat([points, *(each[None] for each in pending)])
+        self.acquisition.settle_for(torch.cat([starts, settled[region.allows(settled)]]))
+        return replace(self, starts=starts, current=starts[0])
 
     def affordable(self, work: int, work_each: int) -> int:
         """How many candidates fit into `work`, and into memory."""

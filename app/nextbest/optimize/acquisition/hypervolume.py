@@ -101,7 +101,7 @@ class HypervolumeImprovement(Acquisition):
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
         self._sd_factor = NOISY_SD_FACTOR if models.problem.noisy else 1.0
-        self._boxes = [self._boxes_of(blend) for blend in models.tasks.blends]
+        self._boxes = [self._boxes_of(models.front(blend)[1]) for blend in models.tasks.blends]
         tasks = models.tasks
         self._is_average = tasks.count > 1 and not tasks.each_alone
         shares = [each.transform.shares(tasks.weights) for each in models.objectives]
@@ -157,12 +157,22 @@ class HypervolumeImprovement(Acquisition):
         for front in np.unique(fronts).tolist():
             self._boxes[front].add(on_host(fantasies)[fronts == front])
 
+    def settle_for(self, points: Tensor) -> None:
+        """Their means make the fronts."""
+        tasks, objectives = self.models.tasks, self.models.objectives
+        if not len(self.models.data.feasible):
+            return
+        by_task = [on_host(each.model.task_means(tasks.split(points)[0])) for each in objectives]
+        for place, blend in enumerate(tasks.blends):
+            shares = (each.transform.shares(blend) for each in objectives)
+            means = np.stack([*map(np.matmul, by_task, shares)], 1)
+            self._boxes[place] = self._boxes_of(means[undominated(means)])
+
     @property
     def _most_boxes(self) -> int:
         return max(map(len, self._boxes))
 
-    def _boxes_of(self, blend: Values) -> Boxes:
-        front = self.models.front(blend)[1]
+    def _boxes_of(self, front: Values) -> Boxes:
         # Until a result is feasible, any point would be a gain, and only that chance tells apart.
         frame = front if len(front) else self.models.targets
         least = MIN_MARGIN * max(MAX_FRONT) / frame.shape[1]

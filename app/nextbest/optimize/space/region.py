@@ -45,7 +45,13 @@ class Region:
         self._allowed = AllowedLevels([self._choices[column] for column in self._limited])
         self._permutations = [np.flatnonzero(np.isin(free, axes)) for axes in problem.permutations]
         baseline = None if problem.baseline is None else np.array(problem.baseline)[free]
-        self.sums = Sums(space, rules, self._choices, baseline) if rules.linear else None
+        self._must_change = np.zeros(space.dimension, np.bool_)
+        """The axes that may not stay at the baseline's level, as in a slice."""
+        if baseline is not None:
+            limited = self._limited.tolist()
+            self._must_change[limited] = [int(baseline[c]) not in self._choices[c] for c in limited]
+        live = None if self._must_change.any() else baseline
+        self.sums = Sums(space, rules, self._choices, live) if rules.linear else None
         self.change_limit = ChangeLimit.of(space, problem)
         self.has_rules = bool(
             len(self._limited) or self.sums or self.change_limit or space.conditions
@@ -244,7 +250,9 @@ class Region:
         sums, limit = self.sums, self.change_limit
         if limit:
             levels = self.space.conditions.rested(levels)
-            levels = limit.trim(levels, priorities + rng.random(levels.shape))
+            levels = limit.trim(
+                levels, self._owed_first(priorities + rng.random(levels.shape), limit)
+            )
         if sums and not sums.is_infeasible and len(sums.columns):
             columns, mobility = sums.columns, mobility[:, sums.columns]
             if limit:
@@ -259,6 +267,10 @@ class Region:
                 moved = np.where(slight & (moved != levels[:, columns]), live, moved)
             levels[:, columns] = moved
         return self._pinned(self.space.tensor(self.space.conditions.rested(levels)))
+
+    def _owed_first(self, priorities: Values, limit: ChangeLimit) -> Values:
+        priorities[:, limit.owners[self._must_change]] = np.inf
+        return priorities
 
     def _spread(self, sums: Sums, ranks: Values, mobile: Flags, rng: np.random.Generator) -> Values:
         """(m, k) evenly over the region. Points that lie in it stay, as they are so already.

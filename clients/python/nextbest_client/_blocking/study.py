@@ -54,10 +54,17 @@ from .._replies import (
     read_plan,
 )
 from .._reports import REPORT_SECONDS, is_left_out, report_body
-from .._results import Result, kept_result, reported_failure, tell_body
+from .._results import (
+    Result,
+    Results,
+    kept_result,
+    numbered_results,
+    reported_failure,
+    tell_body,
+)
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
 from .._spec import study_changes
-from .._values import JSON, encode, without_none
+from .._values import JSON, encode, plain, without_none
 from .connection import Connection
 
 if TYPE_CHECKING:
@@ -82,7 +89,8 @@ class Trial(TrialRecord):
 
         `fields` are the other fields of a tell: `parts` (parameter name to its share of the first
         objective, or to its shares by metric), `follower` (a dict of `parameters` and `value`),
-        `standard_errors`, `message` and `metadata`.
+        `standard_errors`, `parameters` (what was really run, where it differs), `replace` (an
+        admin's correction), `message` and `metadata`. A metric that was not measured is None.
         If the result cannot be stored, the exception holds it in `untold`.
         """
         self._load(self._study._tell(self.id, result, fields))
@@ -188,7 +196,8 @@ class Study(StudyRecord):
 
         Waits while the server computes, and while all that is left is out with other workers;
         after `timeout` seconds it raises `AskTimeoutError`.
-        `fields` are the other fields of an ask: `task`, `worker`, `lease_seconds`, `metadata`.
+        `fields` are the other fields of an ask: `fixed` (values that the trial must have), `task`,
+        `worker`, `lease_seconds`, `metadata`.
         """
         trials = self.ask_batch(1, timeout=timeout, **fields)
         return trials[0] if trials else None
@@ -227,6 +236,31 @@ class Study(StudyRecord):
             raise TypeError(f"{trial!r} is from the other kind of client: pass its `id`.")
         return Trial(self, self._tell(trial, result, fields))
 
+    def tell_batch(self, results: Results, *, replace: bool = False) -> list[Trial]:
+        """Many results, all or none, as in `{trial: 0.8, 7: {"status": "failed"}}`.
+
+        They may also be pairs, or whole tells that each have a `trial`. That is a handle, a
+        number or an id. If they cannot be stored, the exception holds them in `untold`.
+        """
+        pairs, fields = numbered_results(results), {"replace": replace or None}
+        names = [each.id if isinstance(each, TrialRecord) else each for each, _ in pairs]
+        tells = [
+            tell_body(result, fields) | {"trial": name}
+            for name, (_, result) in zip(names, pairs, strict=True)
+        ]
+        if not tells:
+            return []
+        try:
+            reply = self._connection.call("POST", f"{self._path}/tell", {"results": tells})
+        except NextbestError as error:
+            for name, (_, result) in zip(names, pairs, strict=True):
+                error.untold.append(UntoldResult(name, kept_result(result, {})))
+            raise
+        for (trial, _), told in zip(pairs, reply["trials"], strict=True):
+            if isinstance(trial, TrialRecord):
+                trial._load(told)
+        return self._handles(reply["trials"])
+
     def optimize(
         self,
         function: Callable[..., Result],
@@ -234,6 +268,7 @@ class Study(StudyRecord):
         *,
         parallel: int = 1,
         task: str | None = None,
+        fixed: Mapping[str, Any] | None = None,
         retry_failed: bool = False,
         callback: Callable[[Trial], object] | None = None,
         progress: bool = True,
@@ -256,6 +291,7 @@ class Study(StudyRecord):
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.
             task: The only task to evaluate. By default the server chooses each trial's.
+            fixed: Values that every trial has. It ends when none with them is left.
             retry_failed: Start with the study's failed trials, whose failure a result replaces.
             callback: Is called in the same way with each finished trial, one at a time.
             progress: Whether to draw a bar, if standard error is a terminal.
@@ -274,11 +310,13 @@ class Study(StudyRecord):
             lease_seconds = self.lease_seconds or DEFAULT_LEASE_SECONDS
         call_for = caller(function, self, task)
         worker = worker or f"{socket.gethostname()[:200]}:{os.getpid()}"
-        body = without_none(worker=worker, lease_seconds=lease_seconds, task=task)
+        body = without_none(worker=worker, lease_seconds=lease_seconds, task=task, fixed=fixed)
 
         failed = self.trials(status="failed") if retry_failed else []
         failed = [each for each in failed if not (each.excluded or each.outside)]
         retries = [each for each in reversed(failed) if task in (None, each.task)]
+        wanted = plain(fixed or {})
+        retries = [each for each in retries if each.parameters | wanted == each.parameters]
         ask = partial(self._next_trial, body, retries)
         interval = lease_seconds / HEARTBEATS_PER_LEASE
         heartbeat = partial(self._heartbeat, interval)
@@ -491,6 +529,21 @@ class Study(StudyRecord):
         """Read the study again."""
         self._load(self._connection.call("GET", self._path))
         return self
+
+    def wait_until_finished(self, timeout: float | None = None) -> "Study":
+        """Wait until no ask can give a trial, and none is pending.
+
+        After `timeout` seconds it raises `TimeoutError`.
+        """
+        deadline, pauses = deadline_after(timeout), poll_pauses()
+        while True:
+            reply = self._connection.send(Request("GET", self._path).waiting_until(deadline))
+            self._load(reply.body)
+            if self.finished:
+                return self
+            if not seconds_until(deadline):
+                raise TimeoutError(f"The study {self.name} has not finished.")
+            time.sleep(min(next(pauses), seconds_until(deadline)))
 
     def update(self, /, **changes: Any) -> "Study":
         """Change `budget`, `lease_seconds`, `state`, or the spec. No trial is lost.

@@ -1,15 +1,19 @@
-"""`nextbest ask`, `nextbest tell` and `nextbest exclude`."""
+"""`nextbest ask`, `nextbest tell`, `nextbest exclude` and `nextbest wait`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from .. import Client
 from .._values import JSON
 from ..tables import Layout
+from ..tables._files import decode, read_bytes
+from ..tables._spec_file import parse_json
 from . import views
+from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
     StudyArgument,
@@ -53,6 +57,7 @@ def ask(
     name: StudyArgument,
     count: Annotated[int, option("count", "How many trials.", min=1)] = 1,
     task: TaskOption = None,
+    fixed: FixedOption = None,
     worker: WorkerOption = None,
     lease_seconds: Annotated[
         float | None, option("lease-seconds", "Offer the trials again if untold for this long.")
@@ -60,9 +65,9 @@ def ask(
 ) -> None:
     """Get the next configuration to try."""
     study = client.study(name)
-    batch = study.ask_batch(
-        count, wait_for_others=False, task=task, worker=worker, lease_seconds=lease_seconds
-    )
+    fields: JSON = {"task": task, "worker": worker, "lease_seconds": lease_seconds}
+    fields["fixed"] = assigned(study, fixed, "--fixed")
+    batch = study.ask_batch(count, wait_for_others=False, **fields)
     columns = [(f"Trial {trial.number}", trial.parameters) for trial in batch]
     facts = views.filled_columns(
         [
@@ -78,7 +83,8 @@ def ask(
     out.show(batch.raw, facts, *values)
     if batch.reason:
         got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"
-        note(f"{got}: {REASONS.get(batch.reason, batch.reason)}.")
+        why = f"{got}: {REASONS.get(batch.reason, batch.reason)}."
+        note(f"{got}. {batch.message}" if batch.message else why)
     if not batch:
         raise typer.Exit(ExitCode.ASK_AGAIN if batch.reason == "pending" else ExitCode.STUDY_OVER)
 
@@ -90,12 +96,15 @@ def tell(
     client: Client,
     out: Output,
     name: StudyArgument,
-    trial: TrialArgument,
+    trial: Annotated[
+        str | None, typer.Argument(metavar="NUMBER", help="The trial's number or id.")
+    ] = None,
     value: Annotated[
         str | None, typer.Argument(help="A number, a tell's JSON, or - for standard input.")
     ] = None,
     metric: Annotated[
-        list[str] | None, option("metric", "May be repeated.", metavar="NAME=NUMBER")
+        list[str] | None,
+        option("metric", "May be repeated. null if it was not measured.", metavar="NAME=NUMBER"),
     ] = None,
     parts: Annotated[
         Path | None, option("parts", "A table of per-cell KPIs. Without a value, their sum is it.")
@@ -103,6 +112,18 @@ def tell(
     failed: Annotated[bool, option("failed", "The run broke.")] = False,
     infeasible: Annotated[bool, option("infeasible", "The configuration is not allowed.")] = False,
     message: Annotated[str | None, option("message", "A remark to keep with the trial.")] = None,
+    ran: Annotated[
+        list[str] | None,
+        option("ran", "A value that was really run. Repeatable.", metavar="NAME=VALUE"),
+    ] = None,
+    replace: Annotated[
+        # Not from the environment, where it would overwrite results unasked.
+        bool, typer.Option("--replace", help="Correct the result. The earlier one stays on record.")
+    ] = False,
+    results: Annotated[
+        Path | None,
+        option("results", "Many, all or none: a tell's JSON with its `trial` on each line, or -."),
+    ] = None,
     sums: SumOption = None,
     means: MeanOption = None,
     count_rows: CountRowOption = None,
@@ -112,7 +133,17 @@ def tell(
     decimal: DecimalOption = None,
     encoding: EncodingOption = None,
 ) -> None:
-    """Report a trial's result."""
+    """Report a trial's result, or those of many."""
+    if results:
+        if trial or metric or parts or failed or infeasible or message or ran:
+            fail("--results holds all that is told. Only --replace goes with it.", ExitCode.USAGE)
+        study = client.study(name)
+        many = study.tell_batch(_read_results(results, encoding), replace=replace)
+        lines = "\n".join(views.outcome(study, each) for each in many)
+        out.show({"trials": [each.raw for each in many]}, lines)
+        return
+    if trial is None:
+        fail("Give the trial's number, or --results.", ExitCode.USAGE)
     if failed + infeasible + bool(value or metric or parts) != 1:
         fail("Give one of: a result, --failed, --infeasible.", ExitCode.USAGE)
     study = client.study(name)
@@ -125,11 +156,13 @@ def tell(
         told = _given(reader, value, metric or [])
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
+    if really := assigned(study, ran, "--ran"):
+        told["parameters"] = {**told.get("parameters", {}), **really}
     if failed or infeasible:
         told["status"] = "failed" if failed else "infeasible"
     if parts:
         told = reader.with_table(told, parts, task=study.trial(trial).task if study.tasks else None)
-    finished = study.tell(trial, told, message=message)
+    finished = study.tell(trial, told, message=message, replace=replace or None)
     out.show(finished.raw, views.outcome(study, finished))
     if objection := reader.objection_to(finished):
         note(f"Warning: {objection}")
@@ -149,13 +182,63 @@ def exclude(
     out.show(changed.raw, f"Trial {changed.number} {'counts again' if undo else 'is excluded'}.")
 
 
+@app.command()
+@client_command
+def wait(
+    client: Client,
+    out: Output,
+    name: StudyArgument,
+    timeout: Annotated[
+        float | None,
+        # NEXTBEST_TIMEOUT is that of one evaluation.
+        typer.Option(help="Give up after so many seconds, with exit code 6.", min=0),
+    ] = None,
+) -> None:
+    """Wait until the study is finished: no ask can give a trial, and none is pending."""
+    study = client.study(name)
+    with suppress(TimeoutError):
+        study.wait_until_finished(timeout)
+    state = "is finished" if study.finished else "has not finished"
+    out.show(study.raw, f"The study {study.name} {state}: {views.tally(study.counts)}.")
+    if not study.finished:
+        raise typer.Exit(ExitCode.ASK_AGAIN)
+
+
+def _read_results(path: Path, encoding: str | None) -> list[JSON]:
+    """JSON lines, or one list, which may be under `results` as in the HTTP API."""
+    data = sys.stdin.buffer.read() if str(path) == "-" else read_bytes(path)
+    text = decode(str(path), data, encoding)[0]
+    try:
+        whole = parse_json(text)
+    except (ValueError, RecursionError):
+        whole = [
+            _parsed(path, n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()
+        ]
+    tells = whole.get("results", [whole]) if isinstance(whole, dict) else whole
+    if not (
+        isinstance(tells, list)
+        and tells
+        and all(isinstance(each, dict) and "trial" in each for each in tells)
+    ):
+        fail(f'{path}: each result must be like {{"trial": 3, "value": 0.8}}.', ExitCode.USAGE)
+    return tells
+
+
+def _parsed(path: Path, number: int, line: str) -> Any:
+    try:
+        return parse_json(line)
+    except (ValueError, RecursionError) as error:
+        fail(f"{path}: line {number} is not a tell's JSON: {error}.", ExitCode.USAGE)
+
+
 def _given(reader: ResultReader, value: str | None, metrics: list[str]) -> JSON:
     told = {} if value is None else reader.line(value)
     if told is None:
         raise ValueError(f"{value!r} is not a number, a tell's JSON or an option of this command.")
     for pair in metrics:
         name, _, text = pair.rpartition("=")
-        if not name or (number := reader.number(text.strip())) is None:
+        number = reader.number(text.strip())
+        if not name or (number is None and text.strip().lower() not in ("null", "none")):
             raise ValueError(f"--metric takes NAME=NUMBER, not {pair!r}.")
         told["metrics"] = {**told.get("metrics", {}), name: number}
     return told

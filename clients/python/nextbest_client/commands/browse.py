@@ -115,7 +115,7 @@ def _study_facts(study: Study) -> Table:
     tasks = study.tasks
     follower = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
     return _facts(
-        ("Study", f"{study.name} ({study.state})"),
+        ("Study", f"{study.name} ({study.state}{', finished' * bool(study.finished)})"),
         ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
         *(("Guard" if c.get("each") else "Limit", limit_in_words(c)) for c in study.constraints),
         ("Tasks", tasks and f"{_some(study.task_names)} ({tasks['goal']})"),
@@ -139,6 +139,8 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         ("Worker", trial.worker),
         *trial.metrics.items(),
         *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
+        ("Suggested", views.assignments(trial.suggested)),
+        *(("Replaced", views.assignments(r["metrics"]) or r["status"]) for r in trial.replaced),
         ("Parts", len(trial.parts) or None),
         ("Guards", "may be broken: the dashboard lists those that are" if is_guarded else None),
         ("Follower's start", views.assignments(trial.follower_start)),

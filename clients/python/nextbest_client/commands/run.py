@@ -8,6 +8,7 @@ from .. import Client, Study
 from .._errors import EvaluationError, NextbestError
 from .._replies import Plan
 from . import views
+from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
     StudyArgument,
@@ -58,6 +59,7 @@ def run(
     folder: FolderOption = None,
     retry_failed: Annotated[bool, option("retry-failed", "Start with the failed trials.")] = False,
     task: TaskOption = None,
+    fixed: FixedOption = None,
     worker: WorkerOption = None,
     no_parts: Annotated[bool, option("no-parts", "Tell the result without its parts.")] = False,
     sums: SumOption = None,
@@ -95,6 +97,7 @@ def run(
                 trials,
                 parallel=parallel,
                 task=task,
+                fixed=assigned(study, fixed, "--fixed"),
                 retry_failed=retry_failed,
                 callback=log.add,
                 worker=worker,

@@ -1,0 +1,40 @@
+"""What a study's own row says of its end. `allocation.is_finished` has the last word."""
+
+from nextbest import limits
+from nextbest.studies.scope import StudyScope
+
+
+def may_be_finished(study: StudyScope) -> bool:
+    row, space = study.row, study.definition.space
+    is_finite = not (study.definition.spec.noisy or space.is_continuous)
+    return bool(
+        row.state == "closed"
+        or (row.budget is not None and row.asked >= row.budget)
+        or row.last_number >= limits.TRIALS_PER_STUDY
+        or _used_up(study)
+        or (is_finite and space.size <= row.last_number)
+    )
+
+
+def announce_if_finished(study: StudyScope) -> None:
+    """Wakes those who wait for that. They look for themselves, so a false alarm does no harm."""
+    if may_be_finished(study):
+        study.database.announce(study.transaction, study.row.name)
+
+
+def is_used_up(study: StudyScope, task: str | None) -> bool:
+    """Only the optimiser can tell that the rules leave no new configuration."""
+    return not _used_up(study).isdisjoint({task, None})
+
+
+def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> None:
+    """Of one task, or of all."""
+    known = _used_up(study)
+    tasks = known | {task} if has_none_left else known - {task, None}
+    if tasks != known:
+        study.change(used_up={"spec_revision": study.spec_revision, "tasks": [*tasks]})
+
+
+def _used_up(study: StudyScope) -> set[str | None]:
+    noted = study.row.used_up
+    return set(noted["tasks"]) if noted and noted["spec_revision"] == study.spec_revision else set()
