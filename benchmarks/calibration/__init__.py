@@ -135,7 +135,7 @@ def _check(study: Study, family: Family, rng: np.random.Generator) -> dict[str, 
     trials, quality = study.trials(), study.insights().model
     if quality is None:
         raise RuntimeError(f"the model failed after {len(trials)} trials")
-    best = sorted(trials, key=lambda trial: -(trial.metrics or {})["value"])[:STARTS]
+    best = sorted(trials, key=lambda trial: -(trial.metrics["value"] or 0.0))[:STARTS]
     tried, tasks = [trial.parameters for trial in trials], [trial.task for trial in trials]
     check: dict[str, Any] = {"known": quality.known, "near": [], "far": []}
     for where, found in (("near", check["near"]), ("far", check["far"])):

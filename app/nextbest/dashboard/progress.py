@@ -50,7 +50,8 @@ def read_progress(database: Database, name: str) -> Progress:
     with reading(database, name) as study:
         goals, standings = study.definition.goals, standings_of(study)
         space = study.definition.space
-        results = [trial for trial in cached_trials(study) if trial.metrics and not trial.excluded]
+        whole = (trial for trial in cached_trials(study) if not goals.unmeasured(trial.metrics))
+        results = [trial for trial in whole if not trial.excluded]
     free = [name for name in parameter_columns(space) if space.scales[name].size > 1]
     plotted = free if len(free) <= 2 else []
     dots = [

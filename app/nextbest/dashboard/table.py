@@ -26,6 +26,7 @@ _LAPSED = rows_of(trials, trials.c.number).where(has_lapsed(NOW))
 _DETAILS = trials.c[
     "id", "revision", "status", "released", "created_at", "expires_at", "message", "follower"
 ]
+_CORRECTED = trials.c.replaced.is_not(None).label("corrected")
 
 
 class TableRow(Reply):
@@ -37,6 +38,7 @@ class TableRow(Reply):
     released: bool
     """Whether it expired because its worker gave it back."""
     excluded: bool
+    corrected: bool
     breaks_constraint: bool
     broken_guards: int
     """Those that its result breaks, or lacks the part of."""
@@ -76,7 +78,7 @@ def read_table(
         ranked.sort(key=keys.__getitem__, reverse=descending)
         ranked += (place for place, each in enumerate(keys) if each is None)
         shown = [selected[place] for place in ranked[page]]
-        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS)
+        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS, _CORRECTED)
         judges = standings_of(study), verdicts_of(study)
         items = [
             _row(study, trial, row, *judges) for trial, row in zip(shown, details, strict=True)
@@ -119,6 +121,7 @@ def _row(
     space, message = study.definition.space, row.message
     if message and len(message) > MESSAGE_START + MESSAGE_END:
         message = f"{message[:MESSAGE_START]} … {message[-MESSAGE_END:]}"
+    is_whole = not study.definition.goals.unmeasured(trial.metrics)
     return TableRow(
         number=trial.number,
         id=row.id,
@@ -127,7 +130,8 @@ def _row(
         origin=trial.origin,
         released=row.released,
         excluded=trial.excluded,
-        breaks_constraint=bool(trial.metrics) and not standings.keeps_constraints(trial.number),
+        corrected=row.corrected,
+        breaks_constraint=is_whole and not standings.keeps_constraints(trial.number),
         broken_guards=int(verdicts.broken[trial.number]) if verdicts and trial.metrics else 0,
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
         parameters=list(trial.settings),

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from nextbest import limits
+from nextbest.spec.goals import measured
 from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import Mirror, changed_rows
@@ -26,7 +27,7 @@ class CachedTrial(NamedTuple):
     worker: str | None
     finished_at: datetime | None
     metrics: dict[str, float]
-    """The modelled ones, or none if it has no result."""
+    """The modelled ones that were measured, or none if it has no result."""
     task: int | None
     """Its place among the study's."""
     settings: Settings
@@ -52,7 +53,9 @@ def cached_trials(study: StudyScope) -> Collection[CachedTrial]:
     has_columns = bool(parameter_columns(space))
 
     def cached(row: Row) -> CachedTrial:
-        metrics = {name: row.metrics[name] for name in modelled} if row.status == "complete" else {}
+        metrics = (
+            measured({name: row.metrics.get(name) for name in modelled}) if row.metrics else {}
+        )
         settings = _interned(study.settings_of(row)) if has_columns else ()
         task = space.task_level(row.task) if space.tasks else None
         return CachedTrial._make([*row[: len(_COPIED)], metrics, task, settings])

@@ -160,6 +160,8 @@ class Outcome(IntEnum):
     ABANDONED = 4
     INFEASIBLE = 5
     """Not allowed: unlike a failure, it would be so again."""
+    PARTIAL = 6
+    """Some of its metrics were not measured. The others teach their models, but it is no result."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class History:
     """(n,) members of `Outcome`."""
     values: NDArray[np.float64]
     """(n, c) the objectives, sign-flipped to be maximised, then the other metrics with bounds.
-    Meaningful where the outcome is COMPLETE."""
+    Meaningful where the outcome is COMPLETE or PARTIAL, and NaN for what was not measured."""
     searched: NDArray[np.bool_]
     """(n,) whether the search chose the point, as against a design, an import or a retry."""
     errors: NDArray[np.float64] | None = None

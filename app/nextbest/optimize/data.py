@@ -56,6 +56,7 @@ class TrainingData:
         self.failures = np.sort(
             np.concatenate([self._having(Outcome.FAILED), self.infeasible, avoided])
         )
+        self.partial = self._having(Outcome.PARTIAL)
         self.pending = self._having(Outcome.PENDING)
         self.searched = np.flatnonzero(history.searched)
         errors = (self.told_errors(column) for column in range(problem.objectives))
@@ -65,7 +66,7 @@ class TrainingData:
     @property
     def live_trials(self) -> int:
         """The trials that have told us something, or will."""
-        return len(self.results) + len(self.failures) + len(self.pending)
+        return len(self.results) + len(self.partial) + len(self.failures) + len(self.pending)
 
     @property
     def turn(self) -> float:
@@ -125,6 +126,28 @@ class TrainingData:
         """The same, but these results too only say where not to go."""
         given = self.problem, self.region, self.tasks, self._keys, self._request
         return TrainingData(*given, np.union1d(self.avoided, rows))
+
+    def for_column(self, column: int) -> "TrainingData":
+        """The same, but the partial results that have this metric are results, if never feasible.
+
+        Its other columns mean nothing there. A metric that only has guards takes them all.
+        """
+        history, rows = self.history, self.partial
+        given = self.problem, self.region, self.tasks, self._keys
+        if column < history.values.shape[1]:
+            rows = rows[~np.isnan(history.values[rows, column])]
+        if len(rows) and column < self.problem.objectives and len(self.avoided):
+            # Where results under a cliff are left out, so are these.
+            brinks = TrainingData(*given, self._request).brinks[self.row_tasks[rows], column]
+            rows = rows[history.values[rows, column] >= brinks]
+        if not len(rows):
+            return self
+        outcomes, values = history.outcomes.copy(), history.values.copy()
+        outcomes[rows] = Outcome.COMPLETE
+        values[rows] = np.where(np.isnan(values[rows]), values[self.results].min(0), values[rows])
+        is_unfit = (self._violations == np.inf) | (history.outcomes == Outcome.PARTIAL)
+        wider = replace(history, outcomes=outcomes, values=values, breaks_rules=is_unfit)
+        return TrainingData(*given, replace(self._request, history=wider), self.avoided)
 
     def blended(self, blend: Values) -> "TrainingData":
         """As if the blend were the only task, on its first member's level. The rows stay in place.

@@ -129,7 +129,7 @@ class Predictor:
         )
         return Account(
             tuple(models.kinds),
-            len(self.whole.data.results),
+            len(self.whole.metrics[0].data.results),
             len(models.metrics[0].rows) + len(models.metrics[0].outliers) + len(avoided),
             tuple(avoided),
             tuple(each.noise * (is_evident or each.noise_share > NOTICEABLE) for each in misfits),

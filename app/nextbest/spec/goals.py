@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import OutcomeConstraint, Predictions
@@ -9,6 +10,9 @@ from nextbest.spec.constraints import Constraint, MetricConstraint, relative_to
 from nextbest.spec.guards import Guards
 
 Metrics = Mapping[str, float]
+Told = TypeVar("Told", float, float | None)
+ToldMetrics = Mapping[str, float | None]
+"""None was not measured."""
 Bounds = dict[str, tuple[float, float]]
 """The least and the most that each constrained metric may be, in its own units."""
 
@@ -26,8 +30,9 @@ class Goals:
             self.signs.setdefault(each.metric, 1.0)
         self.part_signs = self.signs | {n: self.signs.get(n, 1.0) for n in self.guards.metrics}
         """The same for parts, where the metrics that only have guards come last."""
-        relative = (each.relative for each in self._constraints)
-        self.follow_baseline = any(relative) or self.guards.follow_baseline
+        self.relative = {each.metric for each in self._constraints if each.relative}
+        """The metrics whose bounds follow the baseline's."""
+        self.follow_baseline = bool(self.relative) or self.guards.follow_baseline
         self.fixed_bounds = self.bounds(None)
         for name, (low, high) in self.fixed_bounds.items():
             if low > high:
@@ -60,8 +65,8 @@ class Goals:
         return tuple(turned)
 
     def with_value(
-        self, metrics: Metrics, value: float | None, field: str = "value"
-    ) -> dict[str, float]:
+        self, metrics: Mapping[str, Told], value: float | None, field: str = "value"
+    ) -> dict[str, Told | float]:
         """The metrics, and `value` under the name of the only objective."""
         objective, *others = self.objectives
         if value is None:
@@ -75,9 +80,14 @@ class Goals:
             raise InvalidError.at(field, f"differs from {brief(objective)} in `metrics`")
         return {**metrics, objective: value}
 
-    def columns(self, metrics: Metrics) -> list[float]:
-        """The modelled metrics, turned."""
-        return [sign * metrics[name] for name, sign in self.signs.items()]
+    def unmeasured(self, metrics: ToldMetrics) -> list[str]:
+        """The modelled metrics that a result has no number for. With any, it is *partial*."""
+        return [name for name in self.signs if metrics.get(name) is None]
+
+    def columns(self, metrics: ToldMetrics) -> list[float]:
+        """The modelled metrics, turned. NaN for one that was not measured."""
+        told = ((sign, metrics.get(name)) for name, sign in self.signs.items())
+        return [math.nan if number is None else sign * number for sign, number in told]
 
     def estimates(self, predictions: Predictions) -> dict[str, dict[str, float]] | None:
         """Predictions of the columns, as those of the metrics."""
@@ -86,6 +96,10 @@ class Goals:
             for (name, sign), guess in zip(self.signs.items(), predictions, strict=False)
             if math.isfinite(guess.mean) and math.isfinite(guess.sd)
         } or None
+
+
+def measured(metrics: ToldMetrics) -> dict[str, float]:
+    return {name: number for name, number in metrics.items() if number is not None}
 
 
 def keeps(bounds: Bounds, metrics: Metrics) -> bool:

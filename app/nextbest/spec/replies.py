@@ -69,7 +69,7 @@ class Reported:
 
 class ReplacedResult(Reply):
     status: TrialStatus
-    metrics: dict[str, float] | None
+    metrics: dict[str, float | None] | None
     standard_errors: dict[str, float] | None
     parts: dict[str, float | dict[str, float]] | None
     message: str | None
@@ -91,7 +91,8 @@ class Trial(Reply):
     origin: Origin
     predicted: dict[str, Estimate] | None
     """What the model expected when it chose this configuration."""
-    metrics: dict[str, float] | None
+    metrics: dict[str, float | None] | None
+    """Null for one that was not measured."""
     standard_errors: dict[str, float] | None
     parts: dict[str, float | dict[str, float]] | None
     """As they were told."""

@@ -23,7 +23,7 @@ from nextbest.spec.fields import (
 DEFAULT_WAIT_SECONDS = 30.0
 
 FinalStatus = Literal["complete", "failed", "infeasible", "stopped"]
-Metrics = Annotated[dict[Name, float], *at_most(limits.METRICS, "metrics")]
+Metrics = Annotated[dict[Name, float | None], *at_most(limits.METRICS, "metrics")]
 StandardErrors = Annotated[dict[Name, NonNegativeFloat], *at_most(limits.METRICS, "metrics")]
 
 
@@ -71,7 +71,8 @@ class ToldResult(Model):
     value: float | None = None
     """The objective's value, when the study has one objective."""
     metrics: Metrics | None = None
-    """Metric name to number. With `value`, it covers every objective and constrained metric."""
+    """Metric name to number. With `value`, it covers every objective and constrained metric.
+    Null says that one was not measured."""
     standard_errors: StandardErrors | None = None
     """Metric name to the standard error of its number."""
     parts: Parts | None = None

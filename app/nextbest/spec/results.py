@@ -17,7 +17,7 @@ class Result:
     """What decides whether two tells are the same. Each field is a column of the trial."""
 
     status: FinalStatus
-    metrics: dict[str, float] | None = None
+    metrics: dict[str, float | None] | None = None
     standard_errors: dict[str, float] | None = None
     parts: Parts | None = None
     follower: dict[str, Any] | None = None
@@ -39,17 +39,19 @@ def result_of(tell: ToldResult, goals: Goals, follower: Space | None) -> Result 
         return None
     metrics = _all_metrics(tell, goals)
     for name in tell.standard_errors or ():
-        if name not in metrics:
+        if metrics.get(name) is None:
             raise InvalidError.at("standard_errors", f"{brief(name)} is not a told metric")
     return Result("complete", metrics, tell.standard_errors or None, tell.parts or None, answer)
 
 
-def _all_metrics(tell: ToldResult, goals: Goals) -> dict[str, float]:
+def _all_metrics(tell: ToldResult, goals: Goals) -> dict[str, float | None]:
     metrics = goals.with_value(tell.metrics or {}, tell.value)
     for name in goals.signs:
         if name not in metrics:
             role = "objective" if name in goals.objectives else "constrained metric"
             raise InvalidError.at("metrics", f"lacks the {role}, {brief(name)}")
+    if all(number is None for number in metrics.values()):
+        raise InvalidError.at("metrics", "are all null; if nothing was measured, tell it as failed")
     return metrics
 
 

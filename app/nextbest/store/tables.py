@@ -117,7 +117,7 @@ trials = sa.Table(
     sa.Column("origin", sa.String(16), nullable=False),
     # Of the settings, as the present spec reads them, and the task.
     sa.Column("digest", sa.String(32), nullable=False),
-    # The first objective, negated when it is minimised. Null without a result, or if the
+    # The first objective, negated when it is minimised. Null without a whole result, or if the
     # configuration breaks a parameter constraint: this is the one verdict on that.
     sa.Column("score", sa.Double),
     sa.Column("excluded", sa.Boolean, nullable=False),

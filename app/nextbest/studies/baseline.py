@@ -2,12 +2,12 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from nextbest.spec.goals import Bounds, Metrics
+from nextbest.spec.goals import Bounds, Metrics, measured
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.records import FINISHED, Fields, trial_digest
@@ -73,10 +73,13 @@ def baseline_trials(study: StudyScope, tasks: Iterable[Task]) -> list[Row]:
     return [row for row in rows if row.status in FINISHED]
 
 
-def result_numbers(study: StudyScope, settings: Settings | None, task: Task) -> list[int]:
-    """A configuration's results on a task, but for those that are excluded."""
-    rows = _replicates(study, settings, [task])
-    return [row.number for row in rows if row.metrics and not row.excluded]
+def result_numbers(
+    study: StudyScope, settings: Settings | None, task: Task, needed: Collection[str] = ()
+) -> list[int]:
+    """A configuration's results on a task, but for those that are excluded or lack a metric."""
+    return [
+        row.number for row in _by_task(_replicates(study, settings, [task]), needed).get(task, ())
+    ]
 
 
 def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
@@ -85,19 +88,18 @@ def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
     tasks: list[Task] = [*space.tasks] or [None]
     if not goals.follow_baseline:
         return dict.fromkeys(tasks, goals.fixed_bounds)
-    live = _measured(study, space.baseline, dict.fromkeys(tasks, 1.0), is_average=False).by_task
-    return {task: goals.bounds(live[task]) if task in live else None for task in tasks}
+    rows = _replicates(study, space.baseline, tasks)
+    # A partial result will do if it has what the bounds need, until there is a whole one.
+    live = _by_task(rows, goals.relative) | _by_task(rows, goals.signs)
+    return {task: goals.bounds(_means(live[task])) if task in live else None for task in tasks}
 
 
 def _measured(
     study: StudyScope, settings: Settings | None, blend: Mapping[Task, float], is_average: bool
 ) -> Measured:
-    results = defaultdict(list)
-    for row in _replicates(study, settings, blend):
-        if row.metrics and not row.excluded:
-            results[row.task].append(row)
+    results = _by_task(_replicates(study, settings, blend), study.definition.goals.signs)
     tasks = [task for task in blend if task in results]
-    means = {task: _means([row.metrics for row in results[task]]) for task in tasks}
+    means = {task: _means(results[task]) for task in tasks}
     return Measured(blend, {task: results[task][0].number for task in tasks}, means, is_average)
 
 
@@ -109,7 +111,17 @@ def _replicates(study: StudyScope, settings: Settings | None, tasks: Iterable[Ta
     return sorted(study.run(_REPLICATES, digests=digests), key=lambda row: row.number)
 
 
-def _means(replicates: Sequence[Metrics]) -> dict[str, float]:
+def _by_task(rows: Sequence[Row], needed: Collection[str]) -> dict[Task, list[Row]]:
+    """The results that count, and have a number for these metrics."""
+    results = defaultdict(list)
+    for row in rows:
+        if row.metrics and not row.excluded and all(row.metrics.get(m) is not None for m in needed):
+            results[row.task].append(row)
+    return dict(results)
+
+
+def _means(rows: Sequence[Row]) -> dict[str, float]:
+    replicates = [measured(row.metrics) for row in rows]
     # Exact, so that equal replicates keep a bound of 1 times their mean.
     return {name: statistics.mean(r[name] for r in replicates) for name in _shared(replicates)}
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nextbest.optimize.contract import Predictions, Recommendation
+from nextbest.spec.goals import measured
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import Settings
 from nextbest.studies.baseline import Task, measured_at, measured_like
@@ -126,7 +127,7 @@ def _entry(
     return BestEntry(
         parameters=study.definition.space.configuration_of(settings),
         trial=None if row is None else row.number,
-        metrics=None if row is None else row.metrics,
+        metrics=None if row is None else measured(row.metrics),
         predicted=study.definition.goals.estimates(predictions),
         **extras,
         **follower_reply(study, row),

@@ -23,6 +23,8 @@ TRAILING = [
     "standard_errors",
     "parts",
     "follower",
+    "suggested",
+    "replaced",
     "excluded",
     "worker",
     "message",
@@ -58,7 +60,7 @@ class _Columns:
             *(fields[name] for name in self.leading),
             *(setting_cell(self.space, *each) for each in trial.parameters.items()),
             *(told.get(name) for name in self.metrics),
-            *(fields[name] for name in self.trailing),
+            *(fields.get(name) for name in self.trailing),
         ]
 
 
@@ -85,6 +87,9 @@ def _columns_of(study: StudyScope, only: TrialFilter) -> _Columns:
                     "and these trials need more; read them as JSON",
                 )
     applies = {"task": definition.space.tasks, "parts": has_parts, "follower": definition.follower}
+    for name in ("suggested", "replaced"):
+        having = rows_of(trials, trials.c.number).where(trials.c[name].is_not(None))
+        applies[name] = study.run(having.limit(1)).first()
     return _Columns(
         [name for name in LEADING if applies.get(name, True)],
         definition.space,

@@ -133,7 +133,7 @@ def fullest_replicate(study: StudyScope, row: Row) -> int:
 
     if not lacking(row.parts):
         return int(row.number)
-    numbers = result_numbers(study, study.settings_of(row), row.task)
+    numbers = result_numbers(study, study.settings_of(row), row.task, study.definition.goals.signs)
     return min(zip(map(lacking, parts_of(study, numbers)), numbers, strict=True))[1]
 
 

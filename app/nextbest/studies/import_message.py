@@ -45,6 +45,9 @@ def _against_rules(study: StudyScope, results: Sequence[Row]) -> Iterator[str]:
         yield f"{_named(breaking)} can never be best, and will only teach the model."
         for row in breaking[:MAX_EXPLAINED]:
             fault = study.definition.validator.fault_of(study.settings_of(row))
+            fault = (
+                fault or f"did not measure {named(study.definition.goals.unmeasured(row.metrics))}"
+            )
             yield f"Trial {row.number} {fault}."
 
 
@@ -102,7 +105,7 @@ def _repeats(study: StudyScope, rows: Sequence[Row], results: Sequence[Row]) -> 
     if repeats := [row for row in results if row.digest in earlier]:
         yield (
             f"{_named(repeats)} repeated what already had a result, and replicates count by "
-            "their mean. To correct a result, exclude its trial."
+            "their mean. To correct a result, tell its trial with `replace`, or exclude it."
         )
 
 

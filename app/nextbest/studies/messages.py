@@ -72,6 +72,9 @@ def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
         return f"{ran} failed: tell it a result, or import one."
     if rows[-1].status == "stopped":
         return f"{ran} was stopped early: queue it again, or import its result."
+    if rows[-1].metrics:
+        lacking = named(study.definition.goals.unmeasured(rows[-1].metrics))
+        return f"{ran} did not measure {lacking}: correct its result, or import another."
     return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
 
 
@@ -175,4 +178,7 @@ def _about_outliers(subject: str, outliers: Outliers) -> str:
 
 def unsafe_trials(standings: Standings) -> str:
     unsafe = standings.finished - len(standings.candidates)
-    return f"{unsafe:,} of {standings.finished:,} finished trials broke a constraint or failed"
+    lacked = ", lacked a metric" * standings.has_partial
+    return (
+        f"{unsafe:,} of {standings.finished:,} finished trials broke a constraint{lacked} or failed"
+    )

@@ -69,6 +69,8 @@ def _target_number(study: StudyScope, trial: str, task: Task) -> int:
     if row.status != "complete" or row.excluded:
         state = "excluded" if row.excluded else status_of(study, row)
         raise InvalidError.at("trial", f"{row.number} is {state}; name one whose result counts")
+    if lacking := study.definition.goals.unmeasured(row.metrics):
+        raise InvalidError.at("trial", f"{row.number} did not measure {brief(lacking[0])}")
     measured = measured_at(study, study.settings_of(row), task)
     if waiting := standings.waiting(measured.blend):
         raise InvalidError.at(

@@ -19,12 +19,13 @@ from nextbest.studies.baseline import Task, current_bounds
 from nextbest.studies.doubts import too_good
 from nextbest.studies.guards import verdicts_of
 from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
-from nextbest.studies.scope import StudyScope
+from nextbest.studies.records import numbered_trials
+from nextbest.studies.scope import Row, StudyScope
 
 CACHED_BYTES = 128 * 2**20
 BATCH_ROWS = 1_000
 
-_COLUMNS = trials.c["number", "excluded", "digest", "score", "task", "standard_errors"]
+_COLUMNS = trials.c["number", "excluded", "digest", "score", "task", "standard_errors", "status"]
 _SCORES = changed_rows(*_COLUMNS).where(IS_FINISHED)
 _WITH_METRICS = _SCORES.add_columns(trials.c.metrics)
 _TOLD = np.dtype(
@@ -32,6 +33,7 @@ _TOLD = np.dtype(
         ("counts", np.bool_),
         ("keeps_rules", np.bool_),
         ("keeps_guards", np.bool_),
+        ("is_partial", np.bool_),
         ("task", np.int16),
         ("digest", np.uint64),
     ]
@@ -61,6 +63,11 @@ class Standings:
     def finished(self) -> int:
         """How many trials are not excluded, those without a result too."""
         return int(self._told["counts"].sum())
+
+    @property
+    def has_partial(self) -> bool:
+        """Whether a result that is not excluded lacks a modelled metric."""
+        return bool(self._told["is_partial"][self._told["counts"]].any())
 
     @property
     def has_errors(self) -> bool:
@@ -188,6 +195,12 @@ def standings_of(study: StudyScope) -> Standings:
     return _mirror.read(study, partial(_updated, study))
 
 
+def _partial_among(study: StudyScope, rows: Sequence[Row]) -> set[int]:
+    unscored = [row.number for row in rows if row.score is None and row.status == "complete"]
+    told = numbered_trials(study, unscored, trials.c.metrics)
+    return {row.number for row in told if study.definition.goals.unmeasured(row.metrics)}
+
+
 def _updated(study: StudyScope, known: Standings | None, since: int) -> Standings:
     goals, count = study.definition.goals, study.row.last_number + 1
     is_single = len(goals.signs) == 1
@@ -201,11 +214,13 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
     is_same = True
     for rows in batches:
         is_same = False
+        partial_ones = _partial_among(study, rows)
         told[[row.number for row in rows]] = [
             (
                 not row.excluded,
                 row.score is not None,
                 True,
+                row.number in partial_ones,
                 task_levels.get(row.task, 0),
                 int(row.digest[:16], 16),
             )

@@ -217,7 +217,7 @@ def set_excluded(database: Database, name: str, reference: str, excluded: bool) 
 
 def result_columns(definition: Definition, settings: Settings, result: Result) -> Fields:
     goals, metrics, score = definition.goals, result.metrics, None
-    if metrics and not definition.validator.fault_of(settings):
+    if metrics and not goals.unmeasured(metrics) and not definition.validator.fault_of(settings):
         score = goals.columns(metrics)[0]
     # An excluded failure does not taint the result that replaces it.
     return vars(result) | {"score": score, "excluded": False, "expires_at": None}

@@ -125,7 +125,7 @@ def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
     revisions = {}
     with source.run(_RESULTS) as rows:
         for row in rows:
-            own = {name: row.metrics[name] for name in wanted if name in row.metrics}
+            own = {name: row.metrics[name] for name in wanted if row.metrics.get(name) is not None}
             results[row.task][row.number], revisions[row.number] = own, row.spec_revision
             told.update(own)
     objectives = inherited_metrics(heir, spec.objectives, told)[: len(heir.goals.objectives)]

@@ -141,6 +141,8 @@ def _fill(
     assert history.approximate is not None
     history.approximate[at] = are_near
     history.values[at] = [goals.columns(row.metrics) if row.metrics else unknown for row in rows]
+    is_partial = np.isnan(history.values[at]).any(1) & (history.outcomes[at] == Outcome.COMPLETE)
+    history.outcomes[np.compress(is_partial, at)] = Outcome.PARTIAL
     history.searched[at] = [row.origin in ("model", "fallback") for row in rows]
     assert history.errors is not None
     assert history.breaks_rules is not None

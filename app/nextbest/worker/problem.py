@@ -75,7 +75,7 @@ def _earlier(definition: Definition, earlier: EarlierStudy) -> Source:
     for place, result in enumerate(earlier.results):
         configuration = dict(zip(earlier.parameters, result["settings"], strict=True))
         points.append(space.levels_like(configuration))
-        told.append([result["metrics"].get(name, np.nan) for name in names])
+        told.append([result["metrics"].get(name) for name in names])
         tasks.append(levels.setdefault(result["task"], len(levels)))
         if result["parts"]:
             parts[place] = parts_by_node(definition, result["parts"], names, first)

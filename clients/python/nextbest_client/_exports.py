@@ -54,6 +54,7 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
     names = [parameter["name"] for parameter in study.parameters]
     metrics = dict.fromkeys([*study.objectives, *(name for t in trials for name in t.metrics)])
     followers = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
+    measured = [{name: n for name, n in t.metrics.items() if n is not None} for t in trials]
     shares = [_parts_by_heading(t, next(iter(study.objectives))) for t in trials]
     parts = dict.fromkeys(heading for each in shares for heading in each)
     answers = [t.follower or {"parameters": {}} for t in trials]
@@ -61,7 +62,7 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
     columns = {
         **({"task": [t.task for t in trials]} if study.tasks else {}),
         **{f"parameters.{name}": [t.parameters[name] for t in trials] for name in names},
-        **{f"metrics.{name}": [t.metrics.get(name, nan) for t in trials] for name in metrics},
+        **{f"metrics.{name}": [told.get(name, nan) for told in measured] for name in metrics},
         **{heading: [each.get(heading, nan) for each in shares] for heading in parts},
         **{
             f"follower.parameters.{name}": [answer["parameters"].get(name) for answer in answers]

@@ -92,7 +92,7 @@ class TrialRecord:
     status: TrialStatus
     origin: str
     predicted: dict[str, Prediction] | None
-    metrics: dict[str, float]
+    metrics: dict[str, float | None]
     standard_errors: dict[str, float]
     parts: dict[str, Any]
     reports: list[dict[str, Any]]

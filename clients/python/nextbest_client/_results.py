@@ -112,13 +112,16 @@ def _is_whole_tell(result: Any) -> bool:
 
 
 def _numbers(body: JSON) -> list[tuple[str, Any]]:
-    by_names = [body.get("metrics", {}), body.get("standard_errors", {})]
+    metrics = body.get("metrics", {})
+    numbers = {name: number for name, number in metrics.items() if number is not None}
+    # None was not measured, which cannot hold for all.
+    by_names = [numbers if numbers or "value" in body else metrics, body.get("standard_errors", {})]
     by_names += parts_by_metric(body.get("parts", {}), "").values()
-    numbers = [pair for each in by_names for pair in each.items()]
+    pairs = [pair for each in by_names for pair in each.items()]
     for name, holder in (("value", body), ("follower", body.get("follower", {}))):
         if holder.get("value") is not None:
-            numbers.append((name, holder["value"]))
-    return numbers
+            pairs.append((name, holder["value"]))
+    return pairs
 
 
 def _named_numbers(values: Any) -> JSON:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import nextbest_client as nb
-from tests.client.commands.support import program
+from tests.client.commands.support import program, rows
 
 PARAMETERS = [
     nb.integer("n", 1, 1000, log=True),
@@ -89,3 +89,21 @@ def test_a_pipeline_waits_for_the_end(command, study):
     command("run", study.name, "--fixed", "n=9", *program("print(1)"))
     assert "is finished: 2 complete" in command("wait", study.name).stdout
     assert {trial.parameters["n"] for trial in study.wait_until_finished().trials()} == {9}
+
+
+def test_what_was_not_measured_survives_an_export_and_an_import(command, client, name):
+    spec = [nb.integer("n", 1, 9)], {"score": "maximize", "cost": "minimize"}
+    study, copy = (client.create_study(each, *spec) for each in (name, f"{name}-copy"))
+    study.optimize(lambda p: {"score": 9, "cost": None}, trials=1, fixed={"n": 1})
+    study.ask(fixed={"n": 2}).tell({"score": 1, "cost": 1}, parameters={"n": 3})
+    said = command("tell", name, 2, "--metric", "score=null", "--metric", "cost=2", "--replace")
+    assert said.stdout == "Trial 2 is complete: score not measured, cost 2.\n"
+    command("export", name, "--output", "trials.csv")
+    assert {"suggested", "replaced"} < set(rows("trials.csv")[0])
+    for _ in range(2):
+        command("import", copy.name, "trials.csv")
+    assert [(t.parameters, t.metrics, t.metadata) for t in copy.trials()] == [
+        ({"n": 1}, {"score": 9, "cost": None}, {}),
+        ({"n": 3}, {"score": None, "cost": 2}, {}),
+    ]
+    assert copy.all_best() == []

@@ -77,6 +77,11 @@ export function amendRow(id, changes) {
 const inOrder = (parameters, values, baseline) =>
   changesFirst(parameters, values, baseline).map((name) => [name, values[name]]);
 
+const metricText = (value) => String(value ?? "not measured");
+
+const replacedEntries = ({ status, metrics }, place) =>
+  Object.entries(metrics ?? { status }).map(([name, value]) => [`${place + 1}. ${name}`, value]);
+
 function details(study, trial, row) {
   const { spec } = study;
   const list = (heading, entries, format) => {
@@ -94,6 +99,8 @@ function details(study, trial, row) {
       )
     );
   };
+  const wasNotRun = ([name, value]) =>
+    JSON.stringify(value) !== JSON.stringify(trial.parameters[name]);
   const text = (heading, content) =>
     content && h("div.whole", { key: heading }, h("h3", null, heading), code(content));
   return h(
@@ -105,7 +112,9 @@ function details(study, trial, row) {
         ? h("mark", null, valueText(value))
         : valueText(value),
     ),
-    list("Metric", Object.entries(trial.metrics ?? {}), String),
+    list("Suggested", Object.entries(trial.suggested ?? {}).filter(wasNotRun), valueText),
+    list("Metric", Object.entries(trial.metrics ?? {}), metricText),
+    list("Replaced", (trial.replaced ?? []).flatMap(replacedEntries), metricText),
     list("Predicted", Object.entries(trial.predicted ?? {}), estimate),
     list(
       "Follower",

@@ -93,9 +93,13 @@ export function trialsCard(study) {
       title: h("button.sorter", { type: "button", title: column.title, onclick }, column.title),
     };
   };
+  const badges = (row) => [
+    statusBadge(row, leaders, study.isPareto),
+    row.corrected && [" ", badge("corrected")],
+  ];
   const columns = [
     { title: "Trial", sort: "number" },
-    { title: "Status", sort: "status", cell: (row) => statusBadge(row, leaders, study.isPareto) },
+    { title: "Status", sort: "status", cell: badges },
     taskColumn(study),
     ...spec.metric_columns.map((name, place) => ({
       title: name,
@@ -158,6 +162,8 @@ export function trialsCard(study) {
 
 function statusBadge(row, leaders, isPareto) {
   if (row.excluded) return badge("excluded");
+  if (row.status === "complete" && row.metrics.includes(null))
+    return badge("lacks a metric", "warn");
   if (row.broken_guards) return badge(`breaks ${plural(row.broken_guards, "guard")}`, "warn");
   if (row.breaks_constraint) return badge("breaks a constraint", "warn");
   if (leaders.has(row.number)) return badge(isPareto ? "on the front" : "best", "good");

@@ -4,6 +4,7 @@ A `Model` works on targets. A `Surrogate` adds the way back to one metric's own 
 Shapes: n results, then pending points up to N; m points; sets of q points; T tasks.
 """
 
+import copy
 import math
 import time
 from abc import abstractmethod
@@ -173,6 +174,7 @@ class Surrogate:
 
     model: Model
     data: TrainingData
+    """Its own, in which a partial result that has this metric is a result."""
     rows: Rows
     """The results that the model holds, rising."""
     transform: OutcomeTransform
@@ -203,6 +205,10 @@ class Surrogate:
         """For every result, how many at its point are no outliers."""
         is_sound = ~np.isin(self.data.results, [*self.outliers])
         return np.bincount(self.data.groups, is_sound)[self.data.groups].astype(np.float64)
+
+    def places_of(self, rows: Rows) -> Rows:
+        """Of some results, in the arrays that are for every result."""
+        return self.data.results.searchsorted(rows)
 
     def predict(self, points: Tensor, is_open: Flags) -> Values:
         """(m, 2) means and sds in the metric's units. For `is_open`, see `Calibration.sds`."""
@@ -276,6 +282,20 @@ class Training:
         self.stored = stored if stored and stored.items() >= self.state.items() else {}
         self.fit_seconds = 0.0
         self.objections: dict[int, Objection] = {}
+        self._whole: Training | None = None
+
+    @property
+    def whole(self) -> "Training":
+        """That of the results that have every metric."""
+        return self._whole or self
+
+    def for_column(self, column: int) -> "Training":
+        """With the partial results that have this metric. All else is shared."""
+        if (data := self.data.for_column(column)) is self.data:
+            return self
+        own = copy.copy(self)
+        own.data, own._whole = data, self
+        return own
 
     def cached(self, name: str, build: Callable[[], Cached], version: bytes = b"") -> Cached:
         """Built once for a version, and kept between requests. It may save time, but must change
@@ -289,7 +309,7 @@ class Training:
     def fitting(self) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        self.fit_seconds += time.perf_counter() - started
+        self.whole.fit_seconds += time.perf_counter() - started
 
     def scale(self, column: int, sign: float = 1.0) -> TaskScale:
         data = self.data

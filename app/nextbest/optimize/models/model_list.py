@@ -45,7 +45,7 @@ class ModelList:
             column: WithinBounds(self.metrics[column], self.data.limits(column))
             for column in sorted({bound.column for bound in self.data.bounds})
         }
-        trained = (train_guard(training, guard) for guard in self.data.guards)
+        trained = (train_guard(training.for_column(g.column), g) for g in self.data.guards)
         self.guards = [each for each in trained if each]
         self.unguarded: list[Success | WithinBounds] = [*self.failures, *self.bounds.values()]
         self.feasibility: list[Success | WithinBounds | GuardModel] = [
@@ -164,11 +164,13 @@ class ModelList:
         known, merits = self.true_values()
         merits = np.where(np.isin(known, data.feasible)[:, None], merits, -np.inf)
         for metric, values in zip(self.objectives, merits.T, strict=True):
-            places = np.flatnonzero(metric.sound_counts == 0)
-            hopes = np.maximum(metric.all_targets[places], metric.means_at(data.results[places]))
-            rows += data.results[places[hopes > values.max() + RESOLUTION]].tolist()
+            spoilt = data.results[metric.sound_counts[metric.places_of(data.results)] == 0]
+            hopes = np.maximum(
+                metric.all_targets[metric.places_of(spoilt)], metric.means_at(spoilt)
+            )
+            rows += spoilt[hopes > values.max() + RESOLUTION].tolist()
             leader = int(known[values.argmax()])
-            is_alone = metric.sound_counts[data.results.searchsorted(leader)] == 1
+            is_alone = metric.sound_counts[metric.data.results.searchsorted(leader)] == 1
             rows += [leader] * bool(is_alone and metric.is_lucky(leader))
         firsts = data.groups[data.results.searchsorted(np.intersect1d(rows, data.feasible))]
         return data.results[np.unique(firsts)]
@@ -183,7 +185,7 @@ class ModelList:
     @cached_property
     def targets(self) -> Values:
         """(n, o) for every result, the means of its replicates."""
-        targets = (objective.all_targets for objective in self.objectives)
+        targets = (each.all_targets[each.places_of(self.data.results)] for each in self.objectives)
         return np.stack([group_means(self.data.groups, own) for own in targets], axis=1)
 
     @cached_property
@@ -191,13 +193,16 @@ class ModelList:
         data, rows = self.data, self.objectives[0].rows
         if not data.is_noisy:
             return data.results, self.targets
+        rows = np.setdiff1d(rows, data.partial, assume_unique=True)
         if len(rows) < len(data.results):
             rows = np.union1d(rows, self._best_results)
         places, columns = data.results.searchsorted(rows), []
         for metric, told in zip(self.objectives, self.targets[places].T, strict=True):
             # Nothing bears the model out at a point that has only outliers.
             means = metric.means_at(rows)
-            means = np.where(metric.sound_counts[places] == 0, np.minimum(means, told), means)
+            means = np.where(
+                metric.sound_counts[metric.places_of(rows)] == 0, np.minimum(means, told), means
+            )
             is_confirmed = np.isin(data.results[data.groups[places]], metric.confirmed)
             columns.append(np.where(is_confirmed, told, means))
         return rows, _rounded(np.stack(columns, 1))
@@ -238,7 +243,8 @@ class ModelList:
 
     def _train(self, column: int) -> tuple[str, Surrogate]:
         rows = fitting(MODELS, goal_of(self.problem), self.problem.options.name)
-        offers = ((row.name, load(row)(self.training, column)) for row in rows)
+        training = self.training.for_column(column)
+        offers = ((row.name, load(row)(training, column)) for row in rows)
         return next((kind, surrogate) for kind, surrogate in offers if surrogate)
 
 

@@ -137,7 +137,7 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         ("Task", trial.task),
         ("Origin", f"fallback: {FALLBACK}" if trial.origin == "fallback" else trial.origin),
         ("Worker", trial.worker),
-        *trial.metrics.items(),
+        *((name, views.UNMEASURED if n is None else n) for name, n in trial.metrics.items()),
         *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
         ("Suggested", views.assignments(trial.suggested)),
         *(("Replaced", views.assignments(r["metrics"]) or r["status"]) for r in trial.replaced),

@@ -103,7 +103,8 @@ class EarlierTables:
             parts = {} if trial.excluded else parts_by_metric(trial.parts, metrics[0])
             for metric in filter(parts.get, [*guarded, *metrics]):
                 total = math.fsum(parts[metric].values())
-                if metric in guarded or math.isclose(trial.metrics[metric], total):
+                told = trial.metrics.get(metric)
+                if metric in guarded or (told is not None and math.isclose(told, total)):
                     tables[trial.task].setdefault(frozenset(parts[metric]), []).append(trial.number)
                     break
         return tables

@@ -20,6 +20,9 @@ def tally(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count) or "none"
 
 
+UNMEASURED = "not measured"
+
+
 def measured(number: float | None) -> str:
     return "" if number is None else f"{number:.7g}"
 
@@ -31,7 +34,10 @@ def predicted(prediction: Prediction | None) -> str:
 def outcome(study: StudyRecord, trial: TrialRecord) -> str:
     """A trial in one line. Whether its parts are used is for the study's `model` to say."""
     task = "" if trial.task is None else f" ({trial.task})"
-    numbers = [f"{name} {measured(trial.metrics[name])}" for name in _told(study, trial.metrics)]
+    numbers = [
+        f"{name} {measured(trial.metrics[name]) or UNMEASURED}"
+        for name in _told(study, trial.metrics)
+    ]
     return (
         f"Trial {trial.number}{task} is {trial.status}{': ' * bool(numbers)}{', '.join(numbers)}."
     )
@@ -148,7 +154,7 @@ def filled_columns(columns: Sequence[tuple[str, Sequence[Any]]]) -> Table:
     return Table([heading for heading, _ in filled], rows)
 
 
-def _told(study: StudyRecord, metrics: Mapping[str, float]) -> list[str]:
+def _told(study: StudyRecord, metrics: Mapping[str, float | None]) -> list[str]:
     return [name for name in study.required_metrics if name in metrics]
 
 

@@ -19,7 +19,7 @@ from ._table import Format, Row, Table
 from ._totals import edge_totals
 
 #: What describes a trial's life in the study that it was exported from.
-BOOKKEEPING = ["number", "origin", "id", "created_at", "finished_at"]
+BOOKKEEPING = ["number", "origin", "id", "created_at", "finished_at", "suggested", "replaced"]
 OBJECTS = ["standard_errors", "parts", "follower"]
 FIELDS = ["status", "task", "excluded", "worker", "message", "metadata", *OBJECTS]
 #: What Optuna, MLflow, Ray Tune, W&B and scikit-learn put before a name in their tables.
@@ -210,8 +210,7 @@ class HistoryTable:
             "metadata": self._metadata(row),
         }
         if trial["status"] == "complete":
-            trial["metrics"] = {name: table.number(row, at) for name, at in self._metrics.items()}
-            trial["metrics"] |= self._numbers(row, self._other_metrics)
+            trial["metrics"] = self._told_metrics(row)
             trial |= {name: self._object(row, fields.get(name)) for name in OBJECTS}
             if self._parts:
                 parts = parts_by_metric(trial["parts"], self._objective)
@@ -229,6 +228,13 @@ class HistoryTable:
             trial["excluded"] = table.flag(row, fields["excluded"])
         return {name: value for name, value in trial.items() if value}
 
+    def _told_metrics(self, row: Row) -> dict[str, float | None]:
+        """Beside one that has a number, an empty metric of the study's was not measured."""
+        told, others = self._numbers(row, self._metrics), self._numbers(row, self._other_metrics)
+        if not (told or (others and self._is_export)):
+            return {name: self.table.number(row, at) for name, at in self._metrics.items()}
+        return {name: told.get(name) for name in self._metrics} | others
+
     def _lacks_a_value(self, row: Row) -> bool:
         return any(
             domain.numeric
@@ -245,7 +251,7 @@ class HistoryTable:
         notes["metadata"] = self._words(row, place)
         return {name: text for name, text in notes.items() if text}
 
-    def _numbers(self, row: Row, places: Mapping[str, int]) -> dict[str, float]:
+    def _numbers(self, row: Row, places: Mapping[str, int | None]) -> dict[str, float]:
         return {
             name: self.table.number(row, place)
             for name, place in places.items()

@@ -107,9 +107,8 @@ class Repeats:
 
     def _by_objectives(self, trial: JSON) -> Key:
         exact, numbers = self.configuration(trial)
-        if trial["status"] == "complete":
-            numbers += tuple(trial["metrics"][name] for name in self._objectives)
-        return (exact, trial["status"]), numbers
+        told = _measured(trial, self._objectives) if trial["status"] == "complete" else {}
+        return (exact, trial["status"], *told), (*numbers, *told.values())
 
     def _in_full(self, trial: JSON) -> Key:
         (exact, numbers), modelled = self.configuration(trial), self._modelled(trial)
@@ -120,7 +119,7 @@ class Repeats:
         if trial["status"] != "complete":
             return {}
         metrics = dict.fromkeys([*self._objectives, *self._limited])
-        numbers = {name: trial["metrics"][name] for name in metrics}
+        numbers = _measured(trial, metrics)
         parts = parts_by_metric(trial.get("parts") or {}, self._objectives[0])
         named = {"the standard error of": trial.get("standard_errors") or {}}
         for metric in metrics:
@@ -136,13 +135,18 @@ class Repeats:
         if row["status"] != trial["status"]:
             return f"it is {row['status']}, not {trial['status']}"
         old = self._modelled(trial)
-        return listed(
-            [
-                f"{name} is {new:.12g}, not {old[name]:.12g}"
-                for name, new in self._modelled(row).items()
-                if name in old and not _one_rounds_the_other(new, old[name])
-            ]
-        )
+        changed = [
+            f"{name} is {new:.12g}, not {old[name]:.12g}"
+            for name, new in self._modelled(row).items()
+            if name in old and not _one_rounds_the_other(new, old[name])
+        ]
+        told = _measured(row, [*self._objectives, *self._limited])
+        return listed(changed + [f"{name} is measured" for name in told if name not in old])
+
+
+def _measured(trial: JSON, names: Iterable[str]) -> dict[str, float]:
+    metrics = trial.get("metrics") or {}
+    return {name: metrics[name] for name in names if metrics.get(name) is not None}
 
 
 def _is_finished(trial: JSON) -> bool:

@@ -68,9 +68,9 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
     # Of the targets, for each unit of the totals, on each task.
     rates = np.array([transform.distance(amount, each) / size for each in np.eye(data.tasks.count)])
     rows, results = _results(training, column, told, transform, structure)
-    if training not in _ANCHORS:
-        _ANCHORS[training] = _anchors(training)
-    best, source_points = _ANCHORS[training]
+    if (whole := training.whole) not in _ANCHORS:
+        _ANCHORS[whole] = _anchors(whole)
+    best, source_points = _ANCHORS[whole]
     anchor = data.space.tensor(np.vstack([source_points, best])[0])
 
     def train(some: Results) -> list[Total]:
