@@ -177,3 +177,15 @@ def test_throughput_is_the_geometric_mean_over_users_who_share_their_cell(small,
         pixels.append((traffic, server, 20 * min(math.log2(1 + sinr), 4.4)))
     expected = math.prod((rate / users[server]) ** traffic for traffic, server, rate in pixels)
     assert small.throughput_at([TILTS.index(tilt) for tilt in tilts]) == pytest.approx(expected)
+
+
+def test_a_coarse_network_has_fewer_pixels_and_agrees_the_less_the_coarser_it_is():
+    networks = [RadioNetwork(0, 12, resolution=metres) for metres in (45, 142, 400)]
+    fine, coarse, _ = (len(each.layout.traffic) for each in networks)
+    assert coarse == pytest.approx(fine / 10, rel=0.05)
+    assert networks[0].live_tilts == networks[1].live_tilts == RadioNetwork(0, 12).live_tilts
+    draws = np.random.default_rng(0).integers(len(TILTS), size=(40, 12))
+    _, near, far = np.corrcoef([[*map(each.reward_at, draws)] for each in networks])[0]
+    assert 0.999 > near > 0.9 > far
+    with pytest.raises(ValueError, match="at most 131,072 can be finer"):
+        RadioNetwork(0, resolution=10)

@@ -71,3 +71,20 @@ def test_a_trial_that_it_cannot_simulate_fails_with_the_cause(text, message):
     result = simulate(text)
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("parameters", [{"S001B": 14}, {"S001B.power": 46}])
+def test_each_task_has_its_resolution(parameters):
+    def coverage(task, *resolutions):
+        trial = json.dumps({"parameters": parameters, "task": task})
+        result = simulate(trial, *(f"--resolution={each}" for each in resolutions))
+        return json.loads(result.stdout)["metrics"]["coverage"] if result.stdout else result.stderr
+
+    usual, coarse = coverage("any"), coverage(None, "250")
+    assert 0 < abs(usual - coarse) < 0.1
+    assert coverage("rough", "exact=90", "rough=250") == coarse
+    assert coverage("exact", "90", "rough=250") == usual
+    assert "No --resolution is given for the task 'other'" in coverage("other", "rough=250")
+    assert "METRES or TASK=METRES" in coverage(None, "fine")
+    assert "10 to 500 m" in coverage(None, "nan")
+    assert "twice" in coverage(None, "100", "200")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -33,6 +33,16 @@ def simulator(
     months: Annotated[
         int, _option("months", "How long traffic and cells have drifted.", min=0, max=12)
     ] = 0,
+    resolutions: Annotated[
+        list[str] | None,
+        _option(
+            "resolution",
+            "The width of a pixel, from 10 to 500 m: wider is quicker and less accurate. "
+            "Repeatable, for the trials of each task.",
+            metavar="[TASK=]METRES",
+            show_default="90",
+        ),
+    ] = None,
     export_folder: Annotated[
         Path | None,
         _option("write-export", "Write transmitters.csv and neighbours.csv here, and stop."),
@@ -73,6 +83,7 @@ def simulator(
 
     network = _Network(cells, bands, seed, months)
     with errors_explained():
+        by_task = _resolutions(resolutions or [])
         if tables_folder:
             tables.write_tilt_tables(network.of_tilts(), tables_folder)
         if export_folder:
@@ -80,6 +91,11 @@ def simulator(
         if tables_folder or export_folder:
             return
         source = tables.Input(input_file) if input_file else _Trial()
+        task = source.task if isinstance(source, _Trial) else None
+        if by_task and not by_task.keys() & {task, None}:
+            which = "a run without a task" if task is None else f"the task {task!r}"
+            raise ValueError(f"No --resolution is given for {which}.")
+        network = replace(network, resolution=by_task.get(task, by_task.get(None)))
         if source.has_settings or bands > 1:
             tell = _tell_of_areas(network.of_areas(), source, by)
         else:
@@ -89,12 +105,27 @@ def simulator(
         typer.echo(json.dumps(_with_parts(tell, "none" if kpis_file else parts)))
 
 
+def _resolutions(options: list[str]) -> dict[str | None, float]:
+    """By task. None stands for any other."""
+    by_task: dict[str | None, float] = {}
+    for option in options:
+        task, _, metres = option.rpartition("=")
+        if (task or None) in by_task:
+            raise ValueError(f"--resolution is given twice{f' for {task!r}' * bool(task)}.")
+        try:
+            by_task[task or None] = float(metres)
+        except ValueError:
+            raise ValueError(f"--resolution takes METRES or TASK=METRES, not {option!r}.") from None
+    return by_task
+
+
 @dataclass(frozen=True)
 class _Network:
     cells: int
     bands: int
     seed: int
     months: int
+    resolution: float | None = None
 
     def of_tilts(self) -> "RadioNetwork":
         if self.bands > 1:
@@ -107,20 +138,32 @@ class _Network:
         if self.cells % self.bands:
             raise ValueError("--cells counts the cells of both bands, so it must be even.")
         if not self.months:
-            return AreaNetwork.drawn(self.seed, self.cells, self.bands)
+            return AreaNetwork.drawn(self.seed, self.cells, self.bands, self._pixel_m)
         later = self._drifted()
         return AreaNetwork.of_layout(later.layout, later.live_levels, self.bands)
+
+    @property
+    def _pixel_m(self) -> float:
+        from nextbest.problems.radio.layout import PIXEL_M
+
+        return PIXEL_M if self.resolution is None else self.resolution
 
     def _drifted(self) -> "RadioNetwork":
         from nextbest.problems.radio import RadioNetwork, with_changed_cells, with_shifted_traffic
         from nextbest.problems.radio.network import MAX_CELLS
+        from nextbest.problems.radio.resolution import resampled
 
         if (cells := self.cells // self.bands) > MAX_CELLS:
             raise ValueError(f"With tilts alone or --months, a band has up to {MAX_CELLS:,} cells.")
+        if not self.months:
+            return RadioNetwork(self.seed, cells, cells, self._pixel_m)
         network = RadioNetwork(self.seed, cells, adjustable=cells)
         for month in range(1, self.months + 1):
             network = with_shifted_traffic(with_changed_cells(network, month), month)
-        return network
+        if self.resolution is None:
+            return network
+        layout = resampled(network.layout, self.resolution)
+        return RadioNetwork.of_layout(layout, network.live_levels, len(network.cells))
 
 
 class _Trial:
@@ -139,6 +182,7 @@ class _Trial:
                 "Or give --input, --write-export or --write-tables."
             )
         self._parameters: dict[str, Any] = trial["parameters"]
+        self.task: str | None = task if isinstance(task := trial.get("task"), str) else None
         self.has_settings = any("." in name for name in self._parameters)
 
     def parameters(self, _network: "AreaNetwork | RadioNetwork") -> dict[str, Any]:

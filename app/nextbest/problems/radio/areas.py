@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextbest.problems.radio.adjacency import overlaps
-from nextbest.problems.radio.layout import Floats, Indices, Layout
+from nextbest.problems.radio.layout import PIXEL_M, Floats, Indices, Layout
 from nextbest.problems.radio.links import pixel_chunks
 from nextbest.problems.radio.network import draw_network
 from nextbest.problems.radio.propagation import TILTS, from_db, likely_coverage_and_capacity
@@ -84,13 +84,13 @@ class AreaNetwork:
         self.live = Settings(*np.array([(c.tilt, c.power, c.azimuth or 0) for c in cells], float).T)
 
     @classmethod
-    def drawn(cls, seed: int, cells: int = 63, bands: int = 1) -> Self:
+    def drawn(cls, seed: int, cells: int = 63, bands: int = 1, resolution: float = PIXEL_M) -> Self:
         """With one band, it has the sites, terrain, traffic and tilts of that `RadioNetwork`."""
         if not 1 <= cells <= MAX_CELLS:
             raise ValueError(f"cells must be from 1 to {MAX_CELLS}, not {cells}")
         if bands not in (1, 2) or cells % bands:
             raise ValueError("bands must be 1, or 2 with an even number of cells")
-        return cls.of_layout(*draw_network(seed, cells // bands), bands)
+        return cls.of_layout(*draw_network(seed, cells // bands, resolution), bands)
 
     @classmethod
     def of_layout(cls, layout: Layout, live_levels: Indices, bands: int = 1) -> Self:

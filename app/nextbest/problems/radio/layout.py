@@ -83,6 +83,13 @@ def shifted_traffic(layout: Layout, correlation: float, rng: np.random.Generator
     return shares
 
 
+def square_raster(reach_m: float, pixel_m: float) -> Floats:
+    """[north, east, 2] the centres of pixels that cover so far each way from the origin."""
+    half_width = math.ceil(reach_m / pixel_m)
+    axis = pixel_m * (np.arange(-half_width, half_width) + 0.5)
+    return np.stack(np.meshgrid(axis, axis), axis=-1)
+
+
 def _hexagonal_lattice(sites: int) -> Floats:
     """The lattice points nearest to the origin, nearest first."""
     rings = math.isqrt(sites) + 1
@@ -107,9 +114,7 @@ def _reused_fields(lattice: Floats) -> Indices:
 def _service_area(lattice: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     """A square raster of positions, and which of them lie within a cell radius of the lattice."""
     cell_radius = SITE_SPACING_M / math.sqrt(3)
-    half_width = math.ceil((np.abs(lattice).max() + cell_radius) / PIXEL_M)
-    axis = PIXEL_M * (np.arange(-half_width, half_width) + 0.5)
-    raster = np.stack(np.meshgrid(axis, axis), axis=-1)
+    raster = square_raster(np.abs(lattice).max() + cell_radius, PIXEL_M)
     distances, _ = KDTree(lattice).query(raster)
     return raster, distances <= cell_radius
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nextbest.problems.radio.adjacency import adjacency_graph
-from nextbest.problems.radio.layout import Floats, Indices, Layout, draw_layout
+from nextbest.problems.radio.layout import PIXEL_M, Floats, Indices, Layout, draw_layout
 from nextbest.problems.radio.links import build_links
 from nextbest.problems.radio.propagation import (
     BANDWIDTH_MHZ,
@@ -22,6 +22,7 @@ from nextbest.problems.radio.propagation import (
     quality,
     signal_to_interference,
 )
+from nextbest.problems.radio.resolution import resampled
 
 MAX_CELLS = 1000
 
@@ -42,10 +43,11 @@ class Kpis:
     capacity_parts: dict[str, float]
 
 
-def draw_network(seed: int, cells: int) -> tuple[Layout, Indices]:
+def draw_network(seed: int, cells: int, resolution: float = PIXEL_M) -> tuple[Layout, Indices]:
     """A layout, and the level in service for each of its cells."""
     rng = np.random.default_rng(seed)
-    return draw_layout(cells, rng), rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp)
+    layout = resampled(draw_layout(cells, rng), resolution)
+    return layout, rng.integers(1, len(TILTS) - 1, cells, dtype=np.intp)
 
 
 class RadioNetwork:
@@ -55,12 +57,15 @@ class RadioNetwork:
     Evaluating changes nothing, so threads can share one instance.
     """
 
-    def __init__(self, seed: int, cells: int = 63, adjustable: int = 12) -> None:
+    def __init__(
+        self, seed: int, cells: int = 63, adjustable: int = 12, resolution: float = PIXEL_M
+    ) -> None:
+        """`resolution` is the width of a pixel in metres. Time goes with their count."""
         if not 1 <= cells <= MAX_CELLS:
             raise ValueError(f"cells must be from 1 to {MAX_CELLS}, not {cells}")
         if not 1 <= adjustable <= cells:
             raise ValueError(f"adjustable must be from 1 to cells ({cells}), not {adjustable}")
-        self._build(*draw_network(seed, cells), adjustable)
+        self._build(*draw_network(seed, cells, resolution), adjustable)
 
     def _build(self, layout: Layout, live_levels: Indices, adjustable: int) -> None:
         self.layout = layout
