@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from nextbest.optimize.contract import ModelState, Point, Prediction, Request
-from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.target.optimizer import optimizer_for
 from nextbest.spec.guards import Limits, breaches, guards_in_columns
 from nextbest.spec.requests import ImportRow
 from nextbest.spec.study import StudySpec
@@ -28,14 +28,14 @@ class LocalStudy:
     which must be the baseline's, and guards judge each result by itself."""
 
     def __init__(self, source: "LocalStudy | None" = None, **fields: Any) -> None:
-        if graph := fields.pop("graph", None):
+        if not isinstance(graph := fields.get("graph") or {}, dict):
             weights = graph.edges(data="weight")
             edges = [{"source": a, "target": b, "weight": float(w)} for a, b, w in weights]
             fields["graph"] = {"edges": edges, "threshold": graph.graph.get("threshold")}
         spec = StudySpec.model_validate({"name": "local", **fields})
         self._definition = definition = Definition.of(spec.filled(warm=source is not None))
         self.problem = problem = problem_of(definition, source._as_earlier() if source else None)
-        self._optimizer = Optimizer(problem, torch.device("cpu"))
+        self._optimizer = optimizer_for(problem, torch.device("cpu"))
         self.initial_trials = problem.options.initial_trials
         self._trials: list[Fields] = []
         self._state: ModelState | None = None

@@ -45,3 +45,13 @@ def test_the_front_of_the_average_has_plans_and_a_trial_shows_its_parts(page, vi
     expect(page.locator("#front .legendtext")).to_have_text(["Front", "Chosen", "Baseline"])
     page.locator("#trials").get_by_role("button", name="Trial 33", exact=True).click()
     expect(page.locator("#trials .details")).to_contain_text("reward 2, load 3")
+
+
+def test_a_study_with_a_target_is_shown_for_that_task(page, visit):
+    items = [{"name": "day", "cost": 0.1}, {"name": "night"}]
+    visit(ROWS, CELLS, baseline=LIVE, tasks={"goal": "target", "target": "night", "items": items})
+    expect(page.locator("#best h2")).to_have_text("Best configuration for night")
+    expect(page.locator("#plan li")).to_have_text(["reward: 15 → 20 (+33.33%)"])
+    expect(page.locator("#insights > header .badge")).to_have_text("For night")
+    expect(page.locator("#progress option:checked")).to_have_text("night")
+    expect(page.get_by_label("Task of the plan")).to_have_count(0)

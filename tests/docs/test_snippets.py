@@ -82,6 +82,7 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
         ),
         (snippets("docs/permutations.md", "python"), r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
         (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
+        (snippets("docs/fidelity.md", "python"), r"^\{'reward': 0\.6.*\n.*learns from 'coarse'"),
         (snippets("docs/warm-start.md", "python"), r"\{'N1': 8, 'N2': 5, 'N4'"),
         (snippets("docs/networks.md", "python"), r"^0\.6\d+"),
         (snippets("docs/combinations.md", "python"), r"^S00\d[ABC] \d+ \d+\n.*Gain: 0\.0[3-9]"),

@@ -88,6 +88,9 @@ def test_studies_trials_keys_and_tokens_are_as_they_were(upgraded, empty_databas
             restated = {"constraints"} if name in ("signal", "band") else set()
             same = {key: value for key, value in before["study"].items() if key not in restated}
             same["counts"] = same["counts"] | {"stopped": 0}
+            if tasks := same["tasks"]:
+                items = [each | {"cost": 1.0} for each in tasks["items"]]
+                same["tasks"] = tasks | {"items": items, "target": None}
             assert_holds(expect(http.post("/v1/studies", json=before["spec"]), 200), same)
             for sent in before["keyed"]:
                 again = study.post(sent["path"], sent["key"], **sent["body"])

@@ -36,7 +36,8 @@ class Objective(Reply):
     direction: Direction
     baseline: float | None
     best: float | None
-    """Of the leading trial. Both are null with tasks, whose results do not compare."""
+    """Of the leading trial. Both are null with tasks, whose results do not compare, unless one is
+    the target."""
 
 
 class Summary(Reply):
@@ -108,10 +109,11 @@ def _summary(study: StudyScope) -> Summary:
     row, spec = study.row, study.definition.spec
     counts = count_by_status(study.transaction.connection, study.now, trials.c.study_id == study.id)
     latest = study.run(_LATEST).one()
-    leaders = [] if spec.tasks else standings_of(study).leaders
+    do_compare = spec.tasks is None or spec.target is not None
+    leaders = standings_of(study).leaders if do_compare else []
     leader = measured_like(study, find_trial(study, str(leaders[0]))) if leaders else None
     best = (leader and leader.metrics) or {}
-    live = None if spec.tasks else study.definition.space.baseline
+    live = study.definition.space.baseline if do_compare else None
     baseline = measured_at(study, live).metrics or {}
     return Summary(
         id=row.id,

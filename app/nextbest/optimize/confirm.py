@@ -19,7 +19,7 @@ SHARE = 1 / 3
 def confirmations(models: ModelList) -> Iterator[Point]:
     """The most promising setting that is safe so far, on the tasks where it has not been tried."""
     data, tasks = models.data, models.tasks
-    if tasks.count == 1 or tasks.each_alone or not data.guards:
+    if not (tasks.is_average and data.guards):
         return
     settings = groups_of(tasks.rows_on(data.history.points, 0))
     unsafe = np.setdiff1d(np.union1d(data.results, data.failures), data.feasible)

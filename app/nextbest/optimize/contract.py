@@ -60,13 +60,30 @@ class Branch:
     """Its axes, and the level of each in every point where they are inactive."""
 
 
+TaskGoal = Literal["per_task", "average", "target"]
+MIN_COST = 1e-6
+
+
 @dataclass(frozen=True)
 class Tasks:
-    goal: Literal["per_task", "average"]
+    goal: TaskGoal
     weights: tuple[float, ...]
-    """They sum to 1."""
+    """They sum to 1. A target has it all."""
     features: NDArray[np.float64] | None = None
     """(tasks, features) on any scale."""
+    costs: tuple[float, ...] = ()
+    """Of a trial, in any unit. None are given if they are equal."""
+
+    @property
+    def target(self) -> int | None:
+        return self.weights.index(1) if self.goal == "target" else None
+
+    @property
+    def prices(self) -> NDArray[np.float64]:
+        """(tasks,) the costs, over that of the target or else of the dearest."""
+        costs = self.costs or (1.0,) * len(self.weights)
+        unit = max(costs) if self.target is None else costs[self.target]
+        return np.clip([cost / unit for cost in costs], MIN_COST, 1 / MIN_COST)
 
 
 @dataclass(frozen=True)
@@ -145,6 +162,11 @@ class Problem:
     groups: tuple[tuple[int, ...], ...] = ()
     """The axes of each. An axis may be in several, and a group may have none."""
     branches: tuple[Branch, ...] = ()
+
+    @property
+    def predicts_best(self) -> bool:
+        """Whether the best is a setting that the models expect most of, and need not be tried."""
+        return self.tasks is not None and self.tasks.target is None
 
 
 # The request: what has happened so far.
@@ -259,6 +281,16 @@ Objection = Literal[
 
 
 @dataclass(frozen=True)
+class Proxy:
+    """A task beside a target, as far as the settings that have been run on both show it."""
+
+    task: int
+    pairs: int
+    correlation: float
+    verdict: Literal["used", "unproven", "unrelated", "lacks_parts"]
+
+
+@dataclass(frozen=True)
 class Account:
     """What the models have made of the results."""
 
@@ -280,6 +312,7 @@ class Account:
     """The rows that some model leaves out as spoilt, rising. They are not `contradicted` too."""
     guarded: tuple[int, ...] = ()
     """For the first columns of `Parts.values`, how many guarded parts have a model."""
+    proxies: tuple[Proxy, ...] = ()
 
 
 @dataclass(frozen=True)

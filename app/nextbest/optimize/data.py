@@ -58,7 +58,9 @@ class TrainingData:
         )
         self.partial = self._having(Outcome.PARTIAL)
         self.pending = self._having(Outcome.PENDING)
-        self.searched = np.flatnonzero(history.searched)
+        self.counts: Flags = (tasks.target is None) | (self.row_tasks == tasks.target)
+        """(n,) Beside a target, other trials only teach: they are never best, and take no turn."""
+        self.searched = np.flatnonzero(history.searched & self.counts)
         errors = (self.told_errors(column) for column in range(problem.objectives))
         self.is_noisy = problem.noisy or any(each.any() for each in errors)
         """The user has said so, of the study or of a result. The model then says what is best."""
@@ -317,6 +319,7 @@ class TrainingData:
             violations += self.history.broken_guards
         if self.history.breaks_rules is not None:
             violations[self.history.breaks_rules] = np.inf
+        violations[~self.counts] = np.inf
         values = self.history.values[self.results]
         for misses in shortfalls(self.groups, values, self.row_tasks[self.results], self.bounds).T:
             broken = misses > 0

@@ -110,7 +110,8 @@ class Engine:
         return self._default_engine
 
     def data(self, request: Request) -> TrainingData:
-        return TrainingData(self._problem, self._region_for(None), self._tasks, self._keys, request)
+        region = self._region_for(self._tasks.target)
+        return TrainingData(self._problem, region, self._tasks, self._keys, request)
 
     def predictor(
         self, data: TrainingData, state: ModelState | None, anywhere: bool = True

@@ -13,6 +13,7 @@ from nextbest.optimize.search.genetic import untried_near
 from nextbest.optimize.space.designs import Design, Purpose, stream
 from nextbest.optimize.space.tried import NothingLeftError, Tried
 from nextbest.optimize.strategy import DESIGNS, pick
+from nextbest.optimize.target.proxies import MAX_GAP
 
 SAMPLE = 32
 AVOIDED_LEVELS = 2**16
@@ -85,8 +86,11 @@ class ModelFree:
             yield self._take(near[int(rng.integers(len(near)))])
 
     def _on_a_rarest_task(self, point: Tensor) -> Tensor:
-        """The design's own task, unless another has had fewer trials or this one is asked for."""
+        """The design's own task, unless another has had fewer trials or this one is asked for.
+        With a target, they count by their cost."""
         tasks, counts = self._data.tasks, self._task_counts
+        if tasks.target is not None:
+            counts = counts * tasks.prices.clip(1 / MAX_GAP)
         setting, task = tasks.split(point)
         if self._tried.region.task is not None or counts[int(task)] == counts.min():
             return point

@@ -38,7 +38,7 @@ def recommend(
     data: TrainingData, predictor: Predictor | None, blends: Values | None = None
 ) -> list[Recommendation]:
     """The feasible points that no other beats: one, or a front. With tasks, for each blend."""
-    if not data.problem.tasks:
+    if not data.problem.predicts_best:
         return _best_results(data, predictor)
     # A plan may be a prediction, but `best` must be known to keep the guards.
     results = TaskResults(data, only_tried=blends is None and bool(data.guards))

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import ParameterConstraints
-from nextbest.optimize.contract import Axis, Options, Problem
+from nextbest.optimize.contract import Axis, Options, Problem, TaskGoal
 
 if TYPE_CHECKING:
     from nextbest.optimize.acquisition.base import Acquisition, Search
     from nextbest.optimize.models.model_list import ModelList
 
 Goal = Literal["single", "front", "per_task", "average"]
-"""Several objectives make a `front`, with or without tasks."""
+"""Several objectives make a `front`, with or without tasks. A target is a `single` task."""
 
 ANY = "*"
 
@@ -69,6 +69,9 @@ ACQUISITIONS = (
     Row("kg", "acquisition.knowledge:KnowledgeGradient", "average"),
 )
 """A goal's first is its default."""
+
+SCOUTING = Row(ANY, "target.scouting:Scouting")
+"""With a target, it wraps any of those, and picks the task."""
 
 POSTERIOR_MEANS = (
     Row(ANY, "acquisition.additive:AdditiveMean", model="parts"),
@@ -130,7 +133,8 @@ def load(row: Row) -> Any:
 def acquisition_for(models: ModelList) -> Acquisition:
     problem = models.problem
     build = pick(ACQUISITIONS, problem.options.acquisition, problem, models.kind)
-    chosen: Acquisition = build(models)
+    is_plain = models.tasks.target is None
+    chosen: Acquisition = build(models) if is_plain else load(SCOUTING)(models, build)
     return chosen
 
 
@@ -148,8 +152,10 @@ def search_for(models: ModelList, narrowed: ParameterConstraints | None = None) 
     return search
 
 
-def goal_for(objectives: int, tasks: Literal["per_task", "average"] | None) -> Goal:
-    return "front" if objectives > 1 else tasks or "single"
+def goal_for(objectives: int, tasks: TaskGoal | None) -> Goal:
+    if objectives > 1:
+        return "front"
+    return "single" if tasks is None or tasks == "target" else tasks
 
 
 def goal_of(problem: Problem) -> Goal:
@@ -184,9 +190,9 @@ def with_default_algorithm(problem: Problem) -> Problem:
         problem.axes,
         goal_of(problem),
         permutations=bool(problem.permutations),
-        tasks=len(problem.tasks.weights) if problem.tasks else 0,
+        tasks=len(problem.tasks.weights) if problem.tasks and problem.predicts_best else 0,
         warm=problem.source is not None,
     )
-    if problem.tasks and problem.options.name not in WITHOUT_A_PROCESS:
+    if problem.predicts_best and problem.options.name not in WITHOUT_A_PROCESS:
         default = replace(default, acquisition=problem.options.acquisition)
     return replace(problem, options=replace(default, initial_trials=problem.options.initial_trials))

@@ -16,7 +16,7 @@ RELATIVE = "a `relative` constraint"
 MAX_CHANGES, MAX_STEP = "`max_changes`", "`max_step`"
 RBFN = "the algorithm `rbfn`"
 GOALS = {
-    "single": "one objective without `tasks`",
+    "single": "one objective without `tasks`, or on a `target`",
     "front": PARETO,
     "per_task": "the goal `per_task`",
     "average": "the goal `average`",

@@ -55,7 +55,7 @@ class Goals:
 
     def in_columns(self, by_task: Iterable[Bounds | None]) -> tuple[OutcomeConstraint, ...]:
         """From those of each task in turn. Where they are not known yet, the fixed ones hold."""
-        known, turned = [bounds or self.fixed_bounds for bounds in by_task], []
+        known, turned = [self.fixed_bounds if own is None else own for own in by_task], []
         for column, (name, sign) in enumerate(self.signs.items()):
             ends = [bounds.get(name) for bounds in known]
             for task, own in [(None, ends[0])] if len(set(ends)) == 1 else enumerate(ends):

@@ -20,6 +20,7 @@ from pydantic.dataclasses import dataclass
 
 from nextbest import limits
 from nextbest.errors import brief
+from nextbest.optimize.contract import TaskGoal
 from nextbest.optimize.strategy import Goal, default_name, default_options, goal_for
 from nextbest.spec.algorithms import Algorithm
 from nextbest.spec.constraints import Constraints
@@ -84,26 +85,45 @@ class Task(Model):
     weight: float = Field(default=1.0, gt=0)
     features: Features | None = None
     """Numbers that say which tasks are alike, on any scale."""
+    cost: float = Field(default=1.0, gt=0)
+    """Of one trial, in any unit that the tasks share."""
 
 
 class TaskSet(Model):
     """Conditions under which a configuration can be evaluated."""
 
-    goal: Literal["per_task", "average"]
-    """The best configuration for each task, or the one that is best on weighted average."""
+    goal: TaskGoal
+    """The best configuration for each task, on weighted average, or for one of them."""
     items: Annotated[list[Task], Field(min_length=1), *at_most(limits.TASKS, "tasks")]
+    target: Name | None = Field(default=None, validate_default=True)
+    """With that goal: the task that counts. The others are run for what they say about it."""
 
     @field_validator("items")
     @classmethod
-    def _check_together(cls, items: list[Task]) -> list[Task]:
+    def _check_together(cls, items: list[Task], info: ValidationInfo) -> list[Task]:
         refuse_repeats((task.name for task in items), "two tasks are named {}")
         if len({len(task.features or ()) for task in items}) > 1:
             raise ValueError("give every task the same number of features, or none")
+        if info.data.get("goal") == "target" and any(task.weight != 1 for task in items):
+            raise ValueError("only the target counts, so a `weight` means nothing; give a `cost`")
         return items
+
+    @field_validator("target")
+    @classmethod
+    def _check_target(cls, target: str | None, info: ValidationInfo) -> str | None:
+        if {"goal", "items"} <= info.data.keys():
+            names = [task.name for task in info.data["items"]]
+            if info.data["goal"] != "target" and target is not None:
+                raise ValueError("is only for the goal `target`")
+            if info.data["goal"] == "target" and target not in names:
+                raise ValueError(f"must name the task that counts: one of {brief(names)}")
+        return target
 
     @property
     def shares(self) -> dict[str, float]:
         """The weights, made to sum to 1. They are scaled first, so that this cannot overflow."""
+        if self.target is not None:
+            return {task.name: float(task.name == self.target) for task in self.items}
         largest = max(task.weight for task in self.items)
         total = sum(task.weight / largest for task in self.items)
         return {task.name: task.weight / largest / total for task in self.items}
@@ -208,6 +228,14 @@ class StudySpec(Model):
     def goal(self) -> Goal:
         return goal_for(len(self.objectives), self.tasks.goal if self.tasks else None)
 
+    @property
+    def target(self) -> str | None:
+        return self.tasks.target if self.tasks else None
+
+    def judges(self, task: str | None) -> bool:
+        """Whether its results are judged, or only teach about a target."""
+        return self.target in (None, task)
+
     def blend(self, task: str | None) -> dict[str | None, float]:
         """The tasks that an answer is about, with their shares: that one, or else all of them."""
         if task is not None or self.tasks is None:
@@ -226,7 +254,7 @@ class StudySpec(Model):
             space.axes,
             self.goal,
             permutations=bool(space.permutations),
-            tasks=len(space.tasks),
+            tasks=0 if self.target else len(space.tasks),
             warm=warm,
         )
         defaults = vars(options)

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from nextbest.errors import brief
-from nextbest.optimize.contract import Account, Objection
+from nextbest.optimize.contract import Account, Objection, Proxy
 from nextbest.optimize.strategy import WITHOUT_A_PROCESS
 from nextbest.spec.requests import Parts
 from nextbest.spec.study import StudySpec
 from nextbest.store.tables import model_states, trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.messages import (
+    MAX_NAMED,
     counted,
     grouped,
     joined,
@@ -53,6 +54,13 @@ _SCATTER = {
 _STRAYS = {
     False: "Other results contradict {}, which it does not follow closely.",
     True: "It fits {} least well.",
+}
+_AGREEMENT = "has a correlation of {correlation:.2f} with {target}, over {pairs}"
+_PROXIES = {
+    "used": f"It learns from {{task}}, which {_AGREEMENT}.",
+    "unproven": "It does not learn from {task} yet, which has been compared on only {pairs}.",
+    "unrelated": f"It does not learn from {{task}}, which {_AGREEMENT}.",
+    "lacks_parts": "It does not learn from {task}, which lacks the parts that {target} has.",
 }
 _STAND_IN = "Asks do not use it: their algorithm is {}."
 
@@ -105,6 +113,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     return joined(
         f"{models[0]}, from {results}.",
         *(f"{each}." for each in models[1:]),
+        *(_on_proxy(definition, each) for each in account.proxies[:MAX_NAMED]),
         *_on_guards(definition, account),
         *_on_groups(definition.spec, "parts" in account.kinds or bool(account.guarded)),
         _STAND_IN.format(algorithm) if stands_in else None,
@@ -115,6 +124,15 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         *_on_parts(study, account, (latest and latest.parts) or {}),
         _on_warm_start(definition.spec.warm_start, names, account),
         f"Other metrics are only stored: {named(unmodelled)}." if unmodelled else None,
+    )
+
+
+def _on_proxy(definition: Definition, proxy: Proxy) -> str:
+    return _PROXIES[proxy.verdict].format(
+        task=brief(definition.space.tasks[proxy.task]),
+        target=brief(definition.spec.target),
+        pairs=counted(proxy.pairs, "configuration"),
+        correlation=proxy.correlation,
     )
 
 

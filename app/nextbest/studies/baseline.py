@@ -57,8 +57,9 @@ class Measured:
 
 
 def measured_at(study: StudyScope, settings: Settings | None, task: Task = None) -> Measured:
-    """In a study with tasks, on their average unless one is named."""
+    """In a study with tasks, on their target or their average unless one is named."""
     spec = study.definition.spec
+    task = spec.target if task is None else task
     return _measured(study, settings, spec.blend(task), task is None and spec.tasks is not None)
 
 
@@ -86,12 +87,15 @@ def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
     """On each task in turn. None while some wait for the baseline's result there."""
     goals, space = study.definition.goals, study.definition.space
     tasks: list[Task] = [*space.tasks] or [None]
+    # Beside a target, a task may be on any scale, so no bound means anything there.
+    free: dict[Task, Bounds | None] = {task: {} for task in tasks}
+    tasks = list(filter(study.definition.spec.judges, tasks))
     if not goals.follow_baseline:
-        return dict.fromkeys(tasks, goals.fixed_bounds)
+        return free | dict.fromkeys(tasks, goals.fixed_bounds)
     rows = _replicates(study, space.baseline, tasks)
     # A partial result will do if it has what the bounds need, until there is a whole one.
     live = _by_task(rows, goals.relative) | _by_task(rows, goals.signs)
-    return {task: goals.bounds(_means(live[task])) if task in live else None for task in tasks}
+    return free | {t: goals.bounds(_means(live[t])) if t in live else None for t in tasks}
 
 
 def _measured(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nextbest.errors import brief
 from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.goals import measured
 from nextbest.spec.replies import Best, BestEntry
@@ -29,10 +30,12 @@ from nextbest.studies.standings import Standings, standings_of
 
 def _look(study: StudyScope) -> Best | Fields:
     spec, standings = study.definition.spec, standings_of(study)
-    if len(standings.candidates) and (spec.noisy or spec.tasks or standings.has_errors):
+    needs_model = spec.noisy or (spec.tasks and not spec.target) or standings.has_errors
+    if len(standings.candidates) and needs_model:
         return {}
+    task: Fields = {"task": spec.target} if spec.target else {}
     rows = numbered_trials(study, standings.leaders)
-    return _best(study, standings, [_simulated(study, standings, row) for row in rows])
+    return _best(study, standings, [_simulated(study, standings, row, **task) for row in rows])
 
 
 BEST = Question("best", Best, _look)
@@ -91,6 +94,8 @@ def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> 
             else [nearest_miss(study, standings)],
             "Go on with the study.",
         )
+    elif spec.target and not standings.finished:
+        message = f"The target, {brief(spec.target)}, has no result yet."
     return Best(best=entries, message=joined(message, awaiting))
 
 

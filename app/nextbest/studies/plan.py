@@ -32,6 +32,7 @@ def _look(
     spec, space = study.definition.spec, study.definition.space
     if space.baseline is None:
         raise InvalidError.at("baseline", "a plan starts from it, and this study has none")
+    task = spec.target if task is None else task
     _check_task(study, task)
     cost_of = study.definition.validator.budgets.cost_of
     if max_changes is not None and max_changes >= sum(map(cost_of, space.scales)):
@@ -61,6 +62,8 @@ def _check_task(study: StudyScope, task: Task) -> None:
         )
     if tasks and tasks.goal == "average" and task is not None:
         raise InvalidError.at("task", "this study has one plan, for the average; leave it out")
+    if tasks and not study.definition.spec.judges(task):
+        raise InvalidError.at("task", f"this study's plan is for its target, {brief(tasks.target)}")
 
 
 def _target_number(study: StudyScope, trial: str, task: Task) -> int:

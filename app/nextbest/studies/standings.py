@@ -61,7 +61,7 @@ class Standings:
 
     @property
     def finished(self) -> int:
-        """How many trials are not excluded, those without a result too."""
+        """How many trials are not excluded, those without a result too. Of a target, its own."""
         return int(self._told["counts"].sum())
 
     @property
@@ -211,13 +211,13 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
         old = slice(len(known._told))
         told[old], values[old], errors[old] = known._told, known._values, known._errors
     task_levels = {task: level for level, task in enumerate(study.definition.space.tasks)}
-    is_same = True
+    spec, is_same = study.definition.spec, True
     for rows in batches:
         is_same = False
         partial_ones = _partial_among(study, rows)
         told[[row.number for row in rows]] = [
             (
-                not row.excluded,
+                not row.excluded and spec.judges(row.task),
                 row.score is not None,
                 True,
                 row.number in partial_ones,
@@ -235,5 +235,6 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
     bounds = current_bounds(study)
     if verdicts := verdicts_of(study):
         told["keeps_guards"] = verdicts.broken == 0
-        bounds |= {task: None for task, each in verdicts.yardsticks.items() if each.gaps}
+        gaps = (task for task, each in verdicts.yardsticks.items() if each.gaps)
+        bounds |= dict.fromkeys(filter(spec.judges, gaps))
     return Standings(goals, bounds, told, values, errors)

@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from nextbest.errors import SetupError
 from nextbest.optimize.devices import CPU, keep_to_threads, pick_device
 from nextbest.optimize.optimizer import Optimizer, warm_up
+from nextbest.optimize.target.optimizer import optimizer_for
 from nextbest.worker.snapshot import Computed, Snapshot
 
 log = structlog.get_logger()
@@ -34,7 +35,7 @@ class Computer:
         kept_for, optimizer = self._optimizers.pop(snapshot.study_id, (None, None))
         version = snapshot.spec_key, snapshot.lineage
         if optimizer is None or kept_for != version:
-            optimizer = Optimizer(snapshot.problem, self.device, auto=self._auto)
+            optimizer = optimizer_for(snapshot.problem, self.device, auto=self._auto)
         request = snapshot.request
         computed: Computed
         if snapshot.kind == "best":

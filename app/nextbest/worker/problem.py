@@ -64,6 +64,7 @@ def _tasks(tasks: TaskSet) -> Tasks:
         tasks.goal,
         tuple(tasks.shares.values()),
         np.array(features, np.float64) if features else None,
+        tuple(task.cost for task in tasks.items),
     )
 
 

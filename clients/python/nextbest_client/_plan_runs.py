@@ -11,8 +11,7 @@ DEFAULT_ROUNDS = 10
 def unchecked_runs(study: StudyRecord, plan: Plan) -> list[JSON]:
     """As rows to queue: the live configuration and each stage, on each task that lacks them."""
     ends: Sequence[Best | Stage] = plan.stages or ([plan.result] if plan.changes else [])
-    is_average = study.tasks is not None and not study.is_per_task
-    tasks: Sequence[str | None] = study.task_names if is_average else [plan.result.task]
+    tasks: Sequence[str | None] = study.task_names if study.is_average else [plan.result.task]
     entries: list[Best | Stage] = [plan.baseline, *ends]
     return [
         without_none(parameters=entry.parameters, task=task)

@@ -68,6 +68,11 @@ class StudyRecord:
         return self.tasks is not None and self.tasks["goal"] == "per_task"
 
     @property
+    def is_average(self) -> bool:
+        """Whether its best and its plan are for the weighted mean of its tasks."""
+        return self.tasks is not None and self.tasks["goal"] == "average"
+
+    @property
     def required_metrics(self) -> list[str]:
         """What every result must hold: the objectives, then the totals that have limits."""
         totals = limited_metrics(self.constraints, in_parts=False)

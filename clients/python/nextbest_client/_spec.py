@@ -191,7 +191,7 @@ def study_spec(
         algorithm=algorithm,
         baseline=None if baseline is None else by_name(baseline),
         constraints=plain(constraints),
-        tasks=None if tasks is None else _tasks_spec(plain(tasks)),
+        tasks=None if tasks is None else tasks_spec(plain(tasks)),
         follower=plain(follower),
         warm_start=warm_start.name if isinstance(warm_start, StudyRecord) else warm_start,
         **fields,
@@ -215,7 +215,7 @@ def study_changes(study: StudyRecord, changes: Mapping[str, Any]) -> JSON:
     return body
 
 
-def _tasks_spec(tasks: Any) -> JSON:
+def tasks_spec(tasks: Any) -> JSON:
     spec = tasks if isinstance(tasks, dict) else {"goal": "per_task", "items": tasks}
     if isinstance(items := spec.get("items"), list):
         spec["items"] = [item if isinstance(item, dict) else {"name": item} for item in items]

@@ -4,6 +4,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
+from ._spec import tasks_spec
 from ._values import JSON
 from .tables._domains import is_number
 from .tables._report import counted, listed
@@ -26,12 +27,27 @@ def describe(study: JSON, dry_run: bool) -> str:
         "Graph": graph_in_words(study) if study.get("groups") else None,
         "Objectives": ", ".join(f"{way} {metric}" for metric, way in study["objectives"].items()),
         "Limits": "; ".join(map(limit_in_words, study.get("constraints") or ())),
+        "Tasks": tasks_in_words(study),
         "Warm start": study.get("warm_start"),
         "Noisy": study.get("noisy") and "yes",
         "Budget": study.get("budget") and counted(study["budget"], "trial"),
         "Seed": None if study.get("seed") is None else str(study["seed"]),
     }
     return "\n  ".join(lines + [f"{label}: {fact}" for label, fact in facts.items() if fact])
+
+
+def tasks_in_words(study: JSON) -> str | None:
+    """Of a study, or of a spec as the SDK takes it."""
+    tasks = tasks_spec(study.get("tasks"))
+    if not isinstance(items := tasks.get("items"), list):
+        return None
+    costs = [item.get("cost", 1) for item in items]
+    is_priced = all(map(is_number, costs)) and set(costs) != {1}
+    names = [str(item.get("name")) for item in items]
+    if is_priced:
+        names = [f"{name} at {cost:g}" for name, cost in zip(names, costs, strict=True)]
+    aim = f"the target is {tasks['target']}" if tasks.get("target") else tasks.get("goal")
+    return f"{listed(names)} ({aim})"
 
 
 def groups_in_words(study: JSON) -> str | None:

@@ -62,7 +62,7 @@ export function chosenEntry(study) {
 /** Where each task has a best of its own, a choice among those that have one so far. */
 export function taskChooser(study, label) {
   const { best, entry } = study;
-  if (entry?.task == null) return null;
+  if (entry?.task == null || study.spec.tasks.target) return null;
   const options = [...new Set(best.data.best.map(({ task }) => task))].map((task) => [task, task]);
   return select(label, options, entry.task, (task) => {
     if (study.isPareto) pick("");

@@ -37,9 +37,12 @@ export function readInsights({ summary, api, wait, workerRest }) {
 export function insightTools({ summary, spec, insights }) {
   const metrics = spec.metric_columns.map((name) => [name, name]);
   const [metric, setMetric] = choice("insight metric", spec.metric_columns[0]);
+  const subject = spec.tasks?.target
+    ? `For ${brief(spec.tasks.target)}`
+    : `Weighted mean over ${plural(summary.tasks, "task")}`;
   return [
     freshness(insights),
-    summary.tasks > 0 && badge(`Weighted mean over ${plural(summary.tasks, "task")}`, "info"),
+    summary.tasks > 0 && badge(subject, "info"),
     metrics.length > 1 && select("Metric", metrics, metric, setMetric),
   ];
 }

@@ -16,7 +16,7 @@ export function predictionCard(study) {
   if (!starts.length) return null;
   const [start, setStart] = choice("prediction start", starts[0][0]);
   const [edits, setEdits] = choice("prediction edits", new Map());
-  const [task, setTask] = choice("prediction task", entry?.task);
+  const [task, setTask] = choice("prediction task", spec.tasks?.target ?? entry?.task);
   const [asked, setAsked] = choice("prediction asked");
   const origin = start === "best" && entry ? entry.parameters : (spec.baseline ?? entry.parameters);
   const question = JSON.stringify([start, task, [...edits]]);
@@ -51,7 +51,10 @@ export function predictionCard(study) {
     spec.tasks &&
       select(
         "Task",
-        [[undefined, "Mean over the tasks"], ...spec.tasks.items.map(({ name }) => [name, name])],
+        [
+          ...(spec.tasks.target ? [] : [[undefined, "Mean over the tasks"]]),
+          ...spec.tasks.items.map(({ name }) => [name, name]),
+        ],
         task,
         setTask,
       ),

@@ -12,7 +12,10 @@ const MAX_TASKS_AT_ONCE = 8;
 export function progressCard({ summary, spec, progress, isPareto }) {
   const tasks = spec.tasks?.items.map((task) => task.name) ?? [];
   const [place, setPlace] = choice("progress objective", 0);
-  const [task, setTask] = choice("progress task", tasks.length > MAX_TASKS_AT_ONCE ? 0 : null);
+  // A target's proxies may be on any scale.
+  const target = spec.tasks?.target ? tasks.indexOf(spec.tasks.target) : null;
+  const first = target ?? (tasks.length > MAX_TASKS_AT_ONCE ? 0 : null);
+  const [task, setTask] = choice("progress task", first);
   const objective = summary.objectives[place];
   const taskOptions = tasks.map((name, index) => [index, name]);
   if (tasks.length <= MAX_TASKS_AT_ONCE) taskOptions.unshift([null, "All tasks"]);
@@ -29,7 +32,8 @@ export function progressCard({ summary, spec, progress, isPareto }) {
   const { dots, results } = progress.data ?? {};
   const note = [
     `${objective.direction === "maximize" ? "Higher" : "Lower"} is better.`,
-    tasks.length > 0 && "Each line is a task's best result so far.",
+    tasks.length > 0 &&
+      `${target == null ? "Each line is a task's" : "The line is the target's"} best result so far.`,
     summary.noisy && "Results are noisy, so the best of them is partly luck.",
     dots?.length < results && `The dots are ${count(dots.length)} of ${count(results)} results.`,
   ];
@@ -81,7 +85,7 @@ function figure({ dots, best_so_far: lines, last }, objective, place, tasks, tas
       hoverinfo: "skip",
     })),
   ];
-  if (objective.baseline != null) {
+  if (objective.baseline != null && (task == null || steps.length)) {
     const line = { dash: "dash", width: 1.5, color: colour("muted") };
     data.push({
       name: "Baseline",

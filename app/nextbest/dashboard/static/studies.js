@@ -60,7 +60,7 @@ function progressCell(study) {
 }
 
 function bestCell({ tasks, leaders, noisy, objectives: [{ best, baseline }, ...others] }) {
-  if (tasks) return h("small", null, "see the study");
+  if (tasks && !leaders) return h("small", null, "see the study");
   if (!leaders) return NOTHING;
   if (others.length)
     return [h("span.strong", null, count(leaders)), h("small", null, "on the Pareto front")];

@@ -32,6 +32,8 @@ DRAW_SCALE = 0.8
 EXPLOIT_EVERY = 5
 """Among hundreds of axes a draw always errs in some, so no result would show what has been
 learnt. Every so often, then, the mean itself is climbed."""
+EXPLOIT_TARGET_EVERY = 2
+"""The same, where cheaper tasks do most of the learning."""
 INCUMBENT_BONUS = 0.7
 """Exploiting favours the best point's levels by so many standard deviations. That it is the best
 is evidence too, and of many changes that just seem to gain, most lose."""
@@ -82,7 +84,8 @@ class AdditiveThompson(Acquisition):
         self.basis = self._totals[0][0].mean.basis
         self._head_start = 0 if len(data.feasible) else HEAD_START_IN_SDS
         # Trials that are out together would all climb the same mean.
-        self._period = max(EXPLOIT_EVERY, len(data.pending) + 1)
+        every = EXPLOIT_EVERY if models.tasks.target is None else EXPLOIT_TARGET_EVERY
+        self._period = max(every, int(data.counts[data.pending].sum()) + 1)
         self._until_exploit = -len(data.searched) % self._period
         self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
         self._hypervolume = HypervolumeImprovement(models) if len(self._totals) > 1 else None
@@ -116,6 +119,9 @@ class AdditiveThompson(Acquisition):
         for bounds in self.models.bounds.values():
             if not isinstance(bounds.model, AdditiveGP):
                 bounds.model.add_pending(points)
+
+    def scout(self) -> None:
+        self._until_exploit, self.guarded_kind = -1, "bold"
 
     def starts(self, count: int) -> Tensor:
         """While it is early, an earlier study's best point comes first."""
@@ -205,8 +211,9 @@ class AdditiveThompson(Acquisition):
         return task
 
     def _dues(self, shares: Values) -> Values:
-        """(T,) highest for the task that is furthest behind its share of the trials."""
-        return shares / (self._task_counts + 0.5)
+        """(T,) highest for the task that is furthest behind its share of the trials. An error
+        falls with the root of a count, so for the least cost a share goes with that of a price."""
+        return np.asarray(shares / np.sqrt(self.models.tasks.prices) / (self._task_counts + 0.5))
 
     def _unchecked(self, context: Context) -> Tensor:
         """(m, d) one of the best settings so far, on the members where it has not been run."""

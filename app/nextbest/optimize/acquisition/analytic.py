@@ -133,6 +133,10 @@ class ExpectedImprovement(Analytic):
         elif models.problem.permutations and not models.problem.noisy:
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
         self._usual_sd_factor, self._is_probing, self._turns = self.sd_factor, False, 0
+        self._scouts = False
+
+    def scout(self) -> None:
+        self._scouts = True
 
     def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
         if self._is_probing:
@@ -140,6 +144,8 @@ class ExpectedImprovement(Analytic):
         return log_expected_improvement(mean - self.best_f, sd)
 
     def take_turn(self) -> None:
+        if self._scouts:
+            return
         if self._is_bold:
             share = (self.models.data.live_trials + self._turns) * golden_ratio % 1
             self.sd_factor = GREEDY_SD_FACTOR if share < GREEDY_SHARE else self._usual_sd_factor

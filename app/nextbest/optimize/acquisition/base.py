@@ -128,6 +128,9 @@ class Acquisition(ABC):
         """In a slice, what counts is a gain over these (m, d) points of its own. Against the best
         of the whole space, a poor slice would only be worth a trial where least is known."""
 
+    def scout(self) -> None:  # noqa: B027
+        """From now on its picks are only to teach. None needs to be a good or a safe result."""
+
     @property
     def margin(self) -> float:
         """What an improvement must exceed: `xi`, as a target."""

@@ -58,9 +58,11 @@ class GuardedTurns:
     def __init__(self, models: ModelList) -> None:
         self._models, data = models, models.data
         assert data.history.parts is not None
-        self._rows = np.intersect1d(data.history.parts.rows, data.results)
-        self._place, self._latest = len(data.searched), len(data.history.points) - 1
-        self._is_alone = not len(data.pending)
+        self._rows = np.intersect1d(
+            data.history.parts.rows, data.results[data.counts[data.results]]
+        )
+        self._before, self._latest = np.append([0, 0], np.flatnonzero(data.counts))[-2:]
+        self._place, self._is_alone = len(data.searched), not data.counts[data.pending].any()
         self._shortfalls = np.zeros(len(data.history.points))
         for guard in models.guards:
             self._shortfalls[data.history.parts.rows] += guard.shortfalls()
@@ -75,7 +77,7 @@ class GuardedTurns:
         row = self._to_repair(*self._merits(blend, weights), unit)
         if row is not None:
             # A further repair is of use only once the last has been told.
-            is_closing = row == self._latest and self._broken[row] < self._broken[row - 1]
+            is_closing = row == self._latest and self._broken[row] < self._broken[self._before]
             if phase == 1 or (is_alone and (1 <= phase <= REPAIRS or is_closing)):
                 return "repair"
         return "bold" if phase else "advance"

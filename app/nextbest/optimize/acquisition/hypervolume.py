@@ -103,7 +103,7 @@ class HypervolumeImprovement(Acquisition):
         self._sd_factor = NOISY_SD_FACTOR if models.problem.noisy else 1.0
         self._boxes = [self._boxes_of(models.front(blend)[1]) for blend in models.tasks.blends]
         tasks = models.tasks
-        self._is_average = tasks.count > 1 and not tasks.each_alone
+        self._is_average = tasks.is_average
         shares = [each.transform.shares(tasks.weights) for each in models.objectives]
         self._shares = models.space.tensor(np.array(shares))
         """(c, T) the weighted mean, in each objective's targets."""
@@ -135,14 +135,15 @@ class HypervolumeImprovement(Acquisition):
             mean = torch.stack([at.mean for at in ats], 1)
             sd = torch.stack([at.sd for at in ats], 1)
         if len(self._boxes) == 1:
-            return self._boxes[0].log_gain(mean, self._sd_factor * sd)
+            gains = self._boxes[0].log_gain(mean, self._sd_factor * sd)
+            return self.models.tasks.per_cost(gains, where)
         tasks = self.models.tasks.of(where)
         values = self._shares.clamp_min(1e-300).log().sum(0)[tasks] / len(self._shares)
         for task in torch.unique(tasks).tolist():
             rows = (tasks == task).nonzero()[:, 0]
             gains = self._boxes[task].log_gain(mean[rows], self._sd_factor * sd[rows])
             values = values.index_add(0, rows, gains)
-        return values
+        return self.models.tasks.per_cost(values, where)
 
     def log_feasibility(self, where: Where) -> Tensor:
         if self._is_average:

@@ -94,7 +94,7 @@ class KnowledgeGradient(Acquisition):
         return Scored.join(found, scored).untried(tried)
 
     def value(self, where: Where) -> Tensor:
-        return (self._gains(where)[0] + self._log_worths).logsumexp(1)
+        return self._total(self._gains(where)[0], where)
 
     def score(self, where: Where) -> Tensor:
         """A setting may be known to beat a peak, but not to be feasible. Its lead then counts as a
@@ -108,7 +108,11 @@ class KnowledgeGradient(Acquisition):
         is_outsider = self._peaks.shares.T[self.models.tasks.of(where)] == 0
         proven = (_log(leads) + whole + settled).masked_fill(is_outsider, NOTHING)
         gains = (gains + torch.where(leads > 0, whole.minimum(own), own)).logaddexp(proven)
-        return (gains + self._log_worths).logsumexp(1)
+        return self._total(gains, where)
+
+    def _total(self, gains: Tensor, where: Where) -> Tensor:
+        """(m,) of (m, G) gains, for the cost."""
+        return self.models.tasks.per_cost((gains + self._log_worths).logsumexp(1), where)
 
     def _contenders(self, rng: np.random.Generator) -> Tensor:
         """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""

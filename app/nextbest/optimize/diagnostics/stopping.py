@@ -77,9 +77,9 @@ def _largest_improvement(models: ModelList, starts: Tensor, rng: np.random.Gener
 
 def _gain(models: ModelList, starts: Tensor) -> Acquisition:
     """Scores by the logarithm of an expected gain, without any widening."""
-    if len(models.objectives) > 1 or (models.problem.tasks and models.kind == "parts"):
+    if len(models.objectives) > 1 or (models.problem.predicts_best and models.kind == "parts"):
         return HypervolumeImprovement(models)
-    if models.problem.tasks:
+    if models.problem.predicts_best:
         return acquisition_for(models)
     improvement = ExpectedImprovement(models)
     improvement.best_f = float(improvement.model.mean(starts[:1]))

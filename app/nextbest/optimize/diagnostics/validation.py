@@ -34,6 +34,7 @@ class Validated:
 
 def validate(metric: Surrogate, column: int, rng: np.random.Generator) -> Validated:
     loo, data, transform = metric.leave_one_out(), metric.data, metric.transform
+    loo = LeaveOneOut(*(each[data.counts[loo.rows]] for each in vars(loo).values()))
     known, record = _known(metric, rng), _record(metric, column)
     sds = loo.sds * metric.calibration.at(np.square(loo.sds))
     if not (np.isfinite([loo.means, sds]).all() and np.isfinite(known)):
@@ -87,7 +88,8 @@ def _record(metric: Surrogate, column: int) -> Record | None:
     data, forecasts = metric.data, metric.data.history.forecasts
     if forecasts is None:
         return None
-    places = np.flatnonzero(~np.isnan(forecasts[data.results, column, 0]))[-MAX_RECORD:]
+    has_forecast = data.counts & ~np.isnan(forecasts[:, column, 0])
+    places = np.flatnonzero(has_forecast[data.results])[-MAX_RECORD:]
     if len(places) < MIN_RECORD:
         return None
     means, sds = forecasts[data.results[places], column].T

@@ -28,6 +28,7 @@ from nextbest.optimize.contract import ModelState, Objection
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.calibration import Calibration, LeaveOneOut
 from nextbest.optimize.models.transforms import OutcomeTransform, TaskScale
+from nextbest.optimize.replicates import groups_of
 from nextbest.optimize.space.grid import Where
 
 POINTS_PER_BLOCK = 128
@@ -36,6 +37,7 @@ JITTER = 1e-10
 """Of the prior variance: covers the rounding of a covariance, and is far under any real noise."""
 MIN_VARIANCE = 1e-12
 
+MIN_SHARED = 3
 LUCKY = 1.5
 """In standard deviations."""
 STATE_VERSION = 2
@@ -125,6 +127,17 @@ class Model(BoTorchModel):
             means.append(at.mean.view(-1, q))
             covariances.append(own - whitened @ whitened.mT)
         return torch.cat(means), torch.cat(covariances)
+
+    def settled(self, sets: Tensor) -> Tensor:
+        """(m, q) the variance at the first point of each (m, q, d) set that a result at each of its
+        points would take away."""
+        covariances = self.joint(sets)[1]
+        variances = covariances.diagonal(dim1=1, dim2=2).clamp_min(MIN_VARIANCE)
+        return covariances[:, 0].square() / (variances + self.noise_at(sets))
+
+    def noise_at(self, sets: Tensor) -> Tensor | float:
+        """(m, q) of results at (m, q, d) points."""
+        return self.noise
 
     @property
     def num_outputs(self) -> int:
@@ -313,7 +326,24 @@ class Training:
 
     def scale(self, column: int, sign: float = 1.0) -> TaskScale:
         data = self.data
-        return TaskScale(data.values(column), data.row_tasks[data.results], data.tasks.count, sign)
+        tasks = data.row_tasks[data.results]
+        return TaskScale(data.values(column), tasks, data.tasks.count, sign, self._comparable)
+
+    @cached_property
+    def _comparable(self) -> Flags | bool:
+        """A target is run on better settings than its proxies, so they are brought to one scale at
+        those that they share. A task that shares too few goes by all of its results."""
+        data, tasks = self.data, self.data.row_tasks[self.data.results]
+        if data.tasks.target is None:
+            return True
+        settings = groups_of(data.tasks.rows_on(data.history.points[data.results], 0))
+        counts = data.counts[data.results]
+        is_shared = np.isin(settings, np.intersect1d(settings[counts], settings[~counts]))
+        return np.asarray(is_shared | (np.bincount(tasks, is_shared) < MIN_SHARED)[tasks])
+
+    def precious(self, rows: Rows) -> Flags | None:
+        """Those of a target, which many cheap results must not crowd out."""
+        return None if self.data.tasks.target is None else self.data.counts[rows]
 
     def favours_best(self, column: int) -> bool:
         """Where not all results fit. Under noise the best are the lucky ones, and would bias it."""

@@ -10,7 +10,7 @@ import scipy.optimize
 import torch
 from torch import Tensor
 
-from nextbest.optimize.arrays import Points, Rows, Values
+from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import within
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.models.base import Training, checks_of, on_host
@@ -143,7 +143,8 @@ class Hyperparameters:
         points, targets, told_noise = sample
         self.load(vector)
         with torch.enable_grad():
-            covariance = add_noise(self._kernel.gram(points), self.noise + told_noise)
+            noise = self.noise + self._kernel.with_own_noise(points, told_noise)
+            covariance = add_noise(self._kernel.gram(points), noise)
         lower = torch.linalg.cholesky(covariance.detach())
         inverse = torch.cholesky_inverse(lower)
         weights = inverse @ targets
@@ -224,14 +225,21 @@ def _rounded_down(count: int, per_doubling: int) -> int:
     return count - count % max(1, (1 << count.bit_length()) // (2 * per_doubling))
 
 
-def choose_rows(targets: Values, limit: int, favours_best: bool = True) -> Rows:
+def choose_rows(
+    targets: Values, limit: int, favours_best: bool = True, precious: Flags | None = None
+) -> Rows:
     """At most `limit` positions, in order: the best, the latest, and a spread of the others.
+    `precious` ones may take half of the room, and any that the others leave.
 
     The choice among the older ones stands while an eighth of the limit comes in, so the kept
     factor mostly needs new rows only.
     """
     if len(targets) <= limit:
         return np.arange(len(targets))
+    if precious is not None:
+        own, others = np.flatnonzero(precious), np.flatnonzero(~precious)
+        own = own[choose_rows(targets[own], max(limit // 2, limit - len(others)), favours_best)]
+        return np.union1d(own, others[choose_rows(targets[others], limit - len(own), favours_best)])
     latest = max(1, limit // 8)
     settled = len(targets) - len(targets) % latest
     ranked = np.argsort(-targets[:settled], kind="stable")
@@ -263,6 +271,8 @@ class Observations:
     """The variance of each target, where one was told; otherwise 0."""
     favours_best: bool = True
     """Whether the highest targets have priority where not all rows fit."""
+    precious: Flags | None = None
+    """Those that have it over all others."""
 
 
 class Fitter:
@@ -297,8 +307,12 @@ class Fitter:
             state = {"results": results, "hyperparameters": named}
 
         rows, (points, targets, told_noise) = self._sample(seen, self._model_limit)
-        if self._factor is None or state["hyperparameters"] != self._factored_with:
+        if state["hyperparameters"] != self._factored_with:
+            self._factor = None
+        if self._factor is None:
             fitted.load(fitted.vector(state["hyperparameters"]))
+        told_noise = self.kernel.with_own_noise(points, told_noise)
+        if self._factor is None:
             self._factor = Factor(self.kernel, float(fitted.noise), points, told_noise)
             self._factored_with = state["hyperparameters"]
         else:
@@ -330,7 +344,7 @@ class Fitter:
         return self._hyperparameters.fit(sample, start, WARM_STEPS // shortening, both_modes)
 
     def _sample(self, seen: Observations, limit: int) -> tuple[Rows, Sample]:
-        space, chosen = self._space, choose_rows(seen.targets, limit, seen.favours_best)
-        rows = seen.rows[chosen]
+        chosen = choose_rows(seen.targets, limit, seen.favours_best, seen.precious)
+        space, rows = self._space, seen.rows[chosen]
         targets, told_noise = map(space.tensor, (seen.targets[chosen], seen.told_noise[chosen]))
         return rows, Sample(space.from_rows(seen.levels[rows]), targets, told_noise)

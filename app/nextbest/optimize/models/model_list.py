@@ -119,8 +119,10 @@ class ModelList:
         The best of many noisy ones is mostly luck, so the models judge them. They do so too with
         tasks, where a result stands for its setting in a blend: by default, the weighted mean.
         """
-        if not self.problem.tasks:
-            return self._true_values
+        return self.expected(blend) if self.problem.predicts_best else self._true_values
+
+    def expected(self, blend: Values | None = None) -> tuple[Rows, Values]:
+        """Results of different settings, and the (r, o) means of a blend at those."""
         rows, means = self._setting_means
         blend = self.tasks.weights if blend is None else blend
         shares = (objective.transform.shares(blend) for objective in self.objectives)
@@ -130,7 +132,7 @@ class ModelList:
         """The feasible ones of `true_values` that no other beats, by falling first objective."""
         rows, values = self.true_values(blend)
         is_feasible = np.isin(rows, self.data.feasible)
-        if self.problem.tasks and self.feasibility:
+        if self.problem.predicts_best and self.feasibility:
             members = (self.tasks.weights if blend is None else blend) > 0
             is_feasible &= self._setting_feasibility[:, members].sum(1) > math.log(0.5)
         best = np.flatnonzero(is_feasible)[undominated(values[is_feasible])]

@@ -44,15 +44,25 @@ class TaskKernel(SpaceKernel):
 
         self.log_offset = log_normal(self, "log_offset", -1.5, 2.0)
         self.log_scales = log_normal(self, "log_scales", 0.0, 0.3, axis.count)
-        # A loading is the tanh of the sum of these two.
-        self.common_loading = log_normal(self, "common_loading", 1.2, 0.7)
+        # A loading is the tanh of the sum of these two. A target's proxies are known to agree.
+        usual = 1.2 if axis.target is None else 1.8
+        self.common_loading = log_normal(self, "common_loading", usual, 0.7)
         self.own_loadings = log_normal(self, "own_loadings", 0.0, 0.6, axis.count)
         if self._features is not None:
             width = self._features.shape[1]
             typical = math.log(max(1, width)) / 2 - 0.5
             self.log_lengths = log_normal(self, "log_lengths", typical, 0.8, width)
             self.unexplained_logit = log_normal(self, "unexplained_logit", -2.0, 1.5)
+        if axis.target is not None:
+            self.log_proxy_noises = log_normal(self, "log_proxy_noises", -6.0, 2.0, axis.count)
         self.to(axis.settings.device)
+
+    def with_own_noise(self, points: Tensor, variances: Tensor) -> Tensor:
+        """A coarse simulator may be far rougher than its target."""
+        if self.axis.target is None:
+            return variances
+        tasks = self.axis.of(points)
+        return variances + self.log_proxy_noises.exp()[tasks] * (tasks != self.axis.target)
 
     def couplings(self) -> tuple[Tensor, Tensor]:
         """(T, T) B, and (T, T) the covariance of the offsets."""
@@ -138,6 +148,10 @@ class MultiTaskGP(ExactGP):
         self._settings, tasks = axis.split(self.points)
         self._duals, offsets = (self.weights[:, None] * each[tasks] for each in self.couplings)
         self._constants = offsets.sum(0)
+
+    def noise_at(self, sets: Tensor) -> Tensor:
+        common = self.targets.new_full(sets.shape[:2], self.noise)
+        return self.kernel.with_own_noise(sets, common)
 
     def task_means(self, settings: Where) -> Tensor:
         inner, known = self.kernel.inner, self._settings

@@ -81,7 +81,7 @@ class Selection:
         self._fitter, self._source, self._stored = fitter, source, stored
         self._data = data = training.data
         # Means over tasks, and bounds, need more of a result than its rank.
-        self._may_rank = column < data.problem.objectives and not data.problem.tasks
+        self._may_rank = column < data.problem.objectives and not data.problem.predicts_best
         self._is_immune = np.isin(data.results, stored.get("confirmed", []))
         # Trials finish in any order, so those that were pending are new too.
         self._is_new = data.results >= stored.get("rows", len(data.history.points))
@@ -219,7 +219,9 @@ class Selection:
             targets = warp.targets if means is None else warp.targets - means
             favours_best = means is None and training.favours_best(self._column)
             given = data.history.points, rows, targets, warp.variances(sds), favours_best
-            return self._fitter.train(Observations(*given), state, training)
+            return self._fitter.train(
+                Observations(*given, training.precious(rows)), state, training
+            )
 
         if self._source is None:
             allowed = training.may_sharpen, self._may_rank and len(rows) >= MIN_RANKED

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextbest.optimize.arrays import Rows, Values, exponent_of, finite_ldexp
+from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of, finite_ldexp
 from nextbest.optimize.models.warp import EARLY_RESULTS, MIN_UNIT, Warp, without_cliffs
 from nextbest.optimize.replicates import log_sds, pooled
 
@@ -19,14 +19,18 @@ class TaskScale:
     get wrong by a small factor, the kernel's own scales and offsets mend.
     """
 
-    def __init__(self, values: Values, tasks: Rows, count: int, sign: float = 1.0) -> None:
-        """It takes the values times `sign`, so that a warp's tail can lie on the unwanted side."""
+    def __init__(
+        self, values: Values, tasks: Rows, count: int, sign: float = 1.0, among: Flags | bool = True
+    ) -> None:
+        """It takes the values times `sign`, so that a warp's tail can lie on the unwanted side.
+        Only those `among` some count as early."""
         self._sign, self._exponent, self._tasks, values = sign, 0, tasks, sign * values
         self.units, self._centres = np.ones(count), np.zeros(count)
         """(T,) up to a common factor."""
         self.deviations = values
         if count > 1:
-            early = [without_cliffs(values[tasks == task][:EARLY_RESULTS]) for task in range(count)]
+            each = (values[among & (tasks == task)] for task in range(count))
+            early = [without_cliffs(own[:EARLY_RESULTS]) for own in each]
             self._exponent = exponent_of(np.concatenate(early))
             early = [np.ldexp(own, -self._exponent) for own in early]
             self.units = _units(early, float(np.concatenate(early).std()) or 1.0)

@@ -39,7 +39,7 @@ def plan(
     tasks = data.tasks
     blend = tasks.weights if task is None else np.eye(tasks.count)[task]
     found = Planner(data, predictor, blend).plan(max_changes, row, stages)
-    if data.problem.tasks and task is None:
+    if data.problem.predicts_best and task is None:
         return replace(found, target=for_all_tasks(data, found.target))
     return found
 
@@ -100,7 +100,7 @@ class Planner:
     def _laid_out(self, plan: Plan, stages: int | None) -> Plan:
         if plan.target.point == self._baseline:
             return replace(plan, rollout=Rollout(stages) if stages else None)
-        is_guess = plan.is_cut_short or bool(self._problem.tasks)
+        is_guess = plan.is_cut_short or self._problem.predicts_best
         return laid_out(self._way(plan.target, is_guess), plan, stages)
 
     def _under_way(self, most: float, towards: Point | None) -> Recommendation | None:
@@ -142,7 +142,7 @@ class Planner:
         clearly better, or a plan that has been checked would never stand.
         """
         data, forecast = self._data, self._forecast
-        if not self._problem.tasks:
+        if not self._problem.predicts_best:
             best = recommend(data, forecast.predictor if forecast and data.is_noisy else None)
             return self._best_simulated(np.array([each.row for each in best], np.int64))[0]
         simulated, value = self._best_simulated(self._most_promising(data.replicates()[0]))

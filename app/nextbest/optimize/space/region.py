@@ -3,6 +3,7 @@
 Shapes: m points, n rows of a history, d free axes, k axes that occur in a sum.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -58,6 +59,12 @@ class Region:
         )
         self.is_whole = not self.has_rules and self.task is None
         """Whether every point of the space belongs to it."""
+
+    def on_task(self, task: int) -> "Region":
+        """The same settings, on one of several tasks."""
+        region = copy.copy(self)
+        region.task, region.is_whole = task, False
+        return region
 
     @property
     def work_per_repair(self) -> int:

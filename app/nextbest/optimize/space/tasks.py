@@ -22,12 +22,23 @@ class TaskAxis:
         self.weights = np.array(problem.tasks.weights if problem.tasks else (1.0,))
         self.count = len(self.weights)
         self.each_alone = problem.tasks is not None and problem.tasks.goal == "per_task"
+        self.is_average = self.count > 1 and problem.predicts_best and not self.each_alone
+        self.target = problem.tasks.target if problem.tasks else None
+        self.prices = problem.tasks.prices if problem.tasks else np.ones(1)
+        """(T,) see `Tasks.prices`."""
+        is_priced = self.target is None and (self.prices != 1).any()
+        self._log_prices = space.tensor(np.log(self.prices)) if is_priced else None
         self.blends = np.eye(self.count) if self.each_alone else self.weights[None]
         """(G, T) those that the study wants a best setting for."""
         self.setting_axes, self.settings = problem.axes, space
         if self.count > 1:
             self.setting_axes = (*problem.axes[:-1], Axis(1, ordered=False))
             self.settings = space_of(replace(problem, axes=self.setting_axes), space.device)
+
+    def per_cost(self, logs: Tensor, where: Where) -> Tensor:
+        """(m,) logarithms of what trials are worth, as those of their worth for the cost. Beside a
+        target, a search is for the target alone."""
+        return logs if self._log_prices is None else logs - self._log_prices[self.of(where)]
 
     def of_rows(self, rows: Points) -> Rows:
         """The tasks of (m, d) points on the host, with or without their locked axes."""

@@ -96,6 +96,12 @@ class Tried:
         keys, size = self._sorted, self._space.size
         return size <= len(keys) and size <= 1 + int((keys[1:] != keys[:-1]).sum())
 
+    def on_task(self, task: int) -> "Tried":
+        """As it is now, for one of several tasks."""
+        narrowed = type(self)(self.region.on_task(task), self._keys)
+        narrowed._sorted = self._sorted
+        return narrowed
+
     def forgotten(self) -> "Tried":
         return NothingTried(self.region, self._keys)
 

@@ -117,7 +117,7 @@ class Client:
             budget: The most trials that the study hands out.
             baseline: The live configuration, as a value for each parameter.
             constraints: As made by `max_changes`, `max_step`, `linear` and `metric_limit`.
-            tasks: Names, for a best configuration each; or a dict of `goal` and `items`.
+            tasks: Names, for a best configuration each; or a dict of `goal`, `items`, `target`.
             follower: The follower's parameters, which make the study bilevel.
             warm_start: An earlier study to learn from, or its name.
             fields: Any other field of a spec, such as `lease_seconds`.

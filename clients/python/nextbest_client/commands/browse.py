@@ -10,7 +10,7 @@ from .. import Client, Study, Trial
 from .._errors import NextbestError
 from .._messages import FALLBACK
 from .._replies import Insights
-from .._spec_words import graph_in_words, groups_in_words, limit_in_words
+from .._spec_words import graph_in_words, groups_in_words, limit_in_words, tasks_in_words
 from .._values import JSON
 from ..tables import Layout
 from . import views
@@ -112,13 +112,12 @@ def _insights(study: Study) -> Insights | None:
 
 
 def _study_facts(study: Study) -> Table:
-    tasks = study.tasks
     follower = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
     return _facts(
         ("Study", f"{study.name} ({study.state}{', finished' * bool(study.finished)})"),
         ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
         *(("Guard" if c.get("each") else "Limit", limit_in_words(c)) for c in study.constraints),
-        ("Tasks", tasks and f"{_some(study.task_names)} ({tasks['goal']})"),
+        ("Tasks", tasks_in_words(study.raw)),
         ("Follower", _some(follower)),
         ("Groups", groups_in_words(study.raw)),
         ("Graph", graph_in_words(study.raw)),

@@ -14,7 +14,7 @@ from ..tables import read_spec
 from .common import ExitCode, client_command, fail, option
 from .network_options import add_graph, read_network, with_the_specs
 from .printing import Output, note
-from .spec_options import check, limits_of, objectives_of, with_costs
+from .spec_options import check, limits_of, objectives_of, tasks_of, with_costs
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption
 
 app = typer.Typer()
@@ -116,6 +116,14 @@ def create(
     each_at_most_relative: Annotated[Texts, _guard("at-most-relative", "FACTOR")] = None,
     budget: Annotated[int | None, _search("budget", "The most trials to hand out.", min=1)] = None,
     seed: Annotated[int | None, _search("seed", "Makes the trials repeatable.", min=0)] = None,
+    tasks: Annotated[
+        Texts,
+        _search("task", "A simulator or a situation. Repeatable.", metavar="NAME[=COST]"),
+    ] = None,
+    target: Annotated[
+        Text, _search("target", "The task that counts. The others only teach.", metavar="NAME")
+    ] = None,
+    average: Annotated[bool, _search("average", "Seek the best mean over the tasks.")] = False,
     noisy: Annotated[bool, _search("noisy", "Results vary from run to run.")] = False,
     warm_start: Annotated[Text, _search("warm-start", "An earlier study to learn from.")] = None,
     algorithm: Annotated[Text, _search("algorithm", "In place of the default.")] = None,
@@ -194,6 +202,7 @@ def create(
         constraints=limits_of(spec, max_changes, max_step, bounds),
         budget=budget,
         seed=seed,
+        tasks=tasks_of(spec, tasks or [], target, average),
         noisy=noisy or None,
         warm_start=warm_start,
         algorithm=algorithm and {"name": algorithm},

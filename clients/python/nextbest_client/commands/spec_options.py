@@ -64,6 +64,30 @@ def limits_of(
     return [*filter(None, kept), *limits] or None
 
 
+def tasks_of(spec: JSON, texts: list[str], target: str | None, average: bool) -> JSON | None:
+    """The spec's tasks, with the items or the goal that the options give."""
+    if target is not None and average:
+        raise typer.BadParameter("is another goal than --target.", param_hint="--average")
+    if not (texts or target is not None or average):
+        return None
+    given = spec.get("tasks") or {}
+    tasks = dict(given) if isinstance(given, dict) else {"items": given}
+    if texts:
+        tasks["items"] = list(map(_task, texts))
+    if target is not None or average:
+        if "items" not in tasks:
+            fail("The study has no tasks: give --task for each.", ExitCode.USAGE)
+        tasks |= {"goal": "average" if average else "target", "target": target}
+    return {"goal": "per_task"} | tasks
+
+
+def _task(text: str) -> JSON:
+    if "=" not in text:
+        return {"name": text}
+    name, cost = pair(text, "--task", "NAME=COST")
+    return {"name": name, "cost": float(_number(cost, "--task"))}
+
+
 def with_costs(spec: JSON, costs: Mapping[str, float]) -> JSON:
     """The costs go to the budget. Stages are cut by them too, so without one, all may be spent."""
     if not costs:

@@ -115,7 +115,7 @@ def best_summary(study: StudyRecord, entries: BestList) -> list[str | Table]:
     cells.append(("Follower", [follower(entry.follower) for entry in entries]))
     title = "The best so far:"
     if len(study.objectives) > 1:
-        whose = " of each task" if study.is_per_task else " on average" if study.tasks else ""
+        whose = " of each task" if study.is_per_task else " on average" * study.is_average
         title = f"The Pareto set{whose}, {counted(len(entries), 'configuration')}:"
     guards = "; ".join(limit_in_words(each) for each in study.constraints if each.get("each"))
     is_simulated = all(entry.metrics for entry in entries)

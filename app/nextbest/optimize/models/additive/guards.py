@@ -162,7 +162,7 @@ class GuardModel:
         slopes, pairs, covariances = map(torch.cat, zip(*expansions, strict=True))
         noises = torch.cat([each.noise(task) for each in self._processes])
         sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
-        misses = basis.space.tensor((self._lacking[-LATEST:] > 0).mean(0))
+        misses = basis.space.tensor((self._lacking[data.counts[parts.rows]][-LATEST:] > 0).mean(0))
         sides = []
         for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
             signed = (sign * each for each in (levels - limits, slopes, pairs))

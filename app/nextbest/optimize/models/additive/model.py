@@ -122,6 +122,16 @@ class AdditiveGP(ExactGP):
         covariances = ExactGP(self.factor, self.targets).joint(sets, pending)[1]
         return self.mean(sets.flatten(0, 1)).view(sets.shape[:2]), covariances
 
+    def settled(self, sets: Tensor) -> Tensor:
+        """The kernel keeps the tasks apart. So the first is taken to be another times their parts'
+        correlation, plus something of its own."""
+        tasks = self._tasks.split(sets)[1]
+        variances = self.at(sets.flatten(0, 1)).variance.view_as(tasks)
+        each = [(total.unit, total.noise, total.correlation) for total in self.totals]
+        units, noises, correlations = variances.new_tensor(each)[tasks].unbind(2)
+        factors = torch.where(tasks == tasks[:, :1], 1, correlations) * units[:, :1] / units
+        return (factors * variances).square() / (variances + noises)
+
     def task_means(self, settings: Where) -> Tensor:
         return torch.stack([total.mean.values(settings) for total in self.totals], 1)
 

@@ -65,6 +65,7 @@ class ToldParts:
         limit: int,
         favours_best: bool,
         nodes: Rows,
+        target: int | None = None,
     ) -> Self | None:
         """At some `nodes`. `tasks` are those of all rows. None unless a result has parts.
 
@@ -82,8 +83,10 @@ class ToldParts:
             return None
         total_exponent = exponent_of(told.values[results, column])
         totals = np.ldexp(told.values[rows[places], column], -total_exponent)
-        chosen = choose_rows(across_tasks(totals, tasks[rows[places]]), limit, favours_best)
-        chosen = _with_every_task(chosen, tasks[rows[places]])
+        theirs = tasks[rows[places]]
+        precious = None if target is None else theirs == target
+        chosen = choose_rows(across_tasks(totals, theirs), limit, favours_best, precious)
+        chosen = _with_every_task(chosen, theirs)
         rows, parts, totals = rows[places[chosen]], parts[places[chosen]], totals[chosen]
         present, parts, tasks = ~np.isnan(parts), np.nan_to_num(parts), tasks[rows]
         parts = np.ldexp(parts, -(exponent := exponent_of(parts)))
@@ -192,7 +195,8 @@ def told_now_and_before(
     assert data.history.parts is not None
     choice = training.favours_best(column), data.history.parts.nodes
     limit = row_limit(len(choice[1]))
-    now = ToldParts.of(data.history, column, data.row_tasks, data.results, limit, *choice)
+    own = data.history, column, data.row_tasks, data.results
+    now = ToldParts.of(*own, limit, *choice, data.tasks.target)
     if now is None or past is None:
         return now, None, known
     # The two studies together get half as many rows again as one.

@@ -96,6 +96,7 @@ def totals_of(
             covariances[task],
             results.keeping(results.tasks == task),
             float(abs(slopes[task]) * sizes[task]),
+            float(fitted.task_correlation.mean()),
         )
         for task, own in enumerate(tables)
     ]
@@ -105,10 +106,14 @@ class Total:
     """On one task. Its weights are errors of the parts' slopes, further effects of each block,
     and two trends, which rescale the tables and the orphans' effects on other parts."""
 
-    def __init__(self, tables: Tables, covariances: Tensor, results: Results, unit: float) -> None:
+    def __init__(
+        self, tables: Tables, covariances: Tensor, results: Results, unit: float, correlation: float
+    ) -> None:
         """`covariances` are (B, R, R), of each block's slopes at the anchor."""
         self.unit = unit
         """That of a typical part, as a target."""
+        self.correlation = correlation
+        """Of such a part with itself on another task."""
         basis, points, covariances = tables.basis, results.points, covariances * results.coherence
         origin, error_roots = basis(tables.anchor), roots_of(covariances)
         orphaned = tables.slopes(origin) * results.orphans[:, None]

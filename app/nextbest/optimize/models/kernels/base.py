@@ -64,6 +64,10 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def variance(self, points: Tensor) -> Tensor:
         """(m,) the diagonal of `between(points, points)`."""
 
+    def with_own_noise(self, points: Tensor, variances: Tensor) -> Tensor:
+        """(n,) the variances of results at (n, d) points, and any noise that only some have."""
+        return variances
+
     def at(self, where: Where, right: Tensor) -> tuple[Tensor, Tensor]:
         """(m, n) covariances with `right`, and (m,) variances, of points, positions or moves."""
         if isinstance(where, Moves):

@@ -1,0 +1,133 @@
+"""The entry point of a study with a target."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from cachetools import LRUCache
+
+from nextbest.optimize.contract import (
+    Account,
+    Answer,
+    Outlook,
+    Plan,
+    Point,
+    Problem,
+    Recommendation,
+    Request,
+)
+from nextbest.optimize.devices import CPU
+from nextbest.optimize.diagnostics.findings import Findings
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.optimize.space.permutation import space_of
+from nextbest.optimize.space.region import Region
+from nextbest.optimize.target.narrowed import Narrowed
+from nextbest.optimize.target.pairing import Pairing
+from nextbest.optimize.target.proxies import Proxies
+
+MAX_NARROWINGS = 3
+"""An ask or a report that names an unused proxy has models of its own."""
+
+
+def optimizer_for(problem: Problem, device: torch.device, *, auto: bool = False) -> Optimizer:
+    has_target = problem.tasks is not None and problem.tasks.target is not None
+    return (TargetOptimizer if has_target else Optimizer)(problem, device, auto=auto)
+
+
+class TargetOptimizer(Optimizer):
+    """Passes each job on to the optimiser of the target and the proxies that are used."""
+
+    def __init__(self, problem: Problem, device: torch.device, *, auto: bool = False) -> None:
+        super().__init__(problem, device, auto=auto)
+        self._inner: LRUCache[tuple[int, ...], tuple[Narrowed, Optimizer]] = LRUCache(
+            MAX_NARROWINGS
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return sum(optimizer.nbytes for _, optimizer in self._inner.values())
+
+    def suggest(self, request: Request) -> Answer:
+        proxies = Proxies(self._problem, request.history)
+        pairing = Pairing(self._problem, request, proxies, self._region)
+        if not (count := pairing.begin()):
+            return Answer(pairing.suggestions, request.state)
+        job = self._job(replace(request, count=count), proxies, request.task)
+        answer = job.optimizer.suggest(job.request)
+        pairing.add(replace(s, point=job.narrowed.whole_point(s.point)) for s in answer.suggestions)
+        others = [item for item in (request.state or {}).items() if item[0] != job.name]
+        state = dict(others[1 - MAX_NARROWINGS :]) | {job.name: answer.state}
+        is_short = len(pairing.suggestions) < request.count
+        return replace(
+            answer,
+            suggestions=pairing.suggestions,
+            state=request.state if answer.state is None else state,
+            shortfall=(answer.shortfall or "exhausted") if is_short else None,
+            account=job.whole_account(answer.account),
+        )
+
+    def recommend(self, request: Request) -> list[Recommendation]:
+        job = self._report(request)
+        return list(map(job.narrowed.whole_recommendation, job.optimizer.recommend(job.request)))
+
+    def plan(
+        self,
+        request: Request,
+        max_changes: float | None,
+        row: int | None = None,
+        stages: int | None = None,
+    ) -> Plan:
+        job = self._report(request, None if row is None else int(request.history.points[row, -1]))
+        plan = job.optimizer.plan(job.request, max_changes, row, stages)
+        return replace(
+            plan,
+            target=job.narrowed.whole_recommendation(plan.target),
+            parts=job.narrowed.whole_parts(plan.parts),
+            account=job.whole_account(plan.account),
+        )
+
+    def explain(self, request: Request, column: int = 0) -> Findings:
+        job = self._report(request)
+        findings = job.optimizer.explain(job.request, column)
+        return replace(findings, account=job.whole_account(findings.account))
+
+    def predict(self, request: Request, point: Point, any_task: bool = False) -> Outlook:
+        job = self._report(request, None if any_task else point[-1])
+        point = (*point[:-1], 0) if any_task else job.narrowed.point(point)
+        outlook = job.optimizer.predict(job.request, point)
+        parts, account = job.narrowed.whole_parts(outlook.parts), job.whole_account(outlook.account)
+        return replace(outlook, parts=parts, account=account)
+
+    @cached_property
+    def _region(self) -> Region:
+        return Region(space_of(self._problem, CPU), self._problem)
+
+    def _report(self, request: Request, named: int | None = None) -> "_Job":
+        proxies = Proxies(self._problem, request.history)
+        return self._job(replace(request, task=None), proxies, named)
+
+    def _job(self, request: Request, proxies: Proxies, named: int | None) -> "_Job":
+        used = [each.task for each in proxies.verdicts if each.verdict == "used"]
+        used += [] if named is None else [named]
+        members = tuple(dict.fromkeys([proxies.target, *used]))
+        if members not in self._inner:
+            narrowed = Narrowed(self._problem, members)
+            optimizer = Optimizer(narrowed.problem, self._device, auto=self._auto)
+            self._inner[members] = narrowed, optimizer
+        narrowed, optimizer = self._inner[members]
+        name = f"tasks {members}"
+        request = replace(narrowed.request(request), state=(request.state or {}).get(name))
+        return _Job(name, narrowed, optimizer, request, proxies)
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    """Of its models' state."""
+    narrowed: Narrowed
+    optimizer: Optimizer
+    request: Request
+    proxies: Proxies
+
+    def whole_account(self, account: Account | None) -> Account | None:
+        return account and replace(account, proxies=tuple(self.proxies.verdicts))

@@ -1,0 +1,171 @@
+"""Whether each proxy agrees with the target, and which trials would tell.
+
+A model of all tasks would find that out too. But hundreds of cheap results decide its lengthscales,
+its noise and its warp, and spoil them if they are about something else.
+Shapes: n trials, T tasks, p pairs.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of
+from nextbest.optimize.contract import History, Outcome, Problem, Proxy
+from nextbest.optimize.models.warp import Warp
+from nextbest.optimize.replicates import groups_of
+
+MIN_PAIRS, MAX_PAIRS = 4, 12
+"""A search's later trials crowd round its best, where any two functions seem to go together."""
+MIN_PAIRS_WITH_PARTS, PARTS_PER_PAIR = 3, 4
+"""So many parts say as much as one more total does."""
+CHANCE, USEFUL, SURE_IN_SDS = 0.2, 0.65, 1.65
+"""A proxy is used if its correlation is surely over the first, and seems to be over the second."""
+MAX_PRICE = 0.5
+"""A dearer proxy is not worth comparing."""
+MAX_SHARE_IF_UNPROVEN = 0.15
+"""Of all the cost so far, once each has its first few pairs."""
+MAX_GAP, MAX_GAP_COST = 12, 1.5
+"""The target is due after so many trials of proxies, or once they have cost so many of its own."""
+
+
+class Gap:
+    """The trials since the target's last."""
+
+    def __init__(self, tasks: Rows, target: int, prices: Values) -> None:
+        self._target, self._prices = target, prices
+        self._since = tasks[np.flatnonzero(tasks == target).max(initial=-1) + 1 :].tolist()
+
+    def add(self, task: int) -> None:
+        self._since = [] if task == self._target else [*self._since, task]
+
+    def room(self, task: int) -> int:
+        """For how many trials of a proxy, before the target is due."""
+        left = (MAX_GAP_COST - self._prices[self._since].sum()) / self._prices[task]
+        return max(0, min(MAX_GAP - len(self._since), math.ceil(round(left, 6))))
+
+
+class Proxies:
+    def __init__(self, problem: Problem, history: History) -> None:
+        assert problem.tasks is not None
+        assert problem.tasks.target is not None
+        self.target, self.prices = problem.tasks.target, problem.tasks.prices
+        self._history, self._objectives = history, problem.objectives
+        self._is_random = problem.options.name == "random"
+        self.tasks: Rows = history.points[:, -1].astype(np.int64)
+        self._settings = groups_of(history.points[:, :-1])
+        if history.approximate is not None:  # Such a trial shares its setting with none.
+            self._settings[history.approximate] = -1 - np.flatnonzero(history.approximate)
+        objectives = history.values[:, : problem.objectives]
+        self._is_result = (history.outcomes == Outcome.COMPLETE) & np.isfinite(objectives).all(1)
+        self._is_result &= self._settings >= 0
+        self._is_live = self._is_result | (history.outcomes == Outcome.PENDING)
+
+    @cached_property
+    def verdicts(self) -> list[Proxy]:
+        others = (task for task in range(len(self.prices)) if task != self.target)
+        return [] if self._is_random else list(map(self._verdict, others))
+
+    def unpaired(self, task: int) -> Rows:
+        """The target's results and pending trials, where a proxy has not been tried."""
+        return self._only_on(self.target, task, self._is_live)
+
+    def wanted(self) -> dict[int, int]:
+        """How many more of the target's settings each proxy is to be run on."""
+        spent = np.bincount(self.tasks, minlength=len(self.prices)) * self.prices
+        in_vain = spent[[each.task for each in self.verdicts if each.verdict != "used"]].sum()
+        is_affordable, wanted = in_vain <= MAX_SHARE_IF_UNPROVEN * spent.sum(), {}
+        for each in self.verdicts:
+            if each.verdict in ("used", "unproven") and self.prices[each.task] <= MAX_PRICE:
+                most = MAX_PAIRS if is_affordable or each.verdict == "used" else MIN_PAIRS
+                wanted[each.task] = most - self._begun(each.task)
+        return {task: count for task, count in wanted.items() if count > 0}
+
+    def for_the_target(self) -> Iterator[int]:
+        """Results of unproven proxies, as from an import, at which the target may as well be run:
+        the best, and then others from all over."""
+        for each in (each for each in self.verdicts if each.verdict == "unproven"):
+            rows = self._only_on(each.task, self.target, self._is_result)
+            count = min(len(rows), MAX_PAIRS - self._begun(each.task))
+            if count > 0:
+                best = [rows[self._history.values[rows, 0].argmax()]] * (not each.pairs)
+                spread = rows[np.linspace(0, len(rows) - 1, count).astype(np.int64)]
+                yield from map(int, [*best, *spread][:count])
+
+    def _begun(self, task: int) -> int:
+        """Pairs, whatever has become of the proxy's trial."""
+        own = self._settings[self._is_live & (self.tasks == self.target)]
+        return len(np.intersect1d(own, self._settings[self.tasks == task]))
+
+    def _only_on(self, task: int, other: int, among: Flags) -> Rows:
+        rows = self._firsts(task, among)
+        return rows[~np.isin(self._settings[rows], self._settings[self.tasks == other])]
+
+    def _firsts(self, task: int, among: Flags) -> Rows:
+        """The earliest row of each setting, rising."""
+        rows = np.flatnonzero(among & (self.tasks == task))
+        return np.sort(rows[np.unique(self._settings[rows], return_index=True)[1]])
+
+    def _pairs(self, task: int) -> Rows:
+        """(2, p) the rows of the target and of the proxy."""
+        ours, theirs = (self._firsts(each, self._is_result) for each in (self.target, task))
+        _, left, right = np.intersect1d(self._settings[ours], self._settings[theirs], True, True)
+        pairs = np.stack([ours[left], theirs[right]])[:, left.argsort()]
+        is_early = np.arange(pairs.shape[1]) < MAX_PAIRS
+        return pairs[:, is_early | ~self._history.searched[pairs].any(0)]
+
+    def _verdict(self, task: int) -> Proxy:
+        pairs, correlation, worth = self._pairs(task), 0.0, 0.0
+        count = pairs.shape[1]
+        if (parts := self._parts_at(pairs)) is not None:
+            varying = np.count_nonzero(np.ptp(parts[0], axis=0))
+            correlation = _correlation(*parts)
+            worth = count + (parts.shape[1] - 1) * varying / PARTS_PER_PAIR
+        elif count >= MIN_PAIRS:
+            columns = self._history.values[pairs, : self._objectives].transpose(2, 0, 1)
+            each = [_correlation(*(Warp(own).targets for own in both)) for both in columns]
+            correlation, worth = float(np.mean(each)), count
+        if self._lacks_parts(task):
+            return Proxy(task, count, correlation, "lacks_parts")
+        # Fisher's transform, whose error is about normal.
+        estimate = math.atanh(min(max(correlation, -0.999999), 0.999999))
+        doubt = SURE_IN_SDS / math.sqrt(worth - 3) if worth > 3 else math.inf
+        if correlation >= USEFUL and estimate - doubt > math.atanh(CHANCE):
+            return Proxy(task, count, correlation, "used")
+        is_refuted = count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL)
+        return Proxy(task, count, correlation, "unrelated" if is_refuted else "unproven")
+
+    @cached_property
+    def _has_parts(self) -> Flags:
+        """(n,) of the first objective."""
+        has_parts, parts = np.zeros(len(self.tasks), np.bool_), self._history.parts
+        if parts is not None:
+            has_parts[parts.rows] = ~np.isnan(parts.values[..., 0]).all(1)
+        return np.asarray(has_parts & self._is_result)
+
+    def _lacks_parts(self, task: int) -> bool:
+        """The model of the target's parts would have to give way, and it is worth far more."""
+        results = np.flatnonzero(self._is_result & (self.tasks == task))
+        with_parts = np.flatnonzero(self._has_parts & (self.tasks == self.target))
+        if len(with_parts) < 2 or len(results) < 2:
+            return False
+        # Only the latest trials' parts are at hand.
+        return bool(results[-1] > with_parts[0] and not self._has_parts[results].any())
+
+    def _parts_at(self, pairs: Rows) -> Values | None:
+        """(2, p, P) those that all pairs have, of the pairs that have any. None if too few do."""
+        pairs, parts = pairs[:, self._has_parts[pairs].all(0)], self._history.parts
+        if parts is None or pairs.shape[1] < MIN_PAIRS_WITH_PARTS:
+            return None
+        values = parts.values[parts.rows.searchsorted(pairs), :, 0]
+        values = values[..., ~np.isnan(values).any((0, 1))]
+        return values if np.count_nonzero((values[0] != values[0, 0]).any(0)) > 1 else None
+
+
+def _correlation(one: Values, other: Values) -> float:
+    """Of (p, ...) values, each column about its own mean. 0 if either does not vary."""
+    scaled = (np.ldexp(each, -exponent_of(each)) for each in (one, other))
+    left, right = ((each - each[0]) - (each - each[0]).mean(0) for each in scaled)
+    size = np.linalg.norm(left) * np.linalg.norm(right)
+    return float((left * right).sum() / size) if size else 0.0
