@@ -120,6 +120,15 @@ def test_an_ask_that_names_its_task_gets_it(start):
         for trial in trials:
             study.tell(trial, metrics=truth(trial["parameters"], task))
     assert "It learns from" in study.model()
+    assert [each["parameters"]["c"] for each in study.ask(4, fixed={"c": 6})["trials"]] == [6] * 4
+
+
+def test_a_cheap_baseline_that_was_imported_is_not_run_again(start):
+    study = start()
+    study.add(on("coarse"))
+    first, *others = study.ask(4)["trials"]
+    assert (first["parameters"], first["task"], len(others)) == (LIVE, "accurate", 3)
+    assert LIVE not in [each["parameters"] for each in others]
 
 
 def test_the_front_is_the_targets(start):

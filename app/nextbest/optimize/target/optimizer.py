@@ -21,11 +21,11 @@ from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.optimize.optimizer import Optimizer
 from nextbest.optimize.space.permutation import space_of
 from nextbest.optimize.space.region import Region
-from nextbest.optimize.target.narrowed import Narrowed
 from nextbest.optimize.target.pairing import Pairing
 from nextbest.optimize.target.proxies import Proxies
+from nextbest.optimize.target.subset import Subset
 
-MAX_NARROWINGS = 3
+MAX_SUBSETS = 3
 """An ask or a report that names an unused proxy has models of its own."""
 
 
@@ -39,9 +39,7 @@ class TargetOptimizer(Optimizer):
 
     def __init__(self, problem: Problem, device: torch.device, *, auto: bool = False) -> None:
         super().__init__(problem, device, auto=auto)
-        self._inner: LRUCache[tuple[int, ...], tuple[Narrowed, Optimizer]] = LRUCache(
-            MAX_NARROWINGS
-        )
+        self._inner: LRUCache[tuple[int, ...], tuple[Subset, Optimizer]] = LRUCache(MAX_SUBSETS)
 
     @property
     def nbytes(self) -> int:
@@ -49,26 +47,31 @@ class TargetOptimizer(Optimizer):
 
     def suggest(self, request: Request) -> Answer:
         proxies = Proxies(self._problem, request.history)
-        pairing = Pairing(self._problem, request, proxies, self._region)
+        if (rules := request.narrowed) and not all(rules.levels.values()):
+            return Answer([], request.state, shortfall="no_feasible_point")
+        region = self._region
+        if rules:
+            region = Region(region.space, replace(self._problem, rules=rules))
+        pairing = Pairing(self._problem, request, proxies, region)
         if not (count := pairing.begin()):
             return Answer(pairing.suggestions, request.state)
         job = self._job(replace(request, count=count), proxies, request.task)
         answer = job.optimizer.suggest(job.request)
-        pairing.add(replace(s, point=job.narrowed.whole_point(s.point)) for s in answer.suggestions)
+        pairing.add(replace(s, point=job.subset.whole_point(s.point)) for s in answer.suggestions)
         others = [item for item in (request.state or {}).items() if item[0] != job.name]
-        state = dict(others[1 - MAX_NARROWINGS :]) | {job.name: answer.state}
+        state = dict(others[1 - MAX_SUBSETS :]) | {job.name: answer.state}
         is_short = len(pairing.suggestions) < request.count
         return replace(
             answer,
             suggestions=pairing.suggestions,
             state=request.state if answer.state is None else state,
-            shortfall=(answer.shortfall or "exhausted") if is_short else None,
+            shortfall=answer.shortfall or ("exhausted" if is_short else None),
             account=job.whole_account(answer.account),
         )
 
     def recommend(self, request: Request) -> list[Recommendation]:
         job = self._report(request)
-        return list(map(job.narrowed.whole_recommendation, job.optimizer.recommend(job.request)))
+        return list(map(job.subset.whole_recommendation, job.optimizer.recommend(job.request)))
 
     def plan(
         self,
@@ -81,8 +84,8 @@ class TargetOptimizer(Optimizer):
         plan = job.optimizer.plan(job.request, max_changes, row, stages)
         return replace(
             plan,
-            target=job.narrowed.whole_recommendation(plan.target),
-            parts=job.narrowed.whole_parts(plan.parts),
+            target=job.subset.whole_recommendation(plan.target),
+            parts=job.subset.whole_parts(plan.parts),
             account=job.whole_account(plan.account),
         )
 
@@ -93,9 +96,9 @@ class TargetOptimizer(Optimizer):
 
     def predict(self, request: Request, point: Point, any_task: bool = False) -> Outlook:
         job = self._report(request, None if any_task else point[-1])
-        point = (*point[:-1], 0) if any_task else job.narrowed.point(point)
+        point = (*point[:-1], 0) if any_task else job.subset.point(point)
         outlook = job.optimizer.predict(job.request, point)
-        parts, account = job.narrowed.whole_parts(outlook.parts), job.whole_account(outlook.account)
+        parts, account = job.subset.whole_parts(outlook.parts), job.whole_account(outlook.account)
         return replace(outlook, parts=parts, account=account)
 
     @cached_property
@@ -111,20 +114,20 @@ class TargetOptimizer(Optimizer):
         used += [] if named is None else [named]
         members = tuple(dict.fromkeys([proxies.target, *used]))
         if members not in self._inner:
-            narrowed = Narrowed(self._problem, members)
-            optimizer = Optimizer(narrowed.problem, self._device, auto=self._auto)
-            self._inner[members] = narrowed, optimizer
-        narrowed, optimizer = self._inner[members]
+            subset = Subset(self._problem, members)
+            optimizer = Optimizer(subset.problem, self._device, auto=self._auto)
+            self._inner[members] = subset, optimizer
+        subset, optimizer = self._inner[members]
         name = f"tasks {members}"
-        request = replace(narrowed.request(request), state=(request.state or {}).get(name))
-        return _Job(name, narrowed, optimizer, request, proxies)
+        request = replace(subset.request(request), state=(request.state or {}).get(name))
+        return _Job(name, subset, optimizer, request, proxies)
 
 
 @dataclass(frozen=True)
 class _Job:
     name: str
     """Of its models' state."""
-    narrowed: Narrowed
+    subset: Subset
     optimizer: Optimizer
     request: Request
     proxies: Proxies

@@ -20,7 +20,7 @@ class Pairing:
         self._gap = Gap(proxies.tasks, proxies.target, proxies.prices)
         asked, wanted = request.task, proxies.wanted()
         self._wanted = {task: count for task, count in wanted.items() if asked in (None, task)}
-        self._tried = {row.tobytes() for row in self._points}
+        self._tried = {row.tobytes() for row in self._points[proxies.is_placed]}
         self._spare = 0
         """Places that are kept for the twins of what the optimiser finds."""
         self.suggestions: list[Suggestion] = []
@@ -36,7 +36,9 @@ class Pairing:
             for row in self._proxies.for_the_target():
                 self._add_known(self._at(row, self._target))
         is_alone = all(each.verdict != "used" for each in self._proxies.verdicts)
-        if is_alone and self._request.task is None:
+        # A proxy that is ahead of the target may have been run on what is found.
+        is_ahead = any(map(self._proxies.is_ahead, self._wanted))
+        if is_alone and not is_ahead and self._request.task is None:
             self._spare = self._twins_among(self._room)
         return self._room - self._spare
 

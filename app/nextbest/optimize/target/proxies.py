@@ -59,7 +59,8 @@ class Proxies:
             self._settings[history.approximate] = -1 - np.flatnonzero(history.approximate)
         objectives = history.values[:, : problem.objectives]
         self._is_result = (history.outcomes == Outcome.COMPLETE) & np.isfinite(objectives).all(1)
-        self._is_result &= self._settings >= 0
+        self.is_placed: Flags = self._settings >= 0
+        self._is_result &= self.is_placed
         self._is_live = self._is_result | (history.outcomes == Outcome.PENDING)
 
     @cached_property
@@ -70,6 +71,10 @@ class Proxies:
     def unpaired(self, task: int) -> Rows:
         """The target's results and pending trials, where a proxy has not been tried."""
         return self._only_on(self.target, task, self._is_live)
+
+    def is_ahead(self, task: int) -> bool:
+        """Whether a proxy has been tried where the target has not."""
+        return len(self._only_on(task, self.target, self.is_placed)) > 0
 
     def wanted(self) -> dict[int, int]:
         """How many more of the target's settings each proxy is to be run on."""

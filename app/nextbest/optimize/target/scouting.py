@@ -72,6 +72,10 @@ class Scouting(Acquisition):
             if len(some):
                 acquisition.add_pending(some)
 
+    def settle_for(self, points: Tensor) -> None:
+        for acquisition in (self._own, self._scout):
+            acquisition.settle_for(self._on_target(points))
+
     def starts(self, count: int) -> Tensor:
         return self._on_target(self._own.starts(count))
 
@@ -123,13 +127,15 @@ class Scouting(Acquisition):
     def _search(self, acquisition: Acquisition, search: Search, context: Context) -> Scored:
         """On the target, from its best results and from what is expected to beat them."""
         self._latest, kept = acquisition, (len(context.starts) + 1) // 2
-        both = context.starts[:kept], self._leaders[:kept]
+        tried = context.tried.on_task(TARGET)
+        leaders = self._leaders[tried.region.allows(self._leaders)]
+        both = self._on_target(context.starts[:kept]), leaders[:kept]
         starts = torch.cat(both if acquisition is self._own else both[::-1])
         acquisition.take_turn()
         return replace(
             context,
             acquisition=acquisition,
-            tried=context.tried.on_task(TARGET),
+            tried=tried,
             starts=starts,
             current=self._on_target(context.current),
         ).maximize(search)
@@ -142,9 +148,8 @@ class Scouting(Acquisition):
         merits[undominated(means)] += np.ptp(merits)
         best = np.argsort(-merits, kind="stable")[:MAX_LEADERS]
         points = self._on_target(models.data.points(rows[best]))
-        is_fit = (models.log_feasibility(points) > math.log(0.5)) & models.data.region.allows(
-            points
-        )
+        is_fit = models.log_feasibility(points) > math.log(0.5)
+        is_fit &= models.data.region.allows(points)
         return points[is_fit], models.space.tensor(means[best])[is_fit]
 
     def _on_target(self, points: Tensor) -> Tensor:

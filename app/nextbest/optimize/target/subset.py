@@ -18,7 +18,7 @@ from nextbest.optimize.contract import (
 )
 
 
-class Narrowed:
+class Subset:
     """Rows keep their places, so only the tasks' levels differ between the two."""
 
     def __init__(self, whole: Problem, members: tuple[int, ...]) -> None:
