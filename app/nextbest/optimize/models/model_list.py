@@ -119,10 +119,8 @@ class ModelList:
         The best of many noisy ones is mostly luck, so the models judge them. They do so too with
         tasks, where a result stands for its setting in a blend: by default, the weighted mean.
         """
-        return self.expected(blend) if self.problem.predicts_best else self._true_values
-
-    def expected(self, blend: Values | None = None) -> tuple[Rows, Values]:
-        """Results of different settings, and the (r, o) means of a blend at those."""
+        if not self.problem.predicts_best:
+            return self._true_values
         rows, means = self._setting_means
         blend = self.tasks.weights if blend is None else blend
         shares = (objective.transform.shares(blend) for objective in self.objectives)

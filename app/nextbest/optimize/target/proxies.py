@@ -58,7 +58,9 @@ class Proxies:
         if history.approximate is not None:  # Such a trial shares its setting with none.
             self._settings[history.approximate] = -1 - np.flatnonzero(history.approximate)
         objectives = history.values[:, : problem.objectives]
-        self._is_result = (history.outcomes == Outcome.COMPLETE) & np.isfinite(objectives).all(1)
+        # A cheap simulator may have no figure for a metric that only has bounds.
+        is_told = np.isin(history.outcomes, (Outcome.COMPLETE, Outcome.PARTIAL))
+        self._is_result = is_told & np.isfinite(objectives).all(1)
         self.is_placed: Flags = self._settings >= 0
         self._is_result &= self.is_placed
         self._is_live = self._is_result | (history.outcomes == Outcome.PENDING)
@@ -83,7 +85,10 @@ class Proxies:
         is_affordable, wanted = in_vain <= MAX_SHARE_IF_UNPROVEN * spent.sum(), {}
         for each in self.verdicts:
             if each.verdict in ("used", "unproven") and self.prices[each.task] <= MAX_PRICE:
-                most = MAX_PAIRS if is_affordable or each.verdict == "used" else MIN_PAIRS
+                runs = self._is_live[self.tasks == each.task].any()
+                most = (
+                    MAX_PAIRS if (is_affordable and runs) or each.verdict == "used" else MIN_PAIRS
+                )
                 wanted[each.task] = most - self._begun(each.task)
         return {task: count for task, count in wanted.items() if count > 0}
 

@@ -17,7 +17,8 @@ from torch import Tensor
 from nextbest.optimize.acquisition.base import Acquisition, Context, Pool, Scored, Search
 from nextbest.optimize.contract import Outcome
 from nextbest.optimize.front import undominated
-from nextbest.optimize.models.base import MIN_VARIANCE
+from nextbest.optimize.models.base import MIN_VARIANCE, on_host
+from nextbest.optimize.models.fit import choose_rows
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where, points_of
 from nextbest.optimize.space.tried import NothingLeftError
@@ -25,8 +26,9 @@ from nextbest.optimize.target.proxies import Gap
 
 TARGET = 0
 CANDIDATES_PER_PICK = 12
-MAX_LEADERS = 32
-"""Of the settings that have been run on any task, the best so many are judged for feasibility."""
+MAX_JUDGED, MAX_LEADERS = 256, 32
+"""Of the results on any task, so many are predicted on the target, and so many of those are judged
+for feasibility too."""
 POWER = 1.0
 
 
@@ -142,12 +144,14 @@ class Scouting(Acquisition):
 
     def _expected_best(self) -> tuple[Tensor, Tensor]:
         """(k, d) settings that are likely to be feasible, and their (k, objectives) means."""
-        models = self.models
-        rows, means = models.expected()
+        models, first = self.models, self.models.objectives[0]
+        rows = first.rows[choose_rows(first.targets, MAX_JUDGED, models.training.favours_best(0))]
+        points: Tensor = torch.unique(self._on_target(models.data.points(rows)), dim=0)
+        means = np.stack([on_host(each.model.mean(points)) for each in models.objectives], 1)
         merits = means.sum(1)
         merits[undominated(means)] += np.ptp(merits)
         best = np.argsort(-merits, kind="stable")[:MAX_LEADERS]
-        points = self._on_target(models.data.points(rows[best]))
+        points = points[best]
         is_fit = models.log_feasibility(points) > math.log(0.5)
         is_fit &= models.data.region.allows(points)
         return points[is_fit], models.space.tensor(means[best])[is_fit]
