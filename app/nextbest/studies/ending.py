@@ -1,7 +1,11 @@
-"""What a study's own row says of its end. `allocation.is_finished` has the last word."""
+"""What is cheaply known of a study's end. `allocation.is_finished` has the last word."""
 
 from nextbest import limits
+from nextbest.store.tables import trials
+from nextbest.studies.mirror import changed_rows
 from nextbest.studies.scope import StudyScope
+
+_MOVED = changed_rows(trials.c.number).where(trials.c.suggested.is_not(None)).limit(1)
 
 
 def may_be_finished(study: StudyScope) -> bool:
@@ -33,6 +37,11 @@ def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> No
     tasks = known | {task} if has_none_left else known - {task, None}
     if tasks != known:
         study.change(used_up={"spec_revision": study.spec_revision, "tasks": [*tasks]})
+
+
+def has_freed_any(study: StudyScope, since: int) -> bool:
+    """Whether a tell's `parameters` have left a configuration untried since that revision."""
+    return study.run(_MOVED, since=since).first() is not None
 
 
 def _used_up(study: StudyScope) -> set[str | None]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -18,6 +19,7 @@ from nextbest.studies.activity import add_to_totals
 from nextbest.studies.allocation import Supply, answer_asks, suggested_trial
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
+from nextbest.studies.ending import has_freed_any
 from nextbest.studies.insights import insights_from, predicted_from
 from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash, results_revision
 from nextbest.studies.plan import plan_from
@@ -117,6 +119,8 @@ class Rounds:
         if study.row.drawn != snapshot.request.drawn:
             # Another worker got there first, so these suggestions are out of date.
             return self._answer(study)
+        if supply and supply.shortfall and has_freed_any(study, snapshot.revision):
+            supply = replace(supply, shortfall=None)
         if answer.state != snapshot.request.state:
             study.run(_STORE_STATE, state=answer.state)
         if answer.account:

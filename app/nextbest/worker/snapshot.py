@@ -57,6 +57,7 @@ class Snapshot:
     spec_key: int = 1
     results_revision: int = 0
     """That a plan rests on."""
+    revision: int = 0
     rewrites: int = 0
     fixed: str | None = None
     """The digest of the asks' `fixed`."""
@@ -109,7 +110,7 @@ class Snapshots:
         job_ids = [job.id for job in served]
         if fixed:
             options = {"fixed": first.fixed, "fixed_values": fixed.values}
-        options["rewrites"] = study.row.rewrites
+        options |= {"revision": study.row.revision, "rewrites": study.row.rewrites}
         options = {"task": first.task, "lineage": lineage, **options}
         options["spec_key"] = study.spec_key
         return Snapshot(study.id, first.kind, job_ids, problem, request, **options)

@@ -153,3 +153,22 @@ def hypervolume(world, entries, task):
         cost = min(reached, truth["cost"] if "cost" in world.objectives else 0)
         volume, reached = volume + (truth["gain"] - WORST["gain"]) * (reached - cost), cost
     return volume
+
+
+@pytest.mark.parametrize(("seed", "features"), list(enumerate(SETS))[1::4])
+def test_fixed_values_corrections_and_null_metrics_go_with_any_features(http, name, seed, features):
+    world = CombinedStudy(features, seed)
+    study = world.create(http, name)
+    *_, wrong, like = world.run(study, 12)
+    result = world.simulated(wrong["parameters"], wrong.get("task"))
+    result["metrics"] = result["metrics"] | {world.modelled[-1]: None, "minutes": 1}
+    study.tell(wrong, **result, replace=True)
+    for fixed in ({name: value} for name, value in [*like["parameters"].items()][::3]):
+        for trial in study.ask(2, fixed=fixed)["trials"]:
+            assert trial["parameters"] | fixed == trial["parameters"]
+            assert world.keeps_rules(trial["parameters"])
+            study.tell(trial, **world.simulated(trial["parameters"], trial.get("task")))
+    assert study.counts()["complete"] > 12
+    for entry in expect(study.get("/best", wait=120))["best"]:
+        assert wrong["number"] not in (entry["trial"], *entry.get("trials", {}).values())
+    assert study.insights()["effects"]

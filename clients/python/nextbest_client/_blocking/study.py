@@ -159,8 +159,9 @@ class StageTrial(Trial):
         if self.status == "queued":
             return super().tell(result, **fields)
         # Another worker has asked for it meanwhile, and will tell its own result.
-        row = without_none(parameters=self.parameters, task=self.task)
-        (own,) = self._study.import_trials([row | tell_body(result, fields)])
+        row = without_none(task=self.task) | tell_body(result, fields)
+        row["parameters"] = self.parameters | dict(row.get("parameters", {}))
+        (own,) = self._study.import_trials([row])
         self._load(own.raw)
         return self
 
