@@ -42,6 +42,10 @@ class Conditions:
         self.all = list(distinct.values())
         self.parents = {parent for each in self.all for parent in each.needs}
 
+    def __contains__(self, name: str) -> bool:
+        """Whether a parameter has a `when`."""
+        return name in self._whens
+
     def is_active(self, name: str, levels: Mapping[str, int]) -> bool:
         """Given those of the `parents`."""
         return all(levels[parent] in own for parent, own in self.needs_of(name).items())

@@ -180,6 +180,9 @@ class Change(Reply):
     parameter: str
     live: Any
     new: Any
+    becomes: Literal["active", "inactive"] | None = shown_if_given()
+    """Set if it only follows a parent in the same step, and costs nothing. `live` or `new` is then
+    null, for the value that it lacks."""
     turn: float | None = shown_if_given()
     """With a `period`, the shortest way from `live` to `new`: 20 from 350 to 10, and -20 back."""
     predicted_gain: float | None

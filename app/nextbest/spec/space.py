@@ -120,9 +120,11 @@ class Space:
         return configuration
 
     def inactive_in(self, settings: Settings) -> list[str]:
+        return self.conditions.inactive(self.parent_levels(settings))
+
+    def parent_levels(self, settings: Settings) -> dict[str, int]:
         parents = self.conditions.parents
-        levels = {name: self._level_of(name, self.setting_of(settings, name)) for name in parents}
-        return self.conditions.inactive(levels)
+        return {name: self._level_of(name, self.setting_of(settings, name)) for name in parents}
 
     def rested(self, settings: Settings) -> list[Any]:
         """The same configuration, with each inactive parameter at rest."""

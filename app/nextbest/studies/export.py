@@ -55,10 +55,13 @@ class _Columns:
 
     def row(self, trial: Trial) -> list[Any]:
         fields = trial.model_dump(mode="json", include={*self.leading, *self.trailing})
-        told = trial.metrics or {}
+        given, told = trial.parameters, trial.metrics or {}
         return [
             *(fields[name] for name in self.leading),
-            *(setting_cell(self.space, *each) for each in trial.parameters.items()),
+            *(
+                setting_cell(self.space, name, given[name]) if name in given else None
+                for name in self.space.scales
+            ),
             *(told.get(name) for name in self.metrics),
             *(fields.get(name) for name in self.trailing),
         ]

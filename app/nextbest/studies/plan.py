@@ -1,16 +1,15 @@
 """The change plan: from the baseline to the best configuration, one step at a time."""
 
-import math
-from collections.abc import Sequence
 from functools import partial
 
 from nextbest.errors import InvalidError, brief
-from nextbest.optimize.contract import Plan, Recommendation, Rollout, Step
-from nextbest.spec.replies import Candidate, Change, ChangePlan, Performance
-from nextbest.spec.space import Settings, Space
+from nextbest.optimize.contract import Plan, Recommendation, Rollout
+from nextbest.spec.replies import Candidate, ChangePlan, Performance
+from nextbest.spec.space import Settings
 from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.guard_messages import guard_risk
 from nextbest.studies.messages import awaiting_baseline, joined, on_tasks
+from nextbest.studies.plan_changes import changes_of, finite_or_none
 from nextbest.studies.plan_message import breach_of, message_for, repeats_for
 from nextbest.studies.plan_parts import planned_parts
 from nextbest.studies.plan_stages import add_stages, stages_message
@@ -94,10 +93,10 @@ def plan_from(study: StudyScope, plan: Plan, task: Task) -> ChangePlan:
     space, goals = study.definition.space, study.definition.goals
     settings = _destination(study, plan)
     before, after = (measured_at(study, each, task) for each in (space.baseline, settings))
-    changes = _changes(space, settings, plan.steps)
+    changes = changes_of(space, settings, plan.steps)
     gain = None
     if before.metrics and after.metrics:
-        gain = _finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
+        gain = finite_or_none(goals.columns(after.metrics)[0] - goals.columns(before.metrics)[0])
     reply = ChangePlan(
         objective=goals.objectives[0],
         changes=changes,
@@ -146,30 +145,3 @@ def _destination(study: StudyScope, plan: Plan) -> Settings:
             if scale.level_of(told[space.place_of[name]]) == target.point[space.axis_of[name]]:
                 settings[space.place_of[name]] = told[space.place_of[name]]
     return settings
-
-
-def _changes(space: Space, settings: Settings, steps: Sequence[Step]) -> list[Change]:
-    """What a step gains is put on its last change."""
-    assert space.baseline is not None
-    changes, total = [], None if any(step.total is None for step in steps) else 0.0
-    for number, step in enumerate(steps, 1):
-        for axis in step.axes:
-            name, gain = space.name_at[axis], None if step.gain is None else 0.0
-            if axis == step.axes[-1]:
-                gain, total = step.gain, step.total
-            changes.append(
-                Change(
-                    step=number,
-                    parameter=name,
-                    live=space.setting_of(space.baseline, name),
-                    new=space.setting_of(settings, name),
-                    turn=space.turn_of(settings, name),
-                    predicted_gain=_finite_or_none(gain),
-                    predicted_total=_finite_or_none(total),
-                )
-            )
-    return changes
-
-
-def _finite_or_none(number: float | None) -> float | None:
-    return number if number is not None and math.isfinite(number) else None

@@ -15,7 +15,10 @@ def plan_csv(database: Database, name: str, plan: ChangePlan) -> str:
     is_staged = "stages" in plan.model_fields_set
     lines = [csv_line(HEADER + STAGED * is_staged)]
     for change in plan.changes:
-        settings = (setting_cell(space, change.parameter, s) for s in (change.live, change.new))
+        settings = (
+            None if change.becomes == lacking else setting_cell(space, change.parameter, setting)
+            for setting, lacking in ((change.live, "active"), (change.new, "inactive"))
+        )
         gains = change.predicted_gain, change.predicted_total
         row = [change.step, change.parameter, *settings, *gains, plan.simulated]
         lines.append(csv_line(row + _staging(plan, change) if is_staged else row))

@@ -31,7 +31,7 @@ def add_stages(study: StudyScope, rollout: Rollout, reply: ChangePlan, task: Tas
     reply.stages, settings = [], list(space.baseline)
     for number, stage in enumerate(rollout.stages, 1):
         for change in reply.changes:
-            if change.stage == number:
+            if change.stage == number and change.becomes != "inactive":
                 settings[space.place_of[change.parameter]] = change.new
         reply.stages.append(
             Stage(

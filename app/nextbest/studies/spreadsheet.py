@@ -24,9 +24,14 @@ def csv_line(row: Iterable[Any]) -> str:
 
 
 def setting_cell(space: Space, name: str, setting: Setting) -> Setting:
-    """The setting, or its JSON if its plain text could be taken for another of the parameter's."""
+    """The setting, or its JSON if its plain text could be taken for another of the parameter's.
+
+    An empty cell is kept for one that is inactive.
+    """
     scale = space.scales.get(name)
     if isinstance(scale, Listed) and (setting is None or isinstance(setting, str)):
+        if not setting and name in space.conditions:
+            return json.dumps(setting)
         others = [""] if setting is None else _other_readings(setting)
         if any(scale.find(other) is not None for other in others):
             return json.dumps(setting, ensure_ascii=False)

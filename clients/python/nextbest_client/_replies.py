@@ -10,6 +10,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from ._values import JSON
 
 TrialStatus = Literal["pending", "complete", "failed", "infeasible", "expired", "queued", "stopped"]
+INACTIVE = "(inactive)"
+"""Shown in place of a value."""
 
 Record = TypeVar("Record")
 Reader = Callable[[Any], Any]
@@ -205,6 +207,8 @@ class Change:
         stage: From 1, if stages were asked for.
         protects: With stages, what is expected to break without it, in its stage or a later one.
         turn: With a period, the shortest way from `live` to `new`: 20 from 350 to 10.
+        becomes: Set if it only follows a parent in the same step, and costs nothing. `live` or
+            `new` is then None, for the value that it lacks.
     """
 
     parameter: str
@@ -216,6 +220,18 @@ class Change:
     stage: int | None = None
     protects: list[Limit] = field(default_factory=list)
     turn: float | None = None
+    becomes: Literal["active", "inactive"] | None = None
+
+
+def own_changes(changes: Iterable[Change]) -> list[Change]:
+    """Those that count: to become active or inactive is no change of its own."""
+    return [change for change in changes if change.becomes is None]
+
+
+def shown_values(change: Change) -> tuple[Any, Any]:
+    """`live` and `new` for a reader, to whom null could be a value."""
+    live = INACTIVE if change.becomes == "active" else change.live
+    return live, INACTIVE if change.becomes == "inactive" else change.new
 
 
 @dataclass(frozen=True)
@@ -413,9 +429,12 @@ def read(kind: type[Record], reply: JSON, **others: Any) -> Record:
 def read_plan(reply: JSON) -> Plan:
     """The reply leaves out the live configuration, which follows from the result's."""
     result = read(Best, reply["result"], message=reply.get("message"))
-    live = result.parameters | {change["parameter"]: change["live"] for change in reply["changes"]}
-    baseline = read(Best, {"parameters": live, **reply["baseline"]})
     changes = [read(Change, {"step": n} | each) for n, each in enumerate(reply["changes"], 1)]
+    live = result.parameters | {change.parameter: change.live for change in changes}
+    for change in changes:
+        if change.becomes == "active":
+            del live[change.parameter]
+    baseline = read(Best, {"parameters": live, **reply["baseline"]})
     return read(Plan, reply, changes=changes, baseline=baseline, result=result)
 
 

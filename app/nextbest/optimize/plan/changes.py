@@ -5,7 +5,7 @@ of their numbers.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, combinations, compress, islice
 
@@ -15,8 +15,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.constraints import plan_budget
+from nextbest.optimize.constraints import ChangeBudget, plan_budget
 from nextbest.optimize.contract import Point, Problem
+from nextbest.optimize.plan.switches import Switches, dormant_axes
 from nextbest.optimize.space.region import Region
 
 Selections = Flags
@@ -41,10 +42,16 @@ def first_axes(problem: Problem) -> Rows:
     return firsts
 
 
+def budget_of(problem: Problem, most: float = math.inf) -> ChangeBudget:
+    """In which a plan counts. To become active costs nothing."""
+    costs = plan_budget(problem.rules.budgets).costs
+    return ChangeBudget(most, {**costs, **dict.fromkeys(dormant_axes(problem), 0)})
+
+
 def costs_of(problem: Problem, points: Points) -> Values:
     """(m,) of the changes from the baseline to each of (m, d) points."""
     starts = np.unique(first_axes(problem))
-    costs = plan_budget(problem.rules.budgets).by_axis(len(problem.axes))[starts]
+    costs = budget_of(problem).by_axis(len(problem.axes))[starts]
     totals: Values = np.logical_or.reduceat(points != problem.baseline, starts, axis=1) @ costs
     return totals
 
@@ -61,13 +68,16 @@ class Changes:
         self._baseline, self._target = np.array(problem.baseline), np.array(target)
         self._region, self._accepted, self._problem = region, target, problem
         firsts = first_axes(problem)
-        self.axes = np.unique(firsts[self._baseline != self._target])
-        """(k,) the first axis of each parameter that changes."""
+        differs = self._baseline != self._target
+        differs[dormant_axes(problem)] = False
+        self.axes = np.unique(firsts[differs])
+        """(k,) the first axis of each parameter that changes, and is active at both ends."""
+        self.switches = Switches(problem, target, self.axes)
         self.moved = np.flatnonzero(np.isin(firsts, self.axes))
         """All the axes of those parameters."""
         self.owners = self.axes.searchsorted(firsts[self.moved])
         """The change that each of them belongs to."""
-        self.costs = plan_budget(problem.rules.budgets).by_axis(len(firsts))[self.axes]
+        self.costs = budget_of(problem).by_axis(len(firsts))[self.axes]
         self.efforts = self.costs.clip(NEARLY_FREE * self.costs.mean() if self.costs.any() else 1.0)
         """The same, but never 0."""
         self.none, self.all = np.zeros(len(self), np.bool_), np.ones(len(self), np.bool_)
@@ -80,7 +90,14 @@ class Changes:
         points, axes = np.tile(self._baseline, (len(selections), 1)), self.moved
         made = selections[:, self.owners]
         points[:, axes] = np.where(made, self._target[axes], self._baseline[axes])
+        self.switches.wake(points, selections)
         return points
+
+    def flipped(self, made: Selections, changes: Rows) -> Iterator[Points]:
+        """In pieces, where it leads to make or undo each of some changes, after a selection."""
+        size = rows_per_chunk(len(self._baseline))
+        for own in np.split(changes, range(size, len(changes), size)):
+            yield self.points(made ^ (own[:, None] == np.arange(len(self))))
 
     def selections_at(self, points: Points) -> tuple[Selections, Flags]:
         """(m, k) for (m, d) points, and (m,) whether they do lie on the way."""
@@ -90,7 +107,7 @@ class Changes:
             chunk, own = points[start : start + size], selections[start : start + size]
             rows, places = np.nonzero(chunk[:, self.moved] != self._baseline[self.moved])
             own[rows, self.owners[places]] = True
-            is_on_way.append((self.points(own) == chunk).all(1))
+            is_on_way.append((self.points(own) == chunk).all(1) & ~self.switches.stray(own))
         return selections, np.concatenate(is_on_way)
 
     def selections(self, sets: Sets) -> Selections:
@@ -101,7 +118,9 @@ class Changes:
 
     def allow(self, selections: Selections) -> Flags:
         """(m,) whether they keep the rules."""
-        return self._region.allows_rows(self.points(np.atleast_2d(selections)), self._accepted)
+        selections = np.atleast_2d(selections)
+        keeps = self._region.allows_rows(self.points(selections), self._accepted)
+        return keeps & ~self.switches.stray(selections)
 
     def steps(
         self,
@@ -157,9 +176,8 @@ class Changes:
 
     def by_group(self, steps: Sets) -> list[tuple[int, ...]]:
         """Steps, joined where they change one group."""
-        places = {axis: place for place, axis in enumerate(self.axes.tolist())}
         among = set(chain.from_iterable(steps))
-        groups = ([places.get(axis) for axis in group] for group in self._problem.groups)
+        groups = ([self._places.get(axis) for axis in group] for group in self._problem.groups)
         return _joined(among, [*steps, *([c for c in own if c in among] for own in groups)])
 
     @cached_property
@@ -196,9 +214,11 @@ class Changes:
     def _allowed(self, made: Selections, sets: Sets) -> list[tuple[int, ...]]:
         """Those that keep the rules after a selection. The region judges only the close calls."""
         rooms, effects = self.rooms
-        added = (matrix_of(sets, len(self)) @ effects).tocoo()
+        members = matrix_of(sets, len(self))
+        added = (members @ effects).tocoo()
         least = np.full(len(sets), np.inf)
         np.minimum.at(least, added.row, (rooms + made @ effects)[added.col] + added.data)
+        least[members @ self._is_tangled > 0] = 0
         # Terms that cancel leave no entry, but may still be rounded past an equality.
         is_plain = (least > 2 * SCREEN_SLACK) & np.isfinite(least)
         close, size = np.flatnonzero((least >= 0) & ~is_plain), rows_per_chunk(len(self._baseline))
@@ -209,11 +229,30 @@ class Changes:
 
     @cached_property
     def _linked(self) -> list[Rows]:
-        """The changes, in sets that share no rule. Only a linear one can break part of the way."""
-        places = {axis: place for place, axis in enumerate(self.axes.tolist())}
+        """The changes, in sets that share nothing that can break part of the way."""
         rules = (rule.coefficients for rule in self._problem.rules.linear)
-        links = ([places[axis] for axis in axes if axis in places] for axes in rules)
-        return list(map(np.array, _joined(places.values(), links)))
+        links = chain(map(self._bearing_on, rules), self._tangles)
+        return list(map(np.array, _joined(range(len(self)), links)))
+
+    @cached_property
+    def _tangles(self) -> list[list[int]]:
+        """Sets of changes of which `rooms` cannot tell whether they may be made."""
+        sums = (rule.coefficients for rule in self._problem.rules.linear)
+        rules = (axes for axes in sums if not self.switches.are_steady(axes))
+        return [*map(self._bearing_on, rules), *self.switches.passing]
+
+    @cached_property
+    def _is_tangled(self) -> Flags:
+        return np.isin(np.arange(len(self)), list(chain.from_iterable(self._tangles)))
+
+    def _bearing_on(self, axes: Collection[int]) -> list[int]:
+        """The changes to some axes, and to whether they are active."""
+        own = [self._places[axis] for axis in axes if axis in self._places]
+        return own + self.switches.of(axes)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {axis: place for place, axis in enumerate(self.axes.tolist())}
 
 
 def _joined(changes: Iterable[int], links: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:

@@ -11,9 +11,9 @@ from torch import Tensor
 from nextbest.optimize.acquisition.base import Acquisition, Context
 from nextbest.optimize.arrays import Flags, Points, Values
 from nextbest.optimize.budget import WORK_PER_REPORT
-from nextbest.optimize.constraints import plan_budget
 from nextbest.optimize.contract import Point
 from nextbest.optimize.data import TrainingData
+from nextbest.optimize.plan.changes import budget_of
 from nextbest.optimize.plan.gauges import Gauge, GuardGauge, TotalGauge
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.search.local import climb
@@ -154,7 +154,7 @@ class Forecast:
     def best_untried(self, starts: Points, most: float) -> Point | None:
         """The same, of the points that climbs from (m, d) starts find within a budget."""
         data, space, problem = self._data, self._space, self._data.problem
-        budgets = (*problem.rules.budgets, plan_budget(problem.rules.budgets, most))
+        budgets = (*problem.rules.budgets, budget_of(problem, most))
         problem = replace(problem, rules=replace(problem.rules, budgets=budgets))
         region = Region(
             space, problem, int(np.flatnonzero(self.blend)[0]) if problem.tasks else None

@@ -13,16 +13,15 @@ from scipy import sparse
 from torch import Tensor
 
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Limit
 from nextbest.optimize.models.additive.guards import GuardModel
 from nextbest.optimize.models.base import on_host
-from nextbest.optimize.plan.changes import Changes, Selections
+from nextbest.optimize.plan.changes import Changes, Selections, matrix_of
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.grid import Grid, Moves, Where
 
 MOVES_AT_ONCE = 1024
-TINY, HUGE = 1e-300, 1e100
+TINY, ROUNDING, HUGE = 1e-300, 1e-12, 1e100
 
 
 class Gauge(ABC):
@@ -117,7 +116,16 @@ class GuardGauge(Gauge):
         at = self._on_task(self._predictor.space.from_rows(point[None]))[0]
         by_axis = self.model.effects(at, changes.moved, opposite[changes.moved])
         signs, places = np.where(made, -1.0, 1.0)[changes.owners], np.arange(len(changes.moved))
-        return sparse.csr_array(sparse.csr_array((signs, (changes.owners, places))) @ by_axis)
+        effects = sparse.csr_array(sparse.csr_array((signs, (changes.owners, places))) @ by_axis)
+        if not len(waking := changes.switches.waking):
+            return effects
+        # A slope along one axis misses the branch that comes with it.
+        pieces = map(self._predictor.space.from_rows, changes.flipped(made, waking))
+        live = self.moments(at[None])[..., 0]
+        whole = np.concatenate([self.moments(each)[..., 0] for each in pieces]) - live
+        whole *= np.where(made, -1, 1)[waking, None] * (abs(whole) > ROUNDING * abs(live))
+        chosen = matrix_of(waking[:, None].tolist(), len(changes))
+        return sparse.csr_array(effects + chosen.T @ (sparse.csr_array(whole) - chosen @ effects))
 
     def _amounts(self, row: int) -> Values | None:
         parts = self._data.history.parts
@@ -153,15 +161,13 @@ def effects_on(
     space: Grid = predictor.space
     ends = predictor.tasks.rows_on(changes.points(np.array([made, ~made])), task)
     base, opposite = space.from_rows(ends)
-    axes = space.tensor(space.free.searchsorted(changes.moved))
-    if not predictor.models.problem.permutations:
+    if not (predictor.models.problem.permutations or predictor.models.problem.branches):
+        axes = space.tensor(space.free.searchsorted(changes.moved))
         chunks = torch.split(axes, MOVES_AT_ONCE)
         values = [function(Moves(base[None], own, opposite[None, own])) for own in chunks]
     else:
-        owners = torch.full_like(base, -1).index_copy(0, axes, space.tensor(changes.owners))
-        numbers = space.tensor(np.arange(len(changes)))
-        chunks = torch.split(numbers[:, None], rows_per_chunk(len(base)))
-        values = [function(torch.where(owners == own, opposite, base)) for own in chunks]
+        pieces = changes.flipped(made, np.arange(len(changes)))
+        values = [function(space.from_rows(predictor.tasks.rows_on(own, task))) for own in pieces]
     with np.errstate(over="ignore"):
         effects = np.nan_to_num(np.concatenate(values) - function(base[None]))
     return np.where(made, -effects, effects)

@@ -7,16 +7,17 @@ import numpy as np
 
 from nextbest.optimize.arrays import Flags, Points, Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.constraints import ChangeBudget, plan_budget
+from nextbest.optimize.constraints import ChangeBudget
 from nextbest.optimize.contract import Plan, Point, Recommendation, Rollout
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.plan.changes import Changes, costs_of
+from nextbest.optimize.plan.changes import Changes, budget_of, costs_of
 from nextbest.optimize.plan.checks import latest_requests, run_towards
 from nextbest.optimize.plan.comparison import CLEAR_IN_SDS, Comparison, doubt_without_model
 from nextbest.optimize.plan.cuts import within_budget
 from nextbest.optimize.plan.forecast import MARGIN_IN_SDS, Forecast
 from nextbest.optimize.plan.layout import laid_out
 from nextbest.optimize.plan.order import ordered, passed
+from nextbest.optimize.plan.switches import dormant_axes
 from nextbest.optimize.plan.way import Way
 from nextbest.optimize.predict import Predictor, as_predictions
 from nextbest.optimize.recommend import for_all_tasks, recommend, true_values
@@ -251,8 +252,9 @@ class Planner:
         return np.compress(self._changes(towards).selections_at(points[rows])[1], rows)
 
     def _affords_any(self, most: float) -> bool:
-        budget = plan_budget(self._problem.rules.budgets, most)
-        return bool(budget.by_axis(len(self._baseline)).min() <= budget.ceiling)
+        budget = budget_of(self._problem, most)
+        costs = np.delete(budget.by_axis(len(self._baseline)), dormant_axes(self._problem))
+        return bool(costs.min() <= budget.ceiling)
 
     def _fit(self, points: Points, most: float) -> Flags:
         return costs_of(self._problem, points) <= ChangeBudget(most).ceiling

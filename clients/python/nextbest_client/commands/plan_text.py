@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from .. import Study
-from .._replies import Best, Change, Plan, Stage
+from .._replies import Best, Change, Plan, Stage, own_changes, shown_values
 from . import views
 from .printing import Table
 
@@ -28,16 +28,17 @@ def plan_text(study: Study, plan: Plan) -> list[str | Table]:
             ("Stage", [change.stage or "" for change in changes]),
             ("Step", [change.step for change in changes]),
             *views.naming(study, [change.parameter for change in changes]),
-            ("Live", [change.live for change in changes]),
-            ("New", [change.new for change in changes]),
+            ("Live", [shown_values(change)[0] for change in changes]),
+            ("New", [shown_values(change)[1] for change in changes]),
             ("Turn", [_signed(change.turn) for change in changes]),
             ("Predicted gain", [_signed(end.predicted_gain) if end else "" for end in ends]),
             ("Predicted total", [_signed(end.predicted_total) if end else "" for end in ends]),
             ("Protects", [views.protected(change.protects, MAX_PROTECTED) for change in changes]),
         ]
     )
-    cost = views.cost_of(study, [change.parameter for change in changes])
-    size = views.counted(len(changes), "change") + ("" if cost is None else f" that cost {cost:g}")
+    own = [change.parameter for change in own_changes(changes)]
+    cost = views.cost_of(study, own)
+    size = views.counted(len(own), "change") + ("" if cost is None else f" that cost {cost:g}")
     size += f", in {views.counted(len(plan.stages), 'stage')}" if plan.stages else ""
     return [
         f"Plan for {subject}: {size}, in this order, "

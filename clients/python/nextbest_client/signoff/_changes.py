@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .._replies import Change, Limit, Plan, StudyRecord
+from .._replies import Change, Limit, Plan, StudyRecord, own_changes, shown_values
 from ..tables import Layout
 from ..tables._report import counted
 from ._document import Block, Column, Row, Section, text_of
@@ -54,10 +54,10 @@ def changes_section(study: StudyRecord, plan: Plan, names: Names) -> Section:
         for change in changes:
             # A part of a step is never in force alone, so it has no gain to show.
             gain = change.predicted_gain if last_of_step[change.step] is change else None
-            what = [*names.cells(change.parameter), change.live, change.new, change.turn]
+            what = [*names.cells(change.parameter), *_values(change), change.turn]
             cells = [change.stage, change.step, *what, gain, _protected(change.protects)]
             rows.append(Row([*cells, evidence, None]))
-        size = counted(len(changes), "change")
+        size = _size(changes)
         if plan.stages and has_costs(study):
             size += f", costing {text_of(plan.stages[number - 1].cost, 'count')}"
         title = f"Stage {number} of {len(plan.stages)}" if plan.stages else "The whole plan"
@@ -91,17 +91,26 @@ def rollback_section(plan: Plan, names: Names) -> Section:
         opening: list[Any] = [order, left + 1] if plan.stages else [None, None]
         rows = []
         for change in reversed(changes):
-            back = [change.new, change.live, change.turn and -change.turn]
+            back = [*reversed(_values(change)), change.turn and -change.turn]
             what = [change.step, *names.cells(change.parameter), *back]
             rows.append(Row([*opening, *what, evidence, None]))
         title = f"Undo stage {left + 1}" if plan.stages else "Undo the whole plan"
         state = f"that of stage {left}" if left else "the live one"
-        note = f"{counted(len(changes), 'change')}. The configuration is then {state}. {evidence}."
+        note = f"{_size(changes)}. The configuration is then {state}. {evidence}."
         blocks.append(Block(rows, title, note, tone))
     note = "In the reverse order."
     if plan.stages:
         note = "Begin with the last stage that was made, and undo each one whole."
     return Section("Rollback", "The rollback", note, columns, blocks)
+
+
+def _size(changes: Sequence[Change]) -> str:
+    return counted(len(own_changes(changes)), "change")
+
+
+def _values(change: Change) -> list[Any]:
+    """An empty cell would not say that the value is null."""
+    return ["null" if value is None else value for value in shown_values(change)]
 
 
 def _staged(plan: Plan) -> list[list[Change]]:

@@ -16,7 +16,7 @@ from ._verdict import figures_of, verdict_on
 
 MAX_LISTED_LIMITS = 12
 
-_MAPPED = ("parameter", "live", "new", "turn", "stage")
+_MAPPED = ("parameter", "live", "new", "becomes", "turn", "stage")
 
 
 def sign_off(study: StudyRecord, plan: Plan) -> SignOff:

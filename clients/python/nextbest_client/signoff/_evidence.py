@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._replies import Best, Plan, Stage, StudyRecord
+from .._replies import Best, Plan, Stage, StudyRecord, own_changes
 from ._document import Block, Column, Row, Section, Tone, share_of
 
 Configuration = Best | Stage
@@ -50,7 +50,8 @@ def evidence_section(study: StudyRecord, plan: Plan) -> Section:
 
 
 def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
-    counts, live = Counter(change.stage for change in plan.changes), plan.baseline
+    changes, live = own_changes(plan.changes), plan.baseline
+    counts = Counter(change.stage for change in changes)
     configurations = [live, *stops_of(plan)]
     needs_model = study.noisy or any(each.metrics is None for each in configurations)
     guarded = (metric for metric in study.guarded_metrics if metric in (live.metrics or ()))
@@ -62,7 +63,7 @@ def _rows(study: StudyRecord, plan: Plan) -> Iterator[Row]:
             cost = each.cost if has_costs(study) else None
             opening = [f"After stage {each.stage}", counts[each.stage], cost, evidence]
         elif each is not live:
-            opening = ["With the plan", len(plan.changes), None, evidence]
+            opening = ["With the plan", len(changes), None, evidence]
         for metric in metrics:
             told, guess = (each.metrics or {}).get(metric), (each.predicted or {}).get(metric)
             share = None if each is live else share_of(told, (live.metrics or {}).get(metric))

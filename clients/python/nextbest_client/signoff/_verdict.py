@@ -1,6 +1,6 @@
 """Whether a plan is fit to sign, and the few figures to judge it by."""
 
-from .._replies import Plan, StudyRecord
+from .._replies import Plan, StudyRecord, own_changes
 from ..tables._report import counted
 from ._areas import guarded_areas, worst_area
 from ._document import Figure, Tone, Verdict, share_of, text_of
@@ -62,7 +62,7 @@ def figures_of(study: StudyRecord, plan: Plan) -> list[Figure]:
     figures = [
         _gain(study, plan),
         *areas,
-        Figure("Changes", len(plan.changes), "count", f"{size}."),
+        Figure("Changes", len(own_changes(plan.changes)), "count", f"{size}."),
     ]
     if plan.stages:
         tone: Tone = "plain" if done == len(stops) else "bad"

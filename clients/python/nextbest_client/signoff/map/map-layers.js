@@ -120,13 +120,23 @@ export function areasLayer({ objectives }, facts, metric) {
 const amountText = (value) =>
   typeof value === "number" ? String(Number(value.toPrecision(6))) : String(value ?? "unknown");
 
+export const INACTIVE = "(inactive)";
+
+/** A change's live value and its new one, either of which it may lack. */
+export const changeTexts = ({ live, new: next, becomes }, format) => [
+  becomes === "active" ? INACTIVE : format(live),
+  becomes === "inactive" ? INACTIVE : format(next),
+];
+
 export const shareText = (share) =>
   Number.isFinite(share) ? `${share > 0 ? "+" : ""}${(100 * share).toFixed(2)}%` : "";
 
 /** Lines of plain text, for pointing at a group. */
 export function detailsOf(group, { changes, parts }, { plan, objectives }) {
-  const change = ({ parameter, live, new: next, stage }) =>
-    `${plan.stages?.length ? `Stage ${stage}: ` : ""}${parameter} ${amountText(live)} → ${amountText(next)}`;
+  const change = (each) => {
+    const stage = plan.stages?.length ? `Stage ${each.stage}: ` : "";
+    return `${stage}${each.parameter} ${changeTexts(each, amountText).join(" → ")}`;
+  };
   const area = (part) => {
     const { label, after, share, isPredicted } = standingOf(part, objectives);
     const notes = [
