@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nextbest import limits
-from nextbest.spec.fields import Configuration, Model, Name
+from nextbest.spec.fields import Configuration, Model, Name, shown_if_given
 from nextbest.spec.replies import Estimate, Reply
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
 
@@ -19,13 +19,16 @@ class Effect(Reply):
     mean: list[float]
     """At each value, by how much the metric lies above its average."""
     sd: list[float]
+    when: dict[str, list[Any]] | None = shown_if_given()
+    """That of a conditional parameter. All of the above is then judged where it is active."""
 
 
 class Interaction(Reply):
     source: str
     target: str
     strength: float
-    """The share of the variance that the two cause together, beyond what each does alone."""
+    """The share of the variance that the two cause together, beyond what each does alone, where
+    both are active."""
     graph_weight: float | None
     """Of the heaviest edge between the two, if the graph has one."""
 
@@ -103,7 +106,8 @@ class Insights(Reply):
 
 class PredictRequest(Model):
     parameters: Configuration
-    """Any that are left out take the baseline's value."""
+    """Any that are left out take the baseline's value. One that is active here and not there
+    must be given."""
     task: Name | None = None
     """In a study with tasks. Left out, the prediction is for their weighted mean."""
     wait: float = Field(default=DEFAULT_WAIT_SECONDS, ge=0, le=limits.WAIT_SECONDS)

@@ -133,6 +133,7 @@ class _Terms:
     def __init__(self, definition: Definition, column: int) -> None:
         self._space, self._goals = definition.space, definition.goals
         self.names = self._space.name_at
+        self._whens = {each.name: each.when for each in definition.spec.parameters}
         self.metric, self._sign = list(self._goals.signs.items())[column]
 
     def effect(self, effect: findings.Effect) -> insights.Effect:
@@ -140,6 +141,7 @@ class _Terms:
             parameter=self.names[effect.axis],
             importance=effect.importance,
             values=self._values(effect.axis, effect.levels),
+            when=self._whens.get(self.names[effect.axis]),
             **self._moments(effect.curve),
         )
 

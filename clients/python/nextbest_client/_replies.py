@@ -303,7 +303,8 @@ class Plan:
 class Effect:
     """`mean` says by how much the metric lies above its average at each of `values`.
 
-    `importance` is a share of the variance. A permutation has that alone.
+    `importance` is a share of the variance. A permutation has that alone. A conditional parameter
+    has its `when`, and is judged where it is active.
     """
 
     parameter: str
@@ -311,6 +312,7 @@ class Effect:
     values: list[Any]
     mean: list[float]
     sd: list[float]
+    when: dict[str, list[Any]] | None = None
 
 
 @dataclass(frozen=True)

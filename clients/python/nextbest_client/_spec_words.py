@@ -1,5 +1,6 @@
 """A study's spec in words, as short for thousands of cells as for a few."""
 
+import json
 from collections import Counter
 from decimal import Decimal
 from typing import Any
@@ -48,6 +49,14 @@ def tasks_in_words(study: JSON) -> str | None:
         names = [f"{name} at {cost:g}" for name, cost in zip(names, costs, strict=True)]
     aim = f"the target is {tasks['target']}" if tasks.get("target") else tasks.get("goal")
     return f"{listed(names)} ({aim})"
+
+
+def when_in_words(when: JSON | None) -> str:
+    clauses = (
+        f"{parent} is {' or '.join(v if isinstance(v, str) else json.dumps(v) for v in values)}"
+        for parent, values in (when or {}).items()
+    )
+    return " and ".join(clauses)
 
 
 def groups_in_words(study: JSON) -> str | None:

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Context
-from nextbest.optimize.arrays import Values
+from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.diagnostics.additive import AdditiveDependence
+from nextbest.optimize.diagnostics.conditional import ConditionalDependence
 from nextbest.optimize.diagnostics.dependence import PartialDependence, Sweep, plain_axes
 from nextbest.optimize.diagnostics.findings import Findings, Quality, Surface
 from nextbest.optimize.diagnostics.sensitivity import Decomposition
@@ -58,6 +59,8 @@ def analyse(data: TrainingData, predictor: Predictor | None, column: int, drawn:
     objectives = list(map(searched, range(data.problem.objectives)))
     chosen = validated(predictor.whole, column)
     kind = AdditiveDependence if predictor.whole.kinds[column] == "parts" else PartialDependence
+    if data.space.conditions:
+        kind = ConditionalDependence
     decomposition = Decomposition(kind(predictor.whole.metrics[column]), sampling)
     return replace(
         bare,
@@ -95,9 +98,11 @@ def _surface(predictor: Predictor, column: int, drawn: int) -> Surface | None:
     sweep = Sweep.of(data, axes, most)
     levels = [row[used].tolist() for row, used in zip(sweep.levels, sweep.weights > 0, strict=True)]
     grid = tasks.join(data.space.tensor(np.array(list(itertools.product(*levels)))), 0)
+    # Cells that differ only in an inactive parameter are one configuration.
+    grid = data.space.tensor(data.space.conditions.rested(grid.cpu().numpy()))
     predictions = as_predictions(predictor.predict_blend(grid, tasks.weights)[:, column])
     points = tasks.on_members(grid, np.ones(tasks.count)).flatten(0, 1)
-    worth = _worth(predictor.choosers, points, levels, drawn)
+    worth = _worth(predictor.choosers, points, levels, drawn)[_cells_of(grid, levels)]
     return Surface(data.space.free[axes].tolist(), levels, list(predictions), worth.tolist())
 
 
@@ -113,16 +118,20 @@ def _worth(models: ModelList, points: Tensor, levels: list[list[int]], drawn: in
     try:
         found = Context.of_next_ask(acquisition, tried, drawn).maximize(search_for(models))
     except NothingLeftError:
-        return np.zeros(cells.size)
+        return np.zeros(cells.shape)
     open_points = points[~tried.contains(points)]
     every = torch.cat([open_points, found.points])
     # A peak that the search overlooks is not where it goes.
     on_grid = acquisition.points(open_points).clamp_max(found.scores.max() - OVERLOOKED)
     scores = torch.cat([on_grid, found.scores]).cpu().numpy()
-    nearest = (
-        abs(own[:, None] - np.array(shown)).argmin(1)
-        for own, shown in zip(every.cpu().numpy().T, levels, strict=False)
-    )
-    np.maximum.at(cells, tuple(nearest), scores)
-    worth: Values = np.exp(cells.ravel() - cells.max())
+    np.maximum.at(cells, _cells_of(every, levels), scores)
+    worth: Values = np.exp(cells - cells.max())
     return worth
+
+
+def _cells_of(points: Tensor, levels: list[list[int]]) -> tuple[Rows, ...]:
+    """The nearest place along each axis of the grid."""
+    return tuple(
+        abs(own[:, None] - np.array(shown)).argmin(1)
+        for own, shown in zip(points.cpu().numpy().T, levels, strict=False)
+    )

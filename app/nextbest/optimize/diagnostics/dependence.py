@@ -21,7 +21,7 @@ from nextbest.optimize.budget import rows_per_chunk, within
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.base import Surrogate, on_host
 from nextbest.optimize.space.designs import latin_hypercubes
-from nextbest.optimize.space.grid import Moves, points_of
+from nextbest.optimize.space.grid import Moves, Where, points_of
 
 MAX_BACKGROUNDS, CURVE_WORK = 60, 2**26
 MAX_SD_BACKGROUNDS, SD_WORK, PRIOR_MOVES = 12, 2**24, 16
@@ -105,22 +105,19 @@ class PartialDependence:
         return self.metric.transform.in_units(means, sds, self.data.tasks.weights)
 
     def backgrounds(self, count: int, rng: np.random.Generator) -> Tensor:
-        """(count, d) points that stand for the whole region, and for the tasks by their shares.
-
-        Over a Latin hypercube, interactions of two axes average out almost exactly.
-        """
-        region, space, tasks = self.data.region, self.data.space, self.data.tasks
+        """(count, d) points that stand for the whole region, and for the tasks by their shares."""
+        space, tasks = self.data.space, self.data.tasks
         shares = self.metric.transform.shares(tasks.weights).cumsum()
         lots = (rng.permutation(count) + 0.5) / count if tasks.count > 1 else np.zeros(count)
-        if region.has_rules:
-            points = region.sample(count, rng)
-        else:
-            design = latin_hypercubes(space.dimension, count, int(rng.integers(2**31)), 0)
-            points = space.from_unit_cube(np.array(list(islice(design, count))))
+        points = self._drawn(count, rng)
         return tasks.join(tasks.split(points)[0], space.tensor(shares.searchsorted(lots)))
 
+    def where_active(self, backgrounds: Tensor, axis: int) -> Tensor:
+        """The same backgrounds, as far as a free axis is active in them."""
+        return backgrounds
+
     def curves(self, sweep: Sweep, rng: np.random.Generator) -> Curves:
-        count = within(CURVE_WORK // (sweep.levels.size * self._work_per_move), 1, MAX_BACKGROUNDS)
+        count = self._affordable(sweep)
         means = self._swept(sweep, self.backgrounds(count, rng))
 
         work_per_pair = self._model.work_per_point // self._model.work_per_move
@@ -134,25 +131,46 @@ class PartialDependence:
     def interactions(self, ranked: Rows, rng: np.random.Generator) -> tuple[Rows, Values]:
         """(p, 2) pairs of the first `ranked` axes, and the variance that each causes beyond what
         its two axes do alone. That comes from its whole table of levels, on a few backgrounds."""
+        sweep, backgrounds = self._paired(ranked, rng)
+        bases = points_of(sweep.moves(backgrounds))
+        tables = self.plain(self._swept(sweep, bases)).reshape(-1, *sweep.levels.shape * 2)
+        inner = sweep.variances(sweep.centred(tables).transpose(0, 3, 4, 1, 2)).mean(0)
+        variances = np.einsum("al,alb->ab", sweep.weights, inner)
+        places = np.triu_indices(len(sweep), 1)
+        return sweep.axes[np.stack(places, 1)], variances[places]
+
+    def _affordable(self, sweep: Sweep) -> int:
+        """How many backgrounds."""
+        return within(CURVE_WORK // (sweep.levels.size * self._work_per_move), 1, MAX_BACKGROUNDS)
+
+    def _paired(self, ranked: Rows, rng: np.random.Generator) -> tuple[Sweep, Tensor]:
+        """The axes whose pairs can be afforded, and backgrounds for them."""
         levels = min(PAIR_LEVELS, int(self.data.space.sizes[ranked[:MAX_PAIRED]].max()))
         affordable = math.isqrt(PAIR_WORK // self._work_per_move) // levels
         axes = np.sort(ranked[: within(affordable, MIN_PAIRED, MAX_PAIRED)])
         sweep = Sweep.of(self.data, axes, levels)
         affordable = FURTHER_PAIR_WORK // (sweep.levels.size**2 * self._work_per_move)
-        bases = points_of(
-            sweep.moves(self.backgrounds(within(affordable, 1, MAX_PAIR_BACKGROUNDS), rng))
-        )
-        tables = self.plain(self._swept(sweep, bases)).reshape(-1, *sweep.levels.shape * 2)
-        inner = sweep.variances(sweep.centred(tables).transpose(0, 3, 4, 1, 2)).mean(0)
-        variances = np.einsum("al,alb->ab", sweep.weights, inner)
-        places = np.triu_indices(len(axes), 1)
-        return axes[np.stack(places, 1)], variances[places]
+        return sweep, self.backgrounds(within(affordable, 1, MAX_PAIR_BACKGROUNDS), rng)
+
+    def _drawn(self, count: int, rng: np.random.Generator) -> Tensor:
+        region = self.data.region
+        return region.sample(count, rng) if region.has_rules else self._design(count, rng)
+
+    def _design(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Over a Latin hypercube, interactions of two axes average out almost exactly."""
+        space = self.data.space
+        design = latin_hypercubes(space.dimension, count, int(rng.integers(2**31)), 0)
+        return space.from_unit_cube(np.array(list(islice(design, count))))
+
+    def _along(self, sweep: Sweep, backgrounds: Tensor) -> Where:
+        """The b a L points of a sweep."""
+        return sweep.moves(backgrounds)
 
     def _swept(self, sweep: Sweep, backgrounds: Tensor) -> Values:
         """(b, a, L) posterior means."""
         rows = []
         for some in torch.split(backgrounds, max(1, self._per_chunk // sweep.levels.size)):
-            moves = (piece.moves(some) for piece in sweep.pieces(self._per_chunk))
+            moves = (self._along(piece, some) for piece in sweep.pieces(self._per_chunk))
             means = [self._model.mean(each).view(len(some), -1) for each in moves]
             rows.append(torch.cat(means, 1))
         return on_host(torch.cat(rows)).reshape(-1, *sweep.levels.shape)
@@ -169,14 +187,14 @@ class PartialDependence:
 
     def _prior(self, sweep: Sweep, backgrounds: Tensor) -> Tensor:
         """(a, L, L) the prior covariances of the averages along each axis."""
-        moves = sweep.moves(backgrounds)
+        moves = self._along(sweep, backgrounds)
         covariances = self._model.prior(moves, points_of(moves))
         averaged = covariances.reshape((len(backgrounds), *sweep.levels.shape) * 2).mean((0, 3))
         return torch.einsum("aiaj->aij", averaged)
 
     def _taken(self, sweep: Sweep, backgrounds: Tensor) -> Tensor:
         """(a, L, L) what the results take from `_prior`."""
-        whitened = self._model.at(sweep.moves(backgrounds)).whitened
+        whitened = self._model.at(self._along(sweep, backgrounds)).whitened
         averaged = whitened.T.reshape(len(backgrounds), *sweep.levels.shape, -1).mean(0)
         return averaged @ averaged.mT
 
@@ -204,5 +222,7 @@ def _spread(data: TrainingData, axis: int, most: int) -> tuple[Rows, Values]:
         borders = np.concatenate([[-0.5], (places[1:] + places[:-1]) / 2, [len(allowed) - 0.5]])
         return np.array([allowed[place] for place in places.tolist()]), np.diff(borders)
     tried = data.history.points[data.results, whole].astype(np.int64)
+    if space.conditions.owners[axis]:
+        tried = tried[space.conditions.active(data.points(data.results).cpu().numpy())[:, axis]]
     counts = np.bincount(tried, minlength=space.sizes[axis])[np.array(allowed)]
     return np.array(allowed)[np.sort(np.argsort(-counts, kind="stable")[:most])], np.ones(most)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Rows, Values
 from nextbest.optimize.budget import within
@@ -92,24 +93,30 @@ class Decomposition:
             return {}
         affordable = REORDERING_WORK // (len(permutations) * dependence.metric.model.work_per_point)
         points = dependence.backgrounds(within(affordable, 2, MAX_REORDERINGS), self._rng)
-        before, variances = dependence.plain(dependence.moments(points)[0]), {}
+
+        def plain_means(points: Tensor) -> Values:
+            return dependence.plain(dependence.moments(points)[0])
+
+        before, variances = plain_means(points), {}
         for positions in permutations:
             own = space.tensor(np.isin(space.free, positions))
-            after = dependence.moments(torch.where(own, points.roll(1, 0), points))[0]
-            changes = dependence.plain(after) - before
+            inside = dependence.where_active(points, int(space.free.searchsorted(positions.start)))
+            start = before if inside is points else plain_means(inside)
+            changes = plain_means(torch.where(own, inside.roll(1, 0), inside)) - start
             variances[positions.start] = float(np.square(changes).mean()) / 2
         return variances
 
 
 def _are_varied(dependence: PartialDependence) -> Flags:
-    """(d,) whether the results, or an earlier study's, have several levels of each free axis."""
-    problem, data = dependence.data.problem, dependence.data
+    """(d,) whether the results, or an earlier study's, have several levels of each free axis
+    where it is active."""
+    data, source = dependence.data, dependence.data.problem.source
     points = data.history.points[data.results]
-    varied = (points != points[0]).any(0)
-    if problem.source:
-        varied |= ((problem.source.points != points[0]) & (problem.source.points >= 0)).any(0)
-    free: Flags = varied[dependence.data.space.free]
-    return free
+    points = (np.vstack([points, source.points]) if source else points)[:, data.space.free]
+    counts = data.space.conditions.active(points.astype(np.int64)) & (points >= 0)
+    firsts = points[counts.argmax(0), np.arange(points.shape[1])]
+    varied: Flags = (counts & (points != firsts)).any(0)
+    return varied
 
 
 class _Claims:

@@ -16,6 +16,7 @@ from nextbest.optimize.acquisition.analytic import ExpectedImprovement
 from nextbest.optimize.acquisition.base import Acquisition, Context
 from nextbest.optimize.acquisition.hypervolume import HypervolumeImprovement
 from nextbest.optimize.budget import within
+from nextbest.optimize.constraints import ParameterConstraints
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.diagnostics.dependence import PartialDependence
 from nextbest.optimize.diagnostics.findings import Advice, Ground
@@ -38,6 +39,7 @@ MAX_PROGRESS = 0.01
 MIN_PATIENCE, PATIENCE_PER_AXIS, MAX_PATIENCE = 20, 2, 100
 """How many results count as the latest."""
 MIN_KNOWN = 0.85
+BRANCH_SAMPLES = 256
 
 
 def advise(models: ModelList, objectives: Sequence[Validated], rng: np.random.Generator) -> Advice:
@@ -51,7 +53,7 @@ def advise(models: ModelList, objectives: Sequence[Validated], rng: np.random.Ge
             return Advice("exhausted", (0.0,) * len(objectives), 0.0, patience)
         share = 0.0
     gains = tuple(_in_units(PartialDependence(each), starts, share) for each in models.objectives)
-    return Advice(_ground(models, objectives, share, patience), gains, share, patience)
+    return Advice(_ground(models, objectives, share, patience, rng), gains, share, patience)
 
 
 def _largest_improvement(models: ModelList, starts: Tensor, rng: np.random.Generator) -> float:
@@ -94,7 +96,11 @@ def _in_units(dependence: PartialDependence, starts: Tensor, gain: float) -> flo
 
 
 def _ground(
-    models: ModelList, objectives: Sequence[Validated], share: float, patience: int
+    models: ModelList,
+    objectives: Sequence[Validated],
+    share: float,
+    patience: int,
+    rng: np.random.Generator,
 ) -> Ground:
     problem, data = models.problem, models.data
     qualities = [objective.quality for objective in objectives]
@@ -112,7 +118,20 @@ def _ground(
         return "improving"
     # A plateau is so easy to predict that it flatters the model.
     is_known = not len(data.plateau) and all(each.known >= MIN_KNOWN for each in qualities)
-    return "settled" if is_known else "unexplored"
+    return "settled" if is_known and not _has_untried_branch(data, rng) else "unexplored"
+
+
+def _has_untried_branch(data: TrainingData, rng: np.random.Generator) -> bool:
+    """One that the rules let be active. A small one hardly counts in what the model knows."""
+    if not (conditions := data.space.conditions):
+        return False
+    finished = data.points(np.union1d(data.results, data.failures)).cpu().numpy()
+    is_untried = ~conditions.branches_at(finished).any(0)
+    if data.problem.rules == ParameterConstraints():
+        return bool(is_untried.any())
+    points = data.region.sample(BRANCH_SAMPLES, rng)
+    allowed = points[data.region.allows(points)].cpu().numpy()
+    return bool(conditions.branches_at(allowed)[:, is_untried].any())
 
 
 def _progress(data: TrainingData, objectives: Sequence[Validated], latest: int) -> float:

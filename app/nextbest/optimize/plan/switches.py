@@ -68,7 +68,7 @@ class Switches:
     def wake(self, points: Points, selections: Flags) -> None:
         """Gives (m, d) points the target's levels in the branches that have become active."""
         for on, axes, levels in self._woken:
-            points[np.ix_(selections[:, on].all(1), axes)] = levels
+            points[np.flatnonzero(selections[:, on].all(1))[:, None], axes] = levels
 
     def stray(self, selections: Flags) -> Flags:
         """(m,) whether a branch is active that is so at neither end."""

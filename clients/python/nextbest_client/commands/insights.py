@@ -1,6 +1,7 @@
 """A study's insights, in words and tables."""
 
 from .._replies import Effect, Insights
+from .._spec_words import when_in_words
 from . import views
 from .printing import Table, spelt
 
@@ -31,6 +32,7 @@ def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> li
             ("Importance", [f"{effect.importance:.1%}" for effect in effects]),
             ("Best on average", [value for value, _ in best]),
             (f"Effect on {insights.objective}", [amount for _, amount in best]),
+            ("Judged where", [when_in_words(effect.when) for effect in effects]),
         ]
     )
     interactions = views.filled_columns(
