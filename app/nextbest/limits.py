@@ -22,6 +22,12 @@ TASKS = 100
 TASK_FEATURES = 100
 CONSTRAINTS = 1_000
 COEFFICIENTS = 100_000
+EXPRESSION_CHARACTERS = 10_000
+EXPRESSION_DEPTH = 32
+# Of one expression, and of all those that are not alike.
+EXPRESSION_TERMS = 2_000
+ALL_EXPRESSION_TERMS = 50_000
+ALL_EXPRESSION_CHARACTERS = 200_000
 # The `max_changes` constraints that have `costs`.
 CHANGE_BUDGETS = 16
 # Each has a model of its own.

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nextbest.optimize.arrays import Values
+
+if TYPE_CHECKING:
+    from nextbest.optimize.expressions.forms import Expressions
 
 RELATIVE_SLACK = 1e-12
 CONTINUOUS_SLACK = 1e-9
@@ -102,11 +105,15 @@ class ParameterConstraints:
     """What every suggestion keeps."""
 
     linear: tuple[Linear, ...] = ()
+    """Those that always apply."""
     numbers: Mapping[int, Numbers] = field(default_factory=dict)
-    """For each axis of `linear`."""
+    """For each axis of `linear` and of `conditional`."""
     levels: Mapping[int, Sequence[int]] = field(default_factory=dict)
     """The only levels these axes may take, rising. Very many are a `range` or `Wrapped`."""
     budgets: tuple[ChangeBudget, ...] = ()
     accepts: Callable[[tuple[int, ...]], bool] | None = field(default=None, compare=False)
     """The service's slow verdict on a point's levels. Sums that can each be met between two levels
     of a continuous axis may still want different numbers there."""
+    conditional: tuple[Linear, ...] = ()
+    """Sums that name an axis of a branch, and so apply only where that is active."""
+    expressions: "Expressions | None" = None

@@ -92,6 +92,18 @@ class LinearConstraint(_Bounded):
     coefficients: Coefficients
 
 
+class ExpressionConstraint(Model):
+    """A rule that every suggestion keeps, in Python's syntax. It is parsed, and never executed."""
+
+    type: Literal["expression"]
+    expression: str = Field(min_length=1, max_length=limits.EXPRESSION_CHARACTERS)
+    """As in `x * y <= 1024 and (padded == 0 or solver != 'lu')`."""
+    names: Annotated[dict[Name, Name], *at_most(limits.EXPRESSION_TERMS, "names")] | None = (
+        shown_if_given()
+    )
+    """Short names, for parameters whose own are no identifiers: `{"a": "S1A.tilt"}`."""
+
+
 _Each = Annotated[
     StrictBool | Annotated[list[Name], Field(min_length=1, fail_fast=True)],
     one_error("must be true, or a list of one or more names of parts"),
@@ -126,7 +138,7 @@ def relative_to(live: float, factor: float) -> float:
 
 
 Constraint = Annotated[
-    MaxChanges | MaxStep | LinearConstraint | MetricConstraint, Field(discriminator="type")
+    MaxChanges | MaxStep | LinearConstraint | ExpressionConstraint | MetricConstraint, Field(discriminator="type")
 ]
 
 
@@ -134,6 +146,9 @@ def _check_totals(constraints: list[Constraint]) -> list[Constraint]:
     terms = sum(len(c.coefficients) for c in constraints if isinstance(c, LinearConstraint))
     if terms > limits.COEFFICIENTS:
         raise ValueError(f"the limit is {limits.COEFFICIENTS:,} coefficients in all")
+    texts = (c.expression for c in constraints if isinstance(c, ExpressionConstraint))
+    if sum(map(len, texts)) > (most := limits.ALL_EXPRESSION_CHARACTERS):
+        raise ValueError(f"the limit is {most:,} characters in all expressions")
     if (
         sum(isinstance(c, MaxChanges) and bool(c.costs) for c in constraints)
         > limits.CHANGE_BUDGETS

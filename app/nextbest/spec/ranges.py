@@ -4,7 +4,10 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
+import numpy as np
+
 from nextbest.errors import brief
+from nextbest.optimize.arrays import Levels, Values
 from nextbest.optimize.contract import CONTINUOUS_LEVELS, Axis
 from nextbest.spec.fields import Setting, by_value, is_number
 from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Scale
@@ -142,6 +145,17 @@ class Continuum(Scale):
         share = level / (self.size - 1)
         warped = (1 - share) * self._start + share * self._end
         return min(max(math.exp(warped) if self.log else warped, self._low), self._high) + 0.0
+
+    def numbers_at(self, levels: Levels) -> Values:
+        """`value_at` for (m,) levels, to the last bit, which NumPy's `exp` may not give."""
+        shares = levels / max(1, self.size - 1)
+        numbers = (1 - shares) * self._start + shares * self._end
+        if self.log:
+            numbers = np.fromiter(map(math.exp, numbers.tolist()), np.float64, len(levels))
+        numbers = numbers.clip(self._low, self._high) + 0.0
+        for level in (0, self.size - 1, self._live_level or 0):
+            numbers[levels == level] = self.value_at(level)
+        return numbers
 
     def level_of(self, value: Setting) -> int:
         number = self.checked(value)

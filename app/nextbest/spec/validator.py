@@ -13,7 +13,8 @@ from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import Point
 from nextbest.spec.budgets import Budgets
-from nextbest.spec.constraints import Constraint, LinearConstraint, MaxStep
+from nextbest.spec.constraints import Constraint, ExpressionConstraint, LinearConstraint, MaxStep
+from nextbest.spec.expressions import ExpressionRules
 from nextbest.spec.fields import listed
 from nextbest.spec.ranges import as_written
 from nextbest.spec.scales import Scale
@@ -46,11 +47,18 @@ class Validator:
         summands = Summands(self._summed)
         self._sums = [Sum(field, each, summands) for field, each in self._linear.items()]
         self._live = None if space.baseline is None else self._summed_numbers(space.baseline)
+        expressions = {
+            f"constraints[{index}]": each
+            for index, each in enumerate(constraints)
+            if isinstance(each, ExpressionConstraint)
+        }
+        self._expressions = ExpressionRules(space, expressions) if expressions else None
 
     def check_new(self) -> None:
         """Raises `InvalidError` at what a new study may not have. A stored one opens regardless."""
-        if self._live is not None:
-            for fault in filter(None, (each.fault_of(self._live) for each in self._sums)):
+        if self._live is not None and (baseline := self._space.baseline):
+            faults = [each.fault_of(self._live) for each in self._sums_at(baseline)]
+            for fault in filter(None, [*faults, self._fault_of_expressions(baseline)]):
                 raise InvalidError.at("baseline", fault)
         frozen = [name for name in self._windows if self._is_frozen(name)]
         if frozen:
@@ -70,7 +78,8 @@ class Validator:
             if not (low <= number <= high if low <= high else number >= low or number <= high):
                 return f"breaks `max_step`, which keeps {brief(name)} from {low} to {high}"
         numbers = self._summed_numbers(settings)
-        return next(filter(None, (each.fault_of(numbers) for each in self._missed(numbers))), None)
+        faults = (each.fault_of(numbers) for each in self._missed(self._sums_at(settings), numbers))
+        return next(filter(None, faults), None) or self._fault_of_expressions(settings)
 
     def settings_at(self, levels: Point, exact: Mapping[str, Any] | None = None) -> Settings:
         """The values that the optimiser's levels stand for.
@@ -91,18 +100,21 @@ class Validator:
             grain = self._continua[name].grain_at(levels[space.axis_of[name]])
             if abs(inside - settings[place]) <= grain:
                 settings[place] = inside
-        if self._continua and self._missed(numbers := self._summed_numbers(settings)):
-            for name, number in zip(self._summed, self._mended(levels, numbers, held), strict=True):
+        sums = self._sums_at(settings) if self._continua else []
+        if sums and self._missed(sums, numbers := self._summed_numbers(settings)):
+            numbers = self._mended(sums, levels, numbers, held)
+            for name, number in zip(self._summed, numbers, strict=True):
                 if name in self._continua:
                     settings[space.place_of[name]] = float(number) + 0.0
+            settings = space.rested(settings)
         return settings
 
     def in_levels(self) -> ParameterConstraints:
         axis_of = self._space.axis_of
-        linear = tuple(
-            Linear({axis_of[name]: c for name, c in each.coefficients.items()}, *each.limits)
-            for each in self._linear.values()
-        )
+        switched, linear, conditional = set(self._space.conditions.order), [], []
+        for each in self._linear.values():
+            rule = Linear({axis_of[name]: c for name, c in each.coefficients.items()}, *each.limits)
+            (linear if switched.isdisjoint(each.coefficients) else conditional).append(rule)
         numbers = {axis_of[name]: _numbers_of(scale) for name, scale in self._summed.items()}
         levels = {}
         for name, window in self._windows.items():
@@ -114,23 +126,41 @@ class Validator:
             if isinstance(scale := self._space.scales[name], Scale) and self._space.baseline:
                 live = scale.level_of(self._space.setting_of(self._space.baseline, name))
                 levels[axis_of[name]] = range(live, live + 1)
-        may_clash = len(linear) > 1 and not self._continua.keys().isdisjoint(self._summed)
-        accepts = self._accepts if may_clash else None
-        return ParameterConstraints(linear, numbers, levels, self.budgets.in_levels, accepts)
+        expressions = self._expressions and self._expressions.in_levels
+        are_several = len(linear) > 1 or conditional or expressions
+        may_clash = are_several and not self._continua.keys().isdisjoint(self._summed)
+        return ParameterConstraints(
+            tuple(linear),
+            numbers,
+            levels,
+            self.budgets.in_levels,
+            self._accepts if may_clash else None,
+            tuple(conditional),
+            expressions,
+        )
 
     def _accepts(self, levels: Point) -> bool:
         return self.fault_of(self.settings_at(levels)) is None
 
-    def _missed(self, numbers: Values) -> list[Sum]:
-        return [
-            each for each in self._sums if not each.holds(numbers) and self._binds(each, numbers)
-        ]
+    def _fault_of_expressions(self, settings: Settings) -> str | None:
+        return self._expressions.fault_of(settings) if self._expressions else None
+
+    def _sums_at(self, settings: Settings) -> list[Sum]:
+        """Those that apply: they name no inactive parameter."""
+        if not (self._sums and (inactive := set(self._space.inactive_in(settings)))):
+            return self._sums
+        return [each for each in self._sums if inactive.isdisjoint(each.names)]
+
+    def _missed(self, sums: list[Sum], numbers: Values) -> list[Sum]:
+        return [each for each in sums if not each.holds(numbers) and self._binds(each, numbers)]
 
     def _binds(self, rule: Sum, numbers: Values) -> bool:
         """The baseline may lie a rounding past a limit, and so may what leaves that sum alone."""
-        return self._live is None or bool((numbers[rule.places] != self._live[rule.places]).any())
+        if self._live is None or not self._space.dormant.isdisjoint(rule.names):
+            return True
+        return bool((numbers[rule.places] != self._live[rule.places]).any())
 
-    def _mended(self, levels: Point, numbers: Values, held: Container[str]) -> Values:
+    def _mended(self, sums: list[Sum], levels: Point, numbers: Values, held: Container[str]) -> Values:
         grains, shortest, ends = np.zeros(len(numbers)), numbers.copy(), np.tile(numbers, (2, 1))
         for place, name in enumerate(self._summed):
             is_live = self._live is not None and numbers[place] == self._live[place]
@@ -141,9 +171,9 @@ class Validator:
         if all(
             abs(each.excess(numbers))
             <= MAX_MENDED_LEVELS * abs(each.coefficients) @ grains[each.places]
-            for each in self._missed(numbers)
+            for each in self._missed(sums, numbers)
         ):
-            return mended([s for s in self._sums if self._binds(s, numbers)], numbers, grains, ends)
+            return mended([s for s in sums if self._binds(s, numbers)], numbers, grains, ends)
         # These may be the levels of a result that keeps the rules within its own rounding.
         told: Values = shortest.clip(*ends)
         return told

@@ -106,6 +106,7 @@ def _rough_bytes(definition: Definition) -> int:
     discrete = (axis.size for axis in definition.space.axes if not axis.continuous)
     size += 100 * min(sum(discrete), REMEMBERED_LEVELS)
     size += 32 * sum(len(axis.coordinates or ()) for axis in definition.space.axes)
+    size += 200 * sum(len(getattr(each, "expression", "")) for each in spec.constraints)
     size += 1_000 * (len(parameters) + len(spec.groups)) + 100 * len(edges)
     size += 40 * len(definition.past.keys) + 300 * len(definition.past.earlier_values)
     return min(4_000 + size, CACHED_BYTES)

@@ -36,13 +36,14 @@ def rough_bytes(problem: Problem) -> int:
     rules = problem.rules
     listed = (len(levels) for levels in rules.levels.values() if isinstance(levels, tuple))
     knots = (len(numbers.levels) for numbers in rules.numbers.values())
-    terms = (len(linear.coefficients) for linear in rules.linear)
+    terms = (len(linear.coefficients) for linear in rules.linear + rules.conditional)
     costs = (len(budget.costs) for budget in rules.budgets)
     size = (
         1_000
         + 200 * (len(problem.axes) + len(problem.groups))
         + 80 * (sum(listed) + sum(knots) + sum(terms) + sum(costs))
     )
+    size += 400 * rules.expressions.terms if rules.expressions else 0
     size += 3 * problem.edges.weights.nbytes if problem.edges else 0
     if source := problem.source:
         size += 2 * source.points.nbytes + (source.parts.values.nbytes if source.parts else 0)

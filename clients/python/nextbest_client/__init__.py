@@ -41,6 +41,7 @@ from ._replies import (
 from ._spec import (
     boolean,
     categorical,
+    expression,
     group,
     integer,
     linear,
@@ -91,6 +92,7 @@ __all__ = [
     "UntoldResult",
     "boolean",
     "categorical",
+    "expression",
     "group",
     "integer",
     "linear",

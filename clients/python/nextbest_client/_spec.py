@@ -118,6 +118,14 @@ def linear(
     return _constraint("linear", coefficients=weights, at_most=at_most, at_least=at_least)
 
 
+def expression(text: str, names: Mapping[str, str] | None = None) -> JSON:
+    """Every suggestion keeps this rule: `"x * y <= 1024 and (padded == 0 or solver != 'lu')"`.
+
+    `names` maps short names to parameters whose own are no identifiers: `{"a": "S1A.tilt"}`.
+    """
+    return _constraint("expression", expression=text, names=names or None)
+
+
 def metric_limit(
     metric: str,
     *,

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from decimal import Decimal
+from textwrap import shorten
 from typing import Any
 
 from ._spec import tasks_spec
@@ -99,6 +100,8 @@ def limit_in_words(limit: JSON) -> str:
     if limit.get("type") == "max_step":
         some = " for some parameters" if limit.get("parameters") else ""
         return f"steps of at most {_short(limit.get('amount'))}{some}"
+    if limit.get("type") == "expression":
+        return shorten(str(limit.get("expression")), 120, placeholder=" ...")
     amount = _beside_baseline if limit.get("relative") else _short
     bounds = [
         f"{side.replace('_', ' ')} {amount(limit[side])}"

@@ -237,8 +237,7 @@ class Changes:
     @cached_property
     def _tangles(self) -> list[list[int]]:
         """Sets of changes of which `rooms` cannot tell whether they may be made."""
-        sums = (rule.coefficients for rule in self._problem.rules.linear)
-        rules = (axes for axes in sums if not self.switches.are_steady(axes))
+        rules = self._region.clauses.scopes if self._region.clauses else []
         return [*map(self._bearing_on, rules), *self.switches.passing]
 
     @cached_property

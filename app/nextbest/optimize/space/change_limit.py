@@ -87,6 +87,14 @@ class ChangeLimit:
         undone = (changed & ~kept)[:, self.owners] & (self.owners >= 0)
         return np.where(undone, self.baseline, points)
 
+    def may_change(
+        self, points: Levels, axes: Levels, urgent: Flags, rng: np.random.Generator
+    ) -> Flags:
+        """(m, k) of k axes, the changed ones and as many others as can be spared: first the urgent."""
+        changed = self.changed(points)[:, axes]
+        priorities = urgent + rng.random(changed.shape)
+        return changed | self.afforded(~changed, priorities, self.spare(points), axes)
+
     def afforded(
         self, wanted: Flags, priorities: Values, spare: Values, axes: Which = ALL
     ) -> Flags:

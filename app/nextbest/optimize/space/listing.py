@@ -7,6 +7,7 @@ import numpy as np
 
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.space.change_limit import ChangeLimit
+from nextbest.optimize.space.clauses import Clauses
 from nextbest.optimize.space.conditions import Conditions
 from nextbest.optimize.space.sums import Sums
 from nextbest.optimize.space.terms import AllowedLevels
@@ -15,6 +16,9 @@ ELEMENTS_PER_STEP = 2**16
 MAX_HELD_ELEMENTS = 2**24
 WORK_PER_STEP = 2**12
 """What a step costs however few its branches are, in array elements."""
+WORK_PER_CUT = 2**14
+PIECES = 8
+"""Into which a range is cut, to rule out those in which no value keeps the clauses."""
 BASE_WORK = 2**23
 BRANCHES_PER_POINT = 32
 
@@ -49,13 +53,16 @@ class Listing:
         sums: Sums | None,
         limit: ChangeLimit | None,
         conditions: Conditions,
+        clauses: Clauses | None,
     ) -> None:
         """`choices` are the levels that each axis may take; `permutations` the axes of each."""
         self._allowed, self._sums, self._limit = AllowedLevels(choices), sums, limit
         self._before = {int(c): axes[:i] for axes in permutations for i, c in enumerate(axes)}
         self._terms = {int(c): i for i, c in enumerate(sums.columns)} if sums else {}
-        self._conditions = conditions
-        # Sums come early, so that dead ends do. Parents, permutations and the task come earlier
+        self._conditions, self._clauses = conditions, clauses
+        self._ruled = set(clauses.columns.tolist() if clauses else [])
+        self._ends = np.array([(own[0], own[-1]) for own in choices]).reshape(-1, 2).T
+        # Rules come early, so that dead ends do. Parents, permutations and the task come earlier
         # still, and cheap changes before dear ones, so that a point is soon complete.
         is_parent = conditions.is_parent
         is_early = is_parent | ~limit.is_plain if limit else is_parent
@@ -64,7 +71,7 @@ class Listing:
         dearness = limit.shares.max(axis=0) * limit.is_plain if limit else np.zeros(len(choices))
         self._order = sorted(
             range(len(choices)),
-            key=lambda c: (turns[c], c not in self._terms, dearness[c]),
+            key=lambda c: (turns[c], c not in self._terms and c not in self._ruled, dearness[c]),
         )
         if limit:
             self._cheapest = np.minimum.accumulate(limit.costs.T[self._order[::-1]])[::-1]
@@ -80,7 +87,7 @@ class Listing:
             return
         points = limit.baseline[None] if limit else np.zeros((1, depth), dtype=np.int64)
         totals = np.array([sums.extremes(sums.least, sums.most)]) if sums else np.empty((1, 2, 0))
-        width = depth + totals.size
+        width = depth + totals.size + (self._clauses.work_per_point // 4 if self._clauses else 0)
         most = max(1, min(ELEMENTS_PER_STEP, MAX_HELD_ELEMENTS // depth) // width)
         work = (
             BASE_WORK + BRANCHES_PER_POINT * expected * width + 4 * depth * (WORK_PER_STEP + width)
@@ -95,6 +102,10 @@ class Listing:
                 yield points[complete]
             if not complete.all():
                 stack.append(self._branch(reached, points[~complete], totals[~complete]))
+            while stack and (cut := self._cut(stack[-1], most)):
+                stack[-1:] = [each for each in cut if len(each.points)]
+                if (work := work - WORK_PER_CUT - len(cut[1].points) * width) < 0:
+                    raise TooLargeError
             if not stack:
                 return
             taken, rest = _split(stack.pop(), most)
@@ -103,6 +114,37 @@ class Listing:
             if (work := work - WORK_PER_STEP - len(taken.points) * width) < 0:
                 raise TooLargeError
             (points, totals), reached = self._settle(taken), taken.depth + 1
+            if self._clauses and (self._order[taken.depth] in self._ruled or reached <= self._early):
+                alive = self._clauses.may_hold(*self._box(points, reached))
+                points, totals = points[alive], totals[alive]
+
+    def _cut(self, branches: Branches, most: int) -> tuple[Branches, Branches] | None:
+        """The branches that wait, and the pieces of the others in which the clauses may hold.
+
+        None if those that come next are narrow enough to try rank by rank.
+        """
+        column, widths = self._order[branches.depth], branches.stops - branches.starts
+        if not (self._clauses and column in self._ruled and (widths > PIECES).any()):
+            return None
+        is_cut = widths > PIECES
+        is_cut &= is_cut.cumsum() <= max(1, most // PIECES)
+        pieces = branches[np.repeat(np.flatnonzero(is_cut), PIECES)]
+        bounds = branches.starts[is_cut, None] + widths[is_cut, None] * np.arange(PIECES + 1) // PIECES
+        pieces = replace(pieces, starts=bounds[:, :-1].ravel(), stops=bounds[:, 1:].ravel())
+        first, last = self._box(pieces.points, pieces.depth)
+        allowed, which = self._allowed, column
+        if self._sums and column in self._terms:
+            allowed, which = self._sums.terms.allowed, self._terms[column]
+        if allowed is self._allowed or self._sums and self._sums.is_monotone[which]:
+            ranks = np.stack([pieces.starts, pieces.stops - 1], axis=1)
+            first[:, column], last[:, column] = allowed.levels(ranks, np.array([which] * 2)).T
+        return branches[~is_cut], pieces[self._clauses.may_hold(first, last)]
+
+    def _box(self, points: Levels, depth: int) -> tuple[Levels, Levels]:
+        """(n, d) the first and the last levels that points may get, from that depth on."""
+        first, last, later = points.copy(), points.copy(), self._order[depth:]
+        first[:, later], last[:, later] = self._ends[:, later]
+        return first, last
 
     def _branch(self, depth: int, points: Levels, totals: Values) -> Branches:
         column, sums = self._order[depth], self._sums

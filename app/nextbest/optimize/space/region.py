@@ -17,15 +17,20 @@ from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Point, Problem
 from nextbest.optimize.space.change_limit import ChangeLimit
+from nextbest.optimize.space.clauses import Clauses
+from nextbest.optimize.space.descent import Descent
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.space.listing import Listing
 from nextbest.optimize.space.repair import Projection, Solver
+from nextbest.optimize.space.scatter import Scatter
 from nextbest.optimize.space.sums import Sums
 from nextbest.optimize.space.terms import AllowedLevels, ranks_at
 from nextbest.optimize.space.walk import Walk
 
 MAX_REDRAWS = 64
 REDRAWN_LEVELS = 2**15
+REPAIR_ROUNDS, SAMPLE_ROUNDS = 24, 64
+"""Of a descent. A repair that takes more has ended far from where it began."""
 KEPT_MOBILITY = 1e-4
 """An axis that is to be kept still moves if no other can."""
 MIN_CHANGE = 2**10
@@ -53,9 +58,12 @@ class Region:
             self._must_change[limited] = [int(baseline[c]) not in self._choices[c] for c in limited]
         live = None if self._must_change.any() else baseline
         self.sums = Sums(space, rules, self._choices, live) if rules.linear else None
+        self.clauses = None
+        if rules.expressions or rules.conditional:
+            self.clauses = Clauses(space, problem, self._choices, live, self.sums)
         self.change_limit = ChangeLimit.of(space, problem)
         self.has_rules = bool(
-            len(self._limited) or self.sums or self.change_limit or space.conditions
+            len(self._limited) or self.sums or self.clauses or self.change_limit or space.conditions
         )
         self.is_whole = not self.has_rules and self.task is None
         """Whether every point of the space belongs to it."""
@@ -71,7 +79,8 @@ class Region:
         """Of one point."""
         sums = self.sums
         is_repaired = sums and not sums.is_infeasible and len(sums.columns)
-        return self._projection.work_per_point if is_repaired else 0
+        work = self._projection.work_per_point if is_repaired else 0
+        return work + (self._descent.work_per_point if self.clauses else 0)
 
     def allows(self, points: Tensor) -> Tensor:
         """(...) whether each of (..., d) points belongs to it."""
@@ -165,7 +174,7 @@ class Region:
         """
         choices = self._choices if self.task is None else [*self._choices[:-1], [self.task]]
         listing = Listing(
-            choices, self._permutations, self.sums, self.change_limit, self.space.conditions
+            choices, self._permutations, self.sums, self.change_limit, self.space.conditions, self.clauses
         )
         return map(self.space.tensor, listing(expected))
 
@@ -173,6 +182,16 @@ class Region:
     def _projection(self) -> Projection:
         assert self.sums is not None
         return Projection(self.sums)
+
+    @cached_property
+    def _descent(self) -> Descent:
+        assert self.clauses is not None
+        return Descent(self.clauses, self.space, self._choices, self.change_limit)
+
+    @cached_property
+    def _scatter(self) -> Scatter:
+        assert self.clauses is not None
+        return Scatter(self.clauses, self.space, self._choices)
 
     @cached_property
     def _solver(self) -> Solver:
@@ -194,6 +213,7 @@ class Region:
         kept = np.ones(len(rows), dtype=np.bool_)
         width = self.space.width + (len(self.sums.low) if self.sums else 0)
         width += self.space.conditions.work_per_point
+        width += self.clauses.work_per_point if self.clauses else 0
         size = rows_per_chunk(2 * width)
         for start in range(0, len(rows), size):
             points = rows[start : start + size, columns].astype(np.int64, copy=False)
@@ -212,8 +232,11 @@ class Region:
             if known is not None:
                 broken &= sums.differ(ranks, sums.ranks_at(known)[0])
             kept &= ~broken.any(axis=1)
-            if self._accepts and not told:
-                for row in np.flatnonzero(kept & sums.need_mending(ranks)):
+        if self.clauses:
+            kept &= ~self.clauses.broken(points, told=told, known=known).any(axis=1)
+        if self._accepts and not told:
+            for sums in filter(None, (self.sums, self.clauses and self.clauses.conditional_sums)):
+                for row in np.flatnonzero(kept & sums.need_mending(sums.ranks_at(points))):
                     kept[row] = self._accepts(self.space.to_point(self.space.tensor(points[row])))
         return kept
 
@@ -253,7 +276,7 @@ class Region:
         *,
         spread: bool,
     ) -> Tensor:
-        """Drops surplus changes by priority, and by lot among equals. Then repairs the sums."""
+        """Drops surplus changes by priority, and by lot among equals. Then repairs the rules."""
         sums, limit = self.sums, self.change_limit
         if limit:
             levels = self.space.conditions.rested(levels)
@@ -261,23 +284,45 @@ class Region:
                 levels, self._owed_first(priorities + rng.random(levels.shape), limit)
             )
         if sums and not sums.is_infeasible and len(sums.columns):
-            columns, mobility = sums.columns, mobility[:, sums.columns]
+            columns, own, ranks = sums.columns, mobility[:, sums.columns], sums.ranks_at(levels)
             if limit:
-                mobility = mobility * _may_change(levels, sums, limit, rng)
-            ranks = sums.ranks_at(levels)
+                in_broken = (abs(sums.matrix).T @ sums.broken(ranks).T).T > 0
+                own = own * limit.may_change(levels, columns, in_broken, rng)
             if spread:
-                ranks = self._spread(sums, ranks, mobility > 0, rng)
-            moved = sums.terms.allowed.levels(self._projection(ranks, mobility, rng, spread=False))
+                ranks = self._spread(sums, ranks, own > 0, rng)
+            moved = sums.terms.allowed.levels(self._projection(ranks, own, rng, spread=False))
             if limit:
                 live = limit.baseline[columns]
                 slight = sums.continuous & (abs(moved - live) < MIN_CHANGE)
                 moved = np.where(slight & (moved != levels[:, columns]), live, moved)
             levels[:, columns] = moved
+        if self.clauses and len(self.clauses.columns) and not (sums and sums.is_infeasible):
+            if spread:
+                levels = self._scattered(levels, rng)
+            else:
+                levels = self._descent(levels, mobility, rng, REPAIR_ROUNDS)
         return self._pinned(self.space.tensor(self.space.conditions.rested(levels)))
 
     def _owed_first(self, priorities: Values, limit: ChangeLimit) -> Values:
         priorities[:, limit.owners[self._must_change]] = np.inf
         return priorities
+
+    def _scattered(self, levels: Levels, rng: np.random.Generator) -> Levels:
+        """Like `_spread`, for the clauses. Where changes are limited, only a repair adds any."""
+        space, limit = self.space, self.change_limit
+
+        def draw(count: int) -> Levels:
+            shares = rng.random((count, space.dimension))
+            return self._within_ranges(space.sample(count, rng), shares)
+
+        def mobile(points: Levels) -> Flags:
+            return limit.changed(points) if limit else np.ones(points.shape, np.bool_)
+
+        levels = self._scatter.redrawn(levels, mobile(levels), draw)
+        repaired = self._descent(levels, np.ones(levels.shape), rng, SAMPLE_ROUNDS)
+        if (moved := (repaired != levels).any(axis=1)).any():
+            repaired[moved] = self._scatter.walked(repaired[moved], mobile(repaired[moved]), rng)
+        return repaired
 
     def _spread(self, sums: Sums, ranks: Values, mobile: Flags, rng: np.random.Generator) -> Values:
         """(m, k) evenly over the region. Points that lie in it stay, as they are so already.
@@ -301,11 +346,3 @@ class Region:
             is_outside = sums.broken(repaired).any(axis=1, keepdims=True)
             ranks[left] = Walk(sums, repaired, mobile & ~is_outside, rng)()
         return ranks
-
-
-def _may_change(points: Levels, sums: Sums, limit: ChangeLimit, rng: np.random.Generator) -> Flags:
-    """(m, k) the changed axes, and as many others as can be spared: first those of broken sums."""
-    changed = limit.changed(points)[:, sums.columns]
-    in_broken = (abs(sums.matrix).T @ sums.broken(sums.ranks_at(points)).T).T > 0
-    priorities = in_broken + rng.random(changed.shape)
-    return changed | limit.afforded(~changed, priorities, limit.spare(points), sums.columns)

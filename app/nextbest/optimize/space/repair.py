@@ -6,6 +6,8 @@ wanders near the limits until it keeps them. The solver is for sums that are too
 Shapes: m points, k axes that occur in a sum.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -139,35 +141,17 @@ class Projection:
         """An axis that would leave by the end at which it stands hands its share to the others."""
         at_floor, at_ceiling = ranks <= self._sums.lowest, ranks >= self._sums.highest
         for _ in range(MAX_BLOCKINGS):
-            change = self._least_change(weights, excess, held)
+            diagonal, totals = (self._squares @ weights.T).T * held, self._sums.totals
+            change = least_change(totals, self._pulls, diagonal, weights, excess, self._solver_steps)
             blocked = np.where(change < 0, at_floor, at_ceiling & (change > 0))
             if not blocked.any():
                 break
             weights = weights * ~blocked
         return change
 
-    def _least_change(self, weights: Values, excess: Values, held: Flags) -> Values:
-        """(m, k) that takes `excess` off the held sums, by conjugate gradients.
-
-        Every point has a system of its own, which SciPy's solvers could only take one by one.
-        """
-        diagonal = (self._squares @ weights.T).T * held
-        inverse = _ratio(np.ones_like(diagonal), diagonal)
-        residual, change = -excess * (inverse > 0), np.zeros_like(weights)
-        direction = residual * inverse
-        size = first_size = (residual * direction).sum(axis=1, keepdims=True)
-        for _ in range(self._solver_steps):
-            move = weights * (self._transposed @ direction.T).T
-            effect = (self._sums.totals(move) + RIDGE * diagonal * direction) * (inverse > 0)
-            length = _ratio(size, (direction * effect).sum(axis=1, keepdims=True))
-            change += length * move
-            residual -= length * effect
-            last_size, size = size, (np.square(residual) * inverse).sum(axis=1, keepdims=True)
-            size *= size > RIDGE**2 * first_size
-            if not size.any():
-                break
-            direction = residual * inverse + _ratio(size, last_size) * direction
-        return change
+    def _pulls(self, direction: Values) -> Values:
+        pulls: Values = (self._transposed @ direction.T).T
+        return pulls
 
     def _rounded(
         self, ranks: Values, drift: Values, stalled: Flags, rng: np.random.Generator
@@ -181,6 +165,37 @@ class Projection:
         moved = ranks + np.floor(drift + rng.random(drift.shape))
         rounded: Values = np.clip(moved, sums.lowest, sums.highest)
         return rounded
+
+
+def least_change(
+    effects: Callable[[Values], Values],
+    pulls: Callable[[Values], Values],
+    diagonal: Values,
+    weights: Values,
+    excess: Values,
+    steps: int,
+) -> Values:
+    """(m, k) that takes `excess` off the rows that have a `diagonal`, by conjugate gradients.
+
+    `effects` multiplies by each point's matrix, and `pulls` by its transpose. Every point has a
+    system of its own, which SciPy's solvers could only take one by one.
+    """
+    inverse = _ratio(np.ones_like(diagonal), diagonal)
+    residual, change = -excess * (inverse > 0), np.zeros_like(weights)
+    direction = residual * inverse
+    size = first_size = (residual * direction).sum(axis=1, keepdims=True)
+    for _ in range(steps):
+        move = weights * pulls(direction)
+        effect = (effects(move) + RIDGE * diagonal * direction) * (inverse > 0)
+        length = _ratio(size, (direction * effect).sum(axis=1, keepdims=True))
+        change += length * move
+        residual -= length * effect
+        last_size, size = size, (np.square(residual) * inverse).sum(axis=1, keepdims=True)
+        size *= size > RIDGE**2 * first_size
+        if not size.any():
+            break
+        direction = residual * inverse + _ratio(size, last_size) * direction
+    return change
 
 
 def _ratio(above: Values, below: Values) -> Values:

@@ -36,8 +36,12 @@ class Sums:
         rules: ParameterConstraints,
         choices: Sequence[Sequence[int]],
         baseline: Levels | None,
+        waived: Flags | None = None,
     ) -> None:
-        """`choices` are the levels that each of the d axes may take."""
+        """`choices` are the levels that each of the d axes may take.
+
+        Sums that may not apply narrow no axis. For those, `waived` says which the baseline is spared.
+        """
         summed = {axis for rule in rules.linear for axis, c in rule.coefficients.items() if c}
         self.columns = np.flatnonzero(np.isin(space.free, list(summed)))
         """(k,) the places of the summed axes in a point."""
@@ -45,6 +49,8 @@ class Sums:
         self.continuous = space.continuous[self.columns]
         own_choices = [choices[column] for column in self.columns.tolist()]
         numbers = [rules.numbers[axis] for axis in axes]
+        self.is_monotone = np.array([(np.diff(each.values) >= 0).all() for each in numbers], np.bool_)
+        """(k,) whether its numbers rise with its levels, as they need not on a circle."""
         self.terms = Terms(numbers, own_choices)
         self.matrix, low, high, self._locked = _tabulate(rules, axes, self.terms.units)
         self.by_column = self.matrix.tocsc()
@@ -57,6 +63,7 @@ class Sums:
         self._live = None if baseline is None else self.ranks_at(baseline[None])[0]
         if baseline is not None:  # It may lie a rounding beyond a limit, and must still belong.
             live = self.totals_at(baseline[None])[0]
+            live = live if waived is None else np.where(waived, live.clip(low, high), live)
             low, high = np.minimum(low, live), np.maximum(high, live)
 
         self.lengths = np.diff(self.matrix.indptr)
@@ -64,7 +71,8 @@ class Sums:
         rounding = 2 * (self.lengths + 8) * EPSILON
         # Half of the service's slack is left for other ways of adding up.
         self._rounding_share = np.minimum(rounding, RELATIVE_SLACK / 2)
-        self.lowest, self.highest = self._tighten(low - rounding, high + rounding)
+        spare = rounding if waived is None else np.inf
+        self.lowest, self.highest = self._tighten(low - spare, high + spare)
         """(k,) ranks, outside which no point keeps the rules."""
         self.least, self.most = self.terms.numbers(np.stack([self.lowest, self.highest]))
         """(k,) their numbers."""
@@ -81,6 +89,8 @@ class Sums:
         self._excused: Flags = np.zeros(len(low), dtype=np.bool_)
         if self._live is not None:
             self._excused = self.broken(self._live[None])[0]
+            if waived is not None:
+                self._excused &= ~waived
         smallest, largest = self.extremes(self.least, self.most)
         self.is_infeasible = bool(
             (self.lowest > self.highest).any()

@@ -116,7 +116,7 @@ class AsyncClient:
             seed: Makes the suggestions repeatable.
             budget: The most trials that the study hands out.
             baseline: The live configuration, as a value for each parameter.
-            constraints: As made by `max_changes`, `max_step`, `linear` and `metric_limit`.
+            constraints: From `max_changes`, `max_step`, `linear`, `expression` and `metric_limit`.
             tasks: Names, for a best configuration each; or a dict of `goal`, `items`, `target`.
             follower: The follower's parameters, which make the study bilevel.
             warm_start: An earlier study to learn from, or its name.

@@ -14,7 +14,7 @@ from ..tables import read_spec
 from .common import ExitCode, client_command, fail, option
 from .network_options import add_graph, read_network, with_the_specs
 from .printing import Output, note
-from .spec_options import check, limits_of, objectives_of, tasks_of, with_costs
+from .spec_options import check, limits_of, objectives_of, tasks_of, with_costs, with_rules
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption
 
 app = typer.Typer()
@@ -97,6 +97,15 @@ def create(
     ] = None,
     max_step: Annotated[
         Number, _goal("max-step", "How far a cell may move from its live value.", "AMOUNT", min=0)
+    ] = None,
+    rules: Annotated[
+        Texts,
+        _goal(
+            "rule",
+            "An expression that every trial keeps: 'x * y <= 64'. Put a name that is no "
+            "identifier between backquotes. Repeatable.",
+            "EXPRESSION",
+        ),
     ] = None,
     at_least: Annotated[Texts, _bound("at-least", "A floor.", "VALUE")] = None,
     at_most: Annotated[Texts, _bound("at-most", "A ceiling.", "VALUE")] = None,
@@ -208,7 +217,7 @@ def create(
         algorithm=algorithm and {"name": algorithm},
     )
     network = read_network(tables)
-    spec = with_costs(spec | network.fields, network.costs)
+    spec = with_costs(with_rules(spec, rules) | network.fields, network.costs)
     check(spec)
     summaries = [*network.summaries, *add_graph(spec, tables)]
 

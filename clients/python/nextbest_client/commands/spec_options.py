@@ -1,14 +1,16 @@
 """From the options of `nextbest create` to the fields of a spec."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from keyword import iskeyword
 from typing import Any
 
 import typer
 
-from .._spec import max_changes, max_step, metric_limit
+from .._spec import expression, max_changes, max_step, metric_limit
 from .._spec_words import SIDES
 from .._values import JSON
 from ..tables._numbers import simplest
@@ -86,6 +88,31 @@ def _task(text: str) -> JSON:
         return {"name": text}
     name, cost = pair(text, "--task", "NAME=COST")
     return {"name": name, "cost": float(_number(cost, "--task"))}
+
+
+def with_rules(spec: JSON, texts: list[str] | None) -> JSON:
+    """They add to the spec's. A name between backquotes gets a short one, in `names`."""
+    limits = list(spec.get("constraints") or ())
+    limits += [rule for rule in map(_rule, texts or ()) if rule not in limits]
+    return spec | {"constraints": limits} if texts else spec
+
+
+def _rule(text: str) -> JSON:
+    names: dict[str, str] = {}
+
+    def shortened(match: re.Match[str]) -> str:
+        if (name := match["name"]) is None:
+            return match[0]
+        short = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while not short.isidentifier() or iskeyword(short) or is_taken(short, name):
+            short = f"_{short}"
+        names[short] = name
+        return short
+
+    def is_taken(short: str, name: str) -> bool:
+        return names.get(short, name) != name or short in re.findall(r"`.*?`|\w+", text)
+
+    return expression(re.sub(r"""'[^']*'|"[^"]*"|`(?P<name>[^`]+)`""", shortened, text), names)
 
 
 def with_costs(spec: JSON, costs: Mapping[str, float]) -> JSON:

@@ -1,0 +1,1 @@
+"""Parsed `expression` rules, and their evaluation on arrays. The service uses it too: no torch."""
