@@ -138,7 +138,8 @@ def relative_to(live: float, factor: float) -> float:
 
 
 Constraint = Annotated[
-    MaxChanges | MaxStep | LinearConstraint | ExpressionConstraint | MetricConstraint, Field(discriminator="type")
+    MaxChanges | MaxStep | LinearConstraint | ExpressionConstraint | MetricConstraint,
+    Field(discriminator="type"),
 ]
 
 

@@ -137,6 +137,7 @@ export const changeLimit = (most, isBudget) =>
 
 export function constraint(rule) {
   if (rule.type === "max_changes") return changeLimit(rule.count, rule.costs);
+  if (rule.type === "expression") return brief(rule.expression, 80);
   if (rule.type === "max_step")
     return `steps of at most ${rule.amount}${rule.parameters ? ` in ${plural(rule.parameters.length, "parameter")}` : ""}`;
   const subject =

@@ -138,6 +138,24 @@ export function groupsCard({ spec: { groups } }) {
   );
 }
 
+export function rulesCard({ spec }) {
+  const rules = spec.constraints.filter(({ type }) => type === "expression");
+  if (!rules.length) return null;
+  const meanings = ({ names }) => Object.entries(names ?? {}).map((pair) => pair.join(" is "));
+  const columns = [
+    { title: "Every trial keeps", kind: "message", cell: ({ expression }) => expression },
+    rules.some(({ names }) => names) && {
+      title: "Where",
+      kind: "message",
+      cell: (rule) => meanings(rule).join(", "),
+    },
+  ];
+  return card(
+    { id: "rules", title: "Rules" },
+    pagedTable("rules", columns, rules, { size: 8, nameOf: ({ expression }) => expression }),
+  );
+}
+
 export function parametersCard({ spec }) {
   const budgets = spec.constraints.filter(({ costs }) => costs);
   const costOf = ({ name }) =>

@@ -11,7 +11,7 @@ import { insightCards, insightTools, readInsights } from "./insights.js";
 import { areasCard, mapCard } from "./network.js";
 import { planCard, readPlan } from "./plan.js";
 import { progressCard } from "./progress.js";
-import { groupsCard, parametersCard, startCard } from "./setup.js";
+import { groupsCard, parametersCard, rulesCard, startCard } from "./setup.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
 import { alert, badge, link, slimStack, stack, time, when } from "./widgets.js";
@@ -87,7 +87,7 @@ function sections(study) {
   const { summary, search, spec, insights } = study;
   const opening = summary.results
     ? [mapCard(study), resultCards(study)]
-    : [startCard(study), parametersCard(study), groupsCard(study), mapCard(study)];
+    : [startCard(study), parametersCard(study), rulesCard(study), groupsCard(study), mapCard(study)];
   return [
     summary.results > 0 && tiles(study),
     section("results", null, [opening, spec.has_graph && graphCard(study)]),

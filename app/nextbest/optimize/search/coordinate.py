@@ -142,6 +142,7 @@ class _Candidates:
         self._context, self._acquisition = context, acquisition
         self._ascent, self._start, self._basis = ascent, start, acquisition.basis
         self._space, self._sums = context.tried.region.space, context.tried.region.sums
+        self._clauses = context.tried.region.clauses
 
     def __call__(self) -> Tensor:
         """(m, w)"""
@@ -154,13 +155,15 @@ class _Candidates:
             return peaks
 
         paths = [peaks, self._nearby(peak)]
-        if self._sums:
-            paths.append(self._retreat(peak, self._excess, self._excess_relief))
+        retreats = [(self._breaches, self._breach_relief)] if self._clauses else []
+        retreats += [(self._excess, self._excess_relief)] if self._sums else []
+        for violation, relief in retreats:
+            paths.append(self._retreat(peak, violation, relief))
             peak = paths[-1][-1]
             paths.append(self._nearby(peak))
         if has_risks:
             paths.append(self._retreat(peak, self._excess_risk, self._risk_relief))
-        if self._sums or has_risks:
+        if retreats or has_risks:
             paths += [self._advance(peak), self._nearby(self._start)]
         return torch.cat(paths)
 
@@ -260,6 +263,16 @@ class _Candidates:
             logs.append(judge(moves).view(len(bases), -1).sum(0))
         eased = torch.cat(logs) - judge(bases).sum()
         return space.widen(torch.zeros_like(options).double().masked_scatter(differs, eased))
+
+    def _breaches(self, points: Tensor) -> Tensor:
+        assert self._clauses is not None
+        levels = self._space.narrow(points).cpu().numpy()
+        return self._space.tensor(self._clauses.broken(levels).sum(1))
+
+    def _breach_relief(self, point: Tensor) -> Tensor:
+        assert self._clauses is not None
+        levels = self._space.narrow(torch.vstack([point, self._ascent.options])).cpu().numpy()
+        return self._space.widen(self._space.tensor(self._clauses.relief(levels[0], levels[1:])))
 
     def _excess(self, points: Tensor) -> Tensor:
         return self._space.tensor(abs(self._overshoots(points)).sum(1))

@@ -1,13 +1,12 @@
 """The search of `bo`: a multistart optimisation that alternates with a discrete climb.
 
 It samples, optimises the best samples along their relaxed axes, climbs, and optimises once more.
-By default it optimises by gradient: L-BFGS-B, or SLSQP where there are linear rules to keep.
+By default it optimises by gradient: L-BFGS-B, or SLSQP where there are rules to keep.
 Shapes: b starts, m candidates, d axes, v variables that move in all ascents together, k rules.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import scipy.optimize
@@ -15,9 +14,10 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Context, Scored
-from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.constraints import Numbers, Wrapped
 from nextbest.optimize.contract import Problem
+from nextbest.optimize.search.borders import Borders, SlsqpConstraint, curved_axes
 from nextbest.optimize.search.local import climb
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.strategy import MANY_LEVELS
@@ -39,9 +39,6 @@ MAX_STEPS = 6
 MIN_UNIT, MAX_UNIT = 1e-5, 0.1
 MAX_CONSTRAINED = 128
 """Variables under SLSQP, whose steps take cubic time."""
-
-SlsqpConstraint = dict[str, Any]
-"""As SLSQP takes them."""
 
 
 class Relaxation:
@@ -275,7 +272,11 @@ class GradientSearch(MultistartSearch):
         points = starts.best(len(starts)).points
         origins = relaxation.unrolled(points)
         moving = relaxation.moving(origins, axes)
-        if len(relaxation.coefficients):
+        clauses = context.tried.region.clauses
+        curved = curved_axes(clauses, space) if clauses else np.zeros_like(axes)
+        # A border is followed with its discrete axes held, which the climb then changes.
+        moving &= space.continuous | ~curved
+        if len(relaxation.coefficients) or curved.any():
             moving = _at_most(MAX_CONSTRAINED, moving, context.rng)
         if not (moving.any() and context.acquisition.is_differentiable):
             return None
@@ -295,9 +296,14 @@ class GradientSearch(MultistartSearch):
                 return moved
             return moved - periods * (moved.detach() / periods.clamp_min(1)).floor()
 
+        def points_at(variables: Values) -> Levels:
+            return self._rounded(limits.positions(np.nan_to_num(variables))).cpu().numpy()
+
+        rules = [*limits.rules()]
+        if clauses and curved.any():
+            rules += Borders(clauses, space, points_at, moving, units)()
         steps = affordable_steps(context, points, MAX_STEPS)
-        start_at = np.zeros(len(unit))
-        peaks = ascend(context, positions, start_at, limits.bounds, steps, [*limits.rules()], 1)
+        peaks = ascend(context, positions, np.zeros(len(unit)), limits.bounds, steps, rules, 1)
         return self._rounded(relaxation.unrolled(peaks))
 
 
@@ -345,10 +351,13 @@ class _Limits:
 
         return {"type": kind, "fun": margins, "jac": slopes}
 
-    def _numbers(self, variables: Values) -> tuple[Values, Values]:
+    def positions(self, variables: Values) -> Values:
         positions = self._origins.copy()
         positions[self._moving] += variables * self._units
-        return self._relaxation.numbers(positions)
+        return positions
+
+    def _numbers(self, variables: Values) -> tuple[Values, Values]:
+        return self._relaxation.numbers(self.positions(variables))
 
 
 def _at_most(limit: int, moving: Flags, rng: np.random.Generator) -> Flags:

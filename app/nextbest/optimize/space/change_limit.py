@@ -90,7 +90,7 @@ class ChangeLimit:
     def may_change(
         self, points: Levels, axes: Levels, urgent: Flags, rng: np.random.Generator
     ) -> Flags:
-        """(m, k) of k axes, the changed ones and as many others as can be spared: first the urgent."""
+        """(m, k) the changed ones of k axes, and as many others as can be spared: urgent first."""
         changed = self.changed(points)[:, axes]
         priorities = urgent + rng.random(changed.shape)
         return changed | self.afforded(~changed, priorities, self.spare(points), axes)

@@ -97,7 +97,7 @@ class _SumRows:
         least = np.where(is_unknown, sums.least, ends)
         most = np.where(is_unknown, sums.most, sums.numbers_at(last))
         smallest, largest = sums.extremes(least.T, most.T)
-        may: Flags = (smallest.T <= sums.high) & (largest.T >= sums.low)
+        may: Flags = (sums.high >= smallest.T) & (sums.low <= largest.T)
         return may
 
     def _gap(self, totals: Values, rows: slice | Rows) -> Values:
@@ -207,6 +207,23 @@ class Clauses:
         """
         wide = _widened(points), _widened(probes), _widened(priorities)
         return np.hstack([block.probed(*wide) for block in self._blocks])
+
+    def relief(self, point: Levels, options: Levels) -> Values:
+        """(m, d) how many of a (d,) point's broken rows each level of (m, d) options would mend.
+
+        A part of a gap counts for as much, and a row that it would break counts against it.
+        """
+        gaps, points = self.gaps(point[None]), np.broadcast_to(point, options.shape)
+        broken, gap, is_equality = (each[:, self.rows] for each in gaps)
+        probed = self.probed(points, options, 1.0 * (options != point))
+        with np.errstate(all="ignore"):
+            misses = np.where(is_equality, abs(probed), np.maximum(-probed, 0))
+            mended = np.where(gap == 0, probed > 0, 1 - misses / abs(gap)).clip(-1)
+        shares = np.where(broken, mended, -1.0 * (misses > 0) * np.isfinite(gap))
+        relief = np.zeros(options.shape)
+        is_changed = (options != point)[:, self.columns[self.axes]]
+        np.add.at(relief.T, self.columns[self.axes], (np.nan_to_num(shares) * is_changed).T)
+        return relief
 
     def may_hold(self, first: Levels, last: Levels) -> Flags:
         """(m,) False only if no point from the (m, d) first levels to the last keeps its rows."""

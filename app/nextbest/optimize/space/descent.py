@@ -27,6 +27,8 @@ from nextbest.optimize.space.repair import (
 )
 from nextbest.optimize.space.terms import AllowedLevels, ranks_at
 
+REPAIR_ROUNDS, SPREAD_ROUNDS = 24, 64
+"""A repair that takes more has ended far from where it began."""
 MAX_WORK = 2**26
 WORK_PER_ROUND = 2**22
 PATIENCE = 4
@@ -39,6 +41,7 @@ INSIDE = 16
 """By so many levels of a continuous axis, a repair aims inside a limit."""
 COARSE_WEIGHT = 1e-12
 """Of an axis whose step is more than is missing."""
+MIN_ROOM = 1e-6
 SETBACK_CHANCE = 0.25
 """That a row which no jump would help takes one that makes it worse."""
 
@@ -68,16 +71,20 @@ class Descent:
         """In one round."""
 
     def __call__(
-        self, points: Levels, mobility: Values, rng: np.random.Generator, rounds: int
+        self, points: Levels, mobility: Values, rng: np.random.Generator, *, spread: bool
     ) -> Levels:
-        """(m, d) from (m, d). An axis takes a share of the change that follows its `mobility`."""
+        """(m, d) from (m, d). An axis takes a share of the change that follows its `mobility`.
+
+        The nearest points crowd at the ends of ranges. With `spread`, an axis gives way in
+        proportion to the room that it has, and seldom uses all of that.
+        """
         points, work = points.copy(), 0
         left = np.flatnonzero(self._clauses.broken(points).any(axis=1))
         left = rng.permutation(left)[: max(1, WORK_PER_ROUND // self.work_per_point)]
         shape, given_up = (len(left), self._by_row.shape[0]), len(left) // GIVE_UP_ONE_IN
         to_halve, ages = np.full(shape, np.inf), np.zeros(shape, np.int64)
         is_flat, held = np.zeros((2, *shape), np.bool_)
-        for _ in range(rounds):
+        for _ in range(SPREAD_ROUNDS if spread else REPAIR_ROUNDS):
             gaps = self._clauses.gaps(points[left])
             going = gaps.broken.any(axis=1)
             if going.sum() <= given_up or work > MAX_WORK:
@@ -92,7 +99,9 @@ class Descent:
             held = gaps.broken | held[going] & (rng.random(ages.shape) < HOLD_CHANCE)
             weights = self._mobility(points[left], mobility[left], gaps.broken, rng)
             with np.errstate(all="ignore"):
-                points[left], is_stuck = self._round(points[left], gaps, held, jumps, weights, rng)
+                points[left], is_stuck = self._round(
+                    points[left], gaps, held, jumps, weights, rng, spread=spread
+                )
             is_flat = is_stuck & ~jumps | is_flat[going] & (rng.random(ages.shape) < FLAT_CHANCE)
         return points
 
@@ -113,6 +122,8 @@ class Descent:
         jumps: Flags,
         mobility: Values,
         rng: np.random.Generator,
+        *,
+        spread: bool,
     ) -> tuple[Levels, Flags]:
         """The points after it, and the (m, r) broken rows that no probe would have helped."""
         rows, axes, tops = self._rows, self._axes, self._tops
@@ -145,6 +156,11 @@ class Descent:
         weights = mobility * np.where(is_jump, 1, np.square(spans / steps))
         weights[(self._by_axis @ is_coarse.T).T > 0] *= COARSE_WEIGHT
         ends = np.sort([-ranks / steps, (tops - ranks) / steps], axis=0)
+        if spread:
+            pulls = (self._by_axis @ (slopes * wanted[:, rows]).T).T
+            rooms = abs(np.where(pulls < 0, *ends)) / (ends[1] - ends[0])
+            weights *= np.where(is_jump | (tops == 0), 1, rooms + MIN_ROOM)
+            ends *= np.sqrt(rng.random(ranks.shape))
         low, high = np.where(is_jump, 0, ends[0]), np.where(is_jump, 1, ends[1])
         active = (held | gaps.is_equality) & ~is_stuck
         change = self._unblocked_change(slopes, weights, wanted, active, (low, high))
@@ -167,7 +183,9 @@ class Descent:
         nearby = np.clip(ranks + lengths, 0, self._tops)
         special = [0, self._tops, np.where(self._is_fine, goals, nearby)]
         goals = np.where(
-            self._is_line, np.select([kinds < 0.15, kinds < 0.25, kinds < 0.6], special, goals), goals
+            self._is_line,
+            np.select([kinds < 0.15, kinds < 0.25, kinds < 0.6], special, goals),
+            goals,
         )
         if self._limit:
             live = self._allowed.ranks(self._limit.baseline[None, self._columns])
@@ -191,9 +209,7 @@ class Descent:
             return np.asarray(self._by_axis @ (slopes * direction[:, self._rows]).T).T
 
         for _ in range(MAX_BLOCKINGS):
-            diagonal = (
-                self._by_row @ (np.square(slopes) * weights[:, self._axes]).T
-            ).T * active
+            diagonal = (self._by_row @ (np.square(slopes) * weights[:, self._axes]).T).T * active
             change = least_change(effects, pulls, diagonal, weights, -wanted, self._solver_steps)
             blocked = np.where(change < 0, ends[0] >= 0, (ends[1] <= 0) & (change > 0))
             if not blocked.any():

@@ -114,7 +114,9 @@ class Listing:
             if (work := work - WORK_PER_STEP - len(taken.points) * width) < 0:
                 raise TooLargeError
             (points, totals), reached = self._settle(taken), taken.depth + 1
-            if self._clauses and (self._order[taken.depth] in self._ruled or reached <= self._early):
+            if self._clauses and (
+                self._order[taken.depth] in self._ruled or reached <= self._early
+            ):
                 alive = self._clauses.may_hold(*self._box(points, reached))
                 points, totals = points[alive], totals[alive]
 
@@ -129,13 +131,15 @@ class Listing:
         is_cut = widths > PIECES
         is_cut &= is_cut.cumsum() <= max(1, most // PIECES)
         pieces = branches[np.repeat(np.flatnonzero(is_cut), PIECES)]
-        bounds = branches.starts[is_cut, None] + widths[is_cut, None] * np.arange(PIECES + 1) // PIECES
+        bounds = (
+            branches.starts[is_cut, None] + widths[is_cut, None] * np.arange(PIECES + 1) // PIECES
+        )
         pieces = replace(pieces, starts=bounds[:, :-1].ravel(), stops=bounds[:, 1:].ravel())
         first, last = self._box(pieces.points, pieces.depth)
         allowed, which = self._allowed, column
         if self._sums and column in self._terms:
             allowed, which = self._sums.terms.allowed, self._terms[column]
-        if allowed is self._allowed or self._sums and self._sums.is_monotone[which]:
+        if allowed is self._allowed or (self._sums and self._sums.is_monotone[which]):
             ranks = np.stack([pieces.starts, pieces.stops - 1], axis=1)
             first[:, column], last[:, column] = allowed.levels(ranks, np.array([which] * 2)).T
         return branches[~is_cut], pieces[self._clauses.may_hold(first, last)]

@@ -29,8 +29,6 @@ from nextbest.optimize.space.walk import Walk
 
 MAX_REDRAWS = 64
 REDRAWN_LEVELS = 2**15
-REPAIR_ROUNDS, SAMPLE_ROUNDS = 24, 64
-"""Of a descent. A repair that takes more has ended far from where it began."""
 KEPT_MOBILITY = 1e-4
 """An axis that is to be kept still moves if no other can."""
 MIN_CHANGE = 2**10
@@ -174,7 +172,12 @@ class Region:
         """
         choices = self._choices if self.task is None else [*self._choices[:-1], [self.task]]
         listing = Listing(
-            choices, self._permutations, self.sums, self.change_limit, self.space.conditions, self.clauses
+            choices,
+            self._permutations,
+            self.sums,
+            self.change_limit,
+            self.space.conditions,
+            self.clauses,
         )
         return map(self.space.tensor, listing(expected))
 
@@ -300,7 +303,7 @@ class Region:
             if spread:
                 levels = self._scattered(levels, rng)
             else:
-                levels = self._descent(levels, mobility, rng, REPAIR_ROUNDS)
+                levels = self._descent(levels, mobility, rng, spread=False)
         return self._pinned(self.space.tensor(self.space.conditions.rested(levels)))
 
     def _owed_first(self, priorities: Values, limit: ChangeLimit) -> Values:
@@ -319,7 +322,7 @@ class Region:
             return limit.changed(points) if limit else np.ones(points.shape, np.bool_)
 
         levels = self._scatter.redrawn(levels, mobile(levels), draw)
-        repaired = self._descent(levels, np.ones(levels.shape), rng, SAMPLE_ROUNDS)
+        repaired = self._descent(levels, np.ones(levels.shape), rng, spread=True)
         if (moved := (repaired != levels).any(axis=1)).any():
             repaired[moved] = self._scatter.walked(repaired[moved], mobile(repaired[moved]), rng)
         return repaired

@@ -142,7 +142,9 @@ class Projection:
         at_floor, at_ceiling = ranks <= self._sums.lowest, ranks >= self._sums.highest
         for _ in range(MAX_BLOCKINGS):
             diagonal, totals = (self._squares @ weights.T).T * held, self._sums.totals
-            change = least_change(totals, self._pulls, diagonal, weights, excess, self._solver_steps)
+            change = least_change(
+                totals, self._pulls, diagonal, weights, excess, self._solver_steps
+            )
             blocked = np.where(change < 0, at_floor, at_ceiling & (change > 0))
             if not blocked.any():
                 break

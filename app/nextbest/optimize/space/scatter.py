@@ -1,6 +1,6 @@
 """Spreads random points over where their clauses hold: by drawing again, or by a random walk.
 
-A *cluster* is a set of rows that shares no axis with the others. Each is drawn, and walks, by itself.
+A *cluster* is a set of rows that shares no axis with the others. Each is treated by itself.
 Shapes: m points, d free axes, k of them in some row, c clusters.
 """
 
@@ -41,7 +41,7 @@ class Scatter:
         self._sizes = np.bincount(self._clusters)[self._clusters]
 
     def redrawn(self, points: Levels, mobile: Flags, draw: Callable[[int], Levels]) -> Levels:
-        """(m, d) where a cluster is broken, its (m, d) mobile axes take the first draw that fits."""
+        """(m, d) the (m, d) mobile axes of a broken cluster take the first draw that fits."""
         points, columns = points.copy(), self._columns
         for most in DRAWS:
             broken = self._in_clusters(self._clauses.gaps(points).broken)
@@ -77,7 +77,10 @@ class Scatter:
                 moves &= lots * self._ratios.slopes(after) < self._ratios.slopes(before)
             points[:, columns] = np.where(moves, after, before)
             moves &= ~self._in_clusters(self._clauses.gaps(points).broken)
-            points[:, columns], ranks = np.where(moves, after, before), np.where(moves, wanted, ranks)
+            points[:, columns], ranks = (
+                np.where(moves, after, before),
+                np.where(moves, wanted, ranks),
+            )
         return points
 
     def _in_clusters(self, rows: Flags) -> Flags:

@@ -40,7 +40,7 @@ class Sums:
     ) -> None:
         """`choices` are the levels that each of the d axes may take.
 
-        Sums that may not apply narrow no axis. For those, `waived` says which the baseline is spared.
+        `waived` is for sums that may not apply, and so narrow no axis: which don't at the baseline.
         """
         summed = {axis for rule in rules.linear for axis, c in rule.coefficients.items() if c}
         self.columns = np.flatnonzero(np.isin(space.free, list(summed)))
@@ -49,7 +49,9 @@ class Sums:
         self.continuous = space.continuous[self.columns]
         own_choices = [choices[column] for column in self.columns.tolist()]
         numbers = [rules.numbers[axis] for axis in axes]
-        self.is_monotone = np.array([(np.diff(each.values) >= 0).all() for each in numbers], np.bool_)
+        self.is_monotone = np.array(
+            [(np.diff(each.values) >= 0).all() for each in numbers], np.bool_
+        )
         """(k,) whether its numbers rise with its levels, as they need not on a circle."""
         self.terms = Terms(numbers, own_choices)
         self.matrix, low, high, self._locked = _tabulate(rules, axes, self.terms.units)
