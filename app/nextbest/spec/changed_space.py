@@ -50,15 +50,24 @@ class ChangedSpace(Space):
         """Of the axes that have others too."""
         return {self.axis_of[name]: _levels_in(*pair) for name, pair in self._wider.items()}
 
+    @cached_property
+    def stated_ends(self) -> dict[int, dict[int, float]]:
+        """By axis and level, the numbers that `settings_at` gives for continuous bounds."""
+        ends = {}
+        for name in self._wider.keys() & self.continua.keys():
+            levels, (low, high) = self.stated_levels[self.axis_of[name]], self._wider[name][1].ends
+            ends[self.axis_of[name]] = {levels[0]: low, levels[-1]: high}
+        return ends
+
     def settings_at(self, point: Sequence[int]) -> list[Any]:
         """The level of a stated continuous bound stands for that very number."""
         settings = super().settings_at(point)
         for name, (wider, stated) in self._wider.items():
             axis, place = self.axis_of[name], self.place_of[name]
-            if point[axis] not in (levels := self.stated_levels[axis]):
+            if point[axis] not in self.stated_levels[axis]:
                 continue
-            if name in self.continua and point[axis] in (levels[0], levels[-1]):
-                settings[place] = stated.ends[point[axis] == levels[-1]]
+            if point[axis] in self.stated_ends.get(axis, ()):
+                settings[place] = self.stated_ends[axis][point[axis]]
             else:
                 settings[place] = stated.checked(wider.value_at(point[axis]))
         return self.rested(settings)
@@ -108,7 +117,8 @@ class ChangedValidator(Validator):
         levels = dict(rules.levels)
         for axis, stated in self._changed.stated_levels.items():
             levels[axis] = _common(stated, levels.get(axis, stated))
-        return replace(rules, levels=levels)
+        expressions = rules.expressions and rules.expressions.pinning(self._changed.stated_ends)
+        return replace(rules, levels=levels, expressions=expressions)
 
 
 def _levels_in(wider: Scale, stated: Scale) -> Sequence[int]:

@@ -35,13 +35,17 @@ class Fixed:
             allowed: Sequence[int] = rules.levels.get(axis, range(self._space.axes[axis].size))
             levels[axis] = tuple(sorted(level for level in own if level in allowed))
         # The number of a continuous level is only near the one that is wanted.
-        for name, value in self.values.items():
-            if (axis := self._space.axis_of[name]) in numbers and name in self._space.continua:
-                assert isinstance(value, float)
+        pinned = {}
+        for name in self.values.keys() & self._space.continua.keys():
+            axis, value = self._space.axis_of[name], self.values[name]
+            assert isinstance(value, float)
+            pinned[axis] = dict.fromkeys(self._levels[axis], value)
+            if axis in numbers:
                 numbers[axis] = Numbers(
                     (0, max(1, self._space.axes[axis].size - 1)), (value, value)
                 )
-        return replace(rules, levels=levels, numbers=numbers)
+        expressions = rules.expressions and rules.expressions.pinning(pinned)
+        return replace(rules, levels=levels, numbers=numbers, expressions=expressions)
 
     def _keep_active(self, name: str) -> None:
         for parent, needed in self._space.conditions.needs_of(name).items():

@@ -160,7 +160,9 @@ class Validator:
             return True
         return bool((numbers[rule.places] != self._live[rule.places]).any())
 
-    def _mended(self, sums: list[Sum], levels: Point, numbers: Values, held: Container[str]) -> Values:
+    def _mended(
+        self, sums: list[Sum], levels: Point, numbers: Values, held: Container[str]
+    ) -> Values:
         grains, shortest, ends = np.zeros(len(numbers)), numbers.copy(), np.tile(numbers, (2, 1))
         for place, name in enumerate(self._summed):
             is_live = self._live is not None and numbers[place] == self._live[place]

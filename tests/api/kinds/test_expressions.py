@@ -7,7 +7,7 @@ from operator import itemgetter
 from nextbest_client import Client, expression, integer
 from tests.support.api import RANDOM, expect, faults, spec
 from tests.support.commands import nextbest
-from tests.support.expressions import choice, holds, integers, numbered, rules
+from tests.support.expressions import choice, holds, integers, numbered, reals, rules
 
 RULE = "x * y <= 12 and (padded == 0 or solver != 'lu')"
 PARAMETERS = [
@@ -102,6 +102,28 @@ def test_rules_hold_on_each_task_with_several_objectives(create):
             study.tell(trial, metrics={"speed": own["x"] * own["y"], "cost": own["x"]})
     assert trial["origin"] == "model"
     assert all(holds(RULE, each["parameters"]) for each in study.best())
+
+
+def test_fixed_values_are_judged_as_given_and_the_rest_are_chosen_to_suit(create):
+    study = create(
+        [*reals("ab", -1, 2), *integers("xy", 1, 999)],
+        constraints=rules("x * y == 900", "a < 0.3 or b <= a - 1.25"),
+    )
+    for a in (0.3, 0.7, 1.1):
+        trial = study.ask_one(fixed={"a": a, "x": 45})["parameters"]
+        assert (trial["a"], trial["y"], trial["b"] <= a - 1.25) == (a, 20, True)
+    assert study.ask(fixed={"x": 7})["reason"] == "no_feasible_point"
+
+
+def test_a_rule_that_is_added_later_binds_the_best_and_the_next_trials(create):
+    study = create([*reals("a", 0, 1), *integers("x", 1, 9)])
+    study.add(*({"parameters": {"a": x / 10, "x": x}, "value": x} for x in range(1, 10)))
+    narrower = [*reals("a", 0.3, 0.7), *integers("x", 1, 9)]
+    expect(study.patch(parameters=narrower, constraints=rules(text := "0.3 < a < 0.7 and x % 2")))
+    assert study.best()[0]["parameters"] == {"a": 0.5, "x": 5}
+    for trial in study.run(5, lambda each: 10 * each["a"]):
+        assert holds(text, trial["parameters"])
+    assert "names 'x'" in str(faults(study.patch(parameters=narrower[:1])))
 
 
 def test_the_sdk_and_the_command_line_take_names_that_are_no_identifiers(server, name, tmp_path):

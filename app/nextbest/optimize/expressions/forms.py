@@ -6,9 +6,9 @@ link of a chained comparison. Clauses that differ only in their parameters and c
 Shapes: g clauses of a form, v parameters in each.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class Variable:
     """Of a continuous range."""
     grain: float = 0
     """Between its levels, if they are evenly spaced."""
+    pinned: Mapping[int, float] = field(default_factory=dict)
+    """Continuous levels whose trials get a number that is only near their own."""
 
 
 @dataclass(frozen=True)
@@ -83,3 +85,11 @@ class Expressions:
     """The axes that each rule names."""
     terms: int
     """In all rules."""
+
+    def pinning(self, numbers: Mapping[int, Mapping[int, float]]) -> Self:
+        """By axis and level."""
+        variables = [
+            replace(each, pinned={**each.pinned, **numbers.get(each.axis, {})})
+            for each in self.variables
+        ]
+        return replace(self, variables=variables)

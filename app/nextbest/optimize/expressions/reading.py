@@ -43,6 +43,8 @@ class Reader:
                 numbers = np.array([*map(variable.told_at, distinct.tolist())])[back]
             else:
                 numbers = variable.numbers_at(own)
+            for level, number in variable.pinned.items():
+                numbers[own == level] = number
             numbers = numbers.reshape(len(levels), len(places))
             operand.number[:, places] = numbers
             is_integer = operand.is_integer[:, places] & (numbers == np.floor(numbers))
