@@ -149,7 +149,7 @@ class Continuum(Scale):
     def numbers_at(self, levels: Levels) -> Values:
         """`value_at` for (m,) levels, to the last bit, which NumPy's `exp` may not give."""
         shares = levels / max(1, self.size - 1)
-        numbers = (1 - shares) * self._start + shares * self._end
+        numbers: Values = (1 - shares) * self._start + shares * self._end
         if self.log:
             numbers = np.fromiter(map(math.exp, numbers.tolist()), np.float64, len(levels))
         numbers = numbers.clip(self._low, self._high) + 0.0

@@ -111,7 +111,8 @@ class Validator:
 
     def in_levels(self) -> ParameterConstraints:
         axis_of = self._space.axis_of
-        switched, linear, conditional = set(self._space.conditions.order), [], []
+        switched = set(self._space.conditions.order)
+        linear, conditional = list[Linear](), list[Linear]()
         for each in self._linear.values():
             rule = Linear({axis_of[name]: c for name, c in each.coefficients.items()}, *each.limits)
             (linear if switched.isdisjoint(each.coefficients) else conditional).append(rule)
@@ -126,7 +127,7 @@ class Validator:
             if isinstance(scale := self._space.scales[name], Scale) and self._space.baseline:
                 live = scale.level_of(self._space.setting_of(self._space.baseline, name))
                 levels[axis_of[name]] = range(live, live + 1)
-        expressions = self._expressions and self._expressions.in_levels
+        expressions = self._expressions.in_levels if self._expressions else None
         are_several = len(linear) > 1 or conditional or expressions
         may_clash = are_several and not self._continua.keys().isdisjoint(self._summed)
         return ParameterConstraints(

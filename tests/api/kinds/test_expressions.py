@@ -25,7 +25,7 @@ def row(value, **changes):
 def configurations_along(plan, live):
     now = dict(live)
     for _, changes in groupby(plan["changes"], itemgetter("step")):
-        now = now | {change["parameter"]: change["to"] for change in changes}
+        now = now | {change["parameter"]: change["new"] for change in changes}
         yield now
 
 
@@ -35,7 +35,10 @@ def test_every_trial_keeps_the_rule_until_none_is_left(create):
     rest = study.ask(100)
     found = [trial["parameters"] for trial in trials + rest["trials"]]
     assert all(holds(RULE, each) for each in found)
-    assert (len(set(map(str, found))), rest["reason"]) == (27 * 3, "exhausted")
+    expect(
+        study.post("/tell", results=[{"trial": t["number"], "value": 0} for t in rest["trials"]])
+    )
+    assert (len(set(map(str, found))), study.ask()["reason"]) == (27 * 3, "exhausted")
     assert expect(study.get())["constraints"] == rules(RULE)
 
 
@@ -48,9 +51,9 @@ def test_what_breaks_a_rule_is_no_baseline_is_not_queued_and_is_never_best(creat
 
     study = create(PARAMETERS, constraints=constraints)
     reply = expect(study.post("/trials", trials=[row(1), row(9, solver="lu"), row(8, x=1)]), 201)
-    assert "Trial 1 breaks constraints[0]" in reply["message"]
-    assert "Trial 2 breaks constraints[1]: 'y / (x - 1) > 0' has no value" in reply["message"]
-    assert [each["trial"] for each in study.best()] == [0]
+    assert "Trial 2 breaks constraints[0]" in reply["message"]
+    assert "Trial 3 breaks constraints[1]: 'y / (x - 1) > 0' has no value" in reply["message"]
+    assert [each["trial"] for each in study.best()] == [1]
     refused = study.post("/trials", trials=[{"parameters": LIVE | {"x": 3}}])
     assert "cannot be queued" in str(faults(refused))
 

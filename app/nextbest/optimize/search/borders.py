@@ -51,7 +51,8 @@ class Borders:
         scales[:, clauses.count :] = 0
         for kind, among in (("eq", gaps.is_equality), ("ineq", ~gaps.is_equality)):
             if (chosen := among & (scales > 0)).any():
-                own = *chosen.nonzero(), scales[chosen]
+                ascents, rows = chosen.nonzero()
+                own = ascents, rows, scales[chosen]
                 margins, slopes = partial(self._margins, *own), partial(self._slopes, *own)
                 yield {"type": kind, "fun": margins, "jac": slopes}
 

@@ -21,6 +21,7 @@ from nextbest.optimize.models.additive.basis import Basis
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
 from nextbest.optimize.search.ascent import Ascent, Budgets
 from nextbest.optimize.search.local import climb_permutations
+from nextbest.optimize.search.patches import climb_patches
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.permutation import PermutationSpace
 from nextbest.optimize.space.ratios import Ratios
@@ -142,7 +143,6 @@ class _Candidates:
         self._context, self._acquisition = context, acquisition
         self._ascent, self._start, self._basis = ascent, start, acquisition.basis
         self._space, self._sums = context.tried.region.space, context.tried.region.sums
-        self._clauses = context.tried.region.clauses
 
     def __call__(self) -> Tensor:
         """(m, w)"""
@@ -155,17 +155,32 @@ class _Candidates:
             return peaks
 
         paths = [peaks, self._nearby(peak)]
-        retreats = [(self._breaches, self._breach_relief)] if self._clauses else []
-        retreats += [(self._excess, self._excess_relief)] if self._sums else []
-        for violation, relief in retreats:
-            paths.append(self._retreat(peak, violation, relief))
+        if self._sums:
+            paths.append(self._retreat(peak, self._excess, self._excess_relief))
             peak = paths[-1][-1]
             paths.append(self._nearby(peak))
+        if is_ruled_out := self._breaks_clauses(peak):
+            peak = self._within_clauses(peak)
+            paths += [peak[None], self._nearby(peak)]
         if has_risks:
             paths.append(self._retreat(peak, self._excess_risk, self._risk_relief))
-        if retreats or has_risks:
+        if self._sums or is_ruled_out or has_risks:
             paths += [self._advance(peak), self._nearby(self._start)]
         return torch.cat(paths)
+
+    def _breaks_clauses(self, point: Tensor) -> bool:
+        clauses, levels = self._context.tried.region.clauses, self._space.narrow(point[None])
+        return clauses is not None and bool(clauses.broken(levels.cpu().numpy()).any())
+
+    def _within_clauses(self, peak: Tensor) -> Tensor:
+        """(w,) A repair is blind to gains, so it takes up only what patches leave broken."""
+        space, region, rng = self._space, self._context.tried.region, self._context.rng
+        assert region.clauses is not None
+        peak = climb_patches(self._ascent, region.clauses, space, peak, rng)
+        if not self._breaks_clauses(peak):
+            return peak
+        peak = space.widen(region.repair(space.narrow(peak[None]), rng)[0])
+        return climb_patches(self._ascent, region.clauses, space, peak, rng)
 
     def _guarded_peak(self) -> Tensor:
         """(w,) under each of any penalties in turn. The last stays with the ascent."""
@@ -263,16 +278,6 @@ class _Candidates:
             logs.append(judge(moves).view(len(bases), -1).sum(0))
         eased = torch.cat(logs) - judge(bases).sum()
         return space.widen(torch.zeros_like(options).double().masked_scatter(differs, eased))
-
-    def _breaches(self, points: Tensor) -> Tensor:
-        assert self._clauses is not None
-        levels = self._space.narrow(points).cpu().numpy()
-        return self._space.tensor(self._clauses.broken(levels).sum(1))
-
-    def _breach_relief(self, point: Tensor) -> Tensor:
-        assert self._clauses is not None
-        levels = self._space.narrow(torch.vstack([point, self._ascent.options])).cpu().numpy()
-        return self._space.widen(self._space.tensor(self._clauses.relief(levels[0], levels[1:])))
 
     def _excess(self, points: Tensor) -> Tensor:
         return self._space.tensor(abs(self._overshoots(points)).sum(1))

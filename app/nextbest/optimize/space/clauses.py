@@ -208,23 +208,6 @@ class Clauses:
         wide = _widened(points), _widened(probes), _widened(priorities)
         return np.hstack([block.probed(*wide) for block in self._blocks])
 
-    def relief(self, point: Levels, options: Levels) -> Values:
-        """(m, d) how many of a (d,) point's broken rows each level of (m, d) options would mend.
-
-        A part of a gap counts for as much, and a row that it would break counts against it.
-        """
-        gaps, points = self.gaps(point[None]), np.broadcast_to(point, options.shape)
-        broken, gap, is_equality = (each[:, self.rows] for each in gaps)
-        probed = self.probed(points, options, 1.0 * (options != point))
-        with np.errstate(all="ignore"):
-            misses = np.where(is_equality, abs(probed), np.maximum(-probed, 0))
-            mended = np.where(gap == 0, probed > 0, 1 - misses / abs(gap)).clip(-1)
-        shares = np.where(broken, mended, -1.0 * (misses > 0) * np.isfinite(gap))
-        relief = np.zeros(options.shape)
-        is_changed = (options != point)[:, self.columns[self.axes]]
-        np.add.at(relief.T, self.columns[self.axes], (np.nan_to_num(shares) * is_changed).T)
-        return relief
-
     def may_hold(self, first: Levels, last: Levels) -> Flags:
         """(m,) False only if no point from the (m, d) first levels to the last keeps its rows."""
         first, last = _widened(first), _widened(last)
@@ -233,8 +216,7 @@ class Clauses:
             parents = self._switched[self._conditions.is_parent]
             is_open = (first[:, parents] != last[:, parents]).any(axis=1, keepdims=True)
             may |= ~self._applies(first[:, :-1]) | is_open & (np.diff(self._branches.indptr) > 0)
-        holds: Flags = may.all(axis=1)
-        return holds
+        return np.asarray(may.all(axis=1))
 
     def _applies(self, points: Levels) -> Flags:
         """(m, `count`)"""

@@ -89,7 +89,7 @@ class Descent:
             going = gaps.broken.any(axis=1)
             if going.sum() <= given_up or work > MAX_WORK:
                 break
-            left, gaps = left[going], Gaps(*(each[going] for each in gaps))
+            left, gaps = left[going], Gaps._make(each[going] for each in gaps)
             work += len(left) * self.work_per_point
 
             ages = ages[going] + (gaps.broken & ~(abs(gaps.gap) < to_halve[going]))
@@ -173,7 +173,7 @@ class Descent:
         return points, is_stuck
 
     def _steps(self, ranks: Values, rng: np.random.Generator) -> Values:
-        steps = self._probes * rng.choice([-1.0, 1.0], ranks.shape)
+        steps: Values = self._probes * rng.choice([-1.0, 1.0], ranks.shape)
         return np.where((ranks + steps < 0) | (ranks + steps > self._tops), -steps, steps)
 
     def _jumps(self, ranks: Values, rng: np.random.Generator) -> Values:
@@ -181,7 +181,7 @@ class Descent:
         kinds, goals = rng.random(ranks.shape), ranks_at(rng.random(ranks.shape), 0, self._tops)
         lengths = np.floor(self._tops ** rng.random(ranks.shape)) * rng.choice([-1, 1], ranks.shape)
         nearby = np.clip(ranks + lengths, 0, self._tops)
-        special = [0, self._tops, np.where(self._is_fine, goals, nearby)]
+        special: list[Any] = [0, self._tops, np.where(self._is_fine, goals, nearby)]
         goals = np.where(
             self._is_line,
             np.select([kinds < 0.15, kinds < 0.25, kinds < 0.6], special, goals),

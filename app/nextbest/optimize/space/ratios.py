@@ -47,7 +47,7 @@ class Ratios:
         grown = np.expm1(places * self.is_log / self.stretches)
         return np.where(self.is_log, self.starts * grown, places)
 
-    def slopes(self, positions: Values) -> Values:
+    def slopes(self, positions: NDArray[Any]) -> Values:
         """The levels in one place there."""
         return np.where(self.is_log, (self.starts + positions) / self.stretches, 1)
 

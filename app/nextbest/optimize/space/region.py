@@ -238,8 +238,9 @@ class Region:
         if self.clauses:
             kept &= ~self.clauses.broken(points, told=told, known=known).any(axis=1)
         if self._accepts and not told:
-            for sums in filter(None, (self.sums, self.clauses and self.clauses.conditional_sums)):
-                for row in np.flatnonzero(kept & sums.need_mending(sums.ranks_at(points))):
+            conditional = self.clauses.conditional_sums if self.clauses else None
+            for own in filter(None, (self.sums, conditional)):
+                for row in np.flatnonzero(kept & own.need_mending(own.ranks_at(points))):
                     kept[row] = self._accepts(self.space.to_point(self.space.tensor(points[row])))
         return kept
 
