@@ -152,7 +152,8 @@ class Continuum(Scale):
         numbers: Values = (1 - shares) * self._start + shares * self._end
         if self.log:
             numbers = np.fromiter(map(math.exp, numbers.tolist()), np.float64, len(levels))
-        numbers = numbers.clip(self._low, self._high) + 0.0
+        np.clip(numbers, self._low, self._high, out=numbers)
+        numbers += 0.0
         for level in (0, self.size - 1, self._live_level or 0):
             numbers[levels == level] = self.value_at(level)
         return numbers

@@ -37,7 +37,7 @@ class Sum:
     """One linear rule. Its methods take the (k,) numbers of all the summands."""
 
     def __init__(self, field: str, constraint: LinearConstraint, summands: Summands) -> None:
-        self._field, self.names = field, constraint.coefficients.keys()
+        self._field, self.names = field, list(constraint.coefficients)
         self.low, self.high = constraint.limits
         self.is_equality = self.low == self.high
         terms = {name: each for name, each in constraint.coefficients.items() if each}

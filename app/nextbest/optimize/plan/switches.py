@@ -58,9 +58,6 @@ class Switches:
         and so no values."""
         return [on + off for on, off in self._passing]
 
-    def are_steady(self, axes: Iterable[int]) -> bool:
-        return self._of_axis.keys().isdisjoint(axes)
-
     def of(self, axes: Iterable[int]) -> list[int]:
         """The changes that decide whether they are active."""
         return [change for axis in axes for change in self._of_axis.get(axis, ())]
