@@ -24,7 +24,7 @@ from nextbest.optimize.contract import (
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.initial import ModelFree
 from nextbest.optimize.models.model_list import ModelList
-from nextbest.optimize.predict import Predictor, as_predictions
+from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tried import NothingLeftError, Tried
@@ -77,7 +77,9 @@ class Batch:
         if picks := self._points[first:]:
             for place, moments in enumerate(predictor.predict(torch.stack(picks)), first):
                 suggestion = self._suggestions[place]
-                self._suggestions[place] = replace(suggestion, predictions=as_predictions(moments))
+                self._suggestions[place] = replace(
+                    suggestion, predictions=predictor.stated(moments)
+                )
 
     def add_fallback(self) -> None:
         self._add(self._model_free.near_best(self._numbers(self._request.count)), "fallback")

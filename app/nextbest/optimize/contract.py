@@ -212,6 +212,8 @@ class History:
     approximate: NDArray[np.bool_] | None = None
     """(n,) where the point is only near the trial's, which has a value that no level stands for.
     Such a point does not count as tried, and its result is neither exact nor feasible."""
+    lacking: NDArray[np.bool_] | None = None
+    """(n, c) which values only fill a gap, once partial results have been taken for results."""
 
 
 @dataclass(frozen=True)
@@ -295,7 +297,7 @@ class Account:
     """What the models have made of the results."""
 
     kinds: tuple[str, ...]
-    """Of each column's model, as `strategy.MODELS` names them."""
+    """Of each column's model, as `strategy.MODELS` names them; or `unknown`, if never measured."""
     results: int
     held: int
     """Those that the first has room for."""

@@ -126,30 +126,67 @@ class TrainingData:
 
     def _avoiding(self, rows: Rows) -> "TrainingData":
         """The same, but these results too only say where not to go."""
-        given = self.problem, self.region, self.tasks, self._keys, self._request
-        return TrainingData(*given, np.union1d(self.avoided, rows))
+        return self._of(self._request, np.union1d(self.avoided, rows))
 
     def for_column(self, column: int) -> "TrainingData":
-        """The same, but the partial results that have this metric are results, if never feasible.
+        """The same, but its results are all those that have this metric, partial ones too.
 
-        Its other columns mean nothing there. A metric that only has guards takes them all.
+        Their other columns mean nothing. A metric that only has guards takes them all.
         """
-        history, rows = self.history, self.partial
-        given = self.problem, self.region, self.tasks, self._keys
+        history, rows = self.history, np.union1d(self.partial, self.stand_ins)
+        if not len(rows) or column in self.unknown:
+            return self
         if column < history.values.shape[1]:
-            rows = rows[~np.isnan(history.values[rows, column])]
+            is_lacking = np.isnan(history.values) if history.lacking is None else history.lacking
+            rows = rows[~is_lacking[rows, column]]
         if len(rows) and column < self.problem.objectives and len(self.avoided):
             # Where results under a cliff are left out, so are these.
-            brinks = TrainingData(*given, self._request).brinks[self.row_tasks[rows], column]
+            brinks = self._of(self._request, NO_ROWS).brinks[self.row_tasks[rows], column]
             rows = rows[history.values[rows, column] >= brinks]
-        if not len(rows):
+        own = self._taking(rows, history.values[self.results].min(0))
+        return own if len(own.results) else self
+
+    def or_partial(self) -> "TrainingData":
+        """Until a result is whole, those stand in that have every objective that any has."""
+        if len(self.results) or not len(self.partial):
             return self
+        is_told = ~np.isnan(self.history.values[self.partial])
+        objectives = is_told[:, : self.problem.objectives]
+        rows = self.partial[(objectives == objectives.any(0)).all(1) & objectives.any(1)]
+        least = np.fmin.reduce(self.history.values[self.partial])
+        return self._taking(rows, np.nan_to_num(least))
+
+    @cached_property
+    def stand_ins(self) -> Rows:
+        """The results that are partial ones."""
+        lacking = self.history.lacking
+        return NO_ROWS if lacking is None else self.results[lacking[self.results].any(1)]
+
+    @cached_property
+    def unknown(self) -> list[int]:
+        """The columns that nothing has measured. Their models are blank."""
+        if (lacking := self.history.lacking) is None:
+            return []
+        rows = np.concatenate([self.results, self.partial, self.avoided])
+        return [int(column) for column in np.flatnonzero(lacking[rows].all(0))]
+
+    def _taking(self, rows: Rows, filling: Values) -> "TrainingData":
+        """The same, but of the partial results just these are results, if never feasible."""
+        if np.array_equal(rows, self.stand_ins):
+            return self
+        history = self.history
+        lacking = np.isnan(history.values) if history.lacking is None else history.lacking
         outcomes, values = history.outcomes.copy(), history.values.copy()
-        outcomes[rows] = Outcome.COMPLETE
-        values[rows] = np.where(np.isnan(values[rows]), values[self.results].min(0), values[rows])
+        outcomes[self.stand_ins], outcomes[rows] = Outcome.PARTIAL, Outcome.COMPLETE
+        values[rows] = np.where(lacking[rows], filling, values[rows])
         is_unfit = (self._violations == np.inf) | (history.outcomes == Outcome.PARTIAL)
-        wider = replace(history, outcomes=outcomes, values=values, breaks_rules=is_unfit)
-        return TrainingData(*given, replace(self._request, history=wider), self.avoided)
+        history = replace(
+            history, outcomes=outcomes, values=values, breaks_rules=is_unfit, lacking=lacking
+        )
+        return self._of(replace(self._request, history=history), self.avoided)
+
+    def _of(self, request: Request, avoided: Rows) -> "TrainingData":
+        return TrainingData(self.problem, self.region, self.tasks, self._keys, request, avoided)
 
     def blended(self, blend: Values) -> "TrainingData":
         """As if the blend were the only task, on its first member's level. The rows stay in place.

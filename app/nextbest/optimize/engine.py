@@ -111,7 +111,7 @@ class Engine:
 
     def data(self, request: Request) -> TrainingData:
         region = self._region_for(self._tasks.target)
-        return TrainingData(self._problem, region, self._tasks, self._keys, request)
+        return TrainingData(self._problem, region, self._tasks, self._keys, request).or_partial()
 
     def predictor(
         self, data: TrainingData, state: ModelState | None, anywhere: bool = True

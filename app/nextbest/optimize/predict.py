@@ -80,6 +80,11 @@ class Predictor:
             np.where(is_under[:, None, None], whole, np.nan_to_num(widened)),
         )
 
+    def stated(self, moments: Values) -> Predictions:
+        """From (c, 2). Nothing is said of a metric that has never been measured."""
+        moments[self.models.data.unknown] = np.nan
+        return as_predictions(moments)
+
     def predict_members(self, points: Tensor, blend: Values) -> tuple[Tensor, Values]:
         """(m, t, d) the settings of the points on each of a blend's members, and (m, t, c, 2)."""
         sets = self.tasks.on_members(points, blend)
@@ -104,7 +109,7 @@ class Predictor:
         rows, tasks = np.array([point]), self.tasks
         blend = tasks.weights if any_task else np.eye(tasks.count)[tasks.of_rows(rows)[0]]
         points = self.space.from_rows(rows)
-        predictions = as_predictions(self.predict_blend(points, blend)[0])
+        predictions = self.stated(self.predict_blend(points, blend)[0])
         may_fail, parts = bool(self.may_fail(points, blend)[0]), self.parts(points[0], blend)
         return Outlook(predictions, may_fail, self.account(), parts)
 
@@ -128,7 +133,7 @@ class Predictor:
             (each.misfit for each in models.metrics),
         )
         return Account(
-            tuple(models.kinds),
+            tuple("unknown" if n in data.unknown else kind for n, kind in enumerate(models.kinds)),
             len(self.whole.metrics[0].data.results),
             len(models.metrics[0].rows) + len(models.metrics[0].outliers) + len(avoided),
             tuple(avoided),

@@ -99,6 +99,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
         if sd
     )
     by_kind = grouped(zip(account.kinds, names, strict=True))
+    unknown = by_kind.pop("unknown", None)
     models = [
         KINDS.get(kind, _ANY_KIND).format(kind=kind, metrics=named(own))
         for kind, own in by_kind.items()
@@ -113,6 +114,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     return joined(
         f"{models[0]}, from {results}.",
         *(f"{each}." for each in models[1:]),
+        f"No result has measured {named(unknown)}." if unknown else None,
         *(_on_proxy(definition, each) for each in account.proxies[:MAX_NAMED]),
         *_on_guards(definition, account),
         *_on_groups(definition.spec, "parts" in account.kinds or bool(account.guarded)),

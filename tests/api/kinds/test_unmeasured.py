@@ -90,3 +90,29 @@ def test_a_warm_start_takes_what_was_measured(create, http, name):
     heir.add(*itertools.islice(rows(), 3))
     assert heir.ask_one()["origin"] == "model"
     assert name in heir.model()
+
+
+@pytest.mark.parametrize("fields", [{"objectives": TWO}, {"constraints": [LIMIT]}])
+def test_models_learn_before_any_result_is_whole(create, fields):
+    study = create(TILTS[:2], **fields)
+    study.add(
+        *({"parameters": at, "metrics": {"reward": sum(at.values()), "cost": None}} for at in GRID)
+    )
+    predicted = study.predict({"a": 10, "b": 4})["predicted"]
+    assert (set(predicted), predicted["reward"]["mean"]) == ({"reward"}, pytest.approx(14, abs=1))
+    trial = study.ask_one()
+    assert (trial["origin"], set(trial["predicted"])) == ("model", {"reward"})
+    assert "No result has measured 'cost'" in study.model()
+    assert study.insights()["effects"]
+    assert not study.insights(metric="cost")["effects"]
+    assert study.best() == []
+
+
+def test_metrics_that_are_never_measured_together_are_each_learnt(create):
+    study = create(TILTS[:2], constraints=[LIMIT])
+    for told in ("reward", "cost"):
+        study.add(
+            *({"parameters": at, "metrics": dict.fromkeys(TWO) | {told: at["a"]}} for at in GRID)
+        )
+    predicted = study.predict({"a": 8, "b": 4})["predicted"]
+    assert [each["mean"] for each in predicted.values()] == pytest.approx([8, 8], abs=0.5)

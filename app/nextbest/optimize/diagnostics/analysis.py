@@ -39,7 +39,7 @@ def analyse(data: TrainingData, predictor: Predictor | None, column: int, drawn:
     `drawn` counts the points suggested so far.
     """
     bare = Findings(column, len(data.results), _supernodes(data))
-    if predictor is None or bare.results < MIN_RESULTS:
+    if predictor is None or bare.results < MIN_RESULTS or column in data.unknown:
         return bare
     # The same samples every time, so that a figure moves only as the model does.
     sampling, searching, validating = stream(data.problem.seed, Purpose.SUGGESTION).spawn(3)

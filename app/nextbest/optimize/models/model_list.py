@@ -43,7 +43,9 @@ class ModelList:
         self.failures = [Success(training, lost)] if len(lost := self._lost()) else []
         self.bounds = {
             column: WithinBounds(self.metrics[column], self.data.limits(column))
-            for column in sorted({bound.column for bound in self.data.bounds})
+            for column in sorted(
+                {bound.column for bound in self.data.bounds} - {*self.data.unknown}
+            )
         }
         trained = (train_guard(training.for_column(g.column), g) for g in self.data.guards)
         self.guards = [each for each in trained if each]
