@@ -133,3 +133,13 @@ def test_with_several_objectives_the_slice_has_a_front_of_its_own(create):
     run(study, 10, result)
     asked = run(study, 4, result, fixed={"x": 0.9})
     assert sum(0.3 < each["y"] < 0.7 for each in asked) >= 3
+
+
+def test_an_expression_is_judged_by_the_very_number_that_is_fixed(create):
+    rule = {"type": "expression", "expression": "0.3 <= x <= 0.7 and x * y <= 0.1"}
+    study = create(UNIT, constraints=[rule], algorithm={"initial_trials": 2})
+    for x in (0.3, 0.7):
+        for each in run(study, 2, lambda p: {"value": p["y"]}, fixed={"x": x}):
+            assert each["x"] == x
+            assert x * each["y"] <= 0.1 + 1e-9
+    assert study.ask(fixed={"x": 0.8})["reason"] == "no_feasible_point"

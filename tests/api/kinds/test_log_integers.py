@@ -17,8 +17,12 @@ def values(trials, name="n"):
 
 @pytest.mark.parametrize(
     "rules",
-    [[], [{"type": "linear", "coefficients": {"n": 1, "m": 1}, "at_most": 10**9}]],
-    ids=["free", "in a sum"],
+    [
+        [],
+        [{"type": "linear", "coefficients": {"n": 1, "m": 1}, "at_most": 10**9}],
+        [{"type": "expression", "expression": "n * m <= 4 * 10**9"}],
+    ],
+    ids=["free", "in a sum", "in an expression"],
 )
 def test_the_design_covers_every_order_of_magnitude(create, rules):
     parameters = [log_integer("n", 10**9), log_integer("m", 10)]
