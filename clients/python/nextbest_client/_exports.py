@@ -6,12 +6,14 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from math import nan
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from ._replies import StudyRecord, TrialRecord
+from ._replies import StudyRecord, TrialRecord, values_of
 from ._results import parts_by_metric
+from ._values import JSON
 
 if TYPE_CHECKING:
     import pandas
@@ -51,7 +53,14 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
     except ImportError as error:
         raise ImportError("dataframe() needs pandas: pip install pandas") from error
 
-    names = [parameter["name"] for parameter in study.parameters]
+    def column(name: str, configurations: Sequence[JSON]) -> Any:
+        """NaN where it is absent. None is a value, which pandas would otherwise make NaN too."""
+        values = [each.get(name, nan) for each in configurations]
+        return pandas.Series(values, index, object) if None in values else values
+
+    index = pandas.Index([t.number for t in trials], name="number")
+    values = [values_of(t.raw) for t in trials]
+    names = dict.fromkeys(chain((each["name"] for each in study.parameters), *values))
     metrics = dict.fromkeys([*study.objectives, *(name for t in trials for name in t.metrics)])
     followers = [parameter["name"] for parameter in (study.follower or {}).get("parameters", ())]
     measured = [{name: n for name, n in t.metrics.items() if n is not None} for t in trials]
@@ -61,7 +70,7 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
     # The prefixes keep a parameter called "status" apart from the trial's own.
     columns = {
         **({"task": [t.task for t in trials]} if study.tasks else {}),
-        **{f"parameters.{name}": [t.parameters[name] for t in trials] for name in names},
+        **{f"parameters.{name}": column(name, values) for name in names},
         **{f"metrics.{name}": [told.get(name, nan) for told in measured] for name in metrics},
         **{heading: [each.get(heading, nan) for each in shares] for heading in parts},
         **{
@@ -70,8 +79,9 @@ def trials_frame(study: StudyRecord, trials: Sequence[TrialRecord]) -> "pandas.D
         },
         **({"follower.value": [a.get("value") for a in answers]} if followers else {}),
         **{field: [getattr(t, field) for t in trials] for field in FIELDS},
+        **({"outside": [t.outside for t in trials]} if study.spec_revision > 1 else {}),
     }
-    return pandas.DataFrame(columns, index=pandas.Index([t.number for t in trials], name="number"))
+    return pandas.DataFrame(columns, index=index)
 
 
 def _parts_by_heading(trial: TrialRecord, first_objective: str) -> dict[str, float]:

@@ -36,6 +36,11 @@ class Box:
                     f"SLSQP needs continuous parameters, and the follower's {each.get('name')!r} "
                     "is not one. Solve this follower yourself, and pass its answer to `tell`."
                 )
+            if each.get("when"):
+                raise ValueError(
+                    f"SLSQP needs all its parameters active, and the follower's {each['name']!r} "
+                    "has a `when`. Solve this follower yourself, and pass its answer to `tell`."
+                )
         if not parameters:
             raise ValueError("The follower needs at least one parameter.")
         self._parameters = parameters

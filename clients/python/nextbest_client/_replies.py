@@ -31,6 +31,12 @@ def limited_metrics(constraints: Iterable[JSON], in_parts: bool) -> list[str]:
     return [each["metric"] for each in limits if bool(each.get("each")) == in_parts]
 
 
+def values_of(trial: JSON) -> JSON:
+    """Its own, and what it had of the parameters that the study has gained since."""
+    values: JSON = trial["parameters"] | (trial.get("earlier_values") or {})
+    return values
+
+
 class StudyRecord:
     """The attributes of a study."""
 

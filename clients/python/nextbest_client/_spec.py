@@ -7,13 +7,23 @@ from typing import Any, Protocol, SupportsFloat, SupportsIndex, runtime_checkabl
 from ._replies import StudyRecord
 from ._values import JSON, by_name, plain, without_none
 
+When = Mapping[str, Any]
+"""Other parameters' names, each with a value or a list of values. A parameter is active only while
+each of those is active and has one of them. Otherwise it is absent from trials."""
 
-def ordinal(name: str, values: Iterable[Any], *, period: SupportsFloat | None = None) -> JSON:
+
+def ordinal(
+    name: str,
+    values: Iterable[Any],
+    *,
+    period: SupportsFloat | None = None,
+    when: When | None = None,
+) -> JSON:
     """One of some numbers, which are modelled by their sizes, or of some strings in their order.
 
     Numbers that lie a `period` apart are the same: with 360, 350 lies 10 from 0.
     """
-    return _parameter(name, "ordinal", values=values, period=period)
+    return _parameter(name, "ordinal", when, values=values, period=period)
 
 
 def integer(
@@ -24,13 +34,14 @@ def integer(
     *,
     log: bool = False,
     period: SupportsFloat | None = None,
+    when: When | None = None,
 ) -> JSON:
     """A whole number from `low` to `high`, both included. `period` is as for `ordinal`.
 
     With `log`, ratios matter rather than differences.
     """
     return _parameter(
-        name, "integer", low=low, high=high, step=step, log=log or None, period=period
+        name, "integer", when, low=low, high=high, step=step, log=log or None, period=period
     )
 
 
@@ -42,32 +53,43 @@ def real(
     *,
     log: bool = False,
     period: SupportsFloat | None = None,
+    when: When | None = None,
 ) -> JSON:
     """A number from `low` to `high`, both included; with `step`, a point of that grid.
 
     `period` is as for `ordinal`.
     """
-    return _parameter(name, "float", low=low, high=high, step=step, log=log, period=period)
+    return _parameter(name, "float", when, low=low, high=high, step=step, log=log, period=period)
 
 
-def boolean(name: str) -> JSON:
+def boolean(name: str, *, when: When | None = None) -> JSON:
     """True or False."""
-    return _parameter(name, "boolean")
+    return _parameter(name, "boolean", when)
 
 
-def categorical(name: str, values: Iterable[Any]) -> JSON:
+def categorical(name: str, values: Iterable[Any], *, when: When | None = None) -> JSON:
     """One of some numbers, strings, booleans or None, in no order. Each keeps its type."""
-    return _parameter(name, "categorical", values=values)
+    return _parameter(name, "categorical", when, values=values)
 
 
-def permutation(name: str, items: Iterable[Any]) -> JSON:
+def permutation(name: str, items: Iterable[Any], *, when: When | None = None) -> JSON:
     """All the items, in some order."""
-    return _parameter(name, "permutation", items=items)
+    return _parameter(name, "permutation", when, items=items)
 
 
-def _parameter(name: str, kind: str, **fields: Any) -> JSON:
+def _parameter(name: str, kind: str, when: When | None, **fields: Any) -> JSON:
     # Names often come straight from a graph's nodes, which may be numbers.
-    return {"name": str(name), "type": kind, **plain(without_none(**fields))}
+    return {"name": str(name), "type": kind} | plain(
+        without_none(**fields, when=None if when is None else with_lists(when))
+    )
+
+
+def with_lists(when: When) -> JSON:
+    """As the HTTP API takes it, where a lone value is a list of one."""
+    return {
+        name: values if isinstance(values, list) else [values]
+        for name, values in plain(by_name(when)).items()
+    }
 
 
 def group(

@@ -1,13 +1,13 @@
 """A study's spec in words, as short for thousands of cells as for a few."""
 
-import json
 from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 from textwrap import shorten
 from typing import Any
 
 from ._spec import tasks_spec
-from ._values import JSON
+from ._values import JSON, spelt
 from .tables._domains import is_number
 from .tables._report import counted, listed
 
@@ -23,8 +23,10 @@ def describe(study: JSON, dry_run: bool) -> str:
         lines = [f"The study {name} is there already, with this spec. Trials: {trials:,}."]
     else:
         lines = [f"The study {name} is ready."]
+    conditional = sum(bool(each.get("when")) for each in study["parameters"])
     facts = {
-        "Parameters": f"{len(study['parameters']):,}",
+        "Parameters": f"{len(study['parameters']):,}"
+        + f", of which {conditional:,} conditional" * bool(conditional),
         "Groups": groups_in_words(study),
         "Graph": graph_in_words(study) if study.get("groups") else None,
         "Objectives": ", ".join(f"{way} {metric}" for metric, way in study["objectives"].items()),
@@ -52,11 +54,30 @@ def tasks_in_words(study: JSON) -> str | None:
     return f"{listed(names)} ({aim})"
 
 
+def parameter_in_words(parameter: JSON) -> str:
+    when = when_in_words(parameter.get("when"))
+    return domain_in_words(parameter) + (when and f", when {when}")
+
+
+def domain_in_words(parameter: JSON) -> str:
+    period = f", period {parameter['period']}" if parameter.get("period") else ""
+    if "low" not in parameter:
+        values = parameter.get("values") or parameter.get("items") or [False, True]
+        return f"locked at {spelt(values[0])}" if len(values) == 1 else some(values, 12) + period
+    if parameter["low"] == parameter["high"]:
+        return f"locked at {parameter['low']}"
+    step = f" by {parameter['step']}" if parameter.get("step") else ""
+    log = ", log" * parameter.get("log", False)
+    return f"{parameter['low']} to {parameter['high']}{step}{log}{period}"
+
+
+def some(items: Sequence[Any], most: int = 6) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(spelt, items[:most])) + more
+
+
 def when_in_words(when: JSON | None) -> str:
-    clauses = (
-        f"{parent} is {' or '.join(v if isinstance(v, str) else json.dumps(v) for v in values)}"
-        for parent, values in (when or {}).items()
-    )
+    clauses = (f"{name} is {' or '.join(map(spelt, own))}" for name, own in (when or {}).items())
     return " and ".join(clauses)
 
 

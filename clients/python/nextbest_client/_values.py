@@ -37,6 +37,11 @@ def by_name(values: Any) -> JSON:
     return {str(name): value for name, value in values.items()}
 
 
+def spelt(value: Any) -> str:
+    """A value in full: text as it is, and the rest as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def encode(body: JSON) -> bytes:
     # NaN and lone surrogates go through: the server refuses them and names the field.
     return json.dumps(plain(body), separators=(",", ":")).encode("ascii")

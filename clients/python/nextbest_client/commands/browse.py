@@ -9,14 +9,22 @@ import typer
 from .. import Client, Study, Trial
 from .._errors import NextbestError
 from .._messages import FALLBACK
-from .._replies import Insights
-from .._spec_words import graph_in_words, groups_in_words, limit_in_words, tasks_in_words
-from .._values import JSON
+from .._replies import Insights, values_of
+from .._spec_words import (
+    domain_in_words,
+    graph_in_words,
+    groups_in_words,
+    limit_in_words,
+    parameter_in_words,
+    some,
+    tasks_in_words,
+    when_in_words,
+)
 from ..tables import Layout
 from . import views
 from .common import StudyArgument, client_command, option
 from .insights import insights_summary
-from .printing import Output, Table, note, spelt
+from .printing import Output, Table, note
 
 LATEST_TRIALS = 10
 # Up to this many values, all of a study's trials are read in a moment.
@@ -78,7 +86,7 @@ def show(
     study = client.study(name)
     if trial is not None:
         found = study.trial(trial)
-        values = views.configurations(study, [("Value", found.parameters)], in_full=out.in_full)
+        values = views.configurations(study, [("Value", values_of(found.raw))], in_full=out.in_full)
         out.show(found.raw, _trial_facts(study, found), *values, found.message or "")
     else:
         _show_study(study, out)
@@ -118,12 +126,13 @@ def _study_facts(study: Study) -> Table:
         ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
         *(("Guard" if c.get("each") else "Limit", limit_in_words(c)) for c in study.constraints),
         ("Tasks", tasks_in_words(study.raw)),
-        ("Follower", _some(follower)),
+        ("Follower", some(follower)),
         ("Groups", groups_in_words(study.raw)),
         ("Graph", graph_in_words(study.raw)),
         ("Warm start", study.warm_start),
         ("Algorithm", f"{study.algorithm['name']}, seed {study.seed}"),
         ("Budget", study.budget and views.counted(study.budget, "trial")),
+        ("Spec revision", study.spec_revision if study.spec_revision > 1 else None),
         ("Trials", views.tally(study.counts)),
     )
 
@@ -132,7 +141,7 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
     is_guarded = trial.status == "complete" and any(c.get("each") for c in study.constraints)
     return _facts(
         ("Trial", f"{trial.number} of {study.name}"),
-        ("Status", trial.status + ", excluded" * trial.excluded),
+        ("Status", _status(trial)),
         ("Task", trial.task),
         ("Origin", f"fallback: {FALLBACK}" if trial.origin == "fallback" else trial.origin),
         ("Worker", trial.worker),
@@ -145,6 +154,10 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         ("Follower's start", views.assignments(trial.follower_start)),
         ("Follower", views.follower(trial.follower)),
     )
+
+
+def _status(trial: Trial) -> str:
+    return trial.status + ", excluded" * trial.excluded + ", outside the space" * trial.outside
 
 
 def _facts(*facts: tuple[str, Any]) -> Table:
@@ -174,7 +187,7 @@ def _trials_table(study: Study, trials: Sequence[Trial]) -> Table:
         [
             ("Trial", [trial.number for trial in trials]),
             ("Task", [trial.task or "" for trial in trials]),
-            ("Status", [trial.status + ", excluded" * trial.excluded for trial in trials]),
+            ("Status", list(map(_status, trials))),
             ("Origin", [trial.origin for trial in trials]),
             *(
                 (name, [views.measured(trial.metrics.get(name)) for trial in trials])
@@ -191,7 +204,8 @@ def _parameters(study: Study, in_full: bool) -> Table:
             [
                 ("Parameter", [each["name"] for each in study.parameters]),
                 ("Type", [each["type"] for each in study.parameters]),
-                ("Values", [_domain(each) for each in study.parameters]),
+                ("Values", [domain_in_words(each) for each in study.parameters]),
+                ("When", [when_in_words(each.get("when")) for each in study.parameters]),
                 ("Live", [live.get(each["name"], "") for each in study.parameters]),
             ]
         )
@@ -199,10 +213,10 @@ def _parameters(study: Study, in_full: bool) -> Table:
         return _settings(study, layout)
     alike = defaultdict(list)
     for parameter in study.parameters:
-        alike[parameter["type"], _domain(parameter)].append(parameter["name"])
-    rows = [[_some(names, 3), *kind] for kind, names in alike.items()]
+        alike[parameter["type"], parameter_in_words(parameter)].append(parameter["name"])
+    rows = [[some(names, 3), *kind] for kind, names in alike.items()]
     if others := [name for names in list(alike.values())[views.MAX_LISTED :] for name in names]:
-        rows[views.MAX_LISTED :] = [[_some(others, 3), "", "listed by --output FILE"]]
+        rows[views.MAX_LISTED :] = [[some(others, 3), "", "listed by --output FILE"]]
     return Table(["Parameters", "Type", "Values"], rows)
 
 
@@ -213,24 +227,9 @@ def _settings(study: Study, layout: Layout) -> Table:
         by_heading[layout.place_of(parameter["name"]).heading].append(parameter)
     for heading, own in by_heading.items():
         cells = sum(len(layout.place_of(parameter["name"]).cells) for parameter in own)
-        rows.append([heading, len(own), cells, f"{own[0]['name']}: {_domain(own[0])}"])
+        rows.append([heading, len(own), cells, f"{own[0]['name']}: {parameter_in_words(own[0])}"])
     return Table(["Setting", "Parameters", "Cells", "For example"], rows)
 
 
 def _objectives(study: Study) -> str:
     return ", ".join(f"{direction} {name}" for name, direction in study.objectives.items())
-
-
-def _domain(parameter: JSON) -> str:
-    if "low" not in parameter:
-        values = parameter.get("values") or parameter.get("items") or [False, True]
-        return f"locked at {spelt(values[0])}" if len(values) == 1 else _some(values, 12)
-    if parameter["low"] == parameter["high"]:
-        return f"locked at {parameter['low']}"
-    step = f" by {parameter['step']}" if parameter.get("step") else ""
-    return f"{parameter['low']} to {parameter['high']}{step}{', log' * parameter.get('log', False)}"
-
-
-def _some(items: Sequence[Any], most: int = 6) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(spelt, items[:most])) + more

@@ -20,10 +20,10 @@ Tables = dict[frozenset[str], list[int | None]]
 
 class EarlierTables:
     """Those of the study's stored results that are guarded or the sum of their parts, and those
-    added here."""
+    added here. Results from before a change of its spec may be of other cells, and are left out."""
 
     def __init__(self, study: Study) -> None:
-        self._study = study
+        self._study, self._revision = study, study.spec_revision
         self._types = {parameter["name"]: parameter["type"] for parameter in study.parameters}
         self._groups = {group["name"]: group["parameters"] for group in study.groups}
         self._lock = threading.Lock()
@@ -100,7 +100,9 @@ class EarlierTables:
         tables: dict[str | None, Tables] = defaultdict(dict)
         metrics, guarded = self._study.required_metrics, self._study.guarded_metrics
         for trial in self._study.trials(status="complete"):
-            parts = {} if trial.excluded else parts_by_metric(trial.parts, metrics[0])
+            if trial.excluded or trial.spec_revision != self._revision:
+                continue
+            parts = parts_by_metric(trial.parts, metrics[0])
             for metric in filter(parts.get, [*guarded, *metrics]):
                 total = math.fsum(parts[metric].values())
                 told = trial.metrics.get(metric)

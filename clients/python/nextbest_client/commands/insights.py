@@ -2,8 +2,9 @@
 
 from .._replies import Effect, Insights
 from .._spec_words import when_in_words
+from .._values import spelt
 from . import views
-from .printing import Table, spelt
+from .printing import Table
 
 MAX_EFFECTS, MAX_INTERACTIONS = 10, 5
 

@@ -14,6 +14,7 @@ from rich.cells import cell_len
 
 from .._exports import csv_sink
 from .._messages import printable
+from .._values import spelt
 
 GAP = "  "
 # A spreadsheet would run a cell that starts with one of these. The server's tables do the same.
@@ -22,6 +23,10 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 class Numeral(str):
     """A number as someone spelt it. Its minus sign starts no formula."""
+
+
+class Blank(str):
+    """Says to a reader why there is no value. In CSV, the field is empty."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +59,15 @@ class Table:
     def csv(self) -> bytes:
         text = io.StringIO()
         for row in [self.headings, *self.rows] if self.headings else self.rows:
-            csv.writer(text, delimiter=self.separator).writerow(
-                "'" + cell
-                if isinstance(cell, str)
-                and not isinstance(cell, Numeral)
-                and cell.startswith(FORMULA_STARTS)
-                else spelt(cell)
-                for cell in row
-            )
+            csv.writer(text, delimiter=self.separator).writerow(map(_field, row))
         return text.getvalue().encode("utf-8")
+
+
+def _field(cell: Any) -> str:
+    if isinstance(cell, Blank):
+        return ""
+    is_text = isinstance(cell, str) and not isinstance(cell, Numeral)
+    return "'" + cell if is_text and cell.startswith(FORMULA_STARTS) else spelt(cell)
 
 
 @dataclass(frozen=True)
@@ -119,11 +124,6 @@ def note(text: str) -> None:
     """Say something on standard error, apart from the command's answer."""
     sys.stderr.write("\n".join(_lines(text, _encoding(sys.stderr))) + "\n")
     sys.stderr.flush()
-
-
-def spelt(value: Any) -> str:
-    """A value in full: text as it is, and the rest as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _lines(text: str, encoding: str) -> list[str]:

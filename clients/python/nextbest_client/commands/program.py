@@ -14,10 +14,9 @@ from typing import Any
 from .. import Study, Trial
 from .._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
 from .._results import checked_result
-from .._values import JSON
-from ..tables import Layout
+from .._values import JSON, spelt
+from ..tables._report import quoted
 from .placeholders import CommandTemplate
-from .printing import spelt
 from .process import GRACE_SECONDS, Finished, run_program
 from .results import ResultReader
 
@@ -43,7 +42,6 @@ class Program:
     ) -> None:
         self._study, self._reader, self._timeout = study, reader, timeout
         self._kept_in = folder and folder.resolve()
-        self._layout = Layout.of(study)
         self._stop = threading.Event()
         self._running: set[Trial] = set()
         parameters = {parameter["name"]: parameter for parameter in study.parameters}
@@ -56,6 +54,7 @@ class Program:
         }
         self._template = CommandTemplate(command, [*parameters, *self._own])
         self._fields = {self._own[name] for name in self._template.used if name in self._own}
+        self._names = set(parameters)
         for value in self._possible_values(parameters):
             self._template.argument(value)
         if self._kept_in:
@@ -83,7 +82,8 @@ class Program:
 
     def _run(self, parameters: dict[str, Any], trial: Trial, folder: Path) -> JSON:
         files = {field: folder / name for field, name in FILES.items()}
-        (self._layout.write if self._layout else _write_input)(files["input"], parameters)
+        reader = self._reader_for(parameters)
+        (reader.layout.write if reader.layout else _write_input)(files["input"], parameters)
         # A kept folder may be from an earlier attempt.
         files["output"].unlink(missing_ok=True)
         own = {"number": trial.number, "task": trial.task} | {k: str(v) for k, v in files.items()}
@@ -96,7 +96,7 @@ class Program:
         if finished.code != 0:
             return _failure(self._ending(finished.code), finished)
         try:
-            told = self._read(finished.last_line, files["output"], trial)
+            told = self._read(reader, finished.last_line, files["output"], trial)
             checked_result(told)
         except (CannotEvaluateError, ResponseError, UnreachableError) as error:
             raise CannotEvaluateError(str(error)) from error
@@ -104,7 +104,23 @@ class Program:
             return _failure(str(error), finished)
         return {k: v for k, v in told.items() if k != "parts" or self._reader.with_parts}
 
-    def _read(self, line: bytes, table: Path, trial: Trial) -> JSON:
+    def _reader_for(self, parameters: dict[str, Any]) -> ResultReader:
+        """Raises `CannotEvaluateError` if the study has changed, and the command no longer fits."""
+        template, present = self._template, {each["name"] for each in self._study.parameters}
+        # A program that is given every value as an argument is unlikely to look anywhere else.
+        by_arguments = self._names <= template.used and "input" not in self._fields
+        if by_arguments and (unseen := [name for name in parameters if name not in self._names]):
+            fault = f"has gained {quoted(unseen)}, for which the command has no placeholder"
+        elif gone := sorted((template.needed & self._names) - present - parameters.keys()):
+            fault = f"has lost {quoted(gone)}, which the command needs"
+        else:
+            try:
+                return self._reader.current()
+            except ValueError as error:
+                raise CannotEvaluateError(f"The study has changed. {error}") from None
+        raise CannotEvaluateError(f"The study {fault}. Mend the command, and run it again.")
+
+    def _read(self, reader: ResultReader, line: bytes, table: Path, trial: Trial) -> JSON:
         # Beside a table, a line that can be neither a number nor JSON is a remark, and is not read.
         start = line.removeprefix(codecs.BOM_UTF8).lstrip()
         is_remark = "output" in self._fields and not (start.isascii() or start.startswith(b"{"))
@@ -112,9 +128,9 @@ class Program:
             last_line = "" if is_remark else line.decode("utf-8-sig")
         except UnicodeError as error:
             raise ValueError(f"The program's last line is not UTF-8: {error}.") from None
-        told = self._reader.line(last_line)
+        told = reader.line(last_line)
         if "output" in self._fields:
-            return self._reader.with_table(told or {}, table, trial.number, trial.task)
+            return reader.with_table(told or {}, table, trial.number, trial.task)
         if told is None:
             found = f"is {last_line[-200:]!r}" if last_line else "is missing"
             raise ValueError(

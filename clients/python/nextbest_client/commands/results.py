@@ -2,9 +2,10 @@
 
 import math
 import re
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,9 +71,12 @@ class ResultReader:
     with_parts: bool = True
 
     def __post_init__(self) -> None:
+        self._revision, self._lock = self.study.spec_revision, threading.Lock()
+        self._later: list[ResultReader] = []
         self._metrics = KpiMetrics(self.study.raw, self.sums or (), self.means or ())
         self._rows = self.count_rows or (), self.skip_rows or ()
         groups, layout = [group["name"] for group in self.study.groups], Layout.of(self.study)
+        self.layout = layout
         self._cells = [*groups, *(parameter["name"] for parameter in self.study.parameters)]
         self._idle = layout.idle(groups) if layout else set()
         self._cell_column = cell_column_of(layout).headed(self.cell_column)
@@ -80,8 +84,21 @@ class ResultReader:
         if self._metrics.guarded and not self.with_parts:
             raise ValueError("The study's guards need the parts, so leave --no-parts out.")
 
+    def current(self) -> "ResultReader":
+        """The one for the spec as the study's handle has it now. Each keeps to its own cells."""
+        with self._lock:
+            if [self, *self._later][-1]._revision < self.study.spec_revision:
+                self._later.append(replace(self))
+            return [self, *self._later][-1]
+
     def objection_to(self, trial: Trial) -> str | None:
         """The reason not to go on, once this trial's result has been stored."""
+        readers = [self, *self._later]
+        own = next((each for each in readers if each._revision >= trial.spec_revision), readers[-1])
+        objections = (objection for each in readers for objection in each._objections)
+        return own._fault_of_parts(trial) or next(objections, None)
+
+    def _fault_of_parts(self, trial: Trial) -> str | None:
         if trial.parts and trial.parts.keys().isdisjoint(self._cells):
             kind = "group" if self.study.groups else "parameter"
             advice = ", or go on without them with `run --no-parts`" * (not self._metrics.guarded)
@@ -97,7 +114,7 @@ class ResultReader:
                 f"It has no parts of {quoted(lacking)}, so it cannot be shown to keep the guards. "
                 "Give each area's figure, in a column of the table or in a tell's `parts`."
             )
-        return next(iter(self._objections), None)
+        return None
 
     def number(self, text: str) -> float | None:
         if not NUMBER.fullmatch(text):

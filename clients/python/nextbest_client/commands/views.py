@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-from .._replies import Best, BestList, Limit, Prediction, Stage, StudyRecord, TrialRecord
+from .._replies import INACTIVE, Best, BestList, Limit, Prediction, Stage, StudyRecord, TrialRecord
 from .._spec_words import limit_in_words
+from .._values import spelt
 from ..tables import Layout
 from ..tables._report import counted as counted
 from ..tables._report import listed
-from .printing import Table, spelt
+from .printing import Blank, Table
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
 MAX_LISTED = 40
@@ -44,9 +46,9 @@ def outcome(study: StudyRecord, trial: TrialRecord) -> str:
 
 
 def changed(study: StudyRecord, parameters: Mapping[str, Any]) -> list[str]:
-    """The parameters that differ from the baseline."""
+    """The parameters that differ from the baseline. To become active or inactive is no change."""
     live = study.baseline or {}
-    return [name for name in live if not _same(live[name], parameters[name])]
+    return [name for name in live if name in parameters and not _same(live[name], parameters[name])]
 
 
 def cost_of(study: StudyRecord, names: Sequence[str]) -> float | None:
@@ -74,12 +76,26 @@ def protected(limits: Sequence[Limit], most: int | None = None) -> str:
 def configurations(
     study: StudyRecord, columns: Sequence[tuple[str, Mapping[str, Any]]], *, in_full: bool
 ) -> list[str | Table]:
-    """A row for each parameter, and a column for each named configuration."""
-    names = [parameter["name"] for parameter in study.parameters]
+    """A row for each parameter, and a column for each named configuration.
+
+    The screen leaves out a parameter that is inactive in all of them.
+    """
+    present = [each["name"] for each in study.parameters]
+    conditional = {each["name"] for each in study.parameters if each.get("when")}
+    # An earlier trial may have parameters that the study has lost since.
+    given = dict.fromkeys(chain(study.baseline or (), *(values for _, values in columns)))
+    names = [name for name in dict.fromkeys([*present, *given]) if in_full or name in given]
     remark = ""
+
+    def cell(values: Mapping[str, Any], name: str) -> Any:
+        if name not in values:
+            return Blank(INACTIVE if name in conditional else "")
+        return '""' if values[name] == "" and name in conditional else values[name]
+
     if study.baseline:
         if len(names) > MAX_LISTED and not in_full:
             moved = {name for _, values in columns for name in changed(study, values)}
+            moved.update(*(values.keys() ^ study.baseline.keys() for _, values in columns))
             if kept := len(names) - len(moved):
                 remark = f"As live, and listed only by --output FILE: {counted(kept, 'parameter')}."
             names = [name for name in names if name in moved]
@@ -87,7 +103,7 @@ def configurations(
                 names = names[:MAX_CHANGES_LISTED]
                 remark = f"Listed only by --output FILE: {counted(more, 'more change')}. {remark}"
         columns = [("Live", study.baseline), *columns]
-    cells = naming(study, names) + [(h, [values[name] for name in names]) for h, values in columns]
+    cells = naming(study, names) + [(h, [cell(own, n) for n in names]) for h, own in columns]
     rows = list(zip(*(own for _, own in cells), strict=True))
     return [Table([heading for heading, _ in cells], rows), remark] if rows else [remark]
 

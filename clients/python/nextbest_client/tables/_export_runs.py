@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .._results import parts_to_tell
 from .._values import JSON, without_none
+from ._conditions import Conditions
 from ._domains import domains_of, tasks_of
 from ._files import FilePath
 from ._kpi_metrics import KpiMetrics
@@ -15,12 +17,14 @@ from ._names import CellNames, Column, bare_heading, folded, locate, unit_of
 from ._numbers import simplest
 from ._positions import DEGREES
 from ._report import TableError, counted, quoted, shown
-from ._table import Format, Row, Table
+from ._table import Attempt, Format, Row, Table
 
 RUN = Column(
     "run", ["run", "run id", "run name", "trial", "scenario", "simulation"], option="--run-column"
 )
 TASK = Column("task", ["task"], required=True)
+#: The server says whether such a value was needed.
+NOT_GIVEN = object()
 
 #: A run's name and its task, in lower case.
 Key = tuple[str, ...]
@@ -64,6 +68,7 @@ class ExportRuns:
         self._live, self._domains = spec.get("baseline") or {}, domains_of(spec)
         self._metrics, self._tasks, self._options = metrics, tasks_of(spec), options
         self._cells = [group["name"] for group in spec.get("groups") or ()]
+        self._conditions = Conditions(spec)
         self._idle = layout.idle(self._cells)
         own = [column["heading"] for column in layout.settings]
         headings = _by_known_names(headings, [*metrics.all, *own, layout.name_heading])
@@ -156,7 +161,7 @@ class ExportRuns:
 
     def _parameters(self, rows: list[Row]) -> JSON:
         table, name_place = self.table, self.table.places[0]
-        values, first_rows = dict[str, tuple[float, Row]](), dict[str, Row]()
+        fields, first_rows = defaultdict[str, list[tuple[Row, int]]](list), dict[str, Row]()
         with table.gathering() as attempt:
             for row in rows:
                 cell = None
@@ -169,8 +174,16 @@ class ExportRuns:
                 if cell is None or cell in self._idle or first_rows[cell] is not row:
                     continue
                 for column, place in zip(self._layout.settings, table.places[1:], strict=True):
-                    with attempt():
-                        self._read(row, place, column, self._row_of[cell], values)
+                    if place is None:
+                        continue
+                    if name := column["parameters"][self._row_of[cell]]:
+                        fields[name].append((row, place))
+                    else:
+                        with attempt():
+                            self._check_held(row, place, column["fields"][self._row_of[cell]])
+            values = self._conditions.configuration(
+                lambda name: self._value(name, fields.get(name, ()), attempt)
+            )
         if not first_rows:
             reason = (
                 f"no row of this run names a cell of the study, such as {quoted(self._cells[:1])}."
@@ -181,33 +194,29 @@ class ExportRuns:
                 f"The run from row {rows[0].number} has no row for "
                 f"{counted(len(unlisted), 'cell')}, so those were live: {quoted(unlisted)}."
             )
-        return self._live | {name: value for name, (value, _) in values.items()}
+        return {name: value for name, value in values.items() if value is not NOT_GIVEN}
 
-    def _read(
-        self,
-        row: Row,
-        place: int | None,
-        column: JSON,
-        index: int,
-        values: dict[str, tuple[float, Row]],
-    ) -> None:
-        table, name, exported = self.table, column["parameters"][index], column["fields"][index]
-        if place is None:
-            return
-        if name is None:
-            # Its effect would be put down to the cells that the study knows to have moved.
-            if folded(table.text(row, place)) != folded(exported):
-                number = simplest(table.number(row, place, DEGREES))
-                if number != self._layout.number(exported):
-                    reason = f"is {number}, but the study keeps this cell at {shown(exported)}."
+    def _check_held(self, row: Row, place: int, exported: str) -> None:
+        """A move of a cell that is no parameter would be put down to those that are."""
+        table = self.table
+        if folded(table.text(row, place)) != folded(exported):
+            number = simplest(table.number(row, place, DEGREES))
+            if number != self._layout.number(exported):
+                reason = f"is {number}, but the study keeps this cell at {shown(exported)}."
+                raise table.error(row, place, reason)
+
+    def _value(self, name: str, fields: Sequence[tuple[Row, int]], attempt: Attempt) -> Any:
+        """What the fields of a motor's cells agree on. Without any, it was live."""
+        table, found = self.table, list[tuple[Any, Row]]()
+        for row, place in fields:
+            with attempt():
+                value = self._domains[name].read(table, row, place, table.text(row, place))
+                found.append((value, row))
+                other, first = found[0]
+                if other != value:
+                    reason = f"is {value}, but the same motor is at {other} in row {first.number}."
                     raise table.error(row, place, reason)
-            return
-        domain = self._domains[name]
-        value = domain.read(table, row, place, table.text(row, place))
-        other, first = values.setdefault(name, (value, row))
-        if other != value:
-            reason = f"is {value}, but the same motor is at {other} in row {first.number}."
-            raise table.error(row, place, reason)
+        return found[0][0] if found else self._live.get(name, NOT_GIVEN)
 
     def _result(self, table: KpiTable | None) -> JSON:
         if table is None:

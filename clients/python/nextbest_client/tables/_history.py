@@ -4,10 +4,13 @@ import difflib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from .._results import parts_by_metric, parts_to_tell
+from .._spec_words import when_in_words
 from .._values import JSON
+from ._conditions import Conditions
 from ._domains import domains_of, tasks_of
 from ._files import FilePath
 from ._header import find_header
@@ -31,6 +34,8 @@ PARTS_PREFIX = "parts."
 #: How alike a word and a metric's name are, from 0 to 1, if one is a misspelling of the other.
 MISSPELLING = 0.8
 PARAMETERS_LOOKED_FOR = 20
+#: Meets no condition.
+UNREADABLE = object()
 
 
 def has_a_column_for_each_parameter(path: FilePath, spec: JSON, format: Format | None) -> bool:
@@ -54,6 +59,7 @@ class HistoryTable:
         format: Format | None,
     ) -> None:
         self._domains, self._tasks = domains_of(spec), tasks_of(spec)
+        self._conditions = Conditions(spec)
         self._groups = [group["name"] for group in spec.get("groups") or ()]
         wanted = KpiMetrics(spec)
         required, metrics = wanted.required, wanted.all
@@ -63,8 +69,10 @@ class HistoryTable:
 
         self._taken = {*BOOKKEEPING, *FIELDS}
         self._names = {*self._domains, *metrics}
+        # Other tools write no column for a parameter that was never active.
+        optional = {*self._conditions.whens, *(n for n, d in self._domains.items() if d.locked)}
         columns = [
-            Column(name, self._headings("parameters.", name), not domain.locked, domain.numeric)
+            Column(name, self._headings("parameters.", name), name not in optional, domain.numeric)
             for name, domain in self._domains.items()
         ]
         columns += [Column(n, self._headings("metrics.", n), n in required, True) for n in metrics]
@@ -200,10 +208,7 @@ class HistoryTable:
         trial: JSON = {
             # First, since it says best what is wrong with a row that is no run.
             "task": self._task(row),
-            "parameters": {
-                name: self._domains[name].read(table, row, place, self._text(row, place))
-                for name, place in self._parameters.items()
-            },
+            "parameters": self._conditions.configuration(partial(self._value, row)),
             "status": status,
             "worker": self._words(row, fields["worker"]),
             "message": self._words(row, fields["message"]),
@@ -235,12 +240,36 @@ class HistoryTable:
             return {name: self.table.number(row, at) for name, at in self._metrics.items()}
         return {name: told.get(name) for name in self._metrics} | others
 
+    def _value(self, row: Row, name: str) -> Any:
+        table, place, domain = self.table, self._parameters[name], self._domains[name]
+        if not (when := self._conditions.whens.get(name)):
+            return domain.read(table, row, place, self._text(row, place))
+        why = f"It needs a value when {when_in_words(when)}."
+        if place is None and not domain.locked:
+            raise TableError(table.file, f"there is no such column. {why}", row.number, name)
+        try:
+            return domain.read(table, row, place, self._text(row, place))
+        except TableError as error:
+            if table.is_absent(row, place):
+                raise table.error(row, place, f"{error.reason} {why}") from None
+            raise
+
     def _lacks_a_value(self, row: Row) -> bool:
+        """The number of an active parameter."""
+        active = []
+
+        def read(name: str) -> Any:
+            active.append(name)
+            with suppress(TableError):
+                return self._value(row, name)
+            return UNREADABLE
+
+        self._conditions.configuration(read)
         return any(
-            domain.numeric
-            and not domain.locked
+            self._domains[name].numeric
+            and not self._domains[name].locked
             and not self.table.text(row, self._parameters[name])
-            for name, domain in self._domains.items()
+            for name in active
         )
 
     def _metadata(self, row: Row) -> JSON:

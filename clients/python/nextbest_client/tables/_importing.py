@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from .. import Study
@@ -85,8 +85,12 @@ def import_history(
 ) -> History:
     """Like `read_history`, and add the runs that the study does not have yet. Returns those."""
     table = _table(path, study.raw, columns or {}, statuses, by_cell, format)
-    runs, summary = _read(table, study.raw, skip_invalid), table.table.summary
-    trials = {trial.id: trial.raw for trial in study.trials()}
+    trials, summary = {trial.id: trial.raw for trial in study.trials()}, table.table.summary
+    # A study's own export has the trials that a change has put outside its space.
+    outside = [row for row in table.rows if trials.get(table.id_of(row), {}).get("outside")]
+    for row in outside:
+        summary.leave_out(row.number, "in the study already")
+    runs = _read(table, study.raw, skip_invalid, {row.number for row in outside})
     comparison, messages = _compare(Repeats(study.raw), runs, dict(trials)), []
     for row in sorted(comparison.repeated):
         summary.leave_out(row, "in the study already")
@@ -133,9 +137,11 @@ def _table(
     return HistoryTable(path, spec, columns, statuses, format)
 
 
-def _read(history: HistoryTable | ExportRuns, spec: JSON, skip_invalid: bool) -> list[_Run]:
+def _read(
+    history: HistoryTable | ExportRuns, spec: JSON, skip_invalid: bool, known: Container[int] = ()
+) -> list[_Run]:
     runs, errors, summary = [], [], history.table.summary
-    for row in history.rows:
+    for row in (row for row in history.rows if row.number not in known):
         try:
             if trial := history.trial(row):
                 runs.append(_Run(row.number, history.id_of(row), trial))

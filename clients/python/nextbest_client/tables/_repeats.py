@@ -12,10 +12,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from .._replies import limited_metrics
+from .._replies import limited_metrics, values_of
 from .._results import parts_by_metric
 from .._values import JSON
-from ._domains import identity, is_continuous
+from ._domains import identity, is_continuous, is_number
 from ._report import listed
 
 # The fewest significant digits that Excel keeps when it saves a number as text.
@@ -86,11 +86,11 @@ class Repeats:
         for index, row in rows.items():
             # A result that several trials share is a plateau, and tells nothing.
             if row["status"] == "complete" and len(alike := by_result[self._result(row)]) == 1:
-                old = alike[0]["parameters"]
+                old = values_of(alike[0])
                 changes = [
                     f"{name} is {new}, not {old[name]}"
                     for name, new in row["parameters"].items()
-                    if identity(new) != identity(old[name])
+                    if name in old and identity(new) != identity(old[name])
                 ]
                 if len(changes) == 1:
                     found[index] = alike[0]["number"], changes[0]
@@ -101,9 +101,11 @@ class Repeats:
         return trial.get("task"), *(metrics.get(name) for name in self._objectives)
 
     def configuration(self, trial: JSON) -> Key:
-        values = trial["parameters"]
-        exact = (trial.get("task"), *(identity(values[name]) for name in self._discrete))
-        return exact, tuple(values[name] for name in self._continuous)
+        values = values_of(trial)
+        numbers = {name: values[name] for name in self._continuous if is_number(values.get(name))}
+        # No value is an empty list, so that stands for an inactive one.
+        exact = (identity(values.get(name, [])) for name in self._discrete)
+        return (trial.get("task"), *exact, *numbers), tuple(numbers.values())
 
     def _by_objectives(self, trial: JSON) -> Key:
         exact, numbers = self.configuration(trial)

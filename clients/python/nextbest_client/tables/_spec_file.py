@@ -7,9 +7,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from .._spec import with_lists
 from .._values import JSON
 from ._files import FilePath, decode, read_bytes
 from ._report import TableError, quoted
+
+#: Words that are text in a spec, unless they are said of a boolean parameter.
+FLAGS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
 def read_spec(path: FilePath, encoding: str | None = None) -> JSON:
@@ -26,7 +30,30 @@ def read_spec(path: FilePath, encoding: str | None = None) -> JSON:
         raise TableError(file, f"cannot be read as {suffix[1:].upper()}: {error}.") from None
     if not isinstance(spec, dict):
         raise TableError(file, "a spec has fields such as `name`, `parameters` and `objectives`.")
+    _settle_values(spec)
+    if isinstance(follower := spec.get("follower"), dict):
+        _settle_values(follower)
     return spec
+
+
+def _settle_values(spec: JSON) -> None:
+    """In a `when`, a lone value is a list. There and in a baseline, a boolean may be `on` or `no`.
+
+    What has another shape is left to the server, which names the fault.
+    """
+    listed = spec.get("parameters")
+    parameters = [p for p in listed if isinstance(p, dict)] if isinstance(listed, list) else []
+    flags = {str(each.get("name")) for each in parameters if each.get("type") == "boolean"}
+
+    def settled(name: str, value: Any) -> Any:
+        return FLAGS.get(str(value).lower(), value) if name in flags else value
+
+    for each in parameters:
+        if isinstance(when := each.get("when"), dict):
+            each["when"] = {n: [settled(n, v) for v in own] for n, own in with_lists(when).items()}
+    for field in ("baseline", "earlier_values"):
+        if isinstance(values := spec.get(field), dict):
+            spec[field] = {name: settled(name, value) for name, value in values.items()}
 
 
 def _refuse(value: Any) -> None:

@@ -17,10 +17,10 @@ PLAIN_SCALARS = {
 }
 #: Fields that hold names, which are text even if they look like numbers; and those that hold flags.
 NAMES = {"name", "source", "target", "metric", "warm_start", "parameters", "column", "tied"}
-NAMES |= {"only", "lock", "out_of_service"}
+NAMES |= {"only", "lock", "out_of_service", "earlier_unknown"}
 FLAGS = {"each", "noisy", "log", "relative", "refine", "unweighted"}
 #: Fields whose keys are the user's names, and so say nothing about their values.
-BY_NAME = {"baseline", "coefficients", "objectives", "costs"}
+BY_NAME = {"baseline", "coefficients", "objectives", "costs", "when", "earlier_values"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -53,7 +53,7 @@ def _typed(node: yaml.Node, field: str | None) -> yaml.Node:
             name = str(key.value)
             if name in pairs:
                 raise ValueError(f"line {key.start_mark.line + 1}: {shown(name)} comes twice")
-            inner = None if field in BY_NAME else name
+            inner = "name" if field == "names" else None if field in BY_NAME else name
             if key.tag == TAG + "merge":
                 pairs[name] = (key, _typed(value, field))
             else:
