@@ -27,6 +27,9 @@ def test_the_guides_commands_lead_to_safe_stages(server, client, name, tmp_path,
         assert program == "nextbest"
         printed.append(nextbest(*arguments))
     assert snippets("docs/operator-guide.md", "text")[0].replace("north", name) in printed
+    (dry_run,) = (text for text in printed if "Would change" in text)
+    assert re.search(r"^locked +S004.* locked at \d", dry_run, re.MULTILINE)
+    assert re.search(r"^widened +and 22 more$", dry_run, re.MULTILINE)
 
     # The crews' table alone, applied night by night to the simulator's network.
     network = AreaNetwork.drawn(0, 60, bands=2)

@@ -8,13 +8,21 @@ from nextbest import limits
 from nextbest.spec.constraints import Constraints
 from nextbest.spec.fields import Configuration, Lease, Model, Name, at_most, show_no_default, whole
 from nextbest.spec.groups import Groups
-from nextbest.spec.layout import Layout
+from nextbest.spec.layout import Layout, TableOptions
 from nextbest.spec.parameters import Parameters, check_configuration_size
 from nextbest.spec.replies import Reply
 from nextbest.spec.study import Budget, Graph, StudyState
 
 OF_THE_ROW = {"budget", "lease_seconds", "state"}
-OF_THE_SPEC = ("parameters", "groups", "graph", "constraints", "baseline", "layout")
+OF_THE_SPEC = (
+    "parameters",
+    "groups",
+    "graph",
+    "constraints",
+    "baseline",
+    "layout",
+    "table_options",
+)
 
 _Values = Annotated[Configuration, AfterValidator(check_configuration_size)]
 
@@ -33,6 +41,7 @@ class StudyChanges(Model):
     constraints: Constraints = Field(default_factory=list)
     baseline: _Values | None = None
     layout: Layout | None = None
+    table_options: TableOptions | None = None
     earlier_values: _Values | None = None
     """What each new parameter was in the trials so far. Required if it would have been active."""
     earlier_unknown: (

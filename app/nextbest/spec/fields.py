@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import Annotated, Any, TypeGuard
 
 from pydantic import (
@@ -182,28 +183,28 @@ def _check_setting(value: Any) -> Any:
     return list(map(_check_scalar, value))
 
 
-def _check_metadata(metadata: Any) -> Any:
-    if not isinstance(metadata, dict):
-        return metadata
-    too_large = f"the limit is {limits.METADATA_BYTES // 1024} KiB of metadata"
-    layer: list[Any] = [metadata]
+def checked_object(most_bytes: int, what: str, data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    too_large = f"the limit is {most_bytes // 1024} KiB of {what}"
+    layer: list[Any] = [data]
     for _ in range(limits.METADATA_DEPTH):
         # Each member takes a byte at least, so millions are refused without being visited.
-        if sum(map(len, layer)) > limits.METADATA_BYTES:
+        if sum(map(len, layer)) > most_bytes:
             raise ValueError(too_large)
         members = (part.values() if isinstance(part, dict) else part for part in layer)
         layer = [item for items in members for item in items if isinstance(item, list | dict)]
         if not layer:
             break
     else:
-        raise ValueError(f"the limit is {limits.METADATA_DEPTH} levels of nesting in metadata")
+        raise ValueError(f"the limit is {limits.METADATA_DEPTH} levels of nesting in {what}")
     try:
-        size = json_bytes(metadata)
+        size = json_bytes(data)
     except ValueError:
         raise ValueError("must not contain NaN or an infinity") from None
-    if size > limits.METADATA_BYTES:
+    if size > most_bytes:
         raise ValueError(too_large)
-    return metadata
+    return data
 
 
 Value = bool | int | float | str | None
@@ -224,5 +225,5 @@ Metadata = Annotated[
         description=f"Any object, up to {limits.METADATA_BYTES // 1024} KiB as compact JSON "
         f"and {limits.METADATA_DEPTH} levels deep."
     ),
-    BeforeValidator(_check_metadata),
+    BeforeValidator(partial(checked_object, limits.METADATA_BYTES, "metadata")),
 ]

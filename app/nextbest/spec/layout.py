@@ -1,16 +1,23 @@
 """The planning tool's export that a study was made from, so that any client can write it again."""
 
 from collections.abc import Container
-from typing import Annotated, Literal, Self
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from nextbest import limits
 from nextbest.errors import brief
-from nextbest.spec.fields import UNTIL_ENOUGH_ERRORS, Model, Name, at_most, whole
+from nextbest.spec.fields import UNTIL_ENOUGH_ERRORS, Model, Name, at_most, checked_object, whole
 
 _Text = Annotated[str, Field(max_length=limits.LAYOUT_FIELD_CHARACTERS)]
 _ROWS = Field(min_length=1, fail_fast=True), *at_most(limits.LAYOUT_ROWS, "rows")
+
+
+TableOptions = Annotated[
+    dict[str, Any],
+    BeforeValidator(partial(checked_object, limits.TABLE_OPTIONS_BYTES, "table options")),
+]
 
 
 class LayoutColumn(Model):

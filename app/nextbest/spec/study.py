@@ -34,10 +34,11 @@ from nextbest.spec.fields import (
     by_value,
     refuse_repeats,
     show_no_default,
+    shown_if_given,
     whole,
 )
 from nextbest.spec.groups import Group, Groups, check_members
-from nextbest.spec.layout import Layout
+from nextbest.spec.layout import Layout, TableOptions
 from nextbest.spec.parameters import Ordinal, Parameters, Permutation, check_configuration_size
 from nextbest.spec.space import Space
 
@@ -169,6 +170,8 @@ class StudySpec(Model):
     """Makes a bilevel study, whose `parameters` are the leader's."""
     layout: Layout | None = None
     """The export that the study was made from, in which clients write trials and plans."""
+    table_options: TableOptions | None = shown_if_given()
+    """What a client read the study's tables with. It is only kept, for reading the next ones."""
 
     @model_validator(mode="before")
     @classmethod
@@ -286,7 +289,7 @@ class StudySpec(Model):
 
     def _comparable(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"name": None, "parameters": _by_meaning(self.parameters)}
-        fields |= self.model_dump(exclude={"parameters"})
+        fields |= self.model_dump(exclude={"parameters", "table_options"})
         fields["follower"] = self.follower and _by_meaning(self.follower.parameters)
         fields["baseline"] = _as_text(self.baseline)
         fields["groups"].sort(key=itemgetter("name"))

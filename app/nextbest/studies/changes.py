@@ -123,6 +123,8 @@ def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
     definition.validator.check_new()
     _check_earlier_values(definition, changes)
     differing = {field.split()[0] for field in spec.differences_from(present.spec)}
+    # No part of what a spec means, so that the same study may be created with other options.
+    differing |= {"table_options"} if spec.table_options != present.spec.table_options else set()
     changed = [field for field in OF_THE_SPEC if field in differing]
     changed += ["earlier_values"] * bool(news)
     return _Draft((study.id, study.spec_key), submitted, definition, changed)

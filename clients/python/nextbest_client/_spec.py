@@ -79,9 +79,8 @@ def permutation(name: str, items: Iterable[Any], *, when: When | None = None) ->
 
 def _parameter(name: str, kind: str, when: When | None, **fields: Any) -> JSON:
     # Names often come straight from a graph's nodes, which may be numbers.
-    return {"name": str(name), "type": kind} | plain(
-        without_none(**fields, when=None if when is None else with_lists(when))
-    )
+    fields["when"] = None if when is None else with_lists(when)
+    return {"name": str(name), "type": kind, **plain(without_none(**fields))}
 
 
 def with_lists(when: When) -> JSON:

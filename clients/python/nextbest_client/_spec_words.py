@@ -63,7 +63,7 @@ def domain_in_words(parameter: JSON) -> str:
     period = f", period {parameter['period']}" if parameter.get("period") else ""
     if "low" not in parameter:
         values = parameter.get("values") or parameter.get("items") or [False, True]
-        return f"locked at {spelt(values[0])}" if len(values) == 1 else some(values, 12) + period
+        return f"locked at {spelt(values[0])}" if len(values) == 1 else some_of(values, 12) + period
     if parameter["low"] == parameter["high"]:
         return f"locked at {parameter['low']}"
     step = f" by {parameter['step']}" if parameter.get("step") else ""
@@ -71,7 +71,7 @@ def domain_in_words(parameter: JSON) -> str:
     return f"{parameter['low']} to {parameter['high']}{step}{log}{period}"
 
 
-def some(items: Sequence[Any], most: int = 6) -> str:
+def some_of(items: Sequence[Any], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(spelt, items[:most])) + more
 

@@ -28,14 +28,14 @@ def assigned(study: StudyRecord, texts: list[str] | None, option_name: str) -> J
         name, value = next((cut for cut in cuts if cut[0] in parameters), cuts[0])
         if name in values:
             raise typer.BadParameter(f"{name!r} is given twice.", param_hint=option_name)
-        values[name] = _value(parameters.get(name, {}), value)
+        values[name] = typed_value(parameters.get(name, {}), value)
     return values or None
 
 
-def _value(parameter: JSON, text: str) -> Any:
+def typed_value(parameter: JSON, text: str) -> Any:
     if "items" in parameter and not text.startswith("["):
         items = {"values": parameter["items"]}
-        return [_value(items, word) for word in text.replace(",", " ").split()]
+        return [typed_value(items, word) for word in text.replace(",", " ").split()]
     if text in parameter.get("values", ()):
         return text
     word = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)

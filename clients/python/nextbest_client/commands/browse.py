@@ -16,7 +16,7 @@ from .._spec_words import (
     groups_in_words,
     limit_in_words,
     parameter_in_words,
-    some,
+    some_of,
     tasks_in_words,
     when_in_words,
 )
@@ -126,7 +126,7 @@ def _study_facts(study: Study) -> Table:
         ("Objectives", _objectives(study) + " (noisy)" * study.noisy),
         *(("Guard" if c.get("each") else "Limit", limit_in_words(c)) for c in study.constraints),
         ("Tasks", tasks_in_words(study.raw)),
-        ("Follower", some(follower)),
+        ("Follower", some_of(follower)),
         ("Groups", groups_in_words(study.raw)),
         ("Graph", graph_in_words(study.raw)),
         ("Warm start", study.warm_start),
@@ -214,9 +214,9 @@ def _parameters(study: Study, in_full: bool) -> Table:
     alike = defaultdict(list)
     for parameter in study.parameters:
         alike[parameter["type"], parameter_in_words(parameter)].append(parameter["name"])
-    rows = [[some(names, 3), *kind] for kind, names in alike.items()]
+    rows = [[some_of(names, 3), *kind] for kind, names in alike.items()]
     if others := [name for names in list(alike.values())[views.MAX_LISTED :] for name in names]:
-        rows[views.MAX_LISTED :] = [[some(others, 3), "", "listed by --output FILE"]]
+        rows[views.MAX_LISTED :] = [[some_of(others, 3), "", "listed by --output FILE"]]
     return Table(["Parameters", "Type", "Values"], rows)
 
 

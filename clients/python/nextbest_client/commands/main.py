@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import answers, ask_tell, browse, create, imports, plan, run
+from . import answers, ask_tell, browse, create, imports, plan, run, update
 
 
 def _show_version(wanted: bool) -> None:
@@ -32,7 +32,7 @@ def app_with_commands(help: str) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (create, imports, run, ask_tell, browse, answers, plan):
+    for module in (create, update, imports, run, ask_tell, browse, answers, plan):
         app.add_typer(module.app)
     return app
 

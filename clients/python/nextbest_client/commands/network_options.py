@@ -1,4 +1,4 @@
-"""From the tables that `nextbest create` is given, by options or in a spec, to a spec's fields."""
+"""From the tables that a command is given, by options or in a spec, to a spec's fields."""
 
 import re
 from contextlib import suppress
@@ -20,17 +20,19 @@ FOR_EITHER = ("cell_column", "locked_column")
 FOR_CELLS = ("current_column", "min_column", "max_column", "step_column")
 FOR_EXPORT = (*FILTERS, "latitude_column", "longitude_column", "azimuth_column", "active_column")
 FOR_ADJACENCY = ("source_column", "target_column", "weight_column")
+FOR_THE_EDGES = (*FOR_ADJACENCY, "unweighted", "adjacency_sheet", "decimal")
 UNIT = r"(?i)(?<=\d)\s*(°|deg|dBm?)$"
 SETTING_FIELDS = [each.name for each in fields(Setting)]
 
 
 @dataclass
 class Network:
-    """What the tables add to a spec."""
+    """What the tables add to a spec. `priced` has the endings of the settings that state a cost."""
 
     fields: JSON = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
     summaries: list[Summary] = field(default_factory=list)
+    priced: tuple[str, ...] = ()
 
 
 def with_the_specs(options: JSON, spec: JSON, file: Path | None) -> JSON:
@@ -45,10 +47,11 @@ def with_the_specs(options: JSON, spec: JSON, file: Path | None) -> JSON:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name in (*FILTERS, "settings"):
+    if name in (*FILTERS, "settings", "when"):
         items = value if isinstance(value, list) else [value]
         kinds = (str, dict) if name == "settings" else (str,)
-        words = "a list of mappings" if name == "settings" else "text, as in HEADING=VALUE"
+        form = "NAME: PARENT=VALUE" if name == "when" else "HEADING=VALUE"
+        words = "a list of mappings" if name == "settings" else f"text, as in {form}"
         value, fits = items, all(isinstance(item, kinds) for item in items)
     elif name in NUMBERS:
         fits, words = is_number(value), "a number"
@@ -83,9 +86,11 @@ def read_network(options: JSON) -> Network:
         cells = read_cells(path, low=low, high=high, step=step, format=format, **own)
         found = without_none(parameters=cells.parameters, baseline=cells.baseline)
         return Network(found, {}, [cells.summary])
-    export = read_export(path, list(map(_setting, options["settings"])), format=format, **own)
+    settings = list(map(setting_fields, options["settings"]))
+    export = read_export(path, [Setting(**each) for each in settings], format=format, **own)
     found = _some(vars(export), "parameters", "baseline", "groups", "layout")
-    return Network(found, export.costs, [export.summary])
+    priced = (e for each, e in zip(settings, export.endings, strict=True) if "cost" in each)
+    return Network(found, export.costs, [export.summary], tuple(f".{each}" for each in priced))
 
 
 def add_graph(spec: JSON, options: JSON) -> list[Summary]:
@@ -113,7 +118,7 @@ def _some(options: JSON, *names: str) -> JSON:
     return {name: options[name] for name in names if options[name] is not None}
 
 
-def _setting(given: str | JSON) -> Setting:
+def setting_fields(given: str | JSON) -> JSON:
     """From a spec's mapping, or from text such as `Tilt, min=0, max=12, tied=RET ID`."""
     values = _parsed(given) if isinstance(given, str) else given
     if unknown := [name for name in values if name not in SETTING_FIELDS]:
@@ -121,7 +126,7 @@ def _setting(given: str | JSON) -> Setting:
         fail(f"A setting has no {quoted(unknown)}, only {known}.", ExitCode.USAGE)
     if not values.get("column"):
         fail("A setting needs its `column`, as in: Tilt, min=0, max=12.", ExitCode.USAGE)
-    return Setting(**values)
+    return values
 
 
 def _parsed(text: str) -> JSON:

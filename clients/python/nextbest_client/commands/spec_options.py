@@ -1,4 +1,4 @@
-"""From the options of `nextbest create` to the fields of a spec."""
+"""From the options of `nextbest create` and `update` to the fields of a spec."""
 
 import math
 import re
@@ -26,6 +26,7 @@ SHAPES = {
     "constraints": (list, "a list of mappings"),
     "baseline": (dict, "a mapping"),
     "graph": (dict, "a mapping"),
+    "earlier_values": (dict, "a mapping"),
 }
 REQUIRED = {"name": "--name", "objectives": "--maximize or --minimize", "parameters": "--cells"}
 # A bare multiple of the live result that is this large is more likely meant as per cent.
@@ -44,7 +45,6 @@ def limits_of(
     spec: JSON, changes: float | None, step: float | None, bounds: Mapping[str, list[str] | None]
 ) -> list[JSON] | None:
     """The spec's constraints with those of the options. `bounds` goes by the option's name."""
-    _check_shapes(spec)
     if changes is not None and not math.isfinite(changes):
         raise typer.BadParameter("must be a finite number.", param_hint="--max-changes")
     limits = [] if changes is None else [max_changes(simplest(changes))]
@@ -172,7 +172,7 @@ def _number(text: str, option_name: str) -> Decimal:
     raise typer.BadParameter(f"{text!r} is not a number such as 0.99.", param_hint=option_name)
 
 
-def _check_shapes(spec: JSON) -> None:
+def check_shapes(spec: JSON) -> None:
     for field, (kind, words) in SHAPES.items():
         value = spec.get(field)
         items = value if isinstance(value, list) else []

@@ -31,7 +31,10 @@ NAME = Column(
 
 @dataclass(frozen=True)
 class Export:
-    """The first four are as `Client.create_study` takes them; `costs` is for `max_changes`."""
+    """The first four are as `Client.create_study` takes them; `costs` is for `max_changes`.
+
+    `endings` has, for each setting, what its parameters' names end in.
+    """
 
     parameters: list[JSON]
     baseline: dict[str, float]
@@ -39,6 +42,7 @@ class Export:
     layout: JSON
     costs: dict[str, float]
     summary: Summary
+    endings: list[str]
 
     @property
     def names(self) -> list[str]:
@@ -99,7 +103,7 @@ def read_export(
     table.summary.notes += [
         line for reader, own in zip(readers, motors, strict=True) for line in reader.describe(own)
     ]
-    return _export(table, [row for _, row in rows], cells, motors)
+    return _export(table, [row for _, row in rows], cells, motors, [r.ending for r in readers])
 
 
 def _in_service(
@@ -142,7 +146,9 @@ def _describe(table: Table, names: list[str], cells: list[Cell]) -> None:
     ]
 
 
-def _export(table: Table, rows: list[Row], cells: list[Cell], motors: list[list[Motor]]) -> Export:
+def _export(
+    table: Table, rows: list[Row], cells: list[Cell], motors: list[list[Motor]], endings: list[str]
+) -> Export:
     by_row = [{cell.row.number: motor for motor in own for cell in motor.cells} for own in motors]
     groups, used = [], dict[str, Motor]()
     for cell in cells:
@@ -166,4 +172,5 @@ def _export(table: Table, rows: list[Row], cells: list[Cell], motors: list[list[
         layout_of(table, rows, columns),
         {name: motor.cost for name, motor in used.items() if motor.parameter and motor.cost != 1},
         table.summary,
+        endings,
     )

@@ -87,12 +87,10 @@ def import_history(
     table = _table(path, study.raw, columns or {}, statuses, by_cell, format)
     trials, summary = {trial.id: trial.raw for trial in study.trials()}, table.table.summary
     # A study's own export has the trials that a change has put outside its space.
-    outside = [row for row in table.rows if trials.get(table.id_of(row), {}).get("outside")]
-    for row in outside:
-        summary.leave_out(row.number, "in the study already")
-    runs = _read(table, study.raw, skip_invalid, {row.number for row in outside})
+    outside = {r.number for r in table.rows if trials.get(table.id_of(r), {}).get("outside")}
+    runs = _read(table, study.raw, skip_invalid, outside)
     comparison, messages = _compare(Repeats(study.raw), runs, dict(trials)), []
-    for row in sorted(comparison.repeated):
+    for row in sorted(comparison.repeated | outside):
         summary.leave_out(row, "in the study already")
     for row, (number, differences) in sorted(comparison.corrected.items()):
         summary.leave_out(row, "contradicts a trial of the study")

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._replies import StudyRecord
 from .._values import JSON, without_none
 from ._domains import is_number
 from ._files import FilePath
-from ._names import tidy
+from ._names import bare_heading, tidy
 from ._numbers import readings, simplest
 from ._positions import DEGREES
 from ._table import Row, Table
@@ -26,6 +27,15 @@ class Place:
     heading: str
     cells: list[str]
     rows: list[int]
+
+
+class Spot(NamedTuple):
+    """A field of the export: its number, if it has one, and the parameter that sets it, if any."""
+
+    row: int
+    column: int
+    number: float | None
+    parameter: str | None
 
 
 def layout_of(
@@ -89,6 +99,24 @@ class Layout:
     def place_of(self, parameter: str) -> Place:
         """One that the export lacks stands under its own name, in no row."""
         return self.places.get(parameter) or Place(parameter, [], [])
+
+    def spot(self, cell: str, heading: str) -> Spot | None:
+        """None if there is no such field. Another export may write the heading's unit otherwise."""
+        rows, columns = self._indices
+        row, place = rows.get(cell), columns.get(heading, columns.get(bare_heading(heading)))
+        if row is None or place is None:
+            return None
+        column = self._columns[place]
+        number = self.number(column["fields"][row].strip())
+        parameter = column["parameters"][row] if column.get("parameters") else None
+        return Spot(row, place, None if number is None else simplest(number), parameter)
+
+    @cached_property
+    def _indices(self) -> tuple[dict[str, int], dict[str, int]]:
+        columns = {
+            form(h): at for form in (bare_heading, str) for at, h in enumerate(self.headings)
+        }
+        return {cell: row for row, cell in enumerate(self.cells)}, columns
 
     def idle(self, groups: Iterable[str]) -> set[str]:
         """The cells that are out of service, and so are none of the study's `groups`."""
