@@ -1,6 +1,11 @@
 """Changing the spec of a running study: the request, and what becomes of the trials."""
 
-from tests.support.api import RANDOM, expect, faults, problem, spec
+import csv
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.api import RANDOM, StudyApi, expect, faults, problem, spec
 from tests.support.histories import row
 
 
@@ -133,3 +138,166 @@ def test_the_defaults_of_the_algorithm_are_chosen_again(create):
     assert (after["algorithm"]["kernel"], after["algorithm"]["initial_trials"]) == ("matern", 1)
     assert after["seed"] == before["seed"]
     assert study.ask_one()["origin"] == "model"
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({"parameters": None}, "parameters"),
+        ({"parameters": [whole("x", 5, 1)]}, "parameters[0]"),
+        ({"parameters": [whole("y", 0, 9)]}, "baseline.x"),
+        ({"objectives": {"other": "minimize"}}, "objectives"),
+        ({"baseline": None}, "constraints[0]"),
+        ({"groups": [{"name": "g", "parameters": ["y"]}]}, "groups"),
+        ({"graph": {"edges": [{"source": "x", "target": "y"}]}}, "graph"),
+        ({"earlier_values": {"y": 1}}, "earlier_values.y"),
+        ({"earlier_values": {"x": 1}}, "earlier_values.x"),
+        ({"earlier_unknown": ["y"]}, "earlier_unknown"),
+        (
+            {
+                "parameters": [whole("x", 0, 9), labels("y", "a", "b")],
+                "baseline": {"x": 1, "y": "a"},
+                "earlier_values": {"y": "A"},
+            },
+            "earlier_values.y",
+        ),
+    ],
+)
+def test_a_change_that_does_not_fit_names_its_fault_and_changes_nothing(create, body, field):
+    limit = {"type": "max_changes", "count": 1}
+    study = create([whole("x", 0, 9)], baseline={"x": 1}, constraints=[limit])
+    before = expect(study.get())
+    assert list(faults(study.patch(**body, budget=3))) == [field]
+    assert expect(study.get()) == before
+
+
+def test_pending_trials_can_be_told_and_what_lies_outside_is_not_handed_out(create):
+    study = create([whole("x", 0, 9)], algorithm=RANDOM)
+    study.add(*({"parameters": {"x": x}} for x in (9, 8, 1, 7, 2)))
+    late, released, retried = study.ask(3)["trials"]
+    for trial in (released, retried):
+        expect(study.act(trial, "release"))
+    limit = {"type": "metric", "metric": "cost", "at_most": 1}
+    narrow = [whole("x", 0, 2), whole("y", 5, 5)]
+    expect(study.patch(parameters=narrow, earlier_values={"y": 5}, constraints=[limit]))
+    assert study.tell(late, 100)["parameters"] == {"x": 9}
+    trials = study.ask(9)["trials"]
+    assert [(each["origin"], each["parameters"]) for each in trials] == [
+        ("retry", {"x": 1, "y": 5}),
+        ("imported", {"x": 2, "y": 5}),
+        ("initial", {"x": 0, "y": 5}),
+    ]
+    assert "cost" in faults(study.act(trials[0], "tell", value=1))["metrics"]
+    for trial in trials:
+        study.tell(trial, trial["parameters"]["x"], metrics={"cost": 0})
+    assert expect(study.get())["finished"]
+    assert best(study) == [(5, {"x": 2, "y": 5})]
+    assert not expect(study.patch(parameters=[whole("x", 0, 9), narrow[1]]))["finished"]
+    assert [each["parameters"]["x"] for each in study.ask(2)["trials"]] == [8, 7]
+
+
+def test_results_are_judged_again_by_other_constraints_and_another_baseline(create):
+    study = create([whole("x", 0, 9)], baseline={"x": 1})
+    study.add(
+        *(row({"x": x}, {"reward": x, "cost": x}, parts={"A": {"load": x}}) for x in range(1, 6))
+    )
+    relative = {"type": "metric", "metric": "cost", "at_most": 1.5, "relative": True}
+    for body, leader in [
+        ({"constraints": [{"type": "linear", "coefficients": {"x": 1}, "at_most": 4}]}, 4),
+        ({"constraints": [{"type": "metric", "metric": "load", "each": True, "at_most": 2}]}, 2),
+        ({"constraints": [relative]}, 1),
+        ({"baseline": {"x": 2}}, 3),
+        ({"constraints": [{"type": "max_step", "amount": 2}]}, 4),
+        ({"constraints": None}, 5),
+    ]:
+        expect(study.patch(**body))
+        assert best(study) == [(leader, {"x": leader})]
+        assert study.plan()["result"]["trial"] == leader
+    assert study.ask_one()["origin"] != "baseline"
+    expect(study.patch(baseline={"x": 6.5}))
+    trial = study.ask_one()
+    assert (trial["origin"], trial["parameters"]) == ("baseline", {"x": 6.5})
+
+
+def test_a_result_outside_teaches_the_model_where_it_really_lies(create):
+    study = create([real("x", 0, 10)])
+    study.add(*(row({"x": x}, 10 * x) for x in (0, 1, 2, 7, 8, 9, 10)))
+    expect(study.patch(parameters=[real("x", 0, 5)]))
+    assert study.predict({"x": 5})["predicted"]["reward"]["mean"] == pytest.approx(50, abs=5)
+    assert study.ask_one()["parameters"] == {"x": 5}
+    faults(study.post("/trials", trials=[row({"x": 9}, 1)]))
+    faults(study.post("/ask", fixed={"x": 9}))
+
+
+def test_results_with_a_label_that_is_gone_or_an_unknown_value_teach_and_are_not_tried(create):
+    x = whole("x", 0, 9)
+    study = create([x, labels("mode", "a", "old")])
+    study.add(*(row({"x": n, "mode": "old"}, -abs(n - 6)) for n in range(10)))
+    expect(study.patch(parameters=[x, labels("mode", "a")]))
+    assert "ruled out 10 results" in expect(study.get("/best"))["message"]
+    assert study.ask_one()["parameters"] == {"x": 6, "mode": "a"}
+    assert len(asked(study, 20)) == 9
+    expect(study.patch(parameters=[x, whole("y", 0, 1)], earlier_unknown=["y"]))
+    assert study.best() == []
+    chosen = asked(study, 1), asked(study, 30)
+    assert (chosen[0], len(chosen[1])) == ([6], 19)
+    expect(study.patch(earlier_values={"y": 0}))
+    assert best(study) == [(7, {"x": 6, "y": 0})]
+    expect(study.patch(earlier_values={"y": 1}))
+    assert best(study) == [(7, {"x": 6, "y": 1})]
+
+
+def test_a_new_parameter_needs_no_earlier_value_where_it_would_have_been_inactive(create):
+    kind, depth = labels("kind", "tree", "svm"), whole("depth", 1, 2, when={"kind": ["tree"]})
+    study = create([labels("kind", "svm")], algorithm=RANDOM)
+    study.add(row({"kind": "svm"}, 1))
+    expect(study.patch(parameters=[kind, depth]))
+    assert best(study) == [(1, {"kind": "svm"})]
+    assert asked(study, 9, "depth") == [1, 2]
+    always = whole("depth", 1, 2)
+    expect(study.patch(parameters=[kind, always]))
+    assert study.best() == []
+    expect(study.patch(parameters=[kind, always], earlier_values={"depth": 2}))
+    assert best(study) == [(1, {"kind": "svm", "depth": 2})]
+    assert [each["parameters"] for each in study.ask(9)["trials"]] == [{"kind": "svm", "depth": 1}]
+
+
+def test_the_export_has_each_trials_own_values(create):
+    study = create([whole("x", 0, 9), labels("gone", "a", "b")])
+    study.add(row({"x": 9, "gone": "b"}, 1))
+    expect(study.patch(parameters=[real("new", 0, 1), whole("x", 0, 5)], earlier_values={"new": 2}))
+    study.add(row({"x": 1, "new": 0.5}, 2))
+    lines = csv.DictReader(study.get("/trials", format="csv").text.splitlines())
+    assert [(line["new"], line["x"], line["gone"], line["reward"]) for line in lines] == [
+        ("2", "9", "b", "1.0"),
+        ("0.5", "1", "", "2.0"),
+    ]
+
+
+def test_an_import_that_is_sent_again_after_a_change_gives_the_same_trials(create):
+    study = create([whole("x", 0, 9)])
+    first = expect(study.post("/trials", "k", trials=[row({"x": 9}, 1)]), 201)["trials"]
+    expect(study.patch(parameters=[whole("x", 0, 5), whole("y", 0, 1)], earlier_values={"y": 0}))
+    again = expect(study.post("/trials", "k", trials=[row({"x": 9}, 1)]), 201)["trials"]
+    assert [each["id"] for each in again] == [each["id"] for each in first]
+    assert len(study.trials()) == 1
+
+
+def test_a_changed_study_warms_another_which_can_change_too(create, http):
+    study = create([whole("x", 0, 30)])
+    study.add(*(row({"x": x}, -abs(x - 22)) for x in range(0, 31, 2)))
+    expect(study.patch(parameters=[whole("y", 0, 1), whole("x", 0, 9)], earlier_values={"y": 1}))
+    heir = StudyApi.create(http, f"{study.name}-heir", [whole("x", 0, 9)], warm_start=study.name)
+    heir.add(row({"x": 1}, -21), row({"x": 5}, -17))
+    assert expect(heir.patch(parameters=[whole("x", 0, 30)]))["algorithm"]["initial_trials"] == 2
+    assert 22 in asked(heir, 2)
+
+
+def test_a_report_that_is_waited_for_is_answered_by_the_new_spec(idle_http, name):
+    study = StudyApi.create(idle_http, name, [whole("x", 0, 9)], noisy=True)
+    study.add(row({"x": 9}, 1))
+    with ThreadPoolExecutor() as pool:
+        expect(study.get("/best", wait=0), 202)
+        waiting = pool.submit(study.best)
+        expect(study.patch(parameters=[whole("x", 0, 5)]))
+        assert waiting.result() == []

@@ -108,7 +108,7 @@ def test_a_trial_of_an_earlier_spec_is_told_what_was_really_run(study):
     moved, kept = study.ask(2, fixed={"a": 10, "b": 2})["trials"]
     expect(study.patch(parameters=[TILTS[0] | {"values": [2, 4]}, *TILTS[1:]]))
     assert "fixed.a" in faults(study.post("/ask", fixed={"a": 10}))
-    assert "parameters.a" in faults(study.act(kept, "tell", value=9, parameters={"a": 8}))
+    assert "parameters.a" in faults(study.act(kept, "tell", value=9, parameters={"a": 7}))
     told = study.tell(kept, 9, parameters=kept["parameters"] | {"b": 4})
     assert (told["parameters"]["a"], told["parameters"]["b"], told["outside"]) == (10, 4, True)
     assert "outside" not in study.tell(moved, 1, parameters={"a": 4})

@@ -43,6 +43,7 @@ class Objective(Reply):
 class Summary(Reply):
     id: str
     name: str
+    spec_revision: int
     state: StudyState
     budget: int | None
     spent: int
@@ -118,6 +119,7 @@ def _summary(study: StudyScope) -> Summary:
     return Summary(
         id=row.id,
         name=row.name,
+        spec_revision=row.spec_revision,
         state=row.state,
         budget=row.budget,
         spent=max(0, row.asked - counts["expired"]),

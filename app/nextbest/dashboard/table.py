@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
 from nextbest.errors import InvalidError, brief
+from nextbest.spec.fields import is_number
 from nextbest.spec.replies import Origin, Reply, TrialStatus
 from nextbest.spec.scales import Order, Scale
 from nextbest.store.database import Database
@@ -26,7 +27,7 @@ _LAPSED = rows_of(trials, trials.c.number).where(has_lapsed(NOW))
 _DETAILS = trials.c[
     "id", "revision", "status", "released", "created_at", "expires_at", "message", "follower"
 ]
-_CORRECTED = trials.c.replaced.is_not(None).label("corrected")
+_MARKS = trials.c.replaced.is_not(None).label("corrected"), trials.c.outside
 
 
 class TableRow(Reply):
@@ -39,6 +40,7 @@ class TableRow(Reply):
     """Whether it expired because its worker gave it back."""
     excluded: bool
     corrected: bool
+    outside: bool
     breaks_constraint: bool
     broken_guards: int
     """Those that its result breaks, or lacks the part of."""
@@ -78,7 +80,7 @@ def read_table(
         ranked.sort(key=keys.__getitem__, reverse=descending)
         ranked += (place for place, each in enumerate(keys) if each is None)
         shown = [selected[place] for place in ranked[page]]
-        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS, _CORRECTED)
+        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS, *_MARKS)
         judges = standings_of(study), verdicts_of(study)
         items = [
             _row(study, trial, row, *judges) for trial, row in zip(shown, details, strict=True)
@@ -108,11 +110,16 @@ def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
 
 
 def _in_scale_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial], Any]:
-    if isinstance(scale, Order):
-        return lambda trial: scale.items.level_of(trial.settings[place][0])
-    if scale.numeric:
-        return lambda trial: trial.settings[place]
-    return lambda trial: scale.level_of(trial.settings[place])
+    def key(trial: CachedTrial) -> Any:
+        """None for a value from an earlier spec that has no place in that order."""
+        value = trial.settings[place]
+        if isinstance(scale, Order):
+            return scale.items.find(value[0]) if value else None
+        if scale.numeric:
+            return value if is_number(value) else None
+        return scale.level_like(value)
+
+    return key
 
 
 def _row(
@@ -131,6 +138,7 @@ def _row(
         released=row.released,
         excluded=trial.excluded,
         corrected=row.corrected,
+        outside=row.outside,
         breaks_constraint=is_whole and not standings.keeps_constraints(trial.number),
         broken_guards=int(verdicts.broken[trial.number]) if verdicts and trial.metrics else 0,
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],

@@ -24,6 +24,7 @@ from nextbest.optimize.contract import (
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.initial import ModelFree
 from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.openings import opening_trials
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.region import Region
@@ -71,7 +72,9 @@ class Batch:
 
     def add_from_models(self, predictor: Predictor) -> None:
         first, models = len(self._points), predictor.choosers
-        owed = chain(self._repeats(models), self._confirmations(models))
+        owed = chain(
+            self._repeats(models), self._confirmations(models), self._opening_trials(models)
+        )
         self._add(islice(owed, len(self._numbers(self._request.count))), "model")
         self._add(self._picks(models, self._numbers(self._request.count)), "model")
         if picks := self._points[first:]:
@@ -134,6 +137,11 @@ class Batch:
             if self._tried.region.allows(point) and not self._tried.contains(point):
                 self._tried.add(point[0])
                 yield point[0]
+
+    def _opening_trials(self, models: ModelList) -> Iterator[Tensor]:
+        """They take half of a batch at most."""
+        rng = stream(self._problem.seed, Purpose.SUGGESTION, self._request.drawn)
+        return islice(opening_trials(models, self._tried, rng), math.ceil(self._request.count / 2))
 
     def _picks(self, models: ModelList, drawn: range) -> Iterator[Tensor]:
         """The one loop of every algorithm: search, pick, condition on the picks, repeat."""

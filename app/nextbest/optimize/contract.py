@@ -115,6 +115,16 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Openings:
+    """What a change of the spec has added to the free axes."""
+
+    levels: tuple[tuple[int, int], ...]
+    """An axis and a level, in the order in which to try them."""
+    since: int
+    """How many trials there were before it: at least one."""
+
+
+@dataclass(frozen=True)
 class Edges:
     """Directed, weighted edges between nodes. Weights have any sign and scale; pairs may repeat."""
 
@@ -161,6 +171,7 @@ class Problem:
     source: Source | None = None
     groups: tuple[tuple[int, ...], ...] = ()
     """The axes of each. An axis may be in several, and a group may have none."""
+    openings: Openings | None = None
     branches: tuple[Branch, ...] = ()
 
     @property

@@ -27,6 +27,8 @@ from nextbest.optimize.space.tried import Keys, Tried
 NO_ROWS: Rows = np.empty(0, np.int64)
 STAYING = 1 / 5
 """The share of asks that stay on a plateau whose results are not all equal."""
+APPROXIMATION = 0.2
+"""The error of a result at an approximate point, as a share of the results' interquartile range."""
 
 
 class TrainingData:
@@ -200,6 +202,8 @@ class TrainingData:
         outcomes = np.where(blend[self.row_tasks] > 0, history.outcomes, Outcome.EXCLUDED)
         values, is_unfit = history.values.copy(), self._violations > 0
         errors = np.zeros_like(values) if history.errors is None else np.nan_to_num(history.errors)
+        # What only lies near a setting is no part of its blend.
+        outcomes[~self.is_placed] = Outcome.EXCLUDED
         results = np.flatnonzero(outcomes == Outcome.COMPLETE)
         settings = groups_of(points[results])
         ends = np.bincount(settings).cumsum()
@@ -213,9 +217,8 @@ class TrainingData:
                 shares, row = (blend[members] / sizes).repeat(sizes), told.min()
                 outcomes[row], values[row] = Outcome.COMPLETE, shares @ values[told]
                 errors[row] = np.hypot.reduce(shares[:, None] * errors[told])
-        merged = History(
-            points, outcomes.astype(np.int8), values, history.searched, errors, None, is_unfit
-        )
+        given = points, outcomes.astype(np.int8), values, history.searched, errors, None, is_unfit
+        merged = History(*given, approximate=history.approximate)
         baseline = self.problem.baseline
         problem = replace(
             self.problem, baseline=baseline and self.tasks.point_on(baseline, int(members[0]))
@@ -254,15 +257,19 @@ class TrainingData:
         return errors
 
     def errors(self, column: int = 0, is_trusted: Flags | None = None) -> Values:
-        """The same, or what trusted replicates show, if that is more than the common noise."""
+        """The same, or what trusted replicates show, if that is more than the common noise.
+        A result whose point is only approximate has one too."""
+        errors = self.told_errors(column)
+        if not (is_placed := self.is_placed[self.results]).all():
+            spread = np.ptp(np.percentile(self.values(column) / 4, [25, 75]))
+            errors = np.where(is_placed, errors, np.hypot(errors, 4 * APPROXIMATION * spread))
         if not self.has_replicates:
-            return self.told_errors(column)
+            return errors
         groups = self.groups
         if is_trusted is not None:
             groups = np.where(is_trusted, groups, len(groups) + np.arange(len(groups)))
         uneven = uneven_noise(groups, self.values(column))
-        errors: Values = np.maximum(self.told_errors(column), uneven)
-        return errors
+        return np.asarray(np.maximum(errors, uneven))
 
     @property
     def has_replicates(self) -> bool:

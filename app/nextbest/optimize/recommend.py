@@ -97,6 +97,7 @@ class TaskResults:
         for row in data.feasible.tolist():
             self._rows[points[row].tobytes()].append(row)
         finished = np.union1d(data.results, data.failures)
+        finished = finished[data.is_placed[finished]]
         self._unfit = {points[row].tobytes() for row in finished} - self._rows.keys()
         self._firsts = data.replicates()[0]
         self._tasks = data.row_tasks[self._firsts]

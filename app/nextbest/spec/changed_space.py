@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from nextbest.errors import brief
@@ -11,9 +10,10 @@ from nextbest.optimize.contract import Point
 from nextbest.spec.constraints import Constraint
 from nextbest.spec.fields import Setting
 from nextbest.spec.parameters import Parameter
+from nextbest.spec.past import Past
 from nextbest.spec.periods import Periodic
 from nextbest.spec.scales import Order, Scale
-from nextbest.spec.space import NO_LEVEL, Settings, Space
+from nextbest.spec.space import Settings, Space
 from nextbest.spec.validator import Validator
 
 
@@ -25,18 +25,24 @@ class ChangedSpace(Space):
         stated: Space,
         parameters: Sequence[Parameter],
         baseline: Mapping[str, Setting] | None,
-        wider: Sequence[Parameter],
+        past: Past,
     ) -> None:
-        self._stated, by_name = stated, {each.name: each for each in wider}
-        super().__init__([by_name.get(p.name, p) for p in parameters], baseline, stated.tasks)
+        self._stated, self._strayed = stated, past.strayed
+        wider = {each.name: each for each in past.wider}
+        super().__init__([wider.get(p.name, p) for p in parameters], baseline, stated.tasks)
         self.size, self.is_continuous = stated.size, stated.is_continuous
         self._locked, self._resting = stated._locked, stated._resting
-        self._wider = {
-            name: (wide, own)
-            for name in by_name
-            if isinstance(wide := self.scales[name], Scale)
-            and isinstance(own := stated.scales[name], Scale)
-        }
+        self.stated_levels: dict[int, Sequence[int]] = {}
+        """Of the axes that have others too."""
+        self.stated_ends: dict[int, dict[int, float]] = {}
+        """By axis and level, the stated bounds within wider continuous ranges."""
+        for name in wider:
+            wide, own = self.scales[name], stated.scales[name]
+            assert isinstance(wide, Scale)
+            assert isinstance(own, Scale)
+            self.stated_levels[self.axis_of[name]] = _levels_in(wide, own)
+            if name in self.continua:
+                self.stated_ends[self.axis_of[name]] = self.continua[name].pin(*own.ends)
 
     @property
     def stated(self) -> Space:
@@ -45,56 +51,39 @@ class ChangedSpace(Space):
     def settings_of(self, configuration: Mapping[str, Setting], **options: Any) -> Settings:
         return self.stated.settings_of(configuration, **options)
 
-    @cached_property
-    def stated_levels(self) -> dict[int, Sequence[int]]:
-        """Of the axes that have others too."""
-        return {self.axis_of[name]: _levels_in(*pair) for name, pair in self._wider.items()}
-
-    @cached_property
-    def stated_ends(self) -> dict[int, dict[int, float]]:
-        """By axis and level, the numbers that `settings_at` gives for continuous bounds."""
-        ends = {}
-        for name in self._wider.keys() & self.continua.keys():
-            levels, (low, high) = self.stated_levels[self.axis_of[name]], self._wider[name][1].ends
-            ends[self.axis_of[name]] = {levels[0]: low, levels[-1]: high}
-        return ends
-
-    def settings_at(self, point: Sequence[int]) -> list[Any]:
-        """The level of a stated continuous bound stands for that very number."""
-        settings = super().settings_at(point)
-        for name, (wider, stated) in self._wider.items():
-            axis, place = self.axis_of[name], self.place_of[name]
-            if point[axis] not in self.stated_levels[axis]:
-                continue
-            if point[axis] in self.stated_ends.get(axis, ()):
-                settings[place] = self.stated_ends[axis][point[axis]]
-            else:
-                settings[place] = stated.checked(wider.value_at(point[axis]))
-        return self.rested(settings)
-
     def levels_of(self, settings: Settings, task: str | None = None) -> Point:
         return self.levels_near(settings, task)[0]
 
     def levels_near(self, settings: Settings, task: str | None) -> tuple[Point, bool]:
-        try:
-            return super().levels_of(settings, task), False
-        except ValueError:
-            configuration = dict(zip(self.scales, settings, strict=True))
-        for name, scale in self.scales.items():
-            if isinstance(scale, Order):
-                configuration[name] = _order_like(scale, configuration[name])
-        like = zip(self.levels_like(configuration), self._usual, strict=True)
-        levels = [usual if level == NO_LEVEL else level for level, usual in like]
-        # By way of the values, so that what is inactive there comes to rest.
-        return super().levels_of(super().settings_at(levels), task), True
+        lacking = [name for name in self._strayed if not self._has(name, settings)]
+        if lacking:
+            settings = list(settings)
+            for name in lacking:
+                settings[self.place_of[name]] = self._like(name, self.setting_of(settings, name))
+            settings = self.rested(settings)
+        return super().levels_of(settings, task), bool(lacking)
 
-    @cached_property
-    def _usual(self) -> Point:
-        """Where a value is put that is like no level."""
-        middle = [axis.size // 2 for axis in self.stated.axes]
-        for axes in self.permutations:
-            middle[axes.start : axes.stop] = range(len(axes))
-        return super().levels_of(self.baseline or self.stated.settings_at(middle))
+    def _has(self, name: str, settings: Settings) -> bool:
+        scale = self.scales[name]
+        find = scale.levels_of if isinstance(scale, Order) else self._finders[self.axis_of[name]]
+        try:
+            find(self.setting_of(settings, name))
+        except ValueError:
+            return False
+        return True
+
+    def _like(self, name: str, value: Setting) -> Setting:
+        """The nearest, as for a warm start. If there is none, the live or the middle one."""
+        scale, stated = self.scales[name], self.stated.scales[name]
+        if isinstance(scale, Order):
+            return _order_like(scale, value)
+        if (level := scale.level_like(value)) is not None:
+            return scale.value_at(level)
+        if self.baseline:
+            live: Setting = self.setting_of(self.baseline, name)
+            return live
+        assert isinstance(stated, Scale)
+        return stated.value_at(stated.size // 2)
 
 
 class ChangedValidator(Validator):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from nextbest.spec.fields import Setting
+from nextbest.spec.fields import Setting, is_quantity
 from nextbest.spec.parameters import Parameter
 from nextbest.spec.scales import Order
 from nextbest.spec.space import Settings, Space
@@ -15,16 +15,25 @@ UNKNOWN: Any = ()
 """In place of a value. No scale has it, and it is stored as an empty list."""
 REMEMBERED_VALUES = 2**17
 
+EarlierValues = dict[str, list[tuple[int, Any]]]
+"""For each parameter that a change has added or given a value: rising revisions, and what it was in
+the trials before each that lack it."""
+
 
 class Past(BaseModel):
     """It is stored with each revision, so that reading a trial never walks through them."""
 
     keys: list[int] = []
     """The `spec_key` of each earlier revision."""
-    earlier_values: dict[str, list[tuple[int, Any]]] = {}
-    """By parameter, rising revisions, and what it was in the trials before each that lack it."""
-    wider: list[Parameter] | None = None
-    """The parameters that have room for former values. None if no trial has such a value."""
+    earlier_values: EarlierValues = {}
+    strayed: list[str] = []
+    """The parameters of which some trial has a value that the space lacks, or none."""
+    wider: list[Parameter] = []
+    """Some of those, with room for such values."""
+    openings: list[tuple[str, Any]] = []
+    """Parameters, each with a value that the latest changes have opened."""
+    opened_after: int = 0
+    """The last trial before the latest of those."""
 
     def earlier_value(self, name: str, revision: int) -> Setting:
         """For a trial of that revision."""
@@ -73,4 +82,7 @@ class Reader:
         try:
             return scale.checked(value), True
         except ValueError:
-            return value if isinstance(value, list) == isinstance(scale, Order) else UNKNOWN, False
+            if isinstance(scale, Order):
+                return value if isinstance(value, list) else UNKNOWN, False
+            is_of_its_kind = is_quantity(value) if scale.numeric else not isinstance(value, list)
+            return value if is_of_its_kind else UNKNOWN, False

@@ -122,8 +122,14 @@ class Continuum(Scale):
         gaps = self._end / rounding - self._start / rounding
         fitting = 2 ** max(0, math.frexp(gaps / ROUNDINGS_PER_LEVEL)[1] - 1)
         self.size = 1 if low == high else min(CONTINUOUS_LEVELS, fitting + 1)
+        self._pinned: dict[int, float] = {}
         self._live = live
         self._live_level = None if live is None else self._nearest(live)
+
+    def pin(self, *numbers: float) -> dict[int, float]:
+        """Their levels stand for these very numbers from now on."""
+        self._pinned = {self.level_of(number): number for number in numbers}
+        return self._pinned
 
     def with_live(self, value: Setting) -> "Continuum":
         return Continuum(self._low, self._high, self.log, self.checked(value))
@@ -140,6 +146,8 @@ class Continuum(Scale):
     def value_at(self, level: int) -> float:
         if self._live is not None and level == self._live_level:
             return self._live
+        if level in self._pinned:
+            return self._pinned[level]
         if level in (0, self.size - 1):
             return (self._high if level else self._low) + 0.0
         share = level / (self.size - 1)

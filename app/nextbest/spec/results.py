@@ -1,5 +1,6 @@
 """A tell, checked against its study."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +24,10 @@ class Result:
     follower: dict[str, Any] | None = None
 
 
-def result_of(tell: ToldResult, goals: Goals, follower: Space | None) -> Result | None:
-    """None when the tell says nothing about how the trial went."""
+def result_of(
+    tell: ToldResult, goals: Goals, follower: Space | None, excused: Container[str] = ()
+) -> Result | None:
+    """None when the tell says nothing about how the trial went. It may lack `excused` metrics."""
     answer = _follower_answer(tell.follower, follower)
     has_numbers = (
         tell.value is not None or tell.metrics is not None or tell.standard_errors or tell.parts
@@ -37,17 +40,19 @@ def result_of(tell: ToldResult, goals: Goals, follower: Space | None) -> Result 
         return Result(tell.status, follower=answer)
     if not (has_numbers or answer or tell.status):
         return None
-    metrics = _all_metrics(tell, goals)
+    metrics = _all_metrics(tell, goals, excused)
     for name in tell.standard_errors or ():
         if metrics.get(name) is None:
             raise InvalidError.at("standard_errors", f"{brief(name)} is not a told metric")
     return Result("complete", metrics, tell.standard_errors or None, tell.parts or None, answer)
 
 
-def _all_metrics(tell: ToldResult, goals: Goals) -> dict[str, float | None]:
+def _all_metrics(
+    tell: ToldResult, goals: Goals, excused: Container[str]
+) -> dict[str, float | None]:
     metrics = goals.with_value(tell.metrics or {}, tell.value)
     for name in goals.signs:
-        if name not in metrics:
+        if name not in metrics and name not in excused:
             role = "objective" if name in goals.objectives else "constrained metric"
             raise InvalidError.at("metrics", f"lacks the {role}, {brief(name)}")
     if all(number is None for number in metrics.values()):

@@ -256,6 +256,13 @@ class Space:
                     levels[axis : axis + len(order)] = order
             elif (level := scale.level_like(value)) is not None:
                 levels[axis] = level
+        parents = {name: levels[self.axis_of[name]] for name in self.conditions.parents}
+        for name in self.conditions.inactive(parents):
+            # Where a parent's value is not known, the others may still tell something.
+            needs = self.conditions.needs_of(name).items()
+            if any(NO_LEVEL != parents[parent] not in own for parent, own in needs):
+                for axis, level in self._resting_levels(name):
+                    levels[axis] = level
         return [*levels[:-1], 0] if self.tasks else levels
 
     def shares_a_parameter_with(self, other: "Space") -> bool:

@@ -229,7 +229,7 @@ idempotency_keys = sa.Table(
     _study_id(),
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("fingerprint", sa.String(32), nullable=False),
-    # The id of an ask, or the first trial number of an import.
+    # The id of an ask, an import's first trial number and spec revision, or a change's revision.
     sa.Column("target", sa.String(36), nullable=False),
 )
 

@@ -10,11 +10,14 @@ from nextbest.optimize.contract import Predictions, Recommendation
 from nextbest.spec.goals import measured
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import Settings
+from nextbest.store.tables import trials
+from nextbest.studies.allocation import count_trials
 from nextbest.studies.baseline import Task, measured_at, measured_like
 from nextbest.studies.guard_messages import beside_the_best, nearest_miss
 from nextbest.studies.guards import fullest_replicate
 from nextbest.studies.messages import (
     awaiting_baseline,
+    counted,
     joined,
     named,
     outlier_doubt,
@@ -96,7 +99,14 @@ def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> 
         )
     elif spec.target and not standings.finished:
         message = f"The target, {brief(spec.target)}, has no result yet."
+    if not entries and study.spec_revision > 1:
+        message = joined(_on_outside(study), message)
     return Best(best=entries, message=joined(message, awaiting))
+
+
+def _on_outside(study: StudyScope) -> str | None:
+    count = count_trials(study, trials.c.outside, trials.c.status == "complete")
+    return f"A change of the spec has ruled out {counted(count, 'result')}." if count else None
 
 
 def _tasks_without(standings: Standings, served: set[Task]) -> str | None:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nextbest.errors import ConflictError, FieldError, InvalidError, brief
+from nextbest.errors import ConflictError
 from nextbest.spec.changes import OF_THE_ROW, OF_THE_SPEC, Difference, SpecChange, StudyChanges
 from nextbest.spec.combinations import check_combinations
-from nextbest.spec.fields import Setting, is_quantity, is_same
+from nextbest.spec.fields import Setting, is_same
 from nextbest.spec.former import widened
-from nextbest.spec.past import Past
+from nextbest.spec.openings import openings_of, still_open
+from nextbest.spec.past import EarlierValues, Past
 from nextbest.spec.replies import Study
-from nextbest.spec.scales import Scale
 from nextbest.spec.study import StudySpec
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states, specs
@@ -20,13 +20,19 @@ from nextbest.studies import idempotency
 from nextbest.studies.allocation import answer_asks
 from nextbest.studies.catalogue import study_reply, submitted_spec
 from nextbest.studies.definition import Definition, keep_definition
+from nextbest.studies.earlier_values import (
+    check_earlier_values,
+    corrected,
+    extended,
+    refuse_missing,
+)
 from nextbest.studies.records import digest_of
 from nextbest.studies.reports import drop_reports
 from nextbest.studies.review import Review
 from nextbest.studies.scope import StudyScope, reading, writing
 from nextbest.studies.warm_start import has_inherited
 
-_ABOUT_TRIALS = {"parameters", "constraints", "baseline", "earlier_values"}
+_ABOUT_TRIALS = {"parameters", "constraints", "baseline"}
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,9 @@ def change_study(
             draft = _draft(study, changes)
         if values := changes.model_dump(include=OF_THE_ROW, exclude_unset=True):
             study.change(**values)
+        review = _review(study, draft, changes) if draft else None
         if draft and draft.changed:
-            study = _revise(study, draft, _review(study, draft, changes))
+            study = _revise(study, draft, review)
         idempotency.remember(study, key, fingerprint, str(study.spec_revision))
         answer_asks(study)
         return study_reply(study)
@@ -69,7 +76,7 @@ def preview_change(database: Database, name: str, changes: StudyChanges) -> Spec
     """Raises what `change_study` would."""
     with reading(database, name) as study:
         draft, before = _draft(study, changes), study.definition.spec
-        review = _review(study, draft, changes) if draft and draft.changed else None
+        review = _review(study, draft, changes) if draft else None
     after = draft.definition.spec if draft else before
     values = changes.model_dump(include=OF_THE_ROW, exclude_unset=True)
     of_the_row = [field for field, value in values.items() if value != getattr(study.row, field)]
@@ -108,86 +115,58 @@ def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
     spec = StudySpec.model_validate(submitted | {"seed": present.spec.seed})
     check_combinations(spec)
     spec = spec.filled(has_inherited(study))
-    known = dict(present.past.earlier_values)
-    news = {
-        name: value
-        for name, value in (changes.earlier_values or {}).items()
-        if not (
-            name in present.space.scales and name in known and is_same(known[name][-1][1], value)
-        )
-    }
-    for name, value in news.items():
-        known[name] = [*known.get(name, ()), (study.spec_revision + 1, value)]
-    keys = [*present.past.keys, study.spec_key]
-    definition = Definition.of(spec, Past.model_construct(keys=keys, earlier_values=known))
-    definition.validator.check_new()
-    _check_earlier_values(definition, changes)
     differing = {field.split()[0] for field in spec.differences_from(present.spec)}
     # No part of what a spec means, so that the same study may be created with other options.
     differing |= {"table_options"} if spec.table_options != present.spec.table_options else set()
     changed = [field for field in OF_THE_SPEC if field in differing]
-    changed += ["earlier_values"] * bool(news)
+    keys = [*present.past.keys, study.spec_key]
+    past = Past.model_construct(keys=keys, earlier_values=present.past.earlier_values)
+    definition = Definition.of(spec, past)
+    definition.validator.check_new()
+    check_earlier_values(present, definition, changes)
     return _Draft((study.id, study.spec_key), submitted, definition, changed)
 
 
-def _check_earlier_values(definition: Definition, changes: StudyChanges) -> None:
-    """A number may lie outside its range. A label that is not listed is more likely a typo."""
-    space, values = definition.space, changes.earlier_values or {}
-    for name in changes.earlier_unknown or ():
-        space.check_name(name, "earlier_unknown")
-        if name in values:
-            raise InvalidError.at("earlier_unknown", f"{brief(name)} is in `earlier_values` too")
-    for name, value in values.items():
-        space.check_name(name, f"earlier_values.{name}")
-        scale = space.scales[name]
-        try:
-            scale.checked(value)
-        except ValueError as error:
-            if not (isinstance(scale, Scale) and scale.numeric and is_quantity(value)):
-                raise InvalidError.at(f"earlier_values.{name}", str(error)) from None
-
-
 def _review(study: StudyScope, draft: _Draft, changes: StudyChanges) -> Review | None:
-    """None if the change makes no difference to any trial."""
-    if _ABOUT_TRIALS.isdisjoint(draft.changed):
+    """None if the change cannot matter to a trial. It completes the draft's earlier values."""
+    present, past, given = study.definition, draft.definition.past, changes.earlier_values or {}
+    if not given and _ABOUT_TRIALS.isdisjoint(draft.changed):
         return None
-    review, definition = Review(study, draft.definition), draft.definition
-    old = study.definition.space.scales.keys()
-    missing = review.unknown.keys() - old - set(changes.earlier_unknown or ())
-    errors = [
-        FieldError(
-            f"earlier_values.{name}",
-            f"is missing: say what this new parameter was in the trials so far, such as trial "
-            f"{review.unknown[name]}, or list it in `earlier_unknown`",
-        )
-        for name in definition.space.scales
-        if name in missing
-    ]
-    # It can be meant for a parameter whose `when` has changed.
-    settled = old - definition.spec.parameters_unlike(study.definition.spec) - review.completed
-    errors += (
-        FieldError(f"earlier_values.{name}", "is not new, and every trial has its value already")
-        for name, known in definition.past.earlier_values.items()
-        if name in settled and known[-1][0] > study.spec_revision
-    )
-    if errors:
-        raise InvalidError(errors)
+    # Given by themselves, they correct those on record.
+    known = present.past.earlier_values
+    if "parameters" not in draft.changed:
+        known = corrected(known, given)
+    past.earlier_values = extended(known, given, study.spec_revision + 1)
+    review = Review(study, draft.definition)
+    refuse_missing(present, review.unknown, changes)
+    used = {name: given[name] for name in given if name in review.completed}
+    added: EarlierValues = {
+        name: [] for name in draft.definition.space.scales.keys() - present.space.scales
+    }
+    past.earlier_values = extended(added | known, used, study.spec_revision + 1)
+    if used or known is not present.past.earlier_values:
+        draft.changed.append("earlier_values")
     return review
 
 
 def _revise(study: StudyScope, draft: _Draft, review: Review | None) -> StudyScope:
     spec, present = draft.definition.spec, study.definition
-    wider = present.past.wider
+    space, past = draft.definition.space, draft.definition.past
+    past.strayed, past.wider = present.past.strayed, present.past.wider
     if review:
         review.store()
-        before = {each.name: each for each in (*present.spec.parameters, *(wider or ()))}
+        before = {each.name: each for each in (*present.spec.parameters, *past.wider)}
+        # A parent's values must be steps, and a locked float would be widened into a continuum.
+        skipped = space.continua.keys() & space.conditions.parents
         candidates = (
             widened(each, values, before.get(each.name), (spec.baseline or {}).get(each.name))
             for each in spec.parameters
-            if (values := review.former_values(each.name))
+            if each.name not in skipped and (values := review.former_values(each.name))
         )
-        wider = list(filter(None, candidates)) if review.has_strays else None
-    past = draft.definition.past.model_copy(update={"wider": wider})
+        past.strayed, past.wider = review.strayed, list(filter(None, candidates))
+    opened = openings_of(present.space.stated, space, spec.parameters_unlike(present.spec))
+    past.openings = still_open(space, [*present.past.openings, *opened])
+    past.opened_after = study.row.last_number if opened else present.past.opened_after
     revision, key = study.spec_revision + 1, secrets.randbits(63)
     keep_definition(study.id, key, Definition.of(spec, past))
     documents = {"filled": spec.model_dump(), "past": past.model_dump()}

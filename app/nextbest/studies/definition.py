@@ -42,10 +42,10 @@ class Definition:
     def of(cls, spec: StudySpec, past: Past | None = None) -> "Definition":
         """Raises `InvalidError` if the baseline or a constraint does not fit the parameters."""
         space, past = spec.make_space(), past or Past()
-        if past.wider is None:
+        if not past.strayed:
             validator = Validator(space, spec.constraints)
         else:
-            space = ChangedSpace(space, spec.parameters, spec.baseline, past.wider)
+            space = ChangedSpace(space, spec.parameters, spec.baseline, past)
             validator = ChangedValidator(space, spec.constraints)
         return cls(
             spec,
@@ -87,8 +87,8 @@ class Definition:
 def _rough_bytes(definition: Definition) -> int:
     spec = definition.spec
     parameters = [*spec.parameters, *(spec.follower.parameters if spec.follower else ())]
-    # With wider parameters, it has two spaces.
-    parameters += [*spec.parameters, *definition.past.wider] if definition.past.wider else []
+    # With former values, it has two spaces.
+    parameters += [*spec.parameters, *definition.past.wider] if definition.past.strayed else []
     edges = spec.graph.edges if spec.graph else []
     tasks = spec.tasks.items if spec.tasks else []
     lists: Iterable[Any] = (

@@ -38,14 +38,15 @@ TRAILING = [
 @dataclass(frozen=True)
 class _Columns:
     leading: list[str]
-    space: Space
+    spaces: dict[str, Space]
+    """Each parameter, with the latest space that has it. Those that were removed come last."""
     metrics: list[str]
     trailing: list[str]
 
     def header(self) -> list[str]:
         taken = {*LEADING, *TRAILING}
         headings = []
-        for prefix, names in (("parameters.", self.space.scales), ("metrics.", self.metrics)):
+        for prefix, names in (("parameters.", self.spaces), ("metrics.", self.metrics)):
             for heading in names:
                 while heading in taken:
                     heading = prefix + heading
@@ -56,11 +57,13 @@ class _Columns:
     def row(self, trial: Trial) -> list[Any]:
         fields = trial.model_dump(mode="json", include={*self.leading, *self.trailing})
         given, told = trial.parameters, trial.metrics or {}
+        if "earlier_values" in trial.model_fields_set:
+            given = trial.earlier_values | given
         return [
             *(fields[name] for name in self.leading),
             *(
-                setting_cell(self.space, name, given[name]) if name in given else None
-                for name in self.space.scales
+                setting_cell(space, name, given[name]) if name in given else None
+                for name, space in self.spaces.items()
             ),
             *(told.get(name) for name in self.metrics),
             *(fields.get(name) for name in self.trailing),
@@ -95,10 +98,20 @@ def _columns_of(study: StudyScope, only: TrialFilter) -> _Columns:
         applies[name] = study.run(having.limit(1)).first()
     return _Columns(
         [name for name in LEADING if applies.get(name, True)],
-        definition.space,
+        _spaces_by_parameter(study),
         list(metrics),
         [name for name in TRAILING if applies.get(name, True)],
     )
+
+
+def _spaces_by_parameter(study: StudyScope) -> dict[str, Space]:
+    used = rows_of(trials, trials.c.spec_revision).distinct()
+    revisions = study.run(used).scalars().all() if study.spec_revision > 1 else []
+    spaces: dict[str, Space] = {}
+    for revision in sorted({*revisions, study.spec_revision}, reverse=True):
+        space = study.definition_at(revision).space
+        spaces |= {name: space for name in space.scales if name not in spaces}
+    return spaces
 
 
 def _chunks(database: Database, study: ById, only: TrialFilter, columns: _Columns) -> Iterator[str]:

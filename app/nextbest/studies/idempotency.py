@@ -27,6 +27,12 @@ def recall(study: StudyScope, key: str | None, fingerprint: str) -> str | None:
     return str(row.target)
 
 
+def target_of(study: StudyScope, key: str | None) -> str | None:
+    """The same, whatever the request was."""
+    row = study.run(_FIND, key=key).first() if key else None
+    return str(row.target) if row else None
+
+
 def remember(study: StudyScope, key: str | None, fingerprint: str, target: str) -> None:
     if key is not None:
         row = {"study_id": study.id, "key": key, "fingerprint": fingerprint, "target": target}

@@ -1,5 +1,6 @@
 """Importing earlier results, and queueing configurations to try."""
 
+import re
 from types import SimpleNamespace
 from typing import cast
 
@@ -27,15 +28,21 @@ from nextbest.studies.records import (
 from nextbest.studies.scope import ById, Row, StudyScope, reading, writing
 from nextbest.studies.tell import cancel_retries, result_columns, storable
 
+_STORED = re.compile(r"[0-9]+( (?P<revision>[0-9]+))?")
+"""What an idempotency key keeps of an import: its first trial, and the spec's revision."""
+
 
 def import_trials(
     database: Database, name: str, request: ImportRequest, key: str | None, dry_run: bool = False
 ) -> Imported:
     """All or nothing. Rows are checked and replies built outside the study's lock."""
     with reading(database, name) as study:
-        definition, spec_revision, same_study = (
-            study.definition,
-            study.spec_revision,
+        # One that is sent again is read by the spec that it was stored under.
+        stored = None if dry_run else _STORED.fullmatch(idempotency.target_of(study, key) or "")
+        revision = int(stored["revision"] or 1) if stored else study.spec_revision
+        definition, spec_key, same_study = (
+            study.definition_at(revision),
+            study.spec_key,
             ById(study.id),
         )
     _check_size_in_full(definition, request.trials)
@@ -51,7 +58,7 @@ def import_trials(
     fingerprint = _fingerprint(checked)
 
     with writing(database, same_study) as study:
-        is_outdated = study.spec_revision != spec_revision
+        is_outdated = study.spec_key != spec_key
         first = None if is_outdated else _store_once(study, checked, key, fingerprint)
     if first is None:
         return import_trials(database, name, request, key)
@@ -130,9 +137,9 @@ def _result_in(row: Fields) -> Fields | None:
 def _store_once(study: StudyScope, checked: list[Fields], key: str | None, fingerprint: str) -> int:
     """The number of the first trial."""
     if recalled := idempotency.recall(study, key, fingerprint):
-        return int(recalled)
+        return int(recalled.split()[0])
     first = _store(study, checked)
-    idempotency.remember(study, key, fingerprint, str(first))
+    idempotency.remember(study, key, fingerprint, f"{first} {study.spec_revision}")
     return first
 
 

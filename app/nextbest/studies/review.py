@@ -31,7 +31,7 @@ class Review:
         self.unknown: dict[str, int] = {}
         """Active parameters without a value, each with the first such trial."""
         self.completed: set[str] = set()
-        """Those of which some trial had no value so far."""
+        """Those that the revision gives a value in some trial that had none."""
         self._strays: dict[str, dict[Hashable, Any]] = defaultdict(dict)
         self._verdicts: list[Fields] = []
         self._pending: list[tuple[Row, Fields]] = []
@@ -45,9 +45,8 @@ class Review:
         self._judge_retries()
 
     @property
-    def has_strays(self) -> bool:
-        """Whether any trial has a value that the space lacks, or none at all."""
-        return bool(self._strays)
+    def strayed(self) -> list[str]:
+        return list(self._strays)
 
     def former_values(self, name: str) -> list[Value]:
         """The different values that trials have, and the parameter no longer has."""
@@ -62,13 +61,11 @@ class Review:
         revised, (settings, strays, supplied) = self._revised, reading
         for name, value in strays.items():
             self._strays[name][identity(value)] = value
-            if value == UNKNOWN and name in supplied:
+        for name in supplied:
+            if revised.past.earlier_value(name, row.spec_revision) == UNKNOWN:
                 self.unknown.setdefault(name, row.number)
-        if row.outside:
-            earlier_value = self._study.definition.past.earlier_value
-            self.completed.update(
-                name for name in supplied if earlier_value(name, row.spec_revision) == UNKNOWN
-            )
+            elif self._study.definition.past.earlier_value(name, row.spec_revision) == UNKNOWN:
+                self.completed.add(name)
         outside = bool(strays or revised.validator.fault_of(settings))
         told = Result(row.status, None if outside else row.metrics)
         verdict = {

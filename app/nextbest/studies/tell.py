@@ -91,7 +91,9 @@ class _Tells:
 
     def record(self, row: Row, tell: Tell) -> Row:
         study, definition = self._study, self._study.definition
-        result = result_of(tell, definition.goals, definition.follower)
+        # Whoever runs it need not know of a constraint that came later.
+        newer = definition.goals.signs.keys() - study.definition_at(row.spec_revision).goals.signs
+        result = result_of(tell, definition.goals, definition.follower, newer)
         if result is None:
             raise InvalidError.at("value", "give `value`, `metrics`, or a `status` of failed")
         moved = _as_really_run(study, row, tell.parameters) if tell.parameters else {}
@@ -153,18 +155,23 @@ def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> 
     try:
         settings = space.settings_of(known | other)
     except InvalidError:
-        if not row.outside or space.stated is space:
-            raise
-        # It keeps a value that the space has lost, and so stays under its own spec.
-        revision, other = row.spec_revision, space.checked_values(other, "parameters")
+        # It has a value or a parameter that the space has lost, and so stays under its own spec.
+        revision = row.spec_revision
         settings = study.definition_at(revision).space.settings_of(before | other)
     moved = {"settings": settings, "spec_revision": revision}
-    digest = trial_digest(space, study.settings_of(_as_row(moved)), row.task)
-    if digest == row.digest:
+    present = study.settings_of(_as_row(moved))
+    # The models have room for former values only where the change found some.
+    roomy = study.definition.past.strayed
+    space.checked_values(
+        {n: v for n, v in other.items() if n in space.scales and n not in roomy}, "parameters"
+    )
+    digest = trial_digest(space, present, row.task)
+    if digest == row.digest and other.keys() <= space.scales.keys():
         return {}
     return moved | {
         "digest": digest,
-        "outside": revision != study.spec_revision,
+        "outside": revision != study.spec_revision
+        and study.definition.validator.fault_of(present) is not None,
         "suggested": row.suggested or before,
         # It was for other values, and would count against the model's record.
         "predicted": None,

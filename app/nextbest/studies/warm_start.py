@@ -10,13 +10,14 @@ import sqlalchemy as sa
 
 from nextbest.errors import InvalidError, NotFoundError, brief
 from nextbest.spec.goals import Goals, Metrics
+from nextbest.spec.past import UNKNOWN
 from nextbest.spec.space import Settings
 from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, earlier_studies, trials
 from nextbest.studies.definition import Definition
 from nextbest.studies.listing import FETCHED_ROWS
 from nextbest.studies.records import Fields, numbered_trials
-from nextbest.studies.scope import SETTINGS, STUDY, StudyScope, reading, rows_of
+from nextbest.studies.scope import SETTINGS, STUDY, Row, StudyScope, reading, rows_of
 
 # Half of them are the best, and the rest the latest.
 MAX_RESULTS = 1_000
@@ -56,7 +57,7 @@ class Inheritance:
     """The columns of `earlier_studies`."""
     numbers: list[int]
     rearranged: dict[int, Settings]
-    """Of those that were written under an older spec of the source."""
+    """Of those that were written under an older spec of the source, or under conditions."""
 
 
 def choose_inheritance(database: Database, heir: Definition) -> Inheritance | None:
@@ -133,13 +134,21 @@ def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
         return None
     count = min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes))
     numbers = _best_and_latest(sorted(results.values(), key=min), objectives, count)
-    older = [number for number in numbers if revisions[number] != source.spec_revision]
+    is_conditional = bool(space.conditions.order)
+    unlike = [n for n in numbers if is_conditional or revisions[n] != source.spec_revision]
     return Inheritance(
         source.id,
         spec.model_dump(include={"objectives", "tasks"}) | {"parameters": list(space.scales)},
         numbers,
-        {row.number: source.settings_of(row) for row in numbered_trials(source, older, *SETTINGS)},
+        {row.number: _as_run(source, row) for row in numbered_trials(source, unlike, *SETTINGS)},
     )
+
+
+def _as_run(source: StudyScope, trial: Row) -> Settings:
+    """An inactive parameter's resting value would mean nothing to another study."""
+    space = source.definition.space
+    configuration = space.configuration_of(source.settings_of(trial))
+    return [configuration.get(name, UNKNOWN) for name in space.scales]
 
 
 def _best_and_latest(

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from nextbest.optimize.contract import Edges, Options, Problem, Source, Tasks
+from nextbest.optimize.contract import Edges, Openings, Options, Problem, Source, Tasks
 from nextbest.spec.groups import Nodes
+from nextbest.spec.scales import Scale
 from nextbest.spec.study import Graph, TaskSet
 from nextbest.studies.definition import Definition
 from nextbest.studies.warm_start import EarlierStudy, inherited_metrics
@@ -28,6 +29,7 @@ def problem_of(definition: Definition, earlier: EarlierStudy | None = None) -> P
         tasks=_tasks(spec.tasks) if spec.tasks else None,
         source=_earlier(definition, earlier) if earlier else None,
         groups=nodes.members,
+        openings=_openings(definition),
         branches=space.branches,
     )
 
@@ -57,6 +59,16 @@ def _edges(graph: Graph, nodes: Nodes) -> Edges:
         weights=np.array([edge.weight for edge in graph.edges], np.float64),
         threshold=graph.threshold,
     )
+
+
+def _openings(definition: Definition) -> Openings | None:
+    space, past = definition.space, definition.past
+    levels = tuple(
+        (space.axis_of[name], scale.level_of(value))
+        for name, value in past.openings
+        if isinstance(scale := space.scales[name], Scale) and scale.size > 1
+    )
+    return Openings(levels, past.opened_after) if levels and past.opened_after else None
 
 
 def _tasks(tasks: TaskSet) -> Tasks:

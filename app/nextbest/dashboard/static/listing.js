@@ -77,6 +77,9 @@ export function amendRow(id, changes) {
 const inOrder = (parameters, values, baseline) =>
   changesFirst(parameters, values, baseline).map((name) => [name, values[name]]);
 
+/** Under an earlier spec, they may have been others. */
+const ownParameters = (trial) => Object.keys(trial.parameters).map((name) => ({ name }));
+
 const metricText = (value) => String(value ?? "not measured");
 
 const replacedEntries = ({ status, metrics }, place) =>
@@ -107,11 +110,12 @@ function details(study, trial, row) {
     "div.details",
     null,
     row.broken_guards > 0 && brokenGuards(study, trial),
-    list("Parameter", inOrder(spec.parameters, trial.parameters, spec.baseline), (value, name) =>
+    list("Parameter", inOrder(ownParameters(trial), trial.parameters, spec.baseline), (value, name) =>
       isChanged(name, trial.parameters, spec.baseline)
         ? h("mark", null, valueText(value))
         : valueText(value),
     ),
+    list("Added since", Object.entries(trial.earlier_values ?? {}), valueText),
     list("Suggested", Object.entries(trial.suggested ?? {}).filter(wasNotRun), valueText),
     list("Metric", Object.entries(trial.metrics ?? {}), metricText),
     list("Replaced", (trial.replaced ?? []).flatMap(replacedEntries), metricText),

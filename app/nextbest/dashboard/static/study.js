@@ -28,8 +28,9 @@ export function studyPage(name, caller) {
   const overview = poll(`/dashboard/studies/${name}`);
   if (overview.error && !overview.data) return unavailable(name, overview.error);
   return when(overview, ({ summary, search, has_worker }) => {
-    // Another study has taken the name.
-    if ((shownId ??= summary.id) !== summary.id) return location.reload();
+    // Another study has taken the name, or its spec has changed.
+    const specId = `${summary.id} ${summary.spec_revision}`;
+    if ((shownId ??= specId) !== specId) return location.reload();
     const outline = read("outline", `/dashboard/studies/${name}/outline`, "once");
     return [
       heading(summary, outline.data),

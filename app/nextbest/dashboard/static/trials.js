@@ -162,6 +162,7 @@ export function trialsCard(study) {
 
 function statusBadge(row, leaders, isPareto) {
   if (row.excluded) return badge("excluded");
+  if (row.outside) return badge(`${row.status}, outside`, "warn");
   if (row.status === "complete" && row.metrics.includes(null))
     return badge("lacks a metric", "warn");
   if (row.broken_guards) return badge(`breaks ${plural(row.broken_guards, "guard")}`, "warn");

@@ -51,7 +51,7 @@ class Checks:
         if is_guess or row is None:
             since = run_towards(data, changes, requests[requests < since]).min(initial=since)
         selections, is_on_way = changes.selections_at(history.points)
-        rows = np.flatnonzero(is_on_way & selections.any(1) & ~selections.all(1))
+        rows = np.flatnonzero(is_on_way & data.is_placed & selections.any(1) & ~selections.all(1))
         numbers: dict[bytes, int] = {}
         places = [numbers.setdefault(selections[row].tobytes(), len(numbers)) for row in rows]
 

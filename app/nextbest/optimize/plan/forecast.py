@@ -159,7 +159,8 @@ class Forecast:
         region = Region(
             space, problem, int(np.flatnonzero(self.blend)[0]) if problem.tasks else None
         )
-        finished = data.history.points[np.union1d(data.results, data.failures)]
+        over = np.union1d(data.results, data.failures)
+        finished = data.history.points[over[data.is_placed[over]]]
         tried, points = Tried(region, Keys(space, problem.seed), finished), space.from_rows(starts)
         rng = stream(problem.seed, Purpose.SUGGESTION)
         context = Context(_Worth(self), tried, points[:1], points[0], rng, work=WORK_PER_REPORT)

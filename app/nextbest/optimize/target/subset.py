@@ -78,9 +78,11 @@ class Subset:
         points[~is_kept] = points[is_kept.argmax()]
         if (parts := whole.parts) and not (has := is_kept[parts.rows]).all():
             parts = Parts(parts.rows[has], parts.nodes, parts.values[has]) if has.any() else None
+        near = whole.approximate
         return replace(
             whole,
             points=points,
+            approximate=None if near is None else np.where(is_kept, near, near[is_kept.argmax()]),
             outcomes=np.where(is_kept, whole.outcomes, Outcome.ABANDONED).astype(np.int8),
             searched=whole.searched & is_kept,
             parts=parts,
