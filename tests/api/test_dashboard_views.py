@@ -75,7 +75,7 @@ def test_the_best_so_far_skips_what_is_excluded_or_breaks_a_constraint(create):
     assert progress["best_so_far"] == [
         {"objective": 0, "task": None, "numbers": [1, 5], "values": [2, 3]}
     ]
-    assert [dot["number"] for dot in progress["dots"] if dot["breaks_constraint"]] == [3]
+    assert [dot["number"] for dot in progress["dots"] if dot["kind"] == "breach"] == [3]
 
 
 def test_the_table_holds_replicates_to_a_limit_by_their_mean(create):
@@ -91,7 +91,7 @@ def test_no_result_is_called_infeasible_while_the_baseline_has_none(create):
     study = create(baseline=tilts(10), constraints=[relative])
     study.add(*results(1))
     progress = view(study, "/progress")
-    assert (progress["dots"][0]["breaks_constraint"], progress["best_so_far"]) == (False, [])
+    assert (progress["dots"][0]["kind"], progress["best_so_far"]) == ("result", [])
 
 
 def test_a_long_history_is_thinned_evenly_but_keeps_its_outliers(http, name):

@@ -35,12 +35,12 @@ class Drawing(Reply):
 
 def read_drawing(database: Database, name: str) -> Drawing:
     with reading(database, name) as study:
-        study_id, spec = study.id, study.definition.spec
-    return _drawing(study_id, spec)
+        key, spec = (study.id, study.spec_key), study.definition.spec
+    return _drawing(key, spec)
 
 
-@cached(LRUCache(MAX_CACHED_DRAWINGS), lambda study_id, _: study_id, threading.Lock())
-def _drawing(_study_id: str, spec: StudySpec) -> Drawing:
+@cached(LRUCache(MAX_CACHED_DRAWINGS), lambda key, _: key, threading.Lock())
+def _drawing(_key: tuple[str, int], spec: StudySpec) -> Drawing:
     nodes = _nodes(spec)
     edges = _undirected_edges(spec, nodes)
     seen: Counter[int] = Counter()

@@ -20,10 +20,10 @@ _SHOWN = {
 
 def read_outline(database: Database, name: str) -> dict[str, Any]:
     with reading(database, name) as study:
-        definition = study.definition
+        definition, columns = study.definition, parameter_columns(study)
     spec = definition.spec
     return spec.model_dump(include=_SHOWN) | {
         "has_graph": bool(spec.graph and spec.graph.edges),
         "metric_columns": list(definition.goals.signs),
-        "parameter_columns": parameter_columns(definition.space),
+        "parameter_columns": columns,
     }

@@ -3,11 +3,11 @@
 import heapq
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
+from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, values_of
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.studies.scope import reading
@@ -18,19 +18,23 @@ MAX_DOTS = 1_500
 EXTREMES = 10
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
+Kind = Literal["result", "breach", "outside"]
+"""It may be the best; it breaks a constraint; or it lies outside the present space."""
+
 
 class Dot(Reply):
     number: int
     values: list[float]
     """Of each objective."""
     task: int | None
-    breaks_constraint: bool
+    kind: Kind
     parameters: dict[str, Any]
-    """Empty, unless the study has few enough for a plot of its posterior."""
+    """Empty, unless the study has few enough for a plot of its posterior, and the trial
+    lies in its space."""
 
 
 class BestSoFar(Reply):
-    """The results that beat all before them in one objective, and keep the constraints."""
+    """The results that beat all before them in one objective, and may be the best."""
 
     objective: int
     task: int | None
@@ -52,15 +56,14 @@ def read_progress(database: Database, name: str) -> Progress:
         space = study.definition.space
         whole = (trial for trial in cached_trials(study) if not goals.unmeasured(trial.metrics))
         results = [trial for trial in whole if not trial.excluded]
-    free = [name for name in parameter_columns(space) if space.scales[name].size > 1]
-    plotted = free if len(free) <= 2 else []
+    is_plotted = sum(scale.size > 1 for scale in space.scales.values()) <= 2
     dots = [
         Dot(
             number=trial.number,
             values=[trial.metrics[metric] for metric in goals.objectives],
             task=trial.task,
-            breaks_constraint=not standings.keeps_constraints(trial.number),
-            parameters={name: space.setting_of(trial.settings, name) for name in plotted},
+            kind=_kind_of(trial, standings),
+            parameters=values_of(trial, space) if is_plotted and not trial.outside else {},
         )
         for trial in _sample_with_extremes(results, goals.objectives)
     ]
@@ -70,6 +73,12 @@ def read_progress(database: Database, name: str) -> Progress:
         dots=dots,
         best_so_far=list(_best_so_far(standings)),
     )
+
+
+def _kind_of(trial: CachedTrial, standings: Standings) -> Kind:
+    if trial.outside:
+        return "outside"
+    return "result" if standings.keeps_constraints(trial.number) else "breach"
 
 
 def _best_so_far(standings: Standings) -> Iterator[BestSoFar]:

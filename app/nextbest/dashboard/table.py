@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from typing import Any, Literal
 
-from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns
+from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns, values_of
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.fields import is_number
+from nextbest.spec.past import UNKNOWN
 from nextbest.spec.replies import Origin, Reply, TrialStatus
 from nextbest.spec.scales import Order, Scale
 from nextbest.store.database import Database
@@ -17,7 +19,7 @@ from nextbest.studies.records import has_lapsed, numbered_trials, status_of
 from nextbest.studies.scope import NOW, Row, StudyScope, reading, rows_of
 from nextbest.studies.standings import Standings, standings_of
 
-Selection = Literal[TrialStatus, "all", "excluded", "without_result"]
+Selection = Literal[TrialStatus, "all", "excluded", "outside", "without_result"]
 
 # Of a long message, both ends are shown: a traceback names the cause last.
 MESSAGE_START, MESSAGE_END = 60, 120
@@ -27,7 +29,7 @@ _LAPSED = rows_of(trials, trials.c.number).where(has_lapsed(NOW))
 _DETAILS = trials.c[
     "id", "revision", "status", "released", "created_at", "expires_at", "message", "follower"
 ]
-_MARKS = trials.c.replaced.is_not(None).label("corrected"), trials.c.outside
+_CORRECTED = trials.c.replaced.is_not(None).label("corrected")
 
 
 class TableRow(Reply):
@@ -46,8 +48,8 @@ class TableRow(Reply):
     """Those that its result breaks, or lacks the part of."""
     metrics: list[float | None]
     """Under the outline's `metric_columns`."""
-    parameters: list[Any]
-    """Under its `parameter_columns`."""
+    parameters: dict[str, Any]
+    """Those of its `parameter_columns` that the trial has a value of."""
     task: str | None
     follower_value: float | None
     worker: str | None
@@ -80,7 +82,7 @@ def read_table(
         ranked.sort(key=keys.__getitem__, reverse=descending)
         ranked += (place for place, each in enumerate(keys) if each is None)
         shown = [selected[place] for place in ranked[page]]
-        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS, *_MARKS)
+        details = numbered_trials(study, [trial.number for trial in shown], *_DETAILS, _CORRECTED)
         judges = standings_of(study), verdicts_of(study)
         items = [
             _row(study, trial, row, *judges) for trial, row in zip(shown, details, strict=True)
@@ -91,6 +93,8 @@ def read_table(
 def _is_selected(trial: CachedTrial, only: Selection) -> bool:
     if only == "excluded":
         return trial.excluded
+    if only == "outside":
+        return trial.outside
     if only == "without_result":
         return trial.status in ("failed", "infeasible", "expired", "stopped")
     return only in ("all", trial.status)
@@ -103,23 +107,34 @@ def _sort_key(study: StudyScope, sort: str) -> Callable[[CachedTrial], Any]:
         if sort == f"metric.{place}":
             return lambda trial: trial.metrics.get(metric)
     space = study.definition.space
-    for place, name in enumerate(parameter_columns(space)):
-        if sort == f"parameter.{place}":
+    for place, name in enumerate(parameter_columns(study)):
+        if sort == f"parameter.{place}" and name in space.scales:
             return _in_scale_order(space.scales[name], place)
+        if sort == f"parameter.{place}":
+            return partial(_removed_key, name)
     raise InvalidError.at("sort", f"{brief(sort)} is not a column of this study")
 
 
 def _in_scale_order(scale: Scale | Order, place: int) -> Callable[[CachedTrial], Any]:
     def key(trial: CachedTrial) -> Any:
-        """None for a value from an earlier spec that has no place in that order."""
-        value = trial.settings[place]
+        """None for a value that it lacks, or that has no place in that order."""
+        if (value := trial.settings[place]) is UNKNOWN:
+            return None
         if isinstance(scale, Order):
-            return scale.items.find(value[0]) if value else None
+            return scale.items.find(value[0]) if isinstance(value, list) else None
         if scale.numeric:
             return value if is_number(value) else None
         return scale.level_like(value)
 
     return key
+
+
+def _removed_key(name: str, trial: CachedTrial) -> Any:
+    """Numbers by size, and then the rest as text."""
+    value = dict(trial.removed).get(name, UNKNOWN)
+    if value is UNKNOWN:
+        return None
+    return (0, value) if is_number(value) else (1, str(value))
 
 
 def _row(
@@ -138,11 +153,11 @@ def _row(
         released=row.released,
         excluded=trial.excluded,
         corrected=row.corrected,
-        outside=row.outside,
+        outside=trial.outside,
         breaks_constraint=is_whole and not standings.keeps_constraints(trial.number),
         broken_guards=int(verdicts.broken[trial.number]) if verdicts and trial.metrics else 0,
         metrics=[trial.metrics.get(metric) for metric in study.definition.goals.signs],
-        parameters=list(trial.settings),
+        parameters=values_of(trial, space),
         task=None if trial.task is None else space.tasks[trial.task],
         follower_value=row.follower["value"] if row.follower else None,
         worker=trial.worker,

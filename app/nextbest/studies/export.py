@@ -26,6 +26,7 @@ TRAILING = [
     "suggested",
     "replaced",
     "excluded",
+    "outside",
     "worker",
     "message",
     "metadata",
@@ -96,6 +97,8 @@ def _columns_of(study: StudyScope, only: TrialFilter) -> _Columns:
     for name in ("suggested", "replaced"):
         having = rows_of(trials, trials.c.number).where(trials.c[name].is_not(None))
         applies[name] = study.run(having.limit(1)).first()
+    outside = rows_of(trials, trials.c.number).where(trials.c.outside)
+    applies["outside"] = study.spec_revision > 1 and study.run(outside.limit(1)).first()
     return _Columns(
         [name for name in LEADING if applies.get(name, True)],
         _spaces_by_parameter(study),

@@ -118,7 +118,7 @@ def insights_from(study: StudyScope, found: findings.Findings) -> Insights:
     return Insights(
         objective=terms.metric,
         results=found.results,
-        effects=list(map(terms.effect, found.effects)),
+        effects=[terms.effect(each) for each in found.effects if terms.is_free(each.axis)],
         interactions=list(map(terms.interaction, found.interactions)),
         model=terms.quality(found.quality) if found.quality else None,
         stopping=stopping,
@@ -135,6 +135,10 @@ class _Terms:
         self.names = self._space.name_at
         self._whens = {each.name: each.when for each in definition.spec.parameters}
         self.metric, self._sign = list(self._goals.signs.items())[column]
+
+    def is_free(self, axis: int) -> bool:
+        """A parameter that has been locked since keeps its axis, for its earlier values."""
+        return self._space.stated.scales[self.names[axis]].size > 1
 
     def effect(self, effect: findings.Effect) -> insights.Effect:
         return insights.Effect(

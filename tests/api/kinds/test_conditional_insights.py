@@ -140,3 +140,13 @@ def test_a_followers_answer_has_only_its_active_parameters(create):
     assert told["follower"]["parameters"] == study.best()[0]["follower"]["parameters"] == LIVE
     assert study.ask_one()["follower_start"] == LIVE
     assert expect(study.get())["follower"]["parameters"][0]["when"] == SVM
+
+
+def test_insights_keep_to_the_present_space_after_a_change(create):
+    study = create(integers("abc", 6))
+    study.add(*rows(distinct_draws(integers("abc", 6), 60), lambda each: each["a"] - each["b"]))
+    parameters = [*integers("a", 4, 2), *integers("b", 3, 3), *integers("c", 6)]
+    expect(study.patch(parameters=parameters))
+    effects = by_name(study.insights())
+    assert (list(effects), effects["a"]["values"]) == (["a", "c"], [2, 3, 4])
+    assert effects["a"]["mean"] == pytest.approx([-1, 0, 1], abs=0.05)

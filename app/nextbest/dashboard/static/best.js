@@ -12,7 +12,9 @@ import {
   isSame,
   number,
   setting,
+  valueIn,
 } from "./format.js";
+import { INACTIVE } from "./map-layers.js";
 import { lastingChoice } from "./state.js";
 import {
   action,
@@ -156,11 +158,14 @@ export function bestCard(study, wide) {
   );
 }
 
+export const liveText = (baseline, name) =>
+  valueIn(baseline, name) === undefined ? INACTIVE : setting(baseline[name]);
+
 /** Those that differ from the baseline come first, and stand out. */
 function settings(label, parameters, values, baseline) {
   const cell = (name) => {
     const changed = isChanged(name, values, baseline);
-    const [value, live] = [setting(values[name]), changed ? setting(baseline[name]) : ""];
+    const [value, live] = [setting(values[name]), changed ? liveText(baseline, name) : ""];
     const isNumber = typeof values[name] === "number";
     const isLong =
       Math.max(value.length, live.length) > MAX_CHARACTERS[isNumber ? "number" : "text"];

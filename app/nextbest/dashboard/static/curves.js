@@ -1,6 +1,6 @@
 // The model's prediction along one parameter.
 
-import { brief, estimate, setting, wrapped } from "./format.js";
+import { brief, estimate, setting, valueIn, wrapped } from "./format.js";
 import { hovers, label } from "./plot.js";
 import { colour } from "./theme.js";
 
@@ -100,8 +100,8 @@ export function curveFigure(parameter, { values, mean, sd }, marks, told = []) {
 
 export function marksOf({ spec, entry }, name) {
   return [
-    [spec.baseline?.[name], "muted"],
-    [entry?.parameters[name], "good"],
+    [valueIn(spec.baseline, name), "muted"],
+    [valueIn(entry?.parameters, name), "good"],
   ];
 }
 

@@ -2,7 +2,7 @@
 
 import { curveFigure, markKey, marksOf } from "./curves.js";
 import { h } from "./dom.js";
-import { brief, percent, plural } from "./format.js";
+import { brief, percent, plural, whenText } from "./format.js";
 import { plot } from "./plot.js";
 import { card, clamped, meter, paged } from "./widgets.js";
 
@@ -13,6 +13,7 @@ export function effectsCard(study, isAdditive) {
   const note = [
     `Each parameter's share of the variation in ${brief(objective)}, from ${plural(results, "result")}.`,
     "Its curve shows how far each value moves the result from the average, within two standard deviations.",
+    effects.some(({ when }) => when) && "Each is judged where it is active.",
     markKey(study),
     isAdditive && "The model finds no interactions: the effects add up.",
   ];
@@ -51,6 +52,7 @@ function effectFigure(study, effect, strongest, range) {
       meter(importance / strongest.importance, "Importance"),
       percent(importance, importance < 0.1 ? 1 : 0),
     ),
+    effect.when && h("small.where", null, `Where ${whenText(effect.when)}`),
     effect.values.length
       ? plot({ description: `The effect of ${name}`, inputs, size: "small" }, figure)
       : h("small", null, "A permutation has no curve."),

@@ -31,6 +31,19 @@ export function field(parameter, edit, set) {
   });
 }
 
+/** The parameters that are active, given each one's value. */
+export function activeIn(parameters, valueOf) {
+  const whens = new Map(parameters.map(({ name, when }) => [name, Object.entries(when ?? {})]));
+  const known = new Map();
+  // A number that is typed may differ from the spec's by its rounding.
+  const key = (value) => (typeof value === "number" ? Number(value.toPrecision(12)) : value);
+  const suits = ([parent, values]) =>
+    isActive(parent) && values.map(key).includes(key(valueOf(parent)));
+  const isActive = (name) =>
+    known.get(name) ?? known.set(name, whens.get(name).every(suits)).get(name);
+  return parameters.filter(({ name }) => isActive(name));
+}
+
 function parserOf(parameter) {
   if (parameter.items) return (text) => orderOf(parameter.items, text);
   if ("low" in parameter) return (text) => numberIn(parameter, text);

@@ -53,6 +53,7 @@ export function change(value, baseline) {
 }
 
 export function setting(value) {
+  if (value === undefined) return NOTHING;
   if (Array.isArray(value)) return value.map((item) => isolated(setting(item))).join(" → ");
   if (typeof value === "number" && !Number.isInteger(value)) {
     const short = Number(value.toPrecision(6));
@@ -68,16 +69,32 @@ export const wrapped = (value, start, period) =>
 export const isSame = (one, other) =>
   one === other || JSON.stringify(one) === JSON.stringify(other);
 
-export const isChanged = (name, values, baseline) =>
-  Boolean(baseline) && !isSame(baseline[name], values[name]);
+/** Undefined for an inactive parameter, even one named like a method of every object. */
+export const valueIn = (values, name) =>
+  values && Object.hasOwn(values, name) ? values[name] : undefined;
 
-/** The parameters' names, starting with those in which `values` differ from the baseline. */
+export const isChanged = (name, values, baseline) =>
+  Boolean(baseline) && !isSame(valueIn(baseline, name), values[name]);
+
+/**
+ * The names of `values`, starting with those that differ from the baseline. They are in the order
+ * of the parameters, and then come any that those no longer have.
+ */
 export function changesFirst(parameters, values, baseline) {
   const [changed, kept] = [[], []];
-  for (const { name } of parameters)
-    (isChanged(name, values, baseline) ? changed : kept).push(name);
+  for (const name of new Set([...parameters.map((each) => each.name), ...Object.keys(values)]))
+    if (Object.hasOwn(values, name))
+      (isChanged(name, values, baseline) ? changed : kept).push(name);
   return changed.concat(kept);
 }
+
+/** To become active or inactive is no change of its own. */
+export const ownChanges = (changes) => changes.filter(({ becomes }) => !becomes);
+
+export const whenText = (when) =>
+  Object.entries(when ?? {})
+    .map(([parent, values]) => `${brief(parent)} is ${brief(values.map(setting).join(" or "), 80)}`)
+    .join(" and ");
 
 /** Keeps both ends, since the names of cells often differ only in their last letters. */
 export function shorten(text, most) {

@@ -94,7 +94,7 @@ function figure(study, across, up) {
   // A result on one task does not compare with those on another, or with a mean.
   const compares = (dot) => !spec.tasks || spec.tasks.items[dot.task].name === entry.task;
   const beaten = (study.progress.data?.dots ?? []).filter(
-    (dot) => compares(dot) && !dot.breaks_constraint && !members.has(dot.number),
+    (dot) => compares(dot) && dot.kind === "result" && !members.has(dot.number),
   );
   const customdata = entries.map((each) => keyOf(each, entries));
   const ring = { size: 17, symbol: "circle-open", color: colour("text"), line: { width: 2 } };

@@ -77,9 +77,6 @@ export function amendRow(id, changes) {
 const inOrder = (parameters, values, baseline) =>
   changesFirst(parameters, values, baseline).map((name) => [name, values[name]]);
 
-/** Under an earlier spec, they may have been others. */
-const ownParameters = (trial) => Object.keys(trial.parameters).map((name) => ({ name }));
-
 const metricText = (value) => String(value ?? "not measured");
 
 const replacedEntries = ({ status, metrics }, place) =>
@@ -110,7 +107,7 @@ function details(study, trial, row) {
     "div.details",
     null,
     row.broken_guards > 0 && brokenGuards(study, trial),
-    list("Parameter", inOrder(ownParameters(trial), trial.parameters, spec.baseline), (value, name) =>
+    list("Parameter", inOrder(spec.parameters, trial.parameters, spec.baseline), (value, name) =>
       isChanged(name, trial.parameters, spec.baseline)
         ? h("mark", null, valueText(value))
         : valueText(value),

@@ -12,10 +12,12 @@ import {
   hasCosts,
   isSame,
   number,
+  ownChanges,
   plural,
   rounded,
   signed,
 } from "./format.js";
+import { changeTexts } from "./map-layers.js";
 import { notify } from "./notices.js";
 import { quoted } from "./shell.js";
 import {
@@ -125,7 +127,7 @@ export function planCard(study) {
   ];
   const changes = plan.data?.changes ?? [];
   const note = changes.length > 0 && [
-    `${plural(changes.length, "change")}, in the order to make them.`,
+    `${plural(ownChanges(changes).length, "change")}, in the order to make them.`,
     changes.at(-1).step < changes.length && "Make those that share a step together.",
     changes.some(isProtective) && "Never skip one that protects a limit.",
     plan.data.stages?.length > 1 && "To roll back, undo the last stage first.",
@@ -223,6 +225,8 @@ function signOff({ name }, { max_changes: limit, stages, trial, task }) {
   return h("p.note.sign-off", null, "To sign it: ", h("code", null, command));
 }
 
+const marked = (value) => h("mark", null, valueText(value));
+
 const isProtective = ({ protects }) => protects?.length > 0;
 
 function steps(plan) {
@@ -241,8 +245,8 @@ function steps(plan) {
       kind: "name",
       cell: (each) => [clamped(each.parameter), isProtective(each) && protectsText(each)],
     },
-    { title: "Live", kind: "value", cell: (each) => valueText(each.live) },
-    { title: "New", kind: "value", cell: (each) => h("mark", null, valueText(each.new)) },
+    { title: "Live", kind: "value", cell: (each) => changeTexts(each, valueText)[0] },
+    { title: "New", kind: "value", cell: (each) => changeTexts(each, marked)[1] },
     changes.some(({ turn }) => turn) && {
       title: "Turn",
       kind: "number",

@@ -2,10 +2,12 @@
 
 import { h } from "./dom.js";
 import { read, refreshNow } from "./feeds.js";
-import { field } from "./fields.js";
-import { brief, estimate, plural } from "./format.js";
+import { activeIn, field } from "./fields.js";
+import { brief, estimate, plural, valueIn } from "./format.js";
 import { choice } from "./state.js";
 import { alert, card, clamped, freshness, paged, select } from "./widgets.js";
+
+const UNSET = { text: "", fault: "It is now active, and needs a value" };
 
 export function predictionCard(study) {
   const { spec, entry, isPareto } = study;
@@ -20,9 +22,17 @@ export function predictionCard(study) {
   const [asked, setAsked] = choice("prediction asked");
   const origin = start === "best" && entry ? entry.parameters : (spec.baseline ?? entry.parameters);
   const question = JSON.stringify([start, task, [...edits]]);
-  const wrong = [...edits.keys()].filter((name) => edits.get(name).fault);
+  const editOf = (name) => {
+    const value = [origin, spec.baseline]
+      .map((values) => valueIn(values, name))
+      .find((each) => each !== undefined);
+    return edits.get(name) ?? (value === undefined ? UNSET : { value });
+  };
+  const active = activeIn(spec.parameters, (name) => editOf(name).value);
+  const wrong = active.map(({ name }) => name).filter((name) => editOf(name).fault);
+  const parameters = Object.fromEntries(active.map(({ name }) => [name, editOf(name).value]));
   const answer =
-    asked === question && !wrong.length ? prediction(study, origin, edits, task, question) : null;
+    asked === question && !wrong.length ? prediction(study, parameters, task, question) : null;
   const onsubmit = (event) => {
     event.preventDefault();
     setAsked(question);
@@ -34,12 +44,12 @@ export function predictionCard(study) {
   };
   const labelled = (parameter) => {
     const { name } = parameter;
-    const edit = edits.get(name) ?? { value: origin[name] };
+    const edit = editOf(name);
     return h(
       "label",
       { key: name, class: [edits.has(name) && "edited", parameter.items && "whole"] },
       clamped(name),
-      field({ ...parameter, live: spec.baseline?.[name] }, edit, (next) =>
+      field({ ...parameter, live: valueIn(spec.baseline, name) }, edit, (next) =>
         setEdits(new Map(edits).set(name, next)),
       ),
       h("small", null, edit.fault),
@@ -73,7 +83,7 @@ export function predictionCard(study) {
     h(
       "form.stacked",
       { onsubmit },
-      paged("values to change", spec.parameters, { nameOf: ({ name }) => name }, (some) =>
+      paged("values to change", active, { nameOf: ({ name }) => name }, (some) =>
         h("div.fields", null, some.map(labelled)),
       ),
       h(
@@ -93,9 +103,7 @@ export function predictionCard(study) {
 }
 
 /** Asked again for new results. One for other values than the fields show is never given. */
-function prediction({ summary, api, workerRest }, origin, edits, task, question) {
-  const changes = [...edits].map(([name, { value }]) => [name, value]);
-  const parameters = { ...origin, ...Object.fromEntries(changes) };
+function prediction({ summary, api, workerRest }, parameters, task, question) {
   return read("prediction", `${api}/predict`, summary.results_version, {
     body: JSON.stringify({ parameters, task }),
     selection: JSON.stringify([question, parameters]),

@@ -34,6 +34,8 @@ export function progressCard({ summary, spec, progress, isPareto }) {
     `${objective.direction === "maximize" ? "Higher" : "Lower"} is better.`,
     tasks.length > 0 &&
       `${target == null ? "Each line is a task's" : "The line is the target's"} best result so far.`,
+    dots?.some(({ kind }) => kind === "outside") &&
+      "The spec has changed, and the best is of the results in its present space.",
     summary.noisy && "Results are noisy, so the best of them is partly luck.",
     dots?.length < results && `The dots are ${count(dots.length)} of ${count(results)} results.`,
   ];
@@ -63,9 +65,11 @@ function figure({ dots, best_so_far: lines, last }, objective, place, tasks, tas
       `${brief(objective.name)}: ${number(dot.values[place])}`,
     ]),
   });
-  const feasible = dots.filter((dot) => !dot.breaks_constraint && isShown(dot));
-  const others = dots.filter((dot) => dot.breaks_constraint && isShown(dot));
+  const [feasible, others, outside] = ["result", "breach", "outside"].map((kind) =>
+    dots.filter((dot) => dot.kind === kind && isShown(dot)),
+  );
   const steps = lines.filter((each) => each.objective === place && isShown(each));
+  const ring = { size, symbol: "circle-open", color: colour("muted") };
   const data = [
     scatter("Result", feasible, {
       size,
@@ -76,6 +80,7 @@ function figure({ dots, best_so_far: lines, last }, objective, place, tasks, tas
       symbol: "x",
       color: colour("warn", 0.6),
     }),
+    ...(outside.length ? [scatter("Outside the space", outside, ring)] : []),
     ...steps.map((each) => ({
       name: tasks.length ? label(tasks[each.task], 24) : "Best so far",
       mode: "lines",

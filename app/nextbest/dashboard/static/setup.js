@@ -1,9 +1,10 @@
 // How to begin: with no study, and in a study that has no result. Every command runs as it stands.
 
 import { SERVER, address } from "./api.js";
+import { liveText } from "./best.js";
 import { h } from "./dom.js";
 import { read } from "./feeds.js";
-import { guardsOf, hasCosts, number, setting } from "./format.js";
+import { guardsOf, hasCosts, number, setting, valueIn, whenText } from "./format.js";
 import { copyable, quoted } from "./shell.js";
 import { card, code, empty, link, pagedTable, valueText } from "./widgets.js";
 
@@ -159,7 +160,9 @@ export function rulesCard({ spec }) {
 export function parametersCard({ spec }) {
   const budgets = spec.constraints.filter(({ costs }) => costs);
   const costOf = ({ name }) =>
-    budgets.map(({ costs }) => number(Object.hasOwn(costs, name) ? costs[name] : 1)).join(", ");
+    valueIn(spec.baseline, name) === undefined
+      ? "0"
+      : budgets.map(({ costs }) => number(valueIn(costs, name) ?? 1)).join(", ");
   const columns = [
     { title: "Name", kind: "name", cell: (each) => each.name },
     { title: "Type", kind: "faint", cell: (each) => each.type },
@@ -168,11 +171,17 @@ export function parametersCard({ spec }) {
       kind: "message",
       cell: (each) => valuesOf(each) + (each.period ? `, with a period of ${each.period}` : ""),
     },
+    spec.parameters.some(({ when }) => when) && {
+      title: "Active when",
+      kind: "message",
+      cell: ({ when }) => whenText(when),
+    },
     hasCosts(spec) && { title: "Cost", kind: "number", cell: costOf },
     spec.baseline && {
       title: "Live",
       kind: "value",
-      cell: (each) => valueText(spec.baseline[each.name]),
+      cell: ({ name, when }) =>
+        valueText(when ? liveText(spec.baseline, name) : spec.baseline[name]),
     },
   ];
   return card(

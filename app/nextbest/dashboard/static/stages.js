@@ -2,7 +2,7 @@
 
 import { trialsOf } from "./best.js";
 import { h } from "./dom.js";
-import { brief, change, count, hasCosts, number, plural } from "./format.js";
+import { brief, change, count, hasCosts, number, ownChanges, plural } from "./format.js";
 import { stageColour } from "./map-layers.js";
 import { lastingChoice } from "./state.js";
 import { badge, select, table } from "./widgets.js";
@@ -49,7 +49,7 @@ export function stagesTable({ spec }, plan) {
     {
       title: "Changes",
       kind: "number",
-      cell: ({ stage }) => count(changes.filter((each) => each.stage === stage).length),
+      cell: ({ stage }) => count(ownChanges(changes).filter((each) => each.stage === stage).length),
     },
     hasCosts(spec) && { title: "Cost", kind: "number", cell: ({ cost }) => number(cost) },
     { title: `${brief(objective, 20)} by then`, kind: "number", cell: againstLive },

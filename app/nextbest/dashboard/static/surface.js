@@ -2,7 +2,7 @@
 
 import { bestName, curveFigure, markKey, marksOf, scaleOf } from "./curves.js";
 import { h } from "./dom.js";
-import { brief, number, setting } from "./format.js";
+import { brief, number, setting, valueIn } from "./format.js";
 import { hovers, plot, title } from "./plot.js";
 import { colour } from "./theme.js";
 import { card } from "./widgets.js";
@@ -39,7 +39,9 @@ export function surfaceCard(study) {
       plot({ description: heading.title, inputs, view: objective, size: "tall" }, figure),
     );
   }
-  const best = study.entry && surface.parameters.map((name) => study.entry.parameters[name]);
+  const chosen = surface.parameters.map((name) => valueIn(study.entry?.parameters, name));
+  const best = !chosen.includes(undefined) ? chosen : null;
+  const child = shown.find(({ when }) => when);
   const isReversed = study.summary.objectives[place]?.direction === "minimize";
   const maps = [
     [
@@ -62,7 +64,13 @@ export function surfaceCard(study) {
   return card(
     {
       ...heading,
-      note: ["The dots are results.", best && `The star is ${bestName(study)}.`, hint],
+      note: [
+        "The dots are results.",
+        best && `The star is ${bestName(study)}.`,
+        child &&
+          `Where ${brief(child.name)} is inactive, its values are one configuration, which has no mark.`,
+        hint,
+      ],
     },
     h("div.maps", null, maps.map(map)),
   );

@@ -4,7 +4,7 @@ import { address, download, now, request } from "./api.js";
 import { trialsOf } from "./best.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./feeds.js";
-import { brief, count, duration, number, plural } from "./format.js";
+import { brief, count, duration, number, plural, valueIn } from "./format.js";
 import { amendRow, listing } from "./listing.js";
 import { notify } from "./notices.js";
 import { choice } from "./state.js";
@@ -114,10 +114,10 @@ export function trialsCard(study) {
       cell: (row) => number(row.follower_value),
     },
     ...spec.parameter_columns.map((name, place) => ({
-      title: name,
+      title: study.parameterNamed(name) ? name : `${name} (removed)`,
       sort: `parameter.${place}`,
       kind: "number setting",
-      cell: (row) => valueText(row.parameters[place]),
+      cell: (row) => valueText(valueIn(row.parameters, name)),
     })),
     {
       title: "Origin",
@@ -145,11 +145,12 @@ export function trialsCard(study) {
     ["all", "All trials"],
     ...statuses.map(([status, trials]) => [status, `${status} (${count(trials)})`]),
     ["excluded", "excluded"],
+    ...(summary.spec_revision > 1 ? [["outside", "outside the space"]] : []),
   ];
   const status = only in summary.counts ? only : null;
   const tools = [
     select("Show", filters, only, setOnly),
-    action("trials", only === "excluded" ? "Download all as CSV" : "Download CSV", () =>
+    action("trials", status || only === "all" ? "Download CSV" : "Download all as CSV", () =>
       download(address(`${api}/trials`, { status, format: "csv" }), `${summary.name}.csv`),
     ),
   ];

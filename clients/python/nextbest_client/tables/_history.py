@@ -22,7 +22,16 @@ from ._table import Format, Row, Table
 from ._totals import edge_totals
 
 #: What describes a trial's life in the study that it was exported from.
-BOOKKEEPING = ["number", "origin", "id", "created_at", "finished_at", "suggested", "replaced"]
+BOOKKEEPING = [
+    "number",
+    "origin",
+    "id",
+    "created_at",
+    "finished_at",
+    "suggested",
+    "replaced",
+    "outside",
+]
 OBJECTS = ["standard_errors", "parts", "follower"]
 FIELDS = ["status", "task", "excluded", "worker", "message", "metadata", *OBJECTS]
 #: What Optuna, MLflow, Ray Tune, W&B and scikit-learn put before a name in their tables.

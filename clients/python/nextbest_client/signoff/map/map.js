@@ -78,7 +78,7 @@ class NetworkMap {
     const groups = this.sectors.map(({ group }) => group);
     const drawn = new Set(groups.flatMap((group) => this.facts.get(group).changes));
     const missing = Object.entries({
-      changes: (plan?.changes.length ?? 0) - drawn.size,
+      changes: plan?.changes.filter((each) => !each.becomes && !drawn.has(each)).length ?? 0,
       "results of areas": (plan?.parts?.length ?? 0) - placedParts,
     }).filter(([, count]) => count > 0);
     return [
