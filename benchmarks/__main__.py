@@ -13,6 +13,7 @@ from benchmarks import (
     bilevel,
     calibration,
     combinations,
+    conditions,
     constraints,
     continuous,
     guards,
@@ -48,6 +49,7 @@ class Section(StrEnum):
     SCALE = "scale"
     PERMUTATIONS = "permutations"
     CONTINUOUS = "continuous"
+    CONDITIONS = "conditions"
     BILEVEL = "bilevel"
     TASKS = "tasks"
     NETWORKS = "networks"
@@ -68,6 +70,7 @@ TOPICS: dict[Section, Topic] = {
     Section.REAL: real.TOPIC,
     Section.PERMUTATIONS: permutations.TOPIC,
     Section.CONTINUOUS: continuous.TOPIC,
+    Section.CONDITIONS: conditions.TOPIC,
     Section.BILEVEL: bilevel.TOPIC,
     Section.TASKS: tasks.TOPIC,
     Section.NETWORKS: networks.TOPIC,

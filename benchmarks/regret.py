@@ -126,3 +126,16 @@ def _curve(trace: Trace, evaluations: int) -> Floats:
     for used, value in trace:
         values[used - 1 :] = value
     return values
+
+
+def improvements_in(values: Floats) -> list[tuple[int, float]]:
+    """Each new lowest value and its place, which is all that need be kept of a run."""
+    lowest = np.minimum.accumulate(values)
+    return [(int(at), float(lowest[at])) for at in np.flatnonzero(np.diff(lowest, prepend=np.inf))]
+
+
+def curve_of(improvements: Sequence[tuple[int, float]], evaluations: int) -> Floats:
+    curve = np.empty(evaluations)
+    for at, lowest in improvements:
+        curve[at:] = lowest
+    return curve

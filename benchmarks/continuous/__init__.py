@@ -10,7 +10,7 @@ from benchmarks.archive import Archive
 from benchmarks.continuous.methods import OPTUNA_GP, RANDOM_SEARCH, LoopMethod, product
 from benchmarks.continuous.timing import time_in_turns
 from benchmarks.progress import tracked
-from benchmarks.regret import Floats, Pairing
+from benchmarks.regret import Floats, Pairing, curve_of, improvements_in
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
 from benchmarks.topic import Topic
@@ -72,13 +72,10 @@ def _regrets(archive: Archive, method: LoopMethod, problem: str, seed: int) -> F
     def improvements() -> list[tuple[int, float]]:
         function = FUNCTIONS[problem](seed)
         steps = islice(method.start(function, seed, []), EVALUATIONS)
-        best = np.minimum.accumulate([value - function.minimum for _, value in steps])
-        return [(int(at), float(best[at])) for at in np.flatnonzero(np.diff(best, prepend=np.inf))]
+        return improvements_in(np.array([value - function.minimum for _, value in steps]))
 
-    curve, setup = np.empty(EVALUATIONS), f"for {EVALUATIONS}, play {VERSION}"
-    for at, regret in archive.run_once(method, problem, seed, setup, improvements):
-        curve[at:] = regret
-    return curve
+    setup = f"for {EVALUATIONS}, play {VERSION}"
+    return curve_of(archive.run_once(method, problem, seed, setup, improvements), EVALUATIONS)
 
 
 def _regret_line(row: Row, evaluations: int, curves: list[Floats]) -> list[str]:

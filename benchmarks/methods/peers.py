@@ -30,7 +30,7 @@ def optuna_method(key: str, title: str, start: T) -> Method[T]:
 
 
 def optuna_study(
-    sampler: str, directions: list[Literal["minimize", "maximize"]], **options: int
+    sampler: str, directions: list[Literal["minimize", "maximize"]], **options: Any
 ) -> Any:
     """A quiet study in memory, with the sampler of that name."""
     import optuna

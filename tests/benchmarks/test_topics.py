@@ -13,6 +13,7 @@ from benchmarks import __main__ as command
 from benchmarks import (
     bilevel,
     combinations,
+    conditions,
     constraints,
     continuous,
     guards,
@@ -48,6 +49,7 @@ SMALLER = {
     pareto.known: {"CONTINUOUS_EVALUATIONS": 4},
     constraints: {"EVALUATIONS": 13},
     continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
+    conditions: {"ROWS": conditions.ROWS[:3], "MARKS": (3, 6)},
     bilevel: {"ROWS": [replace(bilevel.ROWS[0], leader_calls=8)]},
     misbehaving: {
         "ROWS": [replace(r, setup=replace(r.setup, trials=20)) for r in misbehaving.ROWS[9::4]]
@@ -101,6 +103,7 @@ def headers(markdown):
         pytest.param(pareto, snippets("docs/pareto.md", "sh"), id="pareto"),
         pytest.param(constraints, snippets("docs/constraints.md", "sh"), id="constraints"),
         pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
+        pytest.param(conditions, snippets("docs/conditions.md", "sh"), id="conditions"),
         pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
         pytest.param(combinations, snippets("docs/combinations.md", "sh"), id="combinations"),
         pytest.param(misbehaving, snippets("docs/misbehaving.md", "sh"), id="misbehaving"),

@@ -80,6 +80,10 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
             snippets("docs/pareto.md", "python"),
             r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}",
         ),
+        (
+            snippets("docs/conditions.md", "python"),
+            r"^\{.model.: .svm., .kernel.: .poly., .degree.: 4\}$",
+        ),
         (snippets("docs/permutations.md", "python"), r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
         (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
         (snippets("docs/fidelity.md", "python"), r"^\{'reward': 0\.6.*\n.*learns from 'coarse'"),

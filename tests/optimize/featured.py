@@ -8,6 +8,7 @@ from nextbest.optimize.constraints import ChangeBudget, Linear, Numbers, Paramet
 from nextbest.optimize.contract import (
     CONTINUOUS_LEVELS,
     Axis,
+    Branch,
     Outcome,
     OutcomeConstraint,
     Problem,
@@ -22,6 +23,7 @@ AXES = (*MIXED, Axis(1000, ordered=True), *ordinals(3))
 WEIGHTS = (0.5, 0.2, 0.3)
 GROUPS = ((0, 1), (2, 3, 4), (4, 5, 6), ())
 BUDGET = ChangeBudget(7, {0: 3, 1: 0})
+BRANCHES = (Branch({2: (0, 1)}, {3: 0, 6: 4}), Branch({2: (1,), 3: (1,)}, {8: 2}))
 RULES = ParameterConstraints(
     (Linear({0: 1, 4: 1}, at_most=7),),
     {0: Numbers((0, 4), (0, 4)), 4: Numbers((0, 6), (0, 6))},
@@ -31,8 +33,8 @@ RULES = ParameterConstraints(
 
 def study_with(*features, name="gbo", count=24, **options):
     """The features are `front`, `per_task` or `average`, `parts`, `warm`, `baseline`, `bound`,
-    `failure`, `rules`, `noisy`, `permutation`, `groups`, `guards` and `budget`. Under `bo`, the
-    long axis is continuous."""
+    `failure`, `rules`, `noisy`, `permutation`, `groups`, `guards`, `budget` and `branches`.
+    Under `bo`, the long axis is continuous."""
     axes, permutations = list(AXES), ()
     if name == "bo":
         axes[len(MIXED)] = Axis(CONTINUOUS_LEVELS, ordered=True, continuous=True)
@@ -57,6 +59,7 @@ def study_with(*features, name="gbo", count=24, **options):
         rules=RULES if "rules" in features else ParameterConstraints(),
         tasks=goal and Tasks(goal, WEIGHTS),
         groups=GROUPS * ("groups" in features),
+        branches=BRANCHES * ("branches" in features),
     )
     if "warm" in features:
         earlier = _sampled(problem, rings, count, "parts" in features, seed=1).as_source()

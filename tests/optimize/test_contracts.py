@@ -80,10 +80,17 @@ def check_gradient(function, space, points):
 
 # Models.
 
-FEATURES = [(), ("average",), ("warm",), ("per_task", "warm", "permutation", "noisy")]
+FEATURES = [
+    (),
+    ("average",),
+    ("warm",),
+    ("branches", "warm"),
+    ("per_task", "warm", "permutation", "noisy"),
+]
 MODEL_CASES = [
     *((row, None, each) for row in MODELS for each in FEATURES[: 1 if row.algorithm else None]),
     *((PROCESS, row, each) for row in KERNELS[1:] for each in ((), FEATURES[-1])),
+    (PROCESS, KERNELS[3], ("branches", "permutation", "per_task")),
 ]
 
 
@@ -318,7 +325,13 @@ def model_for(search):
 SEARCH_CASES = [
     (row, features)
     for row in SEARCHES
-    for features in [(), ("permutation", "bound", "failure"), ("front",), ("per_task", "warm")]
+    for features in [
+        (),
+        ("permutation", "bound", "failure"),
+        ("front",),
+        ("per_task", "warm"),
+        ("branches",),
+    ]
     if model_for(row).name not in BASELINES or not {"front", "per_task"} & {*features}
 ]
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import rank
+from nextbest.optimize.arrays import Values
+from nextbest.optimize.budget import within
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.search.genetic import untried_near
 from nextbest.optimize.space.designs import Design, Purpose, stream
@@ -16,6 +18,7 @@ from nextbest.optimize.strategy import DESIGNS, pick
 from nextbest.optimize.target.proxies import MAX_GAP
 
 SAMPLE = 32
+PARENT_SAMPLE = 256
 AVOIDED_LEVELS = 2**16
 
 
@@ -54,7 +57,10 @@ class ModelFree:
         most_avoided = AVOIDED_LEVELS // space.width
         known = space.from_rows(data.history.points[-most_avoided:])
         for number in drawn:
-            point = self._tried.region.from_unit_cube(next(shares), self._stream(number), known)
+            own = next(shares)
+            point = self._tried.region.from_unit_cube(own, self._stream(number), known)
+            if space.conditions:
+                point = self._in_a_rarest_branch(point, own, known, self._stream(number))
             point = self._on_a_rarest_task(point)
             if all_failed or self._tried.contains(point[None]):
                 sample = self._sample(self._stream(number))
@@ -84,6 +90,19 @@ class ModelFree:
                 partial(untried_near, self._space, centre=best, radius=1, limit=4 * SAMPLE, rng=rng)
             )
             yield self._take(near[int(rng.integers(len(near)))])
+
+    def _in_a_rarest_branch(
+        self, point: Tensor, shares: Values, known: Tensor, rng: np.random.Generator
+    ) -> Tensor:
+        """The design's point, with other parents if those lead where fewer trials have been."""
+        space, region, conditions = self._space, self._tried.region, self._space.conditions
+        count = within(AVOIDED_LEVELS // space.dimension, 2, PARENT_SAMPLE)
+        is_parent = space.tensor(conditions.is_parent)
+        others = torch.where(is_parent, region.sample(count, rng), space.from_unit_cube(shares))
+        points = torch.cat([point[None], region.repair(others, rng)])
+        novelty = conditions.novelty(points.cpu().numpy(), known.cpu().numpy())
+        scores = space.tensor(novelty).masked_fill(self._tried.contains(points), -torch.inf)
+        return points[rank(scores)[0]]
 
     def _on_a_rarest_task(self, point: Tensor) -> Tensor:
         """The design's own task, unless another has had fewer trials or this one is asked for.

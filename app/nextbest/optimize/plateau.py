@@ -89,10 +89,11 @@ def _is_jitter(shortfalls: Values, is_on: Flags, searched: Flags) -> bool:
 
 
 def _is_wide(space: Grid, levels: Points) -> bool:
-    """By the mean distance between two points along each axis."""
-    points, sizes = levels[:, space.free].astype(np.float64), space.sizes
-    points = space.ratios.places(points) if space.ratios else points
-    steps = abs(points[:, None] - points)
-    totals = np.where(space.ordered, steps, steps > 0).sum((0, 1))
+    """By the mean distance between two points along each axis, where it is active in both."""
+    points, sizes = levels[:, space.free].astype(np.int64), space.sizes
+    active = space.conditions.active(points)
+    steps = abs(points[:, None] - points).astype(np.float64) * (active[:, None] & active)
+    totals, counts = np.where(space.ordered, steps, steps > 0).sum((0, 1)), active.sum(0)
     usual = np.where(space.ordered, (sizes - 1 / sizes) / 3, 1 - 1 / sizes)
-    return bool((totals >= MIN_SPREAD * usual * len(points) * (len(points) - 1)).mean() >= 0.5)
+    is_spread = totals >= MIN_SPREAD * usual * counts * (counts - 1)
+    return bool(is_spread[counts > 1].mean() >= 0.5)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.constraints import ParameterConstraints
-from nextbest.optimize.contract import Axis, Options, Problem, TaskGoal
+from nextbest.optimize.contract import Axis, Branch, Options, Problem, TaskGoal
 
 if TYPE_CHECKING:
     from nextbest.optimize.acquisition.base import Acquisition, Search
@@ -99,6 +99,7 @@ WITHOUT_A_PROCESS = ("random", "rbfn")
 """These have no uncertainty to report, or no model at all. Reports use the default algorithm."""
 MANY_LEVELS = 32
 """An ordered axis with more is *wide*: as good as continuous to a model and to a search."""
+MAX_COVERING_TRIALS = 64
 PERMUTATION_TRIALS = 5
 """A model of permutations predicts only near its results, so a long design is wasted on it."""
 
@@ -167,7 +168,14 @@ def default_name(axes: Sequence[Axis]) -> str:
 
 
 def default_options(
-    name: str, axes: Sequence[Axis], goal: Goal, *, permutations: bool, tasks: int, warm: bool
+    name: str,
+    axes: Sequence[Axis],
+    goal: Goal,
+    *,
+    permutations: bool,
+    tasks: int,
+    warm: bool,
+    branches: Sequence[Branch] = (),
 ) -> Options:
     """`tasks` is their count, or 0; `warm` says that the study has an earlier one to learn from."""
     kernel, trials = Options.kernel, Options.initial_trials
@@ -175,12 +183,37 @@ def default_options(
         trials = min(trials, 4 + sum(axis.size > 1 for axis in axes) // 2)
     if name == "bo" and any(axis.ordered and axis.size > MANY_LEVELS for axis in axes):
         kernel, trials = "matern", min(trials, 2 + 2 * sum(axis.size > 1 for axis in axes))
-    if warm:
-        trials = 2
-    elif permutations and name != "rbfn":
+    if permutations and name != "rbfn":
         trials = PERMUTATION_TRIALS
+    trials = 2 if warm else max(trials, min(MAX_COVERING_TRIALS, _trials_to_cover(axes, branches)))
     acquisition = fitting(ACQUISITIONS, goal, name)[0].name
     return Options(name, max(trials, 2 * tasks), kernel=kernel, acquisition=acquisition)
+
+
+def _trials_to_cover(axes: Sequence[Axis], branches: Sequence[Branch]) -> int:
+    """Enough for every branch, and every label of a parent. Parents side by side share trials."""
+    needs_of = {axis: branch.needs for branch in branches for axis in branch.rest}
+    below: dict[int, dict[int, int]] = {}
+    ways: dict[int, dict[int, list[int]]] = {}
+    for number, branch in enumerate(branches):
+        for parent, levels in branch.needs.items():
+            for level in levels:
+                ways.setdefault(parent, {}).setdefault(level, []).append(number)
+    most = 0
+    for parent in sorted(ways, key=lambda axis: -len(needs_of.get(axis, ()))):
+        own, axis = below.get(parent, {}), axes[parent]
+        # Ordered levels that lead to the same branches count as one.
+        kinds = {
+            tuple(way) if axis.ordered else level: level for level, way in ways[parent].items()
+        }
+        bare = axis.size - len(ways[parent])
+        trials = sum(own.get(level, 1) for level in kinds.values())
+        trials += min(bare, 1) if axis.ordered else bare
+        for above, levels in needs_of.get(parent, {}).items():
+            counts = below.setdefault(above, {})
+            counts.update({level: max(trials, counts.get(level, 1)) for level in levels})
+        most = max(most, trials)
+    return most
 
 
 def with_default_algorithm(problem: Problem) -> Problem:
@@ -192,6 +225,7 @@ def with_default_algorithm(problem: Problem) -> Problem:
         permutations=bool(problem.permutations),
         tasks=len(problem.tasks.weights) if problem.tasks and problem.predicts_best else 0,
         warm=problem.source is not None,
+        branches=problem.branches,
     )
     if problem.predicts_best and problem.options.name not in WITHOUT_A_PROCESS:
         default = replace(default, acquisition=problem.options.acquisition)

@@ -259,6 +259,7 @@ class StudySpec(Model):
             permutations=bool(space.permutations),
             tasks=0 if self.target else len(space.tasks),
             warm=warm,
+            branches=space.branches,
         )
         defaults = vars(options)
         left_out = type(algorithm).model_fields.keys() - algorithm.model_fields_set

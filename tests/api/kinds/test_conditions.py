@@ -134,3 +134,83 @@ def test_a_branch_without_parameters_is_tried_once_beside_a_continuous_one(creat
     trials = study.run(14, lambda parameters: -abs(parameters.get("rate", 0.31) - 0.3))
     assert configurations(trials).count(repr({"model": "plain"})) == 1
     assert study.best()[0]["parameters"]["rate"] == pytest.approx(0.3, abs=0.01)
+
+
+def test_the_design_reaches_every_branch_however_deep_and_every_label_of_a_parent(create):
+    chain = [labels(f"p{n + 1}", "on", "off", **{f"p{n}": ["on"]}) for n in range(9)]
+    roots = [labels("p0", "on", *"abcde"), real("shared"), real("deepest", p9=["on"])]
+    study = create([*roots, *chain], seed=0)
+    assert expect(study.get())["algorithm"]["initial_trials"] == 15
+    design = [trial["parameters"] for trial in study.ask(15)["trials"]]
+    assert sorted(each["p0"] for each in design if len(each) == 2) == list("abcde")
+    assert {len(each) for each in design} == set(range(2, 13))
+
+
+def test_what_one_branch_teaches_of_a_shared_parameter_holds_in_another(create):
+    def result(kind, shared, own):
+        value = (kind == "b") - 4 * (shared - 0.3) ** 2 + own / 10
+        return {"parameters": {"kind": kind, "shared": shared, kind: own}, "value": value}
+
+    tree = [labels("kind", "a", "b"), real("shared"), real("a", kind=["a"]), real("b", kind=["b"])]
+    study = create(tree)
+    study.add(*(result("a", n / 14, n * 0.618 % 1) for n in range(15)))
+    study.add(*(result("b", 0.8, own) for own in (0.1, 0.5, 0.9)))
+    for shared in (0, 0.3, 1):
+        true = result("b", shared, 0.5)
+        predicted = study.predict(true["parameters"])["predicted"]["reward"]
+        assert predicted["mean"] == pytest.approx(true["value"], abs=0.15)
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_branch_that_is_poor_at_typical_settings_is_searched_for_its_own_best(create, batch):
+    def reward(at):
+        if at["kind"] == "steep":
+            return 1.2 - 0.45 * (abs(at["x"] - 9) + abs(at["y"] - 2))
+        return 1 - ((at["u"] - 5) ** 2 + (at["v"] - 7) ** 2 + (at["w"] - 4) ** 2) / 300
+
+    own = {"steep": "xy", "mild": "uvw"}
+    tree = [whole(name, 0, 11, kind=[kind]) for kind, names in own.items() for name in names]
+    study = create([labels("kind", *own), *tree], seed=0)
+    for _ in range(48 // batch):
+        for trial in study.ask(batch)["trials"]:
+            study.tell(trial, reward(trial["parameters"]))
+    assert study.best()[0]["parameters"] == {"kind": "steep", "x": 9, "y": 2}
+
+
+CELLS = "abcdef"
+SWITCHED = [
+    *({"name": f"{cell}.on", "type": "boolean"} for cell in CELLS),
+    *(whole(f"{cell}.tilt", 0, 4, **{f"{cell}.on": [True]}) for cell in CELLS),
+]
+GROUPS = [{"name": cell, "parameters": [f"{cell}.on", f"{cell}.tilt"]} for cell in CELLS]
+LIVE = {f"{cell}.on": cell in "abc" for cell in CELLS} | {f"{cell}.tilt": 0 for cell in "abc"}
+TWO_TASKS = {"goal": "average", "items": [{"name": "day"}, {"name": "night"}]}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"groups": GROUPS},
+        {"groups": GROUPS, "baseline": LIVE, "constraints": [{"type": "max_changes", "count": 3}]},
+        {"objectives": {"reward": "maximize", "power": "minimize"}},
+        {"tasks": TWO_TASKS},
+        {"noisy": True, "constraints": [{"type": "metric", "metric": "power", "at_most": 4}]},
+    ],
+    ids=["parts", "parts and a budget", "front", "tasks", "noise and a bound"],
+)
+def test_cells_that_can_be_switched_off_combine_with_the_other_features(create, fields):
+    study = create(SWITCHED, seed=0, **fields)
+    for _ in range(8):
+        for trial in study.ask(4)["trials"]:
+            at = trial["parameters"]
+            assert trial["origin"] != "fallback"
+            assert all(at[f"{cell}.on"] == (f"{cell}.tilt" in at) for cell in CELLS)
+            parts = {cell: 1 - abs(at.get(f"{cell}.tilt", 1) - 3) / 2 for cell in CELLS}
+            metrics = {"reward": sum(parts.values()), "power": len(at) - len(CELLS)}
+            study.tell(trial, metrics=metrics, **{"parts": parts} if "groups" in fields else {})
+    rewards = [
+        best["predicted" if "tasks" in fields else "metrics"]["reward"]
+        for best in expect(study.get("/best", wait=120))["best"]
+    ]
+    top = max(each["mean"] if isinstance(each, dict) else each for each in rewards)
+    assert top >= (6 if fields == {"groups": GROUPS} else 3)

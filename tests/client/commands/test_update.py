@@ -244,7 +244,12 @@ def test_a_change_that_came_between_is_not_overwritten(exported, update, monkeyp
 @pytest.mark.parametrize(
     ("text", "options", "code", "reason"),
     [
-        (EXPORT.replace("BO", "XY").replace(";R1", ";Q1"), ["--forget", "lock", "--lock", "XY2_8A"], 1, "right file?"),
+        (
+            EXPORT.replace("BO", "XY").replace(";R1", ";Q1"),
+            ["--forget", "lock", "--lock", "XY2_8A"],
+            1,
+            "right file?",
+        ),
         (EXPORT, ["--forget", "BO9"], 2, "remembers no 'BO9'"),
         (EXPORT, ["--earlier", "R9.tilt=1"], 2, "no new parameter"),
         (

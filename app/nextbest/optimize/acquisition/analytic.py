@@ -14,12 +14,13 @@ from scipy.constants import golden_ratio
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Pool, Scored, Search, rank
+from nextbest.optimize.acquisition.leaves import Leaves
 from nextbest.optimize.arrays import Values
-from nextbest.optimize.models.base import JITTER, Marginals
+from nextbest.optimize.models.base import JITTER, Marginals, on_host
 from nextbest.optimize.models.exact_gp import add_noise
 from nextbest.optimize.models.feasibility import INFEASIBILITY_COST
 from nextbest.optimize.models.model_list import ModelList
-from nextbest.optimize.space.grid import Where
+from nextbest.optimize.space.grid import Where, points_of
 
 NOISY_SD_FACTOR = 2.0
 """Expected improvement takes the next result to be exact. Under noise it then stays so near
@@ -41,6 +42,8 @@ TIE, TIES_TO_STALL = 3e-4, 3
 MIN_POWER = 0.4
 POLISHING = 1 / 3
 """The share of a stalled search's trials that trust the model."""
+BY_LEAF = 1 / 2
+"""The share of trials for which each leaf of a space with conditions seeks its own best."""
 SD_AT_RESULTS = 2e-5
 FAR_TAIL, CERTAIN = -1e4, 10.0
 """Gains, in standard deviations."""
@@ -71,7 +74,9 @@ class Analytic(Acquisition):
         super().__init__(models)
         self.model, self.options = models.objectives[0].model, models.problem.options
         rows, values = models.true_values()
-        feasible = values[np.isin(rows, models.data.feasible), 0]
+        is_feasible = np.isin(rows, models.data.feasible)
+        feasible = values[is_feasible, 0]
+        self._feasible = rows[is_feasible], feasible
         # Until a result is feasible, any point would be a gain, and only that chance tells apart.
         best = feasible.max() if len(feasible) else values.min() - 1
         self.best_f = float(best) + self.margin
@@ -83,7 +88,10 @@ class Analytic(Acquisition):
         """(m,) from (m,)."""
 
     def value(self, where: Where) -> Tensor:
-        return self.of_marginals(self.model.at(where))
+        return self.value_at(where, self.model.at(where))
+
+    def value_at(self, where: Where, at: Marginals) -> Tensor:
+        return self.of_marginals(at)
 
     def of_marginals(self, at: Marginals) -> Tensor:
         sd = at.sd if self.sd_power == 1 else at.sd**self.sd_power
@@ -134,6 +142,21 @@ class ExpectedImprovement(Analytic):
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
         self._usual_sd_factor, self._is_probing, self._turns = self.sd_factor, False, 0
         self._scouts = False
+        self._leaves, self._is_by_leaf = None, False
+        rows, targets = self._feasible
+        if models.space.conditions and len(rows):
+            self._leaves = Leaves(models.space)
+            self._leaves.add(models.data.points(rows), targets)
+
+    def value_at(self, where: Where, at: Marginals) -> Tensor:
+        if self._leaves and self._is_by_leaf:
+            return self._leaves.log_worth(points_of(where), at, self.of_marginals)
+        return self.of_marginals(at)
+
+    def expect(self, points: Tensor, fantasies: Tensor) -> None:
+        super().expect(points, fantasies)
+        if self._leaves:
+            self._leaves.add(points, on_host(fantasies[:, 0]))
 
     def scout(self) -> None:
         self._scouts = True
@@ -146,10 +169,11 @@ class ExpectedImprovement(Analytic):
     def take_turn(self) -> None:
         if self._scouts:
             return
+        share = (self.models.data.live_trials + self._turns) * golden_ratio % 1
+        self._is_by_leaf = bool(self._leaves) and share >= 1 - BY_LEAF
         if self._is_bold:
-            share = (self.models.data.live_trials + self._turns) * golden_ratio % 1
             self.sd_factor = GREEDY_SD_FACTOR if share < GREEDY_SHARE else self._usual_sd_factor
-        self._is_probing = self._may_probe() and self._is_probe_due()
+        self._is_probing = not self._is_by_leaf and self._may_probe() and self._is_probe_due()
         self._turns += 1
 
     def maximize(self, search: Search, context: Context) -> Scored:
@@ -253,4 +277,5 @@ class RankOnePool(Pool):
         self._candidates = Scored(points, self._values() + self._log_feasibility)
 
     def _values(self) -> Tensor:
-        return self._acquisition.models.tempered(self._acquisition.of_marginals(self._at))
+        acquisition = self._acquisition
+        return acquisition.models.tempered(acquisition.value_at(self._candidates.points, self._at))

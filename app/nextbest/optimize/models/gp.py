@@ -11,6 +11,7 @@ from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.exact_gp import ExactGP
 from nextbest.optimize.models.fit import EXPECTED_NOISE, Fitter, Observations
 from nextbest.optimize.models.kernels.base import SpaceKernel
+from nextbest.optimize.models.kernels.branches import Build, with_branches
 from nextbest.optimize.models.kernels.permutation import PermutationKernel
 from nextbest.optimize.models.multitask import MultiTaskGP, TaskKernel
 from nextbest.optimize.models.selection import Selection
@@ -62,11 +63,10 @@ def train_gp(training: Training, column: int) -> Surrogate:
 
 def setting_kernel(data: TrainingData) -> SpaceKernel:
     problem = data.problem
-    build = pick(KERNELS, problem.options.kernel, problem)
+    build: Build = partial(with_branches, pick(KERNELS, problem.options.kernel, problem))
     if problem.permutations:
         build = partial(PermutationKernel, others=build)
-    kernel: SpaceKernel = build(data.tasks.settings, edges_between_axes(problem))
-    return kernel
+    return build(data.tasks.settings, edges_between_axes(problem))
 
 
 def study_kernel(data: TrainingData, inner: SpaceKernel | None = None) -> SpaceKernel:

@@ -150,7 +150,13 @@ class ModelList:
             leaders, front = self.front(blend)
             leaders = leaders[spread_out(front, count, len(self.data.results) % max(1, len(front)))]
             merits[rows.searchsorted(leaders)] = merits.max() + count - np.arange(len(leaders))
-        return self.data.points(self.data.best_of(rows, merits, count))
+        if not self.space.conditions:
+            return self.data.points(self.data.best_of(rows, merits, count))
+        # A search can't climb from one branch into another, so each leaf's best is a start too.
+        ranked = self.data.points(self.data.best_of(rows, merits, MAX_UNMODELLED))
+        is_first = np.arange(len(ranked)) < max(1, count // 4)
+        is_first[np.unique(self.space.conditions.leaves(ranked), return_index=True)[1]] = True
+        return ranked[self.space.tensor(np.sort(np.argsort(~is_first, kind="stable")[:count]))]
 
     @cached_property
     def outliers(self) -> Rows:

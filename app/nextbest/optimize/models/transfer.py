@@ -57,18 +57,20 @@ class SourceResults:
         problem, source = data.problem, data.problem.source
         assert source is not None
         rows, lacking = np.flatnonzero(~np.isnan(source.values[:, column])), source.points < 0
+        usual = np.array([axis.size // 2 for axis in problem.axes])
+        for positions in problem.permutations:
+            usual[positions] = range(len(positions))
+        points, free = np.where(lacking, problem.baseline or usual, source.points), data.space.free
+        if conditions := data.space.conditions:
+            lacking[:, free] &= conditions.active(points[:, free])
+            points[:, free] = conditions.rested(points[:, free])
         # A result at a level that is gone would be credited to another, so it is a last resort.
         is_whole = ~(lacking & ~lacking.all(0))[rows].any(1)
         if is_whole.sum() >= min(EARLY_RESULTS, len(rows) / 2):
             rows = rows[is_whole]
         values = across_tasks(sign * source.values[rows, column], source.tasks[rows])
         chosen = choose_rows(values, MAX_SOURCE_RESULTS)
-        usual = np.array([axis.size // 2 for axis in problem.axes])
-        for positions in problem.permutations:
-            usual[positions] = range(len(positions))
-        points = source.points[rows[chosen]]
-        points = np.where(points < 0, problem.baseline or usual, points)
-        return cls(points, without_cliffs(values[chosen]))
+        return cls(points[rows[chosen]], without_cliffs(values[chosen]))
 
     @property
     def nbytes(self) -> int:

@@ -5,15 +5,20 @@ inactive become one point, and repeats need no notion of their own.
 Shapes: m points, d free axes, b branches.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from torch import Tensor
 
-from nextbest.optimize.arrays import Flags, Levels
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.contract import Branch
+
+RARITY = 5.0
+"""So steep that the rarest trait of a point outweighs all its others."""
 
 
 class Conditions:
@@ -36,8 +41,10 @@ class Conditions:
                 self.owners[list(rest)], self.rest[list(rest)] = len(self.needs), [*rest.values()]
                 self.needs.append(needs)
         clauses = [clause for needs in self.needs for clause in needs.items()]
-        sizes = [len(levels) for _, levels in clauses]
-        self._parents = np.repeat([parent for parent, _ in clauses], sizes).astype(np.int64)
+        self._clause_sizes = np.array([len(levels) for _, levels in clauses], np.int64)
+        self._parents = np.array([parent for parent, _ in clauses], np.int64).repeat(
+            self._clause_sizes
+        )
         self._levels = np.array([level for _, own in clauses for level in own], np.int64)
         self._starts = np.cumsum([0, *(sum(map(len, own.values())) for own in self.needs[1:-1])])
         self._counts = np.array([len(needs) for needs in self.needs[1:]])
@@ -56,6 +63,11 @@ class Conditions:
         """(d,) more than that of any axis on which one depends."""
         depths: Levels = np.append(0, self._counts).astype(np.int64)[self.owners]
         return depths
+
+    def shares(self, sizes: Levels) -> Values:
+        """(b,) of all points of axes with these sizes, those at which each is active."""
+        each = ([len(own) / sizes[axis] for axis, own in needs.items()] for needs in self.needs)
+        return np.array([*map(math.prod, each)])
 
     def branches_at(self, points: Levels) -> Flags:
         """(m, b) which are active."""
@@ -78,7 +90,41 @@ class Conditions:
         are_rested: Flags = (self.rested(points) == points).all(axis=1)
         return are_rested
 
+    def spread(self, points: Levels, rng: np.random.Generator) -> Levels:
+        """With every other point put into a branch by lot. Random points miss the deep ones."""
+        points, rows = points.copy(), np.flatnonzero(rng.integers(2, size=len(points)))
+        branches = rng.integers(len(self._counts), size=len(rows))
+        counts, sizes = self._counts[branches], self._clause_sizes
+        firsts = (self._counts.cumsum() - self._counts)[branches]
+        clauses = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
+        entries = (sizes.cumsum() - sizes)[clauses] + rng.integers(sizes[clauses])
+        points[rows.repeat(counts), self._parents[entries]] = self._levels[entries]
+        return points
+
+    def novelty(self, points: Levels, earlier: Levels) -> Values:
+        """(m,) highest where a branch, or a parent's level, is rarest among (n, d) points."""
+        branches, seen = self.branches_at(points), self.branches_at(earlier)
+        parents, owners = self.is_parent, self.owners[self.is_parent]
+        same = (points[:, None, parents] == earlier[:, parents]) & seen[:, owners]
+        counts = np.hstack([np.broadcast_to(seen.sum(0), branches.shape), same.sum(1)])
+        has = np.hstack([branches, branches[:, owners]])
+        novelty: Values = logsumexp(-RARITY * counts, axis=1, b=has)
+        return novelty
+
+    def leaves(self, positions: Tensor) -> Levels:
+        """(m,) keys, which are equal where the same branches are active."""
+        keys: Levels = self.branches_at(_levels_of(positions)) @ self._multipliers
+        return keys
+
+    @cached_property
+    def _multipliers(self) -> Levels:
+        return np.random.default_rng(0).integers(2**63, size=len(self.needs))
+
     def branches_on_device(self, positions: Tensor) -> Tensor:
         """`branches_at` for points or positions, as 0 and 1."""
-        levels = positions.detach().cpu().numpy().round()
-        return torch.tensor(self.branches_at(levels), dtype=torch.float64, device=self._device)
+        return torch.tensor(self.branches_at(_levels_of(positions)), device=self._device).double()
+
+
+def _levels_of(positions: Tensor) -> Levels:
+    levels: Levels = positions.detach().long().cpu().numpy()
+    return levels

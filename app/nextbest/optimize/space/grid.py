@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextbest.optimize.arrays import Levels, Values
+from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.contract import Axis, Branch, Point
 from nextbest.optimize.space.conditions import Conditions
 from nextbest.optimize.space.ratios import Ratios
@@ -68,7 +68,7 @@ class Grid:
     def __init__(
         self, axes: Sequence[Axis], device: torch.device, branches: Sequence[Branch] = ()
     ) -> None:
-        self.device = device
+        self.device, self._axes = device, axes
         self.width = len(axes)
         self.free = np.flatnonzero([axis.size > 1 for axis in axes])
         self.dimension = len(self.free)
@@ -81,6 +81,10 @@ class Grid:
         """The circular axes on which a step leads from the last level to the first."""
         self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
         self.conditions = Conditions(branches, self.free, device)
+        self.active_dimension = float(
+            self.conditions.shares(self.sizes)[self.conditions.owners].sum()
+        )
+        """How many axes are active at a typical point."""
         self.ratios = Ratios.of([axis for axis in axes if axis.size > 1])
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
@@ -88,6 +92,11 @@ class Grid:
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)
+
+    def part(self, is_kept: Flags) -> "Grid":
+        """With the others of its (d,) axes locked. All keep their numbers, so edges still apply."""
+        locked = dict.fromkeys(self.free[~is_kept].tolist(), Axis(1, ordered=False))
+        return Grid([locked.get(*numbered) for numbered in enumerate(self._axes)], self.device)
 
     def from_rows(self, rows: NDArray[np.integer[Any]]) -> Tensor:
         """(m, d) points from rows that have a level for every axis, locked or not."""

@@ -131,6 +131,8 @@ class Region:
         points = self.space.sample(count, rng)
         if not self.has_rules:
             return self._pinned(points)
+        if conditions := self.space.conditions:
+            points = self.space.tensor(conditions.spread(points.cpu().numpy(), rng))
         levels = self._within_ranges(points, rng.random(points.shape))
         return self._enforce(levels, 0, np.ones(levels.shape), rng, spread=True)
 

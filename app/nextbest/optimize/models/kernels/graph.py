@@ -189,7 +189,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         # Axes too long for a table, and sparse products, each take about three times as long.
         slow = space.dimension > MAX_DENSE_AXES or space.sizes.max() > MAX_TABLE
         self.work_per_pair = 4 + space.dimension * (3 if slow else 1)
-        self._distance = SquaredDistance(space)
+        self._distance, self._active = SquaredDistance(space), space.active_dimension
         couplings = find_couplings(edges, space)
         self._graph = _weight_matrix(couplings, space)
 
@@ -199,7 +199,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         self.log_pairs = log_normal(self, "log_pairs", -4.5 if len(couplings.pairs) else -1.5, 1.5)
         self.log_rest = log_normal(self, "log_rest", -2.3, 1.1)
         # Left free, it grows until the last term only repeats the others. Distances grow as √d.
-        length = math.log(space.dimension / 13) / 2
+        length = math.log(space.active_dimension / 13) / 2
         self.log_rest_length = log_normal(self, "log_rest_length", length, 0.35)
         self.to(space.device)
 
@@ -276,7 +276,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         return factors.addcmul(c.edges, torch.sparse.mm(self._graph, flat)).view_as(terms)
 
     def _compute_coefficients(self) -> _Coefficients:
-        d = len(self._graph)
+        d = self._active
         edges, pairs = self.log_edges.exp(), self.log_pairs.exp() / max(1, d * (d - 1))
         return _Coefficients(
             axes=self.axes.terms(),

@@ -90,7 +90,9 @@ class StationaryKernel(SpaceKernel):
         self._distance = SquaredDistance(space)
         self.log_variance = log_normal(self, "log_variance", 0.0, 1.5)
         # Distances between random points grow as √d, and so should the lengthscale.
-        self.log_length = log_normal(self, "log_length", math.log(space.dimension / 6) / 2, 1.0)
+        self.log_length = log_normal(
+            self, "log_length", math.log(space.active_dimension / 6) / 2, 1.0
+        )
         self.to(space.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
@@ -141,9 +143,11 @@ class ArdKernel(CachingKernel[_Coefficients]):
 
         # The mode of the dimension-scaled prior of Hvarfner, Hellsten and Nardi, as in BoTorch.
         # Part of its spread is shared by all axes, so that few results teach them together.
-        mode = math.log(0.2) + math.log(space.dimension) / 2
+        mode = math.log(0.2) + math.log(space.active_dimension) / 2
         self.log_length = log_normal(self, "log_length", mode, 1.0)
-        self.log_stretches = log_normal(self, "log_stretches", 0.0, 1.3, space.dimension)
+        # An axis of a branch has few results, from which it would often seem not to matter.
+        spread = 0.7 if space.conditions else 1.3
+        self.log_stretches = log_normal(self, "log_stretches", 0.0, spread, space.dimension)
         self.log_variance = log_normal(self, "log_variance", 0.0, 1.5)
         self.log_linear = log_normal(self, "log_linear", -2.0, 2.5)
         self.log_quadratic = log_normal(self, "log_quadratic", -3.0, 2.5)
