@@ -262,6 +262,16 @@ def test_a_new_parameter_needs_no_earlier_value_where_it_would_have_been_inactiv
     assert [each["parameters"] for each in study.ask(9)["trials"]] == [{"kind": "svm", "depth": 1}]
 
 
+def test_a_pending_trial_that_ran_without_a_now_inactive_parameter_loses_it(create):
+    study = create([labels("kind", "a", "b"), whole("x", 0, 9)])
+    (trial,) = study.ask(1, fixed={"kind": "b"})["trials"]
+    changed = [labels("kind", "a", "b"), whole("x", 0, 9, when={"kind": ["a"]})]
+    expect(study.patch(parameters=changed))
+    told = study.tell(trial, 1, parameters={"kind": "b"})
+    assert (told["parameters"], told["suggested"]) == ({"kind": "b"}, trial["parameters"])
+    assert study.tell(trial, 1, parameters={"kind": "b"}) == told
+
+
 def test_the_export_has_each_trials_own_values(create):
     study = create([whole("x", 0, 9), labels("gone", "a", "b")])
     study.add(row({"x": 9, "gone": "b"}, 1))

@@ -146,11 +146,13 @@ def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> 
     other = {
         n: value for n, value in told.items() if n not in before or not is_same(before[n], value)
     }
-    if not other:
-        return {}
     known = {
         n: v for n, v in space.configuration_of(study.settings_of(row)).items() if v != UNKNOWN
     }
+    # It ran with the present spec's parameters, and not with those that it was handed out with.
+    is_restated = told.keys() == known.keys() != before.keys() and row.status not in FINISHED
+    if not (other or is_restated):
+        return {}
     revision = study.spec_revision
     try:
         settings = space.settings_of(known | other)
@@ -166,7 +168,7 @@ def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> 
         {n: v for n, v in other.items() if n in space.scales and n not in roomy}, "parameters"
     )
     digest = trial_digest(space, present, row.task)
-    if digest == row.digest and other.keys() <= space.scales.keys():
+    if digest == row.digest and other.keys() <= space.scales.keys() and not is_restated:
         return {}
     return moved | {
         "digest": digest,
