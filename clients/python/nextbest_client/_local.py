@@ -162,10 +162,14 @@ class Starting(Generic[ClientT]):
         await self._client.close()
 
 
-def _require_server_package() -> None:
+def has_server_package() -> bool:
     spec = importlib.util.find_spec("nextbest")
     # A mere folder of that name, such as a clone, has a spec without an origin.
-    if spec is None or spec.origin is None:
+    return spec is not None and spec.origin is not None
+
+
+def _require_server_package() -> None:
+    if not has_server_package():
         raise LocalServerError(
             "Client.local needs the server, and only the client is installed. Connect to a "
             "running one with Client(url). Or uninstall nextbest-client, and run `pip install .` "

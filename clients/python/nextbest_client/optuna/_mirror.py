@@ -1,0 +1,293 @@
+"""Keeps a Nextbest study in step with Optuna's storage, which is the record.
+
+Nothing here is needed later: any process can make the study again from that storage.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+from typing import Any, TypeVar
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from .._blocking.client import Client
+from .._blocking.study import Study, Trial
+from .._errors import ConflictError, InvalidRequestError, NextbestError, NotFoundError
+from .._messages import FALLBACK, log_message
+from .._spec import boolean
+from .._values import JSON
+from ._curves import reports_of, send_reports
+from ._distributions import middle_of
+from ._ledger import OPEN, Ledger, marks_of
+from ._runs import Goals, Run, key_of
+from ._space import Space
+from ._studies import check_match, objectives_of, started_trials
+
+Answer = TypeVar("Answer")
+
+logger = logging.getLogger("nextbest_client")
+
+ATTEMPTS = 20
+ROWS_PER_IMPORT = 200
+LATE_RUNS = 10
+"""A parameter that first shows after so many results comes from an edit of the program."""
+FAILED_TO_SAMPLE = "nextbest:failed_to_sample"
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    fields: JSON
+    """Other fields of the spec."""
+    is_private: bool = False
+    """Whether the server is this process's alone, so that the others' trials reach it no other
+    way."""
+
+
+class Mirror:
+    def __init__(self, client: Client, name: str, options: Options) -> None:
+        self._client, self._name, self._options = client, name, options
+        self._lock = threading.RLock()
+        self._ledger: Ledger | None = None
+        self._finished: dict[str, Run] = {}
+        self._has_looked = self._has_run_out = self._has_fallen_back = False
+        self.space = Space({})
+
+    def update(self, study: optuna.Study, latest: FrozenTrial | None = None) -> Study | None:
+        """Sends what is missing. `latest` is a trial that the storage is behind on.
+
+        There is no study until a trial has taken a parameter.
+        """
+        return self._in_step(study, latest, lambda ledger: ledger.study)
+
+    def ask(self, study: optuna.Study, trial: FrozenTrial, given: JSON) -> Trial | None:
+        """A pending trial that has the `given` values. None if the space has nothing untried."""
+
+        def ask(ledger: Ledger) -> Trial | None:
+            run, fixed = Run.of(trial), self.space.fitting(given)
+            if link := ledger.link_of(run.key):
+                return link
+            rng = Random(f"{self._options.seed} {trial.number}")
+            wanted = self.space.with_untried(fixed, ledger.tried, rng)
+            # A slice may be used up, or against the rules. The tell will put the values right.
+            for each in filter(None, [wanted] if wanted == fixed else [wanted, fixed]):
+                with suppress(InvalidRequestError):
+                    link = link or self._ask(ledger, run, each)
+            link = link or self._ask(ledger, run, {})
+            if not (link or self._has_run_out):
+                self._has_run_out = True
+                logger.warning(
+                    "%s: every configuration has been tried, so some repeat.", self._name
+                )
+            return link
+
+        return self._in_step(study, trial, ask)
+
+    def turn_down(self, link: Trial, message: str) -> None:
+        """Teaches the search a limit that the spec does not state."""
+        with self._lock, suppress(NotFoundError):
+            link.mark_infeasible(message, metadata=marks_of(None))
+
+    def _in_step(
+        self, study: optuna.Study, latest: FrozenTrial | None, then: Callable[[Ledger], Answer]
+    ) -> Answer | None:
+        """Starts over if the study is changed or deleted meanwhile."""
+        attempts = ATTEMPTS
+        with self._lock:
+            while True:
+                try:
+                    ledger = self._synchronise(study, latest)
+                    return then(ledger) if ledger else None
+                except (ConflictError, InvalidRequestError, NotFoundError) as error:
+                    attempts -= 1
+                    if not attempts or (error.status == 422 and not self._is_outdated()):
+                        raise
+
+    def _is_outdated(self) -> bool:
+        if self._ledger is None:
+            return False
+        known = self._ledger.study
+        present = self._find()
+        return not present or (present.id, present.spec_revision) != (known.id, known.spec_revision)
+
+    def _find(self) -> Study | None:
+        try:
+            return self._client.study(self._name)
+        except NotFoundError as error:
+            if error.code != "study_not_found":
+                raise
+            return None
+
+    def _synchronise(self, study: optuna.Study, latest: FrozenTrial | None) -> Ledger | None:
+        is_unborn = self._has_looked and self._ledger is None
+        if is_unborn and not _has_values(started_trials(study)):
+            return None
+        # The spec before the trials: then no process undoes a change with an older view of them.
+        found, trials = self._find(), started_trials(study)
+        if found is None and not _has_values(trials):
+            self._check_options(study)
+            self._has_looked = True
+            return None
+        if latest is not None:
+            trials = [latest if each.number == latest.number else each for each in trials]
+        every_run = list(map(self._run_of, trials))
+        runs = [run for run in every_run if run.values]
+        if found is None:
+            found = self._create(study, runs, latest or trials[-1])
+        if self._ledger is None or self._ledger.study.id != found.id:
+            check_match(study, found, {name for run in runs for name in run.values})
+            self._ledger = Ledger(found)
+        ledger = self._ledger
+        ledger.study = found
+        ledger.catch_up()
+
+        for run in every_run:
+            # It was interrupted before it could take its first value.
+            link = ledger.link_of(run.key) if run.is_finished and not run.values else None
+            if link and link.status == "pending" and link.refresh().status == "pending":
+                link.release()
+
+        goals = Goals(list(found.objectives), runs, found.required_metrics)
+        stated = found.parameters
+        self.space = space = Space.inferred(runs, stated)
+        owed = [run for run in runs if run.is_finished and not ledger.is_settled(run)]
+        if not all(map(space.can_hold, owed)):
+            # The server takes only what its spec allows, and keeps it through later changes.
+            wider = Space.inferred(runs, stated, to_hold=owed)
+            _state(found, wider, goals, runs)
+            _record(ledger, wider, goals, owed)
+        _state(found, space, goals, runs)
+        _record(ledger, space, goals, owed)
+        if self._options.is_private:
+            own = latest and key_of(latest)
+            for run in runs:
+                if not (run.is_finished or run.key == own or ledger.link_of(run.key)):
+                    self._hold_place(ledger, run)
+        return ledger
+
+    def _run_of(self, trial: FrozenTrial) -> Run:
+        if not trial.state.is_finished():
+            return Run.of(trial)
+        if (key := key_of(trial)) not in self._finished:
+            says_nothing = trial.system_attrs.get(FAILED_TO_SAMPLE)
+            self._finished[key] = Run(trial, key, {}, {}) if says_nothing else Run.of(trial)
+        return self._finished[key]
+
+    def _check_options(self, study: optuna.Study) -> None:
+        """Now, since the study can be made only after a trial, which may take hours."""
+        fields = self._options.fields | {"seed": self._options.seed, "warm_start": None}
+        spec = {"parameters": [boolean("x")], "objectives": objectives_of(study), **fields}
+        self._client.check_study(name=self._name, **spec)
+
+    def _create(self, study: optuna.Study, runs: Sequence[Run], cause: FrozenTrial) -> Study:
+        space, objectives = Space.inferred(runs, []), objectives_of(study)
+        return self._client.create_study(
+            self._name,
+            list(space.parameters.values()),
+            objectives,
+            # Processes that share a seed, and each have a server, must not make the same design.
+            seed=(self._options.seed + cause.number) % 2**63,
+            constraints=space.constraints([], Goals(list(objectives), runs).limits),
+            **self._options.fields,
+        )
+
+    def _hold_place(self, ledger: Ledger, run: Run) -> None:
+        """Makes a trial pending that runs elsewhere, so that the search keeps away from it."""
+        if self.space.configuration(run.values, {}).keys() == run.values.keys():
+            with suppress(InvalidRequestError):
+                self._ask(ledger, run, self.space.fitting(run.values))
+
+    def _ask(self, ledger: Ledger, run: Run, fixed: JSON) -> Trial | None:
+        batch = ledger.study.ask_batch(
+            1, wait_for_others=False, fixed=fixed or None, metadata=marks_of(run)
+        )
+        if batch.reason in ("closed", "budget"):
+            why = "is closed" if batch.reason == "closed" else "has spent its budget"
+            raise NextbestError(f"The Nextbest study {self._name} {why}, and gives no more trials.")
+        for link in batch:
+            ledger.note(link)
+            if link.origin == "fallback" and not self._has_fallen_back:
+                self._has_fallen_back = True
+                log_message(self._name, f"trial {link.number}", FALLBACK)
+        return next(iter(batch), None)
+
+
+def _has_values(trials: Sequence[FrozenTrial]) -> bool:
+    return any(trial.params and not trial.system_attrs.get(FAILED_TO_SAMPLE) for trial in trials)
+
+
+def _state(study: Study, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
+    """Changes the spec, if it differs."""
+    stated = {each["name"]: _essence(each) for each in study.parameters}
+    changed = [
+        name for name, each in space.parameters.items() if _essence(each) != stated.get(name)
+    ]
+    constraints = space.constraints(study.constraints, goals.limits)
+    has_same_rules = list(map(_essence, constraints)) == list(map(_essence, study.constraints))
+    if not changed and len(stated) == len(space.parameters) and has_same_rules:
+        return
+    early = [run for run in runs if run.trial.state == TrialState.COMPLETE][:LATE_RUNS]
+    new = [name for name in changed if name not in stated]
+    late = [n for n in new if len(early) == LATE_RUNS and all(n not in r.values for r in early)]
+    # A trial that did not ask for one would have had the same result with any value.
+    earlier = {
+        name: middle_of(parameter)
+        for name in changed
+        if name not in late
+        and _may_be_lacking(parameter := space.parameters[name], stated.get(name))
+    }
+    study.update(
+        parameters=list(space.parameters.values()),
+        constraints=constraints,
+        earlier_values=earlier,
+        earlier_unknown=late,
+        spec_revision=study.spec_revision,
+    )
+
+
+def _may_be_lacking(parameter: JSON, stated: Mapping[str, Any] | None) -> bool:
+    return stated is None or _essence(parameter).get("when") != stated.get("when")
+
+
+def _essence(fields: JSON) -> JSON:
+    """Without the defaults, which the server fills in, and with `when` in no order."""
+    essence = {k: v for k, v in fields.items() if not (v is None or v is False or v == {})}
+    if "when" in essence:
+        essence["when"] = {parent: set(values) for parent, values in essence["when"].items()}
+    return essence
+
+
+def _record(ledger: Ledger, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
+    """Tells those that were asked for, and imports the others, each just once."""
+
+    def row_of(run: Run, suggested: JSON) -> JSON:
+        whole = space.configuration(run.values, suggested)
+        unused = [name for name in whole if name not in run.values]
+        metadata = marks_of(run) | ({"unused": unused} if unused else {})
+        return goals.result_of(run) | {"parameters": whole, "metadata": metadata}
+
+    has_curves = len(ledger.study.objectives) == 1
+    while owed := [run for run in runs if not ledger.is_settled(run)]:
+        for run in owed:
+            if link := ledger.link_of(run.key):
+                _tell(link, run, row_of(run, link.parameters), has_curves)
+        if unlinked := [run for run in owed if not ledger.link_of(run.key)][:ROWS_PER_IMPORT]:
+            curves = (reports_of(run.trial) if has_curves else None for run in unlinked)
+            ledger.add(
+                [row_of(r, {}) | {"reports": c} for r, c in zip(unlinked, curves, strict=True)]
+            )
+
+
+def _tell(link: Trial, run: Run, row: JSON, has_curves: bool) -> None:
+    """Unless the process that ran it has done so, as it usually has."""
+    if link.refresh().status not in OPEN:
+        return
+    if has_curves:
+        # Its lease may have run out, if the study has leases.
+        with suppress(ConflictError):
+            send_reports(link, run.trial)
+    link.tell(**row)
