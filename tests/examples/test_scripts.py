@@ -1,13 +1,15 @@
 import re
 import runpy
 import sys
+from ast import literal_eval
 
 import numpy as np
 import pytest
 
-from examples import schedule
+from examples import model_choice, schedule
 from nextbest.problems.radio import AreaNetwork, GuardedProblem
 from nextbest.problems.scenarios import SCENARIO_WEIGHTS
+from nextbest_client import Client
 from tests.support.pages import ROOT, commands, snippets
 
 SCHEDULE, POWER_MAPS = commands(*snippets("examples/README.md", "sh"))
@@ -96,6 +98,19 @@ def test_the_controller_is_tuned_over_mixed_parameters(run):
     printed = run("examples/controller.py", "--trials=14")
     assert numbers(r"a lag of ([\d.]+)", printed)[0] < 1.5
     assert re.search(r"period_ms: \d+\n  windup: [a-z]+", printed)
+
+
+def test_the_choice_of_models_goes_on_in_the_widened_range(run, server):
+    _, widened, last = run("examples/model_choice.py", "--trials=16").splitlines()
+    said, best = re.fullmatch(r"Trial \d+ has an error of (\S+): (.+)", last).groups()
+    assert float(said) == pytest.approx(model_choice.error(literal_eval(best)), abs=1e-4)
+    assert float(said) < 0.05
+    with Client(server.url) as client:
+        study = client.study(re.search(r"digits-\w+", widened)[0])
+        trials = study.trials(status="complete")
+    assert [trial.spec_revision for trial in trials] == [1] * 8 + [2] * 8
+    assert {trial.parameters["model"] for trial in trials} == set(model_choice.MODELS)
+    assert {each["name"]: each.get("low") for each in study.parameters}["gamma"] == 1e-5
 
 
 def test_the_tolls_fill_the_town_to_its_limit(run):
