@@ -80,6 +80,10 @@ def test_what_stands_for_an_inactive_parameter_is_ignored(stale, tmp_path):
     assert read(tmp_path, HEADER + lines.replace("_", stale)) == RUNS
 
 
+def test_spaces_after_the_separators_leave_an_empty_text_empty(tmp_path):
+    assert read(tmp_path, HEADER + "forest, , , , , 1\n") == [RUNS[3]]
+
+
 def test_a_workbook_with_empty_cells_gives_the_same_runs(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(names := HEADER.strip().split(","))

@@ -104,7 +104,7 @@ class Domain:
         if text in self._listed:
             return text
         if not text.strip():
-            return self._listed[None]
+            return self._listed["" if "" in self._listed else None]
         if (word := self._words.find(tidy(text))) is None:
             raise KeyError(text)
         return word
