@@ -277,6 +277,18 @@ def test_the_screen_has_a_few_of_each_kind_and_a_file_has_all(create, update):
     assert len(rows("difference.csv")) == 1 + 600
 
 
+def test_a_trial_from_before_a_new_cell_is_told_with_its_own_cells(create, update, command):
+    study = create(EXPORT, *SETTINGS)
+    before = study.ask()
+    update(EXPORT + NEW_CELL)
+    after = study.ask()
+    Path("kpis.csv").write_text("Transmitter,capacity\n" + "".join(f"{c},2\n" for c in CELLS))
+    command("tell", study.name, before.number, "--parts", "kpis.csv")
+    assert study.trial(before.number).metrics == {"capacity": 8}
+    refused = command("tell", study.name, after.number, "--parts", "kpis.csv", code=1)
+    assert "no row for 1 cell that the study has: 'BO3_8A'" in refused.stderr
+
+
 def test_a_run_follows_a_new_export(create, command, name):
     study = create(EXPORT, *SETTINGS)
     lacks_one = "".join(line for line in EXPORT.splitlines(True) if "BO1_8B" not in line)

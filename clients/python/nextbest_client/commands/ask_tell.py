@@ -161,7 +161,9 @@ def tell(
     if failed or infeasible:
         told["status"] = "failed" if failed else "infeasible"
     if parts:
-        told = reader.with_table(told, parts, task=study.trial(trial).task if study.tasks else None)
+        asked = study.trial(trial)
+        reader.expect_cells_of(asked)
+        told = reader.with_table(told, parts, task=asked.task)
     finished = study.tell(trial, told, message=message, replace=replace or None)
     out.show(finished.raw, views.outcome(study, finished))
     if objection := reader.objection_to(finished):

@@ -26,13 +26,15 @@ class Line(NamedTuple):
 def differences(study: JSON, spec: JSON, preview: SpecChange) -> list[Line]:
     """`spec` is one that the server has accepted. Those of a kind stand together."""
     came_or_went = {d.name for d in preview.parameters if None in (d.before, d.after)}
+    locked = {each["name"] for each in spec["parameters"] if _is_locked(each)}
+    unlocked = {d.name for d in preview.parameters if d.before and _is_locked(d.before)}
     kinds = defaultdict(list)
     for line in (
         *_cells(study, spec),
         *map(_parameter, preview.parameters),
         *(_live(each) for each in preview.baseline if each.name not in came_or_went),
         *_neighbours(study, spec),
-        *_limits(study, spec, came_or_went),
+        *_limits(study, spec, came_or_went | locked | unlocked),
     ):
         kinds[line.change].append(line)
     return [line for lines in kinds.values() for line in lines]
@@ -94,7 +96,7 @@ def _neighbours(study: JSON, spec: JSON) -> Iterator[Line]:
     return _compared("neighbour", weights(study["graph"]), weights(spec["graph"]), "reweighted")
 
 
-def _limits(study: JSON, spec: JSON, came_or_went: set[str]) -> Iterator[Line]:
+def _limits(study: JSON, spec: JSON, unpriced: set[str]) -> Iterator[Line]:
     old, new = (each["constraints"] or [] for each in (study, spec))
     before, after = (Counter(map(_limit_in_words, limits)) for limits in (old, new))
     yield from (Line("limit dropped", words) for words in (before - after).elements())
@@ -103,7 +105,7 @@ def _limits(study: JSON, spec: JSON, came_or_went: set[str]) -> Iterator[Line]:
         {k: v for c in own for k, v in (c.get("costs") or {}).items()} for own in (old, new)
     )
     for name in now | was:
-        if name not in came_or_went and was.get(name, 1) != now.get(name, 1):
+        if name not in unpriced and was.get(name, 1) != now.get(name, 1):
             yield Line("cost", name, was.get(name, 1), now.get(name, 1))
     for field in ("budget", "lease_seconds"):
         if spec.get(field, study[field]) != study[field]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 
-from .. import Study
+from .. import Study, Trial
 from .._results import parts_by_metric
 from ..tables import TableError
 from ..tables._domains import is_continuous
@@ -20,12 +20,23 @@ Tables = dict[frozenset[str], list[int | None]]
 
 class EarlierTables:
     """Those of the study's stored results that are guarded or the sum of their parts, and those
-    added here. Results from before a change of its spec may be of other cells, and are left out."""
+    added here. Another revision of its spec may have other cells, so only one counts: that of
+    `trial`, or else the present one."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._revision = study, study.spec_revision
-        self._types = {parameter["name"]: parameter["type"] for parameter in study.parameters}
-        self._groups = {group["name"]: group["parameters"] for group in study.groups}
+    def __init__(self, study: Study, trial: Trial | None = None) -> None:
+        self._study, self._revision = study, (trial or study).spec_revision
+        is_earlier = self._revision < study.spec_revision
+        self._parameters = [
+            each
+            for each in study.parameters
+            if not (trial and is_earlier) or each["name"] in trial.parameters
+        ]
+        self._types = {parameter["name"]: parameter["type"] for parameter in self._parameters}
+        self._groups = {
+            group["name"]: group["parameters"]
+            for group in study.groups
+            if not is_earlier or not self._types.keys().isdisjoint(group["parameters"])
+        }
         self._lock = threading.Lock()
         self._line_ends: dict[bool, list[int | None]] = {True: [], False: []}
 
@@ -86,7 +97,7 @@ class EarlierTables:
         types = {self._types[name] for name in names if name in self._types}
         numeric = {"integer", "float", "ordinal"}
         types |= numeric if types & numeric else set()
-        cells = [each for each in self._study.parameters if each["type"] in types]
+        cells = [each for each in self._parameters if each["type"] in types]
         present = {each["name"]: is_continuous(each) for each in cells if each["name"] in names}
         naming, kinds = Naming(present), set(present.values())
         return [

@@ -91,6 +91,10 @@ class ResultReader:
                 self._later.append(replace(self))
             return [self, *self._later][-1]
 
+    def expect_cells_of(self, trial: Trial) -> None:
+        """It may have been asked for before the study gained some."""
+        self._earlier = EarlierTables(self.study, trial)
+
     def objection_to(self, trial: Trial) -> str | None:
         """The reason not to go on, once this trial's result has been stored."""
         readers = [self, *self._later]

@@ -169,7 +169,7 @@ def _caveats(before: JSON, spec: JSON, preview: SpecChange, tables: JSON) -> lis
     if tables["cells"] and preview.trials and (gone := sorted(set(old).difference(new))):
         caveats.append(
             f"The results so far include {counted(len(gone), 'cell')} that the table lacks "
-            f"({quoted(gone)}), and can still be best. If they no longer compare, create a new "
+            f"({quoted(gone)}), and may still be best. If they no longer compare, create a new "
             f"study with --warm-start {before['name']}."
         )
     linked = {
