@@ -218,6 +218,7 @@ def test_a_spec_file_changes_what_it_states(command, client, name):
     assert f"`nextbest update {name}`" in stated("create", parameters=wider, code=1).stderr
     assert "--earlier NAME=VALUE" in stated("update", name, parameters=wider, code=1).stderr
     assert "'noisy' cannot change" in stated("update", name, noisy=True, code=1).stderr
+    assert "a list of names" in stated("update", name, earlier_unknown=5, code=1).stderr
     assert "parameter:" in stated("update", name, parameter=wider, code=1).stderr
     shown = stated("update", name, parameters=wider, earlier_values={"y": 1})
     assert "narrowed x 0 to 3 by 1 0 to 2 by 1" in lines(shown)

@@ -14,6 +14,7 @@ from .._values import JSON
 from ..tables import Layout
 from ..tables._report import counted, quoted
 from .assignments import typed_value
+from .common import fail
 from .table_options import pair
 from .when_option import matching
 
@@ -52,9 +53,9 @@ def earlier_values(
             )
         return names
 
-    found = (spec.get("earlier_values") or {}) | dict.fromkeys(
-        spec.get("earlier_unknown") or (), UNKNOWN
-    )
+    if not isinstance(listed := spec.get("earlier_unknown") or [], list):
+        fail("The spec's `earlier_unknown` must be a list of names.")
+    found = (spec.get("earlier_values") or {}) | dict.fromkeys(map(str, listed), UNKNOWN)
     for name in (name for each in as_live for name in named(each, "--earlier-live")):
         if name not in live:
             raise typer.BadParameter(f"{name!r} has no live value.", param_hint="--earlier-live")
@@ -85,12 +86,12 @@ class _Past:
         self._old = Layout.of(study)
         self._idle = self._old.idle(g["name"] for g in study.groups) if self._old else set()
         self._new = Layout(spec["layout"], None) if self._old and spec.get("layout") else None
-        self._live, self._summed = spec.get("baseline") or {}, _summed_cells(study)
+        self._known = {each["name"] for each in [*study.groups, *study.parameters]}
+        self._live, self._summed = spec.get("baseline") or {}, _summed_cells(study, self._known)
         self._groups = defaultdict(list)
         for group in spec.get("groups") or ():
             for name in group.get("parameters") or ():
                 self._groups[name].append(group.get("name"))
-        self._known = {each["name"] for each in [*study.groups, *study.parameters]}
 
     def reading_of(self, name: str) -> tuple[Any, str] | None:
         """Its value, and a sentence with a gap for the names. None if only the user can say."""
@@ -117,16 +118,13 @@ def _unknown(reason: str) -> tuple[Any, str]:
     return UNKNOWN, f"The trials so far have no value for {{}}, as {reason}. {UNKNOWN_ADVICE}"
 
 
-def _summed_cells(study: Study) -> set[str]:
+def _summed_cells(study: Study, names: set[str]) -> set[str]:
     """The parts of the latest result, if it is their sum, and they are named as the study's."""
     last, objective = sum(study.counts.values()), study.required_metrics[0]
     latest = map(study.trial, range(last, max(0, last - TRIALS_LOOKED_AT), -1))
     for trial in (trial for trial in latest if trial.status == "complete" and not trial.excluded):
-        parts, total = (
-            parts_by_metric(trial.parts, objective).get(objective),
-            trial.metrics.get(objective),
-        )
+        parts = parts_by_metric(trial.parts, objective).get(objective)
+        total = trial.metrics.get(objective)
         is_sum = parts and total is not None and math.isclose(total, math.fsum(parts.values()))
-        names = {each["name"] for each in [*study.groups, *study.parameters]}
         return set(parts) if parts and is_sum and not names.isdisjoint(parts) else set()
     return set()
