@@ -7,7 +7,7 @@ from textwrap import shorten
 from typing import Any
 
 from ._spec import tasks_spec
-from ._values import JSON, spelt
+from ._values import JSON, spelt, when_in_words
 from .tables._domains import is_number
 from .tables._report import counted, listed
 
@@ -74,11 +74,6 @@ def domain_in_words(parameter: JSON) -> str:
 def some_of(items: Sequence[Any], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(spelt, items[:most])) + more
-
-
-def when_in_words(when: JSON | None) -> str:
-    clauses = (f"{name} is {' or '.join(map(spelt, own))}" for name, own in (when or {}).items())
-    return " and ".join(clauses)
 
 
 def groups_in_words(study: JSON) -> str | None:

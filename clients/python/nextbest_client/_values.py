@@ -47,5 +47,10 @@ def encode(body: JSON) -> bytes:
     return json.dumps(plain(body), separators=(",", ":")).encode("ascii")
 
 
+def when_in_words(when: JSON | None) -> str:
+    clauses = (f"{name} is {' or '.join(map(spelt, own))}" for name, own in (when or {}).items())
+    return " and ".join(clauses)
+
+
 def without_none(**fields: Any) -> JSON:
     return {name: value for name, value in fields.items() if value is not None}

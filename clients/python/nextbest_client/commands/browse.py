@@ -18,8 +18,8 @@ from .._spec_words import (
     parameter_in_words,
     some_of,
     tasks_in_words,
-    when_in_words,
 )
+from .._values import when_in_words
 from ..tables import Layout
 from . import views
 from .common import StudyArgument, client_command, option

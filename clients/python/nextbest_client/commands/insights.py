@@ -1,8 +1,7 @@
 """A study's insights, in words and tables."""
 
 from .._replies import Effect, Insights
-from .._spec_words import when_in_words
-from .._values import spelt
+from .._values import spelt, when_in_words
 from . import views
 from .printing import Table
 

@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any
 
 from .._results import parts_by_metric, parts_to_tell
-from .._spec_words import when_in_words
-from .._values import JSON
+from .._values import JSON, when_in_words
 from ._conditions import Conditions
 from ._domains import domains_of, tasks_of
 from ._files import FilePath
