@@ -6,6 +6,7 @@ from statistics import fmean, pvariance
 
 import pytest
 
+from tests.support import guards
 from tests.support.api import RANDOM, StudyApi, expect, faults
 from tests.support.branches import BEST, LIVE, MODELS, SVM, accuracy, distinct_draws
 from tests.support.histories import integers, row, rows
@@ -82,6 +83,25 @@ def test_a_parent_interacts_with_its_child_among_the_values_that_activate_it(cre
     assert shares == pytest.approx({"way": 3 / 8, "x": 3 / 8, "order": 2 / 8}, abs=0.05)
     assert found["interactions"][0]["strength"] == pytest.approx(6 / 8, abs=0.08)
     assert found["stopping"]["advice"] == "stop"
+
+
+def test_a_model_of_parts_is_judged_where_each_parameter_is_active(create):
+    parameters = [*guards.PARAMETERS, *integers(["on"], 1), *integers(["gain"], 4)]
+    parameters[-1]["when"] = {"on": [1]}
+    first, *others = guards.GROUPS
+    groups = [first | {"parameters": [*first["parameters"], "on", "gain"]}, *others]
+
+    def simulated(values):
+        parts = {name: own["reward"] for name, own in guards.parts_at(values).items()}
+        parts["A"] += (values["gain"] - 2) ** 2 if values["on"] else 0
+        return row(values, sum(parts.values()), parts=parts)
+
+    study = create(parameters, groups=groups)
+    study.add(*map(simulated, distinct_draws(parameters, 80)))
+    effects = by_name(study.insights())
+    assert "for each part" in study.model()
+    assert effects["gain"]["mean"] == pytest.approx([2, -1, -2, -1, 2], abs=0.3)
+    assert effects["on"]["mean"] == pytest.approx([-1, 1], abs=0.3)
 
 
 def test_a_surface_is_flat_along_an_inactive_parameter(create):
