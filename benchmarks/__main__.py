@@ -16,6 +16,7 @@ from benchmarks import (
     conditions,
     constraints,
     continuous,
+    curves,
     guards,
     misbehaving,
     networks,
@@ -58,6 +59,7 @@ class Section(StrEnum):
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
     STOPPING = "stopping"
+    CURVES = "curves"
     MISBEHAVING = "misbehaving"
     CALIBRATION = "calibration"
     COMBINATIONS = "combinations"
@@ -79,6 +81,7 @@ TOPICS: dict[Section, Topic] = {
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,
+    Section.CURVES: curves.TOPIC,
     Section.MISBEHAVING: misbehaving.TOPIC,
     Section.CALIBRATION: calibration.TOPIC,
     Section.COMBINATIONS: combinations.TOPIC,
@@ -126,7 +129,7 @@ def main(
     ] = None,
     data: Annotated[
         Path | None,
-        typer.Option(exists=True, file_okay=False, help="For `real`: a folder of tables and maps."),
+        typer.Option(exists=True, file_okay=False, help="A folder of real tables and maps."),
     ] = None,
     hebo: Annotated[
         Path | None,

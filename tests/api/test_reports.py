@@ -5,7 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from nextbest import limits
+from nextbest.errors import InvalidError
+from nextbest.spec.requests import Report
+from nextbest.studies.early_stopping import report_progress
+from nextbest.studies.records import change_trial, find_trial
+from nextbest.studies.scope import writing
 from tests.support.api import expect, faults, problem, tilts
+from tests.worker.bench import Bench
 
 
 @pytest.fixture
@@ -34,6 +40,14 @@ def test_reports_that_race_are_all_kept_once(idle_study, trial):
         sent = pool.map(lambda n: idle_study.act(trial, "report", step=n // 2, value=1), range(16))
         assert {reply.status_code for reply in sent} == {200}
     assert points(idle_study.trial(trial)) == [(step, 1) for step in range(8)]
+
+
+def test_a_run_far_behind_the_completed_ones_should_stop(idle_study, trial):
+    reports = [{"step": step, "value": 1 - 1 / step} for step in range(1, 6)]
+    idle_study.add({"parameters": tilts(4), "value": 0.8, "reports": reports})
+    for step in (1, 2):
+        reply = expect(idle_study.act(trial, "report", step=step, value=-step))
+    assert reply["should_stop"]
 
 
 def test_a_report_takes_metrics_or_says_that_the_run_diverged(idle_study, trial):
@@ -99,3 +113,17 @@ def test_reports_are_imported_as_they_were_listed(idle_study, trial):
     assert f"{limits.REPORTS_PER_TRIAL:,} reports" in str(
         faults(idle_study.post("/trials", trials=[row]))
     )
+
+
+def test_reports_are_capped_but_a_known_step_can_still_be_told(database):
+    bench = Bench(database)
+    bench.add({"parameters": {"x": 1}})
+    bench.ask()
+    full = [[step, {"reward": 1.0}] for step in range(limits.REPORTS_PER_TRIAL)]
+    with writing(database, bench.name) as study:
+        change_trial(study, find_trial(study, "1"), reports=full)
+    with pytest.raises(InvalidError, match="1,000 reports") as refusal:
+        report_progress(database, bench.name, "1", Report(step=0.5, value=2))
+    assert refusal.value.code == "too_many_reports"
+    reports = report_progress(database, bench.name, "1", Report(step=5, value=2)).reports
+    assert (len(reports), reports[5].value) == (len(full), 2)

@@ -16,6 +16,7 @@ from benchmarks import (
     conditions,
     constraints,
     continuous,
+    curves,
     guards,
     misbehaving,
     networks,
@@ -50,6 +51,7 @@ SMALLER = {
     constraints: {"EVALUATIONS": 13},
     continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
     conditions: {"ROWS": conditions.ROWS[:3], "MARKS": (3, 6)},
+    curves: {"ROWS": [replace(curves.ROWS[1], marks=(120,))]},
     bilevel: {"ROWS": [replace(bilevel.ROWS[0], leader_calls=8)]},
     misbehaving: {
         "ROWS": [replace(r, setup=replace(r.setup, trials=20)) for r in misbehaving.ROWS[9::4]]
@@ -104,6 +106,7 @@ def headers(markdown):
         pytest.param(constraints, snippets("docs/constraints.md", "sh"), id="constraints"),
         pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
         pytest.param(conditions, snippets("docs/conditions.md", "sh"), id="conditions"),
+        pytest.param(curves, snippets("docs/early-stopping.md", "sh"), id="curves"),
         pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
         pytest.param(combinations, snippets("docs/combinations.md", "sh"), id="combinations"),
         pytest.param(misbehaving, snippets("docs/misbehaving.md", "sh"), id="misbehaving"),

@@ -2,8 +2,12 @@ import math
 
 import pytest
 
-from nextbest_client import AsyncClient, ConflictError, StoppedEarly
-from tests.client.support import asynchronous, create_study, statuses
+from nextbest import limits
+from nextbest_client import AsyncClient, Client, ConflictError, StoppedEarly
+from nextbest_client._blocking import study as blocking
+from nextbest_client._reports import is_left_out
+from tests.client.support import Network, asynchronous, create_study, refuse, statuses
+from tests.support.pages import snippets
 
 STEPS = range(1, 6)
 
@@ -85,3 +89,31 @@ def test_a_report_that_is_refused_as_too_late_does_not_cost_the_result(study):
     study.ask().fail()
     study.optimize(by_report, 1, retry_failed=True)
     assert statuses(study) == ["complete"]
+
+
+def test_a_run_may_report_far_more_often_than_a_trial_has_room_for():
+    reports = []
+    for step in range(200_000):
+        if not is_left_out({"step": step}, reports):
+            reports.append({"step": step, "diverged": False})
+    assert len(reports) <= limits.REPORTS_PER_TRIAL
+    assert reports[-1]["step"] > 100_000
+    assert not is_left_out({"step": 200_000, "diverged": True}, reports)
+
+
+def test_an_outage_does_not_end_the_run(server, name, monkeypatch):
+    monkeypatch.setattr(blocking, "REPORT_SECONDS", 0)
+    faults = Network()
+    faults.plan("report", refuse)
+    with Client(server.url, transport=faults) as client:
+        study = create_study(client, name)
+        study.optimize(by_report, 1)
+        assert [(t.status, t.reports) for t in study.trials()] == [("complete", [])]
+
+
+def test_the_manuals_script_stops_some_runs(server, client, name, monkeypatch):
+    monkeypatch.setenv("NEXTBEST_URL", server.url)
+    (script,) = snippets("docs/early-stopping.md", "python")
+    exec(script.replace('"training"', repr(name)), {})
+    *looped, by_hand = statuses(client.study(name))
+    assert (set(looped), by_hand) == ({"complete", "stopped"}, "stopped")

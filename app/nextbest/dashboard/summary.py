@@ -28,6 +28,7 @@ _LATEST = rows_of(
     sa.func.max(trials.c.created_at).label("created_at"),
     sa.func.max(trials.c.finished_at).label("finished_at"),
     sa.func.max(trials.c.revision).filter(trials.c.status.in_(FINISHED)).label("result"),
+    sa.func.count().filter(trials.c.reports.is_not(None)).label("curves"),
 )
 
 
@@ -51,6 +52,8 @@ class Summary(Reply):
     counts: dict[TrialStatus, int]
     results: int
     """The complete trials that are not excluded."""
+    curves: int
+    """The trials that have reports."""
     objectives: list[Objective]
     leaders: int
     """The size of the Pareto set; with one objective, 1 or 0."""
@@ -125,6 +128,7 @@ def _summary(study: StudyScope) -> Summary:
         spent=max(0, row.asked - counts["expired"]),
         counts=counts,
         results=counts["complete"] - study.run(_EXCLUDED_RESULTS).scalar_one(),
+        curves=latest.curves,
         objectives=[
             Objective(name=name, direction=way, baseline=baseline.get(name), best=best.get(name))
             for name, way in spec.objectives.items()

@@ -96,7 +96,7 @@ def _is_selected(trial: CachedTrial, only: Selection) -> bool:
     if only == "outside":
         return trial.outside
     if only == "without_result":
-        return trial.status in ("failed", "infeasible", "expired", "stopped")
+        return trial.status in ("failed", "infeasible", "expired")
     return only in ("all", trial.status)
 
 

@@ -107,7 +107,11 @@ class TrainingData:
         # Such results may be the price of keeping the constraints.
         if np.isin(self.feasible, self.results[is_under]).all() and len(self.feasible):
             return self
-        return self._avoiding(self.results[is_under]) if is_under.any() else self
+        if not is_under.any():
+            return self
+        brinks = self.brinks[self.row_tasks[self.partial]]
+        is_too = (self.history.values[self.partial, : brinks.shape[1]] < brinks).all(1)
+        return self._avoiding(np.append(self.results[is_under], self.partial[is_too]))
 
     @cached_property
     def plateau(self) -> Rows:
@@ -185,7 +189,10 @@ class TrainingData:
         history = replace(
             history, outcomes=outcomes, values=values, breaks_rules=is_unfit, lacking=lacking
         )
-        return self._of(replace(self._request, history=history), self.avoided)
+        own = self._of(replace(self._request, history=history), self.avoided)
+        # The error of a stopped run's estimate does not make the results noisy.
+        own.is_noisy = self.is_noisy
+        return own
 
     def _of(self, request: Request, avoided: Rows) -> "TrainingData":
         return TrainingData(self.problem, self.region, self.tasks, self._keys, request, avoided)

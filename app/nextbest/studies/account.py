@@ -63,7 +63,9 @@ _PROXIES = {
     "lacks_parts": "It does not learn from {task}, which lacks the parts that {target} has.",
 }
 _STAND_IN = "Asks do not use it: their algorithm is {}."
+_ON_STOPPED = "Stopped runs count by the results that their curves were heading for."
 
+_ANY_STOPPED = rows_of(trials, trials.c.number).where(trials.c.status == "stopped").limit(1)
 _ACCOUNT = rows_of(model_states, model_states.c.account)
 _CHANGE = model_states.update().where(
     model_states.c.study_id == STUDY, model_states.c.account.is_distinct_from(sa.bindparam("new"))
@@ -114,6 +116,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
     return joined(
         f"{models[0]}, from {results}.",
         *(f"{each}." for each in models[1:]),
+        _ON_STOPPED if study.run(_ANY_STOPPED).first() else None,
         f"No result has measured {named(unknown)}." if unknown else None,
         *(_on_proxy(definition, each) for each in account.proxies[:MAX_NAMED]),
         *_on_guards(definition, account),

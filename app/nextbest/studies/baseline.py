@@ -17,9 +17,9 @@ Task = str | None
 """None in a study without tasks."""
 
 # The rest is sorted out in Python, so that the planner is not tempted by another index.
-_REPLICATES = rows_of(trials, *trials.c["number", "excluded", "metrics", "status", "task"]).where(
-    trials.c.digest.in_(sa.bindparam("digests"))
-)
+_REPLICATES = rows_of(
+    trials, *trials.c["number", "excluded", "metrics", "status", "task", "origin"]
+).where(trials.c.digest.in_(sa.bindparam("digests")))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def measured_like(study: StudyScope, trial: Row) -> Measured:
 
 def baseline_trials(study: StudyScope, tasks: Iterable[Task]) -> list[Row]:
     """Those that are finished, oldest first."""
-    rows = _replicates(study, study.definition.space.baseline, tasks)
+    rows = replicates(study, study.definition.space.baseline, tasks)
     return [row for row in rows if row.status in FINISHED]
 
 
@@ -79,7 +79,7 @@ def result_numbers(
 ) -> list[int]:
     """A configuration's results on a task, but for those that are excluded or lack a metric."""
     return [
-        row.number for row in _by_task(_replicates(study, settings, [task]), needed).get(task, ())
+        row.number for row in _by_task(replicates(study, settings, [task]), needed).get(task, ())
     ]
 
 
@@ -92,7 +92,7 @@ def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
     tasks = list(filter(study.definition.spec.judges, tasks))
     if not goals.follow_baseline:
         return free | dict.fromkeys(tasks, goals.fixed_bounds)
-    rows = _replicates(study, space.baseline, tasks)
+    rows = replicates(study, space.baseline, tasks)
     # A partial result will do if it has what the bounds need, until there is a whole one.
     live = _by_task(rows, goals.relative) | _by_task(rows, goals.signs)
     return free | {t: goals.bounds(_means(live[t])) if t in live else None for t in tasks}
@@ -101,13 +101,13 @@ def current_bounds(study: StudyScope) -> dict[Task, Bounds | None]:
 def _measured(
     study: StudyScope, settings: Settings | None, blend: Mapping[Task, float], is_average: bool
 ) -> Measured:
-    results = _by_task(_replicates(study, settings, blend), study.definition.goals.signs)
+    results = _by_task(replicates(study, settings, blend), study.definition.goals.signs)
     tasks = [task for task in blend if task in results]
     means = {task: _means(results[task]) for task in tasks}
     return Measured(blend, {task: results[task][0].number for task in tasks}, means, is_average)
 
 
-def _replicates(study: StudyScope, settings: Settings | None, tasks: Iterable[Task]) -> list[Row]:
+def replicates(study: StudyScope, settings: Settings | None, tasks: Iterable[Task]) -> list[Row]:
     """Oldest first."""
     if settings is None:
         return []

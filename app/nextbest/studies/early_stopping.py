@@ -1,23 +1,14 @@
 """Recording a running trial's progress, and saying whether it is worth going on."""
 
-import numpy as np
-
-from nextbest.optimize.curves import Curve, is_hopeless
 from nextbest.spec.curves import Reports, with_report
 from nextbest.spec.replies import Trial
 from nextbest.spec.requests import Report
 from nextbest.store.database import Database
-from nextbest.store.tables import trials
+from nextbest.studies.baseline import Task, replicates
+from nextbest.studies.curves import experience_on, run_of
 from nextbest.studies.leases import not_pending
 from nextbest.studies.records import change_trial, find_trial, lease, trial_reply
-from nextbest.studies.scope import Row, StudyScope, rows_of, writing
-
-_COMPLETE = (
-    rows_of(trials, *trials.c["reports", "score"])
-    .where(trials.c.score.is_not(None), ~trials.c.excluded, trials.c.reports.is_not(None))
-    .order_by(trials.c.score.desc())
-    .limit(32)
-)
+from nextbest.studies.scope import Row, StudyScope, writing
 
 
 def report_progress(database: Database, name: str, reference: str, report: Report) -> Trial:
@@ -36,16 +27,28 @@ def report_progress(database: Database, name: str, reference: str, report: Repor
 
 
 def _should_stop(study: StudyScope, row: Row, reports: Reports) -> bool:
-    goals = study.definition.goals
-    if row.origin == "baseline" or row.task or len(goals.signs) > 1:
+    definition = study.definition
+    experience = experience_on(study, definition.space.task_level(row.task) or 0)
+    return experience.should_stop(run_of(reports, definition.goals)) and not _is_needed(study, row)
+
+
+def _is_needed(study: StudyScope, row: Row) -> bool:
+    """Whether its result is wanted however poor it is: to compare with, or to check another."""
+    if row.outside:
         return False
-    if reports[-1][1] is None:
+    spec, space, settings = study.definition.spec, study.definition.space, study.settings_of(row)
+    if space.baseline and space.identity_of(settings, None) == space.identity_of(
+        space.baseline, None
+    ):
         return True
-    ((name, sign),) = goals.signs.items()
-
-    def curve(told: Reports, result: float = np.nan) -> Curve:
-        points = np.array([(step, sign * each[name]) for step, each in told if each])
-        return Curve(points[:, 0], points[:, 1], result)
-
-    complete = [curve(*each) for each in study.run(_COMPLETE) if each.reports[-1][1]]
-    return bool(complete) and is_hopeless(curve(reports), complete, complete[0].result)
+    is_average = spec.tasks is not None and spec.tasks.goal == "average"
+    tasks: list[Task] = [*space.tasks] if is_average else [row.task]
+    twins = replicates(study, settings, tasks)
+    # A plan is checked by queueing its stages, and only a study with a baseline has one.
+    if space.baseline and any(each.origin == "imported" for each in twins):
+        return True
+    return any(
+        each.status == "complete" or (each.status == "stopped" and each.task == row.task)
+        for each in twins
+        if not each.excluded
+    )

@@ -25,6 +25,7 @@ TRAILING = [
     "follower",
     "suggested",
     "replaced",
+    "reports",
     "excluded",
     "outside",
     "worker",
@@ -94,7 +95,7 @@ def _columns_of(study: StudyScope, only: TrialFilter) -> _Columns:
                     "and these trials need more; read them as JSON",
                 )
     applies = {"task": definition.space.tasks, "parts": has_parts, "follower": definition.follower}
-    for name in ("suggested", "replaced"):
+    for name in ("suggested", "replaced", "reports"):
         having = rows_of(trials, trials.c.number).where(trials.c[name].is_not(None))
         applies[name] = study.run(having.limit(1)).first()
     outside = rows_of(trials, trials.c.number).where(trials.c.outside)

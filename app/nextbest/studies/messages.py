@@ -78,6 +78,11 @@ def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
     return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
 
 
+def ending_of(status: str) -> str:
+    """What befell a finished trial that has no result."""
+    return status if status == "failed" else f"was {status}"
+
+
 def joined(*sentences: str | None) -> str | None:
     return " ".join(filter(None, sentences)) or None
 

@@ -12,6 +12,7 @@ from nextbest.studies.guards import amounts_at, verdicts_of
 from nextbest.studies.messages import (
     awaiting_baseline,
     broken_bound,
+    ending_of,
     joined,
     no_live_result,
     on_tasks,
@@ -147,7 +148,7 @@ def _doubt(doubt: Doubt, reply: ChangePlan, check: str | None, is_average: bool)
 def _failed_check(study: StudyScope, number: int, plan: Plan) -> str:
     if plan.source == number - 1:
         return f"Trial {number}, which ran this plan, failed. Find out why before you apply it."
-    outcome = "failed" if find_trial(study, str(number)).status == "failed" else "was infeasible"
+    outcome = ending_of(find_trial(study, str(number)).status)
     rest = "; this plan is the next best" if plan.steps else ""
     return f"Trial {number} promised more within so few changes, but {outcome}{rest}."
 

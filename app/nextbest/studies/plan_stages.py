@@ -7,7 +7,7 @@ from nextbest.optimize.contract import Plan, Rollout
 from nextbest.spec.replies import ChangePlan, Limit, Stage
 from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.guards import verdicts_of
-from nextbest.studies.messages import counted, joined, listed, named, on_tasks
+from nextbest.studies.messages import counted, ending_of, joined, listed, named, on_tasks
 from nextbest.studies.plan_message import breach_of, has_limits
 from nextbest.studies.records import find_trial
 from nextbest.studies.scope import StudyScope
@@ -71,7 +71,7 @@ def _too_few(study: StudyScope, rollout: Rollout) -> str | None:
 def _fate(study: StudyScope, number: int) -> str:
     row = find_trial(study, str(number))
     if row.status != "complete":
-        return f"Trial {number} {'failed' if row.status == 'failed' else 'was infeasible'}."
+        return f"Trial {number} {ending_of(row.status)}."
     settings, spec = study.settings_of(row), study.definition.spec
     is_average = spec.tasks is not None and spec.tasks.goal == "average"
     for task in spec.blend(None if is_average else row.task):

@@ -110,10 +110,15 @@ class Standings:
     @cached_property
     def leaders(self) -> list[int]:
         """The Pareto set, or the one best result. Of equal results, the earliest."""
-        if not len(merits := self.merits):
+        return self.leaders_on(None)
+
+    def leaders_on(self, task: int | None) -> list[int]:
+        """The same, among the results on the task of this level."""
+        is_there = slice(None) if task is None else self.tasks(self.candidates) == task
+        if not len(merits := self.merits[is_there]):
             return []
         places = undominated(merits) if merits.shape[1] > 1 else merits.argmax(0)
-        return [int(number) for number in self.candidates[places]]
+        return [int(number) for number in self.candidates[is_there][places]]
 
     @cached_property
     def outliers(self) -> "list[Outliers]":

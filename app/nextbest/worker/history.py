@@ -22,6 +22,7 @@ from nextbest.studies.mirror import Mirror, changed_rows
 from nextbest.studies.records import Fields, has_lapsed, new_id
 from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
 from nextbest.worker.parts import TrialParts, parts_by_node, stacked
+from nextbest.worker.stopped import with_estimates
 
 CACHED_BYTES = 256 * 2**20
 # Parts are read from the latest trials only, up to the first of these that is reached.
@@ -35,7 +36,7 @@ OUTCOMES = {
     "failed": Outcome.FAILED,
     "infeasible": Outcome.INFEASIBLE,
     "expired": Outcome.ABANDONED,
-    "stopped": Outcome.ABANDONED,
+    "stopped": Outcome.PARTIAL,
 }
 
 _CHANGED = changed_rows(
@@ -88,7 +89,7 @@ class Histories:
             parts=stacked(known.parts, most_parts(study.definition)),
             broken_guards=verdicts.broken[1:] if verdicts else None,
         )
-        return history, known.lineage
+        return with_estimates(study, history), known.lineage
 
 
 def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:

@@ -38,15 +38,18 @@ def progress_bar(
     is_ranked = len(study.objectives) == 1 and not (study.tasks or study.constraints or study.noisy)
     label = printable(objective, bar.console.encoding)
     best: float | None = None
-    failures = fallbacks = 0
+    stops = failures = fallbacks = 0
 
     def advance(trial: TrialRecord) -> None:
-        nonlocal best, failures, fallbacks
+        nonlocal best, stops, failures, fallbacks
         if is_ranked and (value := trial.metrics.get(objective)) is not None:
             best = value if best is None else better(best, value)
+        stops += trial.status == "stopped"
         failures += trial.status == "failed"
         fallbacks += trial.origin == "fallback"
         notes = [] if best is None else [f"{extreme} {label} {best:.6g}"]
+        if stops:
+            notes.append(f"{stops} stopped")
         if failures:
             notes.append(f"{failures} failed")
         if fallbacks:

@@ -8,8 +8,9 @@ from ._results import Result, tell_body
 from ._values import JSON, plain
 
 MAX_REPORTS = 1_000
-# How long an evaluation of `optimize` waits for a server that is down, before it goes on.
-REPORT_SECONDS = 3.0
+# How long an evaluation of `optimize` waits for a server that is down, and how long it then goes on
+# without reporting.
+REPORT_SECONDS, SILENT_SECONDS = 3.0, 10.0
 
 
 def report_body(

@@ -7,7 +7,7 @@ from fastapi import Depends, Query
 
 from nextbest.api.inputs import StudyName, TheCaller, TheService
 from nextbest.api.routing import strict_router
-from nextbest.dashboard import breaches, drawing, outline, progress, summary, table
+from nextbest.dashboard import breaches, curves, drawing, outline, progress, summary, table
 from nextbest.dashboard.search import Search, read_search
 from nextbest.roles import Role
 from nextbest.spec.replies import Reply
@@ -74,6 +74,13 @@ def read_outline(service: TheService, study: StudyName) -> dict[str, Any]:
 @router.get("/studies/{study}/progress")
 def read_progress(service: TheService, study: StudyName) -> progress.Progress:
     return progress.read_progress(service.database, study)
+
+
+@router.get("/studies/{study}/curves")
+def read_curves(
+    service: TheService, study: StudyName, metric: str | None = None, task: str | None = None
+) -> curves.Curves:
+    return curves.read_curves(service.database, study, metric, task)
 
 
 @router.get("/studies/{study}/drawing")

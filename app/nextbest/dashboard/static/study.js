@@ -11,6 +11,7 @@ import { insightCards, insightTools, readInsights } from "./insights.js";
 import { areasCard, mapCard } from "./network.js";
 import { planCard, readPlan } from "./plan.js";
 import { progressCard } from "./progress.js";
+import { runsCard } from "./runs.js";
 import { groupsCard, parametersCard, rulesCard, startCard } from "./setup.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
@@ -91,7 +92,11 @@ function sections(study) {
     : [startCard(study), parametersCard(study), rulesCard(study), groupsCard(study), mapCard(study)];
   return [
     summary.results > 0 && tiles(study),
-    section("results", null, [opening, spec.has_graph && graphCard(study)]),
+    section("results", null, [
+      opening,
+      summary.curves > 0 && runsCard(study),
+      spec.has_graph && graphCard(study),
+    ]),
     insights &&
       section(
         "insights",

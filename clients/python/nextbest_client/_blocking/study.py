@@ -9,7 +9,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
@@ -53,7 +52,7 @@ from .._replies import (
     read,
     read_plan,
 )
-from .._reports import REPORT_SECONDS, is_left_out, report_body
+from .._reports import REPORT_SECONDS, SILENT_SECONDS, is_left_out, report_body
 from .._results import (
     Result,
     Results,
@@ -81,7 +80,7 @@ class Trial(TrialRecord):
     """
 
     def __init__(self, study: "Study", reply: JSON) -> None:
-        self._study, self._is_in_run = study, False
+        self._study, self._is_in_run, self._silent_until = study, False, 0.0
         self._load(reply)
 
     def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
@@ -111,15 +110,17 @@ class Trial(TrialRecord):
         It renews the lease. Past 500 reports, ever fewer are sent, to stay within the limit.
         """
         body = report_body(step, value, fields, self._study.objectives)
-        action, sent = ("heartbeat", {}) if is_left_out(body, self.reports) else ("report", body)
-        request = Request("POST", f"{trial_path(self._study._path, self.id)}/{action}", sent)
-        passing: tuple[type[Exception], ...] = ()
-        if self._is_in_run:
-            # The evaluation is worth more than a point of its curve, and its result is still taken.
-            passing = ConflictError, ServerError, UnreachableError
-            request = replace(request, timeout=REPORT_SECONDS, max_retry_seconds=REPORT_SECONDS)
-        with suppress(*passing):
-            self._load((self._study._connection.send(request)).body)
+        is_wanted = not is_left_out(body, self.reports)
+        if not self._is_in_run:
+            return self._call("POST", "/report", body) if is_wanted else self.heartbeat()
+        if is_wanted and time.monotonic() >= self._silent_until:
+            path = f"{trial_path(self._study._path, self.id)}/report"
+            request = Request("POST", path, body, max_retry_seconds=REPORT_SECONDS)
+            try:
+                self._load((self._study._connection.send(request)).body)
+            except (ConflictError, ServerError, UnreachableError):
+                # The evaluation is worth more than a point of its curve, and is still taken.
+                self._silent_until = time.monotonic() + SILENT_SECONDS
         return self
 
     def stop(self, /, message: str | None = None, **fields: Any) -> "Trial":

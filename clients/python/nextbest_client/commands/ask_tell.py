@@ -1,4 +1,4 @@
-"""`nextbest ask`, `nextbest tell`, `nextbest exclude` and `nextbest wait`."""
+"""`nextbest ask`, `nextbest tell`, `nextbest report`, `nextbest exclude` and `nextbest wait`."""
 
 import sys
 from contextlib import suppress
@@ -111,6 +111,7 @@ def tell(
     ] = None,
     failed: Annotated[bool, option("failed", "The run broke.")] = False,
     infeasible: Annotated[bool, option("infeasible", "The configuration is not allowed.")] = False,
+    stopped: Annotated[bool, option("stopped", "The run was ended early.")] = False,
     message: Annotated[str | None, option("message", "A remark to keep with the trial.")] = None,
     ran: Annotated[
         list[str] | None,
@@ -134,8 +135,10 @@ def tell(
     encoding: EncodingOption = None,
 ) -> None:
     """Report a trial's result, or those of many."""
+    flags = {"failed": failed, "infeasible": infeasible, "stopped": stopped}
+    statuses = [status for status, is_given in flags.items() if is_given]
     if results:
-        if trial or metric or parts or failed or infeasible or message or ran:
+        if trial or metric or parts or statuses or message or ran:
             fail("--results holds all that is told. Only --replace goes with it.", ExitCode.USAGE)
         study = client.study(name)
         many = study.tell_batch(_read_results(results, encoding), replace=replace)
@@ -144,8 +147,8 @@ def tell(
         return
     if trial is None:
         fail("Give the trial's number, or --results.", ExitCode.USAGE)
-    if failed + infeasible + bool(value or metric or parts) != 1:
-        fail("Give one of: a result, --failed, --infeasible.", ExitCode.USAGE)
+    if len(statuses) + bool(value or metric or parts) != 1:
+        fail("Give one of: a result, --failed, --infeasible, --stopped.", ExitCode.USAGE)
     study = client.study(name)
     reader = ResultReader(
         study, kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
@@ -158,8 +161,8 @@ def tell(
         fail(str(error), ExitCode.USAGE)
     if really := assigned(study, ran, "--ran"):
         told["parameters"] = {**told.get("parameters", {}), **really}
-    if failed or infeasible:
-        told["status"] = "failed" if failed else "infeasible"
+    if statuses:
+        (told["status"],) = statuses
     if parts:
         asked = study.trial(trial)
         reader.expect_cells_of(asked)
@@ -168,6 +171,29 @@ def tell(
     out.show(finished.raw, views.outcome(study, finished))
     if objection := reader.objection_to(finished):
         note(f"Warning: {objection}")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+@client_command
+def report(
+    client: Client,
+    out: Output,
+    name: StudyArgument,
+    trial: TrialArgument,
+    step: Annotated[float, typer.Argument(help="The work done so far, such as epochs.")],
+    value: Annotated[float | None, typer.Argument(help="nan if the run has diverged.")] = None,
+    metric: Annotated[
+        list[str] | None, option("metric", "May be repeated.", metavar="NAME=NUMBER")
+    ] = None,
+) -> None:
+    """Send a running trial's result so far. It prints `stop` or `continue`."""
+    study = client.study(name)
+    try:
+        metrics = _given(ResultReader(study), None, metric or [])
+    except ValueError as error:
+        fail(str(error), ExitCode.USAGE)
+    reported = study.trial(trial).report(step, value, **metrics)
+    out.show(reported.raw, "stop" if reported.should_stop else "continue")
 
 
 @app.command()

@@ -8,10 +8,10 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Protocol
 
 import psutil
 
@@ -21,7 +21,8 @@ from .._key import IN_PATH
 MAX_OUTPUT_BYTES = 8 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
 MAX_KEPT_LINES = 1_000
-POLL_SECONDS = 0.1
+MAX_WATCHED_LINE_BYTES = 64 * 2**10
+POLL_SECONDS = 0.02
 # How long processes get to end by themselves: when told to, and after the first has ended.
 GRACE_SECONDS = 3.0
 # Every process that a run starts inherits this variable, by which it is found once it is an orphan.
@@ -39,10 +40,21 @@ class Finished:
     last_line: bytes
 
 
+class Watcher(Protocol):
+    def add(self, line: bytes) -> None:
+        """Takes each line of standard output as it comes, in another thread."""
+
+    def should_stop(self) -> bool: ...
+
+
 def run_program(
-    command: Sequence[str], stdin: bytes, timeout: float | None, stop: threading.Event
+    command: Sequence[str],
+    stdin: bytes,
+    timeout: float | None,
+    stop: threading.Event,
+    watcher: Watcher,
 ) -> Finished:
-    """Wait for the program, until the time-out or `stop`. Then end whatever is left of it."""
+    """Wait for the program, until the time-out, `stop` or the watcher says. Then end the rest."""
     mark = uuid.uuid4().hex
     # A file, since a pipe would block on a program that does not read it.
     with tempfile.TemporaryFile() as given:
@@ -51,7 +63,8 @@ def run_program(
         process = subprocess.Popen(
             command,
             bufsize=0,
-            env=_without_secrets() | {MARK: mark},
+            # On a pipe, Python would hold its reports back until it ends.
+            env={"PYTHONUNBUFFERED": "1"} | _without_secrets() | {MARK: mark},
             stdin=given,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -61,16 +74,19 @@ def run_program(
         )
     assert process.stdout is not None
     assert process.stderr is not None
-    output, errors = _Tail(process.stdout, MAX_OUTPUT_BYTES), _Tail(process.stderr, MAX_ERROR_BYTES)
+    output = _Tail(process.stdout, MAX_OUTPUT_BYTES, watcher.add)
+    errors = _Tail(process.stderr, MAX_ERROR_BYTES)
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    code = None
-    while code is None and time.monotonic() < deadline and not stop.is_set():
-        with suppress(subprocess.TimeoutExpired):
-            code = process.wait(POLL_SECONDS)
-    if code == 0:
-        # A filter such as `tee` may still be passing the result on.
-        _await_closed((output, errors))
-    _end_family(process, mark)
+    try:
+        while time.monotonic() < deadline and not (stop.is_set() or watcher.should_stop()):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_SECONDS)
+                break
+        if (code := process.poll()) == 0:
+            # A filter such as `tee` may still be passing the result on.
+            _await_closed((output, errors))
+    finally:
+        _end_family(process, mark)
     _await_closed((output, errors))
     last_line = output.lines()[-1]
     return Finished(code, output.text(), errors.text(), last_line)
@@ -89,8 +105,11 @@ def _without_secrets() -> dict[str, str]:
 class _Tail(threading.Thread):
     """Drains a pipe, and keeps its last bytes."""
 
-    def __init__(self, pipe: IO[bytes], size: int) -> None:
+    def __init__(
+        self, pipe: IO[bytes], size: int, take_line: Callable[[bytes], None] | None = None
+    ) -> None:
         super().__init__(daemon=True)
+        self._take_line, self._unended = take_line, b""
         self._pipe, self._size, self._kept = pipe, size, bytearray()
         self.start()
 
@@ -99,6 +118,15 @@ class _Tail(threading.Thread):
             while chunk := self._pipe.read(2**16):
                 self._kept += chunk
                 del self._kept[: -self._size]
+                self._pass_on(chunk)
+            self._pass_on(b"\n")
+
+    def _pass_on(self, chunk: bytes) -> None:
+        if self._take_line:
+            *lines, unended = (self._unended + chunk).replace(b"\r", b"\n").split(b"\n")
+            self._unended = unended[:MAX_WATCHED_LINE_BYTES]
+            for line in lines:
+                self._take_line(line)
 
     def lines(self) -> list[bytes]:
         kept = bytes(self._kept).replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
@@ -126,7 +154,7 @@ def _end_family(process: "subprocess.Popen[bytes]", mark: str) -> None:
                 (member.kill if insist else member.terminate)()
         deadline = time.monotonic() + GRACE_SECONDS
         while any(map(_is_alive, family)) and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS / 5)
+            time.sleep(POLL_SECONDS)
         if not family:
             break
     process.wait()

@@ -13,11 +13,12 @@ from typing import Any
 
 from .. import Study, Trial
 from .._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
-from .._results import checked_result
+from .._results import checked_result, tell_body
 from .._values import JSON, spelt
 from ..tables._report import quoted
 from .placeholders import CommandTemplate
 from .process import GRACE_SECONDS, Finished, run_program
+from .reports import ReportLines, report_in
 from .results import ResultReader
 
 FILES = {"input": "input.csv", "output": "output.csv", "folder": ""}
@@ -89,10 +90,14 @@ class Program:
         own = {"number": trial.number, "task": trial.task} | {k: str(v) for k, v in files.items()}
         command = self._template.fill(parameters | {k: own[v] for k, v in self._own.items()})
         stdin = json.dumps(trial.raw).encode("ascii") + b"\n"
-        finished = run_program(command, stdin, self._timeout, self._stop)
+        reports = ReportLines(trial)
+        finished = run_program(command, stdin, self._timeout, self._stop, reports)
         if self._kept_in:
             (folder / "stdout.txt").write_text(finished.output, encoding="utf-8")
             (folder / "stderr.txt").write_text(finished.errors, encoding="utf-8")
+        if finished.code is None and trial.should_stop:
+            return {"status": "stopped"}
+        reports.flush()
         if finished.code != 0:
             return _failure(self._ending(finished.code), finished)
         try:
@@ -128,7 +133,12 @@ class Program:
             last_line = "" if is_remark else line.decode("utf-8-sig")
         except UnicodeError as error:
             raise ValueError(f"The program's last line is not UTF-8: {error}.") from None
-        told = reader.line(last_line)
+        if report := report_in(line):
+            # The program ran to its end, so its last report is its result, unless a table has that.
+            numbers: JSON = {k: report[k] for k in ("value", "metrics") if k in report}
+            told = None if "output" in self._fields else tell_body(None, numbers)
+        else:
+            told = reader.line(last_line)
         if "output" in self._fields:
             return reader.with_table(told or {}, table, trial.number, trial.task)
         if told is None:

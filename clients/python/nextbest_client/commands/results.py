@@ -150,7 +150,7 @@ class ResultReader:
 
         Raises `CannotEvaluateError` where the user has to say how the table is meant.
         """
-        if told.get("status") in ("failed", "infeasible"):
+        if told.get("status") in ("failed", "infeasible", "stopped"):
             return told
         metrics, objective = self._metrics, self._metrics.objective
         known = {*told.get("metrics", ()), *([objective] if "value" in told else [])}

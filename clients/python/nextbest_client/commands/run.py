@@ -33,6 +33,7 @@ from .results import (
 )
 from .table_options import DecimalOption, EncodingOption
 
+STATUSES = ("complete", "stopped", "infeasible", "failed")
 RETRY_ADVICE = (
     "Failed configurations count as tried. Once the command is fixed, add --retry-failed to "
     "evaluate them again. --folder DIR keeps each trial's files and output."
@@ -74,6 +75,7 @@ def run(
     """Run a program for each trial, and tell its results.
 
     It gets the trial as JSON on standard input. Its last line is a number or a tell's JSON.
+    A line such as {"step": 3, "value": 0.4} is a report, by which a poor run is ended early.
 
     In its arguments, these are filled in:
       {NAME}    a parameter's value
@@ -114,7 +116,7 @@ def run(
     data = {
         "study": study.name,
         "evaluated": len(log),
-        "counts": {status: log.counts[status] for status in ("complete", "infeasible", "failed")},
+        "counts": {status: log.counts[status] for status in STATUSES},
         "fallbacks": log.fallbacks,
         "model": study.model,
         "best": [entry.raw for entry in best],

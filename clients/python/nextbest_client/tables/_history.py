@@ -75,7 +75,7 @@ class HistoryTable:
         applies = {"task": self._tasks, "follower": spec.get("follower")}
         fields = [name for name in FIELDS if applies.get(name, True)]
 
-        self._taken = {*BOOKKEEPING, *FIELDS}
+        self._taken = {*BOOKKEEPING, *FIELDS, "reports"}
         self._names = {*self._domains, *metrics}
         # Other tools write no column for a parameter that was never active.
         optional = {*self._conditions.whens, *(n for n, d in self._domains.items() if d.locked)}
@@ -145,6 +145,8 @@ class HistoryTable:
         by_heading = {folded(heading): place for place, heading in enumerate(table.headings)}
         self._id = by_heading.get("id") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
+        place = by_heading.get("reports") if self._is_export else None
+        self._reports = place if place in table.others and not table.holds_numbers(place) else None
         cells = CellNames([*self._groups, *self._domains], ())
         others = (table.heading(place).removeprefix("metrics.") for place in table.others)
         names = [*(n for n in others if not n.lower().startswith(PARTS_PREFIX)), *self._metrics]
@@ -153,7 +155,7 @@ class HistoryTable:
         self._parts: dict[str, dict[str, int]] = {}  # By metric and part.
         self._other_metrics = {n: at for n, at in self._guarded.items() if at is not None}
         self._notes: dict[str, int] = {}
-        for place in (place for place in table.others if place not in unused):
+        for place in (place for place in table.others if place not in (*unused, self._reports)):
             name = self._unguarded(table.headings[place]) or table.heading(place)
             name = name if self._is_export else name.strip()
             # The server's export, unlike a data frame, has ids, and its parts in one column.
@@ -239,6 +241,7 @@ class HistoryTable:
             trial["metadata"] |= {name: text for name, text in texts.items() if text}
         if trial["status"] not in ("queued", "expired"):
             trial["excluded"] = table.flag(row, fields["excluded"])
+            trial["reports"] = self._json(row, self._reports, list, "list")
         return {name: value for name, value in trial.items() if value}
 
     def _told_metrics(self, row: Row) -> dict[str, float | None]:
@@ -296,11 +299,14 @@ class HistoryTable:
         }
 
     def _object(self, row: Row, place: int | None) -> dict[str, Any]:
+        return dict(self._json(row, place, dict, "object"))
+
+    def _json(self, row: Row, place: int | None, kind: type, word: str) -> Any:
         text = self.table.verbatim(row, place).strip()
         with suppress(ValueError):
-            if isinstance(found := json.loads(text or "{}"), dict):
+            if isinstance(found := json.loads(text) if text else kind(), kind):
                 return found
-        raise self.table.error(row, place, f"{shown(text)} is not a JSON object.")
+        raise self.table.error(row, place, f"{shown(text)} is not a JSON {word}.")
 
     def _text(self, row: Row, place: int | None) -> str:
         return self._unguarded(self.table.verbatim(row, place))

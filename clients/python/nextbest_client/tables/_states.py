@@ -8,7 +8,7 @@ from ._names import folded
 from ._report import TableError, quoted, shown
 from ._table import NO, YES, Row, Table
 
-STATUSES = ("complete", "failed", "infeasible", "queued")
+STATUSES = ("complete", "failed", "infeasible", "stopped", "queued")
 UNFINISHED = "unfinished"
 WORDS = {
     "complete": "completed?|ok|done|success(ful)?|succeeded|finished|passed",
@@ -60,7 +60,15 @@ class States:
     def status(self, row: Row) -> str | None:
         """None for a run that did not finish, which the summary then counts."""
         said = {place: states[row.number] for place, states in self._columns.items()}
-        for status in ("failed", "infeasible", UNFINISHED, "queued", "expired", "complete"):
+        for status in (
+            "failed",
+            "infeasible",
+            "stopped",
+            UNFINISHED,
+            "queued",
+            "expired",
+            "complete",
+        ):
             places = [place for place in said if said[place] == status]
             if places and status == UNFINISHED:
                 heading, text = self._table.heading(places[0]), self._table.text(row, places[0])
@@ -114,6 +122,8 @@ class States:
         if self._is_export and word in ("queued", "pending", "expired"):
             # Somebody has filled in the result of a trial that had none.
             return "complete" if self._has_result(row) else word.replace("pending", "queued")
+        if self._is_export and word == "stopped":
+            return word
         if word == "queued" and place == self._own and not self._has_result(row):
             return word
         # Ray Tune's word for a run that ended well, but also for one that its scheduler stopped.

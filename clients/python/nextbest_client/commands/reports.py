@@ -1,0 +1,68 @@
+"""The lines in which a running program reports its result so far."""
+
+import codecs
+import json
+import re
+import time
+from collections import deque
+
+from .. import Trial
+from .._errors import CannotEvaluateError, InvalidRequestError, NextbestError
+from .._values import JSON
+from .printing import note
+
+MAX_UNSENT = 100_000
+SENDING_SECONDS = 1.0
+# As C and the shell print them.
+_NOT_FINITE = re.compile(rb"(?<=:)\s*[-+]?(nan|inf)\s*(?=[,}])", re.IGNORECASE)
+
+
+def report_in(line: bytes) -> JSON | None:
+    """The arguments of `Trial.report`. Other numbers beside `step` are metrics, as in most logs."""
+    if b'"step"' not in line:
+        return None
+    try:
+        fields = json.loads(_NOT_FINITE.sub(b"NaN", line.removeprefix(codecs.BOM_UTF8)))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict) or "step" not in fields:
+        return None
+    report = {
+        key: fields.pop(key) for key in ("step", "value", "metrics", "diverged") if key in fields
+    }
+    if numbers := {name: each for name, each in fields.items() if type(each) in (int, float)}:
+        report.setdefault("metrics", numbers)
+    return report
+
+
+class ReportLines:
+    """Takes one run's lines in any thread, and sends its reports from the thread that runs it."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._is_refused = trial, False
+        self._unsent = deque[JSON](maxlen=MAX_UNSENT)
+
+    def add(self, line: bytes) -> None:
+        if report := report_in(line):
+            self._unsent.append(report)
+
+    def should_stop(self) -> bool:
+        """It returns soon, however fast the program prints."""
+        deadline = time.monotonic() + SENDING_SECONDS
+        while self._unsent and time.monotonic() < deadline:
+            self._send(self._unsent.popleft())
+        return self._trial.should_stop
+
+    def flush(self) -> None:
+        for _ in range(len(self._unsent)):
+            self._send(self._unsent.popleft())
+
+    def _send(self, report: JSON) -> None:
+        try:
+            self._trial.report(**report)
+        except InvalidRequestError as error:
+            if not self._is_refused:
+                note(f"Warning: a report of trial {self._trial.number} is left out: {error.detail}")
+            self._is_refused = True
+        except NextbestError as error:
+            raise CannotEvaluateError(str(error)) from error

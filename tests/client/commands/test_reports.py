@@ -1,0 +1,82 @@
+"""Reports on the command line, and in exports."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from nextbest_client.commands.reports import report_in
+from tests.client.commands.support import program
+from tests.client.support import create_study
+from tests.client.test_early_stopping import teach
+from tests.support.processes import is_gone
+
+
+def points(trial):
+    return [(each["step"], each["value"]) for each in trial.reports]
+
+
+def test_a_poor_program_is_asked_to_end_with_its_children(command, study):
+    teach(study)
+    source = """
+        import signal, subprocess
+        child = subprocess.Popen(["sleep", "600"])
+        def leave(*_):
+            open("left", "w").write(str(child.pid))
+            print(100)
+            sys.exit(0)
+        signal.signal(signal.SIGTERM, leave)
+        print(json.dumps({"step": 1, "value": -20}))
+        time.sleep(600)
+    """
+    printed = command("run", study.name, "--trials", 1, "--json", *program(source)).stdout
+    assert json.loads(printed)["counts"]["stopped"] == 1
+    trial = study.trial(11)
+    assert (trial.status, points(trial), trial.metrics) == ("stopped", [(1, -20)], {})
+    child = int(Path("left").read_text())
+    assert not psutil.pid_exists(child) or is_gone(psutil.Process(child))
+
+
+@pytest.mark.parametrize(("ending", "score"), [("print(7)", 7), ("", 5)])
+def test_only_json_with_a_step_is_a_report_and_the_last_line_is_the_result(
+    command, study, ending, score
+):
+    source = f"""
+        print(1)
+        print('{{"value": 2}}')
+        print('the "step" is long')
+        print('{{"step": 1, "rate": 0.1}}')
+        print('{{"step": "last", "value": 3}}')
+        print('50%\\\\r{{"step": 2, "value": 4}}')
+        print('{{"step": 3, "score": 5, "phase": "late"}}')
+        {ending}
+    """.replace("\\\\r", "\\r")
+    result = command("run", study.name, "--trials", 1, *program(source))
+    trial = study.trial(1)
+    assert (points(trial), trial.metrics) == ([(2, 4), (3, 5)], {"score": score})
+    assert result.stderr.count("a report of trial 1 is left out") == 1
+
+
+@pytest.mark.parametrize("word", ["NaN", "-nan", "inf", "-Infinity"])
+def test_a_number_that_is_not_finite_is_read_however_it_is_printed(study, word):
+    report = report_in(f'{{"step": 1, "value": {word}}}'.encode())
+    assert study.ask().report(**report).reports[0]["diverged"]
+
+
+def test_a_run_is_reported_and_stopped_by_hand(command, study):
+    teach(study)
+    number = study.ask().number
+    assert command("report", study.name, number, 1, "--metric", "score=20").stdout == "continue\n"
+    assert command("report", study.name, number, 1, -20).stdout == "stop\n"
+    assert "is stopped" in command("tell", study.name, number, "--stopped").stdout
+
+
+def test_an_export_with_stopped_runs_reads_back_whole(command, client, study):
+    teach(study)
+    study.ask().report(1, -20).report(2, float("nan")).stop()
+    study.export("trials.csv")
+    copy = create_study(client, f"{study.name}-copy")
+    command("import", copy.name, "trials.csv")
+    ours, theirs = ([(t.status, t.reports, t.metadata) for t in s.trials()] for s in (study, copy))
+    assert ours == theirs
