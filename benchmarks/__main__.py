@@ -12,6 +12,7 @@ import typer
 from benchmarks import (
     bilevel,
     calibration,
+    changes,
     combinations,
     conditions,
     constraints,
@@ -56,6 +57,7 @@ class Section(StrEnum):
     NETWORKS = "networks"
     GUARDS = "guards"
     WARM_START = "warm-start"
+    CHANGES = "changes"
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
     STOPPING = "stopping"
@@ -78,6 +80,7 @@ TOPICS: dict[Section, Topic] = {
     Section.NETWORKS: networks.TOPIC,
     Section.GUARDS: guards.TOPIC,
     Section.WARM_START: warm_start.TOPIC,
+    Section.CHANGES: changes.TOPIC,
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.STOPPING: stopping.TOPIC,

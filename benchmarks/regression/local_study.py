@@ -1,6 +1,6 @@
 """A study in this process: the service's own reading of specs and results, with no server."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,8 @@ import torch
 from nextbest.optimize.contract import ModelState, Point, Prediction, Request
 from nextbest.optimize.target.optimizer import optimizer_for
 from nextbest.spec.guards import Limits, breaches, guards_in_columns
+from nextbest.spec.openings import openings_of
+from nextbest.spec.past import Past
 from nextbest.spec.requests import ImportRow
 from nextbest.spec.study import StudySpec
 from nextbest.studies.definition import Definition
@@ -33,6 +35,7 @@ class LocalStudy:
             edges = [{"source": a, "target": b, "weight": float(w)} for a, b, w in weights]
             fields["graph"] = {"edges": edges, "threshold": graph.graph.get("threshold")}
         spec = StudySpec.model_validate({"name": "local", **fields})
+        self._submitted = spec.model_dump(exclude_unset=True)
         self._definition = definition = Definition.of(spec.filled(warm=source is not None))
         self.problem = problem = problem_of(definition, source._as_earlier() if source else None)
         self._optimizer = optimizer_for(problem, torch.device("cpu"))
@@ -59,6 +62,16 @@ class LocalStudy:
         amounts = guards.amounts([row.parts])
         self._limits = self._limits or guards.limits(amounts, amounts)
         self._broken_guards.append(len(list(breaches(self._limits, amounts))))
+
+    def widen(self, parameters: Sequence[Mapping[str, Any]]) -> None:
+        """The same parameters in the same order, each with at least the values that it had."""
+        spec = StudySpec.model_validate(self._submitted | {"parameters": parameters})
+        changed = spec.parameters_unlike(self._definition.spec)
+        openings = openings_of(self._definition.space, spec.make_space(), changed)
+        past = Past(openings=openings, opened_after=len(self._trials))
+        self._definition = Definition.of(spec.filled(warm=False), past)
+        self.problem = problem_of(self._definition)
+        self._optimizer, self._state = optimizer_for(self.problem, torch.device("cpu")), None
 
     def best(self) -> list[Asked]:
         return [self.named(each.point) for each in self._optimizer.recommend(self.request())]

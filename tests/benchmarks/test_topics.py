@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from benchmarks import __main__ as command
 from benchmarks import (
     bilevel,
+    changes,
     combinations,
     conditions,
     constraints,
@@ -44,6 +45,7 @@ SMALLER = {
     },
     guards: {"ROWS": [shortened(guards.ROWS[0])], "COST_CELLS": (9, 12)},
     warm_start: {"ROWS": [replace(warm_start.ROWS[0], evaluations=8)]},
+    changes: {"ROWS": [replace(r, evaluations=3, limit=3) for r in changes.ROWS[1:5]]},
     tasks: {"ROWS": [replace(r, setting=replace(r.setting, marks=(5,))) for r in tasks.ROWS[:3]]},
     combinations: {"MARKS": (2, 4, 8), "WARM_MARKS": (1, 2, 4), "ATTRIBUTIONS": ("area",)},
     pareto: {"EVALUATIONS": 10, "LISTED": pareto.LISTED[:1], "CONTINUOUS": pareto.CONTINUOUS[:1]},
@@ -101,6 +103,7 @@ def headers(markdown):
         pytest.param(networks, snippets("docs/networks.md", "sh"), id="networks"),
         pytest.param(guards, snippets("docs/guards.md", "sh"), id="guards"),
         pytest.param(warm_start, snippets("docs/warm-start.md", "sh"), id="warm-start"),
+        pytest.param(changes, snippets("docs/changes.md", "sh")[-1:], id="changes"),
         pytest.param(tasks, snippets("docs/tasks.md", "sh"), id="tasks"),
         pytest.param(pareto, snippets("docs/pareto.md", "sh"), id="pareto"),
         pytest.param(constraints, snippets("docs/constraints.md", "sh"), id="constraints"),

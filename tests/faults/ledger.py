@@ -17,6 +17,10 @@ class Ledger:
     """A trial's id to the moment at which it was given back."""
     imported: list = field(default_factory=list)
     """The ids of acknowledged rows."""
+    specs: dict = field(default_factory=dict)
+    """A study's name to the parameters of each acknowledged revision."""
+    asked_under: dict = field(default_factory=dict)
+    """An ask's key to its study, and the revision that was acknowledged before it was sent."""
 
     def replies(self):
         return [reply for reply in self.asks.values() if reply]
@@ -31,7 +35,7 @@ class Ledger:
 def audit(ledger, studies):
     """Every broken promise, in words. `studies` holds a list of trials for each study."""
     stored = {trial["id"]: trial for trials in studies for trial in trials}
-    findings = [*_asks(ledger, stored), *_results(ledger, stored)]
+    findings = [*_asks(ledger, stored), *_results(ledger, stored), *_spaces(ledger)]
     lapses = {t["id"]: t["expires_at"] for t in ledger.handed_out()} | ledger.releases
     for trials in studies:
         if [trial["number"] for trial in trials] != list(range(1, len(trials) + 1)):
@@ -54,6 +58,24 @@ def _asks(ledger, stored):
         yield f"trial nobody received: {each}"
 
 
+def _spaces(ledger):
+    for key, (study, revision) in ledger.asked_under.items():
+        for trial in (ledger.asks.get(key) or {"trials": ()})["trials"]:
+            if trial["spec_revision"] < revision:
+                yield f"trial of an old spec: {trial['id']}"
+            elif not _fits(trial["parameters"], ledger.specs[study][trial["spec_revision"] - 1]):
+                yield f"trial outside its spec: {trial['id']}"
+
+
+def _fits(values, parameters):
+    active = [
+        p for p in parameters if all(values[n] in own for n, own in p.get("when", {}).items())
+    ]
+    return values.keys() == {p["name"] for p in active} and all(
+        p["low"] <= values[p["name"]] <= p["high"] for p in active
+    )
+
+
 def _results(ledger, stored):
     values = {each: t["metrics"]["reward"] for each, t in stored.items() if t["metrics"]}
     for each, value in ledger.results.items():
@@ -67,8 +89,9 @@ def _repeats(trials, lapses):
     """Only an import may bring a configuration again, or one retry for each lease that ran out."""
     seen, unused_lapses = set(), defaultdict(list)
     for trial in trials:
-        configuration = repr(trial["parameters"])
-        unused = unused_lapses[configuration]
+        # A retry may have gained `extra`, with its earlier value, or have lost it.
+        configuration = repr({"extra": 0} | trial["parameters"])
+        unused = unused_lapses[repr({"extra": 0} | trial["parameters"] | {"extra": 0})]
         if trial["origin"] == "retry":
             if unused and min(unused) <= datetime.fromisoformat(trial["created_at"]):
                 unused.remove(min(unused))

@@ -67,7 +67,7 @@ class Simulator:
         if self._random.random() < 0.06:
             self._import(path)
         leased = self._random.random() < 0.1
-        trials = self._ask(path, SHORT_LEASE_SECONDS if leased else None)
+        trials = self._ask(study, SHORT_LEASE_SECONDS if leased else None)
         if leased:
             time.sleep(self._random.uniform(0, 2 * SHORT_LEASE_SECONDS))
         for trial in trials:
@@ -80,8 +80,9 @@ class Simulator:
                 self.line.send("POST", f"{path}/trials/{trial['id']}/tell", {"value": value})
                 self._ledger.results[trial["id"]] = value
 
-    def _ask(self, path, lease_seconds):
-        key = next(self._keys)
+    def _ask(self, study, lease_seconds):
+        key, path = next(self._keys), f"/v1/studies/{study}"
+        self._ledger.asked_under[key] = study, len(self._ledger.specs[study])
         self._ledger.asks[key] = None
         body = {"count": self._random.randint(1, 6), "wait": 2, "lease_seconds": lease_seconds}
         reply = self.line.send("POST", f"{path}/ask", body, key)
@@ -95,7 +96,7 @@ class Simulator:
         return reply["trials"]
 
     def _import(self, path):
-        told, queued = ({p["name"]: self._random.randint(0, 3) for p in PARAMETERS} for _ in "ab")
+        told, queued = ({p["name"]: self._random.randint(0, 2) for p in PARAMETERS} for _ in "ab")
         rows = [{"parameters": told, "value": self._result_of(told)}, {"parameters": queued}]
         reply = self.line.send("POST", f"{path}/trials", {"trials": rows}, next(self._keys))
         self._ledger.imported.extend(trial["id"] for trial in reply["trials"])

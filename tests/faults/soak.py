@@ -27,6 +27,7 @@ def main():
     origins = Counter(trial["origin"] for trials in after.studies for trial in trials)
     print(f"Seed {options.seed}, {time.monotonic() - started:.0f} s")
     print(f"Faults: {after.faults.total()} {dict(after.faults)}")
+    print(f"Changes of spec: {sum(len(each) - 1 for each in ledger.specs.values())}")
     print(f"Replies dropped: {after.dropped_replies}")
     print(f"Trials: {origins.total()} {dict(origins)}")
     print(f"Results acknowledged: {len(ledger.results)}; releases: {len(ledger.releases)}")

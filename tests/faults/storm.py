@@ -1,4 +1,4 @@
-"""Runs clients against a cluster while faults strike it.
+"""Runs clients against a cluster while faults strike it, and its specs change.
 
 The seed fixes the faults and each client's choices. How they interleave is up to the machine.
 """
@@ -12,6 +12,7 @@ from random import Random
 
 from tests.faults.cluster import Cluster
 from tests.faults.ledger import Ledger
+from tests.faults.revisions import revise
 from tests.faults.simulator import PARAMETERS, Line, Simulator
 from tests.support.api import RANDOM, StudyApi, connect
 
@@ -59,10 +60,15 @@ def weather(programs, seed, trials, faults):
                 fault(cluster, random)
         return Counter(fault.__name__ for fault in plan)
 
+    def change_specs(line, random):
+        while not calm.is_set() and not abandoned.wait(random.uniform(0.1, 1)):
+            revise(line, ledger, random.choice([*ledger.specs]), random)
+
     with Cluster.running(programs) as cluster, connect(cluster.replicas[0].url) as http:
         studies = [StudyApi.create(http, name, PARAMETERS, seed=seed) for name in MODEL_STUDIES]
         for name in RANDOM_STUDIES:
             studies.append(StudyApi.create(http, name, PARAMETERS, seed=seed, algorithm=RANDOM))
+        ledger.specs = {study.name: [PARAMETERS] for study in studies}
         ports = [replica.port for replica in cluster.replicas]
         simulators = [
             Simulator(n, Line(ports, Random(f"{seed} line {n}")), ledger, Random(f"{seed} {n}"))
@@ -72,11 +78,13 @@ def weather(programs, seed, trials, faults):
         while not any(trial["origin"] == "model" for trial in ledger.handed_out()):
             assert len(ledger.asks) < 100, "the model never took over"
             simulators[0].work_on(MODEL_STUDIES[0])
-        with ThreadPoolExecutor(CLIENTS + len(LANES)) as pool:
+        with ThreadPoolExecutor(CLIENTS + len(LANES) + 1) as pool:
             clients = [
                 pool.submit(work, each, Random(f"{seed} pace {n}"))
                 for n, each in enumerate(simulators)
             ]
+            line = Line(ports, Random(f"{seed} line of changes"))
+            clients.append(pool.submit(change_specs, line, Random(f"{seed} changes")))
             lanes = [
                 pool.submit(strike, kinds, Random(f"{seed} lane {n}"))
                 for n, kinds in enumerate(LANES)

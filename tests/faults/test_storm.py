@@ -14,6 +14,7 @@ def test_every_promise_holds_while_processes_die_freeze_and_restart(postgres):
     assert set(after.faults) == {fault.__name__ for lane in LANES for fault in lane}
     assert after.dropped_replies
     assert after.ledger.releases
+    assert any(trial["spec_revision"] > 1 for trial in after.ledger.handed_out())
     origins = {trial["origin"] for trials in after.studies for trial in trials}
     assert origins >= {"initial", "model", "retry", "imported"}
 
@@ -42,5 +43,7 @@ DAMAGES = {
     "trial given to two asks": lambda ledger, _: ledger.asks.update(again=ledger.replies()[0]),
     "configuration handed out twice": lambda _, trials: append_copy(trials, origin="model"),
     "retry without a lapse": lambda _, trials: told(trials)[0].update(origin="retry"),
+    "trial of an old spec": lambda ledger, _: ledger.handed_out()[0].update(spec_revision=0),
+    "trial outside its spec": lambda ledger, _: ledger.handed_out()[0]["parameters"].update(x0=5),
     "ask unanswered": lambda ledger, _: ledger.asks.update(forgotten=None),
 }
