@@ -88,6 +88,7 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
         (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
         (snippets("docs/fidelity.md", "python"), r"^\{'reward': 0\.6.*\n.*learns from 'coarse'"),
         (snippets("docs/warm-start.md", "python"), r"\{'N1': 8, 'N2': 5, 'N4'"),
+        (snippets("docs/changes.md", "python"), r"^4\n\{'tilt': 11, 'power': 44\}"),
         (snippets("docs/networks.md", "python"), r"^0\.6\d+"),
         (snippets("docs/combinations.md", "python"), r"^S00\d[ABC] \d+ \d+\n.*Gain: 0\.0[3-9]"),
         (snippets("docs/continuous.md", "python"), r"^0\.01 tanh$"),

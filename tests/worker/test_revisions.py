@@ -6,10 +6,12 @@ from nextbest.dashboard.table import read_table
 from nextbest.optimize.contract import Answer, Recommendation, Suggestion
 from nextbest.spec.changes import StudyChanges
 from nextbest.spec.requests import Tell
+from nextbest.store.tables import specs
 from nextbest.studies import imports
 from nextbest.studies.changes import change_study
 from nextbest.studies.leases import release_trial
 from nextbest.studies.listing import read_trial
+from nextbest.studies.scope import writing
 from nextbest.studies.tell import tell_trial
 from tests.support.histories import integers, reals, row
 from tests.worker.bench import Bench
@@ -91,3 +93,14 @@ def test_an_import_is_checked_again_if_the_spec_changes_before_it_is_stored(benc
     monkeypatch.setattr(imports, "_fingerprint", fingerprint_and_revise)
     bench.add(row({"x": 7, "mode": 1}, 1))
     assert repr(read_trial(bench.database, "s", "3").parameters) == "{'mode': 1, 'x': 7.0}"
+
+
+def test_a_restored_database_that_reuses_a_revision_gets_no_stale_answers(bench):
+    revise(bench)
+    assert bench.snapshot().problem.axes[1].size == 21
+    with writing(bench.database, "s") as study:
+        study.execute(specs.delete().where(specs.c.spec_revision == 2))
+        study.change(spec_revision=1, spec_key=1)
+    change_study(bench.database, "s", StudyChanges(parameters=[MODE, *integers("x", 7, low=6)]))
+    assert bench.snapshot().problem.rules.levels == {1: range(1, 3)}
+    assert bench.best().reply.best[0].trial == 1

@@ -27,9 +27,8 @@ def opening_trials(models: ModelList, tried: Tried, rng: np.random.Generator) ->
     if openings is None:
         return
     left = [(axis, level) for axis, level in openings.levels if level not in points[:, axis]]
-    if not left:
+    if not left or not len(row := data.best_rows(1)):
         return
-    row = data.best_rows(1)
     is_gaining, best = len(points) - row[0] <= PATIENCE, data.points(row)
     for axis, level in left:
         old, own = points[: openings.since, axis], points[row[0], axis]
