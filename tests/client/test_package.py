@@ -3,6 +3,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.pages import ROOT, snippets
 
 PACKAGE = ROOT / "clients" / "python"
@@ -25,6 +27,11 @@ def test_the_readme_runs(start_script, server, client, monkeypatch):
     monkeypatch.setenv("NEXTBEST_URL", server.url)
     assert "tilt" in run_snippets(start_script, snippets("clients/python/README.md", "python"))
     assert client.study("mast").counts["complete"] == 8
+
+
+@pytest.mark.parametrize("module", ["_figures", "_summary", "signoff._content"])
+def test_what_is_imported_on_demand_can_be_the_first(module):
+    subprocess.run([sys.executable, "-c", f"import nextbest_client.{module}"], check=True)
 
 
 def test_the_client_builds_alone_and_works_without_the_heavy_packages(

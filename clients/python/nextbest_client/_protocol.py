@@ -95,6 +95,11 @@ def study_path(name: str) -> str:
     return f"{STUDIES}/{_segment(name)}"
 
 
+def view_path(name: str, view: str) -> str:
+    """Of what the dashboard reads. An empty `view` is the study's overview."""
+    return f"/dashboard/studies/{_segment(name)}/{view}".rstrip("/")
+
+
 def trial_path(study_path: str, trial: int | str) -> str:
     return f"{study_path}/trials/{_segment(trial)}"
 

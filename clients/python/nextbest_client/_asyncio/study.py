@@ -25,7 +25,7 @@ from .._errors import (
     UnsafePlanError,
     UntoldResult,
 )
-from .._exports import Destination, Sink, csv_sink, trials_frame
+from .._exports import Destination, csv_sink, trials_frame
 from .._messages import log_message
 from .._plan_runs import DEFAULT_ROUNDS, is_run, unchecked_runs
 from .._progress import progress_bar
@@ -47,7 +47,6 @@ from .._replies import (
     Plan,
     Predictions,
     SpecChange,
-    StudyRecord,
     TrialRecord,
     TrialStatus,
     read,
@@ -68,6 +67,7 @@ from .._spec import study_changes
 from .._threads import entered_in_thread, in_thread
 from .._values import JSON, encode, plain, without_none
 from .connection import AsyncConnection
+from .views import AsyncStudyViews
 
 if TYPE_CHECKING:
     import pandas
@@ -186,7 +186,7 @@ class AsyncStageTrial(AsyncTrial):
         return self
 
 
-class AsyncStudy(StudyRecord):
+class AsyncStudy(AsyncStudyViews):
     """A study on the server. Whoever may share its client may share a handle.
 
     The attributes, `counts` among them, are as of the last `refresh` or `update`. An ask
@@ -651,12 +651,6 @@ class AsyncStudy(StudyRecord):
         await self._connection.send(
             Request("POST", path, {}, timeout=timeout, max_retry_seconds=patience)
         )
-
-    async def _computed(
-        self, view: str, sink: Sink | None = None, timeout: float | None = None, **query: Any
-    ) -> JSON:
-        request = Request("GET", f"{self._path}/{view}", query=without_none(**query), sink=sink)
-        return await self._connection.until_ready(request, timeout)
 
     def _handles(self, replies: list[JSON]) -> list[AsyncTrial]:
         return [AsyncTrial(self, reply) for reply in replies]

@@ -24,7 +24,7 @@ from .._errors import (
     UnsafePlanError,
     UntoldResult,
 )
-from .._exports import Destination, Sink, csv_sink, trials_frame
+from .._exports import Destination, csv_sink, trials_frame
 from .._messages import log_message
 from .._plan_runs import DEFAULT_ROUNDS, is_run, unchecked_runs
 from .._progress import progress_bar
@@ -46,7 +46,6 @@ from .._replies import (
     Plan,
     Predictions,
     SpecChange,
-    StudyRecord,
     TrialRecord,
     TrialStatus,
     read,
@@ -65,6 +64,7 @@ from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
 from .._spec import study_changes
 from .._values import JSON, encode, plain, without_none
 from .connection import Connection
+from .views import StudyViews
 
 if TYPE_CHECKING:
     import pandas
@@ -179,7 +179,7 @@ class StageTrial(Trial):
         return self
 
 
-class Study(StudyRecord):
+class Study(StudyViews):
     """A study on the server. Whoever may share its client may share a handle.
 
     The attributes, `counts` among them, are as of the last `refresh` or `update`. An ask
@@ -638,12 +638,6 @@ class Study(StudyRecord):
         self._connection.send(
             Request("POST", path, {}, timeout=timeout, max_retry_seconds=patience)
         )
-
-    def _computed(
-        self, view: str, sink: Sink | None = None, timeout: float | None = None, **query: Any
-    ) -> JSON:
-        request = Request("GET", f"{self._path}/{view}", query=without_none(**query), sink=sink)
-        return self._connection.until_ready(request, timeout)
 
     def _handles(self, replies: list[JSON]) -> list[Trial]:
         return [Trial(self, reply) for reply in replies]
