@@ -26,6 +26,7 @@ from benchmarks import (
     real,
     regression,
     report,
+    rules,
     stopping,
     tasks,
     warm_start,
@@ -60,6 +61,7 @@ class Section(StrEnum):
     CHANGES = "changes"
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
+    RULES = "rules"
     STOPPING = "stopping"
     CURVES = "curves"
     MISBEHAVING = "misbehaving"
@@ -83,6 +85,7 @@ TOPICS: dict[Section, Topic] = {
     Section.CHANGES: changes.TOPIC,
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
+    Section.RULES: rules.TOPIC,
     Section.STOPPING: stopping.TOPIC,
     Section.CURVES: curves.TOPIC,
     Section.MISBEHAVING: misbehaving.TOPIC,

@@ -1,6 +1,7 @@
 """Nextbest in this process, with no settings: the service's own logic without its server."""
 
 import math
+from typing import Any
 
 from benchmarks.methods.base import Results
 from benchmarks.methods.product import Labels, own_method
@@ -10,9 +11,9 @@ from nextbest.problems.problem import Levels, Problem
 
 
 class LocalSearch:
-    """It starts from no results."""
+    """It starts from no results. `fields` are further ones of its spec."""
 
-    def __init__(self, problem: Problem, seed: int, results: Results) -> None:
+    def __init__(self, problem: Problem, seed: int, results: Results, **fields: Any) -> None:
         assert not results
         keep_to_threads(1)
         self._labels = Labels(problem)
@@ -22,6 +23,7 @@ class LocalSearch:
             graph=problem.graph,
             seed=seed,
             noisy=bool(problem.noise_sd),
+            **fields,
         )
 
     def ask(self) -> Levels:

@@ -47,6 +47,11 @@ class Table:
 
         return Problem(parameters, evaluate, grid.max().item, best_is_proven=True, ordered=ordered)
 
+    def configurations(self, path: Path) -> set[tuple[Any, ...]]:
+        """Those that have a row, with a result or without."""
+        columns = list(_cells(path).values())[: self.parameters]
+        return set(zip(*(_numbers_or_labels(own).tolist() for own in columns), strict=True))
+
     def rank(self, path: Path, value: float) -> int:
         """1 is the optimum."""
         return 1 + int(np.count_nonzero(_read(self, path)[1] > value))
@@ -66,19 +71,23 @@ TABLES = (
 @cache
 def _read(table: Table, path: Path) -> tuple[dict[str, list[Any]], Floats]:
     """Each parameter's sorted values, and the results with an axis for each parameter."""
-    with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
-    cells = dict(zip(header, np.array(rows).T, strict=True))
+    cells = _cells(path)
     told = np.array([np.where(cells[name] == "", "nan", cells[name]) for name in table.results])
     results = np.ma.masked_invalid(told.astype(float)).mean(axis=0)
     columns, levels = {}, []
-    for name in header[: table.parameters]:
+    for name in list(cells)[: table.parameters]:
         values, own = np.unique(_numbers_or_labels(cells[name]), return_inverse=True)
         columns[name] = values.tolist()
         levels.append(own)
     grid = np.full([*map(len, columns.values())], -np.inf)
     grid[tuple(levels)] = (table.sign * results).filled(-np.inf)
     return columns, grid
+
+
+def _cells(path: Path) -> dict[str, Any]:
+    with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    return dict(zip(header, np.array(rows).T, strict=True))
 
 
 def _numbers_or_labels(cells: Any) -> Any:

@@ -1,5 +1,7 @@
 """Each topic's command, as its page gives it, on one seed and with a few evaluations."""
 
+import gzip
+import itertools
 import json
 import re
 import shutil
@@ -24,6 +26,7 @@ from benchmarks import (
     pareto,
     regression,
     report,
+    rules,
     tasks,
     warm_start,
 )
@@ -119,6 +122,24 @@ def test_a_pages_command_prints_the_tables_that_the_page_has(bench, topic, block
     printed = bench(blocks).stdout
     assert headers(printed) == headers(topic.PAGE.read_text(encoding="utf-8")) != []
     assert "nan" not in printed.split()
+
+
+def test_with_its_rules_no_trial_falls_outside_a_table_of_kernels(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(rules, "TABLE", replace(rules.TABLE, evaluations=14))
+    lines = [
+        "block_size_x,block_size_y,tile_size_x,tile_size_y,read_only,use_padding,use_shmem,A100"
+    ]
+    for row in itertools.product([16, 48, 256], [1, 4, 16], [1, 2, 4], [1, 2, 4], *[[0, 1]] * 3):
+        x, y, across, down, _, padded, shared = row
+        fits = not shared or (x * across + 14) * (y * down + 14) < 12288
+        if x * y <= 1024 and fits and (not padded or (shared and x % 32)):
+            lines.append(",".join(map(str, [*row, 1 + len(lines) * 37 % 401])))
+    (tmp_path / "measurements" / rules.TABLE.file).write_bytes(
+        gzip.compress("\n".join(lines).encode())
+    )
+    printed = bench(snippets("docs/expressions.md", "sh")).stdout
+    assert headers(printed) == headers(rules.PAGE.read_text(encoding="utf-8"))
+    assert re.search(r"With the rules .*\| 0 of .*\n.*Without them .*\| [1-9]\d* of ", printed)
 
 
 def test_permutation_rows_without_their_file_are_skipped_and_the_others_run(bench, tmp_path):

@@ -76,6 +76,7 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
     [
         (snippets("docs/concepts.md", "python"), r"\{'tilt': 7, 'shroud': False\}"),
         (snippets("docs/constraints.md", "python"), r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
+        (snippets("docs/expressions.md", "python"), r"\{'x': \d+, .*'cache.lines': \d+\}"),
         (
             snippets("docs/pareto.md", "python"),
             r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}",
