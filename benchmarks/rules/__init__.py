@@ -19,7 +19,7 @@ from benchmarks.topic import Topic
 from nextbest_client import expression
 
 PAGE = report.DOCS / "expressions.md"
-KEY, SEEDS = "convolution-rules", 60
+KEY, SEEDS = "convolution-rules", 40
 TABLE = next(table for table in TABLES if table.name == "convolution")
 RULES = (
     "block_size_x * block_size_y <= 1024",

@@ -2,10 +2,12 @@
 
 import itertools
 import math
+import random
 
 import numpy as np
 import pytest
 
+from nextbest.errors import InvalidError
 from nextbest.optimize.contract import Outcome
 from nextbest.worker.problem import problem_of
 from tests.optimize.ruled import RuledStudy, region_of
@@ -140,6 +142,41 @@ def test_a_small_set_is_exhausted_exactly(parameters, constraints, count):
 def test_a_space_with_no_feasible_point_says_so(text):
     parameters = [*integers("xy", 1, 10**9), *reals("z", 0, 1)]
     assert asked(define(rules(text), parameters), 1) == ([], "no_feasible_point")
+
+
+def test_with_conditions_sums_and_budgets_just_what_the_service_accepts_is_handed_out():
+    rng, sizes = random.Random(0), []
+    texts = ["x * y > z", "x % 3 == y", "k > x or m == 'c'", "z / (y - 2) > 1", "t + x < 20", "k"]
+    for _ in range(24):
+        whens = [{}, {}, WHEN, {"when": {"m": ["a", "b"]}}]
+        parameters = [
+            *choice("m", "a", "b", "c"),
+            *integers("x", 0, 11, **rng.choice(whens)),
+            *integers("y", 0, 3, **rng.choice(whens)),
+            *integers("z", 1, 3, **rng.choice([*whens, {"when": {"y": [1, 2]}}])),
+            *integers("k", 5, 5, **rng.choice(whens)),
+            {"name": "t", "type": "ordinal", "values": [350, 10], "period": 360},
+        ]
+        constraints = rules(*rng.sample(texts, 2))
+        constraints += total(rng.sample("xyzk", 2), **{rng.choice(["at_least", "at_most"]): 7})
+        live = {"m": rng.choice("abc"), "x": 4, "y": 1, "z": 3, "t": 10}
+        live = live if rng.random() < 0.5 else None
+        constraints += [{"type": "max_changes", "count": 2}] * bool(live)
+        definition = define(constraints, parameters, baseline=live, algorithm={"name": "random"})
+        space, validator = definition.space, definition.validator
+        try:
+            validator.check_new()
+        except InvalidError:
+            continue
+        every = map(space.settings_at, itertools.product(*(range(a.size) for a in space.axes)))
+        kept = {str(space.configuration_of(s)) for s in every if not validator.fault_of(s)}
+        region = region_of(problem_of(definition))
+        listed = [p for piece in region.listed(0) for p in piece[region.allows(piece)]]
+        listed = configurations(definition, map(region.space.to_point, listed))
+        assert sorted(map(str, listed)) == sorted(kept), (parameters, constraints)
+        assert set(map(str, sampled(definition, 16))) <= kept
+        sizes.append(len(kept))
+    assert sum(size > 10 for size in sizes) > 10
 
 
 def test_a_sum_over_conditional_parameters_binds_only_their_branch():

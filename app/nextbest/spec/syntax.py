@@ -68,6 +68,7 @@ class Rule:
         self._slots: dict[str, int] = {}
         self._constants: list[Value] = []
         self.parameters: list[str] = []
+        self._has_numbers: list[bool] = []
         self.terms = 0
         self._tree = self._read(self._parsed(), 0)
 
@@ -155,11 +156,13 @@ class Rule:
             elif len(identifier) < 100 and (close := get_close_matches(identifier, self._names, 1)):
                 hint = f"is {brief(close[0])} meant?"
             raise ValueError(f"names {brief(identifier)}, which is no parameter; {hint}")
-        if isinstance(self._scales[name], Order):
+        if isinstance(scale := self._scales[name], Order):
             raise ValueError(f"names {brief(name)}, a permutation; that is not supported")
         if name not in self._slots:
             self._slots[name] = len(self.parameters)
             self.parameters.append(name)
+            labels = _labels(scale)
+            self._has_numbers.append(not labels or any(map(is_finite_number, labels)))
         return Node("variable", slot=self._slots[name])
 
     def _arithmetic(self, whole: ast.BinOp, depth: int) -> Node:
@@ -211,8 +214,7 @@ class Rule:
         if node.kind == "constant":
             return is_finite_number(self._constants[node.slot])
         if node.kind == "variable":
-            scale = self._scales[self.parameters[node.slot]]
-            return not isinstance(scale, Listed) or any(map(is_finite_number, scale.values))
+            return self._has_numbers[node.slot]
         return node.kind not in ("and", "or") or any(map(self._may_be_number, node.operands))
 
     def _check_label(self, variable: Node, constant: Node) -> None:
