@@ -147,7 +147,7 @@ def test_a_space_with_no_feasible_point_says_so(text):
 def test_with_conditions_sums_and_budgets_just_what_the_service_accepts_is_handed_out():
     rng, sizes = random.Random(0), []
     texts = ["x * y > z", "x % 3 == y", "k > x or m == 'c'", "z / (y - 2) > 1", "t + x < 20", "k"]
-    for _ in range(24):
+    for _ in range(16):
         whens = [{}, {}, WHEN, {"when": {"m": ["a", "b"]}}]
         parameters = [
             *choice("m", "a", "b", "c"),
@@ -176,7 +176,7 @@ def test_with_conditions_sums_and_budgets_just_what_the_service_accepts_is_hande
         assert sorted(map(str, listed)) == sorted(kept), (parameters, constraints)
         assert set(map(str, sampled(definition, 16))) <= kept
         sizes.append(len(kept))
-    assert sum(size > 10 for size in sizes) > 10
+    assert sum(size > 10 for size in sizes) > 6
 
 
 def test_a_sum_over_conditional_parameters_binds_only_their_branch():

@@ -204,6 +204,7 @@ def test_only_an_equality_of_continuous_numbers_has_a_tolerance():
     assert fault_of("a + b != 0.3", shares, a=0.1, b=0.2)
     assert fault_of("a + b <= 0.3", shares, a=0.1, b=0.2)
     assert fault_of("a + b == 0.3", reals("ab", 0, 1, step=0.1), a=0.1, b=0.2)
+    assert fault_of("a == 0", reals("a", -1, 1), a=2**-39), "the level next to 0"
     assert fault_of("b / a == 3", shares, a=1e-13, b=0.2)
 
 

@@ -16,6 +16,8 @@ from nextbest.optimize.arrays import Levels, Rows, Values
 from nextbest.optimize.constraints import slack_of
 from nextbest.optimize.expressions.operands import Operand, Value
 
+HALF_A_LEVEL = 0.501
+
 
 class Node(NamedTuple):
     kind: str
@@ -69,11 +71,11 @@ class Form:
         ]
 
     def with_slack(self, slot: int, operand: Operand) -> Operand:
-        """That of linear rules, and a level more, since no suggestion can lie between two."""
+        """That of linear rules, and half a level more, as no suggestion can lie between two."""
         spans, grains = self._tolerances[slot]
         if not spans.any():
             return operand
-        slack = np.where(spans > 0, slack_of(operand.number, spans) + grains, 0)
+        slack = np.where(spans > 0, slack_of(operand.number, spans) + HALF_A_LEVEL * grains, 0)
         return replace(operand, slack=slack)
 
 
