@@ -186,7 +186,8 @@ def test_a_sum_over_conditional_parameters_binds_only_their_branch():
     definition.validator.check_new()
     found = sampled(definition, 100)
     mixed = [each["w"] + each["x"] + each["y"] for each in found if each["m"] == "a"]
-    assert 35 < len(mixed) < 65
+    unruled = sampled(define([], parameters, baseline=live), 100)
+    assert len(mixed) == pytest.approx(sum(each["m"] == "a" for each in unruled), abs=5)
     assert np.allclose(mixed, 1, rtol=2e-9, atol=0)
     assert max(each["w"] for each in found) > 1.5
     # The values at which they rest excuse nothing once they are active.
