@@ -20,7 +20,7 @@ ROWS = [
     Row("widened-second-peak", "Second peak, 4 floats", partial(second_peak, 4), 40, 80),
     Row("widened-integers", "Ridge, 6 integers", partial(ridge, 6, steps=STEPS), 70, 120),
     Row("widened-network", "12 cells", partial(network, has_parts=False), 100, 150),
-    Row("widened-network-parts", "21 cells, parts", partial(network, has_parts=True), 60, 100),
+    Row("widened-network-parts", "21 cells, parts", partial(network, has_parts=True), 120, 120),
 ]
 HEADER = ["Problem", "Seeds", "Before the change", "After it", "Fresh start", "At most a third"]
 

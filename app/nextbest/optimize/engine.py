@@ -17,6 +17,7 @@ from nextbest.optimize.devices import CPU
 from nextbest.optimize.models.base import Training
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.warp import USUAL
+from nextbest.optimize.openings import held_open
 from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.permutation import space_of
 from nextbest.optimize.space.region import Region
@@ -67,6 +68,10 @@ class Engine:
         if not self._space.dimension:
             return only_point(self._problem, request, region)
         data = self.data(request)
+        if self._has_model and not request.narrowed and (rules := held_open(data, request.count)):
+            answer = self.suggest(replace(request, narrowed=rules))
+            if not answer.shortfall:
+                return answer
         batch = Batch(
             request, data, Tried(region, self._keys, request.history.points, data.is_placed)
         )
