@@ -21,7 +21,7 @@ from nextbest.optimize.strategy import MANY_LEVELS
 PATIENCE = 10
 """Once the best lies on new ground, the others wait for so many trials without a gain."""
 FOLLOW_UPS = 12
-"""New ground that has shown no gain gets so many trials in all."""
+"""New ground that has shown no gain gets so many trials in all, or half as many as came before."""
 
 
 def opening_trials(models: ModelList, tried: Tried, rng: np.random.Generator) -> Iterator[Tensor]:
@@ -56,10 +56,11 @@ def held_open(data: TrainingData, count: int) -> ParameterConstraints | None:
     problem, points = data.problem, data.history.points
     if problem.openings is None or not len(best := data.best_rows(1)):
         return None
+    most = min(FOLLOW_UPS, problem.openings.since // 2)
     for axis in dict.fromkeys(axis for axis, _ in problem.openings.levels):
         is_new = _on_new_ground(data, problem.openings, axis)
         rows, spent = data.results[is_new[data.results]], int(is_new.sum())
-        if is_new[best[0]] or not len(rows) or spent + count > FOLLOW_UPS:
+        if is_new[best[0]] or not len(rows) or spent + count > most:
             continue
         allowed = problem.rules.levels.get(axis, range(problem.axes[axis].size))
         opened = [n for a, n in problem.openings.levels if a == axis and n in allowed]
