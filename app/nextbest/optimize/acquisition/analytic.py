@@ -142,11 +142,9 @@ class ExpectedImprovement(Analytic):
             self.sd_factor = permutation_sd_factor(models.true_values()[1][:, 0])
         self._usual_sd_factor, self._is_probing, self._turns = self.sd_factor, False, 0
         self._scouts = False
-        self._leaves, self._is_by_leaf = None, False
-        rows, targets = self._feasible
-        if models.space.conditions and len(rows):
-            self._leaves = Leaves(models.space)
-            self._leaves.add(models.data.points(rows), targets)
+        has_leaves = models.space.conditions and len(self._feasible[0])
+        self._leaves = Leaves(models.data, *self._feasible) if has_leaves else None
+        self._is_by_leaf = False
 
     def value_at(self, where: Where, at: Marginals) -> Tensor:
         if self._leaves and self._is_by_leaf:
