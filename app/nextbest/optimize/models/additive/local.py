@@ -55,6 +55,7 @@ class PartsData:
     """(n,) this study's have the first numbers."""
     task_units: Tensor
     """(tasks,) factors on `units`."""
+    target: int | None = None
 
     def mixed(self, mixing: Tensor) -> Tensor:
         """The features after an (R, R) mixing. The latest are kept, for the next chunk."""
@@ -71,6 +72,15 @@ class PartsData:
         """(2, n) 1 for the earlier study's trials, and for this one's."""
         is_earlier = torch.arange(self.targets.shape[1], device=self.units.device) < self.source
         return torch.stack([is_earlier, ~is_earlier]).double()
+
+    @cached_property
+    def by_noise(self) -> Tensor:
+        """(2, n) like `studies`, but a target's proxies go with the earlier one: they may be far
+        rougher than the target."""
+        own = (
+            self.studies[1] if self.target is None else self.studies[1] * self.by_task[self.target]
+        )
+        return torch.stack([1 - own, own])
 
     @cached_property
     def by_task(self) -> Tensor:
@@ -114,7 +124,7 @@ class LocalParameters:
     pairs: Tensor
     """(P, 2) p and q."""
     noise: Tensor
-    """(P, 2) in the earlier study, and in this one."""
+    """(P, 2) in the earlier study, and in this one: see `PartsData.by_noise`."""
     correlation: Tensor
     """(P,) the correlation between the two studies; 1 if there is only one."""
     task_correlation: Tensor
@@ -193,7 +203,7 @@ class LocalGPs:
         self._others = scaled.mT @ scaled
         self._spread = own.effects[:, 1:].sum(1)[:, None, None].clamp_min(1e-12)
         self._p, self._q = own.pairs[:, :1, None], own.pairs[:, 1:, None] / self._spread
-        self._noise = (own.noise[..., None] * self._studies).sum(1) + 1 - present
+        self._noise = own.noise @ sample.by_noise * present + 1 - present
 
     def solved(self) -> Self:
         """To be kept for `at` and `expand`, with only the memory that they need."""
@@ -252,7 +262,10 @@ class LocalGPs:
             others = (products @ factors[..., None])[..., 0] - squares * factors + pulls
             prior = SCALE_CONFIDENCE * own.task_scales.square()
             factors = (factors * _likeliest_factor(squares + prior, others, counts)).sqrt()
-        return own.task_scales * factors
+        # Their common factor is the variances' business. Left free, it drifts, and the shapes that
+        # all parts share then fit none of them.
+        logs = (own.task_scales * factors).log()
+        return (logs - logs.mean(1, keepdim=True)).exp()
 
     def expand(self, anchor: Tensor, task: int) -> Expansion:
         """On one task, around a point with (B, R) features. Of m², only the slope there is kept."""
@@ -312,7 +325,8 @@ class LocalGPs:
 
     def noise(self, task: int) -> Tensor:
         """(c,) the variance that each leaves unexplained."""
-        return self.hyperparameters.noise[:, 1] * self._size(task).square()
+        is_own = self._sample.target in (None, task)
+        return self.hyperparameters.noise[:, int(is_own)] * self._size(task).square()
 
     def _correlations(self, task: int) -> Tensor:
         """(c, 1, n) of this study on a task, with that of each trial."""
@@ -362,7 +376,7 @@ class LocalGPs:
 
     def _traces(self, matrices: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """tr(M K') for the derivatives K' of `gradient_terms`."""
-        noise = (self._studies * matrices.diagonal(dim1=1, dim2=2)[:, None]).sum(2)
+        noise = (self._present * matrices.diagonal(dim1=1, dim2=2)) @ self._sample.by_noise.T
         matrices = self._correlated(matrices, self.hyperparameters)
         with_own, with_others = matrices * self._own, matrices * self._others
         by_own = with_own.sum((1, 2))

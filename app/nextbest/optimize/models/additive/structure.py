@@ -1,6 +1,7 @@
 """What the models of a study's parts share, and their hyperparameters from request to request."""
 
 import zlib
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -55,6 +56,7 @@ def fitted_parts(
 
     def prepare(warm: bool) -> tuple[PartsData, LocalFitter]:
         sample = data_of(now, source if warm else None, structure.basis, structure.neighbourhoods)
+        sample = replace(sample, target=training.data.tasks.target)
         return sample, LocalFitter(sample, structure.neighbourhoods, training.problem.noisy)
 
     can_judge = now.count >= MIN_RESULTS_TO_JUDGE
