@@ -73,6 +73,11 @@ class LocalStudy:
         self.problem = problem_of(self._definition)
         self._optimizer, self._state = optimizer_for(self.problem, torch.device("cpu")), None
 
+    def add(self, asked: Asked, result: Mapping[str, Any]) -> None:
+        """A result that was not asked for."""
+        self._origins.insert(0, "imported")
+        self.tell(asked, result)
+
     def best(self) -> list[Asked]:
         return [self.named(each.point) for each in self._optimizer.recommend(self.request())]
 

@@ -109,7 +109,9 @@ class ModelFree:
         With a target, they count by their cost."""
         tasks, counts = self._data.tasks, self._task_counts
         if tasks.target is not None:
-            counts = counts * tasks.prices.clip(1 / MAX_GAP)
+            # The target wins a tie, so that it comes first.
+            is_proxy = np.arange(tasks.count) != tasks.target
+            counts = (counts + is_proxy / 2) * tasks.prices.clip(1 / MAX_GAP)
         setting, task = tasks.split(point)
         if self._tried.region.task is not None or counts[int(task)] == counts.min():
             return point

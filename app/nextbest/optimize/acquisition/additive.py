@@ -32,11 +32,11 @@ DRAW_SCALE = 0.8
 EXPLOIT_EVERY = 5
 """Among hundreds of axes a draw always errs in some, so no result would show what has been
 learnt. Every so often, then, the mean itself is climbed."""
-EXPLOIT_TARGET_EVERY = 2
-"""The same, where cheaper tasks do most of the learning."""
 INCUMBENT_BONUS = 0.7
 """Exploiting favours the best point's levels by so many standard deviations. That it is the best
 is evidence too, and of many changes that just seem to gain, most lose."""
+EXPLOIT_TARGET_EVERY, TARGET_BONUS, SCOUT_SCALE = 2, 0.2, 1.2
+"""The same three, where cheaper tasks do most of the learning."""
 DIRECTIONS = 5
 """So many weightings of several objectives are climbed, and the hypervolume picks among them."""
 PRICINGS = 7
@@ -84,7 +84,9 @@ class AdditiveThompson(Acquisition):
         self.basis = self._totals[0][0].mean.basis
         self._head_start = 0 if len(data.feasible) else HEAD_START_IN_SDS
         # Trials that are out together would all climb the same mean.
-        every = EXPLOIT_EVERY if models.tasks.target is None else EXPLOIT_TARGET_EVERY
+        every, self._draw_scale = EXPLOIT_EVERY, DRAW_SCALE
+        if models.tasks.target is not None:
+            every, self.bonus = EXPLOIT_TARGET_EVERY, min(self.bonus, TARGET_BONUS)
         self._period = max(every, int(data.counts[data.pending].sum()) + 1)
         self._until_exploit = -len(data.searched) % self._period
         self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
@@ -121,7 +123,7 @@ class AdditiveThompson(Acquisition):
                 bounds.model.add_pending(points)
 
     def scout(self) -> None:
-        self._until_exploit, self.guarded_kind = -1, "bold"
+        self._until_exploit, self.guarded_kind, self._draw_scale = -1, "bold", SCOUT_SCALE
 
     def starts(self, count: int) -> Tensor:
         """While it is early, an earlier study's best point comes first."""
@@ -294,7 +296,7 @@ class AdditiveThompson(Acquisition):
     def _normals(self, roots: Tensor, rng: np.random.Generator) -> Tensor:
         draw = rng.standard_normal((len(roots), roots.shape[2], 1))
         bold = OBJECTIVE_DRAW if self._guarded else BOLD_SCALE
-        return (bold if self._is_bold else DRAW_SCALE) * self.basis.space.tensor(draw)
+        return (bold if self._is_bold else self._draw_scale) * self.basis.space.tensor(draw)
 
     def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
         """(count, o) spread over the simplex, for objectives that are as wide as the front."""

@@ -28,6 +28,8 @@ the best point that the differences drown. On continuous axes, the factor would 
 corners."""
 NOISE_SDS, BOLD_SD_FACTORS = (0.02, 0.2), (1.3, 3.5)
 """With one objective, the factor grows with the noise that the targets show."""
+SCOUT_SD_FACTOR = 2.0
+"""Likewise for a target's proxies, whose results are as good as noisy, and cheap."""
 GREEDY_SHARE, GREEDY_SD_FACTOR = 1 / 5, 0.3
 """Only a tried point can be the best, so some of those trials go where the mean is highest."""
 MIN_SD_FACTOR, MAX_SD_FACTOR = 1.3, 3.0
@@ -158,6 +160,8 @@ class ExpectedImprovement(Analytic):
 
     def scout(self) -> None:
         self._scouts = True
+        if not self.models.space.continuous.any():
+            self.sd_factor = max(self.sd_factor, SCOUT_SD_FACTOR)
 
     def of_moments(self, mean: Tensor, sd: Tensor) -> Tensor:
         if self._is_probing:

@@ -55,11 +55,12 @@ class TargetOptimizer(Optimizer):
         pairing = Pairing(self._problem, request, proxies, region)
         if not (count := pairing.begin()):
             return Answer(pairing.suggestions, request.state)
-        job = self._job(replace(request, count=count), proxies, request.task)
+        others = [*proxies.in_use(request.count if request.task is None else 0), request.task]
+        job = self._job(replace(request, count=count), proxies, others)
         answer = job.optimizer.suggest(job.request)
         pairing.add(replace(s, point=job.subset.whole_point(s.point)) for s in answer.suggestions)
-        others = [item for item in (request.state or {}).items() if item[0] != job.name]
-        state = dict(others[1 - MAX_SUBSETS :]) | {job.name: answer.state}
+        kept = [item for item in (request.state or {}).items() if item[0] != job.name]
+        state = dict(kept[1 - MAX_SUBSETS :]) | {job.name: answer.state}
         is_short = len(pairing.suggestions) < request.count
         return replace(
             answer,
@@ -107,12 +108,10 @@ class TargetOptimizer(Optimizer):
 
     def _report(self, request: Request, named: int | None = None) -> "_Job":
         proxies = Proxies(self._problem, request.history)
-        return self._job(replace(request, task=None), proxies, named)
+        return self._job(replace(request, task=None), proxies, [*proxies.in_use(), named])
 
-    def _job(self, request: Request, proxies: Proxies, named: int | None) -> "_Job":
-        used = [each.task for each in proxies.verdicts if each.verdict == "used"]
-        used += [] if named is None else [named]
-        members = tuple(dict.fromkeys([proxies.target, *used]))
+    def _job(self, request: Request, proxies: Proxies, others: list[int | None]) -> "_Job":
+        members = tuple(dict.fromkeys(t for t in [proxies.target, *others] if t is not None))
         if members not in self._inner:
             subset = Subset(self._problem, members)
             optimizer = Optimizer(subset.problem, self._device, auto=self._auto)

@@ -28,17 +28,21 @@ class Pairing:
     def begin(self) -> int:
         """Adds the pairs that can be made now, and says how many points are yet to be found."""
         for task in self._wanted:
-            for row in self._proxies.unpaired(task):
+            rows = self._proxies.unpaired(task)
+            # The optimiser does not see them, so several would put the target's next trial off.
+            for row in rows[-1:] if task in self._proxies.in_use() else rows:
                 self._add_twin(self._at(row, task))
         baseline = self._problem.baseline
         may_reuse = baseline is None or self._is_tried((*baseline[:-1], self._target))
         if may_reuse and self._request.task in (None, self._target):
             for row in self._proxies.for_the_target():
                 self._add_known(self._at(row, self._target))
-        is_alone = all(each.verdict != "used" for each in self._proxies.verdicts)
         # A proxy that is ahead of the target may have been run on what is found.
         is_ahead = any(map(self._proxies.is_ahead, self._wanted))
-        if is_alone and not is_ahead and self._request.task is None:
+        if (
+            not (self._proxies.in_use(self._request.count) or is_ahead)
+            and self._request.task is None
+        ):
             self._spare = self._twins_among(self._room)
         return self._room - self._spare
 

@@ -74,6 +74,18 @@ class Proxies:
         """The target's results and pending trials, where a proxy has not been tried."""
         return self._only_on(self.target, task, self._is_live)
 
+    def in_use(self, count: int = 0) -> list[int]:
+        """For a request of so many points. A large one cannot wait for the verdicts: by then, the
+        target would have had many trials that a proxy might have saved."""
+        pending = self._history.outcomes[self.tasks == self.target] == Outcome.PENDING
+        is_large = count > 0 and pending.sum() + count / 2 > MAX_PAIRS
+        return [
+            each.task
+            for each in self.verdicts
+            if each.verdict == "used"
+            or (is_large and each.verdict == "unproven" and self.prices[each.task] <= MAX_PRICE)
+        ]
+
     def is_ahead(self, task: int) -> bool:
         """Whether a proxy has been tried where the target has not."""
         return len(self._only_on(task, self.target, self.is_placed)) > 0
@@ -85,7 +97,7 @@ class Proxies:
         is_affordable, wanted = in_vain <= MAX_SHARE_IF_UNPROVEN * spent.sum(), {}
         for each in self.verdicts:
             if each.verdict in ("used", "unproven") and self.prices[each.task] <= MAX_PRICE:
-                runs = self._is_live[self.tasks == each.task].any()
+                runs = each.pairs or self._is_live[self.tasks == each.task].all()
                 most = (
                     MAX_PAIRS if (is_affordable and runs) or each.verdict == "used" else MIN_PAIRS
                 )

@@ -29,7 +29,6 @@ CANDIDATES_PER_PICK = 12
 MAX_JUDGED, MAX_LEADERS = 256, 32
 """Of the results on any task, so many are predicted on the target, and so many of those are judged
 for feasibility too."""
-POWER = 1.0
 
 
 class Scouting(Acquisition):
@@ -113,7 +112,7 @@ class Scouting(Acquisition):
             return context.score(tried.sample_untried(count, context.rng))
         sets = tasks.on_members(found.points, np.bincount([TARGET, *proxies]).astype(float))
         shares = self._shares(sets).clamp(1e-12, 1)
-        worths = found.scores[:, None] + POWER * shares.log() - self._log_prices[proxies]
+        worths = found.scores[:, None] + shares.log() / 2 - self._log_prices[proxies]
         found, to_beat = Scored(sets[:, 1:].flatten(0, 1), worths.flatten()), found.scores[0]
         found = (found if is_asked else found[found.scores > to_beat]).untried(tried)
         if is_asked and not len(found):
