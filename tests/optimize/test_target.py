@@ -1,5 +1,6 @@
 """Studies with a target and cheaper tasks, and costs under the other goals."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -114,6 +115,15 @@ def test_the_target_is_run_where_a_proxy_has_results_already():
     run = play(study, 4)
     assert run[0] == (max(known, key=SIMULATORS["coarse"]), "fine")
     assert all(at in known and task == "fine" for at, task in run)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_pair_that_the_search_finds_too_leaves_no_ask_short(noisy):
+    study = study_of(baseline=dict.fromkeys(PEAK, 3), noisy=noisy)
+    play(study, 1)
+    answer = optimizer_for(study.problem, CPU).suggest(replace(study.request(3), task=0))
+    assert [each.origin for each in answer.suggestions] == ["baseline", "initial", "initial"]
+    assert answer.shortfall is None
 
 
 def test_a_proxy_that_always_fails_is_given_up():

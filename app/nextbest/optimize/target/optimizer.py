@@ -53,20 +53,21 @@ class TargetOptimizer(Optimizer):
         if rules:
             region = Region(region.space, replace(self._problem, rules=rules))
         pairing = Pairing(self._problem, request, proxies, region)
-        if not (count := pairing.begin()):
+        pairing.begin()
+        if not pairing.room:
             return Answer(pairing.suggestions, request.state)
-        others = [*proxies.in_use(request.count if request.task is None else 0), request.task]
-        job = self._job(replace(request, count=count), proxies, others)
+        others = [*proxies.in_use(request), request.task]
+        job = self._job(replace(request, count=pairing.to_be_found), proxies, others)
         answer = job.optimizer.suggest(job.request)
-        pairing.add(replace(s, point=job.subset.whole_point(s.point)) for s in answer.suggestions)
+        found = [replace(s, point=job.subset.whole_point(s.point)) for s in answer.suggestions]
+        shortfall = answer.shortfall if pairing.add(found) else None
         kept = [item for item in (request.state or {}).items() if item[0] != job.name]
         state = dict(kept[1 - MAX_SUBSETS :]) | {job.name: answer.state}
-        is_short = len(pairing.suggestions) < request.count
         return replace(
             answer,
             suggestions=pairing.suggestions,
             state=request.state if answer.state is None else state,
-            shortfall=answer.shortfall or ("exhausted" if is_short else None),
+            shortfall=shortfall or ("exhausted" if pairing.room else None),
             account=job.whole_account(answer.account),
         )
 

@@ -25,8 +25,8 @@ class Pairing:
         """Places that are kept for the twins of what the optimiser finds."""
         self.suggestions: list[Suggestion] = []
 
-    def begin(self) -> int:
-        """Adds the pairs that can be made now, and says how many points are yet to be found."""
+    def begin(self) -> None:
+        """Adds the pairs that can be made now."""
         for task in self._wanted:
             rows = self._proxies.unpaired(task)
             # The optimiser does not see them, so several would put the target's next trial off.
@@ -39,26 +39,33 @@ class Pairing:
                 self._add_known(self._at(row, self._target))
         # A proxy that is ahead of the target may have been run on what is found.
         is_ahead = any(map(self._proxies.is_ahead, self._wanted))
-        if (
-            not (self._proxies.in_use(self._request.count) or is_ahead)
-            and self._request.task is None
-        ):
-            self._spare = self._twins_among(self._room)
-        return self._room - self._spare
+        if self._request.task is None and not (is_ahead or self._proxies.in_use(self._request)):
+            self._spare = self._twins_among(self.room)
 
-    def add(self, found: Iterable[Suggestion]) -> None:
+    @property
+    def room(self) -> int:
+        return self._request.count - len(self.suggestions)
+
+    @property
+    def to_be_found(self) -> int:
+        """The optimiser may find the points that have been added, too."""
+        return self._request.count - self._spare
+
+    def add(self, found: Iterable[Suggestion]) -> bool:
+        """Says whether there was room for all."""
+        added = {each.point for each in self.suggestions}
         for each in found:
             # Where no parameter can vary, the optimiser does not look at what has been tried.
-            if self._problem.noisy or not self._is_tried(each.point):
-                self._add(each)
+            if each.point in added or (self._is_tried(each.point) and not self._problem.noisy):
+                continue
+            if self.room == self._spare:
+                return False
+            self._add(each)
             for task in self._wanted:
                 if self._spare and self._wanted[task]:
                     self._add(self._twin((*each.point[:-1], task)))
                     self._spare, self._wanted[task] = self._spare - 1, self._wanted[task] - 1
-
-    @property
-    def _room(self) -> int:
-        return self._request.count - len(self.suggestions)
+        return True
 
     def _twins_among(self, count: int) -> int:
         """Of so many trials, if each of the target's is followed by its twins."""
@@ -75,11 +82,10 @@ class Pairing:
     def _add_known(self, point: Point) -> bool:
         """A setting that has been run on another task need not keep the rules."""
         levels = self._region.space.from_rows(np.array([point]))
-        if is_added := bool(
-            self._room and not self._is_tried(point) and self._region.allows(levels)
-        ):
-            self._add(self._twin(point))
-        return is_added
+        if not self.room or self._is_tried(point) or not self._region.allows(levels):
+            return False
+        self._add(self._twin(point))
+        return True
 
     def _twin(self, point: Point) -> Suggestion:
         is_live = self._problem.baseline is not None and point[:-1] == self._problem.baseline[:-1]

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of
-from nextbest.optimize.contract import History, Outcome, Problem, Proxy
+from nextbest.optimize.contract import History, Outcome, Problem, Proxy, Request
 from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.replicates import groups_of
 
@@ -74,11 +74,11 @@ class Proxies:
         """The target's results and pending trials, where a proxy has not been tried."""
         return self._only_on(self.target, task, self._is_live)
 
-    def in_use(self, count: int = 0) -> list[int]:
-        """For a request of so many points. A large one cannot wait for the verdicts: by then, the
-        target would have had many trials that a proxy might have saved."""
+    def in_use(self, ask: Request | None = None) -> list[int]:
+        """A large ask cannot wait for the verdicts: by then, the target would have had many trials
+        that a proxy might have saved."""
         pending = self._history.outcomes[self.tasks == self.target] == Outcome.PENDING
-        is_large = count > 0 and pending.sum() + count / 2 > MAX_PAIRS
+        is_large = ask and ask.task is None and pending.sum() + ask.count / 2 > MAX_PAIRS
         return [
             each.task
             for each in self.verdicts
@@ -97,11 +97,9 @@ class Proxies:
         is_affordable, wanted = in_vain <= MAX_SHARE_IF_UNPROVEN * spent.sum(), {}
         for each in self.verdicts:
             if each.verdict in ("used", "unproven") and self.prices[each.task] <= MAX_PRICE:
-                runs = each.pairs or self._is_live[self.tasks == each.task].all()
-                most = (
-                    MAX_PAIRS if (is_affordable and runs) or each.verdict == "used" else MIN_PAIRS
-                )
-                wanted[each.task] = most - self._begun(each.task)
+                works = each.pairs or self._is_live[self.tasks == each.task].all()
+                goes_on = each.verdict == "used" or (is_affordable and works)
+                wanted[each.task] = (MAX_PAIRS if goes_on else MIN_PAIRS) - self._begun(each.task)
         return {task: count for task, count in wanted.items() if count > 0}
 
     def for_the_target(self) -> Iterator[int]:
@@ -141,9 +139,10 @@ class Proxies:
         pairs, correlation, worth = self._pairs(task), 0.0, 0.0
         count = pairs.shape[1]
         if (parts := self._parts_at(pairs)) is not None:
-            varying = np.count_nonzero(np.ptp(parts[0], axis=0))
-            correlation = _correlation(*parts)
-            worth = count + (parts.shape[1] - 1) * varying / PARTS_PER_PAIR
+            correlation, variances = _correlation(*parts), _centred(parts[0]).var(0)
+            # A few large parts leave the others no say.
+            in_effect = variances.sum() ** 2 / np.square(variances).sum().clip(1e-300)
+            worth = parts.shape[1] + (parts.shape[1] - 1) * max(0, in_effect - 1) / PARTS_PER_PAIR
         elif count >= MIN_PAIRS:
             columns = self._history.values[pairs, : self._objectives].transpose(2, 0, 1)
             each = [_correlation(*(Warp(own).targets for own in both)) for both in columns]
@@ -185,9 +184,14 @@ class Proxies:
         return values if np.count_nonzero((values[0] != values[0, 0]).any(0)) > 1 else None
 
 
+def _centred(values: Values) -> Values:
+    """On a scale at which nothing overflows. A column that does not vary comes to exactly 0."""
+    scaled = np.ldexp(values, -exponent_of(values))
+    return np.asarray(scaled - scaled[0] - (scaled - scaled[0]).mean(0))
+
+
 def _correlation(one: Values, other: Values) -> float:
     """Of (p, ...) values, each column about its own mean. 0 if either does not vary."""
-    scaled = (np.ldexp(each, -exponent_of(each)) for each in (one, other))
-    left, right = ((each - each[0]) - (each - each[0]).mean(0) for each in scaled)
+    left, right = _centred(one), _centred(other)
     size = np.linalg.norm(left) * np.linalg.norm(right)
     return float((left * right).sum() / size) if size else 0.0

@@ -1,8 +1,8 @@
 """Picks the task of each trial as well as its setting, in a study with a target.
 
 Any acquisition function serves, on the target's posterior. A proxy's trial is worth the target's at
-the same setting, times the part of its standard deviation that the result would settle (Huang et
-al. 2006), and is taken if that is more for the cost. The target is run whenever it is due as well.
+the same setting, times the part of its standard deviation that the result would settle, and is
+taken if that is more for the cost. The target is run otherwise, and whenever it is due.
 Shapes: m candidates, d axes, T tasks of which the target is the first.
 """
 
