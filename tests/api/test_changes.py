@@ -311,3 +311,24 @@ def test_a_report_that_is_waited_for_is_answered_by_the_new_spec(idle_http, name
         waiting = pool.submit(study.best)
         expect(study.patch(parameters=[whole("x", 0, 5)]))
         assert waiting.result() == []
+
+
+def test_outdated_results_guide_the_search_and_are_never_best_again(create):
+    x, cell = whole("x", 0, 20), whole("cell", 0, 1)
+    study = create([x, cell], baseline={"x": 2, "cell": 0})
+    study.add(*(row({"x": n, "cell": 0}, 100 - abs(n - 14)) for n in range(0, 21, 2)))
+    pending = study.ask_one()
+    assert list(faults(study.patch(earlier_outdated=True))) == ["earlier_outdated"]
+    body = {"parameters": [x], "baseline": {"x": 2}, "earlier_outdated": True}
+    assert expect(preview(study, **body))["trials_outside"] == 12
+    expect(study.patch(**body))
+    assert study.tell(pending, 99.5)["outside"]
+    assert study.best() == []
+    live, chosen = study.run(2, lambda values: -abs(values["x"] - 14))
+    assert (live["origin"], abs(chosen["parameters"]["x"] - 14) <= 1) == ("baseline", True)
+    assert chosen["predicted"]["reward"]["mean"] == pytest.approx(-1, abs=3)
+    assert expect(study.patch(**body))["spec_revision"] == 2
+    expect(study.patch(parameters=[whole("x", 0, 21)]))
+    assert best(study) == [(chosen["number"], chosen["parameters"])]
+    assert study.plan()["gain"] == 12 + chosen["metrics"]["reward"]
+    assert len(asked(study, 30)) == 20

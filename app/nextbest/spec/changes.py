@@ -49,6 +49,8 @@ class StudyChanges(Model):
         | None
     ) = None
     """New parameters of which nobody knows that. Those trials are then outside the space."""
+    earlier_outdated: bool = False
+    """The system has changed, so the trials so far no longer compare. They are outside for good."""
     spec_revision: Annotated[int, *whole(0, limits.EXACT_INTEGER)] | None = None
     """The revision that the change is meant for. If it is not the present one, that is a 409."""
 

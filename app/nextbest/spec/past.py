@@ -30,6 +30,8 @@ class Past(BaseModel):
     """The parameters of which some trial has a value that the space lacks, or none."""
     wider: list[Parameter] = []
     """Some of those, with room for such values."""
+    outdated_after: list[int] = []
+    """The last trial before each change that said that the system had changed."""
     openings: list[tuple[str, Any]] = []
     """Parameters, each with a value that the latest changes have opened."""
     opened_after: int = 0

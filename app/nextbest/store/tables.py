@@ -149,6 +149,8 @@ trials = sa.Table(
     sa.Column("stop_step", sa.Double),
     # Since a change of the spec, it has a value that the space lacks or breaks a rule.
     sa.Column("outside", sa.Boolean, nullable=False, server_default=sa.false()),
+    # It was run on a system that has changed since. It is then outside for good, and no replicate.
+    sa.Column("outdated", sa.Boolean, nullable=False, server_default=sa.false()),
     # The configuration, by name, that it had until a tell gave other values.
     sa.Column("suggested", Json),
     # The results that corrections have replaced, oldest first, as replies show them.

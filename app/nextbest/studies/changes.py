@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nextbest.errors import ConflictError
+from nextbest.errors import ConflictError, InvalidError
 from nextbest.spec.changes import OF_THE_ROW, OF_THE_SPEC, Difference, SpecChange, StudyChanges
 from nextbest.spec.combinations import check_combinations
 from nextbest.spec.fields import Setting, is_same
@@ -32,7 +32,7 @@ from nextbest.studies.review import Review
 from nextbest.studies.scope import StudyScope, reading, writing
 from nextbest.studies.warm_start import has_inherited
 
-_ABOUT_TRIALS = {"parameters", "constraints", "baseline"}
+_ABOUT_TRIALS = {"parameters", "constraints", "baseline", "earlier_outdated"}
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,13 @@ def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
     """None if the changes say nothing of the spec."""
     _check_revision(study, changes)
     fields = changes.model_dump(include=set(OF_THE_SPEC), exclude_unset=True)
-    if not (fields or changes.earlier_values or changes.earlier_unknown):
+    # Without the revision, a repeat can be told only by the spec's being like this already.
+    is_guarded = changes.spec_revision is not None
+    if changes.earlier_outdated and not (fields or is_guarded):
+        raise InvalidError.at("earlier_outdated", "needs `spec_revision`, or a change of the spec")
+    if not (
+        fields or changes.earlier_values or changes.earlier_unknown or changes.earlier_outdated
+    ):
         return None
     present = study.definition
     # From what was submitted, so that whatever was a default is chosen again.
@@ -119,6 +125,7 @@ def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
     # No part of what a spec means, so that the same study may be created with other options.
     differing |= {"table_options"} if spec.table_options != present.spec.table_options else set()
     changed = [field for field in OF_THE_SPEC if field in differing]
+    changed += ["earlier_outdated"] * bool(changes.earlier_outdated and (changed or is_guarded))
     keys = [*present.past.keys, study.spec_key]
     past = Past.model_construct(keys=keys, earlier_values=present.past.earlier_values)
     definition = Definition.of(spec, past)
@@ -137,7 +144,7 @@ def _review(study: StudyScope, draft: _Draft, changes: StudyChanges) -> Review |
     if "parameters" not in draft.changed:
         known = corrected(known, given)
     past.earlier_values = extended(known, given, study.spec_revision + 1)
-    review = Review(study, draft.definition)
+    review = Review(study, draft.definition, "earlier_outdated" in draft.changed)
     refuse_missing(present, review.unknown, changes)
     used = {name: given[name] for name in given if name in review.completed}
     added: EarlierValues = {
@@ -164,6 +171,8 @@ def _revise(study: StudyScope, draft: _Draft, review: Review | None) -> StudySco
             if each.name not in skipped and (values := review.former_values(each.name))
         )
         past.strayed, past.wider = review.strayed, list(filter(None, candidates))
+    ends = [study.row.last_number] * ("earlier_outdated" in draft.changed)
+    past.outdated_after = [*present.past.outdated_after, *ends]
     opened = openings_of(present.space.stated, space, spec.parameters_unlike(present.spec))
     past.openings = still_open(space, [*present.past.openings, *opened])
     past.opened_after = study.row.last_number if opened else present.past.opened_after

@@ -24,7 +24,7 @@ CACHED_BYTES = 128 * 2**20
 PARTS_AT_ONCE = 16
 """Trials. The parts of one can take megabytes."""
 
-_CHANGED = changed_rows(*trials.c["number", "excluded", "digest", "status", "task"])
+_CHANGED = changed_rows(*trials.c["number", "excluded", "digest", "status", "task", "outdated"])
 _CHANGED = _CHANGED.where(IS_FINISHED)
 _TOLD = np.dtype(
     [
@@ -154,7 +154,8 @@ def _updated(study: StudyScope, known: Verdicts | None, since: int) -> Verdicts:
         return replace(known, _told=told, _names=names)
     changed = [row.number for row in rows]
     told[["is_result", "excluded", "task", "digest"]][changed] = [
-        (True, row.excluded, tasks.index(row.task), int(row.digest[:16], 16)) for row in rows
+        (True, row.excluded or row.outdated, tasks.index(row.task), int(row.digest[:16], 16))
+        for row in rows
     ]
     if guards.follow_names:
         for number, parts in zip(changed, parts_of(study, changed), strict=True):

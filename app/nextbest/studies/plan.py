@@ -73,6 +73,8 @@ def _target_number(study: StudyScope, trial: str, task: Task) -> int:
         raise InvalidError.at("trial", f"{row.number} is {state}; name one whose result counts")
     if lacking := study.definition.goals.unmeasured(row.metrics):
         raise InvalidError.at("trial", f"{row.number} did not measure {brief(lacking[0])}")
+    if row.outdated:
+        raise InvalidError.at("trial", f"{row.number} was run before the system changed")
     if row.outside and (fault := study.definition.validator.fault_of(study.settings_of(row))):
         raise InvalidError.at("trial", f"{row.number} {fault}")
     measured = measured_at(study, study.settings_of(row), task)

@@ -61,6 +61,7 @@ def queued_trial(space: Space, settings: Settings, task: str | None, origin: Ori
         "released": False,
         "superseded": False,
         "outside": False,
+        "outdated": False,
         "metadata": {},
     }
 

@@ -12,11 +12,11 @@ from nextbest.spec.results import Result
 from nextbest.store.tables import trials
 from nextbest.studies.allocation import is_waiting
 from nextbest.studies.definition import Definition
-from nextbest.studies.records import FINISHED, UPDATE_TRIALS, Fields, trial_digest
+from nextbest.studies.records import FINISHED, UPDATE_TRIALS, Fields, digest_of, trial_digest
 from nextbest.studies.scope import SETTINGS, STUDY, Row, StudyScope, rows_of
 from nextbest.studies.tell import result_columns
 
-_VERDICT = ("digest", "score", "outside", "superseded")
+_VERDICT = ("digest", "score", "outside", "outdated", "superseded")
 _READ = rows_of(trials, *trials.c["number", "status", "origin", "task", "metrics"], *SETTINGS)
 _READ = _READ.add_columns(*trials.c[_VERDICT]).order_by(trials.c.number)
 _WRITE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial"))
@@ -25,8 +25,9 @@ _WRITE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial"))
 class Review:
     """A trial's own values stay as they are stored. Only what follows from the spec is new."""
 
-    def __init__(self, study: StudyScope, revised: Definition) -> None:
-        self._study, self._revised = study, revised
+    def __init__(self, study: StudyScope, revised: Definition, outdates: bool) -> None:
+        """If it `outdates` them, that holds for all trials but those that are still queued."""
+        self._study, self._revised, self._outdates = study, revised, outdates
         self.put_outside = self.brought_back = self.dropped = 0
         self.unknown: dict[str, int] = {}
         """Active parameters without a value, each with the first such trial."""
@@ -66,12 +67,16 @@ class Review:
                 self.unknown.setdefault(name, row.number)
             elif self._study.definition.past.earlier_value(name, row.spec_revision) == UNKNOWN:
                 self.completed.add(name)
-        outside = bool(strays or revised.validator.fault_of(settings))
+        outdated = row.outdated or (self._outdates and row.status != "queued")
+        outside = bool(outdated or strays or revised.validator.fault_of(settings))
         told = Result(row.status, None if outside else row.metrics)
         verdict = {
-            "digest": trial_digest(revised.space, settings, row.task),
+            "digest": digest_of(row.number)
+            if outdated
+            else trial_digest(revised.space, settings, row.task),
             "score": result_columns(revised, settings, told)["score"],
             "outside": outside,
+            "outdated": outdated,
             "superseded": row.superseded,
         }
         self.put_outside += outside > row.outside

@@ -104,6 +104,9 @@ class _Tells:
         columns = result_columns(
             definition, study.settings_of(_as_row(moved) if moved else row), result
         )
+        if row.outdated:
+            columns["score"] = None
+            moved |= {"digest": row.digest, "outside": True} if moved else {}
         if tell.replace and row.status in FINISHED:
             columns["replaced"] = _with_present_result(study, row, bool(moved))
             self._has_corrected = True

@@ -21,6 +21,7 @@ from nextbest.studies.guards import parts_of, verdicts_of
 from nextbest.studies.mirror import Mirror, changed_rows
 from nextbest.studies.records import Fields, has_lapsed, new_id
 from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
+from nextbest.worker.outdated import with_outdated
 from nextbest.worker.parts import TrialParts, parts_by_node, stacked
 from nextbest.worker.stopped import with_estimates
 
@@ -89,7 +90,7 @@ class Histories:
             parts=stacked(known.parts, most_parts(study.definition)),
             broken_guards=verdicts.broken[1:] if verdicts else None,
         )
-        return with_estimates(study, history), known.lineage
+        return with_outdated(study, with_estimates(study, history)), known.lineage
 
 
 def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:

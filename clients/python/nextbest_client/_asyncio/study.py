@@ -562,6 +562,7 @@ class AsyncStudy(AsyncStudyViews):
         `parameters`, `groups`, `graph`, `constraints`, `baseline` and `layout` are each replaced
         whole, and None removes what is optional. `earlier_values` says what each new parameter was
         in the trials so far, and `earlier_unknown` lists those of which nobody knows that.
+        `earlier_outdated=True` says that the system has changed, so that none of them is best.
         With `spec_revision=study.spec_revision`, it raises `ConflictError` if someone else has
         changed the spec since this handle read it.
         """

@@ -46,6 +46,9 @@ def update(
     earlier_unknown: Annotated[
         Texts, _repeatable("earlier-unknown", "Nobody knows: none of them can be best.", "NAME")
     ] = None,
+    keep_results: Annotated[
+        bool, option("keep-results", "They still compare, though a cell has gone.")
+    ] = False,
     forget: Annotated[
         Texts, _repeatable("forget", "A remembered option, or one of its values.", "OPTION|VALUE")
     ] = None,
@@ -76,13 +79,15 @@ def update(
 
     past = earlier_values(study, spec, earlier or [], earlier_live or [], earlier_unknown or [])
     spec |= {"earlier_values": past.values or None, "earlier_unknown": past.unknown or None}
+    gone = _cells(study.raw) - _cells(spec) if tables["cells"] else set()
+    spec["earlier_outdated"] = bool(gone) and not keep_results
     spec["spec_revision"] = spec_revision or given.get("spec_revision", study.spec_revision)
     before, preview = study.raw, _preview(study, spec, "constraints" in given)
     if preview.changed and not dry_run:
         study.update(**spec)
 
     lines = differences(before, spec, preview)
-    notes = [effect_on_trials(preview), *past.notes, *_caveats(before, spec, preview, tables)]
+    notes = [effect_on_trials(preview), *past.notes, *_caveats(before, spec, preview, gone)]
     message = "\n".join(filter(None, notes)) if preview.changed else ""
     answer = preview.raw | {
         "study": study.name,
@@ -161,20 +166,23 @@ def _title(study: Study, preview: SpecChange, dry_run: bool) -> str:
     return f"Changed the study {study.name}, now at revision {study.spec_revision}: {fields}."
 
 
-def _caveats(before: JSON, spec: JSON, preview: SpecChange, tables: JSON) -> list[str]:
-    caveats = []
-    old, new = (
-        [str(n.get("name")) for n in s["groups"] or s["parameters"]] for s in (before, spec)
-    )
-    if tables["cells"] and preview.trials and (gone := sorted(set(old).difference(new))):
+def _cells(spec: JSON) -> set[str]:
+    return {str(each.get("name")) for each in spec["groups"] or spec["parameters"]}
+
+
+def _caveats(before: JSON, spec: JSON, preview: SpecChange, gone: set[str]) -> list[str]:
+    caveats, old, new = [], _cells(before), _cells(spec)
+    if preview.trials and gone:
+        fate = "and may still be best."
+        if spec["earlier_outdated"]:
+            fate = "so they only guide the search. If they still compare, give --keep-results."
         caveats.append(
             f"The results so far include {counted(len(gone), 'cell')} that the table lacks "
-            f"({quoted(gone)}), and may still be best. If they no longer compare, create a new "
-            f"study with --warm-start {before['name']}."
+            f"({quoted(sorted(gone))}), {fate}"
         )
     linked = {
         e[end] for e in (spec["graph"] or {}).get("edges", ()) for end in ("source", "target")
     }
-    if linked and (alone := sorted(set(new).difference(old, linked))):
+    if linked and (alone := sorted(new - old - linked)):
         caveats.append(f"Without neighbours, until --adjacency gives some: {quoted(alone)}.")
     return caveats
