@@ -346,3 +346,11 @@ def test_optimize_is_given_the_parameters_of_the_changed_study(client, name):
 
     study.optimize(loss, 3, progress=False)
     assert (seen[:2], list(seen[2])) == ([{"x": 1}, {"x": 2, "y": 4}], ["x", "y"])
+
+
+@pytest.mark.parametrize("options", [[], ["--keep-results"]])
+def test_results_that_hold_a_removed_cells_share_are_not_best(options, create, update):
+    study = create(TABLE, "--min", 0, "--max", 9, "--step", 1)
+    study.import_trials([{"parameters": study.baseline, "value": 3}])
+    assert "that the table lacks ('N3')" in update(TABLE.replace("N3,6\n", ""), *options).stdout
+    assert (study.best() is None, study.ask().origin == "baseline") == (not options, not options)
