@@ -57,6 +57,10 @@ PEERS: list[LoopMethod] = [
         "TPE by groups",
         partial(_optuna_loop, "TPESampler", multivariate=True, group=True),
     ),
-    optuna_method("optuna-gp", "GPSampler", partial(_optuna_loop, "GPSampler")),
+    optuna_method(
+        "optuna-gp",
+        "GPSampler",
+        partial(_optuna_loop, "GPSampler", warn_independent_sampling=False),
+    ),
     optuna_method("optuna-random", "Random", partial(_optuna_loop, "RandomSampler")),
 ]
