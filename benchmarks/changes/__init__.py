@@ -22,7 +22,7 @@ ROWS = [
     Row("widened-network", "12 cells", partial(network, has_parts=False), 100, 150),
     Row("widened-network-parts", "21 cells, parts", partial(network, has_parts=True), 120, 120),
 ]
-HEADER = ["Problem", "Seeds", "Before the change", "After it", "Fresh start", "At most a third"]
+HEADER = ["Problem", "Seeds", "Before the change", "After it", "Fresh start", "Ratio"]
 
 
 def run(scope: Scope, archive: Archive) -> None:
@@ -36,7 +36,7 @@ def run(scope: Scope, archive: Archive) -> None:
         after, fresh = np.median(counts, axis=0)
         medians = (_median(own, row.limit) for own in zip(*counts, strict=True))
         label = [row.title, str(len(counts)), str(row.evaluations)]
-        lines.append([*label, *medians, report.met(bool(3 * after <= fresh))])
+        lines.append([*label, *medians, f"{after / fresh:.2f}"])
     table = report.table(HEADER, lines)
     report.publish(PAGE, "changes", [table], scope.is_full_size and rows == ROWS)
 
