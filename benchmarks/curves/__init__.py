@@ -22,7 +22,8 @@ from benchmarks.servers import servers
 from benchmarks.topic import Topic
 
 PAGE = report.DOCS / "early-stopping.md"
-HEADER = ["Problem", "Regret", "Stopping", "Not stopping", "Optuna's best", "Which is", "Met"]
+HEADER = ["Problem", "Regret", "Stopping", "Not stopping", "Optuna's best", "Which is"]
+HEADER += ["Half of not stopping", "Half of Optuna's"]
 TABLE = "curves.jsonl.gz"
 # Raise this after a change to a problem, or to how a run is played.
 VERSION = "1"
@@ -42,7 +43,7 @@ PEERS = [
 @dataclass(frozen=True)
 class Row:
     key: str
-    #: Steps. The results to reach are those that we have after each of these, without stopping.
+    #: Steps. The results to reach are ours after each without stopping, and Optuna's at the end.
     marks: tuple[int, ...]
     seeds: int = 20
 
@@ -65,7 +66,8 @@ def run(scope: Scope, archive: Archive) -> None:
         for row in rows:
             measure = partial(_mean_regrets, archive, row, makers[row.key], scope.seeds(row.seeds))
             stopping, plain, *peers = map(measure, [*ours, *PEERS])
-            lines += [_line(row, plain[mark], stopping, plain, peers) for mark in row.marks]
+            regrets = [min(each[-1] for each in peers), *plain[[*row.marks]]]
+            lines += [_line(row, regret, stopping, plain, peers) for regret in regrets]
     is_whole = scope.is_full_size and rows == ROWS
     report.publish(PAGE, "curves", [report.table(HEADER, lines)], is_whole)
 
@@ -104,9 +106,13 @@ def _line(
         return f"{steps:,}" if steps < len(regrets) else f"over {steps - 1:,}, at {regrets[-1]:.2g}"
 
     peer, theirs = min(zip(PEERS, peers, strict=True), key=lambda p: (needed(p[1]), p[1][-1]))
-    is_met = 2 * needed(stopping) <= min(needed(plain), needed(theirs))
+
+    def halves(regrets: Floats) -> str:
+        is_met = 2 * needed(stopping) <= needed(regrets)
+        return report.met(is_met) if is_met or needed(regrets) < len(regrets) else "not known"
+
     figures = map(shown, (stopping, plain, theirs))
-    return [f"`{row.key}`", f"{regret:.2g}", *figures, peer.title, report.met(is_met)]
+    return [f"`{row.key}`", f"{regret:.2g}", *figures, peer.title, halves(plain), halves(theirs)]
 
 
 TOPIC = Topic([row.key for row in ROWS], run)

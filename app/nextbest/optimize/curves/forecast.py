@@ -145,6 +145,7 @@ class Forecaster:
         if first + second <= 3 * noise or second + noise < STEADY * first:
             return False
         firsts, seconds = np.diff([np.interp(marks, *each) for each in self._runs]).T
+        # At this pace it would pass the best run, which ends at 0.
         is_worth_it = values[-1] + second * (self.lengths.max() / (marks[2] - marks[1])) > 0
         return bool((is_worth_it or second > first + noise) and (seconds < SLOWED * firsts).all())
 
