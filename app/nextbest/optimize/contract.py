@@ -223,6 +223,8 @@ class History:
     approximate: NDArray[np.bool_] | None = None
     """(n,) where the point is only near the trial's, which has a value that no level stands for.
     Such a point does not count as tried, and its result is neither exact nor feasible."""
+    estimated: NDArray[np.bool_] | None = None
+    """(n,) whether the values are only those that a stopped run was heading for."""
     lacking: NDArray[np.bool_] | None = None
     """(n, c) which values only fill a gap, once partial results have been taken for results."""
 

@@ -162,6 +162,11 @@ class TrainingData:
         least = np.fmin.reduce(self.history.values[self.partial])
         return self._taking(rows, np.nan_to_num(least))
 
+    @property
+    def estimated(self) -> Rows:
+        """The stopped runs. Their values are the service's own guesses, and are never quoted."""
+        return NO_ROWS if self.history.estimated is None else np.flatnonzero(self.history.estimated)
+
     @cached_property
     def stand_ins(self) -> Rows:
         """The results that are partial ones."""

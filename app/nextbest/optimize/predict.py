@@ -132,16 +132,17 @@ class Predictor:
             models.problem.noisy or data.replicates_differ,
             (each.misfit for each in models.metrics),
         )
+        unquoted = {*models.outliers, *data.estimated}
         return Account(
             tuple("unknown" if n in data.unknown else kind for n, kind in enumerate(models.kinds)),
             len(self.whole.metrics[0].data.results),
             len(models.metrics[0].rows) + len(models.metrics[0].outliers) + len(avoided),
             tuple(avoided),
             tuple(each.noise * (is_evident or each.noise_share > NOTICEABLE) for each in misfits),
-            tuple(sorted(residuals.keys() - {*models.outliers}, key=lambda row: -residuals[row])),
+            tuple(sorted(residuals.keys() - unquoted, key=lambda row: -residuals[row])),
             tuple(map(models.training.objections.get, range(len(models.metrics)))),
             tuple(each.source_points is not None for each in models.metrics),
-            tuple(models.outliers.tolist()),
+            tuple(np.setdiff1d(models.outliers, data.estimated).tolist()),
             tuple(np.bincount([g.column for g in models.guards for _ in g.nodes]).tolist()),
         )
 

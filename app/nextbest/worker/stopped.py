@@ -26,4 +26,5 @@ def with_estimates(study: StudyScope, history: History) -> History:
             outcomes[number - 1] = Outcome.FAILED
         else:
             values[number - 1, : len(estimates)], errors[number - 1, : len(estimates)] = estimates.T
-    return replace(history, outcomes=outcomes, values=values, errors=errors)
+    estimated = np.isin(np.arange(len(outcomes)), rows)
+    return replace(history, outcomes=outcomes, values=values, errors=errors, estimated=estimated)

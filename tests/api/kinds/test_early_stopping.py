@@ -120,6 +120,33 @@ def test_a_stopped_run_teaches_its_end_and_not_its_early_value(create):
     assert "Stopped runs count" in study.model()
     study.add(finished(500, 99, last=2))
     assert [each["trial"] for each in study.best()] == [1]
+    assert [each["trial"] for each in study.insights()["model"]["leave_one_out"]] == [1, 2, 3, 4]
+    assert "trial" not in study.model()
+
+
+def test_stopped_runs_alone_start_the_model(create):
+    study = create(LINE, algorithm={"name": "gbo", "initial_trials": 4})
+    study.add(*(finished(x, -abs(x - 600) / 100, last=8) for x in range(0, 1000, 170)))
+    assert 450 < study.ask_one()["parameters"]["x"] < 750
+    assert (study.best(), study.insights()["results"] > 0) == ([], True)
+
+
+def test_stopped_runs_go_with_a_plan_limits_tasks_and_several_objectives(create):
+    study = create(
+        LINE,
+        objectives={"reward": "maximize", "size": "minimize"},
+        constraints=[{"type": "metric", "metric": "load", "at_most": 1}],
+        tasks={"goal": "per_task", "items": DAY_AND_NIGHT},
+        baseline={"x": 0},
+        algorithm={"name": "gbo", "initial_trials": 4},
+    )
+    for task in ("day", "night"):
+        others = {"size": 1, "load": 0}
+        study.add(*(finished(x, x / 100, others=others, task=task) for x in (0, 100, 200)))
+        study.add(finished(500, 9, last=3, task=task), finished(900, 0, 3, 1, others, task=task))
+    assert study.ask_one()["origin"] == "model"
+    assert [each["trial"] for each in study.best()] == [3, 8]
+    assert study.plan(trial=3, task="day")["result"]["parameters"] == {"x": 200}
 
 
 def test_the_search_keeps_away_from_stopped_and_diverged_runs(create):

@@ -51,7 +51,8 @@ def validate(metric: Surrogate, column: int, rng: np.random.Generator) -> Valida
         trust = "low"
     elif predicts_well and known >= MIN_KNOWN and record and record.worst < MAX_ERROR_IN_SDS:
         trust = "high"
-    shown = np.linspace(0, len(rows) - 1, min(len(rows), MAX_CHECKS)).round().astype(int)
+    told = np.flatnonzero(~np.isin(rows, data.estimated))
+    shown = told[np.linspace(0, len(told) - 1, min(len(told), MAX_CHECKS)).round().astype(int)]
     checks = [
         Check(int(rows[at]), float(results[at]), Prediction(*moments[at].tolist())) for at in shown
     ]
