@@ -41,6 +41,7 @@ def test_each_kind_of_distribution_becomes_its_parameter(run):
         trial.suggest_int("odd", 1, 9, step=2)
         trial.suggest_categorical("batch", [16, 32, 64])
         trial.suggest_categorical("code", [0, 1, 2])
+        trial.suggest_int("seed", 1, 2**63)
         return trial.suggest_float("only", 2, 2)
 
     _, mirror = run(program, trials=4)
@@ -52,6 +53,7 @@ def test_each_kind_of_distribution_becomes_its_parameter(run):
         ["integer", 1, 9, 2],
         ["ordinal", [16, 32, 64]],
         ["categorical", [0, 1, 2]],
+        ["float", 1, 2**63],
         ["float", 2, 2],
     ]
     assert mirror.spec_revision == 1

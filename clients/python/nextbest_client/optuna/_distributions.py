@@ -18,6 +18,7 @@ from .._values import JSON
 
 Numeric = FloatDistribution | IntDistribution
 EXACT_INTEGER = 2**53
+MAX_DECIMAL_STEPS = 10**9
 # In steps: how far off its grid the server still takes a number.
 OFF_GRID = 1e-6
 
@@ -28,9 +29,14 @@ def parameter_of(distribution: BaseDistribution) -> JSON:
         values = list(dict.fromkeys(_labels(distribution)))
         return {"type": "ordinal" if _are_sizes(values) else "categorical", "values": values}
     assert isinstance(distribution, Numeric)
-    kind = "integer" if isinstance(distribution, IntDistribution) else "float"
-    fields = {field: getattr(distribution, field) for field in ("low", "high", "step", "log")}
-    return {"type": kind} | fields
+    low, high, step, log = distribution.low, distribution.high, distribution.step, distribution.log
+    is_whole = isinstance(distribution, IntDistribution)
+    size = max(abs(low), abs(high), high - low)
+    if step and (size >= EXACT_INTEGER if is_whole else size / step > MAX_DECIMAL_STEPS):
+        # Too many values to number, and Optuna stores floats anyway.
+        low, high, step, is_whole = float(low), float(high), None, False
+    kind = "integer" if is_whole else "float"
+    return {"type": kind, "low": low, "high": high, "step": step, "log": log}
 
 
 def to_nextbest(distribution: BaseDistribution, value: Any) -> Any:

@@ -1,17 +1,21 @@
-"""Which trial of a Nextbest study stands for which of Optuna's, whichever process made it."""
+"""One trial of a Nextbest study for each of Optuna's, whichever process makes it."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from .._blocking.study import Study, Trial
 from .._errors import ConflictError
 from .._protocol import PAGE_SIZE, Request
 from .._values import JSON
-from ._runs import Run
+from ._curves import reports_of, send_reports
+from ._runs import Goals, Run
+from ._space import Space
 
 KEY, NUMBER = "optuna_key", "optuna_number"
 OPEN = ("pending", "expired", "queued")
+ROWS_PER_IMPORT = 200
 
 
 def marks_of(run: Run | None) -> JSON:
@@ -53,7 +57,37 @@ class Ledger:
         trial = self.link_of(run.key)
         return trial is not None and trial.status not in OPEN
 
-    def add(self, rows: list[JSON]) -> None:
+    def release(self, runs: Sequence[Run]) -> None:
+        """Gives back what was asked for these, which ended before they could take a value."""
+        for link in filter(None, (self.link_of(run.key) for run in runs)):
+            if link.status == "pending" and link.refresh().status == "pending":
+                link.release()
+
+    def record(self, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
+        """Tells those that were asked for, and imports the others."""
+
+        def row_of(run: Run, suggested: JSON) -> JSON:
+            whole = space.configuration(run.values, suggested)
+            unused = [name for name in whole if name not in run.values]
+            metadata = marks_of(run) | ({"unused": unused} if unused else {})
+            return goals.result_of(run) | {"parameters": whole, "metadata": metadata}
+
+        def curve_of(run: Run) -> JSON:
+            """An added trial of several objectives may have one, but does not say of which."""
+            return {"reports": reports_of(run.trial)} if len(self.study.objectives) == 1 else {}
+
+        while owed := [run for run in runs if not self.is_settled(run)]:
+            for run in owed:
+                # Usually the process that ran it has told it meanwhile.
+                if (link := self.link_of(run.key)) and link.refresh().status in OPEN:
+                    # Its lease may have run out, if the study has leases.
+                    with suppress(ConflictError):
+                        send_reports(link, run.trial)
+                    link.tell(**row_of(run, link.parameters))
+            if new := [run for run in owed if not self.link_of(run.key)][:ROWS_PER_IMPORT]:
+                self._add([row_of(run, {}) | curve_of(run) for run in new])
+
+    def _add(self, rows: list[JSON]) -> None:
         """Imports them, unless another process has imported since `catch_up`: then see again.
 
         Processes that know of the same imports send the same key, which only one can use.

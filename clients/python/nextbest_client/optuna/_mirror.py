@@ -5,14 +5,14 @@ Nothing here is needed later: any process can make the study again from that sto
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import optuna
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from .._blocking.client import Client
 from .._blocking.study import Study, Trial
@@ -20,9 +20,8 @@ from .._errors import ConflictError, InvalidRequestError, NextbestError, NotFoun
 from .._messages import FALLBACK, log_message
 from .._spec import boolean
 from .._values import JSON
-from ._curves import reports_of, send_reports
-from ._distributions import middle_of
-from ._ledger import OPEN, Ledger, marks_of
+from ._ledger import Ledger, marks_of
+from ._restating import restate
 from ._runs import Goals, Run, key_of
 from ._space import Space
 from ._studies import check_match, objectives_of, started_trials
@@ -32,9 +31,6 @@ Answer = TypeVar("Answer")
 logger = logging.getLogger("nextbest_client")
 
 ATTEMPTS = 20
-ROWS_PER_IMPORT = 200
-LATE_RUNS = 10
-"""A parameter that first shows after so many results comes from an edit of the program."""
 FAILED_TO_SAMPLE = "nextbest:failed_to_sample"
 
 
@@ -144,12 +140,7 @@ class Mirror:
         ledger = self._ledger
         ledger.study = found
         ledger.catch_up()
-
-        for run in every_run:
-            # It was interrupted before it could take its first value.
-            link = ledger.link_of(run.key) if run.is_finished and not run.values else None
-            if link and link.status == "pending" and link.refresh().status == "pending":
-                link.release()
+        ledger.release([run for run in every_run if run.is_finished and not run.values])
 
         goals = Goals(list(found.objectives), runs, found.required_metrics)
         stated = found.parameters
@@ -158,10 +149,10 @@ class Mirror:
         if not all(map(space.can_hold, owed)):
             # The server takes only what its spec allows, and keeps it through later changes.
             wider = Space.inferred(runs, stated, to_hold=owed)
-            _state(found, wider, goals, runs)
-            _record(ledger, wider, goals, owed)
-        _state(found, space, goals, runs)
-        _record(ledger, space, goals, owed)
+            restate(found, wider, goals, runs)
+            ledger.record(wider, goals, owed)
+        restate(found, space, goals, runs)
+        ledger.record(space, goals, owed)
         if self._options.is_private:
             own = latest and key_of(latest)
             for run in runs:
@@ -218,76 +209,3 @@ class Mirror:
 
 def _has_values(trials: Sequence[FrozenTrial]) -> bool:
     return any(trial.params and not trial.system_attrs.get(FAILED_TO_SAMPLE) for trial in trials)
-
-
-def _state(study: Study, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
-    """Changes the spec, if it differs."""
-    stated = {each["name"]: _essence(each) for each in study.parameters}
-    changed = [
-        name for name, each in space.parameters.items() if _essence(each) != stated.get(name)
-    ]
-    constraints = space.constraints(study.constraints, goals.limits)
-    has_same_rules = list(map(_essence, constraints)) == list(map(_essence, study.constraints))
-    if not changed and len(stated) == len(space.parameters) and has_same_rules:
-        return
-    early = [run for run in runs if run.trial.state == TrialState.COMPLETE][:LATE_RUNS]
-    new = [name for name in changed if name not in stated]
-    late = [n for n in new if len(early) == LATE_RUNS and all(n not in r.values for r in early)]
-    # A trial that did not ask for one would have had the same result with any value.
-    earlier = {
-        name: middle_of(parameter)
-        for name in changed
-        if name not in late
-        and _may_be_lacking(parameter := space.parameters[name], stated.get(name))
-    }
-    study.update(
-        parameters=list(space.parameters.values()),
-        constraints=constraints,
-        earlier_values=earlier,
-        earlier_unknown=late,
-        spec_revision=study.spec_revision,
-    )
-
-
-def _may_be_lacking(parameter: JSON, stated: Mapping[str, Any] | None) -> bool:
-    return stated is None or _essence(parameter).get("when") != stated.get("when")
-
-
-def _essence(fields: JSON) -> JSON:
-    """Without the defaults, which the server fills in, and with `when` in no order."""
-    essence = {k: v for k, v in fields.items() if not (v is None or v is False or v == {})}
-    if "when" in essence:
-        essence["when"] = {parent: set(values) for parent, values in essence["when"].items()}
-    return essence
-
-
-def _record(ledger: Ledger, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
-    """Tells those that were asked for, and imports the others, each just once."""
-
-    def row_of(run: Run, suggested: JSON) -> JSON:
-        whole = space.configuration(run.values, suggested)
-        unused = [name for name in whole if name not in run.values]
-        metadata = marks_of(run) | ({"unused": unused} if unused else {})
-        return goals.result_of(run) | {"parameters": whole, "metadata": metadata}
-
-    has_curves = len(ledger.study.objectives) == 1
-    while owed := [run for run in runs if not ledger.is_settled(run)]:
-        for run in owed:
-            if link := ledger.link_of(run.key):
-                _tell(link, run, row_of(run, link.parameters), has_curves)
-        if unlinked := [run for run in owed if not ledger.link_of(run.key)][:ROWS_PER_IMPORT]:
-            curves = (reports_of(run.trial) if has_curves else None for run in unlinked)
-            ledger.add(
-                [row_of(r, {}) | {"reports": c} for r, c in zip(unlinked, curves, strict=True)]
-            )
-
-
-def _tell(link: Trial, run: Run, row: JSON, has_curves: bool) -> None:
-    """Unless the process that ran it has done so, as it usually has."""
-    if link.refresh().status not in OPEN:
-        return
-    if has_curves:
-        # Its lease may have run out, if the study has leases.
-        with suppress(ConflictError):
-            send_reports(link, run.trial)
-    link.tell(**row)

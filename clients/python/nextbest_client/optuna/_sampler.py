@@ -31,7 +31,6 @@ class Running:
 
     has_asked: bool = False
     link: Trial | None = None
-    is_turned_down: bool = False
     error: Exception | None = None
     is_cut_off: bool = False
     """From the server, for the pruner."""
@@ -165,19 +164,18 @@ class NextbestSampler(BaseSampler):
         known = mirror.space.ranges.get(name)
         if not (known and known.is_erratic and holds(known.parameter, value)):
             return []
-        if running.is_turned_down:
-            return [value]
-        # Otherwise the search would keep coming back to where no trial can go.
-        mirror.turn_down(link, f"The program gave {name!r} a range without this value.")
-        running.has_asked, running.is_turned_down = False, True
-        return self._suggested(study, trial, ahead, running, name)
+        nearest = to_optuna(ahead.distributions[name], value)
+        if Run.of(trial).values.items() <= link.parameters.items():
+            # Otherwise the search would keep coming back to where no trial can go.
+            mirror.turn_down(link, f"The program gave {name!r} a range without this value.")
+            running.link = mirror.ask(study, ahead, _given(study, trial) | {name: nearest})
+        return [nearest]
 
     def _link(
         self, study: optuna.Study, trial: FrozenTrial, running: Running, ahead: FrozenTrial
     ) -> Trial | None:
         if not running.has_asked:
-            given = _given(study, trial) | Run.of(trial).values
-            running.link = self._mirror(study).ask(study, ahead, given)
+            running.link = self._mirror(study).ask(study, ahead, _given(study, trial))
             running.has_asked = True
         return running.link
 
@@ -198,8 +196,8 @@ class NextbestSampler(BaseSampler):
 
 
 def _given(study: optuna.Study, trial: FrozenTrial) -> JSON:
-    """The values that the trial will take whatever is suggested, so that the rest suit them."""
+    """The values that the trial has, or will take whatever is suggested. The rest suit them."""
     given = dict(trial.system_attrs.get("fixed_params", {}))
     if isinstance(study.sampler, PartialFixedSampler):
         given = study.sampler._fixed_params | given
-    return {name: label_of(value) for name, value in given.items()}
+    return {name: label_of(value) for name, value in given.items()} | Run.of(trial).values

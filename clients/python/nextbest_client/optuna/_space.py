@@ -14,6 +14,8 @@ from ._ranges import Range, covering, range_of
 from ._runs import Run
 
 FEW_NUMBERS = 6
+FEW_IN_A_BRANCH = 8
+"""Fewer than at the top, since branches cannot share the trials that go through their labels."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,8 @@ def _switches(parameter: JSON, is_parent: bool) -> Sequence[Any]:
     """The values that a program is likely to branch on."""
     values = values_of(parameter)
     if parameter["type"] in ("categorical", "boolean"):
-        return values if is_parent or len(values) <= FEW_VALUES else ()
+        most = FEW_IN_A_BRANCH if parameter["when"] else FEW_VALUES
+        return values if is_parent or len(values) <= most else ()
     if len(values) <= FEW_NUMBERS:
         return values if is_parent or not parameter["when"] else ()
     return (values[0], values[-1]) if is_parent else ()
