@@ -21,6 +21,7 @@ from benchmarks import (
     guards,
     misbehaving,
     networks,
+    optuna_programs,
     pareto,
     permutations,
     real,
@@ -62,6 +63,7 @@ class Section(StrEnum):
     PARETO = "pareto"
     CONSTRAINTS = "constraints"
     RULES = "rules"
+    OPTUNA = "optuna"
     STOPPING = "stopping"
     CURVES = "curves"
     MISBEHAVING = "misbehaving"
@@ -86,6 +88,7 @@ TOPICS: dict[Section, Topic] = {
     Section.PARETO: pareto.TOPIC,
     Section.CONSTRAINTS: constraints.TOPIC,
     Section.RULES: rules.TOPIC,
+    Section.OPTUNA: optuna_programs.TOPIC,
     Section.STOPPING: stopping.TOPIC,
     Section.CURVES: curves.TOPIC,
     Section.MISBEHAVING: misbehaving.TOPIC,

@@ -23,6 +23,7 @@ from benchmarks import (
     guards,
     misbehaving,
     networks,
+    optuna_programs,
     pareto,
     regression,
     report,
@@ -57,6 +58,7 @@ SMALLER = {
     continuous: {"ROWS": continuous.ROWS[2:3], "EVALUATIONS": 8},
     conditions: {"ROWS": conditions.ROWS[:3], "MARKS": (3, 6)},
     curves: {"ROWS": [replace(curves.ROWS[1], marks=(120,))]},
+    optuna_programs: {"ROWS": optuna_programs.ROWS[2:], "TRIALS": 3},
     bilevel: {"ROWS": [replace(bilevel.ROWS[0], leader_calls=8)]},
     misbehaving: {
         "ROWS": [replace(r, setup=replace(r.setup, trials=20)) for r in misbehaving.ROWS[9::4]]
@@ -113,6 +115,7 @@ def headers(markdown):
         pytest.param(continuous, snippets("docs/continuous.md", "sh"), id="continuous"),
         pytest.param(conditions, snippets("docs/conditions.md", "sh"), id="conditions"),
         pytest.param(curves, snippets("docs/early-stopping.md", "sh"), id="curves"),
+        pytest.param(optuna_programs, snippets("docs/optuna.md", "sh"), id="optuna"),
         pytest.param(bilevel, snippets("docs/bilevel.md", "sh"), id="bilevel"),
         pytest.param(combinations, snippets("docs/combinations.md", "sh"), id="combinations"),
         pytest.param(misbehaving, snippets("docs/misbehaving.md", "sh"), id="misbehaving"),
