@@ -41,3 +41,31 @@ def test_a_peak_that_nothing_points_to_is_found_on_new_ground(y_there):
 def test_new_ground_that_is_no_better_is_left_again():
     seen = evaluate(widened(bowl), bowl, 18)
     assert all(each["x"] <= 6 for each in seen[13:])
+
+
+def test_ranges_that_are_widened_together_are_opened_one_by_one_and_share_their_trials():
+    study = LocalStudy(parameters=[axis(n, 6) for n in "xyz"], objectives={"v": "maximize"}, seed=0)
+    evaluate(study, bowl, 25)
+    study.widen([axis(name, 7) for name in "xyz"])
+    new = [[name for name in "xyz" if each[name] == 7] for each in evaluate(study, bowl, 16)]
+    assert new[:3] == [["x"], ["y"], ["z"]]
+    assert not any(new[12:])
+
+
+def test_new_ground_that_breaks_a_limit_is_not_held():
+    limit = {"type": "metric", "metric": "load", "at_most": 6.5}
+    others = [axis("y", 10), axis("z", 10)]
+    study = LocalStudy(
+        parameters=[axis("x", 6), *others],
+        objectives={"v": "maximize"},
+        constraints=[limit],
+        seed=0,
+    )
+    seen = []
+    for number in range(22):
+        if number == 16:
+            study.widen([axis("x", 7), *others])
+        ((point, _),) = asked = study.ask()
+        study.tell(asked[0], {"metrics": {"v": bowl(**point), "load": point["x"]}})
+        seen.append(point["x"])
+    assert (seen[16], seen.count(7)) == (7, 1)

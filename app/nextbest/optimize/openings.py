@@ -21,7 +21,8 @@ from nextbest.optimize.strategy import MANY_LEVELS
 PATIENCE = 10
 """Once the best lies on new ground, the others wait for so many trials without a gain."""
 FOLLOW_UPS = 12
-"""New ground that has shown no gain gets so many trials in all, or half as many as came before."""
+"""New ground that has shown no gain gets so many trials in all, or half as many as came before.
+Where several axes were opened, they share those."""
 
 
 def opening_trials(models: ModelList, tried: Tried, rng: np.random.Generator) -> Iterator[Tensor]:
@@ -52,14 +53,18 @@ def opening_trials(models: ModelList, tried: Tried, rng: np.random.Generator) ->
 
 def held_open(data: TrainingData, count: int) -> ParameterConstraints | None:
     """Rules that keep the next `count` points on new ground, where the opening trials have brought
-    no gain. It may pay only once the other parameters have followed."""
+    no gain, and were feasible. It may pay only once the other parameters have followed."""
     problem, points = data.problem, data.history.points
     if problem.openings is None or not len(best := data.best_rows(1)):
         return None
-    most = min(FOLLOW_UPS, problem.openings.since // 2)
-    for axis in dict.fromkeys(axis for axis, _ in problem.openings.levels):
+    axes = dict.fromkeys(axis for axis, _ in problem.openings.levels)
+    # Another axis's opening trial would be moved onto the held ground too, and tell of neither.
+    if len(points) - problem.openings.since < len(problem.openings.levels):
+        return None
+    most = min(FOLLOW_UPS, problem.openings.since // 2) // len(axes)
+    for axis in axes:
         is_new = _on_new_ground(data, problem.openings, axis)
-        rows, spent = data.results[is_new[data.results]], int(is_new.sum())
+        rows, spent = data.feasible[is_new[data.feasible]], int(is_new.sum())
         if is_new[best[0]] or not len(rows) or spent + count > most:
             continue
         allowed = problem.rules.levels.get(axis, range(problem.axes[axis].size))
