@@ -45,3 +45,15 @@ def test_failed_trials_are_run_again_with_the_present_parameters_unless_outside(
     seen = []
     study.optimize(lambda values: seen.append(values) or 1, retry_failed=True, progress=False)
     assert seen == [{"x": 1, "y": True}, {"x": 1, "y": False}]
+
+
+def test_a_spec_is_checked_with_the_arguments_that_create_it(client, name):
+    client.check_study(name, [nb.integer("x", 0, 3)], GOAL, seed=1)
+    with pytest.raises(nb.InvalidRequestError, match="above 0"):
+        client.check_study(name, [nb.integer("x", 0, 3, log=True)], GOAL)
+
+
+@pytest.mark.parametrize("when", ["layers > 1", lambda given: given["layers"] > 1])
+def test_a_condition_that_is_no_mapping_shows_its_form(when):
+    with pytest.raises(TypeError, match="maps parents to values"):
+        nb.integer("units", 1, 9, when=when)

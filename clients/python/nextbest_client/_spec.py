@@ -85,6 +85,10 @@ def _parameter(name: str, kind: str, when: When | None, **fields: Any) -> JSON:
 
 def with_lists(when: When) -> JSON:
     """As the HTTP API takes it, where a lone value is a list of one."""
+    if not hasattr(when, "items"):
+        raise TypeError(
+            f"`when` maps parents to values, as {{'layers': [2, 3]}} does: not {when!r}."
+        )
     return {
         name: values if isinstance(values, list) else [values]
         for name, values in plain(by_name(when)).items()

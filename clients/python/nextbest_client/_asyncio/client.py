@@ -128,9 +128,11 @@ class AsyncClient:
         spec = await in_thread(study_spec, parameters, graph, algorithm, **fields)
         return AsyncStudy(self._connection, await self._connection.call("POST", STUDIES, spec))
 
-    async def check_study(self, /, **spec: Any) -> None:
+    async def check_study(
+        self, /, name: str, parameters: Parameters, objectives: Mapping[str, str], **spec: Any
+    ) -> None:
         """Raise what `create_study` would for these arguments, and create nothing."""
-        body = await in_thread(study_spec, **spec)
+        body = await in_thread(study_spec, parameters, name=name, objectives=objectives, **spec)
         await self._connection.call("POST", STUDIES, body, {"dry_run": True})
 
     async def study(self, name: str) -> AsyncStudy:

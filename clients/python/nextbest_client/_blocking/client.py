@@ -128,9 +128,11 @@ class Client:
         spec = study_spec(parameters, graph, algorithm, **fields)
         return Study(self._connection, self._connection.call("POST", STUDIES, spec))
 
-    def check_study(self, /, **spec: Any) -> None:
+    def check_study(
+        self, /, name: str, parameters: Parameters, objectives: Mapping[str, str], **spec: Any
+    ) -> None:
         """Raise what `create_study` would for these arguments, and create nothing."""
-        body = study_spec(**spec)
+        body = study_spec(parameters, name=name, objectives=objectives, **spec)
         self._connection.call("POST", STUDIES, body, {"dry_run": True})
 
     def study(self, name: str) -> Study:
