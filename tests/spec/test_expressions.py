@@ -223,3 +223,9 @@ def test_the_rules_travel_to_a_worker_and_know_a_told_number_on_their_border():
     told = [(a, round(b, 2)) for a, b in told]
     kept = region.allows_rows(np.array([*map(definition.space.levels_of, told)]))
     assert kept.tolist() == [a < b and a + b <= 0.9 for a, b in told]
+
+
+@pytest.mark.parametrize("text", ["x * y - 12", "(5 - x)"])
+def test_a_difference_that_is_compared_with_nothing_is_refused(text):
+    with pytest.raises(InvalidError, match="compare it"):
+        define(rules(text))

@@ -70,7 +70,10 @@ class Rule:
         self.parameters: list[str] = []
         self._has_numbers: list[bool] = []
         self.terms = 0
-        self._tree = self._read(self._parsed(), 0)
+        self._tree = self._read(whole := self._parsed(), 0)
+        # Other tools take such a number to be at most 0. By Python, any but 0 would pass.
+        if isinstance(whole, ast.BinOp) and isinstance(whole.op, ast.Sub):
+            raise self._error(whole, "is a number, and no rule; compare it, as with `<= 0`")
 
     def clauses(self, rule: int, numbers: Mapping[str, int]) -> Iterator[Clause]:
         """`numbers` gives each parameter's place among the variables of all rules."""
@@ -148,7 +151,7 @@ class Rule:
 
     def _variable(self, identifier: str) -> Node:
         if (name := self._names.get(identifier)) is None:
-            hint = USE_NAMES
+            hint = "change or drop the rule" if all(map(is_identifier, self._scales)) else USE_NAMES
             if identifier.lower() in ("true", "false", "null", "none"):
                 hint = "write True, False and None as in Python"
             elif any(identifier in _labels(scale) for scale in self._scales.values()):
