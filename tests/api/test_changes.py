@@ -332,3 +332,52 @@ def test_outdated_results_guide_the_search_and_are_never_best_again(create):
     assert best(study) == [(chosen["number"], chosen["parameters"])]
     assert study.plan()["gain"] == 12 + chosen["metrics"]["reward"]
     assert len(asked(study, 30)) == 20
+
+
+def test_new_ground_is_left_to_the_model_when_the_results_are_outdated(create):
+    study = create([whole("x", 0, 20)], baseline={"x": 2})
+    study.add(*(row({"x": n}, -abs(n - 14)) for n in range(0, 21, 2)))
+    expect(study.patch(parameters=[whole("x", 0, 26)], earlier_outdated=True))
+    study.run(1, lambda values: -abs(values["x"] - 14))
+    assert "11 of 12 finished trials were ruled out by a change" in study.plan()["message"]
+    chosen = study.run(3, lambda values: -abs(values["x"] - 14))
+    assert min(abs(trial["parameters"]["x"] - 14) for trial in chosen) <= 1
+
+
+def test_a_parameter_that_has_lost_its_condition_is_given_its_earlier_value_later(create):
+    mode = labels("mode", "a", "b")
+    study = create([mode, whole("x", 0, 3, when={"mode": ["b"]})])
+    study.add(row({"mode": "a"}, 2), row({"mode": "b", "x": 1}, 1))
+    expect(study.patch(parameters=[mode, whole("x", 0, 3)]))
+    assert best(study) == [(2, {"mode": "b", "x": 1})]
+    expect(study.patch(earlier_values={"x": 0}))
+    assert best(study) == [(1, {"mode": "a", "x": 0})]
+
+
+def test_a_change_that_leaves_nothing_to_try_finishes_the_study_without_an_ask(create):
+    def at_most(most):
+        rule = {"type": "expression", "expression": f"x <= {most}"}
+        return expect(study.patch(constraints=[rule]))["finished"]
+
+    study = create([labels("mode", "a", "b"), whole("x", 0, 9, when={"mode": ["b"]})])
+    study.add(row({"mode": "a"}, 0), *(row({"mode": "b", "x": x}, x) for x in (0, 1, 7)))
+    assert [at_most(1), at_most(2)] == [True, False]
+    pending = study.ask_one()
+    assert not at_most(2.5)
+    study.tell(pending, 2)
+    assert expect(study.get())["finished"]
+
+
+def test_a_refused_change_says_what_to_do(create):
+    rule = {"type": "expression", "expression": "x <= y"}
+    study = create([whole("x", 0, 3), whole("y", 0, 3)], constraints=[rule])
+    assert "cannot change" in faults(study.patch(objectives={"reward": "minimize"}))["objectives"]
+    (words,) = faults(study.patch(parameters=[whole("x", 0, 3)])).values()
+    assert words == "names 'y', which is no parameter; change or drop the rule"
+
+
+def test_a_tell_of_another_branch_says_why_it_needs_a_value(create):
+    study = create([labels("mode", "a", "b"), whole("x", 0, 3, when={"mode": ["b"]})])
+    trial = study.ask_one(fixed={"mode": "a"})
+    refusal = study.act(trial, "tell", value=1, parameters={"mode": "b"})
+    assert "its `when` holds" in faults(refusal)["parameters.x"]

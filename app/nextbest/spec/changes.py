@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from nextbest import limits
 from nextbest.spec.constraints import Constraints
@@ -11,7 +12,7 @@ from nextbest.spec.groups import Groups
 from nextbest.spec.layout import Layout, TableOptions
 from nextbest.spec.parameters import Parameters, check_configuration_size
 from nextbest.spec.replies import Reply
-from nextbest.spec.study import Budget, Graph, StudyState
+from nextbest.spec.study import Budget, Graph, StudySpec, StudyState
 
 OF_THE_ROW = {"budget", "lease_seconds", "state"}
 OF_THE_SPEC = (
@@ -53,6 +54,17 @@ class StudyChanges(Model):
     """The system has changed, so the trials so far no longer compare. They are outside for good."""
     spec_revision: Annotated[int, *whole(0, limits.EXACT_INTEGER)] | None = None
     """The revision that the change is meant for. If it is not the present one, that is a 409."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_what_cannot_change(cls, body: Any) -> Any:
+        for name in body if isinstance(body, dict) else ():
+            if name in StudySpec.model_fields and name not in cls.model_fields:
+                why = "cannot change; leave it out, or make a new study with this as `warm_start`"
+                error = PydanticCustomError("unchangeable", why)
+                details = InitErrorDetails(type=error, loc=(name,), input=None)
+                raise ValidationError.from_exception_data(cls.__name__, [details])
+        return body
 
 
 class Difference(Reply):

@@ -175,7 +175,8 @@ class Space:
                 except ValueError as error:
                     raise InvalidError.at(f"{field}.{name}", str(error)) from None
             elif scale.size > 1:
-                raise InvalidError.at(f"{field}.{name}", "is missing")
+                why = ", and its `when` holds here" * (name in self.conditions)
+                raise InvalidError.at(f"{field}.{name}", f"is missing{why}")
             else:
                 settings[name] = self._locked[name]
             if name in self.conditions.parents:

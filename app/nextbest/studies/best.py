@@ -91,7 +91,7 @@ def _best(study: StudyScope, standings: Standings, entries: list[BestEntry]) -> 
         )
     elif standings.finished and not waiting:
         message = joined(
-            f"Nothing safe has been found yet: {unsafe_trials(standings)}.",
+            f"Nothing safe has been found yet: {unsafe_trials(study, standings)}.",
             *beside_the_best(study, standings)
             if len(standings.candidates)
             else [nearest_miss(study, standings)],

@@ -26,6 +26,7 @@ from nextbest.studies.earlier_values import (
     extended,
     refuse_missing,
 )
+from nextbest.studies.ending import note_if_all_tried
 from nextbest.studies.records import digest_of
 from nextbest.studies.reports import drop_reports
 from nextbest.studies.review import Review
@@ -67,6 +68,7 @@ def change_study(
         review = _review(study, draft, changes) if draft else None
         if draft and draft.changed:
             study = _revise(study, draft, review)
+            note_if_all_tried(study)
         idempotency.remember(study, key, fingerprint, str(study.spec_revision))
         answer_asks(study)
         return study_reply(study)
@@ -174,7 +176,8 @@ def _revise(study: StudyScope, draft: _Draft, review: Review | None) -> StudySco
     ends = [study.row.last_number] * ("earlier_outdated" in draft.changed)
     past.outdated_after = [*present.past.outdated_after, *ends]
     opened = openings_of(present.space.stated, space, spec.parameters_unlike(present.spec))
-    past.openings = still_open(space, [*present.past.openings, *opened])
+    # They start from a converged study's best, which an outdated one no longer has.
+    past.openings = [] if ends else still_open(space, [*present.past.openings, *opened])
     past.opened_after = study.row.last_number if opened else present.past.opened_after
     revision, key = study.spec_revision + 1, secrets.randbits(63)
     keep_definition(study.id, key, Definition.of(spec, past))

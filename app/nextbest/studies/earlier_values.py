@@ -19,6 +19,8 @@ def check_earlier_values(present: Definition, revised: Definition, changes: Stud
             raise InvalidError.at("earlier_unknown", f"{brief(name)} is in `earlier_values` too")
     always_there = present.space.scales.keys() - present.past.earlier_values
     always_there -= {*present.space.conditions.order, *space.conditions.order}
+    # Such as one that has lost its `when`, which earlier trials then lack.
+    always_there -= {*present.past.strayed}
     for name, value in values.items():
         field = f"earlier_values.{name}"
         space.check_name(name, field)

@@ -1,10 +1,18 @@
 """What is cheaply known of a study's end. `allocation.is_finished` has the last word."""
 
+from itertools import product
+
 from nextbest import limits
+from nextbest.spec.scales import Scale
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import changed_rows
-from nextbest.studies.scope import StudyScope
+from nextbest.studies.records import trial_digest
+from nextbest.studies.scope import StudyScope, rows_of
 
+MAX_LISTED = 2**15
+"""The values in all configurations of a space that the service goes through by itself."""
+
+_TRIED = rows_of(trials, trials.c.digest).where(~trials.c.outside).distinct()
 _MOVED = changed_rows(trials.c.number).where(trials.c.suggested.is_not(None)).limit(1)
 
 
@@ -37,6 +45,22 @@ def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> No
     tasks = known | {task} if has_none_left else known - {task, None}
     if tasks != known:
         study.change(used_up={"spec_revision": study.spec_revision, "tasks": [*tasks]})
+
+
+def note_if_all_tried(study: StudyScope) -> None:
+    """After a change no ask need follow, and those who wait for the end would wait for ever."""
+    definition, space = study.definition, study.definition.space
+    scales = [each for each in space.scales.values() if isinstance(each, Scale)]
+    is_listable = len(scales) == len(space.scales) and not space.is_continuous
+    if definition.spec.noisy or not is_listable or space.size * len(space.scales) > MAX_LISTED:
+        return
+    tried = set(study.run(_TRIED).scalars())
+    tasks: list[str | None] = [*space.tasks] or [None]
+    for settings in map(space.settings_at, product(*(range(each.size) for each in scales))):
+        is_tried = all(trial_digest(space, settings, task) in tried for task in tasks)
+        if not is_tried and not definition.validator.fault_of(settings):
+            return
+    note_used_up(study, None, has_none_left=True)
 
 
 def has_freed_any(study: StudyScope, since: int) -> bool:

@@ -44,6 +44,8 @@ class _Columns:
     """Each parameter, with the latest space that has it. Those that were removed come last."""
     metrics: list[str]
     trailing: list[str]
+    outdated: set[int]
+    """Those trials would fit another study of the same spec, and so need a word of their own."""
 
     def header(self) -> list[str]:
         taken = {*LEADING, *TRAILING}
@@ -58,6 +60,8 @@ class _Columns:
 
     def row(self, trial: Trial) -> list[Any]:
         fields = trial.model_dump(mode="json", include={*self.leading, *self.trailing})
+        if trial.number in self.outdated:
+            fields["outside"] = "outdated"
         given, told = trial.parameters, trial.metrics or {}
         if "earlier_values" in trial.model_fields_set:
             given = trial.earlier_values | given
@@ -105,6 +109,7 @@ def _columns_of(study: StudyScope, only: TrialFilter) -> _Columns:
         _spaces_by_parameter(study),
         list(metrics),
         [name for name in TRAILING if applies.get(name, True)],
+        set(study.run(outside.where(trials.c.outdated)).scalars() if applies["outside"] else ()),
     )
 
 

@@ -13,7 +13,7 @@ from nextbest.store.tables import trials
 from nextbest.studies.baseline import Task, baseline_trials
 from nextbest.studies.guards import verdicts_of
 from nextbest.studies.records import NUMBERS_AT_ONCE, numbered_trials
-from nextbest.studies.scope import StudyScope
+from nextbest.studies.scope import StudyScope, rows_of
 from nextbest.studies.standings import Outliers, Standings, standings_of
 
 Key = TypeVar("Key")
@@ -22,6 +22,8 @@ Item = TypeVar("Item")
 MAX_NAMED = 5
 HAIR_IN_SDS = 0.25
 """A metric that sits on its limit is predicted a hair to either side of it."""
+
+_RULED_OUT = rows_of(trials, trials.c.number).where(trials.c.outside).limit(1)
 
 
 def awaiting_baseline(study: StudyScope, tasks: Sequence[Task]) -> str:
@@ -181,9 +183,9 @@ def _about_outliers(subject: str, outliers: Outliers) -> str:
     )
 
 
-def unsafe_trials(standings: Standings) -> str:
+def unsafe_trials(study: StudyScope, standings: Standings) -> str:
     unsafe = standings.finished - len(standings.candidates)
-    lacked = ", lacked a metric" * standings.has_partial
-    return (
-        f"{unsafe:,} of {standings.finished:,} finished trials broke a constraint{lacked} or failed"
-    )
+    causes = "broke a constraint" + ", lacked a metric" * standings.has_partial
+    if study.spec_revision > 1 and study.run(_RULED_OUT).first():
+        causes = f"were ruled out by a change of the spec, {causes}"
+    return f"{unsafe:,} of {standings.finished:,} finished trials {causes} or failed"

@@ -162,4 +162,4 @@ def _unfinished(study: StudyScope, live: Measured, must_move: bool) -> str | Non
     if 2 * unsafe <= standings.finished and not has_unsafe_gain:
         return None
     found = "Nothing safe" if must_move else "No safe gain"
-    return f"{found} has been found yet: {unsafe_trials(standings)}. Go on with the study."
+    return f"{found} has been found yet: {unsafe_trials(study, standings)}. Go on with the study."

@@ -354,3 +354,35 @@ def test_results_that_hold_a_removed_cells_share_are_not_best(options, create, u
     study.import_trials([{"parameters": study.baseline, "value": 3}])
     assert "that the table lacks ('N3')" in update(TABLE.replace("N3,6\n", ""), *options).stdout
     assert (study.best() is None, study.ask().origin == "baseline") == (not options, not options)
+
+
+def test_the_advice_on_a_removed_cell_comes_only_while_it_can_be_followed(create, update):
+    study = create(TABLE, "--min", 0, "--max", 9, "--step", 1)
+    study.import_trials([{"parameters": study.baseline, "value": 3}])
+    table = TABLE.replace("N3", "N4")
+    assert "for good: if they still compare, give --keep" in update(table, "--dry-run").stdout
+    done = update(table).stdout
+    assert "--keep-results" not in done
+    assert "--earlier" not in done
+
+
+def test_earlier_values_are_given_by_a_pattern_after_the_update(create, update):
+    study = create(TABLE, "--min", 0, "--max", 9, "--step", 1)
+    study.import_trials([{"parameters": study.baseline, "value": 3}])
+    update(TABLE + "S1,5\n", "--earlier-unknown", "S*")
+    assert study.best() is None
+    update(TABLE + "S1,5\n", "--earlier-live", "S*")
+    assert study.best().parameters["S1"] == 5
+
+
+def test_outdated_results_are_not_best_in_a_copy_of_the_study(
+    create, update, command, client, name
+):
+    study = create(TABLE, "--min", 0, "--max", 9, "--step", 1)
+    study.import_trials([{"parameters": study.baseline, "value": 3}])
+    update(TABLE.replace("N3,6\n", ""))
+    study.ask().tell(2)
+    study.export("trials.csv")
+    copy = client.create_study(f"{name}-copy", study.refresh().parameters, {"capacity": "maximize"})
+    assert "outdated, as the system" in command("import", copy.name, "trials.csv").stdout
+    assert copy.best().metrics == {"capacity": 2}

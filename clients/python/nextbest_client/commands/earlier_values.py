@@ -45,9 +45,10 @@ def earlier_values(
     added = dict.fromkeys(name for name in parameters if name not in present)
 
     def named(pattern: str, option: str) -> Collection[str]:
-        # In full, it may name a parameter whose `when` changes.
-        if not (names := matching(pattern, parameters if pattern in parameters else added)):
-            there = f"only {quoted(list(added))}" if added else "as there is none"
+        # It may also name one whose `when` changes, or one that an earlier update has added.
+        among = added if added and pattern not in parameters else parameters
+        if not (names := matching(pattern, among)):
+            there = f"only {quoted(list(added))}" if added else "nor any other"
             raise typer.BadParameter(
                 f"{pattern!r} is no new parameter, {there}.", param_hint=option
             )

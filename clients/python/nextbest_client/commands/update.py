@@ -87,7 +87,9 @@ def update(
         study.update(**spec)
 
     lines = differences(before, spec, preview)
-    notes = [effect_on_trials(preview), *past.notes, *_caveats(before, spec, preview, gone)]
+    # No earlier value could make an outdated result best, so advice on those would mislead.
+    assumed = [] if spec["earlier_outdated"] else past.notes
+    notes = [effect_on_trials(preview), *assumed, *_caveats(before, spec, preview, gone, dry_run)]
     message = "\n".join(filter(None, notes)) if preview.changed else ""
     answer = preview.raw | {
         "study": study.name,
@@ -158,7 +160,7 @@ def _preview(study: Study, spec: JSON, states_constraints: bool) -> SpecChange:
 def _title(study: Study, preview: SpecChange, dry_run: bool) -> str:
     if not preview.changed:
         return f"The study {study.name} is like this already, at revision {study.spec_revision}."
-    fields = ", ".join(field.replace("_", " ") for field in preview.changed)
+    fields = ", ".join(preview.changed).replace("_outdated", " results").replace("_", " ")
     if dry_run:
         return (
             f"Would change the study {study.name}, now at revision {study.spec_revision}: {fields}."
@@ -170,12 +172,15 @@ def _cells(spec: JSON) -> set[str]:
     return {str(each.get("name")) for each in spec["groups"] or spec["parameters"]}
 
 
-def _caveats(before: JSON, spec: JSON, preview: SpecChange, gone: set[str]) -> list[str]:
+def _caveats(
+    before: JSON, spec: JSON, preview: SpecChange, gone: set[str], dry_run: bool
+) -> list[str]:
     caveats, old, new = [], _cells(before), _cells(spec)
     if preview.trials and gone:
         fate = "and may still be best."
         if spec["earlier_outdated"]:
-            fate = "so they only guide the search. If they still compare, give --keep-results."
+            fate = "so they only guide the search."
+            fate += " That is for good: if they still compare, give --keep-results." * dry_run
         caveats.append(
             f"The results so far include {counted(len(gone), 'cell')} that the table lacks "
             f"({quoted(sorted(gone))}), {fate}"

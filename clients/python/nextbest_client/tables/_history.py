@@ -144,6 +144,7 @@ class HistoryTable:
         table = self.table
         by_heading = {folded(heading): place for place, heading in enumerate(table.headings)}
         self._id = by_heading.get("id") if self._is_export else None
+        self._outside = by_heading.get("outside") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
         place = by_heading.get("reports") if self._is_export else None
         self._reports = place if place in table.others and not table.holds_numbers(place) else None
@@ -211,6 +212,9 @@ class HistoryTable:
         """
         table, fields = self.table, self._fields
         if (status := self._states.status(row)) is None:
+            return None
+        if folded(table.text(row, self._outside)) == "outdated":
+            table.summary.leave_out(row.number, "outdated, as the system has changed since")
             return None
         if status == "failed" and self._lacks_a_value(row):
             table.summary.leave_out(row.number, "no result, and not every parameter")
