@@ -57,12 +57,13 @@ def held_open(data: TrainingData, count: int) -> ParameterConstraints | None:
     problem, points = data.problem, data.history.points
     if problem.openings is None or not len(best := data.best_rows(1)):
         return None
-    axes = dict.fromkeys(axis for axis, _ in problem.openings.levels)
+    since = problem.openings.since
+    fresh = [axis for axis, level in problem.openings.levels if level not in points[:since, axis]]
     # Another axis's opening trial would be moved onto the held ground too, and tell of neither.
-    if len(points) - problem.openings.since < len(problem.openings.levels):
+    if not fresh or len(points) - since < len(fresh):
         return None
-    most = min(FOLLOW_UPS, problem.openings.since // 2) // len(axes)
-    for axis in axes:
+    most = min(FOLLOW_UPS, since // 2) // len(set(fresh))
+    for axis in dict.fromkeys(fresh):
         is_new = _on_new_ground(data, problem.openings, axis)
         rows, spent = data.feasible[is_new[data.feasible]], int(is_new.sum())
         if is_new[best[0]] or not len(rows) or spent + count > most:
