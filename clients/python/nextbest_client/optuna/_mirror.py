@@ -171,7 +171,7 @@ class Mirror:
     def _check_options(self, study: optuna.Study) -> None:
         """Now, since the study can be made only after a trial, which may take hours."""
         fields = self._options.fields | {"seed": self._options.seed, "warm_start": None}
-        spec = {"parameters": [boolean("x")], "objectives": objectives_of(study), **fields}
+        spec: JSON = {"parameters": [boolean("x")], "objectives": objectives_of(study), **fields}
         self._client.check_study(name=self._name, **spec)
 
     def _create(self, study: optuna.Study, runs: Sequence[Run], cause: FrozenTrial) -> Study:
