@@ -134,7 +134,7 @@ def test_the_advice_is_not_to_stop_while_a_small_branch_is_untried(create):
 
 def test_a_prediction_needs_the_parameters_that_become_active(models):
     lacking = models.post("/predict", parameters={"model": "svm", "cost": 1, "kernel": "poly"})
-    assert faults(lacking) == {"parameters.degree": "is missing"}
+    assert faults(lacking) == {"parameters.degree": "is missing, and its `when` holds here"}
     for changes in ({"model": "bayes"}, {"model": "svm", "cost": 0.5, "kernel": "linear"}):
         predicted = models.predict(changes)["predicted"]["reward"]["mean"]
         assert predicted == pytest.approx(accuracy(changes | {"scale": 2}), abs=0.2)

@@ -63,7 +63,9 @@ def test_an_import_ignores_inactive_values_and_needs_the_active_ones(create):
     (trial,) = study.add({"parameters": {"model": "bayes", "trees": 2, "gamma": None}, "value": 1})
     assert trial["parameters"] == {"model": "bayes"}
     lacking = study.post("/trials", trials=[{"parameters": {"model": "svm"}, "value": 1}])
-    assert faults(lacking) == {"trials[0].parameters.kernel": "is missing"}
+    assert faults(lacking) == {
+        "trials[0].parameters.kernel": "is missing, and its `when` holds here"
+    }
     assert len(exhaust(study)) == len(LEAVES) - 1
 
 
