@@ -60,7 +60,8 @@ class Leaves:
         gaps, log_weights = torch.tensor(known, device=points.device)
         shrinking = SD_IN_CORNERS ** (2 * self._outwardness(points))
         logs = gain(replace(at, mean=at.mean + gaps, variance=at.variance * shrinking))
-        return 2 * logs - torch.logaddexp(logs, gaps.log()) + log_weights
+        worth: Tensor = 2 * logs - torch.logaddexp(logs, gaps.log()) + log_weights
+        return worth
 
     def _outwardness(self, points: Tensor) -> Tensor:
         """(m,) nearly 0 over most of the active axes' ranges, and 1 in a corner."""
