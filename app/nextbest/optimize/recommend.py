@@ -202,7 +202,8 @@ def _unbeaten(
     for place, own_chances in enumerate(chances.reshape(sets.shape[:2])):
         point = models.space.to_point(sets[place, 0])
         rows = results.rows_on(point, blend)
-        if rows is None or not is_allowed[place]:
+        # A told value that keeps the rules may lie on a level that just misses them.
+        if rows is None or not (any(rows) or is_allowed[place]):
             continue
         if own_chances[[not own for own in rows]].sum() >= math.log(CONFIDENCE):
             for member, own in enumerate(rows):

@@ -159,19 +159,19 @@ def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> 
     revision = study.spec_revision
     try:
         settings = space.settings_of(known | other)
-    except InvalidError:
+    except InvalidError as error:
         # It has a value or a parameter that the space has lost, and so stays under its own spec.
         revision = row.spec_revision
-        settings = study.definition_at(revision).space.settings_of(before | other)
+        try:
+            settings = study.definition_at(revision).space.settings_of(before | other)
+        except InvalidError:
+            raise error from None
     moved = {"settings": settings, "spec_revision": revision}
     present = study.settings_of(_as_row(moved))
-    # The models have room for former values only where the change found some.
-    roomy = study.definition.past.strayed
-    space.checked_values(
-        {n: v for n, v in other.items() if n in space.scales and n not in roomy}, "parameters"
-    )
+    _check_room_in_models(study.definition, present)
     digest = trial_digest(space, present, row.task)
-    if digest == row.digest and other.keys() <= space.scales.keys() and not is_restated:
+    is_as_before = digest == trial_digest(space, study.settings_of(row), row.task)
+    if is_as_before and other.keys() <= space.scales.keys() and not is_restated:
         return {}
     return moved | {
         "digest": digest,
@@ -181,6 +181,15 @@ def _as_really_run(study: StudyScope, row: Row, told: Mapping[str, Setting]) -> 
         # It was for other values, and would count against the model's record.
         "predicted": None,
     }
+
+
+def _check_room_in_models(definition: Definition, settings: Settings) -> None:
+    """They have room for former and unknown values only where the change found some."""
+    space, roomy = definition.space, set(definition.past.strayed)
+    values = {n: v for n, v in space.configuration_of(settings).items() if n not in roomy}
+    for name in (name for name, value in values.items() if value == UNKNOWN):
+        raise InvalidError.at(f"parameters.{name}", "is missing")
+    space.checked_values(values, "parameters")
 
 
 def _as_row(columns: Fields) -> Row:
