@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.api import RANDOM, TILTS, TWO_BOOLEANS, expect, problem, tilts
+from tests.support.api import RANDOM, TILTS, TWO_BOOLEANS, StudyApi, expect, problem, tilts
 
 
 def is_finished(study, **query):
@@ -64,6 +64,26 @@ def test_each_task_must_be_used_up(create):
         assert not is_finished(study)
         study.tell(study.ask_one(task=task), 1)
     assert is_finished(study)
+
+
+def test_imports_and_changes_that_leave_nothing_end_it_without_an_ask(idle_http, name):
+    child = TILTS[0] | {"when": {"p": [True]}}
+    order = {"name": "order", "type": "permutation", "items": [1, 2], "when": {"a": [2]}}
+    study = StudyApi.create(idle_http, name, [order, child, TWO_BOOLEANS[0]])
+
+    def finishes_under(rule):
+        rules = [{"type": "expression", "expression": rule}]
+        return expect(study.patch(constraints=rules))["finished"]
+
+    tried = [{"p": False}, {"p": True, "a": 4}]
+    tried += ({"p": True, "a": 2, "order": each} for each in ([1, 2], [2, 1]))
+    study.add(*({"parameters": each, "value": 1} for each in tried * 2))
+    assert not is_finished(study)
+    assert not finishes_under("a < 8")
+    study.add({"parameters": {"p": True, "a": 6}, "status": "failed"})
+    assert is_finished(study)
+    assert finishes_under("a < 6")
+    assert not finishes_under("a < 10")
 
 
 def test_a_wait_ends_when_the_study_is_deleted(study):

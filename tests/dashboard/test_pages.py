@@ -15,6 +15,14 @@ from tests.support.server import Server
 MARKUP = "<img src=x onerror=f()><a href=x>&amp;</a>"
 
 
+def test_a_finished_study_says_so(page, visit):
+    study = visit([{"parameters": tilts(), "value": 1}], TILTS)
+    expect(page.locator("h1 .badge")).to_have_text("open")
+    study.patch(parameters=[each | {"values": [2]} for each in TILTS])
+    page.reload()
+    expect(page.locator("h1 .badge")).to_have_text("finished")
+
+
 def test_a_study_is_explained_and_its_answers_can_be_downloaded(page, visit):
     study = visit(ROWS, baseline=BASELINE, graph={"edges": [{"source": "a", "target": "b"}]})
     expect(page.locator("#best-tile .figure")).to_have_text("-4")

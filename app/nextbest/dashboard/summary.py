@@ -11,6 +11,7 @@ from nextbest.spec.replies import Reply, TrialStatus
 from nextbest.spec.study import Direction, StudyState
 from nextbest.store.database import Database
 from nextbest.store.tables import studies, trials
+from nextbest.studies.allocation import is_finished
 from nextbest.studies.baseline import measured_at, measured_like
 from nextbest.studies.mirror import latest_result
 from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
@@ -46,6 +47,7 @@ class Summary(Reply):
     name: str
     spec_revision: int
     state: StudyState
+    finished: bool
     budget: int | None
     spent: int
     """Of the budget."""
@@ -124,6 +126,7 @@ def _summary(study: StudyScope) -> Summary:
         name=row.name,
         spec_revision=row.spec_revision,
         state=row.state,
+        finished=is_finished(study),
         budget=row.budget,
         spent=max(0, row.asked - counts["expired"]),
         counts=counts,

@@ -165,7 +165,7 @@ class Space:
                 raise InvalidError.at(f"{field}.{name}", "is not a parameter of this study")
         settings: dict[str, Setting] = {}
         levels: dict[str, int] = {}
-        for name in self._parents_first:
+        for name in self.parents_first:
             scale = self.scales[name]
             if name in self._resting and not self.conditions.is_active(name, levels):
                 settings[name] = self._resting[name]
@@ -196,7 +196,7 @@ class Space:
         return checked
 
     @cached_property
-    def _parents_first(self) -> list[str]:
+    def parents_first(self) -> list[str]:
         return [*(name for name in self.scales if name not in self._resting), *self._resting]
 
     def identity_of(self, settings: Settings, task: str | None) -> list[Any]:

@@ -26,6 +26,7 @@ from nextbest.studies.records import (
     is_out,
     lease,
     queued_trial,
+    tried_among,
 )
 from nextbest.studies.scope import LIMIT, NOW, SETTINGS, Row, Select, StudyScope, rows_of
 
@@ -57,7 +58,6 @@ _QUEUED = (
     .limit(LIMIT)
 )
 _OUT = rows_of(trials, *SETTINGS).where(is_out(NOW), _OF_TASK).limit(LIMIT)
-_TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
 _COUNT = rows_of(trials, sa.func.count()).where(_OF_TASK)
 _COUNT_DISTINCT = rows_of(trials, sa.func.count(trials.c.digest.distinct())).where(
     _OF_TASK, ~trials.c.outside
@@ -192,7 +192,7 @@ def _still_untried(study: StudyScope, rows: list[Fields]) -> list[Fields]:
     """An import may have brought the same configuration while the worker was computing."""
     if not rows or study.definition.spec.noisy:
         return rows
-    tried = set(study.run(_TRIED, digests=[row["digest"] for row in rows]).scalars())
+    tried = tried_among(study, [row["digest"] for row in rows])
     return [row for row in rows if row["digest"] not in tried]
 
 

@@ -26,7 +26,6 @@ from nextbest.studies.earlier_values import (
     extended,
     refuse_missing,
 )
-from nextbest.studies.ending import note_if_all_tried
 from nextbest.studies.records import digest_of
 from nextbest.studies.reports import drop_reports
 from nextbest.studies.review import Review
@@ -68,7 +67,6 @@ def change_study(
         review = _review(study, draft, changes) if draft else None
         if draft and draft.changed:
             study = _revise(study, draft, review)
-            note_if_all_tried(study)
         idempotency.remember(study, key, fingerprint, str(study.spec_revision))
         answer_asks(study)
         return study_reply(study)

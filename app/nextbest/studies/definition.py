@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
+from nextbest.spec.census import every_configuration
 from nextbest.spec.changed_space import ChangedSpace, ChangedValidator
 from nextbest.spec.fields import json_bytes
 from nextbest.spec.fixed import Fixed
@@ -27,6 +28,8 @@ from nextbest.store.tables import specs
 CACHED_BYTES = 256 * 2**20
 BATCH_ROWS = 1_000
 BATCH_BYTES = 16 * 2**20
+LISTED_TERMS = 2**14
+"""Configurations times their parameters and constraints, of a space that the API itself lists."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,20 @@ class Definition:
     def rows_at_once(self) -> int:
         """How many trials to fetch together, with their settings."""
         return min(BATCH_ROWS, BATCH_BYTES // self.settings_bytes)
+
+    @cached_property
+    def allowed_count(self) -> int | None:
+        allowed = self.allowed_settings()
+        return None if allowed is None else len(allowed)
+
+    def allowed_settings(self) -> list[Settings] | None:
+        """All that rules or conditions leave. None without those, or if the space is not small."""
+        spec, space = self.spec, self.space.stated
+        if not (spec.constraints or space.conditions.order):
+            return None
+        most = LISTED_TERMS // (len(spec.parameters) + len(spec.constraints))
+        every = every_configuration(space, most)
+        return every and [each for each in every if not self.validator.fault_of(each)]
 
     def checked_settings(self, levels: Point, fixed: Fixed | None = None) -> Settings:
         """For a point of the optimiser's own making, which must keep the rules."""

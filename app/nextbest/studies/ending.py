@@ -1,30 +1,23 @@
 """What is cheaply known of a study's end. `allocation.is_finished` has the last word."""
 
-from itertools import product
-
 from nextbest import limits
-from nextbest.spec.scales import Scale
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import changed_rows
-from nextbest.studies.records import trial_digest
-from nextbest.studies.scope import StudyScope, rows_of
+from nextbest.studies.records import trial_digest, tried_among
+from nextbest.studies.scope import StudyScope
 
-MAX_LISTED = 2**15
-"""The values in all configurations of a space that the service goes through by itself."""
-
-_TRIED = rows_of(trials, trials.c.digest).where(~trials.c.outside).distinct()
 _MOVED = changed_rows(trials.c.number).where(trials.c.suggested.is_not(None)).limit(1)
 
 
 def may_be_finished(study: StudyScope) -> bool:
     row, space = study.row, study.definition.space
-    is_finite = not (study.definition.spec.noisy or space.is_continuous)
     return bool(
         row.state == "closed"
         or (row.budget is not None and row.asked >= row.budget)
         or row.last_number >= limits.TRIALS_PER_STUDY
         or _used_up(study)
-        or (is_finite and space.size <= row.last_number)
+        or (_is_finite(study) and space.size <= row.last_number)
+        or _may_have_tried_all(study)
     )
 
 
@@ -35,8 +28,15 @@ def announce_if_finished(study: StudyScope) -> None:
 
 
 def is_used_up(study: StudyScope, task: str | None) -> bool:
-    """Only the optimiser can tell that the rules leave no new configuration."""
-    return not _used_up(study).isdisjoint({task, None})
+    """Whether rules or conditions leave no new configuration. In a large space, only the optimiser
+    can tell."""
+    if not _used_up(study).isdisjoint({task, None}):
+        return True
+    if not _may_have_tried_all(study):
+        return False
+    space, allowed = study.definition.space, study.definition.allowed_settings() or ()
+    digests = [trial_digest(space, settings, task) for settings in allowed]
+    return len(tried_among(study, digests)) == len(digests)
 
 
 def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> None:
@@ -47,25 +47,18 @@ def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> No
         study.change(used_up={"spec_revision": study.spec_revision, "tasks": [*tasks]})
 
 
-def note_if_all_tried(study: StudyScope) -> None:
-    """After a change no ask need follow, and those who wait for the end would wait for ever."""
-    definition, space = study.definition, study.definition.space
-    scales = [each for each in space.scales.values() if isinstance(each, Scale)]
-    is_listable = len(scales) == len(space.scales) and not space.is_continuous
-    if definition.spec.noisy or not is_listable or space.size * len(space.scales) > MAX_LISTED:
-        return
-    tried = set(study.run(_TRIED).scalars())
-    tasks: list[str | None] = [*space.tasks] or [None]
-    for settings in map(space.settings_at, product(*(range(each.size) for each in scales))):
-        is_tried = all(trial_digest(space, settings, task) in tried for task in tasks)
-        if not is_tried and not definition.validator.fault_of(settings):
-            return
-    note_used_up(study, None, has_none_left=True)
-
-
 def has_freed_any(study: StudyScope, since: int) -> bool:
     """Whether a tell's `parameters` have left a configuration untried since that revision."""
     return study.run(_MOVED, since=since).first() is not None
+
+
+def _is_finite(study: StudyScope) -> bool:
+    return not (study.definition.spec.noisy or study.definition.space.is_continuous)
+
+
+def _may_have_tried_all(study: StudyScope) -> bool:
+    count = study.definition.allowed_count if _is_finite(study) else None
+    return count is not None and count <= study.row.last_number
 
 
 def _used_up(study: StudyScope) -> set[str | None]:

@@ -31,6 +31,7 @@ _CHANGE = UPDATE_TRIALS.where(trials.c.number == sa.bindparam("trial")).returnin
 _BY_NUMBER = rows_of(trials).where(trials.c.number == sa.bindparam("trial"))
 _BY_ID = rows_of(trials).where(trials.c.id == sa.bindparam("trial"))
 _NUMBERED = rows_of(trials).where(trials.c.number.in_(sa.bindparam("numbers")))
+_TRIED = rows_of(trials, trials.c.digest).where(trials.c.digest.in_(sa.bindparam("digests")))
 
 
 def new_id() -> str:
@@ -45,6 +46,10 @@ def digest_of(data: Any) -> str:
 def trial_digest(space: Space, settings: Settings, task: str | None) -> str:
     """It is stored, so its form cannot change without a migration."""
     return digest_of(space.identity_of(settings, task))
+
+
+def tried_among(study: StudyScope, digests: list[str]) -> set[str]:
+    return set(study.run(_TRIED, digests=digests).scalars())
 
 
 def queued_trial(space: Space, settings: Settings, task: str | None, origin: Origin) -> Fields:

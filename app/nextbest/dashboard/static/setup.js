@@ -78,11 +78,8 @@ export function startCard(study) {
     ? [`Trial ${next} is under way. If you asked for it by hand, tell its result `, how]
     : ["Ask for a trial, run it, and tell its result ", how];
   const heading = { id: "start", title: "No results yet" };
-  if (
-    !counts.pending &&
-    (summary.state === "closed" || summary.spent >= (summary.budget ?? Infinity))
-  )
-    return card(heading, empty("The study is closed, or its budget is spent."));
+  if (summary.finished)
+    return card(heading, empty("The study is closed, or its budget or its space is used up."));
   return card(
     heading,
     h("p", null, byHand, tokenHint(caller)),

@@ -6,7 +6,18 @@ import { poll } from "./feeds.js";
 import { NOTHING, change, count, number, plural, standing, traits } from "./format.js";
 import { firstSteps } from "./setup.js";
 import { choice } from "./state.js";
-import { badge, empty, link, meter, pager, searchBox, table, time, when } from "./widgets.js";
+import {
+  badge,
+  empty,
+  link,
+  meter,
+  pager,
+  searchBox,
+  stateOf,
+  table,
+  time,
+  when,
+} from "./widgets.js";
 
 const PAGE = 25;
 
@@ -45,7 +56,7 @@ export function studiesPage(caller) {
 function nameCell(study) {
   return [
     link(`/studies/${study.name}`, study.name, { class: "strong" }),
-    study.state === "closed" && badge("closed"),
+    stateOf(study) !== "open" && badge(stateOf(study)),
     h("small", null, traits(study).join(" · ")),
   ];
 }

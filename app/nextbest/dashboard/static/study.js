@@ -15,7 +15,7 @@ import { runsCard } from "./runs.js";
 import { groupsCard, parametersCard, rulesCard, startCard } from "./setup.js";
 import { tiles } from "./tiles.js";
 import { failuresCard, pendingCard, trialsCard } from "./trials.js";
-import { alert, badge, link, slimStack, stack, time, when } from "./widgets.js";
+import { alert, badge, link, slimStack, stack, stateOf, time, when } from "./widgets.js";
 
 // The longest allowed. Asking again would queue another job whenever a result had come meanwhile.
 const WAIT_SECONDS = 120;
@@ -145,7 +145,7 @@ function heading(summary, spec) {
     h(
       "div",
       null,
-      h("h1", null, summary.name, badge(summary.state)),
+      h("h1", null, summary.name, badge(stateOf(summary))),
       h(
         "p.note",
         null,

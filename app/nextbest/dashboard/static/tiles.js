@@ -126,9 +126,9 @@ function adviceTile({ summary, insights }) {
   if (stopping.advice === "stop")
     return { title, figure: "You can stop", note: stopping.reason, tone: "good" };
   const obstacle =
-    summary.state === "closed"
-      ? " The study is closed."
-      : summary.budget != null && summary.spent >= summary.budget && " The budget is spent.";
+    (summary.state === "closed" && " The study is closed.") ||
+    (summary.spent >= (summary.budget ?? Infinity) && " The budget is spent.") ||
+    (summary.finished && " No configuration is left to try.");
   return {
     title,
     figure: obstacle ? "Not settled" : "Keep going",

@@ -30,6 +30,9 @@ export const slimStack = (...cards) => h("div.stack.slim", null, cards);
 
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 
+/** A study that someone has closed says so, even once it is finished. */
+export const stateOf = ({ state, finished }) => (state === "open" && finished ? "finished" : state);
+
 export const empty = (...text) => h("p.empty", null, text);
 
 export const alert = (...content) => h("p.alert", { key: "alert", role: "alert" }, content);
