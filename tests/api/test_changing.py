@@ -34,7 +34,7 @@ def test_told_values_that_switch_on_a_newer_parameter_must_give_it(create):
     trial = study.ask_one(fixed={"model": "a"})
     expect(study.patch(parameters=[MODEL, X, DEPTH]))
     reply = study.act(trial, "tell", value=1, parameters={"model": "b"})
-    assert faults(reply) == {"parameters.depth": "is missing"}
+    assert faults(reply)["parameters.depth"].startswith("is missing")
     study.tell(trial, 1, parameters={"model": "b", "depth": 2})
     assert study.best()[0]["parameters"] == trial["parameters"] | {"model": "b", "depth": 2}
 

@@ -1,13 +1,32 @@
 """All the configurations of a small space. Only a worker's search can list those of a large one."""
 
-from itertools import permutations
+import threading
+from itertools import islice, permutations
 
 from nextbest.spec.fields import Setting
 from nextbest.spec.scales import Order, Scale
 from nextbest.spec.space import Settings, Space
+from nextbest.spec.validator import Validator
 
 
-def every_configuration(space: Space, most: int) -> list[Settings] | None:
+class Census:
+    """Those that rules and conditions leave. Each is judged once, and no sooner than need be."""
+
+    def __init__(self, space: Space, validator: Validator, most: int) -> None:
+        every = _every_configuration(space, most)
+        self._is_whole = every is not None
+        self._rest = (s for s in map(space.settings_of, every or ()) if not validator.fault_of(s))
+        self._found: list[Settings] = []
+        self._lock = threading.Lock()
+
+    def if_at_most(self, count: int) -> list[Settings] | None:
+        """None if there are more, or if the space is too large to tell."""
+        with self._lock:
+            self._found += islice(self._rest, max(0, count + 1 - len(self._found)))
+            return self._found if self._is_whole and len(self._found) <= count else None
+
+
+def _every_configuration(space: Space, most: int) -> list[dict[str, Setting]] | None:
     """Without regard to the rules. None if there are more than `most`."""
     begun: list[tuple[dict[str, Setting], dict[str, int]]] = [({}, {})]
     for name in space.parents_first:
@@ -22,7 +41,7 @@ def every_configuration(space: Space, most: int) -> list[Settings] | None:
             for (values, levels), is_active in zip(begun, are_active, strict=True)
             for value, level in (choices if is_active else choices[:1])
         ]
-    return [space.settings_of(values) for values, _ in begun]
+    return [values for values, _ in begun]
 
 
 def _values_of(scale: Scale | Order) -> list[Setting]:

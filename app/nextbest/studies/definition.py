@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
-from nextbest.spec.census import every_configuration
+from nextbest.spec.census import Census
 from nextbest.spec.changed_space import ChangedSpace, ChangedValidator
 from nextbest.spec.fields import json_bytes
 from nextbest.spec.fixed import Fixed
@@ -74,18 +74,16 @@ class Definition:
         return min(BATCH_ROWS, BATCH_BYTES // self.settings_bytes)
 
     @cached_property
-    def allowed_count(self) -> int | None:
-        allowed = self.allowed_settings()
-        return None if allowed is None else len(allowed)
+    def census(self) -> Census:
+        return Census(self.space.stated, self.validator, self.most_listed)
 
-    def allowed_settings(self) -> list[Settings] | None:
-        """All that rules or conditions leave. None without those, or if the space is not small."""
-        spec, space = self.spec, self.space.stated
-        if not (spec.constraints or space.conditions.order):
-            return None
-        most = LISTED_TERMS // (len(spec.parameters) + len(spec.constraints))
-        every = every_configuration(space, most)
-        return every and [each for each in every if not self.validator.fault_of(each)]
+    @property
+    def most_listed(self) -> int:
+        """0 where nothing runs out, or the size of the space says when it does."""
+        spec, space = self.spec, self.space
+        if spec.noisy or space.is_continuous or not (spec.constraints or space.conditions.order):
+            return 0
+        return min(space.size, LISTED_TERMS // (len(spec.parameters) + len(spec.constraints)))
 
     def checked_settings(self, levels: Point, fixed: Fixed | None = None) -> Settings:
         """For a point of the optimiser's own making, which must keep the rules."""
@@ -126,6 +124,7 @@ def _rough_bytes(definition: Definition) -> int:
     size += 200 * sum(len(getattr(each, "expression", "")) for each in spec.constraints)
     size += 1_000 * (len(parameters) + len(spec.groups)) + 100 * len(edges)
     size += 40 * len(definition.past.keys) + 300 * len(definition.past.earlier_values)
+    size += definition.most_listed * (500 + 60 * len(spec.parameters))
     return min(4_000 + size, CACHED_BYTES)
 
 

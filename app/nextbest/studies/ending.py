@@ -11,13 +11,14 @@ _MOVED = changed_rows(trials.c.number).where(trials.c.suggested.is_not(None)).li
 
 def may_be_finished(study: StudyScope) -> bool:
     row, space = study.row, study.definition.space
+    is_finite = not (study.definition.spec.noisy or space.is_continuous)
     return bool(
         row.state == "closed"
         or (row.budget is not None and row.asked >= row.budget)
         or row.last_number >= limits.TRIALS_PER_STUDY
         or _used_up(study)
-        or (_is_finite(study) and space.size <= row.last_number)
-        or _may_have_tried_all(study)
+        or (is_finite and space.size <= row.last_number)
+        or study.definition.census.if_at_most(row.last_number) is not None
     )
 
 
@@ -32,10 +33,9 @@ def is_used_up(study: StudyScope, task: str | None) -> bool:
     can tell."""
     if not _used_up(study).isdisjoint({task, None}):
         return True
-    if not _may_have_tried_all(study):
+    if (allowed := study.definition.census.if_at_most(study.row.last_number)) is None:
         return False
-    space, allowed = study.definition.space, study.definition.allowed_settings() or ()
-    digests = [trial_digest(space, settings, task) for settings in allowed]
+    digests = [trial_digest(study.definition.space, settings, task) for settings in allowed]
     return len(tried_among(study, digests)) == len(digests)
 
 
@@ -50,15 +50,6 @@ def note_used_up(study: StudyScope, task: str | None, has_none_left: bool) -> No
 def has_freed_any(study: StudyScope, since: int) -> bool:
     """Whether a tell's `parameters` have left a configuration untried since that revision."""
     return study.run(_MOVED, since=since).first() is not None
-
-
-def _is_finite(study: StudyScope) -> bool:
-    return not (study.definition.spec.noisy or study.definition.space.is_continuous)
-
-
-def _may_have_tried_all(study: StudyScope) -> bool:
-    count = study.definition.allowed_count if _is_finite(study) else None
-    return count is not None and count <= study.row.last_number
 
 
 def _used_up(study: StudyScope) -> set[str | None]:
