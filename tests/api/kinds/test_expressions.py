@@ -4,6 +4,8 @@ import json
 from itertools import groupby
 from operator import itemgetter
 
+import pytest
+
 from nextbest_client import Client, expression, integer
 from tests.support.api import RANDOM, expect, faults, spec
 from tests.support.commands import nextbest
@@ -140,3 +142,23 @@ def test_the_sdk_and_the_command_line_take_names_that_are_no_identifiers(server,
     with Client(server.url) as client:
         study = client.study(name)
         assert {tuple(study.ask().parameters.values()) for _ in range(2)} == {(6, 1), (3, 2)}
+
+
+@pytest.mark.parametrize("goal", ["average", "per_task"])
+def test_a_result_on_the_border_of_a_rule_is_best_across_tasks(create, goal):
+    floats = [{"name": name, "type": "float", "low": 0, "high": 1} for name in "xy"]
+    study = create(
+        floats,
+        constraints=[
+            {"type": "expression", "expression": "(x > 0 and x < 1e-19 and y == 0) or x > 0.5"}
+        ],
+        baseline={"x": 0.9, "y": 0.5},
+        tasks={"goal": goal, "items": [{"name": "day"}, {"name": "night"}]},
+    )
+    top = {"x": 1e-20, "y": 0}
+    results = [(top, 100), *(({"x": 0.9, "y": y / 4}, y) for y in range(5))]
+    tasks = "day", "night"
+    study.add(*({"parameters": p, "value": v, "task": t} for p, v in results for t in tasks))
+    assert expect(study.get("/best", wait=120))["best"][0]["parameters"] == top
+    plan = study.plan(**{"task": "day"} if goal == "per_task" else {})
+    assert plan["result"]["metrics"] == {"reward": 100}

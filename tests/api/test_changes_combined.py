@@ -46,23 +46,3 @@ def test_told_values_cannot_switch_on_one_that_the_space_has_lost(create):
     expect(study.patch(parameters=[MODEL, X, DEPTH | {"high": 3}]))
     reply = study.act(trial, "tell", value=1, parameters={"model": "b"})
     assert faults(reply).keys() == {"parameters.depth"}
-
-
-@pytest.mark.parametrize("goal", ["average", "per_task"])
-def test_a_result_on_the_border_of_a_rule_is_best_across_tasks(create, goal):
-    floats = [{"name": name, "type": "float", "low": 0, "high": 1} for name in "xy"]
-    study = create(
-        floats,
-        constraints=[
-            {"type": "expression", "expression": "(x > 0 and x < 1e-19 and y == 0) or x > 0.5"}
-        ],
-        baseline={"x": 0.9, "y": 0.5},
-        tasks={"goal": goal, "items": [{"name": "day"}, {"name": "night"}]},
-    )
-    top = {"x": 1e-20, "y": 0}
-    results = [(top, 100), *(({"x": 0.9, "y": y / 4}, y) for y in range(5))]
-    tasks = "day", "night"
-    study.add(*({"parameters": p, "value": v, "task": t} for p, v in results for t in tasks))
-    assert expect(study.get("/best", wait=120))["best"][0]["parameters"] == top
-    plan = study.plan(**{"task": "day"} if goal == "per_task" else {})
-    assert plan["result"]["metrics"] == {"reward": 100}
