@@ -6,7 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nextbest_client.commands.reports import report_in
+from nextbest_client.commands import reports
+from nextbest_client.commands.reports import ReportLines, report_in
 from tests.client.commands.support import program
 from tests.client.support import create_study
 from tests.client.test_early_stopping import teach
@@ -36,6 +37,39 @@ def test_a_poor_program_is_asked_to_end_with_its_children(command, study):
     assert (trial.status, points(trial), trial.metrics) == ("stopped", [(1, -20)], {})
     child = int(Path("left").read_text())
     assert not psutil.pid_exists(child) or is_gone(psutil.Process(child))
+
+
+def line(step, value):
+    return json.dumps({"step": step, "value": value}).encode()
+
+
+def test_a_program_that_prints_as_fast_as_the_server_answers_is_stopped_at_once(study, monkeypatch):
+    teach(study)
+    trial = study.ask()
+    lines, send = ReportLines(trial), type(trial).report
+
+    def report(self, step, value):
+        lines.add(line(step + 1, value))
+        return send(self, step, value)
+
+    monkeypatch.setattr(type(trial), "report", report)
+    monkeypatch.setattr(reports, "SENDING_SECONDS", 10)
+    lines.add(line(1, -20))
+    assert lines.should_stop()
+    assert points(trial) == [(1, -20)]
+
+
+def test_a_burst_of_reports_is_judged_by_its_last(study, monkeypatch):
+    teach(study)
+    trial = study.ask()
+    lines, verdicts = ReportLines(trial), set()
+    monkeypatch.setattr(reports, "SENDING_SECONDS", 1e-4)
+    lines.add(line(1, -20))
+    lines.add(line(2, 20))
+    while len(trial.reports) < 2:
+        assert not lines.should_stop()
+        verdicts.add(trial.should_stop)
+    assert True in verdicts
 
 
 @pytest.mark.parametrize(("ending", "score"), [("print(7)", 7), ("", 5)])
@@ -69,7 +103,9 @@ def test_a_run_is_reported_and_stopped_by_hand(command, study):
     number = study.ask().number
     assert command("report", study.name, number, 1, "--metric", "score=20").stdout == "continue\n"
     assert command("report", study.name, number, 1, -20).stdout == "stop\n"
-    assert "is stopped" in command("tell", study.name, number, "--stopped").stdout
+    assert "pending at step 1" in command("show", study.name, number).stdout
+    assert "is stopped at step 1." in command("tell", study.name, number, "--stopped").stdout
+    assert "stopped at step 1" in command("show", study.name).stdout
 
 
 def test_an_export_with_stopped_runs_reads_back_whole(command, client, study):

@@ -157,7 +157,8 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
 
 
 def _status(trial: Trial) -> str:
-    return trial.status + ", excluded" * trial.excluded + ", outside the space" * trial.outside
+    marks = ", excluded" * trial.excluded + ", outside the space" * trial.outside
+    return views.status_in_words(trial) + marks
 
 
 def _facts(*facts: tuple[str, Any]) -> Table:

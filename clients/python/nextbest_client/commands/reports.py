@@ -40,18 +40,24 @@ class ReportLines:
 
     def __init__(self, trial: Trial) -> None:
         self._trial, self._is_refused = trial, False
-        self._unsent = deque[JSON](maxlen=MAX_UNSENT)
+        self._unsent, self._due = deque[JSON](maxlen=MAX_UNSENT), 0
 
     def add(self, line: bytes) -> None:
         if report := report_in(line):
             self._unsent.append(report)
 
     def should_stop(self) -> bool:
-        """It returns soon, however fast the program prints."""
+        """It returns soon, however fast the program prints.
+
+        Reports go in rounds of those that are waiting, and the answer to a round's last counts. So
+        a run is not judged by the start of a burst, and cannot outrun its verdict.
+        """
         deadline = time.monotonic() + SENDING_SECONDS
-        while self._unsent and time.monotonic() < deadline:
+        self._due = self._due or len(self._unsent)
+        while self._due and time.monotonic() < deadline:
             self._send(self._unsent.popleft())
-        return self._trial.should_stop
+            self._due -= 1
+        return not self._due and self._trial.should_stop
 
     def flush(self) -> None:
         for _ in range(len(self._unsent)):

@@ -40,9 +40,15 @@ def outcome(study: StudyRecord, trial: TrialRecord) -> str:
         f"{name} {measured(trial.metrics[name]) or UNMEASURED}"
         for name in _told(study, trial.metrics)
     ]
-    return (
-        f"Trial {trial.number}{task} is {trial.status}{': ' * bool(numbers)}{', '.join(numbers)}."
-    )
+    status = status_in_words(trial)
+    return f"Trial {trial.number}{task} is {status}{': ' * bool(numbers)}{', '.join(numbers)}."
+
+
+def status_in_words(trial: TrialRecord) -> str:
+    """With how far a run has come, if it has reports and is not through."""
+    if trial.status not in ("pending", "stopped") or not trial.reports:
+        return trial.status
+    return f"{trial.status} at step {trial.reports[-1]['step']:.10g}"
 
 
 def changed(study: StudyRecord, parameters: Mapping[str, Any]) -> list[str]:
