@@ -303,6 +303,8 @@ class Proxy:
     pairs: int
     correlation: float
     verdict: Literal["used", "unproven", "unrelated", "lacks_parts"]
+    is_dear: bool = False
+    """It is unproven, and costs too much to be run for pairs."""
 
 
 @dataclass(frozen=True)

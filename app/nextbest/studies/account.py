@@ -62,6 +62,7 @@ _PROXIES = {
     "unrelated": f"It does not learn from {{task}}, which {_AGREEMENT}.",
     "lacks_parts": "It does not learn from {task}, which lacks the parts that {target} has.",
 }
+_ON_DEAR = " It is not run for more, as its `cost` is over half that of {target}."
 _STAND_IN = "Asks do not use it: their algorithm is {}."
 _ON_STOPPED = "Stopped runs count by the results that their curves were heading for."
 
@@ -133,7 +134,7 @@ def _sentences(study: StudyScope, account: Account) -> str | None:
 
 
 def _on_proxy(definition: Definition, proxy: Proxy) -> str:
-    return _PROXIES[proxy.verdict].format(
+    return (_PROXIES[proxy.verdict] + _ON_DEAR * proxy.is_dear).format(
         task=brief(definition.space.tasks[proxy.task]),
         target=brief(definition.spec.target),
         pairs=counted(proxy.pairs, "configuration"),

@@ -81,6 +81,11 @@ class StudyRecord:
         return self.tasks is not None and self.tasks["goal"] == "average"
 
     @property
+    def target(self) -> str | None:
+        """The task that counts, if the others only teach."""
+        return (self.tasks or {}).get("target")
+
+    @property
     def required_metrics(self) -> list[str]:
         """What every result must hold: the objectives, then the totals that have limits."""
         totals = limited_metrics(self.constraints, in_parts=False)

@@ -9,6 +9,7 @@ from jinja2 import Template
 from ._errors import NextbestError
 from ._messages import printable
 from ._replies import StudyRecord
+from ._spec_words import tasks_in_words
 from ._values import JSON, spelt
 from .tables._report import counted, listed
 
@@ -35,7 +36,7 @@ class Summary:
             "Goal": ", ".join(f"{way} {_name(name)}" for name, way in study.objectives.items()),
             "Space": counted(len(study.parameters), "parameter")
             + f", {counted(len(study.constraints), 'constraint')}" * bool(study.constraints),
-            "Tasks": listed(list(map(_name, study.task_names))) if study.tasks else None,
+            "Tasks": tasks_in_words(study.raw),
             "Trials": (", ".join(counts) or "none") + budget,
             **(_best_facts(study, best["best"]) if best else {}),
             "Model": study.model,

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from nextbest_client import Client
 from tests.support.api import expect, faults, spec
 from tests.support.commands import nextbest, refused
 from tests.support.histories import grid, integers, limit, moves, row
@@ -150,6 +151,23 @@ def test_a_study_ends_once_the_target_is_used_up(create):
     for trial in reply["trials"]:
         study.tell(trial, 1.0)
     assert study.ask()["reason"] == "exhausted"
+
+
+def test_the_model_says_why_a_proxy_without_a_cost_is_never_run(start):
+    study = start(tasks=TASKS | {"items": [{"name": "coarse"}, ITEMS[1]]})
+    study.add(*(on("accurate", **each) for each in grid(a=[0, 5], b=[0, 3], c=[0, 2])))
+    study.insights()
+    assert "not run for more, as its `cost` is over half that of 'accurate'." in study.model()
+
+
+def test_the_sdk_names_the_target_and_gives_its_best_by_name(server, start, name):
+    start().add(on("accurate"), on("accurate", a=1), on("coarse", a=5))
+    with Client(server.url) as client:
+        study = client.study(name)
+        assert study.best(task=study.target).trial == study.best().trial == 2
+        with pytest.raises(ValueError, match="only for its target, 'accurate'"):
+            study.best(task="coarse")
+        assert "coarse at 0.1, accurate at 1 (the target is accurate)" in str(study.summary())
 
 
 def test_the_command_line_makes_the_tasks(server, http, name, tmp_path):

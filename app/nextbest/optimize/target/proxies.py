@@ -154,8 +154,9 @@ class Proxies:
         doubt = SURE_IN_SDS / math.sqrt(worth - 3) if worth > 3 else math.inf
         if correlation >= USEFUL and estimate - doubt > math.atanh(CHANCE):
             return Proxy(task, count, correlation, "used")
-        is_refuted = count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL)
-        return Proxy(task, count, correlation, "unrelated" if is_refuted else "unproven")
+        if count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL):
+            return Proxy(task, count, correlation, "unrelated")
+        return Proxy(task, count, correlation, "unproven", bool(self.prices[task] > MAX_PRICE))
 
     @cached_property
     def _has_parts(self) -> Flags:

@@ -406,8 +406,11 @@ class AsyncStudy(AsyncStudyViews):
 
         Where each task has its own, it lists those of each in turn, or only those of `task`.
         """
-        if task is not None and not self.is_per_task:
-            raise ValueError(f"{self.name} has no best for each task: leave `task` out.")
+        if task not in (None, self.target) and not self.is_per_task:
+            whose = f"a best only for its target, {self.target!r}" if self.target else None
+            raise ValueError(
+                f"{self.name} has {whose or 'no best for each task'}: leave `task` out."
+            )
         if task is not None and task not in self.task_names:
             raise ValueError(f"{self.name} has no task {task!r}: name one of {self.task_names}.")
         reply = await self._computed("best")

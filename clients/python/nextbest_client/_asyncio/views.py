@@ -117,7 +117,7 @@ class AsyncStudyViews(StudyRecord):
     def _task(self, name: str | None) -> str | None:
         if name is not None and name not in self.task_names:
             raise ValueError(f"{self.name} has no task {name!r}: it has {self.task_names}.")
-        return (self.tasks or {}).get("target") if name is None else name
+        return self.target if name is None else name
 
     async def _progress(self) -> JSON:
         objectives = (await self._view(""))["summary"]["objectives"]

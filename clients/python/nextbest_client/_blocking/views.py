@@ -113,7 +113,7 @@ class StudyViews(StudyRecord):
     def _task(self, name: str | None) -> str | None:
         if name is not None and name not in self.task_names:
             raise ValueError(f"{self.name} has no task {name!r}: it has {self.task_names}.")
-        return (self.tasks or {}).get("target") if name is None else name
+        return self.target if name is None else name
 
     def _progress(self) -> JSON:
         objectives = (self._view(""))["summary"]["objectives"]
