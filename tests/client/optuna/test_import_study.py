@@ -72,3 +72,10 @@ def test_imports_at_the_same_time_add_each_trial_once(client, source, name):
 def test_a_study_without_parameters_is_refused(client, source):
     with pytest.raises(ValueError, match="no space to import"):
         import_study(client, source)
+
+
+def test_arguments_of_the_wrong_kind_are_named(client, source):
+    with pytest.raises(TypeError, match="given: Study, Client"):
+        import_study(source, client)
+    with pytest.raises(TypeError, match=r"optuna\.load_study.*given: Client, str"):
+        import_study(client, source.study_name)

@@ -351,7 +351,9 @@ def test_a_result_that_an_outage_kept_back_is_sent_later(connect):
 
 
 def test_a_client_must_be_one():
-    with pytest.raises(TypeError, match="must be a Client or None, not a int"):
+    with pytest.raises(
+        TypeError, match=r"must be a Client or None, not a int.*NextbestSampler\(seed="
+    ):
         NextbestSampler(0)
 
 

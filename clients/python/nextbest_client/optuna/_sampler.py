@@ -75,7 +75,10 @@ class NextbestSampler(BaseSampler):
         warm_start: str | None = None,
     ) -> None:
         if not isinstance(client, Client | None):
-            raise TypeError(f"`client` must be a Client or None, not a {type(client).__name__}.")
+            raise TypeError(
+                f"`client` must be a Client or None, not a {type(client).__name__}. "
+                "Write NextbestSampler(Client(url), seed=...), or NextbestSampler(seed=...)."
+            )
         self._server, self._name, self._constraints_func = Server(client), name, constraints_func
         self._seed = secrets.randbits(31) if seed is None else plain(seed)
         self._fields = without_none(noisy=noisy, algorithm=algorithm, warm_start=warm_start)
