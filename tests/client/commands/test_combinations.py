@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 import nextbest_client as nb
+from tests.client.commands.support import program
 from tests.client.support import Network, answer, create_study
 
 PARAMETERS = [nb.integer("x", 0, 9), nb.permutation("order", ["a", "b", "c"])]
@@ -141,3 +142,16 @@ def test_a_metric_that_is_given_besides_the_table_needs_no_column(tell, table, p
 def test_the_only_column_is_not_taken_for_another_metric_than_its_own(tell):
     table, given = "cell,drops\nS1,1\nS2,2\nS3,4\n", '{"drops": 7, "cover": 1}'
     assert "no column 'score'" in tell(table, given, code=1)
+
+
+def test_a_command_that_cannot_know_its_task_is_warned_of(command, client, name):
+    create_study(client, name, tasks=["day", "night"])
+
+    def is_warned(*arguments, options=()):
+        result = command("run", name, "--trials", 1, *options, *program("print(1)", *arguments))
+        return "has no {task}" in result.stderr
+
+    assert is_warned("{x}")
+    assert not is_warned("{x}", "{task}")
+    assert not is_warned("{x}", options=["--task", "day"])
+    assert not is_warned()

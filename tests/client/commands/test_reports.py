@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from nextbest_client.commands import reports
+from nextbest_client.commands.common import ExitCode
 from nextbest_client.commands.reports import ReportLines, report_in
 from tests.client.commands.support import program
 from tests.client.support import create_study
@@ -96,6 +97,32 @@ def test_only_json_with_a_step_is_a_report_and_the_last_line_is_the_result(
 def test_a_number_that_is_not_finite_is_read_however_it_is_printed(study, word):
     report = report_in(f'{{"step": 1, "value": {word}}}'.encode())
     assert study.ask().report(**report).reports[0]["diverged"]
+
+
+def test_a_number_is_read_without_its_leading_zero():
+    report = report_in(b'{"step":.5, "value": -.25, "rate": 1.5}')
+    assert report == {"step": 0.5, "value": -0.25, "metrics": {"rate": 1.5}}
+
+
+@pytest.mark.parametrize(
+    ("source", "warnings"),
+    [
+        ("for n in 1, 2: print(json.dumps({'epoch': n, 'score': 1}))", 1),
+        ("for n in 1, 2: print({'step': n, 'score': 1})", 1),
+        ("print(json.dumps({'epoch': 9, 'score': 1}))", 0),
+        ("for n in 1, 2: print({'step': n}); print(json.dumps({'step': n, 'score': 1}))", 0),
+    ],
+)
+def test_progress_that_is_no_report_is_pointed_out_once(command, study, source, warnings):
+    result = command("run", study.name, "--trials", 2, *program(f"{source}\nprint(3)"))
+    assert result.stderr.count("no run is stopped early") == warnings
+    assert study.refresh().counts["complete"] == 2
+
+
+def test_a_remark_after_the_last_report_is_named_as_the_fault(command, study):
+    source = "print(json.dumps({'step': 1, 'score': 1})); print('Bye')"
+    command("run", study.name, "--trials", 1, *program(source), code=ExitCode.EVALUATIONS_FAILED)
+    assert "'Bye'. A report is the result only if nothing follows it." in study.trial(1).message
 
 
 def test_a_run_is_reported_and_stopped_by_hand(command, study):

@@ -17,6 +17,7 @@ from .._results import checked_result, tell_body
 from .._values import JSON, spelt
 from ..tables._report import quoted
 from .placeholders import CommandTemplate
+from .printing import note
 from .process import GRACE_SECONDS, Finished, run_program
 from .reports import ReportLines, report_in
 from .results import ResultReader
@@ -45,6 +46,7 @@ class Program:
         self._kept_in = folder and folder.resolve()
         self._stop = threading.Event()
         self._running: set[Trial] = set()
+        self._has_warned = False
         parameters = {parameter["name"]: parameter for parameter in study.parameters}
         # A parameter keeps its name, so each of the trial's own placeholders has a second one.
         self._own = {
@@ -60,6 +62,15 @@ class Program:
             self._template.argument(value)
         if self._kept_in:
             self._kept_in.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def seems_to_ignore_task(self) -> bool:
+        return bool(self._study.tasks) and self._is_by_arguments and "task" not in self._fields
+
+    @property
+    def _is_by_arguments(self) -> bool:
+        """A program that is given every value as an argument is unlikely to look anywhere else."""
+        return self._names <= self._template.used and "input" not in self._fields
 
     def __enter__(self) -> "Program":
         return self
@@ -98,6 +109,9 @@ class Program:
         if finished.code is None and trial.should_stop:
             return {"status": "stopped"}
         reports.flush()
+        if not self._has_warned and (line := reports.near_miss()):
+            self._has_warned = True
+            note(f'Warning: no run is stopped early by {line}: a report is JSON with "step".')
         if finished.code != 0:
             return _failure(self._ending(finished.code), finished)
         try:
@@ -112,9 +126,8 @@ class Program:
     def _reader_for(self, parameters: dict[str, Any]) -> ResultReader:
         """Raises `CannotEvaluateError` if the study has changed, and the command no longer fits."""
         template, present = self._template, {each["name"] for each in self._study.parameters}
-        # A program that is given every value as an argument is unlikely to look anywhere else.
-        by_arguments = self._names <= template.used and "input" not in self._fields
-        if by_arguments and (unseen := [name for name in parameters if name not in self._names]):
+        unseen = [name for name in parameters if name not in self._names]
+        if self._is_by_arguments and unseen:
             fault = f"has gained {quoted(unseen)}, for which the command has no placeholder"
         elif gone := sorted((template.needed & self._names) - present - parameters.keys()):
             fault = f"has lost {quoted(gone)}, which the command needs"
@@ -143,9 +156,14 @@ class Program:
             return reader.with_table(told or {}, table, trial.number, trial.task)
         if told is None:
             found = f"is {last_line[-200:]!r}" if last_line else "is missing"
+            advice = (
+                "A report is the result only if nothing follows it."
+                if trial.reports
+                else "If it writes a table of KPIs instead, give it {output} as that file's name."
+            )
             raise ValueError(
                 f"The program's last line of output must be a number or a tell's JSON, but {found}."
-                " If it writes a table of KPIs instead, give it {output} as that file's name."
+                f" {advice}"
             )
         return told
 

@@ -15,14 +15,17 @@ MAX_UNSENT = 100_000
 SENDING_SECONDS = 1.0
 # As C and the shell print them.
 _NOT_FINITE = re.compile(rb"(?<=:)\s*[-+]?(nan|inf)\s*(?=[,}])", re.IGNORECASE)
+_BARE_POINT = re.compile(rb'(":\s*-?)(?=\.\d)')  # As bc prints 0.5.
+_LIKE_A_REPORT = re.compile(rb"""\s*\{.*["'](\w*_)?(step|epoch|iter|iteration)["']\s*:""", re.I)
 
 
 def report_in(line: bytes) -> JSON | None:
     """The arguments of `Trial.report`. Other numbers beside `step` are metrics, as in most logs."""
     if b'"step"' not in line:
         return None
+    line = _BARE_POINT.sub(rb"\g<1>0", line.removeprefix(codecs.BOM_UTF8))
     try:
-        fields = json.loads(_NOT_FINITE.sub(b"NaN", line.removeprefix(codecs.BOM_UTF8)))
+        fields = json.loads(_NOT_FINITE.sub(b"NaN", line))
     except (ValueError, RecursionError):
         return None
     if not isinstance(fields, dict) or "step" not in fields:
@@ -41,10 +44,19 @@ class ReportLines:
     def __init__(self, trial: Trial) -> None:
         self._trial, self._is_refused = trial, False
         self._unsent, self._due = deque[JSON](maxlen=MAX_UNSENT), 0
+        self._near_misses = deque[bytes](maxlen=2)
 
     def add(self, line: bytes) -> None:
         if report := report_in(line):
             self._unsent.append(report)
+        elif _LIKE_A_REPORT.match(line):
+            self._near_misses.append(line)
+
+    def near_miss(self) -> str | None:
+        """A line that seems meant as a report, if the run made none. One alone may be a result."""
+        if self._trial.reports or len(self._near_misses) < 2:
+            return None
+        return self._near_misses[0][:200].decode("utf-8", "replace")
 
     def should_stop(self) -> bool:
         """It returns soon, however fast the program prints.

@@ -7,6 +7,7 @@ import typer
 from .. import Client, Study
 from .._errors import EvaluationError, NextbestError
 from .._replies import Plan
+from ..tables._report import listed
 from . import views
 from .assignments import FixedOption, assigned
 from .common import (
@@ -91,6 +92,11 @@ def run(
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
     _warn_before_starting(study, trials, retry_failed)
+    if task is None and program.seems_to_ignore_task:
+        note(
+            "Warning: the command has no {task}. Unless the program reads it on standard input, "
+            f"it runs the same for {listed(study.task_names)}."
+        )
     log = Log(study, reader)
     try:
         with signals_as_ctrl_c(), program:
