@@ -65,6 +65,16 @@ def test_a_late_jump_is_waited_for_once_completed_runs_have_shown_it():
     assert stopped_at(experience(usual()), jumping(0.28, 0.85)) < 20
 
 
+def test_a_run_that_trails_until_the_learning_rate_is_cut_is_waited_for():
+    def scheduled(plateau, end, seed):
+        return shaken(rise(plateau) + rise(end - plateau, 1.5, (STEPS - 15).clip(0)), seed=seed)
+
+    known = experience([scheduled(0.66, 0.75, 2), scheduled(0.65, 0.77, 3)])
+    assert stopped_at(known, scheduled(0.55, 0.9, 4)) is None
+    assert 15 < stopped_at(known, scheduled(0.55, 0.6, 5)) < 22
+    assert stopped_at(known, scheduled(0.2, 0.3, 6)) < 12
+
+
 def test_noise_delays_the_verdict_and_does_not_cost_the_best_runs():
     quiet, noisy = experience(usual()), experience(usual(noise=0.03))
     seeds = range(8)

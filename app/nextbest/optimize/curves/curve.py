@@ -11,6 +11,8 @@ MAX_POINTS = 64
 LARGEST = 1e150
 """So that squares can't overflow."""
 MAD_TO_SD = 1.48
+LULL, SURGE, CLEAR_IN_SDS = 1 / 6, 4.0, 4.0
+"""A second wind gains so many times as much as the lull before it, over this share of the run."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Curve:
         lines = (1 - shares) * values[:-2] + shares * values[2:]
         misses = abs(values[1:-1] - lines) / np.sqrt(1 + shares**2 + (1 - shares) ** 2)
         return MAD_TO_SD * float(np.sort(misses)[(len(misses) - 1) // 2])
+
+    @cached_property
+    def second_winds(self) -> Values:
+        """(w, 2) where it levelled off and then rose again, as after a cut in the learning rate:
+        a step that is well into each such rise, and what it gained from the lull to its end."""
+        first, last = self.steps[[0, -1]]
+        width = LULL * (last - first)
+        turns = self.steps[(self.steps > first + 1.5 * width) & (self.steps < last)]
+        low, at, high = np.interp(np.add.outer([-width, 0, width], turns), self.steps, self.peaks)
+        lulls, clear = at - low, CLEAR_IN_SDS * self.noise
+        has_slowed = low - self.peaks[0] > SURGE * lulls + clear
+        winds = np.stack([turns + width / 2, self.peaks[-1] - at], 1)
+        return np.asarray(winds[has_slowed & (high - at > SURGE * lulls + clear)])
 
 
 def block_starts(count: int, blocks: int) -> Rows:

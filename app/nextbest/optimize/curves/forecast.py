@@ -37,6 +37,8 @@ RUNS_AT_OTHER_PACES = 6
 STEADY, SLOWED = 0.8, 0.75
 """What a run has gained in the second half of its steps so far, as a share of the first."""
 LATEST_START = 0.6
+SMALLEST_WIND, STRONGER_WIND = 0.03, 3.0
+"""A run's second wind may be so many times as large as a completed run's."""
 FITTED_POINTS = 7
 MAX_DISTANCE = 1e6
 
@@ -117,6 +119,8 @@ class Forecaster:
         self._noise = float(np.median([each.noise for each in curves[count // 2 :]])) / self._unit
         self.lengths = np.array([each.steps[-1] for each in curves])
         self._runs = [(each.steps, self._followed(each)) for each in curves]
+        winds = np.vstack([each.second_winds for each in curves]) / (1, self._unit)
+        self._winds = winds[winds[:, 1] > SMALLEST_WIND]
         self._slowest_half = max(map(_half_way, curves))
         paced = [
             (_at_pace(*self._runs[run], pace), run, weight)
@@ -148,6 +152,13 @@ class Forecaster:
         # At this pace it would pass the best run, which ends at 0.
         is_worth_it = values[-1] + second * (self.lengths.max() / (marks[2] - marks[1])) > 0
         return bool((is_worth_it or second > first + noise) and (seconds < SLOWED * firsts).all())
+
+    def awaits_second_wind(self, curve: Curve) -> bool:
+        """Those that trail before it often gain the most by it, and few of them are completed."""
+        to_come = self._winds[self._winds[:, 0] > curve.steps[-1], 1]
+        if not len(to_come):
+            return False
+        return bool(self._followed(curve)[-1] + STRONGER_WIND * to_come.max() > self._ends[-1])
 
     def forecast(self, curve: Curve, is_stopped: bool = False) -> Forecast:
         steps, values = curve.steps, self._followed(curve)
