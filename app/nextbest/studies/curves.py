@@ -90,9 +90,9 @@ def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
 def _experience(study: StudyScope, known: _Known, task: int) -> Experience:
     if task not in known.experiences:
         standings, count = standings_of(study), len(study.definition.goals.objectives)
-        is_there = standings.tasks(standings.numbers) == task
-        numbers, results = standings.numbers[is_there], standings.means[is_there, :count]
+        numbers, results = standings.results_on(task)
         places = np.flatnonzero(known.is_whole[numbers])
+        results = results[:, :count]
         places = places[examples_among(results[places])]
         runs = _runs(study, known, numbers[places].tolist())
         known.experiences[task] = Experience(runs, results[places], _rivals(study, standings, task))
@@ -101,7 +101,13 @@ def _experience(study: StudyScope, known: _Known, task: int) -> Experience:
 
 def _rivals(study: StudyScope, standings: Standings, task: int) -> Values:
     """The results on a task that keep every limit, and that a run there has to beat."""
-    leaders, tasks = standings.leaders_on(task), study.definition.spec.tasks
+    spec = study.definition.spec
+    leaders, tasks = standings.leaders_on(task), spec.tasks
+    if tasks and not spec.judges(study.definition.space.tasks[task]):
+        # A proxy's best need not be the target's, and nothing says which of its results are safe.
+        results = standings.results_on(task)[1][:, : len(spec.objectives)]
+        if len(results) and 0 < len(standings.candidates) == len(standings.numbers):
+            return np.atleast_2d(np.median(results, axis=0))
     # The best on average need not be the best on any task.
     if leaders and tasks and tasks.goal == "average":
         merits = standings.merits[standings.tasks(standings.candidates) == task]

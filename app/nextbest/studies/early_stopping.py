@@ -41,6 +41,9 @@ def _is_needed(study: StudyScope, row: Row) -> bool:
         space.baseline, None
     ):
         return True
+    # Pairs say whether a proxy agrees with the target.
+    if not spec.judges(row.task) and replicates(study, settings, [spec.target]):
+        return True
     is_average = spec.tasks is not None and spec.tasks.goal == "average"
     tasks: list[Task] = [*space.tasks] if is_average else [row.task]
     twins = replicates(study, settings, tasks)

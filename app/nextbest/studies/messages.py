@@ -188,4 +188,7 @@ def unsafe_trials(study: StudyScope, standings: Standings) -> str:
     causes = "broke a constraint" + ", lacked a metric" * standings.has_partial
     if study.spec_revision > 1 and study.run(_RULED_OUT).first():
         causes = f"were ruled out by a change of the spec, {causes}"
-    return f"{unsafe:,} of {standings.finished:,} finished trials {causes} or failed"
+    causes += " or failed"
+    if standings.stopped:
+        causes = "were stopped early" + f", {causes}" * (standings.stopped < unsafe)
+    return f"{unsafe:,} of {standings.finished:,} finished trials {causes}"

@@ -31,9 +31,11 @@ _WITH_METRICS = _SCORES.add_columns(trials.c.metrics)
 _TOLD = np.dtype(
     [
         ("counts", np.bool_),
+        ("is_proxy", np.bool_),
         ("keeps_rules", np.bool_),
         ("keeps_guards", np.bool_),
         ("is_partial", np.bool_),
+        ("is_stopped", np.bool_),
         ("task", np.int16),
         ("digest", np.uint64),
     ]
@@ -70,6 +72,11 @@ class Standings:
         return bool(self._told["is_partial"][self._told["counts"]].any())
 
     @property
+    def stopped(self) -> int:
+        """How many of the `finished` were stopped early."""
+        return int(self._told["is_stopped"][self._told["counts"]].sum())
+
+    @property
     def has_errors(self) -> bool:
         """Whether a standard error has been told for an objective."""
         return bool(self._errors[self._told["counts"]].any())
@@ -78,6 +85,13 @@ class Standings:
     def means(self) -> Values:
         """Of each one's replicates, turned."""
         return np.stack([group_means(self._groups, own) for own in self._values[self.numbers].T], 1)
+
+    def results_on(self, task: int) -> tuple[Rows, Values]:
+        """Their numbers and their means. A proxy's are not in `numbers`, and are as told."""
+        proxied = np.flatnonzero(self._told["is_proxy"] & self._told["keeps_rules"])
+        numbers = np.append(self.numbers, proxied)
+        is_there = self.tasks(numbers) == task
+        return numbers[is_there], np.vstack([self.means, self._values[proxied]])[is_there]
 
     @cached_property
     def feasible(self) -> Flags:
@@ -223,9 +237,11 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
         told[[row.number for row in rows]] = [
             (
                 not row.excluded and spec.judges(row.task),
+                not row.excluded and not spec.judges(row.task),
                 row.score is not None,
                 True,
                 row.number in partial_ones,
+                row.status == "stopped",
                 task_levels.get(row.task, 0),
                 int(row.digest[:16], 16),
             )

@@ -111,6 +111,33 @@ def test_on_average_a_run_need_not_lead_and_one_that_has_begun_elsewhere_goes_on
     assert [is_stopped(study, end, task="day") for end in (-5, -5, 4)] == [False, True, False]
 
 
+def test_a_proxys_run_is_judged_by_its_own_curves_unless_the_target_needs_it(taught):
+    tasks = {"goal": "target", "target": "night", "items": DAY_AND_NIGHT}
+    limit = {"type": "metric", "metric": "load", "at_most": 1}
+    rows = [finished(x, x, others={"load": 9}, task="day") for x in range(7)]
+    rows.append(finished(50, 100, others={"load": 0}, task="night"))
+    study = taught(rows, tasks=tasks, constraints=[limit])
+
+    def on_the_proxy(x, end):
+        study.add({"parameters": {"x": x}, "task": "day"})
+        return is_stopped(study, end, task="day")
+
+    assert [on_the_proxy(*each) for each in [(50, -5), (51, -5), (52, 4)]] == [False, True, False]
+    study.add(finished(60, 200, others={"load": 2}, task="night"))
+    assert not on_the_proxy(53, -5)
+
+
+def test_a_study_without_a_best_says_that_its_runs_were_stopped(taught, http):
+    study = taught([finished(x, x, last=3) for x in range(2)])
+
+    def message():
+        return expect(http.get(f"/v1/studies/{study.name}/best"))["message"]
+
+    assert "2 of 2 finished trials were stopped early." in message()
+    study.add({"parameters": {"x": 9}, "status": "failed"})
+    assert "3 of 3 finished trials were stopped early, broke a constraint or failed." in message()
+
+
 def test_a_stopped_run_teaches_its_end_and_not_its_early_value(create):
     study = create(LINE)
     study.add(*(finished(x, 10 - x / 100) for x in (0, 50, 100, 150)))
