@@ -1,6 +1,8 @@
 """A cheap simulator beside the accurate one, through the service."""
 
 import json
+import random
+import re
 
 import pytest
 
@@ -111,6 +113,16 @@ def test_a_plan_is_checked_on_the_target_and_held_to_its_baseline(start):
     cheap = study.plan(trial=6)
     assert (moves(cheap), cheap["simulated"]) == ({"b": 3, "c": 2}, False)
     assert "on 'accurate'" in cheap["message"]
+
+
+def test_noise_is_stated_in_the_targets_units(start):
+    study, rng = start(noisy=True), random.Random(0)
+    for each in grid(a=[0, 2, 5], b=[0, 3], c=[0, 2]):
+        for task, sd in [("accurate", 1), ("coarse", 30)] * 2:
+            reward = truth(each, task)["reward"] + rng.gauss(0, sd)
+            study.add(row(each, {"reward": reward}, task=task))
+    study.ask()
+    assert 0.3 < float(re.search(r"scatter of about ([\d.]+)", study.model())[1]) < 3
 
 
 def test_an_ask_that_names_its_task_gets_it(start):

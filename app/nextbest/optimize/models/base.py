@@ -327,7 +327,8 @@ class Training:
     def scale(self, column: int, sign: float = 1.0) -> TaskScale:
         data = self.data
         tasks = data.row_tasks[data.results]
-        return TaskScale(data.values(column), tasks, data.tasks.count, sign, self._comparable())
+        among, target = self._comparable(), data.tasks.target
+        return TaskScale(data.values(column), tasks, data.tasks.count, sign, among, target)
 
     def _comparable(self) -> Flags | bool:
         """A target is run on better settings than its proxies, so they are brought to one scale at

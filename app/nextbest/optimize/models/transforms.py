@@ -20,7 +20,13 @@ class TaskScale:
     """
 
     def __init__(
-        self, values: Values, tasks: Rows, count: int, sign: float = 1.0, among: Flags | bool = True
+        self,
+        values: Values,
+        tasks: Rows,
+        count: int,
+        sign: float = 1.0,
+        among: Flags | bool = True,
+        target: int | None = None,
     ) -> None:
         """It takes the values times `sign`, so that a warp's tail can lie on the unwanted side.
         Only those `among` some count as early."""
@@ -36,6 +42,8 @@ class TaskScale:
             self.units = _units(early, float(np.concatenate(early).std()) or 1.0)
             self._centres = _centres(early, self.units)
             self.deviations = np.nan_to_num(self.deviations_of(sign * values, tasks))
+        self.typical = int(self.units.argsort()[count // 2]) if target is None else target
+        """The task in whose units an amount is stated."""
 
     def deviations_of(self, values: Values, tasks: Rows | slice) -> Values:
         with np.errstate(over="ignore"):
@@ -80,8 +88,7 @@ class OutcomeTransform:
 
     def amount(self, difference: float) -> float:
         """The reverse, on a typical task."""
-        units = self.scale.units
-        typical = np.arange(len(units)) == units.argsort()[len(units) // 2]
+        typical = np.arange(len(self.scale.units)) == self.scale.typical
         moments = np.array([[0], [self.warp.amount(difference)]])
         return float(self.scale.in_units(moments, typical.astype(np.float64))[0, 1])
 
