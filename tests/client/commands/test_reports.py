@@ -143,3 +143,12 @@ def test_an_export_with_stopped_runs_reads_back_whole(command, client, study):
     command("import", copy.name, "trials.csv")
     ours, theirs = ([(t.status, t.reports, t.metadata) for t in s.trials()] for s in (study, copy))
     assert ours == theirs
+
+
+def test_a_table_of_ones_own_may_have_curves_or_notes_under_reports(command, study):
+    (name,) = study.ask().parameters
+    for value, cell in enumerate(['"[{""step"": 1, ""value"": 2}]"', "[draft] sent"]):
+        Path("runs.csv").write_text(f"{name};Score;Reports\n{value};3;{cell}\n")
+        command("import", study.name, "runs.csv")
+    found = [(points(each), each.metadata) for each in list(study.trials())[1:]]
+    assert found == [([(1, 2)], {}), ([], {"Reports": "[draft] sent"})]

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -39,6 +40,7 @@ FOREIGN_PREFIXES = {
     "metrics.": ["values_", "user_attrs_", "summary."],
 }
 PARTS_PREFIX = "parts."
+CURVE = re.compile(r"\[\s*\{")
 #: How alike a word and a metric's name are, from 0 to 1, if one is a misspelling of the other.
 MISSPELLING = 0.8
 PARAMETERS_LOOKED_FOR = 20
@@ -146,8 +148,12 @@ class HistoryTable:
         self._id = by_heading.get("id") if self._is_export else None
         self._outside = by_heading.get("outside") if self._is_export else None
         unused = {by_heading.get(name) for name in BOOKKEEPING} if self._is_export else set()
-        place = by_heading.get("reports") if self._is_export else None
-        self._reports = place if place in table.others and not table.holds_numbers(place) else None
+        place = by_heading.get("reports")
+        # Outside an export, the heading may well be that of a count or of notes.
+        texts = (table.text(row, place) for row in table.rows)
+        has_curves = self._is_export or any(CURVE.match(text) for text in texts)
+        is_other = place in table.others and not table.holds_numbers(place)
+        self._reports = place if has_curves and is_other else None
         cells = CellNames([*self._groups, *self._domains], ())
         others = (table.heading(place).removeprefix("metrics.") for place in table.others)
         names = [*(n for n in others if not n.lower().startswith(PARTS_PREFIX)), *self._metrics]
