@@ -23,7 +23,7 @@ from benchmarks.topic import Topic
 
 PAGE = report.DOCS / "early-stopping.md"
 HEADER = ["Problem", "Regret", "Stopping", "Not stopping", "Optuna's best", "Which is"]
-HEADER += ["Half of not stopping", "Half of Optuna's"]
+HEADER += ["Share of not stopping", "Share of Optuna's"]
 TABLE = "curves.jsonl.gz"
 # Raise this after a change to a problem, or to how a run is played.
 VERSION = "1"
@@ -107,12 +107,14 @@ def _line(
 
     peer, theirs = min(zip(PEERS, peers, strict=True), key=lambda p: (needed(p[1]), p[1][-1]))
 
-    def halves(regrets: Floats) -> str:
-        is_met = 2 * needed(stopping) <= needed(regrets)
-        return report.met(is_met) if is_met or needed(regrets) < len(regrets) else "not known"
+    def share(regrets: Floats) -> str:
+        """Only a bound, if one of the two never gets there."""
+        is_over, is_under = (needed(each) == len(each) for each in (stopping, regrets))
+        figure = f"{'over ' * is_over}{'under ' * is_under}{needed(stopping) / needed(regrets):.2f}"
+        return "not known" if is_over and is_under else figure
 
     figures = map(shown, (stopping, plain, theirs))
-    return [f"`{row.key}`", f"{regret:.2g}", *figures, peer.title, halves(plain), halves(theirs)]
+    return [f"`{row.key}`", f"{regret:.2g}", *figures, peer.title, share(plain), share(theirs)]
 
 
 TOPIC = Topic([row.key for row in ROWS], run)

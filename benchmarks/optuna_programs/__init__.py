@@ -87,9 +87,7 @@ def run(scope: Scope, archive: Archive) -> None:
             lines.append(_line(row, found.T - (found.min() if minimum is None else minimum)))
     parts = [
         f"Regret after {TRIALS} trials: the mean of {len(seeds)} seeds (and their median).",
-        report.table(
-            ["Program", *(each.title for each in methods), "Share", "Half or less"], lines
-        ),
+        report.table(["Program", *(each.title for each in methods), "Share"], lines),
         report.environment("nextbest", "optuna", "scikit-learn"),
     ]
     report.publish(PAGE, "optuna", parts, scope.is_full_size and rows == ROWS)
@@ -109,7 +107,7 @@ def _line(row: Row, regrets: Floats) -> list[str]:
     """`regrets` is [method, seed]."""
     pairing = Pairing(regrets[0], regrets[1])
     cells = [f"{each.mean():.2g} ({np.median(each):.2g})" for each in regrets]
-    return [row.title, *cells, f"{pairing.share:.2f}", report.met(pairing.share <= 0.5)]
+    return [row.title, *cells, f"{pairing.share:.2f}"]
 
 
 TOPIC = Topic([row.key for row in ROWS], run)
