@@ -75,6 +75,13 @@ def test_a_run_that_trails_until_the_learning_rate_is_cut_is_waited_for():
     assert stopped_at(known, scheduled(0.2, 0.3, 6)) < 12
 
 
+@pytest.mark.parametrize("at", [2, 5, 12, 20])
+def test_one_bad_report_does_not_stop_the_best_run_but_a_lasting_fall_does(at):
+    known, best = experience(usual()), shaken(rise(0.85))
+    assert stopped_at(known, best - 0.5 * (at == STEPS)) is None
+    assert at < stopped_at(known, best - 0.5 * (at <= STEPS) - 0.01 * STEPS * (at < STEPS)) < at + 6
+
+
 def test_noise_delays_the_verdict_and_does_not_cost_the_best_runs():
     quiet, noisy = experience(usual()), experience(usual(noise=0.03))
     seeds = range(8)

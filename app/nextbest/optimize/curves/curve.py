@@ -11,6 +11,7 @@ MAX_POINTS = 64
 LARGEST = 1e150
 """So that squares can't overflow."""
 MAD_TO_SD = 1.48
+DIP_IN_SDS = 6.0
 LULL, SURGE, CLEAR_IN_SDS = 1 / 6, 4.0, 4.0
 """A second wind gains so many times as much as the lull before it, over this share of the run."""
 
@@ -43,6 +44,16 @@ class Curve:
         lines = (1 - shares) * values[:-2] + shares * values[2:]
         misses = abs(values[1:-1] - lines) / np.sqrt(1 + shares**2 + (1 - shares) ** 2)
         return MAD_TO_SD * float(np.sort(misses)[(len(misses) - 1) // 2])
+
+    def without_dips(self, noise: float = 0.0, may_recover: bool = False) -> "Curve":
+        """Less the single values that fall far below their neighbours, as at a spike in a loss.
+        If it `may_recover`, a fall at its end counts as one, unless it was falling already."""
+        clear, moves = DIP_IN_SDS * max(noise, self.noise), np.diff(self.values)
+        falls = np.append(False, moves < -clear)
+        recovers = np.append(moves > clear, may_recover and not falls[-2:-1].any())
+        if not (is_dip := falls & recovers).any():
+            return self
+        return Curve(self.steps[~is_dip], self.values[~is_dip], self.peaks[~is_dip])
 
     @cached_property
     def second_winds(self) -> Values:

@@ -107,6 +107,7 @@ class Forecaster:
         lasts, peaks = np.array([(each.values[-1], each.peaks[-1]) for each in curves]).T
         # Many programs return the best value that they have seen, and not the last.
         self._goes_by_peaks = abs(results - peaks).sum() < abs(results - lasts).sum() / 2
+        curves = curves if self._goes_by_peaks else [each.without_dips() for each in curves]
         self._centre = float(results[-1])
         self._unit = float(np.ptp(np.concatenate([c.values for c in curves]))) or 1.0
         results, count = self._scaled(results), len(curves)
@@ -137,6 +138,11 @@ class Forecaster:
     def gain(self) -> float:
         """What the best run gained on its way, in the objective's units."""
         return self._unit * abs(float(self._ends[-1] - self._runs[-1][1][0]))
+
+    def steadied(self, curve: Curve, may_recover: bool) -> Curve:
+        """One bad report must not decide. Peaks are steady as they are."""
+        noise = self._noise * self._unit
+        return curve if self._goes_by_peaks else curve.without_dips(noise, may_recover)
 
     def is_late_starter(self, curve: Curve) -> bool:
         """It is rising and has not slowed down, at a step where every completed run had."""

@@ -67,6 +67,7 @@ class Experience:
             return False
         if not (risk := self._risk(known[0][0].lengths, run.step)):
             return False
+        known = [(each, each.steadied(curve, may_recover=True)) for each, curve in known]
         if any(each.is_late_starter(own) or each.awaits_second_wind(own) for each, own in known):
             return False
         forecasts = [each.forecast(curve) for each, curve in known]
@@ -107,7 +108,7 @@ def _estimate(forecaster: Forecaster | None, curve: Curve | None) -> tuple[float
     if forecaster is None:
         # With no run to go by, it may move as much again.
         return float(curve.values[-1]), float(np.ptp(curve.values))
-    return forecaster.forecast(curve, is_stopped=True).estimate()
+    return forecaster.forecast(forecaster.steadied(curve, False), is_stopped=True).estimate()
 
 
 def _forecaster(curves: Sequence[Curve | None], results: Values) -> Forecaster | None:
