@@ -20,8 +20,11 @@ MIN_PAIRS, MAX_PAIRS = 4, 12
 """A search's later trials crowd round its best, where any two functions seem to go together."""
 MIN_PAIRS_WITH_PARTS, PARTS_PER_PAIR = 3, 4
 """So many parts say as much as one more total does."""
-CHANCE, USEFUL, SURE_IN_SDS = 0.2, 0.65, 1.65
+CHANCE, USEFUL = 0.2, 0.65
 """A proxy is used if its correlation is surely over the first, and seems to be over the second."""
+SURE_IN_SDS, REFUTED_IN_SDS = 2.33, 1.65
+"""Each new pair is another chance of a fluke, and a fluke tends to last: the search then finds
+settings that are good on both tasks."""
 MAX_PRICE = 0.5
 """A dearer proxy is not worth comparing."""
 MAX_SHARE_IF_UNPROVEN = 0.15
@@ -151,10 +154,10 @@ class Proxies:
             return Proxy(task, count, correlation, "lacks_parts")
         # Fisher's transform, whose error is about normal.
         estimate = math.atanh(min(max(correlation, -0.999999), 0.999999))
-        doubt = SURE_IN_SDS / math.sqrt(worth - 3) if worth > 3 else math.inf
-        if correlation >= USEFUL and estimate - doubt > math.atanh(CHANCE):
+        error = 1 / math.sqrt(worth - 3) if worth > 3 else math.inf
+        if correlation >= USEFUL and estimate - SURE_IN_SDS * error > math.atanh(CHANCE):
             return Proxy(task, count, correlation, "used")
-        if count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL):
+        if count >= MAX_PAIRS or estimate + REFUTED_IN_SDS * error < math.atanh(USEFUL):
             return Proxy(task, count, correlation, "unrelated")
         return Proxy(task, count, correlation, "unproven", bool(self.prices[task] > MAX_PRICE))
 
