@@ -18,6 +18,7 @@ from benchmarks import (
     constraints,
     continuous,
     curves,
+    fidelity,
     guards,
     misbehaving,
     networks,
@@ -56,6 +57,7 @@ class Section(StrEnum):
     CONDITIONS = "conditions"
     BILEVEL = "bilevel"
     TASKS = "tasks"
+    FIDELITY = "fidelity"
     NETWORKS = "networks"
     GUARDS = "guards"
     WARM_START = "warm-start"
@@ -81,6 +83,7 @@ TOPICS: dict[Section, Topic] = {
     Section.CONDITIONS: conditions.TOPIC,
     Section.BILEVEL: bilevel.TOPIC,
     Section.TASKS: tasks.TOPIC,
+    Section.FIDELITY: fidelity.TOPIC,
     Section.NETWORKS: networks.TOPIC,
     Section.GUARDS: guards.TOPIC,
     Section.WARM_START: warm_start.TOPIC,

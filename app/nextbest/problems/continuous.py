@@ -62,10 +62,10 @@ def branin(shares: Vector) -> float:
     return float(valley**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x) + 10)
 
 
-def hartmann(shares: Vector) -> float:
-    """On the unit cube, in 3 or 6 dimensions."""
+def hartmann(shares: Vector, depth_errors: Vector | float = 0.0) -> float:
+    """On the unit cube, in 3 or 6 dimensions. A cheap model of it gets its four wells wrong."""
     offsets = shares - _CENTRES[len(shares)] / 1e4
-    return -float(_DEPTHS @ np.exp(-(_STEEPNESS[len(shares)] * offsets**2).sum(1)))
+    return -float((_DEPTHS + depth_errors) @ np.exp(-(_STEEPNESS[len(shares)] * offsets**2).sum(1)))
 
 
 def embedded(

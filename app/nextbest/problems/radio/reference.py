@@ -1,6 +1,7 @@
 """The two ends of the scale of regret: the best known reward, and that of a random guess."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nextbest.problems.radio.layout import Floats, Indices
 from nextbest.problems.radio.network import RadioNetwork
@@ -29,6 +30,11 @@ def best_known(network: RadioNetwork, starts: int = 200) -> tuple[dict[str, int]
     draws = rng.integers(len(TILTS), size=(starts, len(network.cells)), dtype=np.intp)
     best = max((search.climb(start, rng) for start in draws), key=network.reward_at)
     return network.tilts_at(best), network.reward_at(best)
+
+
+def climbed(network: RadioNetwork, levels: ArrayLike) -> Indices:
+    """Where coordinate search ends from some levels."""
+    return _CoordinateSearch(network).climb(np.array(levels, np.intp), np.random.default_rng(0))
 
 
 def annealed(network: RadioNetwork, sweeps: int = 120, of_coverage: float = EVEN) -> Indices:
