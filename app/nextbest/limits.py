@@ -44,7 +44,7 @@ CORRECTIONS = 100
 TRIALS_PER_STUDY = 100_000
 UNANSWERED_ASKS = 1_000
 # Of each kind: plans, insights and predictions.
-UNANSWERED_REPORTS = 100
+UNANSWERED_QUESTIONS = 100
 # Each of a plan's stages spells its configuration out.
 STAGES = 30
 # Every reply with the trial lists them all.

@@ -9,14 +9,14 @@ import torch
 
 from nextbest.optimize.contract import ModelState, Point, Prediction, Request
 from nextbest.optimize.target.optimizer import optimizer_for
-from nextbest.spec.guards import Limits, breaches, guards_in_columns
-from nextbest.spec.openings import openings_of
-from nextbest.spec.past import Past
+from nextbest.spec.constraints.guards import Limits, breaches, guards_in_columns
 from nextbest.spec.requests import ImportRow
+from nextbest.spec.revisions.openings import openings_of
+from nextbest.spec.revisions.past import Past
 from nextbest.spec.study import StudySpec
 from nextbest.studies.definition import Definition
-from nextbest.studies.imports import imported_trial
-from nextbest.studies.records import Fields
+from nextbest.studies.trials.imports import imported_trial
+from nextbest.studies.trials.records import Fields
 from nextbest.studies.warm_start import EarlierStudy
 from nextbest.worker.history import history_of
 from nextbest.worker.problem import problem_of

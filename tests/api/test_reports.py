@@ -7,9 +7,9 @@ import pytest
 from nextbest import limits
 from nextbest.errors import InvalidError
 from nextbest.spec.requests import Report
-from nextbest.studies.early_stopping import report_progress
-from nextbest.studies.records import change_trial, find_trial
 from nextbest.studies.scope import writing
+from nextbest.studies.trials.early_stopping import report_progress
+from nextbest.studies.trials.records import change_trial, find_trial
 from tests.support.api import expect, faults, problem, tilts
 from tests.worker.bench import Bench
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nextbest.errors import InvalidError
-from nextbest.spec.ranges import Continuum
+from nextbest.spec.parameters.ranges import Continuum
 from nextbest.spec.study import StudySpec
 from nextbest.studies.definition import Definition
 from nextbest.worker.problem import problem_of

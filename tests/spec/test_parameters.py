@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from nextbest.optimize.contract import CONTINUOUS_LEVELS
-from nextbest.spec.parameters import Parameter
+from nextbest.spec.parameters.types import Parameter
 from nextbest.spec.study import StudySpec
 from tests.support.api import spec
 

@@ -7,9 +7,9 @@ from fractions import Fraction
 import pytest
 
 from nextbest.errors import InvalidError
-from nextbest.spec.periods import turn
+from nextbest.spec.constraints.validator import Validator
+from nextbest.spec.parameters.periods import turn
 from nextbest.spec.study import StudySpec
-from nextbest.spec.validator import Validator
 
 ARC = {"type": "ordinal", "values": [10, 350, 0, 20, 340]}
 DEGREES = {"type": "integer", "low": 0, "high": 360}

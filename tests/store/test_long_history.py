@@ -11,14 +11,14 @@ from nextbest.optimize.contract import Answer, Suggestion
 from nextbest.spec.requests import AskRequest, Tell
 from nextbest.spec.study import StudySpec
 from nextbest.store.sqlite import SqliteDatabase
-from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.best import BEST
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.jobs import SEARCH
-from nextbest.studies.records import add_trials, queued_trial
-from nextbest.studies.reports import find_report
+from nextbest.studies.questions import pose_question
 from nextbest.studies.scope import writing
-from nextbest.studies.tell import tell_trial
+from nextbest.studies.trials.ask import read_ask, submit_ask
+from nextbest.studies.trials.records import add_trials, queued_trial
+from nextbest.studies.trials.tell import tell_trial
 from nextbest.worker.rounds import Rounds
 from tests.support.api import spec
 
@@ -52,7 +52,7 @@ class Loop:
         self.rounds.serve(self.id, next_point)
         (trial,) = read_ask(self.database, self.name, ask.id).trials
         tell_trial(self.database, self.name, trial.id, Tell(value=1))
-        assert find_report(self.database, self, self.name, BEST).reply.best
+        assert pose_question(self.database, self, self.name, BEST).reply.best
 
 
 def next_point(snapshot):

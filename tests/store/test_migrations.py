@@ -17,13 +17,13 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
 from nextbest.store.queue_schema import MARK, migration_files
-from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.catalogue import create_study
-from nextbest.studies.imports import import_trials
 from nextbest.studies.jobs import SEARCH
-from nextbest.studies.listing import TrialFilter, each_trial
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import reading
-from nextbest.studies.standings import standings_of
+from nextbest.studies.trials.ask import read_ask, submit_ask
+from nextbest.studies.trials.imports import import_trials
+from nextbest.studies.trials.listing import TrialFilter, each_trial
 from nextbest.worker.rounds import Rounds
 from tests.support.processes import NEXTBEST
 

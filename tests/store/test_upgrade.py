@@ -16,8 +16,8 @@ from numpy.testing import assert_equal
 from nextbest.store.location import open_database
 from nextbest.store.migrations import VERSION_TABLE, migrate
 from nextbest.store.tables import model_states, trials
-from nextbest.studies.records import trial_digest
 from nextbest.studies.scope import reading, rows_of
+from nextbest.studies.trials.records import trial_digest
 from nextbest.studies.warm_start import earlier_study
 from nextbest.worker.problem import problem_of
 from tests.store.record_release import PLAYED, result

@@ -6,7 +6,8 @@ import zipfile
 import pytest
 
 from nextbest_client import integer, ordinal, real
-from nextbest_client.tables import Format, TableError, _workbooks, read_cells
+from nextbest_client.tables import Format, TableError, read_cells
+from nextbest_client.tables._reading import workbooks
 from tests.support.commands import refused
 
 CLEAN = """\
@@ -160,9 +161,9 @@ def test_every_bad_row_is_counted(saved):
     assert "row 3, column 'tilt': is empty. The same in 51 more rows: 4 to 54." in printed
 
 
-@pytest.fixture(params=[False, _workbooks.KEEPS_ERRORS], ids=["as on 3.10", "this Python"])
+@pytest.fixture(params=[False, workbooks.KEEPS_ERRORS], ids=["as on 3.10", "this Python"])
 def calamine(request, monkeypatch):
-    monkeypatch.setattr(_workbooks, "KEEPS_ERRORS", request.param)
+    monkeypatch.setattr(workbooks, "KEEPS_ERRORS", request.param)
     warnings.filterwarnings("ignore", "The default load_merged_cells")
 
 
@@ -195,6 +196,6 @@ def test_an_error_in_an_open_document_unlocks_no_cell(tmp_path):
 
 
 def test_a_binary_workbook_is_refused_where_its_errors_would_be_lost(saved, monkeypatch):
-    monkeypatch.setattr(_workbooks, "KEEPS_ERRORS", False)
+    monkeypatch.setattr(workbooks, "KEEPS_ERRORS", False)
     with pytest.raises(TableError, match=r"Save it as \.xlsx"):
         read_cells(saved("\xd0\xcf\x11\xe0", "old.xls", "latin-1"))

@@ -13,8 +13,9 @@ from nextbest_client import (
     permutation,
     real,
 )
-from nextbest_client.tables import TableError, _importing, import_history, read_history
-from nextbest_client.tables._repeats import Repeats
+from nextbest_client.tables import TableError, import_history, read_history
+from nextbest_client.tables._history import importing
+from nextbest_client.tables._history.repeats import Repeats
 from tests.support.commands import nextbest, refused
 
 PARAMETERS = [integer("N1", 0, 12, 3), real("N2", 0.8, 1.0, 0.1), ordinal("0042", [9])]
@@ -144,7 +145,7 @@ def test_a_queued_row_is_not_queued_again_once_it_has_run(study, saved):
 def test_a_long_file_goes_in_several_requests_and_is_taken_up_where_it_stopped(
     study, saved, monkeypatch
 ):
-    monkeypatch.setattr(_importing, "MAX_ROWS_PER_REQUEST", 4)
+    monkeypatch.setattr(importing, "MAX_ROWS_PER_REQUEST", 4)
     rows = ["N1,N2,reward,worker", *(f"3,1,{run // 2}," for run in range(10))]
     too_long = [*rows[:7], rows[7] + "w" * 300, *rows[8:]]
     with pytest.raises(TableError, match=r"row 8, column 'worker'.*rows up to 5 are in"):
@@ -294,8 +295,8 @@ def test_any_column_of_numbers_may_show_the_decimal_mark(saved):
 def test_a_file_that_would_overfill_the_study_adds_nothing(
     server, study, saved, monkeypatch, options
 ):
-    assert _importing.MAX_TRIALS_PER_STUDY == limits.TRIALS_PER_STUDY
-    monkeypatch.setattr(_importing, "MAX_TRIALS_PER_STUDY", 3)
+    assert importing.MAX_TRIALS_PER_STUDY == limits.TRIALS_PER_STUDY
+    monkeypatch.setattr(importing, "MAX_TRIALS_PER_STUDY", 3)
     command = ["import", study.name, saved(RUNS), "--url", server.url, *options]
     assert "the limit is 3 trials a study. It has 0, and 4 are new" in refused(*command)
     assert study.trials() == []

@@ -4,11 +4,11 @@ from nextbest.optimize.contract import Answer, Suggestion
 from nextbest.spec.requests import AskRequest, ImportRequest
 from nextbest.spec.study import StudySpec
 from nextbest.studies import catalogue
-from nextbest.studies.ask import read_ask, submit_ask
 from nextbest.studies.best import BEST
-from nextbest.studies.imports import import_trials
 from nextbest.studies.jobs import ANALYSES, SEARCH
-from nextbest.studies.reports import find_report
+from nextbest.studies.questions import pose_question
+from nextbest.studies.trials.ask import read_ask, submit_ask
+from nextbest.studies.trials.imports import import_trials
 from nextbest.worker.rounds import Rounds
 from tests.support.api import spec
 
@@ -66,7 +66,7 @@ class Bench:
         return read_ask(self.database, self.name, ask_id)
 
     def report(self, question):
-        return find_report(self.database, self, self.name, question)
+        return pose_question(self.database, self, self.name, question)
 
     def best(self):
         return self.report(BEST)

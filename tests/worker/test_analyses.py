@@ -14,7 +14,7 @@ from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.store.postgres import PostgresDatabase
 from nextbest.store.tables import jobs
-from nextbest.studies import reports
+from nextbest.studies import questions
 from nextbest.studies.insights import insights_question, prediction_question
 from nextbest.studies.jobs import MAX_CRASHES
 from nextbest.studies.scope import reading, rows_of
@@ -56,7 +56,7 @@ def test_one_round_serves_all_who_waited_for_a_metric(bench):
         add_result(bench, x)
         waiting.append((question, bench.report(question).job_id))
     assert bench.analyse(count_results)
-    read = [reports.read_report(bench.database, bench.name, *each).status for each in waiting]
+    read = [questions.question_state(bench.database, bench.name, *each).status for each in waiting]
     assert read == ["done", "running", "done"]
 
 
@@ -94,7 +94,7 @@ def test_only_insights_that_are_up_to_date_are_kept_for_long(bench, monkeypatch)
         with reading(bench.database, bench.name) as study:
             return sorted(study.run(rows_of(jobs, jobs.c.kind)).scalars())
 
-    monkeypatch.setattr(reports, "REPLIES_KEPT", timedelta(seconds=-1))
+    monkeypatch.setattr(questions, "REPLIES_KEPT", timedelta(seconds=-1))
     for x in (1, 2):
         prediction = prediction_question(PredictRequest(parameters={"x": x}))
         assert kept_after(prediction, lambda _: Outlook()) == ["prediction"]

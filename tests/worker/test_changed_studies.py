@@ -9,16 +9,16 @@ import pytest
 from nextbest.dashboard.progress import read_progress
 from nextbest.dashboard.table import read_table
 from nextbest.spec.changes import StudyChanges
-from nextbest.spec.parameters import scale_of
+from nextbest.spec.parameters.types import scale_of
 from nextbest.spec.requests import Tell
 from nextbest.studies.best import BEST
-from nextbest.studies.changes import change_study
-from nextbest.studies.export import export_csv
 from nextbest.studies.insights import insights_question
 from nextbest.studies.jobs import ANALYSES, SEARCH
-from nextbest.studies.listing import TrialFilter, each_trial
-from nextbest.studies.plan import plan_question
-from nextbest.studies.tell import tell_trial
+from nextbest.studies.plan.question import plan_question
+from nextbest.studies.revisions.change import change_study
+from nextbest.studies.trials.export import export_csv
+from nextbest.studies.trials.listing import TrialFilter, each_trial
+from nextbest.studies.trials.tell import tell_trial
 from nextbest.worker.compute import Computer
 from tests.worker.bench import Bench
 

@@ -3,7 +3,7 @@
 from nextbest.optimize.contract import Answer
 from nextbest.spec.requests import Tell
 from nextbest.studies.catalogue import has_finished
-from nextbest.studies.tell import tell_trial
+from nextbest.studies.trials.tell import tell_trial
 from tests.worker.bench import Bench, lowest_untried
 
 

@@ -8,8 +8,8 @@ from nextbest import limits
 from nextbest.errors import BusyError
 from nextbest.optimize.contract import Plan, Prediction, Recommendation, Rollout, Stage, Step
 from nextbest.studies.best import BEST
-from nextbest.studies.plan import plan_question
-from nextbest.studies.reports import read_report
+from nextbest.studies.plan.question import plan_question
+from nextbest.studies.questions import question_state
 from tests.support.api import TILTS, tilts
 from tests.worker.bench import Bench
 
@@ -78,7 +78,7 @@ def test_a_plan_is_kept_until_a_result_changes(bench):
 
 
 def test_plans_cannot_pile_up(bench, monkeypatch):
-    monkeypatch.setattr(limits, "UNANSWERED_REPORTS", 2)
+    monkeypatch.setattr(limits, "UNANSWERED_QUESTIONS", 2)
     for max_changes in (1, 2, 2):
         bench.report(plan_question(max_changes, None))
     with pytest.raises(BusyError, match="2 unanswered plans"):
@@ -104,7 +104,7 @@ def test_a_stage_that_breaks_while_it_is_planned_is_not_offered(database, covera
     job = bench.report(question).job_id
     assert bench.analyse(overtaken) == (coverage < 1)
     bench.analyse(lambda _: replace(plan, rollout=Rollout(2, [Stage(2, 2)])))
-    stages = read_report(database, bench.name, question, job).reply.stages
+    stages = question_state(database, bench.name, question, job).reply.stages
     assert [stage.trial for stage in stages] == ([2] if coverage < 1 else [3, 2])
 
 
@@ -124,4 +124,4 @@ def test_an_average_that_breaks_a_limit_while_it_is_ranked_is_not_the_best(datab
     bench.add(row("day", 1))
     job = bench.best().job_id
     bench.serve(overtaken)
-    assert read_report(database, bench.name, BEST, job).reply.best == []
+    assert question_state(database, bench.name, BEST, job).reply.best == []

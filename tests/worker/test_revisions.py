@@ -7,12 +7,12 @@ from nextbest.optimize.contract import Answer, Recommendation, Suggestion
 from nextbest.spec.changes import StudyChanges
 from nextbest.spec.requests import Tell
 from nextbest.store.tables import specs
-from nextbest.studies import imports
-from nextbest.studies.changes import change_study
-from nextbest.studies.leases import release_trial
-from nextbest.studies.listing import read_trial
+from nextbest.studies.revisions.change import change_study
 from nextbest.studies.scope import writing
-from nextbest.studies.tell import tell_trial
+from nextbest.studies.trials import imports
+from nextbest.studies.trials.leases import release_trial
+from nextbest.studies.trials.listing import read_trial
+from nextbest.studies.trials.tell import tell_trial
 from tests.support.histories import integers, reals, row
 from tests.worker.bench import Bench
 

@@ -7,10 +7,10 @@ from nextbest.optimize.contract import Answer, Outcome, Recommendation, Suggesti
 from nextbest.spec.changes import StudyChanges
 from nextbest.spec.requests import ImportRequest, Tell
 from nextbest.studies import catalogue
-from nextbest.studies.changes import change_study
-from nextbest.studies.imports import import_trials
+from nextbest.studies.revisions.change import change_study
 from nextbest.studies.scope import reading
-from nextbest.studies.tell import set_excluded, tell_trial
+from nextbest.studies.trials.imports import import_trials
+from nextbest.studies.trials.tell import set_excluded, tell_trial
 from nextbest.worker.history import Histories
 from nextbest.worker.rounds import WorkerDiedError
 from tests.worker.bench import Bench, lowest_untried

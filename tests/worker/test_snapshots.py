@@ -22,12 +22,12 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.studies import catalogue, warm_start
-from nextbest.studies.allocation import suggested_trial
 from nextbest.studies.definition import Definition
-from nextbest.studies.imports import imported_trial
 from nextbest.studies.scope import reading
-from nextbest.studies.tell import set_excluded
 from nextbest.studies.transfer import copy_study
+from nextbest.studies.trials.allocation import suggested_trial
+from nextbest.studies.trials.imports import imported_trial
+from nextbest.studies.trials.tell import set_excluded
 from nextbest.worker import history
 from nextbest.worker.parts import parts_by_node
 from nextbest.worker.problem import problem_of

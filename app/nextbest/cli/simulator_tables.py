@@ -7,10 +7,10 @@ from typing import Any
 
 from nextbest.problems.radio import TILTS, AreaNetwork, RadioNetwork
 from nextbest.problems.radio.areas import Settings, checked_setting
-from nextbest_client.commands.printing import note
+from nextbest_client.commands.output.printing import note
 from nextbest_client.tables import read_kpis
-from nextbest_client.tables._names import CellNames, Column
-from nextbest_client.tables._table import Table
+from nextbest_client.tables._reading.names import CellNames, Column
+from nextbest_client.tables._reading.table import Table
 
 TRANSMITTER = "Transmitter"
 #: The field of a `Cell` under each heading of the export.

@@ -7,7 +7,7 @@ import typer
 from nextbest.cli.common import DEFAULT_DATABASE, DatabaseOption, migrated
 from nextbest.roles import Role
 from nextbest_client.commands.common import option
-from nextbest_client.commands.printing import Output, Table
+from nextbest_client.commands.output.printing import Output, Table
 
 app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 

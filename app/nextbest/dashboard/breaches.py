@@ -2,12 +2,12 @@
 
 import math
 
-from nextbest.spec.guards import breaches
+from nextbest.spec.constraints.guards import breaches
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
-from nextbest.studies.guards import amounts_at, verdicts_of
-from nextbest.studies.records import find_trial
+from nextbest.studies.results.guards import amounts_at, verdicts_of
 from nextbest.studies.scope import reading
+from nextbest.studies.trials.records import find_trial
 
 
 class BrokenGuard(Reply):

@@ -8,10 +8,10 @@ from nextbest.spec.replies import Reply, TrialStatus
 from nextbest.spec.study import Direction
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.allocation import count_trials
-from nextbest.studies.records import numbered_trials, status_of
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import Row, StudyScope, reading, rows_of
-from nextbest.studies.standings import standings_of
+from nextbest.studies.trials.allocation import count_trials
+from nextbest.studies.trials.records import numbered_trials, status_of
 
 LATEST_CURVES, BEST_CURVES = 100, 10
 MAX_POINTS = 100

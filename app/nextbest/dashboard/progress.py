@@ -10,8 +10,8 @@ import numpy as np
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, values_of
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
+from nextbest.studies.results.standings import Standings, standings_of
 from nextbest.studies.scope import reading
-from nextbest.studies.standings import Standings, standings_of
 
 MAX_DOTS = 1_500
 # So many at each end are never thinned away, since a wrong result is likely to be among them.

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 from nextbest.spec.replies import Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.account import account_of
+from nextbest.studies.messages.model import account_of
 from nextbest.studies.mirror import latest_result
 from nextbest.studies.scope import StudyScope, reading, rows_of
 

@@ -11,12 +11,12 @@ from nextbest.spec.replies import Reply, TrialStatus
 from nextbest.spec.study import Direction, StudyState
 from nextbest.store.database import Database
 from nextbest.store.tables import studies, trials
-from nextbest.studies.allocation import is_finished
-from nextbest.studies.baseline import measured_at, measured_like
 from nextbest.studies.mirror import latest_result
-from nextbest.studies.records import FINISHED, count_by_status, find_trial, has_lapsed
+from nextbest.studies.results.replicates import measured_at, measured_like
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import NOW, StudyScope, reading, rows_of
-from nextbest.studies.standings import standings_of
+from nextbest.studies.trials.allocation import is_finished
+from nextbest.studies.trials.records import FINISHED, count_by_status, find_trial, has_lapsed
 
 MAX_CACHED_SUMMARIES = 1_000
 

@@ -9,15 +9,15 @@ from typing import Any, Literal
 from nextbest.dashboard.trial_cache import CachedTrial, cached_trials, parameter_columns, values_of
 from nextbest.errors import InvalidError, brief
 from nextbest.spec.fields import is_number
-from nextbest.spec.past import UNKNOWN
+from nextbest.spec.parameters.scales import Order, Scale
 from nextbest.spec.replies import Origin, Reply, TrialStatus
-from nextbest.spec.scales import Order, Scale
+from nextbest.spec.revisions.past import UNKNOWN
 from nextbest.store.database import Database
 from nextbest.store.tables import trials
-from nextbest.studies.guards import Verdicts, verdicts_of
-from nextbest.studies.records import has_lapsed, numbered_trials, status_of
+from nextbest.studies.results.guards import Verdicts, verdicts_of
+from nextbest.studies.results.standings import Standings, standings_of
 from nextbest.studies.scope import NOW, Row, StudyScope, reading, rows_of
-from nextbest.studies.standings import Standings, standings_of
+from nextbest.studies.trials.records import has_lapsed, numbered_trials, status_of
 
 Selection = Literal[TrialStatus, "all", "excluded", "outside", "without_result"]
 

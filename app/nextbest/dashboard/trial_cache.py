@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from nextbest import limits
 from nextbest.spec.fields import Setting
 from nextbest.spec.goals import measured
-from nextbest.spec.past import UNKNOWN
+from nextbest.spec.revisions.past import UNKNOWN
 from nextbest.spec.space import Settings, Space
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import Mirror, changed_rows

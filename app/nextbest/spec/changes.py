@@ -6,11 +6,11 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from nextbest import limits
-from nextbest.spec.constraints import Constraints
+from nextbest.spec.constraints.types import Constraints
 from nextbest.spec.fields import Configuration, Lease, Model, Name, at_most, show_no_default, whole
 from nextbest.spec.groups import Groups
 from nextbest.spec.layout import Layout, TableOptions
-from nextbest.spec.parameters import Parameters, check_configuration_size
+from nextbest.spec.parameters.types import Parameters, check_configuration_size
 from nextbest.spec.replies import Reply
 from nextbest.spec.study import Budget, Graph, StudySpec, StudyState
 

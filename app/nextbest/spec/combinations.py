@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nextbest.errors import FieldError, InvalidError
 from nextbest.optimize.strategy import ACQUISITIONS, fitting, names_in
 from nextbest.spec.algorithms import GpBased
-from nextbest.spec.constraints import MaxChanges, MaxStep, MetricConstraint
+from nextbest.spec.constraints.types import MaxChanges, MaxStep, MetricConstraint
 from nextbest.spec.space import Space
 from nextbest.spec.study import StudySpec
 

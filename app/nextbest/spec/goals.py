@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import OutcomeConstraint, Predictions
-from nextbest.spec.constraints import Constraint, MetricConstraint, relative_to
-from nextbest.spec.guards import Guards
+from nextbest.spec.constraints.guards import Guards
+from nextbest.spec.constraints.types import Constraint, MetricConstraint, relative_to
 
 Metrics = Mapping[str, float]
 Told = TypeVar("Told", float, float | None)

@@ -9,12 +9,12 @@ from typing import Any
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Axis, Branch, Point
-from nextbest.spec.conditions import Conditions
 from nextbest.spec.fields import Setting, json_bytes
-from nextbest.spec.parameters import Parameter, scale_of, whens_of
-from nextbest.spec.periods import Periodic, turn
-from nextbest.spec.ranges import Continuum
-from nextbest.spec.scales import RELATIVE_TOLERANCE, LevelFinder, Order, Scale
+from nextbest.spec.parameters.conditions import Conditions
+from nextbest.spec.parameters.periods import Periodic, turn
+from nextbest.spec.parameters.ranges import Continuum
+from nextbest.spec.parameters.scales import RELATIVE_TOLERANCE, LevelFinder, Order, Scale
+from nextbest.spec.parameters.types import Parameter, scale_of, whens_of
 
 Settings = Sequence[Any]
 """Each parameter's value, in the order of the spec. An inactive one *rests*: it has its live value,

@@ -23,7 +23,7 @@ from nextbest.errors import brief
 from nextbest.optimize.contract import TaskGoal
 from nextbest.optimize.strategy import Goal, default_name, default_options, goal_for
 from nextbest.spec.algorithms import Algorithm
-from nextbest.spec.constraints import Constraints
+from nextbest.spec.constraints.types import Constraints
 from nextbest.spec.fields import (
     MAX_KEYS,
     Configuration,
@@ -39,7 +39,12 @@ from nextbest.spec.fields import (
 )
 from nextbest.spec.groups import Group, Groups, check_members
 from nextbest.spec.layout import Layout, TableOptions
-from nextbest.spec.parameters import Ordinal, Parameters, Permutation, check_configuration_size
+from nextbest.spec.parameters.types import (
+    Ordinal,
+    Parameters,
+    Permutation,
+    check_configuration_size,
+)
 from nextbest.spec.space import Space
 
 STUDY_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"

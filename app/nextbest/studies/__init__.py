@@ -1,1 +1,1 @@
-"""The use cases, one module each."""
+"""The use cases. Each works on a `StudyScope`: one study, inside a transaction."""

@@ -8,8 +8,8 @@ from nextbest.optimize.contract import Answer
 from nextbest.spec.replies import TrialStatus
 from nextbest.store.database import Database
 from nextbest.store.tables import jobs, worker_totals
-from nextbest.studies.records import count_by_status
 from nextbest.studies.scope import StudyScope
+from nextbest.studies.trials.records import count_by_status
 
 
 @dataclass(frozen=True)

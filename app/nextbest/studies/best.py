@@ -11,11 +11,7 @@ from nextbest.spec.goals import measured
 from nextbest.spec.replies import Best, BestEntry
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
-from nextbest.studies.allocation import count_trials
-from nextbest.studies.baseline import Task, measured_at, measured_like
-from nextbest.studies.guard_messages import beside_the_best, nearest_miss
-from nextbest.studies.guards import fullest_replicate
-from nextbest.studies.messages import (
+from nextbest.studies.messages.caveats import (
     awaiting_baseline,
     counted,
     joined,
@@ -25,10 +21,14 @@ from nextbest.studies.messages import (
     trials_named,
     unsafe_trials,
 )
-from nextbest.studies.records import Fields, follower_reply, numbered_trials
-from nextbest.studies.reports import Question
+from nextbest.studies.messages.guards import beside_the_best, nearest_miss
+from nextbest.studies.questions import Question
+from nextbest.studies.results.guards import fullest_replicate
+from nextbest.studies.results.replicates import Task, measured_at, measured_like
+from nextbest.studies.results.standings import Standings, standings_of
 from nextbest.studies.scope import Row, StudyScope
-from nextbest.studies.standings import Standings, standings_of
+from nextbest.studies.trials.allocation import count_trials
+from nextbest.studies.trials.records import Fields, follower_reply, numbered_trials
 
 
 def _look(study: StudyScope) -> Best | Fields:

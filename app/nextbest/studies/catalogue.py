@@ -16,12 +16,12 @@ from nextbest.spec.replies import Study
 from nextbest.spec.study import StudySpec
 from nextbest.store.database import Database, to_json
 from nextbest.store.tables import model_states, specs, studies, trials
-from nextbest.studies.account import account_of
-from nextbest.studies.allocation import is_finished
 from nextbest.studies.definition import Definition, drop_definitions, keep_definition
 from nextbest.studies.jobs import ANALYSES, SEARCH, open_jobs
-from nextbest.studies.records import count_by_status, new_id
+from nextbest.studies.messages.model import account_of
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
+from nextbest.studies.trials.allocation import is_finished
+from nextbest.studies.trials.records import count_by_status, new_id
 from nextbest.studies.warm_start import choose_inheritance, has_inherited, inherit
 
 _SUBMITTED = rows_of(specs, sa.cast(specs.c.submitted, sa.Text)).where(

@@ -12,17 +12,17 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
-from nextbest.spec.census import Census
-from nextbest.spec.changed_space import ChangedSpace, ChangedValidator
+from nextbest.spec.constraints.enumeration import Census
+from nextbest.spec.constraints.fixed import Fixed
+from nextbest.spec.constraints.validator import Validator
 from nextbest.spec.fields import json_bytes
-from nextbest.spec.fixed import Fixed
 from nextbest.spec.goals import Goals
 from nextbest.spec.groups import Nodes
-from nextbest.spec.parameters import longest_setting
-from nextbest.spec.past import Past
+from nextbest.spec.parameters.types import longest_setting
+from nextbest.spec.revisions.past import Past
+from nextbest.spec.revisions.space import ChangedSpace, ChangedValidator
 from nextbest.spec.space import REMEMBERED_LEVELS, Settings, Space
 from nextbest.spec.study import StudySpec
-from nextbest.spec.validator import Validator
 from nextbest.store.tables import specs
 
 CACHED_BYTES = 256 * 2**20

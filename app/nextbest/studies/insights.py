@@ -12,22 +12,22 @@ from nextbest.spec import insights
 from nextbest.spec.fields import Value
 from nextbest.spec.goals import Bounds
 from nextbest.spec.insights import Insights, Predicted, PredictRequest
-from nextbest.spec.scales import Scale
+from nextbest.spec.parameters.scales import Scale
 from nextbest.spec.space import Settings
-from nextbest.studies.baseline import Task, measured_at
 from nextbest.studies.definition import Definition
-from nextbest.studies.guard_messages import guard_risk
-from nextbest.studies.messages import (
+from nextbest.studies.messages.caveats import (
     HAIR_IN_SDS,
     awaiting_baseline,
     broken_bound,
     joined,
     outlier_doubt,
 )
-from nextbest.studies.records import Fields
-from nextbest.studies.reports import Question
+from nextbest.studies.messages.guards import guard_risk
+from nextbest.studies.questions import Question
+from nextbest.studies.results.replicates import Task, measured_at
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import StudyScope
-from nextbest.studies.standings import standings_of
+from nextbest.studies.trials.records import Fields
 
 REASONS: dict[findings.Ground, str] = {
     "early": "It is too early to tell: the search has hardly gone beyond its initial design.",

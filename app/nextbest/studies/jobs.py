@@ -12,8 +12,8 @@ from nextbest.store.database import Database
 from nextbest.store.tables import jobs
 from nextbest.studies import idempotency
 from nextbest.studies.mirror import latest_result
-from nextbest.studies.records import digest_of
 from nextbest.studies.scope import LIMIT, NOW, STUDY, Row, Select, StudyScope, rows_of
+from nextbest.studies.trials.records import digest_of
 
 Kind = Literal["ask", "best", "plan", "insights", "prediction"]
 Lane = tuple[Kind, ...]

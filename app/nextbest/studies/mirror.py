@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.store.tables import trials
-from nextbest.studies.records import FINISHED
 from nextbest.studies.scope import Row, Select, StudyScope, rows_of
+from nextbest.studies.trials.records import FINISHED
 
 Copy = TypeVar("Copy")
 

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from nextbest.errors import NotFoundError, brief
 from nextbest.spec.fields import Setting
-from nextbest.spec.past import UNKNOWN, Reader
+from nextbest.spec.revisions.past import UNKNOWN, Reader
 from nextbest.spec.space import Settings
 from nextbest.spec.study import STUDY_NAME
 from nextbest.store.database import Database, Transaction

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from nextbest.spec.fields import Setting, Value
-from nextbest.spec.scales import Listed
+from nextbest.spec.parameters.scales import Listed
 from nextbest.spec.space import Space
 
 # A spreadsheet would run a cell that starts with one of these. The quote that defuses them is

@@ -10,14 +10,14 @@ import sqlalchemy as sa
 
 from nextbest.errors import InvalidError, NotFoundError, brief
 from nextbest.spec.goals import Goals, Metrics
-from nextbest.spec.past import UNKNOWN
+from nextbest.spec.revisions.past import UNKNOWN
 from nextbest.spec.space import Settings
 from nextbest.store.database import Database
 from nextbest.store.tables import earlier_results, earlier_studies, trials
 from nextbest.studies.definition import Definition
-from nextbest.studies.listing import FETCHED_ROWS
-from nextbest.studies.records import Fields, numbered_trials
 from nextbest.studies.scope import SETTINGS, STUDY, Row, StudyScope, reading, rows_of
+from nextbest.studies.trials.listing import FETCHED_ROWS
+from nextbest.studies.trials.records import Fields, numbered_trials
 
 # Half of them are the best, and the rest the latest.
 MAX_RESULTS = 1_000

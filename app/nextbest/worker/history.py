@@ -15,12 +15,12 @@ from nextbest.optimize.contract import History, Outcome
 from nextbest.spec.requests import Parts as ToldParts
 from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
-from nextbest.studies.allocation import MAY_BE_RETRIED
 from nextbest.studies.definition import Definition
-from nextbest.studies.guards import parts_of, verdicts_of
 from nextbest.studies.mirror import Mirror, changed_rows
-from nextbest.studies.records import Fields, has_lapsed, new_id
+from nextbest.studies.results.guards import parts_of, verdicts_of
 from nextbest.studies.scope import NOW, SETTINGS, StudyScope, rows_of
+from nextbest.studies.trials.allocation import MAY_BE_RETRIED
+from nextbest.studies.trials.records import Fields, has_lapsed, new_id
 from nextbest.worker.outdated import with_outdated
 from nextbest.worker.parts import TrialParts, parts_by_node, stacked
 from nextbest.worker.stopped import with_estimates

@@ -4,7 +4,7 @@ import numpy as np
 
 from nextbest.optimize.contract import Edges, Openings, Options, Problem, Source, Tasks
 from nextbest.spec.groups import Nodes
-from nextbest.spec.scales import Scale
+from nextbest.spec.parameters.scales import Scale
 from nextbest.spec.study import Graph, TaskSet
 from nextbest.studies.definition import Definition
 from nextbest.studies.warm_start import EarlierStudy, inherited_metrics

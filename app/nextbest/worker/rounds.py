@@ -10,23 +10,23 @@ import structlog
 from nextbest.errors import NotFoundError, UnavailableError
 from nextbest.optimize.contract import Answer, Outlook, Plan
 from nextbest.optimize.diagnostics.findings import Findings
-from nextbest.spec.fixed import Fixed
+from nextbest.spec.constraints.fixed import Fixed
 from nextbest.spec.replies import ChangePlan, Reply
 from nextbest.store.database import Database
 from nextbest.store.tables import model_states
-from nextbest.studies.account import store_account
 from nextbest.studies.activity import add_to_totals
-from nextbest.studies.allocation import Supply, answer_asks, suggested_trial
 from nextbest.studies.best import best_from
 from nextbest.studies.definition import Definition
-from nextbest.studies.ending import has_freed_any
 from nextbest.studies.insights import insights_from, predicted_from
 from nextbest.studies.jobs import Lane, end_job, open_jobs, record_crash, results_revision
-from nextbest.studies.plan import plan_from
-from nextbest.studies.records import new_id
-from nextbest.studies.reports import end_reports
+from nextbest.studies.messages.model import store_account
+from nextbest.studies.plan.question import plan_from
+from nextbest.studies.questions import answer_questions
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import STUDY, ById, StudyScope, reading, writing
-from nextbest.studies.standings import standings_of
+from nextbest.studies.trials.allocation import Supply, answer_asks, suggested_trial
+from nextbest.studies.trials.ending import has_freed_any
+from nextbest.studies.trials.records import new_id
 from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
 
 log = structlog.get_logger()
@@ -106,7 +106,7 @@ class Rounds:
             else:
                 reply = _reply_to(study, snapshot, computed)
                 if not _is_overtaken(study, snapshot, reply):
-                    end_reports(study, snapshot.kind, snapshot.job_ids, reply)
+                    answer_questions(study, snapshot.kind, snapshot.job_ids, reply)
                 if not isinstance(computed, list) and computed.account:
                     store_account(study, computed.account)
                 self._answer(study)

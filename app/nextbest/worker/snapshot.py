@@ -14,12 +14,12 @@ from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.spec.fields import Setting
 from nextbest.spec.space import Settings
 from nextbest.store.tables import model_states
-from nextbest.studies.allocation import allocate, fixed_of
-from nextbest.studies.baseline import current_bounds
 from nextbest.studies.definition import Definition
-from nextbest.studies.guards import verdicts_of
 from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of, results_revision
+from nextbest.studies.results.guards import verdicts_of
+from nextbest.studies.results.replicates import current_bounds
 from nextbest.studies.scope import Row, StudyScope, rows_of
+from nextbest.studies.trials.allocation import allocate, fixed_of
 from nextbest.studies.warm_start import earlier_study
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nextbest.optimize.contract import History, Outcome
-from nextbest.studies.curves import stopped_runs
+from nextbest.studies.results.curves import stopped_runs
+from nextbest.studies.results.standings import standings_of
 from nextbest.studies.scope import StudyScope
-from nextbest.studies.standings import standings_of
 
 
 def with_estimates(study: StudyScope, history: History) -> History:

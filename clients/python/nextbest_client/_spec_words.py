@@ -8,8 +8,8 @@ from typing import Any
 
 from ._spec import tasks_spec
 from ._values import JSON, spelt, when_in_words
-from .tables._domains import is_number
-from .tables._report import counted, listed
+from .tables._history.domains import is_number
+from .tables._reading.summary import counted, listed
 
 SIDES = ("at_least", "at_most")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nextbest_client as nb
-from nextbest_client.commands.printing import Output, Table
+from nextbest_client.commands.output.printing import Output, Table
 from tests.client.commands.support import rows
 from tests.client.support import create_study, reserve_dead_port, url_of
 from tests.support.commands import nextbest

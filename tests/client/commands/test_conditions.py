@@ -10,7 +10,7 @@ import pytest
 
 from nextbest_client import boolean, categorical, integer, ordinal, permutation, real
 from nextbest_client.bilevel import Bilevel, Level
-from nextbest_client.commands.placeholders import CommandTemplate
+from nextbest_client.commands.evaluation.placeholders import CommandTemplate
 from nextbest_client.tables import TableError, import_history, read_history, read_spec
 from tests.client.commands.support import program, rows
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from nextbest_client.commands.placeholders import CommandTemplate
+from nextbest_client.commands.evaluation.placeholders import CommandTemplate
 
 VALUES = {
     "tilt": -2.5,

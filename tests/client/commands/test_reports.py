@@ -6,9 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nextbest_client.commands import reports
 from nextbest_client.commands.common import ExitCode
-from nextbest_client.commands.reports import ReportLines, report_in
+from nextbest_client.commands.evaluation import reports
+from nextbest_client.commands.evaluation.reports import ReportLines, report_in
 from tests.client.commands.support import program
 from tests.client.support import create_study
 from tests.client.test_early_stopping import teach

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import nextbest_client as nb
-from nextbest_client.commands import process
+from nextbest_client.commands.evaluation import process
 from tests.client.commands.support import program
 from tests.client.support import create_study, eventually, falling_back, saying, statuses
 from tests.support.processes import is_gone

@@ -10,7 +10,7 @@ from nextbest.api.inputs import IdempotencyKey, Service, StudyName, TheService, 
 from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.replies import Ask
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS, AskRequest
-from nextbest.studies import ask as asks
+from nextbest.studies.trials import ask as asks
 
 router = strict_router("asks", "/v1/studies/{study}")
 

@@ -16,9 +16,9 @@ from nextbest.spec.replies import Best, ChangePlan, Running
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS
 from nextbest.studies.best import BEST
 from nextbest.studies.insights import insights_question, prediction_question
-from nextbest.studies.plan import plan_question
-from nextbest.studies.plan_export import plan_csv
-from nextbest.studies.reports import Question, View, find_report, read_report
+from nextbest.studies.plan.export import plan_csv
+from nextbest.studies.plan.question import plan_question
+from nextbest.studies.questions import Question, View, pose_question, question_state
 
 router = strict_router("studies", "/v1/studies/{study}")
 
@@ -116,9 +116,11 @@ async def _answer(
 ) -> View | None:
     database, deadline = service.database, time.monotonic() + seconds
     while True:
-        report = await run_in_threadpool(find_report, database, service.workers, study, question)
+        report = await run_in_threadpool(pose_question, database, service.workers, study, question)
         if report.reply is None:
-            read = partial(run_in_threadpool, read_report, database, study, question, report.job_id)
+            read = partial(
+                run_in_threadpool, question_state, database, study, question, report.job_id
+            )
             report = await service.waiters.wait(report.job_id, deadline - time.monotonic(), read)
         if report.status != "dropped":
             return report.reply

@@ -26,7 +26,8 @@ from nextbest.spec.changes import SpecChange, StudyChanges
 from nextbest.spec.replies import Page, Study
 from nextbest.spec.study import STUDY_NAME, StudySpec
 from nextbest.store.database import Database
-from nextbest.studies import catalogue, changes
+from nextbest.studies import catalogue
+from nextbest.studies.revisions import change
 
 router = strict_router("studies", "/v1/studies")
 
@@ -104,8 +105,8 @@ def change_study(
     """No trial is lost. A dry run answers with the difference, and its effect on the trials."""
     try:
         if dry_run:
-            return changes.preview_change(service.database, study, body)
-        return changes.change_study(service.database, study, body, key)
+            return change.preview_change(service.database, study, body)
+        return change.change_study(service.database, study, body, key)
     except ValidationError as error:
         raise InvalidError(explain(error.errors(include_input=False))) from None
 

@@ -22,7 +22,7 @@ from nextbest.roles import Role
 from nextbest.spec.fields import Label
 from nextbest.spec.replies import Imported, Page, Told, Trial, TrialStatus
 from nextbest.spec.requests import ImportRequest, Report, Tell, Tells, TrialChanges
-from nextbest.studies import early_stopping, export, imports, leases, listing, tell
+from nextbest.studies.trials import early_stopping, export, imports, leases, listing, tell
 
 router = strict_router("trials", "/v1/studies/{study}/trials")
 batch_router = strict_router("trials", "/v1/studies/{study}")

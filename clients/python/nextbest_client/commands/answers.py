@@ -9,10 +9,10 @@ import typer
 from .. import Client, Study
 from .._replies import Best, TrialStatus
 from ..tables import Layout
-from . import views
 from .common import StudyArgument, TaskOption, client_command, option
-from .export_tables import configuration_table
-from .printing import Output
+from .output import views
+from .output.export import configuration_table
+from .output.printing import Output
 
 MAX_SIDE_BY_SIDE = 6
 

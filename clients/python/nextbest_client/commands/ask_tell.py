@@ -10,9 +10,8 @@ import typer
 from .. import Client
 from .._values import JSON
 from ..tables import Layout
-from ..tables._files import decode, read_bytes
+from ..tables._reading.files import decode, read_bytes
 from ..tables._spec_file import parse_json
-from . import views
 from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
@@ -23,9 +22,7 @@ from .common import (
     fail,
     option,
 )
-from .export_tables import configuration_table
-from .printing import Output, note
-from .results import (
+from .evaluation.results import (
     CellColumnOption,
     CountRowOption,
     KpiColumnOption,
@@ -34,6 +31,9 @@ from .results import (
     SkipRowOption,
     SumOption,
 )
+from .output import views
+from .output.export import configuration_table
+from .output.printing import Output, note
 from .table_options import DecimalOption, EncodingOption
 
 REASONS = {

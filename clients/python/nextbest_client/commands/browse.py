@@ -21,10 +21,10 @@ from .._spec_words import (
 )
 from .._values import when_in_words
 from ..tables import Layout
-from . import views
 from .common import StudyArgument, client_command, option
-from .insights import insights_summary
-from .printing import Output, Table, note
+from .output import views
+from .output.insights import insights_summary
+from .output.printing import Output, Table, note
 
 LATEST_TRIALS = 10
 # Up to this many values, all of a study's trials are read in a moment.

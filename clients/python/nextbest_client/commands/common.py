@@ -23,7 +23,7 @@ from .._errors import (
 )
 from .._settings import DEFAULT_URL
 from .._threads import P
-from .printing import Output, note
+from .output.printing import Output, note
 
 
 class ExitCode(IntEnum):

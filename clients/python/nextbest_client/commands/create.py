@@ -10,11 +10,11 @@ from .._errors import ConflictError, UnreachableError
 from .._spec_words import describe
 from .._values import JSON, without_none
 from .common import ExitCode, client_command, fail, option
-from .network_options import read_network
-from .printing import Output, note
-from .remembered import to_remember
-from .spec_options import check, objectives_of, tasks_of
-from .stated import Stated, Text, Texts, goal, search, with_stated
+from .output.printing import Output, note
+from .spec.fields import check, objectives_of, tasks_of
+from .spec.network import read_network
+from .spec.options import Stated, Text, Texts, goal, search, with_stated
+from .spec.remembered import to_remember
 from .table_options import DryRunOption
 
 app = typer.Typer()

@@ -9,8 +9,8 @@ import typer
 from .. import Client
 from ..tables import ByCell, import_history
 from .common import StudyArgument, client_command, option
-from .printing import Output
-from .results import CountRowOption, MeanOption, SkipRowOption, SumOption
+from .evaluation.results import CountRowOption, MeanOption, SkipRowOption, SumOption
+from .output.printing import Output
 from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, pair, table_format
 
 app = typer.Typer()

@@ -11,14 +11,11 @@ from .._replies import Plan
 from .._values import JSON, without_none
 from ..signoff import SUFFIXES, write_sign_off
 from ..tables import Layout
-from ..tables._numbers import simplest
+from ..tables._reading.numbers import simplest
 from .common import ExitCode, StudyArgument, client_command, fail, option, signals_as_ctrl_c
-from .evaluation import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
-from .export_tables import plan_table
-from .plan_text import plan_text
-from .printing import Output, note
-from .program import Program
-from .results import (
+from .evaluation.options import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
+from .evaluation.program import Program
+from .evaluation.results import (
     CellColumnOption,
     CountRowOption,
     KpiColumnOption,
@@ -27,6 +24,9 @@ from .results import (
     SkipRowOption,
     SumOption,
 )
+from .output.export import plan_table
+from .output.plan import plan_text
+from .output.printing import Output, note
 from .table_options import DecimalOption, EncodingOption
 
 app = typer.Typer()

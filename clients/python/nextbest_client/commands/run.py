@@ -7,8 +7,7 @@ import typer
 from .. import Client, Study
 from .._errors import EvaluationError, NextbestError
 from .._replies import Plan
-from ..tables._report import listed
-from . import views
+from ..tables._reading.summary import listed
 from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
@@ -20,10 +19,9 @@ from .common import (
     option,
     signals_as_ctrl_c,
 )
-from .evaluation import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
-from .printing import Output, note
-from .program import Program
-from .results import (
+from .evaluation.options import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
+from .evaluation.program import Program
+from .evaluation.results import (
     CellColumnOption,
     CountRowOption,
     KpiColumnOption,
@@ -32,6 +30,8 @@ from .results import (
     SkipRowOption,
     SumOption,
 )
+from .output import views
+from .output.printing import Output, note
 from .table_options import DecimalOption, EncodingOption
 
 STATUSES = ("complete", "stopped", "infeasible", "failed")

@@ -9,16 +9,16 @@ from .. import Client, Study
 from .._errors import InvalidRequestError
 from .._replies import SpecChange
 from .._values import JSON
-from ..tables._report import counted, quoted
-from . import remembered
+from ..tables._reading.summary import counted, quoted
 from .common import ExitCode, StudyArgument, client_command, fail, option
-from .difference import differences, effect_on_trials, table_of
-from .earlier_values import earlier_values
-from .network_options import FOR_THE_EDGES, Network, read_network
-from .next_export import with_held
-from .next_spec import changeable, completed, in_their_order, with_kept_conditions
-from .printing import Output, note
-from .stated import Stated, Texts, with_stated
+from .output.printing import Output, note
+from .spec import remembered
+from .spec.difference import differences, effect_on_trials, table_of
+from .spec.earlier_values import earlier_values
+from .spec.network import FOR_THE_EDGES, Network, read_network
+from .spec.next_export import with_held
+from .spec.next_spec import changeable, completed, in_their_order, with_kept_conditions
+from .spec.options import Stated, Texts, with_stated
 from .table_options import DryRunOption
 
 app = typer.Typer()

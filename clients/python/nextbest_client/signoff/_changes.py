@@ -6,7 +6,7 @@ from typing import Any
 
 from .._replies import Change, Limit, Plan, StudyRecord, own_changes, shown_values
 from ..tables import Layout
-from ..tables._report import counted
+from ..tables._reading.summary import counted
 from ._document import Block, Column, Row, Section, text_of
 from ._evidence import evidence_for, has_costs, stops_of
 

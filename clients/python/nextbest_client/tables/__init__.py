@@ -5,15 +5,15 @@ Each returns what it read with a `summary`, or raises a `TableError` that names 
 
 from ._adjacency import Adjacency, read_adjacency
 from ._cells import Cells, read_cells
-from ._export import Export, read_export
-from ._export_runs import ByCell
-from ._importing import History, import_history, read_history
+from ._export.layout import Layout
+from ._export.reader import Export, read_export
+from ._export.settings import Setting
+from ._history.by_cell import ByCell
+from ._history.importing import History, import_history, read_history
 from ._kpis import Kpis, read_kpis
-from ._layout import Layout
-from ._report import Summary, TableError
-from ._settings import Setting
+from ._reading.summary import Summary, TableError
+from ._reading.table import Format
 from ._spec_file import read_spec
-from ._table import Format
 
 __all__ = [
     "Adjacency",

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._values import JSON
-from ._export import NAME
-from ._files import FilePath
-from ._names import CellNames, Column
-from ._report import Summary, TableError, counted, quoted
-from ._table import Format, Row, Table
+from ._export.reader import NAME
+from ._reading.files import FilePath
+from ._reading.names import CellNames, Column
+from ._reading.summary import Summary, TableError, counted, quoted
+from ._reading.table import Format, Row, Table
 
 SOURCE = Column(
     "source",

@@ -7,13 +7,13 @@ from fractions import Fraction
 
 from .._spec import integer, ordinal, real
 from .._values import JSON
-from ._files import FilePath
-from ._names import Column
-from ._numbers import simplest
-from ._positions import DEGREES
-from ._report import Summary, TableError, counted, quoted, shown
-from ._table import Attempt, Format, Row, Table
-from ._totals import edge_totals
+from ._export.positions import DEGREES
+from ._reading.files import FilePath
+from ._reading.names import Column
+from ._reading.numbers import simplest
+from ._reading.summary import Summary, TableError, counted, quoted, shown
+from ._reading.table import Attempt, Format, Row, Table
+from ._reading.totals import edge_totals
 
 
 def _setting(role: str, *words: str, also: Sequence[str] = ()) -> Column:

@@ -8,7 +8,7 @@ from .._errors import CannotEvaluateError
 from .._replies import limited_metrics
 from .._values import JSON
 from ._kpis import Kpis
-from ._report import listed, quoted
+from ._reading.summary import listed, quoted
 
 
 class KpiMetrics:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from ._cells import CELL
-from ._export import NAME
-from ._files import FilePath
-from ._layout import Layout
-from ._names import CellNames, Column, locate
-from ._report import Summary, TableError, counted, quoted, shown
-from ._table import Format, Row, Table
-from ._totals import KpiRows, Naming
+from ._export.layout import Layout
+from ._export.reader import NAME
+from ._reading.files import FilePath
+from ._reading.names import CellNames, Column, locate
+from ._reading.summary import Summary, TableError, counted, quoted, shown
+from ._reading.table import Format, Row, Table
+from ._reading.totals import KpiRows, Naming
 
 
 def cell_column_of(layout: Layout | None) -> Column:

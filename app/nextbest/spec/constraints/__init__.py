@@ -1,0 +1,1 @@
+"""The constraint types, and whether a configuration or a result keeps them."""

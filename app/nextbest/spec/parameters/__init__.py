@@ -1,0 +1,1 @@
+"""The parameter types, and the scales that number each one's values."""

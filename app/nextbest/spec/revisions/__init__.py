@@ -1,0 +1,1 @@
+"""How a spec that has changed reads and places the trials of its earlier revisions."""

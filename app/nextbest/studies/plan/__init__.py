@@ -1,0 +1,1 @@
+"""The change plan in the user's terms: its steps, stages, parts and message."""

@@ -1,0 +1,1 @@
+"""What a study's results show without a worker, mostly from caches that read only what is new."""

@@ -1,0 +1,1 @@
+"""Changing a running study, and judging its trials again."""

@@ -1,0 +1,1 @@
+"""A trial's life: asked for or imported, leased, reported on, told, listed and exported."""

@@ -1,0 +1,1 @@
+"""From the files and options of `create` and `update` to a study's spec."""

@@ -1,0 +1,1 @@
+"""Tables of past runs, as the trials of an import."""

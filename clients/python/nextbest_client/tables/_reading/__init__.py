@@ -1,0 +1,1 @@
+"""What every reader shares: from a file's bytes to a table's header, rows, names and numbers."""
