@@ -276,3 +276,7 @@ def _graph_spec(graph: NetworkxGraph, names: set[str]) -> JSON:
         for (source, target), weight in sorted(weights.items())
     ]
     return without_none(edges=edges, threshold=graph.graph.get("threshold"))
+
+
+def is_continuous(parameter: JSON) -> bool:
+    return parameter["type"] == "float" and parameter.get("step") is None

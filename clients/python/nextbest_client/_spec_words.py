@@ -7,9 +7,8 @@ from textwrap import shorten
 from typing import Any
 
 from ._spec import tasks_spec
-from ._values import JSON, spelt, when_in_words
-from .tables._history.domains import is_number
-from .tables._reading.summary import counted, listed
+from ._values import JSON, is_number, spelt, when_in_words
+from ._wording import counted, listed
 
 SIDES = ("at_least", "at_most")
 
@@ -72,8 +71,7 @@ def domain_in_words(parameter: JSON) -> str:
 
 
 def some_of(items: Sequence[Any], most: int = 6) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(spelt, items[:most])) + more
+    return listed(items, most, spelt)
 
 
 def groups_in_words(study: JSON) -> str | None:

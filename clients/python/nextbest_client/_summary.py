@@ -11,7 +11,7 @@ from ._messages import printable
 from ._replies import StudyRecord
 from ._spec_words import tasks_in_words
 from ._values import JSON, spelt
-from .tables._reading.summary import counted, listed
+from ._wording import counted, listed
 
 MAX_PARAMETERS, MAX_NAME, MAX_TEXT = 12, 60, 600
 

@@ -1,7 +1,7 @@
 """From the caller's values to JSON."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, SupportsFloat
 
 JSON = dict[str, Any]
@@ -54,3 +54,19 @@ def when_in_words(when: JSON | None) -> str:
 
 def without_none(**fields: Any) -> JSON:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def identity(value: Any) -> Hashable:
+    """Python has 1 == 1.0 == True; only the first two are the same value here."""
+    if isinstance(value, list):
+        return tuple(map(identity, value))
+    return ("boolean", value) if isinstance(value, bool) else value
+
+
+def simplest(number: float) -> float:
+    """3.0 becomes 3."""
+    return int(number) if number == int(number) and abs(number) <= 2**53 else number

@@ -9,6 +9,7 @@ import typer
 
 from .. import Client
 from .._values import JSON
+from .._wording import counted
 from ..tables import Layout
 from ..tables._reading.files import decode, read_bytes
 from ..tables._spec_file import parse_json
@@ -82,7 +83,7 @@ def ask(
         values = [configuration_table(layout, batch[0].parameters)]
     out.show(batch.raw, facts, *values)
     if batch.reason:
-        got = f"Only {views.counted(len(batch), 'trial')}" if batch else "No trial"
+        got = f"Only {counted(len(batch), 'trial')}" if batch else "No trial"
         why = f"{got}: {REASONS.get(batch.reason, batch.reason)}."
         note(f"{got}. {batch.message}" if batch.message else why)
     if not batch:

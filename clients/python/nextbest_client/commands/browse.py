@@ -20,6 +20,7 @@ from .._spec_words import (
     tasks_in_words,
 )
 from .._values import when_in_words
+from .._wording import counted
 from ..tables import Layout
 from .common import StudyArgument, client_command, option
 from .output import views
@@ -66,7 +67,7 @@ def delete(
     """Remove a study and all its trials, for good."""
     study = client.study(name)
     if not yes:
-        trials = views.counted(sum(study.counts.values()), "trial")
+        trials = counted(sum(study.counts.values()), "trial")
         typer.confirm(f"Delete {study.name} and its {trials}?", abort=True, err=True)
     study.delete()
     out.show({"deleted": study.name}, f"Deleted {study.name}.")
@@ -131,7 +132,7 @@ def _study_facts(study: Study) -> Table:
         ("Graph", graph_in_words(study.raw)),
         ("Warm start", study.warm_start),
         ("Algorithm", f"{study.algorithm['name']}, seed {study.seed}"),
-        ("Budget", study.budget and views.counted(study.budget, "trial")),
+        ("Budget", study.budget and counted(study.budget, "trial")),
         ("Spec revision", study.spec_revision if study.spec_revision > 1 else None),
         ("Trials", views.tally(study.counts)),
     )
@@ -178,8 +179,8 @@ def _fallbacks(trials: Sequence[Trial]) -> str:
     if not numbers:
         return ""
     return (
-        f"{views.counted(len(numbers), 'fallback')} among the latest "
-        f"{views.counted(len(trials), 'trial')}, up to trial {numbers[-1]}: {FALLBACK}"
+        f"{counted(len(numbers), 'fallback')} among the latest "
+        f"{counted(len(trials), 'trial')}, up to trial {numbers[-1]}: {FALLBACK}"
     )
 
 

@@ -8,10 +8,9 @@ from .. import Client, Study
 from .._errors import EvaluationError, UnsafePlanError
 from .._plan_runs import DEFAULT_ROUNDS, is_run, unchecked_runs
 from .._replies import Plan
-from .._values import JSON, without_none
+from .._values import JSON, simplest, without_none
 from ..signoff import SUFFIXES, write_sign_off
 from ..tables import Layout
-from ..tables._reading.numbers import simplest
 from .common import ExitCode, StudyArgument, client_command, fail, option, signals_as_ctrl_c
 from .evaluation.options import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
 from .evaluation.program import Program

@@ -7,7 +7,7 @@ import typer
 from .. import Client, Study
 from .._errors import EvaluationError, NextbestError
 from .._replies import Plan
-from ..tables._reading.summary import listed
+from .._wording import counted, listed
 from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
@@ -132,7 +132,7 @@ def run(
     # The best result may be luck, or out of reach by safe steps, which only the plan says.
     caveat = plan.message if plan and plan.message != best.message else None
     asked = f"plan {study.name}" + (f" --task {task}" if task else "")
-    changes = f"`{asked}` has {views.counted(len(plan.changes), 'change')}." if plan else ""
+    changes = f"`{asked}` has {counted(len(plan.changes), 'change')}." if plan else ""
     ending = " ".join(filter(None, [changes, caveat]))
     out.show(data, log.summary(), study.model or "", *views.best_summary(study, best), ending)
     out.repeat(best.message)

@@ -9,7 +9,7 @@ from .. import Client, Study
 from .._errors import InvalidRequestError
 from .._replies import SpecChange
 from .._values import JSON
-from ..tables._reading.summary import counted, quoted
+from .._wording import counted, quoted
 from .common import ExitCode, StudyArgument, client_command, fail, option
 from .output.printing import Output, note
 from .spec import remembered

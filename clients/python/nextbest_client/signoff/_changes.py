@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._replies import Change, Limit, Plan, StudyRecord, own_changes, shown_values
+from .._wording import counted
 from ..tables import Layout
-from ..tables._reading.summary import counted
 from ._document import Block, Column, Row, Section, text_of
 from ._evidence import evidence_for, has_costs, stops_of
 

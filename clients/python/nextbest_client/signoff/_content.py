@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from .._replies import Plan, StudyRecord
 from .._spec_words import limit_in_words
 from .._values import JSON
-from ..tables._reading.summary import counted
+from .._wording import counted
 from ._areas import areas_section
 from ._changes import Names, changes_section, rollback_section
 from ._document import SignOff

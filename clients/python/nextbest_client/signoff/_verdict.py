@@ -1,7 +1,7 @@
 """Whether a plan is fit to sign, and the few figures to judge it by."""
 
 from .._replies import Plan, StudyRecord, own_changes
-from ..tables._reading.summary import counted
+from .._wording import counted
 from ._areas import guarded_areas, worst_area
 from ._document import Figure, Tone, Verdict, share_of, text_of
 from ._evidence import has_costs, stops_of

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._values import JSON
+from .._wording import counted, quoted
 from ._export.reader import NAME
 from ._reading.files import FilePath
 from ._reading.names import CellNames, Column
-from ._reading.summary import Summary, TableError, counted, quoted
+from ._reading.summary import Summary, TableError
 from ._reading.table import Format, Row, Table
 
 SOURCE = Column(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from .._spec import integer, ordinal, real
-from .._values import JSON
+from .._values import JSON, simplest
+from .._wording import counted, quoted, shown
 from ._export.positions import DEGREES
 from ._reading.files import FilePath
 from ._reading.names import Column
-from ._reading.numbers import simplest
-from ._reading.summary import Summary, TableError, counted, quoted, shown
+from ._reading.summary import Summary, TableError
 from ._reading.table import Attempt, Format, Row, Table
 from ._reading.totals import edge_totals
 

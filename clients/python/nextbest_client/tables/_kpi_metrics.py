@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from .._errors import CannotEvaluateError
 from .._replies import limited_metrics
 from .._values import JSON
+from .._wording import listed, quoted
 from ._kpis import Kpis
-from ._reading.summary import listed, quoted
 
 
 class KpiMetrics:

@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from .._wording import counted, quoted, shown
 from ._cells import CELL
 from ._export.layout import Layout
 from ._export.reader import NAME
 from ._reading.files import FilePath
 from ._reading.names import CellNames, Column, locate
-from ._reading.summary import Summary, TableError, counted, quoted, shown
+from ._reading.summary import Summary, TableError
 from ._reading.table import Format, Row, Table
 from ._reading.totals import KpiRows, Naming
 

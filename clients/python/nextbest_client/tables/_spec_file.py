@@ -9,8 +9,9 @@ from typing import Any
 
 from .._spec import with_lists
 from .._values import JSON
+from .._wording import quoted
 from ._reading.files import FilePath, decode, read_bytes
-from ._reading.summary import TableError, quoted
+from ._reading.summary import TableError
 
 #: Words that are text in a spec, unless they are said of a boolean parameter.
 FLAGS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from ._reading.summary import shown
+from .._wording import shown
 
 TAG = "tag:yaml.org,2002:"
 PLAIN_SCALARS = {

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from ... import Study, Trial
 from ..._results import parts_by_metric
+from ..._spec import is_continuous
+from ..._wording import counted, listed, quoted
 from ...tables import TableError
-from ...tables._history.domains import is_continuous
 from ...tables._kpis import KpiTable
-from ...tables._reading.summary import counted, listed, quoted
 from ...tables._reading.totals import Naming
 
 #: The numbers of the trials whose tables had these cells.
@@ -76,7 +76,7 @@ class EarlierTables:
         else:
             return None
         return (
-            f"Unlike the latest, the table of trial {listed([str(n) for n in numbers])} {fault}, "
+            f"Unlike the latest, the table of trial {listed(numbers)} {fault}, "
             "so its sum may be too small. Take it out with "
             f"`nextbest exclude {self._study.name} {numbers[0]}`, and then go on."
         )

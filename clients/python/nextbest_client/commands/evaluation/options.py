@@ -11,6 +11,7 @@ from typer.core import TyperCommand
 from ... import Study, Trial
 from ..._errors import NextbestError
 from ..._messages import FALLBACK
+from ..._wording import counted
 from ..common import option
 from ..output import views
 from ..output.printing import note
@@ -80,7 +81,7 @@ class Log:
 
     def summary(self) -> str:
         detail = f": {views.tally(self.counts)}" if self.counts else ""
-        summary = f"Evaluated {views.counted(len(self), 'trial')}{detail}."
+        summary = f"Evaluated {counted(len(self), 'trial')}{detail}."
         if self.fallbacks:
-            summary += f" Among them, {views.counted(self.fallbacks, 'fallback')}: {FALLBACK}"
+            summary += f" Among them, {counted(self.fallbacks, 'fallback')}: {FALLBACK}"
         return summary

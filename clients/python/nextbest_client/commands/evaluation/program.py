@@ -15,7 +15,7 @@ from ... import Study, Trial
 from ..._errors import CannotEvaluateError, NextbestError, ResponseError, UnreachableError
 from ..._results import checked_result, tell_body
 from ..._values import JSON, spelt
-from ...tables._reading.summary import quoted
+from ..._wording import quoted
 from ..output.printing import note
 from .placeholders import CommandTemplate
 from .process import GRACE_SECONDS, Finished, run_program

@@ -13,10 +13,10 @@ from ... import Study, Trial
 from ..._errors import CannotEvaluateError
 from ..._results import parts_by_metric, parts_to_tell, tell_body
 from ..._values import JSON
+from ..._wording import quoted
 from ...tables import Layout
 from ...tables._kpi_metrics import KpiMetrics
 from ...tables._kpis import KpiTable, UnclearRowError, cell_column_of
-from ...tables._reading.summary import quoted
 from ...tables._spec_file import parse_json
 from ..common import option
 from ..table_options import READING, table_format

@@ -6,6 +6,7 @@ from typing import Any
 
 from ... import Study
 from ..._replies import Best, Change, Plan, Stage, own_changes, shown_values
+from ..._wording import counted
 from . import views
 from .printing import Table
 
@@ -38,8 +39,8 @@ def plan_text(study: Study, plan: Plan) -> list[str | Table]:
     )
     own = [change.parameter for change in own_changes(changes)]
     cost = views.cost_of(study, own)
-    size = views.counted(len(own), "change") + ("" if cost is None else f" that cost {cost:g}")
-    size += f", in {views.counted(len(plan.stages), 'stage')}" if plan.stages else ""
+    size = counted(len(own), "change") + ("" if cost is None else f" that cost {cost:g}")
+    size += f", in {counted(len(plan.stages), 'stage')}" if plan.stages else ""
     return [
         f"Plan for {subject}: {size}, in this order, "
         f"to {study.objectives[plan.objective]} {plan.objective}."
@@ -109,7 +110,7 @@ def _guards(plan: Plan) -> list[str | Table]:
             ("At most", [views.measured(part.at_most) for part in worst]),
         ]
     )
-    return [f"Of {views.counted(len(guarded), 'guard')}, these have the least room:", table]
+    return [f"Of {counted(len(guarded), 'guard')}, these have the least room:", table]
 
 
 def _results(study: Study, configurations: Sequence[tuple[str, Best]]) -> Table:

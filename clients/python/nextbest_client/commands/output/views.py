@@ -8,9 +8,8 @@ from typing import Any
 from ..._replies import INACTIVE, Best, BestList, Limit, Prediction, Stage, StudyRecord, TrialRecord
 from ..._spec_words import limit_in_words
 from ..._values import spelt
+from ..._wording import counted, listed
 from ...tables import Layout
-from ...tables._reading.summary import counted as counted
-from ...tables._reading.summary import listed
 from .printing import Blank, Table
 
 # With more parameters than this, the screen gets a digest and a file gets them all.

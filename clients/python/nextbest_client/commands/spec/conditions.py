@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import typer
 
 from ..._values import JSON
-from ...tables._reading.summary import shown
+from ..._wording import shown
 from ..assignments import typed_value
 
 

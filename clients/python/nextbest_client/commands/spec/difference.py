@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from ..._replies import Difference, SpecChange
 from ..._spec_words import limit_in_words, parameter_in_words
-from ..._values import JSON
-from ...tables._history.domains import identity
-from ...tables._reading.summary import counted
+from ..._values import JSON, identity
+from ..._wording import counted
 from ..output.printing import Blank, Table
 
 MAX_OF_A_KIND = 5

@@ -11,8 +11,8 @@ import typer
 from ... import Study
 from ..._results import parts_by_metric
 from ..._values import JSON
+from ..._wording import counted, quoted
 from ...tables import Layout
-from ...tables._reading.summary import counted, quoted
 from ..assignments import typed_value
 from ..common import fail
 from ..table_options import pair

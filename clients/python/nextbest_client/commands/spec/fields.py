@@ -12,8 +12,7 @@ import typer
 
 from ..._spec import expression, max_changes, max_step, metric_limit
 from ..._spec_words import SIDES
-from ..._values import JSON
-from ...tables._reading.numbers import simplest
+from ..._values import JSON, simplest
 from ..common import ExitCode, fail
 from ..table_options import pair
 

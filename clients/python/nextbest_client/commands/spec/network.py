@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from ..._values import JSON, without_none
+from ..._values import JSON, is_number, without_none
+from ..._wording import quoted, shown
 from ...tables import Setting, Summary, read_adjacency, read_cells, read_export
-from ...tables._history.domains import is_number
-from ...tables._reading.summary import quoted, shown
 from ..common import ExitCode, fail
 from ..table_options import table_format
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..._values import JSON
-from ...tables._reading.summary import quoted
+from ..._wording import quoted
 from ..common import fail
 
 FIELDS = ("parameters", "groups", "graph", "constraints", "baseline", "layout")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._values import JSON, spelt
+from ..._wording import listed, shown
 from ...tables._reading.names import bare_heading, folded
-from ...tables._reading.summary import listed, shown
 from ..common import ExitCode, fail
 from .network import PATHS, setting_fields, with_the_specs
 

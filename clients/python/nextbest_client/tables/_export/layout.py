@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._replies import StudyRecord
-from ..._values import JSON, without_none
-from .._history.domains import is_number
+from ..._values import JSON, is_number, simplest, without_none
 from .._reading.files import FilePath
 from .._reading.names import bare_heading, tidy
-from .._reading.numbers import readings, simplest
+from .._reading.numbers import readings
 from .._reading.table import Row, Table
 from .._reading.workbooks import Field
 from .positions import DEGREES

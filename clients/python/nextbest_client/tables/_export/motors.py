@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import reduce
 
-from ..._values import JSON
+from ..._values import JSON, simplest
+from ..._wording import counted, quoted, shown
 from .._reading.names import Column, folded
-from .._reading.numbers import simplest
-from .._reading.summary import counted, quoted, shown
 from .._reading.table import Attempt, Row, Table
 from .positions import DEGREES
 from .settings import AMOUNTS, Reach, Setting

@@ -2,9 +2,8 @@
 
 import re
 
-from ..._values import JSON, without_none
+from ..._values import JSON, simplest, without_none
 from .._reading.names import Column
-from .._reading.numbers import simplest
 from .._reading.table import Row, Table
 
 DEGREES = "°"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from ..._spec import ordinal
 from ..._values import JSON
+from ..._wording import counted, quoted, shown
 from .._cells import rows_of_cells
 from .._reading.files import FilePath
 from .._reading.names import Column, folded
-from .._reading.summary import Summary, TableError, counted, quoted, shown
+from .._reading.summary import Summary, TableError
 from .._reading.table import Attempt, Format, Row, Table
 from .layout import layout_of
 from .motors import Cell, Motor, SettingReader

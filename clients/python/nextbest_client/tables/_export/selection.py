@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from ..._wording import quoted, shown
 from .._cells import LOCKED
 from .._reading.names import Column, folded
-from .._reading.summary import TableError, quoted, shown
+from .._reading.summary import TableError
 from .._reading.table import Row, Table
 
 ACTIVE = Column(

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ..._spec import integer, ordinal, real
-from ..._values import JSON
-from .._history.domains import is_number
+from ..._values import JSON, is_number, simplest
+from ..._wording import shown
 from .._reading.names import bare_heading
-from .._reading.numbers import simplest
-from .._reading.summary import shown
 
 #: A number, or the heading of a column that has one for each row.
 Amount = float | str | None

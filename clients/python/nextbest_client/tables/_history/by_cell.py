@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._results import parts_to_tell
-from ..._values import JSON, without_none
+from ..._values import JSON, simplest, without_none
+from ..._wording import counted, quoted, shown
 from .._export.layout import Layout
 from .._export.positions import DEGREES
 from .._kpi_metrics import KpiMetrics
 from .._kpis import KpiTable, cell_column_of
 from .._reading.files import FilePath
 from .._reading.names import CellNames, Column, bare_heading, folded, locate, unit_of
-from .._reading.numbers import simplest
-from .._reading.summary import TableError, counted, quoted, shown
+from .._reading.summary import TableError
 from .._reading.table import Attempt, Format, Row, Table
 from .conditions import Conditions
 from .domains import domains_of, tasks_of

@@ -10,11 +10,12 @@ from typing import Any
 
 from ..._results import parts_by_metric, parts_to_tell
 from ..._values import JSON, when_in_words
+from ..._wording import quoted, shown
 from .._kpi_metrics import KpiMetrics
 from .._reading.files import FilePath
 from .._reading.header import find_header
 from .._reading.names import CellNames, Column, folded
-from .._reading.summary import TableError, quoted, shown
+from .._reading.summary import TableError
 from .._reading.table import Format, Row, Table
 from .._reading.totals import edge_totals
 from .conditions import Conditions

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from graphlib import TopologicalSorter
 from typing import Any
 
-from ..._values import JSON
-from .domains import RELATIVE_TOLERANCE, identity, is_number
+from ..._values import JSON, identity, is_number
+from .domains import RELATIVE_TOLERANCE
 
 
 class Conditions:

@@ -11,30 +11,15 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from ..._values import JSON
+from ..._values import JSON, identity, is_number, simplest
+from ..._wording import listed, shown
 from .._reading.names import CellNames, tidy
-from .._reading.numbers import simplest
-from .._reading.summary import TableError, listed, shown
+from .._reading.summary import TableError
 from .._reading.table import Row, Table
 
 # As on the server: how far a number may lie from a listed one, and from a grid's, in steps.
 RELATIVE_TOLERANCE = 1e-9
 STEP_TOLERANCE = Decimal("1e-6")
-
-
-def identity(value: Any) -> Hashable:
-    """Python has 1 == 1.0 == True; only the first two are the same value here."""
-    if isinstance(value, list):
-        return tuple(map(identity, value))
-    return ("boolean", value) if isinstance(value, bool) else value
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def is_continuous(parameter: JSON) -> bool:
-    return parameter["type"] == "float" and parameter.get("step") is None
 
 
 def domains_of(spec: JSON) -> "dict[str, Domain]":

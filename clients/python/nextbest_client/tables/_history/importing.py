@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from ... import Study
 from ..._errors import InvalidRequestError, NextbestError
 from ..._values import JSON, encode
+from ..._wording import counted, shown
 from .._reading.files import FilePath
-from .._reading.summary import Summary, TableError, as_one, counted, shown
+from .._reading.summary import Summary, TableError, as_one
 from .._reading.table import Format
 from .by_cell import ByCell, ExportRuns
 from .by_run import HistoryTable, has_a_column_for_each_parameter

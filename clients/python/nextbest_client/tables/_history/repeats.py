@@ -14,9 +14,9 @@ from decimal import Decimal
 
 from ..._replies import limited_metrics, values_of
 from ..._results import parts_by_metric
-from ..._values import JSON
-from .._reading.summary import listed
-from .domains import identity, is_continuous, is_number
+from ..._spec import is_continuous
+from ..._values import JSON, identity, is_number
+from ..._wording import listed
 
 # The fewest significant digits that Excel keeps when it saves a number as text.
 MIN_DIGITS = 6

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from ..._wording import quoted, shown
 from .._reading.names import folded
-from .._reading.summary import TableError, quoted, shown
+from .._reading.summary import TableError
 from .._reading.table import NO, YES, Row, Table
 
 STATUSES = ("complete", "failed", "infeasible", "stopped", "queued")

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from .summary import TableError, shown
+from ..._wording import shown
+from .summary import TableError
 from .workbooks import SIGNATURES, Field, read_sheets
 
 FilePath = str | os.PathLike[str]

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from ..._values import simplest
+from ..._wording import quoted, shown
 from .files import FilePath, Grid, grids_of
 from .names import Column, locate
-from .numbers import simplest
-from .summary import TableError, quoted, shown
+from .summary import TableError
 from .workbooks import Field
 
 MAX_HEADER_ROW = 50

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from .summary import listed, quoted, shown
+from ..._wording import listed, quoted, shown
 
 Key = Callable[[str], Hashable]
 

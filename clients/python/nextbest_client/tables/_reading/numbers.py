@@ -32,8 +32,3 @@ def readings(text: str) -> dict[str, float]:
             if math.isfinite(number):
                 found[mark] = number
     return found
-
-
-def simplest(number: float) -> float:
-    """3.0 becomes 3."""
-    return int(number) if number == int(number) and abs(number) <= 2**53 else number

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..._errors import NextbestError
+from ..._wording import MAX_LISTED, counted, listed, quoted, shown
 
-MAX_LISTED = 8
 MAX_ERRORS_SHOWN = 100
 
 
@@ -90,24 +90,6 @@ class Summary:
         if self.unused_columns:
             details.append(f"Columns not used: {quoted(self.unused_columns)}.")
         for reason, rows in sorted(self.left_out.items(), key=lambda each: each[1]):
-            numbers = listed([str(row) for row in rows])
+            numbers = listed(rows)
             details.append(f"Left out {counted(len(rows), 'row')} ({numbers}): {reason}.")
         return "\n  ".join([f"{self.file} ({self.format}): {self.read}", *details, *self.notes])
-
-
-def shown(text: str) -> str:
-    """A user's text, quoted, cut short and with its control characters spelled out."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(items: Sequence[str], most: int = MAX_LISTED) -> str:
-    more = len(items) - most
-    return ", ".join(items[:most]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def quoted(texts: Sequence[str], most: int = MAX_LISTED) -> str:
-    return listed([shown(text) for text in texts], most)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

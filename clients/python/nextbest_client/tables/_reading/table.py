@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ..._wording import shown
 from .files import FilePath, Grid
 from .header import find_header, missing, refuse_rivals, text_of
 from .names import CellNames, Column, folded, locate, tidy
 from .numbers import ABSENT, readings
-from .summary import Summary, TableError, as_one, shown
+from .summary import Summary, TableError, as_one
 from .workbooks import DateText, Field
 
 # With what Excel calls TRUE and FALSE in Italian, German, French and Spanish.

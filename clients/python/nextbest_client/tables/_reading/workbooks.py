@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .summary import TableError, quoted, shown
+from ..._wording import quoted, shown
+from .summary import TableError
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
