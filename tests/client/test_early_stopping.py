@@ -7,7 +7,6 @@ from nextbest_client import AsyncClient, Client, ConflictError, StoppedEarly
 from nextbest_client._blocking import study as blocking
 from nextbest_client._reports import is_left_out
 from tests.client.support import Network, asynchronous, create_study, refuse, statuses
-from tests.support.pages import snippets
 
 STEPS = range(1, 6)
 
@@ -109,11 +108,3 @@ def test_an_outage_does_not_end_the_run(server, name, monkeypatch):
         study = create_study(client, name)
         study.optimize(by_report, 1)
         assert [(t.status, t.reports) for t in study.trials()] == [("complete", [])]
-
-
-def test_the_manuals_script_stops_some_runs(server, client, name, monkeypatch):
-    monkeypatch.setenv("NEXTBEST_URL", server.url)
-    (script,) = snippets("docs/early-stopping.md", "python")
-    exec(script.replace('"training"', repr(name)), {})
-    *looped, by_hand = statuses(client.study(name))
-    assert (set(looped), by_hand) == ({"complete", "stopped"}, "stopped")

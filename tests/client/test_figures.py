@@ -9,7 +9,6 @@ from bs4 import BeautifulSoup
 from nextbest_client import AsyncClient, categorical, integer, permutation
 from tests.support.branches import BEST, LIVE, MODELS, accuracy, distinct_draws
 from tests.support.histories import row, rows
-from tests.support.pages import snippets
 
 MARKUP = "<b>$x$</b>&"
 ESCAPED = "&lt;b&gt;&#36;x&#36;&lt;/b&gt;&amp;"
@@ -115,12 +114,3 @@ def test_each_task_has_its_own_line_and_front(client, name):
     assert (others.x, front.x) == ((10, 11), (12,))
     with pytest.raises(ValueError, match="name a task"):
         study.plot_front()
-
-
-def test_the_manuals_snippet_runs(server, monkeypatch, tmp_path, capsys):
-    monkeypatch.setenv("NEXTBEST_URL", server.url)
-    monkeypatch.chdir(tmp_path)
-    (script,) = snippets("docs/notebooks.md", "python")
-    exec(script, {})
-    assert "Trials: 15 complete" in capsys.readouterr().out
-    assert "The effect of x" in (tmp_path / "effect.html").read_text(encoding="utf-8")

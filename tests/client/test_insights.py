@@ -1,25 +1,29 @@
+from itertools import product
+
 import httpx
 import pytest
 
 import nextbest_client as nb
 from tests.client.support import Network, create_study, score
-from tests.support.pages import snippets
 
 
 def still_running(request, deliver):
     return httpx.Response(202, json={"status": "running", "message": "No worker is alive."})
 
 
-def test_the_pages_loop_stops_early_and_finds_what_matters(server, monkeypatch, capsys):
-    monkeypatch.setenv("NEXTBEST_URL", server.url)
-    (script,), names = snippets("docs/insights.md", "python"), {}
-    exec(script, names)
-    insights = names["insights"]
+def test_insights_name_what_matters_and_what_interacts(client, name):
+    def reward(at):
+        return -((at["a"] - 6) ** 2) - (at["b"] - at["c"]) ** 2 / 8
+
+    parameters = [nb.ordinal(each, [2, 4, 6, 8, 10]) for each in "abc"]
+    study = client.create_study(name, parameters, {"reward": "maximize"}, seed=0)
+    grid = [dict(zip("abc", each, strict=True)) for each in product([2, 6, 10], repeat=3)]
+    study.import_trials([{"parameters": at, "value": reward(at)} for at in grid])
+    insights = study.insights()
     assert isinstance(insights, nb.Insights)
-    assert (insights.stopping.advice, insights.effects[0].parameter) == ("stop", "N1")
-    assert {insights.interactions[0].source, insights.interactions[0].target} == {"N2", "N3"}
-    assert len(insights.model.leave_one_out) == insights.results < 60
-    assert "Prediction(mean=" in capsys.readouterr().out
+    assert insights.effects[0].parameter == "a"
+    assert {insights.interactions[0].source, insights.interactions[0].target} == {"b", "c"}
+    assert len(insights.model.leave_one_out) == insights.results == len(grid)
 
 
 def test_a_prediction_is_asked_for_until_it_is_ready(connect, name):

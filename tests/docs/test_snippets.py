@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import partialmethod
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -71,40 +71,65 @@ def test_the_readmes_curl_loop_ends_with_its_result_as_best(server, name, tmp_pa
     assert best["best"][0]["metrics"] == {"reward": 0.88}
 
 
-@pytest.mark.parametrize(
-    ("blocks", "printed"),
-    [
-        (snippets("docs/concepts.md", "python"), r"\{'tilt': 7, 'shroud': False\}"),
-        (snippets("docs/constraints.md", "python"), r"\{'AA01H1': 8, 'AA01H2': 5, 'AA01H3': 11\}"),
-        (snippets("docs/expressions.md", "python"), r"\{'x': \d+, .*'cache.lines': \d+\}"),
-        (
-            snippets("docs/pareto.md", "python"),
-            r"^{'coverage': 26.0, 'capacity': 4.0}.*\n{'coverage': 23.0, 'capacity': 10.0}",
-        ),
-        (
-            snippets("docs/conditions.md", "python"),
-            r"^\{.model.: .svm., .kernel.: .poly., .degree.: 4\}$",
-        ),
-        (snippets("docs/permutations.md", "python"), r"'sequence': \[.*'roof'.*\], 'heat': \d0"),
-        (snippets("docs/tasks.md", "python"), r"(busy-hour|night) \{'N1'.*\n\{'N1'"),
-        (snippets("docs/fidelity.md", "python"), r"^\{'reward': 0\.6.*\n.*learns from 'coarse'"),
-        (snippets("docs/warm-start.md", "python"), r"\{'N1': 8, 'N2': 5, 'N4'"),
-        (snippets("docs/changes.md", "python"), r"^4\n\{'tilt': 11, 'power': 44\}"),
-        (snippets("docs/networks.md", "python"), r"^0\.6\d+"),
-        (snippets("docs/combinations.md", "python"), r"^S00\d[ABC] \d+ \d+\n.*Gain: 0\.0[3-9]"),
-        (snippets("docs/continuous.md", "python"), r"^0\.01 tanh$"),
-        (snippets("docs/bilevel.md", "python"), r"^3\.0 2\.0$"),
-    ],
-)
-def test_the_snippet_of_each_kind_of_study_runs(blocks, printed, server, name, monkeypatch, capsys):
-    monkeypatch.setattr(Client, "local", lambda path: Client(server.url))
-    monkeypatch.setenv("NEXTBEST_URL", server.url)
-    (script,) = blocks
-    # Seeded, under names of its own on the shared server, and not at full length.
-    script = re.sub(r'create_study\(\s*"', f'create_study("{name}-', script)
-    monkeypatch.setattr(Client, "create_study", partialmethod(Client.create_study, seed=1))
-    exec(script.replace("trials=100", "trials=15"), {})
-    assert re.search(printed, capsys.readouterr().out, re.DOTALL)
+# Each page's blocks, and what each of them prints.
+SCRIPTS = {
+    "concepts": (snippets("docs/concepts.md", "python"), [r"\{'tilt': 7, 'shroud': False\}"]),
+    "spaces": (
+        snippets("docs/spaces.md", "python"),
+        [
+            r"'rate': 0\.0(10|09[5-9])\d*, 'activation': 'tanh'",
+            r"\{'model': 'svm', 'kernel': 'poly', 'degree': 4\}",
+            r"'sequence': \[.*'roof'.*\], 'heat': \d0",
+            r"\{'x': \d+, 'y': \d+, 'padded': \w+\}",
+        ],
+    ),
+    "goals": (
+        snippets("docs/goals.md", "python"),
+        [
+            r"\{'coverage': 17.0, 'capacity': 40.0\}",
+            r"^\{'coverage': 26.0, 'capacity': 4.0\}.*\n\{'coverage': 23.0, 'capacity': 10.0\}",
+            r"\{'N1': 5, 'N2': 5\}",
+            r"'price': (3\.0|2\.9[5-9]).*'amount': (2\.0|1\.9[5-9])",
+        ],
+    ),
+    "networks": (
+        snippets("docs/networks.md", "python"),
+        [r"^\{'reward': 0\.6.*for each part", r"^0\.(0[5-9]|1)"],
+    ),
+    "plans": (snippets("docs/plans.md", "python"), [r"^(1 N\d \d+ 7\n)+(2 N\d \d+ 7\n)+$"]),
+    "changes": (
+        snippets("docs/changes.md", "python"),
+        [r"^4\n\{'tilt': 11, 'power': 44\}", r"\{'tilt': 11, 'power': 44\}"],
+    ),
+    "cheaper-runs": (
+        snippets("docs/cheaper-runs.md", "python"),
+        [r"^\['complete'.*'stopped'", r"^\{'reward': 0\.6.*\n.*learns from 'coarse'"],
+    ),
+    "insights": (
+        snippets("docs/insights.md", "python"),
+        [r"^stop after [1-5]0 results\nN1 \d+%.*Prediction\(mean=", r"Trials: \d+ complete"],
+    ),
+}
+FILES = {"plans": ["sign-off.html"], "insights": ["effect.html"]}
+
+
+@pytest.mark.parametrize("page", SCRIPTS)
+def test_the_examples_of_a_page_run_in_turn(page, server, name, monkeypatch, capsys, tmp_path):
+    """Seeded, under names of their own on the shared server, and not at full length."""
+    create = Client.create_study
+
+    def create_study(client, own_name, *arguments, **fields):
+        return create(client, f"{name}-{own_name}", *arguments, **fields, seed=0)
+
+    monkeypatch.setattr(Client, "create_study", create_study)
+    monkeypatch.chdir(tmp_path)
+    with closing(Client(server.url)) as client:
+        monkeypatch.setattr(Client, "local", lambda path: client)
+        names = {}
+        for block, printed in zip(*SCRIPTS[page], strict=True):
+            exec(block.replace("trials=100", "trials=15"), names)
+            assert re.search(printed, capsys.readouterr().out, re.DOTALL), block
+    assert [file.name for file in tmp_path.iterdir()] == FILES.get(page, [])
 
 
 def test_the_commands_of_the_operations_page_run(tmp_path):

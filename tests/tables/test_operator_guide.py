@@ -26,7 +26,8 @@ def test_the_guides_commands_lead_to_safe_stages(server, client, name, tmp_path,
         program, *arguments = shlex.split(line)
         assert program == "nextbest"
         printed.append(nextbest(*arguments))
-    assert snippets("docs/operator-guide.md", "text")[0].replace("north", name) in printed
+    read, _plan = snippets("docs/operator-guide.md", "text")
+    assert read in printed[1]
     (dry_run,) = (text for text in printed if "Would change" in text)
     assert re.search(r"^locked +S004.* locked at \d", dry_run, re.MULTILINE)
     assert re.search(r"^widened +and 22 more$", dry_run, re.MULTILINE)
