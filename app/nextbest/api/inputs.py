@@ -61,6 +61,7 @@ IdempotencyKey = Annotated[
         alias="Idempotency-Key",
         min_length=1,
         max_length=limits.LABEL_CHARACTERS,
-        description="Sent again with the same key, the request gives the same trials.",
+        description="Sent again with the same key, the request gives the same trials, for the "
+        "study's whole life. The same key with a different request is a 409.",
     ),
 ]

@@ -111,7 +111,8 @@ class Client:
             groups: As made by `group`: the cells, and any areas that are only watched.
             graph: Which groups or parameters interact: a networkx graph, of which only the nodes
                 named like one count, or the HTTP API's dict. By default it follows from the
-                groups' positions.
+                groups' positions. In networkx, an edge's `weight` is 1 by default, parallel edges
+                add up, and `graph.graph["threshold"]` is the threshold for supernodes.
             algorithm: A name, or a dict of `name` and options.
             seed: Makes the suggestions repeatable.
             budget: The most trials that the study hands out.

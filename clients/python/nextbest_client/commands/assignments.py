@@ -12,7 +12,11 @@ from .common import option
 
 FixedOption = Annotated[
     list[str] | None,
-    option("fixed", "A value that every trial has. Repeatable.", metavar="NAME=VALUE"),
+    option(
+        "fixed",
+        "A value that every trial has; for a permutation, its items with commas. Repeatable.",
+        metavar="NAME=VALUE",
+    ),
 ]
 
 
