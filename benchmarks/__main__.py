@@ -39,7 +39,7 @@ from benchmarks.evaluations.thesis import PROTOCOLS
 from benchmarks.runner import Runner
 from benchmarks.scope import Scope
 from benchmarks.sections import Sections
-from benchmarks.speed.rounds import SPEED_ROWS
+from benchmarks.speed import rounds as speed
 from benchmarks.topic import Topic
 
 FOLDER = Path(__file__).parent
@@ -77,6 +77,7 @@ class Section(StrEnum):
 
 
 TOPICS: dict[Section, Topic] = {
+    Section.SPEED: speed.TOPIC,
     Section.REAL: real.TOPIC,
     Section.PERMUTATIONS: permutations.TOPIC,
     Section.CONTINUOUS: continuous.TOPIC,
@@ -102,14 +103,13 @@ TOPICS: dict[Section, Topic] = {
 ROW_KEYS: dict[Section, Sequence[str]] = {
     Section.EVALUATIONS: [row.key for row in ROWS],
     Section.THESIS: [protocol.key for protocol in PROTOCOLS],
-    Section.SPEED: [row.key for row in SPEED_ROWS],
     Section.SCALE: ["scale"],
     **{section: topic.row_keys for section, topic in TOPICS.items()},
 }
 ALL_ROWS = [key for keys in ROW_KEYS.values() for key in keys]
 ROW_KEYS |= dict.fromkeys([Section.PEERS, Section.ABLATION], ROW_KEYS[Section.EVALUATIONS])
 QUICK_PASS = [Section.EVALUATIONS, Section.THESIS, Section.SPEED, Section.SCALE]
-FULL_PASS = [*QUICK_PASS, *TOPICS]
+FULL_PASS = list(dict.fromkeys([*QUICK_PASS, *TOPICS]))
 QUICK_SEEDS, QUICK_ROUNDS = 2, 5
 # One run of each method under the thesis's network protocol alone takes minutes.
 QUICK_ROWS = [key for key in ALL_ROWS if key != "thesis-network"]
@@ -150,6 +150,11 @@ def main(
     freeze: Annotated[
         bool, typer.Option("--freeze", help="For `regression`: keep its results to compare with.")
     ] = False,
+    server: Annotated[
+        list[str] | None,
+        typer.Option(help="For `speed`: also time this `nextbest` program, or this URL."),
+    ] = None,
+    alone: Annotated[bool, typer.Option("--alone", help="For `speed`: time no peer.")] = False,
 ) -> None:
     """Compare Nextbest with its peers. Only a section that is whole and at full size is written."""
     if not sections:
@@ -164,12 +169,13 @@ def main(
     if quick:
         row, seeds, rounds = row or QUICK_ROWS, seeds or QUICK_SEEDS, rounds or QUICK_ROUNDS
 
-    scope = Scope(row or ["*"], seeds, rounds, tuning, qaplib, data, freeze, hebo)
+    scope = Scope(
+        row or ["*"], seeds, rounds, tuning, qaplib, data, freeze, hebo, server or (), alone
+    )
     parts = Sections(scope, Runner(ARCHIVE, jobs), report.PAGE)
     actions: dict[Section, Callable[[], None]] = {
         Section.EVALUATIONS: parts.evaluations,
         Section.THESIS: parts.thesis,
-        Section.SPEED: parts.speed,
         Section.SCALE: parts.scale,
         Section.PEERS: parts.peers,
         Section.ABLATION: lambda: parts.ablation(algorithms),

@@ -31,6 +31,10 @@ class Scope:
     freeze: bool = False
     #: A Python that has HEBO.
     hebo: Path | None = None
+    #: Other installations to time, each as its `nextbest` program or its URL.
+    servers: Sequence[str] = ()
+    #: Whether to leave the peers out.
+    alone: bool = False
 
     def includes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.rows)

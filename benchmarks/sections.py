@@ -10,13 +10,11 @@ from benchmarks.evaluations import comparison
 from benchmarks.evaluations.comparison import Comparison
 from benchmarks.evaluations.rows import ROWS, Row
 from benchmarks.evaluations.thesis import PROTOCOLS
-from benchmarks.methods.product import Usage, product
 from benchmarks.regret import outcomes
 from benchmarks.runner import Runner
 from benchmarks.runs import Run
 from benchmarks.scope import Scope
 from benchmarks.servers import servers
-from benchmarks.speed.rounds import SPEED_ROWS, rounds_table
 from benchmarks.speed.scale import scale_table
 from benchmarks.speed.timing import BATCHES, ROUNDS
 
@@ -80,13 +78,6 @@ class Sections:
             for protocol in (PROTOCOLS if is_whole else chosen)
         ]
         report.publish(self.page, "thesis", [*tables, report.environment(*OUR_PACKAGES)], is_whole)
-
-    def speed(self) -> None:
-        rows = self.scope.choose(SPEED_ROWS)
-        with servers() as connect:
-            table = rounds_table(rows, product(connect, Usage()), self.scope.rounds(ROUNDS))
-        parts = [table, report.environment(*OUR_PACKAGES, *PEER_PACKAGES)]
-        report.publish(self.page, "speed", parts, self.scope.is_full_size and rows == SPEED_ROWS)
 
     def scale(self) -> None:
         with servers() as connect:

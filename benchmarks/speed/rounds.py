@@ -1,53 +1,130 @@
-"""An ask and a tell through HTTP, against a peer's in this process."""
+"""A round, an ask and its tell, through HTTP on every kind of study.
 
-from collections.abc import Mapping, Sequence
+All sides start from the same random results. Imports and a study's first fit happen once, so the
+first round is timed apart. Our mean is over enough rounds to hold a refit at every size.
+GPSampler refits in every round, so a few seconds of its rounds are enough. It runs in this
+process on one thread, and with greenlet, which is its fast path.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
+from typing import Protocol
+
+import numpy as np
 
 from benchmarks import report
-from benchmarks.methods.base import Method
-from benchmarks.methods.peers import AX, OPTUNA_GP
-from benchmarks.progress import progress
-from benchmarks.speed.timing import Size, Timings, time_rounds, warmed_up
+from benchmarks.archive import Archive
+from benchmarks.cases import Asked, Case, Tell
+from benchmarks.footprint import processor_seconds, server_processes
+from benchmarks.methods.optuna_study import OptunaStudy
+from benchmarks.scope import Scope
+from benchmarks.speed.http import HttpStudy, RefusedError, serving
+from benchmarks.speed.kinds import KINDS, SEED, TWELVE, Kind, history
+from benchmarks.topic import Topic
+
+SIZES = (30, 100, 300, 1000)
+ROUNDS, PEER_SECONDS = 32, 2.0
+WARM_UP_RESULTS = 30
+
+
+class Timeable(Protocol):
+    def ask(self) -> Asked: ...
+    def tell(self, asked: Asked, result: Tell) -> None: ...
+    def add(self, results: Iterable[tuple[Asked, Tell]]) -> None: ...
 
 
 @dataclass(frozen=True)
-class SpeedRow:
-    size: Size
-    #: Each peer, and how many times faster than it the product is meant to be.
-    targets: Mapping[Method, int]
+class Timing:
+    """In seconds."""
 
-    @property
-    def key(self) -> str:
-        return f"{self.size.problem_name}-at-{self.size.results}"
-
-
-SPEED_ROWS = [
-    SpeedRow(Size("network-12", 100), {OPTUNA_GP: 3, AX: 30}),
-    SpeedRow(Size("network-12", 500), {OPTUNA_GP: 10}),
-    SpeedRow(Size("network-12", 1000), {OPTUNA_GP: 20}),
-    SpeedRow(Size("network-63", 200), {OPTUNA_GP: 5}),
-]
+    first: float
+    mean: float
+    slowest: float
+    #: The mean of this process and of its servers together.
+    processor: float
 
 
-def rounds_table(rows: Sequence[SpeedRow], ours: Method, rounds: int) -> str:
-    lines = []
-    for row in rows:
-        our_timings = _time(ours, row, rounds)
-        for peer, target in row.targets.items():
-            timings = _time(peer, row, rounds)
-            ratio = timings.mean_round / our_timings.mean_round
-            both = [*_cells(our_timings), peer.title, *_cells(timings)]
-            judged = [f"{ratio:.1f}", str(target), report.met(ratio >= target)]
-            lines.append([*row.size.cells, *both, *judged])
-    header = ["Parameters", "Results", "Our round", "Our slowest ask", "Peer", "Its round"]
-    return report.table([*header, "Its slowest ask", "Times faster", "Target", "Met"], lines)
+def time_rounds(study: Timeable, case: Case, rounds: int, seconds: float = math.inf) -> Timing:
+    """It stops early once the rounds after the first have taken `seconds`."""
+    processes, spent = server_processes(), np.zeros((0, 2))
+    while len(spent) <= rounds and spent[1:, 0].sum() < seconds:
+        served, own = processor_seconds(processes), -_clocks()
+        asked = study.ask()
+        own += _clocks()
+        result = case.simulate(*asked)
+        own -= _clocks()
+        study.tell(asked, result)
+        own += _clocks() + np.array([0, processor_seconds(processes) - served])
+        spent = np.vstack([spent, own])
+    return Timing(spent[0, 0], spent[1:, 0].mean(), spent[1:, 0].max(), spent[1:, 1].mean())
 
 
-def _time(method: Method, row: SpeedRow, rounds: int) -> Timings:
-    search = warmed_up(method.start, row.size)
-    with progress(f"{method.title} on {row.key}", rounds) as advance:
-        return time_rounds(search, row.size.problem, rounds, advance)
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
 
 
-def _cells(timings: Timings) -> list[str]:
-    return [report.milliseconds(timings.mean_round), report.milliseconds(max(timings.asks))]
+def _timer(
+    start: Callable[..., Timeable], rounds: int, seconds: float = math.inf
+) -> Callable[[Kind, int], Timing]:
+    def timed(case: Case, results: int, rounds: int) -> Timing:
+        # Another seed, or a first draw could be one of these very configurations.
+        study = start(case.spec, SEED + 1)
+        study.add(history(case, results))
+        return time_rounds(study, case, rounds, seconds)
+
+    warm_up = cache(lambda: timed(TWELVE.build(), WARM_UP_RESULTS, 1))
+
+    @cache
+    def timer(kind: Kind, results: int) -> Timing:
+        warm_up()
+        return timed(kind.build(), results, min(rounds, results // 2))
+
+    return timer
+
+
+ROWS = {
+    f"{kind.key}-at-{size}": (kind, size)
+    for kind in KINDS
+    for size in sorted({*SIZES, 500} if kind is TWELVE else SIZES)
+}
+
+
+def run(scope: Scope, archive: Archive) -> None:
+    rounds, lines = scope.rounds(ROUNDS), list[Sequence[str]]()
+    peer = _timer(
+        partial(OptunaStudy, "GPSampler", warn_independent_sampling=False), rounds, PEER_SECONDS
+    )
+    with ExitStack() as stack:
+        ours, *others = (
+            _timer(partial(HttpStudy, stack.enter_context(serving(each))), rounds)
+            for each in (None, *scope.servers)
+        )
+        for key, (kind, size) in ROWS.items():
+            if not scope.includes(key):
+                continue
+            sides = {"Nextbest": partial(ours, kind, size)}
+            if not scope.alone and kind.plain:
+                sides["Plain round"] = partial(ours, kind.plain, size)
+            elif not scope.alone:
+                sides["GPSampler"] = partial(peer, kind, size)
+            sides |= {n: partial(t, kind, size) for n, t in zip(scope.servers, others, strict=True)}
+            for title, measure in sides.items():
+                try:
+                    own, base = measure(), ours(kind, size)
+                except RefusedError:  # An older server lacks this kind.
+                    continue
+                seconds = map(
+                    report.milliseconds, (own.first, own.slowest, own.mean, own.processor)
+                )
+                ratios = own.mean / base.mean, own.processor / base.processor
+                lines.append([key, title, *seconds, *(f"{each:.2f}" for each in ratios)])
+                print(*lines[-1], sep="  ", flush=True)
+    header = ["Row", "Side", "First", "Slowest", "Mean", "CPU", "Over ours", "CPU over ours"]
+    print(f"\n{report.table(header, lines)}")
+
+
+TOPIC = Topic(list(ROWS), run)
