@@ -20,11 +20,9 @@ MIN_PAIRS, MAX_PAIRS = 4, 12
 """A search's later trials crowd round its best, where any two functions seem to go together."""
 MIN_PAIRS_WITH_PARTS, PARTS_PER_PAIR = 3, 4
 """So many parts say as much as one more total does."""
-CHANCE, USEFUL = 0.2, 0.65
-"""A proxy is used if its correlation is surely over the first, and seems to be over the second."""
-SURE_IN_SDS, REFUTED_IN_SDS = 2.33, 1.65
-"""Each new pair is another chance of a fluke, and a fluke tends to last: the search then finds
-settings that are good on both tasks."""
+USEFUL, SURE_IN_SDS = 0.45, 1.65
+"""A proxy is used if its correlation is surely positive, and seems to be over this. To wait for
+more costs the target's own trials, and a proxy that people name is seldom unrelated."""
 MAX_PRICE = 0.5
 """A dearer proxy is not worth comparing."""
 MAX_SHARE_IF_UNPROVEN = 0.15
@@ -154,10 +152,10 @@ class Proxies:
             return Proxy(task, count, correlation, "lacks_parts")
         # Fisher's transform, whose error is about normal.
         estimate = math.atanh(min(max(correlation, -0.999999), 0.999999))
-        error = 1 / math.sqrt(worth - 3) if worth > 3 else math.inf
-        if correlation >= USEFUL and estimate - SURE_IN_SDS * error > math.atanh(CHANCE):
+        doubt = SURE_IN_SDS / math.sqrt(worth - 3) if worth > 3 else math.inf
+        if correlation >= USEFUL and estimate > doubt:
             return Proxy(task, count, correlation, "used")
-        if count >= MAX_PAIRS or estimate + REFUTED_IN_SDS * error < math.atanh(USEFUL):
+        if count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL):
             return Proxy(task, count, correlation, "unrelated")
         return Proxy(task, count, correlation, "unproven", bool(self.prices[task] > MAX_PRICE))
 
