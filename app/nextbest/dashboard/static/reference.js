@@ -16,6 +16,7 @@ const SECTIONS = {
     "renew_lease",
     "release_trial",
     "tell_trial",
+    "tell_trials",
     "import_trials",
   ],
   "Read the answers": ["read_best", "read_plan", "read_insights", "predict"],
