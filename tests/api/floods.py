@@ -51,7 +51,7 @@ FLOODS = {
     ),
     "an error a metric": (
         IMPORT,
-        lambda: rows(f'{{"parameters":{{}},"metrics":{{{members(10_000, "null")}}}}}'),
+        lambda: rows(f'{{"parameters":{{}},"metrics":{{{members(10_000, "NaN")}}}}}'),
         "finite",
     ),
     "an error a key of a row": (IMPORT, lambda: rows(f"{{{members(100)}}}"), "required"),

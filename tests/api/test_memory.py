@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -52,6 +52,7 @@ class CappedServer:
         )
 
 
+@contextmanager
 def capped_server(database):
     with Server(database, "--workers", "0") as server, connect(server.url) as http:
         yield CappedServer(server, http)
@@ -60,13 +61,15 @@ def capped_server(database):
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
     """Shared, and on one database only: a body is judged before the database matters."""
-    yield from capped_server(tmp_path_factory.mktemp("capped") / "studies.db")
+    with capped_server(tmp_path_factory.mktemp("capped") / "studies.db") as server:
+        yield server
 
 
 @pytest.fixture
 def fresh(empty_database):
     """New, so that no memory freed by an earlier test can hide growth."""
-    yield from capped_server(empty_database)
+    with capped_server(empty_database) as server:
+        yield server
 
 
 @pytest.mark.parametrize(("path", "build", "words"), FLOODS.values(), ids=FLOODS)
@@ -80,10 +83,11 @@ def test_a_body_built_to_fill_memory_gets_a_small_refusal(capped, name, path, bu
     assert len(reply.content) < 32 * 1024
 
 
-def test_floods_that_arrive_together_take_turns(capped):
+def test_floods_that_arrive_together_take_turns(tmp_path):
     body = f"[{repeated('0.1')}]".encode()
-    with ThreadPoolExecutor(4) as pool:
-        replies = pool.map(lambda _: capped.send(CREATE, body), range(4))
+    # A new server, as what the allocator keeps after other tests depends on their order.
+    with capped_server(tmp_path / "studies.db") as capped, ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: capped.send(CREATE, body), range(4)))
     assert [reply.status_code for reply in replies] == [422] * 4
 
 

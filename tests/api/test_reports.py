@@ -45,9 +45,9 @@ def test_reports_that_race_are_all_kept_once(idle_study, trial):
 def test_a_run_far_behind_the_completed_ones_should_stop(idle_study, trial):
     reports = [{"step": step, "value": 1 - 1 / step} for step in range(1, 6)]
     idle_study.add({"parameters": tilts(4), "value": 0.8, "reports": reports})
-    for step in (1, 2):
-        reply = expect(idle_study.act(trial, "report", step=step, value=-step))
-    assert reply["should_stop"]
+    replies = [idle_study.act(trial, "report", step=step, value=-step) for step in (1, 2, 3)]
+    # One fall may be a spike.
+    assert [expect(reply)["should_stop"] for reply in replies] == [False, False, True]
 
 
 def test_a_report_takes_metrics_or_says_that_the_run_diverged(idle_study, trial):

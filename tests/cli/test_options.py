@@ -14,12 +14,12 @@ def options_of(command):
 def test_every_option_is_also_a_variable():
     options = [each for each in options_of(get_command(app)) if not each.hidden]
     assert {"--url", "--port", "--role", "--months"} <= {each.opts[0] for each in options}
-    for each in options:
+    # A forgotten variable must not overwrite results, and NEXTBEST_TIMEOUT is not that of `wait`.
+    without = [each.opts[0] for each in options if each.envvar is None]
+    assert sorted(without) == ["--replace", "--timeout", "--version"]
+    for each in filter(lambda each: each.envvar, options):
         word = each.opts[0].removeprefix("--").upper().replace("-", "_")
-        assert word == "VERSION" or each.envvar in (
-            f"NEXTBEST_{word}",
-            f"NEXTBEST_SIMULATOR_{word}",
-        )
+        assert each.envvar in (f"NEXTBEST_{word}", f"NEXTBEST_SIMULATOR_{word}")
 
 
 @pytest.mark.parametrize(("command", "default"), [("serve", 8000), ("demo", 0)])

@@ -14,7 +14,7 @@ def test_only_auto_lets_the_optimiser_choose_its_device(device, auto, monkeypatc
     def stop_here(_problem, _device, **options):
         raise LookupError(options)
 
-    monkeypatch.setattr(compute, "Optimizer", stop_here)
+    monkeypatch.setattr(compute, "optimizer_for", stop_here)
     computer = compute.Computer(device, torch.get_num_threads())
     with pytest.raises(LookupError) as built:
         computer(Snapshot("id", "ask", [], None, None))

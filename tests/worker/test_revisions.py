@@ -43,12 +43,12 @@ def test_every_reader_takes_older_trials_by_their_values(bench):
         return repr([item.parameters for item in table.items])
 
     assert bench.snapshot().request.history.points.tolist() == [[1, 1], [0, 0]]
-    assert shown() == "[[6, True], [5, 1]]"
+    assert shown() == "[{'x': 6, 'mode': True}, {'x': 5, 'mode': 1}]"
     revise(bench)
     snapshot = bench.snapshot()
     assert [axis.size for axis in snapshot.problem.axes] == [3, 21]
     assert snapshot.request.history.points.tolist() == [[1, 6], [2, 5]]
-    assert shown() == "[[True, 6.0], [1, 5.0]]"
+    assert shown() == "[{'mode': True, 'x': 6}, {'mode': 1, 'x': 5}]"
     assert repr(read_trial(bench.database, "s", "1").parameters) == "{'x': 6, 'mode': True}"
     assert bench.best().reply.best[0].parameters == {"x": 5, "mode": 1}
     heir = Bench(bench.database, FIRST, "heir", warm_start="s")
