@@ -128,9 +128,9 @@ class KpiTable:
 
     def leave_out_idle(self, names: Collection[str]) -> None:
         """These cells are out of service, so a row of blanks or zeros is no area's figure."""
-        for name, row in [each for each in self._rows if each[0] in names]:
-            if not any(self._table.numbers([row], at)[0] for at in self._places.values()):
-                self._leave_out(name, row, "out of service")
+        places, named = self._places.values(), (row for name, row in self._rows if name in names)
+        idle = [row for row in named if not any(self._table.numbers([row], at)[0] for at in places)]
+        self._leave_out(idle, "out of service")
 
     def leave_out_totals(
         self, count: Collection[str], skip: Collection[str], earlier: Collection[str] = ()
@@ -143,11 +143,13 @@ class KpiTable:
         known = self._cells.intersection(names)
         naming = Naming(known) if known else Naming.of_codes(names)
         sure = {*known, *count, *earlier}
-        for name, row in list(self._rows):
+        labels = []
+        for name, row in self._rows:
             is_bare = all(table.is_absent(row, place) for place in self._deciding)
             is_label = _matches(name, skip) or (is_bare and naming.rules_out(name))
             if name in skip or (is_label and name not in sure):
-                self._leave_out(name, row, "not a cell")
+                labels.append(row)
+        self._leave_out(labels, "not a cell")
 
         rows, names = [row for _, row in self._rows], self.names
         if sure.issuperset(names):
@@ -160,8 +162,9 @@ class KpiTable:
             {index for index, name in enumerate(names) if name in sure},
             all_known=bool(earlier),
         )
-        for index in sorted(verdict.totals):
-            self._leave_out(names[index], rows[index], "a total or a mean, not a cell")
+        self._leave_out(
+            [rows[at] for at in sorted(verdict.totals)], "a total or a mean, not a cell"
+        )
         named = (index for index in sorted(verdict.doubtful) if names[index])
         if doubtful := [index for index in named if not _matches(names[index], count)]:
             reason = (
@@ -191,9 +194,11 @@ class KpiTable:
         table.summary.read = f"the KPIs of {counted(len(parts), 'cell')}"
         return Kpis(parts, absent, table.summary)
 
-    def _leave_out(self, name: str, row: Row, reason: str) -> None:
-        self._rows.remove((name, row))
-        self._table.summary.leave_out(row.number, reason)
+    def _leave_out(self, rows: Sequence[Row], reason: str) -> None:
+        numbers = {row.number for row in rows}
+        self._rows = [(name, row) for name, row in self._rows if row.number not in numbers]
+        for row in rows:
+            self._table.summary.leave_out(row.number, reason)
 
     def _refuse_a_cut_row(self) -> None:
         """Without its line break, the last row has to look as whole as those above it."""

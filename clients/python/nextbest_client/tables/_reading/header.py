@@ -8,11 +8,13 @@ from itertools import islice
 from ..._values import simplest
 from ..._wording import quoted, shown
 from .files import FilePath, Grid, grids_of
-from .names import Column, locate
+from .names import Column, Locator
 from .summary import TableError
 from .workbooks import Field
 
 MAX_HEADER_ROW = 50
+# A row that has so many of the columns is no title, so the rows below need not be tried.
+SURE_MATCHES = 20
 MAX_HEADINGS_LISTED = 40
 
 
@@ -24,9 +26,8 @@ class Header:
     #: For each column found, by its index, every place that is headed like it.
     matches: dict[int, list[int]]
 
-    @property
-    def places(self) -> dict[int, int]:
-        return {index: places[0] for index, places in self.matches.items()}
+    def place_of(self, index: int) -> int | None:
+        return self.matches[index][0] if index in self.matches else None
 
     @property
     def merit(self) -> tuple[int, int]:
@@ -44,14 +45,14 @@ def find_header(
     path: FilePath, columns: Sequence[Column], encoding: str | None, sheet: str | None
 ) -> Header:
     file = os.fspath(path)
-    candidates, faults = [], []
+    candidates, faults, locator = [], [], Locator(columns)
     for grid in grids_of(path, encoding, sheet):
         rows = []
         try:
             for number, fields in enumerate(islice(grid.rows(), MAX_HEADER_ROW), start=1):
                 headings = list(map(text_of, fields))
-                rows.append(Header(grid, number, headings, locate(columns, headings)))
-                if len(rows[-1].matches) == len(columns):
+                rows.append(Header(grid, number, headings, locator.locate(headings)))
+                if len(rows[-1].matches) >= min(len(columns), SURE_MATCHES):
                     break
         except TableError as fault:
             # Most likely from a separator that is not the file's.

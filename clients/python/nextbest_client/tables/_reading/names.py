@@ -87,33 +87,45 @@ _HEADING_KEYS: list[tuple[Key, Key]] = [
 ]
 
 
+class Locator:
+    """Finds columns in a header. It is made once, for all the rows that may be that."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        every = {heading for column in columns for heading in column.headings}
+        keys = {key: {each: key(each) for each in every} for key in {k for _, k in _HEADING_KEYS}}
+        self._steps = [(own, keys[key], {*keys[key].values()}) for own, key in _HEADING_KEYS]
+
+    def locate(self, header: Sequence[str]) -> dict[int, list[int]]:
+        """For each column found, by its index, its places in the header. Several are a conflict."""
+        found: dict[int, list[int]] = {}
+        free = {place: heading for place, heading in enumerate(header) if heading.strip()}
+        words = {key(heading) for heading in free.values() for key in (_as_words, _without_unit)}
+        for step, (file_key, key_of, all_keys) in enumerate(self._steps):
+            places = defaultdict(list)
+            for place, heading in free.items():
+                places[file_key(heading)].append(place)
+            places.pop(None, None)
+            if all_keys.isdisjoint(places):
+                continue
+            wanted = {
+                index: list(dict.fromkeys(map(key_of.__getitem__, column.headings_among(words))))
+                for index, column in enumerate(self._columns)
+                if index not in found
+            }
+            claims = Counter(key for keys in wanted.values() for key in keys)
+            for index, keys in wanted.items():
+                # A loose spelling that fits two columns is taken for neither.
+                fitting = [key for key in keys if key in places and (step == 0 or claims[key] == 1)]
+                if fitting:
+                    found[index] = places.pop(fitting[0])
+                    for place in found[index]:
+                        del free[place]
+        return found
+
+
 def locate(columns: Sequence[Column], header: Sequence[str]) -> dict[int, list[int]]:
-    """For each column found, by its index, its places in the header. Several are a conflict."""
-    found: dict[int, list[int]] = {}
-    free = {place: heading for place, heading in enumerate(header) if heading.strip()}
-    words = {key(heading) for heading in free.values() for key in (_as_words, _without_unit)}
-    headings = [column.headings_among(words) for column in columns]
-    for step, (file_key, wanted_key) in enumerate(_HEADING_KEYS):
-        places = defaultdict(list)
-        for place, heading in free.items():
-            places[file_key(heading)].append(place)
-        places.pop(None, None)
-        if not places:
-            continue
-        wanted = {
-            index: list(dict.fromkeys(map(wanted_key, headings[index])))
-            for index in range(len(columns))
-            if index not in found
-        }
-        claims = Counter(key for keys in wanted.values() for key in keys)
-        for index, keys in wanted.items():
-            # A loose spelling that fits two columns is taken for neither.
-            fitting = [key for key in keys if key in places and (step == 0 or claims[key] == 1)]
-            if fitting:
-                found[index] = places.pop(fitting[0])
-                for place in found[index]:
-                    del free[place]
-    return found
+    return Locator(columns).locate(header)
 
 
 class CellNames:

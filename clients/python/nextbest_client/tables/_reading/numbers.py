@@ -28,7 +28,7 @@ def readings(text: str) -> dict[str, float]:
     for mark, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(text):
             sign, whole, fraction, exponent = match.groups("")
-            number = float(f"{sign}0{re.sub('[^0-9]', '', whole)}.{fraction}0{exponent}")
+            number = float(f"{sign}0{''.join(filter(str.isdigit, whole))}.{fraction}0{exponent}")
             if math.isfinite(number):
                 found[mark] = number
     return found

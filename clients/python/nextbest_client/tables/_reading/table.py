@@ -64,7 +64,7 @@ class Table:
         self._header = header = find_header(path, columns, format.encoding, format.sheet)
         self.headings = header.headings
         #: For each of `columns` in turn, its place.
-        self.places = [header.places.get(index) for index in range(len(columns))]
+        self.places = list(map(header.place_of, range(len(columns))))
         self.ends_its_last_line = header.grid.ends_its_last_line
         self._decimal = format.decimal
         self._separator = header.grid.separator

@@ -6,6 +6,7 @@ coincidence has to be.
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -26,7 +27,7 @@ class Naming:
     """How the cells of a table are named: `S001A` has the form `a9a`."""
 
     def __init__(self, cells: Collection[str]) -> None:
-        self._cells = cells
+        self._cells = sorted(cells)
         self._forms = set(map(_form, cells))
         self._lengths = set(map(len, cells))
 
@@ -57,7 +58,8 @@ class Naming:
     def allows(self, name: str) -> bool:
         """A code of another network, and not that of a site, with which its cells' names start."""
         is_code = "9" in _form(name) and " " not in name
-        return is_code and not any(cell.startswith(name) for cell in self._cells)
+        place = bisect_left(self._cells, name)
+        return is_code and not any(cell.startswith(name) for cell in self._cells[place : place + 1])
 
     def may_be_label(self, name: str) -> bool:
         """It is no code. Among cells that have words for names, any word may be one."""
