@@ -355,7 +355,7 @@ class ModelQuality:
         known: By its own estimate, the share that it has learnt of the variance over all
             configurations.
         warning: Set when it explains so little that the effects and interactions may mislead.
-        trust: The server's one judgement of the model, or None from a server that makes none.
+        trust: The server's one judgement of the model.
     """
 
     leave_one_out: list[LeftOut] = field(repr=False)
@@ -363,7 +363,7 @@ class ModelQuality:
     coverage: float
     known: float
     warning: str | None
-    trust: Literal["high", "medium", "low"] | None
+    trust: Literal["high", "medium", "low"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,8 +11,6 @@ from .. import Client
 from .._values import JSON
 from .._wording import counted
 from ..tables import Layout
-from ..tables._reading.files import decode, read_bytes
-from ..tables._spec_file import parse_json
 from .assignments import FixedOption, assigned
 from .common import (
     ExitCode,
@@ -23,19 +21,15 @@ from .common import (
     fail,
     option,
 )
+from .evaluation.batch import read_batch
 from .evaluation.results import (
-    CellColumnOption,
-    CountRowOption,
-    KpiColumnOption,
-    MeanOption,
+    ResultOptions,
     ResultReader,
-    SkipRowOption,
-    SumOption,
 )
+from .options import with_options
 from .output import views
 from .output.export import configuration_table
 from .output.printing import Output, note
-from .table_options import DecimalOption, EncodingOption
 
 REASONS = {
     "closed": "the study is closed",
@@ -93,9 +87,11 @@ def ask(
 # A negative value looks like an option.
 @app.command(context_settings={"ignore_unknown_options": True})
 @client_command
+@with_options(ResultOptions)
 def tell(
     client: Client,
     out: Output,
+    reading: ResultOptions,
     name: StudyArgument,
     trial: Annotated[
         str | None, typer.Argument(metavar="NUMBER", help="The trial's number or id.")
@@ -126,14 +122,6 @@ def tell(
         Path | None,
         option("results", "Many, all or none: a tell's JSON with its `trial` on each line, or -."),
     ] = None,
-    sums: SumOption = None,
-    means: MeanOption = None,
-    count_rows: CountRowOption = None,
-    skip_rows: SkipRowOption = None,
-    kpi_column: KpiColumnOption = None,
-    cell_column: CellColumnOption = None,
-    decimal: DecimalOption = None,
-    encoding: EncodingOption = None,
 ) -> None:
     """Report a trial's result, or those of many."""
     flags = {"failed": failed, "infeasible": infeasible, "stopped": stopped}
@@ -142,7 +130,7 @@ def tell(
         if trial or metric or parts or statuses or message or ran:
             fail("--results holds all that is told. Only --replace goes with it.", ExitCode.USAGE)
         study = client.study(name)
-        many = study.tell_batch(_read_results(results, encoding), replace=replace)
+        many = study.tell_batch(read_batch(results, reading.encoding), replace=replace)
         lines = "\n".join(views.outcome(study, each) for each in many)
         out.show({"trials": [each.raw for each in many]}, lines)
         return
@@ -151,9 +139,7 @@ def tell(
     if len(statuses) + bool(value or metric or parts) != 1:
         fail("Give one of: a result, --failed, --infeasible, --stopped.", ExitCode.USAGE)
     study = client.study(name)
-    reader = ResultReader(
-        study, kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
-    )
+    reader = ResultReader(study, reading)
     if value == "-":
         value = sys.stdin.buffer.read().decode("utf-8-sig")
     try:
@@ -190,7 +176,7 @@ def report(
     """Send a running trial's result so far. It prints `stop` or `continue`."""
     study = client.study(name)
     try:
-        metrics = _given(ResultReader(study), None, metric or [])
+        metrics = _given(ResultReader(study, ResultOptions()), None, metric or [])
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)
     reported = study.trial(trial).report(step, value, **metrics)
@@ -231,33 +217,6 @@ def wait(
     out.show(study.raw, f"The study {study.name} {state}: {views.tally(study.counts)}.")
     if not study.finished:
         raise typer.Exit(ExitCode.ASK_AGAIN)
-
-
-def _read_results(path: Path, encoding: str | None) -> list[JSON]:
-    """JSON lines, or one list, which may be under `results` as in the HTTP API."""
-    data = sys.stdin.buffer.read() if str(path) == "-" else read_bytes(path)
-    text = decode(str(path), data, encoding)[0]
-    try:
-        whole = parse_json(text)
-    except (ValueError, RecursionError):
-        whole = [
-            _parsed(path, n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()
-        ]
-    tells = whole.get("results", [whole]) if isinstance(whole, dict) else whole
-    if not (
-        isinstance(tells, list)
-        and tells
-        and all(isinstance(each, dict) and "trial" in each for each in tells)
-    ):
-        fail(f'{path}: each result must be like {{"trial": 3, "value": 0.8}}.', ExitCode.USAGE)
-    return tells
-
-
-def _parsed(path: Path, number: int, line: str) -> Any:
-    try:
-        return parse_json(line)
-    except (ValueError, RecursionError) as error:
-        fail(f"{path}: line {number} is not a tell's JSON: {error}.", ExitCode.USAGE)
 
 
 def _given(reader: ResultReader, value: str | None, metrics: list[str]) -> JSON:

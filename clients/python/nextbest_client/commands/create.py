@@ -10,12 +10,12 @@ from .._errors import ConflictError, UnreachableError
 from .._spec_words import describe
 from .._values import JSON, without_none
 from .common import ExitCode, client_command, fail, option
+from .options import DryRunOption, Text, Texts, with_options
 from .output.printing import Output, note
-from .spec.fields import check, objectives_of, tasks_of
+from .spec.fields import check_complete, objectives_of, tasks_of
 from .spec.network import read_network
-from .spec.options import Stated, Text, Texts, goal, search, with_stated
+from .spec.options import Stated, goal, search, stated_by
 from .spec.remembered import to_remember
-from .table_options import DryRunOption
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ def _ask_the_server(client: Client, spec: JSON) -> None:
 
 @app.command()
 @client_command
-@with_stated
+@with_options(stated_by)
 def create(
     client: Client,
     out: Output,
@@ -68,7 +68,7 @@ def create(
     )
     network = read_network(stated.tables)
     spec, summaries = stated.finish(spec | network.fields, network, stated.tables)
-    check(spec)
+    check_complete(spec)
     if stated.tables["cells"] or stated.tables["adjacency"]:
         spec |= without_none(table_options=to_remember(stated.tables))
 

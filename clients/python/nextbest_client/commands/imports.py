@@ -10,8 +10,17 @@ from .. import Client
 from ..tables import ByCell, import_history
 from .common import StudyArgument, client_command, option
 from .evaluation.results import CountRowOption, MeanOption, SkipRowOption, SumOption
+from .options import (
+    READING,
+    DecimalOption,
+    DryRunOption,
+    EncodingOption,
+    Texts,
+    pair,
+    repeatable,
+    table_format,
+)
 from .output.printing import Output
-from .table_options import READING, DecimalOption, DryRunOption, EncodingOption, pair, table_format
 
 app = typer.Typer()
 
@@ -32,21 +41,18 @@ def import_(
         bool, option("skip-invalid", "Leave out the rows that do not fit the study.")
     ] = False,
     column: Annotated[
-        list[str] | None,
-        option(
-            "column",
-            "Where a parameter or metric has another heading. Repeatable.",
-            metavar="NAME=HEADING",
-            rich_help_panel=READING,
+        Texts,
+        repeatable(
+            "column", "Where a parameter or metric has another heading.", "NAME=HEADING", READING
         ),
     ] = None,
     status: Annotated[
-        list[str] | None,
-        option(
+        Texts,
+        repeatable(
             "status",
-            "What a word for a run's state means: complete, failed or infeasible. Repeatable.",
-            metavar="WORD=STATUS",
-            rich_help_panel=READING,
+            "What a word for a run's state means: complete, failed or infeasible.",
+            "WORD=STATUS",
+            READING,
         ),
     ] = None,
     no_status: Annotated[

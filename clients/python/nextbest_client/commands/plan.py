@@ -12,30 +12,27 @@ from .._values import JSON, simplest, without_none
 from ..signoff import SUFFIXES, write_sign_off
 from ..tables import Layout
 from .common import ExitCode, StudyArgument, client_command, fail, option, signals_as_ctrl_c
-from .evaluation.options import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
+from .evaluation.command import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
 from .evaluation.program import Program
 from .evaluation.results import (
-    CellColumnOption,
-    CountRowOption,
-    KpiColumnOption,
-    MeanOption,
+    ResultOptions,
     ResultReader,
-    SkipRowOption,
-    SumOption,
 )
+from .options import with_options
 from .output.export import plan_table
 from .output.plan import plan_text
 from .output.printing import Output, note
-from .table_options import DecimalOption, EncodingOption
 
 app = typer.Typer()
 
 
 @app.command(cls=WithProgram)
 @client_command
+@with_options(ResultOptions)
 def plan(
     client: Client,
     out: Output,
+    reading: ResultOptions,
     name: StudyArgument,
     command: Annotated[
         list[str] | None,
@@ -61,14 +58,6 @@ def plan(
     parallel: ParallelOption = 1,
     timeout: TimeoutOption = None,
     folder: FolderOption = None,
-    sums: SumOption = None,
-    means: MeanOption = None,
-    count_rows: CountRowOption = None,
-    skip_rows: SkipRowOption = None,
-    kpi_column: KpiColumnOption = None,
-    cell_column: CellColumnOption = None,
-    decimal: DecimalOption = None,
-    encoding: EncodingOption = None,
 ) -> None:
     """Show the changes from the live configuration to the best one, in the order to make them.
 
@@ -80,8 +69,7 @@ def plan(
     question = without_none(max_changes=most, stages=stages, trial=trial, task=task)
     if command:
         try:
-            options = kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
-            reader = ResultReader(study, *options)
+            reader = ResultReader(study, reading)
             program = Program(study, command, reader, timeout, folder)
         except ValueError as error:
             fail(str(error), ExitCode.USAGE)

@@ -19,20 +19,15 @@ from .common import (
     option,
     signals_as_ctrl_c,
 )
-from .evaluation.options import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
+from .evaluation.command import FolderOption, Log, ParallelOption, TimeoutOption, WithProgram
 from .evaluation.program import Program
 from .evaluation.results import (
-    CellColumnOption,
-    CountRowOption,
-    KpiColumnOption,
-    MeanOption,
+    ResultOptions,
     ResultReader,
-    SkipRowOption,
-    SumOption,
 )
+from .options import with_options
 from .output import views
 from .output.printing import Output, note
-from .table_options import DecimalOption, EncodingOption
 
 STATUSES = ("complete", "stopped", "infeasible", "failed")
 RETRY_ADVICE = (
@@ -45,9 +40,11 @@ app = typer.Typer()
 
 @app.command(cls=WithProgram)
 @client_command
+@with_options(ResultOptions)
 def run(
     client: Client,
     out: Output,
+    reading: ResultOptions,
     name: StudyArgument,
     command: Annotated[
         list[str],
@@ -64,14 +61,6 @@ def run(
     fixed: FixedOption = None,
     worker: WorkerOption = None,
     no_parts: Annotated[bool, option("no-parts", "Tell the result without its parts.")] = False,
-    sums: SumOption = None,
-    means: MeanOption = None,
-    count_rows: CountRowOption = None,
-    skip_rows: SkipRowOption = None,
-    kpi_column: KpiColumnOption = None,
-    cell_column: CellColumnOption = None,
-    decimal: DecimalOption = None,
-    encoding: EncodingOption = None,
 ) -> None:
     """Run a program for each trial, and tell its results.
 
@@ -86,8 +75,7 @@ def run(
     """
     study = client.study(name)
     try:
-        options = kpi_column, cell_column, decimal, encoding, sums, means, count_rows, skip_rows
-        reader = ResultReader(study, *options, with_parts=not no_parts)
+        reader = ResultReader(study, reading, with_parts=not no_parts)
         program = Program(study, command, reader, timeout, folder)
     except ValueError as error:
         fail(str(error), ExitCode.USAGE)

@@ -11,6 +11,7 @@ from .._replies import SpecChange
 from .._values import JSON
 from .._wording import counted, quoted
 from .common import ExitCode, StudyArgument, client_command, fail, option
+from .options import DryRunOption, Texts, repeatable, with_options
 from .output.printing import Output, note
 from .spec import remembered
 from .spec.difference import differences, effect_on_trials, table_of
@@ -18,19 +19,18 @@ from .spec.earlier_values import earlier_values
 from .spec.network import FOR_THE_EDGES, Network, read_network
 from .spec.next_export import with_held
 from .spec.next_spec import changeable, completed, in_their_order, with_kept_conditions
-from .spec.options import Stated, Texts, with_stated
-from .table_options import DryRunOption
+from .spec.options import Stated, stated_by
 
 app = typer.Typer()
 
 
-def _repeatable(name: str, help: str, metavar: str) -> Any:
-    return option(name, f"{help} Repeatable.", metavar=metavar, rich_help_panel="The change")
+def _change(name: str, help: str, metavar: str) -> Any:
+    return repeatable(name, help, metavar, "The change")
 
 
 @app.command()
 @client_command
-@with_stated
+@with_options(stated_by)
 def update(
     client: Client,
     out: Output,
@@ -38,19 +38,19 @@ def update(
     name: StudyArgument,
     *,
     earlier: Annotated[
-        Texts, _repeatable("earlier", "A new parameter in the trials so far.", "NAME=VALUE")
+        Texts, _change("earlier", "A new parameter in the trials so far.", "NAME=VALUE")
     ] = None,
     earlier_live: Annotated[
-        Texts, _repeatable("earlier-live", "It had its live value in them.", "NAME")
+        Texts, _change("earlier-live", "It had its live value in them.", "NAME")
     ] = None,
     earlier_unknown: Annotated[
-        Texts, _repeatable("earlier-unknown", "Nobody knows: none of them can be best.", "NAME")
+        Texts, _change("earlier-unknown", "Nobody knows: none of them can be best.", "NAME")
     ] = None,
     keep_results: Annotated[
         bool, option("keep-results", "They still compare, though a cell has gone.")
     ] = False,
     forget: Annotated[
-        Texts, _repeatable("forget", "A remembered option, or one of its values.", "OPTION|VALUE")
+        Texts, _change("forget", "A remembered option, or one of its values.", "OPTION|VALUE")
     ] = None,
     spec_revision: Annotated[
         int | None,

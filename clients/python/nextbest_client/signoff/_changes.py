@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from .._plan_runs import stops_of
 from .._replies import Change, Limit, Plan, StudyRecord, own_changes, shown_values
 from .._wording import counted
 from ..tables import Layout
 from ._document import Block, Column, Row, Section, text_of
-from ._evidence import evidence_for, has_costs, stops_of
+from ._evidence import evidence_for, has_costs
 
 MAX_PROTECTED = 30
 """Of the areas that one change protects, so many are named."""

@@ -1,13 +1,12 @@
 """What was simulated and what only predicted: the live configuration, and each stage's."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
+from .._plan_runs import stops_of
 from .._replies import Best, Plan, Stage, StudyRecord, own_changes
 from ._document import Block, Column, Row, Section, Tone, share_of
-
-Configuration = Best | Stage
 
 _COLUMNS = (
     Column("Configuration"),
@@ -22,12 +21,7 @@ _COLUMNS = (
 )
 
 
-def stops_of(plan: Plan) -> Sequence[Configuration]:
-    """Where the work may stop: after each stage, or only at the end."""
-    return plan.stages or [plan.result] * bool(plan.changes)
-
-
-def evidence_for(configuration: Configuration) -> tuple[str, Tone]:
+def evidence_for(configuration: Best | Stage) -> tuple[str, Tone]:
     on_tasks = ", ".join(f"{n} ({task})" for task, n in (configuration.trials or {}).items())
     trials = f"trial{'s' * (len(configuration.trials or ()) > 1)} {on_tasks or configuration.trial}"
     if configuration.metrics is not None:

@@ -1,10 +1,11 @@
 """Whether a plan is fit to sign, and the few figures to judge it by."""
 
+from .._plan_runs import stops_of
 from .._replies import Plan, StudyRecord, own_changes
 from .._wording import counted
 from ._areas import guarded_areas, worst_area
 from ._document import Figure, Tone, Verdict, share_of, text_of
-from ._evidence import has_costs, stops_of
+from ._evidence import has_costs
 
 
 def verdict_on(study: StudyRecord, plan: Plan) -> Verdict:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._values import JSON
 from .._wording import counted, quoted
-from ._export.reader import NAME
+from ._cells import EXPORTED_CELL
 from ._reading.files import FilePath
 from ._reading.names import CellNames, Column
 from ._reading.summary import Summary, TableError
@@ -15,7 +15,7 @@ from ._reading.table import Format, Row, Table
 
 SOURCE = Column(
     "source",
-    ["source", "reference", "source cell", "serving cell", "from", "cell", *NAME.headings],
+    ["source", "reference", "source cell", "serving cell", "from", "cell", *EXPORTED_CELL.headings],
     required=True,
     option="--source-column",
 )
@@ -78,9 +78,9 @@ def read_adjacency(
     _refuse_grouped_rows(table, pairs)
     names = CellNames(cells, (name for pair in pairs for name in pair))
     weights, outside = defaultdict(list), dict[str, None]()
-    with table.gathering() as each_row:
+    with table.gathering() as attempt:
         for row, pair in zip(table.rows, pairs, strict=True):
-            with each_row():
+            with attempt():
                 for place in end_places:
                     table.name(row, place)
                 source, target = (table.cell(row, place, names) for place in end_places)

@@ -8,9 +8,9 @@ from fractions import Fraction
 from .._spec import integer, ordinal, real
 from .._values import JSON, simplest
 from .._wording import counted, quoted, shown
-from ._export.positions import DEGREES
 from ._reading.files import FilePath
 from ._reading.names import Column
+from ._reading.numbers import DEGREES
 from ._reading.summary import Summary, TableError
 from ._reading.table import Attempt, Format, Row, Table
 from ._reading.totals import edge_totals
@@ -25,6 +25,17 @@ def _setting(role: str, *words: str, also: Sequence[str] = ()) -> Column:
 CELL = Column(
     "cell",
     ["cell", "cell name", "cell id", "sector", "parameter", "name"],
+    required=True,
+    option="--cell-column",
+)
+# A number for a cell or a sector is often its own only within a site, so those come last.
+EXPORTED_CELL = Column(
+    "cell",
+    [
+        *("cell name", "cell", "transmitter", "transmitter name", "eutrancell", "eutrancellfdd"),
+        *("nrcell", "sector name", "name", "transmitter id", "tx id", "cell id", "sector id"),
+        "sector",
+    ],
     required=True,
     option="--cell-column",
 )
@@ -76,9 +87,9 @@ def read_cells(
 
     parameters, baseline = [], {}
     locked, off_grid = [], []
-    with table.gathering() as each_row:
-        for name, row in rows_of_cells(table, each_row, table.places):
-            with each_row():
+    with table.gathering() as attempt:
+        for name, row in rows_of_cells(table, attempt, table.places):
+            with attempt():
                 if current_place is not None:
                     baseline[name] = simplest(table.number(row, current_place, DEGREES))
                 if table.flag(row, locked_place):
@@ -88,8 +99,7 @@ def read_cells(
                     locked.append(name)
                     continue
                 grid = _range(table, row, range_places, [low, high, step])
-                whole = [number for number in grid if isinstance(number, int)]
-                parameters.append(integer(name, *whole) if whole == grid else real(name, *grid))
+                parameters.append(numeric_parameter(name, *grid))
                 if name in baseline and not _is_on_grid(baseline[name], *grid):
                     off_grid.append(name)
 
@@ -106,6 +116,14 @@ def read_cells(
     if cell_place is not None and any(isinstance(r.fields[cell_place], float) for r in table.rows):
         summary.notes.append("Some names are stored as numbers, which have no leading zeros.")
     return Cells(parameters, baseline or None, summary)
+
+
+def numeric_parameter(name: str, low: float, high: float, step: float) -> JSON:
+    """Of integers, if all three are such. A step of 0 allows any value."""
+    whole = [number for number in (low, high, step) if isinstance(number, int)]
+    return (
+        integer(name, *whole) if step and len(whole) == 3 else real(name, low, high, step or None)
+    )
 
 
 def rows_of_cells(

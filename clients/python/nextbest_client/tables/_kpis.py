@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from .._wording import counted, quoted, shown
-from ._cells import CELL
+from ._cells import CELL, EXPORTED_CELL
 from ._export.layout import Layout
-from ._export.reader import NAME
 from ._reading.files import FilePath
 from ._reading.names import CellNames, Column, locate
 from ._reading.summary import Summary, TableError
@@ -21,7 +20,7 @@ from ._reading.totals import KpiRows, Naming
 def cell_column_of(layout: Layout | None) -> Column:
     """A tool that reads the export most likely heads its own tables alike."""
     own = [layout.name_heading] if layout else []
-    return replace(CELL, headings=[*own, *CELL.headings, *NAME.headings, "area", "group"])
+    return replace(CELL, headings=[*own, *CELL.headings, *EXPORTED_CELL.headings, "area", "group"])
 
 
 class UnclearRowError(TableError):
@@ -100,7 +99,7 @@ class KpiTable:
         ]
         table.summary.notes += spellings.notes()
         self.summary = table.summary
-        self.ends_its_last_line = table.ends_its_last_line
+        self.ends_its_last_line = table.grid.ends_its_last_line
         if not self.ends_its_last_line:
             self._refuse_a_cut_row()
 
@@ -177,9 +176,9 @@ class KpiTable:
     def kpis(self, metric: str) -> Kpis:
         table, place = self._table, self._places[metric]
         parts, absent, first_rows = {}, [], dict[str, int]()
-        with table.gathering() as each_row:
+        with table.gathering() as attempt:
             for cell, row in self._rows:
-                with each_row():
+                with attempt():
                     table.check_name(row, self._cell_place)
                     if (first := first_rows.setdefault(cell, row.number)) != row.number:
                         reason = f"{shown(cell)} is in row {first} already."

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from ... import Study, Trial
@@ -115,9 +115,11 @@ class EarlierTables:
                 continue
             parts = parts_by_metric(trial.parts, metrics[0])
             for metric in filter(parts.get, [*guarded, *metrics]):
-                total = math.fsum(parts[metric].values())
-                told = trial.metrics.get(metric)
-                if metric in guarded or (told is not None and math.isclose(told, total)):
+                if metric in guarded or is_sum_of(parts[metric], trial.metrics.get(metric)):
                     tables[trial.task].setdefault(frozenset(parts[metric]), []).append(trial.number)
                     break
         return tables
+
+
+def is_sum_of(parts: Mapping[str, float], total: float | None) -> bool:
+    return total is not None and math.isclose(total, math.fsum(parts.values()))

@@ -3,11 +3,10 @@
 import math
 import re
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from ... import Study, Trial
 from ..._errors import CannotEvaluateError
@@ -19,67 +18,68 @@ from ...tables._kpi_metrics import KpiMetrics
 from ...tables._kpis import KpiTable, UnclearRowError, cell_column_of
 from ...tables._spec_file import parse_json
 from ..common import option
-from ..table_options import READING, table_format
+from ..options import READING, DecimalOption, EncodingOption, Text, Texts, repeatable, table_format
 from .earlier_tables import EarlierTables
 
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
 
-KpiColumnOption = Annotated[
-    str | None,
-    option(
-        "kpi-column",
-        "The heading of the KPI.",
-        show_default="the objective",
-        rich_help_panel=READING,
-    ),
-]
-CellColumnOption = Annotated[
-    str | None,
-    option(
-        "cell-column",
-        "The heading of the cells' names, if it is not a usual one.",
-        rich_help_panel=READING,
-    ),
-]
-
-
-def _repeatable(name: str, help: str, metavar: str) -> Any:
-    return option(name, f"{help} Repeatable.", metavar=metavar, rich_help_panel=READING)
-
-
-SumOption = Annotated[list[str] | None, _repeatable("sum", "Its column is added up.", "METRIC")]
-MeanOption = Annotated[list[str] | None, _repeatable("mean", "Its column is averaged.", "METRIC")]
+SumOption = Annotated[Texts, repeatable("sum", "Its column is added up.", "METRIC", READING)]
+MeanOption = Annotated[Texts, repeatable("mean", "Its column is averaged.", "METRIC", READING)]
 CountRowOption = Annotated[
-    list[str] | None, _repeatable("count-row", "A row that is a cell, though not tuned.", "NAME")
+    Texts, repeatable("count-row", "A row that is a cell, though not tuned.", "NAME", READING)
 ]
 SkipRowOption = Annotated[
-    list[str] | None, _repeatable("skip-row", "A row that is no cell, such as a mean.", "NAME")
+    Texts, repeatable("skip-row", "A row that is no cell, such as a mean.", "NAME", READING)
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultOptions:
+    """Those of every command that reads results."""
+
+    sums: SumOption = None
+    means: MeanOption = None
+    count_rows: CountRowOption = None
+    skip_rows: SkipRowOption = None
+    kpi_column: Annotated[
+        Text,
+        option(
+            "kpi-column",
+            "The heading of the KPI.",
+            show_default="the objective",
+            rich_help_panel=READING,
+        ),
+    ] = None
+    cell_column: Annotated[
+        Text,
+        option(
+            "cell-column",
+            "The heading of the cells' names, if it is not a usual one.",
+            rich_help_panel=READING,
+        ),
+    ] = None
+    decimal: DecimalOption = None
+    encoding: EncodingOption = None
 
 
 @dataclass
 class ResultReader:
     study: Study
-    kpi_column: str | None = None
-    cell_column: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sums: Sequence[str] | None = None
-    means: Sequence[str] | None = None
-    count_rows: Sequence[str] | None = None
-    skip_rows: Sequence[str] | None = None
+    options: ResultOptions
     with_parts: bool = True
 
     def __post_init__(self) -> None:
         self._revision, self._lock = self.study.spec_revision, threading.Lock()
         self._later: list[ResultReader] = []
-        self._metrics = KpiMetrics(self.study.raw, self.sums or (), self.means or ())
-        self._rows = self.count_rows or (), self.skip_rows or ()
-        groups, layout = [group["name"] for group in self.study.groups], Layout.of(self.study)
-        self.layout = layout
+        self._metrics = KpiMetrics(
+            self.study.raw, self.options.sums or (), self.options.means or ()
+        )
+        self._rows = self.options.count_rows or (), self.options.skip_rows or ()
+        groups = [group["name"] for group in self.study.groups]
+        self.layout = layout = Layout.of(self.study)
         self._cells = [*groups, *(parameter["name"] for parameter in self.study.parameters)]
         self._idle = layout.idle(groups) if layout else set()
-        self._cell_column = cell_column_of(layout).headed(self.cell_column)
+        self._cell_column = cell_column_of(layout).headed(self.options.cell_column)
         self._earlier, self._objections = EarlierTables(self.study), list[str]()
         if self._metrics.guarded and not self.with_parts:
             raise ValueError("The study's guards need the parts, so leave --no-parts out.")
@@ -123,7 +123,7 @@ class ResultReader:
     def number(self, text: str) -> float | None:
         if not NUMBER.fullmatch(text):
             return None
-        if "," in text and self.decimal != "comma":
+        if "," in text and self.options.decimal != "comma":
             raise ValueError(f"{text} has a comma. If that is the mark, give --decimal comma.")
         if not math.isfinite(number := float(text.replace(",", "."))):
             raise ValueError(f"The result must be a finite number, not {text}.")
@@ -161,14 +161,16 @@ class ResultReader:
         if not (lacking or wants_parts or guarded):
             return told
         # With one objective, a table that lacks it is more likely misread than meant that way.
-        needs_objective = wants_parts and (len(self.study.objectives) == 1 or self.kpi_column)
+        needs_objective = wants_parts and (
+            len(self.study.objectives) == 1 or self.options.kpi_column
+        )
         needed = [*([objective] if needs_objective else []), *lacking, *guarded]
         table = KpiTable(
             path,
-            {name: self.kpi_column if name == objective else name for name in needed},
+            {name: self.options.kpi_column if name == objective else name for name in needed},
             self._cell_column,
             [*self._cells, *self._idle],
-            table_format(self.encoding, self.decimal),
+            table_format(self.options.encoding, self.options.decimal),
             optional=[name for name in metrics.all if name not in needed],
         )
         if not table.metrics:
@@ -192,7 +194,7 @@ class ResultReader:
 
     def _leave_only_cells(self, table: KpiTable, task: str | None) -> None:
         """A sum, and a guard, need every cell and no other row."""
-        self._earlier.check_whole(table, task, self.skip_rows or ())
+        self._earlier.check_whole(table, task, self.options.skip_rows or ())
         try:
             table.leave_out_totals(*self._rows, self._earlier.cells(task, table.names))
         except UnclearRowError as error:

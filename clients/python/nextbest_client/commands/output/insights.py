@@ -15,11 +15,11 @@ def insights_summary(insights: Insights, direction: str, *, in_full: bool) -> li
         return []
     effects = insights.effects if in_full else insights.effects[:MAX_EFFECTS]
     pairs = insights.interactions if in_full else insights.interactions[:MAX_INTERACTIONS]
-    trust = f"Trust: {model.trust}. " if model.trust else ""
     verdict = (
         f"Advice: {stopping.advice}. {stopping.reason}\n"
-        f"{trust}The model explains {max(model.r_squared, 0):.0%} of the variance of results "
-        f"that it is not given, and {model.coverage:.0%} of them lie within its error bars.\n"
+        f"Trust: {model.trust}. The model explains {max(model.r_squared, 0):.0%} of the variance "
+        f"of results that it is not given, and {model.coverage:.0%} of them lie within its error "
+        "bars.\n"
         f"By its own estimate it has learnt {model.known:.0%} of how {insights.objective} varies "
         "over all configurations."
     )

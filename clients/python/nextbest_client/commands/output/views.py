@@ -15,13 +15,11 @@ from .printing import Blank, Table
 # With more parameters than this, the screen gets a digest and a file gets them all.
 MAX_LISTED = 40
 MAX_CHANGES_LISTED = 100
+UNMEASURED = "not measured"
 
 
 def tally(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count) or "none"
-
-
-UNMEASURED = "not measured"
 
 
 def measured(number: float | None) -> str:
@@ -37,7 +35,8 @@ def outcome(study: StudyRecord, trial: TrialRecord) -> str:
     task = "" if trial.task is None else f" ({trial.task})"
     numbers = [
         f"{name} {measured(trial.metrics[name]) or UNMEASURED}"
-        for name in _told(study, trial.metrics)
+        for name in study.required_metrics
+        if name in trial.metrics
     ]
     status = status_in_words(trial)
     return f"Trial {trial.number}{task} is {status}{': ' * bool(numbers)}{', '.join(numbers)}."
@@ -173,10 +172,6 @@ def filled_columns(columns: Sequence[tuple[str, Sequence[Any]]]) -> Table:
     filled = [(heading, cells) for heading, cells in columns if any(cell != "" for cell in cells)]
     rows = list(zip(*(cells for _, cells in filled), strict=True))
     return Table([heading for heading, _ in filled], rows)
-
-
-def _told(study: StudyRecord, metrics: Mapping[str, float | None]) -> list[str]:
-    return [name for name in study.required_metrics if name in metrics]
 
 
 def _same(live: Any, value: Any) -> bool:

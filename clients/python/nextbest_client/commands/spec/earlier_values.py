@@ -1,6 +1,5 @@
 """What the parameters that a study gains were in its trials so far."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,8 @@ from ..._wording import counted, quoted
 from ...tables import Layout
 from ..assignments import typed_value
 from ..common import fail
-from ..table_options import pair
+from ..evaluation.earlier_tables import is_sum_of
+from ..options import pair
 from .conditions import matching
 
 UNKNOWN = object()
@@ -124,8 +124,7 @@ def _summed_cells(study: Study, names: set[str]) -> set[str]:
     last, objective = sum(study.counts.values()), study.required_metrics[0]
     latest = map(study.trial, range(last, max(0, last - TRIALS_LOOKED_AT), -1))
     for trial in (trial for trial in latest if trial.status == "complete" and not trial.excluded):
-        parts = parts_by_metric(trial.parts, objective).get(objective)
-        total = trial.metrics.get(objective)
-        is_sum = parts and total is not None and math.isclose(total, math.fsum(parts.values()))
-        return set(parts) if parts and is_sum and not names.isdisjoint(parts) else set()
+        parts = parts_by_metric(trial.parts, objective).get(objective, {})
+        is_sum = is_sum_of(parts, trial.metrics.get(objective))
+        return set(parts) if is_sum and not names.isdisjoint(parts) else set()
     return set()

@@ -14,7 +14,7 @@ from ..._spec import expression, max_changes, max_step, metric_limit
 from ..._spec_words import SIDES
 from ..._values import JSON, simplest
 from ..common import ExitCode, fail
-from ..table_options import pair
+from ..options import pair
 
 #: The fields that are looked into here. The server judges the rest.
 SHAPES = {
@@ -121,12 +121,15 @@ def with_costs(spec: JSON, costs: Mapping[str, float]) -> JSON:
     limits = [dict(limit) for limit in spec.get("constraints") or ()]
     budget = next((limit for limit in limits if limit.get("type") == "max_changes"), None)
     if budget is None:
-        everything = math.fsum(costs.get(each["name"], 1) for each in spec["parameters"])
-        limits.append(budget := max_changes(math.ceil(everything)))
+        limits.append(budget := max_changes(budget_for_all(spec, costs)))
     if not isinstance(own := budget.get("costs") or {}, dict):
         fail("The spec's `costs` must be a mapping.")
     budget["costs"] = {**costs, **own}
     return spec | {"constraints": limits}
+
+
+def budget_for_all(spec: JSON, costs: Mapping[str, float]) -> int:
+    return math.ceil(math.fsum(costs.get(each["name"], 1) for each in spec["parameters"]))
 
 
 def _not_overridden(limit: JSON, options: list[JSON]) -> JSON | None:
@@ -181,7 +184,7 @@ def check_shapes(spec: JSON) -> None:
             fail(f"The spec's `{field}` must be {words}.")
 
 
-def check(spec: JSON) -> None:
+def check_complete(spec: JSON) -> None:
     """The mistakes that options can fix. They are found before any server is asked."""
     for field, options in REQUIRED.items():
         if not spec.get(field):

@@ -10,7 +10,7 @@ from ..._values import JSON, is_number, without_none
 from ..._wording import quoted, shown
 from ...tables import Setting, Summary, read_adjacency, read_cells, read_export
 from ..common import ExitCode, fail
-from ..table_options import table_format
+from ..options import table_format
 
 PATHS = ("cells", "adjacency")
 FILTERS = ("only", "lock", "out_of_service")

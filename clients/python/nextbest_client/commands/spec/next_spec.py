@@ -1,12 +1,12 @@
 """A study's next spec: what is stated anew, and what stays of the rest."""
 
-import math
 from collections.abc import Collection
 from typing import Any
 
 from ..._values import JSON
 from ..._wording import quoted
 from ..common import fail
+from .fields import budget_for_all
 
 FIELDS = ("parameters", "groups", "graph", "constraints", "baseline", "layout")
 FIXED = ("objectives", "noisy", "seed", "algorithm", "warm_start", "tasks", "follower")
@@ -105,10 +105,7 @@ def _column(column: JSON, lost: set[str]) -> JSON:
 def _allows_all(limit: JSON, study: JSON, priced: Collection[str]) -> bool:
     """Such a budget only holds an export's costs, and is made anew with those."""
     costs = limit.get("costs")
-    if not (costs and priced):
-        return False
-    everything = math.fsum(costs.get(each["name"], 1) for each in study["parameters"])
-    return bool(limit["count"] == math.ceil(everything))
+    return bool(costs and priced and limit["count"] == budget_for_all(study, costs))
 
 
 def _limit(limit: JSON, lost: set[str], gone: set[str], priced: Collection[str]) -> JSON | None:

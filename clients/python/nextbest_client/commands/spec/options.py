@@ -1,9 +1,6 @@
 """The options that state a spec, which `create` and `update` share."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,10 +9,14 @@ import typer
 from ..._values import JSON, without_none
 from ...tables import Summary, read_spec
 from ..common import option
-from ..table_options import READING, DecimalOption, EncodingOption
+from ..options import READING, DecimalOption, EncodingOption, Text, Texts, repeatable
 from .conditions import with_conditions
 from .fields import check_shapes, limits_of, with_costs, with_rules
 from .network import Network, add_graph, with_the_specs
+
+GOALS = "Objectives and limits"
+FILTER = "HEADING=VALUE"
+Number = float | None
 
 
 @dataclass(frozen=True)
@@ -46,27 +47,12 @@ class Stated:
         return spec, [*network.summaries, *add_graph(spec, tables)]
 
 
-def with_stated(function: Callable[..., None]) -> Callable[..., None]:
-    """Add the options of `_stated` to a client command, which gets them as its third argument."""
-    shared = inspect.signature(_stated).parameters
-
-    @wraps(function)
-    def command(*connection: Any, **given: Any) -> None:
-        function(*connection, _stated(**{name: given.pop(name) for name in shared}), **given)
-
-    client, out, _, *own = inspect.signature(function).parameters.values()
-    # In the order of their kinds: the command's arguments, the file, and then the options.
-    listed = sorted([client, out, *own, *shared.values()], key=lambda each: each.kind)
-    command.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
-    return command
-
-
 def goal(name: str, help: str, metavar: str, **settings: Any) -> Any:
-    return option(name, help, metavar=metavar, rich_help_panel="Objectives and limits", **settings)
+    return option(name, help, metavar=metavar, rich_help_panel=GOALS, **settings)
 
 
 def _bound(name: str, help: str, number: str) -> Any:
-    return goal(name, f"{help} Repeatable.", f"METRIC={number}")
+    return repeatable(name, help, f"METRIC={number}", GOALS)
 
 
 def _guard(bound: str, number: str) -> Any:
@@ -74,7 +60,7 @@ def _guard(bound: str, number: str) -> Any:
 
 
 def _export(name: str, help: str, metavar: str) -> Any:
-    return option(name, f"{help} Repeatable.", metavar=metavar, rich_help_panel="From an export")
+    return repeatable(name, help, metavar, "From an export")
 
 
 def search(name: str, help: str, **settings: Any) -> Any:
@@ -89,13 +75,7 @@ def _column(role: str, help: str) -> Any:
     return _reading(f"{role}-column", f"The heading of {help}.", metavar="HEADING")
 
 
-FILTER = "HEADING=VALUE"
-Text = str | None
-Texts = list[str] | None
-Number = float | None
-
-
-def _stated(
+def stated_by(
     file: Annotated[Path | None, typer.Argument(help="A spec in JSON, YAML or TOML.")] = None,
     *,
     cells: Annotated[

@@ -13,10 +13,9 @@ from ..._replies import StudyRecord
 from ..._values import JSON, is_number, simplest, without_none
 from .._reading.files import FilePath
 from .._reading.names import bare_heading, tidy
-from .._reading.numbers import readings
+from .._reading.numbers import DEGREES, readings
 from .._reading.table import Row, Table
 from .._reading.workbooks import Field
-from .positions import DEGREES
 
 
 @dataclass(frozen=True)

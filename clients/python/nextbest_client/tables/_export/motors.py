@@ -7,8 +7,8 @@ from functools import reduce
 from ..._values import JSON, simplest
 from ..._wording import counted, quoted, shown
 from .._reading.names import Column, folded
+from .._reading.numbers import DEGREES
 from .._reading.table import Attempt, Row, Table
-from .positions import DEGREES
 from .settings import AMOUNTS, Reach, Setting
 
 FULL_TURN = 360
@@ -40,6 +40,7 @@ class SettingReader:
         self.ending = setting.ending(table.heading(place))
         self._aims_antenna = is_azimuth or "tilt" in folded(table.heading(place))
         self._ties = [self._column(heading) for heading in setting.ties]
+        self._tied_by = " and ".join(shown(table.heading(tie or 0)) for tie in self._ties)
         self._places = [self._column(a) if isinstance(a, str) else None for a in setting.amounts]
         low, high, down, *_ = setting.amounts
         if down is None and None in (low, high) and not self._period:
@@ -86,8 +87,7 @@ class SettingReader:
                 reaches.append(self._reach(cell.row))
         if len({live % self._period if self._period else live for _, live in lives}) > 1:
             some = ", ".join(f"{shown(cell.name)} has {live}" for cell, live in lives[:8])
-            under = " and ".join(shown(table.heading(place or 0)) for place in self._ties)
-            reason = f"tied under {under}, but the live values differ: {some}."
+            reason = f"tied under {self._tied_by}, but the live values differ: {some}."
             for cell, _ in lives:
                 with attempt():
                     raise table.error(cell.row, self._place, reason)
@@ -117,18 +117,12 @@ class SettingReader:
 
     def describe(self, motors: list[Motor]) -> list[str]:
         table = self._table
-        words = [
-            shown(amount)
-            if isinstance(amount, str)
-            else None
-            if amount is None
-            else simplest(amount)
-            for amount in self._setting.amounts
-        ]
-        low, high, down, up, step, cost = words
+        low, high, down, up, step, cost = (
+            shown(each) if isinstance(each, str) else None if each is None else simplest(each)
+            for each in self._setting.amounts
+        )
         free = [motor for motor in motors if motor.parameter]
         shared = [motor for motor in free if len(motor.cells) > 1]
-        ties = " and ".join(shown(table.heading(place or 0)) for place in self._ties)
         facts = [
             counted(len(free), "parameter"),
             down is not None and f"from {down} below the live value to {up} above",
@@ -139,9 +133,10 @@ class SettingReader:
             f"cost {cost}",
         ]
         lines = [f"{shown(table.heading(self._place))}: {', '.join(f for f in facts if f)}."]
-        if ties:
+        if self._ties:
             count = sum(len(motor.cells) for motor in shared)
-            lines.append(f"  Tied by {ties}: {count:,} cells on {counted(len(shared), 'motor')}.")
+            on = counted(len(shared), "motor")
+            lines.append(f"  Tied by {self._tied_by}: {count:,} cells on {on}.")
         elif self._aims_antenna and (count := _aimed_alike(motors)):
             lines.append(
                 f"  Not tied, though {count:,} cells have another's position and azimuth. "

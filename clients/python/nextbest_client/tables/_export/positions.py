@@ -4,9 +4,9 @@ import re
 
 from ..._values import JSON, simplest, without_none
 from .._reading.names import Column
+from .._reading.numbers import DEGREES
 from .._reading.table import Row, Table
 
-DEGREES = "°"
 LATITUDE = Column(
     "latitude",
     ["latitude", "lat", "site latitude", "antenna latitude", "latitudine", "latitud", "breite"],

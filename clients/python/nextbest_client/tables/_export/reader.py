@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..._spec import ordinal
 from ..._values import JSON
 from ..._wording import counted, quoted, shown
-from .._cells import rows_of_cells
+from .._cells import EXPORTED_CELL, rows_of_cells
 from .._reading.files import FilePath
 from .._reading.names import Column, folded
 from .._reading.summary import Summary, TableError
@@ -16,18 +16,6 @@ from .motors import Cell, Motor, SettingReader
 from .positions import AZIMUTH, LATITUDE, LONGITUDE, bearing, coordinate, position
 from .selection import Selection
 from .settings import Setting
-
-# A number for a cell or a sector is often its own only within a site, so those come last.
-NAME = Column(
-    "cell",
-    [
-        *("cell name", "cell", "transmitter", "transmitter name", "eutrancell", "eutrancellfdd"),
-        *("nrcell", "sector name", "name", "transmitter id", "tx id", "cell id", "sector id"),
-        "sector",
-    ],
-    required=True,
-    option="--cell-column",
-)
 
 
 @dataclass(frozen=True)
@@ -73,8 +61,8 @@ def read_export(
     if not settings or len({folded(each.column) for each in settings}) < len(settings):
         raise ValueError("Give one or more settings, and each column once.")
     columns = [Column(each.column, [each.column], True, True) for each in settings]
-    table = Table(path, [NAME.headed(cell_column), *columns], format)
-    table.summary.columns = {NAME.role: table.summary.columns[NAME.role]}
+    table = Table(path, [EXPORTED_CELL.headed(cell_column), *columns], format)
+    table.summary.columns = {EXPORTED_CELL.role: table.summary.columns[EXPORTED_CELL.role]}
     latitude = table.find(LATITUDE.headed(latitude_column))
     longitude = table.find(LONGITUDE.headed(longitude_column))
     azimuth = table.find(AZIMUTH.headed(azimuth_column))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ..._spec import integer, ordinal, real
+from ..._spec import ordinal
 from ..._values import JSON, is_number, simplest
 from ..._wording import shown
+from .._cells import numeric_parameter
 from .._reading.names import bare_heading
 
 #: A number, or the heading of a column that has one for each row.
@@ -158,11 +159,7 @@ def _angle(
 
 
 def _range(name: str, low: Decimal, high: Decimal, step: Decimal) -> JSON:
-    grid = [simplest(float(each)) for each in (low, high, step)]
-    whole = [number for number in grid if isinstance(number, int)]
-    if step and whole == grid:
-        return integer(name, *whole)
-    return real(name, grid[0], grid[1], grid[2] or None)
+    return numeric_parameter(name, *(simplest(float(each)) for each in (low, high, step)))
 
 
 def _exact(number: float) -> Decimal:

@@ -9,11 +9,11 @@ from ..._results import parts_to_tell
 from ..._values import JSON, simplest, without_none
 from ..._wording import counted, quoted, shown
 from .._export.layout import Layout
-from .._export.positions import DEGREES
 from .._kpi_metrics import KpiMetrics
 from .._kpis import KpiTable, cell_column_of
 from .._reading.files import FilePath
 from .._reading.names import CellNames, Column, bare_heading, folded, locate, unit_of
+from .._reading.numbers import DEGREES
 from .._reading.summary import TableError
 from .._reading.table import Attempt, Format, Row, Table
 from .conditions import Conditions
@@ -49,8 +49,8 @@ class ByCell:
     skip_rows: Sequence[str] = ()
 
 
-class ExportRuns:
-    """Reads as `HistoryTable` does, with each run's first row standing for the run.
+class RunsByCell:
+    """Reads as `RunsByRow` does, with each run's first row standing for the run.
 
     `headings` go from a metric's name, or a heading of the export, to the file's heading.
     """

@@ -58,7 +58,7 @@ def has_a_column_for_each_parameter(path: FilePath, spec: JSON, format: Format |
     return bool(find_header(path, columns, format.encoding, format.sheet).matches)
 
 
-class HistoryTable:
+class RunsByRow:
     """Knows which column is what, for one study and one file."""
 
     def __init__(

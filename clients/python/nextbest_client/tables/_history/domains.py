@@ -14,6 +14,7 @@ from typing import Any
 from ..._values import JSON, identity, is_number, simplest
 from ..._wording import listed, shown
 from .._reading.names import CellNames, tidy
+from .._reading.numbers import DEGREES
 from .._reading.summary import TableError
 from .._reading.table import Row, Table
 
@@ -68,13 +69,13 @@ class Domain:
         if self._type == "permutation":
             return self._order(text)
         if self._is_range:
-            return self._in_range(table.number(row, place, "°"))
+            return self._in_range(table.number(row, place, DEGREES))
         with suppress(KeyError):
             return self._item(text)
         if not text.strip():
             raise ValueError("is empty.")
         with suppress(KeyError, TableError):
-            return self._near(table.number(row, place, "°"))
+            return self._near(table.number(row, place, DEGREES))
         with suppress(KeyError, TableError):
             # A 1 that is not listed is no yes, where numbers are.
             if not any(map(is_number, self._listed.values())) or text.strip().isalpha():

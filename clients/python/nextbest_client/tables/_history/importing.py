@@ -12,8 +12,8 @@ from ..._wording import counted, shown
 from .._reading.files import FilePath
 from .._reading.summary import Summary, TableError, as_one
 from .._reading.table import Format
-from .by_cell import ByCell, ExportRuns
-from .by_run import HistoryTable, has_a_column_for_each_parameter
+from .by_cell import ByCell, RunsByCell
+from .by_run import RunsByRow, has_a_column_for_each_parameter
 from .repeats import UNFINISHED, Comparison, Repeats
 
 # The server's limits, but half of that on bytes.
@@ -124,20 +124,20 @@ def _table(
     statuses: Mapping[str, str] | None,
     by_cell: ByCell | None,
     format: Format | None,
-) -> HistoryTable | ExportRuns:
+) -> RunsByRow | RunsByCell:
     by_cell = by_cell or ByCell()
     if spec.get("layout") and not has_a_column_for_each_parameter(path, spec, format):
-        return ExportRuns(path, spec, columns, by_cell, format)
+        return RunsByCell(path, spec, columns, by_cell, format)
     if by_cell != ByCell():
         raise ValueError(
             "--kpis, --run-column, --sum, --mean, --count-row and --skip-row are for runs with a "
             "row for each cell, in a study that was made from an export."
         )
-    return HistoryTable(path, spec, columns, statuses, format)
+    return RunsByRow(path, spec, columns, statuses, format)
 
 
 def _read(
-    history: HistoryTable | ExportRuns, spec: JSON, skip_invalid: bool, known: Container[int] = ()
+    history: RunsByRow | RunsByCell, spec: JSON, skip_invalid: bool, known: Container[int] = ()
 ) -> list[_Run]:
     runs, errors, summary = [], [], history.table.summary
     for row in (row for row in history.rows if row.number not in known):

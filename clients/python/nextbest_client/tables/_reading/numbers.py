@@ -5,6 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+DEGREES = "°"
 #: What tools write where they have no number.
 ABSENT = {"", "-", "--", "na", "n/a", "#n/a", "nan", "-nan", "nil", "null", "none"}
 

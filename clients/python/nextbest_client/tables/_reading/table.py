@@ -65,9 +65,7 @@ class Table:
         self.headings = header.headings
         #: For each of `columns` in turn, its place.
         self.places = list(map(header.place_of, range(len(columns))))
-        self.ends_its_last_line = header.grid.ends_its_last_line
         self._decimal = format.decimal
-        self._separator = header.grid.separator
         self.grid = header.grid
         found = list(zip(columns, self.places, strict=True))
         self._numeric = [place for column, place in found if column.numeric and place is not None]
@@ -118,7 +116,7 @@ class Table:
         errors: dict[tuple[int, str | None], TableError] = {}
 
         @contextmanager
-        def each_row() -> Iterator[None]:
+        def attempt() -> Iterator[None]:
             try:
                 yield
             except TableError as error:
@@ -127,7 +125,7 @@ class Table:
                     raise
                 errors.setdefault((error.row, error.column), error)
 
-        yield each_row
+        yield attempt
         if errors:
             raise as_one(list(errors.values()))
 
@@ -187,7 +185,7 @@ class Table:
             return options[possible[0]]
         if len(self._marks) == 1:
             return options[next(iter(self._marks))]
-        if self._separator == "," and "." in text and not self._marks:
+        if self.grid.separator == "," and "." in text and not self._marks:
             return options["."]
         low, high = sorted(options.values(), key=abs)
         reason = f"{shown(text)} could be {low:g} or {high:g}."
@@ -258,7 +256,7 @@ class Table:
 
     def _check_widths(self, rows: list[Row]) -> None:
         """A separator inside a value shifts the rest of its row into the wrong columns."""
-        commas = self._separator == ","
+        commas = self.grid.separator == ","
         width = len(self.headings)
         named = max(place + 1 for place in range(width) if self.headings[place].strip())
         usual = max(width, min(len(row.fields) for row in rows))
