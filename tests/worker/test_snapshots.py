@@ -22,9 +22,9 @@ from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
 from nextbest.store.migrations import migrate
 from nextbest.studies import catalogue, warm_start
+from nextbest.studies.copying import copy_study
 from nextbest.studies.definition import Definition
 from nextbest.studies.scope import reading
-from nextbest.studies.transfer import copy_study
 from nextbest.studies.trials.allocation import suggested_trial
 from nextbest.studies.trials.imports import imported_trial
 from nextbest.studies.trials.tell import set_excluded

@@ -23,7 +23,7 @@ def create(
 ) -> None:
     """Print a new token. From the first one on, every caller needs one."""
     from nextbest.access import create_token
-    from nextbest.studies.transfer import study_names
+    from nextbest.studies.copying import study_names
 
     with migrated(database) as opened:
         typer.echo(create_token(opened, name, role, study or ()))

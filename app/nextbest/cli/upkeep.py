@@ -43,7 +43,7 @@ def copy(
     """Copy whole studies to another database, as from SQLite to PostgreSQL."""
     from nextbest.access import has_tokens
     from nextbest.errors import SetupError
-    from nextbest.studies.transfer import copy_study, study_names
+    from nextbest.studies.copying import copy_study, study_names
 
     with migrated(database, must_exist=True) as source, migrated(to) as target:
         if source.engine.url == target.engine.url:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Annotated, Any, TypeGuard
 
@@ -79,10 +79,15 @@ def refuse_repeats(values: Iterable[Any], complaint: str = "lists {} twice") -> 
         seen.add(identity(value))
 
 
-def listed(words: Sequence[object]) -> str:
+def without_repeats(values: list[Any]) -> list[Any]:
+    refuse_repeats(values)
+    return values
+
+
+def listed(items: Sequence[Any], spell: Callable[[Any], str] = str, most: int = MAX_LISTED) -> str:
     """For a message, as in "a, b and c". Of very many, the rest are counted."""
-    rest = [f"{len(words) - MAX_LISTED:,} more"] if len(words) > MAX_LISTED else []
-    *others, last = [*map(str, words[:MAX_LISTED]), *rest]
+    rest = [f"{len(items) - most:,} more"] if len(items) > most else []
+    *others, last = [*map(spell, items[:most]), *rest]
     return f"{', '.join(others)} and {last}" if others else last
 
 

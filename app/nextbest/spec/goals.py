@@ -7,7 +7,7 @@ from typing import TypeVar
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import OutcomeConstraint, Predictions
 from nextbest.spec.constraints.guards import Guards
-from nextbest.spec.constraints.types import Constraint, MetricConstraint, relative_to
+from nextbest.spec.constraints.types import UNBOUNDED, Constraint, MetricConstraint, relative_to
 
 Metrics = Mapping[str, float]
 Told = TypeVar("Told", float, float | None)
@@ -25,7 +25,7 @@ class Goals:
         self.objectives = list(objectives)
         self.guards = Guards(constraints, self.objectives[0])
         self.signs = {name: 1.0 if way == "maximize" else -1.0 for name, way in objectives.items()}
-        """Of each modelled metric, in the optimiser's order. Turned, objectives are maximised."""
+        """Of each modelled metric, in the optimiser's order: -1 for a minimised objective."""
         for each in self._constraints:
             self.signs.setdefault(each.metric, 1.0)
         self.part_signs = self.signs | {n: self.signs.get(n, 1.0) for n in self.guards.metrics}
@@ -49,20 +49,20 @@ class Goals:
             low, high = each.limits
             if each.relative and baseline:
                 low, high = (relative_to(baseline[each.metric], end) for end in each.limits)
-            floor, ceiling = bounds.get(each.metric, (-math.inf, math.inf))
+            floor, ceiling = bounds.get(each.metric, UNBOUNDED)
             bounds[each.metric] = max(low, floor), min(high, ceiling)
         return bounds
 
     def in_columns(self, by_task: Iterable[Bounds | None]) -> tuple[OutcomeConstraint, ...]:
         """From those of each task in turn. Where they are not known yet, the fixed ones hold."""
-        known, turned = [self.fixed_bounds if own is None else own for own in by_task], []
+        known, flipped = [self.fixed_bounds if own is None else own for own in by_task], []
         for column, (name, sign) in enumerate(self.signs.items()):
             ends = [bounds.get(name) for bounds in known]
             for task, own in [(None, ends[0])] if len(set(ends)) == 1 else enumerate(ends):
                 if own:
                     low, high = own if sign > 0 else (-own[1], -own[0])
-                    turned.append(OutcomeConstraint(column, low, high, task))
-        return tuple(turned)
+                    flipped.append(OutcomeConstraint(column, low, high, task))
+        return tuple(flipped)
 
     def with_value(
         self, metrics: Mapping[str, Told], value: float | None, field: str = "value"
@@ -85,7 +85,7 @@ class Goals:
         return [name for name in self.signs if metrics.get(name) is None]
 
     def columns(self, metrics: ToldMetrics) -> list[float]:
-        """The modelled metrics, turned. NaN for one that was not measured."""
+        """The modelled metrics, sign-flipped. NaN for one that was not measured."""
         told = ((sign, metrics.get(name)) for name, sign in self.signs.items())
         return [math.nan if number is None else sign * number for sign, number in told]
 

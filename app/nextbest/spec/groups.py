@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from scipy.spatial import KDTree
 
 from nextbest import limits
@@ -19,6 +19,7 @@ from nextbest.spec.fields import (
     at_most,
     empty_if_null,
     refuse_repeats,
+    without_repeats,
 )
 from nextbest.spec.space import Space
 
@@ -37,19 +38,16 @@ class Group(Model):
 
     name: Name
     parameters: Annotated[
-        list[Name], Field(fail_fast=True), *at_most(limits.PARAMETERS, "parameters")
+        list[Name],
+        Field(fail_fast=True),
+        *at_most(limits.PARAMETERS, "parameters"),
+        AfterValidator(without_repeats),
     ] = Field(default_factory=list)
     """A parameter may be in several groups. List them in the same order in every group."""
     latitude: float | None = Field(default=None, ge=-90, le=90)
     longitude: float | None = Field(default=None, ge=-180, le=180)
     azimuth: float | None = Field(default=None, ge=-360, le=360)
     """In degrees clockwise from north."""
-
-    @field_validator("parameters")
-    @classmethod
-    def _check_different(cls, parameters: list[str]) -> list[str]:
-        refuse_repeats(parameters)
-        return parameters
 
     @model_validator(mode="after")
     def _check_position(self) -> Self:

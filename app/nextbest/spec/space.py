@@ -103,7 +103,11 @@ class Space:
         )
 
     def _resting_levels(self, name: str) -> Iterable[tuple[int, int]]:
-        scale, value = self.scales[name], self._resting[name]
+        return self.levels_by_axis(name, self._resting[name])
+
+    def levels_by_axis(self, name: str, value: Setting) -> Iterable[tuple[int, int]]:
+        """Of one parameter's value. A permutation has several axes."""
+        scale = self.scales[name]
         levels = scale.levels_of(value) if isinstance(scale, Order) else [scale.level_of(value)]
         return enumerate(levels, self.axis_of[name])
 

@@ -180,7 +180,7 @@ class StudySpec(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_the_account(cls, data: Any) -> Any:
+    def _without_reply_fields(cls, data: Any) -> Any:
         """A study can be sent as it was read. Its `model` is a sentence, and never a setting."""
         if not isinstance(data, dict):
             return data
@@ -239,6 +239,11 @@ class StudySpec(Model):
     @property
     def target(self) -> str | None:
         return self.tasks.target if self.tasks else None
+
+    @property
+    def is_average(self) -> bool:
+        """Whether its answers are for the weighted mean of its tasks."""
+        return self.tasks is not None and self.tasks.goal == "average"
 
     def judges(self, task: str | None) -> bool:
         """Whether its results are judged, or only teach about a target."""

@@ -13,15 +13,12 @@ from nextbest.spec.space import Settings
 from nextbest.store.tables import trials
 from nextbest.studies.messages.caveats import (
     awaiting_baseline,
-    counted,
-    joined,
-    named,
     outlier_doubt,
     seems_spoilt,
-    trials_named,
     unsafe_trials,
 )
 from nextbest.studies.messages.guards import beside_the_best, nearest_miss
+from nextbest.studies.messages.wording import counted, joined, named, trials_named
 from nextbest.studies.questions import Question
 from nextbest.studies.results.guards import fullest_replicate
 from nextbest.studies.results.replicates import Task, measured_at, measured_like

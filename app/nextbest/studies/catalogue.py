@@ -22,7 +22,11 @@ from nextbest.studies.messages.model import account_of
 from nextbest.studies.scope import StudyScope, reading, rows_of, writing
 from nextbest.studies.trials.allocation import is_finished
 from nextbest.studies.trials.records import count_by_status, new_id
-from nextbest.studies.warm_start import choose_inheritance, has_inherited, inherit
+from nextbest.studies.warm_start import (
+    choose_source_results,
+    copy_source_results,
+    has_source_results,
+)
 
 _SUBMITTED = rows_of(specs, sa.cast(specs.c.submitted, sa.Text)).where(
     specs.c.spec_revision == sa.bindparam("revision")
@@ -55,7 +59,7 @@ def check_study(database: Database, spec: StudySpec) -> None:
     """Raises what `create_study` would."""
     check_combinations(spec)
     if not _the_same_study(database, spec):
-        choose_inheritance(database, _new_definition(spec))
+        choose_source_results(database, _new_definition(spec))
 
 
 def read_study(database: Database, name: str) -> Study:
@@ -102,8 +106,8 @@ def _create(database: Database, spec: StudySpec) -> Study:
     submitted = spec.model_dump(exclude_unset=True)
     definition = _new_definition(spec)
     spec = definition.spec
-    inheritance = choose_inheritance(database, definition)
-    definition = replace(definition, spec=spec.filled(warm=inheritance is not None))
+    chosen = choose_source_results(database, definition)
+    definition = replace(definition, spec=spec.filled(warm=chosen is not None))
     documents = {"submitted": submitted, "filled": definition.spec.model_dump()}
     insert = studies.insert().values(
         id=new_id(),
@@ -123,8 +127,8 @@ def _create(database: Database, spec: StudySpec) -> Study:
         execute(specs.insert().values(study_id=row.id, spec_revision=1, **documents))
         execute(model_states.insert().values(study_id=row.id))
         study = StudyScope(database, transaction, row)
-        if inheritance:
-            inherit(study, inheritance)
+        if chosen:
+            copy_source_results(study, chosen)
         keep_definition(row.id, row.spec_key, definition)
         return study_reply(study)
 
@@ -142,7 +146,7 @@ def _check_same(study: StudyScope, spec: StudySpec) -> None:
     # Each simulator may start by sending the very same, and to compare meanings can take seconds.
     if to_json(spec.model_dump(exclude_unset=True)) in texts:
         return
-    warm, found = has_inherited(study), []
+    warm, found = has_source_results(study), []
     spec = spec.filled(warm)
     present = {f for f in ("budget", "lease_seconds") if getattr(spec, f) == getattr(study.row, f)}
     for revision, text in zip(revisions, texts, strict=True):

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from nextbest.optimize.contract import Point
-from nextbest.spec.constraints.enumeration import Census
+from nextbest.spec.constraints.enumeration import Enumeration
 from nextbest.spec.constraints.fixed import Fixed
 from nextbest.spec.constraints.validator import Validator
 from nextbest.spec.fields import json_bytes
@@ -74,8 +74,8 @@ class Definition:
         return min(BATCH_ROWS, BATCH_BYTES // self.settings_bytes)
 
     @cached_property
-    def census(self) -> Census:
-        return Census(self.space.stated, self.validator, self.most_listed)
+    def enumeration(self) -> Enumeration:
+        return Enumeration(self.space.stated, self.validator, self.most_listed)
 
     @property
     def most_listed(self) -> int:

@@ -19,10 +19,10 @@ from nextbest.studies.messages.caveats import (
     HAIR_IN_SDS,
     awaiting_baseline,
     broken_bound,
-    joined,
     outlier_doubt,
 )
 from nextbest.studies.messages.guards import guard_risk
+from nextbest.studies.messages.wording import joined
 from nextbest.studies.questions import Question
 from nextbest.studies.results.replicates import Task, measured_at
 from nextbest.studies.results.standings import standings_of

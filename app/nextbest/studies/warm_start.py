@@ -29,7 +29,7 @@ _RESULTS = (
     .execution_options(yield_per=FETCHED_ROWS)
 )
 _COPIED = [name for name in earlier_results.c.keys() if name != "study_id"]  # noqa: SIM118
-_INHERITED = rows_of(earlier_results).order_by(earlier_results.c.number)
+_SOURCE_RESULTS = rows_of(earlier_results).order_by(earlier_results.c.number)
 _CORRECT = earlier_results.update().where(
     earlier_results.c.study_id == STUDY, earlier_results.c.number == sa.bindparam("trial")
 )
@@ -49,7 +49,7 @@ class EarlierStudy:
 
 
 @dataclass(frozen=True)
-class Inheritance:
+class SourceResults:
     """What a new study is to take over."""
 
     source_id: str
@@ -60,68 +60,68 @@ class Inheritance:
     """Of those that were written under an older spec of the source, or under conditions."""
 
 
-def choose_inheritance(database: Database, heir: Definition) -> Inheritance | None:
-    name = heir.spec.warm_start
+def choose_source_results(database: Database, study: Definition) -> SourceResults | None:
+    name = study.spec.warm_start
     if name is None:
         return None
     try:
         with reading(database, name) as source:
-            return _chosen(source, heir)
+            return _chosen(source, study)
     except NotFoundError:
         raise _refusal(f"there is no study named {name}") from None
 
 
-def inherit(heir: StudyScope, inheritance: Inheritance) -> None:
+def copy_source_results(study: StudyScope, chosen: SourceResults) -> None:
     """The database copies the results by itself, as they can take gigabytes."""
-    heir.execute(earlier_studies.insert(), inheritance.description | {"study_id": heir.id})
-    chosen = sa.select(sa.literal(heir.id), *(trials.c[name] for name in _COPIED)).where(
-        trials.c.study_id == inheritance.source_id, trials.c.number.in_(inheritance.numbers)
+    study.execute(earlier_studies.insert(), chosen.description | {"study_id": study.id})
+    rows = sa.select(sa.literal(study.id), *(trials.c[name] for name in _COPIED)).where(
+        trials.c.study_id == chosen.source_id, trials.c.number.in_(chosen.numbers)
     )
-    copy = earlier_results.insert().from_select(["study_id", *_COPIED], chosen)
-    if not heir.execute(copy.returning(earlier_results.c.number)).all():
+    copy = earlier_results.insert().from_select(["study_id", *_COPIED], rows)
+    if not study.execute(copy.returning(earlier_results.c.number)).all():
         raise _refusal("that study has just been deleted")
-    for number, settings in inheritance.rearranged.items():
-        heir.run(_CORRECT, trial=number, settings=settings)
+    for number, settings in chosen.rearranged.items():
+        study.run(_CORRECT, trial=number, settings=settings)
 
 
-def has_inherited(heir: StudyScope) -> bool:
-    return heir.run(rows_of(earlier_studies, earlier_studies.c.study_id)).first() is not None
+def has_source_results(study: StudyScope) -> bool:
+    return study.run(rows_of(earlier_studies, earlier_studies.c.study_id)).first() is not None
 
 
-def earlier_study(heir: StudyScope) -> EarlierStudy | None:
+def earlier_study(study: StudyScope) -> EarlierStudy | None:
     """Its results are read as they are used, within the transaction."""
 
     def results() -> Iterator[sa.RowMapping]:
-        with heir.run(_INHERITED.execution_options(yield_per=FETCHED_ROWS)) as rows:
+        with study.run(_SOURCE_RESULTS.execution_options(yield_per=FETCHED_ROWS)) as rows:
             yield from rows.mappings()
 
-    row = heir.run(rows_of(earlier_studies)).first() if heir.definition.spec.warm_start else None
+    row = study.run(rows_of(earlier_studies)).first() if study.definition.spec.warm_start else None
     return EarlierStudy(row.parameters, row.objectives, row.tasks, results()) if row else None
 
 
 def inherited_metrics(
-    heir: Definition, objectives: Mapping[str, str], told: Container[str]
+    study: Definition, objectives: Mapping[str, str], told: Container[str]
 ) -> list[tuple[str, float]]:
-    """For each modelled metric, the earlier study's and the sign that turns it.
+    """For each modelled metric, the earlier study's and its sign.
 
     They go by name. Only a lone objective that was never `told` takes a lone earlier one's place.
     """
-    metrics, wanted = list(heir.goals.signs.items()), heir.goals.objectives
+    metrics, wanted = list(study.goals.signs.items()), study.goals.objectives
     if any(name in told for name in wanted):
         return metrics
     if len(wanted) > 1 or len(objectives) > 1:
         names = " or ".join(map(brief, wanted))
-        raise _refusal(f"none of the metrics of {heir.spec.warm_start} is named {names}")
+        raise _refusal(f"none of the metrics of {study.spec.warm_start} is named {names}")
     return [*Goals(objectives, ()).signs.items(), *metrics[1:]]
 
 
-def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
+def _chosen(source: StudyScope, study: Definition) -> SourceResults | None:
     spec, goals, space = source.definition.spec, source.definition.goals, source.definition.space
-    if not heir.space.shares_a_parameter_with(space):
+    if not study.space.shares_a_parameter_with(space):
         raise _refusal(
             "the two studies have no parameter of the same name; permutations need the same items"
         )
-    wanted, told = {*heir.goals.objectives, goals.objectives[0]}, set(goals.signs)
+    wanted, told = {*study.goals.objectives, goals.objectives[0]}, set(goals.signs)
     results: dict[str | None, dict[int, Metrics]] = defaultdict(dict)
     revisions = {}
     with source.run(_RESULTS) as rows:
@@ -129,14 +129,14 @@ def _chosen(source: StudyScope, heir: Definition) -> Inheritance | None:
             own = {name: row.metrics[name] for name in wanted if row.metrics.get(name) is not None}
             results[row.task][row.number], revisions[row.number] = own, row.spec_revision
             told.update(own)
-    objectives = inherited_metrics(heir, spec.objectives, told)[: len(heir.goals.objectives)]
+    objectives = inherited_metrics(study, spec.objectives, told)[: len(study.goals.objectives)]
     if not results:
         return None
-    count = min(MAX_RESULTS, MAX_LEVELS // len(heir.space.axes))
+    count = min(MAX_RESULTS, MAX_LEVELS // len(study.space.axes))
     numbers = _best_and_latest(sorted(results.values(), key=min), objectives, count)
     is_conditional = bool(space.conditions.order)
     unlike = [n for n in numbers if is_conditional or revisions[n] != source.spec_revision]
-    return Inheritance(
+    return SourceResults(
         source.id,
         spec.model_dump(include={"objectives", "tasks"}) | {"parameters": list(space.scales)},
         numbers,

@@ -9,7 +9,7 @@ from nextbest.spec.parameters.scales import Order, Scale
 from nextbest.spec.space import Settings, Space
 
 
-class Census:
+class Enumeration:
     """Those that rules and conditions leave. Each is judged once, and no sooner than need be."""
 
     def __init__(self, space: Space, validator: Validator, most: int) -> None:

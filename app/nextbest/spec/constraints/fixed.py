@@ -6,7 +6,6 @@ from dataclasses import replace
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.constraints import Numbers, ParameterConstraints
 from nextbest.spec.fields import Setting, is_same
-from nextbest.spec.parameters.scales import Order
 from nextbest.spec.space import Settings, Space
 
 
@@ -17,9 +16,7 @@ class Fixed:
         self.values = space.checked_values(given, "fixed")
         self._levels: dict[int, frozenset[int]] = {}
         for name, value in self.values.items():
-            scale = space.scales[name]
-            levels = scale.levels_of(value) if isinstance(scale, Order) else [scale.level_of(value)]
-            self._levels |= {a: frozenset([n]) for a, n in enumerate(levels, space.axis_of[name])}
+            self._levels |= {a: frozenset([n]) for a, n in space.levels_by_axis(name, value)}
         for name in self.values:
             self._keep_active(name)
 

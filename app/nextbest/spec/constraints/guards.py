@@ -10,7 +10,7 @@ import numpy as np
 
 from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Guard
-from nextbest.spec.constraints.types import Constraint, MetricConstraint, relative_to
+from nextbest.spec.constraints.types import UNBOUNDED, Constraint, MetricConstraint, relative_to
 from nextbest.spec.groups import Nodes
 from nextbest.spec.requests import Parts
 
@@ -21,8 +21,6 @@ Limits = dict[str, dict[str, tuple[float, float]]]
 has no parts, as none has been told."""
 Names = Mapping[str, Iterable[str]]
 """Of parts, by metric."""
-
-_ANYTHING = -math.inf, math.inf
 
 
 class Breach(NamedTuple):
@@ -73,7 +71,7 @@ class Guards:
             own, ends = limits.setdefault(each.metric, {}), each.limits
             for part in parts:
                 low, high = (relative_to(base[part], e) for e in ends) if each.relative else ends
-                floor, ceiling = own.get(part, _ANYTHING)
+                floor, ceiling = own.get(part, UNBOUNDED)
                 own[part] = max(low, floor), min(high, ceiling)
         return limits
 
@@ -142,7 +140,7 @@ def guards_in_columns(
         limits = [each.get(metric, {}) for each in by_task]
         parts = sorted((nodes.of(part), part) for part in set().union(*limits))
         if parts:
-            ends = np.array([[own.get(part, _ANYTHING) for _, part in parts] for own in limits])
+            ends = np.array([[own.get(part, UNBOUNDED) for _, part in parts] for own in limits])
             ends = ends.transpose(2, 0, 1)
             numbers = np.array([node for node, _ in parts], np.int64)
             guards.append(Guard(column, numbers, ends if sign > 0 else -ends[::-1]))

@@ -1,4 +1,4 @@
-"""Linear rules on values: the one verdict on whether a configuration keeps them.
+"""Whether a configuration's values keep the linear constraints.
 
 Shapes: k parameters that occur in any sum, j terms of one sum.
 """

@@ -5,21 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nextbest.optimize.constraints import RELATIVE_SLACK, ChangeBudget, plan_budget
-from nextbest.spec.constraints.types import Constraint, MaxChanges
+from nextbest.spec.constraints.types import Constraint, MaxChanges, by_field
 from nextbest.spec.fields import is_same
 from nextbest.spec.space import Settings, Space
 
 
-class Budgets:
+class ChangeBudgets:
     def __init__(self, space: Space, constraints: Sequence[Constraint]) -> None:
         """Raises `InvalidError` at a cost of something that is no parameter."""
         self._space = space
         self._by_field: dict[str, ChangeBudget] = {}
-        stated = {
-            f"constraints[{index}]": each
-            for index, each in enumerate(constraints)
-            if isinstance(each, MaxChanges)
-        }
+        stated = by_field(constraints, MaxChanges)
         for field, each in stated.items():
             if each.costs:
                 for name in each.costs:

@@ -1,7 +1,8 @@
 """The constraint types."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +24,8 @@ from nextbest.spec.fields import (
     shown_if_given,
 )
 from nextbest.spec.parameters.ranges import as_written
+
+UNBOUNDED = -math.inf, math.inf
 
 _Cost = Annotated[int | float, *bounded(ge=0, le=10**9)]
 
@@ -141,6 +144,14 @@ Constraint = Annotated[
     MaxChanges | MaxStep | LinearConstraint | ExpressionConstraint | MetricConstraint,
     Field(discriminator="type"),
 ]
+
+
+_Kind = TypeVar("_Kind", bound=Model)
+
+
+def by_field(constraints: Sequence[Constraint], kind: type[_Kind]) -> dict[str, _Kind]:
+    """Those of one type, each under the name that errors give it."""
+    return {f"constraints[{n}]": c for n, c in enumerate(constraints) if isinstance(c, kind)}
 
 
 def _check_totals(constraints: list[Constraint]) -> list[Constraint]:

@@ -14,12 +14,13 @@ from nextbest.optimize.constraints import Linear, Numbers, ParameterConstraints
 from nextbest.optimize.contract import Point
 from nextbest.spec.constraints.expressions import ExpressionRules
 from nextbest.spec.constraints.linear import Sum, Summands, mended
-from nextbest.spec.constraints.max_changes import Budgets
+from nextbest.spec.constraints.max_changes import ChangeBudgets
 from nextbest.spec.constraints.types import (
     Constraint,
     ExpressionConstraint,
     LinearConstraint,
     MaxStep,
+    by_field,
 )
 from nextbest.spec.fields import listed
 from nextbest.spec.parameters.ranges import as_written
@@ -40,23 +41,15 @@ class Validator:
             if isinstance(scale, Scale) and scale.numeric
         }
         self._continua = space.continua
-        self.budgets = Budgets(space, constraints)
+        self.budgets = ChangeBudgets(space, constraints)
         self._steps = self._smallest_steps(constraints)
         self._windows = {name: self._window(name, step) for name, (step, _) in self._steps.items()}
-        self._linear = {
-            f"constraints[{index}]": each
-            for index, each in enumerate(constraints)
-            if isinstance(each, LinearConstraint)
-        }
+        self._linear = by_field(constraints, LinearConstraint)
         self._summed = self._summed_parameters()
         summands = Summands(self._summed)
         self._sums = [Sum(field, each, summands) for field, each in self._linear.items()]
         self._live = None if space.baseline is None else self._summed_numbers(space.baseline)
-        expressions = {
-            f"constraints[{index}]": each
-            for index, each in enumerate(constraints)
-            if isinstance(each, ExpressionConstraint)
-        }
+        expressions = by_field(constraints, ExpressionConstraint)
         self._expressions = ExpressionRules(space, expressions) if expressions else None
 
     def check_new(self) -> None:
@@ -69,7 +62,7 @@ class Validator:
         if frozen:
             raise InvalidError.at(
                 self._steps[frozen[0]][1],
-                f"`max_step` would freeze {listed(list(map(brief, frozen)))}: no other value lies "
+                f"`max_step` would freeze {listed(frozen, brief)}: no other value lies "
                 "within it of the live one. Raise it, or list in its `parameters` only those that "
                 "it is for. An `amount` of 0 freezes parameters on purpose",
             )
@@ -209,16 +202,15 @@ class Validator:
     def _smallest_steps(self, constraints: Sequence[Constraint]) -> dict[str, tuple[float, str]]:
         """Each parameter's `max_step`, and the field that sets it."""
         steps: dict[str, tuple[float, str]] = {}
-        for index, each in enumerate(constraints):
-            if isinstance(each, MaxStep):
-                for name in each.parameters or ():
-                    self._check_numeric(name, f"constraints[{index}].parameters")
-                if not self._numeric:
-                    raise InvalidError.at(f"constraints[{index}]", "no parameter is numeric")
-                step = each.amount, f"constraints[{index}].amount"
-                for name in each.parameters or self._numeric:
-                    if name not in self._space.dormant:
-                        steps[name] = min(step, steps.get(name, step))
+        for field, each in by_field(constraints, MaxStep).items():
+            for name in each.parameters or ():
+                self._check_numeric(name, f"{field}.parameters")
+            if not self._numeric:
+                raise InvalidError.at(field, "no parameter is numeric")
+            step = each.amount, f"{field}.amount"
+            for name in each.parameters or self._numeric:
+                if name not in self._space.dormant:
+                    steps[name] = min(step, steps.get(name, step))
         return steps
 
     def _window(self, name: str, amount: float) -> tuple[float, float]:

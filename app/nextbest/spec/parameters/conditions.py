@@ -61,7 +61,7 @@ class Conditions:
         try:
             return list(TopologicalSorter(self._whens).static_order())
         except CycleError as error:
-            names = listed([brief(name) for name in error.args[1][1:]])
+            names = listed(error.args[1][1:], brief)
             raise ValueError(f"`when` goes in a cycle, through {names}") from None
 
     def _merged_needs(self, name: str) -> Needs:

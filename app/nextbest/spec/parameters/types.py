@@ -28,6 +28,7 @@ from nextbest.spec.fields import (
     refuse_repeats,
     shown_if_given,
     whole,
+    without_repeats,
 )
 from nextbest.spec.parameters.conditions import Conditions, When
 from nextbest.spec.parameters.periods import Periodic, distinct
@@ -37,14 +38,9 @@ from nextbest.spec.parameters.scales import RELATIVE_TOLERANCE, Listed, Order, S
 _LONGEST_FLOAT = -2.2250738585072014e-308
 
 
-def _check_distinct(values: list[Value]) -> list[Value]:
-    refuse_repeats(values)
-    return values
-
-
 def _distinct(most: int, what: str) -> tuple[Any, ...]:
     field = Field(min_length=1, fail_fast=True, json_schema_extra={"uniqueItems": True})
-    return field, *at_most(most, what), AfterValidator(_check_distinct)
+    return field, *at_most(most, what), AfterValidator(without_repeats)
 
 
 _When = Annotated[

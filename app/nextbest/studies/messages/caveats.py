@@ -1,25 +1,20 @@
 """What a reader must know before acting on `best`, a plan or a prediction."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
 
 from nextbest.errors import brief
 from nextbest.spec.constraints.guards import Breach
 from nextbest.spec.goals import Bounds, Metrics, keeps
 from nextbest.store.tables import trials
+from nextbest.studies.messages.wording import grouped, listed, named, on_tasks, trials_named
 from nextbest.studies.results.guards import verdicts_of
 from nextbest.studies.results.replicates import Task, baseline_trials
 from nextbest.studies.results.standings import Outliers, Standings, standings_of
 from nextbest.studies.scope import StudyScope, rows_of
 from nextbest.studies.trials.records import NUMBERS_AT_ONCE, numbered_trials
 
-Key = TypeVar("Key")
-Item = TypeVar("Item")
-
-MAX_NAMED = 5
 HAIR_IN_SDS = 0.25
 """A metric that sits on its limit is predicted a hair to either side of it."""
 
@@ -28,7 +23,7 @@ _RULED_OUT = rows_of(trials, trials.c.number).where(trials.c.outside).limit(1)
 
 def awaiting_baseline(study: StudyScope, tasks: Sequence[Task]) -> str:
     verdicts = verdicts_of(study)
-    gaps = {task: verdicts.yardsticks[task].gaps for task in tasks} if verdicts else {}
+    gaps = {task: verdicts.by_task[task].gaps for task in tasks} if verdicts else {}
     if bare := [task for task in tasks if not gaps.get(task)]:
         waiting = "The relative constraints need the baseline's result, and the baseline has none"
         return f"{waiting}{on_tasks(bare)}. {no_live_result(study, bare)}"
@@ -78,47 +73,6 @@ def no_live_result(study: StudyScope, tasks: Sequence[Task]) -> str:
         lacking = named(study.definition.goals.unmeasured(rows[-1].metrics))
         return f"{ran} did not measure {lacking}: correct its result, or import another."
     return f"{ran} was infeasible: if that is wrong, exclude it and import a result."
-
-
-def ending_of(status: str) -> str:
-    """What befell a finished trial that has no result."""
-    return status if status == "failed" else f"was {status}"
-
-
-def joined(*sentences: str | None) -> str | None:
-    return " ".join(filter(None, sentences)) or None
-
-
-def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for key, item in pairs:
-        groups[key].append(item)
-    return dict(groups)
-
-
-def named(names: Sequence[object]) -> str:
-    return listed(names, brief)
-
-
-def listed(items: Sequence[Item], spelt: Callable[[Item], str] = str) -> str:
-    """`1, 2 and 3`, or the first few and a count of the rest."""
-    words = list(map(spelt, items[:MAX_NAMED]))
-    if len(items) > MAX_NAMED:
-        words.append(f"{len(items) - MAX_NAMED:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def trials_named(numbers: Sequence[int]) -> str:
-    return f"trial{'s' * (len(numbers) > 1)} {listed(numbers)}"
-
-
-def on_tasks(tasks: Sequence[Task]) -> str:
-    """` on 'day' and 'night'`, or nothing in a study without tasks."""
-    return "" if None in tasks else f" on {named(tasks)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def broken_bound(bounds: Bounds, metrics: Metrics) -> str | None:

@@ -13,16 +13,11 @@ from nextbest.spec.space import Settings
 from nextbest.studies.messages.caveats import (
     HAIR_IN_SDS,
     awaiting_baseline,
-    grouped,
-    joined,
     lacked,
-    listed,
     missed,
-    named,
-    on_tasks,
-    trials_named,
     with_parts,
 )
+from nextbest.studies.messages.wording import grouped, joined, listed, named, on_tasks, trials_named
 from nextbest.studies.results.guards import Verdicts, amounts_at, parts_of, verdicts_of
 from nextbest.studies.results.replicates import Task, measured_at
 from nextbest.studies.results.standings import Standings, standings_of
@@ -67,7 +62,7 @@ def beside_the_best(study: StudyScope, standings: Standings) -> Iterator[str]:
         )
     if len(numbers := standings.numbers[verdicts.has_others[standings.numbers]]):
         task, amounts = _result(study, int(numbers[0]))
-        others = verdicts.yardsticks[task].others(study.definition.goals.guards, amounts)
+        others = verdicts.by_task[task].others(study.definition.goals.guards, amounts)
         yield not_in_the_baseline(int(numbers[0]), others)
     if unconfirmed := _unconfirmed(study, standings):
         yield unconfirmed
@@ -159,19 +154,19 @@ def _better_but_lacking(standings: Standings, verdicts: Verdicts) -> list[int]:
     numbers, count = standings.numbers, len(standings.goals.objectives)
     means, tasks = standings.means[:, :count], standings.tasks(numbers)
     is_candidate = np.isin(numbers, standings.candidates)
-    to_beat = np.full((len(standings.bounds), count), -np.inf)
-    np.maximum.at(to_beat, tasks[is_candidate], means[is_candidate])
+    incumbents = np.full((len(standings.bounds), count), -np.inf)
+    np.maximum.at(incumbents, tasks[is_candidate], means[is_candidate])
     lacking = verdicts.lacking[numbers]
     only_lacks = (lacking > 0) & (lacking == verdicts.broken[numbers])
-    rivals: list[int] = numbers[only_lacks & (means > to_beat[tasks]).any(1)].tolist()
+    rivals: list[int] = numbers[only_lacks & (means > incumbents[tasks]).any(1)].tolist()
     return rivals
 
 
 def _unconfirmed(study: StudyScope, standings: Standings) -> str | None:
     """For an average: a configuration that leads on one task, and has not been run on all."""
-    tasks, candidates = study.definition.spec.tasks, standings.candidates
-    if tasks is None or tasks.goal != "average":
+    if not study.definition.spec.is_average:
         return None
+    candidates = standings.candidates
     levels, merits = standings.tasks(candidates), standings.merits[:, 0]
     for level in np.unique(levels):
         row = find_trial(study, str(candidates[levels == level][merits[levels == level].argmax()]))

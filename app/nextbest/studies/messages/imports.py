@@ -8,9 +8,10 @@ from nextbest.errors import brief
 from nextbest.spec.constraints.guards import Amounts, breaches
 from nextbest.spec.fields import listed
 from nextbest.store.tables import trials
-from nextbest.studies.messages.caveats import about_gaps, lacked, named
+from nextbest.studies.messages.caveats import about_gaps, lacked
 from nextbest.studies.messages.guards import not_in_the_baseline
-from nextbest.studies.results.guards import Yardstick, parts_of, verdicts_of
+from nextbest.studies.messages.wording import joined, named
+from nextbest.studies.results.guards import TaskGuards, parts_of, verdicts_of
 from nextbest.studies.results.replicates import Task, result_numbers
 from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.studies.trials.records import trial_digest
@@ -33,7 +34,7 @@ def import_message(study: StudyScope, rows: Sequence[Row], skipped: int) -> str 
         sentences.append("The study is closed, so queued rows are not handed out until it is open.")
     if skipped:
         sentences.append(f"Rows left out, as they do not fit the study: {skipped:,}.")
-    return " ".join(sentences) or None
+    return joined(*sentences)
 
 
 def _counts(row: Row) -> bool:
@@ -62,19 +63,19 @@ def _on_guards(study: StudyScope, results: Sequence[Row]) -> Iterator[str]:
         for metric in guards.metrics
         if metric in guards.follow_names
     }
-    yardsticks = {
-        task: Yardstick.of(guards, _live_amounts(study, results, task), names)
+    by_task = {
+        task: TaskGuards.of(guards, _live_amounts(study, results, task), names)
         for task in dict.fromkeys(row.task for row in results)
     }
-    if gaps := {task: each.gaps for task, each in yardsticks.items() if each.gaps}:
+    if gaps := {task: each.gaps for task, each in by_task.items() if each.gaps}:
         yield about_gaps(gaps)
     lacking, first_lacks, with_others = [], None, None
     for row, amounts in zip(results, told, strict=True):
-        yardstick = yardsticks[row.task]
-        if lacks := [each for each in breaches(yardstick.limits, amounts) if each.amount is None]:
+        held_to = by_task[row.task]
+        if lacks := [each for each in breaches(held_to.limits, amounts) if each.amount is None]:
             lacking.append(row)
             first_lacks = first_lacks or f"trial {row.number} {lacked(lacks)}"
-        if with_others is None and (others := yardstick.others(guards, amounts)):
+        if with_others is None and (others := held_to.others(guards, amounts)):
             with_others = not_in_the_baseline(row.number, others)
     if lacking:
         yield f"{_named(lacking)} cannot be best for want of guarded parts: {first_lacks}."

@@ -11,14 +11,14 @@ from nextbest.spec.requests import Parts
 from nextbest.spec.study import StudySpec
 from nextbest.store.tables import model_states, trials
 from nextbest.studies.definition import Definition
-from nextbest.studies.messages.caveats import (
+from nextbest.studies.messages.caveats import seems_spoilt
+from nextbest.studies.messages.wording import (
     MAX_NAMED,
     counted,
     grouped,
     joined,
     listed,
     named,
-    seems_spoilt,
     trials_named,
 )
 from nextbest.studies.scope import STUDY, StudyScope, rows_of

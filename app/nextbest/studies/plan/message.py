@@ -9,15 +9,13 @@ from nextbest.spec.space import Settings
 from nextbest.studies.messages.caveats import (
     awaiting_baseline,
     broken_bound,
-    ending_of,
-    joined,
     no_live_result,
-    on_tasks,
     outlier_doubt,
     seems_spoilt,
     unsafe_trials,
 )
 from nextbest.studies.messages.guards import broken_guards
+from nextbest.studies.messages.wording import ending_of, joined, on_tasks
 from nextbest.studies.results.guards import amounts_at, verdicts_of
 from nextbest.studies.results.replicates import Measured, Task, baseline_trials, measured_at
 from nextbest.studies.results.standings import standings_of

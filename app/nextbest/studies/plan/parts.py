@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from nextbest.optimize.contract import Plan
 from nextbest.spec.constraints.guards import Amounts, amounts_of, mean_amounts
+from nextbest.spec.constraints.types import UNBOUNDED
 from nextbest.spec.replies import Estimate, PlannedPart
 from nextbest.spec.space import Settings
 from nextbest.studies.results.guards import parts_of, verdicts_of
 from nextbest.studies.results.replicates import Task, result_numbers
 from nextbest.studies.scope import StudyScope
-
-_NO_LIMITS = -math.inf, math.inf
 
 
 def planned_parts(
@@ -41,7 +40,7 @@ def _on_task(
     for column, (metric, sign) in enumerate(goals.part_signs.items()):
         limits = verdicts.limits[task].get(metric, {})
         if column == 0:
-            limits = dict.fromkeys([*live[metric], *planned[metric]], _NO_LIMITS) | limits
+            limits = dict.fromkeys([*live[metric], *planned[metric]], UNBOUNDED) | limits
         predicted = {
             node: Estimate(mean=sign * mean, sd=sd)
             for each in plan.parts

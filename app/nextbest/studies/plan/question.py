@@ -6,8 +6,9 @@ from nextbest.errors import InvalidError, brief
 from nextbest.optimize.contract import Plan, Recommendation, Rollout
 from nextbest.spec.replies import Candidate, ChangePlan, Performance
 from nextbest.spec.space import Settings
-from nextbest.studies.messages.caveats import awaiting_baseline, joined, on_tasks
+from nextbest.studies.messages.caveats import awaiting_baseline
 from nextbest.studies.messages.guards import guard_risk
+from nextbest.studies.messages.wording import joined, on_tasks
 from nextbest.studies.plan.changes import changes_of, finite_or_none
 from nextbest.studies.plan.message import breach_of, message_for, repeats_for
 from nextbest.studies.plan.parts import planned_parts

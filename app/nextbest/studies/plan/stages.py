@@ -5,7 +5,7 @@ from bisect import bisect_left
 from nextbest.errors import brief
 from nextbest.optimize.contract import Plan, Rollout
 from nextbest.spec.replies import ChangePlan, Limit, Stage
-from nextbest.studies.messages.caveats import counted, ending_of, joined, listed, named, on_tasks
+from nextbest.studies.messages.wording import counted, ending_of, joined, listed, named, on_tasks
 from nextbest.studies.plan.message import breach_of, has_limits
 from nextbest.studies.results.guards import verdicts_of
 from nextbest.studies.results.replicates import Task, measured_at
@@ -17,11 +17,8 @@ from nextbest.studies.trials.records import find_trial
 def add_stages(study: StudyScope, rollout: Rollout, reply: ChangePlan, task: Task) -> None:
     space, goals = study.definition.space, study.definition.goals
     assert space.baseline is not None
-    ends, metrics, parts = (
-        [each.steps for each in rollout.stages],
-        [*goals.part_signs],
-        _parts(study),
-    )
+    ends = [each.steps for each in rollout.stages]
+    metrics, parts = list(goals.part_signs), _parts(study)
     for change in reply.changes:
         change.stage = bisect_left(ends, change.step) + 1
         change.protects = [
@@ -73,8 +70,7 @@ def _fate(study: StudyScope, number: int) -> str:
     if row.status != "complete":
         return f"Trial {number} {ending_of(row.status)}."
     settings, spec = study.settings_of(row), study.definition.spec
-    is_average = spec.tasks is not None and spec.tasks.goal == "average"
-    for task in spec.blend(None if is_average else row.task):
+    for task in spec.blend(None if spec.is_average else row.task):
         if breach := breach_of(study, settings, task):
             return f"Trial {number} breaks a constraint{on_tasks([task])}: {breach}."
     return f"The latest is trial {number}."

@@ -1,7 +1,7 @@
 """What a study's finished runs teach about others, from a cache that reads only what is new."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -84,7 +84,7 @@ def _updated(study: StudyScope, known: _Known | None, since: int) -> _Known:
         return _Known(is_whole)
     # A failed trial's curve is not kept, and that of any other finished one never changes.
     kept = list(known.runs.items())[-2 * MAX_ESTIMATED :]
-    return replace(_Known(is_whole), runs=dict(kept))
+    return _Known(is_whole, dict(kept))
 
 
 def _experience(study: StudyScope, known: _Known, task: int) -> Experience:
@@ -102,14 +102,14 @@ def _experience(study: StudyScope, known: _Known, task: int) -> Experience:
 def _rivals(study: StudyScope, standings: Standings, task: int) -> Values:
     """The results on a task that keep every limit, and that a run there has to beat."""
     spec = study.definition.spec
-    leaders, tasks = standings.leaders_on(task), spec.tasks
-    if tasks and not spec.judges(study.definition.space.tasks[task]):
+    leaders = standings.leaders_on(task)
+    if spec.tasks and not spec.judges(study.definition.space.tasks[task]):
         # A proxy's best need not be the target's, and nothing says which of its results are safe.
         results = standings.results_on(task)[1][:, : len(spec.objectives)]
         if len(results) and 0 < len(standings.candidates) == len(standings.numbers):
             return np.atleast_2d(np.median(results, axis=0))
     # The best on average need not be the best on any task.
-    if leaders and tasks and tasks.goal == "average":
+    if leaders and spec.is_average:
         merits = standings.merits[standings.tasks(standings.candidates) == task]
         return np.atleast_2d(np.median(merits, axis=0))
     return standings.merits[standings.candidates.searchsorted(leaders)]

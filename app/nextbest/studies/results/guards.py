@@ -52,7 +52,7 @@ _NameSet = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class TaskGuards:
     """What the results on one task are held to."""
 
     limits: Limits
@@ -62,7 +62,7 @@ class Yardstick:
     """What that result lacks. Nothing can be best until it is told."""
 
     @classmethod
-    def of(cls, guards: Guards, live: Amounts | None, names: Names) -> "Yardstick":
+    def of(cls, guards: Guards, live: Amounts | None, names: Names) -> "TaskGuards":
         return cls(guards.limits(live, names), live, guards.gaps(live) if live else [])
 
     def others(self, guards: Guards, amounts: Amounts) -> dict[str, list[str]]:
@@ -76,18 +76,18 @@ class Yardstick:
 class Verdicts:
     """Its arrays go by trial number."""
 
-    yardsticks: dict[Task, Yardstick]
+    by_task: dict[Task, TaskGuards]
     """On each task in turn."""
     in_columns: tuple[Guard, ...]
     _told: NDArray[np.void]
     _names: dict[_NameSet, int]
     """Results mostly have the same, so each is kept once, under a number."""
     _basis: tuple[object, ...]
-    """What the yardsticks follow from."""
+    """What the limits follow from."""
 
     @property
     def limits(self) -> dict[Task, Limits]:
-        return {task: each.limits for task, each in self.yardsticks.items()}
+        return {task: each.limits for task, each in self.by_task.items()}
 
     @property
     def broken(self) -> Rows:
@@ -101,7 +101,7 @@ class Verdicts:
 
     @property
     def has_others(self) -> Flags:
-        """Whether it has any of `Yardstick.others`."""
+        """Whether it has any of `TaskGuards.others`."""
         return self._told["has_others"]
 
     def names_before(self, number: int) -> dict[str, list[str]]:
@@ -179,18 +179,18 @@ def _updated(study: StudyScope, known: Verdicts | None, since: int) -> Verdicts:
     else:
         every = _union(in_use)
         means = (guards.amounts(parts_of(study, own)) if own else None for own in lives)
-        yardsticks = {t: Yardstick.of(guards, m, every) for t, m in zip(tasks, means, strict=True)}
-        limits = [each.limits for each in yardsticks.values()]
+        by_task = {t: TaskGuards.of(guards, m, every) for t, m in zip(tasks, means, strict=True)}
+        limits = [each.limits for each in by_task.values()]
         columns = guards_in_columns(limits, definition.goals.part_signs, definition.nodes)
-        verdicts = Verdicts(yardsticks, columns, told, names, (in_use, lives))
-    if known and known.yardsticks == verdicts.yardsticks:
+        verdicts = Verdicts(by_task, columns, told, names, (in_use, lives))
+    if known and known.by_task == verdicts.by_task:
         is_due &= np.isin(told["digest"], told["digest"][changed])
     for numbers, replicates in _by_configuration(study, told, np.flatnonzero(is_due)):
-        yardstick = verdicts.yardsticks[tasks[told["task"][numbers[0]]]]
+        held_to = verdicts.by_task[tasks[told["task"][numbers[0]]]]
         amounts = guards.amounts(replicates)
-        found = [each.amount for each in breaches(yardstick.limits, amounts)]
+        found = [each.amount for each in breaches(held_to.limits, amounts)]
         told["broken"][numbers], told["lacking"][numbers] = len(found), found.count(None)
-        told["has_others"][numbers] = bool(yardstick.others(guards, amounts))
+        told["has_others"][numbers] = bool(held_to.others(guards, amounts))
     return verdicts
 
 

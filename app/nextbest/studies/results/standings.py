@@ -256,6 +256,6 @@ def _updated(study: StudyScope, known: Standings | None, since: int) -> Standing
     bounds = current_bounds(study)
     if verdicts := verdicts_of(study):
         told["keeps_guards"] = verdicts.broken == 0
-        gaps = (task for task, each in verdicts.yardsticks.items() if each.gaps)
+        gaps = (task for task, each in verdicts.by_task.items() if each.gaps)
         bounds |= dict.fromkeys(filter(spec.judges, gaps))
     return Standings(goals, bounds, told, values, errors)

@@ -30,7 +30,7 @@ from nextbest.studies.revisions.review import Review
 from nextbest.studies.scope import StudyScope, reading, writing
 from nextbest.studies.trials.allocation import answer_asks
 from nextbest.studies.trials.records import digest_of
-from nextbest.studies.warm_start import has_inherited
+from nextbest.studies.warm_start import has_source_results
 
 _ABOUT_TRIALS = {"parameters", "constraints", "baseline", "earlier_outdated"}
 
@@ -120,7 +120,7 @@ def _draft(study: StudyScope, changes: StudyChanges) -> _Draft | None:
     submitted = submitted_spec(study, study.spec_revision) | fields
     spec = StudySpec.model_validate(submitted | {"seed": present.spec.seed})
     check_combinations(spec)
-    spec = spec.filled(has_inherited(study))
+    spec = spec.filled(has_source_results(study))
     differing = {field.split()[0] for field in spec.differences_from(present.spec)}
     # No part of what a spec means, so that the same study may be created with other options.
     differing |= {"table_options"} if spec.table_options != present.spec.table_options else set()

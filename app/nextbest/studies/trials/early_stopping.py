@@ -44,8 +44,7 @@ def _is_needed(study: StudyScope, row: Row) -> bool:
     # Pairs say whether a proxy agrees with the target.
     if not spec.judges(row.task) and replicates(study, settings, [spec.target]):
         return True
-    is_average = spec.tasks is not None and spec.tasks.goal == "average"
-    tasks: list[Task] = [*space.tasks] if is_average else [row.task]
+    tasks: list[Task] = [*space.tasks] if spec.is_average else [row.task]
     twins = replicates(study, settings, tasks)
     # A plan is checked by queueing its stages, and only a study with a baseline has one.
     if space.baseline and any(each.origin == "imported" for each in twins):

@@ -18,7 +18,7 @@ def may_be_finished(study: StudyScope) -> bool:
         or row.last_number >= limits.TRIALS_PER_STUDY
         or _used_up(study)
         or (is_finite and space.size <= row.last_number)
-        or study.definition.census.if_at_most(row.last_number) is not None
+        or study.definition.enumeration.if_at_most(row.last_number) is not None
     )
 
 
@@ -33,7 +33,7 @@ def is_used_up(study: StudyScope, task: str | None) -> bool:
     can tell."""
     if not _used_up(study).isdisjoint({task, None}):
         return True
-    if (allowed := study.definition.census.if_at_most(study.row.last_number)) is None:
+    if (allowed := study.definition.enumeration.if_at_most(study.row.last_number)) is None:
         return False
     digests = [trial_digest(study.definition.space, settings, task) for settings in allowed]
     return len(tried_among(study, digests)) == len(digests)
