@@ -1,4 +1,9 @@
-from nextbest.cli.main import app
+from nextbest_client import __main__ as client
+
+
+def main() -> None:
+    client.main("nextbest.cli.main", "nextbest")
+
 
 if __name__ == "__main__":
-    app(prog_name="nextbest")
+    main()

@@ -1,6 +1,7 @@
 """Starts a process quickly."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,3 +18,8 @@ def lasting_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def keep_blas_to_one_thread() -> None:
+    """NumPy and SciPy each start a pool as they load, whose threads spin and are never needed."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"

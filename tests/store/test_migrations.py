@@ -15,7 +15,7 @@ from nextbest.optimize.contract import Answer, Suggestion
 from nextbest.spec.requests import AskRequest, ImportRequest
 from nextbest.spec.study import StudySpec
 from nextbest.store.location import open_database
-from nextbest.store.migrations import VERSION_TABLE, alembic_config, migrate
+from nextbest.store.migrations import HEAD, VERSION_TABLE, alembic_config, migrate
 from nextbest.store.queue_schema import MARK, migration_files
 from nextbest.studies.catalogue import create_study
 from nextbest.studies.jobs import SEARCH
@@ -28,9 +28,12 @@ from nextbest.worker.rounds import Rounds
 from tests.support.processes import NEXTBEST
 
 
-def test_the_migrations_build_the_declared_schema(database):
-    with database.write() as transaction:
-        command.check(alembic_config(transaction.connection))
+@pytest.mark.parametrize("revisions", [[HEAD], ["0001", HEAD]], ids=["new", "upgraded"])
+def test_the_migrations_build_the_declared_schema(empty_database, revisions):
+    with closing(open_database(empty_database)) as database:
+        assert all(migrate(database, revision) for revision in revisions)
+        with database.write() as transaction:
+            command.check(alembic_config(transaction.connection))
 
 
 def test_migrating_again_changes_nothing(database):

@@ -19,8 +19,8 @@ from nextbest.studies.insights import insights_question, prediction_question
 from nextbest.studies.jobs import MAX_CRASHES
 from nextbest.studies.scope import reading, rows_of
 from nextbest.worker import local, pool, remote
+from nextbest.worker.contract import WorkerDiedError
 from nextbest.worker.queue import Queues
-from nextbest.worker.rounds import WorkerDiedError
 from tests.support.processes import wait_until
 from tests.worker.bench import Bench
 
@@ -120,7 +120,7 @@ def test_insights_outlast_an_analyst_that_cannot_start(bench, monkeypatch):
     if isinstance(bench.database, PostgresDatabase):
         analyst = remote.Analyst(bench.database, None)
     else:
-        analyst = local.LocalWorkers(bench.database, 1, None)
+        analyst = local.LocalWorkers(bench.database, pool.ProcessPool(1, None))
     with analyst.running():
         wait_until(lambda: len(tries) > MAX_CRASHES)
         assert bench.report(COST).status == "running"

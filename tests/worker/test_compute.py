@@ -5,7 +5,7 @@ from nextbest.spec.study import StudySpec
 from nextbest.studies import definition
 from nextbest.studies.definition import Definition, keep_definition
 from nextbest.worker import compute
-from nextbest.worker.snapshot import Snapshot
+from nextbest.worker.contract import Snapshot
 from tests.support.api import spec
 
 

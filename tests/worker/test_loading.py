@@ -1,8 +1,11 @@
-"""What a real worker's libraries are set to while it computes."""
+"""Which libraries a process loads, and what a worker's are set to while it computes."""
 
 import json
 import os
+import subprocess
 import sys
+
+import pytest
 
 from tests.support.api import StudyApi, connect
 from tests.support.server import Server
@@ -39,3 +42,34 @@ def test_a_worker_keeps_to_its_threads_and_needs_no_compiler(postgres_url, monke
         pools, compiles_nothing = json.loads(worker.log.partition("REPORT")[2].splitlines()[0])
     assert {tuple(pool) for pool in pools} == {("blas", 1), ("openmp", 1)}
     assert compiles_nothing
+
+
+COLD_WORKER = """
+import sys
+import numpy as np
+from nextbest.optimize.contract import Axis, History, Options, Problem, Request
+from nextbest.worker.contract import Snapshot
+from nextbest.worker.pool import load_computer
+from nextbest.worker.settings import WorkerSettings
+
+compute = load_computer(WorkerSettings("cpu", 1, "error", starts_cold=True))
+nothing = History(np.zeros((0, 3), int), np.zeros(0, np.int8), np.zeros((0, 1)), np.zeros(0, bool))
+problem = Problem((Axis(9, ordered=True),) * 3, None, Options(initial_trials=5), seed=0)
+assert compute(Snapshot("s", "ask", [], problem, Request(nothing, 2, 0, None))).suggestions
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "unneeded"),
+    [
+        (COLD_WORKER, "gpytorch networkx scipy.sparse scipy.special sqlalchemy pydantic"),
+        ("import nextbest.api.server", "alembic httpx psycopg scipy.sparse scipy.special torch"),
+        ("import nextbest_client.commands.ask", "nextbest_client.tables psutil"),
+    ],
+    ids=["a design", "the server", "an ask"],
+)
+def test_the_first_trial_waits_for_no_library_that_it_does_not_need(program, unneeded):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{program}\nimport sys; print(*sys.modules)"], text=True
+    )
+    assert not set(unneeded.split()) & set(loaded.split())

@@ -7,7 +7,7 @@ import pytest
 
 from nextbest.errors import UnavailableError
 from nextbest.worker import pool
-from nextbest.worker.rounds import WorkerDiedError
+from nextbest.worker.contract import WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
 from tests.support.processes import is_gone, wait_until
 

@@ -11,8 +11,8 @@ from nextbest.studies.revisions.change import change_study
 from nextbest.studies.scope import reading
 from nextbest.studies.trials.imports import import_trials
 from nextbest.studies.trials.tell import set_excluded, tell_trial
+from nextbest.worker.contract import WorkerDiedError
 from nextbest.worker.history import Histories
-from nextbest.worker.rounds import WorkerDiedError
 from tests.worker.bench import Bench, lowest_untried
 
 

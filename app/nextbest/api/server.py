@@ -3,20 +3,68 @@
 import os
 import socket
 import threading
+from contextlib import AbstractContextManager, closing
 
 import uvicorn
 
+from nextbest.access import has_tokens
 from nextbest.api.app import create_app
+from nextbest.api.guard import is_loopback
 from nextbest.api.inputs import Service
 from nextbest.api.private import private_if_keyed
 from nextbest.errors import SetupError
+from nextbest.startup import lasting_imports
+from nextbest.store.database import Database
+from nextbest.store.location import open_database
+from nextbest.store.migrations import migrate
+from nextbest.store.sqlite import SqliteDatabase
+from nextbest.studies.jobs import Workers
+from nextbest.worker.local import LocalWorkers
+from nextbest.worker.pool import ProcessPool
 
 GRACE_SECONDS = 10
 # Longer than clients keep an idle connection, so that it is never closed under a request.
 KEEP_ALIVE_SECONDS = 75
 
 
-def bind(host: str, port: int) -> socket.socket:
+def serve_with(pool: ProcessPool, host: str, port: int, location: str, stdin: int | None) -> None:
+    """Until a signal comes, or `stdin` closes."""
+    with closing(open_database(location)) as database:
+        migrate(database)
+        needs_token = has_tokens(database)
+        if not is_loopback(host) and not needs_token:
+            raise SetupError(
+                f"Anyone who can reach {host} could change or delete every study. First run "
+                "`nextbest token create NAME --role admin` on the same database."
+            )
+        workers, running = _workers_for(database, location, pool)
+        with _bind(host, port) as listener:
+            with lasting_imports():
+                server = Server(Service(database, workers, needs_token), listener)
+            if stdin is not None:
+                server.stop_when_closed(stdin)
+            with running:
+                server.run([listener])
+
+
+def _workers_for(
+    database: Database, location: str, pool: ProcessPool
+) -> tuple[Workers, AbstractContextManager[None]]:
+    """On PostgreSQL they take their jobs from its queue, and `pool` only says how many."""
+    if isinstance(database, SqliteDatabase):
+        local = LocalWorkers(database, pool)
+        return local, local.running()
+    from nextbest.store.postgres import PostgresDatabase
+    from nextbest.worker.queue import Queues
+    from nextbest.worker.remote import running_as_children
+
+    assert isinstance(database, PostgresDatabase)
+    return Queues(database), running_as_children(
+        database, location, len(pool.processes), pool.settings
+    )
+
+
+def _bind(host: str, port: int) -> socket.socket:
     """Reserves the port. Connections are refused until the server is ready for them."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # Only when the protocol is named does asyncio turn off Nagle's delay of 40 ms a reply.
@@ -47,16 +95,8 @@ class Server(uvicorn.Server):
         self._service = service
         self._listener = listener
 
-    def serve_until_stopped(self) -> None:
-        self.run([self._listener])
-
-    def stop_when_stdin_closes(self) -> None:
+    def stop_when_closed(self, pipe: int) -> None:
         """A pipe closes however its other end dies, which no signal guarantees."""
-        # Workers must not inherit it: on Windows, Python hangs as it starts if another process is
-        # reading its standard input.
-        pipe, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
-        os.dup2(nothing, 0)
-        os.close(nothing)
 
         def watch() -> None:
             while os.read(pipe, 1024):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nextbest.cli.simulator_tables import Input
     from nextbest.problems.radio import AreaNetwork, Attribution, RadioNetwork
 
-app = typer.Typer()
+app = typer.Typer(name="simulator")
 
 Tell = dict[str, Any]
 

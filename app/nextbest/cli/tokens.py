@@ -9,7 +9,7 @@ from nextbest.roles import Role
 from nextbest_client.commands.common import option
 from nextbest_client.commands.output.printing import Output, Table
 
-app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
+app = typer.Typer(name="token", help="Create, list and revoke access tokens.", no_args_is_help=True)
 
 
 @app.command()

@@ -15,6 +15,9 @@ Flags = NDArray[np.bool_]
 Points = NDArray[np.integer[Any]]
 """(m, d) a level for every axis, as in a history."""
 
+RESOLUTION = 1e-6
+"""Scores or standardised means closer than this are tied, so that rounding decides nothing."""
+
 
 def exponent_of(values: Values) -> int:
     """Of the least power of two above all their sizes."""

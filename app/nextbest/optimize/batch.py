@@ -1,9 +1,12 @@
 """Gathers one request's points: the baseline, the design, the models' picks, or a fallback."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -23,13 +26,15 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.initial import ModelFree
-from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.openings import opening_trials
-from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tried import NothingLeftError, Tried
 from nextbest.optimize.strategy import acquisition_for, search_for
+
+if TYPE_CHECKING:
+    from nextbest.optimize.models.model_list import ModelList
+    from nextbest.optimize.predict import Predictor
 
 MIN_SCORED = 32
 """About how many points any search scores, however little work it is given."""

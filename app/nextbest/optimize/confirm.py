@@ -3,14 +3,19 @@
 The search runs each setting on one task, but `best` must be known to keep the guards on all.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nextbest.optimize.contract import Point
 from nextbest.optimize.front import undominated
-from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.replicates import groups_of
+
+if TYPE_CHECKING:
+    from nextbest.optimize.models.model_list import ModelList
 
 SHARE = 1 / 3
 """No further setting is begun while so many of the trials have gone to a second task."""

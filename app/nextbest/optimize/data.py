@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.constants import golden_ratio
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Rows, Values
@@ -24,6 +23,7 @@ from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tasks import TaskAxis
 from nextbest.optimize.space.tried import Keys, Tried
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 NO_ROWS: Rows = np.empty(0, np.int64)
 STAYING = 1 / 5
 """The share of asks that stay on a plateau whose results are not all equal."""
@@ -75,7 +75,7 @@ class TrainingData:
     @property
     def turn(self) -> float:
         """From 0 to 1, for what a share of asks do. It moves in steps that fit no batch size."""
-        return (len(self.results) + len(self.failures)) * float(golden_ratio) % 1
+        return (len(self.results) + len(self.failures)) * GOLDEN_RATIO % 1
 
     @cached_property
     def excluded_digest(self) -> str:

@@ -1,11 +1,13 @@
 """Runs one problem's jobs on one device: with its models, or without them if they fail."""
 
+from __future__ import annotations
+
 import logging
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,16 +16,18 @@ from nextbest.optimize.batch import Batch, only_point
 from nextbest.optimize.contract import Answer, ModelState, Problem, Request
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.devices import CPU
-from nextbest.optimize.models.base import Training
-from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.warp import USUAL
 from nextbest.optimize.openings import held_open
-from nextbest.optimize.predict import Predictor
 from nextbest.optimize.space.permutation import space_of
 from nextbest.optimize.space.region import Region
 from nextbest.optimize.space.tasks import TaskAxis
 from nextbest.optimize.space.tried import Keys, Tried
 from nextbest.optimize.strategy import WITHOUT_A_PROCESS, with_default_algorithm
+
+# The models are imported where they are made, so that a new worker's first trials need not wait.
+if TYPE_CHECKING:
+    from nextbest.optimize.models.model_list import ModelList
+    from nextbest.optimize.predict import Predictor
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +110,7 @@ class Engine:
                 logger.warning("A report is made without the model, which failed: %r", error)
         return job(data, None)
 
-    def with_uncertainty(self) -> "Engine":
+    def with_uncertainty(self) -> Engine:
         """Itself, or the default algorithm's where its own has none to report."""
         if self._problem.options.name not in WITHOUT_A_PROCESS:
             return self
@@ -122,21 +126,31 @@ class Engine:
         self, data: TrainingData, state: ModelState | None, anywhere: bool = True
     ) -> Predictor:
         """Unless it is to answer `anywhere`, it is for points that the search finds promising."""
+        from nextbest.optimize.predict import Predictor
+
         self._latest = None  # The models share their caches.
         above = data.above_cliffs()
-        models = ModelList(Training(above, state, self._caches["above"], sharp=True))
+        models = self._trained("above", above, state, sharp=True)
         is_sharp = any(each.transform.warp.strength > USUAL for each in models.metrics)
         off_plateau = partial(self._off_plateau, data, state)
         if above is data and not (anywhere and is_sharp):
             return Predictor(models, models, off_plateau)
-        whole = Training(data, (state or {}).get("whole"), self._caches["whole"], sharp=False)
-        return Predictor(models, ModelList(whole), off_plateau)
+        whole = self._trained("whole", data, (state or {}).get("whole"), sharp=False)
+        return Predictor(models, whole, off_plateau)
 
     def _off_plateau(self, data: TrainingData, state: ModelState | None) -> ModelList | None:
         if (beyond := data.off_plateau()) is data:
             return None
         stored = (state or {}).get("off plateau")
-        return ModelList(Training(beyond, stored, self._caches["off plateau"], sharp=True))
+        return self._trained("off plateau", beyond, stored, sharp=True)
+
+    def _trained(
+        self, name: str, data: TrainingData, state: ModelState | None, *, sharp: bool
+    ) -> ModelList:
+        from nextbest.optimize.models.base import Training
+        from nextbest.optimize.models.model_list import ModelList
+
+        return ModelList(Training(data, state, self._caches[name], sharp=sharp))
 
     def _drop_model(self, error: Exception) -> None:
         # Any error on a GPU may be its own: the driver, cuBLAS and cuSOLVER have no class in

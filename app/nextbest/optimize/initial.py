@@ -11,7 +11,6 @@ from nextbest.optimize.acquisition.base import rank
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.budget import within
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.search.genetic import untried_near
 from nextbest.optimize.space.designs import Design, Purpose, stream
 from nextbest.optimize.space.tried import NothingLeftError, Tried
 from nextbest.optimize.strategy import DESIGNS, pick
@@ -84,6 +83,8 @@ class ModelFree:
 
     def near_best(self, drawn: range) -> Iterator[Tensor]:
         """Random untried points, as near the best result as there are any."""
+        from nextbest.optimize.search.genetic import untried_near
+
         best = self._data.points(self._data.best_rows(1))[0]
         for rng in map(self._stream, drawn):
             near = self._find(

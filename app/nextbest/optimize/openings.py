@@ -4,8 +4,11 @@ A converged model follows a slope over the old bound well. Where it sees none, i
 corners of the new ground. Those are bad for other reasons, and it then rules out all in between.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
@@ -14,9 +17,11 @@ from nextbest.optimize.arrays import Flags
 from nextbest.optimize.constraints import ParameterConstraints
 from nextbest.optimize.contract import Openings
 from nextbest.optimize.data import TrainingData
-from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.tried import Tried
 from nextbest.optimize.strategy import MANY_LEVELS
+
+if TYPE_CHECKING:
+    from nextbest.optimize.models.model_list import ModelList
 
 PATIENCE = 10
 """Once the best lies on new ground, the others wait for so many trials without a gain."""

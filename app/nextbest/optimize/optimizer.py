@@ -1,10 +1,15 @@
-"""The entry point: a request in, new points out, on the device that suits the work."""
+"""The entry point: a request in, new points out, on the device that suits the work.
+
+What needs a model is imported on use: a design does without, and is ready in half the time.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import torch
@@ -23,13 +28,12 @@ from nextbest.optimize.contract import (
 )
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.devices import CPU, gpu_pays
-from nextbest.optimize.diagnostics.analysis import analyse
 from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.optimize.engine import Engine
-from nextbest.optimize.plan.planner import plan
-from nextbest.optimize.predict import Predictor
-from nextbest.optimize.recommend import recommend
 from nextbest.optimize.strategy import ACQUISITIONS, KERNELS, MODELS, SEARCHES, load
+
+if TYPE_CHECKING:
+    from nextbest.optimize.predict import Predictor
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +68,8 @@ class Optimizer:
 
         A refit that is due is made for this answer alone, so later suggestions stay as they were.
         """
+        from nextbest.optimize.recommend import recommend
+
         return self._run(request.history, lambda engine: engine.report(request, recommend))
 
     def plan(
@@ -74,11 +80,15 @@ class Optimizer:
         stages: int | None = None,
     ) -> Plan:
         """The changes from the baseline to the best result, or to the result in `row`."""
+        from nextbest.optimize.plan.planner import plan
+
         job = partial(plan, task=request.task, max_changes=max_changes, row=row, stages=stages)
         return self._run(request.history, lambda engine: engine.report(request, job))
 
     def explain(self, request: Request, column: int = 0) -> Findings:
         """The insights into a column of the values. Trials that are pending play no part."""
+        from nextbest.optimize.diagnostics.analysis import analyse
+
         job = partial(analyse, column=column, drawn=request.drawn)
         return self._run(request.history, lambda e: e.with_uncertainty().report(request, job))
 

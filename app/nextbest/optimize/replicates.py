@@ -6,8 +6,8 @@ It needs no torch, as the API judges results by it too.
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import chdtrc, digamma, polygamma
 
 from nextbest.optimize.arrays import Flags, Rows, Values, exponent_of
 from nextbest.optimize.contract import OutcomeConstraint
@@ -97,7 +97,9 @@ def drawn_means(groups: Groups, means: Values, errors: Values, places: Rows) -> 
 def log_sds(sds: Values, counts: Values) -> tuple[Values, Values]:
     """From normal samples' standard deviations: unbiased logarithms, and their variances."""
     half = (counts - 1) / 2
-    return np.log(sds) - (digamma(half) - np.log(half)) / 2, polygamma(1, half) / 4
+    return np.log(sds) - (scipy.special.digamma(half) - np.log(half)) / 2, scipy.special.polygamma(
+        1, half
+    ) / 4
 
 
 def scatter(groups: Groups, values: Values) -> tuple[Values, Values]:
@@ -117,7 +119,7 @@ def uneven_noise(groups: Groups, values: Values) -> Values:
     if known.sum() < 2 or not largest:
         return np.zeros(len(groups))
     logs, variances = log_sds((sds[known] / largest).clip(MIN_SCATTER), counts[known])
-    if chdtrc(len(logs) - 1, _heterogeneity(logs, variances)) > SIGNIFICANCE:
+    if scipy.special.chdtrc(len(logs) - 1, _heterogeneity(logs, variances)) > SIGNIFICANCE:
         return np.zeros(len(groups))
     squares = np.exp(2 * pooled(logs, variances, known))
     beyond: Values = largest * np.sqrt(squares - squares.min()).clip(max=1)[groups]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
+import scipy
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from scipy.spatial import KDTree
 
 from nextbest import limits
 from nextbest.errors import brief
@@ -107,7 +107,7 @@ class Nodes:
         positions, headings = _on_the_sphere(groups)
         spacings = _spacings(positions)[:, None]
         areas = positions + REACH * spacings * headings
-        others = KDTree(positions).query(areas, min(NEAREST, len(groups)))[1]
+        others = scipy.spatial.KDTree(positions).query(areas, min(NEAREST, len(groups)))[1]
         offsets = (areas[:, None] - positions[others]) / spacings[..., None]
         # An area is no point, so nothing is closer to it than its own size.
         distances = np.hypot(np.linalg.norm(offsets, axis=2), REACH)
@@ -137,7 +137,7 @@ def _on_the_sphere(groups: Sequence[Group]) -> tuple[Values, Values]:
 def _spacings(positions: Values) -> Values:
     """(g,) how far the next few sites are. A site's antennas may each have a position."""
     sites = np.unique((positions / SAME_SITE).round(), axis=0) * SAME_SITE
-    distances = KDTree(sites).query(positions, list(range(1, 4 * NEXT_SITES)))[0]
+    distances = scipy.spatial.KDTree(sites).query(positions, list(range(1, 4 * NEXT_SITES)))[0]
     is_other = np.isfinite(distances) & (distances > 3 * SAME_SITE)
     is_next = is_other & (is_other.cumsum(1) <= NEXT_SITES)
     means: Values = np.where(is_next, distances, 0).sum(1) / is_next.sum(1).clip(1)

@@ -3,13 +3,10 @@
 import re
 from pathlib import Path
 
-import psycopg
 import sqlalchemy as sa
-from psycopg.conninfo import conninfo_to_dict
 
 from nextbest.errors import SetupError
 from nextbest.store.database import Database
-from nextbest.store.postgres import PostgresDatabase
 from nextbest.store.sqlite import SqliteDatabase
 
 FORMS = "Give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
@@ -37,6 +34,8 @@ def open_database(location: str, *, must_exist: bool = False) -> Database:
         case "postgresql" | "postgres":
             if location.count("@") > 1:
                 raise SetupError("Write an @ in the database user or password as %40.")
+            from nextbest.store.postgres import PostgresDatabase
+
             return PostgresDatabase(url)
         case other:
             raise SetupError(f"{other} databases are not supported. {FORMS}")
@@ -46,8 +45,12 @@ def _is_connection_string(location: str) -> bool:
     """Several pairs, as any driver takes them, or a single one that libpq knows."""
     if re.match(r"\s*\w+\s*=.*[\s;]\w+\s*=", location):
         return True
+    if "=" not in location:
+        return False
+    import psycopg
+
     try:
-        return bool(conninfo_to_dict(location))
+        return bool(psycopg.conninfo.conninfo_to_dict(location))
     except (psycopg.ProgrammingError, UnicodeError):
         return False
 

@@ -1,5 +1,7 @@
 """Step two of a job: a pure function of the snapshot. Only this part of a worker loads torch."""
 
+from contextlib import suppress
+
 import structlog
 import torch
 from cachetools import LRUCache
@@ -8,7 +10,7 @@ from nextbest.errors import SetupError
 from nextbest.optimize.devices import CPU, keep_to_threads, pick_device
 from nextbest.optimize.optimizer import Optimizer, warm_up
 from nextbest.optimize.target.optimizer import optimizer_for
-from nextbest.worker.snapshot import Computed, Snapshot
+from nextbest.worker.contract import Computed, Snapshot
 
 log = structlog.get_logger()
 
@@ -19,14 +21,20 @@ OPTIMIZER_OVERHEAD_BYTES = 200_000
 class Computer:
     """Keeps recent studies' optimisers, which saves time and changes no answer."""
 
-    def __init__(self, device: str, threads: int) -> None:
+    def __init__(self, device: str, threads: int, *, warm: bool = True) -> None:
+        """Unless `warm`, the models of a worker on the CPU are loaded by their first use."""
         keep_to_threads(threads)
         self._threads = threads
-        self.device = _working_device(device)
+        self.device = _working_device(device, warm)
         self._auto = device == "auto"
         self._optimizers: LRUCache[str, tuple[tuple[int, str], Optimizer]] = LRUCache(
             CACHED_BYTES, lambda kept: min(kept[1].nbytes + OPTIMIZER_OVERHEAD_BYTES, CACHED_BYTES)
         )
+
+    def warm_up(self) -> None:
+        """If the model does not run, the asks that need it will say so."""
+        with suppress(Exception):
+            warm_up(self.device)
 
     def __call__(self, snapshot: Snapshot) -> Computed:
         # OpenMP and MKL keep the limit for each calling thread, and a job may come on a new one.
@@ -53,14 +61,15 @@ class Computer:
         return computed
 
 
-def _working_device(name: str) -> torch.device:
+def _working_device(name: str, warm: bool = True) -> torch.device:
     """Torch also lists a GPU that it cannot use: too old for this build, taken, or broken."""
     try:
         device = pick_device(name)
     except ValueError as error:
         raise SetupError(str(error)) from None
     try:
-        warm_up(device)
+        if warm or device != CPU:
+            warm_up(device)
     except Exception as error:
         if name != "auto" or device == CPU:
             raise SetupError(f"The model does not run on {device}: {error}") from None

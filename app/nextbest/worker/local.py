@@ -13,7 +13,6 @@ from nextbest.studies.jobs import ANALYSES, SEARCH, Lane, studies_with_open_jobs
 from nextbest.studies.scope import StudyScope
 from nextbest.worker.pool import CHECK_SECONDS, ProcessPool
 from nextbest.worker.rounds import Rounds
-from nextbest.worker.settings import WorkerSettings
 
 log = structlog.get_logger()
 
@@ -21,13 +20,13 @@ SWEEP_SECONDS = 2.0
 
 
 class LocalWorkers:
-    """A queue and a pool for each lane: `size` workers, and one analyst if there are any."""
+    """A queue and a pool for each lane: the given workers, and one analyst if there are any."""
 
-    def __init__(self, database: Database, size: int, settings: WorkerSettings) -> None:
+    def __init__(self, database: Database, pool: ProcessPool) -> None:
         self._database = database
         self._pools = {
-            SEARCH: ProcessPool(size, settings),
-            ANALYSES: ProcessPool(min(size, 1), settings, on_demand=True),
+            SEARCH: pool,
+            ANALYSES: ProcessPool(min(len(pool.processes), 1), pool.settings, on_demand=True),
         }
         self._queues = {lane: FairQueue() for lane in self._pools}
 

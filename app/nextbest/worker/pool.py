@@ -11,35 +11,42 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import structlog
 
 from nextbest.errors import SetupError, UnavailableError
 from nextbest.logs import configure_logging
-from nextbest.startup import lasting_imports
-from nextbest.worker.rounds import MAX_ROUND_SECONDS, Compute, WorkerDiedError
+from nextbest.startup import keep_blas_to_one_thread, lasting_imports
+from nextbest.worker.contract import MAX_ROUND_SECONDS, Compute, Computed, Snapshot, WorkerDiedError
 from nextbest.worker.settings import WorkerSettings
-from nextbest.worker.snapshot import Computed, Snapshot
+
+if TYPE_CHECKING:
+    from nextbest.worker.compute import Computer
 
 log = structlog.get_logger()
 
 CHECK_SECONDS = 0.2
 DRAIN_SECONDS = 10
 MAX_IDLE_SECONDS = 1800.0
+# How long a worker that starts cold waits for a job before it loads the models.
+FIRST_JOB_SECONDS = 1.0
 
 ChildMain = Callable[[Connection, WorkerSettings], None]
 """Runs in the child. It sends something down the pipe once it is ready."""
 
 
-def load_computer(settings: WorkerSettings) -> Compute:
+def load_computer(settings: WorkerSettings) -> "Computer":
     """The one door to torch. Only a worker's own process goes through it."""
     # Torch would compile some GPU operations with Triton, which needs a C compiler on the host.
     os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+    # It would search every installed package for other kinds of device.
+    os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+    keep_blas_to_one_thread()
     with lasting_imports():
         from nextbest.worker.compute import Computer
 
-    computer = Computer(settings.device, settings.threads)
+        computer = Computer(settings.device, settings.threads, warm=not settings.starts_cold)
     log.info(
         "worker loaded", pid=os.getpid(), device=str(computer.device), threads=settings.threads
     )
@@ -48,15 +55,25 @@ def load_computer(settings: WorkerSettings) -> Compute:
 
 def _compute_on_request(pipe: Connection, settings: WorkerSettings) -> None:
     compute = load_computer(settings)
-    reply: object = "ready"
+    pipe.send("ready")
+    if settings.starts_cold:
+        if pipe.poll(FIRST_JOB_SECONDS):
+            _answer(pipe, compute)
+        with lasting_imports():
+            compute.warm_up()
     while True:
-        pipe.send(reply)
-        snapshot = pipe.recv()
-        try:
-            reply = compute(snapshot)
-        except Exception:
-            # As text, because unpickling the exception itself could load torch in the server.
-            reply = RuntimeError(traceback.format_exc())
+        _answer(pipe, compute)
+
+
+def _answer(pipe: Connection, compute: Compute) -> None:
+    snapshot = pipe.recv()
+    reply: Computed | Exception
+    try:
+        reply = compute(snapshot)
+    except Exception:
+        # As text, because unpickling the exception itself could load torch in the server.
+        reply = RuntimeError(traceback.format_exc())
+    pipe.send(reply)
 
 
 class ProcessPool:
@@ -75,7 +92,8 @@ class ProcessPool:
     ) -> None:
         self.stopping = threading.Event()
         self.processes = [WorkerProcess(main, settings, self.stopping) for _ in range(size)]
-        self.on_demand = on_demand
+        self.settings, self.on_demand = settings, on_demand
+        self._is_launched = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -94,9 +112,15 @@ class ProcessPool:
             for process in self.processes:
                 process.kill(after_seconds=max(0, deadline - time.monotonic()))
 
+    def launch(self) -> None:
+        """Lets the processes load while the caller does. They end with it, whatever happens."""
+        if not self._is_launched:
+            self._is_launched = True
+            for process in self.processes:
+                process.spawn()
+
     def _start_all(self) -> None:
-        for process in self.processes:
-            process.spawn()
+        self.launch()
         try:
             for process in self.processes:
                 process.wait_until_ready()

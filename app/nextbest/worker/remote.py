@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
@@ -22,10 +23,11 @@ from nextbest.errors import SetupError, UnavailableError
 from nextbest.store.location import open_database
 from nextbest.store.postgres import PostgresDatabase
 from nextbest.studies.jobs import ANALYSES, SEARCH, Lane
+from nextbest.worker.contract import MAX_ROUND_SECONDS
 from nextbest.worker.pool import ProcessPool, load_computer
 from nextbest.worker.queue import QUEUE_NAMES, REGISTER_ANALYST, TASK, Queues
 from nextbest.worker.reaper import BEAT_SECONDS, Reaper, RoundInHand, exiting_after
-from nextbest.worker.rounds import MAX_ROUND_SECONDS, Rounds
+from nextbest.worker.rounds import Rounds
 from nextbest.worker.settings import WorkerSettings
 
 log = structlog.get_logger()
@@ -225,6 +227,7 @@ def running_as_children(
     database: PostgresDatabase, location: str, size: int, settings: WorkerSettings
 ) -> Iterator[None]:
     """A server's own workers: `size` of them, and one analyst if there are any."""
+    settings = replace(settings, starts_cold=False)
     with (
         ProcessPool(size, settings, partial(_work_as_child, location)).running(),
         Analyst(database, settings).running() if size else nullcontext(),

@@ -27,20 +27,12 @@ from nextbest.studies.scope import STUDY, ById, StudyScope, reading, writing
 from nextbest.studies.trials.allocation import Supply, answer_asks, suggested_trial
 from nextbest.studies.trials.ending import has_freed_any
 from nextbest.studies.trials.records import new_id
-from nextbest.worker.snapshot import Computed, Reported, Snapshot, Snapshots
+from nextbest.worker.contract import Compute, Reported, Snapshot, WorkerDiedError
+from nextbest.worker.snapshot import Snapshots
 
 log = structlog.get_logger()
 
-# The optimiser bounds its work far below this, so a round that takes longer is stuck.
-MAX_ROUND_SECONDS = 600
-
 _STORE_STATE = model_states.update().where(model_states.c.study_id == STUDY)
-
-Compute = Callable[[Snapshot], Computed]
-
-
-class WorkerDiedError(Exception):
-    """The process that was computing is gone."""
 
 
 class Rounds:

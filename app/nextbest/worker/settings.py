@@ -13,6 +13,8 @@ class WorkerSettings:
     device: str
     threads: int
     log_level: str
+    starts_cold: bool = False
+    """Ready for a design at once, it loads the models while the first trial is being run."""
 
 
 def _spare_cores() -> int:

@@ -1,67 +1,30 @@
 """Step one of a job: read what the optimiser needs."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 from cachetools import LRUCache
 
 from nextbest import limits
 from nextbest.errors import InvalidError
-from nextbest.optimize.contract import Answer, Outlook, Plan, Problem, Recommendation, Request
-from nextbest.optimize.diagnostics.findings import Findings
+from nextbest.optimize.contract import Problem, Request
 from nextbest.spec.fields import Setting
-from nextbest.spec.space import Settings
 from nextbest.store.tables import model_states
 from nextbest.studies.definition import Definition
-from nextbest.studies.jobs import Kind, Lane, open_jobs, request_of, results_revision
+from nextbest.studies.jobs import Lane, open_jobs, request_of, results_revision
 from nextbest.studies.results.guards import verdicts_of
 from nextbest.studies.results.replicates import current_bounds
 from nextbest.studies.scope import Row, StudyScope, rows_of
 from nextbest.studies.trials.allocation import allocate, fixed_of
 from nextbest.studies.warm_start import earlier_study
+from nextbest.worker.contract import Snapshot
 from nextbest.worker.history import Histories
 from nextbest.worker.problem import problem_of, rough_bytes
-
-Reported = list[Recommendation] | Plan | Findings | Outlook
-"""For `best`, a plan, the insights and a prediction."""
-Computed = Answer | Reported
 
 CACHED_PROBLEM_BYTES = 128 * 2**20
 
 _STATE = rows_of(model_states, model_states.c.state)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    study_id: str
-    kind: Kind
-    job_ids: list[str]
-    problem: Problem
-    request: Request
-    task: str | None = None
-    """That the asks, the plan or the prediction name."""
-    max_changes: float | None = None
-    stages: int | None = None
-    row: int | None = None
-    """Of the result that a plan is to lead to."""
-    column: int = 0
-    """That the insights are about."""
-    point: Sequence[int] = ()
-    """That a prediction is for."""
-    settings: Settings = ()
-    """The same, as it was given."""
-    lineage: str = ""
-    """Changes when the history may have been rewritten, as by a restore from a backup."""
-    spec_key: int = 1
-    results_revision: int = 0
-    """That a plan rests on."""
-    revision: int = 0
-    rewrites: int = 0
-    fixed: str | None = None
-    """The digest of the asks' `fixed`."""
-    fixed_values: Mapping[str, Setting] = field(default_factory=dict)
 
 
 class Snapshots:

@@ -1,9 +1,8 @@
 """The Python client of Nextbest."""
 
-from ._asyncio.client import AsyncClient
-from ._asyncio.study import AsyncStudy, AsyncTrial
-from ._blocking.client import Client
-from ._blocking.study import Study, Trial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ._errors import (
     AccessError,
     AskFailedError,
@@ -52,6 +51,27 @@ from ._spec import (
     permutation,
     real,
 )
+
+if TYPE_CHECKING:
+    from ._asyncio.client import AsyncClient
+    from ._asyncio.study import AsyncStudy
+    from ._asyncio.trial import AsyncTrial
+    from ._blocking.client import Client
+    from ._blocking.study import Study
+    from ._blocking.trial import Trial
+else:
+
+    def __getattr__(name: str) -> Any:
+        """A program needs one kind of client, and the server neither. Both bring in httpx."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        kind = "_asyncio" if name.startswith("Async") else "_blocking"
+        module = import_module(f".{kind}.{name.removeprefix('Async').lower()}", __name__)
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__() -> list[str]:
+        return [*__all__]
+
 
 __all__ = [
     "AccessError",

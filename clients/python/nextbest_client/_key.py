@@ -8,11 +8,9 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import httpx
 
 VARIABLE = "NEXTBEST_LOCAL_KEY"
 HEADER = "Nextbest-Key"
@@ -37,34 +35,7 @@ def published(key: str, port: int) -> Iterator[None]:
         Path(name).unlink(missing_ok=True)
 
 
-class KeyFinder(httpx.Auth):
-    """Answers a server on this machine that asks for its key."""
-
-    def __init__(self) -> None:
-        self._key: str | None = None
-
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        response = yield _with_key(request, self._key) if self._key else request
-        if _asks_for_key(response) and request.url.host in (HOST, "localhost"):
-            # There are several if a killed server on the same port has left its own.
-            for key in _published_keys(request.url.port or 80):
-                if not _asks_for_key((yield _with_key(request, key))):
-                    self._key = key
-                    return
-
-
-def _asks_for_key(response: httpx.Response) -> bool:
-    return bool(response.headers.get("WWW-Authenticate") == HEADER)
-
-
-def _with_key(request: httpx.Request, key: str) -> httpx.Request:
-    # `localhost` is also ::1, where someone else may listen on the same port.
-    request.url = request.url.copy_with(host=HOST)
-    request.headers[HEADER] = key
-    return request
-
-
-def _published_keys(port: int) -> list[str]:
+def published_keys(port: int) -> list[str]:
     keys = []
     for path in Path(tempfile.gettempdir()).glob(f"{_file_prefix(port)}*"):
         with suppress(FileNotFoundError):

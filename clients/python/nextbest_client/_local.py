@@ -1,6 +1,5 @@
 """The private server behind `Client.local`."""
 
-import asyncio
 import atexit
 import importlib.util
 import os
@@ -149,6 +148,8 @@ class Starting(Generic[ClientT]):
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> ClientT:
+        import asyncio
+
         starting = start_thread(self._start)
         try:
             self._client = await result_of(starting)

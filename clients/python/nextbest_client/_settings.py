@@ -3,14 +3,13 @@
 import base64
 import ipaddress
 import os
-from collections.abc import Container
+from collections.abc import Container, Generator
 from dataclasses import dataclass, field
 
 import httpx
 
 from . import _key
-
-DEFAULT_URL = "http://127.0.0.1:8000"
+from ._values import DEFAULT_URL
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,33 @@ class Settings:
     def private_url(self) -> str:
         key = self.headers.get(_key.HEADER)
         return f"{self.url}/{key}" if key else self.url
+
+
+class KeyFinder(httpx.Auth):
+    """Answers a server on this machine that asks for its key."""
+
+    def __init__(self) -> None:
+        self._key: str | None = None
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        response = yield _with_key(request, self._key) if self._key else request
+        if _asks_for_key(response) and request.url.host in (_key.HOST, "localhost"):
+            # There are several if a killed server on the same port has left its own.
+            for key in _key.published_keys(request.url.port or 80):
+                if not _asks_for_key((yield _with_key(request, key))):
+                    self._key = key
+                    return
+
+
+def _asks_for_key(response: httpx.Response) -> bool:
+    return bool(response.headers.get("WWW-Authenticate") == _key.HEADER)
+
+
+def _with_key(request: httpx.Request, key: str) -> httpx.Request:
+    # `localhost` is also ::1, where someone else may listen on the same port.
+    request.url = request.url.copy_with(host=_key.HOST)
+    request.headers[_key.HEADER] = key
+    return request
 
 
 def parse_url(text: str, schemes: Container[str]) -> httpx.URL | None:

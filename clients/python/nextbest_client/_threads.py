@@ -1,6 +1,5 @@
-"""Daemon threads, and waiting for them under asyncio."""
+"""Daemon threads, and waiting for them under asyncio, which the blocking client never loads."""
 
-import asyncio
 import contextvars
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -33,6 +32,8 @@ def start_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs)
 
 async def finished(future: Future[Any]) -> None:
     """Wait for a thread. Unlike with `asyncio.wrap_future`, cancelling leaves its future alone."""
+    import asyncio
+
     if future.done():
         return
     loop, done = asyncio.get_running_loop(), asyncio.Event()
@@ -52,6 +53,8 @@ async def result_of(future: Future[T]) -> T:
 
 async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """A first cancellation waits for the function, which may be using the caller's files."""
+    import asyncio
+
     future = start_thread(function, *args, **kwargs)
     try:
         await finished(future)

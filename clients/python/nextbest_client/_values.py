@@ -6,6 +6,8 @@ from typing import Any, SupportsFloat
 
 JSON = dict[str, Any]
 
+DEFAULT_URL = "http://127.0.0.1:8000"
+
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 

@@ -3,16 +3,19 @@
 Shapes: m points, b bases with k moves each, d axes.
 """
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.arrays import RESOLUTION
 from nextbest.optimize.budget import (
     ELEMENTS_PER_CHUNK,
     MAX_CANDIDATES,
@@ -20,11 +23,13 @@ from nextbest.optimize.budget import (
     WORK_PER_SEARCH,
     rows_per_chunk,
 )
-from nextbest.optimize.models.model_list import RESOLUTION, ModelList
 from nextbest.optimize.models.warp import FAR
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Moves, Where
 from nextbest.optimize.space.tried import Tried
+
+if TYPE_CHECKING:
+    from nextbest.optimize.models.model_list import ModelList
 
 MIN_GAIN = 1e-3
 """A climb goes on while its score rises by this much."""
@@ -40,17 +45,17 @@ class Scored:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: Tensor) -> "Scored":
+    def __getitem__(self, rows: Tensor) -> Scored:
         return Scored(self.points[rows], self.scores[rows])
 
     @staticmethod
-    def join(*parts: "Scored") -> "Scored":
+    def join(*parts: Scored) -> Scored:
         return Scored(torch.cat([p.points for p in parts]), torch.cat([p.scores for p in parts]))
 
-    def best(self, count: int) -> "Scored":
+    def best(self, count: int) -> Scored:
         return self[rank(self.scores)[:count]]
 
-    def untried(self, tried: Tried) -> "Scored":
+    def untried(self, tried: Tried) -> Scored:
         return self[tried.first_untried(self.points)]
 
     def check_finite(self) -> None:
@@ -144,7 +149,7 @@ class Acquisition(ABC):
     def take_turn(self) -> None:  # noqa: B027
         """Comes before each search for a trial, which need not all have the same aim."""
 
-    def maximize(self, search: "Search", context: "Context") -> Scored:
+    def maximize(self, search: Search, context: Context) -> Scored:
         """Runs one search. Whatever it draws at random for that, it draws here.
 
         An earlier study's best points are candidates, and starts too while the models favour them.
@@ -161,7 +166,7 @@ class Acquisition(ABC):
         found = search(replace(context, starts=starts))
         return Scored.join(found, context.score(theirs)).untried(tried)
 
-    def pool(self, candidates: Scored, picks: int, rescored: int) -> "Pool":
+    def pool(self, candidates: Scored, picks: int, rescored: int) -> Pool:
         """After a pick, it can afford to score `rescored` points again."""
         return Pool(self, candidates, picks, rescored)
 
@@ -222,7 +227,7 @@ class Context:
     def score(self, points: Tensor) -> Scored:
         return Scored(points, self.acquisition.points(points))
 
-    def maximize(self, search: "Search") -> Scored:
+    def maximize(self, search: Search) -> Scored:
         found = self.acquisition.maximize(search, self)
         found.check_finite()
         return found

@@ -19,8 +19,9 @@ from torch import Tensor
 from nextbest.optimize.acquisition.analytic import log_expected_improvement
 from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search, rank
 from nextbest.optimize.acquisition.peaks import Peaks
+from nextbest.optimize.arrays import RESOLUTION
 from nextbest.optimize.budget import within
-from nextbest.optimize.models.model_list import RESOLUTION, ModelList
+from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.multitask import Blends, MultiTaskGP
 from nextbest.optimize.space.grid import Where, at_most, points_of
 

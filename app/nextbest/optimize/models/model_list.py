@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextbest.optimize.arrays import Rows, Values
+from nextbest.optimize.arrays import RESOLUTION, Rows, Values
 from nextbest.optimize.data import NO_ROWS
 from nextbest.optimize.front import spread_out, undominated
 from nextbest.optimize.models.additive.guards import GuardModel, train_guard
@@ -20,8 +20,6 @@ from nextbest.optimize.replicates import group_means, groups_of
 from nextbest.optimize.space.grid import Where, points_of
 from nextbest.optimize.strategy import MODELS, fitting, goal_of, load
 
-RESOLUTION = 1e-6
-"""Scores or standardised means closer than this are tied, so that rounding decides nothing."""
 MAX_UNMODELLED = 256
 """Of the results that the models have no room for, the best so many may be the incumbent."""
 HOPELESS = -20.0

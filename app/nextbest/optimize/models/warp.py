@@ -10,8 +10,8 @@ import math
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from nextbest.optimize.arrays import Values, exponent_of, finite_ldexp
 
@@ -227,7 +227,7 @@ class _Ranks:
             return
         ranked = np.sort(numbers)
         ranks = ranked.searchsorted(distinct) + ranked.searchsorted(distinct, side="right")
-        scores = ndtri(ranks / (2 * len(numbers)))
+        scores = scipy.special.ndtri(ranks / (2 * len(numbers)))
         pieces = max(2, round(np.ptp(scores) / KNOT_SPACING))
         wanted = np.linspace(scores[0], scores[-1], pieces + 1)
         places = np.unique(abs(scores[:, None] - wanted).argmin(0))

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Pool, Scored, rank
-from nextbest.optimize.arrays import Flags, Values
+from nextbest.optimize.arrays import RESOLUTION, Flags, Values
 from nextbest.optimize.contract import Problem
-from nextbest.optimize.models.model_list import RESOLUTION, ModelList
+from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.rbf_network import RbfNetwork
 from nextbest.optimize.search.genetic import score_ball, untried_near
 from nextbest.optimize.search.mixed import (

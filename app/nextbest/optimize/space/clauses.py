@@ -12,8 +12,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from nextbest.optimize.arrays import Flags, Levels, Rows, Values
 from nextbest.optimize.contract import Problem
@@ -152,7 +152,9 @@ class Clauses:
         entries = np.concatenate([block.columns for block in self._blocks])
         self.columns, self.axes = np.unique(entries, return_inverse=True)
         shape = int(starts[-1]), len(self.columns)
-        self.pattern = sparse.csr_array((np.ones(len(entries)), (self.rows, self.axes)), shape)
+        self.pattern = scipy.sparse.csr_array(
+            (np.ones(len(entries)), (self.rows, self.axes)), shape
+        )
         """(r, k)"""
         self.work_per_point = len(entries) + shape[0] + (expressions.terms if expressions else 0)
         """Of one evaluation."""
@@ -177,7 +179,7 @@ class Clauses:
         rows = np.repeat(np.arange(len(named)), [*map(len, conditional)])
         owners = self._conditions.owners[axes.searchsorted([*chain(*conditional)])]
         shape = len(named), len(self._conditions.needs)
-        self._branches = sparse.csr_array((np.ones(len(rows)), (rows, owners)), shape)
+        self._branches = scipy.sparse.csr_array((np.ones(len(rows)), (rows, owners)), shape)
 
     def broken(self, points: Levels, *, told: bool = False, known: Levels | None = None) -> Flags:
         """(m, `count`) A row that is as in the (1, d) `known` point is not judged again."""

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import scipy
 import torch
-from scipy.special import logsumexp
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Levels, Values
@@ -108,7 +108,7 @@ class Conditions:
         same = (points[:, None, parents] == earlier[:, parents]) & seen[:, owners]
         counts = np.hstack([np.broadcast_to(seen.sum(0), branches.shape), same.sum(1)])
         has = np.hstack([branches, branches[:, owners]])
-        novelty: Values = logsumexp(-RARITY * counts, axis=1, b=has)
+        novelty: Values = scipy.special.logsumexp(-RARITY * counts, axis=1, b=has)
         return novelty
 
     def leaves(self, positions: Tensor) -> Levels:

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.space.change_limit import ChangeLimit
@@ -63,8 +63,8 @@ class Descent:
         self._probes = np.where(self._is_fine, np.clip(self._tops // 2, 1, FINE_PROBE), 1)
         self._ratios = space.ratios and space.ratios[columns]
         (r, k), e = clauses.pattern.shape, len(self._rows)
-        self._by_row = sparse.csr_array((np.ones(e), (self._rows, np.arange(e))), (r, e))
-        self._by_axis = sparse.csr_array((np.ones(e), (self._axes, np.arange(e))), (k, e))
+        self._by_row = scipy.sparse.csr_array((np.ones(e), (self._rows, np.arange(e))), (r, e))
+        self._by_axis = scipy.sparse.csr_array((np.ones(e), (self._axes, np.arange(e))), (k, e))
         self._filled, self._starts = np.unique(self._rows, return_index=True)
         self._solver_steps = min(r, MAX_SOLVER_STEPS)
         self.work_per_point = clauses.work_per_probe + MAX_BLOCKINGS * self._solver_steps * e

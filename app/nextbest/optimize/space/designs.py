@@ -10,10 +10,10 @@ from enum import IntEnum
 from itertools import count
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.stats import qmc
+import scipy
+import torch
 
-from nextbest.optimize.arrays import Values
+from nextbest.optimize.arrays import Levels, Values
 
 Design = Callable[[int, int, int, int], Iterator[Values]]
 """(dimension, planned size, seed, start) to points of the unit cube, from number `start` on."""
@@ -46,7 +46,7 @@ def latin_hypercubes(dimension: int, planned: int, seed: int, start: int) -> Ite
 
 
 def sobol(dimension: int, planned: int, seed: int, start: int) -> Iterator[Values]:
-    engine = qmc.Sobol(dimension, rng=stream(seed, Purpose.DESIGN))
+    engine = scipy.stats.qmc.Sobol(dimension, rng=stream(seed, Purpose.DESIGN))
     if start:
         engine.fast_forward(start)
     while True:
@@ -63,7 +63,11 @@ def _spread_hypercube(size: int, dimension: int, rng: np.random.Generator) -> Va
     strata = np.tile(np.arange(size)[:, None], dimension)
     tries = min(MAX_HYPERCUBES_COMPARED, COMPARISON_WORK // max(1, size * size * dimension))
     cubes = [rng.permuted(strata, axis=0) for _ in range(max(1, tries))]
-    best = cubes[0] if tries < 2 or size < 2 else max(cubes, key=lambda cube: pdist(cube).min())
+    best = cubes[0] if tries < 2 or size < 2 else max(cubes, key=_least_distance)
     # With one offset per axis, not per point, the counts of an axis's levels differ by 1 at most.
     shares: Values = (best + rng.random(dimension)) / size
     return shares
+
+
+def _least_distance(points: Levels) -> float:
+    return float(torch.pdist(torch.from_numpy(points).double()).min())

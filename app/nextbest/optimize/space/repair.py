@@ -6,11 +6,12 @@ wanders near the limits until it keeps them. The solver is for sums that are too
 Shapes: m points, k axes that occur in a sum.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+import scipy
 
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.space.change_limit import ChangeLimit
@@ -218,7 +219,9 @@ class Solver:
         self._lists = entries[steps <= MAX_LISTED_RANKS].sum() <= MAX_LISTED_ENTRIES
         factors, tops, whole = zip(*map(self._variables, range(k)), strict=True)
         lengths = np.array([len(each) for each in factors])
-        self._positions = sparse.block_diag([sparse.coo_array([each]) for each in factors], "csr")
+        self._positions = scipy.sparse.block_diag(
+            [scipy.sparse.coo_array([each]) for each in factors], "csr"
+        )
         """(k, v)"""
         flags = k if limit else 0
         self._tops = np.concatenate([np.repeat(tops, lengths), np.ones(k + flags)])
@@ -231,27 +234,33 @@ class Solver:
         if (lengths > 1).any():
             self._rules.append(self._rows(self._positions[lengths > 1].sign(), 0, 1))
         if limit:
-            live, each = self._position(limit.baseline), sparse.eye_array(k)
+            live, each = self._position(limit.baseline), scipy.sparse.eye_array(k)
             shares = limit.shares[:, sums.columns]
             self._rules += [
                 self._rows(self._positions, -np.inf, live, -each),
                 self._rows(self._positions, live, np.inf, each),
-                LinearConstraint(np.pad(shares, ((0, 0), (lengths.sum() + k, 0))), ub=1),
+                scipy.optimize.LinearConstraint(
+                    np.pad(shares, ((0, 0), (lengths.sum() + k, 0))), ub=1
+                ),
             ]
 
     def near(self, point: Levels) -> Levels | None:
         """(k,) levels not far from those of a (d,) point. Rounding may leave them just outside."""
         sums, target = self._sums, self._position(point)
         k, v = self._positions.shape
-        distances = sparse.eye_array(k, len(self._costs) - v)
-        found = milp(
+        distances = scipy.sparse.eye_array(k, len(self._costs) - v)
+        found = scipy.optimize.milp(
             self._costs,
             integrality=self._whole,
-            bounds=Bounds(0, self._tops),
+            bounds=scipy.optimize.Bounds(0, self._tops),
             constraints=[
                 *self._rules,
-                LinearConstraint(sparse.hstack([self._positions, -distances]), ub=target),
-                LinearConstraint(sparse.hstack([self._positions, distances]), lb=target),
+                scipy.optimize.LinearConstraint(
+                    scipy.sparse.hstack([self._positions, -distances]), ub=target
+                ),
+                scipy.optimize.LinearConstraint(
+                    scipy.sparse.hstack([self._positions, distances]), lb=target
+                ),
             ],
             options=dict(OPTIONS),
         )
@@ -285,18 +294,18 @@ class Solver:
 
     def _rows(
         self,
-        matrix: sparse.csr_array,
+        matrix: scipy.sparse.csr_array,
         low: Values | float,
         high: Values | float,
-        on_flags: sparse.dia_array | None = None,
+        on_flags: scipy.sparse.dia_array | None = None,
         *,
         unit_steps: bool = False,
-    ) -> LinearConstraint:
+    ) -> scipy.optimize.LinearConstraint:
         rows, v = matrix.shape
         if unit_steps:
             scales = np.maximum(abs(matrix).max(axis=1).toarray(), 1e-9)
             matrix, low, high = matrix / scales[:, None], low / scales, high / scales
         ending = [] if on_flags is None else [on_flags]
         gap = len(self._costs) - v - sum(block.shape[1] for block in ending)
-        blocks = [matrix, sparse.csr_array((rows, gap)), *ending]
-        return LinearConstraint(sparse.hstack(blocks), low, high)
+        blocks = [matrix, scipy.sparse.csr_array((rows, gap)), *ending]
+        return scipy.optimize.LinearConstraint(scipy.sparse.hstack(blocks), low, high)

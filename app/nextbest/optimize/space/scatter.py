@@ -7,8 +7,7 @@ Shapes: m points, d free axes, k of them in some row, c clusters.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from nextbest.optimize.arrays import Flags, Levels
 from nextbest.optimize.budget import within
@@ -32,12 +31,14 @@ class Scatter:
         self._ratios = space.ratios and space.ratios[columns]
         self._work = clauses.work_per_point + space.dimension
         pattern = clauses.pattern
-        links = sparse.block_array([[None, pattern], [pattern.T, None]])
-        count, labels = connected_components(links, directed=False)
+        links = scipy.sparse.block_array([[None, pattern], [pattern.T, None]])
+        count, labels = scipy.sparse.csgraph.connected_components(links, directed=False)
         of_rows, self._clusters = np.split(labels, [pattern.shape[0]])
         """(k,)"""
         rows = np.arange(len(of_rows))
-        self._members = sparse.csr_array((np.ones(len(rows)), (of_rows, rows)), (count, len(rows)))
+        self._members = scipy.sparse.csr_array(
+            (np.ones(len(rows)), (of_rows, rows)), (count, len(rows))
+        )
         self._sizes = np.bincount(self._clusters)[self._clusters]
 
     def redrawn(self, points: Levels, mobile: Flags, draw: Callable[[int], Levels]) -> Levels:

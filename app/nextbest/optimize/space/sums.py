@@ -3,12 +3,13 @@
 Shapes: m points, d free axes, k axes that occur in a sum, r sums.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+import scipy
 
 from nextbest.optimize.arrays import Flags, Levels, Values
 from nextbest.optimize.constraints import RELATIVE_SLACK, ParameterConstraints, slack_of
@@ -161,9 +162,13 @@ class Sums:
         rising, falling = self._rising, self._falling
         return rising @ least + falling @ most, rising @ most + falling @ least
 
-    def in_unit_cube(self, low: Values, high: Values) -> tuple[sparse.csr_array, Values, Values]:
+    def in_unit_cube(
+        self, low: Values, high: Values
+    ) -> tuple[scipy.sparse.csr_array, Values, Values]:
         """The matrix and these limits, for solvers: with axes from 0 to 1, and reaches of 1."""
-        matrix = sparse.csr_array(self.matrix * (self.most - self.least) / self.reach[:, None])
+        matrix = scipy.sparse.csr_array(
+            self.matrix * (self.most - self.least) / self.reach[:, None]
+        )
         start = self.matrix @ self.least
         return matrix, (low - start) / self.reach, (high - start) / self.reach
 
@@ -241,13 +246,13 @@ class Sums:
         if len(judged) * self.matrix.nnz > MAX_PROGRAMME:
             return False
         matrix, low, high = self.in_unit_cube(*self.limits)
-        room = sparse.csr_array(judged[:, None].astype(np.float64))
-        found = milp(
+        room = scipy.sparse.csr_array(judged[:, None].astype(np.float64))
+        found = scipy.optimize.milp(
             np.append(np.zeros(len(self.columns)), -1),
-            bounds=Bounds(0, 1),
+            bounds=scipy.optimize.Bounds(0, 1),
             constraints=[
-                LinearConstraint(sparse.hstack([matrix, room]), ub=high),
-                LinearConstraint(sparse.hstack([matrix, -room]), lb=low),
+                scipy.optimize.LinearConstraint(scipy.sparse.hstack([matrix, room]), ub=high),
+                scipy.optimize.LinearConstraint(scipy.sparse.hstack([matrix, -room]), lb=low),
             ],
         )
         return bool(found.success and found.x[-1] > MIN_INSIDE)
@@ -255,7 +260,7 @@ class Sums:
 
 def _tabulate(
     rules: ParameterConstraints, axes: list[int], units: Values
-) -> tuple[sparse.csr_array, Values, Values, Values]:
+) -> tuple[scipy.sparse.csr_array, Values, Values, Values]:
     """The (r, k) matrix; its (r,) lower and upper limits; and the size of the locked terms."""
     places = {axis: place for place, axis in enumerate(axes)}
     largest = {axis: max(map(abs, each.values)) for axis, each in rules.numbers.items()}
@@ -274,7 +279,7 @@ def _tabulate(
         ends = [end / scale - math.fsum(locked) for end in (rule.at_least, rule.at_most)]
         limits.append([*ends, sum(map(abs, locked))])
     shape = len(rules.linear), len(axes)
-    matrix = sparse.csr_array((factors, (rows, columns)), shape=shape, dtype=np.float64)
+    matrix = scipy.sparse.csr_array((factors, (rows, columns)), shape=shape, dtype=np.float64)
     matrix.eliminate_zeros()
     # No sum goes beyond 1, so a limit far past it means no more than one at 2.
     low, high, locked_sizes = np.array(limits).T

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import log_ndtr
+import scipy
 
 from nextbest.errors import brief
 from nextbest.optimize.contract import PartsForecast
@@ -106,7 +106,7 @@ def guard_risk(
         }
         if outside := _outside(limits, [b for b, room in rooms.items() if room < -HAIR_IN_SDS]):
             return f"It is expected to break a guard{where}: {outside}."
-        log_chance += log_ndtr(list(rooms.values())).sum()
+        log_chance += scipy.special.log_ndtr(list(rooms.values())).sum()
         closest += [(room, str(each.part)) for each, room in rooms.items() if room < 2]
     parts = list(dict.fromkeys(part for _, part in sorted(closest)))
     likeliest = f", most likely in {named(parts)}" if parts else ""

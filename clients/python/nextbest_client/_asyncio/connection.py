@@ -7,7 +7,6 @@ import httpx
 from tenacity import AsyncRetrying
 
 from .._errors import NextbestError
-from .._key import KeyFinder
 from .._protocol import (
     PAGE_SIZE,
     Reply,
@@ -19,7 +18,7 @@ from .._protocol import (
 )
 from .._retry import RetryPolicy
 from .._route import Route
-from .._settings import Settings
+from .._settings import KeyFinder, Settings
 from .._threads import in_thread, result_of, start_thread
 from .._values import JSON, encode, without_none
 

@@ -8,7 +8,6 @@ import httpx
 from tenacity import Retrying
 
 from .._errors import NextbestError
-from .._key import KeyFinder
 from .._protocol import (
     PAGE_SIZE,
     Reply,
@@ -20,7 +19,7 @@ from .._protocol import (
 )
 from .._retry import RetryPolicy
 from .._route import Route
-from .._settings import Settings
+from .._settings import KeyFinder, Settings
 from .._values import JSON, encode, without_none
 
 

@@ -1,5 +1,5 @@
 # Generated from _asyncio/study.py by generate_blocking.py. Do not edit.
-"""The handles of a study and of a trial."""
+"""The handle of a study: asks, tells and changes."""
 
 import logging
 import math
@@ -10,17 +10,13 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any
 
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
-    ConflictError,
-    EvaluationError,
     NextbestError,
     NotFoundError,
-    ServerError,
-    UnreachableError,
     UnsafePlanError,
     UntoldResult,
 )
@@ -39,144 +35,32 @@ from .._protocol import (
 )
 from .._replies import (
     Batch,
-    Best,
-    BestList,
     Imported,
-    Insights,
     Plan,
-    Predictions,
     SpecChange,
     TrialRecord,
     TrialStatus,
     read,
     read_plan,
 )
-from .._reports import REPORT_SECONDS, SILENT_SECONDS, is_left_out, report_body
 from .._results import (
     Result,
     Results,
     kept_result,
     numbered_results,
-    reported_failure,
     tell_body,
 )
 from .._run import DEFAULT_LEASE_SECONDS, HEARTBEATS_PER_LEASE, Run, caller
 from .._spec import study_changes
 from .._values import JSON, encode, plain, without_none
 from .connection import Connection
+from .trial import StageTrial, Trial
 from .views import StudyViews
 
 if TYPE_CHECKING:
     import pandas
 
 logger = logging.getLogger("nextbest_client")
-
-
-class Trial(TrialRecord):
-    """One configuration to evaluate, and later its result.
-
-    The attributes are as of the last call: each method updates them and returns the handle.
-    Calls go by `id`, so a late one cannot land in a newer study of the same name.
-    """
-
-    def __init__(self, study: "Study", reply: JSON) -> None:
-        self._study, self._is_in_run, self._silent_until = study, False, 0.0
-        self._load(reply)
-
-    def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
-        """Report the result: a number, a dict of metrics, or a whole tell as the HTTP API has it.
-
-        `fields` are the other fields of a tell: `parts` (parameter name to its share of the first
-        objective, or to its shares by metric), `follower` (a dict of `parameters` and `value`),
-        `standard_errors`, `parameters` (what was really run, where it differs), `replace` (an
-        admin's correction), `message` and `metadata`. A metric that was not measured is None.
-        If the result cannot be stored, the exception holds it in `untold`.
-        """
-        self._load(self._study._tell(self.id, result, fields))
-        return self
-
-    def fail(self, /, message: str | None = None, **fields: Any) -> "Trial":
-        """Report that the evaluation broke. Of a very long message, the end is kept."""
-        return self.tell(status="failed", message=message, **fields)
-
-    def mark_infeasible(self, /, message: str | None = None, **fields: Any) -> "Trial":
-        """Report that the configuration is not allowed."""
-        return self.tell(status="infeasible", message=message, **fields)
-
-    def report(self, /, step: SupportsFloat, value: Result | None = None, **fields: Any) -> "Trial":
-        """Send the result so far, as a number or a dict of metrics, and learn `should_stop`.
-
-        `step` is the work done, such as epochs. NaN or infinity says that the run has diverged.
-        It renews the lease. Past 500 reports, ever fewer are sent, to stay within the limit.
-        """
-        body = report_body(step, value, fields, self._study.objectives)
-        is_wanted = not is_left_out(body, self.reports)
-        if not self._is_in_run:
-            return self._call("POST", "/report", body) if is_wanted else self.heartbeat()
-        if is_wanted and time.monotonic() >= self._silent_until:
-            path = f"{trial_path(self._study._path, self.id)}/report"
-            request = Request("POST", path, body, max_retry_seconds=REPORT_SECONDS)
-            try:
-                self._load((self._study._connection.send(request)).body)
-            except (ConflictError, ServerError, UnreachableError):
-                # The evaluation is worth more than a point of its curve, and is still taken.
-                self._silent_until = time.monotonic() + SILENT_SECONDS
-        return self
-
-    def stop(self, /, message: str | None = None, **fields: Any) -> "Trial":
-        """Tell that the run was ended early. Its reports teach the model, and it is never best."""
-        return self.tell(status="stopped", message=message, **fields)
-
-    def heartbeat(self) -> "Trial":
-        """Renew the lease."""
-        return self._call("POST", "/heartbeat", {})
-
-    def release(self) -> "Trial":
-        """Give the trial back unevaluated, at no cost. Its configuration will be offered again."""
-        return self._call("POST", "/release", {})
-
-    def exclude(self, excluded: bool = True) -> "Trial":
-        """Hide a wrong result from the model and from `best`; `exclude(False)` undoes that."""
-        return self._call("PATCH", body={"excluded": excluded})
-
-    def refresh(self) -> "Trial":
-        """Read the trial again."""
-        return self._call("GET")
-
-    def _call(self, method: str, action: str = "", body: JSON | None = None) -> "Trial":
-        path = trial_path(self._study._path, self.id) + action
-        self._load(self._study._connection.call(method, path, body))
-        return self
-
-
-class StageTrial(Trial):
-    """A queued trial that `check_plan` runs without an ask, so no budget or queue holds it back."""
-
-    def tell(self, /, result: Result | None = None, **fields: Any) -> "Trial":
-        # A failed stage is never offered again, and the fault is more likely the function's.
-        if result is not None and (failure := reported_failure(result)):
-            raise EvaluationError(f"Trial {self.number} failed, and stays queued: {failure}")
-        self.refresh()
-        if self.status == "queued":
-            return super().tell(result, **fields)
-        # Another worker has asked for it meanwhile, and will tell its own result.
-        row = without_none(task=self.task) | tell_body(result, fields)
-        row["parameters"] = self.parameters | dict(row.get("parameters", {}))
-        (own,) = self._study.import_trials([row])
-        self._load(own.raw)
-        return self
-
-    def report(self, /, step: SupportsFloat, value: Result | None = None, **fields: Any) -> "Trial":
-        """It runs to its end, whatever it reports."""
-        return self
-
-    def heartbeat(self) -> "Trial":
-        """It has no lease."""
-        return self
-
-    def release(self) -> "Trial":
-        """It stays queued; or with the worker that has asked for it."""
-        return self
 
 
 class Study(StudyViews):
@@ -379,60 +263,6 @@ class Study(StudyViews):
         """The trials by number, with columns `parameters.NAME`, `metrics.NAME`, `status`, ..."""
         return trials_frame(self, self.trials())
 
-    def best(self, task: str | None = None) -> Best | None:
-        """The best configuration so far, or None while there is no usable result.
-
-        Where each task has its own, name the task. Several objectives have no single best, and
-        need `all_best`.
-        """
-        if len(self.objectives) > 1:
-            raise ValueError(f"{self.name} has several objectives: all_best() is its Pareto set.")
-        if task is None and self.is_per_task:
-            raise ValueError(
-                f"{self.name} has a best for each of the tasks {self.task_names}: "
-                "name one, as in best(task=...), or use all_best()."
-            )
-        return next(iter(self.all_best(task)), None)
-
-    def all_best(self, task: str | None = None) -> BestList:
-        """The one best or the Pareto set, which is empty before a result.
-
-        Where each task has its own, it lists those of each in turn, or only those of `task`.
-        """
-        if task not in (None, self.target) and not self.is_per_task:
-            whose = f"a best only for its target, {self.target!r}" if self.target else None
-            raise ValueError(
-                f"{self.name} has {whose or 'no best for each task'}: leave `task` out."
-            )
-        if task is not None and task not in self.task_names:
-            raise ValueError(f"{self.name} has no task {task!r}: name one of {self.task_names}.")
-        reply = self._computed("best")
-        reply["best"] = [entry for entry in reply["best"] if task in (None, entry.get("task"))]
-        log_message(self.name, "best", reply.get("message"))
-        return BestList(reply)
-
-    def plan(
-        self,
-        max_changes: float | None = None,
-        *,
-        trial: int | str | None = None,
-        task: str | None = None,
-        stages: int | None = None,
-    ) -> Plan:
-        """The changes from the baseline to the best configuration.
-
-        Args:
-            max_changes: Asks for the best plan of at most this many, which may be only predicted.
-                In a study with `costs` it is a budget.
-            trial: Leads to this trial's configuration instead, such as one of a Pareto set.
-            task: Whose plan it is, where each task has its own best.
-            stages: Cuts it into so many of about equal cost, each safe to stop after.
-        """
-        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
-        reply = self._computed("plan", **query)
-        log_message(self.name, "plan", reply.get("message"))
-        return read_plan(reply)
-
     def check_plan(
         self,
         function: Callable[..., Result],
@@ -488,47 +318,6 @@ class Study(StudyViews):
         if new := [run for run in runs if not any(is_run(each, run) for each in queued)]:
             queued += self.import_trials(new)
         return [StageTrial(self, next(t.raw for t in queued if is_run(t, r))) for r in runs]
-
-    def export_plan(
-        self,
-        file: Destination,
-        max_changes: float | None = None,
-        *,
-        trial: int | str | None = None,
-        task: str | None = None,
-        stages: int | None = None,
-    ) -> None:
-        """Write `plan` as CSV, to a path or a binary file. Its message is only logged."""
-        query: JSON = {"max_changes": max_changes, "trial": trial, "task": task, "stages": stages}
-        self.plan(**query)
-        with csv_sink(file) as sink:
-            self._computed("plan", sink, **query, format="csv")
-
-    def insights(self, metric: str | None = None, *, timeout: float | None = None) -> Insights:
-        """Which parameters matter, how well the model predicts, and whether to stop.
-
-        Args:
-            metric: An objective or a constrained metric. By default, the first objective.
-            timeout: Seconds until it raises `TimeoutError`.
-        """
-        insights = read(Insights, self._computed("insights", timeout=timeout, metric=metric))
-        log_message(self.name, "insights", insights.model.warning if insights.model else None)
-        return insights
-
-    def predict(
-        self, parameters: Mapping[str, Any], *, task: str | None = None
-    ) -> Predictions | None:
-        """What the model expects of each metric, or None while there is no result.
-
-        Parameters that are left out take the baseline's values. In a study with tasks, it is for
-        their weighted mean unless one is named.
-        """
-        if not isinstance(parameters, Mapping):
-            raise TypeError("`predict` takes one configuration, as a dict of names and values.")
-        body = without_none(parameters=dict(parameters), task=task)
-        reply = self._connection.until_ready(Request("POST", f"{self._path}/predict", body))
-        log_message(self.name, "prediction", reply.get("message"))
-        return None if reply["predicted"] is None else Predictions(reply)
 
     def refresh(self) -> "Study":
         """Read the study again."""

@@ -4,12 +4,11 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from .._exports import Sink
 from .._messages import log_message
 from .._protocol import Request, view_path
 from .._replies import StudyRecord
 from .._values import JSON, without_none
-from .connection import Connection
+from .answers import StudyAnswers
 
 # Each is imported where it is used: Plotly is optional, and both would slow every program's start.
 if TYPE_CHECKING:
@@ -20,11 +19,8 @@ if TYPE_CHECKING:
 SUMMARY_SECONDS = 5.0
 
 
-class StudyViews(StudyRecord):
+class StudyViews(StudyAnswers):
     """Each `plot_` method returns a Plotly figure, and needs the extra `plots`."""
-
-    _connection: Connection
-    _path: str
 
     def summary(self) -> "Summary":
         """Where the study stands now, in a few lines. The handle stays as it is."""
@@ -128,9 +124,3 @@ class StudyViews(StudyRecord):
 
     def _view(self, view: str, **query: Any) -> JSON:
         return self._connection.call("GET", view_path(self.name, view), query=without_none(**query))
-
-    def _computed(
-        self, view: str, sink: Sink | None = None, timeout: float | None = None, **query: Any
-    ) -> JSON:
-        request = Request("GET", f"{self._path}/{view}", query=without_none(**query), sink=sink)
-        return self._connection.until_ready(request, timeout)

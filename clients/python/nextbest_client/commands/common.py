@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any, Concatenate, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, NoReturn, ParamSpec
 
 import typer
 
-from .. import Client, _messages
+from .. import _messages
 from .._errors import (
     AskFailedError,
     AskTimeoutError,
@@ -21,9 +21,13 @@ from .._errors import (
     ServerError,
     UnreachableError,
 )
-from .._settings import DEFAULT_URL
-from .._threads import P
+from .._values import DEFAULT_URL
 from .output.printing import Output, note
+
+if TYPE_CHECKING:
+    from .. import Client
+
+P = ParamSpec("P")
 
 
 class ExitCode(IntEnum):
@@ -113,7 +117,9 @@ def errors_explained() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-def client_command(function: Callable[Concatenate[Client, Output, P], None]) -> Callable[..., None]:
+def client_command(
+    function: Callable[Concatenate["Client", Output, P], None],
+) -> Callable[..., None]:
     """Add the options that every client command has, and pass them on as its first two arguments.
 
     The client sends nothing until it is used.
@@ -127,6 +133,8 @@ def client_command(function: Callable[Concatenate[Client, Output, P], None]) -> 
         output: OutputOption = None,
         **own: Any,
     ) -> None:
+        from .. import Client
+
         with errors_explained(), Client(url, token) as client:
             function(client, Output(as_json, output), **own)  # type: ignore[call-arg]
 

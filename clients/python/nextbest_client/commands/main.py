@@ -1,15 +1,50 @@
 """The `nextbest-client` command. `nextbest` adds its own to the same commands."""
 
-from importlib.metadata import distributions
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from . import answers, ask_tell, browse, create, imports, plan, run, update
+_NAMES_BY_MODULE = {
+    "create": ["create"],
+    "update": ["update"],
+    "imports": ["import"],
+    "run": ["run"],
+    "ask": ["ask", "wait"],
+    "tell": ["tell", "report", "exclude"],
+    "browse": ["list", "delete", "show"],
+    "answers": ["best", "export"],
+    "plan": ["plan"],
+}
+COMMANDS = {
+    name: f"{__package__}.{module}" for module, names in _NAMES_BY_MODULE.items() for name in names
+}
+"""Each command, with the module whose `app` has it or is it."""
+
+
+class _OnDemand(Mapping[str, Any]):
+    """To import and build every command would take longer than an ask does."""
+
+    def __init__(self, modules: Mapping[str, str]) -> None:
+        self._modules = modules
+
+    def __getitem__(self, name: str) -> Any:
+        group = typer.main.get_group(import_module(self._modules[name]).app)
+        return group if group.name == name else group.commands[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import distributions
+
         # The client comes in either package.
         package, *_ = *distributions(name="nextbest"), *distributions(name="nextbest-client")
         typer.echo(package.version)
@@ -24,17 +59,20 @@ def _options(
     pass
 
 
-def app_with_commands(help: str) -> typer.Typer:
-    app = typer.Typer(
+def app_with(commands: Mapping[str, str], help: str) -> typer.Typer:
+    class Group(TyperGroup):
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            self.commands = _OnDemand(commands)  # type: ignore[assignment]
+
+    return typer.Typer(
+        cls=Group,
         help=help,
         callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (create, update, imports, run, ask_tell, browse, answers, plan):
-        app.add_typer(module.app)
-    return app
 
 
-app = app_with_commands("Work with the studies of a Nextbest server.")
+app = app_with(COMMANDS, "Work with the studies of a Nextbest server.")

@@ -4,7 +4,7 @@ import math
 
 from optuna.trial import FrozenTrial
 
-from .._blocking.study import Trial
+from .._blocking.trial import Trial
 from .._reports import MAX_REPORTS, is_left_out, report_body
 from .._values import JSON
 

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .._blocking.study import Study, Trial
+from .._blocking.study import Study
+from .._blocking.trial import Trial
 from .._errors import ConflictError
 from .._protocol import PAGE_SIZE, Request
 from .._values import JSON

@@ -15,7 +15,8 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from .._blocking.client import Client
-from .._blocking.study import Study, Trial
+from .._blocking.study import Study
+from .._blocking.trial import Trial
 from .._errors import ConflictError, InvalidRequestError, NextbestError, NotFoundError
 from .._messages import FALLBACK, log_message
 from .._spec import boolean

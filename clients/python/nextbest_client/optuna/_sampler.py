@@ -15,7 +15,8 @@ from optuna.samplers._base import _process_constraints_after_trial
 from optuna.trial import FrozenTrial, TrialState
 
 from .._blocking.client import Client
-from .._blocking.study import Study, Trial
+from .._blocking.study import Study
+from .._blocking.trial import Trial
 from .._errors import NextbestError
 from .._values import JSON, plain, without_none
 from ._distributions import holds, label_of, parameter_of, reaches, to_optuna

@@ -9,7 +9,6 @@ from ..._replies import INACTIVE, Best, BestList, Limit, Prediction, Stage, Stud
 from ..._spec_words import limit_in_words
 from ..._values import spelt
 from ..._wording import counted, listed
-from ...tables import Layout
 from .printing import Blank, Table
 
 # With more parameters than this, the screen gets a digest and a file gets them all.
@@ -63,8 +62,11 @@ def cost_of(study: StudyRecord, names: Sequence[str]) -> float | None:
 
 def naming(study: StudyRecord, names: Sequence[str]) -> list[tuple[str, Sequence[Any]]]:
     """The columns that name these parameters: as the study's export does, if it has one."""
-    if not (layout := Layout.of(study)):
+    if not study.raw.get("layout"):
         return [("Parameter", names)]
+    from ...tables import Layout
+
+    layout = Layout(study.raw["layout"], study.baseline)
     places = list(map(layout.place_of, names))
     return [
         (layout.name_heading, [listed(place.cells) for place in places]),
