@@ -42,7 +42,7 @@ class Finished:
 
 class Watcher(Protocol):
     def add(self, line: bytes) -> None:
-        """Takes each line of standard output as it comes, in another thread."""
+        """Takes each line of standard output that may be JSON as it comes, in another thread."""
 
     def should_stop(self) -> bool: ...
 
@@ -123,10 +123,12 @@ class _Tail(threading.Thread):
 
     def _pass_on(self, chunk: bytes) -> None:
         if self._take_line:
-            *lines, unended = (self._unended + chunk).replace(b"\r", b"\n").split(b"\n")
+            ended, _, unended = (self._unended + chunk).replace(b"\r", b"\n").rpartition(b"\n")
             self._unended = unended[:MAX_WATCHED_LINE_BYTES]
-            for line in lines:
-                self._take_line(line)
+            # A log can have millions of lines, and the program waits while they are looked at.
+            if b"{" in ended:
+                for line in ended.split(b"\n"):
+                    self._take_line(line)
 
     def lines(self) -> list[bytes]:
         kept = bytes(self._kept).replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip()
