@@ -179,3 +179,7 @@ def test_a_slip_in_the_options_is_a_usage_error(saved, options, message):
     path = saved("cell,min,max,step\nN1,0,2,1\n")
     result = CliRunner().invoke(app, ["create", "--name", "a", "--cells", str(path), *options])
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_spec_file_may_end_its_lines_with_a_carriage_return_alone(saved):
+    assert read_spec(saved('name = "a"\rseed = 1\r', "spec.toml")) == {"name": "a", "seed": 1}

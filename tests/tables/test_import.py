@@ -300,3 +300,12 @@ def test_a_file_that_would_overfill_the_study_adds_nothing(
     command = ["import", study.name, saved(RUNS), "--url", server.url, *options]
     assert "the limit is 3 trials a study. It has 0, and 4 are new" in refused(*command)
     assert study.trials() == []
+
+
+def test_the_header_of_a_wide_table_is_found_below_a_title_that_names_some_columns(saved):
+    names = [f"S{number}" for number in range(30)]
+    parameters = [{"name": name, "type": "integer", "low": 0, "high": 9} for name in names]
+    text = f"S1,S2,gain\n{','.join(names).lower()},gain\n{'4,' * 30}7\n"
+    spec = {"parameters": parameters, "objectives": {"gain": "maximize"}}
+    (trial,) = read_history(saved(text), spec).trials
+    assert (trial["parameters"], trial["metrics"]) == (dict.fromkeys(names, 4), {"gain": 7})

@@ -73,14 +73,13 @@ def test_a_file_of_results_is_json_lines_or_a_list(command, study, encoding):
     study.ask_batch(2)
     tells = [{"trial": 1, "value": 1}, {"trial": 2, "status": "infeasible"}]
     lines = "\r\n\r\n".join(map(json.dumps, tells))
-    for text in (lines, json.dumps(tells, indent=2), json.dumps({"results": tells})):
+    whole = json.dumps(tells, indent=2)
+    for text in (lines, lines.replace("\n", ""), whole, json.dumps({"results": tells})):
         Path("results").write_bytes(text.encode(encoding))
         said = command("tell", study.name, "--results", "results").stdout
         assert said == "Trial 1 is complete: score 1.\nTrial 2 is infeasible.\n"
-    assert (
-        "line 4"
-        in command("tell", study.name, "--results", "-", input=lines + "\n{", code=2).stderr
-    )
+    for text, place in ((lines + "\n{", "line 4"), (whole.replace('"trial": 2', "2"), "line 7")):
+        assert place in command("tell", study.name, "--results", "-", input=text, code=2).stderr
 
 
 def test_a_pipeline_waits_for_the_end(command, study):

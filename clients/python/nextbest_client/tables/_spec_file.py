@@ -10,7 +10,7 @@ from typing import Any
 from .._spec import with_lists
 from .._values import JSON
 from .._wording import quoted
-from ._reading.files import FilePath, decode, read_bytes
+from ._reading.files import FilePath, read_bytes, text_in
 from ._reading.summary import TableError
 
 #: Words that are text in a spec, unless they are said of a boolean parameter.
@@ -24,7 +24,7 @@ def read_spec(path: FilePath, encoding: str | None = None) -> JSON:
     if parse is None:
         reason = "a spec is a .json, .yaml or .toml file. Give a table of cells with --cells."
         raise TableError(file, reason)
-    text, _ = decode(file, read_bytes(path), encoding)
+    text = text_in(file, read_bytes(path), encoding)
     try:
         spec = json.loads(json.dumps(parse(text), default=_refuse), parse_constant=_refuse_infinite)
     except (ValueError, RecursionError) as error:

@@ -71,6 +71,11 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     return read.unicode_markup or "", ENCODING_NAMES[found]
 
 
+def text_in(file: str, data: bytes, encoding: str | None) -> str:
+    """The text, with every kind of line ending as a line feed."""
+    return io.StringIO(decode(file, data, encoding)[0], newline=None).read()
+
+
 def grids_of(path: FilePath, encoding: str | None, sheet: str | None) -> list[Grid]:
     file, data = os.fspath(path), read_bytes(path)
     if data.startswith(SIGNATURES):
