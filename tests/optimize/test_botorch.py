@@ -62,7 +62,7 @@ def tame_botorch(monkeypatch):
 def our_kernel(kind):
     """Away from its prior's mode."""
     kernel = kind(SPACE).requires_grad_(False)
-    hyperparameters = Hyperparameters(kernel, CPU)
+    hyperparameters = Hyperparameters(kernel)
     hyperparameters.load(np.random.default_rng(0).normal(0, 0.5, len(hyperparameters)))
     return kernel
 

@@ -78,7 +78,7 @@ def test_a_wide_axis_brings_the_matern_kernel_and_a_design_to_suit_the_dimension
 def test_the_kernel_is_its_formula(kind):
     space, rng = Grid([UNIT[0], Axis(5, True), Axis(3, False)], CPU), np.random.default_rng(0)
     kernel, points = kind(space), space.sample(9, rng)
-    Hyperparameters(kernel, CPU).load(rng.normal(size=8))
+    Hyperparameters(kernel).load(rng.normal(size=8))
     with torch.no_grad():
         lengths = 0.01 + (kernel.log_length + kernel.log_stretches).exp()
         corners = (torch.eye(3).double()[points[:, 2]] - 1 / 3) / math.sqrt(2)

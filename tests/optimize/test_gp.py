@@ -42,7 +42,7 @@ def process(kernel):
 
 
 def noisy_covariance(kernel, points, noise=NOISE):
-    return kernel.forward(points, points) + noise * torch.eye(len(points))
+    return kernel.forward(points, points) + noise * torch.eye(len(points)).double()
 
 
 def textbook_posterior(kernel, points=POINTS, targets=TARGETS):
@@ -125,7 +125,7 @@ def test_thompson_sampling_picks_a_point_as_often_as_it_is_the_best(kernel):
 @pytest.mark.parametrize("odds", [0, ODDS_OF_NOISE], ids=["few results", "enough for noise"])
 def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch):
     monkeypatch.setattr(fit, "MIN_RESULTS_TO_SHOW_NOISE", len(POINTS) + (not odds))
-    hyperparameters = Hyperparameters(kernel, CPU)
+    hyperparameters = Hyperparameters(kernel)
 
     def direct(vector):
         hyperparameters.load(vector)
@@ -147,7 +147,7 @@ def test_the_fit_minimises_the_negative_log_posterior(kernel, odds, monkeypatch)
 
 def test_a_fit_ends_once_its_steps_gain_next_to_nothing(kernel):
     def loss_and_calls(least_gain):
-        hyperparameters, calls = Hyperparameters(kernel, CPU, least_gain=least_gain), []
+        hyperparameters, calls = Hyperparameters(kernel, least_gain=least_gain), []
         loss = hyperparameters.loss
         hyperparameters.loss = lambda *given: calls.append(1) or loss(*given)
         fitted = hyperparameters.fit(SAMPLE, np.zeros(len(hyperparameters)), 30, both_modes=False)

@@ -3,11 +3,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from nextbest.optimize.contract import Axis
+from nextbest.optimize.contract import Axis, Branch
 from nextbest.optimize.models.fit import Hyperparameters
 from nextbest.optimize.models.kernels import base
 from nextbest.optimize.models.kernels import graph as graph_kernel
+from nextbest.optimize.models.kernels.branches import with_branches
 from nextbest.optimize.models.kernels.graph import GraphKernel
+from nextbest.optimize.models.kernels.stationary import ArdMatern, ArdRbf
 from nextbest.optimize.space.grid import Grid
 from nextbest.optimize.strategy import KERNELS, load
 from tests.optimize.study import CPU, MIXED, edges, uneven
@@ -24,7 +26,7 @@ def prepared(kind, axes, graph=None, count=15):
     """A kernel away from its prior's mode, with its space and some points."""
     space, rng = Grid(axes, CPU), np.random.default_rng(0)
     made = kind(space, graph).requires_grad_(False)
-    hyperparameters = Hyperparameters(made, CPU)
+    hyperparameters = Hyperparameters(made)
     hyperparameters.load(rng.normal(size=len(hyperparameters)))
     return made, space, space.sample(count, rng)
 
@@ -106,3 +108,24 @@ class TestEveryKernel:
         cross, variances = made.at_moves(moves, points)
         assert_close(cross, made.forward(moved, points))
         assert_close(variances, made.forward(moved, moved).diagonal())
+
+
+ROUND = (*LONG_UNEVEN, Axis(12, True, period=12), Axis(4, False))
+BRANCHES = (Branch({0: (1, 2)}, {2: 0}), Branch({0: (1,), 2: (1,)}, {4: 1, 5: 0}))
+
+
+@pytest.mark.parametrize("kind", [ArdRbf, ArdMatern])
+@pytest.mark.parametrize("branches", [(), BRANCHES], ids=["plain", "conditional"])
+def test_a_gradient_in_closed_form_is_that_of_autograd(kind, branches):
+    space, rng = Grid(ROUND, CPU, branches), np.random.default_rng(0)
+    made, points = with_branches(kind, space, None), space.sample(40, rng)
+    hyperparameters, logs = Hyperparameters(made), list(made.parameters())
+    hyperparameters.load(rng.normal(size=len(hyperparameters)))
+    made.train()
+    weights = space.tensor(rng.normal(size=(40, 40)))
+    expected = torch.autograd.grad(made.between(points, points), logs, weights)
+    assert_close(torch.autograd.grad(made.gram(points), logs, weights), expected)
+    with torch.no_grad():
+        gram, pullback = made.gram_with_gradient(points)
+        assert_close(gram, made.between(points, points))
+        assert_close([*map(pullback((weights + weights.T) / 2).get, logs)], expected)

@@ -88,7 +88,7 @@ def test_narrow_sums_do_not_overflow(sizes, rng, monkeypatch):
 def test_the_kernel_is_a_covariance_however_it_is_computed(parameters, rng):
     space = arrangement(*parameters)
     kernel = PermutationKernel(space, None, GraphKernel)
-    hyperparameters = Hyperparameters(kernel, space.device)
+    hyperparameters = Hyperparameters(kernel)
     hyperparameters.load(rng.normal(size=len(hyperparameters)))
     points = space.sample(40, rng)
     fitting = kernel.gram(points).detach()
@@ -124,7 +124,7 @@ def test_the_fit_picks_the_distance_that_explains_the_results(cost, distance, rn
     kernel, points = PermutationKernel(space, None, GraphKernel), space.sample(80, rng)
     costs = space.tensor(np.array([cost(order) for order in points.numpy()]))
     sample = Sample(points, (costs - costs.mean()) / costs.std(), 0 * costs)
-    hyperparameters = Hyperparameters(kernel, space.device)
+    hyperparameters = Hyperparameters(kernel)
     hyperparameters.load(hyperparameters.fit(sample, np.zeros(len(hyperparameters)), 30))
     weights = kernel.log_weights.detach().exp().numpy() * [*DISTANCES.values()]
     assert [*DISTANCES][weights.argmax()] == distance

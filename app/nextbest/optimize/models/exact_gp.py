@@ -20,7 +20,9 @@ PriorMean = Callable[[Where], Tensor]
 
 
 def add_noise(covariance: Tensor, noise: Tensor) -> Tensor:
-    return covariance + (noise + JITTER * covariance.diagonal()).diag()
+    noisy = covariance.clone()
+    noisy.diagonal().add_(noise.add(covariance.diagonal(), alpha=JITTER))
+    return noisy
 
 
 class Factor:
@@ -51,19 +53,28 @@ class Factor:
         n = min(len(points), len(self.points))
         same = (points[:n] == self.points[:n]).all(1) & (told[:n] == self.told_noise[:n])
         kept = int(same.cumprod(0).sum())
-        lower = self.lower[:kept, :kept]
-        if added := len(points) - kept:
-            rows = self.kernel.cross(points[kept:], points) if kept else self.kernel.gram(points)
-            below = self.whiten(rows[:, :kept].T).T
-            own = add_noise(rows[:, kept:], self.noise + told[kept:])
-            corner = torch.linalg.cholesky(own - below @ below.T)
-            lower = torch.nn.functional.pad(lower, (0, added, 0, added))
-            lower[kept:, :kept], lower[kept:, kept:] = below, corner
+        if kept == len(points):
+            lower = self.lower[:kept, :kept]
+        elif kept:
+            lower = self._extended(kept, points, self.noise + told[kept:])
+        else:
+            lower = torch.linalg.cholesky(add_noise(self.kernel.gram(points), self.noise + told))
         self.points, self.told_noise, self.lower = points, told, lower
+
+    def _extended(self, kept: int, points: Tensor, noise: Tensor) -> Tensor:
+        rows = self.kernel.cross(points[kept:], points)
+        below = self.whiten(rows[:, :kept].T).T
+        corner = add_noise(rows[:, kept:], noise).addmm_(below, below.T, alpha=-1)
+        # By columns, as LAPACK gives and takes it.
+        lower = rows.new_empty(len(points), len(points)).T
+        lower[:kept, :kept], lower[:kept, kept:] = self.lower[:kept, :kept], 0
+        lower[kept:, :kept], lower[kept:, kept:] = below, torch.linalg.cholesky(corner)
+        return lower
 
     def whiten(self, columns: Tensor) -> Tensor:
         """L⁻¹ times (j, m) `columns`, L being the factor of the first j points."""
-        lower = self.lower[: len(columns), : len(columns)]
+        j = len(columns)
+        lower = self.lower if j == len(self.lower) else self.lower[:j, :j]
         whitened: Tensor = torch.linalg.solve_triangular(lower, columns, upper=False)
         return whitened
 
@@ -109,7 +120,9 @@ class ExactGP(Model):
         """From (m, N) covariances with the factor's points, and (m,) variances."""
         whitened = self.factor.whiten(cross.T)
         mean = self._whitened_targets @ whitened[: len(self.targets)]
-        return Marginals(mean, (prior_variance - whitened.square().sum(0)).clamp_min(0), whitened)
+        explained = torch.linalg.vector_norm(whitened, dim=0)
+        variance = torch.addcmul(prior_variance, explained, explained, value=-1)
+        return Marginals(mean, variance.clamp_min(0), whitened)
 
     def prior(self, where: Where, right: Tensor) -> Tensor:
         return self.factor.kernel.covariances(where, right)

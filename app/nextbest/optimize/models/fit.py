@@ -16,7 +16,7 @@ from nextbest.optimize.contract import ModelState
 from nextbest.optimize.models.base import Training, checks_of, on_host
 from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.exact_gp import ExactGP, Factor, add_noise
-from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
+from nextbest.optimize.models.kernels.base import SpaceKernel
 from nextbest.optimize.space.grid import Grid
 
 BOUND_IN_SDS = 4.5
@@ -67,7 +67,6 @@ class Hyperparameters:
     def __init__(
         self,
         kernel: SpaceKernel,
-        device: torch.device,
         noise: float | None = None,
         least_gain: float = 0.0,
     ) -> None:
@@ -76,22 +75,18 @@ class Hyperparameters:
         self._noise_mean = math.log(noise) if noise else kernel.noise_prior[0]
         self._noise_sd = kernel.noise_prior[1]
         self._is_declared = self._noise_mean >= math.log(EXPECTED_NOISE)
-        likelihood = gpytorch.Module()
-        self._log_noise = log_normal(likelihood, "log_noise", self._noise_mean, self._noise_sd)
-        named = [*likelihood.to(device).named_priors(), *kernel.named_priors()]
-        self._names = [name.removesuffix("_prior") for name, *_ in named]
-        priors = [(get(module), prior) for _, module, prior, get, _ in named]
-        self._logs: list[Tensor] = [logs for logs, _ in priors]
-        self._means = torch.cat([prior.loc.expand_as(logs) for logs, prior in priors])
-        self._sds = torch.cat([prior.scale.expand_as(logs) for logs, prior in priors])
-
-    @property
-    def noise(self) -> Tensor:
-        """(1,) the variance."""
-        return self._log_noise.exp()
+        named = list(kernel.named_priors())
+        self._names = ["log_noise", *(name.removesuffix("_prior") for name, *_ in named)]
+        self._logs: list[Tensor] = [get(module) for _, module, _, get, _ in named]
+        self._sizes = [1, *map(len, self._logs)]
+        moments = [(self._noise_mean, self._noise_sd)]
+        moments += [(float(prior.loc), float(prior.scale)) for _, _, prior, *_ in named]
+        self._means, self._sds = np.repeat(moments, self._sizes, axis=0).T
+        self.noise = math.exp(self._noise_mean)
+        """The variance."""
 
     def named(self, vector: Values) -> ModelState:
-        pieces = np.split(vector, np.cumsum([len(logs) for logs in self._logs])[:-1])
+        pieces = np.split(vector, np.cumsum(self._sizes)[:-1])
         return {name: piece.tolist() for name, piece in zip(self._names, pieces, strict=True)}
 
     def vector(self, named: ModelState) -> Values:
@@ -99,7 +94,7 @@ class Hyperparameters:
 
     def are_all_in(self, named: ModelState) -> bool:
         """Not if it was stored for another space or kernel."""
-        return [len(named.get(name, ())) for name in self._names] == [*map(len, self._logs)]
+        return [len(named.get(name, ())) for name in self._names] == self._sizes
 
     def __len__(self) -> int:
         return len(self._means)
@@ -107,8 +102,11 @@ class Hyperparameters:
     @torch.no_grad()
     def load(self, vector: Values) -> None:
         """Sets the kernel's hyperparameters, and leaves it in evaluation mode."""
-        values = self._means + self._sds * self._sds.new_tensor(vector)
-        parts = torch.split(values, [len(logs) for logs in self._logs])
+        values = self._means + self._sds * vector
+        self.noise = math.exp(values[0])
+        parts = (
+            torch.from_numpy(values[1:]).to(self._logs[0].device).split_with_sizes(self._sizes[1:])
+        )
         for logs, part in zip(self._logs, parts, strict=True):
             logs.copy_(part)
         if self._kernel.training:
@@ -138,34 +136,39 @@ class Hyperparameters:
         rival, its_loss = self._descend(sample, others[np.argmin(losses)], steps, True)
         return rival if its_loss + BURDEN_OF_PROOF * was_exact < loss else fitted
 
+    @torch.no_grad()
     def loss(self, vector: Values, sample: Sample, two_modes: bool = False) -> tuple[float, Values]:
         """The negative log posterior, up to a constant, and its gradient."""
         points, targets, told_noise = sample
         self.load(vector)
+        gram, pullback = self._kernel.gram_with_gradient(points)
         with torch.enable_grad():
-            noise = self.noise + self._kernel.with_own_noise(points, told_noise)
-            covariance = add_noise(self._kernel.gram(points), noise)
-        lower = torch.linalg.cholesky(covariance.detach())
-        inverse = torch.cholesky_inverse(lower)
+            own_noise = self._kernel.with_own_noise(points, told_noise)
+        lower = torch.linalg.cholesky(add_noise(gram, own_noise + self.noise))
+        inverse = torch.cholesky_inverse(lower).T  # The same, but laid out as the Gram matrix is.
         weights = inverse @ targets
-        misfit = weights @ targets / 2 + lower.diagonal().log().sum()
-        # The gradient by the covariance has a closed form, much cheaper than autograd's way
+        # Twice the gradient by the covariance: a closed form, much cheaper than autograd's way
         # back through the factorisation.
-        by_covariance = (inverse - weights[:, None] * weights) / 2
-        by_logs = torch.autograd.grad(covariance, self._logs, by_covariance, materialize_grads=True)
-        gradient = (torch.cat(by_logs) * self._sds).cpu().numpy()
+        by_covariance = inverse.addr_(weights, weights, alpha=-1)
+        by_logs, by_noise = pullback(by_covariance), by_covariance.diagonal()
+        if own_noise.requires_grad:
+            by_logs |= self._kernel.gradients(own_noise, by_noise)
+        slopes = [by_logs[each] if each in by_logs else 0 * each for each in self._logs]
+        twice = on_host(torch.cat([by_noise.sum(0, keepdim=True), *slopes]))
+        twice[0] *= self.noise
+        misfit = float(weights.dot(targets)) / 2 + float(lower.diagonal().log().sum())
         prior_loss, prior_gradient = self._prior(vector, two_modes)
-        return float(misfit) + prior_loss, gradient + prior_gradient
+        return misfit + prior_loss, twice * self._sds / 2 + prior_gradient
 
     def prior_loss(self, named: ModelState) -> float:
         return self._prior(self.vector(named), two_modes=not self._is_declared)[0]
 
     def _prior(self, vector: Values, two_modes: bool) -> tuple[float, Values]:
         """Its negative logarithm, and the gradient of that."""
-        noise_loss, noise_slope = (
-            self._noise_prior(vector[0])[:2] if two_modes else (vector[0] ** 2 / 2, vector[0])
-        )
-        return float(noise_loss + vector[1:] @ vector[1:] / 2), np.append(noise_slope, vector[1:])
+        noise_loss, gradient = vector[0] ** 2 / 2, vector.copy()
+        if two_modes:
+            noise_loss, gradient[0], _ = self._noise_prior(vector[0])
+        return float(noise_loss + vector[1:] @ vector[1:] / 2), gradient
 
     def _descend(
         self, sample: Sample, start: Values, steps: int, two_modes: bool
@@ -284,7 +287,7 @@ class Fitter:
         """`noise` moves the centre of its prior. So many share the work that one may take."""
         self.kernel, self._space = kernel, space
         least_gain = 0.0 if space.continuous.any() else LEAST_GAIN
-        self._hyperparameters = Hyperparameters(kernel, space.device, noise, least_gain)
+        self._hyperparameters = Hyperparameters(kernel, noise, least_gain)
         self._factor: Factor | None = None
         self._factored_with: ModelState = {}
         work = sharers * kernel.work_per_pair
@@ -313,7 +316,7 @@ class Fitter:
             fitted.load(fitted.vector(state["hyperparameters"]))
         told_noise = self.kernel.with_own_noise(points, told_noise)
         if self._factor is None:
-            self._factor = Factor(self.kernel, float(fitted.noise), points, told_noise)
+            self._factor = Factor(self.kernel, fitted.noise, points, told_noise)
             self._factored_with = state["hyperparameters"]
         else:
             self._factor.update(points, told_noise)

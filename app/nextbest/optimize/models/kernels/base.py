@@ -4,6 +4,8 @@ Shapes: d axes, m and n points, b bases with k moves each.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import gpytorch
@@ -16,8 +18,14 @@ from nextbest.optimize.space.grid import Moves, Where, points_of
 
 MIN_ROWS_PER_CHUNK = 8
 AXES_PER_ROW = 64
+STRIPS_PER_CHUNK = 4
+"""The thinner the strips of a triangle are, the less is computed beyond it."""
 
 Coefficients = TypeVar("Coefficients")
+Gradients = dict[Tensor, Tensor]
+"""By each hyperparameter."""
+Pullback = Callable[[Tensor], Gradients]
+"""From a loss's symmetric (n, n) gradient by a Gram matrix."""
 
 
 def log_normal(
@@ -53,6 +61,7 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
     def nbytes(self) -> int:
         """The size of the tables that the kernel and its parts hold."""
         held = [value for module in self.modules() for value in vars(module).values()]
+        held += [each for value in held if isinstance(value, tuple) for each in value]
         tensors = [value for value in held if isinstance(value, Tensor)]
         return sum((t.values() if t.is_sparse else t).nbytes for t in tensors)
 
@@ -99,24 +108,46 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     def gram(self, points: Tensor) -> Tensor:
         """(n, n) `cross(points, points)`, computing little more than one triangle."""
-        n, rows = len(points), self._rows_per_chunk(len(points))
-        blocks = [self._strip(points[i : i + rows], points[: i + rows]) for i in range(0, n, rows)]
-        lower = torch.cat([torch.nn.functional.pad(b, (0, n - b.shape[1])) for b in blocks])
-        return lower.tril() + lower.tril(-1).T
+        n, rows = len(points), self._rows_per_chunk(STRIPS_PER_CHUNK * len(points))
+        if n <= rows:
+            return self._strip(points, points)
+        gram = points.new_empty((n, n), dtype=torch.float64)
+        for start in range(0, n, rows):
+            end = start + rows
+            strip = self._strip(points[start:end], points[:end])
+            gram[start:end, :end], gram[:start, start:end] = strip, strip[:, :start].T
+        return gram
+
+    def gram_with_gradient(self, points: Tensor) -> tuple[Tensor, Pullback]:
+        """For a fit. A kernel may have a faster way than autograd."""
+        with torch.enable_grad():
+            gram = self.gram(points)
+        return gram.detach(), partial(self.gradients, gram)
+
+    def gradients(self, output: Tensor, by_output: Tensor) -> Gradients:
+        """By autograd, for those of its hyperparameters that the output depends on."""
+        logs = list(self.parameters())
+        # Handed `by_output` itself, autograd would import SymPy to check its shape.
+        with torch.enable_grad():
+            total = output.flatten().dot(by_output.flatten())
+        found = torch.autograd.grad(total, logs, allow_unused=True)
+        return {each: own for each, own in zip(logs, found, strict=True) if own is not None}
 
     def cross(self, left: Tensor, right: Tensor) -> Tensor:
         """`between`, in bounded memory."""
-        chunks = torch.split(left, self._rows_per_chunk(len(right)))
-        return torch.cat([self._strip(chunk, right) for chunk in chunks])
+        if len(left) <= (rows := self._rows_per_chunk(len(right))):
+            return self._strip(left, right)
+        return torch.cat([self._strip(chunk, right) for chunk in torch.split(left, rows)])
 
     def _strip(self, left: Tensor, right: Tensor) -> Tensor:
         """`between`, in pieces where even the fewest rows would make a large tensor."""
-        columns = rows_per_chunk(2 * self.work_per_pair * len(left))
+        if len(right) <= (columns := rows_per_chunk(2 * self.work_per_pair * len(left))):
+            return self.between(left, right)
         return torch.cat([self.between(left, piece) for piece in torch.split(right, columns)], 1)
 
     def _rows_per_chunk(self, columns: int) -> int:
         """Chunks bound memory, and are fastest when they fit into the processor's cache."""
-        cached = ELEMENTS_IN_CACHE // (self.work_per_pair * max(1, columns))
+        cached = 4 * ELEMENTS_IN_CACHE // (self.work_per_pair * max(1, columns))
         return max(MIN_ROWS_PER_CHUNK, self.product_axes // AXES_PER_ROW, cached)
 
 
@@ -136,6 +167,23 @@ class CachingKernel(SpaceKernel, Generic[Coefficients]):
 
     def _clear_cache(self) -> None:
         self._cached = None
+
+
+def differentiable_gram(kernel: SpaceKernel, points: Tensor) -> Tensor:
+    """Puts a kernel's own gradient into autograd, for a kernel that is built on it."""
+    gram: Tensor = _Gram.apply(kernel, points, *kernel.parameters())  # type: ignore[no-untyped-call]
+    return gram
+
+
+class _Gram(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernel: SpaceKernel, points: Tensor, *logs: Tensor) -> Tensor:
+        ctx.logs, (gram, ctx.pullback) = logs, kernel.gram_with_gradient(points)
+        return gram
+
+    @staticmethod
+    def backward(ctx: Any, by_gram: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *map(ctx.pullback(by_gram.lerp(by_gram.T, 0.5)).get, ctx.logs)
 
 
 def is_same(one: Tensor, other: Tensor) -> bool:

@@ -9,13 +9,20 @@ Shapes: m and n points, b branches.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextbest.optimize.contract import Edges
-from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
+from nextbest.optimize.models.kernels.base import (
+    Gradients,
+    Pullback,
+    SpaceKernel,
+    is_same,
+    log_normal,
+)
 from nextbest.optimize.space.grid import Grid, Moves, Where, points_of
 
 Build = Callable[[Grid, Edges | None], SpaceKernel]
@@ -24,6 +31,14 @@ BRANCHES_PER_ELEMENT = 16
 
 def with_branches(build: Build, space: Grid, edges: Edges | None) -> SpaceKernel:
     return BranchKernel(build, space, edges) if space.conditions else build(space, edges)
+
+
+class _Placed(NamedTuple):
+    points: Tensor
+    active: Tensor
+    """(n, b)"""
+    shared: Tensor
+    """The points on the common axes."""
 
 
 class BranchKernel(SpaceKernel):
@@ -46,45 +61,79 @@ class BranchKernel(SpaceKernel):
         self.work_per_pair += branches // BRANCHES_PER_ELEMENT
         self.refit_rate, self.noise_prior = self.whole.refit_rate, self.whole.noise_prior
         self.product_axes = self.whole.product_axes
+        self._right: _Placed | None = None
         self.to(space.device)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         return self.at(left, right)[0]
 
     def variance(self, points: Tensor) -> Tensor:
-        variances = self._variances(self.whole.variance(points), self._active(points))
+        active = self._active(points)
+        variances = self._variances(self.whole.variance(points), active, self._spreads(active))
         return variances + self.common.variance(self._shared(points)) if self.common else variances
 
     def gram(self, points: Tensor) -> Tensor:
-        active = self._active(points)
-        gram = self._covariances(self.whole.gram(points), active, active)
-        return gram + self.common.gram(self._shared(points)) if self.common else gram
+        _, active, shared = self._kept(points)
+        gram = self._covariances(self.whole.gram(points), active, self._spreads(active), active)
+        return gram + self.common.gram(shared) if self.common else gram
+
+    def gram_with_gradient(self, points: Tensor) -> tuple[Tensor, Pullback]:
+        _, active, shared = self._kept(points)
+        whole, of_whole = self.whole.gram_with_gradient(points)
+        spreads = self._spreads(active)
+        gram = self._covariances(whole, active, spreads, active)
+        if self.common:
+            common, of_common = self.common.gram_with_gradient(shared)
+            gram += common
+
+        def pullback(by_gram: Tensor) -> Gradients:
+            by_whole = (by_gram * spreads).mul_(spreads.unsqueeze(1))
+            own = {
+                self.log_spreads: 2 * (by_whole * whole).sum(0) @ active,
+                self.log_level: self.log_level.exp() * (by_gram @ active).mul_(active).sum(),
+            }
+            return own | of_whole(by_whole) | (of_common(by_gram) if self.common else {})
+
+        return gram, pullback
 
     def cross(self, left: Tensor, right: Tensor) -> Tensor:
         """The parts cut up their own work."""
         return self.between(left, right)
 
     def at(self, where: Where, right: Tensor) -> tuple[Tensor, Tensor]:
-        active = self._active(points_of(where))
-        cross, variances = self.whole.at(where, right)
-        cross = self._covariances(cross, active, self._active(right))
-        variances = self._variances(variances, active)
+        active, theirs = self._active(points_of(where)), self._kept(right)
+        spreads, (cross, variances) = self._spreads(active), self.whole.at(where, right)
+        cross = self._covariances(cross, active, spreads, theirs.active)
+        variances = self._variances(variances, active, spreads)
         if self.common is None:
             return cross, variances
         shared = self._shared_moves(where) if isinstance(where, Moves) else self._shared(where)
-        common_cross, common_variances = self.common.at(shared, self._shared(right))
-        return cross + common_cross, variances + common_variances
+        common_cross, common_variances = self.common.at(shared, theirs.shared)
+        return cross.add_(common_cross), variances + common_variances
+
+    def _kept(self, points: Tensor) -> _Placed:
+        """A fit, and then a search, ask about the same points again and again."""
+        is_whole = not points.is_floating_point()
+        if is_whole and self._right and is_same(self._right.points, points):
+            return self._right
+        placed = _Placed(points, self._active(points), self._shared(points))
+        self._right = placed if is_whole else None
+        return placed
 
     def _active(self, points: Tensor) -> Tensor:
         """(m, b)"""
         return self._conditions.branches_on_device(points)[:, 1:]
 
-    def _covariances(self, whole: Tensor, left: Tensor, right: Tensor) -> Tensor:
-        spreads = ((left @ self.log_spreads)[:, None] + right @ self.log_spreads).exp()
-        return torch.addcmul(self.log_level.exp() * left @ right.T, spreads, whole)
+    def _spreads(self, active: Tensor) -> Tensor:
+        return (active @ self.log_spreads).exp()
 
-    def _variances(self, whole: Tensor, active: Tensor) -> Tensor:
-        return self.log_level.exp() * active.sum(1) + (2 * active @ self.log_spreads).exp() * whole
+    def _covariances(self, whole: Tensor, left: Tensor, spreads: Tensor, right: Tensor) -> Tensor:
+        """`spreads` are those of the left."""
+        levels = left @ (self.log_level.exp() * right).T
+        return levels.addcmul_(whole * self._spreads(right), spreads.unsqueeze(1))
+
+    def _variances(self, whole: Tensor, active: Tensor, spreads: Tensor) -> Tensor:
+        return torch.addcmul(self.log_level.exp() * active.sum(1), spreads * spreads, whole)
 
     def _shared(self, points: Tensor) -> Tensor:
         return points.index_select(1, self._common_axes)
