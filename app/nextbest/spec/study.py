@@ -288,15 +288,14 @@ class StudySpec(Model):
         ours, theirs = self._comparable(), other._comparable()
         differing = [field for field in ours if ours[field] != theirs[field]]
         if "parameters" in differing:
-            names = sorted(self.parameters_unlike(other))
+            names = sorted(_unlike(ours["parameters"], theirs["parameters"]))
             which = brief(names) if names else "their order"
             differing[differing.index("parameters")] = f"parameters ({which})"
         return differing
 
     def parameters_unlike(self, other: "StudySpec") -> set[str]:
         """Those that only one of the two has, or that differ in meaning."""
-        differing = set(_by_meaning(self.parameters)) ^ set(_by_meaning(other.parameters))
-        return {name for name, _ in differing}
+        return _unlike(_by_meaning(self.parameters), _by_meaning(other.parameters))
 
     def _comparable(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"name": None, "parameters": _by_meaning(self.parameters)}
@@ -322,6 +321,10 @@ def _by_meaning(parameters: Parameters) -> list[tuple[str, str]]:
     return [
         (p.name, _as_text(p.model_dump() | n)) for p, n in zip(parameters, numbers, strict=True)
     ]
+
+
+def _unlike(ours: list[tuple[str, str]], theirs: list[tuple[str, str]]) -> set[str]:
+    return {name for name, _ in set(ours) ^ set(theirs)}
 
 
 def _as_text(data: Any) -> str:
