@@ -101,8 +101,11 @@ def shown_if_given(**bounds: Any) -> Any:
     return Field(default=None, exclude_if=lambda value: value is None, **bounds)
 
 
-def empty_if_null(items: Any) -> Any:
-    return [] if items is None else items
+def empty_if_null(kind: Any) -> BeforeValidator:
+    """Annotates a list of that kind, which may also be given as null."""
+    return BeforeValidator(
+        lambda items: [] if items is None else items, json_schema_input_type=kind | None
+    )
 
 
 def one_error(message: str) -> Any:

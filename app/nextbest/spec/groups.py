@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import scipy
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from nextbest import limits
 from nextbest.errors import brief
@@ -69,9 +69,7 @@ _GroupList = Annotated[
     *at_most(limits.GROUPS, "groups"),
     AfterValidator(_check_together),
 ]
-Groups = Annotated[
-    _GroupList, BeforeValidator(empty_if_null, json_schema_input_type=_GroupList | None)
-]
+Groups = Annotated[_GroupList, empty_if_null(_GroupList)]
 
 
 def check_members(groups: Sequence[Group], plain: set[str], permutations: set[str]) -> None:

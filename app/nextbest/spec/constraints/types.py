@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     StrictBool,
     model_validator,
@@ -185,6 +184,4 @@ _ConstraintList = Annotated[
     *at_most(limits.CONSTRAINTS, "constraints"),
     AfterValidator(_check_totals),
 ]
-Constraints = Annotated[
-    _ConstraintList, BeforeValidator(empty_if_null, json_schema_input_type=_ConstraintList | None)
-]
+Constraints = Annotated[_ConstraintList, empty_if_null(_ConstraintList)]
