@@ -9,6 +9,7 @@ from nextbest.optimize.acquisition.knowledge import log_knowledge_gradient
 from nextbest.optimize.constraints import Numbers
 from nextbest.optimize.contract import Axis, Outcome, OutcomeConstraint, Tasks
 from nextbest.optimize.models.multitask import Blends
+from nextbest.optimize.space.grid import Moves
 from tests.optimize.ruled import RuledStudy, integer, keeps, problem_of, real, total
 from tests.optimize.study import models_of, random_points, restarted_on_a_gpu
 
@@ -100,6 +101,23 @@ def test_the_lead_of_a_setting_is_that_of_the_joint_posterior():
     found = blends.leads(torch.tensor([candidate]), blends.watch(torch.tensor([[watched]])))
     expected = torch.stack([joint.mean @ lead, covariances @ lead, settled])
     assert torch.allclose(torch.cat(found), expected, atol=1e-6)
+
+
+@torch.no_grad()
+def test_rivals_that_are_given_as_moves_are_watched_as_their_settings_would_be():
+    process = models_of(told(study_of("per_task"), 12)).objectives[0].model
+    process.add_pending(torch.tensor([[1, 1, 1, 0]]))
+    blends, leaders = Blends(process, torch.eye(3).double()), torch.tensor(PEAKS)[:, None]
+    moves = Moves(leaders[:, 0], torch.tensor([0, 2]), torch.tensor([[0, 4], [3, 0], [1, 1]]))
+    every, variances = blends.contest(leaders, moves)
+
+    kept = every.keeping(torch.tensor([[0, 2], [1, 1], [2, 0]]))
+    expected = blends.watch(kept.settings)
+    assert kept.settings[2].tolist() == [[4, 3, 1], [4, 3, 2]]
+    assert torch.allclose(kept.means, expected.means)
+    assert torch.allclose(kept.whitened, expected.whitened)
+    covariances = process.joint(torch.tensor([[[2, 3, 1, 1], [2, 3, 0, 1]]]))[1][0]
+    assert variances[1, 2].item() == pytest.approx(2 * covariances.trace() - covariances.sum())
 
 
 @pytest.mark.parametrize("batch", [1, 4])

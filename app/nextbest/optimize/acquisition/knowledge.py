@@ -22,7 +22,7 @@ from nextbest.optimize.acquisition.peaks import Peaks
 from nextbest.optimize.arrays import RESOLUTION
 from nextbest.optimize.budget import within
 from nextbest.optimize.models.model_list import ModelList
-from nextbest.optimize.models.multitask import Blends, MultiTaskGP
+from nextbest.optimize.models.multitask import Blends, MultiTaskGP, Watched
 from nextbest.optimize.space.grid import Where, at_most, points_of
 
 MIN_RIVALS, MAX_RIVALS, RIVALS_IN_ALL = 4, 48, 120
@@ -34,6 +34,8 @@ MIN_SCORE = -300.0
 """The logarithm that stands for no gain."""
 FAR_CORNER = 25.0
 """One beyond this adds less than `MIN_SCORE`."""
+HORIZON = 40.0
+"""Nor does one count whose z² exceeds the first corner's by this: its density is 2e-9 of that."""
 MIN_RISE = 1e-9
 """Slopes that differ by less are one and the same, but for rounding."""
 NOTHING, TINY = -1e30, 1e-12
@@ -83,7 +85,7 @@ class KnowledgeGradient(Acquisition):
         if self._renewals:
             self._renewals -= 1
             self._leaders = self._peaks.find(rng)
-            self._watched = self._blends.watch(self._contenders(rng))
+            self._watched = self._contenders(rng)
         starts = tasks.join(self._leaders.transpose(0, 1), self._tasks)
         # Where not all can be scored, a task that is asked for comes first, and then any.
         starts = starts[:, self._tasks.new_tensor(rng.permutation(len(self._tasks)))].flatten(0, 1)
@@ -115,17 +117,16 @@ class KnowledgeGradient(Acquisition):
         """(m,) of (m, G) gains, for the cost."""
         return self.models.tasks.per_cost((gains + self._log_worths).logsumexp(1), where)
 
-    def _contenders(self, rng: np.random.Generator) -> Tensor:
-        """(G, k, d) each peak and its rivals. Where those are too few, the peak stands in."""
+    def _contenders(self, rng: np.random.Generator) -> Watched:
+        """Each peak and its rivals. Where those are too few, the peak stands in."""
         tops = self._leaders[:, :1]
-        settings = torch.cat([self._leaders, self._peaks.around(tops[:, 0], rng)[0]], 1)
-        qualifies = self._peaks.costs(settings) > -RESOLUTION
-        settings = torch.where(qualifies[..., None], settings, tops)
-        watched = self._blends.watch(settings)
-        gaps, sds = watched.means - watched.means[:, :1], self._blends.gap_variances(watched).sqrt()
-        threats = _log_excess(gaps, sds).masked_fill((settings == tops).all(2), NOTHING)
-        chosen = rank(threats.clamp_min(-1e6))[:, : self._rivals, None]
-        return torch.cat([tops, settings.take_along_dim(chosen, 1)], 1)
+        every, variances = self._blends.contest(self._leaders, self._peaks.around(tops[:, 0], rng))
+        is_rival = (self._peaks.costs(every.settings) > -RESOLUTION) & (every.settings != tops).any(
+            2
+        )
+        threats = _log_excess(every.means - every.means[:, :1], variances.sqrt())
+        chosen = rank(threats.masked_fill(~is_rival, NOTHING).clamp_min(-1e6))[:, : self._rivals]
+        return every.keeping(torch.nn.functional.pad(chosen * is_rival.gather(1, chosen), (1, 0)))
 
     def _gains(self, where: Where) -> tuple[Tensor, Tensor]:
         """(m, G) their logarithms, and by how much each candidate's setting leads the peak."""
@@ -151,8 +152,8 @@ class AverageImprovement(KnowledgeGradient):
         self._looks_far = bool(context.step // context.picks % 2)
         return super().maximize(search, context)
 
-    def _contenders(self, rng: np.random.Generator) -> Tensor:
-        return self._leaders[:, :1]
+    def _contenders(self, rng: np.random.Generator) -> Watched:
+        return self._blends.watch(self._leaders[:, :1])
 
     def _gains(self, where: Where) -> tuple[Tensor, Tensor]:
         if self._looks_far:
@@ -187,16 +188,19 @@ def _log_excess(gaps: Tensor, sds: Tensor) -> Tensor:
 
 
 def _envelope(a: Tensor, b: Tensor) -> Tensor:
-    """(..., steps) the lines that are highest in turn as z rises from 0. The last one repeats."""
-    path = [a.argmax(-1, keepdim=True)]
+    """(..., steps) the lines that are highest in turn as z rises from 0. The last may repeat."""
+    path, horizon = [a.argmax(-1, keepdim=True)], None
     while True:
         rises = b - b.gather(-1, path[-1])
-        crossings = ((a.gather(-1, path[-1]) - a) / rises).masked_fill_(rises <= MIN_RISE, math.inf)
+        crossings = (
+            (a.gather(-1, path[-1]) - a).div_(rises).masked_fill_(rises <= MIN_RISE, math.inf)
+        )
         nearest, line = crossings.min(-1, keepdim=True)
-        goes_on = nearest < FAR_CORNER
-        path.append(torch.where(goes_on, line, path[-1]))
-        if not goes_on.any():
+        if horizon is None:
+            horizon = (nearest.square() + HORIZON).sqrt().clamp_max(FAR_CORNER)
+        if not (goes_on := nearest < horizon).any():
             return torch.cat(path, -1)
+        path.append(torch.where(goes_on, line, path[-1]))
 
 
 def _log(amounts: Tensor) -> Tensor:

@@ -105,8 +105,9 @@ class Peaks:
         order, every = rank(scores), torch.arange(len(scores), device=scores.device)
         peaks, heights = leading[every, order[:, 0]], scores[every, order[:, 0]]
         for _ in range(self._rounds):
-            near, means = self.around(peaks, rng)
-            reached = means + self.costs(near)
+            where = self.around(peaks, rng)
+            near = points_of(where).view(len(peaks), -1, peaks.shape[1])
+            reached = own_means(self._model.task_means(where), self.shares) + self.costs(near)
             best = rank(reached)[:, 0]
             rises = reached[every, best] > heights + MIN_GAIN
             if not rises.any():
@@ -115,16 +116,12 @@ class Peaks:
             heights = torch.where(rises, reached[every, best], heights)
         return torch.cat([peaks[:, None], leading[every[:, None], order[:, :RUNNERS_UP]]], 1)
 
-    def around(self, settings: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """(G, k, d) as many neighbours of (G, d) settings as can be scored, and (G, k) means."""
+    def around(self, settings: Tensor, rng: np.random.Generator) -> Where:
+        """Of each of (G, d) settings in turn, as many neighbours as can be scored."""
         space, count = self._tasks.settings, self._moves
-        where: Where
         if self._models.problem.permutations:
-            where = torch.cat([space.neighbours(each[None], count, rng) for each in settings])
-        else:
-            where = space.moves(settings, space.changes(count, rng))
-        near = points_of(where).view(len(settings), -1, space.dimension)
-        return near, own_means(self._model.task_means(where), self.shares)
+            return torch.cat([space.neighbours(each[None], count, rng) for each in settings])
+        return space.moves(settings, space.changes(count, rng))
 
     def log_feasibilities(self, points: Tensor, judged: Tensor) -> tuple[Tensor, Tensor]:
         """(m, 1) of each of (m, d) points, and (m, G) of its setting for each blend.

@@ -22,13 +22,13 @@ from torch import Tensor
 from nextbest.optimize.budget import ELEMENTS_PER_CHUNK, rows_per_chunk
 from nextbest.optimize.models.base import JITTER
 from nextbest.optimize.models.exact_gp import ExactGP, Factor, PriorMean
-from nextbest.optimize.models.kernels.base import SpaceKernel, log_normal
+from nextbest.optimize.models.kernels.base import CachingKernel, SpaceKernel, log_normal
 from nextbest.optimize.models.kernels.stationary import matern
-from nextbest.optimize.space.grid import Moves, Where
+from nextbest.optimize.space.grid import Moves, Where, points_of
 from nextbest.optimize.space.tasks import TaskAxis
 
 
-class TaskKernel(SpaceKernel):
+class TaskKernel(CachingKernel[tuple[Tensor, Tensor]]):
     flattery = 1.25
     """Each task has a centre, a unit, a scale and a loading, all taken from its few results."""
 
@@ -66,6 +66,9 @@ class TaskKernel(SpaceKernel):
 
     def couplings(self) -> tuple[Tensor, Tensor]:
         """(T, T) B, and (T, T) the covariance of the offsets."""
+        return self._coefficients()
+
+    def _compute_coefficients(self) -> tuple[Tensor, Tensor]:
         similarity, scales = self._similarity(), self.log_scales.exp()
         # Smoothed, so that a task without results takes its loading from those like it.
         loadings = self.common_loading + similarity @ self.own_loadings / similarity.norm(dim=1)
@@ -181,6 +184,12 @@ class Watched:
     whitened: Tensor
     """(N, G k)"""
 
+    def keeping(self, places: Tensor) -> "Watched":
+        """Each blend's settings at its (G, j) places."""
+        rows = torch.arange(len(places), device=places.device)[:, None]
+        whitened = self.whitened.T.reshape(*self.means.shape, -1)[rows, places].flatten(0, 1)
+        return Watched(self.settings[rows, places], self.means[rows, places], whitened.T)
+
 
 class Blends:
     """How one more result would move the means of some blends."""
@@ -196,27 +205,38 @@ class Blends:
 
     def watch(self, settings: Tensor) -> Watched:
         """Each blend at its own (G, k, d) settings."""
-        process = self._process
-        inner, cross = self._covariances(settings, process.factor.points)
-        means = own_means(process.means_from(inner, settings.flatten(0, 1)), self._shares)
-        return Watched(settings, means, process.factor.whiten(cross))
+        flat = settings.flatten(0, 1)
+        inner = self._kernel.inner.cross(flat, self._known()[0])
+        means = own_means(self._process.means_from(inner, flat), self._shares)
+        return Watched(settings, means, self._process.factor.whiten(self._with_blends(inner)))
+
+    def contest(self, leaders: Tensor, others: Where) -> tuple[Watched, Tensor]:
+        """Watches each blend's (G, j, d) leaders, and then its part of some other settings. Also
+        gives the (G, k) variances of the difference between each and the blend's first."""
+        process, count = self._process, len(leaders)
+        right, each = torch.cat([self._known()[0], leaders[:, 0]]), []
+        for where in (leaders.flatten(0, 1), others):
+            inner, own = self._kernel.inner.at(where, right)
+            means = own_means(process.means_from(inner, where), self._shares)
+            each.append(
+                [torch.unflatten(x, 0, (count, -1)) for x in (points_of(where), inner, own)]
+            )
+            each[-1].append(means)
+        settings, inner, own, means = (torch.cat(x, 1) for x in zip(*each, strict=True))
+        shared = inner[..., -count:].diagonal(dim1=0, dim2=2).T
+        whitened = process.factor.whiten(self._with_blends(inner[..., :-count].flatten(0, 1)))
+        by_blend = whitened.T.reshape(*own.shape, -1)
+        explained = (by_blend - by_blend[:, :1]).square_().sum(2)
+        variances = (self._sizes * (own + own[:, :1] - 2 * shared) - explained).clamp_min(0)
+        return Watched(settings, means, whitened), variances
 
     def updated(self, watched: Watched) -> Watched:
         """With a row for each point that has become pending since."""
         factor, old = self._process.factor, len(watched.whitened)
-        cross = self._covariances(watched.settings, factor.points[old:])[1]
-        left = cross - factor.lower[old:, :old] @ watched.whitened
+        inner = self._kernel.inner.cross(watched.settings.flatten(0, 1), self._known()[0][old:])
+        left = self._with_blends(inner) - factor.lower[old:, :old] @ watched.whitened
         rows = torch.linalg.solve_triangular(factor.lower[old:, old:], left, upper=False)
         return replace(watched, whitened=torch.cat([watched.whitened, rows]))
-
-    def gap_variances(self, watched: Watched) -> Tensor:
-        """(G, k) of the difference between each blend's first setting and each of its others."""
-        inner, settings = self._kernel.inner, watched.settings
-        own = inner.variance(settings.flatten(0, 1)).view(len(settings), -1)
-        shared = torch.cat([inner.cross(each[:1], each) for each in settings])
-        whitened = watched.whitened.view(-1, *own.shape)
-        explained = (whitened - whitened[..., :1]).square().sum(0)
-        return (self._sizes * (own + own[:, :1] - 2 * shared) - explained).clamp_min(0)
 
     def lines(self, where: Where, watched: Watched) -> tuple[Tensor, Tensor]:
         """(m, G, k + 1) a and b: a result at a candidate moves a blend's mean to a + b Z.
@@ -270,18 +290,21 @@ class Blends:
 
     def _inner(self, settings: Where, watched: Watched) -> tuple[Tensor, Tensor, Tensor]:
         """The inner kernel's (m, N) and (m, G k) covariances, and its (m,) variances."""
-        known = self._kernel.axis.split(self._process.factor.points)[0]
+        known = self._known()[0]
         others = torch.cat([known, watched.settings.flatten(0, 1)])
         inner, variances = self._kernel.inner.at(settings, others)
         return inner[:, : len(known)], inner[:, len(known) :], variances
 
-    def _covariances(self, settings: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Of (G, k, d) settings with j points: the inner kernel's (G k, j), and (j, G k)."""
-        known, tasks = self._kernel.axis.split(points)
-        inner = self._kernel.inner.cross(settings.flatten(0, 1), known)
+    def _known(self) -> tuple[Tensor, Tensor]:
+        """The (N, d) settings and (N,) tasks of the results and the pending points."""
+        return self._kernel.axis.split(self._process.factor.points)
+
+    def _with_blends(self, inner: Tensor) -> Tensor:
+        """(j, G k) from the inner kernel's (G k, j) covariances with the last j of those."""
+        tasks = self._known()[1][-inner.shape[1] :]
         factors, offsets = self._factors[tasks].T[:, None], self._offsets[tasks].T[:, None]
-        cross = torch.addcmul(offsets, inner.view(len(settings), -1, len(known)), factors)
-        return inner, cross.flatten(0, 1).T
+        by_blend = inner.reshape(len(factors), -1, len(tasks))
+        return torch.addcmul(offsets, by_blend, factors).flatten(0, 1).T
 
 
 def own_means(task_means: Tensor, shares: Tensor) -> Tensor:
