@@ -1,16 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from nextbest.optimize.contract import Axis
 from nextbest.optimize.models.additive.basis import Basis
-from nextbest.optimize.models.additive.local import (
-    CONSTANT_VARIANCE,
-    LocalGPs,
-    LocalParameters,
-    PartsData,
-)
-from nextbest.optimize.models.additive.tables import Tables
+from nextbest.optimize.models.additive.factors import Factors
+from nextbest.optimize.models.additive.local import CONSTANT_VARIANCE, LocalGPs, LocalParameters
+from nextbest.optimize.models.additive.parts_data import PartsData
+from nextbest.optimize.models.additive.posterior import posteriors
+from nextbest.optimize.models.additive.tables import Tables, paired_slopes
 from nextbest.optimize.space.grid import Grid
 from tests.optimize.study import CPU, ordinals, uneven
 
@@ -61,9 +61,12 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
     shared += (MIXING.expand(3, -1, -1),)
     fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
     anchor = torch.tensor([1, 4, 0])
-    first = LocalGPs(data, torch.tensor([0]), fitted).expand(basis(anchor), task=0)
+    (posterior,) = posteriors(data, fitted, torch.tensor([0]))
+    first = posterior.expand(basis(anchor), task=0)
+    assert torch.allclose(posterior.slopes(basis(anchor), task=0), first.slopes)
+    at_zero = first.slopes - paired_slopes(first.pairs, basis(anchor)[None])
     pairs = torch.cat([first.pairs, 0 * first.pairs, 0 * first.pairs])
-    tables = Tables(basis, first.effects[0], fitted.slots, pairs, anchor)
+    tables = Tables(basis, at_zero[0], fitted.slots, pairs, anchor)
 
     def kernel(left, right):
         return kernel_of(basis(left), basis(right))
@@ -97,13 +100,46 @@ def test_a_process_by_itself_gives_the_exact_posterior_anywhere():
     shared = ones, ones, ones[:, None], ones.new_zeros(3, 3, 2), ones.new_zeros(3, 2, 4)
     shared += (MIXING.expand(3, -1, -1),)
     fitted = LocalParameters(*(row.expand(3, -1) for row in rows), *shared)
-    means, variances = LocalGPs(data, torch.tensor([0]), fitted).at(new.permute(1, 2, 0), 0)
+    (posterior,) = posteriors(data, fitted, torch.tensor([0]))
+    means, variances = posterior.at(new.permute(1, 2, 0), (new @ MIXING.T).square().sum(2).T, 0)
 
     cross = kernel_of(new, seen)
     weights = cross @ (kernel_of(seen, seen) + 0.1 * torch.eye(15).double()).inverse()
     assert means[0].tolist() == pytest.approx((weights @ targets[0]).tolist())
     expected = (kernel_of(new, new) - weights @ cross.T).diagonal()
     assert variances[0].tolist() == pytest.approx(expected.tolist())
+
+
+def test_kept_factors_gain_only_the_rows_that_they_lack(monkeypatch):
+    rng, basis, ones = np.random.default_rng(0), basis_of(ordinals(3)), torch.ones(3).double()
+    features = basis(torch.tensor(rng.integers(5, size=(30, 3)))).permute(1, 2, 0)
+    present, tasks = torch.tensor(rng.random((3, 30)) < 0.8).double(), torch.arange(30) % 2
+    targets = torch.tensor(rng.normal(size=(3, 30))) * present
+    data = PartsData(features, targets, present, 4, ones, tasks, ones[:2])
+    rows = torch.arange(3), *map(ones.new_tensor, ([1, 0.3, 0.2], [0.5, 0.4], [0.1, 0.2]))
+    shared = 0.9 * ones, 0.8 * ones, ones.new_ones(3, 2), ones.new_ones(3, 3, 2)
+    shared += ones.new_ones(3, 2, 4), MIXING.expand(3, -1, -1)
+    fitted, factors = LocalParameters(*(row.expand(3, -1) for row in rows), *shared), Factors(1)
+    starts, grams_from = [], LocalGPs._grams_from
+    monkeypatch.setattr(
+        LocalGPs, "_grams_from", lambda own, start: starts.append(start) or grams_from(own, start)
+    )
+
+    def first_computed(own_trials, fitted):
+        sample = data.keeping(torch.tensor(own_trials))
+        (anew,) = posteriors(sample, fitted)
+        starts.clear()
+        (kept,) = posteriors(sample, fitted, factors=factors)
+        expansions = (each.expand(features[..., 0], task=1) for each in (kept, anew))
+        assert all(map(torch.allclose, *expansions))
+        return starts
+
+    assert first_computed(range(5), fitted) == [0]
+    assert first_computed(range(6), fitted) == [4 + 5]
+    assert first_computed(range(26), fitted) == [4 + 6]
+    assert first_computed(range(20), fitted) == []
+    assert first_computed([0, 1, 2, 7, 8], fitted) == [4 + 3]
+    assert first_computed([0, 1, 2, 7, 8], replace(fitted, noise=2 * fitted.noise)) == [0]
 
 
 GROUPED = [Axis(5, True), Axis(4, True), Axis(4, True), Axis(3, True), Axis(3, False)]

@@ -10,14 +10,16 @@ from torch import Tensor
 
 from nextbest.optimize.contract import ModelState
 from nextbest.optimize.models.additive.basis import Basis
-from nextbest.optimize.models.additive.local import (
-    GradientTerms,
-    LocalGPs,
-    LocalParameters,
-    PartsData,
-)
+from nextbest.optimize.models.additive.local import LocalParameters, in_chunks
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.parts_data import PartsData
 from nextbest.optimize.models.additive.records import ToldParts, power_of_two
+from nextbest.optimize.models.additive.updates import (
+    GradientTerms,
+    gradient_terms,
+    likelier_scales,
+    shape_equations,
+)
 from nextbest.optimize.models.base import on_host
 
 
@@ -131,8 +133,7 @@ class LocalFitter:
             ones.new_zeros(len(ones), loadings.shape[2], rank),
             ones.new_ones(rank * priors.mixes).diag().expand(len(ones), -1, -1),
         )
-        self._chunks = list(sample.chunks(neighbourhoods.slots.shape[1]))
-        self._told = torch.cat(self._chunks)
+        self._told = sample.told
 
     def parts_are_local(self) -> bool:
         """Whether half signal and half noise, with nothing fitted, is likelier than noise alone."""
@@ -198,12 +199,11 @@ class LocalFitter:
         pull = -old.shapes[0].flatten() / SHAPE_VARIANCE
         precision = torch.full_like(pull, 1 / SHAPE_VARIANCE).diag()
         together = old.mixing.new_zeros(2, *old.mixing.shape[1:])
-        for parts in self._chunks:
-            processes = LocalGPs(sample, parts, old)
-            own_precision, own_pull = processes.shape_equations()
+        for processes in in_chunks(sample, old):
+            parts, (own_precision, own_pull) = processes.parts, shape_equations(processes)
             precision, pull = precision + own_precision, pull + own_pull
             before, expected = processes.hyperparameters, prior.of(parts)
-            (effects, pairs, noise, mixed), misfits = processes.gradient_terms()
+            (effects, pairs, noise, mixed), misfits = gradient_terms(processes)
             together += torch.stack(mixed)
             stepped = effects.step(before.effects, expected.effects, self._priors.effect_confidence)
             stepped = stepped * (before.effects > 0)
@@ -213,7 +213,7 @@ class LocalFitter:
             new.effects[parts] = torch.where(slots == before.slots, stepped, expected.effects)
             new.pairs[parts] = pairs.step(before.pairs, expected.pairs, PRIOR_WEIGHT)
             new.noise[parts] = noise.step(before.noise, expected.noise, PRIOR_WEIGHT)
-            new.task_scales[parts] = processes.likelier_scales()
+            new.task_scales[parts] = likelier_scales(processes)
         new.shapes.add_(torch.linalg.solve(precision, pull).view_as(old.shapes[0]))
         if self._priors.mixes:
             remixing = _remixing(old.mixing[0], GradientTerms(*together))
@@ -243,11 +243,9 @@ class LocalFitter:
         """(P,) posterior means, under the mixture of `CORRELATIONS` that suits all parts best."""
         levels = fitted.correlation.new_tensor(CORRELATIONS)
         rows = []
-        for parts in self._chunks:
-            processes = LocalGPs(self._sample, parts, fitted)
-            each = [
-                processes.log_likelihoods(**{name: level.expand(len(parts))}) for level in levels
-            ]
+        for processes in in_chunks(self._sample, fitted):
+            count = len(processes.parts)
+            each = [processes.log_likelihoods(**{name: level.expand(count)}) for level in levels]
             rows.append(torch.stack(each, 1))
         likelihoods, mixture = torch.cat(rows), torch.zeros_like(levels)
         for _ in range(MIXTURE_STEPS):
@@ -257,8 +255,7 @@ class LocalFitter:
         return means.mean().repeat(len(fitted.slots)).index_copy(0, self._told, means)
 
     def _log_likelihoods(self, fitted: LocalParameters) -> Tensor:
-        each = (LocalGPs(self._sample, parts, fitted) for parts in self._chunks)
-        return torch.cat([one.log_likelihoods() for one in each])
+        return torch.cat([each.log_likelihoods() for each in in_chunks(self._sample, fitted)])
 
 
 def _remixing(mixing: Tensor, terms: GradientTerms) -> Tensor:

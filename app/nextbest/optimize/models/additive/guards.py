@@ -3,8 +3,7 @@
 Shapes: g guarded parts; j limits, of which a part has one or two; k changes.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,10 +15,18 @@ from torch import Tensor
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Guard
-from nextbest.optimize.models.additive.local import LocalGPs, LocalParameters, PartsData
+from nextbest.optimize.models.additive.local import LocalParameters
+from nextbest.optimize.models.additive.parts_data import PartsData
+from nextbest.optimize.models.additive.posterior import (
+    Expansion,
+    LocalPosterior,
+    metric_of,
+    posteriors,
+)
 from nextbest.optimize.models.additive.records import ToldParts, told_now_and_before
 from nextbest.optimize.models.additive.structure import (
     MIN_RESULTS_TO_JUDGE,
+    factors_of,
     fitted_parts,
     structure_of,
 )
@@ -68,6 +75,10 @@ class Margins:
         columns = ([getattr(each, field.name) for each in several] for field in fields(cls)[1:])
         return cls(several[0].origin, *map(torch.cat, columns)) if several[1:] else several[0]
 
+    def mirrored(self) -> Self:
+        """Those of ceilings, from what they would be for floors."""
+        return replace(self, levels=-self.levels, slopes=-self.slopes, pairs=-self.pairs)
+
     def changes(self, features: Tensor) -> Tensor:
         """(j, K, R) from the (B, R) features of a point."""
         return (features - self.origin)[self.slots]
@@ -95,7 +106,7 @@ class GuardModel:
     ) -> None:
         structure, self._tasks = structure_of(training), training.data.tasks
         self.basis, self._sample, self._fitted = structure.basis, sample, fitted
-        self._data = training.data
+        self._data, self._factors = training.data, factors_of(training, f"guard {guard.column}")
         tensor = self.basis.space.tensor
         has_varied = on_host(sample.targets.any(1) * sample.units) > 0
         _, own, places = np.intersect1d(guard.nodes, structure.nodes, True, True)
@@ -140,8 +151,7 @@ class GuardModel:
         wide, blocks = basis.space.widen(setting), basis.blocks[axes]
         features = basis(wide)
         changes = basis.moved(wide[None], tensor(axes), tensor(levels)[None])[0] - features[blocks]
-        # The rest of an expansion is many times as large, and is dropped chunk by chunk.
-        slopes = torch.cat([own for own, _, _ in self._expansions(features, int(task))])
+        slopes = torch.cat([each.slopes(features, int(task)) for each in self._processes])
         slopes = on_host(slopes) * np.ldexp(self._units[int(task)], self._exponent)[:, None, None]
         by_change = _in_blocks(on_host(changes)[:, None], blocks[:, None], basis.count)
         slots = self._fitted.slots[self._parts].cpu().numpy()
@@ -158,17 +168,16 @@ class GuardModel:
             told = parts.values[parts.rows.searchsorted(row), self._places, self.column]
             told = basis.space.tensor(self._standardised(told)[task])
             levels = torch.where(told.isnan(), levels, told)
-        expansions = self._expansions(features, task)
-        slopes, pairs, covariances = map(torch.cat, zip(*expansions, strict=True))
+        slopes, pairs, covariances = self._expansion(features, task)
         noises = torch.cat([each.noise(task) for each in self._processes])
         sizes = basis.space.tensor(self._units[task] / np.sqrt(np.square(self._units[task]).mean()))
         misses = basis.space.tensor((self._lacking[data.counts[parts.rows]][-LATEST:] > 0).mean(0))
         sides = []
         for sign, limits in zip((1, -1), self._limits[:, task], strict=True):
-            signed = (sign * each for each in (levels - limits, slopes, pairs))
-            every = slots, *signed, covariances, noises, sizes, misses
             has = limits.abs() < FAR
-            sides.append(Margins(features, *(each if has.all() else each[has] for each in every)))
+            every = slots, levels - limits, slopes, pairs, covariances, noises, sizes, misses
+            side = Margins(features, *(each if has.all() else each[has] for each in every))
+            sides.append(side if sign > 0 else side.mirrored())
         return Margins.join(sides)
 
     def shortfalls(self) -> Values:
@@ -187,9 +196,8 @@ class GuardModel:
         return np.asarray(np.nan_to_num(np.maximum(low - told, told - high).clip(0) / typical))
 
     @cached_property
-    def _processes(self) -> list[LocalGPs]:
-        chunks = self._sample.chunks(self._fitted.slots.shape[1], self._parts)
-        return [LocalGPs(self._sample, parts, self._fitted).solved() for parts in chunks]
+    def _processes(self) -> list[LocalPosterior]:
+        return list(posteriors(self._sample, self._fitted, self._parts, self._factors))
 
     def _standardised(self, amounts: Values) -> Values:
         """(..., T, g) in the processes' units."""
@@ -205,18 +213,25 @@ class GuardModel:
             size = rows_per_chunk(max(basis.count * basis.rank, 2**13))
             for chunk in torch.split(settings[tasks == task], size):
                 features = basis(basis.space.widen(chunk)).permute(1, 2, 0).contiguous()
-                own = [(*each.at(features, task), each.noise(task)) for each in self._processes]
+                sizes = (metric_of(self._fitted) @ features * features).sum(1)
+                own = [(*x.at(features, sizes, task), x.noise(task)) for x in self._processes]
                 mean, variance, noise = map(torch.cat, zip(*own, strict=True))
                 means.append(mean.T)
                 variances.append(variance.T + noise)
         return torch.cat(means)[order], torch.cat(variances)[order].sqrt()
 
-    def _expansions(self, features: Tensor, task: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Each chunk's slopes, pairs and covariances, at a point with (B, R) features."""
-        for each in self._processes:
-            effects, pairs, covariances = each.expand(features, task)
-            slopes = effects + paired_slopes(pairs, features[each.hyperparameters.slots])
-            yield slopes, pairs, covariances
+    def _expansion(self, features: Tensor, task: int) -> Expansion:
+        """Filled in chunk by chunk, as joining the chunks would take twice the memory."""
+        shape = len(self._parts), self._fitted.slots.shape[1], self.basis.rank
+        tables = (features.new_empty(*shape, shape[2]) for _ in range(2))
+        whole = Expansion(features.new_empty(shape), *tables)
+        sizes = [len(each.parts) for each in self._processes]
+        for each, *places in zip(
+            self._processes, *(torch.split(x, sizes) for x in whole), strict=True
+        ):
+            for place, own in zip(places, each.expand(features, task), strict=True):
+                place.copy_(own)
+        return whole
 
 
 def train_guard(training: Training, guard: Guard) -> GuardModel | None:

@@ -9,9 +9,11 @@ from torch import Tensor
 from nextbest.optimize.arrays import Rows
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.additive.basis import Basis
+from nextbest.optimize.models.additive.factors import Factors
 from nextbest.optimize.models.additive.fit import LocalFitter, data_of
-from nextbest.optimize.models.additive.local import LocalParameters, PartsData
+from nextbest.optimize.models.additive.local import LocalParameters
 from nextbest.optimize.models.additive.neighbourhoods import Neighbourhoods
+from nextbest.optimize.models.additive.parts_data import PartsData
 from nextbest.optimize.models.additive.records import ToldParts
 from nextbest.optimize.models.base import Training
 from nextbest.optimize.models.fit import is_due, last_refit
@@ -43,6 +45,12 @@ class Structure:
 def structure_of(training: Training) -> Structure:
     data, nodes = training.data, _nodes(training)
     return training.cached("parts", lambda: Structure(data, nodes), nodes.tobytes())
+
+
+def factors_of(training: Training, name: str) -> Factors:
+    assert training.data.history.parts is not None
+    metrics = training.data.history.parts.values.shape[2]
+    return training.cached(f"{name} factors", lambda: Factors(metrics))
 
 
 def fitted_parts(

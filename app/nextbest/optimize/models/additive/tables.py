@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -32,6 +33,10 @@ class Tables:
         slopes = paired_slopes(self.pairs, features[self.slots])
         return self.effects.index_add(0, self.slots.flatten(), slopes.flatten(0, 1))
 
+    @cached_property
+    def anchor_slopes(self) -> Tensor:
+        return self.slopes(self.basis(self.anchor))
+
     def overlaps(self, changes: Tensor) -> Tensor:
         """(P, K) what each pair adds when both blocks change their features by (B, R)."""
         return overlaps_of(self.pairs, changes[self.slots])
@@ -41,7 +46,8 @@ class Tables:
         basis, before = self.basis, self.basis(origin)
         changed = basis.any_in_blocks((points != origin).any(0) | points.requires_grad)
         blocks, places = changed.nonzero()[:, 0], changed.cumsum(0) - 1
-        slopes, rows = self.slopes(before)[blocks].flatten(), changed[self.slots[:, 0]]
+        slopes = self.anchor_slopes if origin is self.anchor else self.slopes(before)
+        slopes, rows = slopes[blocks].flatten(), changed[self.slots[:, 0]]
         slots, pairs = (x if rows.all() else x[rows] for x in (self.slots, self.pairs))
         # The blocks that stay share a last row of zeros.
         slots, gains = places.masked_fill(~changed, len(blocks))[slots], []

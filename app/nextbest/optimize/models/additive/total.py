@@ -12,13 +12,12 @@ from torch import Tensor
 
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.models.additive.basis import Basis
-from nextbest.optimize.models.additive.local import (
-    GradientTerms,
-    LocalGPs,
-    LocalParameters,
-    PartsData,
-)
-from nextbest.optimize.models.additive.tables import Tables
+from nextbest.optimize.models.additive.factors import Factors
+from nextbest.optimize.models.additive.local import LocalParameters
+from nextbest.optimize.models.additive.parts_data import PartsData
+from nextbest.optimize.models.additive.posterior import posteriors
+from nextbest.optimize.models.additive.tables import Tables, paired_slopes
+from nextbest.optimize.models.additive.updates import GradientTerms
 
 STEPS = 5
 PRIOR_WEIGHT = 0.5
@@ -69,6 +68,7 @@ def totals_of(
     anchor: Tensor,
     slopes: Values,
     results: Results,
+    factors: Factors | None,
 ) -> list["Total"]:
     """One for each task, on which the targets rise by its (T,) slope with the parts' sum.
 
@@ -78,16 +78,16 @@ def totals_of(
     effects = features.new_zeros(len(slopes), basis.count, rank)
     covariances = features.new_zeros(len(slopes), basis.count, rank, rank)
     pairs = features.new_zeros(len(slopes), count, slots, rank, rank)
-    for parts in data.chunks(slots):
-        processes, blocks = LocalGPs(data, parts, fitted), fitted.slots[parts].flatten()
+    for posterior in posteriors(data, fitted, factors=factors):
+        parts, blocks = posterior.parts, posterior.hyperparameters.slots
         for task, slope in enumerate(slopes.tolist()):
-            own = processes.expand(features, task)
-            units = slope * data.task_units[task] * data.units[parts, None, None, None]
-            effects[task].index_add_(0, blocks, (own.effects * units[..., 0]).flatten(0, 1))
-            covariances[task].index_add_(
-                0, blocks, (own.covariances * units.square()).flatten(0, 1)
+            own = posterior.expand(
+                features, task, slope * data.task_units[task] * data.units[parts]
             )
-            pairs[task, parts] = own.pairs * units
+            at_zero = own.slopes - paired_slopes(own.pairs, features[blocks])
+            effects[task].index_add_(0, blocks.flatten(), at_zero.flatten(0, 1))
+            covariances[task].index_add_(0, blocks.flatten(), own.covariances.flatten(0, 1))
+            pairs[task].index_copy_(0, parts, own.pairs)
     tables = (Tables(basis, *each, anchor) for each in zip(effects, repeat(fitted.slots), pairs))
     sizes = data.units[data.units > 0].square().mean().sqrt() * data.task_units
     return [
@@ -116,10 +116,10 @@ class Total:
         """Of such a part with itself on another task."""
         basis, points, covariances = tables.basis, results.points, covariances * results.coherence
         origin, error_roots = basis(tables.anchor), roots_of(covariances)
-        orphaned = tables.slopes(origin) * results.orphans[:, None]
+        orphaned = tables.anchor_slopes * results.orphans[:, None]
         changes = (basis(points) - origin).permute(1, 2, 0).contiguous()
         trends = torch.stack(
-            [tables.gains(points, tables.anchor), (changes * orphaned[..., None]).sum((0, 1))]
+            [tables.gains(points, tables.anchor), orphaned.flatten() @ changes.flatten(0, 1)]
         )
         left = results.totals - trends[0]
         offset = left[results.has_parts].mean()
@@ -149,25 +149,29 @@ class Total:
             + learnt[-1, 0] * orphaned
             + learnt[:-2]
             + corrections,
-            pairs=rescaling * tables.pairs,
+            pairs=tables.pairs if results.add_up else rescaling * tables.pairs,
             offset=float(offset + self.constant * weights.sum()),
         )
 
-        known = torch.linalg.solve_triangular(lower, changes.flatten(0, 1).T, upper=False)
-        known = known.T.view_as(changes) * variances[:-2, None, None]
         self.covariances = covariances + variances[:-2, None].expand_as(origin).diag_embed()
         """(B, R, R) of each block's effects, before the metric's own results."""
-        self.roots = roots_of(self.covariances - known @ known.mT)
+        self.roots = error_roots
         """(B, R, R) factors of the same, after them."""
+        if not results.add_up:
+            known = torch.linalg.solve_triangular(lower, changes.flatten(0, 1).T, upper=False)
+            known = known.T.view_as(changes) * variances[:-2, None, None]
+            self.roots = roots_of(self.covariances - known @ known.mT)
 
 
 def _prior(features: Tensor, results: Results) -> Tensor:
     """(B + 2,) Blocks without a part of their own get as much between them as all do."""
+    if results.add_up:
+        return features.new_zeros(len(features))
     varied, orphans = features.var(2).sum(1), results.orphans.double()
     shares = 1 / len(orphans) + orphans / orphans.sum().clamp_min(1)
     effects = EFFECTS * shares / (shares @ varied[:-2]).clamp_min(1e-6)
     trends = torch.where(varied[-2:] > 0, TRENDS / varied[-2:], 0)
-    return torch.cat([effects, trends]) * (not results.add_up)
+    return torch.cat([effects, trends])
 
 
 def _fit(

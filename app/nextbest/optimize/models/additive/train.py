@@ -12,7 +12,12 @@ from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.additive.model import MAX_FOLDS, AdditiveGP
 from nextbest.optimize.models.additive.polynomials import MAX_UNORDERED
 from nextbest.optimize.models.additive.records import FEW_AXES, UsableParts, row_limit
-from nextbest.optimize.models.additive.structure import Structure, fitted_parts, structure_of
+from nextbest.optimize.models.additive.structure import (
+    Structure,
+    factors_of,
+    fitted_parts,
+    structure_of,
+)
 from nextbest.optimize.models.additive.total import Results, Total, totals_of
 from nextbest.optimize.models.base import Surrogate, Training, checks_of, on_host
 from nextbest.optimize.models.calibration import Calibration
@@ -75,7 +80,8 @@ def train_additive(training: Training, column: int) -> Surrogate | None:
 
     def train(some: Results) -> list[Total]:
         parts = sample.keeping(some.parts_rows[some.has_parts])
-        return totals_of(parts, fitted, structure.basis, anchor, told.slope * rates, some)
+        factors = factors_of(training, f"parts {column}") if some is results else None
+        return totals_of(parts, fitted, structure.basis, anchor, told.slope * rates, some, factors)
 
     folds = FOLD_WORK // (min(int(has_parts.sum()), room) * structure.entries)
     model = AdditiveGP(data.tasks, results, train, within(folds, MIN_FOLDS, MAX_FOLDS))
