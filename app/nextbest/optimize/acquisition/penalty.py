@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.budget import rows_per_chunk
-from nextbest.optimize.models.additive.guards import STEEPNESS, Margins, risks
+from nextbest.optimize.models.additive.guards import STEEPNESS, Margins, logistic_risks
 
 OPTION_WORK, SHORTLIST = 2**23, 8
 """Where not all of a block's options can be judged, so many are. Half are the most promising."""
@@ -44,7 +44,7 @@ class Penalty:
         shape = -1, *[1] * (means.dim() - 1)
         sds = (variances.clamp_min(0) + self.margins.noises[limits].view(shape)).sqrt()
         per_sd = self.per_shortfall / STEEPNESS * self.margins.sizes[limits].view(shape)
-        return (self.per_risk + per_sd * sds) * risks(means, sds)
+        return (self.per_risk + per_sd * sds) * logistic_risks(means, sds)
 
     def of_moves(self, features: Tensor) -> Tensor:
         """(..., B) for (..., B, R)."""

@@ -13,7 +13,7 @@ from nextbest.optimize.plan.changes import Changes, Selections
 MAX_KNOWN = 64
 """Of the safe ones, so many are considered as stages."""
 UNEVEN, EARLY, UNTRIED = 8.0, 2.5, 0.8
-"""What it counts, in units of `risks`, that a stage's cost is off by all of its due; that it has
+"""What it counts, in units of risk, that a stage's cost is off by all of its due; that it has
 all of the gain, against none; and that it has yet to be simulated."""
 USUAL_LEAD = 0.2
 """Of a new cut's share of the gain over its share of the cost."""

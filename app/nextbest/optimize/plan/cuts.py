@@ -38,7 +38,7 @@ HASTES = (1.0, 3.0, 9.0, 27.0)
 
 @dataclass(frozen=True)
 class Wish:
-    """What a cut is to be like. The weights are in units of `risks`."""
+    """What a cut is to be like. The weights are in units of risk."""
 
     effort: float
     """Of all the changes that are made by then."""

@@ -113,7 +113,7 @@ class Headroom:
     def risks(self, position: Position, limits: Rows | slice = slice(None)) -> Values:
         """A limit counts for more each time that it has been broken. Otherwise a repair would stop
         at an even chance for it, as near a broken stage all the others are nearly certain."""
-        return risks(self.margins(position, limits)) * self._stakes[limits]
+        return student_risks(self.margins(position, limits)) * self._stakes[limits]
 
     def break_after(self, start: Selections, steps: Sets, watched: Flags, sds: float) -> Flags:
         """(m,) whether, after each in turn, some `watched` limit is short by so many sds."""
@@ -163,7 +163,7 @@ def _shares(matrix: sparse.csr_array) -> sparse.csr_array:
     return shares
 
 
-def risks(margins: Values) -> Values:
+def student_risks(margins: Values) -> Values:
     """Minus the logarithm of the chance that each limit is kept. The models' errors have tails
     like those of Student's distribution with two degrees of freedom."""
     margins = margins.clip(-FAR_IN_SDS, FAR_IN_SDS)

@@ -11,7 +11,7 @@ from nextbest.optimize.budget import within
 from nextbest.optimize.contract import Step
 from nextbest.optimize.plan.changes import Changes, Selections, Sets, matrix_of
 from nextbest.optimize.plan.forecast import MARGIN_IN_SDS, Forecast
-from nextbest.optimize.plan.headroom import risks
+from nextbest.optimize.plan.headroom import student_risks
 from nextbest.optimize.plan.way import Way
 
 WORK_PER_ORDER = 2**23
@@ -84,10 +84,10 @@ def _judge_in_full(
 def _judge_quickly(way: Way, made: Selections, sets: Sets) -> tuple[Values, Values]:
     """A set's danger is what it adds to the risk of the limits that lack their margin. So one that
     mends a limit comes before any other."""
-    headroom, least = way.headroom, risks(np.array(MARGIN_IN_SDS))
+    headroom, least = way.headroom, student_risks(np.array(MARGIN_IN_SDS))
     position, entries = headroom.position(made), headroom.entries(sets)
     margins = headroom.margins(position), headroom.margins(entries.after(position), entries.limits)
-    now, after = (risks(each).clip(least) for each in margins)
+    now, after = (student_risks(each).clip(least) for each in margins)
     added = (after - now[entries.limits]) * (entries.limits < len(way.labels))
     dangers = np.bincount(entries.sets, added, len(sets))
     return matrix_of(sets, len(made)) @ way.gains, dangers.round(2).astype(np.float64)

@@ -8,7 +8,7 @@ from nextbest.optimize.contract import Limit
 from nextbest.optimize.plan.changes import Selections
 from nextbest.optimize.plan.checks import EARLY, UNEVEN
 from nextbest.optimize.plan.cuts import Cuts, Wish
-from nextbest.optimize.plan.headroom import TINY, risks
+from nextbest.optimize.plan.headroom import TINY, student_risks
 from nextbest.optimize.plan.way import OWN_ERROR, Way
 
 ROUNDS = 4
@@ -133,7 +133,7 @@ class _Cutter:
         each = [headroom.moments(headroom.position(own)) for own in selections]
         means, sds = np.array(each).transpose(1, 0, 2)[..., : len(way.labels)]
         if self._count <= _affordable(way):
-            known, (means, sds) = risks(means / sds), way.rooms(selections)
-            prices += (risks(means / (OWN_ERROR * sds + TINY)) - known).clip(0).sum(1)
+            known, (means, sds) = student_risks(means / sds), way.rooms(selections)
+            prices += (student_risks(means / (OWN_ERROR * sds + TINY)) - known).clip(0).sum(1)
         prices[(means + HOPELESS_IN_SDS * sds < 0).any(1)] = np.inf
         return selections[prices.argmin()] if np.isfinite(prices).any() else None

@@ -16,7 +16,7 @@ from nextbest.optimize.plan.changes import Changes, Selections
 from nextbest.optimize.plan.checks import Checks
 from nextbest.optimize.plan.forecast import Forecast
 from nextbest.optimize.plan.gauges import Gauge, effects_on, metric_effects
-from nextbest.optimize.plan.headroom import TINY, Headroom, risks
+from nextbest.optimize.plan.headroom import TINY, Headroom, student_risks
 from nextbest.optimize.space.designs import Purpose, stream
 from nextbest.optimize.space.grid import Where
 
@@ -94,7 +94,7 @@ class Way:
     def full_risks(self, selections: Selections) -> Values:
         """(m,) of all the modelled limits together, by the full models."""
         means, sds = self.rooms(selections)
-        return np.asarray(risks(means / (OWN_ERROR * sds + TINY)).sum(1))
+        return np.asarray(student_risks(means / (OWN_ERROR * sds + TINY)).sum(1))
 
     @property
     def _gauges(self) -> list[Gauge]:

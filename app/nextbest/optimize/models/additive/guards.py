@@ -41,7 +41,7 @@ STEEPNESS = 1.7
 models' errors have."""
 
 
-def risks(margins: Tensor, sds: Tensor) -> Tensor:
+def logistic_risks(margins: Tensor, sds: Tensor) -> Tensor:
     """Minus the logarithm of the chance that each limit is kept."""
     return torch.nn.functional.softplus(-STEEPNESS * margins / sds)
 
@@ -141,7 +141,7 @@ class GuardModel:
         """(m,) that all the limits are kept."""
         points = points_of(where)
         (means, sds), (low, high) = self._moments(points), self._limits[:, self._tasks.of(points)]
-        return -(risks(means - low, sds) + risks(high - means, sds)).sum(1)
+        return -(logistic_risks(means - low, sds) + logistic_risks(high - means, sds)).sum(1)
 
     def effects(self, point: Tensor, axes: Rows, levels: Rows) -> scipy.sparse.csr_array:
         """(k, g) in the metric's units, of each change alone to a (d,) point. `axes` are among
