@@ -14,40 +14,23 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Scored, Search
-from nextbest.optimize.acquisition.guarded import OBJECTIVE_DRAW, GuardedTurns, Kind
+from nextbest.optimize.acquisition.guarded import GuardedTurns
 from nextbest.optimize.acquisition.hypervolume import MIN_MARGIN, HypervolumeImprovement
 from nextbest.optimize.acquisition.peaks import CONFIDENCE, confidence_costs
-from nextbest.optimize.acquisition.penalty import Penalty
+from nextbest.optimize.acquisition.turns import FreeTurns, Turn, Turns
 from nextbest.optimize.arrays import Flags, Values
-from nextbest.optimize.models.additive.model import AdditiveGP, blended
+from nextbest.optimize.models.additive.model import AdditiveGP, blended, totals_in
 from nextbest.optimize.models.additive.tables import Tables, weighted_sum
 from nextbest.optimize.models.additive.total import Total
-from nextbest.optimize.models.base import Model, on_host
+from nextbest.optimize.models.base import on_host
 from nextbest.optimize.models.feasibility import INFEASIBILITY_COST
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.space.grid import Where, points_of
 
-DRAW_SCALE = 0.8
-"""A draw's spread, against the posterior's. It fades as the posterior narrows."""
-EXPLOIT_EVERY = 5
-"""Among hundreds of axes a draw always errs in some, so no result would show what has been
-learnt. Every so often, then, the mean itself is climbed."""
-INCUMBENT_BONUS = 0.7
-"""Exploiting favours the best point's levels by so many standard deviations. That it is the best
-is evidence too, and of many changes that just seem to gain, most lose."""
-EXPLOIT_TARGET_EVERY, TARGET_BONUS, SCOUT_SCALE = 2, 0.2, 1.2
-"""The same three, where cheaper tasks do most of the learning."""
-DIRECTIONS = 5
-"""So many weightings of several objectives are climbed, and the hypervolume picks among them."""
 PRICINGS = 7
 """A climb that breaks a limit is repeated so often, to bisect its price."""
 CLIMB_WORK = 128
 """A climb for a further weighting or price counts as scoring so many points."""
-GUARDED_CLIMBS = 2
-"""A guard on every part adds the work of so many."""
-BOLD_SHARE, BOLD_SCALE = 0.75, 1.4
-"""Such draws are wider, take in the metrics that have bounds, and trust that. A search that always
-heeds the risk never learns what lies just beyond the settings that it knows to be safe."""
 SLIGHT_DOUBT = 0.01
 """A smaller chance of breaking a bound sways the choice of task less."""
 SAFETY_IN_SDS = 0.5
@@ -73,37 +56,27 @@ class AdditiveThompson(Acquisition):
     """Draws are independent, which spreads a batch out by itself."""
 
     shares_searches = False
-    bonus, safety = INCUMBENT_BONUS, SAFETY_IN_SDS
-    guarded_kind: Kind | None = None
-    """Where it takes no turns."""
+    safety = SAFETY_IN_SDS
 
     def __init__(self, models: ModelList) -> None:
         super().__init__(models)
         data = models.data
-        self._totals = [_additive(each.model).totals for each in models.objectives]
+        self._totals = list(map(totals_in, models.objectives))
         self.basis = self._totals[0][0].mean.basis
         self._head_start = 0 if len(data.feasible) else HEAD_START_IN_SDS
-        # Trials that are out together would all climb the same mean.
-        every, self._draw_scale = EXPLOIT_EVERY, DRAW_SCALE
-        if models.tasks.target is not None:
-            every, self.bonus = EXPLOIT_TARGET_EVERY, min(self.bonus, TARGET_BONUS)
-        self._period = max(every, int(data.counts[data.pending].sum()) + 1)
-        self._until_exploit = -len(data.searched) % self._period
         self._task_counts = np.bincount(data.row_tasks[data.results], minlength=models.tasks.count)
         self._hypervolume = HypervolumeImprovement(models) if len(self._totals) > 1 else None
         self.blend = models.tasks.weights
         self.climbs: list[tuple[Tables, Tensor]] = []
         """What a search is to climb, and the (d,) point to start from."""
         self.limits: list[Limit] = []
-        self.penalties: list[Penalty] = []
-        """For the guards, each stricter than the last."""
-        self._guarded = GuardedTurns(models) if models.guards else None
-        self._is_bold = False
+        is_priced = any(isinstance(each.model, AdditiveGP) for each in models.bounds.values())
+        self._turns: Turns = GuardedTurns(models) if models.guards else FreeTurns(models, is_priced)
+        self.turn = Turn()
+        """That of the latest search."""
         self._slots = len(self._totals) * self._totals[0][0].mean.slots.numel()
-        self._is_priced = any(isinstance(b.model, AdditiveGP) for b in models.bounds.values())
-        climbs = (DIRECTIONS if self._hypervolume else 1) * (1 + PRICINGS * self._is_priced)
-        guards = sum(len(each.nodes) for each in models.guards) * models.tasks.count
-        climbs += math.ceil(GUARDED_CLIMBS * guards / len(self._totals[0][0].mean.slots))
+        climbs = (FreeTurns.directions if self._hypervolume else 1) * (1 + PRICINGS * is_priced)
+        climbs += self._turns.further_climbs
         self.work_besides_scores = (climbs - 1) * CLIMB_WORK * self._slots
 
     @property
@@ -123,7 +96,7 @@ class AdditiveThompson(Acquisition):
                 bounds.model.add_pending(points)
 
     def scout(self) -> None:
-        self._until_exploit, self.guarded_kind, self._draw_scale = -1, "bold", SCOUT_SCALE
+        self._turns.scout()
 
     def starts(self, count: int) -> Tensor:
         """While it is early, an earlier study's best point comes first."""
@@ -137,12 +110,10 @@ class AdditiveThompson(Acquisition):
         if tasks.each_alone:
             starts = self.starts(models.problem.options.best_k)
         starts = tasks.join(tasks.split(starts)[0], task)
-        # Under guards, `confirm` sees to the checks.
-        has_exploited = not self._guarded and self._until_exploit in (-1, self._period - 1)
+        owes_check = self._turns.owes_check
         self._draw(starts, context.rng)
         is_free = np.count_nonzero(self.blend) > 1 and tried.region.task is None
-        # Each exploit is followed by a check, so that the best settings get results on every task.
-        if is_free and has_exploited and len(unchecked := self._unchecked(context)):
+        if is_free and owes_check and len(unchecked := self._unchecked(context)):
             return self._on_telling_task(context, context.score(unchecked))
         if len(models.source_settings) and context.step == len(models.data.searched):
             repaired = tried.region.repair(starts[:1], context.rng)
@@ -166,10 +137,10 @@ class AdditiveThompson(Acquisition):
         """(m,) on all the members of the blend. A bold trial goes by its draws of the limits, and
         the guards are in the value."""
         models = self.models
-        if not self._is_bold and np.count_nonzero(self.blend) == 1:
+        if not self.turn.is_bold and np.count_nonzero(self.blend) == 1:
             return models.log_unguarded_feasibility(where)
         sets = models.tasks.on_members(points_of(where), self.blend)
-        drawn = {limit.model for limit in self.limits if self._is_bold}
+        drawn = {limit.model for limit in self.limits if self.turn.is_bold}
         logs = [
             each.log_probability(sets.flatten(0, 1)).view(len(sets), -1).sum(1)
             for each in models.unguarded
@@ -181,7 +152,7 @@ class AdditiveThompson(Acquisition):
 
     def are_cleared(self, point: Tensor) -> Flags:
         """(j,) whether a (d,) point is expected to keep each of `limits`, with some safety."""
-        if self._is_bold and self.limits:
+        if self.turn.is_bold and self.limits:
             return on_host(self._slacks(point[None]))[:, 0] >= 0
         members = self.models.tasks.on_members(point[None], self.blend)[0]
         places, cleared = (self.blend > 0).cumsum() - 1, []
@@ -194,10 +165,11 @@ class AdditiveThompson(Acquisition):
         return np.array(cleared, np.bool_)
 
     def _penalties_at(self, where: Where) -> Tensor | float:
-        if not self.penalties:
+        if not self.turn.penalties:
             return 0.0
         settings = self.basis.space.widen(self.models.tasks.split(points_of(where))[0])
-        return torch.stack([self.penalties[-1].at(self.basis(each)).amount for each in settings])
+        penalty = self.turn.penalties[-1]
+        return torch.stack([penalty.at(self.basis(each)).amount for each in settings])
 
     def _slacks(self, where: Where) -> Tensor:
         """(j, m) by how much the tables of each limit keep it."""
@@ -240,9 +212,8 @@ class AdditiveThompson(Acquisition):
 
     def _draw(self, starts: Tensor, rng: np.random.Generator) -> None:
         models, basis = self.models, self.basis
-        # Each weighting would start from another result, and need the guards' tables there.
-        weightings = self._weightings(1 if self._guarded else DIRECTIONS, rng)
-        exploits, guarded_start = self._take_turn(np.array(weightings[0]), rng)
+        weightings = self._weightings(self._turns.directions, rng)
+        self.turn = turn = self._turns.take(self.blend, np.array(weightings[0]), rng)
         members, settings = np.flatnonzero(self.blend).tolist(), models.tasks.split(starts)[0]
         means, roots = zip(*(blended(each, self.blend) for each in models.objectives), strict=True)
         self.climbs = []
@@ -252,14 +223,13 @@ class AdditiveThompson(Acquisition):
             spreads = torch.cat(
                 [weight * own for weight, own in zip(weights, roots, strict=True)], 2
             )
-            if exploits:
+            if not turn.draw_scale:
                 towards = spreads.mT @ basis(basis.space.widen(settings[start]))[..., None]
-                bonus = 0 if self._guarded else self.bonus
-                deviations = bonus * torch.nn.functional.normalize(towards, eps=1e-300)
+                deviations = turn.bonus * torch.nn.functional.normalize(towards, eps=1e-300)
             else:
                 deviations = self._normals(spreads, rng)
             tables = _shifted(mean, spreads, deviations)
-            setting = settings[start] if guarded_start is None else guarded_start
+            setting = settings[start] if turn.start is None else models.tasks.split(turn.start)[0]
             self.climbs.append((tables, models.tasks.join(setting, models.tasks.of(starts)[start])))
         self._best_f = tables.values(settings[start, None])
         self._typical_sd = spreads[basis.free].square().sum((1, 2)).mean().sqrt()
@@ -272,31 +242,14 @@ class AdditiveThompson(Acquisition):
             if math.isfinite(target)
         ]
 
-    def _take_turn(self, weights: Values, rng: np.random.Generator) -> tuple[bool, Tensor | None]:
-        """Whether the means are to be climbed and, under guards, the setting to start from."""
-        exploits, self._until_exploit = not self._until_exploit, self._until_exploit - 1
-        if self._guarded is None:
-            self._is_bold = not exploits and self._is_priced and rng.random() < BOLD_SHARE
-            return exploits, None
-        shares = (each.transform.shares(self.blend) for each in self.models.objectives)
-        units = [
-            own @ [x.unit for x in each] for own, each in zip(shares, self._totals, strict=True)
-        ]
-        aim = self.blend, weights, float(weights @ units)
-        kind = self.guarded_kind or self._guarded.next_kind(*aim)
-        turn = self._guarded.turn(kind, *aim, rng)
-        self._is_bold, self.penalties = kind == "bold", turn.penalties
-        return not self._is_bold, self.models.tasks.split(turn.start)[0]
-
     def _tables_of(self, total: Total, rng: np.random.Generator) -> Tables:
-        if not self._is_bold:
+        if not self.turn.is_bold:
             return total.mean
         return _shifted(total.mean, total.roots, self._normals(total.roots, rng))
 
     def _normals(self, roots: Tensor, rng: np.random.Generator) -> Tensor:
         draw = rng.standard_normal((len(roots), roots.shape[2], 1))
-        bold = OBJECTIVE_DRAW if self._guarded else BOLD_SCALE
-        return (bold if self._is_bold else self._draw_scale) * self.basis.space.tensor(draw)
+        return self.turn.draw_scale * self.basis.space.tensor(draw)
 
     def _weightings(self, count: int, rng: np.random.Generator) -> list[list[float]]:
         """(count, o) spread over the simplex, for objectives that are as wide as the front."""
@@ -317,8 +270,6 @@ class AdditiveThompson(Acquisition):
 class AdditiveMean(AdditiveThompson):
     """The posterior mean of one blend, of settings that are safe enough to recommend."""
 
-    bonus, guarded_kind = 0.0, "repair"
-
     def __init__(self, models: ModelList, blend: Values) -> None:
         super().__init__(models)
         self.blend, self._head_start = blend, 0
@@ -326,7 +277,7 @@ class AdditiveMean(AdditiveThompson):
         self.safety = float(ndtri(CONFIDENCE ** (1 / checks)))
 
     def maximize(self, search: Search, context: Context) -> Scored:
-        self._until_exploit = 0
+        self._turns.settle()
         self._draw(context.starts, context.rng)
         return search(context)
 
@@ -337,8 +288,3 @@ class AdditiveMean(AdditiveThompson):
 
 def _shifted(tables: Tables, roots: Tensor, deviations: Tensor) -> Tables:
     return replace(tables, effects=tables.effects + (roots @ deviations)[..., 0])
-
-
-def _additive(model: Model) -> AdditiveGP:
-    assert isinstance(model, AdditiveGP)
-    return model

@@ -6,7 +6,8 @@ keeps them all learns little. So trials take turns. *Bold* ones learn, from draw
 safe, and changes little more than it has to. Prices are in units of a typical part's variation.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -14,8 +15,10 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.acquisition.penalty import Penalty
+from nextbest.optimize.acquisition.turns import Turn
 from nextbest.optimize.arrays import Rows, Values
 from nextbest.optimize.models.additive.guards import Margins
+from nextbest.optimize.models.additive.model import totals_in
 from nextbest.optimize.models.additive.total import roots_of
 from nextbest.optimize.models.model_list import ModelList
 
@@ -41,20 +44,18 @@ RISK_PER_MOVE = 0.1
 """That a change breaks a guard that no model expects it to touch."""
 NOISE_IF_STILL, NOISE_PER_MOVE = 0.05, 0.25
 """What a model takes for noise in an exact result stays as it was told, until something moves."""
-
+CLIMBS = 2
+"""A guard on every part adds the work of so many."""
 
 Kind = Literal["bold", "advance", "repair"]
 
 
-@dataclass(frozen=True)
-class Turn:
-    start: Tensor
-    """(d,)"""
-    penalties: list[Penalty]
-    """Each stricter than the last."""
-
-
 class GuardedTurns:
+    # Each weighting would start from another result, and need the guards' tables there.
+    directions = 1
+    owes_check = False
+    """`confirm` sees to that."""
+
     def __init__(self, models: ModelList) -> None:
         self._models, data = models, models.data
         assert data.history.parts is not None
@@ -69,9 +70,26 @@ class GuardedTurns:
         broken = data.history.broken_guards
         self._broken = np.zeros(len(data.history.points), np.int64) if broken is None else broken
         self._margins: dict[tuple[int, ...], Margins] = {}
+        self._only: Kind | None = None
+        guards = sum(len(each.nodes) for each in models.guards) * models.tasks.count
+        self.further_climbs = math.ceil(CLIMBS * guards / len(data.history.parts.nodes))
 
-    def next_kind(self, blend: Values, weights: Values, unit: float) -> Kind:
-        """For the objectives by their (o,) weights, of which a typical part varies by `unit`."""
+    def take(self, blend: Values, weights: Values, rng: np.random.Generator) -> Turn:
+        units = [
+            each.transform.shares(blend) @ [total.unit for total in totals_in(each)]
+            for each in self._models.objectives
+        ]
+        aim = blend, weights, float(weights @ units)
+        return self._turn(self._only or self._next_kind(*aim), *aim, rng)
+
+    def scout(self) -> None:
+        self._only = "bold"
+
+    def settle(self) -> None:
+        self._only = "repair"
+
+    def _next_kind(self, blend: Values, weights: Values, unit: float) -> Kind:
+        """`unit` is that by which a typical part of the weighted objectives varies."""
         phase, is_alone = self._place % CYCLE, self._is_alone
         self._place, self._is_alone = self._place + 1, False
         row = self._to_repair(*self._merits(blend, weights), unit)
@@ -82,7 +100,7 @@ class GuardedTurns:
                 return "repair"
         return "bold" if phase else "advance"
 
-    def turn(
+    def _turn(
         self, kind: Kind, blend: Values, weights: Values, unit: float, rng: np.random.Generator
     ) -> Turn:
         rows, merits = self._merits(blend, weights)
@@ -91,8 +109,9 @@ class GuardedTurns:
             mending = MENDING_PER_SHORTFALL * self._shortfalls[rows]
             row = int(rows[(merits - unit * mending).argmax()])
         start, margins = self._models.data.points(np.array([row]))[0], self._around(row, blend)
+        turn = Turn(OBJECTIVE_DRAW, is_bold=True) if kind == "bold" else Turn()
         if not len(margins.levels):  # The limits are all on other tasks, or out of reach.
-            return Turn(start, [])
+            return replace(turn, start=start)
         if kind == "bold":
             margins = _drawn(margins, rng)
             penalties = [
@@ -105,7 +124,7 @@ class GuardedTurns:
             stake = merits[rows == row][0] - self._best_safe(rows, merits)
             price = max(float(stake / max(1, self._broken[row])), unit * MIN_STAKE)
             penalties = [Penalty(margins, rng, price, per_move=price * RISK_PER_MOVE)]
-        return Turn(start, penalties)
+        return replace(turn, start=start, penalties=penalties)
 
     def _merits(self, blend: Values, weights: Values) -> tuple[Rows, Values]:
         """Of the results that have parts."""

@@ -185,7 +185,7 @@ class _Candidates:
     def _guarded_peak(self) -> Tensor:
         """(w,) under each of any penalties in turn. The last stays with the ascent."""
         peak, tables = self._start, self._ascent.tables
-        for nth, penalty in enumerate(self._acquisition.penalties or [None]):
+        for nth, penalty in enumerate(self._acquisition.turn.penalties or [None]):
             self._ascent = self._ascent.on(tables, penalty)
             peak = self._ascent.peak(peak, afresh=not nth)
         return peak
@@ -196,7 +196,7 @@ class _Candidates:
         ascent, limits, peaks = self._ascent, self._acquisition.limits, [unpriced]
         if self._acquisition.are_cleared(self._space.narrow(peaks[0])).all():
             return peaks[0][None]
-        penalty = next(reversed(self._acquisition.penalties), None)
+        penalty = next(reversed(self._acquisition.turn.penalties), None)
         start = peaks[0] if penalty else self._start
         logs, safest = np.zeros(len(limits)), None
         for nth in range(1, PRICINGS + 1):

@@ -159,13 +159,18 @@ class AdditiveGP(ExactGP):
         return misses, variances + results.told_noise
 
 
+def totals_in(metric: Surrogate) -> list[Total]:
+    """Of an additive metric, on each task."""
+    assert isinstance(metric.model, AdditiveGP)
+    return metric.model.totals
+
+
 def blended(metric: Surrogate, blend: Values) -> tuple[Tables, Tensor]:
     """An additive metric's mean on a blend, and (B, R, R) factors of each block's covariance.
 
     The tasks' errors go together, as most of what is known of them is shared.
     """
-    assert isinstance(metric.model, AdditiveGP)
-    shares, totals = metric.transform.shares(blend).tolist(), metric.model.totals
+    shares, totals = metric.transform.shares(blend).tolist(), totals_in(metric)
     members = [(shares[task], totals[task]) for task in np.flatnonzero(blend)]
     roots = reduce(torch.add, (share * total.roots for share, total in members))
     return weighted_sum([(share, total.mean) for share, total in members]), roots
