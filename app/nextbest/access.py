@@ -17,6 +17,12 @@ from nextbest.store.tables import tokens
 
 PREFIX = "nb_"
 
+# Built once, as every request runs one of them.
+_ANY = sa.select(tokens.c.name).limit(1)
+_LIVE = sa.select(tokens).where(
+    tokens.c.digest == sa.bindparam("digest"), tokens.c.revoked_at.is_(None)
+)
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -92,13 +98,12 @@ def list_tokens(database: Database) -> list[TokenRecord]:
 def has_tokens(database: Database) -> bool:
     """Revoked ones count."""
     with database.read() as transaction:
-        return transaction.connection.scalar(sa.select(tokens.c.name).limit(1)) is not None
+        return transaction.connection.scalar(_ANY) is not None
 
 
 def find_caller(database: Database, token: str) -> Caller | None:
-    live = sa.select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked_at.is_(None))
     with database.read() as transaction:
-        row = transaction.connection.execute(live).first()
+        row = transaction.connection.execute(_LIVE, {"digest": _digest(token)}).first()
     return None if row is None else Caller(row.name, Role(row.role), row.studies)
 
 

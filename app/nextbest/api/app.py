@@ -32,6 +32,7 @@ def create_app(service: Service) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         responses={"4XX": refusal, "5XX": refusal},
         generate_unique_id_function=lambda route: route.name,
     )

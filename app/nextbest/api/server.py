@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 from contextlib import AbstractContextManager, closing
 
@@ -25,10 +26,14 @@ from nextbest.worker.pool import ProcessPool
 GRACE_SECONDS = 10
 # Longer than clients keep an idle connection, so that it is never closed under a request.
 KEEP_ALIVE_SECONDS = 75
+# A request gives up the GIL at each statement, and waits this long to get it back from a thread
+# that is building a large reply. At Python's 5 ms, an ask would lose a quarter of a second.
+SWITCH_SECONDS = 0.0002
 
 
 def serve_with(pool: ProcessPool, host: str, port: int, location: str, stdin: int | None) -> None:
     """Until a signal comes, or `stdin` closes."""
+    sys.setswitchinterval(SWITCH_SECONDS)
     with closing(open_database(location)) as database:
         migrate(database)
         needs_token = has_tokens(database)
@@ -88,6 +93,8 @@ class Server(uvicorn.Server):
             log_config=None,
             access_log=False,
             ws="none",
+            # Nothing depends on the caller's address or scheme.
+            proxy_headers=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )

@@ -1,6 +1,7 @@
 """Lets a request wait for a job without holding a thread or a database connection."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol, TypeVar
@@ -56,18 +57,27 @@ class Waiters:
         """The same for anything whose end is announced as `subject`."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        with self._watching(subject) as ended:
+        with self.watching(subject) as ended:
             while True:
                 ended.clear()
                 seen = await read()
                 left = deadline - loop.time()
                 if has_ended(seen) or left <= 0 or self._dismissed:
                     return seen
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(ended.wait(), min(left, POLL_SECONDS))
+                await self.pause(ended, left)
+
+    async def pause(self, ended: asyncio.Event, at_most: float) -> float:
+        """Until it is worth looking again. Returns the seconds that this took."""
+        started = time.monotonic()
+        if not self._dismissed:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(at_most, POLL_SECONDS)):
+                    await ended.wait()
+        return time.monotonic() - started
 
     @contextmanager
-    def _watching(self, job_id: str) -> Iterator[asyncio.Event]:
+    def watching(self, job_id: str) -> Iterator[asyncio.Event]:
+        """The event is set when its end is announced."""
         event = asyncio.Event()
         watchers = self._events.setdefault(job_id, set())
         watchers.add(event)

@@ -11,6 +11,13 @@ from nextbest.store.tables import jobs, worker_totals
 from nextbest.studies.scope import StudyScope
 from nextbest.studies.trials.records import count_by_status
 
+_TOTALS = worker_totals.c["fits", "fit_seconds", "fallbacks"]
+_ADD = (
+    worker_totals.update()
+    .where(worker_totals.c.id == sa.bindparam("worker"))
+    .values({total: total + sa.bindparam(f"added_{total.name}") for total in _TOTALS})
+)
+
 
 @dataclass(frozen=True)
 class Activity:
@@ -29,9 +36,8 @@ def add_to_totals(study: StudyScope, worker_id: str, answer: Answer) -> None:
     }
     if not any(amounts.values()):
         return
-    sums = {name: worker_totals.c[name] + amount for name, amount in amounts.items()}
-    update = worker_totals.update().where(worker_totals.c.id == worker_id).values(sums)
-    if not study.execute(update).rowcount:
+    added = {f"added_{name}": amount for name, amount in amounts.items()}
+    if not study.execute(_ADD, {"worker": worker_id, **added}).rowcount:
         study.execute(worker_totals.insert().values(id=worker_id, **amounts))
 
 
@@ -40,8 +46,7 @@ def read_activity(database: Database) -> Activity:
         execute = transaction.connection.execute
         counts = count_by_status(transaction.connection, database.now(transaction))
         open_jobs = execute(sa.select(sa.func.count()).where(jobs.c.status == "running"))
-        totals = worker_totals.c["fits", "fit_seconds", "fallbacks"]
-        fits, seconds, fallbacks = execute(sa.select(*map(sa.func.sum, totals))).one()
+        fits, seconds, fallbacks = execute(sa.select(*map(sa.func.sum, _TOTALS))).one()
         return Activity(
             counts, open_jobs.scalar_one(), int(fits or 0), seconds or 0.0, int(fallbacks or 0)
         )

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, cast
@@ -29,6 +30,8 @@ log = structlog.get_logger()
 CHECK_SECONDS = 0.2
 DRAIN_SECONDS = 10
 MAX_IDLE_SECONDS = 1800.0
+# About a quarter of a core that an ask wants too.
+NICENESS = 5
 # How long a worker that starts cold waits for a job before it loads the models.
 FIRST_JOB_SECONDS = 1.0
 
@@ -76,10 +79,17 @@ def _answer(pipe: Connection, compute: Compute) -> None:
     pipe.send(reply)
 
 
+def _giving_way(main: ChildMain, pipe: Connection, settings: WorkerSettings) -> None:
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    main(pipe, settings)
+
+
 class ProcessPool:
     """Replaces each process that dies or hangs.
 
     Each holds a copy of torch. So those `on_demand` start with their first job, and end when idle.
+    They also leave the cores to the others.
     """
 
     def __init__(
@@ -91,6 +101,7 @@ class ProcessPool:
         on_demand: bool = False,
     ) -> None:
         self.stopping = threading.Event()
+        main = partial(_giving_way, main) if on_demand else main
         self.processes = [WorkerProcess(main, settings, self.stopping) for _ in range(size)]
         self.settings, self.on_demand = settings, on_demand
         self._is_launched = False

@@ -86,32 +86,38 @@ class Rounds:
         line.debug("round started")
         started = time.perf_counter()
         computed = compute(snapshot)
-        supply = _supply(computed, snapshot, definition) if isinstance(computed, Answer) else None
-        with writing(self._database, key) as study:
-            if (study.spec_key, study.row.rewrites) != (snapshot.spec_key, snapshot.rewrites):
-                # The levels of the answer stand for other values now, or its results were wrong.
-                self._answer(study)
-            elif isinstance(computed, Answer):
-                if computed.fallback_cause:
-                    line.warning("no model; fell back", cause=computed.fallback_cause)
+        if isinstance(computed, Answer):
+            if computed.fallback_cause:
+                line.warning("no model; fell back", cause=computed.fallback_cause)
+            supply = _supply(computed, snapshot, definition)
+            with writing(self._database, key) as study:
                 self._commit(study, snapshot, computed, supply)
-            else:
-                reply = _reply_to(study, snapshot, computed)
-                if not _is_overtaken(study, snapshot, reply):
-                    answer_questions(study, snapshot.kind, snapshot.job_ids, reply)
-                if not isinstance(computed, list) and computed.account:
-                    store_account(study, computed.account)
-                self._answer(study)
+        else:
+            self._report(key, snapshot, computed)
         milliseconds = round(1000 * (time.perf_counter() - started), 1)
         line.info("round", suggestions=snapshot.request.count, milliseconds=milliseconds)
 
+    def _report(self, key: ById, snapshot: Snapshot, computed: Reported) -> None:
+        """A large reply takes long to make, and on SQLite the lock holds up every study."""
+        with reading(self._database, key) as study:
+            made_at = results_revision(study)
+            reply = _reply_to(study, snapshot, computed)
+        with writing(self._database, key) as study:
+            if results_revision(study) != made_at or _is_outdated(study, snapshot):
+                reply = _reply_to(study, snapshot, computed)
+            if reply is not None:
+                answer_questions(study, snapshot.kind, snapshot.job_ids, reply)
+                if not isinstance(computed, list) and computed.account:
+                    store_account(study, computed.account)
+            self._answer(study)
+
     def _commit(
-        self, study: StudyScope, snapshot: Snapshot, answer: Answer, supply: Supply | None
+        self, study: StudyScope, snapshot: Snapshot, answer: Answer, supply: Supply
     ) -> None:
-        if study.row.drawn != snapshot.request.drawn:
-            # Another worker got there first, so these suggestions are out of date.
+        # Another worker may have got there first.
+        if _is_outdated(study, snapshot) or study.row.drawn != snapshot.request.drawn:
             return self._answer(study)
-        if supply and supply.shortfall and has_freed_any(study, snapshot.revision):
+        if supply.shortfall and has_freed_any(study, snapshot.revision):
             supply = replace(supply, shortfall=None)
         if answer.state != snapshot.request.state:
             study.run(_STORE_STATE, state=answer.state)
@@ -135,9 +141,18 @@ class Rounds:
             self._wake(study)
 
 
-def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Reply:
+def _is_outdated(study: StudyScope, snapshot: Snapshot) -> bool:
+    """Whether its levels stand for other values now, or its results were wrong."""
+    return (study.spec_key, study.row.rewrites) != (snapshot.spec_key, snapshot.rewrites)
+
+
+def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Reply | None:
+    """None if it has to be computed again."""
+    if _is_outdated(study, snapshot):
+        return None
     if isinstance(computed, Plan):
-        return plan_from(study, computed, snapshot.task)
+        plan = plan_from(study, computed, snapshot.task)
+        return None if _is_overtaken(study, snapshot, plan) else plan
     if isinstance(computed, Findings):
         return insights_from(study, computed)
     if isinstance(computed, Outlook):
@@ -145,12 +160,12 @@ def _reply_to(study: StudyScope, snapshot: Snapshot, computed: Reported) -> Repl
     return best_from(study, computed)
 
 
-def _is_overtaken(study: StudyScope, snapshot: Snapshot, reply: Reply) -> bool:
+def _is_overtaken(study: StudyScope, snapshot: Snapshot, plan: ChangePlan) -> bool:
     """Whether a result that came in meanwhile shows a plan to be unsafe. It is then made again,
     since a stage that has a result is taken to be safe."""
-    if not isinstance(reply, ChangePlan) or results_revision(study) == snapshot.results_revision:
+    if results_revision(study) == snapshot.results_revision:
         return False
-    stops = reply.stages if snapshot.stages else [reply.result] * bool(reply.changes)
+    stops = plan.stages if snapshot.stages else [plan.result] * bool(plan.changes)
     return not all(map(standings_of(study).approves, stops))
 
 

@@ -11,6 +11,7 @@ from nextbest.api.routing import OPEN_TO_SIMULATORS, strict_router
 from nextbest.spec.replies import Ask
 from nextbest.spec.requests import DEFAULT_WAIT_SECONDS, AskRequest
 from nextbest.studies.trials import ask as asks
+from nextbest.studies.trials.records import new_id
 
 router = strict_router("asks", "/v1/studies/{study}")
 
@@ -28,15 +29,20 @@ async def ask(
     key: IdempotencyKey = None,
 ) -> Ask:
     """Retries come first, then queued rows, then new configurations."""
-    with service.metrics.ask_seconds.time():
+    ask_id = new_id()
+    with service.metrics.ask_seconds.time(), service.waiters.watching(ask_id) as ended:
         async with service.admission.writing(study):
             reply = await run_in_threadpool(
-                asks.submit_ask, service.database, service.workers, study, request, key
+                asks.submit_ask, service.database, service.workers, study, request, key, ask_id
             )
         bind_contextvars(ask_id=reply.id)
         if reply.status != "running":
             return reply
-        return await _wait_for(service, study, reply.id, request.wait, response)
+        seconds = request.wait
+        if reply.id == ask_id:
+            # To look before it has ended would only hold up its round.
+            seconds -= await service.waiters.pause(ended, seconds)
+        return await _wait_for(service, study, reply.id, seconds, response)
 
 
 @router.get("/asks/{id}", responses=STILL_RUNNING)

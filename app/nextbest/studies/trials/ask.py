@@ -22,27 +22,38 @@ _BACKLOG = rows_of(
 
 
 def submit_ask(
-    database: Database, workers: Workers, name: str, request: AskRequest, key: str | None
+    database: Database,
+    workers: Workers,
+    name: str,
+    request: AskRequest,
+    key: str | None,
+    ask_id: str | None = None,
 ) -> Ask:
-    """Stores the ask, and answers it at once if it needs no new configuration."""
+    """Stores the ask, and answers it at once if it needs no new configuration.
+
+    It gets `ask_id`, unless its key has been used before.
+    """
     fixed = {name: by_value(value) for name, value in (request.fixed or {}).items()}
     given = {"ask": request.count, "task": request.task, "fixed": fixed}
     fingerprint = digest_of({name: each for name, each in given.items() if each})
     with writing(database, name) as study:
         study.definition.space.task_level(request.task)
-        ask_id = idempotency.recall(study, key, fingerprint)
-        if ask_id is None:
-            _check_queue_length(study)
-            fields = request.model_dump(exclude={"wait", "fixed"})
-            if fixed:
-                fields["fixed"] = Fixed(study.definition.space, fixed).values
-            ask_id = new_id()
-            add_job(study, ask_id, "ask", key=key, **fields)
-            idempotency.remember(study, key, fingerprint, ask_id)
-            if answer_asks(study):
-                workers.wake(study)
+        if earlier_id := idempotency.recall(study, key, fingerprint):
+            return _ask_reply(study, earlier_id)
+        backlog = study.run(_BACKLOG).one()
+        _check_queue_length(backlog.asks)
+        fields = request.model_dump(exclude={"wait", "fixed"})
+        if fixed:
+            fields["fixed"] = Fixed(study.definition.space, fixed).values
+        ask_id = ask_id or new_id()
+        add_job(study, ask_id, "ask", key=key, **fields)
+        idempotency.remember(study, key, fingerprint, ask_id)
+        # Asks are answered in order, so if any is left, this one is.
+        if is_left := answer_asks(study):
+            workers.wake(study)
+        if study.row.last_number + (backlog.trials or 0) + request.count > limits.TRIALS_PER_STUDY:
             check_room(study, "count")
-        return _ask_reply(study, ask_id)
+        return _running(ask_id) if is_left else _ask_reply(study, ask_id)
 
 
 def read_ask(database: Database, name: str, ask_id: str) -> Ask:
@@ -65,8 +76,8 @@ def check_room(study: StudyScope, field: str, adding: int = 0) -> None:
         )
 
 
-def _check_queue_length(study: StudyScope) -> None:
-    if study.run(_BACKLOG).one().asks >= limits.UNANSWERED_ASKS:
+def _check_queue_length(asks: int) -> None:
+    if asks >= limits.UNANSWERED_ASKS:
         raise BusyError(
             "too_many_asks",
             f"The limit is {limits.UNANSWERED_ASKS:,} unanswered asks a study. "
@@ -74,12 +85,16 @@ def _check_queue_length(study: StudyScope) -> None:
         )
 
 
+def _running(ask_id: str) -> Ask:
+    return Ask(id=ask_id, status="running", trials=[], reason=None, message=None)
+
+
 def _ask_reply(study: StudyScope, ask_id: str) -> Ask:
     job = find_job(study, ask_id, "ask") if UUID.fullmatch(ask_id) else None
     if job is None:
         raise NotFoundError("ask_not_found", f"Study {study.row.name} has no ask {brief(ask_id)}.")
     if job.status == "running":
-        return Ask(id=ask_id, status="running", trials=[], reason=None, message=None)
+        return _running(ask_id)
     rows = numbered_trials(study, job.outcome["numbers"])
     return Ask(
         id=ask_id,
