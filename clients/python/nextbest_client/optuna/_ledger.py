@@ -64,8 +64,10 @@ class Ledger:
             if link.status == "pending" and link.refresh().status == "pending":
                 link.release()
 
-    def record(self, space: Space, goals: Goals, runs: Sequence[Run]) -> None:
-        """Tells those that were asked for, and imports the others."""
+    def record(
+        self, space: Space, goals: Goals, runs: Sequence[Run], own: str | None = None
+    ) -> None:
+        """Tells those that were asked for, and imports the others. `own` has just ended here."""
 
         def row_of(run: Run, suggested: JSON) -> JSON:
             whole = space.configuration(run.values, suggested)
@@ -79,8 +81,9 @@ class Ledger:
 
         while owed := [run for run in runs if not self.is_settled(run)]:
             for run in owed:
+                link = self.link_of(run.key)
                 # Usually the process that ran it has told it meanwhile.
-                if (link := self.link_of(run.key)) and link.refresh().status in OPEN:
+                if link and (run.key == own or link.refresh().status in OPEN):
                     # Its lease may have run out, if the study has leases.
                     with suppress(ConflictError):
                         send_reports(link, run.trial)

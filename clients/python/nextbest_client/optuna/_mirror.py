@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from random import Random
 from typing import TypeVar
 
@@ -50,7 +51,11 @@ class Mirror:
         self._client, self._name, self._options = client, name, options
         self._lock = threading.RLock()
         self._ledger: Ledger | None = None
-        self._finished: dict[str, Run] = {}
+        self._finished: dict[tuple[int, datetime | None], Run] = {}
+        self._explained: set[str] = set()
+        """The keys of the finished runs that `space` explains."""
+        self._inferred_for: tuple[str, int] | None = None
+        """The study's id and spec revision."""
         self._has_looked = self._has_run_out = self._has_fallen_back = False
         self.space = Space({})
 
@@ -59,7 +64,13 @@ class Mirror:
 
         There is no study until a trial has taken a parameter.
         """
-        return self._in_step(study, latest, lambda ledger: ledger.study)
+        with self._lock:
+            if latest and self._ledger and self._ledger.link_of(key_of(latest)):
+                # Its ask has brought the study up to date, and the server refuses what is stale.
+                with suppress(ConflictError, InvalidRequestError, NotFoundError):
+                    self._synchronise(study, latest, self._ledger.study)
+                    return self._ledger.study
+            return self._in_step(study, latest, lambda ledger: ledger.study)
 
     def ask(self, study: optuna.Study, trial: FrozenTrial, given: JSON) -> Trial | None:
         """A pending trial that has the `given` values. None if the space has nothing untried."""
@@ -119,12 +130,15 @@ class Mirror:
                 raise
             return None
 
-    def _synchronise(self, study: optuna.Study, latest: FrozenTrial | None) -> Ledger | None:
+    def _synchronise(
+        self, study: optuna.Study, latest: FrozenTrial | None, known: Study | None = None
+    ) -> Ledger | None:
+        """With the `known` study, the server is read only for other processes' trials."""
         is_unborn = self._has_looked and self._ledger is None
         if is_unborn and not _has_values(started_trials(study)):
             return None
         # The spec before the trials: then no process undoes a change with an older view of them.
-        found, trials = self._find(), started_trials(study)
+        found, trials = known or self._find(), started_trials(study)
         if found is None and not _has_values(trials):
             self._check_options(study)
             self._has_looked = True
@@ -140,12 +154,19 @@ class Mirror:
             self._ledger = Ledger(found)
         ledger = self._ledger
         ledger.study = found
-        ledger.catch_up()
+        if known is None or not all(ledger.link_of(run.key) for run in runs):
+            ledger.catch_up()
         ledger.release([run for run in every_run if run.is_finished and not run.values])
 
         goals = Goals(list(found.objectives), runs, found.required_metrics)
         stated = found.parameters
-        self.space = space = Space.inferred(runs, stated)
+        is_same_spec = self._inferred_for == (found.id, found.spec_revision)
+        # To infer takes a pass over every value of every trial, and seldom finds anything new.
+        if not (is_same_spec and self._explains_all(runs)):
+            self.space, before = Space.inferred(runs, stated), self.space
+            if self.space != before:
+                self._explained.clear()
+        space = self.space
         owed = [run for run in runs if run.is_finished and not ledger.is_settled(run)]
         if not all(map(space.can_hold, owed)):
             # The server takes only what its spec allows, and keeps it through later changes.
@@ -153,21 +174,32 @@ class Mirror:
             restate(found, wider, goals, runs)
             ledger.record(wider, goals, owed)
         restate(found, space, goals, runs)
-        ledger.record(space, goals, owed)
+        self._inferred_for = found.id, found.spec_revision
+        own = latest and key_of(latest)
+        ledger.record(space, goals, owed, own if known else None)
         if self._options.is_private:
-            own = latest and key_of(latest)
             for run in runs:
                 if not (run.is_finished or run.key == own or ledger.link_of(run.key)):
                     self._hold_place(ledger, run)
         return ledger
 
     def _run_of(self, trial: FrozenTrial) -> Run:
-        if not trial.state.is_finished():
-            return Run.of(trial)
-        if (key := key_of(trial)) not in self._finished:
-            says_nothing = trial.system_attrs.get(FAILED_TO_SAMPLE)
-            self._finished[key] = Run(trial, key, {}, {}) if says_nothing else Run.of(trial)
-        return self._finished[key]
+        if known := self._finished.get(start := (trial.number, trial.datetime_start)):
+            return known
+        run = Run.of(trial)
+        if run.is_finished:
+            if trial.system_attrs.get(FAILED_TO_SAMPLE):
+                run = Run(trial, run.key, {}, {})
+            self._finished[start] = run
+        return run
+
+    def _explains_all(self, runs: Sequence[Run]) -> bool:
+        for run in [run for run in runs if run.key not in self._explained]:
+            if not self.space.explains(run):
+                return False
+            if run.is_finished:
+                self._explained.add(run.key)
+        return True
 
     def _check_options(self, study: optuna.Study) -> None:
         """Now, since the study can be made only after a trial, which may take hours."""

@@ -44,7 +44,7 @@ class Run:
                 parameters[name] = parameter_of(trial.distributions[name])
         return cls(trial, key_of(trial), values, parameters)
 
-    @property
+    @cached_property
     def is_finished(self) -> bool:
         return self.trial.state.is_finished()
 
@@ -56,6 +56,9 @@ class Run:
 
     @cached_property
     def constraints(self) -> dict[str, float]:
+        """Of one that is complete."""
+        if self.trial.state != TrialState.COMPLETE:
+            return {}
         return {CONSTRAINT_PREFIX + key: value for key, value in self.trial.constraints.items()}
 
 
@@ -67,7 +70,7 @@ class Goals:
     ) -> None:
         """`required` are the metrics of the spec, which other Optuna studies may have added to."""
         self._objectives = objectives
-        self._told = [run.constraints for run in runs if run.trial.state == TrialState.COMPLETE]
+        self._told = [run.constraints for run in runs if run.constraints]
         stated = (name for name in required if name.startswith(CONSTRAINT_PREFIX))
         self._names = list(dict.fromkeys(chain(stated, *self._told)))
         self._others: list[str] = []

@@ -111,6 +111,10 @@ class NextbestSampler(BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         running = self._running(study, trial)
+        if running.link and param_name in running.link.parameters:
+            value = running.link.parameters[param_name]
+            if reaches(parameter_of(param_distribution), value):
+                return to_optuna(param_distribution, value)
         # For what the server cannot know yet: a new parameter, or a new range.
         seed = zlib.crc32(ascii((self._seed, trial.number, param_name)).encode())
         drawn = RandomSampler(seed).sample_independent(study, trial, param_name, param_distribution)

@@ -62,6 +62,19 @@ class Space:
         limited = {each.get("metric") for each in kept}
         return [*kept, *(each for each in limits if each["metric"] not in limited), *rules]
 
+    def explains(self, run: Run) -> bool:
+        """Whether it asked for what this space says. A space that explains all the runs so far
+        is also the one that would be inferred from them."""
+        if not self.can_hold(run):
+            return False
+        for name, parameter in run.parameters.items():
+            known = self.ranges.get(name)
+            if known is None or known.has_varied or known.parameter != parameter:
+                return False
+        active = self.configuration(run.values, {}).keys()
+        needed = {parent for name in run.values for parent in self.parameters[name]["when"]}
+        return active == run.values.keys() if run.is_whole else needed <= run.values.keys()
+
     def can_hold(self, run: Run) -> bool:
         return self.fitting(run.values).keys() == run.values.keys()
 
