@@ -62,8 +62,11 @@ def _revision_of(connection: sa.Connection) -> str | None:
 
 
 def _create_schema(connection: sa.Connection) -> None:
-    # Unchecked, so that another program's table of the same name is an error.
-    metadata.create_all(connection, checkfirst=False)
+    for table in metadata.sorted_tables:
+        connection.execute(sa.schema.CreateTable(table))
+        # As the migrations and pg_restore do: without statistics, planners go by this order.
+        for index in sorted(table.indexes, key=lambda index: str(index.name)):
+            index.create(connection)
     _version.create(connection, checkfirst=True)
     connection.execute(_version.insert().values(version_num=HEAD))
 
