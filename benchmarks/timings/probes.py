@@ -79,7 +79,13 @@ def round_() -> None:
         _rounds(study, 10)
         with timed("Ask and tell, `random`", ROUNDS):
             _rounds(study, ROUNDS)
-        command = [Path(sys.executable).with_name("nextbest"), "ask", "random", "--url", client.url]
+        command = [
+            str(Path(sys.executable).with_name("nextbest")),
+            "ask",
+            "random",
+            "--url",
+            client.url,
+        ]
         for _ in range(7):
             with timed("`nextbest ask`"):
                 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -175,7 +175,7 @@ class Mirror:
             ledger.record(wider, goals, owed)
         restate(found, space, goals, runs)
         self._inferred_for = found.id, found.spec_revision
-        own = latest and key_of(latest)
+        own = key_of(latest) if latest else None
         ledger.record(space, goals, owed, own if known else None)
         if self._options.is_private:
             for run in runs:
