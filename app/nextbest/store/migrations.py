@@ -1,6 +1,6 @@
 """Brings a database's schema up to this version.
 
-Alembic is slow to load, and is needed only for a database of another version.
+Alembic is slow to load, and is not needed for a current database or a new SQLite file.
 """
 
 from typing import TYPE_CHECKING
@@ -45,7 +45,8 @@ def migrate(database: Database, revision: str = HEAD) -> bool:
             if before is None:
                 # Only a new one: studies that are stored already must open, if only to be copied.
                 database.check_encoding(transaction)
-            if before is None and revision == HEAD:
+            # On PostgreSQL the migrations also tune the planner, which `tables` does not declare.
+            if before is None and revision == HEAD and connection.dialect.name == "sqlite":
                 _create_schema(connection)
             elif before != revision:
                 _upgrade(connection, before, revision)
@@ -64,7 +65,7 @@ def _revision_of(connection: sa.Connection) -> str | None:
 def _create_schema(connection: sa.Connection) -> None:
     for table in metadata.sorted_tables:
         connection.execute(sa.schema.CreateTable(table))
-        # As the migrations and pg_restore do: without statistics, planners go by this order.
+        # As the migrations do: the planner breaks ties by this order.
         for index in sorted(table.indexes, key=lambda index: str(index.name)):
             index.create(connection)
     _version.create(connection, checkfirst=True)
