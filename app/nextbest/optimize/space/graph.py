@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
 
 from nextbest.optimize.arrays import Values
 from nextbest.optimize.contract import Edges, Problem
@@ -71,32 +71,29 @@ def find_couplings(edges: Edges | None, space: Grid) -> Couplings:
 
 def find_supernodes(edges: Edges | None, space: Grid) -> NDArray[np.int64]:
     """(d,) the number of each axis's supernode, from 0."""
-    graph = nx.empty_graph(space.dimension)
     if edges is not None and edges.threshold is not None:
         ends, weights = _between_free_axes(edges, space)
-        graph.add_edges_from(ends[weights >= edges.threshold].tolist())
+        ends = ends[weights >= edges.threshold]
     else:
-        graph.add_edges_from(_forest_of_small_trees(find_couplings(edges, space), space.dimension))
-    supernodes = np.empty(space.dimension, dtype=np.int64)
-    for number, component in enumerate(nx.connected_components(graph)):
-        supernodes[list(component)] = number
-    return supernodes
+        ends = _forest_of_small_trees(find_couplings(edges, space), space.dimension)
+    graph = scipy.sparse.csr_array((np.ones(len(ends)), ends.T), (space.dimension,) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
-def _forest_of_small_trees(couplings: Couplings, dimension: int) -> list[tuple[int, int]]:
-    """The strongest edges that keep every component within √d axes.
+def _forest_of_small_trees(couplings: Couplings, dimension: int) -> NDArray[np.int64]:
+    """(e, 2) the strongest edges that keep every component within √d axes.
 
     No single threshold would do: with equal weights it leaves one component or no edges.
     """
-    largest = math.isqrt(dimension)
-    trees = nx.utils.UnionFind()
-    kept = []
+    largest, tree_of, kept = math.isqrt(dimension), [[axis] for axis in range(dimension)], []
     for one, other in couplings.pairs.tolist():
-        roots = trees[one], trees[other]
-        if roots[0] != roots[1] and sum(trees.weights[root] for root in roots) <= largest:
-            trees.union(*roots)
+        ours, theirs = tree_of[one], tree_of[other]
+        if ours is not theirs and len(ours) + len(theirs) <= largest:
+            ours += theirs
+            for axis in theirs:
+                tree_of[axis] = ours
             kept.append((one, other))
-    return kept
+    return np.array(kept, np.int64).reshape(-1, 2)
 
 
 def _between_free_axes(edges: Edges | None, space: Grid) -> tuple[NDArray[np.int64], Values]:
