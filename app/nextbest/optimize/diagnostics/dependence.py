@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.arrays import Rows, Values
-from nextbest.optimize.budget import rows_per_chunk, within
+from nextbest.optimize.budget import ELEMENTS_IN_CACHE, rows_per_chunk, within
 from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.base import Surrogate, on_host
 from nextbest.optimize.space.designs import latin_hypercubes
@@ -93,7 +93,8 @@ class PartialDependence:
         results, axes = len(metric.rows), self.data.space.dimension
         # Products of matrices are many times as quick as their elements would suggest.
         self._work_per_move = results * (4 + results // 64) + axes * (1 + results // 16)
-        self._per_chunk = rows_per_chunk(max(results, axes))
+        self._elements_per_move = max(results, axes)
+        self._per_chunk = rows_per_chunk(self._elements_per_move)
 
     def moments(self, points: Tensor) -> tuple[Values, Values]:
         """(m,) means and variances of the targets."""
@@ -169,7 +170,8 @@ class PartialDependence:
     def _swept(self, sweep: Sweep, backgrounds: Tensor) -> Values:
         """(b, a, L) posterior means."""
         rows = []
-        for some in torch.split(backgrounds, max(1, self._per_chunk // sweep.levels.size)):
+        size = rows_per_chunk(sweep.levels.size * self._elements_per_move, ELEMENTS_IN_CACHE)
+        for some in torch.split(backgrounds, size):
             moves = (self._along(piece, some) for piece in sweep.pieces(self._per_chunk))
             means = [self._model.mean(each).view(len(some), -1) for each in moves]
             rows.append(torch.cat(means, 1))
