@@ -3,7 +3,7 @@
 Predictions are (m, c, 2) arrays: each metric's mean and sd, in its own units, at m points.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ from nextbest.optimize.contract import (
 from nextbest.optimize.models.base import Surrogate, on_host
 from nextbest.optimize.models.fit import MAX_MODELLED
 from nextbest.optimize.models.model_list import ModelList
+from nextbest.optimize.space.grid import Moves, Where, points_of
 
 NOTICEABLE = 0.1
 """A noise or a residual is worth a word from this share of the results' standard deviation."""
@@ -59,12 +60,12 @@ class Predictor:
     def fit_seconds(self) -> float:
         return sum(each.training.fit_seconds for each in (self.models, *self._others.values()))
 
-    def predict(self, points: Tensor) -> Values:
-        """For (m, d) points, from the results alone."""
-        above, data = self.models.predict(points), self.whole.data
+    def predict(self, where: Where) -> Values:
+        """From the results alone."""
+        above, data, points = self.models.predict(where), self.whole.data, points_of(where)
         if self.whole is self.models:
             return above
-        whole = self.whole.predict(points)
+        whole = self.whole.predict(where)
         if data is self.models.data:
             return np.where(above[..., 1:] <= whole[..., 1:], above, whole)
         brinks = data.brinks[self.tasks.of_rows(points.cpu().numpy())]
@@ -85,10 +86,12 @@ class Predictor:
         moments[self.models.data.unknown] = np.nan
         return as_predictions(moments)
 
-    def predict_members(self, points: Tensor, blend: Values) -> tuple[Tensor, Values]:
+    def predict_members(self, where: Where, blend: Values) -> tuple[Tensor, Values]:
         """(m, t, d) the settings of the points on each of a blend's members, and (m, t, c, 2)."""
-        sets = self.tasks.on_members(points, blend)
-        chunks = torch.split(sets.flatten(0, 1), rows_per_chunk(2 * MAX_MODELLED))
+        sets = self.tasks.on_members(points_of(where), blend)
+        chunks: Iterable[Where] = torch.split(sets.flatten(0, 1), rows_per_chunk(2 * MAX_MODELLED))
+        if isinstance(where, Moves) and self.tasks.count == 1:
+            chunks = where.pieces(rows_per_chunk(2 * MAX_MODELLED))
         each = np.concatenate([self.predict(chunk) for chunk in chunks])
         return sets, each.reshape(*sets.shape[:2], *each.shape[1:])
 

@@ -29,7 +29,7 @@ from nextbest.optimize.data import TrainingData
 from nextbest.optimize.models.calibration import Calibration, LeaveOneOut
 from nextbest.optimize.models.transforms import OutcomeTransform, TaskScale
 from nextbest.optimize.replicates import groups_of
-from nextbest.optimize.space.grid import Where
+from nextbest.optimize.space.grid import Where, points_of
 
 POINTS_PER_BLOCK = 128
 """Of many small sets, so many points get their covariances from one call of the kernel."""
@@ -223,9 +223,9 @@ class Surrogate:
         """Of some results, in the arrays that are for every result."""
         return self.data.results.searchsorted(rows)
 
-    def predict(self, points: Tensor, is_open: Flags) -> Values:
+    def predict(self, where: Where, is_open: Flags) -> Values:
         """(m, 2) means and sds in the metric's units. For `is_open`, see `Calibration.sds`."""
-        at, tasks = self.model.at(points, pending=False), self.data.tasks
+        at, tasks, points = self.model.at(where, pending=False), self.data.tasks, points_of(where)
         means, variances = on_host(at.mean), on_host(at.variance)
         sds = self.calibration.sds(variances, self.model.noise, is_open)
         if not np.isfinite([means, sds]).all():

@@ -90,10 +90,10 @@ class ModelList:
             counts &= each.add_pending(points)
         return torch.stack([*fantasies.values()][: len(self.objectives)], 1), counts
 
-    def predict(self, points: Tensor) -> Values:
+    def predict(self, where: Where) -> Values:
         """(m, c, 2) means and sds in the metrics' units, from the results alone."""
-        is_open = self.data.is_open(points)
-        return np.stack([metric.predict(points, is_open) for metric in self.metrics], 1)
+        is_open = self.data.is_open(points_of(where))
+        return np.stack([metric.predict(where, is_open) for metric in self.metrics], 1)
 
     def blend_of(self, sets: Tensor, predictions: Values, blend: Values) -> Values:
         """(m, c, 2) from the (m, t, c, 2) predictions of (m, t, d) sets, whose errors correlate."""

@@ -161,10 +161,7 @@ class MultiTaskGP(ExactGP):
         if not isinstance(settings, Moves):
             return self.means_from(inner.covariances(settings, known), settings)
         size = rows_per_chunk(self.work_per_point, 4 * ELEMENTS_PER_CHUNK)
-        chunks = zip(
-            torch.split(settings.bases, size), torch.split(settings.levels, size), strict=True
-        )
-        moves = (Moves(bases, settings.axes, levels) for bases, levels in chunks)
+        moves = settings.pieces(size * len(settings.axes))
         return torch.cat([self.means_from(inner.at(each, known)[0], each) for each in moves])
 
     def means_from(self, inner: Tensor, settings: Where) -> Tensor:

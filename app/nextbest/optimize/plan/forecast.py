@@ -120,19 +120,19 @@ class Forecast:
         moments, keeps = self.assess(self._space.from_rows(points))
         return moments[:, 0], keeps
 
-    def assess(self, points: Tensor) -> tuple[Values, Flags]:
-        """The same for (m, d) points, with (m, 2) means and sds. The members' errors are added up
+    def assess(self, where: Where) -> tuple[Values, Flags]:
+        """The same for m points, with (m, 2) means and sds. The members' errors are added up
         as if they went together, which is quick and errs towards doubt."""
-        moments, keeps = self._totals(points)
+        moments, keeps = self._totals(where)
         for guard in self.guards:
-            (means, sds), (live, live_sds) = guard.rooms(points), guard.live
+            (means, sds), (live, live_sds) = guard.rooms(points_of(where)), guard.live
             # No margin fits where the baseline itself lies on the limit.
             least = (live.clip(0) - 2 * GUARD_MARGIN_IN_SDS * live_sds).clip(max=0)
             keeps &= (means - GUARD_MARGIN_IN_SDS * sds >= least).all(1)
         return moments, keeps
 
-    def _totals(self, points: Tensor) -> tuple[Values, Flags]:
-        each = self.predictor.predict_members(points, self.blend)[1]
+    def _totals(self, where: Where) -> tuple[Values, Flags]:
+        each = self.predictor.predict_members(where, self.blend)[1]
         keeps = np.logical_and.reduce(
             [np.ones(len(each), np.bool_), *(side.is_cleared(each) for side in self._sides)]
         )
@@ -187,7 +187,7 @@ class _Worth(Acquisition):
 
     def value(self, where: Where) -> Tensor:
         forecast, points = self._forecast, points_of(where)
-        moments, is_safe = forecast.assess(points)
+        moments, is_safe = forecast.assess(where)
         with np.errstate(over="ignore"):
             gains = (moments / 4 @ [1, -MARGIN_IN_SDS] - self._origin) / self._unit
         is_safe &= ~forecast.predictor.may_fail(points, forecast.blend)

@@ -5,7 +5,7 @@ the free axes, and points are int64 tensors of d levels. Shapes: m points, b bas
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Levels, Values
+from nextbest.optimize.budget import rows_per_chunk
 from nextbest.optimize.contract import Axis, Branch, Point
 from nextbest.optimize.space.conditions import Conditions
 from nextbest.optimize.space.ratios import Ratios
@@ -53,6 +54,13 @@ class Moves:
         return points.scatter_(
             2, self.axes.expand_as(self.levels)[..., None], self.levels[..., None]
         )
+
+    def pieces(self, size: int) -> Iterator["Moves"]:
+        """In order, with at most so many moves in each."""
+        bases = rows_per_chunk(len(self.axes), size)
+        for rows in (slice(at, at + bases) for at in range(0, len(self.bases), bases)):
+            for own in (slice(at, at + size) for at in range(0, len(self.axes), size)):
+                yield Moves(self.bases[rows], self.axes[own], self.levels[rows, own])
 
 
 Where = Tensor | Moves
