@@ -1,4 +1,4 @@
-"""What the mathematics runs on: a torch device, and threads."""
+"""What the mathematics runs on: a torch device, threads and memory."""
 
 import re
 
@@ -12,6 +12,7 @@ CPU = torch.device("cpu")
 GPU_PAYS_FROM = {"parts": 2**11, "graph": 2**13, "other": 2**17}
 """Trials times free axes, by the model. Under it an ask is hundreds of tiny operations, each of
 which a GPU takes longer to launch than a CPU to do. Measured on an H200, against one thread."""
+KEPT_BLOCK = 2**24
 
 
 def pick_device(name: str) -> torch.device:
@@ -42,3 +43,9 @@ def keep_to_threads(count: int) -> None:
     """Torch gets them all. NumPy and SciPy see only small arrays, and their idle threads spin."""
     threadpool_limits(1, user_api="blas")
     torch.set_num_threads(count)
+
+
+def keep_freed_memory() -> None:
+    """A round frees and takes the same few megabytes many times. Until it has freed a larger block,
+    glibc hands them back to the system each time, which takes up to a quarter of the round."""
+    torch.empty(KEPT_BLOCK, dtype=torch.uint8)

@@ -7,7 +7,7 @@ import torch
 from cachetools import LRUCache
 
 from nextbest.errors import SetupError
-from nextbest.optimize.devices import CPU, keep_to_threads, pick_device
+from nextbest.optimize.devices import CPU, keep_freed_memory, keep_to_threads, pick_device
 from nextbest.optimize.optimizer import Optimizer, warm_up
 from nextbest.optimize.target.optimizer import optimizer_for
 from nextbest.worker.contract import Computed, Snapshot
@@ -24,6 +24,7 @@ class Computer:
     def __init__(self, device: str, threads: int, *, warm: bool = True) -> None:
         """Unless `warm`, the models of a worker on the CPU are loaded by their first use."""
         keep_to_threads(threads)
+        keep_freed_memory()
         self._threads = threads
         self.device = _working_device(device, warm)
         self._auto = device == "auto"
