@@ -46,7 +46,7 @@ class Conditions:
             self._clause_sizes
         )
         self._levels = np.array([level for _, own in clauses for level in own], np.int64)
-        self._starts = np.cumsum([0, *(sum(map(len, own.values())) for own in self.needs[1:-1])])
+        self._lasts = np.cumsum([sum(map(len, own.values())) for own in self.needs[1:]]) - 1
         self._counts = np.array([len(needs) for needs in self.needs[1:]])
         self.is_parent: Flags = np.isin(np.arange(len(free)), self._parents)
         """(d,)"""
@@ -73,13 +73,17 @@ class Conditions:
         """(m, b) which are active."""
         active = np.ones((len(points), len(self.needs)), np.bool_)
         if self:
-            hits = points[:, self._parents] == self._levels
-            active[:, 1:] = np.add.reduceat(hits, self._starts, 1, np.int64) == self._counts
+            hits = points.take(self._parents, 1) == self._levels
+            if len(self._levels) > len(self._counts):
+                totals = hits.cumsum(1, np.int32).take(self._lasts, 1)
+                totals[:, 1:] -= totals[:, :-1]
+                hits = totals == self._counts
+            active[:, 1:] = hits
         return active
 
     def active(self, points: Levels) -> Flags:
         """(m, d)"""
-        return self.branches_at(points)[:, self.owners]
+        return self.branches_at(points).take(self.owners, 1)
 
     def rested(self, points: Levels) -> Levels:
         """(m, d) the same configurations, with their inactive axes at rest."""
@@ -87,7 +91,7 @@ class Conditions:
 
     def are_rested(self, points: Levels) -> Flags:
         """(m,)"""
-        are_rested: Flags = (self.rested(points) == points).all(axis=1)
+        are_rested: Flags = (self.active(points) | (points == self.rest)).all(axis=1)
         return are_rested
 
     def spread(self, points: Levels, rng: np.random.Generator) -> Levels:
@@ -122,7 +126,9 @@ class Conditions:
 
     def branches_on_device(self, positions: Tensor) -> Tensor:
         """`branches_at` for points or positions, as 0 and 1."""
-        return torch.tensor(self.branches_at(_levels_of(positions)), device=self._device).double()
+        return torch.from_numpy(self.branches_at(_levels_of(positions)).astype(np.float64)).to(
+            self._device
+        )
 
 
 def _levels_of(positions: Tensor) -> Levels:
