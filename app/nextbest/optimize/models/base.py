@@ -40,7 +40,7 @@ MIN_VARIANCE = 1e-12
 MIN_SHARED = 3
 LUCKY = 1.5
 """In standard deviations."""
-STATE_VERSION = 2
+STATE_VERSION = 3
 """Raise it when a prior changes: hyperparameters are stored as steps from their priors."""
 
 Cached = TypeVar("Cached")
@@ -107,6 +107,11 @@ class Model(BoTorchModel):
     @abstractmethod
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """(n,) by how much the other results miss each target, and the variance of that."""
+
+    def surprises(self, places: Rows) -> Tensor:
+        """For some of the targets, that miss in its standard deviations."""
+        misses, variances = self.leave_one_out()
+        return (misses / variances.sqrt())[torch.tensor(places, device=misses.device)]
 
     def mean(self, where: Where) -> Tensor:
         """(m,) A model may have a faster way."""
@@ -266,8 +271,7 @@ class Surrogate:
 
     def is_lucky(self, row: int) -> bool:
         """Whether a result lies well above what the others predict."""
-        checks = self.leave_one_out()
-        return bool(((checks.targets - checks.means) / checks.sds > LUCKY)[self.rows == row].any())
+        return bool((self.model.surprises(np.flatnonzero(self.rows == row)) > LUCKY).any())
 
     def leave_one_out(self) -> LeaveOneOut:
         return checks_of(self.model, self.rows, self.targets)

@@ -107,7 +107,8 @@ def train_classifier(training: Training, failures: Rows) -> tuple[ExactGP, Value
         covariance = on_host(factor.lower @ factor.lower.T - factor.told_noise.diag())
         lower, lost = sites.propagate(covariance, sweeps)
         # The fitter keeps the factor, so that the next ask needs the kernel for new trials only.
-        targets, factor.told_noise, factor.lower = map(data.space.tensor, (*sites.moments, lower))
+        targets, *settled = map(data.space.tensor, (*sites.moments, lower))
+        factor.adopt(*settled)
     kept = {"rows": _signed(sites).tolist(), "sites": sites.natural.tolist()}
     training.state[NAME] = trained.state | kept | {"trials": len(trials)}
     return ExactGP(factor, targets), lost[data.history.searched[sites.rows]]

@@ -9,9 +9,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from nextbest.optimize.arrays import Rows
 from nextbest.optimize.models.base import JITTER, Marginals, Model
 from nextbest.optimize.models.kernels.base import SpaceKernel
 from nextbest.optimize.space.grid import Where
@@ -41,11 +43,23 @@ class Factor:
         """(n,) variances that came with the results; 0 where none did."""
         self.lower = self.told_noise.new_empty(0, 0)
         """(n, n)"""
+        self._precision: Tensor | None = None
         self.update(points, told_noise)
 
     @property
     def nbytes(self) -> int:
-        return self.points.nbytes + self.told_noise.nbytes + self.lower.nbytes
+        held = self.points, self.told_noise, self.lower, self._precision
+        return sum(each.nbytes for each in held if each is not None)
+
+    def precision(self, count: int) -> Tensor:
+        """The inverse covariance of the first points. After a refit, several checks want it."""
+        if self._precision is None or len(self._precision) != count:
+            self._precision = torch.cholesky_inverse(self.lower[:count, :count])
+        return self._precision
+
+    def adopt(self, told_noise: Tensor, lower: Tensor) -> None:
+        """Takes a factor of its points, and the variances that went into that."""
+        self.told_noise, self.lower, self._precision = told_noise, lower, None
 
     def update(self, points: Tensor, told_noise: Tensor | None = None) -> None:
         """Becomes the factor of `points`, computing only the rows from the first that differs."""
@@ -53,13 +67,16 @@ class Factor:
         n = min(len(points), len(self.points))
         same = (points[:n] == self.points[:n]).all(1) & (told[:n] == self.told_noise[:n])
         kept = int(same.cumprod(0).sum())
+        if kept == len(points) == len(self.points):
+            return
         if kept == len(points):
             lower = self.lower[:kept, :kept]
         elif kept:
             lower = self._extended(kept, points, self.noise + told[kept:])
         else:
             lower = torch.linalg.cholesky(add_noise(self.kernel.gram(points), self.noise + told))
-        self.points, self.told_noise, self.lower = points, told, lower
+        self.points = points
+        self.adopt(told, lower)
 
     def _extended(self, kept: int, points: Tensor, noise: Tensor) -> Tensor:
         rows = self.kernel.cross(points[kept:], points)
@@ -89,7 +106,7 @@ class ExactGP(Model):
         super().__init__()
         self.factor, self.targets, self.prior_mean = factor, targets, prior_mean
         self.noise, self.points = factor.noise, factor.points[: len(targets)]
-        self._whitened_targets = factor.whiten(targets[:, None])[:, 0]
+        self.whitened_targets = factor.whiten(targets[:, None])[:, 0]
 
     @property
     def typical_noise(self) -> float:
@@ -107,7 +124,7 @@ class ExactGP(Model):
     def weights(self) -> Tensor:
         """(n,) K⁻¹ targets."""
         upper = self.factor.lower[: len(self.targets), : len(self.targets)].T
-        right = self._whitened_targets[:, None]
+        right = self.whitened_targets[:, None]
         weights: Tensor = torch.linalg.solve_triangular(upper, right, upper=True)[:, 0]
         return weights
 
@@ -119,7 +136,7 @@ class ExactGP(Model):
     def condition(self, cross: Tensor, prior_variance: Tensor) -> Marginals:
         """From (m, N) covariances with the factor's points, and (m,) variances."""
         whitened = self.factor.whiten(cross.T)
-        mean = self._whitened_targets @ whitened[: len(self.targets)]
+        mean = self.whitened_targets @ whitened[: len(self.targets)]
         explained = torch.linalg.vector_norm(whitened, dim=0)
         variance = torch.addcmul(prior_variance, explained, explained, value=-1)
         return Marginals(mean, variance.clamp_min(0), whitened)
@@ -135,7 +152,7 @@ class ExactGP(Model):
         factor, start = self.factor, len(self.factor.points)
         told = torch.nn.functional.pad(factor.told_noise, (0, len(points)))
         factor.update(torch.cat([factor.points, points]), told)
-        means = factor.lower[start:, : len(self.targets)] @ self._whitened_targets
+        means = factor.lower[start:, : len(self.targets)] @ self.whitened_targets
         return means + self.prior_mean(points) if self.prior_mean else means
 
     def residuals(self) -> Tensor:
@@ -143,9 +160,15 @@ class ExactGP(Model):
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """In closed form, with the hyperparameters as they are."""
-        n = len(self.targets)
-        variances = 1 / torch.cholesky_inverse(self.factor.lower[:n, :n]).diagonal()
+        variances = 1 / self.factor.precision(len(self.targets)).diagonal()
         return self.weights * variances, variances
+
+    def surprises(self, places: Rows) -> Tensor:
+        """Each takes the square of the count of results, where all together take the cube."""
+        units = self.targets.new_tensor(np.arange(len(self.targets))[:, None] == places)
+        columns = self.factor.whiten(units)
+        surprises: Tensor = self.whitened_targets @ columns / columns.norm(dim=0)
+        return surprises
 
     @property
     def train_inputs(self) -> tuple[Tensor]:

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from nextbest.optimize.arrays import Flags, Values
 from nextbest.optimize.models.base import on_host
-from nextbest.optimize.models.exact_gp import Factor
+from nextbest.optimize.models.exact_gp import ExactGP, Factor
 from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.replicates import Groups
 
@@ -64,19 +64,21 @@ class Case:
 
     def review(self, leniency: float = 0.0) -> Verdict:
         """`leniency` is taken off the loss for each outlier."""
-        whole, held = copy.copy(self.factor), len(self.factor.points)
-        told = torch.nn.functional.pad(whole.told_noise, (0, len(self.left_out)))
-        whole.update(torch.cat([whole.points, self.left_out]), told)
-        pursuit = _Pursuit(self, whole.lower, held, leniency)
+        whole, held = self.factor, len(self.factor.points)
+        if len(self.left_out):
+            whole = copy.copy(whole)
+            told = torch.nn.functional.pad(whole.told_noise, (0, len(self.left_out)))
+            whole.update(torch.cat([whole.points, self.left_out]), told)
+        pursuit = _Pursuit(self, whole, held, leniency)
         return pursuit.run(len(self.left_out))
 
 
 class _Pursuit:
     """Leaves k suspects out and takes them back, each by one sweep of their precision matrix."""
 
-    def __init__(self, case: Case, lower: Tensor, held: int, leniency: float) -> None:
+    def __init__(self, case: Case, whole: Factor, held: int, leniency: float) -> None:
         self._case, self._leniency, targets = case, leniency, case.targets
-        precision, centred = on_host(torch.cholesky_inverse(lower)), targets - case.prior_means
+        precision, centred = on_host(whole.precision(len(targets))), targets - case.prior_means
         weights = precision @ centred
         surprises = abs(weights) / precision.diagonal() ** 0.5
         ranked = np.argsort(-surprises[:held], kind="stable")
@@ -86,7 +88,7 @@ class _Pursuit:
         self._swept = np.block(
             [[precision[np.ix_(suspects, suspects)], border[:, None]], [border, weights @ centred]]
         )
-        self._log_determinant = 2 * float(lower.diagonal().log().sum())
+        self._log_determinant = 2 * float(whole.lower.diagonal().log().sum())
         below, self._values, above = case.warp.plain(targets + STEP * np.arange(-1, 2)[:, None])
         self._log_stretches = np.log((above - below).clip(1e-300) / (2 * STEP))
         self.is_out = np.zeros(len(suspects), np.bool_)
@@ -149,14 +151,13 @@ class _Pursuit:
         return Verdict(errors, least)
 
 
-def is_surprising(factor: Factor, targets: Tensor, is_new: Flags, either_way: bool) -> bool:
+def is_surprising(process: ExactGP, is_new: Flags, either_way: bool) -> bool:
     """Whether a new result is far from what all the others predict."""
-    units = targets.new_tensor(np.arange(len(is_new))[:, None] == np.flatnonzero(is_new))
-    whitened = on_host(factor.whiten(torch.cat([targets[:, None], units], 1)))
-    own, columns = whitened[:, 0], whitened[:, 1:]
-    misses = own @ columns / np.linalg.norm(columns, axis=0)
+    misses = on_host(process.surprises(np.flatnonzero(is_new)))
     sizes = abs(misses) if either_way else -misses
-    return bool((sizes > SURPRISE * np.square(own).mean() ** 0.5).any())
+    return bool(
+        (sizes > SURPRISE * np.square(on_host(process.whitened_targets)).mean() ** 0.5).any()
+    )
 
 
 def confirmed(groups: Groups, signs: Values) -> Flags:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import torch
 from scipy.special import log_ndtr
 from torch import Tensor
 
@@ -119,7 +118,7 @@ class Selection:
         if may_have_any and (
             is_refitted
             or has_rivals
-            or is_surprising(trained.factor, trained.targets, is_new, noisy)
+            or is_surprising(ExactGP(trained.factor, trained.targets), is_new, noisy)
         ):
             fit, loss = self._reviewed(fit, is_refitted)
             fit = self._against_rivals(fit, loss) if has_rivals else fit
@@ -287,7 +286,7 @@ def _scores(warps: list[Warp], trained: Trained, rows: Rows) -> Values:
     held, factor = rows.searchsorted(trained.rows), trained.factor
     targets = np.stack([each.targets[held] for each in warps], 1)
     slopes = np.stack([each.log_slopes[held] for each in warps], 1)
-    precision = on_host(torch.cholesky_inverse(factor.lower[: len(held), : len(held)]))
+    precision = on_host(factor.precision(len(held)))
     sds = precision.diagonal()[:, None] ** -0.5
     misses = precision @ targets * sds
     sizes = np.sqrt(np.square(misses).mean(0)).clip(1e-100)
