@@ -114,15 +114,16 @@ ROUND = (*LONG_UNEVEN, Axis(12, True, period=12), Axis(4, False))
 BRANCHES = (Branch({0: (1, 2)}, {2: 0}), Branch({0: (1,), 2: (1,)}, {4: 1, 5: 0}))
 
 
-@pytest.mark.parametrize("kind", [ArdRbf, ArdMatern])
+@pytest.mark.parametrize("kind", [ArdRbf, ArdMatern, GraphKernel])
+@pytest.mark.parametrize("axes", [UNEVEN, ROUND, MIXED * 110], ids=["short", "long", "many"])
 @pytest.mark.parametrize("branches", [(), BRANCHES], ids=["plain", "conditional"])
-def test_a_gradient_in_closed_form_is_that_of_autograd(kind, branches):
-    space, rng = Grid(ROUND, CPU, branches), np.random.default_rng(0)
-    made, points = with_branches(kind, space, None), space.sample(40, rng)
+def test_a_gradient_in_closed_form_is_that_of_autograd(kind, axes, branches):
+    space, rng = Grid(axes, CPU, branches), np.random.default_rng(0)
+    made, points = with_branches(kind, space, GRAPH), space.sample(12, rng)
     hyperparameters, logs = Hyperparameters(made), list(made.parameters())
     hyperparameters.load(rng.normal(size=len(hyperparameters)))
     made.train()
-    weights = space.tensor(rng.normal(size=(40, 40)))
+    weights = space.tensor(rng.normal(size=(12, 12)))
     expected = torch.autograd.grad(made.between(points, points), logs, weights)
     assert_close(torch.autograd.grad(made.gram(points), logs, weights), expected)
     with torch.no_grad():

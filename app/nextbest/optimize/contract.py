@@ -43,6 +43,9 @@ class Axis:
     """If its levels lie round more than half of a circle: the length of that, in mean steps."""
     log_start: int | None = None
     """If its levels are whole numbers that go by their ratios: the first of those."""
+    window: tuple[int, int] | None = None
+    """The first and the last level that models measure it by, if not its own. On a circle they may
+    lie beyond its ends."""
 
     @property
     def is_closed(self) -> bool:

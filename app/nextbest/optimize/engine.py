@@ -41,7 +41,7 @@ class Engine:
     """See `Optimizer`, which places it. The only errors that it passes on are those on a GPU."""
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
-        self.device, self._problem = device, problem
+        self.device, self.problem = device, problem
         self._space = space_of(problem, device)
         self._tasks, self._keys = TaskAxis(problem, self._space), Keys(self._space, problem.seed)
         self._region_for: Callable[[int | None], Region] = lru_cache(MAX_REGIONS)(
@@ -65,12 +65,12 @@ class Engine:
         if request.narrowed is None:
             region = self._region_for(request.task)
         elif all(request.narrowed.levels.values()):
-            narrowed = replace(self._problem, rules=request.narrowed)
+            narrowed = replace(self.problem, rules=request.narrowed)
             region = Region(self._space, narrowed, request.task)
         else:
             return Answer([], request.state, shortfall="no_feasible_point")
         if not self._space.dimension:
-            return only_point(self._problem, request, region)
+            return only_point(self.problem, request, region)
         data = self.data(request)
         if self._has_model and not request.narrowed and (rules := held_open(data, request.count)):
             answer = self.suggest(replace(request, narrowed=rules))
@@ -112,15 +112,15 @@ class Engine:
 
     def with_uncertainty(self) -> Engine:
         """Itself, or the default algorithm's where its own has none to report."""
-        if self._problem.options.name not in WITHOUT_A_PROCESS:
+        if self.problem.options.name not in WITHOUT_A_PROCESS:
             return self
         if self._default_engine is None:
-            self._default_engine = Engine(with_default_algorithm(self._problem), self.device)
+            self._default_engine = Engine(with_default_algorithm(self.problem), self.device)
         return self._default_engine
 
     def data(self, request: Request) -> TrainingData:
         region = self._region_for(self._tasks.target)
-        return TrainingData(self._problem, region, self._tasks, self._keys, request).or_partial()
+        return TrainingData(self.problem, region, self._tasks, self._keys, request).or_partial()
 
     def predictor(
         self, data: TrainingData, state: ModelState | None, anywhere: bool = True

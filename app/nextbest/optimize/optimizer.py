@@ -30,6 +30,7 @@ from nextbest.optimize.data import TrainingData
 from nextbest.optimize.devices import CPU, gpu_pays
 from nextbest.optimize.diagnostics.findings import Findings
 from nextbest.optimize.engine import Engine
+from nextbest.optimize.space.windows import Windows
 from nextbest.optimize.strategy import ACQUISITIONS, KERNELS, MODELS, SEARCHES, load
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Optimizer:
 
     def __init__(self, problem: Problem, device: torch.device, *, auto: bool = False) -> None:
         """With `auto`, a study stays on the CPU until it is large enough for `device` to pay."""
-        self._problem = problem
+        self._problem, self._windows = problem, Windows(problem)
         self._device = device
         self._auto = auto
         self._engine: Engine | None = None
@@ -102,14 +103,15 @@ class Optimizer:
 
     def _run(self, history: History, job: Callable[[Engine], Result]) -> Result:
         too_small = self._auto and not gpu_pays(self._problem, history)
+        problem = self._windows.problem_for(history)
         if self._device != CPU and not too_small:
             try:
-                return job(self._engine_on(self._device))
+                return job(self._engine_for(problem, self._device))
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
             # Outside the handler, whose traceback would keep the GPU's tensors alive.
             self._leave_gpu(cause)
-        return job(self._engine_on(CPU))
+        return job(self._engine_for(problem, CPU))
 
     def _leave_gpu(self, cause: str) -> None:
         logger.warning("This study goes on on the CPU, as it failed on %s: %s", self._device, cause)
@@ -118,9 +120,9 @@ class Optimizer:
         with suppress(RuntimeError):
             torch.cuda.empty_cache()
 
-    def _engine_on(self, device: torch.device) -> Engine:
-        if self._engine is None or self._engine.device != device:
-            self._engine = Engine(self._problem, device)
+    def _engine_for(self, problem: Problem, device: torch.device) -> Engine:
+        if not (self._engine and self._engine.problem is problem and self._engine.device == device):
+            self._engine = Engine(problem, device)
         return self._engine
 
 

@@ -16,7 +16,7 @@ from nextbest.optimize.contract import ModelState
 from nextbest.optimize.models.base import Training, checks_of, on_host
 from nextbest.optimize.models.calibration import Calibration
 from nextbest.optimize.models.exact_gp import ExactGP, Factor, add_noise
-from nextbest.optimize.models.kernels.base import SpaceKernel
+from nextbest.optimize.models.kernels.base import SpaceKernel, gradients_of
 from nextbest.optimize.space.grid import Grid
 
 BOUND_IN_SDS = 4.5
@@ -152,7 +152,7 @@ class Hyperparameters:
         by_covariance = inverse.addr_(weights, weights, alpha=-1)
         by_logs, by_noise = pullback(by_covariance), by_covariance.diagonal()
         if own_noise.requires_grad:
-            by_logs |= self._kernel.gradients(own_noise, by_noise)
+            by_logs |= gradients_of(self._logs, [own_noise], [by_noise])
         slopes = [by_logs[each] if each in by_logs else 0 * each for each in self._logs]
         twice = on_host(torch.cat([by_noise.sum(0, keepdim=True), *slopes]))
         twice[0] *= self.noise

@@ -87,6 +87,9 @@ class Grid:
         self.circular = np.array([axis.period is not None for axis in axes])[self.free]
         self.closed = np.array([axis.is_closed for axis in axes])[self.free]
         """The circular axes on which a step leads from the last level to the first."""
+        self.has_window = np.array([axis.window is not None for axis in axes])[self.free]
+        self.windows = np.array([axis.window or (0, axis.size - 1) for axis in axes])[self.free].T
+        """(2, d) the first and the last level that models measure each axis by."""
         self.spacing = Spacing.of([axis for axis in axes if axis.size > 1], device)
         self.conditions = Conditions(branches, self.free, device)
         self.active_dimension = float(
@@ -97,6 +100,14 @@ class Grid:
         self.size: int = math.prod(self.sizes.tolist())
         self._free, self._sizes = self.tensor(self.free), self.tensor(self.sizes)
         self._ordered, self._closed = self.tensor(self.ordered), self.tensor(self.closed)
+
+    @cached_property
+    def extents(self) -> Tensor:
+        """(d,) how wide the windows are, in mean steps."""
+        low, high = self.spacing(self.tensor(self.windows)).double()
+        return self.spacing.chords(high - low, -1).where(
+            self.tensor(self.has_window), self._sizes - 1
+        )
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)

@@ -4,8 +4,7 @@ Shapes: d axes, m and n points, b bases with k moves each.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import gpytorch
@@ -18,8 +17,6 @@ from nextbest.optimize.space.grid import Moves, Where, points_of
 
 MIN_ROWS_PER_CHUNK = 8
 AXES_PER_ROW = 64
-STRIPS_PER_CHUNK = 4
-"""The thinner the strips of a triangle are, the less is computed beyond it."""
 
 Coefficients = TypeVar("Coefficients")
 Gradients = dict[Tensor, Tensor]
@@ -108,30 +105,15 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
 
     def gram(self, points: Tensor) -> Tensor:
         """(n, n) `cross(points, points)`, computing little more than one triangle."""
-        n, rows = len(points), self._rows_per_chunk(STRIPS_PER_CHUNK * len(points))
-        if n <= rows:
+        if len(strips := self._triangle(len(points))) == 1:
             return self._strip(points, points)
-        gram = points.new_empty((n, n), dtype=torch.float64)
-        for start in range(0, n, rows):
-            end = start + rows
-            strip = self._strip(points[start:end], points[:end])
-            gram[start:end, :end], gram[:start, start:end] = strip, strip[:, :start].T
-        return gram
+        return mirrored([self._strip(points[rows], points[: rows.stop]) for rows in strips])
 
     def gram_with_gradient(self, points: Tensor) -> tuple[Tensor, Pullback]:
         """For a fit. A kernel may have a faster way than autograd."""
         with torch.enable_grad():
             gram = self.gram(points)
-        return gram.detach(), partial(self.gradients, gram)
-
-    def gradients(self, output: Tensor, by_output: Tensor) -> Gradients:
-        """By autograd, for those of its hyperparameters that the output depends on."""
-        logs = list(self.parameters())
-        # Handed `by_output` itself, autograd would import SymPy to check its shape.
-        with torch.enable_grad():
-            total = output.flatten().dot(by_output.flatten())
-        found = torch.autograd.grad(total, logs, allow_unused=True)
-        return {each: own for each, own in zip(logs, found, strict=True) if own is not None}
+        return gram.detach(), lambda by_gram: gradients_of([*self.parameters()], [gram], [by_gram])
 
     def cross(self, left: Tensor, right: Tensor) -> Tensor:
         """`between`, in bounded memory."""
@@ -145,9 +127,14 @@ class SpaceKernel(gpytorch.kernels.Kernel):  # type: ignore[misc]
             return self.between(left, right)
         return torch.cat([self.between(left, piece) for piece in torch.split(right, columns)], 1)
 
+    def _triangle(self, n: int) -> list[slice]:
+        """The rows of strips that each reach to the diagonal."""
+        rows = self._rows_per_chunk(n)
+        return [slice(start, start + rows) for start in range(0, n, rows)]
+
     def _rows_per_chunk(self, columns: int) -> int:
         """Chunks bound memory, and are fastest when they fit into the processor's cache."""
-        cached = 4 * ELEMENTS_IN_CACHE // (self.work_per_pair * max(1, columns))
+        cached = 2 * ELEMENTS_IN_CACHE // (self.work_per_pair * max(1, columns))
         return max(MIN_ROWS_PER_CHUNK, self.product_axes // AXES_PER_ROW, cached)
 
 
@@ -167,6 +154,33 @@ class CachingKernel(SpaceKernel, Generic[Coefficients]):
 
     def _clear_cache(self) -> None:
         self._cached = None
+
+
+def mirrored(strips: Sequence[Tensor]) -> Tensor:
+    """The symmetric matrix, from the strips of its lower triangle."""
+    n = strips[-1].shape[1]
+    matrix = strips[0].new_empty(n, n)
+    for strip in strips:
+        start, end = strip.shape[1] - len(strip), strip.shape[1]
+        matrix[start:end, :end], matrix[:start, start:end] = strip, strip[:, :start].T
+    return matrix
+
+
+def gradients_of(
+    logs: Sequence[Tensor], outputs: Sequence[Tensor], by_outputs: Sequence[Tensor]
+) -> Gradients:
+    """By autograd, for those of the hyperparameters that the outputs depend on."""
+    # Handed `by_outputs` as an argument, autograd would import SymPy to check their shapes.
+    for output, by_output in zip(outputs, by_outputs, strict=True):
+        output.register_hook(lambda _, given=by_output: given)  # type: ignore[no-untyped-call]
+    with torch.enable_grad():
+        found = torch.autograd.grad([each.sum() for each in outputs], logs, allow_unused=True)
+    return {each: own for each, own in zip(logs, found, strict=True) if own is not None}
+
+
+def is_for_a_fit(points: Tensor) -> bool:
+    """Whether a gradient may be wanted, and by the hyperparameters alone."""
+    return torch.is_grad_enabled() and not points.is_floating_point()
 
 
 def differentiable_gram(kernel: SpaceKernel, points: Tensor) -> Tensor:

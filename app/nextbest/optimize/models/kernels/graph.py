@@ -11,7 +11,6 @@ Shapes: d axes, with p and q levels of each; m and n points; b bases with k move
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import gpytorch
 import numpy as np
@@ -19,8 +18,18 @@ import torch
 from torch import Tensor
 
 from nextbest.optimize.contract import Edges
-from nextbest.optimize.models.kernels.base import CachingKernel, log_normal
-from nextbest.optimize.models.kernels.stationary import SquaredDistance, matern
+from nextbest.optimize.models.kernels.base import (
+    CachingKernel,
+    Gradients,
+    Pullback,
+    differentiable_gram,
+    gradients_of,
+    is_for_a_fit,
+    log_normal,
+    mirrored,
+)
+from nextbest.optimize.models.kernels.distance import SquaredDistance, by_products_from
+from nextbest.optimize.models.kernels.stationary import LOG2_E, matern, matern_with_slope
 from nextbest.optimize.space.graph import Couplings, find_couplings
 from nextbest.optimize.space.grid import Grid, Moves
 from nextbest.optimize.space.spacing import Spacing
@@ -46,7 +55,7 @@ class Formula:
 
     spacing: Spacing
     decay: Tensor
-    """The RBF is exp(decay * difference in places²)."""
+    """The RBF is 2^(decay * difference in places²)."""
     smooth: Tensor
     rough: Tensor
     constant: Tensor
@@ -90,14 +99,12 @@ class Formula:
 class Lookup:
     """The same for short axes, looked up. Positions between levels are left to the formula."""
 
-    def __init__(self, formula: Formula, levels: Tensor) -> None:
-        self._formula = formula
-        self._levels = levels
-        every = levels.expand(len(formula.decay), -1)
-        self._tables = formula.between(every, every)
+    def __init__(self, formula: Formula, levels: Tensor, tables: Tensor) -> None:
+        """`tables` are (d, levels, levels)."""
+        self._formula, self._levels, self._tables = formula, levels, tables
 
     def of(self, axes: Tensor) -> "Lookup":
-        return Lookup(self._formula.of(axes), self._levels)
+        return Lookup(self._formula.of(axes), self._levels, self._tables[axes])
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         if left.is_floating_point():
@@ -106,7 +113,7 @@ class Lookup:
             rows = self._tables.take_along_dim(left[..., None], 1)
             return rows.gather(2, right[:, None])
         # Products with one-hot rows, because their gradient is much faster than indexing's.
-        return self._one_hot(left).mT @ self._tables @ self._one_hot(right)
+        return self._one_hot(left).mT.bmm(self._tables).bmm(self._one_hot(right))
 
     def variance(self, levels: Tensor) -> Tensor:
         if levels.is_floating_point():
@@ -114,13 +121,14 @@ class Lookup:
         return self._tables.diagonal(dim1=1, dim2=2).gather(1, levels)
 
     def along(self, axes: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-        rows = (self._tables @ self._one_hot(right)).flatten(0, 1)
+        rows = self._tables.bmm(self._one_hot(right)).flatten(0, 1)
         picked = torch.nn.functional.embedding(axes[:, None] * len(self._levels) + left, rows)
         return picked, self._tables[axes[:, None], left, left]
 
     def _one_hot(self, levels: Tensor) -> Tensor:
         """(d, levels, p) Contiguous, or a batched product would copy each matrix by itself."""
-        return (levels.contiguous()[:, None] == self._levels[:, None]).double()
+        hits = self._tables.new_empty(len(levels), len(self._levels), levels.shape[1])
+        return torch.eq(levels.unsqueeze(1), self._levels, out=hits)
 
 
 AxisTerms = Formula | Lookup
@@ -133,42 +141,67 @@ class AxisKernels(gpytorch.Module):  # type: ignore[misc]
         self.log_length = log_normal(self, "log_length", -0.9, 0.5)
         self.log_roughness = log_normal(self, "log_roughness", -1.8, 1.7)
 
-        sizes = space.sizes[:, None]
-        counts = np.minimum(sizes, MAX_TABLE)
-        # An unordered axis has no RBF, and so no use for nodes.
-        places = np.arange(counts[space.ordered].max(initial=1))
-        self._spans = space.tensor(sizes - 1).double()
-        self._ordered = space.tensor(space.ordered[:, None]).double()
-        self._spacing = space.spacing
-        # A node on each end of a closed axis would count that spot twice.
-        gaps = np.where(space.closed[:, None], sizes / counts, (sizes - 1) / (counts - 1))
-        self._nodes = space.spacing(space.spacing.unstretched(space.tensor(places * gaps).T)).T
-        self._node_weights = space.tensor((places < counts) / counts)
+        spacing, ordered, longest = space.spacing, space.ordered[:, None], space.sizes.max()
+        sizes = 1 + np.ptp(space.windows, axis=0)[:, None]
+        self._spacing, self._ordered = spacing, space.tensor(ordered).double()
+        self._unordered, self._shares = 1 - self._ordered, space.tensor(1 / space.sizes[:, None])
         # Close levels differ less. Without this, roughness would hide a long axis's fine slope.
-        self._fineness = (4 / self._spans).clamp_max(1).square()
+        self._fineness = space.tensor(ordered * (4 / (sizes - 1)).clip(max=1) ** 2)
         # A long axis has room for more turns, and a search that rules them out gets stuck.
-        self._length_units = space.tensor((sizes - 1) * np.where(sizes > MAX_TABLE, LONG_AXIS, 1))
-        longest = sizes.max()
-        self._table_levels = space.tensor(np.arange(longest)) if longest <= MAX_TABLE else None
+        units = space.extents[:, None] * space.tensor(np.where(sizes > MAX_TABLE, LONG_AXIS, 1))
+        self._decays = -LOG2_E / 2 / units.square()
+        self._nodes, self._node_weights = _nodes_of(space)
+
+        self._table_levels, places = None, self._nodes
+        if longest <= MAX_TABLE:
+            self._table_levels = levels = space.tensor(np.arange(longest)[:, None])
+            self._identity = space.tensor(np.eye(longest))
+            own = spacing(levels.expand(-1, space.dimension)).T.double()
+            are_nodes = not (space.ratios or space.has_window.any())
+            places = own if are_nodes else torch.cat([places, own], 1)
+        self._squares = spacing.chords(places[..., None] - places[:, None], -3).square()
+        """Between places that start with the nodes, and end with the levels of a table."""
+        padding = 0, places.shape[1] - self._nodes.shape[1]
+        self._weights = torch.nn.functional.pad(self._node_weights, padding)[..., None]
 
     def terms(self) -> AxisTerms:
-        decay = -0.5 / (self.log_length.exp() * self._length_units).square()
-        nodes, weights = self._nodes, self._node_weights
-        bells = _bell(self._spacing, decay, nodes[..., None] - nodes[:, None])
-        mean_bell = (weights[:, None] @ bells @ weights[..., None])[..., 0]
-        rough = self._ordered * self._fineness * self.log_roughness.exp() + (1 - self._ordered)
-        mean_rough = rough / (self._spans + 1)
-        variance = self._ordered * (1 - mean_bell) + rough - mean_rough
-        scale = (2 * self.log_amplitudes[:, None]).exp() / variance
-        smooth = scale * self._ordered
-        constant = (scale * mean_rough - smooth * mean_bell) / 2
-        formula = Formula(self._spacing, decay, smooth, scale * rough, constant, nodes, weights)
-        return formula if self._table_levels is None else Lookup(formula, self._table_levels)
+        decay = self._decays * (-2.0 * self.log_length).exp()
+        bells = (decay.unsqueeze(2) * self._squares).exp2()
+        means = bells.bmm(self._weights)
+        mean_bell = (means * self._weights).sum(1)
+        rough = torch.addcmul(self._unordered, self._fineness, self.log_roughness.exp())
+        mean = torch.addcmul(rough * self._shares, self._ordered, mean_bell)
+        scale = (2.0 * self.log_amplitudes).exp().unsqueeze(1) / (self._ordered + rough - mean)
+        smooth, rough = scale * self._ordered, scale * rough
+        constant = torch.addcmul(scale * mean * 0.5, smooth, mean_bell, value=-1)
+        given = decay, smooth, rough, constant, self._nodes, self._node_weights
+        formula = Formula(self._spacing, *given)
+        if self._table_levels is None:
+            return formula
+        first = -len(self._table_levels)
+        offsets = torch.addcmul(constant, smooth, means[:, first:, 0]).unsqueeze(2)
+        tables = (rough.unsqueeze(2) * self._identity).sub_(offsets + offsets.mT)
+        tables = tables.addcmul_(smooth.unsqueeze(2), bells[:, first:, first:])
+        return Lookup(formula, self._table_levels, tables)
+
+
+def _nodes_of(space: Grid) -> tuple[Tensor, Tensor]:
+    """(d, nodes) places across each axis's window, and their weights."""
+    sizes = 1 + np.ptp(space.windows, axis=0)[:, None]
+    counts = np.minimum(sizes, MAX_TABLE)
+    # An unordered axis has no RBF, and so no use for nodes.
+    numbers = np.arange(counts[space.ordered].max(initial=1))
+    low, high = (space.ratios.places(space.windows) if space.ratios else space.windows)[..., None]
+    # A node on each end of a closed axis would count that spot twice.
+    is_closed = (space.closed & ~space.has_window)[:, None]
+    gaps = np.where(is_closed, sizes / counts, (high - low) / (counts - 1))
+    nodes = space.spacing(space.spacing.unstretched(space.tensor(low + numbers * gaps).T)).T
+    return nodes, space.tensor((numbers < counts) / counts)
 
 
 def _bell(spacing: Spacing, decay: Tensor, differences: Tensor) -> Tensor:
     """(d, p, q)"""
-    return (decay[..., None] * spacing.chords(differences, -3).square()).exp()
+    return (decay[..., None] * spacing.chords(differences, -3).square()).exp2()
 
 
 @dataclass(frozen=True)
@@ -213,6 +246,48 @@ class GraphKernel(CachingKernel[_Coefficients]):
         c = self._coefficients()
         terms = c.axes.variance(points.T)
         return self._polynomial(c, terms) + c.rest
+
+    def gram(self, points: Tensor) -> Tensor:
+        return differentiable_gram(self, points) if is_for_a_fit(points) else super().gram(points)
+
+    def gram_with_gradient(self, points: Tensor) -> tuple[Tensor, Pullback]:
+        """In closed form as far as the k_i, and by autograd from there."""
+        distance, levels, strips = self._distance, points.T, self._triangle(len(points))
+        with torch.enable_grad():
+            axes = self.axes.terms()
+            traced = [axes.between(levels[:, rows], levels[:, : rows.stop]) for rows in strips]
+        c, polynomials, factors, sums = self._coefficients_with(axes), [], [], []
+        for terms in map(Tensor.detach, traced):
+            factors.append(self._factors(c, terms))
+            polynomials.append(_total(terms, factors[-1]))
+            mains = terms.sum(0)
+            pairs = mains * mains - (terms * terms).sum(0)
+            sums.append(torch.stack([mains, pairs, polynomials[-1] - 1.0]).flatten(1))
+        rest, slopes = matern_with_slope(distance.between(points, points, c.distance_weights))
+
+        def pullback(by_gram: Tensor) -> Gradients:
+            lower = by_gram.tril() + by_gram.tril(-1)
+            by_strips = [lower[rows, : rows.stop] for rows in strips]
+            mains, pairs, whole = torch.cat(sums, 1) @ torch.cat([*map(torch.flatten, by_strips)])
+            by_main, by_pairs = c.main * mains, c.pairs * pairs
+            by_terms = [
+                torch.addcmul(by_strip * -c.main, own, by_strip, value=2)
+                for own, by_strip in zip(factors, by_strips, strict=True)
+            ]
+            by_logs = gradients_of([*self.axes.parameters()], traced, by_terms)
+            by_products = by_products_from(slopes * by_gram)
+            by_weights = distance.by_weights(distance.kept(points), by_products)
+            by_scales = by_weights * c.distance_weights * (2 * c.rest)
+            by_logs[self.axes.log_amplitudes] += by_scales
+            return by_logs | {
+                self.log_main: by_main,
+                self.log_edges: whole - by_main - by_pairs,
+                self.log_pairs: by_pairs,
+                self.log_rest: c.rest * by_gram.flatten().dot(rest.flatten()),
+                self.log_rest_length: -by_scales.sum(0, keepdim=True),
+            }
+
+        return mirrored(polynomials).addcmul_(c.rest, rest), pullback
 
     def at_moves(self, moves: Moves, right: Tensor) -> tuple[Tensor, Tensor]:
         """The polynomial is linear in each k_i, so a move costs the same however many axes."""
@@ -262,10 +337,7 @@ class GraphKernel(CachingKernel[_Coefficients]):
         return polynomial.addcmul(c.rest, matern(squares))
 
     def _polynomial(self, c: _Coefficients, terms: Tensor) -> Tensor:
-        if c.dense_weights is None or not terms.requires_grad:
-            return _total(terms, self._factors(c, terms))
-        flat: Tensor = _DensePolynomial.apply(terms.flatten(1), c.main, c.dense_weights)  # type: ignore[no-untyped-call]
-        return flat.view(terms.shape[1:])
+        return _total(terms, self._factors(c, terms))
 
     def _factors(self, c: _Coefficients, terms: Tensor) -> Tensor:
         """What each k_i is multiplied by: a/d, plus every other k_j times the pair's weight."""
@@ -276,10 +348,13 @@ class GraphKernel(CachingKernel[_Coefficients]):
         return factors.addcmul(c.edges, torch.sparse.mm(self._graph, flat)).view_as(terms)
 
     def _compute_coefficients(self) -> _Coefficients:
+        return self._coefficients_with(self.axes.terms())
+
+    def _coefficients_with(self, axes: AxisTerms) -> _Coefficients:
         d = self._active
         edges, pairs = self.log_edges.exp(), self.log_pairs.exp() / max(1, d * (d - 1))
         return _Coefficients(
-            axes=self.axes.terms(),
+            axes=axes,
             main=self.log_main.exp() / d,
             edges=edges,
             pairs=pairs,
@@ -293,23 +368,6 @@ class GraphKernel(CachingKernel[_Coefficients]):
 
 def _total(terms: Tensor, factors: Tensor) -> Tensor:
     return 1 + (terms * factors).sum(0)
-
-
-class _DensePolynomial(torch.autograd.Function):
-    """`_total` of (d, m) terms. Symmetric weights save a product in the gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, terms: Tensor, main: Tensor, weights: Tensor) -> Tensor:
-        factors = torch.addmm(main, weights, terms)
-        ctx.save_for_backward(terms, factors, main)
-        return _total(terms, factors)
-
-    @staticmethod
-    def backward(ctx: Any, by_total: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        terms, factors, main = ctx.saved_tensors
-        weighted = terms * by_total
-        by_terms = torch.addcmul(-main * by_total, factors, 2 * by_total)
-        return by_terms, weighted.sum().view(1), weighted @ terms.T
 
 
 def _weight_matrix(couplings: Couplings, space: Grid) -> Tensor:
