@@ -9,7 +9,6 @@ The corners are those of the lines' upper envelope, at z, and f(z) = Ï†(z) + z Î
 Shapes: G blends, k settings of each, m candidates, d axes of a setting.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -189,16 +188,15 @@ def _log_excess(gaps: Tensor, sds: Tensor) -> Tensor:
 
 def _envelope(a: Tensor, b: Tensor) -> Tensor:
     """(..., steps) the lines that are highest in turn as z rises from 0. The last may repeat."""
-    path, horizon = [a.argmax(-1, keepdim=True)], None
+    path, least = [a.argmax(-1, keepdim=True)], None
     while True:
-        rises = b - b.gather(-1, path[-1])
-        crossings = (
-            (a.gather(-1, path[-1]) - a).div_(rises).masked_fill_(rises <= MIN_RISE, math.inf)
-        )
-        nearest, line = crossings.min(-1, keepdim=True)
-        if horizon is None:
-            horizon = (nearest.square() + HORIZON).sqrt().clamp_max(FAR_CORNER)
-        if not (goes_on := nearest < horizon).any():
+        # By 1 / z, which is 0 for a line that never crosses, and so needs no mask.
+        rises = torch.threshold_(b - b.gather(-1, path[-1]), MIN_RISE, 0)
+        gaps = (a.gather(-1, path[-1]) - a).clamp_min_(1e-100)
+        nearness, line = rises.div_(gaps).max(-1, keepdim=True)
+        if least is None:
+            least = (nearness**-2 + HORIZON).rsqrt().clamp_min(1 / FAR_CORNER)
+        if not (goes_on := nearness > least).any():
             return torch.cat(path, -1)
         path.append(torch.where(goes_on, line, path[-1]))
 
