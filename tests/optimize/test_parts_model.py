@@ -85,7 +85,7 @@ def test_tables_give_the_exact_posterior_of_any_one_change():
             cross = cross - 0.4 * effects[axis] ** 2 / 0.5 * squares
         else:
             assert change @ first.covariances[0, 0] @ change == pytest.approx(variance.item())
-        gain = tables.gains(pair, anchor)[1]
+        gain = tables.gains(pair)[1]
         expected = contrast @ prior_mean(pair) + cross @ inverse @ (targets[0] - prior_mean(points))
         assert gain.item() == pytest.approx(expected.item())
 

@@ -48,7 +48,9 @@ class Basis:
         by_role = [variances[self.roles == role] for role in range(self.members.shape[1])]
         self.degrees, weights = _products([own.max(0, initial=0) for own in by_role])
         """(R, S) of each role's polynomial in a feature, or 0."""
-        self._degrees, self._weights = space.tensor(self.degrees), space.tensor(weights)
+        self._weights = space.tensor(weights)
+        self._picks = space.tensor(np.eye(self._polynomials.rank + 1)[self.degrees.T])
+        """(S, R, 1 + r) the same as flags. A product with them is faster than indexing."""
         self.rank = len(self.degrees)
 
     def __call__(self, points: Tensor, blocks: Tensor | slice = slice(None)) -> Tensor:
@@ -91,9 +93,9 @@ class Basis:
 
     def _joined(self, levels: Tensor, members: Tensor) -> Tensor:
         levels, features = levels.masked_fill(members < 0, -1), self._weights
-        for role, degrees in enumerate(self._degrees.T):
+        for role, picks in enumerate(self._picks):
             own = self._polynomials(levels[..., role], members[:, role])
-            features = features * torch.nn.functional.pad(own, (1, 0), value=1)[..., degrees]
+            features = features * (own @ picks[:, 1:].T).add_(picks[:, 0])
         return features
 
 

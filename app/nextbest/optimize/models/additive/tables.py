@@ -41,14 +41,41 @@ class Tables:
         """(P, K) what each pair adds when both blocks change their features by (B, R)."""
         return overlaps_of(self.pairs, changes[self.slots])
 
-    def gains(self, points: Tensor, origin: Tensor) -> Tensor:
-        """(m,) values of (m, w) points, less that of a (w,) one. Only changed blocks cost time."""
+    def gains(self, points: Tensor) -> Tensor:
+        """(m,) values of (m, w) points, less that of the anchor."""
+        return self._gains(points, self.anchor, self.anchor_slopes)
+
+    def values(self, settings: Where) -> Tensor:
+        """(m,) at settings, which lack the locked axes. It is quick if they share most levels."""
+        basis = self.basis
+        if not isinstance(settings, Moves):
+            wide = basis.space.widen(settings)
+            first, slopes = self._with_slopes(basis(wide[:1]))
+            return first + self._gains(wide, wide[0], slopes[0]) if len(wide) > 1 else first
+        axes, bases = basis.free_axes[settings.axes], basis.space.widen(settings.bases)
+        blocks, features = basis.block_of[axes], basis(bases)
+        values, slopes = self._with_slopes(features)
+        changes = basis.moved(bases, axes, settings.levels) - features[:, blocks]
+        return (values[:, None] + (changes * slopes[:, blocks]).sum(2)).flatten()
+
+    def _with_slopes(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """(m,) and (m, B, R), at points with (m, B, R) features. A quadratic rises by its mean
+        slope."""
+        slopes, changes = (
+            torch.stack([*map(self.slopes, features)]),
+            features - self.basis(self.anchor),
+        )
+        return self.offset + (changes * (slopes + self.anchor_slopes)).sum((1, 2)) / 2, slopes
+
+    def _gains(self, points: Tensor, origin: Tensor, slopes: Tensor) -> Tensor:
+        """Over a (w,) point with (B, R) slopes. Only changed blocks cost time."""
         basis, before = self.basis, self.basis(origin)
         changed = basis.any_in_blocks((points != origin).any(0) | points.requires_grad)
         blocks, places = changed.nonzero()[:, 0], changed.cumsum(0) - 1
-        slopes = self.anchor_slopes if origin is self.anchor else self.slopes(before)
-        slopes, rows = slopes[blocks].flatten(), changed[self.slots[:, 0]]
-        slots, pairs = (x if rows.all() else x[rows] for x in (self.slots, self.pairs))
+        slots, pairs, slopes = self.slots, self.pairs, slopes[blocks].flatten()
+        # A copy of a part's pairs costs as much as several points do.
+        if len(rows := changed[slots[:, 0]].nonzero()[:, 0]) < len(slots) / 2:
+            slots, pairs = slots[rows], pairs.index_select(0, rows)
         # The blocks that stay share a last row of zeros.
         slots, gains = places.masked_fill(~changed, len(blocks))[slots], []
         size = rows_per_chunk(max(slots.numel(), len(blocks)) * basis.rank)
@@ -58,19 +85,6 @@ class Tables:
             paired = (pairs.flatten(1, 2).mT @ padded[slots].flatten(1, 2)) * padded[slots[:, 0]]
             gains.append(slopes @ padded[:-1].flatten(0, 1) + paired.sum((0, 1)))
         return torch.cat(gains)
-
-    def values(self, settings: Where) -> Tensor:
-        """(m,) at settings, which lack the locked axes. It is quick if they share most levels."""
-        basis = self.basis
-        if not isinstance(settings, Moves):
-            wide = basis.space.widen(settings)
-            first = self.offset + self.gains(wide[:1], self.anchor)
-            return first + self.gains(wide, wide[0]) if len(wide) > 1 else first
-        axes, bases = basis.free_axes[settings.axes], basis.space.widen(settings.bases)
-        blocks, features = basis.block_of[axes], basis(bases)
-        slopes = torch.stack([self.slopes(each)[blocks] for each in features])
-        gains = ((basis.moved(bases, axes, settings.levels) - features[:, blocks]) * slopes).sum(2)
-        return (self.values(settings.bases)[:, None] + gains).flatten()
 
 
 def paired_slopes(pairs: Tensor, features: Tensor) -> Tensor:

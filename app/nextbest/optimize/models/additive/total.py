@@ -118,9 +118,7 @@ class Total:
         origin, error_roots = basis(tables.anchor), roots_of(covariances)
         orphaned = tables.anchor_slopes * results.orphans[:, None]
         changes = (basis(points) - origin).permute(1, 2, 0).contiguous()
-        trends = torch.stack(
-            [tables.gains(points, tables.anchor), orphaned.flatten() @ changes.flatten(0, 1)]
-        )
+        trends = torch.stack([tables.gains(points), orphaned.flatten() @ changes.flatten(0, 1)])
         left = results.totals - trends[0]
         offset = left[results.has_parts].mean()
         left = left - offset
