@@ -64,7 +64,8 @@ class _Evaluation:
         if node.kind == "constant":
             return self._form.constants[node.slot]
         if node.kind == "variable":
-            return self._form.with_slack(node.slot, self._read(node.slot))
+            operand = self._read(node.slot)
+            return self._form.with_slack(node.slot, operand) if self._form.equates else operand
         if node.kind in ("not", "compare"):
             holds, fails, *_ = self.verdict(node, True)
             return Operand(np.where(fails, np.nan, holds), np.True_, fails)

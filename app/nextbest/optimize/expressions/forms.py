@@ -60,6 +60,8 @@ class Clause:
 class Form:
     def __init__(self, clauses: Sequence[Clause], variables: Sequence[Variable]) -> None:
         self.tree = clauses[0].tree
+        self.equates = _equates(self.tree)
+        """Whether it asks if two values are the same, for which alone their slack counts."""
         self.rules: Rows = np.array([each.rule for each in clauses])
         """(g,)"""
         self.variables: Rows = np.array([each.variables for each in clauses], np.int64).T
@@ -77,6 +79,11 @@ class Form:
             return operand
         slack = np.where(spans > 0, slack_of(operand.number, spans) + HALF_A_LEVEL * grains, 0)
         return replace(operand, slack=slack)
+
+
+def _equates(node: Node) -> bool:
+    is_own = not {"==", "!=", "in", "not in"}.isdisjoint(node.symbols)
+    return is_own or any(map(_equates, node.operands))
 
 
 @dataclass(frozen=True)

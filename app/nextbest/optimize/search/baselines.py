@@ -10,17 +10,12 @@ from torch import Tensor
 
 from nextbest.optimize.acquisition.base import Acquisition, Context, Pool, Scored, rank
 from nextbest.optimize.arrays import RESOLUTION, Flags, Values
+from nextbest.optimize.budget import within
 from nextbest.optimize.contract import Problem
 from nextbest.optimize.models.model_list import ModelList
 from nextbest.optimize.models.rbf_network import RbfNetwork
 from nextbest.optimize.search.genetic import score_ball, untried_near
-from nextbest.optimize.search.mixed import (
-    MAX_REACH,
-    MIN_REACH,
-    MultistartSearch,
-    affordable_steps,
-    ascend,
-)
+from nextbest.optimize.search.mixed import MAX_REACH, MIN_REACH, MultistartSearch
 from nextbest.optimize.space.grid import Grid, Where, at_most, points_of
 from nextbest.optimize.space.permutation import PermutationSpace, Shuffles
 
@@ -90,10 +85,25 @@ class NaiveSearch:
             places = torch.where(self._ordered, shares.view_as(starts) * self._spans, starts)
             return self._space.spacing.unstretched(places)
 
+        def loss(flat: Values) -> tuple[float, Values]:
+            """The ascents are independent, so they are run as one, on their sum."""
+            shares = self._space.tensor(flat).requires_grad_()
+            with torch.enable_grad():
+                total = -context.acquisition.score(positions(shares)).sum()
+            return float(total.detach()), torch.autograd.grad(total, shares)[0].cpu().numpy()
+
         start = (starts / self._spans).flatten().cpu().numpy()
-        bounds = scipy.optimize.Bounds(MARGIN, 1 - MARGIN)
-        steps = affordable_steps(context, starts, MAX_STEPS)
-        return ascend(context, positions, start, bounds, steps)
+        affordable = context.work // (len(starts) * context.acquisition.work_per_point)
+        steps = within(affordable, 1, MAX_STEPS)
+        found = scipy.optimize.minimize(
+            loss,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(MARGIN, 1 - MARGIN),
+            options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-6},
+        ).x
+        return positions(self._space.tensor(found if np.isfinite(found).all() else start))
 
 
 class EvolutionSearch(MultistartSearch):

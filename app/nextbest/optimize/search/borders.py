@@ -1,20 +1,13 @@
-"""The clauses on continuous axes, as SLSQP's constraints, so that it can follow a curved border.
+"""The clauses on continuous axes, as margins with slopes, so that an ascent can follow a border.
 
-Shapes: b ascents, d axes, v variables that move in all of them together, j constraints.
+Shapes: m points, d axes, a of them moving, j margins.
 """
-
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from nextbest.optimize.arrays import Flags, Levels, Rows, Values
-from nextbest.optimize.space.clauses import Clauses
+from nextbest.optimize.space.clauses import Clauses, Gaps
 from nextbest.optimize.space.grid import Grid
-
-SlsqpConstraint = dict[str, Any]
-"""As SLSQP takes them."""
 
 PROBE = 2**12
 """In levels: the step of a finite difference."""
@@ -22,61 +15,38 @@ PROBE = 2**12
 
 def curved_axes(clauses: Clauses, space: Grid) -> Flags:
     """(d,) those that share a clause with a continuous axis, and those axes themselves."""
-    own = clauses.pattern[: clauses.count]
-    shared = own.T @ (own @ space.continuous[clauses.columns]) > 0
-    return np.isin(np.arange(space.dimension), clauses.columns[shared])
+    own = clauses.rows < clauses.count
+    rows, columns = clauses.rows[own], clauses.columns[clauses.axes[own]]
+    is_curved = np.bincount(rows, space.continuous[columns])[rows] > 0
+    return np.bincount(columns[is_curved], minlength=space.dimension) > 0
 
 
 class Borders:
-    def __init__(
-        self,
-        clauses: Clauses,
-        space: Grid,
-        points_at: Callable[[Values], Levels],
-        moving: Flags,
-        units: Values,
-    ) -> None:
-        """`points_at` gives (b, d) levels for the variables, which count the (b, d) `units`."""
-        self._clauses, self._points_at, self._moving = clauses, points_at, moving
-        self._sizes, self._units = space.sizes, units
-        self._steps = np.clip(space.sizes // 2, 1, PROBE) * (moving & space.continuous)
-        self._entry_columns = clauses.columns[clauses.axes]
+    def __init__(self, clauses: Clauses, space: Grid, axes: Rows) -> None:
+        """Of the clauses that have a continuous one among the (a,) rising axes."""
+        self._clauses, self._sizes, self._axes = clauses, space.sizes, axes
+        self._steps = np.zeros_like(space.sizes)
+        self._steps[axes] = (np.clip(space.sizes // 2, 1, PROBE) * space.continuous)[axes]
+        columns = clauses.columns[clauses.axes]
+        self._entries = np.flatnonzero((clauses.rows < clauses.count) & (self._steps[columns] > 0))
+        self._columns = columns[self._entries]
+        self._rows, self._places = np.unique(clauses.rows[self._entries], return_inverse=True)
 
-    def __call__(self) -> Iterator[SlsqpConstraint]:
-        """Each in units of its steepest slope at the start. A flat one would be singular."""
-        clauses, start = self._clauses, np.zeros(np.count_nonzero(self._moving))
-        gaps = clauses.gaps(self._points_at(start))
-        scales = np.zeros(gaps.gap.shape)
-        np.maximum.at(scales.T, clauses.rows, abs(self._entry_slopes(start)).T)
-        scales[:, clauses.count :] = 0
-        for kind, among in (("eq", gaps.is_equality), ("ineq", ~gaps.is_equality)):
-            if (chosen := among & (scales > 0)).any():
-                ascents, rows = chosen.nonzero()
-                own = ascents, rows, scales[chosen]
-                margins, slopes = partial(self._margins, *own), partial(self._slopes, *own)
-                yield {"type": kind, "fun": margins, "jac": slopes}
+    def margins(self, points: Levels) -> tuple[Values, Values]:
+        """(m, j) by which they keep each side of each clause, and the (m, j, a) slopes of those.
 
-    def _margins(self, ascents: Rows, rows: Rows, scales: Values, variables: Values) -> Values:
-        """(j,) Where a clause can't be computed, it counts as well past its border."""
-        gaps = self._clauses.gaps(self._points_at(variables)).gap[ascents, rows]
-        with np.errstate(over="ignore"):
-            return np.nan_to_num(gaps / scales, nan=-1).clip(-1e12, 1e12)
-
-    def _slopes(self, ascents: Rows, rows: Rows, scales: Values, variables: Values) -> Values:
-        """(j, v)"""
-        own, entries = np.nonzero(rows[:, None] == self._clauses.rows)
-        places = np.where(self._moving, self._moving.cumsum().reshape(self._moving.shape), 0)
-        slopes = np.zeros((len(rows), 1 + len(variables)))
-        at = places[ascents[own], self._entry_columns[entries]]
-        slopes[own, at] = self._entry_slopes(variables)[ascents[own], entries] / scales[own]
-        return slopes[:, 1:]
-
-    def _entry_slopes(self, variables: Values) -> Values:
-        """(b, e) for one unit."""
-        clauses, points = self._clauses, self._points_at(variables)
+        Only an equality has a second side. A clause that can't be computed is infinitely far off.
+        """
         steps = np.where(points + self._steps < self._sizes, self._steps, -self._steps)
-        probed = clauses.probed(points, points + steps, 1.0 * (steps != 0))
+        own = Gaps._make(each[:, self._rows] for each in self._clauses.gaps(points))
+        broken, gaps, is_equality = own
+        probed = self._clauses.probed(points, points + steps, 1.0 * (steps != 0))[:, self._entries]
         with np.errstate(all="ignore"):
-            changes = probed - clauses.gaps(points).gap[:, clauses.rows]
-            slopes = changes * (self._units / steps)[:, self._entry_columns]
-        return np.where(np.isfinite(slopes), slopes, 0)
+            rates = (probed - gaps[:, self._places]) / steps[:, self._columns]
+        slopes = np.zeros((*gaps.shape, len(self._axes)))
+        at = slice(None), self._places, self._axes.searchsorted(self._columns)
+        slopes[at] = np.where(np.isfinite(rates), rates, 0)
+        is_smooth = slopes.any(2)
+        inner = np.where(is_smooth, gaps, np.where(broken, -np.inf, np.inf))
+        outer = np.where(is_smooth & is_equality, -gaps, np.inf)
+        return np.hstack([inner, outer]), np.hstack([slopes, -slopes])

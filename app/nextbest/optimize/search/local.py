@@ -30,8 +30,9 @@ COMBINED, COMBINED_WITH = 4, 24
 """So many of the best moves are each paired with so many."""
 
 
-def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
-    """The candidates, and the untried points that the climbs pass through."""
+def climb(space: Grid, context: Context, candidates: Scored, least: Tensor | None = None) -> Scored:
+    """The candidates, and the untried points that the climbs pass through. No move is shorter
+    than its axis's (d,) `least`, unless all are."""
     if isinstance(space, PermutationSpace):
         candidates = climb_permutations(space, context, candidates)
         if not space.plain.dimension:
@@ -43,6 +44,8 @@ def climb(space: Grid, context: Context, candidates: Scored) -> Scored:
     rounds = within(steps // climbs, 1, MAX_ROUNDS)
     moves = context.affordable(context.work // MOVES_SHARE, acquisition.work_per_move)
     changes = space.changes(moves // climbs, context.rng)
+    if least is not None and (is_long := changes.shifts.abs() >= least[changes.axes]).any():
+        changes = Shifts(changes.axes[is_long], changes.shifts[is_long])
 
     # The best result is a start too. It is tried, so any untried move away from it is a gain.
     incumbent = Scored(context.starts[:1], candidates.scores.new_full((1,), -torch.inf))

@@ -27,7 +27,7 @@ from nextbest.optimize.space.sums import Sums
 from nextbest.optimize.space.terms import AllowedLevels, ranks_at
 from nextbest.optimize.space.walk import Walk
 
-MAX_REDRAWS = 64
+REDRAWS = (8, 64)
 REDRAWN_LEVELS = 2**15
 KEPT_MOBILITY = 1e-4
 """An axis that is to be kept still moves if no other can."""
@@ -337,8 +337,10 @@ class Region:
         """
         left = np.flatnonzero(sums.broken(ranks).any(axis=1))
         width = len(sums.columns) + sums.matrix.nnz // 16
-        draws = min(MAX_REDRAWS, REDRAWN_LEVELS // max(1, len(left) * width))
-        if len(left) and draws and not (sums.is_fine_equality & sums.is_narrow).any():
+        for most in REDRAWS:
+            draws = min(most, REDRAWN_LEVELS // max(1, len(left) * width))
+            if not (len(left) and draws) or (sums.is_fine_equality & sums.is_narrow).any():
+                break
             shares = rng.random((draws, *ranks[left].shape))
             drawn = self._ranks_at(shares, sums.columns, sums.lowest, sums.highest)
             drawn = np.where(mobile[left], drawn, ranks[left])
