@@ -1,1 +1,1 @@
-"""How the service holds up under load. `make load` writes the result into docs/sizing.md."""
+"""How the service holds up under load. `make load` writes the result into docs/benchmarks.md."""

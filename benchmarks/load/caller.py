@@ -51,17 +51,33 @@ class Caller:
             batch = rows[start : start + ROWS_PER_IMPORT]
             self.send("POST", f"/v1/studies/{study}/trials", {"trials": batch})
 
-    def ask(self, study: str) -> Json | None:
-        """None once the study is closed."""
-        reply = self.send("POST", f"/v1/studies/{study}/ask", {"wait": 120})
+    def ask(self, study: str, count: int = 1) -> list[Json]:
+        """Nothing once the study is closed."""
+        reply = self.send("POST", f"/v1/studies/{study}/ask", {"count": count, "wait": 120})
         if reply["status"] != "done":
             raise RefusedError(f"an ask is {reply['status']}: {reply['message']}")
-        return next(iter(reply["trials"]), None)
+        return list(reply["trials"])
 
     def tell(self, study: str, number: int, value: float) -> None:
         self.send("POST", f"/v1/studies/{study}/trials/{number}/tell", {"value": value})
 
-    def ask_and_tell(self, study: str) -> bool:
-        if trial := self.ask(study):
-            self.tell(study, trial["number"], reward(trial["parameters"]))
-        return trial is not None
+    def ask_and_tell(self, study: str, reports: int = 0) -> bool:
+        for trial in (trials := self.ask(study)):
+            path, value = (
+                f"/v1/studies/{study}/trials/{trial['number']}",
+                reward(trial["parameters"]),
+            )
+            for step in range(1, reports + 1):
+                self.send("POST", f"{path}/report", {"step": step, "value": value - 10 / step})
+            self.tell(study, trial["number"], value)
+        return bool(trials)
+
+    def ask_and_tell_batch(self, study: str, count: int) -> bool:
+        trials = self.ask(study, count)
+        if results := [{"trial": t["number"], "value": reward(t["parameters"])} for t in trials]:
+            self.send("POST", f"/v1/studies/{study}/tell", {"results": results})
+        return bool(trials)
+
+    def change_range(self, study: str, high: int) -> None:
+        parameters = [PARAMETERS[0] | {"high": high}, *PARAMETERS[1:]]
+        self.send("PATCH", f"/v1/studies/{study}", {"parameters": parameters})

@@ -4,19 +4,20 @@ import http.client
 import itertools
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from random import Random
 
 from benchmarks.load.caller import Caller, RefusedError, random_rows
 from benchmarks.load.deployment import Footprint, footprint_of
 from tests.support.server import Server
 
 RANDOM = {"name": "random"}
-STUDIES = 200
-WAITING_CLIENTS = 256
+ROUND_WEIGHTS = (5, 2, 2, 1)
 RESULTS_PER_STUDY = 20
 RAMP_SECONDS = 3
 BUSY_CLIENTS = 16
@@ -41,14 +42,16 @@ class Saturation:
     """Each probe's 95th percentile, in seconds."""
     saturated: dict[str, float]
     asks_a_second: float
+    rounds: Counter[str]
+    """By kind."""
     errors: list[str]
     footprint: Footprint
 
 
-def sequential(server: Server, history: int) -> Sequential:
-    study = f"sequential-{history}"
+def sequential(server: Server) -> Sequential:
+    study = "sequential"
     with closing(Caller(server.port)) as caller:
-        caller.create(study, random_rows(history, told=True), algorithm=RANDOM)
+        caller.create(study, algorithm=RANDOM)
         best = partial(caller.send, "GET", f"/v1/studies/{study}/best")
         return Sequential(
             statistics.median(_timed(partial(caller.ask_and_tell, study)) for _ in range(ROUNDS)),
@@ -68,33 +71,49 @@ def asks_a_second(server: Server) -> float:
     return _rate(server, "asks", 0, lambda caller, study, _step: bool(caller.ask(study)))
 
 
-def saturation(server: Server) -> Saturation:
-    """More clients wait for the default algorithm than the workers can serve."""
-    studies = [f"model-{n}" for n in range(STUDIES)]
-    served_at: list[float] = []
+def saturation(server: Server, study_count: int, client_count: int, seconds: float) -> Saturation:
+    """More clients wait for the default algorithm than the workers can serve.
+
+    Between plain rounds they report their progress, tell batches and change their study's spec.
+    """
+    studies = [f"model-{n}" for n in range(study_count)]
+    served: list[tuple[str, float]] = []
     errors: list[str] = []
 
     def keep_asking(client: int) -> None:
-        time.sleep(RAMP_SECONDS * client / WAITING_CLIENTS)
+        time.sleep(RAMP_SECONDS * client / client_count)
+        study, random = studies[client % study_count], Random(client)
         with closing(Caller(server.port)) as own:
+
+            def change_and_ask() -> bool:
+                own.change_range(study, random.randint(8, 12))
+                return own.ask_and_tell(study)
+
+            rounds = {
+                "plain": partial(own.ask_and_tell, study),
+                "with reports": partial(own.ask_and_tell, study, reports=3),
+                "as a batch": partial(own.ask_and_tell_batch, study, 3),
+                "after a change of spec": change_and_ask,
+            }
             try:
-                while own.ask_and_tell(studies[client % STUDIES]):
-                    served_at.append(time.perf_counter())
+                while rounds[kind := random.choices([*rounds], ROUND_WEIGHTS)[0]]():
+                    served.append((kind, time.perf_counter()))
             except (RefusedError, OSError, http.client.HTTPException) as error:
                 errors.append(repr(error))
 
-    with closing(Caller(server.port)) as caller, ThreadPoolExecutor(WAITING_CLIENTS) as pool:
+    with closing(Caller(server.port)) as caller, ThreadPoolExecutor(client_count) as pool:
         for study in studies:
             caller.create(study, random_rows(RESULTS_PER_STUDY, told=True))
         caller.create("probe", random_rows(2 * PROBES, told=False))
         numbers = itertools.count(1)
         idle = _probe(caller, numbers)
-        clients = [pool.submit(keep_asking, client) for client in range(WAITING_CLIENTS)]
+        clients = [pool.submit(keep_asking, client) for client in range(client_count)]
         try:
             time.sleep(RAMP_SECONDS)
             started = time.perf_counter()
             saturated = _probe(caller, numbers)
-            rate = sum(at > started for at in served_at) / (time.perf_counter() - started)
+            time.sleep(max(0, started + seconds - time.perf_counter()))
+            rate = sum(at > started for _, at in served) / (time.perf_counter() - started)
             footprint = footprint_of(server)
         finally:
             # Closing a study answers the asks that still wait.
@@ -102,7 +121,7 @@ def saturation(server: Server) -> Saturation:
                 caller.send("PATCH", f"/v1/studies/{study}", {"state": "closed"})
     for client in clients:
         client.result()
-    return Saturation(idle, saturated, rate, errors, footprint)
+    return Saturation(idle, saturated, rate, Counter(kind for kind, _ in served), errors, footprint)
 
 
 def _probe(caller: Caller, numbers: Iterator[int]) -> dict[str, float]:

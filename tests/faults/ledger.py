@@ -13,6 +13,10 @@ class Ledger:
     """An ask's idempotency key to its final reply, or to None while it has none."""
     results: dict = field(default_factory=dict)
     """A trial's id to its acknowledged value. No two results have the same value."""
+    batches: list = field(default_factory=list)
+    """The sizes of the tells that had many."""
+    reports: dict = field(default_factory=dict)
+    """A trial's id to its acknowledged value at each step."""
     releases: dict = field(default_factory=dict)
     """A trial's id to the moment at which it was given back."""
     imported: list = field(default_factory=list)
@@ -35,7 +39,8 @@ class Ledger:
 def audit(ledger, studies):
     """Every broken promise, in words. `studies` holds a list of trials for each study."""
     stored = {trial["id"]: trial for trials in studies for trial in trials}
-    findings = [*_asks(ledger, stored), *_results(ledger, stored), *_spaces(ledger)]
+    findings = [*_asks(ledger, stored), *_results(ledger, stored), *_reports(ledger, stored)]
+    findings += _spaces(ledger)
     lapses = {t["id"]: t["expires_at"] for t in ledger.handed_out()} | ledger.releases
     for trials in studies:
         if [trial["number"] for trial in trials] != list(range(1, len(trials) + 1)):
@@ -83,6 +88,13 @@ def _results(ledger, stored):
             yield f"result lost: {each}"
     yield from (f"result stored twice: {v}" for v, n in Counter(values.values()).items() if n > 1)
     yield from (f"result nobody told: {each}" for each in values.keys() - ledger.results.keys())
+
+
+def _reports(ledger, stored):
+    for each, trial in stored.items():
+        kept = [(report["step"], report["value"]) for report in trial["reports"]]
+        if kept != sorted(ledger.reports.get(each, {}).items()):
+            yield f"reports lost or doubled: {each}"
 
 
 def _repeats(trials, lapses):

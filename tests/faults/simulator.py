@@ -1,4 +1,4 @@
-"""A client that asks, tells, imports and walks away, over a line that drops replies."""
+"""A client that asks, reports, tells, imports and walks away, over a line that drops replies."""
 
 import http.client
 import itertools
@@ -13,6 +13,8 @@ DROP_CHANCE = 0.03
 SILENCE_SECONDS = 3
 GIVE_UP_SECONDS = 120
 SHORT_LEASE_SECONDS = 0.2
+REPORTING_SHARE = 0.25
+BATCH_SHARE = 0.3
 
 
 class Line:
@@ -70,15 +72,35 @@ class Simulator:
         trials = self._ask(study, SHORT_LEASE_SECONDS if leased else None)
         if leased:
             time.sleep(self._random.uniform(0, 2 * SHORT_LEASE_SECONDS))
+        results = {}
         for trial in trials:
+            # Only a trial without a lease is sure to be pending still.
+            if not leased and self._random.random() < REPORTING_SHARE:
+                self._report(path, trial)
             luck = self._random.random()
             if luck < 0.05:
                 released = self.line.send("POST", f"{path}/trials/{trial['id']}/release")
                 self._ledger.releases[trial["id"]] = released["expires_at"]
             elif not leased or luck < 0.5:
-                value = self._result_of(trial["parameters"])
-                self.line.send("POST", f"{path}/trials/{trial['id']}/tell", {"value": value})
-                self._ledger.results[trial["id"]] = value
+                results[trial["id"]] = self._result_of(trial["parameters"])
+        if results and self._random.random() < BATCH_SHARE:
+            tells = [{"trial": trial, "value": value} for trial, value in results.items()]
+            self.line.send("POST", f"{path}/tell", {"results": tells})
+            self._ledger.batches.append(len(tells))
+        else:
+            for trial, value in results.items():
+                self.line.send("POST", f"{path}/trials/{trial}/tell", {"value": value})
+        self._ledger.results.update(results)
+
+    def _report(self, path, trial):
+        """A request that was given up on may still arrive, so no step is ever given two values."""
+        reported = self._ledger.reports.setdefault(trial["id"], {})
+        for step in range(1, self._random.randint(2, 4)):
+            value = self._result_of(trial["parameters"]) - 8 / step
+            self.line.send(
+                "POST", f"{path}/trials/{trial['id']}/report", {"step": step, "value": value}
+            )
+            reported[step] = value
 
     def _ask(self, study, lease_seconds):
         key, path = next(self._keys), f"/v1/studies/{study}"

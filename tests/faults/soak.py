@@ -31,6 +31,8 @@ def main():
     print(f"Replies dropped: {after.dropped_replies}")
     print(f"Trials: {origins.total()} {dict(origins)}")
     print(f"Results acknowledged: {len(ledger.results)}; releases: {len(ledger.releases)}")
+    print(f"Reports acknowledged: {sum(map(len, ledger.reports.values()))}")
+    print(f"Batch tells: {len(ledger.batches)}, of {sum(ledger.batches)} results")
     print(f"Asks: {len(ledger.asks)}; failed: {len(ledger.failed_asks())}")
     if seconds := after.takeover_seconds:
         print(

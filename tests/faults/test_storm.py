@@ -14,6 +14,8 @@ def test_every_promise_holds_while_processes_die_freeze_and_restart(postgres):
     assert set(after.faults) == {fault.__name__ for lane in LANES for fault in lane}
     assert after.dropped_replies
     assert after.ledger.releases
+    assert after.ledger.reports
+    assert max(after.ledger.batches) > 1
     assert any(trial["spec_revision"] > 1 for trial in after.ledger.handed_out())
     origins = {trial["origin"] for trials in after.studies for trial in trials}
     assert origins >= {"initial", "model", "retry", "imported"}
@@ -37,6 +39,7 @@ DAMAGES = {
     "result lost": lambda _, trials: told(trials)[0].update(metrics=None),
     "result stored twice": lambda _, trials: append_copy(trials),
     "result nobody told": lambda ledger, _: ledger.results.popitem(),
+    "reports lost": lambda ledger, _: ledger.reports.popitem(),
     "trial lost": lambda _, trials: trials.pop(),
     "gap": lambda _, trials: trials.pop(0),
     "trial nobody received": lambda _, trials: append_copy(trials, metrics=None),
