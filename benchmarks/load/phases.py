@@ -89,7 +89,7 @@ def saturation(server: Server, study_count: int, client_count: int, seconds: flo
                 own.change_range(study, random.randint(8, 12))
                 return own.ask_and_tell(study)
 
-            rounds = {
+            rounds: dict[str, Callable[[], bool]] = {
                 "plain": partial(own.ask_and_tell, study),
                 "with reports": partial(own.ask_and_tell, study, reports=3),
                 "as a batch": partial(own.ask_and_tell_batch, study, 3),

@@ -18,6 +18,7 @@ ROWS = [
     *["start"] * 5,
     "round",
     "beside",
+    *(f"studies-{count}" for count in (100, 1_000)),
     *(f"sampler-{trials}" for trials in (30, 300, 3_000)),
     *(f"size-{trials}-12" for trials in (1_000, 10_000, 100_000)),
     *(f"size-100-{width}" for width in (2_000, 20_000)),

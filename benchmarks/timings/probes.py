@@ -2,13 +2,16 @@
 client and psutil, and prints a line of JSON for each timing."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -24,8 +27,11 @@ DASHBOARD_VIEWS = ("", "/outline", "/progress", "/table")
 
 def _cpu_seconds() -> float:
     """Of this process and all under it, living or not."""
-    own = psutil.Process()
-    return float(sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True))))
+    seconds = 0.0
+    for each in (own := psutil.Process(), *own.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(each.cpu_times()[:4])
+    return seconds
 
 
 @contextmanager
@@ -139,6 +145,7 @@ def size(trials: str, width: str) -> None:
             root = getattr(client, "private_url", client.url)
             for view in DASHBOARD_VIEWS:
                 browser.get(f"{root}/dashboard/studies/s{view}").raise_for_status()
+        _paint(f"{root}/studies/s", "The dashboard, to its first plot" + of)
         with timed("Ask and tell, first" + of):
             _rounds(study, 1)
         with timed("Ask, tell and `best`" + of, 19):
@@ -149,6 +156,31 @@ def size(trials: str, width: str) -> None:
             study.export(file)
         with timed("Every trial, listed" + of):
             study.trials()
+
+
+def _paint(url: str, name: str) -> None:
+    """In a browser that has nothing cached, if there is one."""
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not (chromium and find_spec("playwright")):
+        return
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        with timed(name):
+            page.goto(url)
+            page.wait_for_selector("#progress .main-svg", timeout=0)
+
+
+def studies(count: str) -> None:
+    with local_client() as client:
+        handles = [_study(client, f"s{n}", 12, algorithm="random") for n in range(int(count))]
+        of = f", among {int(count):,} studies"
+        with timed("Ask and tell" + of, ROUNDS):
+            for study in islice(cycle(handles), ROUNDS):
+                _rounds(study, 1)
+        with timed("Every study, listed" + of):
+            client.studies()
 
 
 def sampler(trials: str) -> None:
@@ -174,6 +206,7 @@ PROBES: dict[str, Callable[..., None]] = {
     "round": round_,
     "beside": beside,
     "size": size,
+    "studies": studies,
     "sampler": sampler,
 }
 
