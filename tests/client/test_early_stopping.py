@@ -4,7 +4,7 @@ import pytest
 
 from nextbest import limits
 from nextbest_client import AsyncClient, Client, ConflictError, StoppedEarly
-from nextbest_client._blocking import study as blocking
+from nextbest_client._blocking import trial as blocking
 from nextbest_client._reports import is_left_out
 from tests.client.support import Network, asynchronous, create_study, refuse, statuses
 

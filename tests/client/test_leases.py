@@ -63,7 +63,7 @@ def test_reporting_one_trial_does_not_hold_up_anothers_heartbeats(
         both_started.wait()
         if trial.number == 1:
             return {"status": "failed"}
-        renewed.wait(60)
+        assert renewed.wait(60)
         return 1
 
     def report(finished):
@@ -73,7 +73,8 @@ def test_reporting_one_trial_does_not_hold_up_anothers_heartbeats(
 
     if slow == "progress bar":
         bar = contextmanager(lambda *_, **__: (yield report))
-        monkeypatch.setattr("nextbest_client._blocking.study.progress_bar", bar)
+        for client in ("_blocking", "_asyncio"):
+            monkeypatch.setattr(f"nextbest_client.{client}.study.progress_bar", bar)
     if slow == "log":
         monkeypatch.setattr(logging.getLogger("nextbest_client"), "filters", [report])
     optimize(evaluate, trials=2, parallel=2, callback=report if slow == "callback" else None)
