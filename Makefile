@@ -39,7 +39,7 @@ soak: .venv/installed-dev
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 load: .venv/installed-dev
-	$(BIN)/python -m benchmarks.load $(ARGS)
+	$(BIN)/python -m benchmarks load $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -6,34 +6,31 @@ It needs the numerical packages alone, so that it runs on a GPU machine without 
 import argparse
 import resource
 import sys
+import time
 from collections.abc import Sequence
-from functools import partial
+from statistics import fmean
 
+import numpy as np
 import torch
 
 from benchmarks import report
-from benchmarks.methods.direct import DirectSearch
-from benchmarks.speed.timing import (
-    BATCH,
-    BATCHES,
-    ROUNDS,
-    Size,
-    Timings,
-    time_batches,
-    time_rounds,
-    warmed_up,
-)
+from nextbest.optimize import contract
 from nextbest.optimize.devices import pick_device
+from nextbest.optimize.optimizer import Optimizer
+from nextbest.problems.catalogue import PROBLEMS
+from nextbest.problems.problem import Problem
 
-# Smallest first, as the process's peak memory can only rise.
+# Adjustable cells, results and the trials of an ask. Smallest first, as peak memory only rises.
 SIZES = [
-    Size("network-12", 100),
-    Size("network-63", 200),
-    Size("network-12", 500),
-    Size("network-12", 1_000),
-    Size("network-63", 1_000),
-    Size("network-12", 10_000),
+    (12, 100, 1),
+    (12, 100, 32),
+    (63, 200, 1),
+    (12, 500, 1),
+    (12, 1_000, 1),
+    (63, 1_000, 1),
+    (12, 10_000, 1),
 ]
+ROUNDS, BATCHES, WARM_UP_RESULTS = 50, 3, 30
 CPU = torch.device("cpu")
 
 
@@ -42,7 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--device", default="cpu", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--threads", type=_positive, default=1, help="for torch on the CPU")
     parser.add_argument("--rounds", type=_positive, default=ROUNDS, help="to time at each size")
-    parser.add_argument("--write", action="store_true", help="put the table into the docs")
     options = parser.parse_args(arguments)
     try:
         device = pick_device(options.device)
@@ -50,39 +46,56 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(str(error))
     torch.set_num_threads(options.threads)
 
+    lines = []
+    for cells, results, count in SIZES:
+        problem = PROBLEMS[f"network-{cells}"](0)
+        rounds = options.rounds if count == 1 else min(BATCHES, options.rounds)
+        seconds = {}
+        for each in dict.fromkeys([device, CPU]):
+            _ask_seconds(each, problem, WARM_UP_RESULTS, 1, 2)
+            seconds[each] = _ask_seconds(each, problem, results, count, rounds)
+        times = fmean(seconds[device]), max(seconds[device]), fmean(seconds[CPU])
+        sizes = (f"{each:,}" for each in (cells, results, count))
+        lines.append([*sizes, *map(report.milliseconds, times), _peak_memory(device)])
+    header = ["Parameters", "Results", "Batch", "Mean ask", "Slowest", "On the CPU", "Peak memory"]
     hardware = torch.cuda.get_device_name(device) if device != CPU else "the CPU"
-    content = (
-        f"{_table(device, options.rounds)}\n\n{options.rounds} rounds on {hardware}. "
+    print(
+        f"{report.table(header, lines)}\n\n{options.rounds} rounds on {hardware}. "
         f"Torch threads: {options.threads}. {report.environment('torch')}"
     )
-    print(content)
-    if options.write:
-        report.replace_section(report.PAGE, f"optimizer-{device.type}", content)
 
 
-def _table(device: torch.device, rounds: int) -> str:
-    """Each line's baseline is the same work on the CPU or, when that is the device, the first."""
-    cases = [*((size, 1) for size in SIZES), (SIZES[0], BATCH)]
-    lines, means = [], []
-    for size, count in cases:
-        print(f"Timing asks for {count} on {size}", file=sys.stderr)
-        timings = _time(device, size, count, rounds)
-        means.append(timings.mean_ask)
-        baseline = means[0] if device == CPU else _time(CPU, size, count, rounds).mean_ask
-        seconds = map(report.milliseconds, (timings.mean_ask, max(timings.asks)))
-        ratio = f"{timings.mean_ask / baseline:.2f}"
-        lines.append([*size.cells, str(count), *seconds, ratio, _peak_memory(device)])
-    against = "the first line's" if device == CPU else "the CPU's"
-    header = ["Parameters", "Results", "Batch", "Mean ask", "Slowest ask", f"Mean over {against}"]
-    return report.table([*header, f"Peak memory so far ({device.type})"], lines)
-
-
-def _time(device: torch.device, size: Size, count: int, rounds: int) -> Timings:
-    # Points come back as Python numbers, so an ask has waited for the GPU by the time it returns.
-    start = partial(DirectSearch, device)
-    if count == 1:
-        return time_rounds(warmed_up(start, size), size.problem, rounds)
-    return time_batches(warmed_up(start, size), size.problem, min(BATCHES, rounds))
+def _ask_seconds(
+    device: torch.device, problem: Problem, results: int, count: int, rounds: int
+) -> list[float]:
+    """From so many random results on."""
+    assert problem.graph is not None
+    axes = tuple(contract.Axis(size, True) for size in problem.sizes)
+    axis_of = {name: axis for axis, name in enumerate(problem.parameters)}
+    pairs = np.array([(axis_of[source], axis_of[target]) for source, target in problem.graph.edges])
+    weights = np.array([weight for *_, weight in problem.graph.edges(data="weight")])
+    edges = contract.Edges(pairs[:, 0], pairs[:, 1], weights, problem.graph.graph.get("threshold"))
+    optimizer = Optimizer(contract.Problem(axes, edges, contract.Options(), 0), device)
+    rng, state, seconds = np.random.default_rng(0), None, []
+    points = [problem.sample(rng) for _ in range(results)]
+    values: list[float] = []
+    for _ in range(rounds):
+        values += map(problem.evaluate, points[len(values) :])
+        history = contract.History(
+            points=np.array(points),
+            outcomes=np.full(len(points), contract.Outcome.COMPLETE, dtype=np.int8),
+            values=np.array(values)[:, None],
+            searched=np.arange(len(points)) >= results,
+        )
+        # Points come back as Python numbers, so an ask has waited for the GPU when it returns.
+        started = time.perf_counter()
+        answer = optimizer.suggest(contract.Request(history, count, len(points) - results, state))
+        seconds.append(time.perf_counter() - started)
+        if answer.fallback_cause:
+            raise RuntimeError(f"the fit failed: {answer.fallback_cause}")
+        state = answer.state
+        points += [suggestion.point for suggestion in answer.suggestions]
+    return seconds
 
 
 def _peak_memory(device: torch.device) -> str:
@@ -91,7 +104,7 @@ def _peak_memory(device: torch.device) -> str:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit
     else:
         peak = torch.cuda.max_memory_allocated(device)
-    return report.megabytes(peak)
+    return f"{peak / 1e6:,.0f} MB"
 
 
 def _positive(text: str) -> int:

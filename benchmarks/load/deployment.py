@@ -1,5 +1,6 @@
 """One replica with its workers, on a database that syncs every commit to the disk."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.postgres import Postgres
+from tests.support.postgres import Postgres, find_programs
 from tests.support.server import Server
 
 
@@ -20,11 +21,13 @@ class Footprint:
 
 
 @contextmanager
-def deployed(postgres_programs: Path | None, workers: int) -> Iterator[Server]:
-    """On SQLite unless PostgreSQL's programs are given."""
+def deployed(on_postgres: bool, workers: int) -> Iterator[Server]:
     with ExitStack() as stack:
-        if postgres_programs:
-            location = stack.enter_context(Postgres(postgres_programs, fsync=True)).new_database()
+        if on_postgres:
+            programs = find_programs() or sys.exit(
+                "PostgreSQL is not installed: no pg_ctl was found."
+            )
+            location = stack.enter_context(Postgres(programs, fsync=True)).new_database()
         else:
             location = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "load.db"))
         yield stack.enter_context(Server(location, "--workers", str(workers), "--device", "cpu"))

@@ -23,40 +23,20 @@ RAMP_SECONDS = 3
 BUSY_CLIENTS = 16
 BUSY_SECONDS = 3
 TELLS_PER_CLIENT = 150
-ROUNDS = 100
 PROBES = 200
 PROBE_PAUSE_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
-class Sequential:
-    """Medians, in seconds."""
-
-    ask_and_tell: float
-    best: float
-
-
-@dataclass(frozen=True)
 class Saturation:
-    idle: dict[str, float]
-    """Each probe's 95th percentile, in seconds."""
-    saturated: dict[str, float]
+    idle: float
+    """The 95th percentile of a tell's seconds."""
+    saturated: float
     asks_a_second: float
     rounds: Counter[str]
     """By kind."""
     errors: list[str]
     footprint: Footprint
-
-
-def sequential(server: Server) -> Sequential:
-    study = "sequential"
-    with closing(Caller(server.port)) as caller:
-        caller.create(study, algorithm=RANDOM)
-        best = partial(caller.send, "GET", f"/v1/studies/{study}/best")
-        return Sequential(
-            statistics.median(_timed(partial(caller.ask_and_tell, study)) for _ in range(ROUNDS)),
-            statistics.median(_timed(best) for _ in range(ROUNDS)),
-        )
 
 
 def tells_a_second(server: Server) -> float:
@@ -124,17 +104,14 @@ def saturation(server: Server, study_count: int, client_count: int, seconds: flo
     return Saturation(idle, saturated, rate, Counter(kind for kind, _ in served), errors, footprint)
 
 
-def _probe(caller: Caller, numbers: Iterator[int]) -> dict[str, float]:
-    probes: dict[str, Callable[[], object]] = {
-        "tell": lambda: caller.tell("probe", next(numbers), 1.0),
-        "/healthz": partial(caller.send, "GET", "/healthz"),
-        "/readyz": partial(caller.send, "GET", "/readyz"),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in probes}
-    for _, name in itertools.product(range(PROBES), probes):
+def _probe(caller: Caller, numbers: Iterator[int]) -> float:
+    seconds = []
+    for number in itertools.islice(numbers, PROBES):
         time.sleep(PROBE_PAUSE_SECONDS)
-        seconds[name].append(_timed(probes[name]))
-    return {name: statistics.quantiles(each, n=20)[-1] for name, each in seconds.items()}
+        started = time.perf_counter()
+        caller.tell("probe", number, 1.0)
+        seconds.append(time.perf_counter() - started)
+    return statistics.quantiles(seconds, n=20)[-1]
 
 
 def _rate(
@@ -156,9 +133,3 @@ def _rate(
     started = time.perf_counter()
     with ThreadPoolExecutor(BUSY_CLIENTS) as pool:
         return sum(pool.map(keep_acting, studies)) / (time.perf_counter() - started)
-
-
-def _timed(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started

@@ -6,7 +6,7 @@ from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig
 from ax.utils.common.logger import set_ax_logger_levels
 
-from benchmarks.methods.base import Results
+from benchmarks.methods.discrete import Results
 from nextbest.problems.problem import Levels, Problem
 
 

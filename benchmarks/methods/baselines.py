@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from benchmarks.methods.base import Results, best_on_average
+from benchmarks.methods.discrete import Results, best_on_average
 from nextbest.problems.problem import Levels, Problem
 
 # Raise this after any change to what the searches below suggest.

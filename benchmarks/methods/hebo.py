@@ -3,19 +3,13 @@
 import json
 import subprocess
 import weakref
-from functools import partial
 from pathlib import Path
 
-from benchmarks.methods.base import Method, Results, best_on_average
+from benchmarks.methods.discrete import Results, best_on_average
 from nextbest.problems.problem import Levels, Problem
 
 VERSION = "0.3.6"
 CHILD = Path(__file__).with_name("hebo_child.py")
-
-
-def hebo(python: Path | None) -> Method:
-    """Without a Python, only its kept runs can be read."""
-    return Method("hebo", "HEBO", partial(HeboSearch, python or Path()), lambda: VERSION)
 
 
 class HeboSearch:

@@ -7,7 +7,7 @@ from ConfigSpace import Categorical, Configuration, ConfigurationSpace, Integer
 from smac import BlackBoxFacade, Scenario
 from smac.runhistory import TrialInfo, TrialValue
 
-from benchmarks.methods.base import Results
+from benchmarks.methods.discrete import Results
 from nextbest.problems.problem import Levels, Problem
 
 

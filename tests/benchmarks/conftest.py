@@ -1,32 +1,42 @@
-import pytest
+import shutil
 
-from benchmarks.archive import Archive
-from benchmarks.runs import build_problem
-from nextbest.problems.catalogue import PROBLEMS
-from nextbest.problems.problem import Problem, numbered
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks import __main__ as command
+from benchmarks import archive, report
+from benchmarks.methods import served_study
+from benchmarks.sections import SECTIONS
 from nextbest_client import Client
 
 
-@pytest.fixture
-def archive(tmp_path):
-    return Archive(tmp_path / "committed", tmp_path / "scratch")
+@pytest.fixture(autouse=True)
+def kept(tmp_path, monkeypatch):
+    """Copies of the committed runs and of the page, and an empty cache."""
+    monkeypatch.setattr(archive, "COMMITTED", shutil.copytree(archive.COMMITTED, tmp_path / "kept"))
+    monkeypatch.setattr(archive, "SCRATCH", tmp_path / "scratch")
+    monkeypatch.setattr(report, "PAGE", shutil.copyfile(report.PAGE, tmp_path / "benchmarks.md"))
 
 
 @pytest.fixture
-def slope(monkeypatch):
-    """Lists a problem as `slope`. By default it is worth 4 on average, and 8 at best."""
-
-    def define(evaluate=sum, best=8, parameters=2, **fields):
-        problem = Problem(numbered("x", parameters, 5), evaluate, lambda: best, **fields)
-        monkeypatch.setitem(PROBLEMS, "slope", lambda seed: problem)
-        build_problem.cache_clear()
-        return problem
-
-    yield define
-    build_problem.cache_clear()
-
-
-@pytest.fixture
-def client(server):
+def client(server, monkeypatch):
+    """The shared server stands in for the one that a benchmark starts."""
     with Client(server.url) as connected:
+        monkeypatch.setattr(Client, "local", lambda *_, **__: connected)
+        served_study.client.cache_clear()
         yield connected
+    served_study.client.cache_clear()
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """Runs the command. Given `rows`, on a section of those."""
+
+    def run(*arguments, rows=None):
+        if rows is not None:
+            monkeypatch.setitem(SECTIONS, "own", lambda _: rows)
+            monkeypatch.setitem(command.ROW_KEYS, "own", [row.key for row in rows])
+            arguments = "own", *arguments
+        return CliRunner().invoke(command.app, arguments, catch_exceptions=False)
+
+    return run

@@ -1,10 +1,15 @@
 from types import SimpleNamespace
 
-from benchmarks.methods.base import Method
+from nextbest.problems.problem import Problem, numbered
 
 
-def scripted(*asks, key="scripted", version="1", log=None, recommends=None, **fields):
-    """A method that asks for these configurations in turn, and notes its calls in `log`."""
+def slope(**fields):
+    """It is worth 4 on average, and 8 at best."""
+    return Problem(numbered("x", 2, 5), sum, lambda: 8, **fields)
+
+
+def scripted(*asks, log=None, recommends=None):
+    """A search that asks for these configurations in turn, and notes its calls in `log`."""
     log = [] if log is None else log
 
     def start(problem, seed, results):
@@ -21,7 +26,7 @@ def scripted(*asks, key="scripted", version="1", log=None, recommends=None, **fi
             recommend=lambda: recommends,
         )
 
-    return Method(key, key.title(), start, lambda: version, **fields)
+    return start
 
 
 def body_rows(markdown):

@@ -6,16 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from benchmarks import __main__ as command
-from benchmarks import real
-from benchmarks.real.cities import city
-from benchmarks.real.maxsat import maxsat
-from benchmarks.real.scores import ranks_table
-from benchmarks.real.tables import Table
+from benchmarks.cases.cities import city
+from benchmarks.cases.maxsat import maxsat
+from benchmarks.cases.tables import Table
+from benchmarks.rows import Options
+from benchmarks.sections import real
 from tests.benchmarks.scripted import body_rows
-from tests.support.pages import commands, dry_run, snippets
 
 TABLE = Table("timings", 2, ("first", "second"), -1, 3)
 
@@ -64,26 +61,19 @@ def test_maxsat_adds_up_the_standardised_weights_of_the_satisfied_clauses(tmp_pa
     assert problem.best_known() == 1
 
 
-def test_the_share_is_of_the_best_peer_that_has_enough_seeds():
-    ranks = {"Ours": np.full(12, 2.0), "Far": np.full(12, 50.0), "Near": np.tile([4.0, 16.0], 6)}
-    (line, *_) = body_rows(ranks_table([(real.ROWS[0], ranks | {"Once": np.ones(1)})]))
-    assert line[1:5] == ["2.0", "50.0", "8.0", "1.0"]
-    assert line[5].startswith("0.25 (")
-
-
-def test_the_command_runs_what_the_folder_holds_and_names_the_rest(
-    timings, archive, monkeypatch, tmp_path
-):
-    seeds = {"nextbest-local": 2, "random": 2, "hebo": 2}
-    row = replace(real.ROWS[0], file=TABLE.file, build=TABLE.problem, table=TABLE, seeds=seeds)
-    monkeypatch.setattr(real, "ROWS", [replace(row, evaluations=6), real.ROWS[-1]])
-    monkeypatch.setattr(command, "ARCHIVE", archive)
-    (line,) = commands(*snippets("docs/real-problems.md", "sh"))
-    arguments = [*dry_run(line)[-1][3:], "--row=arylation", "--row=maxsat-60"]
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "measurements" / "tables").mkdir(parents=True)
-    timings.rename(tmp_path / "measurements" / "tables" / timings.name)
-    printed = CliRunner().invoke(command.app, arguments, catch_exceptions=False).stdout
-    assert "holds them: maxsat-60.wcnf" in printed
-    assert "HEBO" not in printed
-    assert body_rows(printed)[0][1:3] == ["1.0", "1.0"]
+def test_with_its_rules_no_trial_falls_outside_a_table_of_kernels(bench, tmp_path):
+    lines = [
+        "block_size_x,block_size_y,tile_size_x,tile_size_y,read_only,use_padding,use_shmem,A100"
+    ]
+    for row in itertools.product([16, 48, 256], [1, 4, 16], [1, 2, 4], [1, 2, 4], *[[0, 1]] * 3):
+        x, y, across, down, _, padded, shared = row
+        fits = not shared or (x * across + 14) * (y * down + 14) < 12288
+        if x * y <= 1024 and fits and (not padded or (shared and x % 32)):
+            lines.append(",".join(map(str, [*row, 1 + len(lines) * 37 % 401])))
+    (tmp_path / "convolution.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    rows = [replace(row, evaluations=14) for row in real.rows(Options(folders=[tmp_path]))]
+    printed = bench("--seeds=1", rows=rows).stdout
+    assert "holds them: 7z.csv.gz, arylation.csv.gz" in printed
+    *ranks, ruled, free = (line for line in body_rows(printed) if line[0].startswith("conv"))
+    assert [line[1] for line in ranks] == ["Nextbest", "TPE", "Random"]
+    assert ruled[4] == "0.0%" != free[4]

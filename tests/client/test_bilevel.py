@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.bilevel.runs import helper, play, vector, verified_gap
+from benchmarks.sections.bilevel import helper, play, vector, verified_gap
 from nextbest.problems.bilevel import TP
 from nextbest_client import integer, real
 from nextbest_client.bilevel import Bilevel, Calls, Level
@@ -141,4 +141,4 @@ def test_without_scipy_the_error_says_what_to_install(monkeypatch):
 
 @pytest.mark.parametrize(("key", "leader_calls"), [("tp6", 14), ("tp7", 14)])
 def test_a_study_reaches_an_optimum_on_the_edge_of_what_is_allowed(key, leader_calls, client):
-    assert play(client, TP[key], leader_calls, seed=1000).gap < 0.01
+    assert play(client, TP[key], leader_calls, seed=1000)["Gap"] < 0.01

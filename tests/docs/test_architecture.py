@@ -9,7 +9,7 @@ import sys
 from tests.support.pages import ROOT, snippets
 
 PROGRAM = """
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.methods.local_study import LocalStudy
 from nextbest.optimize.acquisition.lower_bound import LowerBound
 
 scored, of_moments = [], LowerBound.of_moments

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import networkx as nx
 import numpy as np
 
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.methods.local_study import LocalStudy
 from nextbest_client import ordinal
 
 TILTS, POWERS, LIVE = range(5), (-1, 0, 1), (2, 0)

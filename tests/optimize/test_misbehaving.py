@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.misbehaving import simulators
-from benchmarks.misbehaving.runs import Setup, play
-from benchmarks.misbehaving.simulators import Space
+from benchmarks.cases import misbehaving as simulators
+from benchmarks.cases.misbehaving import Space
+from benchmarks.sections.misbehaving import Setup
 from nextbest.optimize.contract import Axis, Outcome
 from nextbest.optimize.engine import Engine
 from nextbest.optimize.optimizer import Optimizer
@@ -38,9 +38,9 @@ def test_an_optimum_at_the_edge_of_crashes_is_found_and_most_trials_run(
     shape, levels, status, batch
 ):
     simulator = simulators.crashing(shape, Space(levels), 1000)
-    run = play(Setup(lambda _: simulator, 60, batch, status=status), 1000)
-    assert run["regret"] < 0.01
-    assert 0 < run["crashed"] <= 0.5
+    run = Setup(lambda _: simulator, batch, status=status).play(1000, 60)
+    assert run["Regret"] < 0.01
+    assert 0 < run["Crashed"] <= 0.5
 
 
 @pytest.mark.parametrize("count", [60, 400])
@@ -82,7 +82,7 @@ def test_a_new_worker_goes_on_along_an_edge_as_the_old_one_would():
 )
 def test_the_bottom_of_a_bowl_is_found_beside_a_flat_region(space, noise, batch):
     simulator = simulators.flat(space, 1000, noise)
-    assert play(Setup(lambda _: simulator, 36, batch), 1000)["value"] < 0.1
+    assert Setup(lambda _: simulator, batch).play(1000, 36)["value"] < 0.1
 
 
 def test_a_plateau_is_left_but_stays_the_best_and_is_no_reason_to_stop():

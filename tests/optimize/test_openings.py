@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.methods.local_study import LocalStudy
 
 
 def axis(name, high):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.pareto import known
-from benchmarks.pareto.fronts import hypervolume
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.cases.fronts import hypervolume
+from benchmarks.methods.local_study import local_study
+from benchmarks.sections import fronts
 from nextbest.optimize.acquisition import hypervolume as acquisition
 from nextbest.optimize.acquisition.hypervolume import GIRTH, Boxes
 from nextbest.optimize.contract import Outcome, OutcomeConstraint
@@ -42,20 +42,10 @@ def gain_with_girth(front, result, reference):
     return np.prod(top - reference) - hypervolume(front, reference)
 
 
-def results_on(key, seed):
-    problem = next(row for row in known.LISTED + known.CONTINUOUS if row.key == key).problem(seed)
-    names = "abc"[: problem.front.shape[1]]
-    objectives = dict.fromkeys(names, "minimize")
-    study = LocalStudy(parameters=problem.parameters, objectives=objectives, seed=seed)
-
-    def results():
-        while True:
-            (asked,) = study.ask()
-            costs = problem.costs(np.array([*asked[0].values()]))
-            study.tell(asked, {"metrics": dict(zip(names, costs.tolist(), strict=True))})
-            yield costs
-
-    return problem.front, results()
+def results_on(key, seed, count):
+    problem = (fronts.LISTED | fronts.CONTINUOUS)[key](seed)
+    case = problem.case
+    return problem.front, fronts.results_of(case, local_study(case, seed), count)
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3, 4])
@@ -121,11 +111,11 @@ def test_the_search_finds_the_whole_front():
     ("key", "seed"), [("front-broken", 1002), ("front-patches", 1000), ("front-patches", 1002)]
 )
 def test_pieces_of_a_front_far_beyond_its_known_ends_are_found_early(key, seed):
-    assert known.evaluations_to_find(*results_on(key, seed), limit=60)
+    assert fronts.evaluations_to_find(*results_on(key, seed, 60)) <= 60
 
 
 def test_a_continuous_front_is_followed_to_both_of_its_ends():
-    assert max(known.gaps_to_ends(*results_on("ends-zdt1", 1001), count=40)) < 0.08
+    assert max(fronts.gaps_to_ends(*results_on("ends-zdt1", 1001, 40))) < 0.08
 
 
 def test_pending_trials_spread_asks_along_the_front():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.methods.local_study import LocalStudy
 from nextbest.optimize.contract import Outcome
 from nextbest.optimize.devices import CPU
 from nextbest.optimize.target.optimizer import optimizer_for

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from benchmarks.regression.local_study import LocalStudy
+from benchmarks.methods.local_study import LocalStudy
 from nextbest.optimize.devices import CPU
 from nextbest.optimize.models.fit import choose_rows
 from nextbest.optimize.target.optimizer import optimizer_for

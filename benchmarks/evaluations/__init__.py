@@ -1,1 +1,0 @@
-"""How many evaluations a method needs: against peers, in ablations, and as in the thesis."""

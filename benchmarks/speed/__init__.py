@@ -1,1 +1,0 @@
-"""How long a method keeps its caller waiting, and how that grows with the history."""

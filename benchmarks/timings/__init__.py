@@ -1,1 +1,0 @@
-"""What everything around the optimiser costs: starting, a bare round, reading, Optuna's sampler."""
