@@ -113,17 +113,23 @@ def test_a_parameter_may_be_shared_and_another_continuous():
     def spelt_out(configuration):
         return configuration | {tilt: configuration[motor] for tilt, motor in motors.items()}
 
-    study = STREET.study(
-        parameters=[ordinal(name, TILTS) for name in tilts]
-        + [real(name, min(POWERS), max(POWERS)) for name in powers],
-        groups=[
-            {"name": c, "parameters": [motors[f"{c}.tilt"], f"{c}.power"]} for c in STREET.cells
-        ],
-        baseline=dict.fromkeys(tilts, 2) | dict.fromkeys(powers, 0.0),
-    )
-    play(study, lambda configuration: STREET.tell(spelt_out(configuration)), 30)
-    assert STREET.is_safe(spelt_out(best_of(study)))
-    assert STREET.share(spelt_out(best_of(study))) > 0.5
+    def best_from(seed):
+        study = STREET.study(
+            seed=seed,
+            parameters=[ordinal(name, TILTS) for name in tilts]
+            + [real(name, min(POWERS), max(POWERS)) for name in powers],
+            groups=[
+                {"name": c, "parameters": [motors[f"{c}.tilt"], f"{c}.power"]} for c in STREET.cells
+            ],
+            baseline=dict.fromkeys(tilts, 2) | dict.fromkeys(powers, 0.0),
+        )
+        play(study, lambda configuration: STREET.tell(spelt_out(configuration)), 30)
+        return spelt_out(best_of(study))
+
+    # A single run's share varies by 0.13.
+    bests = [best_from(seed) for seed in range(4)]
+    assert all(map(STREET.is_safe, bests))
+    assert np.mean([STREET.share(best) for best in bests]) > 0.55
 
 
 def test_a_budget_goes_to_the_changes_that_are_worth_their_cost():

@@ -40,8 +40,10 @@ MAX_AVOIDED = 256
 MIN_JUMP = 0.03
 """Of a continuous range. Beside a gradient, a climb is only of use there to reach another peak."""
 
-CLIMBERS, POLISHERS = (6, 4, 2, 2, 1, 1, 1), (1, 1, 1, 1)
-"""How many ascents take each step: from the samples, and from the best point after a climb."""
+CLIMBERS = (6, 4, 2, 2)
+"""How many ascents take each of the first steps. Only the highest takes the others."""
+MIN_STEPS, MAX_STEPS = 7, 16
+"""Between them, one for each axis that moves: L-BFGS learns one curvature a step."""
 MIN_UNIT, MAX_UNIT = 1e-5, 0.1
 MAX_CONSTRAINED = 128
 """Axes that move under rules, where a step takes cubic time."""
@@ -78,7 +80,9 @@ class MultistartSearch(ABC):
         is_settled = self.converges and (wide == relaxed).all()
         if not wide.all():
             before, least = found.scores.max(), MIN_JUMP * self._continuous_spans * self.converges
-            found = climb(self._space, context, found, least)
+            # Leaps halve what is left to change, and an ascent does the rest.
+            rounds = int((~wide).sum()).bit_length() if self.converges and wide.any() else None
+            found = climb(self._space, context, found, least, rounds)
             is_settled &= bool(found.scores.max() <= before)
         if wide.any() and not is_settled:
             found = self._joined(context, found, self._optimise(context, found.best(1), wide))
@@ -163,7 +167,11 @@ class GradientSearch(MultistartSearch):
         units = (nearness / 4).clip(MIN_UNIT, MAX_UNIT)[:, None] * relaxation.spans * moving
         bending = clauses if curved.any() else None
         ascents = Ascents(acquisition, relaxation, origins, units, bending)
-        counts = np.maximum(CLIMBERS if len(points) > 1 else POLISHERS, context.picks).clip(1, most)
+        steps = within(int(moving.sum(1).max()), MIN_STEPS, MAX_STEPS)
+        # A lone start is the best point after a climb, and near its peak already.
+        counts = np.full(steps if len(points) > 1 else (steps + 1) // 2, context.picks)
+        counts[: len(CLIMBERS)] = np.maximum(CLIMBERS, context.picks)
+        counts = counts.clip(1, most)
         work = counts.cumsum() * len(LENGTHS) * acquisition.work_per_point
         counts = counts[: max(1, int(work.searchsorted(context.work)))]
         peaks = maximize(ascents.slopes, *ascents.bounds, counts.tolist())
