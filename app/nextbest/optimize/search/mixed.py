@@ -34,7 +34,7 @@ STARTS = 3
 MAX_STARTS = 16
 MIN_REACH, MAX_REACH = 1e-4, 0.3
 """How far from a result its samples lie, as shares of the ranges."""
-SAME, APART = 1e-7, 1e-3
+SAME, APART = 1e-7, 1e-2
 """How far a candidate must lie from a result, and from the others under evaluation with it."""
 MAX_AVOIDED = 256
 MIN_JUMP = 0.03
