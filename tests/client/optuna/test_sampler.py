@@ -317,6 +317,30 @@ def test_private_servers_know_of_each_others_running_trials(client, name, monkey
     assert_holds_what_was_run(client.study(f"{name}b"), other)
 
 
+def test_the_private_server_of_a_forked_process_leaves_nothing_behind(
+    start_script, tmp_path, monkeypatch
+):
+    source = """
+        import multiprocessing
+        import optuna
+        from nextbest_client.optuna import NextbestSampler
+
+        def work():
+            study = optuna.create_study(sampler=NextbestSampler(algorithm="random"))
+            study.optimize(lambda trial: trial.suggest_int("n", 0, 9), n_trials=1)
+
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+        raise SystemExit(worker.exitcode)
+    """
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    script = start_script(source)
+    _, errors = script.communicate(timeout=200)
+    assert script.returncode == 0, errors
+    assert not list(tmp_path.glob("nextbest*"))
+
+
 def test_a_closed_study_is_an_error(client, new_study):
     study = new_study()
     study.optimize(bowl, n_trials=1)

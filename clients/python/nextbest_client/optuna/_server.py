@@ -1,11 +1,12 @@
 """The sampler's client, in whichever process the sampler ends up."""
 
-import atexit
 import copy
 import os
+import shutil
 import tempfile
 import threading
 import weakref
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +68,9 @@ def _local_client() -> Client:
     """One for all of a process's samplers. Its file is not kept, since Optuna has the record."""
     with _starting:
         if (process := os.getpid()) not in _local_clients:
-            folder = tempfile.TemporaryDirectory(prefix="nextbest-optuna-")
-            atexit.register(folder.cleanup)
-            _local_clients[process] = Client.local(Path(folder.name, "studies.db"), workers=1)
-            atexit.register(_local_clients[process].close)
+            folder = tempfile.mkdtemp(prefix="nextbest-optuna-")
+            # Unlike `atexit`, these also run at the end of a process that multiprocessing forked.
+            Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
+            _local_clients[process] = Client.local(Path(folder, "studies.db"), workers=1)
+            Finalize(None, _local_clients[process].close, exitpriority=1)
         return _local_clients[process]
