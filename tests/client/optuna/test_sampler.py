@@ -228,6 +228,14 @@ def test_a_trial_of_a_dead_process_is_failed_once_optuna_says_so(client, new_stu
     assert statuses(study.sampler.nextbest_study(study)) == ["complete", "failed"]
 
 
+def test_an_enqueued_trial_that_is_cancelled_is_left_out(client, new_study):
+    study = new_study()
+    study.enqueue_trial({"x": 0})
+    study._storage.set_trial_state_values(study.trials[0]._trial_id, TrialState.FAIL)
+    study.optimize(bowl, n_trials=2)
+    assert statuses(mirror_of(client, study)) == ["complete"] * 2
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_copy_goes_on_as_the_original_would(client, new_study, duplicate):
     whole, study = new_study(), new_study()

@@ -20,7 +20,9 @@ STARTED = [state for state in TrialState if state != TrialState.WAITING]
 
 
 def started_trials(study: optuna.Study) -> list[FrozenTrial]:
-    return study._storage.get_all_trials(study._study_id, deepcopy=False, states=STARTED)
+    trials = study._storage.get_all_trials(study._study_id, deepcopy=False, states=STARTED)
+    # An enqueued trial that was cancelled has failed without a start.
+    return [trial for trial in trials if trial.datetime_start]
 
 
 def name_of(study: optuna.Study) -> str:
