@@ -82,6 +82,24 @@ def test_constraints_may_be_many_and_one_that_is_not_set_is_kept(client, new_stu
     assert mirror.best().parameters == study.best_params
 
 
+def test_a_constraint_that_is_first_set_late_was_kept_by_the_trials_before(client, new_study):
+    def program(trial):
+        bowl(trial)
+        if trial.number == 3:
+            trial.set_constraint("late", 1)
+        return [1, 0, 2, -1, 3][trial.number]
+
+    study = new_study()
+    study.optimize(program, n_trials=3)
+    mirror = mirror_of(client, study)
+    mirror.trial(2).exclude()
+    study.optimize(program, n_trials=2)
+    assert mirror.best().metrics == {"value": 1, "constraint late": -1}
+    assert [len(each.raw.get("replaced", ())) for each in mirror.trials()] == [1, 0, 1, 0, 0]
+    assert mirror.trial(2).excluded
+    assert_holds_what_was_run(mirror, study)
+
+
 def test_failed_pruned_and_infinite_trials_are_recorded_as_such(client, new_study):
     def program(trial):
         bowl(trial)

@@ -16,7 +16,7 @@ from ._space import Space
 
 KEY, NUMBER = "optuna_key", "optuna_number"
 OPEN = ("pending", "expired", "queued")
-ROWS_PER_IMPORT = 200
+ROWS_AT_ONCE = 200
 
 
 def marks_of(run: Run | None) -> JSON:
@@ -88,8 +88,32 @@ class Ledger:
                     with suppress(ConflictError):
                         send_reports(link, run.trial)
                     link.tell(**row_of(run, link.parameters))
-            if new := [run for run in owed if not self.link_of(run.key)][:ROWS_PER_IMPORT]:
+            if new := [run for run in owed if not self.link_of(run.key)][:ROWS_AT_ONCE]:
                 self._add([row_of(run, {}) | curve_of(run) for run in new])
+
+    def fill_in(self, goals: Goals, runs: Sequence[Run]) -> None:
+        """Corrects results told before a constraint first showed, which could never be best."""
+        limited = {each["metric"] for each in goals.limits}
+
+        def corrections() -> list[tuple[Trial, JSON]]:
+            found = []
+            for run in runs:
+                link = self.link_of(run.key)
+                if not (link and link.metrics) or link.excluded or limited <= link.metrics.keys():
+                    continue
+                if metrics := goals.result_of(run).get("metrics"):
+                    found.append((link, {"metrics": metrics | link.metrics}))
+            return found
+
+        if not (limited and corrections()):
+            return
+        # Another process may have done it, or an admin have excluded or corrected some.
+        for trial in self.study.trials():
+            if trial.status not in OPEN:
+                self.note(trial)
+        owed = corrections()
+        for start in range(0, len(owed), ROWS_AT_ONCE):
+            self.study.tell_batch(owed[start : start + ROWS_AT_ONCE], replace=True)
 
     def _add(self, rows: list[JSON]) -> None:
         """Imports them, unless another process has imported since `catch_up`: then see again.

@@ -177,6 +177,7 @@ class Mirror:
         self._inferred_for = found.id, found.spec_revision
         own = key_of(latest) if latest else None
         ledger.record(space, goals, owed, own if known else None)
+        ledger.fill_in(goals, runs)
         if self._options.is_private:
             for run in runs:
                 if not (run.is_finished or run.key == own or ledger.link_of(run.key)):
