@@ -306,6 +306,24 @@ def test_a_named_study_of_something_else_is_left_alone(
     assert (other.refresh().spec_revision, other.trials()) == (1, [])
 
 
+@pytest.mark.parametrize(
+    ("options", "unused"),
+    [
+        ({}, []),
+        ({"algorithm": {"name": "random"}}, []),
+        ({"noisy": True}, ["noisy"]),
+        ({"algorithm": "bo", "warm_start": "other"}, ["algorithm", "warm_start"]),
+    ],
+)
+def test_options_that_an_existing_study_lacks_are_named(new_sampler, name, caplog, options, unused):
+    for each in ({}, options):
+        optuna.create_study(sampler=new_sampler(name=name, **each)).optimize(bowl, n_trials=2)
+    assert caplog.messages == [
+        f"{name} exists already, and keeps its own `{each}`. To change that, give a new `name`."
+        for each in unused
+    ]
+
+
 @pytest.mark.parametrize("options", [{"name": "two words"}, {"algorithm": "tpe"}, {"seed": -1}])
 def test_wrong_options_are_refused_before_any_evaluation(new_sampler, options):
     with pytest.raises(InvalidRequestError, match=next(iter(options))):

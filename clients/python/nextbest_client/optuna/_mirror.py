@@ -26,7 +26,7 @@ from ._ledger import Ledger, marks_of
 from ._restating import restate
 from ._runs import Goals, Run, key_of
 from ._space import Space
-from ._studies import check_match, objectives_of, started_trials
+from ._studies import check_match, fields_unlike, objectives_of, started_trials
 
 Answer = TypeVar("Answer")
 
@@ -149,9 +149,9 @@ class Mirror:
         runs = [run for run in every_run if run.values]
         if found is None:
             found = self._create(study, runs, latest or trials[-1])
-        if self._ledger is None or self._ledger.study.id != found.id:
-            check_match(study, found, {name for run in runs for name in run.values})
             self._ledger = Ledger(found)
+        elif self._ledger is None or self._ledger.study.id != found.id:
+            self._ledger = self._join(study, found, runs)
         ledger = self._ledger
         ledger.study = found
         if known is None or not all(ledger.link_of(run.key) for run in runs):
@@ -219,6 +219,16 @@ class Mirror:
             constraints=space.constraints([], Goals(list(objectives), runs).limits),
             **self._options.fields,
         )
+
+    def _join(self, study: optuna.Study, found: Study, runs: Sequence[Run]) -> Ledger:
+        check_match(study, found, {name for run in runs for name in run.values})
+        for field in fields_unlike(found, self._options.fields):
+            logger.warning(
+                "%s exists already, and keeps its own `%s`. To change that, give a new `name`.",
+                self._name,
+                field,
+            )
+        return Ledger(found)
 
     def _hold_place(self, ledger: Ledger, run: Run) -> None:
         """Makes a trial pending that runs elsewhere, so that the search keeps away from it."""

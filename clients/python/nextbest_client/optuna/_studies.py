@@ -8,6 +8,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from .._blocking.study import Study
+from .._values import JSON
 from ._runs import key_of
 
 NAME_ATTRIBUTE = "nextbest_study"
@@ -77,3 +78,17 @@ def check_match(study: optuna.Study, found: Study, parameters: Set[str]) -> None
     else:
         return
     raise ValueError(f"The Nextbest study {found.name} does not fit: {cause}. Give another `name`.")
+
+
+def fields_unlike(found: Study, fields: JSON) -> list[str]:
+    """Those of a sampler that the study was not created with."""
+    unlike = []
+    for field, wanted in fields.items():
+        if field == "algorithm":
+            options = {"name": wanted} if isinstance(wanted, str) else wanted
+            is_alike = options.items() <= found.raw[field].items()
+        else:
+            is_alike = not wanted or wanted == found.raw.get(field)
+        if not is_alike:
+            unlike.append(field)
+    return unlike
