@@ -175,6 +175,7 @@ class AsyncStudy(AsyncStudyViews):
                 such as `{"value": 1.5, "parts": {...}}` or `{"status": "infeasible"}`. If it has
                 further arguments named `task`, `follower_start` or `trial`, it is given those.
                 One named `report` is like `Trial.report`, but raises `StoppedEarly` to end the run.
+                `trial` and `report` must have no default.
                 It is called in a thread, but under asyncio a coroutine function is awaited.
             trials: How many more to evaluate. By default, until the study is over.
             parallel: How many to evaluate at once.
