@@ -11,7 +11,7 @@ CPU = torch.device("cpu")
 
 GPU_PAYS_FROM = {"parts": 2**11, "graph": 2**13, "other": 2**17}
 """Trials times free axes, by the model. Under it an ask is hundreds of tiny operations, each of
-which a GPU takes longer to launch than a CPU to do. Measured on an H200, against one thread."""
+which a GPU takes longer to launch than a CPU to do. From an earlier version, on an H200."""
 KEPT_BLOCK = 2**24
 
 

@@ -53,10 +53,6 @@ def numbered(prefix: str, count: int, size: int) -> dict[str, Sequence[int]]:
     return {f"{prefix}{number:02}": range(size) for number in range(1, count + 1)}
 
 
-def without_graph(problem: Problem) -> Problem:
-    return replace(problem, graph=None)
-
-
 def with_noise(problem: Problem, share: float) -> Problem:
     """Adds normal errors, whose standard deviation is that share of random configurations'."""
     return replace(problem, noise_sd=share * float(problem.random_values().std()))

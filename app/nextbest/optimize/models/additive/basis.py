@@ -43,7 +43,7 @@ class Basis:
         self.block_of, self.free_axes = space.tensor(self.blocks), space.tensor(space.free)
         self.free = space.tensor(np.unique(self.blocks[space.free]))
         """The blocks that have a free axis."""
-        self._members, self._roles = space.tensor(self.members), space.tensor(self.roles)
+        self._members = space.tensor(self.members)
         variances = self._polynomials.variances
         by_role = [variances[self.roles == role] for role in range(self.members.shape[1])]
         self.degrees, weights = _products([own.max(0, initial=0) for own in by_role])
