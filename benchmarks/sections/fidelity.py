@@ -30,7 +30,7 @@ def rows(options: Options) -> list[Row]:
 
     path = options.find("convolution.csv.gz")
     return [
-        *networks(12, 12),
+        *networks(12, 40),
         *networks(63, 5),
         _row("guarded", "21 guarded cells", partial(proxies.guarded, 21, (45, 142)), 3),
         _row("hartmann", "Hartmann-6 with a proxy", proxies.hartmann_6, 6),
@@ -38,7 +38,7 @@ def rows(options: Options) -> list[Row]:
             "convolution",
             "`convolution` on six GPUs",
             partial(proxies.convolution, path),
-            6,
+            18,
             40,
             path,
         ),
