@@ -56,6 +56,16 @@ def test_a_run_that_starts_slowly_and_ends_best_is_spared_though_none_has_before
     assert stopped_at(known, shaken(values / 3)) is not None
 
 
+@pytest.mark.parametrize("sooner", [1, 2, 3])
+def test_a_run_that_leads_the_only_completed_one_all_the_way_is_spared(sooner):
+    def warming_up(end, until):
+        return rise(end, 3.75, (STEPS - until).clip(0))
+
+    known = experience([warming_up(0.893, 9)])
+    assert stopped_at(known, warming_up(0.9, 9 - sooner)) is None
+    assert stopped_at(known, warming_up(0.6, 9 - sooner)) < 20
+
+
 def test_a_late_jump_is_waited_for_once_completed_runs_have_shown_it():
     def jumping(low, end):
         return shaken(rise(low) + (end - low) * (STEPS > 20))

@@ -91,8 +91,10 @@ class TrainingData:
     @cached_property
     def brinks(self) -> Values:
         """(tasks, objectives) the values under which results are far worse than the others."""
-        values = self.history.values[self.results, : self.problem.objectives]
-        tasks, count = self.row_tasks[self.results], self.tasks.count
+        values = self.history.values[:, : self.problem.objectives]
+        # Without the runs that were stopped, any middling result would seem far worse.
+        rows = np.union1d(self.results, self.partial[np.isfinite(values[self.partial]).all(1)])
+        values, tasks, count = values[rows], self.row_tasks[rows], self.tasks.count
         return np.array([[*map(brink_of, values[tasks == task].T)] for task in range(count)])
 
     def above_cliffs(self) -> "TrainingData":

@@ -81,6 +81,27 @@ def test_a_replicate_and_a_second_try_run_to_their_end(taught):
     assert [is_stopped(study, -5) for _ in range(3)] == [False, False, True]
 
 
+def test_a_choice_that_has_only_been_stopped_gets_a_whole_run_unless_it_diverges(create):
+    def of(model, row):
+        return row | {"parameters": row["parameters"] | {"model": model}}
+
+    def are_stopped():
+        return [is_stopped(study, -5, fixed={"model": model}) for model in models]
+
+    models = ["small", 1, True]
+    choice = {"name": "model", "type": "categorical", "values": models}
+    study = create([*LINE, choice], algorithm=RANDOM)
+    study.add(*(of("small", finished(x, x)) for x in range(4)))
+    assert are_stopped() == [True, True, True]
+    study.add(of("small", finished(10, -5, last=3)), of(1, finished(10, -5, last=3)))
+    assert are_stopped() == [True, False, True]
+    trial = study.ask_one(fixed={"model": 1})
+    expect(study.act(trial, "report", step=1, value=0))
+    assert expect(study.act(trial, "report", step=2, diverged=True))["should_stop"]
+    study.add(of(1, finished(11, 0)))
+    assert are_stopped() == [True, True, True]
+
+
 def test_the_result_to_beat_keeps_the_limits(taught):
     limit = {"type": "metric", "metric": "load", "at_most": 1}
     study = taught([finished(x, x, others={"load": 2}) for x in range(6)], constraints=[limit])
@@ -149,6 +170,17 @@ def test_a_stopped_run_teaches_its_end_and_not_its_early_value(create):
     assert [each["trial"] for each in study.best()] == [1]
     assert [each["trial"] for each in study.insights()["model"]["leave_one_out"]] == [1, 2, 3, 4]
     assert "trial" not in study.model()
+
+
+def test_middling_runs_are_no_cliff_though_nearly_all_that_were_completed_are_the_best(create):
+    def end(x):
+        return -(((x - 600) / 300) ** 2)
+
+    study = create(LINE)
+    study.add(*(finished(x, end(x)) for x in (220, 890, *range(600, 607))))
+    study.add(*(finished(x, end(x), last=8) for x in range(15, 1000, 40)))
+    study.ask_one()
+    assert "far worse" not in study.model()
 
 
 def test_stopped_runs_alone_start_the_model(create):

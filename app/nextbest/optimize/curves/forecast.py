@@ -37,6 +37,8 @@ RUNS_AT_OTHER_PACES = 6
 STEADY, SLOWED = 0.8, 0.75
 """What a run has gained in the second half of its steps so far, as a share of the first."""
 LATEST_START = 0.6
+LATELY = 1 / 3
+"""Of a run's steps so far."""
 SMALLEST_WIND, STRONGER_WIND = 0.03, 3.0
 """A run's second wind may be so many times as large as a completed run's."""
 FITTED_POINTS = 7
@@ -144,7 +146,12 @@ class Forecaster:
         noise = self._noise * self._unit
         return curve if self._goes_by_peaks else curve.without_dips(noise, may_recover)
 
-    def is_late_starter(self, curve: Curve) -> bool:
+    def may_surprise(self, curve: Curve) -> bool:
+        """Whether to let it go on, whatever its forecast."""
+        signs = self._is_late_starter, self._is_overtaking, self._awaits_second_wind
+        return any(sign(curve) for sign in signs)
+
+    def _is_late_starter(self, curve: Curve) -> bool:
         """It is rising and has not slowed down, at a step where every completed run had."""
         steps, values = curve.steps, self._followed(curve)
         if len(steps) < 3 or steps[-1] > LATEST_START * self.lengths.max():
@@ -159,7 +166,15 @@ class Forecaster:
         is_worth_it = values[-1] + second * (self.lengths.max() / (marks[2] - marks[1])) > 0
         return bool((is_worth_it or second > first + noise) and (seconds < SLOWED * firsts).all())
 
-    def awaits_second_wind(self, curve: Curve) -> bool:
+    def _is_overtaking(self, curve: Curve) -> bool:
+        """It is ahead of where the best run was, and passes its end if it gains as much again as
+        it has lately. A few completed runs make forecasts too sure of which shapes end where."""
+        steps, values = curve.steps, self._followed(curve)
+        earlier = np.interp(steps[-1] - LATELY * (steps[-1] - steps[0]), steps, values)
+        is_ahead = values[-1] > np.interp(steps[-1], *self._runs[-1])
+        return bool(is_ahead and 2 * values[-1] - earlier > self._ends[-1])
+
+    def _awaits_second_wind(self, curve: Curve) -> bool:
         """Those that trail before it often gain the most by it, and few of them are completed."""
         to_come = self._winds[self._winds[:, 0] > curve.steps[-1], 1]
         if not len(to_come):

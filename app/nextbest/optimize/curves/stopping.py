@@ -68,7 +68,7 @@ class Experience:
         if not (risk := self._risk(known[0][0].lengths, run.step)):
             return False
         known = [(each, each.steadied(curve, may_recover=True)) for each, curve in known]
-        if any(each.is_late_starter(own) or each.awaits_second_wind(own) for each, own in known):
+        if any(each.may_surprise(curve) for each, curve in known):
             return False
         forecasts = [each.forecast(curve) for each, curve in known]
         leaps = LEAP * np.array([each.gain() for each, _ in known])

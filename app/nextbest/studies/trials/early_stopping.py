@@ -4,6 +4,7 @@ from nextbest.spec.replies import Trial
 from nextbest.spec.requests import Report
 from nextbest.spec.results import Reports, with_report
 from nextbest.store.database import Database
+from nextbest.studies.results.choices import has_unproven_choice
 from nextbest.studies.results.curves import experience_on, run_of
 from nextbest.studies.results.replicates import Task, replicates
 from nextbest.studies.scope import Row, StudyScope, writing
@@ -29,7 +30,10 @@ def report_progress(database: Database, name: str, reference: str, report: Repor
 def _should_stop(study: StudyScope, row: Row, reports: Reports) -> bool:
     definition = study.definition
     experience = experience_on(study, definition.space.task_level(row.task) or 0)
-    return experience.should_stop(run_of(reports, definition.goals)) and not _is_needed(study, row)
+    run = run_of(reports, definition.goals)
+    if not experience.should_stop(run) or _is_needed(study, row):
+        return False
+    return run.has_diverged or not has_unproven_choice(study, row)
 
 
 def _is_needed(study: StudyScope, row: Row) -> bool:
