@@ -96,7 +96,7 @@ class Insights(Reply):
     interactions: list[Interaction]
     """The strongest, and the graph's heaviest edges, by falling strength."""
     model: ModelQuality | None
-    """Null until there are three results."""
+    """Null until three trials are complete."""
     stopping: Stopping | None
     surface: Surface | None
     """For a study of one or two parameters."""

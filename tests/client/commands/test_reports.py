@@ -130,7 +130,9 @@ def test_a_run_is_reported_and_stopped_by_hand(command, study):
     number = study.ask().number
     assert command("report", study.name, number, 1, "--metric", "score=20").stdout == "continue\n"
     assert command("report", study.name, number, 1, -20).stdout == "stop\n"
-    assert "pending at step 1" in command("show", study.name, number).stdout
+    shown = command("show", study.name, number).stdout
+    assert "pending at step 1" in shown
+    assert ["Reports", "1"] in map(str.split, shown.splitlines())
     assert "is stopped at step 1." in command("tell", study.name, number, "--stopped").stdout
     assert "stopped at step 1" in command("show", study.name).stdout
 

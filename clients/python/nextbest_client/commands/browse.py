@@ -150,6 +150,7 @@ def _trial_facts(study: Study, trial: Trial) -> Table:
         *((f"Predicted {name}", views.predicted(p)) for name, p in (trial.predicted or {}).items()),
         ("Suggested", views.assignments(trial.suggested)),
         *(("Replaced", views.assignments(r["metrics"]) or r["status"]) for r in trial.replaced),
+        ("Reports", len(trial.reports) or None),
         ("Parts", len(trial.parts) or None),
         ("Guards", "may be broken: the dashboard lists those that are" if is_guarded else None),
         ("Follower's start", views.assignments(trial.follower_start)),
