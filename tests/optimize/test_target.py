@@ -86,6 +86,18 @@ def test_beside_an_unrelated_proxy_the_target_gets_the_trials_of_a_study_of_its_
     assert on("fine", run) == on(None, play(study_of(tasks=None), len(on("fine", run))))
 
 
+@pytest.mark.parametrize(("within", "verdict"), [(1, "used"), (-1, "unrelated")])
+def test_a_crowd_of_pairs_where_both_do_well_has_to_agree_within(within, verdict):
+    study, rng = study_of([real(name, 0, 1) for name in "abc"]), np.random.default_rng(0)
+    spread = [(rng.random(3), *both) for both in [(0, 0), (1, -1), (-1, 0.5), (0.5, 1)]]
+    crowd = [(0.5 + rng.normal(0, 0.02, 3), 3 + y, 3 + within * y) for y in np.linspace(-1, 1, 8)]
+    for place, fine, coarse in spread + crowd:
+        at = dict(zip("abc", place.tolist(), strict=True))
+        study.add((at, "fine"), {"value": fine})
+        study.add((at, "coarse"), {"value": coarse})
+    assert verdicts(study) == [verdict]
+
+
 def test_of_several_proxies_the_one_that_agrees_is_used_and_a_dear_one_is_not_run():
     study = study_of(tasks=tasks(unrelated=0.05, rough=0.9, coarse=0.1))
     run = play(study, 48, batch=4)

@@ -17,7 +17,11 @@ from nextbest.optimize.models.warp import Warp
 from nextbest.optimize.replicates import groups_of
 
 MIN_PAIRS, MAX_PAIRS = 4, 12
-"""A search's later trials crowd round its best, where any two functions seem to go together."""
+"""A search's later trials crowd round its best, where even a good proxy's bias decides."""
+MAX_COMPARED = 64
+"""Of the pairs that were imported or queued."""
+NUGGET = 0.1
+"""The noise in a difference of two results, as a share of its usual variance."""
 MIN_PAIRS_WITH_PARTS, PARTS_PER_PAIR = 3, 4
 """So many parts say as much as one more total does."""
 USEFUL, SURE_IN_SDS = 0.45, 1.65
@@ -53,6 +57,7 @@ class Proxies:
         assert problem.tasks.target is not None
         self.target, self.prices = problem.tasks.target, problem.tasks.prices
         self._history, self._objectives = history, problem.objectives
+        self._axes = problem.axes[:-1]
         self._is_random = problem.options.name == "random"
         self.tasks: Rows = history.points[:, -1].astype(np.int64)
         self._settings = groups_of(history.points[:, :-1])
@@ -140,14 +145,19 @@ class Proxies:
         pairs, correlation, worth = self._pairs(task), 0.0, 0.0
         count = pairs.shape[1]
         if (parts := self._parts_at(pairs)) is not None:
-            correlation, variances = _correlation(*parts), _centred(parts[0]).var(0)
+            correlation, variances = _cosine(*map(_centred, parts)), _centred(parts[0]).var(0)
             # A few large parts leave the others no say.
             in_effect = variances.sum() ** 2 / np.square(variances).sum().clip(1e-300)
             worth = parts.shape[1] + (parts.shape[1] - 1) * max(0, in_effect - 1) / PARTS_PER_PAIR
         elif count >= MIN_PAIRS:
-            columns = self._history.values[pairs, : self._objectives].transpose(2, 0, 1)
-            each = [_correlation(*(Warp(own).targets for own in both)) for both in columns]
-            correlation, worth = float(np.mean(each)), count
+            some = pairs[:, :MAX_COMPARED]
+            columns = self._history.values[some, : self._objectives].transpose(2, 0, 1)
+            contrasts = _contrasts(self._distances(some[0]))
+            each = [
+                _cosine(*(contrasts @ _centred(Warp(own).targets) for own in both))
+                for both in columns
+            ]
+            correlation, worth = float(np.mean(each)), some.shape[1]
         if self._lacks_parts(task):
             return Proxy(task, count, correlation, "lacks_parts")
         # Fisher's transform, whose error is about normal.
@@ -158,6 +168,12 @@ class Proxies:
         if count >= MAX_PAIRS or estimate + doubt < math.atanh(USEFUL):
             return Proxy(task, count, correlation, "unrelated")
         return Proxy(task, count, correlation, "unproven", bool(self.prices[task] > MAX_PRICE))
+
+    def _distances(self, rows: Rows) -> Values:
+        """(p, p) summed over the axes. Any two labels are as far apart as the ends of a range."""
+        steps = [1 / max(1, axis.size - 1) if axis.ordered else 1.0 for axis in self._axes]
+        places = self._history.points[rows, :-1] * np.array(steps)
+        return np.array([abs(places - own).clip(max=1).sum(1) for own in places])
 
     @cached_property
     def _has_parts(self) -> Flags:
@@ -192,8 +208,19 @@ def _centred(values: Values) -> Values:
     return np.asarray(scaled - scaled[0] - (scaled - scaled[0]).mean(0))
 
 
-def _correlation(one: Values, other: Values) -> float:
-    """Of (p, ...) values, each column about its own mean. 0 if either does not vary."""
-    left, right = _centred(one), _centred(other)
+def _contrasts(distances: Values) -> Values:
+    """(p - 1, p) differences of results that are independent, if those follow a Brownian motion.
+
+    A search crowds its trials where both tasks do well, which alone makes them seem to go together.
+    Here a crowd's lead counts once, and each difference within it counts too.
+    """
+    identity = np.eye(len(distances))
+    variogram = distances / (distances.mean() or 1) + NUGGET * (1 - identity)
+    covariances = variogram[1:, :1] + variogram[:1, 1:] - variogram[1:, 1:]
+    return np.linalg.solve(np.linalg.cholesky(covariances), identity[1:] - identity[0])
+
+
+def _cosine(left: Values, right: Values) -> float:
+    """0 if either is 0 throughout."""
     size = np.linalg.norm(left) * np.linalg.norm(right)
     return float((left * right).sum() / size) if size else 0.0
