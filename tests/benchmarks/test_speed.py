@@ -31,6 +31,7 @@ def test_a_round_is_the_ask_and_the_tell_and_the_first_is_apart(
 def test_the_optimisers_own_benchmark_runs_without_the_service_or_its_packages():
     script = """
 import sys
+sys.path.insert(0, ".")
 for name in ["nextbest_client", "fastapi", "pydantic", "sqlalchemy", "httpx", "typer", "optuna"]:
     sys.modules[name] = None
 from benchmarks import optimizer

@@ -4,6 +4,7 @@ import queue
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
+import httpx
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
@@ -135,10 +136,13 @@ def test_a_replica_frozen_with_many_writes_in_hand_lets_go_of_the_study(replica,
     with (
         Server(replica.database, "--workers", "0") as other,
         connect(other.url) as other_http,
+        # Threads that share a pool may close an expiring connection that one has just taken.
+        connect(replica.url, limits=httpx.Limits(max_keepalive_connections=0)) as unpooled,
         ThreadPoolExecutor(len(trials)) as pool,
     ):
         with closing(study_locked(replica.database, "s")) as lock:
-            tells = [pool.submit(study.act, trial, "tell", value=1) for trial in trials]
+            act = StudyApi(unpooled, "s").act
+            tells = [pool.submit(act, trial, "tell", value=1) for trial in trials]
             wait_until(lambda: lock_waiters(replica.database))
             study.trials()
             with replica.frozen():
