@@ -389,7 +389,7 @@ class Surface:
 
 @dataclass(frozen=True)
 class Insights:
-    """Until there are three results, there are no effects, no `model` and no `stopping`.
+    """Until three trials are complete, there are no effects, no `model` and no `stopping`.
 
     Attributes:
         objective: The metric that they are about.

@@ -35,7 +35,7 @@ def climb(
     context: Context,
     candidates: Scored,
     least: Tensor | None = None,
-    most_rounds: int | None = None,
+    most_rounds: int = MAX_ROUNDS,
 ) -> Scored:
     """The candidates, and the untried points that the climbs pass through. No move is shorter
     than its axis's (d,) `least`, unless all are."""
@@ -47,7 +47,7 @@ def climb(
     # A round of one climb scores its leaps in full, and its moves for the price of one more.
     steps = context.work // ((MAX_LEAPS + 1) * acquisition.work_per_point)
     climbs = within(steps // MAX_ROUNDS, 2, MAX_CLIMBS)
-    rounds = within(steps // climbs, 1, min(most_rounds or MAX_ROUNDS, MAX_ROUNDS))
+    rounds = within(steps // climbs, 1, min(most_rounds, MAX_ROUNDS))
     moves = context.affordable(context.work // MOVES_SHARE, acquisition.work_per_move)
     changes = space.changes(moves // climbs, context.rng)
     if least is not None and (is_long := changes.shifts.abs() >= least[changes.axes]).any():

@@ -18,7 +18,7 @@ from nextbest.optimize.contract import Problem
 from nextbest.optimize.models.base import on_host
 from nextbest.optimize.search.borders import curved_axes
 from nextbest.optimize.search.gradients import Ascents
-from nextbest.optimize.search.local import climb
+from nextbest.optimize.search.local import MAX_ROUNDS, climb
 from nextbest.optimize.search.quasi_newton import LENGTHS, maximize
 from nextbest.optimize.search.relaxation import Relaxation
 from nextbest.optimize.space.grid import Grid
@@ -81,7 +81,9 @@ class MultistartSearch(ABC):
         if not wide.all():
             before, least = found.scores.max(), MIN_JUMP * self._continuous_spans * self.converges
             # Leaps halve what is left to change, and an ascent does the rest.
-            rounds = int((~wide).sum()).bit_length() if self.converges and wide.any() else None
+            rounds = (
+                int((~wide).sum()).bit_length() if self.converges and wide.any() else MAX_ROUNDS
+            )
             found = climb(self._space, context, found, least, rounds)
             is_settled &= bool(found.scores.max() <= before)
         if wide.any() and not is_settled:

@@ -145,7 +145,8 @@ class Proxies:
         pairs, correlation, worth = self._pairs(task), 0.0, 0.0
         count = pairs.shape[1]
         if (parts := self._parts_at(pairs)) is not None:
-            correlation, variances = _cosine(*map(_centred, parts)), _centred(parts[0]).var(0)
+            ours, theirs = map(_centred, parts)
+            correlation, variances = _cosine(ours, theirs), ours.var(0)
             # A few large parts leave the others no say.
             in_effect = variances.sum() ** 2 / np.square(variances).sum().clip(1e-300)
             worth = parts.shape[1] + (parts.shape[1] - 1) * max(0, in_effect - 1) / PARTS_PER_PAIR

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from nextbest.spec.parameters.types import Boolean, Categorical
 from nextbest.store.tables import trials
 from nextbest.studies.mirror import IS_FINISHED, Mirror, changed_rows
+from nextbest.studies.results.curves import IS_WHOLE
 from nextbest.studies.scope import SETTINGS, Row, StudyScope
 
 Choice = tuple[str | None, str, str]
@@ -19,7 +20,7 @@ Choice = tuple[str | None, str, str]
 CACHED_CHOICES = 2**19
 LATEST_TRIALS = 1_000
 
-_CHANGED = changed_rows(*SETTINGS, *trials.c["task", "status", "stop_step"]).where(
+_CHANGED = changed_rows(*SETTINGS, *trials.c["task", "status"], IS_WHOLE.label("is_whole")).where(
     IS_FINISHED, trials.c.reports.is_not(None), trials.c.number > sa.bindparam("after")
 )
 
@@ -47,7 +48,7 @@ def _updated(study: StudyScope, names: set[str], known: _Known | None, since: in
     for row in study.run(_CHANGED, since=since, after=study.row.last_number - LATEST_TRIALS).all():
         if row.status == "stopped":
             stopped |= _choices(study, names, row)
-        elif row.status == "complete" and row.stop_step is None:
+        elif row.status == "complete" and row.is_whole:
             whole |= _choices(study, names, row)
     return _Known(known.whole | whole, known.stopped | stopped)
 

@@ -24,8 +24,8 @@ MAX_ESTIMATED = 1_000
 """The latest so many stopped runs teach the model."""
 
 # A run that was last advised to stop may have done so, and been told as complete all the same.
-_IS_WHOLE = sa.and_(trials.c.reports.is_not(None), trials.c.stop_step.is_(None))
-_CHANGED = changed_rows(*trials.c["number", "status"], _IS_WHOLE.label("is_whole")).where(
+IS_WHOLE = sa.and_(trials.c.reports.is_not(None), trials.c.stop_step.is_(None))
+_CHANGED = changed_rows(*trials.c["number", "status"], IS_WHOLE.label("is_whole")).where(
     IS_FINISHED
 )
 
